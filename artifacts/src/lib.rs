@@ -1,0 +1,1 @@
+//! Checked downloads of the programs that Rudderpost needs.

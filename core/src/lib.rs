@@ -1,0 +1,1 @@
+//! The Cluster, Machine, MachineSet and MachineDeployment controllers.

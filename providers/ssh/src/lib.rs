@@ -1,0 +1,1 @@
+//! The infrastructure provider for hosts that are reached over SSH.

@@ -1,0 +1,1 @@
+//! Test support, and the suites that cross crates.
