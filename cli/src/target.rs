@@ -1,0 +1,322 @@
+//! The one place that chooses the management cluster.
+//!
+//! The order: `--kubeconfig` or `--context`, `KUBECONFIG`, the local cluster if its state folder exists,
+//! `~/.kube/config`. What takes the place of that last step depends on the command: see [`Fallback`].
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+use crate::output;
+
+/// Long enough for a distant API server, short enough that a dead one is reported at once.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Above the API server's own limit of 60 s for one request, so that its error comes first.
+const READ_TIMEOUT: Duration = Duration::from_secs(70);
+
+/// Where the local management cluster keeps its state.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct StateDir {
+    /// State folder of the local management cluster [default: $XDG_STATE_HOME/rudderpost]
+    #[arg(long, env = "RUDDERPOST_STATE_DIR", value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+}
+
+impl StateDir {
+    /// The folder as an absolute path. It need not exist.
+    pub fn path(&self) -> Result<PathBuf> {
+        let xdg = || std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let path = match &self.state_dir {
+            Some(path) => path.clone(),
+            None => xdg()
+                .or_else(|| std::env::home_dir().map(|home| home.join(".local/state")))
+                .context("there is no home folder to keep state in; pass --state-dir")?
+                .join("rudderpost"),
+        };
+        std::path::absolute(&path).with_context(|| format!("--state-dir {path:?} is not a usable path"))
+    }
+
+    /// The administrator's kubeconfig for the local management cluster.
+    pub fn kubeconfig(&self) -> Result<PathBuf> {
+        Ok(self.path()?.join("kubeconfig"))
+    }
+}
+
+/// The flags that choose a management cluster.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Management cluster")]
+pub struct Connection {
+    /// Kubeconfig of the management cluster
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Context to use from the kubeconfig
+    #[arg(long, alias = "kubeconfig-context", value_name = "NAME")]
+    pub context: Option<String>,
+    #[command(flatten)]
+    pub state: StateDir,
+}
+
+/// What to use when no flag, variable or state folder chooses a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fallback {
+    /// `~/.kube/config`.
+    Home,
+    /// The local cluster, which the command then starts. Whatever `~/.kube/config` points at never gets SSH keys.
+    Local,
+    /// `~/.kube/config`, or without one the pod's service account.
+    HomeOrPod,
+}
+
+/// Where the credentials of the chosen cluster come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Flag(PathBuf),
+    Variable(Vec<PathBuf>),
+    Local(PathBuf),
+    Home(PathBuf),
+    Pod,
+}
+
+/// What the choice depends on, besides the flags.
+struct Surroundings {
+    variable: Vec<PathBuf>,
+    /// The local cluster's kubeconfig, and whether its state folder exists.
+    local: Option<(PathBuf, bool)>,
+    /// `~/.kube/config`, if it exists.
+    home: Option<PathBuf>,
+    in_pod: bool,
+}
+
+impl Connection {
+    pub fn source(&self, fallback: Fallback) -> Result<Source> {
+        let variable = std::env::var_os("KUBECONFIG").unwrap_or_default();
+        let exists = self.state.path().is_ok_and(|folder| folder.exists());
+        self.choose(
+            fallback,
+            Surroundings {
+                variable: std::env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty()).collect(),
+                local: self.state.kubeconfig().ok().map(|path| (path, exists)),
+                home: std::env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists()),
+                in_pod: std::env::var_os("KUBERNETES_SERVICE_HOST").is_some(),
+            },
+        )
+    }
+
+    fn choose(&self, fallback: Fallback, around: Surroundings) -> Result<Source> {
+        // The local cluster is still the local one when a flag or KUBECONFIG names its file.
+        let as_local = |path: &Path| {
+            let (local, _) = around.local.as_ref()?;
+            (self.context.is_none() && std::path::absolute(path).ok()? == *local).then(|| Source::Local(local.clone()))
+        };
+        if let Some(path) = &self.kubeconfig {
+            return Ok(as_local(path).unwrap_or_else(|| Source::Flag(path.clone())));
+        }
+        match around.variable.as_slice() {
+            [] => {}
+            [path] => return Ok(as_local(path).unwrap_or_else(|| Source::Variable(vec![path.clone()]))),
+            paths => return Ok(Source::Variable(paths.to_vec())),
+        }
+        if let Some(context) = &self.context {
+            return around.home.map(Source::Home).with_context(|| {
+                format!("--context {context} needs a kubeconfig, and ~/.kube/config does not exist; pass --kubeconfig")
+            });
+        }
+        match (around.local, around.home, fallback) {
+            (Some((path, true)), ..) | (Some((path, _)), _, Fallback::Local) => Ok(Source::Local(path)),
+            (None, _, Fallback::Local) => bail!("there is no home folder to keep state in; pass --state-dir"),
+            (_, Some(path), _) => Ok(Source::Home(path)),
+            (_, None, Fallback::HomeOrPod) if around.in_pod => Ok(Source::Pod),
+            _ => bail!(
+                "there is no management cluster. Start the local one with `rudderpost local start`, \
+                 or name one with --kubeconfig or KUBECONFIG"
+            ),
+        }
+    }
+
+    /// The chosen cluster and its client configuration. Nothing is contacted.
+    pub async fn config(&self, fallback: Fallback) -> Result<(Source, Config)> {
+        let source = self.source(fallback)?;
+        let kubeconfig = match &source {
+            Source::Pod => {
+                return Ok((source, Config::incluster().context("cannot read the pod's service account")?));
+            }
+            Source::Local(path) if !path.exists() => bail!("{source} is not running. {}", source.advice()),
+            Source::Flag(path) | Source::Local(path) | Source::Home(path) => read(path)?,
+            Source::Variable(paths) => merge(paths)?,
+        };
+        let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+        match self.context.as_deref().or(kubeconfig.current_context.as_deref()) {
+            Some(name) if known.contains(&name) => {}
+            _ if known.is_empty() => bail!("{source} has no contexts"),
+            None | Some("") => {
+                bail!("{source} has no current context; pass --context with one of: {}", known.join(", "))
+            }
+            Some(name) => bail!("{source} has no context {name:?}; it has: {}", known.join(", ")),
+        }
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .with_context(|| format!("cannot use {source}"))?;
+        if matches!(source, Source::Local(_)) {
+            // HTTPS_PROXY is for downloads; a proxy cannot reach this machine's loopback.
+            config.proxy_url = None;
+        }
+        Ok((source, config))
+    }
+
+    /// Connects for a command, and fails promptly if the API server does not answer.
+    pub async fn connect(&self, fallback: Fallback) -> Result<Target> {
+        let (source, mut config) = self.config(fallback).await?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.read_timeout = Some(READ_TIMEOUT);
+        // The default retries keep a command silent for minutes while the server answers 503.
+        config.default_retry = false;
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client = Client::try_from(config).with_context(|| format!("cannot use {source}"))?;
+        let target = Target { client, source, server, context: self.context.clone() };
+        let cause = match tokio::time::timeout(PROBE_TIMEOUT, target.client.list_core_api_versions()).await {
+            Ok(Ok(_)) => return Ok(target),
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
+                bail!("{target} refuses these credentials: {}", status.message)
+            }
+            Ok(Err(error)) => output::explain(&error.into()),
+            Err(_) => format!("no answer within {} s", PROBE_TIMEOUT.as_secs()),
+        };
+        bail!("cannot reach {target}: {cause}. {}", target.source.advice())
+    }
+}
+
+fn read(path: &Path) -> Result<Kubeconfig> {
+    Kubeconfig::read_from(path).map_err(|error| match error {
+        kube::config::KubeconfigError::ReadConfig(cause, _) => {
+            anyhow!("cannot read kubeconfig {}: {cause}", path.display())
+        }
+        // The parser's message quotes the file, keys included.
+        _ => anyhow!("{} is not a valid kubeconfig", path.display()),
+    })
+}
+
+/// Like kubectl, this passes over files in `KUBECONFIG` that do not exist.
+fn merge(paths: &[PathBuf]) -> Result<Kubeconfig> {
+    let present: Vec<_> = paths.iter().filter(|path| path.exists()).collect();
+    if present.is_empty() {
+        bail!("{} names no file that exists; correct or unset it", Source::Variable(paths.to_vec()));
+    }
+    present.into_iter().try_fold(Kubeconfig::default(), |merged, path| Ok(merged.merge(read(path)?)?))
+}
+
+impl Source {
+    fn advice(&self) -> &'static str {
+        match self {
+            Self::Local(_) => "Start it with `rudderpost local start`",
+            Self::Variable(_) => "Check that it is running, or unset KUBECONFIG to use the local management cluster",
+            _ => "Check that it is running, or choose another with --kubeconfig or --context",
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(path) | Self::Home(path) => write!(f, "kubeconfig {}", path.display()),
+            Self::Variable(paths) => {
+                let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+                write!(f, "KUBECONFIG={}", paths.join(":"))
+            }
+            Self::Local(path) => {
+                write!(f, "the local management cluster in {}", path.parent().unwrap_or(path).display())
+            }
+            Self::Pod => f.write_str("this pod's service account"),
+        }
+    }
+}
+
+/// A management cluster that answers.
+pub struct Target {
+    pub client: Client,
+    pub source: Source,
+    pub context: Option<String>,
+    server: String,
+}
+
+impl Target {
+    /// Every command that writes calls this first.
+    pub fn announce(&self) {
+        output::note(format_args!("Using {self}"));
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.source, &self.context) {
+            (Source::Local(_), _) => write!(f, "{} ({})", self.source, self.server),
+            (source, None) => write!(f, "the management cluster at {} ({source})", self.server),
+            (source, Some(context)) => {
+                write!(f, "the management cluster at {} (context {context} of {source})", self.server)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn everything() -> Surroundings {
+        Surroundings {
+            variable: vec!["/env".into()],
+            local: Some(("/state/kubeconfig".into(), true)),
+            home: Some("/home".into()),
+            in_pod: true,
+        }
+    }
+
+    fn no_state() -> Surroundings {
+        Surroundings { variable: vec![], local: Some(("/state/kubeconfig".into(), false)), ..everything() }
+    }
+
+    fn local() -> Source {
+        Source::Local("/state/kubeconfig".into())
+    }
+
+    #[test]
+    fn flag_then_variable_then_local_then_home() {
+        let flag = Connection { kubeconfig: Some("/flag".into()), ..Default::default() };
+        let choose = |around| Connection::default().choose(Fallback::Home, around).unwrap();
+        assert_eq!(flag.choose(Fallback::Home, everything()).unwrap(), Source::Flag("/flag".into()));
+        assert_eq!(choose(everything()), Source::Variable(vec!["/env".into()]));
+        assert_eq!(choose(Surroundings { variable: vec![], ..everything() }), local());
+        assert_eq!(choose(no_state()), Source::Home("/home".into()));
+    }
+
+    #[test]
+    fn a_context_alone_means_the_users_kubeconfig_even_beside_a_local_cluster() {
+        let flags = Connection { context: Some("prod".into()), ..Default::default() };
+        let around = Surroundings { variable: vec![], ..everything() };
+        assert_eq!(flags.choose(Fallback::Local, around).unwrap(), Source::Home("/home".into()));
+    }
+
+    #[test]
+    fn commands_that_start_the_local_cluster_never_take_the_home_kubeconfig() {
+        assert_eq!(Connection::default().choose(Fallback::Local, no_state()).unwrap(), local());
+    }
+
+    #[test]
+    fn only_the_manager_takes_the_pods_service_account() {
+        let bare = || Surroundings { home: None, ..no_state() };
+        assert_eq!(Connection::default().choose(Fallback::HomeOrPod, bare()).unwrap(), Source::Pod);
+        let error = Connection::default().choose(Fallback::Home, bare()).unwrap_err();
+        assert!(error.to_string().contains("rudderpost local start"));
+    }
+
+    #[test]
+    fn the_local_kubeconfig_in_the_variable_is_still_the_local_cluster() {
+        let around = Surroundings { variable: vec!["/state/kubeconfig".into()], ..everything() };
+        assert_eq!(Connection::default().choose(Fallback::Local, around).unwrap(), local());
+    }
+}
