@@ -1,0 +1,192 @@
+//! Certificate authorities, and what they sign.
+
+use jiff::{SignedDuration, Timestamp};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod,
+    KeyUsagePurpose, SanType, SigningKey,
+};
+use time::OffsetDateTime;
+use x509_parser::{
+    der_parser::asn1_rs::{Any, BitString, FromDer, Sequence, ToDer},
+    extensions::ParsedExtension,
+};
+
+use crate::{Algorithm, Certificates, Error, PrivateKey, certificates::parse};
+
+/// Lets a host whose clock is a little behind accept a new certificate.
+const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
+
+/// A CA with its key.
+#[derive(Debug, Clone)]
+pub struct Authority {
+    certificates: Certificates,
+    key: PrivateKey,
+}
+
+/// A signed certificate with its key.
+#[derive(Debug, Clone)]
+pub struct Identity {
+    pub certificate: Certificates,
+    pub key: PrivateKey,
+}
+
+/// What to certify.
+#[derive(Debug, Clone)]
+pub struct Request {
+    common_name: String,
+    organization: Option<String>,
+    names: Vec<String>,
+    usages: Vec<ExtendedKeyUsagePurpose>,
+    days: u32,
+}
+
+impl Request {
+    /// A client certificate. Kubernetes takes `common_name` as the user and `organization` as the group.
+    pub fn client(common_name: &str, organization: Option<&str>) -> Self {
+        Self {
+            common_name: common_name.into(),
+            organization: organization.map(Into::into),
+            names: Vec::new(),
+            usages: vec![ExtendedKeyUsagePurpose::ClientAuth],
+            days: 365,
+        }
+    }
+
+    /// A serving certificate for host names and IP addresses.
+    pub fn server(common_name: &str, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            names: names.into_iter().map(Into::into).collect(),
+            usages: vec![ExtendedKeyUsagePurpose::ServerAuth],
+            ..Self::client(common_name, None)
+        }
+    }
+
+    /// A certificate for both ends of a connection, as etcd needs.
+    pub fn peer(common_name: &str, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        Self { usages, ..Self::server(common_name, names) }
+    }
+
+    /// Replaces the default validity of 365 days.
+    pub fn valid_for_days(self, days: u32) -> Self {
+        Self { days, ..self }
+    }
+}
+
+impl Authority {
+    /// Makes a self-signed CA that can sign no further CAs.
+    pub fn generate(common_name: &str, algorithm: Algorithm, days: u32, now: Timestamp) -> Result<Self, Error> {
+        let mut params = params(common_name, None, days, now)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages.push(KeyUsagePurpose::KeyCertSign);
+        let key = PrivateKey::generate(algorithm)?;
+        let certificate = params.self_signed(key.pair()).map_err(Error::failed("sign the CA"))?;
+        Self::new(Certificates::from_der(&[certificate.der()])?, key)
+    }
+
+    /// Reads a CA, or a bundle that starts with it, and its key.
+    pub fn from_pem(certificates: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Result<Self, Error> {
+        Self::new(Certificates::from_pem(certificates)?, PrivateKey::from_pem(key)?)
+    }
+
+    /// Checks that the first certificate is a CA and that the key is its own. kubeadm too takes the first.
+    pub fn new(certificates: Certificates, key: PrivateKey) -> Result<Self, Error> {
+        let first = certificates.first()?;
+        let may_sign = first.key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.key_cert_sign()));
+        if !first.is_ca() || !may_sign {
+            return Err(Error::NotAnAuthority);
+        }
+        if first.public_key().subject_public_key.data.as_ref() != key.pair().public_key_raw() {
+            return Err(Error::KeyMismatch);
+        }
+        Ok(Self { certificates, key })
+    }
+
+    pub fn certificates(&self) -> &Certificates {
+        &self.certificates
+    }
+
+    pub fn key(&self) -> &PrivateKey {
+        &self.key
+    }
+
+    /// Makes a key and certifies it. The result is verified against this CA before it is returned.
+    pub fn issue(&self, request: &Request, algorithm: Algorithm, now: Timestamp) -> Result<Identity, Error> {
+        if self.certificates.not_after() <= now {
+            return Err(Error::Expired(self.certificates.not_after()));
+        }
+        let mut params = params(&request.common_name, request.organization.as_deref(), request.days, now)?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.extended_key_usages = request.usages.clone();
+        params.subject_alt_names = request.names.iter().map(|name| alternative_name(name)).collect::<Result<_, _>>()?;
+
+        let authority = self.certificates.first()?;
+        let mut issuer = CertificateParams::default();
+        for extension in authority.extensions() {
+            if let ParsedExtension::SubjectKeyIdentifier(id) = extension.parsed_extension() {
+                issuer.key_identifier_method = KeyIdMethod::PreSpecified(id.0.to_vec());
+                params.use_authority_key_identifier_extension = true;
+            }
+        }
+        let key = PrivateKey::generate(algorithm)?;
+        let issuer = Issuer::new(issuer, self.key.pair());
+        let draft = params.signed_by(key.pair(), &issuer).map_err(Error::failed("sign a certificate"))?;
+        let certificate = Certificates::from_der(&[&self.with_issuer(draft.der(), authority.subject().as_raw())?])?;
+        certificate.verify_signed_by(&self.certificates)?;
+        Ok(Identity { certificate, key })
+    }
+
+    /// Signs `draft` again with `issuer` in it byte for byte. rcgen keeps one value per attribute, so it cannot
+    /// spell the name of a company's CA such as `DC=com, DC=example`, and verifiers compare the bytes.
+    fn with_issuer(&self, draft: &[u8], issuer: &[u8]) -> Result<Vec<u8>, Error> {
+        /// The issuer follows the version, the serial number and the signature algorithm.
+        const ISSUER: usize = 3;
+        let sequence = |parts: &[&[u8]]| {
+            Sequence::new(parts.concat().into()).to_der_vec().map_err(Error::failed("encode a certificate"))
+        };
+        let draft = parse(draft, 0)?;
+        let mut fields = elements(draft.tbs_certificate.as_ref()).ok_or(Error::BadCertificate(1))?;
+        let Some([.., algorithm, name]) = fields.get_mut(..=ISSUER) else { return Err(Error::BadCertificate(1)) };
+        *name = issuer;
+        let algorithm = *algorithm;
+        let body = sequence(&fields)?;
+        let signature = self.key.pair().sign(&body).map_err(Error::failed("sign a certificate"))?;
+        let signature = BitString::new(0, &signature).to_der_vec().map_err(Error::failed("encode a signature"))?;
+        sequence(&[&body, algorithm, &signature])
+    }
+}
+
+/// The encoded elements of a DER sequence.
+fn elements(sequence: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut input = Any::from_der(sequence).ok()?.1.data;
+    let mut elements = Vec::new();
+    while !input.is_empty() {
+        let (rest, _) = Any::from_der(input).ok()?;
+        elements.push(&input[..input.len() - rest.len()]);
+        input = rest;
+    }
+    Some(elements)
+}
+
+fn params(name: &str, organization: Option<&str>, days: u32, now: Timestamp) -> Result<CertificateParams, Error> {
+    let after = |offset: SignedDuration| {
+        OffsetDateTime::from_unix_timestamp(now.as_second() + offset.as_secs()).map_err(|_| Error::BadValidity(days))
+    };
+    let mut params = CertificateParams::default();
+    params.not_before = after(-BACKDATE)?;
+    params.not_after = after(SignedDuration::from_hours(24 * i64::from(days)))?;
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
+    params.distinguished_name = DistinguishedName::new();
+    if let Some(organization) = organization {
+        params.distinguished_name.push(DnType::OrganizationName, organization);
+    }
+    params.distinguished_name.push(DnType::CommonName, name);
+    Ok(params)
+}
+
+fn alternative_name(name: &str) -> Result<SanType, Error> {
+    match name.parse() {
+        Ok(address) => Ok(SanType::IpAddress(address)),
+        Err(_) => name.try_into().map(SanType::DnsName).map_err(|_| Error::BadName(name.into())),
+    }
+}
