@@ -1,1 +1,47 @@
-//! Custom resource types and the contracts between controllers.
+//! Custom resource types and the contracts between controllers. Nothing here does I/O.
+//!
+//! Doc comments on the types become the CRDs' descriptions and the reference pages, so they address users.
+
+pub mod annotations;
+pub mod condition;
+pub mod contract;
+pub mod core;
+pub mod crd;
+pub mod finalizers;
+pub mod labels;
+pub mod meta;
+mod model;
+mod provider_id;
+pub mod secrets;
+pub mod selector;
+mod version;
+
+pub use condition::{Condition, ConditionStatus, Conditioned};
+pub use macro_rules_attribute::apply;
+pub use meta::MetaExt;
+pub use provider_id::ProviderId;
+pub use version::{InvalidVersion, KubernetesVersion};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+/// The API groups of Cluster API.
+pub mod group {
+    pub const CORE: &str = "cluster.x-k8s.io";
+    pub const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
+    pub const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
+    pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+}
+
+/// The only API version that is served.
+pub const API_VERSION: &str = "v1beta2";
+
+/// The CRDs of every kind in this crate.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![
+        crd::of::<core::Cluster>(),
+        crd::of::<core::Machine>(),
+        crd::of::<core::MachineSet>(),
+        crd::of::<core::MachineDeployment>(),
+        crd::of::<core::MachineHealthCheck>(),
+    ]
+}

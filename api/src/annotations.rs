@@ -1,0 +1,39 @@
+//! Annotation keys. Those under `rudderpost.cluster.x-k8s.io/` are ours; Cluster API defines the rest.
+
+/// Stops the controller of this one object, whatever its value.
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+/// On an infrastructure cluster: something other than its provider manages it.
+pub const MANAGED_BY: &str = "cluster.x-k8s.io/managed-by";
+pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+pub const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
+/// On a Machine: scale-down takes it first.
+pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
+/// On a MachineSet, with the value `true`: it creates no Machines.
+pub const DISABLE_MACHINE_CREATE: &str = "cluster.x-k8s.io/disable-machine-create";
+pub const CERTIFICATES_EXPIRY: &str = "machine.cluster.x-k8s.io/certificates-expiry";
+pub const EXCLUDE_NODE_DRAINING: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
+pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
+pub const PRE_TERMINATE_HOOK_PREFIX: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io";
+
+pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
+pub const AUTOSCALER_MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
+pub const AUTOSCALER_MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
+
+/// The label keys that an object's owner has put on it, sorted and joined by commas. Only these are ever removed.
+pub const PROPAGATED_LABELS: &str = "rudderpost.cluster.x-k8s.io/propagated-labels";
+/// Like [`PROPAGATED_LABELS`], for annotations.
+pub const PROPAGATED_ANNOTATIONS: &str = "rudderpost.cluster.x-k8s.io/propagated-annotations";
+/// On a Cluster: the `http://` or `socks5://` proxy through which the controllers reach its API server.
+pub const PROXY_URL: &str = "rudderpost.cluster.x-k8s.io/proxy-url";
+
+/// Annotations on a workload cluster's Nodes.
+pub mod node {
+    pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+    pub const CLUSTER_NAMESPACE: &str = "cluster.x-k8s.io/cluster-namespace";
+    pub const MACHINE: &str = "cluster.x-k8s.io/machine";
+    pub const OWNER_KIND: &str = "cluster.x-k8s.io/owner-kind";
+    pub const OWNER_NAME: &str = "cluster.x-k8s.io/owner-name";
+    pub const LABELS_FROM_MACHINE: &str = "cluster.x-k8s.io/labels-from-machine";
+    pub const ANNOTATIONS_FROM_MACHINE: &str = "cluster.x-k8s.io/annotations-from-machine";
+    pub const TAINTS_FROM_MACHINE: &str = "cluster.x-k8s.io/taints-from-machine";
+}

@@ -1,0 +1,179 @@
+use kube::CustomResource;
+
+use super::rules;
+use super::topology::Topology;
+use crate::condition::Gate;
+use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
+use crate::{Condition, apply, choice, model};
+
+/// The cluster that the user wants.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Cluster", namespaced, shortname = "cl")]
+#[kube(status = "ClusterStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "A Kubernetes cluster. It ties together the infrastructure, the control plane and the Machines; \
+    deleting it deletes them all.")]
+#[kube(validation = rules::name_fits_a_label())]
+#[kube(printcolumn(
+    name = "Available",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Available\")].status"
+))]
+#[kube(printcolumn(name = "CP Desired", type_ = "integer", json_path = ".status.controlPlane.desiredReplicas"))]
+#[kube(printcolumn(name = "CP Available", type_ = "integer", json_path = ".status.controlPlane.availableReplicas"))]
+#[kube(printcolumn(name = "W Desired", type_ = "integer", json_path = ".status.workers.desiredReplicas"))]
+#[kube(printcolumn(name = "W Available", type_ = "integer", json_path = ".status.workers.availableReplicas"))]
+#[kube(printcolumn(name = "Paused", type_ = "string", json_path = ".status.conditions[?(@.type==\"Paused\")].status"))]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("!has(self.topology)").field_path(".topology")
+    .message("spec.topology (ClusterClass) is not supported; set infrastructureRef and controlPlaneRef instead"))]
+#[x_kube(validation = Rule::new("has(self.infrastructureRef) || has(self.controlPlaneRef) || has(self.topology)")
+    .message("set infrastructureRef, controlPlaneRef or both"))]
+#[x_kube(validation = Rule::new("has(self.infrastructureRef) || !has(oldSelf.infrastructureRef)")
+    .message("infrastructureRef cannot be removed; delete the Cluster instead"))]
+#[x_kube(validation = Rule::new("has(self.controlPlaneRef) || !has(oldSelf.controlPlaneRef)")
+    .message("controlPlaneRef cannot be removed; delete the Cluster instead"))]
+pub struct ClusterSpec {
+    /// Stops every controller from acting on this cluster and its objects. Deletion stops too.
+    pub paused: Option<bool>,
+    /// The address ranges and DNS domain inside the cluster.
+    pub cluster_network: Option<ClusterNetwork>,
+    /// Where the cluster's API server is reached. If unset, it is copied from the infrastructure cluster or the
+    /// control plane.
+    pub control_plane_endpoint: Option<ApiEndpoint>,
+    /// The object that runs the control plane, such as a KubeadmControlPlane. Without it, the control plane is the
+    /// Machines that have the label `cluster.x-k8s.io/control-plane`.
+    pub control_plane_ref: Option<ObjectRef>,
+    /// The object that provides what the Machines share, such as an SSHCluster.
+    pub infrastructure_ref: Option<ObjectRef>,
+    /// Builds the cluster from a ClusterClass. Not supported: a Cluster that sets it is refused.
+    pub topology: Option<Box<Topology>>,
+    /// Further conditions of this Cluster that its `Available` condition depends on.
+    #[schemars(length(min = 1, max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["conditionType".into()]))]
+    pub availability_gates: Vec<Gate>,
+}
+
+/// The network inside a cluster.
+#[apply(model)]
+pub struct ClusterNetwork {
+    /// The port that API servers listen on, for providers that read it. kubeadm takes its own from
+    /// `localAPIEndpoint.bindPort`.
+    #[schemars(range(min = 1, max = 65535))]
+    pub api_server_port: Option<i32>,
+    /// The ranges that Services get their addresses from.
+    pub services: Option<NetworkRanges>,
+    /// The ranges that Pods get their addresses from.
+    pub pods: Option<NetworkRanges>,
+    /// The DNS suffix of Services. kubeadm's default is `cluster.local`.
+    #[schemars(length(min = 1, max = 253))]
+    pub service_domain: Option<String>,
+}
+
+/// Address ranges.
+#[apply(model)]
+pub struct NetworkRanges {
+    /// The ranges in CIDR notation; one of each IP family for a dual-stack cluster.
+    #[serde_with(skip_apply)]
+    #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 43)))]
+    #[x_kube(validation = Rule::new("self.all(block, isCIDR(block))")
+        .message("write each range in CIDR notation, as in 10.244.0.0/16"))]
+    pub cidr_blocks: Vec<String>,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct ClusterStatus {
+    /// `Available` sums up the cluster; `Waiting` or `Stalled` says why it makes no progress.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The steps of the first start that are done. They never revert.
+    pub initialization: Option<ClusterInitialization>,
+    /// Counts of the control-plane Machines.
+    pub control_plane: Option<ReplicaSummary>,
+    /// Counts of the worker Machines.
+    pub workers: Option<ReplicaSummary>,
+    /// The failure domains that the infrastructure offers.
+    #[schemars(length(min = 1, max = 100))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
+    pub failure_domains: Vec<FailureDomain>,
+    /// `Provisioned` means that the infrastructure is there and the endpoint is known. It says nothing about health.
+    pub phase: Option<ClusterPhase>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+/// The steps of a cluster's first start.
+#[apply(model)]
+pub struct ClusterInitialization {
+    /// The infrastructure is ready for Machines.
+    pub infrastructure_provisioned: Option<bool>,
+    /// The API server has answered, so other Machines can join.
+    pub control_plane_initialized: Option<bool>,
+}
+
+/// Counts of a group of Machines.
+#[apply(model)]
+pub struct ReplicaSummary {
+    /// How many are wanted.
+    pub desired_replicas: Option<i32>,
+    /// How many exist.
+    pub replicas: Option<i32>,
+    /// How many match their owner's current template.
+    pub up_to_date_replicas: Option<i32>,
+    /// How many are ready.
+    pub ready_replicas: Option<i32>,
+    /// How many have been ready for their `minReadySeconds`.
+    pub available_replicas: Option<i32>,
+    /// The Kubernetes versions that they run, oldest first.
+    #[schemars(length(min = 1, max = 32))]
+    pub versions: Vec<VersionCount>,
+    /// The versions that a ClusterClass upgrade will pass through. Never set.
+    #[schemars(length(min = 1, max = 32))]
+    pub upgrade_plan: Vec<UpgradeStep>,
+}
+
+/// One step of an upgrade.
+#[apply(model)]
+pub struct UpgradeStep {
+    /// The version to reach.
+    #[schemars(length(min = 1, max = 256))]
+    pub version: String,
+}
+
+#[apply(choice)]
+pub enum ClusterPhase {
+    #[default]
+    Pending,
+    Provisioning,
+    Provisioned,
+    Deleting,
+    Failed,
+    Unknown,
+}
+
+impl Cluster {
+    pub fn is_paused(&self) -> bool {
+        self.spec.paused == Some(true)
+    }
+
+    /// The endpoint as `host:port`, once it is known.
+    pub fn endpoint(&self) -> Option<String> {
+        self.spec.control_plane_endpoint.as_ref()?.authority()
+    }
+
+    pub fn infrastructure_provisioned(&self) -> bool {
+        self.initialization().is_some_and(|done| done.infrastructure_provisioned == Some(true))
+    }
+
+    pub fn control_plane_initialized(&self) -> bool {
+        self.initialization().is_some_and(|done| done.control_plane_initialized == Some(true))
+    }
+
+    fn initialization(&self) -> Option<&ClusterInitialization> {
+        self.status.as_ref()?.initialization.as_ref()
+    }
+}

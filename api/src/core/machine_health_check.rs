@@ -1,0 +1,151 @@
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::CustomResource;
+
+use super::rules;
+use crate::meta::{DNS_SUBDOMAIN, KIND};
+use crate::selector::LabelSelector;
+use crate::{Condition, ConditionStatus, apply, model};
+
+/// What counts as unhealthy, and what to do about it.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineHealthCheck", namespaced)]
+#[kube(shortname = "mhc", shortname = "mhcs")]
+#[kube(status = "MachineHealthCheckStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "Says when a Machine is unhealthy and should be replaced. Not supported yet: it is stored and \
+    validated, no Machine is checked, and its `Stalled` condition says so.")]
+#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
+#[kube(printcolumn(name = "Replicas", type_ = "integer", json_path = ".status.expectedMachines"))]
+#[kube(printcolumn(name = "Healthy", type_ = "integer", json_path = ".status.currentHealthy"))]
+#[kube(printcolumn(
+    name = "Paused",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
+    priority = 1
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new(
+    "!has(self.selector.matchLabels) || !('cluster.x-k8s.io/cluster-name' in self.selector.matchLabels) || \
+     self.selector.matchLabels['cluster.x-k8s.io/cluster-name'] == self.clusterName"
+).field_path(".selector").message("the selector names another cluster than clusterName; remove that label from it"))]
+pub struct MachineHealthCheckSpec {
+    /// The Cluster whose Machines are checked. It cannot change.
+    #[schemars(length(min = 1, max = 63))]
+    #[x_kube(validation = rules::fixed_cluster_name())]
+    pub cluster_name: String,
+    /// Which of that cluster's Machines are checked. It must not be empty.
+    #[x_kube(validation = Rule::new(
+        "has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0"
+    ).message("name at least one label; to check every Machine, select cluster.x-k8s.io/cluster-name"))]
+    pub selector: LabelSelector,
+    /// What makes a Machine unhealthy.
+    pub checks: Option<HealthChecks>,
+    /// When and how unhealthy Machines are remediated.
+    pub remediation: Option<HealthRemediation>,
+}
+
+/// What makes a Machine unhealthy.
+#[apply(model)]
+pub struct HealthChecks {
+    /// How long a new Machine may be without a Node. The default is 600; 0 means no limit.
+    #[schemars(range(min = 0))]
+    #[x_kube(validation = Rule::new("self == 0 || self >= 30").message("give at least 30 seconds, or 0 for no limit"))]
+    pub node_startup_timeout_seconds: Option<i32>,
+    /// States of the Node's conditions. Any one of them is enough.
+    #[schemars(length(min = 1, max = 100))]
+    pub unhealthy_node_conditions: Vec<UnhealthyNodeCondition>,
+    /// States of the Machine's own conditions. Any one of them is enough.
+    #[schemars(length(min = 1, max = 100))]
+    pub unhealthy_machine_conditions: Vec<UnhealthyMachineCondition>,
+}
+
+/// A bad state of a Node.
+#[apply(model)]
+pub struct UnhealthyNodeCondition {
+    /// The condition's type, such as `Ready`.
+    #[serde(rename = "type")]
+    #[schemars(length(min = 1))]
+    pub type_: String,
+    /// The status that is bad, such as `"False"`.
+    #[schemars(length(min = 1))]
+    pub status: String,
+    /// How long it must last.
+    #[schemars(range(min = 0))]
+    pub timeout_seconds: i32,
+}
+
+/// A bad state of a Machine.
+#[apply(model)]
+pub struct UnhealthyMachineCondition {
+    /// The condition's type.
+    #[serde(rename = "type")]
+    #[schemars(length(min = 1, max = 316))]
+    pub type_: String,
+    /// The status that is bad.
+    pub status: ConditionStatus,
+    /// How long it must last.
+    #[schemars(range(min = 0))]
+    pub timeout_seconds: i32,
+}
+
+/// When and how to remediate.
+#[apply(model)]
+pub struct HealthRemediation {
+    /// Holds remediation back when many Machines are unhealthy at once.
+    pub trigger_if: Option<RemediationTrigger>,
+    /// A template for a request to an external remediator, which then acts in place of the Machine's owner.
+    pub template_ref: Option<RemediationTemplateRef>,
+}
+
+/// The numbers of unhealthy Machines at which remediation is allowed.
+#[apply(model)]
+pub struct RemediationTrigger {
+    /// At most this many: a number, or a percentage that is rounded down.
+    #[schemars(extend("maxLength" = 16))]
+    #[x_kube(validation = rules::number_or_percentage())]
+    pub unhealthy_less_than_or_equal_to: Option<IntOrString>,
+    /// Within this range, ends included, written as `[1-3]`. It overrides `unhealthyLessThanOrEqualTo`.
+    #[schemars(length(min = 1, max = 32), pattern(r"^\[[0-9]+-[0-9]+\]$"))]
+    pub unhealthy_in_range: Option<String>,
+}
+
+/// A remediation template in the same namespace.
+#[apply(model)]
+pub struct RemediationTemplateRef {
+    /// The template's API group and version.
+    #[schemars(length(min = 1, max = 317))]
+    #[schemars(pattern(
+        r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/[a-z]([-a-z0-9]*[a-z0-9])?$"
+    ))]
+    pub api_version: String,
+    /// The template's kind.
+    #[schemars(length(min = 1, max = 63), pattern(KIND))]
+    pub kind: String,
+    /// The template's name.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub name: String,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct MachineHealthCheckStatus {
+    /// The state of the check.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// How many Machines are checked.
+    #[schemars(range(min = 0))]
+    pub expected_machines: Option<i32>,
+    /// How many of them are healthy.
+    #[schemars(range(min = 0))]
+    pub current_healthy: Option<i32>,
+    /// How many more may turn unhealthy before remediation is held back.
+    #[schemars(range(min = 0))]
+    pub remediations_allowed: Option<i32>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+    /// The names of the checked Machines.
+    #[schemars(length(max = 10000), inner(length(min = 1, max = 253)))]
+    pub targets: Vec<String>,
+}

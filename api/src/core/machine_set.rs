@@ -1,0 +1,118 @@
+use kube::CustomResource;
+
+use super::{MachineSpec, rules};
+use crate::meta::{TemplateMetadata, VersionCount};
+use crate::selector::LabelSelector;
+use crate::{Condition, apply, choice, model};
+
+/// The Machines that the user wants.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineSet", namespaced, shortname = "ms")]
+#[kube(status = "MachineSetStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "Keeps a number of Machines made from one template. A MachineDeployment usually creates it.")]
+#[kube(scale(
+    spec_replicas_path = ".spec.replicas",
+    status_replicas_path = ".status.replicas",
+    label_selector_path = ".status.selector"
+))]
+#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
+#[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
+#[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
+#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"))]
+#[kube(printcolumn(name = "Available", type_ = "integer", json_path = ".status.availableReplicas"))]
+#[kube(printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.upToDateReplicas"))]
+#[kube(printcolumn(
+    name = "Paused",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
+    priority = 1
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.template.spec.version"))]
+#[x_kube(validation = rules::template_in_same_cluster(), validation = rules::selector_matches_template())]
+pub struct MachineSetSpec {
+    /// The Cluster that the Machines belong to. It cannot change.
+    #[schemars(length(min = 1, max = 63))]
+    #[x_kube(validation = rules::fixed_cluster_name())]
+    pub cluster_name: String,
+    /// How many Machines to keep. If unset: as many as there are, within the autoscaler's size annotations; for a new
+    /// object, the autoscaler's minimum, else 1.
+    #[schemars(range(min = 0))]
+    pub replicas: Option<i32>,
+    /// Which Machines count as this set's. It must match the template's labels. If empty, the label
+    /// `cluster.x-k8s.io/set-name` is used.
+    pub selector: Option<LabelSelector>,
+    /// What each Machine is made from.
+    pub template: MachineTemplate,
+    /// How new Machines are named.
+    pub machine_naming: Option<MachineNaming>,
+    /// Which Machines go when there are too many.
+    pub deletion: Option<ScaleDown>,
+}
+
+/// A template for Machines.
+#[apply(model)]
+pub struct MachineTemplate {
+    /// Labels and annotations for the Machines and their provider objects. Changes reach existing Machines.
+    pub metadata: Option<TemplateMetadata>,
+    /// The spec of each Machine.
+    #[x_kube(validation = Rule::new("!has(self.providerID)")
+        .message("remove providerID from the template; each Machine gets its own from its provider"))]
+    pub spec: MachineSpec,
+}
+
+/// How Machines are named.
+#[apply(model)]
+pub struct MachineNaming {
+    /// A pattern for the name. It must hold `{{ .random }}` (five random characters), and may hold
+    /// `{{ .cluster.name }}` and the owner's name: `{{ .machineSet.name }}` or `{{ .kubeadmControlPlane.name }}`. The
+    /// default is the owner's name, a dash and the random part. Names are cut to 63 characters.
+    #[schemars(length(min = 1, max = 256))]
+    #[x_kube(validation = Rule::new("self.matches('[{][{] *[.]random *[}][}]')")
+        .message("add {{ .random }}, so that each Machine gets a name of its own"))]
+    pub template: Option<String>,
+}
+
+/// How to choose the Machines that go.
+#[apply(model)]
+pub struct ScaleDown {
+    /// The order among healthy Machines; the default is `Random`. Machines with the annotation
+    /// `cluster.x-k8s.io/delete-machine` always go first, then those without a healthy Node.
+    pub order: Option<DeletionOrder>,
+}
+
+#[apply(choice)]
+pub enum DeletionOrder {
+    #[default]
+    Random,
+    Newest,
+    Oldest,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct MachineSetStatus {
+    /// The state of the Machines; `Waiting` or `Stalled` says why the set makes no progress.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The selector in effect, as a query.
+    #[schemars(length(min = 1, max = 4096))]
+    pub selector: Option<String>,
+    /// How many Machines exist, including those that are being deleted.
+    pub replicas: Option<i32>,
+    /// How many are ready.
+    pub ready_replicas: Option<i32>,
+    /// How many have been ready for their `minReadySeconds`.
+    pub available_replicas: Option<i32>,
+    /// How many match the current template of their MachineDeployment.
+    pub up_to_date_replicas: Option<i32>,
+    /// The Kubernetes versions that they run, oldest first.
+    #[schemars(length(min = 1, max = 100))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["version".into()]))]
+    pub versions: Vec<VersionCount>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}

@@ -1,0 +1,17 @@
+//! The kinds of `cluster.x-k8s.io`.
+
+mod cluster;
+mod machine;
+mod machine_deployment;
+mod machine_health_check;
+mod machine_set;
+mod rules;
+pub mod topology;
+
+pub use cluster::*;
+pub use machine::*;
+pub use machine_deployment::*;
+pub use machine_health_check::*;
+pub use machine_set::*;
+
+crate::conditioned!(Cluster, Machine, MachineSet, MachineDeployment, MachineHealthCheck);

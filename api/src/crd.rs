@@ -1,0 +1,53 @@
+//! Turns a Rust type into its CRD.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+};
+use kube::{CustomResourceExt, ResourceExt};
+
+use crate::{API_VERSION, labels};
+
+/// The CRD of `K`, with the contract label and the `cluster-api` category.
+pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
+    let mut crd = K::crd();
+    crd.labels_mut().insert(labels::CONTRACT_V1BETA2.into(), API_VERSION.into());
+    crd.spec.names.categories = Some(vec!["cluster-api".into()]);
+    for version in &mut crd.spec.versions {
+        if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
+            tidy(root);
+        }
+    }
+    crd
+}
+
+/// For kinds whose `spec` may be left out. The type itself must then default it.
+pub fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    for version in &mut crd.spec.versions {
+        if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
+            root.required = None;
+            if let Some(spec) = root.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
+                spec.default = serde_json::from_str("{}").ok();
+            }
+        }
+    }
+    crd
+}
+
+fn tidy(schema: &mut JSONSchemaProps) {
+    // Without `nullable` the API server drops a null, so `matchLabels:` with nothing after it means "not set" to CEL
+    // rules and to every reader.
+    schema.nullable = None;
+    if let Some(values) = &mut schema.enum_ {
+        values.retain(|value| !value.0.is_null());
+    }
+    if let Some(text) = &mut schema.description {
+        *text = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect::<Vec<_>>().join("\n\n");
+    }
+    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(tidy);
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        tidy(item);
+    }
+    if let Some(JSONSchemaPropsOrBool::Schema(value)) = &mut schema.additional_properties {
+        tidy(value);
+    }
+}
