@@ -3,8 +3,10 @@
 //! Doc comments on the types become the CRDs' descriptions and the reference pages, so they address users.
 
 pub mod annotations;
+pub mod bootstrap;
 pub mod condition;
 pub mod contract;
+pub mod controlplane;
 pub mod core;
 pub mod crd;
 pub mod finalizers;
@@ -43,5 +45,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::of::<core::MachineSet>(),
         crd::of::<core::MachineDeployment>(),
         crd::of::<core::MachineHealthCheck>(),
+        crd::with_optional_spec(crd::of::<bootstrap::KubeadmConfig>()),
+        crd::with_optional_spec(crd::of::<bootstrap::KubeadmConfigTemplate>()),
+        crd::of::<controlplane::KubeadmControlPlane>(),
     ]
 }

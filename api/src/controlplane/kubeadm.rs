@@ -1,0 +1,237 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::CustomResource;
+
+use super::{INITIALIZED_ANNOTATION, rules};
+use crate::bootstrap::KubeadmConfigSpec;
+use crate::condition::Gate;
+use crate::core::{MachineDeletion, MachineTaint};
+use crate::meta::{ObjectRef, TemplateMetadata, VersionCount};
+use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, model};
+
+/// The control plane that the user wants.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "controlplane.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmControlPlane", namespaced)]
+#[kube(shortname = "kcp", status = "KubeadmControlPlaneStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "A cluster's control plane, made with kubeadm. It keeps the cluster's CAs, its kubeconfig and its \
+    control-plane Machines.")]
+#[kube(validation = rules::one_minor_at_a_time())]
+#[kube(scale(
+    spec_replicas_path = ".spec.replicas",
+    status_replicas_path = ".status.replicas",
+    label_selector_path = ".status.selector"
+))]
+#[kube(printcolumn(
+    name = "Cluster",
+    type_ = "string",
+    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
+))]
+#[kube(printcolumn(
+    name = "Available",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Available\")].status"
+))]
+#[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
+#[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
+#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"))]
+#[kube(printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.upToDateReplicas"))]
+#[kube(printcolumn(
+    name = "Paused",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
+    priority = 1
+))]
+#[kube(printcolumn(
+    name = "Initialized",
+    type_ = "boolean",
+    json_path = ".status.initialization.controlPlaneInitialized"
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
+#[x_kube(validation = rules::odd_with_stacked_etcd(), validation = rules::room_to_scale_in())]
+#[x_kube(validation = rules::renewal_within_validity(), validation = rules::one_health_check_timeout())]
+#[x_kube(validation = rules::fixed("controlPlaneEndpoint", "''"), validation = rules::fixed_etcd_placement())]
+#[x_kube(validation = rules::fixed("certificatesDir", "'/etc/kubernetes/pki'"))]
+#[x_kube(validation = rules::fixed("caCertificateValidityPeriodDays", "3650"))]
+pub struct KubeadmControlPlaneSpec {
+    /// How many Machines to keep; an odd number, unless etcd is external. The default is 1. More are not supported
+    /// yet: the first is made, and the `Stalled` condition says so.
+    #[schemars(range(min = 1))]
+    pub replicas: Option<i32>,
+    /// The Kubernetes version, such as `v1.34.3`. A change needs a rollout.
+    pub version: KubernetesVersion,
+    /// What each Machine is made from.
+    pub machine_template: ControlPlaneMachineTemplate,
+    /// The spec of each Machine's KubeadmConfig. A change needs a rollout.
+    pub kubeadm_config_spec: Option<KubeadmConfigSpec>,
+    /// When and how Machines are replaced. Rollouts are not supported yet: when one is due, the `Stalled` condition
+    /// says so and no Machine is replaced.
+    pub rollout: Option<ControlPlaneRollout>,
+    /// Limits on replacing unhealthy Machines. Not supported yet.
+    pub remediation: Option<ControlPlaneRemediation>,
+    /// How new Machines are named.
+    pub machine_naming: Option<ControlPlaneMachineNaming>,
+}
+
+/// The pattern for control-plane Machines.
+#[apply(model)]
+pub struct ControlPlaneMachineTemplate {
+    /// Labels and annotations for each Machine, its KubeadmConfig and its infrastructure machine. Changes reach the
+    /// existing ones.
+    pub metadata: Option<TemplateMetadata>,
+    /// The settings of each Machine. A new `infrastructureRef` needs a rollout; other changes reach the existing ones.
+    pub spec: ControlPlaneMachineSpec,
+}
+
+/// The settings of a control-plane Machine.
+#[apply(model)]
+pub struct ControlPlaneMachineSpec {
+    /// The template for the objects that provide the servers, such as an SSHMachineTemplate.
+    pub infrastructure_ref: ObjectRef,
+    /// Further conditions that each Machine's `Ready` condition depends on, beside the health of its static Pods.
+    #[schemars(length(min = 1, max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["conditionType".into()]))]
+    #[x_kube(validation = Rule::new("size(self) <= 26")
+        .message("a Machine holds 32 gates and six are kept for the control plane's own; give at most 26"))]
+    pub readiness_gates: Vec<Gate>,
+    /// Time limits for the steps of deleting a Machine.
+    pub deletion: Option<MachineDeletion>,
+    /// Taints to put on each Node.
+    #[schemars(length(min = 1, max = 64))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["key".into(), "effect".into()]))]
+    #[x_kube(validation = MachineTaint::no_reserved_keys())]
+    pub taints: Vec<MachineTaint>,
+}
+
+/// When and how control-plane Machines are replaced.
+#[apply(model)]
+pub struct ControlPlaneRollout {
+    /// Makes Machines outdated ahead of an event.
+    pub before: Option<RolloutBefore>,
+    /// Once this time has passed, Machines from before it are outdated.
+    pub after: Option<Time>,
+    /// How outdated Machines are replaced.
+    pub strategy: Option<ControlPlaneStrategy>,
+}
+
+/// Events to replace a Machine ahead of.
+#[apply(model)]
+pub struct RolloutBefore {
+    /// A Machine is outdated once its certificates expire within this many days. Not supported yet.
+    #[schemars(range(min = 7))]
+    pub certificates_expiry_days: Option<i32>,
+}
+
+/// A way to replace control-plane Machines.
+#[apply(model)]
+pub struct ControlPlaneStrategy {
+    /// `RollingUpdate`, the only one, replaces one Machine at a time.
+    #[serde(rename = "type")]
+    pub type_: Option<ControlPlaneStrategyType>,
+    /// The order of a rolling update.
+    pub rolling_update: Option<ControlPlaneRollingUpdate>,
+}
+
+#[apply(choice)]
+pub enum ControlPlaneStrategyType {
+    #[default]
+    RollingUpdate,
+}
+
+/// The order of a rolling update.
+#[apply(model)]
+pub struct ControlPlaneRollingUpdate {
+    /// With 1, the default, the new Machine comes before the old one goes; with 0, after.
+    #[schemars(extend("maxLength" = 16))]
+    #[x_kube(validation = Rule::new("type(self) == int ? self == 0 || self == 1 : self == '0' || self == '1'")
+        .message("control-plane Machines are replaced one at a time; use 0 or 1"))]
+    pub max_surge: Option<IntOrString>,
+}
+
+/// Limits on replacing a Machine whose replacement fails too.
+#[apply(model)]
+pub struct ControlPlaneRemediation {
+    /// How many times to try again. Unset means no limit.
+    pub max_retry: Option<i32>,
+    /// How long to wait before trying again. The default is 0.
+    #[schemars(range(min = 0))]
+    pub retry_period_seconds: Option<i32>,
+    /// How long a replacement must last for its failure to count as a new one. The default is 3600.
+    #[schemars(range(min = 0))]
+    pub min_healthy_period_seconds: Option<i32>,
+}
+
+/// How control-plane Machines are named.
+#[apply(model)]
+pub struct ControlPlaneMachineNaming {
+    /// Text with `{{ .random }}` and, if wanted, `{{ .cluster.name }}` and `{{ .kubeadmControlPlane.name }}`. The
+    /// default is `{{ .kubeadmControlPlane.name }}-{{ .random }}`.
+    #[schemars(length(min = 1, max = 256))]
+    #[x_kube(validation = Rule::new("self.matches('[{][{] *[.]random *[}][}]')")
+        .message("add {{ .random }}, so that each Machine gets a name of its own"))]
+    pub template: Option<String>,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct KubeadmControlPlaneStatus {
+    /// `Available` says whether the control plane works; `Waiting` or `Stalled` says why it makes no progress.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The steps of the first start that are done. They never revert.
+    pub initialization: Option<ControlPlaneInitialization>,
+    /// The query that finds the control-plane Machines.
+    #[schemars(length(min = 1, max = 4096))]
+    pub selector: Option<String>,
+    /// How many Machines exist, including those that are being deleted.
+    pub replicas: Option<i32>,
+    /// How many are ready.
+    pub ready_replicas: Option<i32>,
+    /// How many are available.
+    pub available_replicas: Option<i32>,
+    /// How many match the current spec.
+    pub up_to_date_replicas: Option<i32>,
+    /// The oldest Kubernetes version on a Machine that has a Node.
+    #[schemars(length(min = 1, max = 256))]
+    pub version: Option<String>,
+    /// The Kubernetes versions that the Machines run, oldest first.
+    #[schemars(length(min = 1, max = 100))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["version".into()]))]
+    pub versions: Vec<VersionCount>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+    /// The latest replacement of an unhealthy Machine. Never set yet.
+    pub last_remediation: Option<LastRemediation>,
+}
+
+/// The steps of a control plane's first start.
+#[apply(model)]
+pub struct ControlPlaneInitialization {
+    /// `kubeadm init` has come far enough for other Machines to join.
+    pub control_plane_initialized: Option<bool>,
+}
+
+/// One replacement of an unhealthy Machine.
+#[apply(model)]
+pub struct LastRemediation {
+    /// The Machine that was replaced.
+    #[schemars(length(min = 1, max = 253))]
+    pub machine: String,
+    /// When.
+    pub time: Option<Time>,
+    /// How many replacements in a row had failed before it.
+    #[schemars(range(min = 0))]
+    pub retry_count: i32,
+}
+
+impl KubeadmControlPlane {
+    /// Whether this object records that its cluster was initialised.
+    pub fn is_initialized(&self) -> bool {
+        let initialization = self.status.as_ref().and_then(|status| status.initialization.as_ref());
+        initialization.is_some_and(|done| done.control_plane_initialized == Some(true))
+            || self.annotation(INITIALIZED_ANNOTATION) == Some("true")
+    }
+}
