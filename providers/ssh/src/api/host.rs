@@ -1,0 +1,167 @@
+use kube::CustomResource;
+use rudderpost_api::meta::DNS_SUBDOMAIN;
+use rudderpost_api::{Condition, apply, choice, model};
+
+use super::CLAIM_ID;
+
+/// How to reach the host, and who holds it.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHHost", namespaced)]
+#[kube(shortname = "sshh", status = "SSHHostStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "A Linux server in the namespace's pool. An SSHMachine claims it, and it is cleaned and returns to the \
+    pool when that machine is deleted.")]
+#[kube(printcolumn(name = "Address", type_ = "string", json_path = ".spec.address"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
+#[kube(printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"))]
+#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.claim.cluster"))]
+#[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.claim.machine"))]
+#[kube(printcolumn(name = "Failure Domain", type_ = "string", json_path = ".spec.failureDomain", priority = 1))]
+#[kube(printcolumn(name = "OS", type_ = "string", json_path = ".status.facts.os", priority = 1))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("(has(self.hostKeys) && size(self.hostKeys) > 0) || \
+    (has(self.hostKeyPolicy) && self.hostKeyPolicy == 'TrustOnFirstUse')").field_path(".hostKeys")
+    .message("give the host's public key in hostKeys, or set hostKeyPolicy to TrustOnFirstUse"))]
+#[x_kube(validation = Rule::new("has(self.claim) || !has(oldSelf.claim) || oldSelf.claim.phase == 'Releasing'")
+    .field_path(".claim").message("a held claim cannot be removed; delete its Machine to release the host"))]
+pub struct SSHHostSpec {
+    /// The IP address or DNS name that sshd answers at, without a port or brackets.
+    #[schemars(length(min = 1, max = 253))]
+    #[x_kube(validation = Rule::new("isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')")
+        .message("give an IP address or DNS name alone; the user and port have fields of their own"))]
+    pub address: String,
+    /// sshd's port. The default is 22.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+    /// The user to log in as. The default is `root`; any other user goes through sudo.
+    #[schemars(length(min = 1, max = 256), pattern(r"^[^\x00-\x20]+$"))]
+    pub user: Option<String>,
+    /// The Secret that holds `ssh-privatekey` or `password`, and if needed `passphrase` and `sudo-password`.
+    pub credentials_ref: SecretRef,
+    /// `Pinned` (the default) needs `hostKeys`. `TrustOnFirstUse` records the first key that the host presents in
+    /// `hostKeys`, if that is empty.
+    pub host_key_policy: Option<HostKeyPolicy>,
+    /// The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. Nothing is sent to a host that has none of them.
+    #[schemars(length(max = 8), inner(length(max = 4096)))]
+    #[x_kube(validation = Rule::new(
+        "self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521)) AAAA'))")
+        .message("write each key as in /etc/ssh/ssh_host_ed25519_key.pub: its type, a space and its data"))]
+    pub host_keys: Vec<String>,
+    /// The IP address for cluster traffic, if it is not the one that SSH arrives at. Bootstrap data reads it as
+    /// `{{ ds.meta_data.node_address }}`.
+    #[schemars(length(min = 1, max = 45))]
+    #[x_kube(validation = Rule::new("isIP(self)").message("nodeAddress must be an IP address"))]
+    pub node_address: Option<String>,
+    /// The group of hosts that this one can fail with, such as its rack.
+    #[schemars(length(min = 1, max = 63), pattern(r"^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$"))]
+    pub failure_domain: Option<String>,
+    /// Who holds the host. The controllers write it; leave it out of manifests.
+    pub claim: Option<HostClaim>,
+}
+
+/// A Secret in the same namespace.
+#[apply(model)]
+pub struct SecretRef {
+    /// The Secret's name.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub name: String,
+}
+
+#[apply(choice)]
+pub enum HostKeyPolicy {
+    #[default]
+    Pinned,
+    TrustOnFirstUse,
+}
+
+/// One machine's hold on a host.
+#[apply(model)]
+#[x_kube(validation = Rule::new("self.id == oldSelf.id").message("the host is claimed already"))]
+#[x_kube(validation = Rule::new("self.phase == 'Releasing' || oldSelf.phase == 'Held'")
+    .message("a release cannot be undone"))]
+pub struct HostClaim {
+    /// A random value that is also on the SSHMachine and in the marker on the host.
+    #[schemars(length(max = 64), pattern(CLAIM_ID))]
+    pub id: String,
+    /// The SSHMachine's name.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub machine: String,
+    /// The Cluster's name.
+    #[schemars(length(min = 1, max = 63), pattern(DNS_SUBDOMAIN))]
+    pub cluster: String,
+    /// `Held` while the machine uses the host. `Releasing` has the host cleaned.
+    pub phase: ClaimPhase,
+}
+
+#[apply(choice)]
+pub enum ClaimPhase {
+    #[default]
+    Held,
+    Releasing,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct SSHHostStatus {
+    /// `Ready` says whether the host is in good order, and if not, what to do.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// `Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined`
+    /// while it holds something that is not ours to remove, or cleaning it fails.
+    pub state: Option<HostState>,
+    /// What the host said about itself when it last answered.
+    pub facts: Option<Facts>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+#[apply(choice)]
+pub enum HostState {
+    #[default]
+    Checking,
+    Available,
+    Claimed,
+    Cleaning,
+    Quarantined,
+}
+
+/// A host's own account of itself.
+#[apply(model)]
+pub struct Facts {
+    /// The kernel's host name in lower case, which is the Node's name by default.
+    pub hostname: String,
+    /// The content of `/etc/machine-id`.
+    #[serde(rename = "machineID")]
+    pub machine_id: String,
+    /// Differs after each boot.
+    #[serde(rename = "bootID")]
+    pub boot_id: String,
+    /// The host's address that SSH arrives at. It serves for cluster traffic unless `spec.nodeAddress` is set.
+    pub address: Option<String>,
+    /// The distribution's name and release.
+    pub os: String,
+    /// Such as `amd64`.
+    pub architecture: String,
+}
+
+impl SSHHost {
+    pub fn state(&self) -> HostState {
+        self.status.as_ref().and_then(|status| status.state).unwrap_or_default()
+    }
+
+    pub fn facts(&self) -> Option<&Facts> {
+        self.status.as_ref()?.facts.as_ref()
+    }
+
+    /// The address for cluster traffic, once it is known.
+    pub fn node_address(&self) -> Option<&str> {
+        self.spec.node_address.as_deref().or_else(|| self.facts()?.address.as_deref())
+    }
+
+    /// The phase of the claim with this ID, if that is the host's claim.
+    pub fn phase_of(&self, claim_id: &str) -> Option<ClaimPhase> {
+        self.spec.claim.as_ref().filter(|claim| claim.id == claim_id).map(|claim| claim.phase)
+    }
+}

@@ -1,0 +1,132 @@
+use kube::CustomResource;
+use rudderpost_api::core::MachineAddress;
+use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
+use rudderpost_api::selector::LabelSelector;
+use rudderpost_api::{Condition, ProviderId, apply, choice, model};
+
+use super::{CLAIM_ID, Initialization};
+
+/// Which host to claim, and how to run the bootstrap data there.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachine", namespaced)]
+#[kube(shortname = "sshm", status = "SSHMachineStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "The server of one Machine. It claims an SSHHost, runs the Machine's bootstrap data there, and has the \
+    host cleaned when it is deleted.")]
+#[kube(printcolumn(
+    name = "Cluster",
+    type_ = "string",
+    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
+))]
+#[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.claim.host"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"))]
+#[kube(printcolumn(name = "Provider ID", type_ = "string", json_path = ".spec.providerID", priority = 1))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("!has(oldSelf.providerID) || \
+    (has(self.providerID) && self.providerID == oldSelf.providerID && \
+    (!has(oldSelf.claim) || (has(self.claim) && self.claim == oldSelf.claim)))")
+    .message("providerID and claim cannot change once the machine is provisioned"))]
+pub struct SSHMachineSpec {
+    /// The labels that a host needs. Without it, any host in the namespace will do.
+    pub host_selector: Option<LabelSelector>,
+    /// What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the run. `Continue` carries on as
+    /// cloud-init would, unless the entry runs kubeadm.
+    pub command_failure_policy: Option<CommandFailurePolicy>,
+    /// The host that the machine has chosen. The controller writes it.
+    pub claim: Option<MachineClaim>,
+    /// How many hosts the machine has given back without a finished run. The controller writes it.
+    #[schemars(range(min = 0))]
+    pub abandoned_claims: Option<i32>,
+    /// `ssh://<SSHHost>/<claim ID>`. The controller writes it once the bootstrap data has run.
+    #[serde(rename = "providerID")]
+    pub provider_id: Option<ProviderId>,
+}
+
+#[apply(choice)]
+pub enum CommandFailurePolicy {
+    #[default]
+    Fail,
+    Continue,
+}
+
+/// A machine's side of its claim on a host.
+#[apply(model)]
+pub struct MachineClaim {
+    /// A random value. The host is this machine's while its `spec.claim` has the same.
+    #[schemars(length(max = 64), pattern(CLAIM_ID))]
+    pub id: String,
+    /// The SSHHost's name.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub host: String,
+}
+
+impl MachineClaim {
+    pub fn provider_id(&self) -> ProviderId {
+        ProviderId::new(format!("ssh://{}/{}", self.host, self.id))
+    }
+
+    /// Whether `provider_id` comes from any claim on the same SSHHost.
+    pub fn shares_host_with(&self, provider_id: &str) -> bool {
+        provider_id.starts_with(&format!("ssh://{}/", self.host))
+    }
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct SSHMachineStatus {
+    /// `Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// Whether the bootstrap data has run.
+    pub initialization: Option<Initialization>,
+    /// The host's name and addresses.
+    #[schemars(length(max = 256))]
+    pub addresses: Vec<MachineAddress>,
+    /// The host's failure domain.
+    #[schemars(length(min = 1, max = 256))]
+    pub failure_domain: Option<String>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+/// The pattern for SSHMachines.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachineTemplate", namespaced)]
+#[kube(shortname = "sshmt", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "The pattern from which a MachineDeployment or control plane makes its SSHMachines.")]
+#[kube(printcolumn(
+    name = "Host Labels",
+    type_ = "string",
+    json_path = ".spec.template.spec.hostSelector.matchLabels"
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+pub struct SSHMachineTemplateSpec {
+    /// What each SSHMachine starts as.
+    pub template: MachineTemplate,
+}
+
+/// The start of an SSHMachine.
+#[apply(model)]
+pub struct MachineTemplate {
+    /// Labels and annotations for each SSHMachine.
+    pub metadata: Option<TemplateMetadata>,
+    /// The spec of each SSHMachine. It cannot change: create another template and refer to that.
+    #[serde(default)]
+    #[x_kube(validation = Rule::new("self == oldSelf")
+        .message("a template's spec cannot change; create another SSHMachineTemplate and refer to that"))]
+    pub spec: MachineSettings,
+}
+
+/// The part of an SSHMachine's spec that users write.
+#[apply(model)]
+pub struct MachineSettings {
+    /// The labels that a host needs. Without it, any host in the namespace will do.
+    pub host_selector: Option<LabelSelector>,
+    /// What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the run. `Continue` carries on as
+    /// cloud-init would, unless the entry runs kubeadm.
+    pub command_failure_policy: Option<CommandFailurePolicy>,
+}

@@ -1,0 +1,101 @@
+//! Expands the Jinja that cloud-init would, with variables that describe the host.
+
+use std::net::Ipv4Addr;
+
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
+use serde_json::{Value, json};
+
+use super::{Invalid, MAX_SIZE, shown};
+
+/// One unit pays for an instruction or for 64 bytes, so this bounds time, memory and output alike.
+const FUEL: u64 = MAX_SIZE as u64 / 64;
+
+/// What bootstrap data can learn about its host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variables {
+    pub hostname: String,
+    pub machine_id: String,
+    pub instance_id: String,
+    pub provider_id: String,
+    pub node_address: Option<String>,
+    pub failure_domain: Option<String>,
+}
+
+impl Variables {
+    /// Stands in for a host, to check a document while there is none.
+    pub fn example() -> Self {
+        Self {
+            hostname: "host".into(),
+            machine_id: "id".into(),
+            instance_id: "claim".into(),
+            provider_id: "ssh://host/claim".into(),
+            node_address: Some("192.0.2.1".into()),
+            failure_domain: Some("domain".into()),
+        }
+    }
+
+    fn context(&self) -> Value {
+        let domain = self.failure_domain.as_deref().unwrap_or_default();
+        let mut meta_data = json!({
+            "hostname": self.hostname,
+            "local_hostname": self.hostname,
+            "name": self.hostname,
+            "instance_id": self.instance_id,
+            "uuid": self.machine_id,
+            "provider_id": self.provider_id,
+            "failure_domain": domain,
+        });
+        if let Some(address) = &self.node_address {
+            meta_data["node_address"] = json!(address);
+            if address.parse::<Ipv4Addr>().is_ok() {
+                meta_data["local_ipv4"] = json!(address);
+            }
+        }
+        // cloud-init offers each key of v1 at the top too, and each key of meta_data with dashes.
+        for (key, value) in meta_data.as_object().cloned().unwrap_or_default() {
+            meta_data[key.replace('_', "-")] = value;
+        }
+        let v1 = json!({"local_hostname": self.hostname, "instance_id": self.instance_id, "availability_zone": domain});
+        let mut context = v1.clone();
+        context["v1"] = v1;
+        context["ds"] = json!({"meta_data": meta_data});
+        context
+    }
+}
+
+/// As in cloud-init, text without the `## template: jinja` line is no template.
+pub fn render(text: &str, variables: &Variables) -> Result<String, Invalid> {
+    let (first_line, source) = text.split_once('\n').unwrap_or((text, ""));
+    if !first_line.split_whitespace().collect::<String>().eq_ignore_ascii_case("##template:jinja") {
+        return Ok(text.to_owned());
+    }
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.map_err(|error| explain(&error, source))?);
+
+    let rendered = environment.render_str(source, Serde(variables.context()));
+    // The empty first line keeps the line numbers of later errors true.
+    Ok(format!("\n{}", rendered.map_err(|error| explain(&error, source))?))
+}
+
+fn explain(error: &minijinja::Error, source: &str) -> Invalid {
+    let line = error.line().unwrap_or_default() + 1;
+    let shield = "if it is not meant as Jinja, put it between {% raw %} and {% endraw %}, or encode the file in base64";
+    Invalid(match error.kind() {
+        ErrorKind::UndefinedError => {
+            let name = error.range().map(|range| variable_around(source, range)).unwrap_or_default();
+            format!("line {line} uses the Jinja variable {}, which this host does not have; {shield}", shown(name))
+        }
+        ErrorKind::OutOfFuel => format!("its Jinja takes more than {FUEL} operations or {} MiB", MAX_SIZE >> 20),
+        kind => format!("the Jinja on line {line} cannot be expanded ({kind}); {shield}"),
+    })
+}
+
+/// Widens an error's range, which may cover only the last part of `ds.meta_data.x`, to the whole name.
+fn variable_around(source: &str, range: std::ops::Range<usize>) -> &str {
+    let outside_name = |c: char| !(c.is_ascii_alphanumeric() || "_.-[]'\"".contains(c));
+    let start = source.get(..range.start).map_or(0, |before| before.trim_end_matches(|c| !outside_name(c)).len());
+    source.get(start..).and_then(|rest| rest.split(outside_name).next()).unwrap_or_default()
+}

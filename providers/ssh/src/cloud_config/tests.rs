@@ -1,0 +1,164 @@
+//! Compiled scripts run here in a real shell. Every command and file stays inside a temporary folder.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::{fs, process::Command};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::{Compression, write::GzEncoder};
+use secrecy::ExposeSecret;
+use tempfile::TempDir;
+
+use super::*;
+use crate::api::CommandFailurePolicy::{Continue, Fail};
+
+struct Sandbox(TempDir);
+
+impl Sandbox {
+    /// `@` in the document stands for the folder.
+    fn run(document: &str, policy: CommandFailurePolicy) -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        sandbox.run_again(document, policy);
+        sandbox
+    }
+
+    fn run_again(&self, document: &str, policy: CommandFailurePolicy) {
+        let folder = self.0.path();
+        let data = format!("## template: jinja\n#cloud-config\n{}", document.replace('@', folder.to_str().unwrap()));
+        let script = compile(data.as_bytes(), &Variables::example(), policy).unwrap();
+        fs::write(folder.join("script"), script.expose_secret()).unwrap();
+        Command::new("/bin/sh").arg(folder.join("script")).arg(folder).output().unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap_or_default()
+    }
+
+    /// The last step and the verdict.
+    fn outcome(&self) -> String {
+        let journal = self.read("journal");
+        let step = journal.lines().rev().find_map(|line| line.strip_prefix("begin ")).unwrap_or_default();
+        format!("{step}: {}", journal.lines().last().unwrap())
+    }
+}
+
+fn refusal(data: &str) -> String {
+    compile(data.as_bytes(), &Variables::example(), Fail).unwrap_err().to_string()
+}
+
+fn gzip(bytes: &[u8]) -> String {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    BASE64_STANDARD.encode(encoder.finish().unwrap())
+}
+
+#[test]
+fn sections_run_in_cloud_inits_order_and_entries_share_a_shell() {
+    let document = r#"
+runcmd:
+- export NAME={{ ds.meta_data.local_hostname }}; cd @
+- if [ "$NAME" = "{{ v1.local_hostname }}" ]; then
+- echo "runcmd $NAME" >>order
+- fi
+- [sh, -c, 'printf "%s|%s\n" "$0" "$1" >>order', "$NAME; it's", 5]
+write_files: [{path: "@/order", content: "file\n", append: true, owner: ""}]
+bootcmd: ["echo bootcmd >>@/order"]
+"#;
+    let sandbox = Sandbox::run(document, Fail);
+    assert_eq!(sandbox.read("order"), "bootcmd\nfile\nruncmd host\n$NAME; it's|5\n", "{}", sandbox.read("log"));
+    assert_eq!(sandbox.outcome(), "runcmd[4] (sh): end success");
+    assert!(!sandbox.0.path().join("script").exists());
+}
+
+#[test]
+fn a_second_start_runs_nothing() {
+    let document = "runcmd: ['echo ran >>@/count']";
+    let sandbox = Sandbox::run(document, Fail);
+    sandbox.run_again(document, Fail);
+    assert_eq!(sandbox.read("count"), "ran\n");
+}
+
+#[test]
+fn files_arrive_byte_for_byte_in_every_encoding() {
+    let bytes: Vec<u8> = (0..=255).collect();
+    let (plain, zipped) = (BASE64_STANDARD.encode(&bytes), gzip(&bytes));
+    let document = format!(
+        r#"
+write_files:
+- {{path: "@/a b/$(x)'", encoding: b64, content: "{plain}", owner: "", permissions: "0640"}}
+- {{path: "@/zipped", encoding: gzip+base64, content: "{zipped}", owner: "", permissions: 0700}}
+- {{path: "@/tagged", encoding: gzip, content: !!binary "{zipped}", owner: ""}}
+- {{path: "@/replaced", content: "a longer text", owner: ""}}
+- {{path: "@/replaced", content: !!binary "{plain}", owner: ""}}
+"#
+    );
+    let sandbox = Sandbox::run(&document, Fail);
+    for (name, mode) in [("a b/$(x)'", 0o640), ("zipped", 0o700), ("tagged", 0o644), ("replaced", 0o644)] {
+        let path = sandbox.0.path().join(name);
+        assert_eq!(fs::read(&path).unwrap(), bytes, "{name}");
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o7777, mode, "{name}");
+    }
+}
+
+#[test]
+fn a_failed_entry_ends_the_run_unless_the_policy_says_to_continue() {
+    let document = "runcmd: ['TOKEN=hunter2 sh -c \"exit 7\"', 'echo later >@/later']";
+    let strict = Sandbox::run(document, Fail);
+    assert_eq!((strict.outcome().as_str(), strict.read("later").as_str()), ("runcmd[0]: end failure 7", ""));
+    let lenient = Sandbox::run(document, Continue);
+    assert_eq!(lenient.outcome(), "runcmd[1] (echo): end success");
+}
+
+#[test]
+fn some_failures_end_the_run_under_any_policy() {
+    for (document, outcome) in [
+        ("runcmd: ['kubeadm() { return 3; }', 'kubeadm join', 'echo']", "runcmd[1] (kubeadm join): end failure 3"),
+        ("runcmd: ['set -e', 'false; echo', 'echo']", "runcmd[1]: end failure 1"),
+        ("runcmd: ['echo', 'if true; then', 'echo']", "runcmd[1] (if): end failure 2"),
+        ("runcmd: ['exit 0', ': /run/cluster-api/bootstrap-success.complete']", "success check: end failure 1"),
+        ("write_files: [{path: '@/journal/x'}]", "/journal/x): end failure 1"),
+    ] {
+        let actual = Sandbox::run(document, Continue).outcome();
+        assert!(actual.ends_with(outcome), "{document} gave {actual}");
+    }
+}
+
+#[test]
+fn refuses_by_name_what_it_cannot_honour_and_shows_no_value() {
+    let jinja = |body: &str| format!("## template: jinja\n#cloud-config\n{body}");
+    for (data, expected) in [
+        (r#"{"ignition": {"version": "3.3.0"}, "x": "hunter2"}"#.to_owned(), "Ignition"),
+        ("#!/bin/sh\necho hunter2".to_owned(), "#cloud-config"),
+        (jinja("users: [hunter2]\nntp: {}"), "uses ntp, users, but only"),
+        (jinja("write_files: [{path: /a, content: hunter2, defer: true}]"), "write_files[0] uses defer"),
+        (jinja("write_files: [{path: /a, content: hunter2, encoding: b64}]"), "write_files[0].content is not valid"),
+        (jinja("write_files: [{path: /a, permissions: 'hunter2'}]"), "write_files[0].permissions"),
+        (jinja("write_files: [{content: hunter2}]"), "write_files[0].path"),
+        (jinja("runcmd:\n- ok\n- echo hunter2: x"), "runcmd[1] must be a string"),
+        (jinja("runcmd: [\"hunter2\\0\"]"), "runcmd[0] holds a NUL"),
+        (jinja("runcmd: [a]\nruncmd: [hunter2]"), "line 4"),
+        (jinja("runcmd: ['hunter2 {{ ds.meta_data.region }}']"), "line 3 uses the Jinja variable ds.meta_data.region,"),
+        (jinja("runcmd: ['hunter2 {{ nope.x }}']"), "variable nope.x,"),
+        (jinja("runcmd: ['hunter2 {{ .Name }}']"), "the Jinja on line 3"),
+    ] {
+        let message = refusal(&data);
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{data}\ngave: {message}");
+    }
+}
+
+#[test]
+fn refuses_documents_that_would_exhaust_the_manager() {
+    let jinja = |body: &str| refusal(&format!("## template: jinja\n#cloud-config\n{body}"));
+    assert!(
+        jinja("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}").contains("operations")
+    );
+    assert!(jinja(&["{% for a in range(99) %}", &"#".repeat(99999), "{% endfor %}"].concat()).contains("or 8 MiB"));
+    let file = format!("{{path: /a, encoding: gz+b64, content: '{}'}}", gzip(&vec![0; 5 << 20]));
+    assert!(jinja(&format!("write_files: [{file}, {file}]")).contains("write_files[1].content takes the files beyond"));
+}
+
+#[test]
+fn text_without_the_template_line_is_not_expanded() {
+    let script = compile(b"\xef\xbb\xbf#cloud-config\r\nruncmd: ['echo {{ x }}']\r\n", &Variables::example(), Fail);
+    assert!(script.unwrap().expose_secret().contains("'echo {{ x }}'"));
+}

@@ -1,0 +1,147 @@
+//! The operations on a host. Each is a script in `scripts/` that runs as root and is safe to repeat.
+//!
+//! Those that change anything take the host's lock and check the marker inside it, so they are safe whatever the
+//! caller believes about the host.
+
+mod inspection;
+mod redact;
+mod reply;
+
+use std::time::Duration;
+
+pub use inspection::{Inspection, Marker, Run};
+use secrecy::{ExposeSecret, SecretString};
+
+use self::reply::Reply;
+use crate::api::{HostClaim, SSHHost, reasons};
+use crate::shell;
+use crate::transport::{Connection, Credentials, Error, Target};
+
+const COMMON: &str = include_str!("scripts/common.sh");
+const INSPECT: &str = include_str!("scripts/inspect.sh");
+const MARK: &str = include_str!("scripts/mark.sh");
+const START: &str = include_str!("scripts/start.sh");
+const LOG: &str = include_str!("scripts/log.sh");
+const CLEAN: &str = include_str!("scripts/clean.sh");
+
+const READ_DEADLINE: Duration = Duration::from_secs(20);
+/// Covers the wait for the lock and an upload over a slow link.
+const WRITE_DEADLINE: Duration = Duration::from_secs(60);
+/// Covers systemd's 90 seconds for a unit that ignores SIGTERM, and the limits in clean.sh.
+const CLEAN_DEADLINE: Duration = Duration::from_secs(240);
+
+const LOG_CHUNK: usize = 256 << 10;
+
+/// A connection to a host.
+pub struct Host(Connection);
+
+/// A piece of the bootstrap log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogChunk {
+    /// Whole lines, with tokens and keys taken out.
+    pub text: String,
+    pub next_offset: u64,
+    /// The run is over and this is the last of its log.
+    pub ended: bool,
+}
+
+impl Host {
+    pub async fn connect(target: &Target, credentials: &Credentials) -> Result<Self, Error> {
+        Connection::open(target, credentials).await.map(Self)
+    }
+
+    /// Reads the host's facts, and its marker as the claim with this ID sees it. Changes nothing.
+    pub async fn inspect(&mut self, claim_id: Option<&str>) -> Result<Inspection, Error> {
+        Inspection::read(&self.run(INSPECT, &[claim_id.unwrap_or_default()], READ_DEADLINE).await?)
+    }
+
+    /// Creates the marker. Refused unless the host is clean and has no other.
+    pub async fn mark(&mut self, namespace: &str, claim: &HostClaim) -> Result<(), Error> {
+        let (machine, cluster) = (format!("{namespace}/{}", claim.machine), format!("{namespace}/{}", claim.cluster));
+        self.run(MARK, &[&claim.id, &machine, &cluster], WRITE_DEADLINE).await.map(drop)
+    }
+
+    /// Starts a compiled cloud-config, unless a run has begun under this claim. The run outlives the connection.
+    pub async fn start(&mut self, claim_id: &str, script: &SecretString) -> Result<(), Error> {
+        self.run(START, &[claim_id, script.expose_secret()], WRITE_DEADLINE).await.map(drop)
+    }
+
+    /// Reads the claim's bootstrap log from `offset` on. Before the run begins, the log is empty.
+    pub async fn read_log(&mut self, claim_id: &str, offset: u64) -> Result<LogChunk, Error> {
+        let reply = self.run(LOG, &[claim_id, &offset.to_string(), &LOG_CHUNK.to_string()], READ_DEADLINE).await?;
+        let over = !matches!(Run::read(&reply)?, Run::NotStarted | Run::Running { .. });
+        Ok(LogChunk::cut(&reply.bytes("log")?, offset, over))
+    }
+
+    /// Removes what the claim put on the host, and then its marker. A host without that marker is left as it is.
+    pub async fn clean(&mut self, claim_id: &str) -> Result<(), Error> {
+        self.run(CLEAN, &[claim_id], CLEAN_DEADLINE).await.map(drop)
+    }
+
+    async fn run(&mut self, operation: &str, arguments: &[&str], deadline: Duration) -> Result<Reply, Error> {
+        // A shell parses a group to its end before it runs any of it, so an upload that is cut short runs nothing.
+        let arguments = shell::line(arguments);
+        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {arguments}finish\n}} </dev/null\n");
+        Reply::parse(&self.0.run_as_root(script.into(), deadline).await?)
+    }
+}
+
+impl LogChunk {
+    /// Holds an unfinished line back, because half a token would not be recognised.
+    fn cut(bytes: &[u8], offset: u64, run_is_over: bool) -> Self {
+        let full = bytes.len() >= LOG_CHUNK;
+        let ended = run_is_over && !full;
+        let length = match bytes.iter().rposition(|byte| *byte == b'\n') {
+            _ if ended => bytes.len(),
+            Some(newline) => newline + 1,
+            None if full => bytes.len(),
+            None => 0,
+        };
+        Self { text: redact::text(&bytes[..length]), next_offset: offset + length as u64, ended }
+    }
+}
+
+impl Target {
+    pub fn of(host: &SSHHost) -> Result<Self, Error> {
+        Ok(Self {
+            address: host.spec.address.clone(),
+            port: host.spec.port.and_then(|port| port.try_into().ok()).unwrap_or(22),
+            user: host.spec.user.clone().unwrap_or_else(|| "root".into()),
+            host_keys: host.spec.host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Error {
+    /// The reason for a condition that reports this error.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unreachable { .. } => reasons::HOST_UNREACHABLE,
+            Self::HostKeyMismatch { .. } => reasons::HOST_KEY_MISMATCH,
+            Self::InvalidHostKey(_) => reasons::INVALID_HOST_KEY,
+            Self::InvalidCredentials(_) => reasons::INVALID_CREDENTIALS,
+            Self::AuthenticationFailed { .. } => reasons::AUTHENTICATION_FAILED,
+            Self::SudoFailed { .. } => reasons::SUDO_FAILED,
+            Self::CommandFailed(_) => reasons::HOST_COMMAND_FAILED,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_is_still_being_written_waits_for_the_next_read() {
+        let chunk = LogChunk::cut(b"one\n--token abcdef.0123", 100, false);
+        assert_eq!(chunk, LogChunk { text: "one\n".into(), next_offset: 104, ended: false });
+        let last = LogChunk::cut(b"one\ntwo", 100, true);
+        assert_eq!(last, LogChunk { text: "one\ntwo".into(), next_offset: 107, ended: true });
+    }
+
+    #[test]
+    fn a_full_chunk_is_never_the_last_and_always_advances() {
+        let chunk = LogChunk::cut(&[b'.'; LOG_CHUNK], 0, true);
+        assert_eq!((chunk.next_offset, chunk.ended), (LOG_CHUNK as u64, false));
+    }
+}

@@ -1,0 +1,40 @@
+# shellcheck shell=sh
+# main SSH_CONNECTION CLAIM: reports the host's facts, its marker and its run. Changes nothing.
+
+# The address that this connection arrived at; through a local tunnel, the one that the default route leaves from.
+own_address() {
+  address=$(echo "$1" | cut -d' ' -f3)
+  case $address in
+    '' | 127.* | ::1 | *%*)
+      device=$(ip -o route show default | sed -n '1s/.* dev \([^ ]*\).*/\1/p')
+      ip -o address show dev "$device" scope global | awk 'NR == 1 { sub("/.*", "", $4); print $4 }'
+      ;;
+    *) echo "$address" ;;
+  esac
+}
+
+main() {
+  [ -d /run/systemd/system ] || refuse "the host does not run systemd"
+  for tool in awk base64 find flock grep sed systemd-run tac timeout umount; do
+    command -v "$tool" >/dev/null || refuse "$tool is not installed"
+  done
+  [ -s /etc/machine-id ] || refuse "/etc/machine-id is empty; run systemd-machine-id-setup"
+
+  printf '@hostname %s\n@architecture %s\n' "$(uname -n)" "$(uname -m)"
+  printf '@machine-id %s\n@boot-id %s\n' "$(cat /etc/machine-id)" "$(cat /proc/sys/kernel/random/boot_id)"
+  printf '@address %s\n' "$(own_address "$1" 2>/dev/null)"
+  sed -n 's/^PRETTY_NAME=/@os /p' /etc/os-release || true
+  echo
+
+  if marked_by "$2"; then
+    say marker ours
+    say_run
+    if grep -qs '^end failure' "$RUN/journal"; then tail -c 16384 "$RUN/log" | say_bytes log; fi
+  elif has_marker; then
+    say marker foreign
+    head -n 8 "$STATE/claim" | say_lines holder
+  else
+    if [ -n "$2" ] && was_released "$2"; then say marker released; else say marker none; fi
+    find_kubernetes | say_lines kubernetes
+  fi
+}

@@ -1,0 +1,26 @@
+# shellcheck shell=sh
+# main SSH_CONNECTION CLAIM SCRIPT: starts SCRIPT as a transient unit, unless a run has ever begun under this claim.
+
+main() {
+  lock
+  marked_by "$2" || refuse "it does not carry this claim's marker"
+  unit_is=$(unit_state)
+  if [ -e "$RUN/journal" ] || [ "$unit_is" = running ]; then return; fi
+
+  # A unit that ended before it wrote a journal has run nothing, but still holds the name.
+  systemctl stop "$UNIT" 2>/dev/null || true
+  mkdir -p "$RUN"
+  # /run is in memory, so the keys in the script reach no disk, and printf is built in, so no process list.
+  printf %s "$3" >"$RUNTIME/bootstrap.sh"
+  # RemainAfterExit lets daemons that the commands start live until the host is cleaned.
+  if ! systemd-run --quiet --collect --unit="$UNIT" --description="Rudderpost bootstrap" \
+    --property=RemainAfterExit=yes /bin/sh "$RUNTIME/bootstrap.sh" "$RUN"; then
+    rm -f "$RUNTIME/bootstrap.sh"
+    return 1
+  fi
+  for _ in $(seq 100); do
+    if [ -e "$RUN/journal" ]; then return; fi
+    sleep 0.1
+  done
+  refuse "the run did not begin; see journalctl -u $UNIT"
+}

@@ -1,0 +1,58 @@
+//! SSH connections that check the host's key first and never wait without a deadline.
+
+mod connection;
+mod credentials;
+mod host_key;
+mod root_shell;
+
+pub use connection::{Connection, fetch_host_key};
+pub use credentials::Credentials;
+pub use host_key::HostKey;
+
+/// Where to connect, as whom, and which keys prove that it is the right host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub address: String,
+    pub port: u16,
+    pub user: String,
+    pub host_keys: Vec<HostKey>,
+}
+
+/// Why a host cannot be used. Each message gives the cause and the fix, and holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("cannot reach {endpoint}: {cause}. Check the address and port, and that sshd is running")]
+    Unreachable { endpoint: String, cause: String },
+    #[error(
+        "{endpoint} presents the host key {}, but {} pinned. If the host was reinstalled, check the new key at its \
+         console and put it in spec.hostKeys",
+        .presented.fingerprint(),
+        pins(.pinned)
+    )]
+    HostKeyMismatch { endpoint: String, presented: HostKey, pinned: Vec<HostKey> },
+    #[error("a host key is not valid: {0}. Copy a line of /etc/ssh/ssh_host_*_key.pub into spec.hostKeys")]
+    InvalidHostKey(&'static str),
+    #[error("{0}")]
+    InvalidCredentials(String),
+    #[error(
+        "{endpoint} refused the {offered} of user {user}. Correct the credentials or the user, or authorise them on \
+         the host"
+    )]
+    AuthenticationFailed { endpoint: String, user: String, offered: &'static str },
+    #[error(
+        "user {user} cannot become root through sudo: {cause}. Allow it in sudoers, and put its password in the \
+         Secret's key sudo-password if sudo wants one"
+    )]
+    SudoFailed { user: String, cause: String },
+    #[error("{0}")]
+    CommandFailed(String),
+}
+
+fn pins(keys: &[HostKey]) -> String {
+    let fingerprints: Vec<_> = keys.iter().map(HostKey::fingerprint).collect();
+    match fingerprints.as_slice() {
+        [] => "no key is".into(),
+        [only] => format!("{only} is"),
+        several => format!("{} are", several.join(", ")),
+    }
+}

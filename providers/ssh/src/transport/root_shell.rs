@@ -1,0 +1,76 @@
+//! Reaches a root shell, directly or through sudo, before any script text is sent.
+//!
+//! The password is sent only when sudo prompts, and the script only once the shell has spoken. So the password can
+//! never reach a shell, nor the script a prompt. Both go through standard input, which no process list shows.
+
+use std::io::{self, Read, Write};
+
+use secrecy::{ExposeSecret, SecretString};
+use ssh2::{Channel, ExtendedData, Session};
+
+use super::{Error, connection::Failure};
+
+// The command line spells both with quotes in the middle, so that an error which repeats it is not taken for them.
+const READY: &[u8] = b"rudderpost-ready\n";
+const PROMPT: &[u8] = b"rudderpost-password:";
+const SHELL: &str = r#"/bin/sh -c 'echo rudderpost-"ready"; exec /bin/sh -s -- "$1"' sh "$SSH_CONNECTION""#;
+const SUDO_WITH_PASSWORD: &str = "sudo -S -p rudderpost-'password:' --";
+const SUDO: &str = "sudo -n --";
+
+/// A host is not trusted with the manager's memory. The largest answer, a piece of log in base64, is a third of this.
+const MAX_OUTPUT: u64 = 1 << 20;
+const MAX_GREETING: usize = 64 << 10;
+
+pub(super) fn run(
+    session: &Session,
+    user: &str,
+    sudo_password: Option<&SecretString>,
+    script: &SecretString,
+) -> Result<Vec<u8>, Failure> {
+    let sudo = match (user, sudo_password) {
+        ("root", _) => None,
+        (_, Some(_)) => Some(SUDO_WITH_PASSWORD),
+        (_, None) => Some(SUDO),
+    };
+    let mut channel = session.channel_session()?;
+    // The two streams share a window: leaving either unread would stall the other.
+    channel.handle_extended_data(ExtendedData::Merge)?;
+    channel.exec(&sudo.map_or(SHELL.into(), |sudo| format!("{sudo} {SHELL}")))?;
+
+    if let Some(cause) = await_shell(&mut channel, sudo.and(sudo_password))? {
+        // Without it sudo would go on prompting, and freeing the channel would wait for that.
+        channel.send_eof()?;
+        return Err(Failure::Refused(match sudo {
+            Some(_) => Error::SudoFailed { user: user.into(), cause },
+            None => Error::CommandFailed(format!("root gets no shell: {cause}")),
+        }));
+    }
+    channel.write_all(script.expose_secret().as_bytes())?;
+    channel.send_eof()?;
+
+    let mut output = Vec::new();
+    if (&mut channel).take(MAX_OUTPUT).read_to_end(&mut output)? as u64 == MAX_OUTPUT {
+        return Err(Failure::Refused(Error::CommandFailed("it printed more than 1 MiB".into())));
+    }
+    Ok(output)
+}
+
+/// Returns why there is no shell, if there is none.
+fn await_shell(channel: &mut Channel, mut password: Option<&SecretString>) -> io::Result<Option<String>> {
+    let mut seen = Vec::new();
+    let mut byte = [0];
+    while seen.len() < MAX_GREETING && channel.read(&mut byte)? == 1 {
+        seen.extend(byte);
+        if seen.ends_with(READY) {
+            return Ok(None);
+        }
+        if seen.ends_with(PROMPT) {
+            let Some(password) = password.take() else { return Ok(Some("it refused the password".into())) };
+            channel.write_all(format!("{}\n", password.expose_secret()).as_bytes())?;
+            seen.clear();
+        }
+    }
+    let seen = String::from_utf8_lossy(&seen);
+    let last_line = seen.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("it ended without a word");
+    Ok(Some(last_line.trim_end_matches('.').chars().filter(|c| !c.is_control()).take(200).collect()))
+}
