@@ -1,1 +1,3 @@
 //! The KubeadmConfig controller.
+
+pub mod render;

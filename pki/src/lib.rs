@@ -5,11 +5,13 @@
 
 mod authority;
 mod certificates;
+mod cluster;
 mod key;
 mod kubeconfig;
 
 pub use authority::{Authority, Identity, Request};
 pub use certificates::Certificates;
+pub use cluster::{ClusterKeys, EtcdKeys, ServiceAccountKeys};
 pub use key::{Algorithm, PrivateKey};
 pub use kubeconfig::kubeconfig;
 pub use secrecy::{ExposeSecret, SecretString};

@@ -1,0 +1,114 @@
+//! kubeadm's configuration files. They are built as `v1beta4`, which our API follows closely.
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::bootstrap::{JoinConfiguration, NodeTaint};
+use rudderpost_api::core::{NetworkRanges, UNINITIALIZED_TAINT};
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use super::{Error, Input, Role, take, v1beta3, yaml};
+
+const DAY: i64 = 24 * 60 * 60;
+
+/// The ClusterConfiguration and the InitConfiguration.
+pub fn init(input: &Input) -> Result<String, Error> {
+    let mut cluster = cluster_configuration(input);
+    let mut init = json!(input.spec.init_configuration.clone().unwrap_or_default());
+    timeouts_to_durations(&mut init);
+    for token in init.get_mut("bootstrapTokens").and_then(Value::as_array_mut).into_iter().flatten() {
+        to_duration(token, "ttlSeconds", "ttl", 1);
+    }
+    if v1beta3::applies_to(input.version) {
+        v1beta3::convert_init(&mut cluster, &mut init);
+    }
+    Ok(document(input, "ClusterConfiguration", cluster)? + &document(input, "InitConfiguration", init)?)
+}
+
+/// The JoinConfiguration.
+pub fn join(input: &Input) -> Result<String, Error> {
+    let mut join = input.spec.join_configuration.clone().unwrap_or_default();
+    fill_discovery(&mut join, input)?;
+    if let Role::JoinWorker(_) = input.role {
+        let taints = join.node_registration.get_or_insert_default().taints.get_or_insert_default();
+        if !taints.iter().any(|taint| taint.key == UNINITIALIZED_TAINT && taint.effect == "NoSchedule") {
+            taints.push(NodeTaint {
+                key: UNINITIALIZED_TAINT.into(),
+                effect: "NoSchedule".into(),
+                ..Default::default()
+            });
+        }
+    } else {
+        join.control_plane.get_or_insert_default();
+    }
+    let mut join = json!(join);
+    take(&mut join, &["discovery", "file", "kubeConfig"]);
+    timeouts_to_durations(&mut join);
+    if v1beta3::applies_to(input.version) {
+        v1beta3::convert_join(&mut join);
+    }
+    document(input, "JoinConfiguration", join)
+}
+
+fn cluster_configuration(input: &Input) -> Value {
+    let mut own = input.spec.cluster_configuration.clone().unwrap_or_default();
+    own.control_plane_endpoint = own.control_plane_endpoint.or_else(|| input.cluster.endpoint());
+    let network = input.cluster.spec.cluster_network.clone().unwrap_or_default();
+    let joined = |ranges: Option<NetworkRanges>| ranges.map(|ranges| ranges.cidr_blocks.join(","));
+
+    let mut config = json!(own);
+    config["clusterName"] = json!(input.cluster.name());
+    config["kubernetesVersion"] = json!(input.version.to_string());
+    config["networking"] = json!({
+        "dnsDomain": network.service_domain,
+        "serviceSubnet": joined(network.services),
+        "podSubnet": joined(network.pods),
+    });
+    to_duration(&mut config, "certificateValidityPeriodDays", "certificateValidityPeriod", DAY);
+    to_duration(&mut config, "caCertificateValidityPeriodDays", "caCertificateValidityPeriod", DAY);
+    config
+}
+
+fn fill_discovery(join: &mut JoinConfiguration, input: &Input) -> Result<(), Error> {
+    let discovery = join.discovery.get_or_insert_default();
+    if discovery.file.is_some() {
+        return Ok(());
+    }
+    let by_token = discovery.bootstrap_token.get_or_insert_default();
+    if by_token.token.is_none() {
+        by_token.token = input.token.map(|token| token.expose_secret().to_owned());
+    }
+    if by_token.api_server_endpoint.is_none() {
+        by_token.api_server_endpoint = Some(input.cluster.endpoint().ok_or(Error::NoEndpoint)?);
+    }
+    if by_token.ca_cert_hashes.is_empty() {
+        by_token.ca_cert_hashes = input.role.trusted().ca_cert_hashes().to_vec();
+    }
+    Ok(())
+}
+
+fn document(input: &Input, kind: &str, mut config: Value) -> Result<String, Error> {
+    let version = if v1beta3::applies_to(input.version) { "v1beta3" } else { "v1beta4" };
+    config["apiVersion"] = json!(format!("kubeadm.k8s.io/{version}"));
+    config["kind"] = json!(kind);
+    Ok(format!("---\n{}", yaml::to_string(&config)?))
+}
+
+fn timeouts_to_durations(config: &mut Value) {
+    let Some(timeouts) = config.get_mut("timeouts") else { return };
+    let names: Vec<String> = timeouts.as_object().into_iter().flat_map(|members| members.keys().cloned()).collect();
+    for name in names {
+        to_duration(timeouts, &name, name.trim_end_matches("Seconds"), 1);
+    }
+}
+
+/// Replaces a count of `unit` seconds with a duration as Go prints it.
+fn to_duration(object: &mut Value, from: &str, to: &str, unit: i64) {
+    let Some(seconds) = take(object, &[from]).and_then(|count| count.as_i64()).map(|count| count * unit) else {
+        return;
+    };
+    object[to] = json!(match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
+        (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
+    });
+}
