@@ -1,1 +1,55 @@
 //! What all controllers share.
+//!
+//! ```text
+//!            watches                 observe           plan               apply
+//! API server -------> one cache per ---------> Snapshot ----> Plan<Action> -----> Writer --> API server
+//!                     kind (View)                (pure)                             |
+//!                          ^------------------- each reply -------------------------'
+//! ```
+//!
+//! A controller implements [`Controller`] and nothing else: an object is woken whenever anything that its last pass
+//! read through the [`View`] changes, and finalizers, pausing, status, Events, retries and metrics are done here.
+
+mod cache;
+mod change;
+pub mod conditions;
+mod controller;
+mod error;
+pub mod machines;
+pub mod metadata;
+mod process;
+pub mod rbac;
+pub mod retry;
+mod server;
+mod view;
+mod workload;
+mod writer;
+
+pub use cache::Waker;
+pub use change::{Change, NewObject, Target};
+pub use controller::{Blocker, Controller, Event, Outcome, Plan};
+pub use error::{Error, Result};
+pub use process::{Group, Manager, Settings, lease, logging};
+pub use view::View;
+pub use workload::{Connection, Workload};
+pub use writer::{Created, Writer};
+
+use k8s_openapi::api::core::v1::Secret;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// An API object whose kind is known when compiling.
+pub trait Object:
+    kube::Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> Object for K where
+    K: kube::Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+/// The bytes under one key of a Secret.
+pub fn secret_value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
+    Some(&secret.data.as_ref()?.get(key)?.0)
+}

@@ -1,0 +1,45 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+type Callback = dyn Fn() + Send + Sync;
+
+/// Asks for another pass over one object. Work in the background can keep a clone, to report that it has news.
+#[derive(Clone)]
+pub struct Waker(Arc<Callback>);
+
+impl Waker {
+    pub(crate) fn new(callback: impl Fn() + Send + Sync + 'static) -> Self {
+        Self(Arc::new(callback))
+    }
+
+    pub fn wake(&self) {
+        (self.0)();
+    }
+}
+
+impl fmt::Debug for Waker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Waker")
+    }
+}
+
+/// Those who read something, each once. They are held weakly, so that an object that is gone is forgotten.
+#[derive(Default)]
+pub(crate) struct Readers(HashMap<usize, Weak<Callback>>);
+
+impl Readers {
+    pub fn add(&mut self, waker: &Waker) {
+        self.0.entry(Arc::as_ptr(&waker.0).addr()).or_insert_with(|| Arc::downgrade(&waker.0));
+    }
+
+    pub fn wake(self) {
+        self.0.into_values().filter_map(|reader| reader.upgrade()).for_each(|callback| callback());
+    }
+
+    /// Forgets the readers that are gone, and says whether any are left.
+    pub fn prune(&mut self) -> bool {
+        self.0.retain(|_, reader| reader.strong_count() > 0);
+        !self.0.is_empty()
+    }
+}

@@ -1,0 +1,72 @@
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a pass could not finish. The text reaches the object's `Waiting` condition, so it must hold no secret.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The plan was made from an outdated view. The pass is repeated without any report.
+    #[error("{0} has changed since it was read")]
+    Stale(String),
+    /// The API server said no, so the request had no effect.
+    #[error("the API server refused to {request}: {message}")]
+    Refused { request: String, code: u16, message: String },
+    /// A timeout, a lost connection, 429 or 5xx: a write may still land.
+    #[error("could not {request}: {cause}")]
+    Unsettled { request: String, cause: String },
+    #[error("this manager no longer holds its lease")]
+    NotLeader,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    pub fn other(message: impl Display) -> Self {
+        Self::Other(message.to_string())
+    }
+
+    /// Classifies a failed call. `request` completes the sentence "could not …".
+    pub fn from_call(request: String, error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if (400..500).contains(&status.code) && ![408, 429].contains(&status.code) => {
+                Self::Refused { request, code: status.code, message: status.message }
+            }
+            other => Self::Unsettled { request, cause: root_cause(&other) },
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Refused { code: 404, .. })
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self, Self::Refused { code: 409, .. })
+    }
+}
+
+/// The innermost cause: "Connection refused" rather than "ServiceError: client error (Connect)".
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    if let Some(kube::Error::Api(status)) = error.downcast_ref() {
+        return status.message.clone();
+    }
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::*;
+
+    #[test]
+    fn only_a_definite_no_settles_a_write() {
+        let answer =
+            |code| Error::from_call("x".into(), kube::Error::Api(Status::failure("m", "r").with_code(code).boxed()));
+        for code in [400, 403, 404, 409, 422] {
+            assert!(matches!(answer(code), Error::Refused { .. }), "{code}");
+        }
+        for code in [408, 429, 500, 503, 504] {
+            assert!(matches!(answer(code), Error::Unsettled { .. }), "{code}");
+        }
+    }
+}

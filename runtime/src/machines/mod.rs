@@ -1,0 +1,13 @@
+//! What every owner of Machines does alike: naming them, cloning their provider objects, and counting them.
+//!
+//! An owner creates the Machine first, and then its provider objects under the same name, with the Machine as their
+//! controller. So the Machine is the whole record of the intent: after a crash or a timeout the owner creates whatever
+//! the Machine still lacks, and nothing ever has to be undone.
+
+mod clone;
+mod counts;
+mod naming;
+
+pub use clone::{child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure};
+pub use counts::{Counts, replica_conditions, rolling_out, sum_of_ready, sum_of_up_to_date, up_to_date};
+pub use naming::{Naming, random_suffix};

@@ -1,0 +1,134 @@
+//! The manager process: groups of controllers, each behind its own lease.
+
+mod admin;
+pub mod lease;
+pub mod logging;
+pub(crate) mod metrics;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use kube::Config;
+use kube::runtime::events::{Recorder, Reporter};
+use tokio_util::sync::CancellationToken;
+
+use self::lease::{Elector, Tenure};
+use self::metrics::Metrics;
+use crate::cache::{Cache, typed};
+use crate::controller::{self, Shared};
+use crate::server::{Server, shared_scope};
+use crate::view::resource;
+use crate::workload::Workloads;
+use crate::{Controller, Result, machines};
+
+/// Longer than the API server's own limit of 34 s for a write, so that nearly every write gets an answer.
+const REQUEST_DEADLINE: Duration = Duration::from_secs(35);
+/// How long passes under way get to finish at shutdown. Every action is safe to cut off.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+trait Runnable: Send + Sync {
+    fn start_cache(&self, server: &Server) -> Arc<Cache>;
+    fn run(self: Arc<Self>, shared: Shared, stop: CancellationToken) -> BoxFuture<'static, ()>;
+}
+
+impl<C: Controller> Runnable for C {
+    fn start_cache(&self, server: &Server) -> Arc<Cache> {
+        server.cache(shared_scope(&resource::<C::Kind>()), typed::<C::Kind>)
+    }
+
+    fn run(self: Arc<Self>, shared: Shared, stop: CancellationToken) -> BoxFuture<'static, ()> {
+        controller::run(self, shared, stop).boxed()
+    }
+}
+
+/// Controllers that share one name in `--controllers`, one lease and one role.
+pub struct Group {
+    name: &'static str,
+    controllers: Vec<Arc<dyn Runnable>>,
+}
+
+impl Group {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, controllers: Vec::new() }
+    }
+
+    pub fn with(mut self, controller: impl Controller) -> Self {
+        self.controllers.push(Arc::new(controller));
+        self
+    }
+
+    async fn run(&self, shared: Shared, stop: &CancellationToken) {
+        let all =
+            join_all(self.controllers.iter().map(|controller| controller.clone().run(shared.clone(), stop.clone())));
+        let overdue = stop.cancelled().then(|()| tokio::time::sleep(SHUTDOWN_GRACE));
+        tokio::select! {
+            _ = all => {}
+            () = overdue => tracing::warn!(controller = self.name, "cutting off the passes that are still under way"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The namespace of the leases. `None` turns leader election off.
+    pub lease_namespace: Option<String>,
+    /// Serves `/healthz` and `/readyz`.
+    pub health_address: Option<SocketAddr>,
+    /// Serves `/metrics`.
+    pub metrics_address: Option<SocketAddr>,
+}
+
+pub struct Manager {
+    pub config: Config,
+    pub settings: Settings,
+    pub groups: Vec<Group>,
+}
+
+impl Manager {
+    /// Runs until `shutdown` completes, then finishes the passes under way and gives up the leases.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let server = Server::new(self.config, REQUEST_DEADLINE)?;
+        let workloads = Workloads::new(server.clone());
+        let (metrics, registry) = Metrics::new();
+        let controllers = self.groups.iter().flat_map(|group| &group.controllers);
+        let caches = controllers.map(|controller| controller.start_cache(&server)).collect();
+        let _admin = admin::serve(&self.settings, caches, registry).await?;
+
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let identity = format!("{}_{}_{}", host.trim(), std::process::id(), machines::random_suffix());
+        let stop = CancellationToken::new();
+        let groups = self.groups.iter().map(|group| async {
+            let manager = lease::name(group.name);
+            let reporter = Reporter { controller: manager.clone(), instance: Some(identity.clone()) };
+            let recorder = Recorder::new(server.client.clone(), reporter);
+            let work = |tenure| {
+                let (server, workloads, metrics) = (server.clone(), workloads.clone(), metrics.clone());
+                let shared =
+                    Shared { server, workloads, metrics, tenure, recorder: recorder.clone(), manager: manager.clone() };
+                group.run(shared, &stop)
+            };
+            let leading = metrics.leading(group.name);
+            match &self.settings.lease_namespace {
+                Some(namespace) => {
+                    Elector::new(server.client.clone(), namespace, &manager, &identity)
+                        .run(work, &leading, &stop)
+                        .await;
+                }
+                None => {
+                    leading.set(1);
+                    work(Tenure::unlimited()).await;
+                }
+            }
+        });
+        let stopping = async {
+            shutdown.await;
+            tracing::info!("shutting down");
+            stop.cancel();
+        };
+        tokio::join!(join_all(groups), stopping);
+        Ok(())
+    }
+}

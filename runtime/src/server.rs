@@ -1,0 +1,159 @@
+//! One API server, management or workload: its client, its caches, and the limits on every call.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::api::ListParams;
+use kube::core::{ApiResource, DynamicObject};
+use kube::{Api, Client, Config};
+use parking_lot::Mutex;
+use rudderpost_api::{MetaExt, labels};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use crate::cache::{Cache, Decoder, Interest, Key, Scope};
+use crate::error::root_cause;
+use crate::{Error, Result};
+
+/// Enough to keep a small API server busy; more would only queue there, and time out.
+const REQUESTS_IN_FLIGHT: usize = 16;
+
+pub(crate) struct Server {
+    pub client: Client,
+    deadline: Duration,
+    slots: Semaphore,
+    caches: Mutex<HashMap<Scope, Arc<Cache>>>,
+    /// Dropping the server ends its watches.
+    watches: Mutex<JoinSet<()>>,
+}
+
+/// The cache that all readers of a kind share. Of Secrets it holds only those that belong to a cluster.
+pub(crate) fn shared_scope(resource: &ApiResource) -> Scope {
+    let labels = is_secret(resource).then(|| labels::CLUSTER_NAME.to_owned());
+    Scope { resource: resource.clone(), namespace: None, labels, metadata_only: false }
+}
+
+fn is_secret(resource: &ApiResource) -> bool {
+    resource.group.is_empty() && resource.kind == "Secret"
+}
+
+impl Server {
+    pub fn new(mut config: Config, deadline: Duration) -> Result<Arc<Self>> {
+        // The client would repeat a 429 or 503 for minutes, behind the back of pausing and of the lease.
+        config.default_retry = false;
+        config.connect_timeout = Some(deadline.min(Duration::from_secs(5)));
+        let client = Client::try_from(config).map_err(|error| Error::other(root_cause(&error)))?;
+        let slots = Semaphore::new(REQUESTS_IN_FLIGHT);
+        Ok(Arc::new(Self { client, deadline, slots, caches: Mutex::default(), watches: Mutex::default() }))
+    }
+
+    /// The cache for `scope`, which starts on first use.
+    pub fn cache(&self, scope: Scope, decoder: Decoder) -> Arc<Cache> {
+        let start = |scope: &Scope| {
+            let cache = Arc::new(Cache::new(scope.clone(), decoder));
+            self.watches.lock().spawn(cache.clone().follow(self.client.clone()));
+            cache
+        };
+        self.caches.lock().entry(scope).or_insert_with_key(start).clone()
+    }
+
+    fn running_cache(&self, resource: &ApiResource) -> Option<Arc<Cache>> {
+        self.caches.lock().get(&shared_scope(resource)).cloned()
+    }
+
+    pub fn api(&self, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+        match namespace {
+            "" => Api::all_with(self.client.clone(), resource),
+            _ => Api::namespaced_with(self.client.clone(), namespace, resource),
+        }
+    }
+
+    /// Makes one call within the limits. `request` completes the sentence "could not …", and `allowed` is asked at
+    /// the last moment, after any wait for a turn.
+    pub async fn call_if<T>(
+        &self,
+        allowed: impl FnOnce() -> Result<()>,
+        request: String,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T> {
+        let _slot = self.slots.acquire().await.map_err(Error::other)?;
+        allowed()?;
+        tracing::trace!("{request}");
+        match tokio::time::timeout(self.deadline, call).await {
+            Ok(answer) => answer.map_err(|error| Error::from_call(request, error)),
+            Err(_) => Err(Error::Unsettled { request, cause: format!("no answer in {} s", self.deadline.as_secs()) }),
+        }
+    }
+
+    pub async fn call<T>(&self, request: String, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        self.call_if(|| Ok(()), request, call).await
+    }
+
+    /// Reads one object from the server, and brings the cache up to date with it.
+    pub async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<DynamicObject>> {
+        let cached = self.cached_uids(resource, &Interest::Object(key.clone()));
+        let api = self.api(resource, &key.namespace);
+        let found = match self.call(format!("read {} {}", resource.kind, key.name), api.get(&key.name)).await {
+            Ok(object) => Some(object),
+            // A kind that is not served is a 404 too, but that answer does not name the object.
+            Err(Error::Refused { code: 404, message, .. }) if message.contains(&format!("{:?}", key.name)) => None,
+            Err(error) => return Err(error),
+        };
+        self.take_in(resource, cached, found.as_slice());
+        Ok(found)
+    }
+
+    pub async fn list(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        params: &ListParams,
+    ) -> Result<Vec<DynamicObject>> {
+        let api = self.api(resource, namespace);
+        Ok(self.call(format!("list {}", resource.plural), api.list(params)).await?.items)
+    }
+
+    /// Brings the cache up to date with one cluster's objects.
+    pub async fn refresh(&self, resource: &ApiResource, cluster: &Key) -> Result<()> {
+        let cached = self.cached_uids(resource, &Interest::Indexed(cluster.clone()));
+        let params = ListParams::default().labels(&format!("{}={}", labels::CLUSTER_NAME, cluster.name));
+        let found = self.list(resource, &cluster.namespace, &params).await?;
+        self.take_in(resource, Vec::new(), &found);
+        // What the list lacks is gone, or has only not been given its label yet.
+        for (key, uid) in cached {
+            if !found.iter().any(|object| object.metadata.uid.as_ref() == Some(&uid)) {
+                self.get(resource, &key).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn cached_uids(&self, resource: &ApiResource, interest: &Interest) -> Vec<(Key, String)> {
+        let cached = self.running_cache(resource).map(|cache| cache.state().peek(interest)).unwrap_or_default();
+        cached.iter().filter_map(|object| Some((Key::of(object.metadata()), object.metadata().uid.clone()?))).collect()
+    }
+
+    fn take_in(&self, resource: &ApiResource, expected: Vec<(Key, String)>, found: &[DynamicObject]) {
+        for (key, uid) in expected {
+            if !found.iter().any(|object| object.metadata.uid.as_ref() == Some(&uid)) {
+                self.note_gone(resource, &key, &uid);
+            }
+        }
+        found.iter().for_each(|object| self.note(resource, object));
+    }
+
+    /// Puts an object from a reply into its kind's cache.
+    pub fn note(&self, resource: &ApiResource, object: &DynamicObject) {
+        let in_scope = !is_secret(resource) || object.label(labels::CLUSTER_NAME).is_some();
+        if let Some(cache) = self.running_cache(resource).filter(|_| in_scope) {
+            cache.state().replied(object.clone(), resource);
+        }
+    }
+
+    pub fn note_gone(&self, resource: &ApiResource, key: &Key, uid: &str) {
+        if let Some(cache) = self.running_cache(resource) {
+            cache.state().replied_gone(key, uid);
+        }
+    }
+}

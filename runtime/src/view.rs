@@ -1,0 +1,162 @@
+//! Every read of a pass. Whatever is read here wakes the object again when it changes, appears or goes.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::{ApiResource, ObjectMeta};
+use rudderpost_api::contract::{self, Contract, ProviderObject};
+use rudderpost_api::core::Cluster;
+use rudderpost_api::labels;
+use rudderpost_api::meta::ObjectRef;
+
+use crate::cache::{Interest, Key, Scope, Waker, dynamic, typed};
+use crate::server::{Server, shared_scope};
+use crate::workload::Workloads;
+use crate::{Error, Object, Result, Workload, Writer};
+
+/// Reads one API server on behalf of one object.
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub server: Arc<Server>,
+    pub waker: Waker,
+}
+
+impl Reader {
+    pub async fn read<K: Object>(&self, interest: Interest) -> Result<Vec<Arc<K>>> {
+        self.read_in(shared_scope(&resource::<K>()), interest).await
+    }
+
+    pub async fn read_in<K: Object>(&self, scope: Scope, interest: Interest) -> Result<Vec<Arc<K>>> {
+        let found = self.server.cache(scope, typed::<K>).read(interest, &self.waker).await?;
+        found.into_iter().map(|object| object.into_typed()).collect()
+    }
+
+    pub async fn get<K: Object>(&self, key: Key) -> Result<Option<Arc<K>>> {
+        Ok(self.read(Interest::Object(key)).await?.pop())
+    }
+
+    pub async fn get_live<K: Object>(&self, key: &Key) -> Result<Option<Arc<K>>> {
+        self.server.get(&resource::<K>(), key).await?.map(|object| dynamic(object).into_typed()).transpose()
+    }
+
+    async fn metadata<K: Object>(&self, interest: Interest) -> Result<Vec<ObjectMeta>> {
+        let scope = Scope { resource: resource::<K>(), namespace: None, labels: None, metadata_only: true };
+        let found = self.server.cache(scope, dynamic).read(interest, &self.waker).await?;
+        Ok(found.iter().map(|object| object.metadata().clone()).collect())
+    }
+}
+
+pub(crate) fn resource<K: Object>() -> ApiResource {
+    ApiResource::erase::<K>(&())
+}
+
+/// The management cluster as one object sees it: only its own namespace.
+///
+/// A cached `None` may be out of date. Use a `_live` read before concluding that something is gone.
+pub struct View {
+    pub(crate) reader: Reader,
+    pub(crate) writer: Writer,
+    pub(crate) workloads: Arc<Workloads>,
+    pub(crate) namespace: String,
+    pub(crate) cluster: Option<Arc<Cluster>>,
+}
+
+impl View {
+    /// The object's Cluster, if that exists. It is not paused.
+    pub fn cluster(&self) -> Option<Arc<Cluster>> {
+        self.cluster.clone()
+    }
+
+    /// From the cache, which of Secrets holds only those with the cluster-name label.
+    pub async fn get<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
+        self.reader.get(self.key(name)).await
+    }
+
+    /// The objects of one cluster, by `spec.clusterName` or else the cluster-name label, sorted by name.
+    pub async fn list<K: Object>(&self, cluster: &str) -> Result<Vec<Arc<K>>> {
+        self.reader.read(Interest::Indexed(self.key(cluster))).await
+    }
+
+    /// All objects of a kind in the namespace, sorted by name.
+    pub async fn list_all<K: Object>(&self) -> Result<Vec<Arc<K>>> {
+        self.reader.read(Interest::Namespace(self.namespace.clone())).await
+    }
+
+    /// From the API server. This alone starts no watch and wakes nothing: [`Self::get`] the object too for that.
+    pub async fn get_live<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
+        self.reader.get_live(&self.key(name)).await
+    }
+
+    /// Like [`Self::list`], after asking the API server. For decisions to create or delete.
+    pub async fn list_live<K: Object>(&self, cluster: &str) -> Result<Vec<Arc<K>>> {
+        self.list::<K>(cluster).await?;
+        self.reader.server.refresh(&resource::<K>(), &self.key(cluster)).await?;
+        self.list(cluster).await
+    }
+
+    /// A Secret that the user wrote, labelled or not. It is read live; only its metadata is watched.
+    pub async fn user_secret(&self, name: &str) -> Result<Option<Arc<Secret>>> {
+        self.secret_metadata(name).await?;
+        self.get_live(name).await
+    }
+
+    /// The cached metadata of any Secret, without its annotations.
+    pub async fn secret_metadata(&self, name: &str) -> Result<Option<ObjectMeta>> {
+        Ok(self.reader.metadata::<Secret>(Interest::Object(self.key(name))).await?.pop())
+    }
+
+    /// The cached metadata of all Secrets in the namespace, without their annotations.
+    pub async fn all_secret_metadata(&self) -> Result<Vec<ObjectMeta>> {
+        self.reader.metadata::<Secret>(Interest::Namespace(self.namespace.clone())).await
+    }
+
+    /// Any provider's object, from the cache. A missing CRD is an error, never `None`.
+    pub async fn provider(&self, reference: &ObjectRef) -> Result<Option<ProviderObject>> {
+        let (contract, resource) = self.resolve(reference).await?;
+        let cache = self.reader.server.cache(shared_scope(&resource), dynamic);
+        let found = cache.read(Interest::Object(self.key(&reference.name)), &self.reader.waker).await?.pop();
+        found.map(|object| Ok(ProviderObject::new(resource, contract, object.to_dynamic()?))).transpose()
+    }
+
+    /// Like [`Self::provider`], but `None` only if the API server says so too.
+    pub async fn provider_confirmed(&self, reference: &ObjectRef) -> Result<Option<ProviderObject>> {
+        if let Some(cached) = self.provider(reference).await? {
+            return Ok(Some(cached));
+        }
+        let (contract, resource) = self.resolve(reference).await?;
+        let found = self.reader.server.get(&resource, &self.key(&reference.name)).await?;
+        Ok(found.map(|object| ProviderObject::new(resource, contract, object)))
+    }
+
+    async fn resolve(&self, reference: &ObjectRef) -> Result<(Contract, ApiResource)> {
+        let name = contract::crd_name(reference);
+        let crd = self.reader.metadata::<CustomResourceDefinition>(Interest::Object(Key::new("", &name))).await?.pop();
+        let crd = crd.ok_or_else(|| {
+            Error::other(format!(
+                "{reference} cannot be read, because there is no CRD {name}. Install its provider, or correct the \
+                 reference's kind and apiGroup"
+            ))
+        })?;
+        contract::resolve(reference, &crd.labels.unwrap_or_default()).ok_or_else(|| {
+            Error::other(format!(
+                "{reference} cannot be read, because CRD {name} has no {} label. Install a release of its provider \
+                 that follows the Cluster API contract",
+                labels::CONTRACT_V1BETA2
+            ))
+        })
+    }
+
+    /// The connection to a cluster's own API server, which all controllers in the process share.
+    pub fn workload(&self, cluster: &Cluster) -> Workload {
+        self.workloads.get(cluster, &self.reader.waker, &self.writer)
+    }
+
+    pub fn waker(&self) -> Waker {
+        self.reader.waker.clone()
+    }
+
+    fn key(&self, name: &str) -> Key {
+        Key::new(&self.namespace, name)
+    }
+}

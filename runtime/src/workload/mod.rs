@@ -1,0 +1,157 @@
+//! One connection per workload cluster, shared by all controllers in the process.
+
+mod kubeconfig;
+mod probe;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use kube::Client;
+use kube::api::ListParams;
+use parking_lot::Mutex;
+use rudderpost_api::ProviderId;
+use rudderpost_api::core::Cluster;
+use tokio::task::JoinSet;
+
+use crate::cache::{Interest, Key, Readers, Scope, Waker, dynamic};
+use crate::server::Server;
+use crate::view::{Reader, resource};
+use crate::{Object, Result, Writer};
+
+/// Whether a cluster's API server answers. Anything but `Connected` says nothing about what is in the cluster.
+#[derive(Clone)]
+pub enum Workload {
+    /// No verdict yet, as just after a restart: keep whatever was reported before.
+    Connecting,
+    Connected(Connection),
+    /// `since` is the last success, or else the first attempt.
+    Unreachable {
+        since: Timestamp,
+        cause: String,
+    },
+}
+
+impl Workload {
+    pub fn connection(&self) -> Option<&Connection> {
+        match self {
+            Self::Connected(connection) => Some(connection),
+            _ => None,
+        }
+    }
+}
+
+/// A workload cluster that answers. Cached reads wake the object when their answer changes; live ones do not.
+#[derive(Clone)]
+pub struct Connection {
+    reader: Reader,
+    writer: Writer,
+}
+
+impl Connection {
+    pub async fn node(&self, name: &str) -> Result<Option<Arc<Node>>> {
+        self.reader.get(Key::new("", name)).await
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<Arc<Node>>> {
+        self.reader.read(Interest::Namespace(String::new())).await
+    }
+
+    pub async fn nodes_with(&self, provider_id: &ProviderId) -> Result<Vec<Arc<Node>>> {
+        self.reader.read(Interest::Indexed(Key::new("", provider_id.as_str()))).await
+    }
+
+    /// The objects in one namespace that match a label query, from a cache that then stays for the connection's life.
+    pub async fn watched<K: Object>(&self, namespace: &str, labels: &str) -> Result<Vec<Arc<K>>> {
+        let (namespace, labels) = (namespace.to_owned(), Some(labels.to_owned()));
+        let scope =
+            Scope { resource: resource::<K>(), namespace: Some(namespace.clone()), labels, metadata_only: false };
+        self.reader.read_in(scope, Interest::Namespace(namespace)).await
+    }
+
+    /// `namespace` is empty for kinds that have none.
+    pub async fn get_live<K: Object>(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
+        self.reader.get_live(&Key::new(namespace, name)).await
+    }
+
+    /// An empty `namespace` means all of them.
+    pub async fn list_live<K: Object>(&self, namespace: &str, params: &ListParams) -> Result<Vec<Arc<K>>> {
+        let found = self.reader.server.list(&resource::<K>(), namespace, params).await?;
+        found.into_iter().map(|object| dynamic(object).into_typed()).collect()
+    }
+
+    /// Writes to the workload cluster.
+    pub fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
+    /// For what the other methods lack, such as evictions and port-forwards. Its calls have no deadline.
+    pub fn client(&self) -> Client {
+        self.reader.server.client.clone()
+    }
+}
+
+#[derive(Clone, Default)]
+enum Link {
+    #[default]
+    Connecting,
+    Up(Arc<Server>),
+    Down {
+        since: Timestamp,
+        cause: String,
+    },
+}
+
+#[derive(Default)]
+struct Slot {
+    link: Link,
+    readers: Readers,
+}
+
+/// A cluster that is deleted and created again under its old name gets a new connection.
+type ClusterId = (Key, Option<String>);
+
+pub(crate) struct Workloads {
+    management: Arc<Server>,
+    slots: Mutex<HashMap<ClusterId, Slot>>,
+    probes: Mutex<JoinSet<()>>,
+}
+
+impl Workloads {
+    pub fn new(management: Arc<Server>) -> Arc<Self> {
+        Arc::new(Self { management, slots: Mutex::default(), probes: Mutex::default() })
+    }
+
+    pub fn get(self: &Arc<Self>, cluster: &Cluster, waker: &Waker, writer: &Writer) -> Workload {
+        let mut slots = self.slots.lock();
+        let slot = slots.entry((Key::of(&cluster.metadata), cluster.metadata.uid.clone())).or_insert_with_key(|id| {
+            let mut probes = self.probes.lock();
+            while probes.try_join_next().is_some() {}
+            probes.spawn(probe::run(self.clone(), id.clone()));
+            Slot::default()
+        });
+        slot.readers.add(waker);
+        match slot.link.clone() {
+            Link::Connecting => Workload::Connecting,
+            Link::Down { since, cause } => Workload::Unreachable { since, cause },
+            Link::Up(server) => Workload::Connected(Connection {
+                writer: Writer { server: server.clone(), unsettled: Arc::default(), ..writer.clone() },
+                reader: Reader { server, waker: waker.clone() },
+            }),
+        }
+    }
+
+    fn publish(&self, id: &ClusterId, link: Link) {
+        if let Some(slot) = self.slots.lock().get_mut(id) {
+            slot.link = link;
+            std::mem::take(&mut slot.readers).wake();
+        }
+    }
+
+    fn forget(&self, id: &ClusterId) {
+        if let Some(slot) = self.slots.lock().remove(id) {
+            slot.readers.wake();
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Keeps one cluster's connection, and decides when it counts as up or down.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Secret};
+use rudderpost_api::core::Cluster;
+use rudderpost_api::secrets::{self, Purpose};
+use rudderpost_api::{MetaExt, annotations, labels};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::kubeconfig::Credentials;
+use super::{ClusterId, Link, Workloads};
+use crate::cache::{Key, Waker};
+use crate::retry::Retry;
+use crate::server::Server;
+use crate::view::Reader;
+use crate::{Error, Result, secret_value};
+
+const INTERVAL: Duration = Duration::from_secs(10);
+const DEADLINE: Duration = Duration::from_secs(10);
+/// Short, because a new cluster's first answer is what every other Machine waits for.
+const LONGEST_RETRY: Duration = Duration::from_secs(3);
+/// A restarting API server should not count as an outage.
+const FAILURES_TO_DISCONNECT: u32 = 5;
+
+struct Probe {
+    workloads: Arc<Workloads>,
+    id: ClusterId,
+    management: Reader,
+    server: Option<Arc<Server>>,
+    failures: u32,
+    last_success: Timestamp,
+    /// What was last published: the server that is up, or the cause of the outage.
+    published: Option<Result<Arc<Server>, String>>,
+}
+
+#[tracing::instrument(name = "connection", parent = None, skip_all, fields(namespace = id.0.namespace, cluster = id.0.name))]
+pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId) {
+    let changed = Arc::new(Notify::new());
+    let notify = changed.clone();
+    let management = Reader { server: workloads.management.clone(), waker: Waker::new(move || notify.notify_one()) };
+    let last_success = Timestamp::now();
+    let mut probe = Probe { workloads, id, management, server: None, failures: 0, last_success, published: None };
+    let (mut in_use, mut due) = (None, Instant::now());
+    let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
+    loop {
+        match probe.credentials().await {
+            Ok(None) => return probe.workloads.forget(&probe.id),
+            Ok(Some(credentials)) => {
+                if in_use.as_ref() != Some(&credentials) {
+                    (probe.server, probe.failures, due) = (None, 0, Instant::now());
+                }
+                if Instant::now() >= due {
+                    let up = probe.attempt(&credentials).await;
+                    if up {
+                        retry.reset();
+                    }
+                    due = Instant::now() + if up { INTERVAL } else { retry.next_delay() };
+                }
+                in_use = Some(credentials);
+            }
+            Err(error) => {
+                probe.publish(Err(error.to_string()));
+                (in_use, due) = (None, Instant::now() + INTERVAL);
+            }
+        }
+        drop(tokio::time::timeout_at(due, changed.notified()).await);
+    }
+}
+
+impl Probe {
+    /// `None` once the Cluster is gone.
+    async fn credentials(&self) -> Result<Option<Credentials>> {
+        let (key, uid) = &self.id;
+        let cluster = self.management.get::<Cluster>(key.clone()).await?;
+        let Some(cluster) = cluster.filter(|cluster| cluster.metadata.uid == *uid) else { return Ok(None) };
+        let secret_name = Purpose::Kubeconfig.secret_name(&key.name);
+        let secret = self.management.get::<Secret>(Key::new(&key.namespace, &secret_name)).await?;
+        let kubeconfig =
+            secret.as_deref().and_then(|secret| secret_value(secret, secrets::VALUE_KEY)).ok_or_else(|| {
+                let (value, label) = (secrets::VALUE_KEY, labels::CLUSTER_NAME);
+                Error::other(format!("there is no Secret {secret_name} with the key {value} and the label {label}"))
+            })?;
+        let proxy = cluster.annotation(annotations::PROXY_URL).map(str::to_owned);
+        Ok(Some(Credentials { kubeconfig: kubeconfig.to_vec(), secret_name, proxy }))
+    }
+
+    async fn attempt(&mut self, credentials: &Credentials) -> bool {
+        match self.reach(credentials).await {
+            Ok(server) => {
+                (self.failures, self.last_success) = (0, Timestamp::now());
+                self.publish(Ok(server));
+            }
+            Err(error) => {
+                self.failures = self.failures.saturating_add(1);
+                if self.failures >= FAILURES_TO_DISCONNECT {
+                    // The next connection lists the Nodes afresh before it counts as up.
+                    self.server = None;
+                    self.publish(Err(error.to_string()));
+                }
+            }
+        }
+        self.failures == 0
+    }
+
+    async fn reach(&mut self, credentials: &Credentials) -> Result<Arc<Server>> {
+        let config = credentials.config().await.map_err(Error::Other)?;
+        let request = format!("reach the API server at {}", config.cluster_url.host().unwrap_or_default());
+        let request = format!("{request}:{}", config.cluster_url.port_u16().unwrap_or(443));
+        let server = match &self.server {
+            Some(server) => server.clone(),
+            None => self.server.insert(Server::new(config, DEADLINE)?).clone(),
+        };
+        server.call(request, server.client.list_core_api_versions()).await?;
+        let nodes = Reader { server: server.clone(), waker: Waker::new(|| ()) };
+        nodes.get::<Node>(Key::new("", "")).await?;
+        Ok(server)
+    }
+
+    fn publish(&mut self, verdict: Result<Arc<Server>, String>) {
+        let link = match (&self.published, &verdict) {
+            (Some(Ok(old)), Ok(new)) if Arc::ptr_eq(old, new) => return,
+            (Some(Err(old)), Err(new)) if old == new => return,
+            (_, Ok(server)) => {
+                tracing::info!("connected to the workload cluster");
+                Link::Up(server.clone())
+            }
+            (_, Err(cause)) => {
+                tracing::info!("not connected to the workload cluster: {cause}");
+                Link::Down { since: self.last_success, cause: cause.clone() }
+            }
+        };
+        self.workloads.publish(&self.id, link);
+        self.published = Some(verdict);
+    }
+}
