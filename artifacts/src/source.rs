@@ -1,0 +1,76 @@
+//! Where programs come from, and which one is wanted.
+
+use std::fmt;
+
+use semver::Version;
+
+use crate::location::Location;
+use crate::{Artifact, Error, Official, manifest};
+
+/// A Linux program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wanted {
+    pub name: String,
+    pub version: Version,
+    /// Whether a mirror that lacks `version` may supply its newest release of the same minor version.
+    pub any_patch: bool,
+    /// In Go's words, as Kubernetes uses them: `amd64`, `arm64`.
+    pub arch: String,
+}
+
+impl Wanted {
+    /// Any patch release of `version` that runs on this machine.
+    pub fn for_this_machine(name: &str, version: Version) -> Self {
+        let arch = match std::env::consts::ARCH {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            "powerpc64" => "ppc64le",
+            other => other,
+        };
+        Self { name: name.into(), version, any_patch: true, arch: arch.into() }
+    }
+
+    pub fn accepts(&self, version: &Version) -> bool {
+        let same_minor = (version.major, version.minor) == (self.version.major, self.version.minor);
+        *version == self.version || (self.any_patch && same_minor && version.pre.is_empty())
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, version, arch, any_patch } = self;
+        if *any_patch {
+            write!(f, "{name} v{}.{}.x for linux/{arch}", version.major, version.minor)
+        } else {
+            write!(f, "{name} v{version} for linux/{arch}")
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Source(Kind);
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Official(Official),
+    Mirror(Location),
+}
+
+impl Source {
+    pub fn official(sites: Official) -> Self {
+        Self(Kind::Official(sites))
+    }
+
+    /// The folder or URL that holds `manifest.json`.
+    pub fn mirror(folder_or_url: &str) -> Result<Self, Error> {
+        Location::parse(folder_or_url).map(|location| Self(Kind::Mirror(location)))
+    }
+
+    /// Reads the manifest or the published sums, but not the program.
+    pub async fn find(&self, wanted: &Wanted) -> Result<Artifact, Error> {
+        match &self.0 {
+            Kind::Official(sites) => sites.find(wanted).await,
+            Kind::Mirror(base) => manifest::find(base, wanted).await,
+        }
+    }
+}

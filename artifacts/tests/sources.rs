@@ -1,0 +1,234 @@
+//! Folders and a loopback server stand in for mirrors and release sites.
+#![cfg(test)]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Redirect};
+use rudderpost_artifacts::{Error, MAX_FILE_BYTES, MAX_INDEX_BYTES, Official, Source, Version, Wanted, sha256_of};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The sum of "abc", from FIPS 180-2.
+const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+
+struct Site {
+    files: TempDir,
+    target: TempDir,
+}
+
+impl Site {
+    fn new() -> Self {
+        Self { files: TempDir::new().unwrap(), target: TempDir::new().unwrap() }
+    }
+
+    fn with(entries: &[Value]) -> Self {
+        let site = Self::new();
+        site.put("manifest.json", json!({"formatVersion": 1, "artifacts": entries}).to_string());
+        site.put("bin/etcd", "abc");
+        site
+    }
+
+    fn put(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.files.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    fn folder(&self) -> Source {
+        Source::mirror(self.files.path().to_str().unwrap()).unwrap()
+    }
+
+    /// Serves the files under `/files`, and in other manners under `/moved`, `/private` and `/unsized`.
+    async fn serve(&self) -> String {
+        let root = self.files.path().to_owned();
+        let app = axum::Router::new().fallback(async move |uri: Uri, headers: HeaderMap| {
+            let (manner, path) = uri.path()[1..].split_once('/').unwrap();
+            let authorized = headers.get("authorization").is_some_and(|value| value == "Basic bWU6aHVudGVyMg==");
+            match (manner, fs::read(root.join(path))) {
+                ("moved", _) => Redirect::temporary(&format!("/files/{path}")).into_response(),
+                ("private", _) if !authorized => StatusCode::UNAUTHORIZED.into_response(),
+                ("unsized", Ok(bytes)) => {
+                    Body::from_stream(futures::stream::iter([std::io::Result::Ok(bytes)])).into_response()
+                }
+                (_, Ok(bytes)) => bytes.into_response(),
+                (_, Err(_)) => StatusCode::NOT_FOUND.into_response(),
+            }
+        });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(axum::serve(listener, app).into_future());
+        address.to_string()
+    }
+
+    async fn official(&self) -> Source {
+        let base = format!("http://{}/moved", self.serve().await);
+        Source::official(Official { kubernetes: format!("{base}/kubernetes"), etcd: format!("{base}/etcd") })
+    }
+
+    fn destination(&self) -> PathBuf {
+        self.target.path().join("program")
+    }
+
+    async fn install(&self, source: &Source, wanted: &Wanted) -> Result<String, Error> {
+        source.find(wanted).await?.install(&self.destination()).await
+    }
+
+    async fn assert_installs_abc(&self, source: &Source, wanted: &Wanted) {
+        assert_eq!(self.install(source, wanted).await.unwrap(), ABC);
+        assert_eq!(fs::read(self.destination()).unwrap(), b"abc");
+        assert_eq!(fs::metadata(self.destination()).unwrap().permissions().mode() & 0o777, 0o755);
+        fs::remove_file(self.destination()).unwrap();
+    }
+
+    /// The error's text. Nothing may be left behind.
+    async fn refusal(&self, source: &Source, wanted: &Wanted) -> String {
+        let error = self.install(source, wanted).await.unwrap_err();
+        assert_eq!(fs::read_dir(self.target.path()).unwrap().count(), 0);
+        error.to_string()
+    }
+
+    fn put_etcd_release(&self, member: &str) {
+        let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
+        for (name, content) in [("etcdctl", "xyz"), (member, "abc")] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(3);
+            let path = Path::new("etcd-v3.5.21-linux-amd64").join(name);
+            archive.append_data(&mut header, path, content.as_bytes()).unwrap();
+        }
+        let bytes = archive.into_inner().unwrap().finish().unwrap();
+        let sum = sha256_of(&self.put("etcd/v3.5.21/etcd-v3.5.21-linux-amd64.tar.gz", bytes)).unwrap();
+        let sums = format!("{ABC}  etcd-v3.5.21-linux-arm64.tar.gz\n{sum}  etcd-v3.5.21-linux-amd64.tar.gz\n");
+        self.put("etcd/v3.5.21/SHA256SUMS", sums);
+    }
+}
+
+fn entry(version: &str, arch: &str) -> Value {
+    json!({"name": "etcd", "version": version, "os": "linux", "arch": arch, "path": "bin/etcd", "sha256": ABC})
+}
+
+fn etcd() -> Wanted {
+    Wanted { name: "etcd".into(), version: Version::new(3, 5, 21), any_patch: true, arch: "amd64".into() }
+}
+
+#[track_caller]
+fn assert_says(text: &str, expected: &str) {
+    assert!(text.contains(expected), "{text:?} does not say {expected:?}");
+}
+
+#[tokio::test]
+async fn a_mirror_is_a_folder_or_a_url() {
+    let site = Site::with(&[entry("v3.5.21", "amd64")]);
+    let (folder, server) = (site.files.path().display().to_string(), site.serve().await);
+    for mirror in [
+        format!("file://{folder}"),
+        folder,
+        format!("http://{server}/files"),
+        format!("http://{server}/moved/"),
+        format!("http://me:hunter2@{server}/private"),
+    ] {
+        site.assert_installs_abc(&Source::mirror(&mirror).unwrap(), &etcd()).await;
+    }
+}
+
+#[tokio::test]
+async fn takes_the_wanted_version_or_else_the_newest_of_its_minor() {
+    let others = ["v3.5.9", "v3.5.30", "v3.5.31-rc.0", "v3.6.5"].map(|version| entry(version, "amd64"));
+    for (extra, expected) in [(entry("v3.5.21", "arm64"), "3.5.30"), (entry("3.5.21", "amd64"), "3.5.21")] {
+        let site = Site::with(&[&[extra], &others[..]].concat());
+        assert_eq!(site.folder().find(&etcd()).await.unwrap().version.to_string(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_missing_version_is_reported_with_those_on_offer() {
+    let site = Site::with(&[entry("v3.5.16", "amd64")]);
+    let error = site.refusal(&site.folder(), &Wanted { any_patch: false, ..etcd() }).await;
+    assert_says(&error, "lists no etcd v3.5.21 for linux/amd64; it has v3.5.16 for linux/amd64");
+}
+
+#[tokio::test]
+async fn a_file_with_another_sum_does_not_replace_the_installed_one() {
+    let site = Site::with(&[entry("v3.5.21", "amd64")]);
+    site.put("bin/etcd", "abd");
+    assert_says(&site.refusal(&site.folder(), &etcd()).await, &format!("not {ABC}"));
+    fs::write(site.destination(), "old").unwrap();
+    site.install(&site.folder(), &etcd()).await.unwrap_err();
+    assert_eq!(fs::read(site.destination()).unwrap(), b"old");
+}
+
+#[tokio::test]
+async fn a_bad_entry_is_refused_by_field() {
+    for (field, value) in [
+        ("path", "../etcd"),
+        ("path", "/bin/etcd"),
+        ("path", "bin/%2e%2e/etcd"),
+        ("sha256", "abc"),
+        ("version", "latest"),
+    ] {
+        let mut entry = entry("v3.5.21", "amd64");
+        entry[field] = value.into();
+        let site = Site::with(&[entry]);
+        assert_says(&site.refusal(&site.folder(), &etcd()).await, &format!("the {field} of etcd"));
+    }
+}
+
+#[tokio::test]
+async fn a_missing_malformed_or_newer_manifest_is_named() {
+    let site = Site::new();
+    assert_says(&site.refusal(&site.folder(), &etcd()).await, "manifest.json: No such file");
+    site.put("manifest.json", "<html>");
+    assert_says(&site.refusal(&site.folder(), &etcd()).await, "is not a valid artifact manifest");
+    site.put("manifest.json", r#"{"formatVersion": 2, "artifacts": {}}"#);
+    assert_says(&site.refusal(&site.folder(), &etcd()).await, "has formatVersion 2");
+}
+
+#[tokio::test]
+async fn sizes_are_limited_whether_or_not_they_are_announced() {
+    let site = Site::with(&[entry("v3.5.21", "amd64")]);
+    fs::File::create(site.put("bin/etcd", "")).unwrap().set_len(MAX_FILE_BYTES + 1).unwrap();
+    assert_says(&site.refusal(&site.folder(), &etcd()).await, "limit of 512 MiB");
+    site.put("manifest.json", vec![b' '; MAX_INDEX_BYTES as usize + 1]);
+    let mirror = Source::mirror(&format!("http://{}/unsized", site.serve().await)).unwrap();
+    assert_says(&site.refusal(&mirror, &etcd()).await, "limit of 1 MiB");
+}
+
+#[tokio::test]
+async fn errors_leave_out_the_password() {
+    let site = Site::new();
+    let mirror = Source::mirror(&format!("http://me:hunter2@{}/private", site.serve().await)).unwrap();
+    let error = site.refusal(&mirror, &etcd()).await;
+    assert_says(&error, "404");
+    let unsupported = Source::mirror("ftp://me:hunter2@127.0.0.1/").unwrap_err();
+    assert!(!format!("{error} {mirror:?} {unsupported}").contains("hunter2"));
+}
+
+#[tokio::test]
+async fn an_official_kubernetes_program_is_checked_against_the_sum_beside_it() {
+    let site = Site::new();
+    let (source, path) = (site.official().await, "kubernetes/v1.34.3/bin/linux/amd64/kubectl");
+    let kubectl = Wanted { name: "kubectl".into(), version: Version::new(1, 34, 3), ..etcd() };
+    site.put(path, "abc");
+    site.put(&format!("{path}.sha256"), ABC);
+    site.assert_installs_abc(&source, &kubectl).await;
+    site.put(path, "abd");
+    assert_says(&site.refusal(&source, &kubectl).await, &format!("not {ABC}"));
+    site.put(&format!("{path}.sha256"), "<html>");
+    assert_says(&site.refusal(&source, &kubectl).await, "holds no SHA-256 sum for kubectl");
+}
+
+#[tokio::test]
+async fn official_etcd_is_unpacked_from_its_checked_archive() {
+    let site = Site::new();
+    let source = site.official().await;
+    site.put_etcd_release("etcd");
+    site.assert_installs_abc(&source, &etcd()).await;
+    site.put_etcd_release("etcdutl");
+    assert_says(&site.refusal(&source, &etcd()).await, "the archive has no such file");
+    site.put("etcd/v3.5.21/etcd-v3.5.21-linux-amd64.tar.gz", "abc");
+    assert_says(&site.refusal(&source, &etcd()).await, "damaged or was replaced");
+}
