@@ -1,0 +1,131 @@
+//! `start` and `stop`. Both are safe to repeat, to interrupt and to run at once.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rudderpost_artifacts::Source;
+use tokio::time::{Instant, sleep};
+
+use super::component::{Component, flag, this_program};
+use super::folder::Folder;
+use super::process::Process;
+use super::record::{Phase, Record, Settings};
+use super::{logs, programs, status};
+use crate::output;
+
+const POLL: Duration = Duration::from_millis(50);
+/// Above the supervisor's longest delay before a restart.
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
+const RECOVERY_POLL: Duration = Duration::from_millis(250);
+
+/// With no `settings`, a running cluster keeps its own and a new one gets the defaults.
+pub async fn start(folder: &Folder, source: &Source, settings: Option<Settings>) -> Result<()> {
+    // Other commands take an existing folder to mean "use the local cluster", so a bad source must not leave one.
+    if !folder.path().exists() {
+        programs::check_source(source).await?;
+    }
+    let _lock = folder.initialize().await?;
+
+    let record = Record::load(folder)?;
+    let last = record.as_ref().map(|record| record.supervisor.clone());
+    let running = record.filter(|record| record.supervisor.is_alive());
+    let settings = settings.or_else(|| running.as_ref().map(|record| record.settings.clone())).unwrap_or_default();
+    if let Some(record) = running {
+        if record.settings != settings {
+            output::note("Restarting the local management cluster with other controllers");
+        } else if record.rudderpost_version != env!("CARGO_PKG_VERSION") {
+            output::note(format_args!("Replacing Rudderpost {} in the local cluster", record.rudderpost_version));
+        } else if matches!(record.phase, Phase::Starting | Phase::Running) {
+            wait_for_supervisor(folder, record).await?;
+            return wait_until_healthy(folder).await;
+        }
+        end(folder).await?;
+    }
+
+    programs::install(folder, source).await?;
+    output::note(format_args!("Starting the local management cluster in {folder}"));
+    let record = spawn_supervisor(folder, &settings, last).await?;
+    wait_for_supervisor(folder, record).await
+}
+
+/// Returns the first record of a supervisor other than the `last` one.
+async fn spawn_supervisor(folder: &Folder, settings: &Settings, last: Option<Process>) -> Result<Record> {
+    let log = logs::path(folder, "supervisor");
+    let mut command = Command::new(this_program()?);
+    command.args(["local", "supervise"]).arg(flag("state-dir", folder.path())).current_dir("/");
+    command.args(settings.no_manager.then_some("--no-manager")).args(settings.controllers_flag());
+    logs::attach(&mut command, &log)?;
+    let mut child = command.spawn().context("cannot start the supervisor")?;
+    loop {
+        let exited = child.try_wait()?;
+        // An interrupted command may have started a supervisor a moment before; that one serves as well.
+        let is_new = |record: &Record| Some(&record.supervisor) != last.as_ref();
+        match (Record::load(folder)?.filter(is_new), exited) {
+            (Some(record), _) => return Ok(record),
+            (None, Some(status)) => bail!("the supervisor ended with {status}. {}", logs::tail(&log)),
+            (None, None) => sleep(POLL).await,
+        }
+    }
+}
+
+/// Waits for the end of the supervisor's start, each step of which has a deadline.
+async fn wait_for_supervisor(folder: &Folder, record: Record) -> Result<()> {
+    loop {
+        let alive = record.supervisor.is_alive();
+        match (Record::load(folder)?.map(|record| record.phase), alive) {
+            (Some(Phase::Running), true) => return Ok(()),
+            (_, true) => sleep(POLL).await,
+            (Some(Phase::Failed(cause)), false) => bail!("the local management cluster did not start: {cause}"),
+            (_, false) => bail!("the supervisor has ended. {}", logs::tail(&logs::path(folder, "supervisor"))),
+        }
+    }
+}
+
+/// Gives the supervisor time to restart a component that has just exited.
+async fn wait_until_healthy(folder: &Folder) -> Result<()> {
+    let deadline = Instant::now() + RECOVERY_TIMEOUT;
+    let mut announced = None;
+    while let Some(component) = status::observe(folder).await?.first_unhealthy() {
+        let name = component.name();
+        if Instant::now() > deadline {
+            bail!(
+                "{name} of the local management cluster is not ready; `rudderpost local stop` and `start` restart it. \
+                 {}",
+                logs::tail(&logs::path(folder, name))
+            );
+        }
+        if announced.replace(component) != Some(component) {
+            output::note(format_args!("Waiting for {name} of the local management cluster"));
+        }
+        sleep(RECOVERY_POLL).await;
+    }
+    Ok(())
+}
+
+pub async fn stop(folder: &Folder) -> Result<()> {
+    let was_running = folder.is_initialized() && {
+        let _lock = folder.lock().await?;
+        end(folder).await?
+    };
+    output::note(if was_running {
+        format!(
+            "Stopped the local management cluster; its objects are kept in {folder}.\n\
+             Workload clusters keep running, but nothing scales or heals them until `rudderpost local start`."
+        )
+    } else {
+        format!("No local management cluster is running in {folder}.")
+    });
+    Ok(())
+}
+
+/// Returns whether anything ran.
+async fn end(folder: &Folder) -> Result<bool> {
+    let Some(record) = Record::load(folder)? else { return Ok(false) };
+    let was_running = record.supervisor.is_alive() || record.has_living_children();
+    // Time for the supervisor to give each of four children its grace.
+    record.supervisor.end(Component::GRACE * 5).await?;
+    // Read again: it may have restarted a child meanwhile.
+    Record::load(folder)?.unwrap_or(record).end_children().await?;
+    Ok(was_running)
+}

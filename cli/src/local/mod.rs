@@ -1,0 +1,126 @@
+//! The local management cluster: etcd, kube-apiserver, kube-controller-manager and the manager, on loopback.
+//!
+//! ```text
+//! local start ── installs programs, spawns ──> supervisor (`local supervise`) ──> the four components
+//!      └──────────── waits on ──> run.json <── writes ──┘
+//! ```
+//!
+//! Commands take turns through a lock on the state folder. Only the supervisor writes `run.json`.
+
+mod certificates;
+mod component;
+mod folder;
+mod health;
+mod lifecycle;
+mod logs;
+mod ports;
+mod process;
+mod programs;
+mod record;
+mod status;
+mod supervisor;
+
+use anyhow::{Context, Result};
+use rudderpost_artifacts::{Official, Source};
+
+use crate::output;
+use crate::target::StateDir;
+use folder::Folder;
+use record::Settings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Start the local management cluster and its manager, in the background
+    Start {
+        #[command(flatten)]
+        start: StartArgs,
+        #[command(flatten)]
+        settings: Settings,
+        #[command(flatten)]
+        state: StateDir,
+    },
+    /// Stop it. Its objects are kept; workload clusters keep running, but nothing heals them
+    Stop {
+        #[command(flatten)]
+        state: StateDir,
+    },
+    /// Show its processes. Exits non-zero unless all are running
+    Status {
+        /// Output format
+        #[arg(short, long)]
+        output: Option<output::Format>,
+        #[command(flatten)]
+        state: StateDir,
+    },
+    /// Print its administrator's kubeconfig
+    Kubeconfig {
+        /// Print the file's path instead of its content
+        #[arg(long)]
+        path: bool,
+        #[command(flatten)]
+        state: StateDir,
+    },
+    /// The background process that `start` leaves behind
+    #[command(hide = true)]
+    Supervise {
+        #[command(flatten)]
+        settings: Settings,
+        #[command(flatten)]
+        state: StateDir,
+    },
+}
+
+/// The flags of every command that may start the local management cluster.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct StartArgs {
+    /// Folder or URL of a mirror with etcd and the Kubernetes programs [default: the official downloads]
+    #[arg(long, env = "RUDDERPOST_ARTIFACTS", hide_env_values = true, value_name = "FOLDER|URL")]
+    pub artifacts: Option<String>,
+}
+
+impl StartArgs {
+    fn source(&self) -> Result<Source> {
+        match &self.artifacts {
+            Some(mirror) => Source::mirror(mirror).context("bad --artifacts or RUDDERPOST_ARTIFACTS"),
+            None => Ok(Source::official(Official::default())),
+        }
+    }
+}
+
+/// Starts the local management cluster unless it runs. One that runs keeps the controllers it was started with.
+pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
+    lifecycle::start(&Folder::new(state)?, &args.source()?, None).await
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    match args.command {
+        Command::Start { start, settings, state } => {
+            let folder = Folder::new(&state)?;
+            lifecycle::start(&folder, &start.source()?, Some(settings.normalized())).await?;
+            let path = folder.kubeconfig();
+            let path = path.to_string_lossy();
+            output::note(format_args!(
+                "The local management cluster is running. To reach it with kubectl:\n  export KUBECONFIG={}",
+                shlex::try_quote(&path)?
+            ));
+            Ok(())
+        }
+        Command::Stop { state } => lifecycle::stop(&Folder::new(&state)?).await,
+        Command::Status { output, state } => status::show(&Folder::new(&state)?, output).await,
+        Command::Kubeconfig { path, state } => {
+            let folder = Folder::new(&state)?;
+            let file = folder.kubeconfig();
+            let content = folder::read(&file)?.with_context(|| {
+                format!("{folder} holds no local management cluster. Start one with `rudderpost local start`")
+            })?;
+            output::print(if path { [file.as_os_str().as_encoded_bytes(), b"\n"].concat() } else { content })
+        }
+        Command::Supervise { settings, state } => supervisor::run(Folder::new(&state)?, settings).await,
+    }
+}

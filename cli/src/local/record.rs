@@ -1,0 +1,102 @@
+//! `run.json`: what the supervisor runs, for the commands and for the supervisor after it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::PossibleValuesParser;
+use serde::{Deserialize, Serialize};
+
+use super::component::Component;
+use super::folder::Folder;
+use super::process::Process;
+use crate::manager::Controllers;
+
+const FILE: &str = "run.json";
+
+#[derive(clap::Args, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// Run only the API, for a manager that you start yourself
+    #[arg(long, conflicts_with = "controllers")]
+    pub no_manager: bool,
+    /// Controllers for the manager to run [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = controller_names(), value_name = "NAME,...")]
+    pub controllers: Vec<String>,
+}
+
+/// A typo must be refused before a running cluster is stopped for it.
+fn controller_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Controllers::value_variants().iter().filter_map(ValueEnum::to_possible_value))
+}
+
+impl Settings {
+    /// So that the same choice, spelled differently, restarts nothing.
+    pub fn normalized(mut self) -> Self {
+        self.controllers.sort();
+        self.controllers.dedup();
+        self
+    }
+
+    /// `--controllers`, for the supervisor and for the manager alike.
+    pub fn controllers_flag(&self) -> Option<String> {
+        (!self.controllers.is_empty()).then(|| format!("--controllers={}", self.controllers.join(",")))
+    }
+
+    /// In the order in which they start.
+    pub fn components(&self) -> Vec<Component> {
+        let api = [Component::Etcd, Component::KubeApiserver, Component::KubeControllerManager];
+        api.into_iter().chain((!self.no_manager).then_some(Component::Manager)).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Starting,
+    /// Everything has started once. A component may be down at this moment.
+    Running,
+    Stopping,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Child {
+    pub process: Option<Process>,
+    pub restarts: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub supervisor: Process,
+    pub rudderpost_version: String,
+    pub settings: Settings,
+    pub phase: Phase,
+    pub children: BTreeMap<Component, Child>,
+}
+
+impl Record {
+    pub fn load(folder: &Folder) -> Result<Option<Self>> {
+        folder.load(FILE)
+    }
+
+    pub fn store(&self, folder: &Folder) -> Result<()> {
+        folder.store(FILE, self)
+    }
+
+    pub fn living(&self, component: Component) -> Option<&Process> {
+        self.children.get(&component)?.process.as_ref().filter(|process| process.is_alive())
+    }
+
+    pub fn has_living_children(&self) -> bool {
+        self.children.keys().any(|component| self.living(*component).is_some())
+    }
+
+    /// Ends the children, last started first: the API server cannot stop cleanly without etcd.
+    pub async fn end_children(&self) -> Result<()> {
+        for process in self.children.values().rev().filter_map(|child| child.process.as_ref()) {
+            process.end(Component::GRACE).await?;
+        }
+        Ok(())
+    }
+}

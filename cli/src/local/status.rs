@@ -1,0 +1,132 @@
+//! `local status`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::component::Component;
+use super::folder::Folder;
+use super::ports::Ports;
+use super::record::{Phase, Record};
+use super::{health, logs};
+use crate::output::{self, Format};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+enum State {
+    Running,
+    Starting,
+    /// A component is down or not ready.
+    Degraded,
+    /// Components run, but their supervisor has gone.
+    Unsupervised,
+    Stopped,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    state: State,
+    state_dir: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metrics: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    supervisor_pid: Option<u32>,
+    /// Empty when the manager runs all of them, or does not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    controllers: Vec<String>,
+    components: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: Component,
+    ready: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pid: Option<u32>,
+    restarts: u32,
+    log: PathBuf,
+}
+
+pub async fn observe(folder: &Folder) -> Result<Status> {
+    let mut status = Status {
+        state: State::Stopped,
+        state_dir: folder.path().to_owned(),
+        server: None,
+        metrics: None,
+        supervisor_pid: None,
+        controllers: Vec::new(),
+        components: Vec::new(),
+    };
+    let record = Record::load(folder)?.filter(|record| record.supervisor.is_alive() || record.has_living_children());
+    let Some(record) = record else { return Ok(status) };
+    let ports = Ports::load(folder)?.unwrap_or_default();
+    for component in record.settings.components() {
+        let pid = record.living(component).map(|process| process.pid);
+        status.components.push(Row {
+            name: component,
+            ready: pid.is_some() && health::serves(component, folder, &ports).await,
+            pid,
+            restarts: record.children.get(&component).map_or(0, |child| child.restarts),
+            log: logs::path(folder, component.name()),
+        });
+    }
+    status.server = record.living(Component::KubeApiserver).map(|_| ports.server());
+    status.metrics =
+        record.living(Component::Manager).map(|_| format!("http://127.0.0.1:{}/metrics", ports.manager_diagnostics));
+    status.supervisor_pid = record.supervisor.is_alive().then_some(record.supervisor.pid);
+    status.controllers = record.settings.controllers;
+    status.state = match record.phase {
+        _ if status.supervisor_pid.is_none() => State::Unsupervised,
+        Phase::Starting => State::Starting,
+        Phase::Running if status.first_unhealthy().is_none() => State::Running,
+        _ => State::Degraded,
+    };
+    Ok(status)
+}
+
+impl Status {
+    pub fn first_unhealthy(&self) -> Option<Component> {
+        self.components.iter().find(|row| !row.ready).map(|row| row.name)
+    }
+
+    fn text(&self) -> Result<String> {
+        let mut text = format!("State:        {:?}\nFolder:       {}\n", self.state, self.state_dir.display());
+        let controllers = (!self.controllers.is_empty()).then(|| self.controllers.join(", "));
+        for (label, value) in [("Server:", &self.server), ("Metrics:", &self.metrics), ("Controllers:", &controllers)] {
+            if let Some(value) = value {
+                writeln!(text, "{label:<13} {value}")?;
+            }
+        }
+        if !self.components.is_empty() {
+            writeln!(text, "\n{:<25} {:<7} {:<9} RESTARTS", "COMPONENT", "READY", "PID")?;
+        }
+        for row in &self.components {
+            let pid = row.pid.map_or("-".into(), |pid| pid.to_string());
+            writeln!(text, "{:<25} {:<7} {pid:<9} {}", row.name.name(), row.ready, row.restarts)?;
+        }
+        Ok(text)
+    }
+}
+
+pub async fn show(folder: &Folder, format: Option<Format>) -> Result<()> {
+    let status = observe(folder).await?;
+    output::print(match format {
+        Some(format) => format.render(&status)?,
+        None => status.text()?,
+    })?;
+    match (status.state, status.first_unhealthy()) {
+        (State::Running, _) => Ok(()),
+        (State::Starting, _) => {
+            bail!("the local management cluster is starting; `rudderpost local start` waits for it")
+        }
+        (State::Unsupervised, _) => bail!("nothing restarts these components; run `rudderpost local start`"),
+        (State::Degraded, Some(component)) => {
+            bail!("{} is not ready. {}", component.name(), logs::tail(&logs::path(folder, component.name())))
+        }
+        _ => bail!("the local management cluster is not running. Start it with `rudderpost local start`"),
+    }
+}
