@@ -1,1 +1,22 @@
-//! Test support, and the suites that cross crates.
+//! Support for the tests that cross crates: a real management cluster, lab hosts and the real binary.
+//!
+//! Helpers panic instead of returning errors. Whatever they start ends when it is dropped, and first prints its
+//! objects and logs if the test is failing.
+
+mod lab;
+mod management;
+mod programs;
+mod run;
+mod wait;
+
+pub use lab::Lab;
+pub use management::{Kind, Management};
+pub use programs::{artifacts, repository, rudderpost, rudderpost_path, tool};
+pub use run::{Output, Process, Run};
+pub use wait::{PATIENCE, eventually, within};
+
+/// The last `count` lines.
+fn tail(text: &str, count: usize) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}

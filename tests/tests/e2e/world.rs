@@ -1,0 +1,126 @@
+//! A user with some hosts and no Kubernetes yet. Host 1 is for the control plane.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use rudderpost_tests::{Lab, Management, Run};
+use serde_json::Value;
+
+/// The version on the lab's hosts.
+const KUBERNETES: &str = "v1.33.4";
+
+pub struct World {
+    // Before the lab, so that it stops while its hosts are still there.
+    pub management: Management,
+    pub lab: Lab,
+    pub hosts: u32,
+    started: Instant,
+}
+
+impl World {
+    pub fn new(hosts: u32) -> Self {
+        Self { started: Instant::now(), lab: Lab::start(hosts), management: Management::unstarted(), hosts }
+    }
+
+    pub fn step(&self, what: &str) {
+        eprintln!("[{:3}s] {what}", self.started.elapsed().as_secs());
+    }
+
+    /// In these three, `line` is split at spaces.
+    pub fn rudderpost(&self, line: &str) -> Run {
+        self.management.rudderpost(line.split(' '))
+    }
+
+    pub fn kubectl(&self, line: &str) -> Run {
+        self.management.kubectl(line.split(' '))
+    }
+
+    /// kubectl for the cluster that [`World::use_cluster`] chose.
+    pub fn workload(&self, line: &str) -> Run {
+        self.kubectl(line).env("KUBECONFIG", self.workload_kubeconfig())
+    }
+
+    pub fn use_cluster(&self, name: &str) {
+        std::fs::write(self.workload_kubeconfig(), self.rudderpost(&format!("get kubeconfig {name}")).ok()).unwrap();
+    }
+
+    fn workload_kubeconfig(&self) -> PathBuf {
+        self.management.scratch().join("workload.kubeconfig")
+    }
+
+    #[track_caller]
+    pub fn json(&self, command: Run) -> Value {
+        serde_json::from_str(&command.args(["-o", "json"]).ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn items(&self, command: Run) -> Vec<Value> {
+        self.json(command)["items"].as_array().unwrap().clone()
+    }
+
+    /// This starts the local management cluster, unless it runs.
+    pub fn add_hosts(&self) {
+        self.step("adding hosts");
+        for command in self.host_add_commands() {
+            command.ok();
+        }
+    }
+
+    /// The same SSHHosts and their Secret, as a manifest.
+    pub fn hosts_as_yaml(&self) -> String {
+        let mut documents: Vec<String> = Vec::new();
+        for command in self.host_add_commands() {
+            let yaml = command.args(["--dry-run", "-o", "yaml"]).ok();
+            for document in yaml.split("---\n").filter(|document| !document.is_empty()) {
+                // Each command prints the Secret that they share.
+                if !documents.iter().any(|known| known == document) {
+                    documents.push(document.to_owned());
+                }
+            }
+        }
+        documents.join("---\n")
+    }
+
+    fn host_add_commands(&self) -> Vec<Run> {
+        let add = |role: &str, hosts: std::ops::RangeInclusive<u32>| {
+            let command = self.rudderpost(&format!("host add --role {role}"));
+            let command = command.args(hosts.map(|host| self.lab.address(host)));
+            command.arg("--identity-file").arg(self.lab.key_path()).arg("--known-hosts").arg(self.lab.known_hosts())
+        };
+        let workers = (self.hosts > 1).then(|| add("worker", 2..=self.hosts));
+        [add("control-plane", 1..=1)].into_iter().chain(workers).collect()
+    }
+
+    pub fn generate(&self, name: &str, workers: u32) -> String {
+        let flags = format!("--kubernetes-version {KUBERNETES} --worker-machine-count {workers}");
+        self.rudderpost(&format!("generate cluster {name} {flags}")).ok()
+    }
+
+    pub fn up(&self, manifest: &str) -> Run {
+        self.step("rudderpost up");
+        let file = self.management.scratch().join("cluster.yaml");
+        std::fs::write(&file, manifest).unwrap();
+        self.rudderpost("up --timeout 5m -f").arg(file).patience(Duration::from_secs(360))
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        if self.workload_kubeconfig().exists() {
+            let overview = self.workload("get nodes,pods --all-namespaces -o wide --request-timeout 5s");
+            eprintln!("--- workload cluster\n{}", overview.best_effort());
+        }
+        for host in 1..=self.hosts {
+            let journal = self.lab.command(["ssh", &host.to_string(), "journalctl --no-pager --lines 15"]);
+            eprintln!("--- host{host}\n{}", journal.best_effort());
+        }
+    }
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, expected: &str) {
+    assert!(text.contains(expected), "this does not say {expected:?}:\n{text}");
+}

@@ -1,0 +1,5 @@
+//! Tests against a real kube-apiserver and etcd, and real hosts. One binary, because linking is slow.
+#![cfg(test)]
+
+mod lab;
+mod local;
