@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Building Rudderpost, and running test suites that need the lab.
+
+need_rust() {
+  command -v cargo >/dev/null || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+  command -v cargo >/dev/null || die "cargo is not on PATH; install Rust with rustup"
+  need_packages build-essential pkg-config libssl-dev zlib1g-dev jq
+}
+
+# build_rudderpost CARGO_ARG...: build, and print the binary's path.
+build_rudderpost() {
+  log "building"
+  cargo build --locked --manifest-path "$REPO/Cargo.toml" --message-format json-render-diagnostics "$@" |
+    jq -r 'select(.target.name == "rudderpost" and .executable and (.profile.test | not)).executable'
+}
+
+prepare_tests() {
+  need_rust
+  need_packages curl iproute2 openssl
+  RUDDERPOST_TEST_TOOLS=$("$REPO/hack/tools")
+  RUDDERPOST_TEST_BINARY=$(build_rudderpost --workspace --all-targets)
+  "$REPO/hack/lab" build
+
+  RUDDERPOST_TEST_RUN=test$$
+  TMPDIR=$(mktemp -d -t rudderpost-test.XXXXXX)
+  export RUDDERPOST_TEST_TOOLS RUDDERPOST_TEST_BINARY RUDDERPOST_TEST_RUN TMPDIR
+  trap remove_leftovers EXIT
+}
+
+# Tests clean up after themselves, unless they are interrupted.
+remove_leftovers() {
+  local lab
+  as_root find "$TMPDIR" -name run.json -execdir "$RUDDERPOST_TEST_BINARY" local stop --state-dir . \; 2>/dev/null || true
+  for lab in $("$REPO/hack/lab" list); do
+    [[ $lab != "$RUDDERPOST_TEST_RUN"-* ]] || "$REPO/hack/lab" --name "$lab" down
+  done
+  as_root rm -rf --one-file-system "$TMPDIR"
+}
+
+# Always the whole workspace: another selection would change features, and build the dependencies again.
+cargo_test() {
+  cargo test --locked --manifest-path "$REPO/Cargo.toml" --workspace \
+    --config "target.'cfg(all())'.runner = [$(jq -n --arg path "$REPO/hack/lib/test-runner" '$path')]" "$@"
+}
