@@ -1,5 +1,9 @@
 //! The `rudderpost` binary. This file only wires; each command lives in a module of its own.
 
+#[cfg(test)]
+mod generated;
+mod install;
+mod manager;
 mod output;
 mod target;
 mod version;
@@ -18,12 +22,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the controllers
+    Manager(manager::Args),
     /// Print the version
     Version(version::Args),
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Manager(args) => manager::run(args).await,
         Command::Version(args) => version::run(args),
     }
 }

@@ -1,0 +1,117 @@
+//! `rudderpost manager`: runs controllers until it is told to stop.
+
+use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use anyhow::Result;
+use clap::{ArgAction, ValueEnum};
+use rudderpost_runtime::{Group, Manager, Settings, lease, logging};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::target::{Connection, Fallback};
+
+/// A group of controllers, with its own lease and role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Controllers {
+    Core,
+    Bootstrap,
+    Controlplane,
+    Ssh,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Where to listen, if anywhere.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Listen(Option<SocketAddr>);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The controllers to run in this process
+    #[arg(long, value_delimiter = ',', default_value = "core,bootstrap,controlplane,ssh", value_name = "NAME,...")]
+    controllers: Vec<Controllers>,
+    /// Act only while holding each controller's Lease; turn it off only where no second manager can run
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(default_value_t = true, default_missing_value = "true")]
+    leader_elect: bool,
+    /// The namespace of the Leases; all managers of one cluster must use the same
+    #[arg(long, default_value = lease::DEFAULT_NAMESPACE, value_name = "NAMESPACE")]
+    leader_elect_namespace: String,
+    /// Where to serve /healthz and /readyz, or 0 for nowhere
+    #[arg(long, default_value = "127.0.0.1:9440", value_parser = parse_listen, value_name = "[HOST]:PORT")]
+    health_addr: Listen,
+    /// Where to serve /metrics, without TLS or authentication, or 0 for nowhere
+    #[arg(long, default_value = "127.0.0.1:8080", value_parser = parse_listen, value_name = "[HOST]:PORT")]
+    diagnostics_address: Listen,
+    /// The format of the log on standard error
+    #[arg(long, default_value = "text", value_name = "FORMAT")]
+    logging_format: LogFormat,
+    /// How much to log: 3 adds each write, 5 each request
+    #[arg(short = 'v', long = "v", default_value_t = 2, value_name = "LEVEL")]
+    verbosity: u8,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    fn group(&self, controllers: Controllers) -> Group {
+        match controllers {
+            Controllers::Core => Group::new("core"),
+            Controllers::Bootstrap => Group::new("bootstrap"),
+            Controllers::Controlplane => Group::new("controlplane"),
+            Controllers::Ssh => Group::new("ssh"),
+        }
+    }
+}
+
+fn parse_listen(text: &str) -> Result<Listen, String> {
+    let address = match text.strip_prefix(':').map(str::parse) {
+        _ if text == "0" => return Ok(Listen(None)),
+        Some(Ok(port)) => Some(SocketAddr::new(Ipv4Addr::UNSPECIFIED.into(), port)),
+        _ => text.to_socket_addrs().ok().and_then(|mut found| found.next()),
+    };
+    address.map(|address| Listen(Some(address))).ok_or_else(|| "give HOST:PORT, :PORT for every interface, or 0".into())
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let format = match args.logging_format {
+        LogFormat::Text => logging::Format::Text,
+        LogFormat::Json => logging::Format::Json,
+    };
+    logging::init(format, args.verbosity);
+    let (source, config) = args.connection.config(Fallback::HomeOrPod).await?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "managing {source}");
+
+    let chosen: BTreeSet<Controllers> = args.controllers.iter().copied().collect();
+    let groups = chosen.into_iter().map(|controllers| args.group(controllers)).collect();
+    let settings = Settings {
+        lease_namespace: args.leader_elect.then_some(args.leader_elect_namespace),
+        health_address: args.health_addr.0,
+        metrics_address: args.diagnostics_address.0,
+    };
+    let shutdown = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    Ok(Manager { config, settings, groups }.run(shutdown).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_addresses_as_upstream_writes_them() {
+        assert_eq!(parse_listen("0"), Ok(Listen(None)));
+        assert_eq!(parse_listen(":9440"), Ok(Listen("0.0.0.0:9440".parse().ok())));
+        assert_eq!(parse_listen("[::1]:80"), Ok(Listen("[::1]:80".parse().ok())));
+        assert!(parse_listen("9440").is_err());
+    }
+}

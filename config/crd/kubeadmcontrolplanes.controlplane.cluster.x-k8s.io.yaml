@@ -1,0 +1,2285 @@
+# Generated from the Rust types by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: kubeadmcontrolplanes.controlplane.cluster.x-k8s.io
+spec:
+  group: controlplane.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: KubeadmControlPlane
+    plural: kubeadmcontrolplanes
+    shortNames:
+    - kcp
+    singular: kubeadmcontrolplane
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels['cluster\.x-k8s\.io/cluster-name']
+      name: Cluster
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.replicas
+      name: Current
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .status.upToDateReplicas
+      name: Up-to-date
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Paused")].status
+      name: Paused
+      priority: 1
+      type: string
+    - jsonPath: .status.initialization.controlPlaneInitialized
+      name: Initialized
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A cluster's control plane, made with kubeadm. It keeps the cluster's CAs, its
+          kubeconfig and its control-plane Machines.
+        properties:
+          spec:
+            description: The control plane that the user wants.
+            properties:
+              kubeadmConfigSpec:
+                description: The spec of each Machine's KubeadmConfig. A change needs a rollout.
+                properties:
+                  bootCommands:
+                    description: Shell commands for cloud-init's `bootcmd`, which runs early in every boot.
+                    items:
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                  clusterConfiguration:
+                    description: >-
+                      Settings for the whole cluster. Only the Machine that runs `kubeadm init` is
+                      given them; kubeadm stores them in the cluster for those that join.
+                    properties:
+                      apiServer:
+                        description: Settings for kube-apiserver.
+                        properties:
+                          certSANs:
+                            description: Further names and addresses for the serving certificate.
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                          extraArgs:
+                            description: Flags to add, or to override kubeadm's with.
+                            items:
+                              description: One command-line flag.
+                              properties:
+                                name:
+                                  description: The flag's name, without dashes in front.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The flag's value, which may be empty.
+                                  maxLength: 1024
+                                  minLength: 0
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            - value
+                            x-kubernetes-list-type: map
+                            x-kubernetes-validations:
+                            - message: two arguments have the same name; give each once, joining its values with commas
+                              rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          extraEnvs:
+                            description: Environment variables for the container. Needs Kubernetes 1.31 or later.
+                            items:
+                              description: An environment variable, as in a Pod.
+                              properties:
+                                name:
+                                  description: The variable's name.
+                                  type: string
+                                value:
+                                  description: Its value.
+                                  type: string
+                                valueFrom:
+                                  description: Where the kubelet finds the value instead.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A key of a ConfigMap. Kubernetes does not let a static Pod refer to one.
+                                      properties:
+                                        key:
+                                          description: The key.
+                                          type: string
+                                        name:
+                                          default: ""
+                                          description: The object's name.
+                                          type: string
+                                        optional:
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                      required:
+                                      - key
+                                      type: object
+                                    fieldRef:
+                                      description: A field of the Pod.
+                                      properties:
+                                        apiVersion:
+                                          description: The API version that the path is written for. The default is `v1`.
+                                          type: string
+                                        fieldPath:
+                                          description: The field's path, such as `status.hostIP`.
+                                          type: string
+                                      required:
+                                      - fieldPath
+                                      type: object
+                                    fileKeyRef:
+                                      description: An entry of an environment file in one of the Pod's volumes.
+                                      properties:
+                                        key:
+                                          description: The entry's name.
+                                          type: string
+                                        optional:
+                                          default: false
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                        path:
+                                          description: The file's path within that volume.
+                                          type: string
+                                        volumeName:
+                                          description: The volume that holds the file.
+                                          type: string
+                                      required:
+                                      - key
+                                      - path
+                                      - volumeName
+                                      type: object
+                                    resourceFieldRef:
+                                      description: A resource request or limit of a container.
+                                      properties:
+                                        containerName:
+                                          description: The container. The default is the one that has the variable.
+                                          type: string
+                                        divisor:
+                                          description: The unit to express it in, such as `1Mi`. The default is 1.
+                                          pattern: >-
+                                            ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: Which figure, such as `limits.memory`.
+                                          type: string
+                                      required:
+                                      - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: A key of a Secret. Kubernetes does not let a static Pod refer to one.
+                                      properties:
+                                        key:
+                                          description: The key.
+                                          type: string
+                                        name:
+                                          default: ""
+                                          description: The object's name.
+                                          type: string
+                                        optional:
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                      required:
+                                      - key
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                          extraVolumes:
+                            description: Host paths to mount in the Pod.
+                            items:
+                              description: A path on the host that a static Pod sees.
+                              properties:
+                                hostPath:
+                                  description: The path on the host.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                mountPath:
+                                  description: The path in the container.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The volume's name in the Pod.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                pathType:
+                                  description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
+                                  type: string
+                                readOnly:
+                                  description: Whether the container is kept from writing to it.
+                                  type: boolean
+                              required:
+                              - hostPath
+                              - mountPath
+                              - name
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                        type: object
+                      caCertificateValidityPeriodDays:
+                        description: How long generated CAs last. The default is 3650.
+                        format: int32
+                        maximum: 36500.0
+                        minimum: 1.0
+                        type: integer
+                      certificateValidityPeriodDays:
+                        description: >-
+                          How long the certificates that kubeadm signs last. The default is 365. Needs
+                          Kubernetes 1.31 or later.
+                        format: int32
+                        maximum: 1095.0
+                        minimum: 1.0
+                        type: integer
+                      certificatesDir:
+                        description: >-
+                          The folder for certificates and keys on control-plane Machines. The default is
+                          `/etc/kubernetes/pki`.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      controlPlaneEndpoint:
+                        description: >-
+                          The `host:port` that Nodes use for the API server. The default is the Cluster's
+                          `controlPlaneEndpoint`.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      controllerManager:
+                        description: Settings for kube-controller-manager.
+                        properties:
+                          extraArgs:
+                            description: Flags to add, or to override kubeadm's with.
+                            items:
+                              description: One command-line flag.
+                              properties:
+                                name:
+                                  description: The flag's name, without dashes in front.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The flag's value, which may be empty.
+                                  maxLength: 1024
+                                  minLength: 0
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            - value
+                            x-kubernetes-list-type: map
+                            x-kubernetes-validations:
+                            - message: two arguments have the same name; give each once, joining its values with commas
+                              rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          extraEnvs:
+                            description: Environment variables for the container. Needs Kubernetes 1.31 or later.
+                            items:
+                              description: An environment variable, as in a Pod.
+                              properties:
+                                name:
+                                  description: The variable's name.
+                                  type: string
+                                value:
+                                  description: Its value.
+                                  type: string
+                                valueFrom:
+                                  description: Where the kubelet finds the value instead.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A key of a ConfigMap. Kubernetes does not let a static Pod refer to one.
+                                      properties:
+                                        key:
+                                          description: The key.
+                                          type: string
+                                        name:
+                                          default: ""
+                                          description: The object's name.
+                                          type: string
+                                        optional:
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                      required:
+                                      - key
+                                      type: object
+                                    fieldRef:
+                                      description: A field of the Pod.
+                                      properties:
+                                        apiVersion:
+                                          description: The API version that the path is written for. The default is `v1`.
+                                          type: string
+                                        fieldPath:
+                                          description: The field's path, such as `status.hostIP`.
+                                          type: string
+                                      required:
+                                      - fieldPath
+                                      type: object
+                                    fileKeyRef:
+                                      description: An entry of an environment file in one of the Pod's volumes.
+                                      properties:
+                                        key:
+                                          description: The entry's name.
+                                          type: string
+                                        optional:
+                                          default: false
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                        path:
+                                          description: The file's path within that volume.
+                                          type: string
+                                        volumeName:
+                                          description: The volume that holds the file.
+                                          type: string
+                                      required:
+                                      - key
+                                      - path
+                                      - volumeName
+                                      type: object
+                                    resourceFieldRef:
+                                      description: A resource request or limit of a container.
+                                      properties:
+                                        containerName:
+                                          description: The container. The default is the one that has the variable.
+                                          type: string
+                                        divisor:
+                                          description: The unit to express it in, such as `1Mi`. The default is 1.
+                                          pattern: >-
+                                            ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: Which figure, such as `limits.memory`.
+                                          type: string
+                                      required:
+                                      - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: A key of a Secret. Kubernetes does not let a static Pod refer to one.
+                                      properties:
+                                        key:
+                                          description: The key.
+                                          type: string
+                                        name:
+                                          default: ""
+                                          description: The object's name.
+                                          type: string
+                                        optional:
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                      required:
+                                      - key
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                          extraVolumes:
+                            description: Host paths to mount in the Pod.
+                            items:
+                              description: A path on the host that a static Pod sees.
+                              properties:
+                                hostPath:
+                                  description: The path on the host.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                mountPath:
+                                  description: The path in the container.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The volume's name in the Pod.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                pathType:
+                                  description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
+                                  type: string
+                                readOnly:
+                                  description: Whether the container is kept from writing to it.
+                                  type: boolean
+                              required:
+                              - hostPath
+                              - mountPath
+                              - name
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                        type: object
+                      dns:
+                        description: The image of CoreDNS.
+                        properties:
+                          imageRepository:
+                            description: Overrides the cluster's `imageRepository` for this image.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          imageTag:
+                            description: Overrides the tag that kubeadm would choose.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                        type: object
+                      encryptionAlgorithm:
+                        description: >-
+                          The type of generated keys. The default is `RSA-2048`. Before Kubernetes 1.31
+                          it applies to the CAs and the kubeconfig, but not to the keys that kubeadm makes.
+                        enum:
+                        - RSA-2048
+                        - RSA-3072
+                        - RSA-4096
+                        - ECDSA-P256
+                        - ECDSA-P384
+                        type: string
+                      etcd:
+                        description: >-
+                          Where the cluster keeps its state. The default is one etcd member on each
+                          control-plane Machine.
+                        properties:
+                          external:
+                            description: >-
+                              An etcd cluster that you run. Put its CA certificate in the Secret
+                              `<cluster>-etcd`, and a client certificate with its key in `<cluster>-apiserver-etcd-client`.
+                            properties:
+                              caFile:
+                                description: Where on each control-plane Machine to write etcd's CA certificate.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              certFile:
+                                description: Where to write the client certificate.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              endpoints:
+                                description: The members' client URLs.
+                                items:
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              keyFile:
+                                description: Where to write the client certificate's key.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - caFile
+                            - certFile
+                            - endpoints
+                            - keyFile
+                            type: object
+                          local:
+                            description: A member on each control-plane Machine, run by kubeadm.
+                            properties:
+                              dataDir:
+                                description: The folder for the member's data. The default is `/var/lib/etcd`.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              extraArgs:
+                                description: Flags to add, or to override kubeadm's with.
+                                items:
+                                  description: One command-line flag.
+                                  properties:
+                                    name:
+                                      description: The flag's name, without dashes in front.
+                                      maxLength: 256
+                                      minLength: 1
+                                      type: string
+                                    value:
+                                      description: The flag's value, which may be empty.
+                                      maxLength: 1024
+                                      minLength: 0
+                                      type: string
+                                  required:
+                                  - name
+                                  - value
+                                  type: object
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                                x-kubernetes-list-map-keys:
+                                - name
+                                - value
+                                x-kubernetes-list-type: map
+                                x-kubernetes-validations:
+                                - message: two arguments have the same name; give each once, joining its values with commas
+                                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+                              extraEnvs:
+                                description: Environment variables for the container. Needs Kubernetes 1.31 or later.
+                                items:
+                                  description: An environment variable, as in a Pod.
+                                  properties:
+                                    name:
+                                      description: The variable's name.
+                                      type: string
+                                    value:
+                                      description: Its value.
+                                      type: string
+                                    valueFrom:
+                                      description: Where the kubelet finds the value instead.
+                                      properties:
+                                        configMapKeyRef:
+                                          description: A key of a ConfigMap. Kubernetes does not let a static Pod refer to one.
+                                          properties:
+                                            key:
+                                              description: The key.
+                                              type: string
+                                            name:
+                                              default: ""
+                                              description: The object's name.
+                                              type: string
+                                            optional:
+                                              description: Whether the container may start without it.
+                                              type: boolean
+                                          required:
+                                          - key
+                                          type: object
+                                        fieldRef:
+                                          description: A field of the Pod.
+                                          properties:
+                                            apiVersion:
+                                              description: The API version that the path is written for. The default is `v1`.
+                                              type: string
+                                            fieldPath:
+                                              description: The field's path, such as `status.hostIP`.
+                                              type: string
+                                          required:
+                                          - fieldPath
+                                          type: object
+                                        fileKeyRef:
+                                          description: An entry of an environment file in one of the Pod's volumes.
+                                          properties:
+                                            key:
+                                              description: The entry's name.
+                                              type: string
+                                            optional:
+                                              default: false
+                                              description: Whether the container may start without it.
+                                              type: boolean
+                                            path:
+                                              description: The file's path within that volume.
+                                              type: string
+                                            volumeName:
+                                              description: The volume that holds the file.
+                                              type: string
+                                          required:
+                                          - key
+                                          - path
+                                          - volumeName
+                                          type: object
+                                        resourceFieldRef:
+                                          description: A resource request or limit of a container.
+                                          properties:
+                                            containerName:
+                                              description: The container. The default is the one that has the variable.
+                                              type: string
+                                            divisor:
+                                              description: The unit to express it in, such as `1Mi`. The default is 1.
+                                              pattern: >-
+                                                ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              x-kubernetes-int-or-string: true
+                                            resource:
+                                              description: Which figure, such as `limits.memory`.
+                                              type: string
+                                          required:
+                                          - resource
+                                          type: object
+                                        secretKeyRef:
+                                          description: A key of a Secret. Kubernetes does not let a static Pod refer to one.
+                                          properties:
+                                            key:
+                                              description: The key.
+                                              type: string
+                                            name:
+                                              default: ""
+                                              description: The object's name.
+                                              type: string
+                                            optional:
+                                              description: Whether the container may start without it.
+                                              type: boolean
+                                          required:
+                                          - key
+                                          type: object
+                                      type: object
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                              imageRepository:
+                                description: Overrides the cluster's `imageRepository` for this image.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              imageTag:
+                                description: Overrides the tag that kubeadm would choose.
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              peerCertSANs:
+                                description: Further names and addresses for the certificate that other members see.
+                                items:
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                              serverCertSANs:
+                                description: Further names and addresses for the certificate that clients see.
+                                items:
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set local or external, not both
+                          rule: "!has(self.local) || !has(self.external)"
+                      featureGates:
+                        additionalProperties:
+                          type: boolean
+                        description: kubeadm's own feature gates. Those of a component go in its `extraArgs`.
+                        type: object
+                      imageRepository:
+                        description: The registry, and path in it, that control-plane images come from.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      scheduler:
+                        description: Settings for kube-scheduler.
+                        properties:
+                          extraArgs:
+                            description: Flags to add, or to override kubeadm's with.
+                            items:
+                              description: One command-line flag.
+                              properties:
+                                name:
+                                  description: The flag's name, without dashes in front.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The flag's value, which may be empty.
+                                  maxLength: 1024
+                                  minLength: 0
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            - value
+                            x-kubernetes-list-type: map
+                            x-kubernetes-validations:
+                            - message: two arguments have the same name; give each once, joining its values with commas
+                              rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          extraEnvs:
+                            description: Environment variables for the container. Needs Kubernetes 1.31 or later.
+                            items:
+                              description: An environment variable, as in a Pod.
+                              properties:
+                                name:
+                                  description: The variable's name.
+                                  type: string
+                                value:
+                                  description: Its value.
+                                  type: string
+                                valueFrom:
+                                  description: Where the kubelet finds the value instead.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A key of a ConfigMap. Kubernetes does not let a static Pod refer to one.
+                                      properties:
+                                        key:
+                                          description: The key.
+                                          type: string
+                                        name:
+                                          default: ""
+                                          description: The object's name.
+                                          type: string
+                                        optional:
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                      required:
+                                      - key
+                                      type: object
+                                    fieldRef:
+                                      description: A field of the Pod.
+                                      properties:
+                                        apiVersion:
+                                          description: The API version that the path is written for. The default is `v1`.
+                                          type: string
+                                        fieldPath:
+                                          description: The field's path, such as `status.hostIP`.
+                                          type: string
+                                      required:
+                                      - fieldPath
+                                      type: object
+                                    fileKeyRef:
+                                      description: An entry of an environment file in one of the Pod's volumes.
+                                      properties:
+                                        key:
+                                          description: The entry's name.
+                                          type: string
+                                        optional:
+                                          default: false
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                        path:
+                                          description: The file's path within that volume.
+                                          type: string
+                                        volumeName:
+                                          description: The volume that holds the file.
+                                          type: string
+                                      required:
+                                      - key
+                                      - path
+                                      - volumeName
+                                      type: object
+                                    resourceFieldRef:
+                                      description: A resource request or limit of a container.
+                                      properties:
+                                        containerName:
+                                          description: The container. The default is the one that has the variable.
+                                          type: string
+                                        divisor:
+                                          description: The unit to express it in, such as `1Mi`. The default is 1.
+                                          pattern: >-
+                                            ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: Which figure, such as `limits.memory`.
+                                          type: string
+                                      required:
+                                      - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: A key of a Secret. Kubernetes does not let a static Pod refer to one.
+                                      properties:
+                                        key:
+                                          description: The key.
+                                          type: string
+                                        name:
+                                          default: ""
+                                          description: The object's name.
+                                          type: string
+                                        optional:
+                                          description: Whether the container may start without it.
+                                          type: boolean
+                                      required:
+                                      - key
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                          extraVolumes:
+                            description: Host paths to mount in the Pod.
+                            items:
+                              description: A path on the host that a static Pod sees.
+                              properties:
+                                hostPath:
+                                  description: The path on the host.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                mountPath:
+                                  description: The path in the container.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The volume's name in the Pod.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                pathType:
+                                  description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
+                                  type: string
+                                readOnly:
+                                  description: Whether the container is kept from writing to it.
+                                  type: boolean
+                              required:
+                              - hostPath
+                              - mountPath
+                              - name
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        certificates would outlive their CA; lower certificateValidityPeriodDays to
+                        caCertificateValidityPeriodDays or less
+                      rule: "!has(self.certificateValidityPeriodDays) || !has(self.caCertificateValidityPeriodDays) || self.certificateValidityPeriodDays <= self.caCertificateValidityPeriodDays"
+                  diskSetup:
+                    description: Disks to partition and filesystems to make.
+                    properties:
+                      filesystems:
+                        description: The filesystems to make.
+                        items:
+                          description: A filesystem to make.
+                          properties:
+                            device:
+                              description: The disk or partition to make it on.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            extraOpts:
+                              description: Further arguments for `mkfs`.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 100
+                              type: array
+                            filesystem:
+                              description: Its type, such as `ext4`.
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                            label:
+                              description: Its label.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            overwrite:
+                              description: Whether to go on although a filesystem is there, which is then lost.
+                              type: boolean
+                            partition:
+                              description: "Which partition of the device: a number, `auto`, `any` or `none`."
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                            replaceFS:
+                              description: "With `auto` or `any`: a type of filesystem that may be replaced."
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                          required:
+                          - device
+                          - filesystem
+                          type: object
+                        maxItems: 100
+                        type: array
+                      partitions:
+                        description: The disks to partition.
+                        items:
+                          description: How to partition one disk.
+                          properties:
+                            device:
+                              description: The disk, such as `/dev/sdb`.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            diskLayout:
+                              description: The partitions to make, in order.
+                              items:
+                                description: One partition.
+                                properties:
+                                  partitionType:
+                                    description: "`Linux` (the default), `LinuxSwap`, `LinuxRAID`, `LVM`, `Fat32`, `NTFS`, `LinuxExtended`, or a GPT type GUID."
+                                    maxLength: 36
+                                    minLength: 1
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        use Linux, LinuxSwap, LinuxRAID, LVM, Fat32, NTFS, LinuxExtended or a GPT type
+                                        GUID
+                                      rule: >-
+                                        self in ['Linux', 'LinuxSwap', 'LinuxRAID', 'LVM', 'Fat32', 'NTFS',
+                                        'LinuxExtended'] || self.matches('^[0-9a-fA-F-]{36}$')
+                                  percentage:
+                                    description: Its share of the disk.
+                                    format: int32
+                                    maximum: 100.0
+                                    minimum: 1.0
+                                    type: integer
+                                required:
+                                - percentage
+                                type: object
+                              maxItems: 100
+                              minItems: 1
+                              type: array
+                              x-kubernetes-validations:
+                              - message: the percentages add up to more than 100; lower one of them
+                                rule: self.map(part, part.percentage).sum() <= 100
+                            layout:
+                              description: "`true` makes one partition of the whole disk; `false` makes none."
+                              type: boolean
+                            overwrite:
+                              description: >-
+                                Whether to go on although the disk has partitions or a filesystem, which are
+                                then lost.
+                              type: boolean
+                            tableType:
+                              description: The type of the partition table. The default is `mbr`.
+                              enum:
+                              - mbr
+                              - gpt
+                              type: string
+                          required:
+                          - device
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set layout or diskLayout, not both
+                            rule: "!has(self.layout) || !has(self.diskLayout)"
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-validations:
+                        - message: a device is listed twice; give all its partitions in one diskLayout
+                          rule: self.all(a, self.exists_one(b, a.device == b.device))
+                    type: object
+                  files:
+                    description: Files to write before `preKubeadmCommands` run.
+                    items:
+                      description: A file on the server.
+                      properties:
+                        append:
+                          description: Whether to add to the end of an existing file instead of replacing it.
+                          type: boolean
+                        content:
+                          description: The content. Unless it is encoded, it gets a final line break if it has none.
+                          maxLength: 10240
+                          minLength: 1
+                          type: string
+                        contentFormat:
+                          description: >-
+                            With `Template`, the content is first expanded as a Go template whose one
+                            variable is `.controlPlane.version`. The default is `Raw`.
+                          enum:
+                          - Raw
+                          - Template
+                          type: string
+                        contentFrom:
+                          description: Where to read the content from instead.
+                          properties:
+                            secret:
+                              description: The Secret that holds it. It is read once, when the bootstrap data is made.
+                              properties:
+                                key:
+                                  description: The key.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secret
+                          type: object
+                        encoding:
+                          description: >-
+                            How the content is already encoded. The server decodes it. Jinja is not
+                            expanded inside encoded content.
+                          enum:
+                          - base64
+                          - gzip
+                          - gzip+base64
+                          type: string
+                        owner:
+                          description: Its owner, as `user:group`. The default is `root:root`.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        path:
+                          description: Where to write it.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        permissions:
+                          description: Its mode in octal, as a string such as `"0640"`. The default is `0644`.
+                          maxLength: 16
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the mode in octal, as in "0640"
+                            rule: self.matches('^(0o|0)?[0-7]{1,4}$')
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set content or contentFrom, not both
+                        rule: "!has(self.content) || !has(self.contentFrom)"
+                    maxItems: 200
+                    minItems: 1
+                    type: array
+                    x-kubernetes-validations:
+                    - message: two files have the same path; merge them or change one path
+                      rule: self.all(a, self.exists_one(b, a.path == b.path))
+                  format:
+                    description: >-
+                      The language of the bootstrap data. Only `cloud-config`, the default, is
+                      supported; with `ignition` the `Stalled` condition says so and no data is made.
+                    enum:
+                    - cloud-config
+                    - ignition
+                    type: string
+                  ignition:
+                    description: Settings for the `ignition` format. Not supported.
+                    properties:
+                      containerLinuxConfig:
+                        description: Additions in the Container Linux Config language.
+                        properties:
+                          additionalConfig:
+                            description: The text to merge with the generated configuration.
+                            maxLength: 32768
+                            minLength: 1
+                            type: string
+                          strict:
+                            description: Whether a warning about that text is an error.
+                            type: boolean
+                        type: object
+                    type: object
+                  initConfiguration:
+                    description: Settings for the Machine that runs `kubeadm init`.
+                    properties:
+                      bootstrapTokens:
+                        description: "Tokens for `kubeadm init` to create. Machines do not need them: each gets a token of its own."
+                        items:
+                          description: A token with which Nodes can join.
+                          properties:
+                            description:
+                              description: A note on what it is for.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            expires:
+                              description: When it stops working.
+                              format: date-time
+                              type: string
+                            groups:
+                              description: The groups that its bearer belongs to. Each starts with `system:bootstrappers:`.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 100
+                              minItems: 1
+                              type: array
+                            token:
+                              description: "The token: six characters, a dot and sixteen more, all of them lower-case letters or digits."
+                              maxLength: 23
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a token looks like abcdef.0123456789abcdef; make one with `kubeadm token
+                                  generate`
+                                rule: self.matches('^[a-z0-9]{6}[.][a-z0-9]{16}$')
+                            ttlSeconds:
+                              description: How long it lasts. The default is a day; 0 means for ever.
+                              format: int32
+                              minimum: 0.0
+                              type: integer
+                            usages:
+                              description: "What it may be used for: `signing`, `authentication` or, by default, both."
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 100
+                              minItems: 1
+                              type: array
+                          required:
+                          - token
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set ttlSeconds or expires, not both
+                            rule: "!has(self.ttlSeconds) || !has(self.expires)"
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      localAPIEndpoint:
+                        description: Where this Machine's own API server listens.
+                        properties:
+                          advertiseAddress:
+                            description: >-
+                              The IP address that it announces. The default is that of the interface with the
+                              default route.
+                            maxLength: 39
+                            minLength: 1
+                            type: string
+                          bindPort:
+                            description: Its port. The default is 6443.
+                            format: int32
+                            maximum: 65535.0
+                            minimum: 1.0
+                            type: integer
+                        type: object
+                      nodeRegistration:
+                        description: How the Node is registered.
+                        properties:
+                          criSocket:
+                            description: The container runtime's socket. By default kubeadm looks for one.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          ignorePreflightErrors:
+                            description: >-
+                              kubeadm's preflight checks that may fail, such as `Swap`; `all` covers every
+                              one.
+                            items:
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            maxItems: 50
+                            minItems: 1
+                            type: array
+                          imagePullPolicy:
+                            description: When kubeadm pulls control-plane images. The default is `IfNotPresent`.
+                            enum:
+                            - Always
+                            - IfNotPresent
+                            - Never
+                            type: string
+                          imagePullSerial:
+                            description: >-
+                              Whether it pulls them one by one, which is the default. Needs Kubernetes 1.31
+                              or later.
+                            type: boolean
+                          kubeletExtraArgs:
+                            description: Flags for the kubelet.
+                            items:
+                              description: One command-line flag.
+                              properties:
+                                name:
+                                  description: The flag's name, without dashes in front.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The flag's value, which may be empty.
+                                  maxLength: 1024
+                                  minLength: 0
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            - value
+                            x-kubernetes-list-type: map
+                            x-kubernetes-validations:
+                            - message: two arguments have the same name; give each once, joining its values with commas
+                              rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          name:
+                            description: >-
+                              The Node's name. The default is the host name. Jinja such as `{{
+                              v1.local_hostname }}` is expanded on the server.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          taints:
+                            description: >-
+                              The Node's first taints. If unset, a control-plane Node gets kubeadm's usual
+                              taint; `[]` gives it none.
+                            items:
+                              description: A taint, as on a Node.
+                              properties:
+                                effect:
+                                  description: "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."
+                                  type: string
+                                key:
+                                  description: The taint's key.
+                                  type: string
+                                timeAdded:
+                                  description: When it was added.
+                                  format: date-time
+                                  type: string
+                                value:
+                                  description: The taint's value.
+                                  type: string
+                              required:
+                              - effect
+                              - key
+                              type: object
+                            maxItems: 100
+                            minItems: 0
+                            type: array
+                        type: object
+                      patches:
+                        description: Patches for the static Pods and the kubelet's configuration.
+                        properties:
+                          directory:
+                            description: >-
+                              A folder on the server with files such as `kube-apiserver+merge.yaml`. Write
+                              them with `files`.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        type: object
+                      skipPhases:
+                        description: Phases of `kubeadm init` to leave out, such as `addon/kube-proxy`.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        minItems: 1
+                        type: array
+                      timeouts:
+                        description: How long kubeadm waits for each thing.
+                        properties:
+                          controlPlaneComponentHealthCheckSeconds:
+                            description: For the control-plane components to become healthy.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          discoverySeconds:
+                            description: For a joining Machine to find and verify the cluster.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          etcdAPICallSeconds:
+                            description: For a call to etcd, with its retries.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          kubeletHealthCheckSeconds:
+                            description: For the kubelet to become healthy.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          kubernetesAPICallSeconds:
+                            description: For a call to the API server, with its retries.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          tlsBootstrapSeconds:
+                            description: For a joining kubelet to get its certificate.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                        type: object
+                    type: object
+                  joinConfiguration:
+                    description: Settings for a Machine that runs `kubeadm join`.
+                    properties:
+                      caCertPath:
+                        description: >-
+                          Where kubeadm keeps the cluster's CA certificate. The default is
+                          `/etc/kubernetes/pki/ca.crt`.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      controlPlane:
+                        description: Settings for a control-plane Machine. A worker must not have them.
+                        properties:
+                          localAPIEndpoint:
+                            description: Where this Machine's own API server listens.
+                            properties:
+                              advertiseAddress:
+                                description: >-
+                                  The IP address that it announces. The default is that of the interface with the
+                                  default route.
+                                maxLength: 39
+                                minLength: 1
+                                type: string
+                              bindPort:
+                                description: Its port. The default is 6443.
+                                format: int32
+                                maximum: 65535.0
+                                minimum: 1.0
+                                type: integer
+                            type: object
+                        type: object
+                      discovery:
+                        description: >-
+                          How the Machine finds the cluster and comes to trust it. By default it gets a
+                          token, the Cluster's endpoint and the hashes of the CA.
+                        properties:
+                          bootstrapToken:
+                            description: >-
+                              Discovery with a token, which is the default. Whatever is unset is filled in,
+                              in the bootstrap data only.
+                            properties:
+                              apiServerEndpoint:
+                                description: >-
+                                  The `host:port` to join through. The default is the Cluster's
+                                  `controlPlaneEndpoint`.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              caCertHashes:
+                                description: >-
+                                  The public keys that the cluster's CA may have, each as `sha256:` and a hash.
+                                  The default is those in the Secret `<cluster>-ca`.
+                                items:
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                              token:
+                                description: >-
+                                  A token of your own, which you keep valid. If unset, one is made and kept valid
+                                  until the Machine has joined.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              unsafeSkipCAVerification:
+                                description: >-
+                                  Lets kubeadm go on without hashes. They are filled in all the same, so the CA
+                                  is always verified.
+                                type: boolean
+                            type: object
+                          file:
+                            description: Discovery with a kubeconfig file. No token is then made.
+                            properties:
+                              kubeConfig:
+                                description: If set, a kubeconfig is made from this and written to `kubeConfigPath`.
+                                properties:
+                                  cluster:
+                                    description: How to reach the cluster.
+                                    properties:
+                                      certificateAuthorityData:
+                                        description: >-
+                                          The CA certificates to trust, as base64 of their PEM. The default is those in
+                                          the Secret `<cluster>-ca`.
+                                        format: byte
+                                        maxLength: 51200
+                                        minLength: 1
+                                        type: string
+                                      insecureSkipTLSVerify:
+                                        description: Accepts any certificate, so that anyone on the way can pose as the cluster.
+                                        type: boolean
+                                      proxyURL:
+                                        description: A proxy to connect through.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                      server:
+                                        description: >-
+                                          The API server's URL. The default comes from the Cluster's
+                                          `controlPlaneEndpoint`.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                      tlsServerName:
+                                        description: The name to expect in its certificate, if not the one in the URL.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                    type: object
+                                  user:
+                                    description: How to authenticate to it.
+                                    properties:
+                                      authProvider:
+                                        description: An authentication plugin that is built into the client.
+                                        properties:
+                                          config:
+                                            additionalProperties:
+                                              type: string
+                                            description: Its settings.
+                                            type: object
+                                          name:
+                                            description: The plugin's name.
+                                            maxLength: 256
+                                            minLength: 1
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                      exec:
+                                        description: A program on the server that prints credentials.
+                                        properties:
+                                          apiVersion:
+                                            description: >-
+                                              The version of ExecCredential that it speaks. The default is
+                                              `client.authentication.k8s.io/v1`.
+                                            maxLength: 512
+                                            minLength: 1
+                                            type: string
+                                          args:
+                                            description: Its arguments.
+                                            items:
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                            maxItems: 100
+                                            minItems: 1
+                                            type: array
+                                          command:
+                                            description: The program.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            type: string
+                                          env:
+                                            description: Variables to add to its environment.
+                                            items:
+                                              description: An environment variable.
+                                              properties:
+                                                name:
+                                                  description: The variable's name.
+                                                  maxLength: 512
+                                                  minLength: 1
+                                                  type: string
+                                                value:
+                                                  description: Its value.
+                                                  maxLength: 512
+                                                  minLength: 1
+                                                  type: string
+                                              required:
+                                              - name
+                                              - value
+                                              type: object
+                                            maxItems: 100
+                                            minItems: 1
+                                            type: array
+                                          provideClusterInfo:
+                                            description: Whether it is told about the cluster, in `KUBERNETES_EXEC_INFO`.
+                                            type: boolean
+                                        required:
+                                        - command
+                                        type: object
+                                    type: object
+                                required:
+                                - user
+                                type: object
+                              kubeConfigPath:
+                                description: The kubeconfig's path on the server, or its HTTPS URL.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - kubeConfigPath
+                            type: object
+                          tlsBootstrapToken:
+                            description: >-
+                              The token with which the kubelet asks for its certificate. The default is the
+                              discovery token.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set bootstrapToken or file, not both
+                          rule: "!has(self.bootstrapToken) || !has(self.file)"
+                      nodeRegistration:
+                        description: How the Node is registered.
+                        properties:
+                          criSocket:
+                            description: The container runtime's socket. By default kubeadm looks for one.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          ignorePreflightErrors:
+                            description: >-
+                              kubeadm's preflight checks that may fail, such as `Swap`; `all` covers every
+                              one.
+                            items:
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            maxItems: 50
+                            minItems: 1
+                            type: array
+                          imagePullPolicy:
+                            description: When kubeadm pulls control-plane images. The default is `IfNotPresent`.
+                            enum:
+                            - Always
+                            - IfNotPresent
+                            - Never
+                            type: string
+                          imagePullSerial:
+                            description: >-
+                              Whether it pulls them one by one, which is the default. Needs Kubernetes 1.31
+                              or later.
+                            type: boolean
+                          kubeletExtraArgs:
+                            description: Flags for the kubelet.
+                            items:
+                              description: One command-line flag.
+                              properties:
+                                name:
+                                  description: The flag's name, without dashes in front.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                value:
+                                  description: The flag's value, which may be empty.
+                                  maxLength: 1024
+                                  minLength: 0
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            - value
+                            x-kubernetes-list-type: map
+                            x-kubernetes-validations:
+                            - message: two arguments have the same name; give each once, joining its values with commas
+                              rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          name:
+                            description: >-
+                              The Node's name. The default is the host name. Jinja such as `{{
+                              v1.local_hostname }}` is expanded on the server.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          taints:
+                            description: >-
+                              The Node's first taints. If unset, a control-plane Node gets kubeadm's usual
+                              taint; `[]` gives it none.
+                            items:
+                              description: A taint, as on a Node.
+                              properties:
+                                effect:
+                                  description: "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."
+                                  type: string
+                                key:
+                                  description: The taint's key.
+                                  type: string
+                                timeAdded:
+                                  description: When it was added.
+                                  format: date-time
+                                  type: string
+                                value:
+                                  description: The taint's value.
+                                  type: string
+                              required:
+                              - effect
+                              - key
+                              type: object
+                            maxItems: 100
+                            minItems: 0
+                            type: array
+                        type: object
+                      patches:
+                        description: Patches for the static Pods and the kubelet's configuration.
+                        properties:
+                          directory:
+                            description: >-
+                              A folder on the server with files such as `kube-apiserver+merge.yaml`. Write
+                              them with `files`.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        type: object
+                      skipPhases:
+                        description: Phases of `kubeadm join` to leave out.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        minItems: 1
+                        type: array
+                      timeouts:
+                        description: How long kubeadm waits for each thing.
+                        properties:
+                          controlPlaneComponentHealthCheckSeconds:
+                            description: For the control-plane components to become healthy.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          discoverySeconds:
+                            description: For a joining Machine to find and verify the cluster.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          etcdAPICallSeconds:
+                            description: For a call to etcd, with its retries.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          kubeletHealthCheckSeconds:
+                            description: For the kubelet to become healthy.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          kubernetesAPICallSeconds:
+                            description: For a call to the API server, with its retries.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          tlsBootstrapSeconds:
+                            description: For a joining kubelet to get its certificate.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                        type: object
+                    type: object
+                  mounts:
+                    description: Entries for `/etc/fstab`, each as a list of its fields.
+                    items:
+                      description: "The fields of one line of `/etc/fstab`: device, mount point and, if wanted, type, options, dump and pass."
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                    maxItems: 100
+                    minItems: 1
+                    type: array
+                  ntp:
+                    description: Time synchronisation.
+                    properties:
+                      enabled:
+                        description: Whether to set up a time client at all.
+                        type: boolean
+                      servers:
+                        description: The time servers.
+                        items:
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                    type: object
+                  postKubeadmCommands:
+                    description: Shell commands to run once, after kubeadm.
+                    items:
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                  preKubeadmCommands:
+                    description: >-
+                      Shell commands to run once, before kubeadm. They share one shell with kubeadm
+                      and `postKubeadmCommands`.
+                    items:
+                      maxLength: 10240
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                  users:
+                    description: Accounts to create.
+                    items:
+                      description: An account on the server.
+                      properties:
+                        gecos:
+                          description: The full name, or another comment.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        groups:
+                          description: Further groups, joined by commas.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        homeDir:
+                          description: The home folder.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        inactive:
+                          description: Whether the account is disabled.
+                          type: boolean
+                        lockPassword:
+                          description: Whether logging in with the password is refused, which is the default.
+                          type: boolean
+                        name:
+                          description: The login name.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        passwd:
+                          description: The password's hash, as in `/etc/shadow`.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        passwdFrom:
+                          description: Where to read that hash from instead.
+                          properties:
+                            secret:
+                              description: The Secret that holds it. It is read once, when the bootstrap data is made.
+                              properties:
+                                key:
+                                  description: The key.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secret
+                          type: object
+                        primaryGroup:
+                          description: The main group.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        shell:
+                          description: The login shell.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        sshAuthorizedKeys:
+                          description: Public keys that may log in.
+                          items:
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          type: array
+                        sudo:
+                          description: One sudoers rule, without the login name, such as `ALL=(ALL) NOPASSWD:ALL`.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set passwd or passwdFrom, not both
+                        rule: "!has(self.passwd) || !has(self.passwdFrom)"
+                    maxItems: 100
+                    minItems: 1
+                    type: array
+                  verbosity:
+                    description: kubeadm's log level, passed as `--v`.
+                    format: int32
+                    type: integer
+                type: object
+              machineNaming:
+                description: How new Machines are named.
+                properties:
+                  template:
+                    description: >-
+                      Text with `{{ .random }}` and, if wanted, `{{ .cluster.name }}` and `{{
+                      .kubeadmControlPlane.name }}`. The default is `{{ .kubeadmControlPlane.name }}-{{
+                      .random }}`.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: add {{ .random }}, so that each Machine gets a name of its own
+                      rule: self.matches('[{][{] *[.]random *[}][}]')
+                type: object
+              machineTemplate:
+                description: What each Machine is made from.
+                properties:
+                  metadata:
+                    description: >-
+                      Labels and annotations for each Machine, its KubeadmConfig and its
+                      infrastructure machine. Changes reach the existing ones.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to put on each object.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to put on each object.
+                        type: object
+                    type: object
+                  spec:
+                    description: >-
+                      The settings of each Machine. A new `infrastructureRef` needs a rollout; other
+                      changes reach the existing ones.
+                    properties:
+                      deletion:
+                        description: Time limits for the steps of deleting a Machine.
+                        properties:
+                          nodeDeletionTimeoutSeconds:
+                            description: >-
+                              For how long after the Machine's deletion a failure to delete its Node is
+                              retried. The default is 10; 0 means no limit.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          nodeDrainTimeoutSeconds:
+                            description: How long to go on draining the Node. 0 or unset means no limit.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                          nodeVolumeDetachTimeoutSeconds:
+                            description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                            format: int32
+                            minimum: 0.0
+                            type: integer
+                        type: object
+                      infrastructureRef:
+                        description: >-
+                          The template for the objects that provide the servers, such as an
+                          SSHMachineTemplate.
+                        properties:
+                          apiGroup:
+                            description: The object's API group, without a version.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          kind:
+                            description: The object's kind.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - apiGroup
+                        - kind
+                        - name
+                        type: object
+                      readinessGates:
+                        description: >-
+                          Further conditions that each Machine's `Ready` condition depends on, beside the
+                          health of its static Pods.
+                        items:
+                          description: A further condition that must be in its good state.
+                          properties:
+                            conditionType:
+                              description: The type of the condition, which some other controller sets on the same object.
+                              maxLength: 316
+                              minLength: 1
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                              type: string
+                            polarity:
+                              description: "`Positive` (the default) if True is the good state, `Negative` if False is."
+                              enum:
+                              - Positive
+                              - Negative
+                              type: string
+                          required:
+                          - conditionType
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - conditionType
+                        x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: >-
+                            a Machine holds 32 gates and six are kept for the control plane's own; give at
+                            most 26
+                          rule: size(self) <= 26
+                      taints:
+                        description: Taints to put on each Node.
+                        items:
+                          description: A taint for a Machine's Node.
+                          properties:
+                            effect:
+                              description: What happens to Pods that do not tolerate it.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The taint's key.
+                              maxLength: 317
+                              minLength: 1
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
+                              type: string
+                            propagation:
+                              description: "`Always` keeps the taint on the Node; `OnInitialization` sets it once and lets others remove it."
+                              enum:
+                              - Always
+                              - OnInitialization
+                              type: string
+                            value:
+                              description: The taint's value.
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          - propagation
+                          type: object
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - key
+                        - effect
+                        x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: >-
+                            Kubernetes or Cluster API manages a taint with one of these keys; use a key
+                            under your own domain
+                          rule: >-
+                            self.all(taint, taint.key == 'node.kubernetes.io/out-of-service' ||
+                            !(taint.key.startsWith('node.kubernetes.io/') ||
+                            taint.key.startsWith('node.cloudprovider.kubernetes.io/') || taint.key in ['node.cluster.x-k8s.io/uninitialized',
+                            'node.cluster.x-k8s.io/outdated-revision', 'node-role.kubernetes.io/master']))
+                    required:
+                    - infrastructureRef
+                    type: object
+                required:
+                - spec
+                type: object
+              remediation:
+                description: Limits on replacing unhealthy Machines. Not supported yet.
+                properties:
+                  maxRetry:
+                    description: How many times to try again. Unset means no limit.
+                    format: int32
+                    type: integer
+                  minHealthyPeriodSeconds:
+                    description: >-
+                      How long a replacement must last for its failure to count as a new one. The
+                      default is 3600.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  retryPeriodSeconds:
+                    description: How long to wait before trying again. The default is 0.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              replicas:
+                description: "How many Machines to keep; an odd number, unless etcd is external. The default is 1. More are not supported yet: the first is made, and the `Stalled` condition says so."
+                format: int32
+                minimum: 1.0
+                type: integer
+              rollout:
+                description: "When and how Machines are replaced. Rollouts are not supported yet: when one is due, the `Stalled` condition says so and no Machine is replaced."
+                properties:
+                  after:
+                    description: Once this time has passed, Machines from before it are outdated.
+                    format: date-time
+                    type: string
+                  before:
+                    description: Makes Machines outdated ahead of an event.
+                    properties:
+                      certificatesExpiryDays:
+                        description: >-
+                          A Machine is outdated once its certificates expire within this many days. Not
+                          supported yet.
+                        format: int32
+                        minimum: 7.0
+                        type: integer
+                    type: object
+                  strategy:
+                    description: How outdated Machines are replaced.
+                    properties:
+                      rollingUpdate:
+                        description: The order of a rolling update.
+                        properties:
+                          maxSurge:
+                            description: >-
+                              With 1, the default, the new Machine comes before the old one goes; with 0,
+                              after.
+                            maxLength: 16
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: control-plane Machines are replaced one at a time; use 0 or 1
+                              rule: "type(self) == int ? self == 0 || self == 1 : self == '0' || self == '1'"
+                        type: object
+                      type:
+                        description: "`RollingUpdate`, the only one, replaces one Machine at a time."
+                        enum:
+                        - RollingUpdate
+                        type: string
+                    type: object
+                type: object
+              version:
+                description: The Kubernetes version, such as `v1.34.3`. A change needs a rollout.
+                maxLength: 256
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: write all three numbers of the Kubernetes version, as in v1.34.3
+                  rule: >-
+                    self.matches('^v?(0|[1-9][0-9]{0,8})([.](0|[1-9][0-9]{0,8})){2}(-(0|[1-9][0-9]*|[0-9]*[A-Za-z-][0-9A-Za-z-]*)([.](0|[1-9][0-9]*|[0-9]*[A-Za-z-][0-9A-Za-z-]*))*)?([+][0-9A-Za-z-]+([.][0-9A-Za-z-]+)*)?$')
+            required:
+            - machineTemplate
+            - version
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .replicas
+              message: >-
+                an even number of etcd members survives no more failures than one fewer; use 1,
+                3 or 5
+              rule: "!has(self.replicas) || self.replicas % 2 == 1 || (has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd.external))"
+            - fieldPath: .rollout.strategy.rollingUpdate.maxSurge
+              message: >-
+                maxSurge 0 removes a Machine first, which needs at least 3 replicas; set
+                maxSurge to 1
+              rule: "!((has(self.rollout) && has(self.rollout.strategy) && has(self.rollout.strategy.rollingUpdate) && has(self.rollout.strategy.rollingUpdate.maxSurge)) && (self.rollout.strategy.rollingUpdate.maxSurge == 0 || self.rollout.strategy.rollingUpdate.maxSurge == '0')) || has(self.replicas) && self.replicas >= 3"
+            - fieldPath: .rollout.before.certificatesExpiryDays
+              message: >-
+                every new Machine would be due for replacement at once; lower
+                certificatesExpiryDays below certificateValidityPeriodDays (365 if unset)
+              rule: "((has(self.rollout) && has(self.rollout.before) && has(self.rollout.before.certificatesExpiryDays)) ? self.rollout.before.certificatesExpiryDays : 0) < ((has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.certificateValidityPeriodDays)) ? self.kubeadmConfigSpec.clusterConfiguration.certificateValidityPeriodDays : 365)"
+            - fieldPath: .kubeadmConfigSpec
+              message: >-
+                give initConfiguration and joinConfiguration the same
+                timeouts.controlPlaneComponentHealthCheckSeconds
+              rule: "((has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.initConfiguration) && has(self.kubeadmConfigSpec.initConfiguration.timeouts) && has(self.kubeadmConfigSpec.initConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds)) ? self.kubeadmConfigSpec.initConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds : -1) == ((has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.joinConfiguration) && has(self.kubeadmConfigSpec.joinConfiguration.timeouts) && has(self.kubeadmConfigSpec.joinConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds)) ? self.kubeadmConfigSpec.joinConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds : -1)"
+            - fieldPath: .kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint
+              message: >-
+                controlPlaneEndpoint cannot change; put the old value back, or create a new
+                cluster
+              rule: "((has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint)) ? self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint : '') == ((has(oldSelf.kubeadmConfigSpec) && has(oldSelf.kubeadmConfigSpec.clusterConfiguration) && has(oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint)) ? oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint : '')"
+            - fieldPath: .kubeadmConfigSpec.clusterConfiguration.etcd
+              message: etcd cannot move between local and external; create a new cluster
+              rule: >-
+                (has(self.kubeadmConfigSpec) &&
+                has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd) &&
+                has(self.kubeadmConfigSpec.clusterConfiguration.etcd.external)) == (has(oldSelf.kubeadmConfigSpec)
+                && has(oldSelf.kubeadmConfigSpec.clusterConfiguration) &&
+                has(oldSelf.kubeadmConfigSpec.clusterConfiguration.etcd) &&
+                has(oldSelf.kubeadmConfigSpec.clusterConfiguration.etcd.external))
+            - fieldPath: .kubeadmConfigSpec.clusterConfiguration.certificatesDir
+              message: certificatesDir cannot change; put the old value back, or create a new cluster
+              rule: "((has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.certificatesDir)) ? self.kubeadmConfigSpec.clusterConfiguration.certificatesDir : '/etc/kubernetes/pki') == ((has(oldSelf.kubeadmConfigSpec) && has(oldSelf.kubeadmConfigSpec.clusterConfiguration) && has(oldSelf.kubeadmConfigSpec.clusterConfiguration.certificatesDir)) ? oldSelf.kubeadmConfigSpec.clusterConfiguration.certificatesDir : '/etc/kubernetes/pki')"
+            - fieldPath: .kubeadmConfigSpec.clusterConfiguration.caCertificateValidityPeriodDays
+              message: >-
+                caCertificateValidityPeriodDays cannot change; put the old value back, or
+                create a new cluster
+              rule: "((has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.caCertificateValidityPeriodDays)) ? self.kubeadmConfigSpec.clusterConfiguration.caCertificateValidityPeriodDays : 3650) == ((has(oldSelf.kubeadmConfigSpec) && has(oldSelf.kubeadmConfigSpec.clusterConfiguration) && has(oldSelf.kubeadmConfigSpec.clusterConfiguration.caCertificateValidityPeriodDays)) ? oldSelf.kubeadmConfigSpec.clusterConfiguration.caCertificateValidityPeriodDays : 3650)"
+          status:
+            description: What the controller last observed.
+            properties:
+              availableReplicas:
+                description: How many are available.
+                format: int32
+                type: integer
+              conditions:
+                description: "`Available` says whether the control plane works; `Waiting` or `Stalled` says why it makes no progress."
+                items:
+                  description: One observation about an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the next step, for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The object's generation when this was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              initialization:
+                description: The steps of the first start that are done. They never revert.
+                properties:
+                  controlPlaneInitialized:
+                    description: "`kubeadm init` has come far enough for other Machines to join."
+                    type: boolean
+                type: object
+              lastRemediation:
+                description: The latest replacement of an unhealthy Machine. Never set yet.
+                properties:
+                  machine:
+                    description: The Machine that was replaced.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  retryCount:
+                    description: How many replacements in a row had failed before it.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  time:
+                    description: When.
+                    format: date-time
+                    type: string
+                required:
+                - machine
+                - retryCount
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                minimum: 1.0
+                type: integer
+              readyReplicas:
+                description: How many are ready.
+                format: int32
+                type: integer
+              replicas:
+                description: How many Machines exist, including those that are being deleted.
+                format: int32
+                type: integer
+              selector:
+                description: The query that finds the control-plane Machines.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              upToDateReplicas:
+                description: How many match the current spec.
+                format: int32
+                type: integer
+              version:
+                description: The oldest Kubernetes version on a Machine that has a Node.
+                maxLength: 256
+                minLength: 1
+                type: string
+              versions:
+                description: The Kubernetes versions that the Machines run, oldest first.
+                items:
+                  description: How many Machines run one Kubernetes version.
+                  properties:
+                    replicas:
+                      description: The number of Machines that run it.
+                      format: int32
+                      minimum: 1.0
+                      type: integer
+                    version:
+                      description: The version.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 100
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - version
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        title: KubeadmControlPlane
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.version
+          message: >-
+            kubeadm can neither skip a minor version nor go back one; stay on the one that
+            runs, or take the next
+          rule: "self.spec.version == oldSelf.spec.version || ((has(oldSelf.status) && has(oldSelf.status.version)) ? int(self.spec.version.split('.')[1]) - int(oldSelf.status.version.split('.')[1]) in [0, 1] : int(self.spec.version.split('.')[1]) - int(oldSelf.spec.version.split('.')[1]) <= 1)"
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}

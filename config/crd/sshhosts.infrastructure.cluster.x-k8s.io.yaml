@@ -1,0 +1,281 @@
+# Generated from the Rust types by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: sshhosts.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SSHHost
+    plural: sshhosts
+    shortNames:
+    - sshh
+    singular: sshhost
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.address
+      name: Address
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.claim.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.claim.machine
+      name: Machine
+      type: string
+    - jsonPath: .spec.failureDomain
+      name: Failure Domain
+      priority: 1
+      type: string
+    - jsonPath: .status.facts.os
+      name: OS
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Linux server in the namespace's pool. An SSHMachine claims it, and it is
+          cleaned and returns to the pool when that machine is deleted.
+        properties:
+          spec:
+            description: How to reach the host, and who holds it.
+            properties:
+              address:
+                description: The IP address or DNS name that sshd answers at, without a port or brackets.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: give an IP address or DNS name alone; the user and port have fields of their own
+                  rule: isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+              claim:
+                description: Who holds the host. The controllers write it; leave it out of manifests.
+                properties:
+                  cluster:
+                    description: The Cluster's name.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  id:
+                    description: A random value that is also on the SSHMachine and in the marker on the host.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]{8,64}$
+                    type: string
+                  machine:
+                    description: The SSHMachine's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  phase:
+                    description: "`Held` while the machine uses the host. `Releasing` has the host cleaned."
+                    enum:
+                    - Held
+                    - Releasing
+                    type: string
+                required:
+                - cluster
+                - id
+                - machine
+                - phase
+                type: object
+                x-kubernetes-validations:
+                - message: the host is claimed already
+                  rule: self.id == oldSelf.id
+                - message: a release cannot be undone
+                  rule: self.phase == 'Releasing' || oldSelf.phase == 'Held'
+              credentialsRef:
+                description: >-
+                  The Secret that holds `ssh-privatekey` or `password`, and if needed
+                  `passphrase` and `sudo-password`.
+                properties:
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              failureDomain:
+                description: The group of hosts that this one can fail with, such as its rack.
+                maxLength: 63
+                minLength: 1
+                pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
+                type: string
+              hostKeyPolicy:
+                description: "`Pinned` (the default) needs `hostKeys`. `TrustOnFirstUse` records the first key that the host presents in `hostKeys`, if that is empty."
+                enum:
+                - Pinned
+                - TrustOnFirstUse
+                type: string
+              hostKeys:
+                description: >-
+                  The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. Nothing is sent to
+                  a host that has none of them.
+                items:
+                  maxLength: 4096
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-validations:
+                - message: "write each key as in /etc/ssh/ssh_host_ed25519_key.pub: its type, a space and its data"
+                  rule: >-
+                    self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
+                    AAAA'))
+              nodeAddress:
+                description: >-
+                  The IP address for cluster traffic, if it is not the one that SSH arrives at.
+                  Bootstrap data reads it as `{{ ds.meta_data.node_address }}`.
+                maxLength: 45
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: nodeAddress must be an IP address
+                  rule: isIP(self)
+              port:
+                description: sshd's port. The default is 22.
+                format: int32
+                maximum: 65535.0
+                minimum: 1.0
+                type: integer
+              user:
+                description: The user to log in as. The default is `root`; any other user goes through sudo.
+                maxLength: 256
+                minLength: 1
+                pattern: ^[^\x00-\x20]+$
+                type: string
+            required:
+            - address
+            - credentialsRef
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .hostKeys
+              message: give the host's public key in hostKeys, or set hostKeyPolicy to TrustOnFirstUse
+              rule: >-
+                (has(self.hostKeys) && size(self.hostKeys) > 0) || (has(self.hostKeyPolicy) &&
+                self.hostKeyPolicy == 'TrustOnFirstUse')
+            - fieldPath: .claim
+              message: a held claim cannot be removed; delete its Machine to release the host
+              rule: has(self.claim) || !has(oldSelf.claim) || oldSelf.claim.phase == 'Releasing'
+          status:
+            description: What the controller last observed.
+            properties:
+              conditions:
+                description: "`Ready` says whether the host is in good order, and if not, what to do."
+                items:
+                  description: One observation about an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the next step, for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The object's generation when this was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              facts:
+                description: What the host said about itself when it last answered.
+                properties:
+                  address:
+                    description: >-
+                      The host's address that SSH arrives at. It serves for cluster traffic unless
+                      `spec.nodeAddress` is set.
+                    type: string
+                  architecture:
+                    description: Such as `amd64`.
+                    type: string
+                  bootID:
+                    description: Differs after each boot.
+                    type: string
+                  hostname:
+                    description: The kernel's host name in lower case, which is the Node's name by default.
+                    type: string
+                  machineID:
+                    description: The content of `/etc/machine-id`.
+                    type: string
+                  os:
+                    description: The distribution's name and release.
+                    type: string
+                required:
+                - architecture
+                - bootID
+                - hostname
+                - machineID
+                - os
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                minimum: 1.0
+                type: integer
+              state:
+                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails."
+                enum:
+                - Checking
+                - Available
+                - Claimed
+                - Cleaning
+                - Quarantined
+                type: string
+            type: object
+        required:
+        - spec
+        title: SSHHost
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,235 @@
+# Generated from the Rust types by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: sshmachines.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SSHMachine
+    plural: sshmachines
+    shortNames:
+    - sshm
+    singular: sshmachine
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels['cluster\.x-k8s\.io/cluster-name']
+      name: Cluster
+      type: string
+    - jsonPath: .spec.claim.host
+      name: Host
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.providerID
+      name: Provider ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The server of one Machine. It claims an SSHHost, runs the Machine's bootstrap
+          data there, and has the host cleaned when it is deleted.
+        properties:
+          spec:
+            default: {}
+            description: Which host to claim, and how to run the bootstrap data there.
+            properties:
+              abandonedClaims:
+                description: >-
+                  How many hosts the machine has given back without a finished run. The
+                  controller writes it.
+                format: int32
+                minimum: 0.0
+                type: integer
+              claim:
+                description: The host that the machine has chosen. The controller writes it.
+                properties:
+                  host:
+                    description: The SSHHost's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  id:
+                    description: A random value. The host is this machine's while its `spec.claim` has the same.
+                    maxLength: 64
+                    pattern: ^[a-z0-9]{8,64}$
+                    type: string
+                required:
+                - host
+                - id
+                type: object
+              commandFailurePolicy:
+                description: >-
+                  What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the
+                  run. `Continue` carries on as cloud-init would, unless the entry runs kubeadm.
+                enum:
+                - Fail
+                - Continue
+                type: string
+              hostSelector:
+                description: The labels that a host needs. Without it, any host in the namespace will do.
+                properties:
+                  matchExpressions:
+                    description: Further tests of an object's labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          type: string
+                        operator:
+                          description: "`In`, `NotIn`, `Exists` or `DoesNotExist`."
+                          maxLength: 16
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: operator must be In, NotIn, Exists or DoesNotExist
+                        rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: Labels that an object must have, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+              providerID:
+                description: "`ssh://<SSHHost>/<claim ID>`. The controller writes it once the bootstrap data has run."
+                maxLength: 512
+                minLength: 1
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: providerID and claim cannot change once the machine is provisioned
+              rule: "!has(oldSelf.providerID) || (has(self.providerID) && self.providerID == oldSelf.providerID && (!has(oldSelf.claim) || (has(self.claim) && self.claim == oldSelf.claim)))"
+          status:
+            description: What the controller last observed.
+            properties:
+              addresses:
+                description: The host's name and addresses.
+                items:
+                  description: One address of a server.
+                  properties:
+                    address:
+                      description: The IP address or name.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    type:
+                      description: The sort of address.
+                      enum:
+                      - Hostname
+                      - ExternalIP
+                      - InternalIP
+                      - ExternalDNS
+                      - InternalDNS
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                maxItems: 256
+                type: array
+              conditions:
+                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID."
+                items:
+                  description: One observation about an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the next step, for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The object's generation when this was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failureDomain:
+                description: The host's failure domain.
+                maxLength: 256
+                minLength: 1
+                type: string
+              initialization:
+                description: Whether the bootstrap data has run.
+                properties:
+                  provisioned:
+                    description: The provider has done its part.
+                    type: boolean
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                minimum: 1.0
+                type: integer
+            type: object
+        title: SSHMachine
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

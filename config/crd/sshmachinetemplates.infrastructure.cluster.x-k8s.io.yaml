@@ -1,0 +1,123 @@
+# Generated from the Rust types by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: sshmachinetemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SSHMachineTemplate
+    plural: sshmachinetemplates
+    shortNames:
+    - sshmt
+    singular: sshmachinetemplate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.template.spec.hostSelector.matchLabels
+      name: Host Labels
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The pattern from which a MachineDeployment or control plane makes its
+          SSHMachines.
+        properties:
+          spec:
+            description: The pattern for SSHMachines.
+            properties:
+              template:
+                description: What each SSHMachine starts as.
+                properties:
+                  metadata:
+                    description: Labels and annotations for each SSHMachine.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to put on each object.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to put on each object.
+                        type: object
+                    type: object
+                  spec:
+                    default: {}
+                    description: "The spec of each SSHMachine. It cannot change: create another template and refer to that."
+                    properties:
+                      commandFailurePolicy:
+                        description: >-
+                          What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the
+                          run. `Continue` carries on as cloud-init would, unless the entry runs kubeadm.
+                        enum:
+                        - Fail
+                        - Continue
+                        type: string
+                      hostSelector:
+                        description: The labels that a host needs. Without it, any host in the namespace will do.
+                        properties:
+                          matchExpressions:
+                            description: Further tests of an object's labels.
+                            items:
+                              description: A test of one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  type: string
+                                operator:
+                                  description: "`In`, `NotIn`, `Exists` or `DoesNotExist`."
+                                  maxLength: 16
+                                  type: string
+                                values:
+                                  description: The values for `In` and `NotIn`.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: operator must be In, NotIn, Exists or DoesNotExist
+                                rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                              - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                                rule: >-
+                                  (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                  0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                            description: Labels that an object must have, with these values.
+                            maxProperties: 64
+                            type: object
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a template's spec cannot change; create another SSHMachineTemplate and refer to
+                        that
+                      rule: self == oldSelf
+                type: object
+            required:
+            - template
+            type: object
+        required:
+        - spec
+        title: SSHMachineTemplate
+        type: object
+    served: true
+    storage: true
