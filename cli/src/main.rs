@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod generated;
 mod install;
+mod local;
 mod manager;
 mod output;
 mod target;
@@ -22,6 +23,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a management cluster on this machine
+    Local(local::Args),
     /// Run the controllers
     Manager(manager::Args),
     /// Print the version
@@ -30,6 +33,7 @@ enum Command {
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Local(args) => local::run(args).await,
         Command::Manager(args) => manager::run(args).await,
         Command::Version(args) => version::run(args),
     }
