@@ -24,7 +24,9 @@ remove_unused_images() {
 }
 
 build() (
-  need_packages runc iproute2 nftables jq openssh-client procps
+  # Docker brings a runc of its own, in a package that conflicts with this one.
+  command -v runc >/dev/null || need_packages runc
+  need_packages iproute2 nftables jq openssh-client procps
   is_built && return
   mkdir -p "$LAB_DIR"
   exec {lock}>"$LAB_DIR/build.lock"

@@ -43,7 +43,7 @@ need_packages() {
   log "installing ${missing[*]}"
   as_root apt-get update -qq >&2
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 \
-    install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    install -y -qq --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # Prints the Debian mirror that this machine uses, or nothing, as on Ubuntu.
