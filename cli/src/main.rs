@@ -1,12 +1,24 @@
 //! The `rudderpost` binary. This file only wires; each command lives in a module of its own.
 
+mod describe;
+mod down;
+mod flags;
+mod generate;
 #[cfg(test)]
 mod generated;
+mod get;
+mod host;
+mod init;
 mod install;
 mod local;
+mod logs;
 mod manager;
+mod manifest;
 mod output;
+mod progress;
 mod target;
+mod tree;
+mod up;
 mod version;
 
 use std::process::ExitCode;
@@ -23,6 +35,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Add and list the hosts that clusters are built on
+    #[command(subcommand)]
+    Host(host::Command),
+    /// Print a manifest from a template
+    #[command(subcommand)]
+    Generate(generate::Command),
+    /// Check and apply manifests, and follow their clusters until they are up
+    Up(up::Args),
+    /// Delete clusters, and follow them until their hosts are clean
+    Down(down::Args),
+    /// Print a cluster's kubeconfig
+    #[command(subcommand)]
+    Get(get::Command),
+    /// Show the state of a cluster
+    #[command(subcommand)]
+    Describe(describe::Command),
+    /// Print a machine's bootstrap log
+    #[command(subcommand)]
+    Logs(logs::Command),
+    /// Install the CRDs into a management cluster of your own
+    Init(init::Args),
     /// Run a management cluster on this machine
     Local(local::Args),
     /// Run the controllers
@@ -33,6 +66,14 @@ enum Command {
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Host(command) => host::run(command).await,
+        Command::Generate(command) => generate::run(command).await,
+        Command::Up(args) => up::run(args).await,
+        Command::Down(args) => down::run(args).await,
+        Command::Get(command) => get::run(command).await,
+        Command::Describe(command) => describe::run(command).await,
+        Command::Logs(command) => logs::run(command).await,
+        Command::Init(args) => init::run(args).await,
         Command::Local(args) => local::run(args).await,
         Command::Manager(args) => manager::run(args).await,
         Command::Version(args) => version::run(args),

@@ -3,21 +3,16 @@
 //! The order: `--kubeconfig` or `--context`, `KUBECONFIG`, the local cluster if its state folder exists,
 //! `~/.kube/config`. What takes the place of that last step depends on the command: see [`Fallback`].
 
+mod connect;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
 
-use crate::output;
-
-/// Long enough for a distant API server, short enough that a dead one is reported at once.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Above the API server's own limit of 60 s for one request, so that its error comes first.
-const READ_TIMEOUT: Duration = Duration::from_secs(70);
+pub use self::connect::Target;
 
 /// Where the local management cluster keeps its state.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -168,27 +163,6 @@ impl Connection {
         }
         Ok((source, config))
     }
-
-    /// Connects for a command, and fails promptly if the API server does not answer.
-    pub async fn connect(&self, fallback: Fallback) -> Result<Target> {
-        let (source, mut config) = self.config(fallback).await?;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(READ_TIMEOUT);
-        // The default retries keep a command silent for minutes while the server answers 503.
-        config.default_retry = false;
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = Client::try_from(config).with_context(|| format!("cannot use {source}"))?;
-        let target = Target { client, source, server, context: self.context.clone() };
-        let cause = match tokio::time::timeout(PROBE_TIMEOUT, target.client.list_core_api_versions()).await {
-            Ok(Ok(_)) => return Ok(target),
-            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
-                bail!("{target} refuses these credentials: {}", status.message)
-            }
-            Ok(Err(error)) => output::explain(&error.into()),
-            Err(_) => format!("no answer within {} s", PROBE_TIMEOUT.as_secs()),
-        };
-        bail!("cannot reach {target}: {cause}. {}", target.source.advice())
-    }
 }
 
 fn read(path: &Path) -> Result<Kubeconfig> {
@@ -232,33 +206,6 @@ impl fmt::Display for Source {
                 write!(f, "the local management cluster in {}", path.parent().unwrap_or(path).display())
             }
             Self::Pod => f.write_str("this pod's service account"),
-        }
-    }
-}
-
-/// A management cluster that answers.
-pub struct Target {
-    pub client: Client,
-    pub source: Source,
-    pub context: Option<String>,
-    server: String,
-}
-
-impl Target {
-    /// Every command that writes calls this first.
-    pub fn announce(&self) {
-        output::note(format_args!("Using {self}"));
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.source, &self.context) {
-            (Source::Local(_), _) => write!(f, "{} ({})", self.source, self.server),
-            (source, None) => write!(f, "the management cluster at {} ({source})", self.server),
-            (source, Some(context)) => {
-                write!(f, "the management cluster at {} (context {context} of {source})", self.server)
-            }
         }
     }
 }

@@ -1,0 +1,217 @@
+//! `rudderpost describe cluster`.
+
+use anyhow::Result;
+use console::style;
+use jiff::Timestamp;
+use rudderpost_api::condition::{AVAILABLE, DELETING, PAUSED, READY, STALLED, WAITING};
+use rudderpost_api::core::Cluster;
+use rudderpost_api::{Condition, ConditionStatus, Conditioned};
+use serde_json::{Value, json};
+
+use crate::flags::{self, Namespace};
+use crate::output::{self, Format};
+use crate::target::{Connection, Fallback};
+use crate::tree::{Branch, Reader, Role};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show a cluster's objects as a tree, with their conditions
+    Cluster(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Name of the cluster
+    #[arg(value_parser = flags::object_name)]
+    name: String,
+    /// Show every condition of these kinds: `all`, or a list of KIND or KIND/NAME
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    show_conditions: Vec<String>,
+    /// Show the MachineSets too
+    #[arg(long)]
+    show_machinesets: bool,
+    /// Show a Machine's bootstrap and infrastructure objects even when they are ready
+    #[arg(long)]
+    echo: bool,
+    /// Print the whole tree in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(Command::Cluster(args): Command) -> Result<()> {
+    let target = args.connection.connect(Fallback::Home).await?;
+    let namespace = args.namespace.of(&target);
+    let read = Reader::new(&target.client, namespace, &args.name).read().await;
+    let Some(tree) = read.map_err(|error| target.explain(error))? else {
+        return Err(target.not_found::<Cluster>(namespace, &args.name).await);
+    };
+    output::print(match args.output {
+        Some(format) => format.render(&structure(&tree))?,
+        None => {
+            let view = View { conditions: &args.show_conditions, sets: args.show_machinesets, echo: args.echo };
+            view.render(&tree, Timestamp::now())
+        }
+    })
+}
+
+fn structure(branch: &Branch) -> Value {
+    let mut value = json!({
+        "role": branch.role,
+        "apiGroup": branch.reference.api_group,
+        "kind": branch.reference.kind,
+        "name": branch.reference.name,
+        "deleting": branch.is_deleting(),
+        "conditions": branch.conditions(),
+        "children": branch.children.iter().map(structure).collect::<Vec<_>>(),
+    });
+    if let Err(absence) = &branch.object {
+        value["missing"] = absence.to_string().into();
+    }
+    if let Some((ready, desired)) = replicas(branch) {
+        value["replicas"] = json!({"ready": ready, "desired": desired});
+    }
+    if let Some(node) = branch.field::<String>("/status/nodeRef/name") {
+        value["node"] = node.into();
+    }
+    value
+}
+
+fn replicas(branch: &Branch) -> Option<(i32, i32)> {
+    let found = branch
+        .found()
+        .filter(|_| matches!(branch.role, Role::ControlPlane | Role::MachineDeployment | Role::MachineSet))?;
+    Some((found.ready_replicas().unwrap_or(0), found.desired_replicas()?))
+}
+
+#[derive(Default)]
+struct View<'a> {
+    conditions: &'a [String],
+    sets: bool,
+    echo: bool,
+}
+
+impl View<'_> {
+    fn render(&self, tree: &Branch, now: Timestamp) -> String {
+        let mut rows = vec![["NAME", "READY", "CONDITION", "REASON", "SINCE", "MESSAGE"].map(str::to_owned).to_vec()];
+        self.rows(tree, "", "", now, &mut rows);
+        output::table(&rows)
+    }
+
+    fn rows(&self, branch: &Branch, lead: &str, indent: &str, now: Timestamp, rows: &mut Vec<Vec<String>>) {
+        let children = self.visible(branch);
+        let below = format!("{indent}{}", if children.is_empty() { "" } else { "│" });
+        let mut lines: Vec<[String; 4]> = Vec::new();
+        for condition in self.shown(branch) {
+            let mut message = condition.message.lines().map(output::printable);
+            let since = output::age(condition.last_transition_time.0, now);
+            lines.push([status(condition), condition.reason.clone(), since, message.next().unwrap_or_default()]);
+            lines.extend(message.map(|line| [String::new(), String::new(), String::new(), line]));
+        }
+        if lines.is_empty() {
+            let message = branch.object.as_ref().map_or_else(ToString::to_string, |_| "no conditions reported".into());
+            lines.push([String::new(), String::new(), String::new(), message]);
+        }
+        let mut name = format!("{lead}{}/{}", branch.reference.kind, branch.reference.name);
+        let mut ready = replicas(branch).map(|(ready, desired)| format!("{ready}/{desired}")).unwrap_or_default();
+        for line in lines {
+            rows.push(
+                [std::mem::replace(&mut name, below.clone()), std::mem::take(&mut ready)]
+                    .into_iter()
+                    .chain(line)
+                    .collect(),
+            );
+        }
+        for (index, child) in children.iter().enumerate() {
+            let (fork, rail) = if index + 1 == children.len() { ("└─", "  ") } else { ("├─", "│ ") };
+            self.rows(child, &format!("{indent}{fork}"), &format!("{indent}{rail}"), now, rows);
+        }
+    }
+
+    fn visible<'a>(&self, branch: &'a Branch) -> Vec<&'a Branch> {
+        let hidden = |child: &Branch| {
+            !self.is_asked_for(child)
+                && !child.conditions().iter().any(is_notable)
+                && match child.role {
+                    Role::MachineSet => !self.sets && branch.role == Role::MachineDeployment,
+                    Role::BootstrapConfig | Role::MachineInfrastructure => !self.echo && child.is_true(READY),
+                    _ => false,
+                }
+        };
+        branch.children.iter().flat_map(|child| if hidden(child) { self.visible(child) } else { vec![child] }).collect()
+    }
+
+    fn is_asked_for(&self, branch: &Branch) -> bool {
+        let full = format!("{}/{}", branch.reference.kind, branch.reference.name);
+        let names = ["all", &branch.reference.kind, &full];
+        self.conditions.iter().any(|asked| names.iter().any(|name| name.eq_ignore_ascii_case(asked)))
+    }
+
+    /// The summary, then whatever else needs attention or was asked for.
+    fn shown<'a>(&self, branch: &'a Branch) -> Vec<&'a Condition> {
+        let order = if branch.role == Role::Machine { [READY, AVAILABLE] } else { [AVAILABLE, READY] };
+        let summary = order.into_iter().chain(["MachinesReady"]).find_map(|type_| branch.condition(type_));
+        let repeats = |it: &Condition| {
+            it.type_ != STALLED
+                && !it.message.is_empty()
+                && summary.is_some_and(|summary| summary.message == it.message)
+        };
+        let others = branch.conditions().iter().filter(|condition| Some(*condition) != summary);
+        summary
+            .into_iter()
+            .chain(others.filter(|it| self.is_asked_for(branch) || (is_notable(it) && !repeats(it))))
+            .collect()
+    }
+}
+
+fn is_notable(condition: &Condition) -> bool {
+    condition.is_true() && [STALLED, WAITING, PAUSED, DELETING].contains(&condition.type_.as_str())
+}
+
+fn status(condition: &Condition) -> String {
+    let text = style(format!("{}={:?}", condition.type_, condition.status));
+    match (condition.type_.as_str(), condition.status) {
+        (STALLED, ConditionStatus::True) => text.red(),
+        (AVAILABLE | READY, ConditionStatus::True) => text.green(),
+        (AVAILABLE | READY, _) => text.yellow(),
+        _ if is_notable(condition) => text.yellow(),
+        _ => text,
+    }
+    .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::fixtures::*;
+
+    fn words(text: &str) -> Vec<String> {
+        let plain = console::strip_ansi_codes(text);
+        plain.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    }
+
+    #[test]
+    fn shows_what_waits_and_folds_away_what_is_ready() {
+        let waiting = machine("w", None).with(infrastructure("w", "False", "NoHostAvailable", "no host\nadd one"));
+        let tree = cluster(vec![deployment(2, vec![ready_machine("r"), waiting])]);
+        let now = "2030-01-01T00:02:00Z".parse().unwrap();
+        assert_eq!(
+            words(&View::default().render(&tree, now))[1..],
+            [
+                "Cluster/demo no conditions reported",
+                "└─MachineDeployment/md 0/2 no conditions reported",
+                "├─Machine/r Ready=True Ready 2m",
+                "└─Machine/w no conditions reported",
+                "└─SSHMachine/w Ready=False NoHostAvailable 2m no host",
+                "add one",
+            ]
+        );
+        let all = View { conditions: &["machine/R".into()], sets: true, echo: true }.render(&tree, now);
+        for expected in ["MachineSet/md-1", "SSHMachine/r", "NodeReady=True"] {
+            assert!(all.contains(expected), "{expected} in {all}");
+        }
+    }
+}

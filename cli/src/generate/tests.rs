@@ -1,0 +1,94 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::manifest::Manifest;
+
+fn generated(template: &str, values: &[(&str, &str)]) -> Result<String> {
+    let lookup = |name: &str| values.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+    generate(&Input { name: "t.yaml".into(), text: template.into() }, None, &lookup)
+}
+
+/// The objects as `up` reads them, which must be as any YAML parser does.
+fn objects(text: &str) -> Vec<Value> {
+    let input = Input { name: "out.yaml".into(), text: text.into() };
+    let mut manifest = Manifest::parse(&[input], None, &|_| Some("from the environment".into())).unwrap();
+    manifest.check_against_new_cluster();
+    manifest.verdict("").unwrap();
+    let objects: Vec<_> = manifest.objects.iter().map(|object| object.node.to_json()).collect();
+    assert_eq!(objects, serde_saphyr::from_multiple::<Value>(text).unwrap());
+    objects
+}
+
+const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\ndata:\n";
+
+#[test]
+fn the_built_in_template_passes_ups_checks_whatever_the_name_looks_like() {
+    for name in ["demo", "123", "no", "1e3", "null"] {
+        let values = [
+            ("CLUSTER_NAME", name),
+            ("KUBERNETES_VERSION", "v1.34.3"),
+            (ENDPOINT_HOST, "2001:db8::1"),
+            ("CONTROL_PLANE_MACHINE_COUNT", "1"),
+            ("WORKER_MACHINE_COUNT", "2"),
+        ];
+        let objects = objects(&generated(TEMPLATE, &values).unwrap());
+        assert_eq!(objects[0]["metadata"], json!({"name": name}));
+        assert_eq!(objects[1]["spec"]["controlPlaneEndpoint"], json!({"host": "2001:db8::1", "port": 6443}));
+        let workers = &objects[4]["spec"];
+        assert_eq!(workers["replicas"], 2);
+        assert_eq!(workers["selector"]["matchLabels"]["cluster.x-k8s.io/cluster-name"], name);
+        assert_eq!(workers["selector"]["matchLabels"], workers["template"]["metadata"]["labels"]);
+    }
+}
+
+#[test]
+fn any_value_stays_text_wherever_it_is_put() {
+    let template =
+        format!("{CONFIG_MAP}  plain: ${{V}}\n  quoted: \"<${{V}}>\"\n  single: '${{V}}'\n  block: |-\n    ${{V}}\n");
+    let parts = [
+        "", " ", "a", "0644", "yes", "~", "\n", "\r", "\t", "---", ": ", " #", "\"", "'", "\\", "${X}", "$$", "[", "*",
+        "é",
+    ];
+    for value in parts.iter().flat_map(|a| parts.iter().map(move |b| format!("{a}{b}"))) {
+        let text = generated(&template, &[("V", &value)]).unwrap();
+        let data = &serde_saphyr::from_str::<Value>(&text).unwrap()["data"];
+        assert_eq!(
+            *data,
+            json!({"plain": value, "quoted": format!("<{value}>"), "single": value, "block": value}),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn what_was_escaped_in_the_template_means_the_same_to_up_and_kubectl() {
+    let text = generated(&format!("{CONFIG_MAP}  home: $${{HOME}}\n  value: ${{V}}"), &[("V", "${PATH}")]).unwrap();
+    assert_eq!(objects(&text)[0]["data"], json!({"home": "${HOME}", "value": "${PATH}"}));
+}
+
+#[test]
+fn defaults_and_variables_on_their_own_line_are_yaml() {
+    let template = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: c}\nspec:\n${MORE}\n  clusterNetwork:\n    \
+        pods:\n      cidrBlocks: ${PODS:=[\"10.0.0.0/8\"]}\n    services:\n      cidrBlocks: ${SERVICES}\n";
+    let text = generated(template, &[("MORE", "  paused: true"), ("PODS", ""), ("SERVICES", "[a, b]")]).unwrap();
+    let network = json!({"pods": {"cidrBlocks": ["10.0.0.0/8"]}, "services": {"cidrBlocks": ["a", "b"]}});
+    assert_eq!(objects(&text)[0]["spec"], json!({"paused": true, "clusterNetwork": network}));
+}
+
+#[test]
+fn names_every_unset_variable_and_unsupported_form() {
+    let error =
+        generated(&format!("{CONFIG_MAP}  a: ${{A}}\n  b: ${{B}}\n  c: ${{C%.*}}"), &[]).unwrap_err().to_string();
+    for expected in ["t.yaml:6: ${A} is not set", "t.yaml:7: ${B} is not set", "t.yaml:8: ${C%.*} is not supported"] {
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn lists_variables_by_whether_they_need_a_value() {
+    let listed = list_variables("${A} ${B:=1} ${C:=2} ${C} ${NAME} $${D}", &[("NAME", "demo".to_owned())].into());
+    assert_eq!(
+        listed,
+        "Required Variables:\n  - A\n  - C\n\nOptional Variables:\n  - B (defaults to 1)\n  - NAME (defaults to demo)\n"
+    );
+}

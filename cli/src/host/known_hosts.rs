@@ -1,0 +1,99 @@
+//! Looks hosts up in OpenSSH's `known_hosts` files.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::Regex;
+use rudderpost_ssh::transport::HostKey;
+
+use super::enrolment::SSH_PORT;
+use crate::manifest::parse::Input;
+
+#[derive(Default)]
+pub struct KnownHosts(String);
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Known {
+    pub keys: Vec<HostKey>,
+    pub revoked: Vec<HostKey>,
+}
+
+impl KnownHosts {
+    /// Reads `files`, or without any the two that ssh reads, if they exist.
+    pub fn read(files: &[PathBuf]) -> Result<Self> {
+        let usual = std::env::home_dir().map(|home| home.join(".ssh/known_hosts")).into_iter();
+        let usual = usual.chain(["/etc/ssh/ssh_known_hosts".into()]).filter(|path| path.exists());
+        let files = if files.is_empty() { usual.collect() } else { files.to_vec() };
+        Ok(Self(files.iter().map(|file| Ok(Input::read(file)?.text + "\n")).collect::<Result<_>>()?))
+    }
+
+    /// Like ssh, this passes over lines that it cannot read. Certificate authorities vouch for no plain key.
+    pub fn lookup(&self, host: &str, port: u16) -> Known {
+        let name = if port == SSH_PORT { host.to_owned() } else { format!("[{host}]:{port}") };
+        let mut known = Known::default();
+        for line in self.0.lines().map(str::trim) {
+            let (list, entry) = match line.strip_prefix("@revoked") {
+                Some(entry) => (&mut known.revoked, entry.trim_start()),
+                None if line.starts_with(['#', '@']) => continue,
+                None => (&mut known.keys, line),
+            };
+            if let Some((_, key)) =
+                entry.split_once(char::is_whitespace).filter(|(patterns, _)| matches(patterns, &name))
+            {
+                let key = key.parse().ok().filter(|key| !list.contains(key));
+                list.extend(key);
+            }
+        }
+        known
+    }
+}
+
+fn matches(patterns: &str, name: &str) -> bool {
+    if let Some((salt, hash)) = patterns.strip_prefix("|1|").and_then(|hashed| hashed.split_once('|')) {
+        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash)) else { return false };
+        return hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), name.as_bytes(), &hash)
+            .is_ok();
+    }
+    let glob = |pattern: &str| match pattern.contains(['*', '?']) {
+        false => pattern.eq_ignore_ascii_case(name),
+        true => {
+            let expression = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
+            Regex::new(&format!("(?i)^{expression}$")).is_ok_and(|expression| expression.is_match(name))
+        }
+    };
+    patterns.split(',').any(glob) && !patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(glob)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGvFobVPI1nbke0I9rXtPxaVK5W17IFpAQhxMm+uQ1VP";
+
+    fn knows(patterns: &str, host: &str, port: u16) -> bool {
+        !KnownHosts(format!("# note\r\nnonsense\r\n{patterns}\t{KEY} comment\r\n")).lookup(host, port).keys.is_empty()
+    }
+
+    #[test]
+    fn matches_lists_ports_wildcards_and_exclusions_as_ssh_does() {
+        assert!(knows("other,Rack1", "rack1", 22));
+        assert!(!knows("rack1", "rack1", 2222) && knows("[rack1]:2222", "rack1", 2222));
+        assert!(knows("192.0.2.*", "192.0.2.7", 22) && !knows("192.0.2.?", "192.0.2.77", 22));
+        assert!(!knows("192.0.2.*,!192.0.2.7", "192.0.2.7", 22));
+        assert!(!knows("@cert-authority *", "rack1", 22));
+    }
+
+    #[test]
+    fn matches_names_that_ssh_keygen_has_hashed() {
+        let hashed = "|1|nTI4N+6x0ffJlDk2fKEYdz86rN8=|BVWQpJ1ZPWscsN2UvtcFDpHMFk0=";
+        assert!(knows(hashed, "192.0.2.7", 22) && !knows(hashed, "192.0.2.8", 22));
+    }
+
+    #[test]
+    fn keeps_revoked_keys_apart() {
+        let known = KnownHosts(format!("@revoked * {KEY}")).lookup("rack1", 22);
+        assert_eq!(known, Known { keys: vec![], revoked: vec![KEY.parse().unwrap()] });
+    }
+}

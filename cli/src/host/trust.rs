@@ -1,0 +1,88 @@
+//! Decides which keys to pin for a host, before any credential is sent to it.
+
+use rudderpost_ssh::transport::HostKey;
+
+use super::known_hosts::Known;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Trust {
+    /// Vouched for. If the host presents none of them, the login is refused with both fingerprints.
+    Keys(Vec<HostKey>),
+    /// Nothing vouches for the key, so the user must.
+    Unconfirmed(HostKey),
+}
+
+/// `pinned` are the keys of the SSHHost, if it exists. They always stay.
+pub fn decide(
+    presented: HostKey,
+    pinned: Vec<HostKey>,
+    fingerprints: &[String],
+    known: Known,
+) -> Result<Trust, String> {
+    let fingerprint = presented.fingerprint();
+    if known.revoked.contains(&presented) {
+        return Err(format!("its key {fingerprint} is revoked in known_hosts"));
+    }
+    if !pinned.is_empty() {
+        return Ok(Trust::Keys(pinned));
+    }
+    if fingerprints.contains(&fingerprint) {
+        return Ok(Trust::Keys(vec![presented]));
+    }
+    if !fingerprints.is_empty() {
+        return Err(format!("its {} key is {fingerprint}, which no --fingerprint names", kind(&presented)));
+    }
+    let keys: Vec<_> = known.keys.into_iter().filter(|key| !known.revoked.contains(key)).collect();
+    if keys.contains(&presented) {
+        Ok(Trust::Keys(vec![presented]))
+    } else if let Some(old) = keys.iter().find(|key| kind(key) == kind(&presented)) {
+        Err(format!(
+            "its key is {fingerprint}, but known_hosts has {}. If the host was reinstalled, check the new key on its \
+             console and pass it as --fingerprint",
+            old.fingerprint()
+        ))
+    } else if keys.is_empty() {
+        Ok(Trust::Unconfirmed(presented))
+    } else {
+        Ok(Trust::Keys(keys))
+    }
+}
+
+pub fn kind(key: &HostKey) -> String {
+    key.to_string().split(' ').next().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(last: char) -> HostKey {
+        format!("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGvFobVPI1nbke0I9rXtPxaVK5W17IFpAQhxMm+uQ1V{last}")
+            .parse()
+            .unwrap()
+    }
+
+    fn known(keys: &[char], revoked: &[char]) -> Known {
+        Known { keys: keys.iter().copied().map(key).collect(), revoked: revoked.iter().copied().map(key).collect() }
+    }
+
+    #[test]
+    fn a_pinned_key_stays_whatever_vouches_for_the_new_one() {
+        let trust = decide(key('B'), vec![key('A')], &[key('B').fingerprint()], known(&['B'], &[]));
+        assert_eq!(trust, Ok(Trust::Keys(vec![key('A')])));
+    }
+
+    #[test]
+    fn only_the_presented_key_is_taken_from_known_hosts() {
+        assert_eq!(decide(key('B'), vec![], &[], known(&['A', 'B'], &[])), Ok(Trust::Keys(vec![key('B')])));
+    }
+
+    #[test]
+    fn a_contradicted_key_is_refused_and_an_unknown_one_is_asked_about() {
+        let changed = decide(key('B'), vec![], &[], known(&['A'], &[])).unwrap_err();
+        assert!(changed.contains(&key('A').fingerprint()) && changed.contains(&key('B').fingerprint()));
+        assert!(decide(key('B'), vec![], &[key('A').fingerprint()], known(&['B'], &[])).is_err());
+        assert!(decide(key('B'), vec![], &[key('B').fingerprint()], known(&[], &['B'])).is_err());
+        assert_eq!(decide(key('B'), vec![], &[], Known::default()), Ok(Trust::Unconfirmed(key('B'))));
+    }
+}

@@ -1,0 +1,111 @@
+//! clusterctl's variable syntax: `${NAME}` and `${NAME:=default}`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Gives a variable's value.
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Variable(Variable<'a>),
+    /// A `${…}` of another form, such as `${NAME%suffix}`.
+    Unsupported(&'a str),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Variable<'a> {
+    pub name: &'a str,
+    pub default: Option<&'a str>,
+}
+
+impl Variable<'_> {
+    /// Its own value. As in clusterctl, an empty one gives way to a default.
+    pub fn value(&self, lookup: Lookup) -> Option<String> {
+        lookup(self.name).filter(|value| !value.is_empty() || self.default.is_none())
+    }
+}
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\$\{ *([A-Za-z_][A-Za-z0-9_]*) *(?::?[=-](.*))?\}$").expect("the pattern is valid"));
+
+/// Defaults hold defaults, and are expanded by recursion.
+const MAX_NESTING: usize = 8;
+
+/// Splits `text` at each `${…}`. With `escapes`, `$$` stands for `$`.
+pub fn pieces(text: &str, escapes: bool) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
+    let (mut start, mut next) = (0, 0);
+    while let Some(at) = text[next..].find('$').map(|offset| next + offset) {
+        next = at + 1;
+        let rest = &text[at..];
+        let (piece, length) = if escapes && rest.starts_with("$$") {
+            (Piece::Text("$"), 2)
+        } else if rest.starts_with("${") {
+            let closed = closed_length(rest);
+            let length = closed.unwrap_or_else(|| rest.find('\n').unwrap_or(rest.len()));
+            let variable = closed.and_then(|_| VARIABLE.captures(&rest[..length])).and_then(|found| {
+                Some(Variable { name: found.get(1)?.as_str(), default: found.get(2).map(|part| part.as_str()) })
+            });
+            (variable.map_or(Piece::Unsupported(&rest[..length]), Piece::Variable), length)
+        } else {
+            continue;
+        };
+        pieces.extend((start < at).then(|| Piece::Text(&text[start..at])));
+        pieces.push(piece);
+        (start, next) = (at + length, at + length);
+    }
+    pieces.extend((start < text.len()).then(|| Piece::Text(&text[start..])));
+    pieces
+}
+
+fn closed_length(expression: &str) -> Option<usize> {
+    let mut depth = 0;
+    for (index, character) in expression.char_indices() {
+        match character {
+            '{' if depth < MAX_NESTING => depth += 1,
+            '}' if depth == 1 => return Some(index + 1),
+            '}' => depth -= 1,
+            '{' | '\n' => return None,
+            _ => {}
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variable<'a>(name: &'a str, default: Option<&'a str>) -> Piece<'a> {
+        Piece::Variable(Variable { name, default })
+    }
+
+    #[test]
+    fn finds_variables_and_defaults_and_leaves_bare_dollars() {
+        assert_eq!(
+            pieces("$a-${ A }${B:=${C:-{}}} $(d)", false),
+            [Piece::Text("$a-"), variable("A", None), variable("B", Some("${C:-{}}")), Piece::Text(" $(d)")]
+        );
+    }
+
+    #[test]
+    fn a_doubled_dollar_escapes_only_in_templates() {
+        assert_eq!(pieces("$${A}", true), [Piece::Text("$"), Piece::Text("{A}")]);
+        assert_eq!(pieces("kill $$", false), [Piece::Text("kill $$")]);
+    }
+
+    #[test]
+    fn other_forms_and_unclosed_ones_are_set_apart() {
+        assert_eq!(
+            pieces("${A%.*}${B\n}", false),
+            [Piece::Unsupported("${A%.*}"), Piece::Unsupported("${B"), Piece::Text("\n}")]
+        );
+    }
+}

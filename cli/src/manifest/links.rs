@@ -1,0 +1,133 @@
+//! Checks between objects: namespaces, duplicates and references.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::Manifest;
+use super::finding::{Finding, closest};
+use super::kinds::{self, Kinds};
+use super::node::{Content, Path};
+use super::object::{Key, Object};
+use super::references::{self, CORE_GROUP, Reference};
+
+/// Objects that the management cluster has, each with its entries if it is a Secret.
+pub type Existing = BTreeMap<Key, BTreeSet<String>>;
+
+pub fn namespace_key(name: &str) -> Key {
+    Key { group: String::new(), kind: "Namespace".into(), namespace: String::new(), name: name.into() }
+}
+
+impl Manifest {
+    /// Checks against a local management cluster that has yet to be created, and so holds nothing.
+    pub fn check_against_new_cluster(&mut self) {
+        for object in self.objects.iter_mut().filter(|object| object.resource.is_none() && !object.faulty) {
+            // Kubernetes' own kinds are left for its API server to know.
+            if object.api_version().contains(CORE_GROUP) || object.api_version().starts_with("v1beta") {
+                self.findings.push(kinds::unknown(object, Kinds::get().resources().map(|resource| &resource.api)));
+                object.faulty = true;
+            }
+        }
+        let existing = ["default", "kube-system", "kube-public", "kube-node-lease"]
+            .map(|name| (namespace_key(name), BTreeSet::new()));
+        self.check_links("default", &existing.into());
+    }
+
+    /// Everything that an object refers to, its namespace included.
+    pub(super) fn references(&self, of_context: &str) -> Vec<(&Object, Reference)> {
+        let mut all = Vec::new();
+        // An object of another version has other fields.
+        for object in self.objects.iter().filter(|object| object.resource.is_some()) {
+            let namespace = object.key(self.default_namespace(of_context)).namespace;
+            all.extend(references::of(object, &namespace).into_iter().map(|reference| (object, reference)));
+            if !namespace.is_empty() && !namespace.contains("${") {
+                let path = Path::parse("metadata.namespace");
+                all.push((object, Reference { path, target: namespace_key(&namespace), entry: None }));
+            }
+        }
+        all
+    }
+
+    pub(super) fn check_links(&mut self, of_context: &str, existing: &Existing) {
+        let mut findings = Vec::new();
+        let mut defined: HashMap<Key, &Object> = HashMap::new();
+        for object in self.objects.iter().filter(|object| !object.name().is_empty()) {
+            let key = object.key(self.default_namespace(of_context));
+            if let Some(wanted) =
+                self.namespace.as_ref().filter(|wanted| !key.namespace.is_empty() && **wanted != key.namespace)
+            {
+                let message = format!("is {}, but --namespace says {wanted}; remove one of them", key.namespace);
+                findings.push(object.finding(&Path::parse("metadata.namespace"), message));
+            }
+            if let Some(first) = defined.get(&key) {
+                let message =
+                    format!("duplicate object, first at {}:{}; rename or remove one", first.file, first.node.line);
+                findings.push(object.finding(&Path::parse("metadata.name"), message));
+            } else {
+                defined.insert(key, object);
+            }
+        }
+        let mut missing_namespaces = BTreeSet::new();
+        for (object, reference) in self.references(of_context) {
+            let target = &reference.target;
+            if defined.contains_key(target) || existing.contains_key(target) {
+                findings.extend(missing_entry(object, &reference, defined.get(target).copied(), existing));
+            } else if !self.may_be_misread(target)
+                && (target.kind != "Namespace" || missing_namespaces.insert(target.name.clone()))
+            {
+                findings.push(object.finding(&reference.path, dangling(target, &defined)));
+            }
+        }
+        self.findings.extend(findings);
+    }
+
+    /// Whether `target` may be an object that has a finding about its own kind or name, which is the one to fix.
+    fn may_be_misread(&self, target: &Key) -> bool {
+        let could_be = |object: &Object| {
+            let unnamed = object.name().is_empty() || object.name().contains("${");
+            let similar_kind = object.kind().is_empty() || closest(object.kind(), [target.kind.as_str()]).is_some();
+            (unnamed && object.kind() == target.kind)
+                || (object.resource.is_none() && object.name() == target.name && similar_kind)
+        };
+        self.incomplete || self.objects.iter().filter(|object| object.faulty).any(could_be)
+    }
+}
+
+fn missing_entry(
+    object: &Object,
+    reference: &Reference,
+    defined: Option<&Object>,
+    existing: &Existing,
+) -> Option<Finding> {
+    let entry = reference.entry.as_ref()?;
+    let has = |field: &str| match defined.and_then(|secret| secret.node.get(field)).map(|node| &node.content) {
+        Some(Content::Map(entries)) => entries.iter().any(|(key, _)| key == entry),
+        _ => false,
+    };
+    let present =
+        has("data") || has("stringData") || existing.get(&reference.target).is_some_and(|keys| keys.contains(entry));
+    (!present)
+        .then(|| object.finding(&reference.path, format!("Secret {} has no key {entry:?}", reference.target.name)))
+}
+
+fn dangling(target: &Key, defined: &HashMap<Key, &Object>) -> String {
+    let Key { kind, name, namespace, .. } = target;
+    if kind == "Namespace" {
+        return format!("Namespace {name} is neither in the files nor in the management cluster; add it to the file");
+    }
+    let mut keys: Vec<_> = defined.keys().collect();
+    keys.sort();
+    let siblings =
+        keys.iter().filter(|key| (&key.group, &key.kind, &key.namespace) == (&target.group, kind, namespace));
+    let namesakes = || keys.iter().filter(|key| key.name == *name);
+    let hint = if let Some(other) = namesakes().find(|key| key.kind == *kind && key.group != target.group) {
+        format!("; did you mean apiGroup {}?", other.group)
+    } else if let Some(other) = namesakes().find(|key| key.kind == *kind) {
+        format!("; the one in the files is in namespace {}, and references never leave their own", other.namespace)
+    } else if let Some(other) = closest(name, siblings.map(|key| key.name.as_str())) {
+        format!("; did you mean {other}?")
+    } else if let Some(other) = namesakes().find(|key| key.group == target.group) {
+        format!("; did you mean kind {}?", other.kind)
+    } else {
+        String::new()
+    };
+    format!("{kind} {name} is neither in the files nor in namespace {namespace} of the management cluster{hint}")
+}

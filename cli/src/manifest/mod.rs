@@ -1,0 +1,156 @@
+//! Manifests for `up -f`: read, checked in full, and only then applied.
+//!
+//! ```text
+//! parse -> variables -> kinds, schema  |  links (namespaces, duplicates, references) -> server (dry run, apply)
+//!          without a cluster           |  against the management cluster, or an empty one
+//! ```
+
+pub mod expression;
+pub mod finding;
+pub mod kinds;
+mod links;
+pub mod node;
+pub mod object;
+pub mod parse;
+mod references;
+mod schema;
+mod server;
+#[cfg(test)]
+mod tests;
+pub mod variables;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use self::expression::Lookup;
+use self::finding::Finding;
+use self::kinds::Kinds;
+use self::node::Path;
+use self::object::Object;
+use self::parse::Input;
+use self::references::CORE_GROUP;
+pub use self::server::Outcome;
+
+/// Enough for a thousand hosts with their Machines; each object costs two requests.
+const MAX_OBJECTS: usize = 5000;
+
+pub const NOTHING_APPLIED: &str = "nothing was applied";
+
+pub struct Manifest {
+    pub objects: Vec<Object>,
+    /// What is worth saying but stops nothing.
+    pub notes: Vec<Finding>,
+    findings: Vec<Finding>,
+    /// A document could not be parsed, so what seems to be missing may be in it.
+    incomplete: bool,
+    /// The namespace of `-n`.
+    namespace: Option<String>,
+}
+
+impl Manifest {
+    pub fn read(files: &[PathBuf], namespace: Option<&str>) -> Result<Self> {
+        if files.iter().filter(|file| *file == "-").count() > 1 {
+            bail!("standard input can be read only once; give `-f -` once");
+        }
+        let inputs = files.iter().map(|file| Input::read(file)).collect::<Result<Vec<_>>>()?;
+        Self::parse(&inputs, namespace, &expression::environment)
+    }
+
+    /// Makes every check that needs no cluster. [`Self::verdict`] tells the outcome.
+    pub fn parse(inputs: &[Input], namespace: Option<&str>, lookup: Lookup) -> Result<Self> {
+        let (mut objects, mut findings) = (Vec::new(), Vec::new());
+        for input in inputs {
+            let file = Arc::from(input.name.as_str());
+            for document in variables::documents(&input.text) {
+                match document {
+                    Ok(node) => objects.extend(Object::unpack(&file, node)),
+                    Err(parse::SyntaxError { line, message }) => {
+                        findings.push(Finding { file: input.name.clone(), line, message, ..Default::default() });
+                    }
+                }
+            }
+        }
+        if objects.is_empty() && findings.is_empty() {
+            let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
+            bail!("there are no objects in {}", names.join(", "));
+        }
+        if objects.len() > MAX_OBJECTS {
+            bail!("{} objects are more than the limit of {MAX_OBJECTS}; apply them in parts", objects.len());
+        }
+        let incomplete = !findings.is_empty();
+        objects.iter_mut().for_each(Object::drop_server_fields);
+        let notes = variables::fill(&mut objects, lookup, &mut findings);
+        for object in &mut objects {
+            let mut found = object.duplicate_keys();
+            found.extend(object.missing_identity());
+            if !object.kind().is_empty() && !object.api_version().is_empty() {
+                found.extend(Kinds::get().check(object));
+            }
+            found.extend(reserved_field(object));
+            object.faulty |= !found.is_empty();
+            findings.extend(found);
+        }
+        Ok(Self { objects, notes, findings, incomplete, namespace: namespace.map(str::to_owned) })
+    }
+
+    pub fn has_findings(&self) -> bool {
+        !self.findings.is_empty()
+    }
+
+    pub fn verdict(&self, consequence: &str) -> Result<()> {
+        finding::refuse(&self.findings, consequence)
+    }
+
+    /// For `down -f`, which needs only the Clusters' names and must not be held up by other mistakes.
+    pub fn check_cluster_names(&self) -> Result<()> {
+        let clusters: Vec<_> = self.objects.iter().filter(|object| object.is(CORE_GROUP, "Cluster")).collect();
+        let unusable = |name: &str| crate::flags::object_name(name).is_err();
+        if self.incomplete || clusters.iter().any(|it| unusable(it.name()) || it.namespace().is_some_and(unusable)) {
+            self.verdict("nothing was deleted")?;
+            bail!("a Cluster in the files has no valid name; nothing was deleted");
+        }
+        if let Some(wanted) = &self.namespace
+            && let Some(other) = clusters.iter().find(|it| it.namespace().is_some_and(|namespace| namespace != wanted))
+        {
+            bail!("{other} is not in namespace {wanted}, which --namespace asks for; nothing was deleted");
+        }
+        if clusters.is_empty() {
+            bail!("there is no Cluster in the files; `kubectl delete -f` deletes other objects");
+        }
+        Ok(())
+    }
+
+    /// The namespace of objects that name none.
+    fn default_namespace<'a>(&'a self, of_context: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(of_context)
+    }
+
+    /// The namespace and name of each Cluster in the files.
+    pub fn clusters(&self, of_context: &str) -> BTreeSet<(String, String)> {
+        let clusters = self.objects.iter().filter(|object| object.is(CORE_GROUP, "Cluster"));
+        clusters
+            .map(|object| object.key(self.default_namespace(of_context)))
+            .map(|key| (key.namespace, key.name))
+            .collect()
+    }
+
+    /// Those, and the Clusters that other objects in the files belong to.
+    pub fn affected_clusters(&self, of_context: &str) -> BTreeSet<(String, String)> {
+        let mut clusters = self.clusters(of_context);
+        for object in self.objects.iter().filter(|object| object.gvk().group == CORE_GROUP) {
+            let namespace = object.key(self.default_namespace(of_context)).namespace;
+            clusters.extend(object.node.text_at(&["spec", "clusterName"]).map(|name| (namespace, name.to_owned())));
+        }
+        clusters
+    }
+}
+
+/// An exported host carries the claim of that moment. Applying it later could take the host from its Machine.
+fn reserved_field(object: &Object) -> Option<Finding> {
+    let claimed = object.kind() == "SSHHost" && object.node.get("spec")?.get("claim").is_some();
+    claimed
+        .then(|| object.finding(&Path::parse("spec.claim"), "only the controller sets this; remove it from the file"))
+}

@@ -1,0 +1,161 @@
+//! Connects a command to the chosen cluster.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::api::{Api, ListParams};
+use kube::core::NamespaceResourceScope;
+use kube::{Client, Resource};
+use serde::de::DeserializeOwned;
+
+use super::{Connection, Fallback, Source};
+use crate::{local, output};
+
+/// Long enough for a distant API server, short enough that a dead one is reported at once.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Above the API server's own limit of 60 s for one request, so that its error comes first.
+const READ_TIMEOUT: Duration = Duration::from_secs(70);
+const NAMES_SHOWN: u32 = 20;
+
+pub trait Namespaced:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + fmt::Debug
+{
+}
+impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + fmt::Debug> Namespaced
+    for K
+{
+}
+
+impl Connection {
+    /// Connects for a command, and fails promptly if the API server does not answer.
+    pub async fn connect(&self, fallback: Fallback) -> Result<Target> {
+        let (source, mut config) = self.config(fallback).await?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.read_timeout = Some(READ_TIMEOUT);
+        // The default retries keep a command silent for minutes while the server answers 503.
+        config.default_retry = false;
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client = Client::try_from(config).with_context(|| format!("cannot use {source}"))?;
+        let target = Target { client, source, server, context: self.context.clone() };
+        let cause = match tokio::time::timeout(PROBE_TIMEOUT, target.client.list_core_api_versions()).await {
+            Ok(Ok(_)) => return Ok(target),
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
+                bail!("{target} refuses these credentials: {}", status.message)
+            }
+            Ok(Err(error)) => output::explain(&error.into()),
+            Err(_) => format!("no answer within {} s", PROBE_TIMEOUT.as_secs()),
+        };
+        bail!("cannot reach {target}: {cause}. {}", target.source.advice())
+    }
+
+    /// Whether `up` and `host add` would have to create the local cluster.
+    pub fn is_new_local(&self) -> Result<bool> {
+        Ok(matches!(self.source(Fallback::Local)?, Source::Local(_)) && !self.state.path()?.exists())
+    }
+
+    /// Connects for `up` and `host add`. With `start`, the local cluster is first created or started, if it is chosen.
+    pub async fn start_and_connect(&self, start: Option<&local::StartArgs>) -> Result<Target> {
+        if let (Source::Local(_), Some(start)) = (self.source(Fallback::Local)?, start) {
+            local::ensure_started(&self.state, start).await?;
+        }
+        self.connect(Fallback::Local).await
+    }
+
+    /// Starts the local cluster if it is chosen and has stopped, but never creates it.
+    pub async fn resume_and_connect(&self, start: &local::StartArgs) -> Result<Target> {
+        if matches!(self.source(Fallback::Home)?, Source::Local(_)) && !self.is_new_local()? {
+            local::ensure_started(&self.state, start).await?;
+        }
+        self.connect(Fallback::Home).await
+    }
+
+    /// These flags again, for a command that the user is told to run. Each has a space before it.
+    pub fn as_flags(&self) -> String {
+        let path =
+            |name, path: &Option<std::path::PathBuf>| flag(name, path.as_ref().map(|path| path.to_string_lossy()));
+        path("kubeconfig", &self.kubeconfig)
+            + &flag("context", self.context.as_ref())
+            + &path("state-dir", &self.state.state_dir)
+    }
+}
+
+fn flag(name: &str, value: Option<impl AsRef<str>>) -> String {
+    let quoted = value.as_ref().and_then(|value| shlex::try_quote(value.as_ref()).ok());
+    quoted.map(|value| format!(" --{name} {value}")).unwrap_or_default()
+}
+
+/// A management cluster that answers.
+pub struct Target {
+    pub client: Client,
+    pub source: Source,
+    context: Option<String>,
+    server: String,
+}
+
+impl Target {
+    /// Every command that writes calls this first.
+    pub fn announce(&self) {
+        output::note(format_args!("Using {self}"));
+    }
+
+    /// For the error of a list, where "not found" means that the kind is not served.
+    pub fn explain(&self, error: kube::Error) -> anyhow::Error {
+        match error {
+            kube::Error::Api(status) if status.code == 404 => self.lacks_crds(),
+            error => anyhow::Error::new(error).context(format!("cannot read from {self}")),
+        }
+    }
+
+    pub fn lacks_crds(&self) -> anyhow::Error {
+        let otherwise = match self.source {
+            Source::Variable(_) => "unset KUBECONFIG to use the local one",
+            _ => "choose another with --kubeconfig or --context",
+        };
+        anyhow!(
+            "{self} lacks Rudderpost's CRDs. If it is meant to manage clusters, run `rudderpost init --crds-only`; \
+             if not, {otherwise}"
+        )
+    }
+
+    pub async fn get<K: Namespaced>(&self, namespace: &str, name: &str) -> Result<K> {
+        match Api::<K>::namespaced(self.client.clone(), namespace).get_opt(name).await {
+            Ok(Some(object)) => Ok(object),
+            Ok(None) => Err(self.not_found::<K>(namespace, name).await),
+            Err(error) => Err(self.explain(error)),
+        }
+    }
+
+    /// Says that there is no such object, and which there are.
+    pub async fn not_found<K: Namespaced>(&self, namespace: &str, name: &str) -> anyhow::Error {
+        let api = Api::<K>::namespaced(self.client.clone(), namespace);
+        let names: Vec<_> = match api.list_metadata(&ListParams::default().limit(NAMES_SHOWN)).await {
+            Ok(listed) => listed.into_iter().filter_map(|object| object.metadata.name).collect(),
+            Err(error) => return self.explain(error),
+        };
+        let others = if names.is_empty() { String::new() } else { format!("; it has {}", names.join(", ")) };
+        anyhow!("there is no {} {name} in namespace {namespace} of {self}{others}", K::kind(&()))
+    }
+
+    /// What kubectl needs to reach this cluster, with a space before it.
+    pub fn kubectl_flags(&self) -> String {
+        let file = match &self.source {
+            Source::Flag(path) | Source::Local(path) => Some(path.to_string_lossy()),
+            _ => None,
+        };
+        flag("kubeconfig", file) + &flag("context", self.context.as_ref())
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.source, &self.context) {
+            (Source::Local(_), _) => write!(f, "{} ({})", self.source, self.server),
+            (source, None) => write!(f, "the management cluster at {} ({source})", self.server),
+            (source, Some(context)) => {
+                write!(f, "the management cluster at {} (context {context} of {source})", self.server)
+            }
+        }
+    }
+}

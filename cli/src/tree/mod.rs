@@ -1,0 +1,138 @@
+//! A cluster's objects as a tree, for any provider. `describe` prints it; `up` and `down` follow it.
+
+#[cfg(test)]
+pub mod fixtures;
+mod read;
+
+use kube::core::DynamicObject;
+use rudderpost_api::condition::{READY, STALLED, WAITING};
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::{Condition, Conditioned, MetaExt};
+use serde::Serialize;
+
+pub use self::read::Reader;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Role {
+    Cluster,
+    ClusterInfrastructure,
+    ControlPlane,
+    MachineDeployment,
+    MachineSet,
+    Machine,
+    BootstrapConfig,
+    MachineInfrastructure,
+    MachineHealthCheck,
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub role: Role,
+    pub reference: ObjectRef,
+    pub object: Result<ProviderObject, Absence>,
+    pub children: Vec<Branch>,
+}
+
+/// Why a reference leads to no object.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Absence {
+    #[error("does not exist")]
+    NotFound,
+    #[error("its provider is not installed: there is no CRD {0}")]
+    NoCrd(String),
+    #[error("CRD {0} has no Cluster API contract label")]
+    NoContract(String),
+}
+
+impl Branch {
+    pub fn of(role: Role, object: ProviderObject, children: Vec<Branch>) -> Self {
+        Self { role, reference: object.reference(), object: Ok(object), children }
+    }
+
+    /// This branch and all below it, parents first.
+    pub fn all(&self) -> Vec<&Branch> {
+        std::iter::once(self).chain(self.children.iter().flat_map(Branch::all)).collect()
+    }
+
+    pub fn machines(&self) -> Vec<&Branch> {
+        self.all().into_iter().filter(|branch| branch.role == Role::Machine).collect()
+    }
+
+    pub fn child(&self, role: Role) -> Option<&Branch> {
+        self.children.iter().find(|child| child.role == role)
+    }
+
+    pub fn found(&self) -> Option<&ProviderObject> {
+        self.object.as_ref().ok()
+    }
+
+    pub fn dynamic(&self) -> Option<&DynamicObject> {
+        self.found().map(|found| &found.object)
+    }
+
+    pub fn field<T: serde::de::DeserializeOwned>(&self, pointer: &str) -> Option<T> {
+        self.found()?.field(pointer)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.dynamic().is_some_and(MetaExt::is_deleting)
+    }
+
+    /// Whether its controller has yet to report on the latest spec. Providers need not report a generation.
+    pub fn is_unobserved(&self) -> bool {
+        let core = matches!(self.role, Role::Cluster | Role::MachineDeployment | Role::MachineSet | Role::Machine);
+        let generation = self.dynamic().and_then(|object| object.metadata.generation);
+        match self.field::<i64>("/status/observedGeneration") {
+            Some(observed) => Some(observed) < generation,
+            None => core,
+        }
+    }
+
+    /// How to resume it, if it is paused.
+    pub fn pause(&self) -> Option<String> {
+        let ObjectRef { kind, name, .. } = &self.reference;
+        let kind = kind.to_lowercase();
+        let object = self.dynamic()?;
+        let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
+        if object.has_paused_annotation() {
+            Some(format!(
+                "is paused. Resume it with `kubectl -n {namespace} annotate {kind} {name} cluster.x-k8s.io/paused-`"
+            ))
+        } else if self.role == Role::Cluster && self.field("/spec/paused") == Some(true) {
+            Some(format!(
+                "is paused. Resume it with `kubectl -n {namespace} patch {kind} {name} --type merge -p '{{\"spec\":{{\"paused\":false}}}}'`"
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// `Stalled`, unless it is about a spec that has changed since.
+    pub fn stall(&self) -> Option<&Condition> {
+        let generation = self.dynamic()?.metadata.generation;
+        self.condition(STALLED)
+            .filter(|it| it.is_true() && it.observed_generation.is_none_or(|seen| Some(seen) >= generation))
+    }
+
+    /// What it says about not being finished.
+    pub fn why(&self) -> Option<String> {
+        if let Err(absence) = &self.object {
+            return Some(format!("{}: {absence}", self.reference));
+        }
+        let waiting = || self.condition(WAITING).filter(|condition| condition.is_true());
+        let unready = || self.condition(READY).filter(|condition| !condition.is_true());
+        self.stall().or_else(waiting).or_else(unready).map(|condition| says(condition).to_owned())
+    }
+}
+
+/// A condition's message, or without one its reason.
+pub fn says(condition: &Condition) -> &str {
+    if condition.message.is_empty() { &condition.reason } else { &condition.message }
+}
+
+impl Conditioned for Branch {
+    fn conditions(&self) -> &[Condition] {
+        self.found().map_or(&[], Conditioned::conditions)
+    }
+}

@@ -1,0 +1,137 @@
+//! `rudderpost up`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::flags::Namespace;
+use crate::local;
+use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
+use crate::output::{self, Format};
+use crate::progress::{self, Row, State, Timeout, assess};
+use crate::target::{Connection, Source, Target};
+use crate::tree::{Branch, Reader};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Manifest in YAML or JSON, or - for standard input; may be repeated
+    #[arg(short, long, value_name = "FILE", required = true)]
+    filename: Vec<PathBuf>,
+    /// Only check the manifests; start and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// With --dry-run, print the objects as they would be applied
+    #[arg(short, long, value_name = "FORMAT", requires = "dry_run")]
+    output: Option<Format>,
+    #[command(flatten)]
+    timeout: Timeout,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    start: local::StartArgs,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let mut manifest = Manifest::read(&args.filename, args.namespace.namespace.as_deref())?;
+    if args.connection.is_new_local()? {
+        manifest.check_against_new_cluster();
+        manifest.verdict(NOTHING_APPLIED)?;
+        if args.dry_run {
+            output::note("There is no management cluster yet, so the API server's own checks were not made.");
+            return print_checked(&manifest, args.output);
+        }
+    }
+    // A file that is going to be refused is no reason to start anything.
+    let start = (!args.dry_run && !manifest.has_findings()).then_some(&args.start);
+    let target = match args.connection.start_and_connect(start).await {
+        Ok(target) => target,
+        Err(error) => return manifest.verdict(NOTHING_APPLIED).and(Err(error)),
+    };
+    target.announce();
+    manifest.check_against(&target).await?;
+    manifest.verdict(NOTHING_APPLIED)?;
+    if args.dry_run {
+        return print_checked(&manifest, args.output);
+    }
+    print_notes(&manifest);
+    let applied = manifest.apply(&target.client, |object, outcome| {
+        let outcome = match outcome {
+            Outcome::Created => "created",
+            Outcome::Configured => "configured",
+            Outcome::Unchanged => "unchanged",
+        };
+        output::note(format_args!("{object} {outcome}"));
+    });
+    applied.await?;
+
+    let clusters = manifest.affected_clusters(target.client.default_namespace());
+    if clusters.is_empty() {
+        return output::print("The files name no Cluster, so there is nothing to wait for.\n");
+    }
+    let mut readers: Vec<_> =
+        clusters.iter().map(|(namespace, name)| Reader::new(&target.client, namespace, name)).collect();
+    let mut trees = Vec::new();
+    progress::follow(&target, &args.timeout, async || {
+        trees.clear();
+        let mut rows = Vec::new();
+        for reader in &mut readers {
+            let tree = reader.read().await?;
+            rows.extend(match &tree {
+                Some(tree) => assess::coming_up(tree),
+                None => vec![Row::new(format!("Cluster {}", reader.name), State::Stalled, "has been deleted")],
+            });
+            trees.extend(tree);
+        }
+        Ok(rows)
+    })
+    .await?;
+    output::print(closing_words(&trees, &target, &args.connection))
+}
+
+fn print_notes(manifest: &Manifest) {
+    manifest.notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
+}
+
+fn print_checked(manifest: &Manifest, format: Option<Format>) -> Result<()> {
+    print_notes(manifest);
+    let items: Vec<_> = manifest.objects.iter().map(|object| object.node.to_json()).collect();
+    output::print(match format {
+        Some(format) => format.render(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?,
+        None => manifest.objects.iter().map(|object| format!("{object} is valid\n")).collect(),
+    })
+}
+
+fn closing_words(trees: &[Branch], target: &Target, connection: &Connection) -> String {
+    let mut text = String::new();
+    for tree in trees {
+        let name = &tree.reference.name;
+        let namespace = tree.dynamic().and_then(|cluster| cluster.metadata.namespace.as_deref()).unwrap_or_default();
+        let namespace =
+            if namespace == target.client.default_namespace() { String::new() } else { format!(" -n {namespace}") };
+        let nodes = match tree.machines().len() {
+            1 => "1 Node".to_owned(),
+            count => format!("{count} Nodes"),
+        };
+        text += &match assess::lacks_cni(tree) {
+            true => format!(
+                "\nCluster {name} is up with {nodes} registered. It has no CNI yet: the Nodes turn Ready once you apply one.\n"
+            ),
+            false => format!("\nCluster {name} is up with {nodes} Ready.\n"),
+        };
+        text += &format!(
+            "\nTo reach it:\n  (umask 077; rudderpost get kubeconfig {name}{namespace}{} > {name}.kubeconfig)\n  \
+             kubectl --kubeconfig {name}.kubeconfig get nodes\n",
+            connection.as_flags()
+        );
+    }
+    text +=
+        &format!("\nTo reach the management cluster:\n  kubectl{} get clusters,machines -A\n", target.kubectl_flags());
+    if matches!(target.source, Source::Local(_)) {
+        text += "\nThe manager runs on this machine. When it stops (`rudderpost local stop`, a reboot), your clusters keep\n\
+                 running, but nothing scales or heals them until `rudderpost local start`.\n";
+    }
+    text
+}
