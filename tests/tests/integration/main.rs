@@ -1,5 +1,6 @@
 //! Tests against a real kube-apiserver and etcd, and real hosts. One binary, because linking is slow.
 #![cfg(test)]
 
+mod commands;
 mod lab;
 mod local;
