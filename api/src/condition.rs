@@ -16,6 +16,8 @@ pub const DELETING: &str = "Deleting";
 pub const WAITING: &str = "Waiting";
 /// Ours, on every kind: present while the controller cannot go on until the user changes something.
 pub const STALLED: &str = "Stalled";
+/// Ours: present while the spec sets fields that are accepted but have no effect. The message names them.
+pub const UNSUPPORTED: &str = "Unsupported";
 
 pub const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
 pub const BOOTSTRAP_CONFIG_READY: &str = "BootstrapConfigReady";

@@ -11,6 +11,7 @@
 //! read through the [`View`] changes, and finalizers, pausing, status, Events, retries and metrics are done here.
 
 mod cache;
+pub mod certificates;
 mod change;
 pub mod conditions;
 mod controller;

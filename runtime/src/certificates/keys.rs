@@ -1,0 +1,136 @@
+//! The CAs and the service-account key: when they may be made, and whether they can be used.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::ObjectMeta;
+use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec};
+use rudderpost_api::core::Machine;
+use rudderpost_api::secrets::{CERTIFICATE_KEY, PRIVATE_KEY_KEY, Purpose};
+use rudderpost_pki::{
+    Algorithm, Authority, Certificates, ClusterKeys, Error, EtcdKeys, Identity, PrivateKey, ServiceAccountKeys,
+};
+
+use super::{ClusterSecrets, Content, Task, algorithm, new_secret};
+use crate::conditions::name_list;
+use crate::{Blocker, Object};
+
+const DEFAULT_CA_DAYS: u32 = 3650;
+
+/// The Secrets that a control plane with this spec needs.
+pub fn purposes(spec: &KubeadmConfigSpec) -> &'static [Purpose] {
+    use Purpose::{ApiServerEtcdClient, ClusterCa, EtcdCa, FrontProxyCa, ServiceAccount};
+    match spec.external_etcd() {
+        Some(_) => &[ClusterCa, FrontProxyCa, ServiceAccount, EtcdCa, ApiServerEtcdClient],
+        None => &[ClusterCa, FrontProxyCa, ServiceAccount, EtcdCa],
+    }
+}
+
+/// Whether a Machine has been given data that ties it to the cluster's present CAs. While one has, there may be
+/// neither a new CA nor another `kubeadm init`. Unlike any status, this survives a restore.
+pub fn holds_cluster_trust(machine: &Machine) -> bool {
+    let bootstrap = &machine.spec.bootstrap;
+    let by_kubeadm = bootstrap.config_ref.as_ref().is_some_and(|config| config.is::<KubeadmConfig>());
+    bootstrap.data_secret_name.is_some() && (by_kubeadm || machine.is_control_plane())
+}
+
+#[derive(Debug)]
+pub enum Keys {
+    Ready(Box<ClusterKeys>),
+    Generate(Vec<Task>),
+    /// Only the user can put it right.
+    Unusable(Blocker),
+}
+
+impl ClusterSecrets {
+    /// Needs [`purposes`] to have been observed. `in_use` must be true if the cluster was ever initialised, or if a
+    /// Machine, by a live read, [holds its trust](holds_cluster_trust).
+    pub fn plan_keys<K: Object>(&self, spec: &KubeadmConfigSpec, owner: &K, in_use: bool, now: Timestamp) -> Keys {
+        let is_ours_to_make = |purpose: &Purpose| {
+            spec.external_etcd().is_none() || !matches!(purpose, Purpose::EtcdCa | Purpose::ApiServerEtcdClient)
+        };
+        let missing: Vec<Purpose> = purposes(spec)
+            .iter()
+            .copied()
+            .filter(|purpose| !self.found.contains_key(purpose))
+            .filter(is_ours_to_make)
+            .collect();
+        if missing.is_empty() {
+            return self.keys(spec, now).map_or_else(Keys::Unusable, |keys| Keys::Ready(Box::new(keys)));
+        }
+        if in_use {
+            let names: Vec<String> = missing.iter().map(|purpose| purpose.secret_name(&self.cluster)).collect();
+            let names = name_list("Secret", &names.iter().map(String::as_str).collect::<Vec<_>>());
+            let message = format!(
+                "{names} cannot be found, and new keys would not be trusted by the Machines of Cluster {}. Restore \
+                 from a backup, or from /etc/kubernetes/pki on a control-plane host",
+                self.cluster
+            );
+            return Keys::Unusable(Blocker::new("CertificateMissing", message));
+        }
+        let days = spec.cluster_configuration.as_ref().and_then(|config| config.ca_certificate_validity_period_days);
+        let days = days.map_or(DEFAULT_CA_DAYS, i32::unsigned_abs);
+        let task = |purpose| Task {
+            metadata: self.new_metadata(purpose, owner),
+            algorithm: algorithm(spec),
+            now,
+            content: if purpose == Purpose::ServiceAccount {
+                Content::ServiceAccount
+            } else {
+                Content::Authority { days }
+            },
+            replaces: None,
+        };
+        Keys::Generate(missing.into_iter().map(task).collect())
+    }
+
+    /// The whole set, for a control-plane Machine.
+    pub fn keys(&self, spec: &KubeadmConfigSpec, now: Timestamp) -> Result<ClusterKeys, Blocker> {
+        let authority = |purpose| {
+            let authority = self.authority(purpose)?;
+            let expiry = authority.certificates().not_after();
+            if expiry <= now { Err(self.invalid(purpose, Error::Expired(expiry))) } else { Ok(authority) }
+        };
+        Ok(ClusterKeys {
+            cluster: authority(Purpose::ClusterCa)?,
+            front_proxy: authority(Purpose::FrontProxyCa)?,
+            service_account: ServiceAccountKeys {
+                public: String::from_utf8_lossy(self.value(Purpose::ServiceAccount, CERTIFICATE_KEY)?).into_owned(),
+                key: self.key(Purpose::ServiceAccount)?,
+            },
+            etcd: match spec.external_etcd() {
+                None => EtcdKeys::Stacked(authority(Purpose::EtcdCa)?),
+                Some(_) => EtcdKeys::External {
+                    trusted: self.certificates(Purpose::EtcdCa)?,
+                    client: Identity {
+                        certificate: self.certificates(Purpose::ApiServerEtcdClient)?,
+                        key: self.key(Purpose::ApiServerEtcdClient)?,
+                    },
+                },
+            },
+        })
+    }
+
+    /// The certificates in one Secret, which need not hold their key. It is all that a worker needs.
+    pub fn certificates(&self, purpose: Purpose) -> Result<Certificates, Blocker> {
+        Certificates::from_pem(self.value(purpose, CERTIFICATE_KEY)?).map_err(|cause| self.invalid(purpose, cause))
+    }
+
+    fn key(&self, purpose: Purpose) -> Result<PrivateKey, Blocker> {
+        PrivateKey::from_pem(self.value(purpose, PRIVATE_KEY_KEY)?).map_err(|cause| self.invalid(purpose, cause))
+    }
+}
+
+pub(super) fn new_authority(
+    metadata: ObjectMeta,
+    algorithm: Algorithm,
+    days: u32,
+    now: Timestamp,
+) -> Result<Secret, Error> {
+    let ca = Authority::generate("kubernetes", algorithm, days, now)?;
+    Ok(new_secret(metadata, [(CERTIFICATE_KEY, ca.certificates().pem()), (PRIVATE_KEY_KEY, ca.key().expose_pem())]))
+}
+
+pub(super) fn new_service_account(metadata: ObjectMeta, algorithm: Algorithm) -> Result<Secret, Error> {
+    let key = PrivateKey::generate(algorithm)?;
+    Ok(new_secret(metadata, [(CERTIFICATE_KEY, key.public_pem().as_str()), (PRIVATE_KEY_KEY, key.expose_pem())]))
+}
