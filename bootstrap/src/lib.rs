@@ -1,3 +1,91 @@
-//! The KubeadmConfig controller.
+//! The KubeadmConfig controller: it makes each Machine's bootstrap data once, and keeps its token alive until it joins.
+//!
+//! ```text
+//! first control plane:  init lock -> CAs (if no control plane keeps them) -> data Secret ----------> status
+//! every other Machine:  control plane initialised -> data Secret, with a new token -> token Secret -> status
+//! ```
+//!
+//! The data Secret is created once and is the only record of the token, so a crash between any two writes is harmless.
 
+mod lock;
+mod observe;
+mod plan;
 pub mod render;
+mod token;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use rudderpost_api::bootstrap::KubeadmConfig;
+use rudderpost_api::core::Machine;
+use rudderpost_api::group;
+use rudderpost_runtime::{Controller, Error, Group, Plan, Result, View, Writer, rbac};
+
+use self::observe::Snapshot;
+use self::plan::Action;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// How long a bootstrap token outlives its last refresh.
+    pub token_ttl: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { token_ttl: Duration::from_mins(15) }
+    }
+}
+
+pub fn group(options: Options) -> Group {
+    let token_ttl = SignedDuration::try_from(options.token_ttl).unwrap_or(token::LONGEST_TTL);
+    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.clamp(token::SHORTEST_TTL, token::LONGEST_TTL) })
+}
+
+pub fn rules() -> Vec<PolicyRule> {
+    let own = [
+        rbac::read::<KubeadmConfig>(),
+        rbac::write_status::<KubeadmConfig>(),
+        rbac::read::<Machine>(),
+        rbac::rule("", &["secrets"], &["create", "patch"]),
+        rbac::rule("", &["configmaps"], &["get", "create", "patch"]),
+        rbac::rule(group::CONTROL_PLANE, &["*"], rbac::READ),
+        rbac::resolve_references(),
+    ];
+    rbac::common().into_iter().chain(own).collect()
+}
+
+struct Bootstrap {
+    token_ttl: SignedDuration,
+}
+
+impl Controller for Bootstrap {
+    type Kind = KubeadmConfig;
+    type Snapshot = (Snapshot, Option<rudderpost_runtime::Connection>);
+    type Action = Action;
+
+    const FINALIZER: Option<&'static str> = None;
+
+    async fn observe(&self, config: Arc<KubeadmConfig>, view: &View) -> Result<Self::Snapshot> {
+        observe::observe(config, view, self.token_ttl).await
+    }
+
+    fn plan((snapshot, _): &Self::Snapshot, now: Timestamp) -> Plan<KubeadmConfig, Action> {
+        plan::plan(snapshot, now)
+    }
+
+    async fn apply(&self, action: Action, (_, workload): &Self::Snapshot, writer: &Writer) -> Result<()> {
+        match action {
+            Action::Lock(step) => step.apply(writer).await,
+            Action::Generate(task) => task.apply(writer).await,
+            Action::CreateData(secret) => writer.create_any(&secret).await.map(drop),
+            Action::Adopt(change) => writer.change(&change).await,
+            Action::PutToken(put) => {
+                let workload =
+                    workload.as_ref().ok_or_else(|| Error::other("the workload cluster is not connected"))?;
+                put.apply(workload.writer()).await
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Reads what the next step needs, and no more: most configs are long done, and cost no request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use rudderpost_api::bootstrap::{ContentFormat, KubeadmConfig};
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::secrets::Purpose;
+use rudderpost_api::{KubernetesVersion, MetaExt};
+use rudderpost_runtime::certificates::{self, ClusterSecrets};
+use rudderpost_runtime::{Connection, Result, View, Workload};
+
+use crate::token::{self, Token};
+use crate::{lock, render};
+
+pub struct Snapshot {
+    pub config: Arc<KubeadmConfig>,
+    /// The Machine that owns the config and refers to it.
+    pub machine: Option<Arc<Machine>>,
+    pub cluster: Option<Arc<Cluster>>,
+    /// The Secret that is, or would be, the config's data.
+    pub data: Option<Arc<Secret>>,
+    /// Read while the data has a token and the Machine has no Node.
+    pub registration: Option<Registration>,
+    /// Read while there is no data and it is this Machine's turn.
+    pub materials: Option<Materials>,
+    pub token_ttl: SignedDuration,
+}
+
+/// The token's Secret in the workload cluster.
+pub enum Registration {
+    Unknown { cause: String },
+    Known(Option<Arc<Secret>>),
+}
+
+pub struct Materials {
+    pub cluster_secrets: ClusterSecrets,
+    /// The Secrets that the spec refers to, if they exist.
+    pub user_secrets: BTreeMap<String, Arc<Secret>>,
+    pub control_plane_version: Option<KubernetesVersion>,
+    /// Used only if the data is created in this pass.
+    pub new_token: Token,
+    /// Read live, and only before the cluster is initialised.
+    pub machines: Vec<Arc<Machine>>,
+    pub lock: Option<Arc<ConfigMap>>,
+}
+
+impl Snapshot {
+    /// The name of the data Secret, once it has been announced. From then on nothing is ever rendered.
+    pub fn published(&self) -> Option<&str> {
+        let on_machine = self.machine.as_ref().and_then(|machine| machine.spec.bootstrap.data_secret_name.as_deref());
+        let in_status = self.config.status.as_ref().and_then(|status| status.data_secret_name.as_deref());
+        on_machine.filter(|name| !name.is_empty()).or(in_status)
+    }
+}
+
+/// Whether a Machine that finds its cluster uninitialised may try for the init lock. A spec that speaks only of
+/// joining leaves that to another.
+pub fn may_initialize(config: &KubeadmConfig, machine: &Machine) -> bool {
+    let spec = &config.spec;
+    let only_joins =
+        spec.join_configuration.is_some() && spec.init_configuration.is_none() && spec.cluster_configuration.is_none();
+    machine.is_control_plane() && !only_joins
+}
+
+pub async fn observe(
+    config: Arc<KubeadmConfig>,
+    view: &View,
+    token_ttl: SignedDuration,
+) -> Result<(Snapshot, Option<Connection>)> {
+    let machine = match config.owner_name::<Machine>() {
+        Some(name) => view.get::<Machine>(name).await?,
+        None => None,
+    };
+    let own = ObjectRef::to::<KubeadmConfig>(config.name());
+    let machine = machine.filter(|machine| machine.spec.bootstrap.config_ref.as_ref() == Some(&own));
+    let cluster =
+        view.cluster().filter(|cluster| machine.as_ref().is_some_and(|m| m.spec.cluster_name == cluster.name()));
+    let mut snapshot =
+        Snapshot { config, machine, cluster, data: None, registration: None, materials: None, token_ttl };
+    let (Some(machine), Some(mut cluster)) = (snapshot.machine.clone(), snapshot.cluster.clone()) else {
+        return Ok((snapshot, None));
+    };
+    if machine.is_deleting() || snapshot.config.is_deleting() {
+        return Ok((snapshot, None));
+    }
+
+    let name = snapshot.published().unwrap_or(snapshot.config.name()).to_owned();
+    snapshot.data = view.get::<Secret>(&name).await?;
+    let still_needed = snapshot.published().is_some() && machine.spec.provider_id.is_none();
+    if snapshot.data.is_none() && (view.secret_metadata(&name).await?.is_some() || still_needed) {
+        snapshot.data = view.get_live(&name).await?;
+    }
+    if let Some(token) = snapshot.data.as_deref().and_then(Token::of_data).filter(|_| machine.node_name().is_none()) {
+        let workload = view.workload(&cluster);
+        snapshot.registration = Some(registration(&workload, &token).await);
+        return Ok((snapshot, workload.connection().cloned()));
+    }
+
+    let has_turn = cluster.control_plane_initialized() || may_initialize(&snapshot.config, &machine);
+    if snapshot.data.is_some() || snapshot.published().is_some() || !cluster.infrastructure_provisioned() || !has_turn {
+        return Ok((snapshot, None));
+    }
+    let mut materials = materials(&snapshot.config, &machine, &cluster, view).await?;
+    if !cluster.control_plane_initialized() {
+        // In this order: a holder is created before its lock, so one that the later list lacks is really gone.
+        materials.lock = view.get_live(&lock::name(&cluster)).await?;
+        materials.machines = view.list_live(cluster.name()).await?;
+        let stale = || rudderpost_runtime::Error::Stale(format!("Cluster {}", machine.spec.cluster_name));
+        cluster = view.get_live(cluster.name()).await?.ok_or_else(stale)?;
+    }
+    (snapshot.cluster, snapshot.materials) = (Some(cluster), Some(materials));
+    Ok((snapshot, None))
+}
+
+async fn registration(workload: &Workload, token: &Token) -> Registration {
+    let cause = match workload {
+        Workload::Connecting => "the connection is being made".into(),
+        Workload::Unreachable { cause, .. } => cause.clone(),
+        Workload::Connected(connection) => match connection.watched::<Secret>(token::NAMESPACE, token::LABEL).await {
+            Ok(tokens) => {
+                let name = token.secret_name();
+                return Registration::Known(tokens.into_iter().find(|secret| secret.name() == name));
+            }
+            Err(error) => error.to_string(),
+        },
+    };
+    Registration::Unknown { cause }
+}
+
+async fn materials(config: &KubeadmConfig, machine: &Machine, cluster: &Cluster, view: &View) -> Result<Materials> {
+    let spec = &config.spec;
+    let purposes = if machine.is_control_plane() { certificates::purposes(spec) } else { &[Purpose::ClusterCa] };
+    let mut user_secrets = BTreeMap::new();
+    for key in render::secret_keys(spec) {
+        if !user_secrets.contains_key(&key.name) {
+            user_secrets.extend(view.user_secret(&key.name).await?.map(|secret| (key.name.clone(), secret)));
+        }
+    }
+    let has_templates = spec.files.iter().any(|file| file.content_format == Some(ContentFormat::Template));
+    let control_plane = match cluster.spec.control_plane_ref.as_ref().filter(|_| has_templates) {
+        Some(reference) => view.provider_confirmed(reference).await?,
+        None => None,
+    };
+    Ok(Materials {
+        cluster_secrets: ClusterSecrets::observe(view, cluster.name(), purposes).await?,
+        user_secrets,
+        control_plane_version: control_plane.and_then(|control_plane| control_plane.desired_version()),
+        new_token: Token::generate(),
+        machines: Vec::new(),
+        lock: None,
+    })
+}

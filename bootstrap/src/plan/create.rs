@@ -1,0 +1,147 @@
+//! A config that has no data yet: whether it is its turn, and with what.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, KubeadmConfig, KubeadmConfigSpec, SecretKey};
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
+use rudderpost_api::{Condition, MetaExt};
+use rudderpost_runtime::certificates::{self, Keys};
+use rudderpost_runtime::{Blocker, NewObject, Outcome, secret_value};
+use secrecy::{ExposeSecret, SecretSlice};
+
+use super::{Action, Plan};
+use crate::observe::{Materials, Snapshot};
+use crate::render::{self, Input, Role};
+use crate::{lock, token};
+
+/// The lock is not watched, so one that is removed by hand is noticed this late.
+const LOCK_POLL: SignedDuration = SignedDuration::from_secs(30);
+
+pub fn plan(plan: &mut Plan, snapshot: &Snapshot, machine: &Machine, cluster: &Cluster, now: Timestamp) {
+    if let Err(outcome) = try_plan(plan, snapshot, machine, cluster, now) {
+        // A Machine that cannot go on must not take the lock from one that can.
+        plan.actions.clear();
+        plan.outcome = outcome;
+    }
+}
+
+fn try_plan(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    machine: &Machine,
+    cluster: &Cluster,
+    now: Timestamp,
+) -> Result<(), Outcome> {
+    let (config, spec) = (&*snapshot.config, &snapshot.config.spec);
+    let no_version =
+        || stalled("NoVersion", format!("Machine {} has no spec.version, which kubeadm needs; set it", machine.name()));
+    let version = machine.spec.version.as_ref().ok_or_else(no_version)?;
+    render::check(spec, version, machine.is_control_plane()).map_err(|error| refused(config, error))?;
+    if !cluster.infrastructure_provisioned() {
+        return Err(waiting(
+            "WaitingForClusterInfrastructure",
+            format!("Waiting for the infrastructure of Cluster {}", cluster.name()),
+        ));
+    }
+    let not_initialized = || {
+        waiting(
+            "WaitingForControlPlane",
+            format!("Waiting for the control plane of Cluster {} to be initialised", cluster.name()),
+        )
+    };
+    let materials = snapshot.materials.as_ref().ok_or_else(not_initialized)?;
+    let secrets = secret_values(config, materials)?;
+
+    let initializes = !cluster.control_plane_initialized();
+    if initializes {
+        // Without an endpoint, kubeadm would make a cluster that no other Machine could be pointed at.
+        let own_endpoint = spec.cluster_configuration.as_ref().and_then(|own| own.control_plane_endpoint.clone());
+        own_endpoint.or(cluster.endpoint()).ok_or_else(|| refused(config, render::Error::NoEndpoint))?;
+        let step = lock::plan(cluster, machine, &materials.machines, materials.lock.as_deref());
+        let step = step.inspect_err(|_| plan.wake(now + LOCK_POLL)).map_err(Outcome::Waiting)?;
+        plan.actions.extend(step.map(Action::Lock));
+    }
+    let (keys, trusted);
+    let role = if machine.is_control_plane() {
+        keys = match control_plane_keys(spec, materials, cluster, now) {
+            Keys::Ready(keys) => keys,
+            Keys::Unusable(blocker) => return Err(no_certificates(plan, blocker)),
+            Keys::Generate(tasks) => {
+                plan.actions.extend(tasks.into_iter().map(|task| Action::Generate(Box::new(task))));
+                return Ok(());
+            }
+        };
+        if initializes { Role::Init(&keys) } else { Role::JoinControlPlane(&keys) }
+    } else {
+        trusted = materials
+            .cluster_secrets
+            .certificates(Purpose::ClusterCa)
+            .map_err(|blocker| no_certificates(plan, blocker))?;
+        Role::JoinWorker(&trusted)
+    };
+    plan.set(Condition::new(CERTIFICATES_AVAILABLE, true, "Available"));
+
+    let token = (!initializes && render::needs_token(spec)).then(|| materials.new_token.text());
+    let control_plane_version = materials.control_plane_version.as_ref();
+    let input = Input { spec, cluster, version, control_plane_version, role, token, secrets: &secrets };
+    let document = render::cloud_config(&input).map_err(|error| refused(config, error))?;
+    let data = [(VALUE_KEY, document.expose_secret()), (FORMAT_KEY, "cloud-config")];
+    let data = data.into_iter().chain(token.map(|token| (token::DATA_KEY, token.expose_secret())));
+    let secret = certificates::new_secret(certificates::secret_metadata(config.name(), cluster.name(), config), data);
+    plan.act(Action::CreateData(Box::new(NewObject::of(&secret))));
+    Ok(())
+}
+
+/// A cluster without a control-plane object gets its keys from the Machine that initialises it. They belong to the
+/// Cluster, so that they outlive that Machine.
+fn control_plane_keys(spec: &KubeadmConfigSpec, materials: &Materials, cluster: &Cluster, now: Timestamp) -> Keys {
+    let secrets = &materials.cluster_secrets;
+    match cluster.spec.control_plane_ref {
+        Some(_) => secrets.keys(spec, now).map_or_else(Keys::Unusable, |keys| Keys::Ready(Box::new(keys))),
+        None => secrets.plan_keys(spec, cluster, cluster.control_plane_initialized(), now),
+    }
+}
+
+/// A Secret that is missing may be about to come from another controller, so that is a wait.
+fn secret_values(
+    config: &KubeadmConfig,
+    materials: &Materials,
+) -> Result<BTreeMap<SecretKey, SecretSlice<u8>>, Outcome> {
+    let mut values = BTreeMap::new();
+    for key in render::secret_keys(&config.spec) {
+        let secret = materials.user_secrets.get(&key.name).ok_or_else(|| {
+            let message = format!(
+                "KubeadmConfig {} refers to Secret {}, which does not exist; create it",
+                config.name(),
+                key.name
+            );
+            waiting("WaitingForSecret", message)
+        })?;
+        values.extend(secret_value(secret, &key.key).map(|value| (key.clone(), value.to_vec().into())));
+    }
+    Ok(values)
+}
+
+fn no_certificates(plan: &mut Plan, blocker: Blocker) -> Outcome {
+    plan.set(Condition::new(CERTIFICATES_AVAILABLE, false, "NotAvailable").with_message(&blocker.message));
+    Outcome::Stalled(blocker)
+}
+
+fn refused(config: &KubeadmConfig, error: render::Error) -> Outcome {
+    let message = format!("KubeadmConfig {} gives no bootstrap data: {error}", config.name());
+    match error {
+        render::Error::NoEndpoint => waiting("WaitingForEndpoint", message),
+        render::Error::Ignition | render::Error::UnsupportedVersion(_) => stalled("NotSupported", message),
+        _ => stalled("InvalidConfig", message),
+    }
+}
+
+fn waiting(reason: &str, message: String) -> Outcome {
+    Outcome::Waiting(Blocker::new(reason, message))
+}
+
+fn stalled(reason: &str, message: String) -> Outcome {
+    Outcome::Stalled(Blocker::new(reason, message))
+}

@@ -1,0 +1,84 @@
+//! Decides a config's next step.
+
+mod create;
+mod upkeep;
+
+use jiff::{SignedDuration, Timestamp};
+use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, DATA_SECRET_AVAILABLE, KubeadmConfig};
+use rudderpost_api::condition::{READY, UNSUPPORTED};
+use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_runtime::certificates::Task;
+use rudderpost_runtime::{Change, NewObject};
+
+use crate::observe::Snapshot;
+use crate::{lock, render, token};
+
+type Plan = rudderpost_runtime::Plan<KubeadmConfig, Action>;
+
+#[derive(Debug)]
+pub enum Action {
+    Lock(lock::Step),
+    Generate(Box<Task>),
+    CreateData(Box<NewObject>),
+    Adopt(Box<Change>),
+    PutToken(token::Put),
+}
+
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
+    let mut plan = Plan::new(&*snapshot.config);
+    if snapshot.config.is_deleting() || snapshot.machine.as_ref().is_some_and(|machine| machine.is_deleting()) {
+        return plan;
+    }
+    let mut available = snapshot.published();
+    match (&snapshot.machine, &snapshot.cluster) {
+        (None, _) => plan.wait(
+            "WaitingForMachine",
+            "No Machine owns this config yet; name it in a Machine's spec.bootstrap.configRef",
+        ),
+        (Some(machine), None) => {
+            plan.wait("WaitingForCluster", format!("Waiting for Cluster {} to exist", machine.spec.cluster_name))
+        }
+        (Some(machine), Some(_)) if available.is_some() || snapshot.data.is_some() => {
+            available = upkeep::plan(&mut plan, snapshot, machine, now);
+        }
+        (Some(machine), Some(cluster)) => create::plan(&mut plan, snapshot, machine, cluster, now),
+    }
+
+    match available {
+        Some(name) => report_available(&mut plan, snapshot, name),
+        None => {
+            let message = plan.outcome.blocker().map(|blocker| blocker.message.clone()).unwrap_or_default();
+            plan.set(Condition::new(DATA_SECRET_AVAILABLE, false, "NotAvailable").with_message(&message));
+            plan.set(Condition::plain(READY, false).with_message(message));
+            // The next pass sees these writes and has something lasting to report.
+            if !plan.actions.is_empty() {
+                plan.hold_status = true;
+                plan.wake(now + SignedDuration::from_secs(1));
+            }
+        }
+    }
+    plan
+}
+
+fn report_available(plan: &mut Plan, snapshot: &Snapshot, name: &str) {
+    plan.status().data_secret_name = Some(name.to_owned());
+    plan.status().initialization.get_or_insert_default().data_secret_created = Some(true);
+    plan.set(Condition::plain(READY, true));
+    plan.set(Condition::new(CERTIFICATES_AVAILABLE, true, "Available"));
+    plan.set(Condition::new(DATA_SECRET_AVAILABLE, true, "Available"));
+
+    let version = snapshot.machine.as_ref().and_then(|machine| machine.spec.version.as_ref());
+    let omitted = version.map(|version| render::omitted_fields(&snapshot.config.spec, version)).unwrap_or_default();
+    if omitted.is_empty() {
+        plan.dropped_conditions.push(UNSUPPORTED);
+    } else {
+        let message = format!("kubeadm before 1.31 has no {}; the bootstrap data leaves that out", omitted.join(", "));
+        if !snapshot.config.is_true(UNSUPPORTED) {
+            plan.warning("FieldsNotSupported", &message);
+        }
+        plan.set(Condition::new(UNSUPPORTED, true, "FieldsNotSupported").with_message(message));
+    }
+}
+
+#[cfg(test)]
+mod tests;

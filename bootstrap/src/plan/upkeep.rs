@@ -1,0 +1,81 @@
+//! A config whose data has been made: announcing it, and keeping its token valid.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Secret;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::Machine;
+use rudderpost_runtime::certificates::is_generated;
+use rudderpost_runtime::{Change, metadata};
+
+use super::{Action, Plan};
+use crate::observe::{Registration, Snapshot};
+use crate::token::{Put, Token};
+
+/// For a workload cluster that answers but whose tokens cannot be read, which no watch reports the end of.
+const RETRY: SignedDuration = SignedDuration::from_secs(10);
+
+/// Returns the name to announce.
+pub fn plan<'a>(plan: &mut Plan, snapshot: &'a Snapshot, machine: &Machine, now: Timestamp) -> Option<&'a str> {
+    let (config, published) = (&*snapshot.config, snapshot.published());
+    let Some(data) = snapshot.data.as_deref() else {
+        if machine.spec.provider_id.is_none() {
+            let message = format!(
+                "Secret {} is gone, and bootstrap data is never made twice. Restore it, or delete Machine {}",
+                published.unwrap_or_default(),
+                machine.name()
+            );
+            plan.stall("DataSecretLost", message);
+        }
+        return published;
+    };
+    // Before it is announced, a Secret of this name may be the user's, or be left from an earlier config.
+    let is_ours = data.controller().is_some_and(|owner| Some(&owner.uid) == config.metadata.uid.as_ref());
+    if published.is_none() && !is_ours {
+        let message =
+            format!("Secret {} exists and was not made for this config; delete it, or rename the config", data.name());
+        if data.is_controlled_by(config) {
+            plan.wait("WaitingForOldSecret", message)
+        } else {
+            plan.stall("SecretNameTaken", message)
+        }
+        return None;
+    }
+    if !is_ours
+        && is_generated(data)
+        && data.name() == config.name()
+        && (data.owners().is_empty() || data.is_controlled_by(config))
+    {
+        let adoption = Change::of(data, |data| metadata::set_controller(&mut data.metadata, config));
+        plan.actions.extend(adoption.map(|change| Action::Adopt(Box::new(change))));
+    }
+    let token_works = keep_token(plan, snapshot, data, machine, now);
+    published.or(token_works.then(|| data.name()))
+}
+
+/// Says whether the Machine could join now, as far as its token goes.
+fn keep_token(plan: &mut Plan, snapshot: &Snapshot, data: &Secret, machine: &Machine, now: Timestamp) -> bool {
+    let (Some(token), Some(registration)) = (Token::of_data(data), &snapshot.registration) else { return true };
+    let registered = match registration {
+        Registration::Known(registered) => registered,
+        Registration::Unknown { cause } => {
+            let cluster = &machine.spec.cluster_name;
+            plan.wait(
+                "WaitingForWorkloadCluster",
+                format!("The token for joining cannot be stored in Cluster {cluster}: {cause}"),
+            );
+            plan.wake(now + RETRY);
+            return false;
+        }
+    };
+    let ttl = snapshot.token_ttl;
+    let expiry = registered.as_deref().and_then(|registered| token.expiry(registered));
+    match expiry.and_then(|expiry| expiry.checked_sub(ttl * 2 / 3).ok()).filter(|due| now < *due) {
+        Some(due) => plan.wake(due),
+        None => {
+            let machine = machine.name().to_owned();
+            plan.act(Action::PutToken(Put { token, machine, expiry: now + ttl, registered: registered.clone() }));
+            plan.wake(now + ttl / 3);
+        }
+    }
+    expiry.is_some_and(|expiry| now < expiry)
+}
