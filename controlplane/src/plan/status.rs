@@ -1,0 +1,106 @@
+//! The control plane's counters and conditions.
+
+use std::sync::Arc;
+
+use rudderpost_api::bootstrap::CERTIFICATES_AVAILABLE;
+use rudderpost_api::condition::{AVAILABLE, DELETING, UNSUPPORTED};
+use rudderpost_api::controlplane::{COMPONENTS_HEALTHY, INITIALIZED, KubeadmControlPlane};
+use rudderpost_api::core::Machine;
+use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
+use rudderpost_runtime::conditions::{Part, Reasons, bullet, summarize};
+use rudderpost_runtime::machines::{Counts, replica_conditions, rolling_out};
+
+use super::{Plan, health};
+use crate::observe::{Snapshot, WorkloadState};
+
+pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], initialized: bool) {
+    let control_plane = &*snapshot.control_plane;
+    let counts = Counts::of(machines);
+    let status = plan.status();
+    (status.replicas, status.ready_replicas) = (Some(counts.replicas), Some(counts.ready));
+    (status.available_replicas, status.up_to_date_replicas) = (Some(counts.available), Some(counts.up_to_date));
+    status.versions = counts.versions;
+    let with_node = machines.iter().filter(|machine| machine.node_name().is_some());
+    if let Some(oldest) = with_node.filter_map(|machine| machine.spec.version.as_ref()).min() {
+        status.version = Some(oldest.to_string());
+    } else if !initialized {
+        status.version = None;
+    }
+    if let Some(cluster) = &snapshot.cluster {
+        status.selector = Some(format!("{}={},{}", labels::CLUSTER_NAME, cluster.name(), labels::CONTROL_PLANE));
+    }
+    if initialized {
+        status.initialization.get_or_insert_default().control_plane_initialized = Some(true);
+    }
+
+    let desired = if control_plane.is_deleting() { 0 } else { plan.object.spec.replicas.unwrap_or(1) };
+    replica_conditions(desired, machines).into_iter().for_each(|condition| plan.set(condition));
+    plan.set(rolling_out(machines));
+    plan.set(Condition::plain(INITIALIZED, initialized));
+    if !control_plane.is_deleting() {
+        plan.set(Condition::plain(DELETING, false));
+    }
+    let components = components_healthy(control_plane, machines);
+    let fault = unavailability(plan, snapshot, machines, &components, initialized);
+    plan.set(components);
+    plan.set(Condition::plain(AVAILABLE, fault.is_none()).with_message(fault.unwrap_or_default()));
+    if let WorkloadState::Unreachable { cause, .. } = &snapshot.workload
+        && initialized
+    {
+        plan.wait("WaitingForWorkloadCluster", format!("The control plane's health is not known: {cause}"));
+    }
+    match unsupported(control_plane, desired) {
+        Some(condition) => plan.set(condition),
+        None => plan.dropped_conditions.push(UNSUPPORTED),
+    }
+}
+
+fn components_healthy(control_plane: &KubeadmControlPlane, machines: &[Arc<Machine>]) -> Condition {
+    if machines.is_empty() {
+        return Condition::unknown(COMPONENTS_HEALTHY, Reasons::HEALTHY.unknown).with_message("There is no Machine");
+    }
+    let parts = || health::components(control_plane).iter().map(|component| Part::Holds(component.condition));
+    let findings = machines.iter().filter_map(|machine| {
+        let summary = summarize(COMPONENTS_HEALTHY, Reasons::HEALTHY, &**machine, parts());
+        (!summary.is_true()).then(|| (summary.status, bullet(&format!("Machine {}", machine.name()), &summary.message)))
+    });
+    Reasons::HEALTHY.verdict(COMPONENTS_HEALTHY, findings.collect())
+}
+
+/// Why the control plane is not available. etcd's quorum is not asked for: an API server's Pod is ready only with one.
+fn unavailability(
+    plan: &Plan,
+    snapshot: &Snapshot,
+    machines: &[Arc<Machine>],
+    components: &Condition,
+    initialized: bool,
+) -> Option<String> {
+    let control_plane = &*snapshot.control_plane;
+    if control_plane.is_deleting() {
+        Some("The control plane is being deleted".into())
+    } else if !initialized {
+        Some(
+            plan.outcome
+                .blocker()
+                .map_or("The control plane is not initialised".into(), |blocker| blocker.message.clone()),
+        )
+    } else if let Some(certificates) = plan.condition(CERTIFICATES_AVAILABLE).filter(|condition| !condition.is_true()) {
+        Some(certificates.message.clone())
+    } else {
+        (!machines.iter().any(|machine| health::is_healthy(control_plane, machine))).then(|| components.message.clone())
+    }
+}
+
+fn unsupported(control_plane: &KubeadmControlPlane, desired: i32) -> Option<Condition> {
+    let (spec, rollout) = (&control_plane.spec, control_plane.spec.rollout.clone().unwrap_or_default());
+    let fields = [
+        ("spec.replicas above 1", desired > 1),
+        ("spec.remediation", spec.remediation.as_ref().is_some_and(|set| *set != Default::default())),
+        ("spec.rollout.after", rollout.after.is_some()),
+        ("spec.rollout.before", rollout.before.is_some()),
+        ("spec.rollout.strategy", rollout.strategy.is_some()),
+    ];
+    let set: Vec<&str> = fields.into_iter().filter_map(|(field, is_set)| is_set.then_some(field)).collect();
+    let message = format!("Not supported yet, and so without effect: {}", set.join(", "));
+    (!set.is_empty()).then(|| Condition::new(UNSUPPORTED, true, "FieldsNotSupported").with_message(message))
+}

@@ -1,0 +1,296 @@
+use std::sync::Arc;
+
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
+use rudderpost_api::Conditioned;
+use rudderpost_api::bootstrap::KubeadmConfig;
+use rudderpost_api::condition::{AVAILABLE, UNSUPPORTED};
+use rudderpost_api::contract::{Contract, ProviderObject};
+use rudderpost_api::controlplane::{COMPONENTS_HEALTHY, PRE_TERMINATE_HOOK};
+use rudderpost_api::secrets::Purpose;
+use rudderpost_runtime::certificates::{ClusterSecrets, purposes};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::observe::Member;
+
+const GROUP: &str = "infrastructure.cluster.x-k8s.io";
+
+fn minute(number: i64) -> Timestamp {
+    Timestamp::UNIX_EPOCH + SignedDuration::from_mins(number)
+}
+
+fn parse<K: DeserializeOwned>(value: Value) -> K {
+    serde_json::from_value(value).unwrap()
+}
+
+fn provider(kind: &str, object: DynamicObject) -> Option<ProviderObject> {
+    Some(ProviderObject::new(
+        ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1", kind)),
+        Contract::V1Beta2,
+        object,
+    ))
+}
+
+/// A new control plane whose infrastructure is there.
+fn new() -> Snapshot {
+    let control_plane = json!({"metadata": {"name": "cp", "uid": "cp"}, "spec": {
+        "version": "1.34.3",
+        "machineTemplate": {"spec": {"infrastructureRef": {"apiGroup": GROUP, "kind": "TestMachineTemplate", "name": "large"}}},
+        "kubeadmConfigSpec": {"clusterConfiguration": {"encryptionAlgorithm": "ECDSA-P256"}},
+    }});
+    let cluster: Cluster = parse(json!({
+        "metadata": {"name": "prod", "uid": "prod"},
+        "spec": {"controlPlaneEndpoint": {"host": "192.0.2.1", "port": 6443}},
+        "status": {
+            "initialization": {"infrastructureProvisioned": true},
+            "failureDomains": [{"name": "a", "controlPlane": false}, {"name": "b", "controlPlane": true}],
+        },
+    }));
+    let mut template: DynamicObject = parse(json!({"metadata": {"name": "large"}}));
+    metadata::set_owner(&mut template.metadata, &cluster);
+    Snapshot {
+        control_plane: Arc::new(parse(control_plane)),
+        cluster: Some(cluster.into()),
+        secrets: ClusterSecrets::new("prod", []),
+        template: provider("TestMachineTemplate", template),
+        ..Default::default()
+    }
+}
+
+/// Performs what the planner creates, until it creates no more.
+fn provisioning() -> Snapshot {
+    let (mut snapshot, mut secrets) = (new(), Vec::new());
+    for _ in 0..3 {
+        for action in plan(&snapshot, minute(0)).actions {
+            match action {
+                Action::WriteSecret(task) => secrets.push(Arc::new(task.make().unwrap())),
+                Action::CreateMachine(machine, naming) => {
+                    let machine = named(*machine, &naming.name("xxxxx")).into();
+                    snapshot.members.push(Member { machine, config: None, infrastructure: None });
+                }
+                Action::Create(new) if new.resource.kind == "KubeadmConfig" => {
+                    snapshot.members[0].config = Some(Arc::new(parse::<KubeadmConfig>(json!(new.object))));
+                }
+                Action::Create(new) => snapshot.members[0].infrastructure = provider("TestMachine", new.object),
+                Action::Change(_) | Action::Delete(_) => {}
+            }
+        }
+        let all = purposes(&snapshot.config_spec()).iter().copied().chain([Purpose::Kubeconfig]);
+        snapshot.secrets = ClusterSecrets::new("prod", all.zip(secrets.clone()));
+    }
+    snapshot
+}
+
+/// The Node is NotReady, as it is until there is a CNI.
+fn workload(scheduler: Value) -> WorkloadState {
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    let statuses = [
+        ("kube-apiserver", &ready),
+        ("kube-controller-manager", &ready),
+        ("etcd", &ready),
+        ("kube-scheduler", &scheduler),
+    ];
+    let pods = statuses
+        .map(|(name, status)| Arc::new(parse(json!({"metadata": {"name": format!("{name}-n1")}, "status": status}))));
+    let node = json!({"metadata": {"name": "n1"}, "status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    WorkloadState::Running { nodes: vec![Arc::new(parse(node))], pods: pods.into() }
+}
+
+fn running() -> Snapshot {
+    let mut snapshot = provisioning();
+    snapshot.machine().status = parse(json!({"nodeRef": {"name": "n1"}}));
+    snapshot.workload = workload(json!({"conditions": [{"type": "Ready", "status": "True"}]}));
+    let planned = plan(&snapshot, minute(0));
+    snapshot.machine().status.as_mut().unwrap().conditions =
+        parse(patches(&planned)[0]["status"]["conditions"].clone());
+    snapshot.control_plane = planned.object.into();
+    snapshot
+}
+
+impl Snapshot {
+    fn edit(&mut self) -> &mut KubeadmControlPlane {
+        Arc::make_mut(&mut self.control_plane)
+    }
+
+    fn machine(&mut self) -> &mut Machine {
+        Arc::make_mut(&mut self.members[0].machine)
+    }
+
+    fn plan(&self) -> Plan {
+        plan(self, minute(1))
+    }
+}
+
+fn patches(plan: &Plan) -> Vec<&Value> {
+    plan.actions
+        .iter()
+        .filter_map(|action| if let Action::Change(change) = action { Some(change.patch()) } else { None })
+        .collect()
+}
+
+fn deletions(plan: &Plan) -> Vec<String> {
+    plan.actions
+        .iter()
+        .filter_map(|action| if let Action::Delete(target) = action { Some(target.to_string()) } else { None })
+        .collect()
+}
+
+fn only_changes(plan: &Plan) -> bool {
+    plan.actions.iter().all(|action| matches!(action, Action::Change(_)))
+}
+
+fn message(plan: &Plan) -> &str {
+    &plan.outcome.blocker().unwrap().message
+}
+
+#[test]
+fn makes_one_machine_with_its_provider_objects_however_many_are_asked_for() {
+    let mut snapshot = provisioning();
+    snapshot.edit().spec.replicas = Some(3);
+    let [Member { machine, config: Some(config), infrastructure: Some(_) }] = &snapshot.members[..] else { panic!() };
+    assert_eq!((machine.name(), machine.spec.failure_domain.as_deref()), ("cp-xxxxx", Some("b")));
+    assert_eq!(json!(machine.spec.version), "v1.34.3");
+    assert!(
+        machine.is_control_plane()
+            && machine.annotation(PRE_TERMINATE_HOOK).is_some()
+            && config.is_controlled_by(&**machine)
+    );
+    let planned = snapshot.plan();
+    assert!(only_changes(&planned));
+    assert_eq!(planned.outcome.reason(), Some("WaitingForKubeadmInit"));
+    assert!(planned.condition(UNSUPPORTED).unwrap().message.contains("spec.replicas"));
+}
+
+#[test]
+fn a_running_control_plane_is_available_without_a_cni_and_needs_no_write() {
+    let snapshot = running();
+    let planned = snapshot.plan();
+    assert!(planned.is_true(AVAILABLE) && planned.object.is_initialized(), "{planned:?}");
+    assert!(planned.actions.is_empty() && planned.outcome.blocker().is_none(), "{planned:?}");
+    assert_eq!(planned.object, *snapshot.control_plane);
+    assert_eq!(planned.object.status.unwrap().version.unwrap(), "v1.34.3");
+}
+
+#[test]
+fn any_one_record_of_initialisation_rules_out_a_second_init_and_new_keys() {
+    let worker = json!({"metadata": {}, "spec": {
+        "clusterName": "prod",
+        "infrastructureRef": {"apiGroup": GROUP, "kind": "TestMachine", "name": "w"},
+        "bootstrap": {"dataSecretName": "w", "configRef": {"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KubeadmConfig", "name": "w"}},
+    }});
+    let records: [&dyn Fn(&mut Snapshot); 4] = [
+        &|s| s.edit().metadata = running().control_plane.metadata.clone(),
+        &|s| s.edit().status = running().control_plane.status.clone(),
+        &|s| s.workers.push(Arc::new(parse(worker.clone()))),
+        &|s| {
+            let done = json!({"initialization": {"infrastructureProvisioned": true, "controlPlaneInitialized": true}});
+            Arc::make_mut(s.cluster.as_mut().unwrap()).status = parse(done);
+        },
+    ];
+    for record in records {
+        let without_machines = Snapshot { members: Vec::new(), ..provisioning() };
+        for (mut snapshot, reason) in [(without_machines, "ControlPlaneLost"), (new(), "CertificateMissing")] {
+            record(&mut snapshot);
+            let planned = snapshot.plan();
+            assert_eq!((planned.actions.len(), planned.outcome.reason()), (0, Some(reason)));
+        }
+    }
+}
+
+#[test]
+fn no_new_keys_while_there_is_a_machine() {
+    let planned = Snapshot { secrets: ClusterSecrets::new("prod", []), ..provisioning() }.plan();
+    assert!(only_changes(&planned) && message(&planned).contains("prod-ca"));
+}
+
+#[test]
+fn says_what_would_need_another_machine_and_touches_none() {
+    let edits: [(fn(&mut KubeadmControlPlane), &str); 5] = [
+        (|cp| cp.spec.replicas = Some(3), "asks for 3 replicas"),
+        (|cp| cp.spec.version = "1.35.0".parse().unwrap(), "spec.version is v1.35.0"),
+        (|cp| cp.spec.machine_template.spec.infrastructure_ref.name = "small".into(), "was made from large"),
+        (|cp| cp.spec.kubeadm_config_spec.as_mut().unwrap().verbosity = Some(5), "kubeadmConfigSpec.verbosity"),
+        (|cp| cp.spec.rollout = parse(json!({"after": minute(1)})), "rollout.after has passed"),
+    ];
+    for (edit, words) in edits {
+        let mut snapshot = running();
+        edit(snapshot.edit());
+        let planned = snapshot.plan();
+        assert!(message(&planned).contains(words) && message(&planned).contains("not supported yet"), "{planned:?}");
+        assert!(only_changes(&planned) && patches(&planned).iter().all(|patch| patch.get("spec").is_none()));
+    }
+}
+
+#[test]
+fn labels_and_timeouts_reach_the_machine_in_place() {
+    let mut snapshot = running();
+    snapshot.edit().spec.machine_template.metadata = parse(json!({"labels": {"tier": "gold"}}));
+    snapshot.edit().spec.machine_template.spec.deletion = parse(json!({"nodeDrainTimeoutSeconds": 5}));
+    let planned = snapshot.plan();
+    assert_eq!(patches(&planned).iter().filter(|patch| patch["metadata"]["labels"]["tier"] == "gold").count(), 3);
+    assert_eq!(patches(&planned)[2]["spec"], json!({"deletion": {"nodeDrainTimeoutSeconds": 5}}));
+    assert_eq!(planned.outcome.blocker(), None);
+}
+
+#[test]
+fn a_crashing_component_is_named() {
+    let crashing = json!({"containerStatuses": [{"name": "c", "image": "", "imageID": "", "ready": false, "restartCount": 9,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]});
+    let planned = Snapshot { workload: workload(crashing), ..running() }.plan();
+    assert!(planned.is_false(COMPONENTS_HEALTHY) && planned.is_false(AVAILABLE));
+    assert!(planned.condition(AVAILABLE).unwrap().message.contains("kube-scheduler-n1 is in CrashLoopBackOff"));
+}
+
+#[test]
+fn health_stands_for_five_minutes_without_a_connection_and_is_then_unknown() {
+    let snapshot =
+        Snapshot { workload: WorkloadState::Unreachable { since: minute(0), cause: "refused".into() }, ..running() };
+    let early = snapshot.plan();
+    assert_eq!((early.is_true(COMPONENTS_HEALTHY), early.wake_at), (true, Some(minute(5))));
+    let late = plan(&snapshot, minute(5));
+    assert_eq!(late.condition(COMPONENTS_HEALTHY).unwrap().reason, "HealthUnknown");
+    assert!(only_changes(&late));
+}
+
+#[test]
+fn a_deleted_machine_is_held_only_once_it_has_a_clusters_data() {
+    let release = json!({"metadata": {"annotations": {PRE_TERMINATE_HOOK: null}}});
+    let mut early = Snapshot { workload: running().workload, ..provisioning() };
+    early.machine().metadata.deletion_timestamp = parse(json!(minute(0)));
+    let planned = early.plan();
+    assert!(patches(&planned) == [&release] && only_changes(&planned) && !planned.object.is_initialized());
+
+    let mut late = running();
+    late.machine().metadata.deletion_timestamp = parse(json!(minute(0)));
+    assert!(!patches(&late.plan()).contains(&&release));
+    assert_eq!(late.plan().outcome.reason(), Some("MachineDeletionHeld"));
+}
+
+#[test]
+fn adopts_an_ownerless_machine_and_keeps_off_anothers() {
+    let mut snapshot = running();
+    snapshot.machine().metadata.owner_references.as_mut().unwrap()[0].name = "other".into();
+    assert_eq!((snapshot.plan().actions.len(), snapshot.plan().outcome.reason()), (0, Some("ForeignMachine")));
+    snapshot.machine().metadata.owner_references = None;
+    assert_eq!(patches(&snapshot.plan())[0]["metadata"]["ownerReferences"][0]["name"], "cp");
+}
+
+#[test]
+fn deletion_takes_workers_then_machines_then_secrets() {
+    let mut snapshot = running();
+    snapshot.edit().metadata.deletion_timestamp = parse(json!(minute(0)));
+    snapshot.workers.push(Arc::default());
+    assert_eq!(
+        (snapshot.plan().actions.len(), snapshot.plan().outcome.reason()),
+        (0, Some("WaitingForWorkersDeletion"))
+    );
+
+    snapshot.workers.clear();
+    let planned = snapshot.plan();
+    assert_eq!(patches(&planned), [&json!({"metadata": {"annotations": {PRE_TERMINATE_HOOK: null}}})]);
+    assert_eq!((deletions(&planned), planned.release), (vec!["Machine cp-xxxxx".into()], false));
+
+    snapshot.members.clear();
+    assert_eq!((deletions(&snapshot.plan()).len(), snapshot.plan().release), (5, true));
+}
