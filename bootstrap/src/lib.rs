@@ -14,33 +14,20 @@ pub mod render;
 mod token;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::core::Machine;
 use rudderpost_api::group;
-use rudderpost_runtime::{Controller, Error, Group, Plan, Result, View, Writer, rbac};
+use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, View, Writer, rbac};
 
 use self::observe::Snapshot;
 use self::plan::Action;
+pub use self::token::TokenTtl;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// How long a bootstrap token outlives its last refresh.
-    pub token_ttl: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { token_ttl: Duration::from_mins(15) }
-    }
-}
-
-pub fn group(options: Options) -> Group {
-    let token_ttl = SignedDuration::try_from(options.token_ttl).unwrap_or(token::LONGEST_TTL);
-    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.clamp(token::SHORTEST_TTL, token::LONGEST_TTL) })
+pub fn group(token_ttl: TokenTtl) -> Group {
+    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.0 })
 }
 
 pub fn rules() -> Vec<PolicyRule> {
@@ -62,7 +49,7 @@ struct Bootstrap {
 
 impl Controller for Bootstrap {
     type Kind = KubeadmConfig;
-    type Snapshot = (Snapshot, Option<rudderpost_runtime::Connection>);
+    type Snapshot = (Snapshot, Option<Connection>);
     type Action = Action;
 
     const FINALIZER: Option<&'static str> = None;

@@ -1,5 +1,6 @@
 //! Bootstrap tokens, and their Secrets in the workload cluster.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -15,15 +16,30 @@ pub const DATA_KEY: &str = "bootstrap-token";
 pub const NAMESPACE: &str = "kube-system";
 /// Lets the controller watch its own tokens, and no other Secret of the workload cluster.
 pub const LABEL: &str = "rudderpost.cluster.x-k8s.io/bootstrap-token";
-/// An expiry has whole seconds, so anything shorter would be due for refresh as soon as it is written.
-pub const SHORTEST_TTL: SignedDuration = SignedDuration::from_secs(6);
-pub const LONGEST_TTL: SignedDuration = SignedDuration::from_hours(24 * 365);
 
 const ID_LENGTH: usize = 6;
 const SECRET_LENGTH: usize = 16;
 const ALPHABET: &[u8] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 const SECRET_KEY: &str = "token-secret";
 const EXPIRY_KEY: &str = "expiration";
+
+/// How long a token outlives its last refresh.
+#[derive(Clone, Copy, Debug)]
+pub struct TokenTtl(pub(crate) SignedDuration);
+
+impl FromStr for TokenTtl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // An expiry has whole seconds, so a shorter token could be due for refresh as soon as it is written.
+        let allowed = SignedDuration::from_secs(6)..=SignedDuration::from_hours(8760);
+        text.parse()
+            .ok()
+            .filter(|ttl| allowed.contains(ttl))
+            .map(Self)
+            .ok_or("give a time from 6s to 8760h, such as 15m")
+    }
+}
 
 /// A public ID, a dot and a secret.
 #[derive(Clone, Debug)]

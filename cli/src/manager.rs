@@ -47,6 +47,9 @@ pub struct Args {
     /// Where to serve /metrics, without TLS or authentication, or 0 for nowhere
     #[arg(long, default_value = "127.0.0.1:8080", value_parser = parse_listen, value_name = "[HOST]:PORT")]
     diagnostics_address: Listen,
+    /// How long a Machine's token for joining outlives its last refresh
+    #[arg(long, default_value = "15m", value_name = "DURATION")]
+    bootstrap_token_ttl: rudderpost_bootstrap::TokenTtl,
     /// The format of the log on standard error
     #[arg(long, default_value = "text", value_name = "FORMAT")]
     logging_format: LogFormat,
@@ -61,8 +64,8 @@ impl Args {
     fn group(&self, controllers: Controllers) -> Group {
         match controllers {
             Controllers::Core => Group::new("core"),
-            Controllers::Bootstrap => Group::new("bootstrap"),
-            Controllers::Controlplane => Group::new("controlplane"),
+            Controllers::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
+            Controllers::Controlplane => rudderpost_controlplane::group(),
             Controllers::Ssh => Group::new("ssh"),
         }
     }

@@ -7,8 +7,12 @@ use rudderpost_runtime::rbac::rule;
 use serde_json::{Value, json};
 
 pub fn all() -> Vec<(&'static str, [Value; 2])> {
-    let groups: [(&str, Vec<PolicyRule>); 4] =
-        [("core", Vec::new()), ("bootstrap", Vec::new()), ("controlplane", Vec::new()), ("ssh", Vec::new())];
+    let groups: [(&str, Vec<PolicyRule>); 4] = [
+        ("core", Vec::new()),
+        ("bootstrap", rudderpost_bootstrap::rules()),
+        ("controlplane", rudderpost_controlplane::rules()),
+        ("ssh", Vec::new()),
+    ];
     groups
         .into_iter()
         .map(|(group, rules)| (group, [json!(cluster_role(group, rules)), json!(lease_role(group))]))

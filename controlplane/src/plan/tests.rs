@@ -66,7 +66,9 @@ fn provisioning() -> Snapshot {
             match action {
                 Action::WriteSecret(task) => secrets.push(Arc::new(task.make().unwrap())),
                 Action::CreateMachine(machine, naming) => {
-                    let machine = named(*machine, &naming.name("xxxxx")).into();
+                    let mut machine = named(*machine, &naming.name("xxxxx"));
+                    machine.metadata.uid = Some("machine".into());
+                    let machine = machine.into();
                     snapshot.members.push(Member { machine, config: None, infrastructure: None });
                 }
                 Action::Create(new) if new.resource.kind == "KubeadmConfig" => {
