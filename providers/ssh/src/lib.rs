@@ -1,11 +1,19 @@
 //! The infrastructure provider for hosts that are reached over SSH.
+//!
+//! ```text
+//! controllers --> cloud_config   bootstrap data to a script
+//!      |--------> host           inspect, mark, start, read the log, clean: scripts that run as root
+//!                   '--> transport   SSH with pinned keys, deadlines and sudo
+//! ```
 
 pub mod api;
 pub mod cloud_config;
+mod controllers;
 pub mod host;
 mod shell;
 pub mod transport;
 
+pub use controllers::{group, rules};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use rudderpost_api::crd;
 

@@ -53,3 +53,9 @@ pub struct Initialization {
     /// The provider has done its part.
     pub provisioned: Option<bool>,
 }
+
+impl SSHCluster {
+    pub fn endpoint_host(&self) -> Option<&str> {
+        self.spec.control_plane_endpoint.as_ref()?.host.as_deref()
+    }
+}

@@ -35,9 +35,9 @@ pub struct SSHMachineSpec {
     pub command_failure_policy: Option<CommandFailurePolicy>,
     /// The host that the machine has chosen. The controller writes it.
     pub claim: Option<MachineClaim>,
-    /// How many hosts the machine has given back without a finished run. The controller writes it.
+    /// How often a worker has begun anew after its run was interrupted. The controller writes it.
     #[schemars(range(min = 0))]
-    pub abandoned_claims: Option<i32>,
+    pub retries: Option<i32>,
     /// `ssh://<SSHHost>/<claim ID>`. The controller writes it once the bootstrap data has run.
     #[serde(rename = "providerID")]
     pub provider_id: Option<ProviderId>,
@@ -59,6 +59,8 @@ pub struct MachineClaim {
     /// The SSHHost's name.
     #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
     pub host: String,
+    /// The bootstrap data may have begun to run on the host.
+    pub started: Option<bool>,
 }
 
 impl MachineClaim {
@@ -66,9 +68,13 @@ impl MachineClaim {
         ProviderId::new(format!("ssh://{}/{}", self.host, self.id))
     }
 
-    /// Whether `provider_id` comes from any claim on the same SSHHost.
-    pub fn shares_host_with(&self, provider_id: &str) -> bool {
-        provider_id.starts_with(&format!("ssh://{}/", self.host))
+    /// Whether `provider_id` comes from any claim on this SSHHost.
+    pub fn is_on_host(provider_id: &str, host: &str) -> bool {
+        provider_id.starts_with(&format!("ssh://{host}/"))
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.started == Some(true)
     }
 }
 

@@ -15,6 +15,9 @@ rudderpost_api::conditioned!(SSHHost, SSHCluster, SSHMachine);
 pub const CLAIM_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/claimed-host";
 pub const MACHINE_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-machine";
 
+/// On a claimed SSHHost: the Secret that has been given [`CLAIM_FINALIZER`] for it. No host is marked without it.
+pub const HELD_CREDENTIALS: &str = "rudderpost.cluster.x-k8s.io/held-credentials";
+
 /// On a provisioned SSHMachine: its Node carries its ProviderID.
 pub const NODE_LINKED: &str = "NodeLinked";
 

@@ -18,12 +18,12 @@ pub const ENDPOINT_HOST_UNAVAILABLE: &str = "EndpointHostUnavailable";
 pub const NODE_NAME_TAKEN: &str = "NodeNameTaken";
 pub const PROVIDER_ID_MISMATCH: &str = "ProviderIDMismatch";
 pub const ENDPOINT_MISSING: &str = "EndpointMissing";
-pub const CLAIM_LOST: &str = "ClaimLost";
 
 // How a bootstrap fails.
 pub const INVALID_BOOTSTRAP_DATA: &str = "InvalidBootstrapData";
 pub const BOOTSTRAP_FAILED: &str = "BootstrapFailed";
 pub const INTERRUPTED: &str = "Interrupted";
+pub const CLAIM_LOST: &str = "ClaimLost";
 
 // A host in good order.
 pub const CHECKING: &str = "Checking";
@@ -45,5 +45,5 @@ pub const CLAIM_ORPHANED: &str = "ClaimOrphaned";
 
 /// Whether a machine with this reason has failed to bootstrap, so that waiting longer cannot help.
 pub fn is_failure(reason: &str) -> bool {
-    [INVALID_BOOTSTRAP_DATA, BOOTSTRAP_FAILED, INTERRUPTED].contains(&reason)
+    [INVALID_BOOTSTRAP_DATA, BOOTSTRAP_FAILED, INTERRUPTED, CLAIM_LOST].contains(&reason)
 }

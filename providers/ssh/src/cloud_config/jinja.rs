@@ -22,18 +22,6 @@ pub struct Variables {
 }
 
 impl Variables {
-    /// Stands in for a host, to check a document while there is none.
-    pub fn example() -> Self {
-        Self {
-            hostname: "host".into(),
-            machine_id: "id".into(),
-            instance_id: "claim".into(),
-            provider_id: "ssh://host/claim".into(),
-            node_address: Some("192.0.2.1".into()),
-            failure_domain: Some("domain".into()),
-        }
-    }
-
     fn context(&self) -> Value {
         let domain = self.failure_domain.as_deref().unwrap_or_default();
         let mut meta_data = json!({

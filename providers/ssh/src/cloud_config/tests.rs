@@ -25,7 +25,7 @@ impl Sandbox {
     fn run_again(&self, document: &str, policy: CommandFailurePolicy) {
         let folder = self.0.path();
         let data = format!("## template: jinja\n#cloud-config\n{}", document.replace('@', folder.to_str().unwrap()));
-        let script = compile(data.as_bytes(), &Variables::example(), policy).unwrap();
+        let script = compile(data.as_bytes(), &variables(), policy).unwrap();
         fs::write(folder.join("script"), script.expose_secret()).unwrap();
         Command::new("/bin/sh").arg(folder.join("script")).arg(folder).output().unwrap();
     }
@@ -42,8 +42,19 @@ impl Sandbox {
     }
 }
 
+fn variables() -> Variables {
+    Variables {
+        hostname: "host".into(),
+        machine_id: "id".into(),
+        instance_id: "claim".into(),
+        provider_id: "ssh://host/claim".into(),
+        node_address: Some("192.0.2.1".into()),
+        failure_domain: None,
+    }
+}
+
 fn refusal(data: &str) -> String {
-    compile(data.as_bytes(), &Variables::example(), Fail).unwrap_err().to_string()
+    compile(data.as_bytes(), &variables(), Fail).unwrap_err().to_string()
 }
 
 fn gzip(bytes: &[u8]) -> String {
@@ -159,6 +170,6 @@ fn refuses_documents_that_would_exhaust_the_manager() {
 
 #[test]
 fn text_without_the_template_line_is_not_expanded() {
-    let script = compile(b"\xef\xbb\xbf#cloud-config\r\nruncmd: ['echo {{ x }}']\r\n", &Variables::example(), Fail);
+    let script = compile(b"\xef\xbb\xbf#cloud-config\r\nruncmd: ['echo {{ x }}']\r\n", &variables(), Fail);
     assert!(script.unwrap().expose_secret().contains("'echo {{ x }}'"));
 }

@@ -28,7 +28,7 @@ pub enum Marker {
     Foreign {
         holder: String,
     },
-    /// No marker, and this claim has been cleaned away.
+    /// No marker and no Kubernetes, and this claim has been cleaned away.
     Released,
     Ours(Run),
 }
@@ -53,12 +53,17 @@ pub enum Run {
 }
 
 impl Inspection {
+    /// Whether the host runs no Kubernetes and belongs to nobody.
+    pub fn is_bare(&self) -> bool {
+        matches!(self.marker, Marker::Clean | Marker::Released)
+    }
+
     pub(super) fn read(reply: &Reply) -> Result<Self, Error> {
         let marker = match (reply.get("marker"), reply.get("kubernetes")) {
             (Some("ours"), _) => Marker::Ours(Run::read(reply)?),
-            (Some("released"), _) => Marker::Released,
+            (Some("released"), None) => Marker::Released,
             (Some("none"), None) => Marker::Clean,
-            (Some("none"), Some(evidence)) => Marker::Occupied { evidence: redact::line(evidence) },
+            (Some("none" | "released"), Some(evidence)) => Marker::Occupied { evidence: redact::line(evidence) },
             _ => {
                 let machine = reply.all("holder").find_map(|line| line.strip_prefix("machine "));
                 Marker::Foreign { holder: machine.map_or("an unknown machine".into(), redact::line) }

@@ -1,0 +1,123 @@
+//! SSHCluster: there is nothing to create, so it is provisioned as soon as its endpoint is known.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rudderpost_api::condition::READY;
+use rudderpost_api::core::Cluster;
+use rudderpost_api::meta::FailureDomain;
+use rudderpost_api::{Condition, MetaExt, annotations};
+use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
+
+use super::endpoint;
+use crate::api::{Initialization, SSHCluster, SSHHost, reasons};
+
+/// The limit of the Cluster's schema.
+const MAX_FAILURE_DOMAINS: usize = 100;
+
+pub struct Clusters;
+
+pub struct Snapshot {
+    object: Arc<SSHCluster>,
+    cluster: Option<Arc<Cluster>>,
+    hosts: Vec<Arc<SSHHost>>,
+}
+
+impl Controller for Clusters {
+    type Kind = SSHCluster;
+    type Snapshot = Snapshot;
+    type Action = Infallible;
+
+    const FINALIZER: Option<&'static str> = None;
+
+    async fn observe(&self, object: Arc<SSHCluster>, view: &View) -> Result<Snapshot> {
+        Ok(Snapshot { object, cluster: view.cluster(), hosts: view.list_all().await? })
+    }
+
+    fn plan(Snapshot { object, cluster, hosts }: &Snapshot, _now: Timestamp) -> Plan<SSHCluster, Infallible> {
+        let mut plan = Plan::new(&**object);
+        if object.annotation(annotations::MANAGED_BY).is_some() || object.is_deleting() {
+            plan.hold_status = true;
+            return plan;
+        }
+        let not_ready = |reason, message: &str| Condition::new(READY, false, reason).with_message(message);
+        let name = object.name();
+        let Some(cluster) = cluster else {
+            let message = format!("SSHCluster {name} is waiting for a Cluster to name it in spec.infrastructureRef");
+            plan.set(not_ready(reasons::WAITING_FOR_CLUSTER, &message));
+            plan.wait(reasons::WAITING_FOR_CLUSTER, message);
+            return plan;
+        };
+        let Some(endpoint) = endpoint::of(cluster).or(object.endpoint_host()) else {
+            let message = format!(
+                "SSHCluster {name} has no endpoint. Set spec.controlPlaneEndpoint to your load balancer, or to the \
+                 address of the host for the control plane"
+            );
+            plan.set(not_ready(reasons::ENDPOINT_MISSING, &message));
+            plan.stall(reasons::ENDPOINT_MISSING, message);
+            return plan;
+        };
+        plan.status().failure_domains = failure_domains(endpoint, hosts);
+        plan.status().initialization = Some(Initialization { provisioned: Some(true) });
+        plan.set(Condition::plain(READY, true));
+        plan
+    }
+
+    async fn apply(&self, action: Infallible, _: &Snapshot, _: &Writer) -> Result<()> {
+        match action {}
+    }
+}
+
+fn failure_domains(endpoint: &str, hosts: &[Arc<SSHHost>]) -> Vec<FailureDomain> {
+    let pinned = hosts.iter().find(|host| endpoint::is_at(endpoint, host));
+    let names: BTreeSet<_> = hosts.iter().filter_map(|host| host.spec.failure_domain.as_ref()).collect();
+    let domain = |name: &String| FailureDomain {
+        name: name.clone(),
+        control_plane: Some(pinned.is_none_or(|host| host.spec.failure_domain.as_ref() == Some(name))),
+        ..Default::default()
+    };
+    names.into_iter().take(MAX_FAILURE_DOMAINS).map(domain).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rudderpost_api::Conditioned;
+    use rudderpost_runtime::metadata;
+
+    use super::super::fixtures::{NOW, cluster, edit, host};
+    use super::*;
+
+    fn snapshot(endpoint: &str) -> Snapshot {
+        let in_rack = |number, rack: &str| edit(host(number), |host| host.spec.failure_domain = Some(rack.into()));
+        let hosts = vec![in_rack(1, "b"), in_rack(2, "a"), in_rack(3, "a"), host(4)];
+        Snapshot { object: Arc::default(), cluster: Some(cluster(endpoint)), hosts }
+    }
+
+    fn domains(endpoint: &str) -> Vec<(String, bool)> {
+        let mut plan = Clusters::plan(&snapshot(endpoint), NOW);
+        assert!(plan.is_true(READY));
+        plan.status().failure_domains.drain(..).map(|domain| (domain.name, domain.control_plane.unwrap())).collect()
+    }
+
+    #[test]
+    fn offers_the_hosts_domains_and_to_a_pinned_control_plane_only_its_own() {
+        assert_eq!(domains("lb.example.com"), [("a".into(), true), ("b".into(), true)]);
+        assert_eq!(domains("192.0.2.1"), [("a".into(), false), ("b".into(), true)]);
+    }
+
+    #[test]
+    fn is_not_provisioned_without_an_endpoint() {
+        let plan = Clusters::plan(&Snapshot { cluster: Some(Arc::default()), ..snapshot("x") }, NOW);
+        assert_eq!((plan.outcome.reason(), plan.object.status), (Some(reasons::ENDPOINT_MISSING), None));
+    }
+
+    #[test]
+    fn stands_aside_when_something_else_manages_it() {
+        let mark =
+            |object: &mut SSHCluster| metadata::set_annotation(&mut object.metadata, annotations::MANAGED_BY, "");
+        let plan = Clusters::plan(&Snapshot { object: edit(Arc::default(), mark), ..snapshot("x") }, NOW);
+        assert!(plan.hold_status && plan.object.status.is_none());
+    }
+}

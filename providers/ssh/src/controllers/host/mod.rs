@@ -1,0 +1,172 @@
+//! SSHHost: checks the host, keeps its credentials while it is claimed, and cleans it when it is released.
+
+pub mod credentials;
+mod plan;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::Cluster;
+use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
+
+use super::readings::{Access, Reading, Readings};
+use super::{HOSTS_AT_ONCE, nodes};
+use crate::api::{ClaimPhase, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
+use crate::transport::{self, HostKey};
+
+pub struct Hosts {
+    checks: Arc<Readings>,
+    /// The attempts to clean that failed.
+    cleanings: Readings,
+}
+
+pub struct Snapshot {
+    pub host: Arc<SSHHost>,
+    pub credentials: credentials::Secrets,
+    /// The SSHMachine that the claim names. `None` only if the API server says so.
+    pub holder: Option<Arc<SSHMachine>>,
+    pub contact: Contact,
+    pub failed_cleaning: Option<Reading>,
+    /// What `apply` needs.
+    pub means: Option<Means>,
+}
+
+pub enum Contact {
+    /// The host had no pinned key, and presented this one.
+    FirstKey(HostKey),
+    Read(Reading),
+    /// The host is being deleted, and nothing of ours is on it.
+    Needless,
+}
+
+pub struct Means {
+    access: Access,
+    /// The cluster that the host is leaving, if that lives on.
+    workload: Option<Connection>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    Change(Box<Change>),
+    /// Cleans the host, and if that succeeds, removes the claim.
+    Clean(HostClaim),
+}
+
+impl Hosts {
+    pub fn new(checks: Arc<Readings>) -> Self {
+        Self { checks, cleanings: Readings::default() }
+    }
+
+    async fn contact(&self, host: &SSHHost, access: &Access) -> Contact {
+        if host.is_deleting() && host.spec.claim.is_none() {
+            return Contact::Needless;
+        }
+        let on_first_use = host.spec.host_key_policy == Some(HostKeyPolicy::TrustOnFirstUse);
+        if on_first_use
+            && host.spec.host_keys.is_empty()
+            && self.checks.standing(access).is_none()
+            && let Ok(target) = transport::Target::of(host)
+        {
+            return match transport::fetch_host_key(&target.address, target.port).await {
+                Ok(key) => Contact::FirstKey(key),
+                Err(error) => Contact::Read(self.checks.record_error(access, error)),
+            };
+        }
+        Contact::Read(self.checks.inspect(access, false).await)
+    }
+
+    async fn clean(&self, claim: &HostClaim, host: &SSHHost, means: &Means, writer: &Writer) -> Result<()> {
+        let cleaned = async {
+            let mut connection = means.access.connect().await?;
+            writer.check_leader().map_err(|error| transport::Error::CommandFailed(error.to_string()))?;
+            connection.clean(&claim.id).await?;
+            connection.inspect(Some(&claim.id)).await
+        };
+        let inspection = match cleaned.await {
+            Ok(inspection) => inspection,
+            Err(error) => {
+                self.cleanings.record_error(&means.access, error);
+                return Ok(());
+            }
+        };
+        tracing::info!(machine = claim.machine, "cleaned SSHHost {}", host.name());
+
+        // Core deletes only a Node that it has linked. The next Machine on this host would delete what is left, so a
+        // cluster that does not answer need not keep the host out of the pool.
+        if let Some(workload) = means.workload.as_ref().filter(|_| inspection.is_bare()) {
+            let all = workload.nodes().await.unwrap_or_default();
+            for node in all.iter().filter(|node| nodes::is_stale(node, &inspection.facts, host.name())) {
+                if let Err(error) = workload.writer().delete(&Target::of(&**node)).await {
+                    tracing::warn!("{error}");
+                }
+            }
+        }
+        match Change::of(host, |host| host.spec.claim = None) {
+            Some(change) => writer.change(&change).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Controller for Hosts {
+    type Kind = SSHHost;
+    type Snapshot = Snapshot;
+    type Action = Action;
+
+    /// Only a claimed host has one, so that the pool can be deleted without a manager.
+    const FINALIZER: Option<&'static str> = None;
+    const CONCURRENCY: usize = HOSTS_AT_ONCE;
+
+    fn cluster_name(host: &SSHHost) -> Option<&str> {
+        Some(&host.spec.claim.as_ref()?.cluster)
+    }
+
+    async fn observe(&self, host: Arc<SSHHost>, view: &View) -> Result<Snapshot> {
+        let claim = host.spec.claim.as_ref();
+        let secret: Option<Arc<Secret>> = view.user_secret(&host.spec.credentials_ref.name).await?;
+        let access = Access::new(&*host, &host, secret.as_deref(), claim.map(|claim| &*claim.id), view.waker());
+
+        let (mut holder, mut workload) = (None, None);
+        if let Some(claim) = claim {
+            holder = view.get::<SSHMachine>(&claim.machine).await?;
+            if !holder.as_ref().is_some_and(|holder| plan::holds(holder, claim)) {
+                holder = view.get_live(&claim.machine).await?;
+            }
+            // What becomes of an orphaned claim depends on its marker, which may be newer than the last reading.
+            if claim.phase == ClaimPhase::Held
+                && !holder.as_ref().is_some_and(|holder| plan::holds(holder, claim))
+                && self.checks.last(&access).is_some_and(|reading| reading.result.is_ok())
+            {
+                self.checks.forget(&*host);
+            }
+            if claim.phase == ClaimPhase::Releasing
+                && let Some(cluster) = view.get_live::<Cluster>(&claim.cluster).await?
+            {
+                if cluster.is_paused() {
+                    return Err(Error::Stale(format!("Cluster {}", claim.cluster)));
+                }
+                workload = view.workload(&cluster).connection().filter(|_| !cluster.is_deleting()).cloned();
+            }
+        }
+        let contact = self.contact(&host, &access).await;
+        let credentials = credentials::observe(&host, secret, view).await?;
+        let failed_cleaning = self.cleanings.last(&access);
+        Ok(Snapshot { host, credentials, holder, contact, failed_cleaning, means: Some(Means { access, workload }) })
+    }
+
+    fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<SSHHost, Action> {
+        plan::plan(snapshot, now)
+    }
+
+    async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
+        match (action, &snapshot.means) {
+            (Action::Change(change), _) => writer.change(&change).await,
+            (Action::Clean(claim), Some(means)) => self.clean(&claim, &snapshot.host, means, writer).await,
+            (Action::Clean(_), None) => Err(Error::other("the host was not observed")),
+        }
+    }
+}

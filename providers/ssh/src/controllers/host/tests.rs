@@ -1,0 +1,121 @@
+use jiff::SignedDuration;
+use rudderpost_api::condition::READY;
+use rudderpost_api::{Conditioned, annotations};
+use rudderpost_runtime::metadata;
+use serde_json::json;
+
+use super::credentials::Secrets;
+use super::*;
+use crate::api::ClaimPhase::{Held, Releasing};
+use crate::api::HostState::{Available, Checking, Claimed, Cleaning, Quarantined};
+use crate::api::{CLAIM_FINALIZER, HELD_CREDENTIALS, HostState, reasons};
+use crate::controllers::fixtures::{self, *};
+use crate::host::{Marker, Run};
+
+fn snapshot(host: Arc<SSHHost>, reading: Reading) -> Snapshot {
+    let credentials =
+        Secrets { current: Some(fixtures::credentials("key", host.spec.claim.is_some())), unused: vec![] };
+    let holder = Some(claimant(true));
+    Snapshot { host, credentials, holder, contact: Contact::Read(reading), failed_cleaning: None, means: None }
+}
+
+fn ours() -> Reading {
+    reading(Marker::Ours(Run::Succeeded))
+}
+
+fn cleaning() -> Arc<SSHHost> {
+    troubled(claimed(host(1), CLAIM, Releasing), Cleaning, reasons::CLEANING_HOST)
+}
+
+fn cleans(snapshot: &Snapshot, now: Timestamp) -> bool {
+    Hosts::plan(snapshot, now).actions.iter().any(|action| matches!(action, Action::Clean(_)))
+}
+
+fn assert_shows(snapshot: &Snapshot, state: HostState, reason: &str) {
+    let plan = Hosts::plan(snapshot, NOW);
+    assert_eq!((plan.object.state(), plan.condition(READY).unwrap().reason.as_str()), (state, reason));
+    assert_eq!(plan.actions, []);
+    assert_eq!(plan.object.spec, snapshot.host.spec);
+}
+
+#[test]
+fn only_a_clean_host_that_answers_is_available() {
+    assert_shows(&snapshot(host(1), reading(Marker::Clean)), Available, reasons::AVAILABLE);
+    assert_shows(&snapshot(host(1), no_answer()), Checking, reasons::HOST_UNREACHABLE);
+    let occupied = reading(Marker::Occupied { evidence: "x".into() });
+    assert_shows(&snapshot(host(1), occupied), Quarantined, reasons::FOREIGN_KUBERNETES);
+    assert_shows(
+        &snapshot(host(1), reading(Marker::Foreign { holder: "x".into() })),
+        Quarantined,
+        reasons::FOREIGN_MARKER,
+    );
+}
+
+#[test]
+fn a_held_host_is_never_cleaned_even_if_it_is_deleted_or_its_machine_is_missing() {
+    let held = || claimed(host(1), CLAIM, Held);
+    assert_shows(&snapshot(deleted(held(), SignedDuration::ZERO), ours()), Claimed, reasons::CLAIMED);
+    assert_shows(&Snapshot { holder: None, ..snapshot(held(), ours()) }, Claimed, reasons::CLAIM_ORPHANED);
+    assert_shows(&Snapshot { holder: None, ..snapshot(held(), no_answer()) }, Claimed, reasons::HOST_UNREACHABLE);
+}
+
+#[test]
+fn a_claim_that_landed_after_its_machine_gave_up_is_released() {
+    let late =
+        Snapshot { holder: Some(ssh_machine("m")), ..snapshot(claimed(host(1), CLAIM, Held), reading(Marker::Clean)) };
+    assert_eq!(Hosts::plan(&late, NOW).object.phase_of(CLAIM), Some(Releasing));
+}
+
+#[test]
+fn shows_cleaning_and_then_cleans_unless_the_machine_is_paused() {
+    assert_shows(&snapshot(claimed(host(1), CLAIM, Releasing), ours()), Cleaning, reasons::CLEANING_HOST);
+    assert!(cleans(&snapshot(cleaning(), ours()), NOW));
+    let paused = edit(claimant(true), |holder| metadata::set_annotation(&mut holder.metadata, annotations::PAUSED, ""));
+    assert!(!cleans(&Snapshot { holder: Some(paused), ..snapshot(cleaning(), ours()) }, NOW));
+}
+
+#[test]
+fn a_host_that_cannot_be_cleaned_keeps_its_claim_and_is_retried_by_the_clock() {
+    assert_shows(&snapshot(cleaning(), no_answer()), Quarantined, reasons::HOST_UNREACHABLE);
+    let failed = Reading { result: Err(transport::Error::CommandFailed("/x is still mounted".into())), due: LATER };
+    let dirty = Snapshot { failed_cleaning: Some(failed), ..snapshot(cleaning(), ours()) };
+    assert_shows(&dirty, Quarantined, reasons::CLEANING_FAILED);
+    assert!(cleans(&dirty, LATER));
+}
+
+#[test]
+fn records_the_credentials_only_after_they_are_held() {
+    let fresh = edit(claimed(host(1), CLAIM, Held), |host| host.metadata.annotations = None);
+    let credentials = Secrets { current: Some(fixtures::credentials("key", false)), unused: vec![] };
+    let plan = Hosts::plan(&Snapshot { credentials, ..snapshot(fresh.clone(), ours()) }, NOW);
+    assert!(
+        matches!(&plan.actions[..], [Action::Change(change)] if change.patch()["metadata"]["finalizers"] == json!([CLAIM_FINALIZER]))
+    );
+    assert_eq!(plan.object.annotation(HELD_CREDENTIALS), None);
+    assert_eq!(Hosts::plan(&snapshot(fresh, ours()), NOW).object.annotation(HELD_CREDENTIALS), Some("key"));
+}
+
+#[test]
+fn a_released_host_keeps_its_finalizer_until_its_secret_is_free() {
+    let released = edit(cleaning(), |host| host.spec.claim = None);
+    assert_eq!(credentials::given_up(&released).collect::<Vec<_>>(), ["key"]);
+    let keeps_finalizer = |held| {
+        let credentials = Secrets { current: None, unused: vec![fixtures::credentials("key", held)] };
+        let plan = Hosts::plan(
+            &Snapshot { credentials, contact: Contact::Needless, ..snapshot(released.clone(), ours()) },
+            NOW,
+        );
+        (metadata::has_finalizer(&plan.object.metadata, CLAIM_FINALIZER), plan.actions.len())
+    };
+    assert_eq!((keeps_finalizer(true), keeps_finalizer(false)), ((true, 1), (false, 0)));
+}
+
+#[test]
+fn without_credentials_a_claim_goes_only_if_the_host_was_never_marked() {
+    let keeps_claim = |host| {
+        let plan = Hosts::plan(&Snapshot { credentials: Secrets::default(), ..snapshot(host, no_answer()) }, NOW);
+        plan.object.spec.claim.is_some()
+    };
+    assert!(keeps_claim(cleaning()));
+    assert!(!keeps_claim(edit(cleaning(), |host| host.metadata.annotations = None)));
+}

@@ -1,0 +1,168 @@
+//! The stage in which the machine holds its host and the bootstrap data has not finished.
+
+use jiff::Timestamp;
+use rudderpost_api::{MetaExt, secrets};
+use rudderpost_runtime::{Target, secret_value};
+use secrecy::SecretString;
+
+use super::plan::{MachinePlan, choose_again, fail, wait};
+use super::{Action, Snapshot, provisioned, release};
+use crate::api::{Facts, HELD_CREDENTIALS, MachineClaim, SSHHost, reasons};
+use crate::cloud_config::{self, Variables};
+use crate::controllers::nodes;
+use crate::host::{Marker, Run};
+
+/// A host that goes down in every run, as with `reboot` among the commands, must not be wiped for ever.
+const MAX_RETRIES: i32 = 2;
+
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, host: &SSHHost, now: Timestamp) {
+    let Some(reading) = &snapshot.reading else { return };
+    plan.wake(reading.due);
+    let name = host.name();
+    let inspection = match &reading.result {
+        Ok(inspection) => inspection,
+        Err(error) => return wait(plan, error.reason(), format!("SSHHost {name}: {error}")),
+    };
+    match &inspection.marker {
+        Marker::Ours(Run::NotStarted) => start(plan, snapshot, claim, host, &inspection.facts, now),
+        Marker::Ours(Run::Running { step }) => {
+            wait(plan, reasons::BOOTSTRAPPING, format!("SSHHost {name} is running step {step}"));
+        }
+        Marker::Ours(Run::Succeeded) => {
+            plan.object.spec.provider_id = Some(claim.provider_id());
+            provisioned::report(plan, host, Some(&inspection.facts));
+            plan.event(reasons::PROVISIONED, format!("The bootstrap data has run on SSHHost {name}"));
+        }
+        Marker::Ours(Run::Failed { step, exit_code, log_tail }) => {
+            let message = format!(
+                "Step {step} failed with exit code {exit_code} on SSHHost {name}. Correct the cause and delete the \
+                 Machine; `rudderpost logs machine {}` shows the whole log, which ends:\n{log_tail}",
+                snapshot.machine.as_ref().map_or("", |machine| machine.name())
+            );
+            fail(plan, reasons::BOOTSTRAP_FAILED, message);
+        }
+        Marker::Ours(Run::Interrupted { step, rebooted }) => {
+            let event = if *rebooted { "rebooted" } else { "had its run killed" };
+            let cause = format!("SSHHost {name} {event} during step {step}");
+            if may_retry(snapshot) {
+                plan.warning(reasons::INTERRUPTED, format!("{cause}; cleaning it to begin anew"));
+                release::give_back(plan, host);
+            } else {
+                fail(plan, reasons::INTERRUPTED, format!("{cause}. Delete the Machine, so that its host is cleaned"));
+            }
+        }
+        // The run may still be going on somewhere, so there must not be another.
+        _ if claim.has_started() => {
+            let message = format!(
+                "SSHHost {name} has lost this machine's marker: it was reinstalled, or its address leads to another \
+                 server. Correct the address, or delete the Machine"
+            );
+            fail(plan, reasons::CLAIM_LOST, message);
+        }
+        Marker::Clean if host.annotation(HELD_CREDENTIALS).is_none() => {
+            wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {name} is being claimed"));
+        }
+        Marker::Clean => {
+            if compile(plan, snapshot, claim, host, &inspection.facts).is_some() {
+                plan.actions.extend(host.spec.claim.clone().map(Action::Mark));
+                look_again(plan, now);
+            }
+        }
+        Marker::Occupied { .. } | Marker::Foreign { .. } | Marker::Released => release::give_back(plan, host),
+    }
+}
+
+/// The run has begun, but the claim is being released or is gone.
+pub fn after_losing_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim) {
+    if may_retry(snapshot) {
+        plan.object.spec.retries = Some(retries(snapshot) + 1);
+        choose_again(plan);
+    } else {
+        let message =
+            format!("SSHHost {} was released or deleted during the bootstrap. Delete the Machine", claim.host);
+        fail(plan, reasons::CLAIM_LOST, message);
+    }
+}
+
+fn retries(snapshot: &Snapshot) -> i32 {
+    snapshot.object.spec.retries.unwrap_or_default()
+}
+
+/// A control plane may have joined etcd, which only its owner can undo.
+fn may_retry(snapshot: &Snapshot) -> bool {
+    !snapshot.is_control_plane() && retries(snapshot) < MAX_RETRIES
+}
+
+fn start(
+    plan: &mut MachinePlan,
+    snapshot: &Snapshot,
+    claim: &MachineClaim,
+    host: &SSHHost,
+    facts: &Facts,
+    now: Timestamp,
+) {
+    let Some(script) = compile(plan, snapshot, claim, host, facts) else { return };
+    if let Some(cluster) = snapshot.cluster.as_ref().filter(|cluster| cluster.control_plane_initialized())
+        && snapshot.nodes.is_none()
+    {
+        let message =
+            format!("SSHHost {} cannot join until the API server of Cluster {} answers", host.name(), cluster.name());
+        return wait(plan, reasons::WAITING_FOR_WORKLOAD_CLUSTER, message);
+    }
+    // kubeadm refuses to join over a Ready Node, and takes over any other along with its old ProviderID.
+    let all = snapshot.nodes.iter().flatten();
+    let (stale, others): (Vec<_>, Vec<_>) = all.partition(|node| nodes::is_stale(node, facts, host.name()));
+    if others.iter().any(|node| node.name() == facts.hostname) {
+        let message = format!(
+            "SSHHost {} is named {}, and so is the Node of another server. Rename the host, or delete that Node if its \
+             server is gone",
+            host.name(),
+            facts.hostname
+        );
+        return wait(plan, reasons::NODE_NAME_TAKEN, message);
+    }
+    plan.object.spec.claim = Some(MachineClaim { started: Some(true), ..claim.clone() });
+    plan.actions.extend(stale.into_iter().map(|node| Action::DeleteNode(Target::of(&**node))));
+    plan.act(Action::Start { claim_id: claim.id.clone(), script });
+    look_again(plan, now);
+}
+
+fn look_again(plan: &mut MachinePlan, now: Timestamp) {
+    plan.hold_status = true;
+    plan.wake(now);
+}
+
+/// The script for this host. If there can be none, the plan says why.
+pub fn compile(
+    plan: &mut MachinePlan,
+    snapshot: &Snapshot,
+    claim: &MachineClaim,
+    host: &SSHHost,
+    facts: &Facts,
+) -> Option<SecretString> {
+    let name = snapshot.data_secret_name().unwrap_or_default();
+    let Some(secret) = &snapshot.bootstrap_data else {
+        let message =
+            format!("The Machine's bootstrap data, Secret {name}, does not exist. Create it, or correct the name");
+        wait(plan, reasons::WAITING_FOR_BOOTSTRAP_DATA, message);
+        return None;
+    };
+    let variables = Variables {
+        hostname: facts.hostname.clone(),
+        machine_id: facts.machine_id.clone(),
+        instance_id: claim.id.clone(),
+        provider_id: claim.provider_id().to_string(),
+        node_address: host.spec.node_address.clone().or_else(|| facts.address.clone()),
+        failure_domain: host.spec.failure_domain.clone(),
+    };
+    let policy = snapshot.object.spec.command_failure_policy.unwrap_or_default();
+    let compiled = match secret_value(secret, secrets::VALUE_KEY) {
+        Some(data) => cloud_config::compile(data, &variables, policy).map_err(|error| error.to_string()),
+        None => Err(format!("it has no key {}", secrets::VALUE_KEY)),
+    };
+    let refuse = |cause| {
+        let message = format!("The bootstrap data in Secret {name} is refused, and nothing has run: {cause}");
+        fail(plan, reasons::INVALID_BOOTSTRAP_DATA, message);
+    };
+    compiled.map_err(refuse).ok()
+}

@@ -1,0 +1,154 @@
+//! SSHMachine: claims a host, runs the bootstrap data there, links the Node, and releases the host.
+
+mod bootstrap;
+mod choose;
+mod observe;
+mod plan;
+mod provisioned;
+mod release;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Secret};
+use kube::ResourceExt;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::{MetaExt, labels};
+use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
+use secrecy::SecretString;
+
+use super::HOSTS_AT_ONCE;
+use super::readings::{Access, Reading, Readings};
+use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
+use crate::transport;
+
+pub struct Machines {
+    runs: Readings,
+    /// The SSHHost controller's readings, to tell it when they are outdated.
+    checks: Arc<Readings>,
+}
+
+/// Only what the machine's stage needs is filled in.
+#[derive(Default)]
+pub struct Snapshot {
+    pub object: Arc<SSHMachine>,
+    pub machine: Option<Arc<Machine>>,
+    pub cluster: Option<Arc<Cluster>>,
+    /// The host in `spec.claim`. If it does not show the claim, that is the API server's word, not the cache's.
+    pub host: Option<Arc<SSHHost>>,
+    pub pool: Pool,
+    pub bootstrap_data: Option<Arc<Secret>>,
+    pub reading: Option<Reading>,
+    /// `None` while the workload cluster does not answer.
+    pub nodes: Option<Vec<Arc<Node>>>,
+    /// What `apply` needs.
+    pub access: Option<Access>,
+    pub workload: Option<Connection>,
+}
+
+/// What there is to choose from.
+#[derive(Default)]
+pub struct Pool {
+    pub hosts: Vec<Arc<SSHHost>>,
+    /// The endpoints of all clusters in the namespace.
+    pub endpoints: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    /// Stores a new claim ID on the machine, with this host's name.
+    Choose {
+        host: String,
+    },
+    ChangeHost(Change),
+    Mark(HostClaim),
+    Start {
+        claim_id: String,
+        script: SecretString,
+    },
+    DeleteNode(Target),
+    ChangeNode(Change),
+}
+
+impl Snapshot {
+    fn data_secret_name(&self) -> Option<&str> {
+        self.machine.as_ref()?.spec.bootstrap.data_secret_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    fn is_control_plane(&self) -> bool {
+        self.object.label(labels::CONTROL_PLANE).is_some()
+            || self.machine.as_deref().is_some_and(Machine::is_control_plane)
+    }
+}
+
+impl Machines {
+    pub fn new(checks: Arc<Readings>) -> Self {
+        Self { runs: Readings::default(), checks }
+    }
+}
+
+impl Controller for Machines {
+    type Kind = SSHMachine;
+    type Snapshot = Snapshot;
+    type Action = Action;
+
+    const FINALIZER: Option<&'static str> = Some(MACHINE_FINALIZER);
+    /// Every machine that waits for a host is woken by every change to any host.
+    const COALESCE: Duration = Duration::from_millis(50);
+    const CONCURRENCY: usize = HOSTS_AT_ONCE;
+
+    async fn observe(&self, object: Arc<SSHMachine>, view: &View) -> Result<Snapshot> {
+        observe::observe(self, object, view).await
+    }
+
+    fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<SSHMachine, Action> {
+        plan::plan(snapshot, now)
+    }
+
+    async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
+        let unobserved = || Error::other("the host or its cluster was not observed");
+        let workload = || snapshot.workload.as_ref().map(Connection::writer).ok_or_else(unobserved);
+        match action {
+            Action::Choose { host } => {
+                let claim = MachineClaim { id: format!("{:020x}", rand::random::<u128>() >> 48), host, started: None };
+                match Change::of(&*snapshot.object, |object| object.spec.claim = Some(claim)) {
+                    Some(change) => writer.change(&change).await,
+                    None => Ok(()),
+                }
+            }
+            Action::ChangeHost(change) => writer.change(&change).await,
+            Action::DeleteNode(node) => workload()?.delete(&node).await,
+            Action::ChangeNode(change) => workload()?.change(&change).await,
+            Action::Mark(claim) => {
+                let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
+                let namespace = snapshot.object.namespace().unwrap_or_default();
+                let marked = async {
+                    let mut host = self.connect(access, writer).await?;
+                    host.mark(&namespace, &claim).await.map(|()| host)
+                };
+                self.runs.record_change(access, marked.await);
+                Ok(())
+            }
+            Action::Start { claim_id, script } => {
+                let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
+                let started = async {
+                    let mut host = self.connect(access, writer).await?;
+                    host.start(&claim_id, &script).await.map(|()| host)
+                };
+                self.runs.record_change(access, started.await);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Machines {
+    /// Logging in can take long enough for the lease to run out.
+    async fn connect(&self, access: &Access, writer: &Writer) -> Result<crate::host::Host, transport::Error> {
+        let host = self.runs.connect(access).await?;
+        writer.check_leader().map(|()| host).map_err(|error| transport::Error::CommandFailed(error.to_string()))
+    }
+}

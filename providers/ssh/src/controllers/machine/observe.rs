@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_runtime::{Result, View, Workload};
+
+use super::{Machines, Pool, Snapshot, choose};
+use crate::api::{ClaimPhase, MachineClaim, SSHCluster, SSHHost, SSHMachine};
+use crate::controllers::endpoint;
+use crate::controllers::readings::Access;
+use crate::host::{Marker, Run};
+
+pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) -> Result<Snapshot> {
+    let mut snapshot = Snapshot { object: object.clone(), cluster: view.cluster(), ..Default::default() };
+    if let Some(name) = object.owner_name::<Machine>() {
+        snapshot.machine = view.get(name).await?;
+    }
+    let claim = object.spec.claim.as_ref();
+    if let Some(claim) = claim {
+        snapshot.host = view.get::<SSHHost>(&claim.host).await?;
+        if snapshot.host.as_ref().is_none_or(|host| host.phase_of(&claim.id).is_none()) {
+            snapshot.host = view.get_live(&claim.host).await?;
+        }
+    }
+
+    if object.is_deleting() {
+        machines.runs.forget(&*object);
+    } else if let Some(provider_id) = &object.spec.provider_id {
+        connect(&mut snapshot, view);
+        if let Some(workload) = &snapshot.workload {
+            let linked = workload.nodes_with(provider_id).await?;
+            snapshot.nodes = Some(if linked.is_empty() { workload.nodes().await? } else { linked });
+        }
+    } else if let Some(name) = snapshot.data_secret_name().map(str::to_owned) {
+        match claim {
+            Some(claim) => observe_host(machines, &mut snapshot, claim, view).await?,
+            None => snapshot.pool = pool(view).await?,
+        }
+        let marker = snapshot.reading.as_ref().and_then(|reading| Some(&reading.result.as_ref().ok()?.marker));
+        let about_to_start = marker == Some(&Marker::Ours(Run::NotStarted));
+        if claim.is_none() || marker == Some(&Marker::Clean) || about_to_start {
+            snapshot.bootstrap_data = view.user_secret(&name).await?;
+        }
+        if about_to_start {
+            connect(&mut snapshot, view);
+            if let Some(workload) = &snapshot.workload {
+                snapshot.nodes = Some(workload.nodes().await?);
+            }
+        }
+    }
+    Ok(snapshot)
+}
+
+async fn observe_host(machines: &Machines, snapshot: &mut Snapshot, claim: &MachineClaim, view: &View) -> Result<()> {
+    let Some(host) = snapshot.host.as_deref() else { return Ok(()) };
+    let free = choose::is_free(host) && !claim.has_started();
+    if !free && host.phase_of(&claim.id) != Some(ClaimPhase::Held) {
+        machines.runs.forget(&*snapshot.object);
+        return Ok(());
+    }
+    let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
+    let access = Access::new(&*snapshot.object, host, secret.as_deref(), Some(&claim.id), view.waker());
+    let reading = machines.runs.inspect(&access, true).await;
+
+    // The host's status may be minutes old. It should not go on offering a host that is unfit, nor keep facts that
+    // the run has changed.
+    let marker = reading.result.as_ref().ok().map(|inspection| &inspection.marker);
+    if (free && marker != Some(&Marker::Clean)) || marker == Some(&Marker::Ours(Run::Succeeded)) {
+        machines.checks.expire(host);
+    }
+    (snapshot.access, snapshot.reading) = (Some(access), Some(reading));
+    Ok(())
+}
+
+async fn pool(view: &View) -> Result<Pool> {
+    let (clusters, infrastructure) = (view.list_all::<Cluster>().await?, view.list_all::<SSHCluster>().await?);
+    // A Cluster that is new or paused has not copied its SSHCluster's endpoint yet.
+    let of_clusters = clusters.iter().filter_map(|cluster| endpoint::of(cluster));
+    let endpoints = of_clusters.chain(infrastructure.iter().filter_map(|cluster| cluster.endpoint_host()));
+    Ok(Pool { endpoints: endpoints.map(str::to_owned).collect(), hosts: view.list_all().await? })
+}
+
+fn connect(snapshot: &mut Snapshot, view: &View) {
+    if let Some(Workload::Connected(connection)) = snapshot.cluster.as_ref().map(|cluster| view.workload(cluster)) {
+        snapshot.workload = Some(connection);
+    }
+}

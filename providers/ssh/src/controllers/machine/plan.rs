@@ -1,0 +1,123 @@
+//! Finds the machine's stage, and holds the stages up to the claim on the SSHHost.
+
+use jiff::Timestamp;
+use rudderpost_api::condition::READY;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::{Condition, MetaExt};
+use rudderpost_runtime::{Change, Plan, metadata};
+
+use super::{Action, Snapshot, bootstrap, choose, provisioned, release};
+use crate::api::{
+    CLAIM_FINALIZER, ClaimPhase, HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine, reasons,
+};
+use crate::host::Marker;
+
+pub type MachinePlan = Plan<SSHMachine, Action>;
+
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
+    let object = &*snapshot.object;
+    let mut plan = Plan::new(object);
+    if object.is_deleting() {
+        release::plan(&mut plan, snapshot, now);
+    } else if let Some(provider_id) = &object.spec.provider_id {
+        provisioned::plan(&mut plan, snapshot, provider_id);
+    } else if let Some((machine, cluster)) = prerequisites(&mut plan, snapshot) {
+        match &object.spec.claim {
+            None => choose_host(&mut plan, snapshot, machine, cluster),
+            Some(claim) => match snapshot.host.as_deref() {
+                Some(host) if host.phase_of(&claim.id) == Some(ClaimPhase::Held) => {
+                    bootstrap::plan(&mut plan, snapshot, claim, host, now);
+                }
+                _ if claim.has_started() => bootstrap::after_losing_host(&mut plan, snapshot, claim),
+                Some(host) if choose::is_free(host) => claim_host(&mut plan, snapshot, claim, host, cluster),
+                // The host has changed since the choice, so a write that is still on its way can no longer land.
+                _ => choose_again(&mut plan),
+            },
+        }
+    }
+    plan
+}
+
+/// Reports progress, or something that the machine recovers from by itself once it is put right.
+pub fn wait(plan: &mut MachinePlan, reason: &str, message: impl Into<String>) {
+    let message = message.into();
+    plan.set(Condition::new(READY, false, reason).with_message(&message));
+    plan.wait(reason, message);
+}
+
+pub fn fail(plan: &mut MachinePlan, reason: &str, message: String) {
+    plan.set(Condition::new(READY, false, reason).with_message(&message));
+    plan.stall(reason, message);
+}
+
+fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(&'a Machine, &'a Cluster)> {
+    let (reason, awaited) = match (snapshot.machine.as_deref(), snapshot.cluster.as_deref()) {
+        (None, _) => (reasons::WAITING_FOR_MACHINE, "a Machine to name it in spec.infrastructureRef".into()),
+        (Some(machine), None) => (reasons::WAITING_FOR_CLUSTER, format!("Cluster {}", machine.spec.cluster_name)),
+        // Only the run is followed to its end; nothing new begins.
+        (Some(machine), Some(cluster))
+            if snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started) =>
+        {
+            return Some((machine, cluster));
+        }
+        (Some(machine), _) if machine.is_deleting() => {
+            (reasons::WAITING_FOR_MACHINE, format!("the deletion of Machine {}", machine.name()))
+        }
+        (_, Some(cluster)) if !cluster.infrastructure_provisioned() => {
+            (reasons::WAITING_FOR_CLUSTER_INFRASTRUCTURE, format!("the infrastructure of Cluster {}", cluster.name()))
+        }
+        (Some(machine), _) if snapshot.data_secret_name().is_none() => {
+            (reasons::WAITING_FOR_BOOTSTRAP_DATA, format!("the bootstrap data of Machine {}", machine.name()))
+        }
+        (Some(machine), Some(cluster)) => return Some((machine, cluster)),
+    };
+    wait(plan, reason, format!("SSHMachine {} is waiting for {awaited}", snapshot.object.name()));
+    None
+}
+
+fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, cluster: &Cluster) {
+    let host = match choose::choose(snapshot, machine, cluster) {
+        Ok(host) => host,
+        Err(blocker) => return wait(plan, &blocker.reason, blocker.message),
+    };
+    let trial = MachineClaim { id: "trial".into(), host: host.name().into(), started: None };
+    if bootstrap::compile(plan, snapshot, &trial, host, &host.facts().cloned().unwrap_or_default()).is_none() {
+        return;
+    }
+    // The choice is a write to the machine as it was read, so it cannot share a pass with the finalizer's.
+    if metadata::has_finalizer(&snapshot.object.metadata, MACHINE_FINALIZER) {
+        plan.act(Action::Choose { host: host.name().into() });
+    }
+    plan.hold_status = true;
+}
+
+pub fn choose_again(plan: &mut MachinePlan) {
+    plan.object.spec.claim = None;
+    plan.hold_status = true;
+}
+
+fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, host: &SSHHost, cluster: &Cluster) {
+    let Some(reading) = &snapshot.reading else { return };
+    plan.wake(reading.due);
+    // A host that fails here is about to lose its Available state, and then another is chosen.
+    let inspection = match &reading.result {
+        Ok(inspection) => inspection,
+        Err(error) => return wait(plan, error.reason(), format!("SSHHost {}: {error}", host.name())),
+    };
+    match inspection.marker {
+        Marker::Clean => {}
+        Marker::Released => return choose_again(plan),
+        _ => return wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {} is being checked again", host.name())),
+    }
+    if bootstrap::compile(plan, snapshot, claim, host, &inspection.facts).is_none() {
+        return;
+    }
+    let (id, machine, cluster) = (claim.id.clone(), snapshot.object.name().into(), cluster.name().into());
+    let change = Change::of(host, |host| {
+        host.spec.claim = Some(HostClaim { id, machine, cluster, phase: ClaimPhase::Held });
+        metadata::add_finalizer(&mut host.metadata, CLAIM_FINALIZER);
+    });
+    plan.actions.extend(change.map(Action::ChangeHost));
+    plan.event("Claimed", format!("Claimed SSHHost {}", host.name()));
+    plan.hold_status = true;
+}

@@ -1,0 +1,92 @@
+//! The stage after the bootstrap data has run. The machine no longer logs in to its host, so trouble with SSH never
+//! makes a working Node look unready.
+
+use rudderpost_api::condition::READY;
+use rudderpost_api::core::{AddressType, MachineAddress};
+use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
+use rudderpost_runtime::Change;
+
+use super::plan::{MachinePlan, fail};
+use super::{Action, Snapshot};
+use crate::api::{ClaimPhase, Facts, Initialization, NODE_LINKED, SSHHost, reasons};
+use crate::controllers::nodes;
+
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderId) {
+    let claim = snapshot.object.spec.claim.as_ref();
+    let holds = |host: &&SSHHost| claim.and_then(|claim| host.phase_of(&claim.id)) == Some(ClaimPhase::Held);
+    let Some(host) = snapshot.host.as_deref().filter(holds) else {
+        let message = format!("No SSHHost is claimed for {provider_id}. Restore the SSHHost, or delete the Machine");
+        return fail(plan, reasons::CLAIM_LOST, message);
+    };
+    report(plan, host, host.facts());
+    link(plan, snapshot, host, provider_id);
+}
+
+pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {
+    plan.set(Condition::new(READY, true, reasons::PROVISIONED));
+    let status = plan.status();
+    status.initialization = Some(Initialization { provisioned: Some(true) });
+    status.failure_domain = host.spec.failure_domain.clone();
+    if let Some(facts) = facts {
+        let internal = host.spec.node_address.as_ref().or(facts.address.as_ref());
+        let for_ssh = &host.spec.address;
+        let external = if for_ssh.parse::<std::net::IpAddr>().is_ok() {
+            AddressType::ExternalIP
+        } else {
+            AddressType::ExternalDNS
+        };
+        let addresses = [
+            (AddressType::Hostname, Some(&facts.hostname)),
+            (AddressType::InternalIP, internal),
+            (external, Some(for_ssh).filter(|address| Some(*address) != internal)),
+        ];
+        let known = addresses
+            .into_iter()
+            .filter_map(|(type_, address)| Some(MachineAddress { type_, address: address?.clone() }));
+        status.addresses = known.collect();
+    }
+}
+
+fn link(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, provider_id: &ProviderId) {
+    let unlinked = |reason, message: &str| Condition::new(NODE_LINKED, false, reason).with_message(message);
+    let Some(all) = &snapshot.nodes else {
+        // A cluster that does not answer says nothing about its Nodes.
+        if !snapshot.object.is_true(NODE_LINKED) {
+            let message = format!(
+                "SSHHost {} has run its bootstrap data; the cluster's API server does not answer yet",
+                host.name()
+            );
+            plan.set(unlinked(reasons::WAITING_FOR_WORKLOAD_CLUSTER, &message));
+            plan.wait(reasons::WAITING_FOR_WORKLOAD_CLUSTER, message);
+        }
+        return;
+    };
+    if all.iter().any(|node| nodes::provider_id(node) == Some(provider_id.as_str())) {
+        return plan.set(Condition::plain(NODE_LINKED, true));
+    }
+
+    let own: Vec<_> =
+        all.iter().filter(|node| host.facts().is_some_and(|facts| nodes::is_of_host(node, facts))).collect();
+    if let Some(node) = own.iter().find(|node| nodes::provider_id(node).is_none()) {
+        let change =
+            Change::of(&***node, |node| node.spec.get_or_insert_default().provider_id = Some(provider_id.to_string()));
+        plan.actions.extend(change.map(Action::ChangeNode));
+        plan.hold_status = true;
+    } else if let Some(node) = own.first() {
+        let message = format!(
+            "Node {} has the ProviderID {}, not {provider_id}, and it cannot change. Remove the kubelet's provider-id \
+             argument or set it to {{{{ ds.meta_data.provider_id }}}}, and replace the Machine",
+            node.name(),
+            nodes::provider_id(node).unwrap_or_default()
+        );
+        plan.set(unlinked(reasons::PROVIDER_ID_MISMATCH, &message));
+        plan.stall(reasons::PROVIDER_ID_MISMATCH, message);
+    } else {
+        let message = format!(
+            "SSHHost {} has not registered a Node. If that lasts, see journalctl -u kubelet there",
+            host.name()
+        );
+        plan.set(unlinked(reasons::WAITING_FOR_NODE, &message));
+        plan.wait(reasons::WAITING_FOR_NODE, message);
+    }
+}

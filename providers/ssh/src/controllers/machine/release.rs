@@ -1,0 +1,63 @@
+//! Gives the host back. The SSHHost's controller cleans it, and goes on trying after the machine is gone.
+
+use jiff::{SignedDuration, Timestamp};
+use rudderpost_api::annotations::PAUSED;
+use rudderpost_api::condition::READY;
+use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_runtime::Change;
+
+use super::plan::{MachinePlan, wait};
+use super::{Action, Snapshot};
+use crate::api::{ClaimPhase, HostState, SSHHost, reasons};
+
+/// How long a deletion waits for its host to be clean. It outlasts the slowest cleaning and an ordinary reboot.
+pub const DEADLINE: SignedDuration = SignedDuration::from_mins(5);
+
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
+    let object = &snapshot.object;
+    let claim = object.spec.claim.as_ref();
+    let held = snapshot.host.as_deref().and_then(|host| Some((host, host.phase_of(&claim?.id)?)));
+    let host = match held {
+        // Cleaned, never claimed, or another machine's by now.
+        None => return plan.release = true,
+        Some((host, ClaimPhase::Held)) => return give_back(plan, host),
+        Some((host, ClaimPhase::Releasing)) => host,
+    };
+
+    // A replacement would run a second `kubeadm init` beside one that may still be going on.
+    let may_be_initialising = snapshot.is_control_plane()
+        && claim.is_some_and(|claim| claim.has_started())
+        && snapshot
+            .cluster
+            .as_ref()
+            .is_some_and(|cluster| !cluster.control_plane_initialized() && !cluster.is_deleting());
+    if let Some(deleted) = object.metadata.deletion_timestamp.as_ref().filter(|_| !may_be_initialising) {
+        let deadline = deleted.0 + DEADLINE;
+        if now < deadline {
+            plan.wake(deadline);
+        } else if host.state() == HostState::Quarantined {
+            plan.warning("HostQuarantined", format!("SSHHost {} stays quarantined until it is clean", host.name()));
+            return plan.release = true;
+        }
+    }
+    match host.condition(READY).filter(|_| host.state() == HostState::Quarantined) {
+        Some(problem) if may_be_initialising => {
+            let advice = "It may be running kubeadm init, so the machine stays until the host is clean. If the server \
+                          is off for good, remove spec.claim from the SSHHost";
+            wait(plan, &problem.reason, format!("{}. {advice}", problem.message));
+        }
+        Some(problem) => wait(plan, &problem.reason, &problem.message),
+        None if host.has_paused_annotation() => {
+            let message = format!("SSHHost {} is not cleaned while it has the annotation {PAUSED}", host.name());
+            wait(plan, reasons::CLEANING_HOST, message);
+        }
+        None => wait(plan, reasons::CLEANING_HOST, format!("SSHHost {} is being cleaned", host.name())),
+    }
+}
+
+pub fn give_back(plan: &mut MachinePlan, host: &SSHHost) {
+    let change =
+        Change::of(host, |host| host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing));
+    plan.actions.extend(change.map(Action::ChangeHost));
+    wait(plan, reasons::CLEANING_HOST, format!("SSHHost {} is being cleaned", host.name()));
+}

@@ -1,0 +1,276 @@
+use jiff::SignedDuration;
+use rudderpost_api::condition::READY;
+use rudderpost_api::{Conditioned, ProviderId};
+use rudderpost_runtime::{Outcome, metadata};
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::plan::MachinePlan;
+use super::*;
+use crate::api::ClaimPhase::{Held, Releasing};
+use crate::api::{HELD_CREDENTIALS, HostState, NODE_LINKED, reasons};
+use crate::controllers::fixtures::*;
+use crate::host::{Marker, Run};
+
+const PROVIDER_ID: &str = "ssh://h1/claim0001";
+
+fn choosing(endpoint: &str, hosts: impl IntoIterator<Item = Arc<SSHHost>>) -> Snapshot {
+    Snapshot {
+        object: ssh_machine("m"),
+        machine: Some(machine()),
+        cluster: Some(cluster(endpoint)),
+        pool: Pool { hosts: hosts.into_iter().collect(), endpoints: vec![endpoint.into()] },
+        bootstrap_data: Some(bootstrap_data("runcmd: ['echo {{ ds.meta_data.node_address }}']")),
+        ..Default::default()
+    }
+}
+
+fn holding(started: bool, marker: Marker) -> Snapshot {
+    let host = Some(claimed(host(1), CLAIM, Held));
+    Snapshot { object: claimant(started), host, reading: Some(reading(marker)), ..choosing("lb", []) }
+}
+
+fn provisioned(nodes: Option<Vec<Arc<Node>>>) -> Snapshot {
+    let object = edit(claimant(true), |object| object.spec.provider_id = Some(ProviderId::new(PROVIDER_ID)));
+    Snapshot { object, nodes, reading: None, ..holding(true, Marker::Clean) }
+}
+
+fn control_plane(snapshot: Snapshot) -> Snapshot {
+    let label = |object: &mut SSHMachine| metadata::set_label(&mut object.metadata, labels::CONTROL_PLANE, "");
+    Snapshot { object: edit(snapshot.object.clone(), label), ..snapshot }
+}
+
+fn deleting(host: Option<Arc<SSHHost>>, ago: SignedDuration) -> Snapshot {
+    Snapshot { object: deleted(claimant(true), ago), host, ..choosing("lb", []) }
+}
+
+fn plan(snapshot: &Snapshot) -> MachinePlan {
+    Machines::plan(snapshot, NOW)
+}
+
+/// The actions in words, or else the reason for having none.
+fn step(snapshot: &Snapshot) -> String {
+    let plan = plan(snapshot);
+    let words = plan.actions.iter().map(|action| match action {
+        Action::Choose { host } => format!("choose {host}"),
+        Action::ChangeHost(change) => format!("set {}", change.patch()["spec"]["claim"]["phase"].as_str().unwrap()),
+        Action::Mark(_) => "mark".into(),
+        Action::Start { .. } => "start".into(),
+        Action::DeleteNode(node) => format!("delete {}", node.name()),
+        Action::ChangeNode(change) => format!("link {}", change.target().name()),
+    });
+    match words.collect::<Vec<_>>().join(", ") {
+        words if words.is_empty() => plan.outcome.reason().unwrap_or("nothing").into(),
+        words => words,
+    }
+}
+
+fn message(snapshot: &Snapshot) -> String {
+    plan(snapshot).condition(READY).unwrap().message.clone()
+}
+
+#[test]
+fn chooses_no_host_without_bootstrap_data_that_can_run() {
+    let ready = || choosing("lb", [host(1)]);
+    assert_eq!(step(&ready()), "choose h1");
+    for name in [None, Some(String::new())] {
+        let machine = Some(edit(machine(), |machine| machine.spec.bootstrap.data_secret_name = name));
+        assert_eq!(step(&Snapshot { machine, ..ready() }), reasons::WAITING_FOR_BOOTSTRAP_DATA);
+    }
+    assert_eq!(step(&Snapshot { bootstrap_data: None, ..ready() }), reasons::WAITING_FOR_BOOTSTRAP_DATA);
+    let unsupported = Snapshot { bootstrap_data: Some(bootstrap_data("mounts: []")), ..ready() };
+    assert_eq!(step(&unsupported), reasons::INVALID_BOOTSTRAP_DATA);
+    assert!(message(&unsupported).contains("uses mounts"));
+}
+
+#[test]
+fn passes_over_hosts_that_are_taken_going_or_not_checked_since_they_changed() {
+    let changed = edit(host(3), |host| host.metadata.generation = Some(2));
+    let snapshot = choosing("lb", [claimed(host(1), "other", Held), deleted(host(2), SignedDuration::ZERO), changed]);
+    assert_eq!(step(&snapshot), reasons::NO_HOST_AVAILABLE);
+    assert!(message(&snapshot).contains("(1 being checked, 1 being deleted, 1 claimed). Add a host"));
+}
+
+#[test]
+fn reports_the_problem_of_the_host_that_it_could_have_had() {
+    let broken = troubled(host(2), HostState::Checking, reasons::AUTHENTICATION_FAILED);
+    let snapshot = choosing("lb", [claimed(host(1), "other", Held), broken]);
+    assert_eq!(step(&snapshot), reasons::AUTHENTICATION_FAILED);
+    assert!(message(&snapshot).ends_with("how to fix it"));
+}
+
+#[test]
+fn takes_only_hosts_that_match_the_selector() {
+    let selector = serde_json::from_value(json!({"matchLabels": {"role": "worker"}})).ok();
+    let object = edit(ssh_machine("m"), |object| object.spec.host_selector = selector);
+    let worker = edit(host(2), |host| metadata::set_label(&mut host.metadata, "role", "worker"));
+    assert_eq!(step(&Snapshot { object: object.clone(), ..choosing("lb", [host(1), worker]) }), "choose h2");
+    assert!(message(&Snapshot { object, ..choosing("lb", [host(1)]) }).contains("no SSHHost with role=worker"));
+}
+
+#[test]
+fn an_endpoint_on_a_host_pins_the_control_plane_and_keeps_workers_off() {
+    for number in 1..=3 {
+        let pinned = control_plane(choosing(&format!("192.0.2.{number}"), (1..=3).map(host)));
+        assert_eq!(step(&pinned), format!("choose h{number}"));
+    }
+    assert_eq!(step(&choosing("192.0.2.1", [host(1)])), reasons::NO_HOST_AVAILABLE);
+    let second = control_plane(choosing("192.0.2.1", [claimed(host(1), "other", Held), host(2)]));
+    assert_eq!(step(&second), reasons::ENDPOINT_HOST_UNAVAILABLE);
+    assert!(message(&second).contains("room for one control-plane Machine"));
+}
+
+#[test]
+fn a_failure_domain_binds_a_worker_and_guides_a_control_plane() {
+    let machine = || Some(edit(machine(), |machine| machine.spec.failure_domain = Some("a".into())));
+    for number in 1..=3 {
+        let in_a = edit(host(number), |host| host.spec.failure_domain = Some("a".into()));
+        let snapshot = Snapshot { machine: machine(), ..choosing("lb", [host(4), in_a, host(5)]) };
+        assert_eq!(step(&control_plane(snapshot)), format!("choose h{number}"));
+    }
+    let elsewhere = || Snapshot { machine: machine(), ..choosing("lb", [host(4)]) };
+    assert_eq!(step(&elsewhere()), reasons::NO_HOST_AVAILABLE);
+    assert_eq!(step(&control_plane(elsewhere())), "choose h4");
+}
+
+#[test]
+fn claims_only_a_host_that_has_just_been_seen_clean() {
+    let chosen = |marker| Snapshot { host: Some(host(1)), ..holding(false, marker) };
+    assert_eq!(step(&chosen(Marker::Clean)), "set Held");
+    assert_eq!(step(&chosen(Marker::Foreign { holder: "x".into() })), reasons::CLAIMING_HOST);
+    assert_eq!(step(&chosen(Marker::Occupied { evidence: "x".into() })), reasons::CLAIMING_HOST);
+    assert_eq!(step(&Snapshot { reading: Some(no_answer()), ..chosen(Marker::Clean) }), reasons::HOST_UNREACHABLE);
+}
+
+#[test]
+fn the_loser_of_a_race_chooses_again_and_leaves_the_host_alone() {
+    let plan = plan(&Snapshot { host: Some(claimed(host(1), "other", Held)), ..holding(false, Marker::Clean) });
+    assert!(plan.actions.is_empty() && plan.object.spec.claim.is_none());
+}
+
+#[test]
+fn marks_once_the_credentials_are_held_and_starts_once_marked() {
+    assert_eq!(step(&holding(false, Marker::Clean)), "mark");
+    let unheld = edit(claimed(host(1), CLAIM, Held), |host| drop(host.annotations_mut().remove(HELD_CREDENTIALS)));
+    assert_eq!(step(&Snapshot { host: Some(unheld), ..holding(false, Marker::Clean) }), reasons::CLAIMING_HOST);
+
+    let host = edit(claimed(host(1), CLAIM, Held), |host| host.spec.node_address = Some("198.51.100.1".into()));
+    let plan = plan(&Snapshot { host: Some(host), ..holding(false, Marker::Ours(Run::NotStarted)) });
+    assert!(plan.object.spec.claim.unwrap().has_started());
+    assert!(
+        matches!(&plan.actions[..], [Action::Start { script, .. }] if script.expose_secret().contains("echo 198.51.100.1"))
+    );
+}
+
+#[test]
+fn a_missing_marker_never_leads_to_a_second_run() {
+    let foreign = || Marker::Foreign { holder: "x".into() };
+    assert_eq!(step(&holding(false, foreign())), "set Releasing");
+    assert_eq!(step(&holding(true, foreign())), reasons::CLAIM_LOST);
+    assert_eq!(step(&holding(true, Marker::Clean)), reasons::CLAIM_LOST);
+    assert_eq!(
+        step(&Snapshot { reading: Some(no_answer()), ..holding(true, Marker::Clean) }),
+        reasons::HOST_UNREACHABLE
+    );
+}
+
+#[test]
+fn deletes_its_hosts_old_node_before_joining_but_never_another_servers() {
+    let with = |node| step(&Snapshot { nodes: Some(vec![node]), ..holding(false, Marker::Ours(Run::NotStarted)) });
+    assert_eq!(with(node("server1", "reinstalled", "old", Some("ssh://h1/earlier"))), "delete server1, start");
+    assert_eq!(with(node("custom", "machine1", "boot1", None)), "delete custom, start");
+    assert_eq!(with(node("server2", "machine1", "boot2", None)), "start");
+    assert_eq!(with(node("server1", "machine1", "boot2", None)), reasons::NODE_NAME_TAKEN);
+    assert_eq!(with(node("server1", "machine1", "boot2", Some("ssh://h10/twin"))), reasons::NODE_NAME_TAKEN);
+}
+
+#[test]
+fn does_not_join_a_cluster_that_does_not_answer() {
+    let status = serde_json::from_value(
+        json!({"initialization": {"infrastructureProvisioned": true, "controlPlaneInitialized": true}}),
+    );
+    let cluster = Some(edit(cluster("lb"), |cluster| cluster.status = status.ok()));
+    let snapshot = Snapshot { cluster, ..holding(false, Marker::Ours(Run::NotStarted)) };
+    assert_eq!(step(&snapshot), reasons::WAITING_FOR_WORKLOAD_CLUSTER);
+}
+
+#[test]
+fn a_failed_step_stalls_with_its_name_code_and_log() {
+    let snapshot =
+        holding(true, Marker::Ours(Run::Failed { step: "runcmd[2]".into(), exit_code: 7, log_tail: "boom".into() }));
+    assert!(
+        matches!(plan(&snapshot).outcome, Outcome::Stalled(blocker) if blocker.reason == reasons::BOOTSTRAP_FAILED)
+    );
+    let message = message(&snapshot);
+    assert!(message.starts_with("Step runcmd[2] failed with exit code 7") && message.ends_with("\nboom"), "{message}");
+}
+
+#[test]
+fn an_interrupted_worker_begins_anew_twice_and_a_control_plane_never() {
+    let interrupted = |retries| Snapshot {
+        object: edit(claimant(true), |object| object.spec.retries = retries),
+        ..holding(true, Marker::Ours(Run::Interrupted { step: "runcmd[0]".into(), rebooted: true }))
+    };
+    assert_eq!(step(&interrupted(Some(1))), "set Releasing");
+    assert_eq!(step(&interrupted(Some(2))), reasons::INTERRUPTED);
+    assert_eq!(step(&control_plane(interrupted(None))), reasons::INTERRUPTED);
+
+    let released = || Snapshot { host: Some(claimed(host(1), CLAIM, Releasing)), ..interrupted(None) };
+    let spec = plan(&released()).object.spec;
+    assert_eq!((spec.claim, spec.retries), (None, Some(1)));
+    assert_eq!(step(&control_plane(released())), reasons::CLAIM_LOST);
+}
+
+#[test]
+fn success_sets_the_provider_id_and_addresses() {
+    let host = edit(claimed(host(1), CLAIM, Held), |host| host.spec.node_address = Some("198.51.100.1".into()));
+    let plan = plan(&Snapshot { host: Some(host), ..holding(true, Marker::Ours(Run::Succeeded)) });
+    assert!(plan.is_true(READY));
+    assert_eq!(plan.object.spec.provider_id.unwrap().as_str(), PROVIDER_ID);
+    let expected = json!([
+        {"type": "Hostname", "address": "server1"},
+        {"type": "InternalIP", "address": "198.51.100.1"},
+        {"type": "ExternalIP", "address": "192.0.2.1"},
+    ]);
+    assert_eq!(json!(plan.object.status.unwrap().addresses), expected);
+}
+
+#[test]
+fn links_its_own_node_once_and_never_a_clones() {
+    let with = |nodes: &[&Arc<Node>]| provisioned(Some(nodes.iter().map(|node| Arc::clone(node)).collect()));
+    let (clone, own) = (node("server2", "machine1", "boot2", None), node("custom", "machine1", "boot1", None));
+    assert_eq!(step(&with(&[&clone])), reasons::WAITING_FOR_NODE);
+    assert_eq!(step(&with(&[&clone, &own])), "link custom");
+    assert_eq!(step(&with(&[&node("server1", "machine1", "boot1", Some("aws:///x"))])), reasons::PROVIDER_ID_MISMATCH);
+    let linked = plan(&with(&[&node("server1", "machine1", "boot1", Some(PROVIDER_ID))]));
+    assert!(linked.is_true(NODE_LINKED) && linked.actions.is_empty());
+}
+
+#[test]
+fn a_provisioned_machine_rebuilds_its_status_without_its_host_or_cluster_answering() {
+    let host = troubled(claimed(host(1), CLAIM, Held), HostState::Claimed, reasons::HOST_UNREACHABLE);
+    let plan = plan(&Snapshot { host: Some(host), ..provisioned(None) });
+    assert!(plan.is_true(READY) && plan.actions.is_empty());
+    assert_eq!(plan.object.status.unwrap().initialization.unwrap().provisioned, Some(true));
+}
+
+#[test]
+fn deletion_releases_only_its_own_claim() {
+    let now = SignedDuration::ZERO;
+    assert_eq!(step(&deleting(Some(claimed(host(1), CLAIM, Held)), now)), "set Releasing");
+    assert!(!plan(&deleting(Some(claimed(host(1), CLAIM, Releasing)), now)).release);
+    for host in [None, Some(host(1)), Some(claimed(host(1), "other", Held))] {
+        let plan = plan(&deleting(host, now));
+        assert!(plan.release && plan.actions.is_empty());
+    }
+}
+
+#[test]
+fn deletion_leaves_a_dead_host_behind_unless_it_may_be_running_kubeadm_init() {
+    let dead = || Some(troubled(claimed(host(1), CLAIM, Releasing), HostState::Quarantined, reasons::HOST_UNREACHABLE));
+    let waiting = plan(&deleting(dead(), SignedDuration::ZERO));
+    assert_eq!((waiting.release, waiting.wake_at), (false, Some(NOW + release::DEADLINE)));
+    assert!(plan(&deleting(dead(), release::DEADLINE)).release);
+    assert!(!plan(&control_plane(deleting(dead(), release::DEADLINE))).release);
+    assert!(!plan(&deleting(Some(claimed(host(1), CLAIM, Held)), release::DEADLINE)).release);
+}

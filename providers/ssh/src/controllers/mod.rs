@@ -1,0 +1,53 @@
+//! The controllers, and the claim protocol between two of them.
+//!
+//! ```text
+//!             SSHMachine controller                          SSHHost controller
+//! claim    1. SSHMachine.spec.claim = random ID, host
+//!          2. SSHHost.spec.claim = Held (compare-and-swap)
+//!                                                         3. finalizer on the credentials
+//!          4. marker on the host, if it is clean
+//!          5. start the run, and follow its journal
+//! release  6. SSHHost.spec.claim = Releasing
+//!                                                         7. clean the host; the marker goes last
+//!                                                         8. remove the claim, then the finalizers
+//! ```
+
+mod cluster;
+mod endpoint;
+#[cfg(test)]
+mod fixtures;
+mod host;
+mod machine;
+mod nodes;
+mod readings;
+#[cfg(test)]
+mod simulation;
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use rudderpost_api::core::Machine;
+use rudderpost_runtime::{Group, rbac};
+
+use self::readings::Readings;
+use crate::api::{SSHCluster, SSHHost, SSHMachine};
+
+/// A pass can wait on a silent host for many seconds, so there must be room for many that do. Each SSH call takes a
+/// thread, and the two controllers together stay below tokio's limit of 512.
+const HOSTS_AT_ONCE: usize = 200;
+
+pub fn group() -> Group {
+    let checks = Arc::<Readings>::default();
+    Group::new("ssh")
+        .with(cluster::Clusters)
+        .with(host::Hosts::new(checks.clone()))
+        .with(machine::Machines::new(checks))
+}
+
+/// The least that the controllers need in the management cluster.
+pub fn rules() -> Vec<PolicyRule> {
+    let own = [rbac::reconcile::<SSHCluster>(), rbac::reconcile::<SSHHost>(), rbac::reconcile::<SSHMachine>()];
+    let others = [rbac::read::<Machine>(), rbac::read_and::<Secret>(&["patch"])];
+    rbac::common().into_iter().chain(own.into_iter().flatten()).chain(others).collect()
+}

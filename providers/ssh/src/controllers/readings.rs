@@ -1,0 +1,203 @@
+//! Paces the polling of hosts by the clock.
+//!
+//! A pass starts whenever anything that it read has changed, which may be many times a second. So it gets the last
+//! reading, unless that is due or the way to reach the host has changed.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Secret;
+use kube::Resource;
+use parking_lot::Mutex;
+use rudderpost_runtime::Waker;
+
+use crate::api::SSHHost;
+use crate::host::{Host, Inspection, Marker, Run};
+use crate::transport::{Credentials, Error, Target};
+
+/// For a host at rest. Nothing relies on it being fresh: the scripts check again before they act.
+const AT_REST: SignedDuration = SignedDuration::from_mins(5);
+
+/// One object's way to a host.
+#[derive(Clone)]
+pub struct Access {
+    reader: String,
+    claim_id: Option<String>,
+    login: Result<(Target, Credentials), Error>,
+    /// Changes with anything that could change the host's answer.
+    version: u64,
+    waker: Waker,
+}
+
+impl Access {
+    pub fn new(
+        reader: &impl Resource,
+        host: &SSHHost,
+        secret: Option<&Secret>,
+        claim_id: Option<&str>,
+        waker: Waker,
+    ) -> Self {
+        let spec = &host.spec;
+        let mut hasher = DefaultHasher::new();
+        (&spec.address, spec.port, &spec.user, &spec.host_keys, &spec.credentials_ref.name, claim_id).hash(&mut hasher);
+        for (key, value) in secret.and_then(|secret| secret.data.as_ref()).into_iter().flatten() {
+            (key, &value.0).hash(&mut hasher);
+        }
+        let credentials = secret.map(Credentials::from_secret).unwrap_or_else(|| {
+            let name = &spec.credentials_ref.name;
+            Err(Error::InvalidCredentials(format!(
+                "Secret {name} does not exist. Create it, or correct credentialsRef"
+            )))
+        });
+        let login = Target::of(host).and_then(|target| Ok((target, credentials?)));
+        Self { reader: uid(reader), claim_id: claim_id.map(str::to_owned), login, version: hasher.finish(), waker }
+    }
+
+    pub async fn connect(&self) -> Result<Host, Error> {
+        let (target, credentials) = self.login.as_ref().map_err(Clone::clone)?;
+        Host::connect(target, credentials).await
+    }
+}
+
+fn uid(object: &impl Resource) -> String {
+    object.meta().uid.clone().unwrap_or_default()
+}
+
+/// What a host last answered, and when to ask again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub result: Result<Inspection, Error>,
+    pub due: Timestamp,
+}
+
+/// The shortest and longest time between two readings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Pace(SignedDuration, SignedDuration);
+
+impl Pace {
+    const RUNNING: Self = Self(SignedDuration::from_millis(500), SignedDuration::from_secs(5));
+    const NEEDS_REPAIR: Self = Self(SignedDuration::from_secs(3), SignedDuration::from_secs(30));
+    /// sshd and fail2ban shut out an address that fails to log in often, and PAM locks accounts.
+    const REFUSED: Self = Self(SignedDuration::from_secs(10), AT_REST);
+    const SETTLED: Self = Self(AT_REST, AT_REST);
+
+    fn after(result: &Result<Inspection, Error>, follow: bool) -> Self {
+        match result.as_ref().map(|inspection| &inspection.marker) {
+            Ok(Marker::Clean | Marker::Ours(Run::NotStarted | Run::Running { .. })) if follow => Self::RUNNING,
+            Ok(Marker::Clean | Marker::Released | Marker::Ours(_)) => Self::SETTLED,
+            Err(Error::AuthenticationFailed { .. } | Error::SudoFailed { .. }) => Self::REFUSED,
+            Ok(Marker::Occupied { .. } | Marker::Foreign { .. }) | Err(_) => Self::NEEDS_REPAIR,
+        }
+    }
+
+    /// Polling adds at most a twentieth to the time that was waited anyway.
+    fn interval(self, waited: SignedDuration) -> SignedDuration {
+        (waited / 20).clamp(self.0, self.1)
+    }
+}
+
+struct Entry {
+    version: u64,
+    reading: Reading,
+    pace: Pace,
+    /// Since when the pace has been the same.
+    since: Timestamp,
+    waker: Waker,
+    /// Kept while a run is followed, to spare the host a login every time.
+    connection: Option<Host>,
+}
+
+/// The last reading of each object.
+#[derive(Default)]
+pub struct Readings(Mutex<HashMap<String, Entry>>);
+
+impl Readings {
+    /// The last reading, due or not, if it was taken in the same way.
+    pub fn last(&self, access: &Access) -> Option<Reading> {
+        self.with_entry(access, |entry| entry.reading.clone())
+    }
+
+    /// The last reading, until it is due.
+    pub fn standing(&self, access: &Access) -> Option<Reading> {
+        self.last(access).filter(|reading| reading.due > Timestamp::now())
+    }
+
+    /// Inspects the host, unless the last reading stands. `follow` is for the reader that waits for the run.
+    pub async fn inspect(&self, access: &Access, follow: bool) -> Reading {
+        if let Some(reading) = self.standing(access) {
+            return reading;
+        }
+        let claim_id = access.claim_id.as_deref();
+        // A kept connection may have died since. That says nothing about the host.
+        if let Some(mut host) = self.take_connection(access)
+            && let Ok(inspection) = host.inspect(claim_id).await
+        {
+            return self.record(access, Ok(inspection), follow.then_some(host));
+        }
+        match access.connect().await {
+            Ok(mut host) => self.record(access, host.inspect(claim_id).await, follow.then_some(host)),
+            Err(error) => self.record_error(access, error),
+        }
+    }
+
+    /// The kept connection, or a new one.
+    pub async fn connect(&self, access: &Access) -> Result<Host, Error> {
+        match self.take_connection(access) {
+            Some(host) => Ok(host),
+            None => access.connect().await,
+        }
+    }
+
+    /// After a change to the host: the next pass looks at it again, or sees why the change failed.
+    pub fn record_change(&self, access: &Access, outcome: Result<Host, Error>) {
+        match outcome {
+            Ok(host) => {
+                self.with_entry(access, |entry| (entry.reading.due, entry.connection) = (Timestamp::now(), Some(host)));
+            }
+            Err(error) => drop(self.record_error(access, error)),
+        }
+    }
+
+    pub fn record_error(&self, access: &Access, error: Error) -> Reading {
+        self.record(access, Err(error), None)
+    }
+
+    /// Has `reader` look at its host again at once.
+    pub fn expire(&self, reader: &impl Resource) {
+        let waker = self.0.lock().get_mut(&uid(reader)).map(|entry| {
+            entry.reading.due = Timestamp::now();
+            entry.waker.clone()
+        });
+        waker.inspect(Waker::wake);
+    }
+
+    /// Also closes the kept connection.
+    pub fn forget(&self, reader: &impl Resource) {
+        self.0.lock().remove(&uid(reader));
+    }
+
+    fn record(&self, access: &Access, result: Result<Inspection, Error>, connection: Option<Host>) -> Reading {
+        let (now, pace) = (Timestamp::now(), Pace::after(&result, connection.is_some()));
+        let since =
+            self.with_entry(access, |entry| (entry.pace == pace).then_some(entry.since)).flatten().unwrap_or(now);
+        let reading = Reading { result, due: now + pace.interval(now.duration_since(since)) };
+        let connection = connection.filter(|_| pace == Pace::RUNNING);
+        let (version, waker) = (access.version, access.waker.clone());
+
+        let mut entries = self.0.lock();
+        // An object that is deleted or paused says nothing, but its entry is never renewed.
+        entries.retain(|_, entry| now.duration_since(entry.reading.due) < AT_REST);
+        entries
+            .insert(access.reader.clone(), Entry { version, reading: reading.clone(), pace, since, waker, connection });
+        reading
+    }
+
+    fn take_connection(&self, access: &Access) -> Option<Host> {
+        self.with_entry(access, |entry| entry.connection.take()).flatten()
+    }
+
+    fn with_entry<T>(&self, access: &Access, work: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+        self.0.lock().get_mut(&access.reader).filter(|entry| entry.version == access.version).map(work)
+    }
+}
