@@ -178,6 +178,10 @@ async fn only_control_plane_host(args: &Args) -> Result<String> {
 fn generate(template: &Input, namespace: Option<&str>, lookup: Lookup) -> Result<String> {
     let mut documents = Vec::new();
     for mut object in template::render(template, lookup)? {
+        // Published templates have these, and clusterctl takes them.
+        for duplicate in object.duplicate_keys() {
+            output::note(format_args!("warning: {duplicate} (the last one is used)"));
+        }
         // This settles which values are text. What it finds wrong is for `up` to report.
         Kinds::get().check(&mut object);
         let namespace = namespace.filter(|_| !CLUSTER_SCOPED.contains(&object.kind()));

@@ -118,7 +118,6 @@ pub fn render(template: &Input, lookup: Lookup) -> Result<Vec<Object>> {
                 variables::retype(node);
             }
         });
-        findings.extend(object.duplicate_keys());
     }
     finding::refuse(&findings, "nothing was generated")?;
     if objects.is_empty() {

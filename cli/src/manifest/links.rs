@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Manifest;
-use super::finding::{Finding, closest};
+use super::finding::{Finding, closest, suggestion};
 use super::kinds::{self, Kinds};
 use super::node::{Content, Path};
 use super::object::{Key, Object};
@@ -73,7 +73,7 @@ impl Manifest {
             } else if !self.may_be_misread(target)
                 && (target.kind != "Namespace" || missing_namespaces.insert(target.name.clone()))
             {
-                findings.push(object.finding(&reference.path, dangling(target, &defined)));
+                findings.push(dangling(object, &reference, &defined));
             }
         }
         self.findings.extend(findings);
@@ -108,26 +108,34 @@ fn missing_entry(
         .then(|| object.finding(&reference.path, format!("Secret {} has no key {entry:?}", reference.target.name)))
 }
 
-fn dangling(target: &Key, defined: &HashMap<Key, &Object>) -> String {
-    let Key { kind, name, namespace, .. } = target;
+fn dangling(object: &Object, reference: &Reference, defined: &HashMap<Key, &Object>) -> Finding {
+    let Key { group, kind, name, namespace } = &reference.target;
     if kind == "Namespace" {
-        return format!("Namespace {name} is neither in the files nor in the management cluster; add it to the file");
+        let message =
+            format!("Namespace {name} is neither in the files nor in the management cluster; add it to the file");
+        return object.finding(&reference.path, message);
     }
     let mut keys: Vec<_> = defined.keys().collect();
     keys.sort();
-    let siblings =
-        keys.iter().filter(|key| (&key.group, &key.kind, &key.namespace) == (&target.group, kind, namespace));
+    let siblings = keys.iter().filter(|key| (&key.group, &key.kind, &key.namespace) == (group, kind, namespace));
     let namesakes = || keys.iter().filter(|key| key.name == *name);
-    let hint = if let Some(other) = namesakes().find(|key| key.kind == *kind && key.group != target.group) {
-        format!("; did you mean apiGroup {}?", other.group)
-    } else if let Some(other) = namesakes().find(|key| key.kind == *kind) {
-        format!("; the one in the files is in namespace {}, and references never leave their own", other.namespace)
-    } else if let Some(other) = closest(name, siblings.map(|key| key.name.as_str())) {
-        format!("; did you mean {other}?")
-    } else if let Some(other) = namesakes().find(|key| key.group == target.group) {
-        format!("; did you mean kind {}?", other.kind)
-    } else {
-        String::new()
+    let kinds = || namesakes().filter(|key| key.group == *group).map(|key| key.kind.as_str());
+    let other_kind =
+        closest(kind, kinds()).or_else(|| kinds().find(|other| other.strip_suffix("Template") == Some(kind)));
+    let beside = |field: &str| reference.path.parent().key(field);
+    let (path, hint) = match (namesakes().find(|key| key.kind == *kind), other_kind) {
+        (Some(other), _) if other.group != *group => (beside("apiGroup"), format!("; did you mean {}?", other.group)),
+        (Some(other), _) => (
+            reference.path.clone(),
+            format!("; the one in the files is in namespace {}, and references never leave their own", other.namespace),
+        ),
+        (None, Some(other)) if reference.path.keys().ends_with(&["name"]) => {
+            (beside("kind"), format!("; did you mean {other}?"))
+        }
+        _ => (reference.path.clone(), suggestion(name, siblings.map(|key| key.name.as_str()))),
     };
-    format!("{kind} {name} is neither in the files nor in namespace {namespace} of the management cluster{hint}")
+    object.finding(
+        &path,
+        format!("{kind} {name} is neither in the files nor in namespace {namespace} of the management cluster{hint}"),
+    )
 }

@@ -52,6 +52,10 @@ impl Path {
         Self([self.0.as_slice(), &[Step::Index(index)]].concat())
     }
 
+    pub fn parent(&self) -> Self {
+        Self(self.0.split_last().map_or_else(Vec::new, |(_, above)| above.to_vec()))
+    }
+
     /// The keys alone, without list positions.
     pub fn keys(&self) -> Vec<&str> {
         self.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None }).collect()

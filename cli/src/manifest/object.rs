@@ -103,19 +103,21 @@ impl Object {
         Finding { file: self.file.to_string(), line, object: self.to_string(), field, message: message.into() }
     }
 
-    /// Reports keys that a mapping has twice, and keeps the first of each.
+    /// Reports keys that a mapping has twice, and keeps the last of each, as kubectl would.
     pub fn duplicate_keys(&mut self) -> Vec<Finding> {
         let mut duplicates = Vec::new();
         self.node.walk(&Path::default(), &mut |path, node| {
             let Content::Map(entries) = &mut node.content else { return };
-            let mut seen = HashMap::new();
-            entries.retain(|(key, value)| match seen.get(key) {
-                Some(first) => {
-                    duplicates.push((value.line, path.key(key), *first));
-                    false
+            let mut seen: HashMap<String, usize> = HashMap::new();
+            for (key, value) in std::mem::take(entries) {
+                if let Some((_, first)) = seen.get(&key).and_then(|position| entries.get_mut(*position)) {
+                    duplicates.push((value.line, path.key(&key), first.line));
+                    *first = value;
+                } else {
+                    seen.insert(key.clone(), entries.len());
+                    entries.push((key, value));
                 }
-                None => seen.insert(key.clone(), value.line).is_none(),
-            });
+            }
         });
         let finding = |(line, path, first): (usize, Path, usize)| {
             let hint = if path.0.len() == 1 { "; is a --- missing between two objects?" } else { "; keep one" };

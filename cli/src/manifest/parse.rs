@@ -69,7 +69,12 @@ pub fn documents(text: &str) -> Vec<Result<Node, SyntaxError>> {
                 None => break,
                 Some(Ok(node)) if node.is_null() => {}
                 Some(Ok(node)) => documents.push(Ok(node)),
-                Some(Err(error)) => {
+                Some(Err(mut error)) => {
+                    // It looks like a space, and the parser trips only later.
+                    let mut above = part.lines().take(error.line.saturating_sub(lines_before));
+                    if let Some(index) = above.position(|line| line.contains('\u{a0}')) {
+                        error.message += &format!("; line {} has a no-break space", lines_before + index + 1);
+                    }
                     documents.push(Err(error));
                     break;
                 }

@@ -137,6 +137,9 @@ fn each_kind_of_mistake_is_one_finding() {
         ("  name: config\n", "", "metadata.name: is required"),
         ("port: 6443}", "port: 6443", "not valid YAML"),
         ("- sync", "- {{ ds.meta_data.x }}", "starts with {{ in quotes"),
+        ("apiVersion: bootstrap", "apiVersion:\u{a0}bootstrap", "line 15 has a no-break space"),
+        ("kind: SSHCluster, name", "kind: SshCluster, name", "infrastructureRef.kind: SshCluster demo is neither"),
+        ("apiGroup: infrastructure.", "apiGroup: ", "did you mean infrastructure.cluster.x-k8s.io?"),
         ("- sync", "- !vault x", "tag is not supported"),
         ("content: |\n        one\n        two", "contentFrom: {secret: {name: s, key: k}}", "Secret s is neither"),
     ] {
