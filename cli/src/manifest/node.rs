@@ -110,8 +110,9 @@ impl Node {
         }
     }
 
+    /// A variable's value of `null` or `~` may yet be text.
     pub fn is_null(&self) -> bool {
-        matches!(&self.content, Content::Scalar(text, style) if resolve(text, *style).is_null())
+        matches!(&self.content, Content::Scalar(text, Style::Plain) if resolve(text, Style::Plain).is_null())
     }
 
     /// The line of the field at `path`, or of the nearest one above it that exists.
