@@ -12,6 +12,8 @@ pub const SET_NAME: &str = "cluster.x-k8s.io/set-name";
 pub const POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
 /// Tells the MachineSets of one MachineDeployment apart.
 pub const TEMPLATE_HASH: &str = "machine-template-hash";
+/// On a Pod: `skip` or `wait-completed`, in place of eviction during a drain.
+pub const DRAIN: &str = "cluster.x-k8s.io/drain";
 pub const INTERRUPTIBLE: &str = "cluster.x-k8s.io/interruptible";
 /// On a CRD: its versions that follow the current contract, joined by underscores.
 pub const CONTRACT_V1BETA2: &str = "cluster.x-k8s.io/v1beta2";

@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use anyhow::Result;
 use clap::{ArgAction, ValueEnum};
+use regex::Regex;
+use rudderpost_core::NodeSync;
 use rudderpost_runtime::{Group, Manager, Settings, lease, logging};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -50,6 +52,12 @@ pub struct Args {
     /// How long a Machine's token for joining outlives its last refresh
     #[arg(long, default_value = "15m", value_name = "DURATION")]
     bootstrap_token_ttl: rudderpost_bootstrap::TokenTtl,
+    /// Also copy the Machine labels whose keys match to their Nodes
+    #[arg(long, value_name = "REGEX")]
+    additional_sync_machine_labels: Vec<Regex>,
+    /// Also copy the Machine annotations whose keys match to their Nodes
+    #[arg(long, value_name = "REGEX")]
+    additional_sync_machine_annotations: Vec<Regex>,
     /// The format of the log on standard error
     #[arg(long, default_value = "text", value_name = "FORMAT")]
     logging_format: LogFormat,
@@ -63,7 +71,10 @@ pub struct Args {
 impl Args {
     fn group(&self, controllers: Controllers) -> Group {
         match controllers {
-            Controllers::Core => Group::new("core"),
+            Controllers::Core => rudderpost_core::group(NodeSync {
+                labels: self.additional_sync_machine_labels.clone(),
+                annotations: self.additional_sync_machine_annotations.clone(),
+            }),
             Controllers::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
             Controllers::Controlplane => rudderpost_controlplane::group(),
             Controllers::Ssh => Group::new("ssh"),

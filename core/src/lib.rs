@@ -1,1 +1,58 @@
-//! The Cluster, Machine, MachineSet and MachineDeployment controllers.
+//! The controllers of `cluster.x-k8s.io`. They know no provider: they reach infrastructure, bootstrap and
+//! control-plane objects through the contract alone.
+//!
+//! ```text
+//! Cluster --> infrastructure cluster, control plane
+//!    '--> MachineDeployment --> MachineSet --> Machine --> bootstrap config, infrastructure machine, Node
+//! ```
+
+mod cluster;
+#[cfg(test)]
+mod fixtures;
+mod health_check;
+mod machine;
+mod machine_deployment;
+mod machine_set;
+mod ownership;
+mod provider;
+mod replicas;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::group;
+use rudderpost_runtime::{Group, rbac};
+
+pub use machine::NodeSync;
+
+pub fn group(node_sync: NodeSync) -> Group {
+    Group::new("core")
+        .with(cluster::ClusterController)
+        .with(machine::MachineController { node_sync: node_sync.into() })
+        .with(machine_set::MachineSetController)
+        .with(machine_deployment::MachineDeploymentController)
+        .with(health_check::HealthCheckController)
+}
+
+pub fn rules() -> Vec<PolicyRule> {
+    let mut rules = Vec::from(rbac::common());
+    rules.extend([
+        rbac::resolve_references(),
+        rbac::read_and::<Secret>(&["create", "patch"]),
+        rbac::read_and::<Cluster>(&["patch"]),
+        rbac::write_status::<Cluster>(),
+        rbac::read_and::<Machine>(&["create", "patch", "delete"]),
+        rbac::write_status::<Machine>(),
+        rbac::read_and::<MachineSet>(&["create", "patch", "delete"]),
+        rbac::write_status::<MachineSet>(),
+        rbac::read_and::<MachineDeployment>(&["patch", "delete"]),
+        rbac::write_status::<MachineDeployment>(),
+    ]);
+    rules.extend(rbac::reconcile::<MachineHealthCheck>());
+    // The contract promises these groups to providers whose kinds are not known here.
+    let verbs = [rbac::READ, &["create", "patch", "delete"]].concat();
+    rules.extend(
+        [group::INFRASTRUCTURE, group::BOOTSTRAP, group::CONTROL_PLANE].map(|name| rbac::rule(name, &["*"], &verbs)),
+    );
+    rules
+}

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::DynamicObject;
 use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cache::{Key, dynamic};
 use crate::process::lease::Tenure;
@@ -136,6 +137,23 @@ impl Writer {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Asks for a Pod's eviction. A refusal by a PodDisruptionBudget is no error: the Pod stays, to be asked again.
+    pub async fn evict(&self, pod: &Target, grace_seconds: Option<u32>) -> Result<()> {
+        let body = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.key.namespace, "name": pod.name()},
+            "deleteOptions": {"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid}},
+        });
+        let (api, params) = (self.server.api(&pod.resource, &pod.key.namespace), PostParams::default());
+        let call =
+            api.create_subresource::<_, Value>("eviction", pod.name(), &params, &body).map(|reply| match reply {
+                Err(kube::Error::Api(status)) if [404, 409, 429].contains(&status.code) => Ok(()),
+                other => other.map(drop),
+            });
+        self.send(format!("evict {pod} in namespace {}", pod.key.namespace), call).await
     }
 
     async fn send<T>(&self, request: String, call: impl Future<Output = kube::Result<T>>) -> Result<T> {

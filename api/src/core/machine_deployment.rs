@@ -44,8 +44,8 @@ pub struct MachineDeploymentSpec {
     /// new object, the autoscaler's minimum, else 1.
     #[schemars(range(min = 0))]
     pub replicas: Option<i32>,
-    /// When and how Machines are replaced. Rollouts are not supported yet: when one is due, the `Stalled` condition
-    /// says so and no Machine is replaced.
+    /// When and how Machines are replaced. Rolling updates are not supported yet: when one is due, the `Stalled`
+    /// condition says so, and an outdated Machine is replaced only once you delete it.
     pub rollout: Option<DeploymentRollout>,
     /// Which Machines count as this deployment's. It must match the template's labels. If empty, the label
     /// `cluster.x-k8s.io/deployment-name` is used.

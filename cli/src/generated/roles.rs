@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 pub fn all() -> Vec<(&'static str, [Value; 2])> {
     let groups: [(&str, Vec<PolicyRule>); 4] = [
-        ("core", Vec::new()),
+        ("core", rudderpost_core::rules()),
         ("bootstrap", rudderpost_bootstrap::rules()),
         ("controlplane", rudderpost_controlplane::rules()),
         ("ssh", Vec::new()),

@@ -80,6 +80,10 @@ pub fn rolling_out(machines: &[Arc<Machine>]) -> Condition {
     about(ROLLING_OUT, "Not up to date", machines, |machine| machine.is_false(UP_TO_DATE))
 }
 
+pub fn remediating(machines: &[Arc<Machine>]) -> Condition {
+    about(REMEDIATING, "Unhealthy", machines, |m| m.is_false(HEALTH_CHECK_SUCCEEDED) && m.is_false(OWNER_REMEDIATED))
+}
+
 /// `MachinesReady`, `MachinesUpToDate`, `ScalingUp`, `ScalingDown` and `Remediating`.
 pub fn replica_conditions(desired: i32, machines: &[Arc<Machine>]) -> [Condition; 5] {
     let current = machines.len() as i32;
@@ -87,13 +91,12 @@ pub fn replica_conditions(desired: i32, machines: &[Arc<Machine>]) -> [Condition
         let message = if holds { format!("Scaling from {current} to {desired} replicas") } else { String::new() };
         Condition::plain(type_, holds).with_message(message)
     };
-    let remediated = |machine: &Machine| machine.is_false(HEALTH_CHECK_SUCCEEDED) && machine.is_false(OWNER_REMEDIATED);
     [
         sum_of_ready(MACHINES_READY, machines),
         sum_of_up_to_date(MACHINES_UP_TO_DATE, machines),
         scaling(SCALING_UP, current < desired),
         scaling(SCALING_DOWN, current > desired),
-        about(REMEDIATING, "Unhealthy", machines, remediated),
+        remediating(machines),
     ]
 }
 

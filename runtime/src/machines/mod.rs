@@ -9,5 +9,5 @@ mod counts;
 mod naming;
 
 pub use clone::{child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure};
-pub use counts::{Counts, replica_conditions, rolling_out, sum_of_ready, sum_of_up_to_date, up_to_date};
-pub use naming::{Naming, random_suffix};
+pub use counts::{Counts, remediating, replica_conditions, rolling_out, sum_of_ready, sum_of_up_to_date, up_to_date};
+pub use naming::{Naming, random_suffix, suffix};

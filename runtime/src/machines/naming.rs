@@ -1,17 +1,18 @@
-use rand::seq::IndexedRandom;
 use rudderpost_api::core::MachineNaming;
 
 /// A Machine's name may become a host name.
 const MAX_LENGTH: usize = 63;
 const SUFFIX_LENGTH: usize = 5;
 
-/// Five random characters. There are no vowels, so that they never spell a word.
 pub fn random_suffix() -> String {
-    let mut random = rand::rng();
-    (0..SUFFIX_LENGTH)
-        .filter_map(|_| b"bcdfghjklmnpqrstvwxz2456789".choose(&mut random))
-        .map(|byte| char::from(*byte))
-        .collect()
+    suffix(rand::random())
+}
+
+/// Five characters that stand for a number. There are no vowels, so that they never spell a word.
+pub fn suffix(number: u32) -> String {
+    let letters = b"bcdfghjklmnpqrstvwxz2456789";
+    let digits = std::iter::successors(Some(number as usize), |rest| Some(rest / letters.len()));
+    digits.take(SUFFIX_LENGTH).map(|rest| char::from(letters[rest % letters.len()])).collect()
 }
 
 /// A checked pattern for the names of one owner's Machines.

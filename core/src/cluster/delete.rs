@@ -1,0 +1,57 @@
+//! Deletes a cluster from the outside in: workers, then the control plane, then the infrastructure.
+
+use std::sync::Arc;
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_runtime::conditions::name_list;
+use rudderpost_runtime::{Object, Plan, Target};
+
+use super::{Action, Snapshot};
+use crate::ownership::deleting;
+use crate::provider::Referenced;
+
+const CONTROL_PLANE_REASON: &str = "WaitingForControlPlaneDeletion";
+
+pub fn has_workers(
+    deployments: &[Arc<MachineDeployment>],
+    sets: &[Arc<MachineSet>],
+    machines: &[Arc<Machine>],
+) -> bool {
+    !deployments.is_empty() || !sets.is_empty() || machines.iter().any(|machine| !machine.is_control_plane())
+}
+
+pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
+    let Snapshot { deployments, sets, machines, .. } = snapshot;
+    if has_workers(deployments, sets, machines) {
+        let workers: Vec<_> = machines.iter().filter(|machine| !machine.is_control_plane()).cloned().collect();
+        let left = [delete_all(plan, deployments), delete_all(plan, sets), delete_all(plan, &workers)];
+        let left: Vec<String> = left.into_iter().flatten().collect();
+        return deleting(plan, "WaitingForWorkersDeletion", format!("Waiting for the deletion of {}", left.join("; ")));
+    }
+    if delete_provider(plan, &snapshot.control_plane, CONTROL_PLANE_REASON) {
+        return;
+    }
+    if let Some(left) = delete_all(plan, machines) {
+        return deleting(plan, CONTROL_PLANE_REASON, format!("Waiting for the deletion of {left}"));
+    }
+    plan.release = !delete_provider(plan, &snapshot.infrastructure, "WaitingForInfrastructureDeletion");
+}
+
+/// Deletes those that have no controller to do it, and names all that are left.
+fn delete_all<K: Object>(plan: &mut Plan<Cluster, Action>, objects: &[Arc<K>]) -> Option<String> {
+    let ours = objects.iter().filter(|object| !object.is_deleting() && object.controller().is_none());
+    plan.actions.extend(ours.map(|object| Action::Delete(Target::of(&**object))));
+    let names: Vec<&str> = objects.iter().map(|object| object.name()).collect();
+    (!names.is_empty()).then(|| name_list(&K::kind(&()), &names))
+}
+
+/// Says whether the object is still there.
+fn delete_provider(plan: &mut Plan<Cluster, Action>, referenced: &Option<Referenced>, reason: &str) -> bool {
+    let Some((referenced, object)) = referenced.as_ref().and_then(|it| Some((it, it.object()?))) else { return false };
+    if !object.object.is_deleting() {
+        plan.act(Action::Delete(Target::provider(object)));
+    }
+    deleting(plan, reason, referenced.waiting_for("be deleted"));
+    true
+}

@@ -1,0 +1,91 @@
+//! A Cluster follows its providers, sums up its Machines, and deletes everything in order.
+
+mod delete;
+mod plan;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::secrets::Purpose;
+use rudderpost_api::{MetaExt, finalizers};
+use rudderpost_runtime::certificates::{ClusterSecrets, Task};
+use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer};
+
+use crate::provider::Referenced;
+
+pub struct ClusterController;
+
+pub struct Snapshot {
+    cluster: Arc<Cluster>,
+    infrastructure: Option<Referenced>,
+    control_plane: Option<Referenced>,
+    deployments: Vec<Arc<MachineDeployment>>,
+    sets: Vec<Arc<MachineSet>>,
+    machines: Vec<Arc<Machine>>,
+    /// `None` until the infrastructure is provisioned.
+    workload: Option<Workload>,
+    /// The CA and the kubeconfig, where there is no control plane to look after them.
+    secrets: Option<ClusterSecrets>,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Own(Change),
+    IssueKubeconfig(Box<Task>),
+    Delete(Target),
+}
+
+impl Controller for ClusterController {
+    type Kind = Cluster;
+    type Snapshot = Snapshot;
+    type Action = Action;
+    const FINALIZER: Option<&'static str> = Some(finalizers::CLUSTER);
+    const COALESCE: Duration = Duration::from_millis(300);
+
+    fn cluster_name(cluster: &Cluster) -> Option<&str> {
+        Some(cluster.name())
+    }
+
+    async fn observe(&self, cluster: Arc<Cluster>, view: &View) -> Result<Snapshot> {
+        let name = cluster.name();
+        let (mut deployments, mut sets, mut machines) =
+            (view.list(name).await?, view.list(name).await?, view.list(name).await?);
+        if cluster.is_deleting() && !delete::has_workers(&deployments, &sets, &machines) {
+            (deployments, sets, machines) =
+                (view.list_live(name).await?, view.list_live(name).await?, view.list_live(name).await?);
+        }
+        let has_started =
+            |machine: &Arc<Machine>| machine.is_control_plane() && machine.spec.bootstrap.data_secret_name.is_some();
+        let mut secrets = None;
+        if cluster.spec.control_plane_ref.is_none() && !cluster.is_deleting() && machines.iter().any(has_started) {
+            secrets = Some(ClusterSecrets::observe(view, name, &[Purpose::ClusterCa, Purpose::Kubeconfig]).await?);
+        }
+        Ok(Snapshot {
+            infrastructure: Referenced::observe(view, &*cluster, cluster.spec.infrastructure_ref.as_ref()).await?,
+            control_plane: Referenced::observe(view, &*cluster, cluster.spec.control_plane_ref.as_ref()).await?,
+            workload: cluster.infrastructure_provisioned().then(|| view.workload(&cluster)),
+            cluster,
+            deployments,
+            sets,
+            machines,
+            secrets,
+        })
+    }
+
+    fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
+        plan::plan(snapshot, now)
+    }
+
+    async fn apply(&self, action: Action, _: &Snapshot, writer: &Writer) -> Result<()> {
+        match action {
+            Action::Own(change) => writer.change(&change).await,
+            Action::IssueKubeconfig(task) => task.apply(writer).await,
+            Action::Delete(target) => writer.delete(&target).await,
+        }
+    }
+}

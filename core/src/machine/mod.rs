@@ -1,0 +1,116 @@
+//! A Machine passes its bootstrap data to its infrastructure, finds its Node by ProviderID, and is taken down in order.
+
+mod delete;
+mod drain;
+mod node_sync;
+mod observe;
+mod plan;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::finalizers;
+use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
+
+pub use self::node_sync::NodeSync;
+use crate::provider::Referenced;
+
+pub struct MachineController {
+    pub node_sync: Arc<NodeSync>,
+}
+
+pub struct Snapshot {
+    machine: Arc<Machine>,
+    cluster: Option<Arc<Cluster>>,
+    infrastructure: Referenced,
+    config: Option<Referenced>,
+    node: NodeLookup,
+    connection: Option<Connection>,
+    deployment: Option<(Arc<MachineDeployment>, Arc<MachineSet>)>,
+    /// Whether the cluster outlives this Machine's deletion, so that its Node is worth draining and removing.
+    cluster_survives: bool,
+    /// What is still on the Node, once a drain is due.
+    load: Option<drain::Load>,
+    node_sync: Arc<NodeSync>,
+}
+
+/// The search for the Node with the Machine's ProviderID.
+#[derive(Clone, Debug)]
+enum NodeLookup {
+    NoProviderId,
+    Connecting,
+    Unreachable { since: Timestamp, cause: String },
+    Absent,
+    One(Arc<Node>),
+    Several(Vec<String>),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    Own(Change),
+    Delete(Target),
+    ChangeNode(Change),
+    Evict {
+        pods: Vec<Target>,
+        grace_seconds: Option<u32>,
+    },
+    /// On the last attempt a failure no longer holds the Machine back.
+    DeleteNode {
+        node: Target,
+        last_attempt: bool,
+    },
+}
+
+impl Controller for MachineController {
+    type Kind = Machine;
+    type Snapshot = Snapshot;
+    type Action = Action;
+    const FINALIZER: Option<&'static str> = Some(finalizers::MACHINE);
+
+    fn cluster_name(machine: &Machine) -> Option<&str> {
+        Some(&machine.spec.cluster_name)
+    }
+
+    async fn observe(&self, machine: Arc<Machine>, view: &View) -> Result<Snapshot> {
+        observe::observe(machine, view, self.node_sync.clone()).await
+    }
+
+    fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Machine, Action> {
+        plan::plan(snapshot, now)
+    }
+
+    async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
+        let workload = || {
+            snapshot
+                .connection
+                .as_ref()
+                .map(Connection::writer)
+                .ok_or_else(|| Error::other("the cluster is not connected"))
+        };
+        match action {
+            Action::Own(change) => writer.change(&change).await,
+            Action::Delete(target) => writer.delete(&target).await,
+            Action::ChangeNode(change) => workload()?.change(&change).await,
+            Action::Evict { pods, grace_seconds } => {
+                // One Pod that cannot be evicted must not shield the others.
+                let mut result = Ok(());
+                for pod in &pods {
+                    result = result.and(workload()?.evict(pod, grace_seconds).await);
+                }
+                result
+            }
+            Action::DeleteNode { node, last_attempt } => match workload()?.delete(&node).await {
+                Err(error) if last_attempt => {
+                    tracing::warn!("leaving {node} behind: {error}");
+                    Ok(())
+                }
+                result => result,
+            },
+        }
+    }
+}

@@ -1,0 +1,91 @@
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Node;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::{MetaExt, ProviderId};
+use rudderpost_runtime::{Connection, Result, View, Workload};
+
+use super::{NodeLookup, NodeSync, Snapshot, drain};
+use crate::provider::{Found, Referenced};
+
+pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync>) -> Result<Snapshot> {
+    let cluster = view.cluster();
+    let reference = &machine.spec.infrastructure_ref;
+    let infrastructure = Referenced::observe(view, &*machine, Some(reference)).await?;
+    let infrastructure = infrastructure.unwrap_or(Referenced { reference: reference.clone(), found: Found::Nothing });
+    let config = Referenced::observe(view, &*machine, machine.spec.bootstrap.config_ref.as_ref()).await?;
+
+    let (mut node, mut connection) = (NodeLookup::NoProviderId, None);
+    if let (Some(cluster), Some(id)) = (&cluster, super::plan::provider_id(&machine, &infrastructure)) {
+        let workload = view.workload(cluster);
+        node = find_node(&workload, &id, &machine).await?;
+        connection = workload.connection().cloned();
+    }
+    let cluster_survives = match &cluster {
+        Some(cluster) if machine.is_deleting() => survives(cluster, view).await?,
+        other => other.is_some(),
+    };
+    let deployment = deployment_of(&machine, view).await?;
+    let mut snapshot = Snapshot {
+        machine,
+        cluster,
+        infrastructure,
+        config,
+        node,
+        connection,
+        deployment,
+        cluster_survives,
+        load: None,
+        node_sync,
+    };
+    if let (true, NodeLookup::One(node), Some(connection)) =
+        (drain::is_due(&snapshot), &snapshot.node, &snapshot.connection)
+    {
+        snapshot.load = Some(drain::Load::observe(connection, node).await?);
+    }
+    Ok(snapshot)
+}
+
+async fn find_node(workload: &Workload, id: &ProviderId, machine: &Machine) -> Result<NodeLookup> {
+    let connection: &Connection = match workload {
+        Workload::Connected(connection) => connection,
+        Workload::Connecting => return Ok(NodeLookup::Connecting),
+        Workload::Unreachable { since, cause } => {
+            return Ok(NodeLookup::Unreachable { since: *since, cause: cause.clone() });
+        }
+    };
+    let mut nodes = connection.nodes_with(id).await?;
+    if let (true, Some(name)) = (nodes.is_empty(), machine.node_name()) {
+        // Before a Node is called deleted. A Node of that name with another ProviderID is not ours.
+        let live = connection.get_live::<Node>("", name).await?;
+        nodes.extend(
+            live.filter(|node| node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == Some(id.as_str())),
+        );
+    }
+    Ok(match &nodes[..] {
+        [] => NodeLookup::Absent,
+        [node] => NodeLookup::One(node.clone()),
+        _ => NodeLookup::Several(nodes.iter().map(|node| node.name().to_owned()).collect()),
+    })
+}
+
+async fn survives(cluster: &Cluster, view: &View) -> Result<bool> {
+    if cluster.is_deleting() {
+        return Ok(false);
+    }
+    if let Some(reference) = &cluster.spec.control_plane_ref
+        && let Some(control_plane) = view.provider(reference).await?
+        && (control_plane.object.is_deleting() || control_plane.externally_managed())
+    {
+        return Ok(!control_plane.object.is_deleting());
+    }
+    let machines = view.list::<Machine>(cluster.name()).await?;
+    Ok(machines.iter().any(|machine| machine.is_control_plane() && !machine.is_deleting()))
+}
+
+async fn deployment_of(machine: &Machine, view: &View) -> Result<Option<(Arc<MachineDeployment>, Arc<MachineSet>)>> {
+    let Some(name) = machine.owner_name::<MachineSet>() else { return Ok(None) };
+    let Some(set) = view.get::<MachineSet>(name).await? else { return Ok(None) };
+    let Some(name) = set.owner_name::<MachineDeployment>() else { return Ok(None) };
+    Ok(view.get(name).await?.map(|deployment| (deployment, set)))
+}

@@ -1,0 +1,127 @@
+//! A Machine's phase and conditions.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use rudderpost_api::condition::{
+    AVAILABLE, BOOTSTRAP_CONFIG_READY, DELETING, HEALTH_CHECK_SUCCEEDED, INFRASTRUCTURE_READY, NODE_HEALTHY,
+    NODE_READY, READY, UPDATING,
+};
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::core::{Machine, MachinePhase};
+use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
+use rudderpost_runtime::Plan;
+use rudderpost_runtime::conditions::{Part, Reasons, summarize};
+use rudderpost_runtime::machines::up_to_date;
+
+use super::{Action, NodeLookup, Snapshot};
+use crate::machine_deployment::differences;
+
+/// How long the last known state of a Node stands in for the real one, as in upstream Cluster API.
+const CONNECTION_GRACE: SignedDuration = SignedDuration::from_mins(5);
+
+pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) {
+    let phase = Some(phase(&plan.object));
+    if plan.status().phase != phase {
+        (plan.status().phase, plan.status().last_updated) = (phase, Some(Time(now)));
+    }
+    let has_data = plan.object.spec.bootstrap.data_secret_name.is_some();
+    plan.set(match &snapshot.config {
+        Some(config) => {
+            config.mirror(BOOTSTRAP_CONFIG_READY, READY, |config| config.data_secret_name().is_some(), has_data)
+        }
+        None => Condition::new(BOOTSTRAP_CONFIG_READY, true, "DataSecretProvided"),
+    });
+    let provisioned = plan.object.infrastructure_provisioned();
+    plan.set(snapshot.infrastructure.mirror(INFRASTRUCTURE_READY, READY, ProviderObject::provisioned, provisioned));
+    report_node(plan, &snapshot.node, now);
+    plan.set(Condition::plain(UPDATING, false));
+    if let Some((deployment, set)) = &snapshot.deployment {
+        plan.set(up_to_date(&plan.object, differences(deployment, set, now)));
+    }
+
+    let parts = [
+        Part::HoldsNot(DELETING),
+        Part::Holds(BOOTSTRAP_CONFIG_READY),
+        Part::Holds(INFRASTRUCTURE_READY),
+        Part::Holds(NODE_HEALTHY),
+        Part::HoldsIfPresent(HEALTH_CHECK_SUCCEEDED),
+    ];
+    let gates = snapshot.machine.spec.readiness_gates.iter().map(Part::from);
+    plan.set(summarize(READY, Reasons::READY, plan, parts.into_iter().chain(gates)));
+    report_availability(plan, now);
+}
+
+fn phase(machine: &Machine) -> MachinePhase {
+    if machine.is_deleting() {
+        MachinePhase::Deleting
+    } else if machine.node_name().is_some() && machine.infrastructure_provisioned() {
+        MachinePhase::Running
+    } else if machine.spec.provider_id.is_some() {
+        MachinePhase::Provisioned
+    } else if machine.spec.bootstrap.data_secret_name.is_some() {
+        MachinePhase::Provisioning
+    } else {
+        MachinePhase::Pending
+    }
+}
+
+fn report_node(plan: &mut Plan<Machine, Action>, lookup: &NodeLookup, now: Timestamp) {
+    let known = plan.object.node_name().filter(|_| plan.condition(NODE_READY).is_some()).map(str::to_owned);
+    let (status, reason, message) = match (lookup, known) {
+        (NodeLookup::One(node), _) => return plan.conditions.extend(node_conditions(node)),
+        (NodeLookup::Connecting, Some(_)) => return,
+        (NodeLookup::Unreachable { since, .. }, Some(_)) if now < *since + CONNECTION_GRACE => {
+            return plan.wake(*since + CONNECTION_GRACE);
+        }
+        (NodeLookup::Unreachable { cause, .. }, Some(_)) => (ConditionStatus::Unknown, "ConnectionDown", cause.clone()),
+        (NodeLookup::Absent, Some(name)) => {
+            (ConditionStatus::False, "NodeDeleted", format!("Node {name} has been deleted"))
+        }
+        (NodeLookup::Several(_), _) => {
+            (ConditionStatus::Unknown, "InspectionFailed", "Several Nodes have its ProviderID".into())
+        }
+        _ => (ConditionStatus::Unknown, "InspectionFailed", "There is no Node yet".into()),
+    };
+    for type_ in [NODE_READY, NODE_HEALTHY] {
+        plan.set(Condition::new(type_, status, reason).with_message(&message));
+    }
+}
+
+fn node_conditions(node: &Node) -> [Condition; 2] {
+    let reported = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let own: Vec<Condition> = reported
+        .map(|condition| {
+            let status = condition.status.to_lowercase().parse::<bool>().map_or(ConditionStatus::Unknown, Into::into);
+            Condition::new(
+                &format!("Node.{}", condition.type_),
+                status,
+                condition.reason.as_deref().unwrap_or("NoReasonReported"),
+            )
+            .with_message(condition.message.clone().unwrap_or_default())
+        })
+        .collect();
+    let ready = Part::Holds("Node.Ready");
+    let calm = ["Node.MemoryPressure", "Node.DiskPressure", "Node.PIDPressure"].map(Part::HoldsNot);
+    let readiness = Reasons { good: "NodeReady", bad: "NodeNotReady", unknown: "NodeReadyUnknown" };
+    let health = Reasons { good: "NodeHealthy", bad: "NodeNotHealthy", unknown: "NodeHealthyUnknown" };
+    [
+        summarize(NODE_READY, readiness, &own[..], [ready]),
+        summarize(NODE_HEALTHY, health, &own[..], [ready].into_iter().chain(calm)),
+    ]
+}
+
+fn report_availability(plan: &mut Plan<Machine, Action>, now: Timestamp) {
+    if !plan.is_true(READY) {
+        return plan.set(Condition::new(AVAILABLE, false, "NotReady"));
+    }
+    let seconds = plan.object.spec.min_ready_seconds.unwrap_or(0);
+    let since = plan.object.condition(READY).filter(|old| old.is_true()).map_or(now, |old| old.last_transition_time.0);
+    let from = since.saturating_add(SignedDuration::from_secs(seconds.into())).unwrap_or(Timestamp::MAX);
+    if seconds > 0 && now < from {
+        plan.wake(from);
+        let message = format!("It has to stay ready for {seconds} s");
+        return plan.set(Condition::new(AVAILABLE, false, "WaitingForMinReadySeconds").with_message(message));
+    }
+    plan.set(Condition::plain(AVAILABLE, true));
+}
