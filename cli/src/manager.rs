@@ -77,7 +77,7 @@ impl Args {
             }),
             Controllers::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
             Controllers::Controlplane => rudderpost_controlplane::group(),
-            Controllers::Ssh => Group::new("ssh"),
+            Controllers::Ssh => rudderpost_ssh::group(),
         }
     }
 }

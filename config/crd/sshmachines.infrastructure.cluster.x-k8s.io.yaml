@@ -48,13 +48,6 @@ spec:
             default: {}
             description: Which host to claim, and how to run the bootstrap data there.
             properties:
-              abandonedClaims:
-                description: >-
-                  How many hosts the machine has given back without a finished run. The
-                  controller writes it.
-                format: int32
-                minimum: 0.0
-                type: integer
               claim:
                 description: The host that the machine has chosen. The controller writes it.
                 properties:
@@ -69,6 +62,9 @@ spec:
                     maxLength: 64
                     pattern: ^[a-z0-9]{8,64}$
                     type: string
+                  started:
+                    description: The bootstrap data may have begun to run on the host.
+                    type: boolean
                 required:
                 - host
                 - id
@@ -128,6 +124,13 @@ spec:
                 maxLength: 512
                 minLength: 1
                 type: string
+              retries:
+                description: >-
+                  How often a worker has begun anew after its run was interrupted. The controller
+                  writes it.
+                format: int32
+                minimum: 0.0
+                type: integer
             type: object
             x-kubernetes-validations:
             - message: providerID and claim cannot change once the machine is provisioned

@@ -11,7 +11,7 @@ pub fn all() -> Vec<(&'static str, [Value; 2])> {
         ("core", rudderpost_core::rules()),
         ("bootstrap", rudderpost_bootstrap::rules()),
         ("controlplane", rudderpost_controlplane::rules()),
-        ("ssh", Vec::new()),
+        ("ssh", rudderpost_ssh::rules()),
     ];
     groups
         .into_iter()
