@@ -55,6 +55,12 @@ impl Folder {
         self.kubeconfig.clone()
     }
 
+    /// Device and inode: the same under every path that leads here, and different for a copy.
+    pub fn identity(&self) -> Result<(u64, u64)> {
+        let metadata = fs::metadata(&self.path).with_context(|| format!("cannot read {self}"))?;
+        Ok((metadata.dev(), metadata.ino()))
+    }
+
     pub fn is_initialized(&self) -> bool {
         self.join(FORMAT_FILE).exists()
     }

@@ -68,6 +68,8 @@ pub struct Child {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// See [`Folder::identity`].
+    pub folder: (u64, u64),
     pub supervisor: Process,
     pub rudderpost_version: String,
     pub settings: Settings,
@@ -76,8 +78,10 @@ pub struct Record {
 }
 
 impl Record {
+    /// A copy of a running cluster's folder names processes that are not its own, and so has no record.
     pub fn load(folder: &Folder) -> Result<Option<Self>> {
-        folder.load(FILE)
+        let Some(record) = folder.load::<Self>(FILE)? else { return Ok(None) };
+        Ok((record.folder == folder.identity()?).then_some(record))
     }
 
     pub fn store(&self, folder: &Folder) -> Result<()> {

@@ -35,6 +35,7 @@ pub async fn run(folder: Folder, settings: Settings) -> Result<()> {
     lock.try_lock().with_context(|| format!("another supervisor is running in {folder}"))?;
 
     let record = Record {
+        folder: folder.identity()?,
         supervisor: Process::with_pid(std::process::id()).context("cannot read /proc")?,
         rudderpost_version: env!("CARGO_PKG_VERSION").into(),
         settings,

@@ -57,6 +57,12 @@ async fn racing_starts_give_one_cluster_that_is_kept_alive() {
     assert_eq!(first["state"], "Running");
     assert_eq!((pids(&first).len(), processes_in(&local.state_dir())), (5, 5));
     start().ok();
+    let copy = local.scratch().join("copy");
+    fs::create_dir(&copy).unwrap();
+    for name in ["format.json", "run.json"] {
+        fs::copy(local.state_dir().join(name), copy.join(name)).unwrap();
+    }
+    local.rudderpost(["local", "stop", "--state-dir"]).arg(copy).ok();
     assert_eq!(pids(&status(&local)), pids(&first));
 
     kill(&first["components"][2]["pid"]);
