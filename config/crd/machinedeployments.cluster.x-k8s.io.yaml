@@ -115,7 +115,7 @@ spec:
                 minimum: 0.0
                 type: integer
               rollout:
-                description: "When and how Machines are replaced. Rollouts are not supported yet: when one is due, the `Stalled` condition says so and no Machine is replaced."
+                description: "When and how Machines are replaced. Rolling updates are not supported yet: when one is due, the `Stalled` condition says so, and an outdated Machine is replaced only once you delete it."
                 properties:
                   after:
                     description: Once this time has passed, Machines from before it are outdated.
