@@ -3,7 +3,7 @@
 use anyhow::Result;
 use console::style;
 use jiff::Timestamp;
-use rudderpost_api::condition::{AVAILABLE, DELETING, PAUSED, READY, STALLED, WAITING};
+use rudderpost_api::condition::{AVAILABLE, DELETING, PAUSED, READY, STALLED, UNSUPPORTED, WAITING};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned};
 use serde_json::{Value, json};
@@ -168,7 +168,7 @@ impl View<'_> {
 }
 
 fn is_notable(condition: &Condition) -> bool {
-    condition.is_true() && [STALLED, WAITING, PAUSED, DELETING].contains(&condition.type_.as_str())
+    condition.is_true() && [STALLED, WAITING, PAUSED, DELETING, UNSUPPORTED].contains(&condition.type_.as_str())
 }
 
 fn status(condition: &Condition) -> String {

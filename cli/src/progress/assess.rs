@@ -1,7 +1,9 @@
 //! From a cluster's tree to rows: what is finished, and why the rest is not.
 
+use std::collections::HashSet;
+
 use rudderpost_api::Conditioned;
-use rudderpost_api::condition::{DELETING, NODE_READY, READY, UP_TO_DATE};
+use rudderpost_api::condition::{DELETING, NODE_READY, READY, UNSUPPORTED, UP_TO_DATE};
 use rudderpost_ssh::api::reasons;
 
 use super::{Row, State};
@@ -28,7 +30,7 @@ pub fn coming_up(cluster: &Branch) -> Vec<Row> {
         let (state, text) = match (blocked(branch), branch.role) {
             (_, Role::BootstrapConfig | Role::MachineInfrastructure) => return None,
             // A cluster comes up without its health checks, but nobody should believe that they work.
-            (blocked, Role::MachineHealthCheck) => (State::Done, format!("warning: {}", blocked?.1)),
+            (blocked, Role::MachineHealthCheck) => (State::Warning, blocked?.1),
             (Some(blocked), _) => blocked,
             (None, Role::Machine) => machine(branch, without_cni),
             (None, _) if branch.is_deleting() => (State::Waiting, "is being deleted".to_owned()),
@@ -47,7 +49,16 @@ pub fn coming_up(cluster: &Branch) -> Vec<Row> {
         };
         Some(Row::new(&branch.reference, state, text))
     };
-    cluster.all().into_iter().filter_map(row).collect()
+    cluster.all().into_iter().filter_map(row).chain(unsupported(cluster)).collect()
+}
+
+/// Fields that are accepted but not acted on. All Machines of a template say the same, so each message comes once.
+fn unsupported(cluster: &Branch) -> impl Iterator<Item = Row> {
+    let mut said = HashSet::new();
+    cluster.all().into_iter().filter_map(move |branch| {
+        let message = says(branch.condition(UNSUPPORTED).filter(|condition| condition.is_true())?);
+        said.insert(message).then(|| Row::new(&branch.reference, State::Warning, message))
+    })
 }
 
 pub fn going_down(cluster: &Branch) -> Vec<Row> {

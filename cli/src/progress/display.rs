@@ -18,8 +18,8 @@ pub struct Display {
     started: Instant,
     last_line: Instant,
     frames: usize,
-    /// Each row's text, and since when it has had it.
-    shown: HashMap<String, (String, Instant)>,
+    /// Since when each row has read as it does.
+    shown: HashMap<String, Instant>,
     warning: Option<String>,
 }
 
@@ -35,6 +35,10 @@ fn headline(row: &Row) -> String {
     }
 }
 
+fn plain(row: &Row) -> String {
+    format!("{}{}: {}", if row.state == State::Warning { "warning: " } else { "" }, row.name, headline(row))
+}
+
 impl Display {
     pub fn new() -> Self {
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
@@ -46,12 +50,11 @@ impl Display {
 
     pub fn show(&mut self, rows: &[Row], warning: Option<&str>) {
         let mut lines = Vec::new();
-        let mut before = std::mem::take(&mut self.shown);
-        for row in rows {
-            let text = headline(row);
-            let since = before.remove(&row.name).filter(|(old, _)| *old == text).map(|(_, since)| since);
-            lines.extend(since.is_none().then(|| format!("{}: {text}", row.name)));
-            self.shown.insert(row.name.clone(), (text, since.unwrap_or_else(Instant::now)));
+        let before = std::mem::take(&mut self.shown);
+        for line in rows.iter().map(plain) {
+            let since = before.get(&line).copied();
+            lines.extend(since.is_none().then(|| line.clone()));
+            self.shown.insert(line, since.unwrap_or_else(Instant::now));
         }
         if self.warning.as_deref() != warning {
             self.warning = warning.map(str::to_owned);
@@ -62,8 +65,7 @@ impl Display {
             return bar.set_message(self.frame(rows, Term::stderr().size()));
         }
         if lines.is_empty() && self.last_line.elapsed() >= HEARTBEAT {
-            let open: Vec<_> =
-                rows.iter().filter(|row| row.state != State::Done).map(|row| row.name.as_str()).collect();
+            let open: Vec<_> = rows.iter().filter(|row| row.state.is_open()).map(|row| row.name.as_str()).collect();
             lines.push(format!("still waiting for {}", console::truncate_str(&open.join(", "), 300, "…")));
         }
         for line in lines {
@@ -81,7 +83,8 @@ impl Display {
         let kept = drawn.into_iter().filter(|(state, _)| !crowded || *state != State::Done);
         let mut lines: Vec<_> = kept.flat_map(|(_, lines)| lines).take(room).collect();
         let done = rows.iter().filter(|row| row.state == State::Done).count();
-        let summary = format!("{done} of {} done, {}", rows.len(), clock(self.started.elapsed()));
+        let open = rows.iter().filter(|row| row.state.is_open()).count();
+        let summary = format!("{done} of {} done, {}", done + open, clock(self.started.elapsed()));
         lines.push(style(summary).for_stderr().dim().to_string());
         lines.extend(self.warning.iter().map(|text| format!("{} {text}", style("warning:").for_stderr().yellow())));
         lines.join("\n")
@@ -89,14 +92,14 @@ impl Display {
 
     fn draw(&self, row: &Row, name_width: usize, width: usize) -> Vec<String> {
         let mark = match row.state {
-            State::Done if row.text.starts_with("warning:") => style("!").yellow(),
+            State::Warning => style("!").yellow(),
             State::Done => style("✓").green(),
             State::Busy => style(SPINNER[self.frames % SPINNER.len()]).cyan(),
             State::Waiting | State::Unseen => style("·").yellow(),
             State::Stalled | State::Failed => style("✗").red(),
         };
-        let text = match self.shown.get(&row.name) {
-            Some((text, since)) if row.state == State::Busy => format!("{text} ({})", clock(since.elapsed())),
+        let text = match self.shown.get(&plain(row)) {
+            Some(since) if row.state == State::Busy => format!("{} ({})", headline(row), clock(since.elapsed())),
             _ => headline(row),
         };
         let mut lines = wrap(&text, width.saturating_sub(name_width + 5).max(20)).into_iter();

@@ -36,6 +36,14 @@ pub enum State {
     Stalled,
     /// Its bootstrap has failed.
     Failed,
+    /// Worth knowing, but it holds nothing up.
+    Warning,
+}
+
+impl State {
+    fn is_open(self) -> bool {
+        !matches!(self, Self::Done | Self::Warning)
+    }
 }
 
 /// One object's progress.
@@ -69,7 +77,7 @@ enum Verdict {
 /// `quiet` is how long no row has changed.
 fn judge(rows: &[Row], quiet: Duration) -> Verdict {
     let any = |state| rows.iter().any(|row| row.state == state);
-    if rows.iter().all(|row| row.state == State::Done) {
+    if !rows.iter().any(|row| row.state.is_open()) {
         Verdict::Finished
     } else if any(State::Failed) {
         Verdict::Stop("bootstrap failed", State::Failed)
@@ -103,7 +111,7 @@ pub async fn follow(
         () = deadline => format!("gave up after {:#}", jiff::SignedDuration::try_from(timeout.timeout)?),
         _ = tokio::signal::ctrl_c() => "interrupted".to_owned(),
     };
-    let unfinished = list(&follower.rows, |state| state != State::Done);
+    let unfinished = list(&follower.rows, State::is_open);
     bail!("{cause}. The controllers carry on; run the same command to follow them again{unfinished}")
 }
 

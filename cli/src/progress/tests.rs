@@ -76,11 +76,15 @@ fn a_stall_stops_once_it_has_lasted_and_nothing_else_is_under_way() {
 }
 
 #[test]
-fn a_health_check_that_does_not_work_is_a_warning() {
+fn what_is_accepted_but_not_acted_on_is_a_warning() {
     let check = branch(crate::tree::Role::MachineHealthCheck, "MachineHealthCheck", "h", json!({}), vec![]);
-    let tree = cluster(vec![check.reporting(&[condition("Stalled", "True", "NotSupported", "not supported")])]);
+    let check = check.reporting(&[condition("Stalled", "True", "NotSupported", "no checks")]);
+    let group = || deployment(0, vec![]).reporting(&[condition("Unsupported", "True", "NotSupported", "no field")]);
+    let tree = cluster(vec![check, group(), group()]);
     assert_eq!(verdict(&tree, 0), Verdict::Finished);
-    assert_eq!(row(&coming_up(&tree), "MachineHealthCheck h").1, "warning: not supported");
+    let warnings: Vec<_> =
+        coming_up(&tree).into_iter().filter(|row| row.state == State::Warning).map(|row| row.text).collect();
+    assert_eq!(warnings, ["no checks", "no field"]);
 }
 
 #[test]
