@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::assert_says;
 
+const FINGERPRINT: &str = "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub | cut -d' ' -f2";
+
 #[tokio::test]
 async fn host_add_pins_only_vouched_keys_and_is_safe_to_repeat() {
     let lab = Lab::start(2);
@@ -16,8 +18,7 @@ async fn host_add_pins_only_vouched_keys_and_is_safe_to_repeat() {
         serde_json::from_str::<Value>(&management.rudderpost(["host", "list", "-o", "json"]).ok()).unwrap()["items"]
             .clone()
     };
-    let fingerprint =
-        |host| lab.ssh(host, "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub | cut -d' ' -f2").trim().to_owned();
+    let fingerprint = |host| lab.ssh(host, FINGERPRINT).trim().to_owned();
 
     assert_says(&add(&[&first]).fails(), &[&fingerprint(1), "Pass --yes"]);
     assert_says(&add(&[&first, "--yes", "--fingerprint", &fingerprint(2)]).fails(), &["which no --fingerprint names"]);
@@ -55,8 +56,7 @@ async fn host_add_pins_only_vouched_keys_and_is_safe_to_repeat() {
     assert_says(&management.rudderpost(["host", "list"]).ok(), &[&name, "control-plane", "demo"]);
 
     let old = fingerprint(1);
-    lab.ssh(1, "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh");
-    let changed = add(&[&first, "--yes", "--fingerprint", &fingerprint(1)]).fails();
-    assert_says(&changed, &[&old, &fingerprint(1)]);
+    let new = lab.ssh(1, &format!("rm /etc/ssh/ssh_host_*; ssh-keygen -A >&2; systemctl restart ssh; {FINGERPRINT}"));
+    assert_says(&add(&[&first, "--yes", "--fingerprint", new.trim()]).fails(), &[&old, new.trim()]);
     assert_eq!(hosts()[0], before);
 }

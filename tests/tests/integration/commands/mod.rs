@@ -1,6 +1,7 @@
 //! The commands, through the real binary.
 
 mod hosts;
+mod lifecycle;
 mod manifests;
 mod target;
 
