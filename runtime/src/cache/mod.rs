@@ -113,6 +113,10 @@ impl Cache {
                 }
                 // The watch has only fallen too far behind, and lists again by itself.
                 Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
+                // The API server says this for a moment when a kind is first asked for.
+                Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 429 => {
+                    tokio::time::sleep(retry.next_delay()).await;
+                }
                 Err(error) => {
                     let cause = root_cause(&error);
                     if self.health.borrow().error() != Some(&cause) {

@@ -2,5 +2,7 @@
 #![cfg(test)]
 
 mod commands;
+mod core;
 mod lab;
 mod local;
+mod manager;
