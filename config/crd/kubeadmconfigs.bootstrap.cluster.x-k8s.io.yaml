@@ -1097,7 +1097,7 @@ spec:
                           minLength: 1
                           type: string
                         expires:
-                          description: When it stops working.
+                          description: "When it stops working. Not supported, because kubeadm refuses it: use `ttlSeconds`."
                           format: date-time
                           type: string
                         groups:
@@ -1137,8 +1137,11 @@ spec:
                       - token
                       type: object
                       x-kubernetes-validations:
-                      - message: set ttlSeconds or expires, not both
-                        rule: "!has(self.ttlSeconds) || !has(self.expires)"
+                      - fieldPath: .expires
+                        message: >-
+                          expires is not supported, because kubeadm refuses it in a configuration file;
+                          use ttlSeconds
+                        rule: "!has(self.expires)"
                     maxItems: 100
                     minItems: 1
                     type: array

@@ -66,7 +66,8 @@ pub struct LocalApiEndpoint {
 
 /// A token with which Nodes can join.
 #[apply(model)]
-#[x_kube(validation = Rule::new("!has(self.ttlSeconds) || !has(self.expires)").message("set ttlSeconds or expires, not both"))]
+#[x_kube(validation = Rule::new("!has(self.expires)").field_path(".expires")
+    .message("expires is not supported, because kubeadm refuses it in a configuration file; use ttlSeconds"))]
 pub struct BootstrapToken {
     /// The token: six characters, a dot and sixteen more, all of them lower-case letters or digits.
     #[schemars(length(min = 1, max = 23))]
@@ -79,7 +80,7 @@ pub struct BootstrapToken {
     /// How long it lasts. The default is a day; 0 means for ever.
     #[schemars(range(min = 0))]
     pub ttl_seconds: Option<i32>,
-    /// When it stops working.
+    /// When it stops working. Not supported, because kubeadm refuses it: use `ttlSeconds`.
     pub expires: Option<Time>,
     /// What it may be used for: `signing`, `authentication` or, by default, both.
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 256)))]
