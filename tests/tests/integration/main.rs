@@ -3,6 +3,7 @@
 
 mod commands;
 mod core;
+mod kubeadm;
 mod lab;
 mod local;
 mod manager;

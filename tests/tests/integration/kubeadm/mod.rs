@@ -1,0 +1,7 @@
+//! The kubeadm kinds and their two controllers.
+
+mod bootstrap;
+mod control_plane;
+mod rendering;
+mod rules;
+mod world;
