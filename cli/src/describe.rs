@@ -1,7 +1,7 @@
 //! `rudderpost describe cluster`.
 
 use anyhow::Result;
-use console::style;
+use console::{Alignment, Term, measure_text_width, pad_str, style};
 use jiff::Timestamp;
 use rudderpost_api::condition::{AVAILABLE, DELETING, PAUSED, READY, STALLED, UNSUPPORTED, WAITING};
 use rudderpost_api::core::Cluster;
@@ -53,7 +53,8 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
         Some(format) => format.render(&structure(&tree))?,
         None => {
             let view = View { conditions: &args.show_conditions, sets: args.show_machinesets, echo: args.echo };
-            view.render(&tree, Timestamp::now())
+            let width = Term::stdout().size_checked().map(|(_, width)| width.into());
+            view.render(&tree, Timestamp::now(), width)
         }
     })
 }
@@ -94,40 +95,62 @@ struct View<'a> {
     echo: bool,
 }
 
+/// One condition's line: the columns before the message, the rails that continue below it, and the message.
+struct Line {
+    cells: Vec<String>,
+    rails: String,
+    message: String,
+}
+
+/// Narrower than this, a column of messages is harder to read than messages below their lines.
+const MIN_MESSAGE_WIDTH: usize = 60;
+
 impl View<'_> {
-    fn render(&self, tree: &Branch, now: Timestamp) -> String {
-        let mut rows = vec![["NAME", "READY", "CONDITION", "REASON", "SINCE", "MESSAGE"].map(str::to_owned).to_vec()];
-        self.rows(tree, "", "", now, &mut rows);
-        output::table(&rows)
+    /// With a `width`, no line is longer, so that the terminal does not break the tree.
+    fn render(&self, tree: &Branch, now: Timestamp, width: Option<usize>) -> String {
+        let cells = ["NAME", "READY", "CONDITION", "REASON", "SINCE"].map(str::to_owned).to_vec();
+        let mut lines = vec![Line { cells, rails: String::new(), message: "MESSAGE".into() }];
+        self.lines(tree, "", "", now, &mut lines);
+        let columns = output::table(&lines.iter().map(|line| line.cells.clone()).collect::<Vec<_>>());
+        let column = columns.lines().map(measure_text_width).max().unwrap_or(0) + 2;
+        let beside = width.is_none_or(|width| width >= column + MIN_MESSAGE_WIDTH);
+        let mut text = String::new();
+        for (index, (line, cells)) in lines.iter().zip(columns.lines()).enumerate() {
+            let indent = if beside { column } else { measure_text_width(&line.rails) + 2 };
+            let room = width.map_or(usize::MAX, |width| width.saturating_sub(indent));
+            let mut parts =
+                line.message.lines().flat_map(|part| output::wrap(part, room)).filter(|_| beside || index > 0);
+            let mut add = |left: &str, right: &str| {
+                text += format!("{}{right}", pad_str(left, indent, Alignment::Left, None)).trim_end();
+                text.push('\n');
+            };
+            add(cells, &if beside { parts.next().unwrap_or_default() } else { String::new() });
+            parts.for_each(|part| add(&line.rails, &part));
+        }
+        text
     }
 
-    fn rows(&self, branch: &Branch, lead: &str, indent: &str, now: Timestamp, rows: &mut Vec<Vec<String>>) {
+    fn lines(&self, branch: &Branch, lead: &str, indent: &str, now: Timestamp, lines: &mut Vec<Line>) {
         let children = self.visible(branch);
-        let below = format!("{indent}{}", if children.is_empty() { "" } else { "│" });
-        let mut lines: Vec<[String; 4]> = Vec::new();
-        for condition in self.shown(branch) {
-            let mut message = condition.message.lines().map(output::printable);
+        let rails = format!("{indent}{}", if children.is_empty() { " " } else { "│" });
+        let describe = |condition: &Condition| {
             let since = output::age(condition.last_transition_time.0, now);
-            lines.push([status(condition), condition.reason.clone(), since, message.next().unwrap_or_default()]);
-            lines.extend(message.map(|line| [String::new(), String::new(), String::new(), line]));
-        }
-        if lines.is_empty() {
+            ([status(condition), condition.reason.clone(), since], output::printable(&condition.message))
+        };
+        let mut shown: Vec<_> = self.shown(branch).into_iter().map(describe).collect();
+        if shown.is_empty() {
             let message = branch.object.as_ref().map_or_else(ToString::to_string, |_| "no conditions reported".into());
-            lines.push([String::new(), String::new(), String::new(), message]);
+            shown.push((Default::default(), message));
         }
         let mut name = format!("{lead}{}/{}", branch.reference.kind, branch.reference.name);
         let mut ready = replicas(branch).map(|(ready, desired)| format!("{ready}/{desired}")).unwrap_or_default();
-        for line in lines {
-            rows.push(
-                [std::mem::replace(&mut name, below.clone()), std::mem::take(&mut ready)]
-                    .into_iter()
-                    .chain(line)
-                    .collect(),
-            );
+        for (cells, message) in shown {
+            let first = [std::mem::replace(&mut name, rails.clone()), std::mem::take(&mut ready)];
+            lines.push(Line { cells: first.into_iter().chain(cells).collect(), rails: rails.clone(), message });
         }
         for (index, child) in children.iter().enumerate() {
             let (fork, rail) = if index + 1 == children.len() { ("└─", "  ") } else { ("├─", "│ ") };
-            self.rows(child, &format!("{indent}{fork}"), &format!("{indent}{rail}"), now, rows);
+            self.lines(child, &format!("{indent}{fork}"), &format!("{indent}{rail}"), now, lines);
         }
     }
 
@@ -154,10 +177,12 @@ impl View<'_> {
     fn shown<'a>(&self, branch: &'a Branch) -> Vec<&'a Condition> {
         let order = if branch.role == Role::Machine { [READY, AVAILABLE] } else { [AVAILABLE, READY] };
         let summary = order.into_iter().chain(["MachinesReady"]).find_map(|type_| branch.condition(type_));
+        // A Machine waits with the words of its provider's object, which has a line of its own.
+        let said: Vec<_> =
+            summary.into_iter().chain(branch.children.iter().filter_map(|child| child.condition(READY))).collect();
         let repeats = |it: &Condition| {
-            it.type_ != STALLED
-                && !it.message.is_empty()
-                && summary.is_some_and(|summary| summary.message == it.message)
+            it.type_ == WAITING
+                && said.iter().any(|other| !other.message.is_empty() && it.message.ends_with(&other.message))
         };
         let others = branch.conditions().iter().filter(|condition| Some(*condition) != summary);
         summary
@@ -199,7 +224,7 @@ mod tests {
         let tree = cluster(vec![deployment(2, vec![ready_machine("r"), waiting])]);
         let now = "2030-01-01T00:02:00Z".parse().unwrap();
         assert_eq!(
-            words(&View::default().render(&tree, now))[1..],
+            words(&View::default().render(&tree, now, None))[1..],
             [
                 "Cluster/demo no conditions reported",
                 "└─MachineDeployment/md 0/2 no conditions reported",
@@ -209,9 +234,22 @@ mod tests {
                 "add one",
             ]
         );
-        let all = View { conditions: &["machine/R".into()], sets: true, echo: true }.render(&tree, now);
+        let all = View { conditions: &["machine/R".into()], sets: true, echo: true }.render(&tree, now, None);
         for expected in ["MachineSet/md-1", "SSHMachine/r", "NodeReady=True"] {
             assert!(all.contains(expected), "{expected} in {all}");
+        }
+    }
+
+    #[test]
+    fn on_a_narrow_terminal_messages_wrap_below_their_lines() {
+        let message = "word ".repeat(40);
+        let tree =
+            cluster(vec![machine("a", None).with(infrastructure("a", "False", "Slow", &message)), ready_machine("b")]);
+        for (width, below) in [(80, true), (130, false)] {
+            let text = View::default().render(&tree, Timestamp::UNIX_EPOCH, Some(width));
+            assert!(text.lines().all(|line| measure_text_width(line) <= width), "{text}");
+            assert_eq!(text.contains("\n│      word word"), below, "{text}");
+            assert_eq!(text.matches("word").count(), 40);
         }
     }
 }

@@ -110,3 +110,16 @@ pub fn age(then: Timestamp, now: Timestamp) -> String {
         seconds => format!("{}d", seconds / 86_400),
     }
 }
+
+/// Breaks one line between words, and keeps its indentation.
+pub fn wrap(line: &str, width: usize) -> Vec<String> {
+    let indent = &line[..line.len() - line.trim_start().len()];
+    let mut lines: Vec<String> = Vec::new();
+    for word in line.split_whitespace() {
+        match lines.last_mut().filter(|line| line.len() + 1 + word.len() <= width) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(format!("{indent}{word}")),
+        }
+    }
+    lines
+}

@@ -117,7 +117,7 @@ fn closing_words(trees: &[Branch], target: &Target, connection: &Connection) -> 
         };
         text += &match assess::lacks_cni(tree) {
             true => format!(
-                "\nCluster {name} is up with {nodes} registered. It has no CNI yet: the Nodes turn Ready once you apply one.\n"
+                "\nCluster {name} is up with {nodes} registered. It has no CNI yet; its Nodes turn Ready once one runs.\n"
             ),
             false => format!("\nCluster {name} is up with {nodes} Ready.\n"),
         };

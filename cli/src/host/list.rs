@@ -61,7 +61,7 @@ fn row(host: &SSHHost) -> [String; 8] {
         host.name().to_owned(),
         Address { host: host.spec.address.clone(), port }.to_string(),
         cell(host.label(ROLE)),
-        cell(host.status.as_ref().and_then(|status| status.state).map(|state| format!("{state:?}")).as_deref()),
+        format!("{:?}", host.state()),
         cell(claim.map(|claim| claim.cluster.as_str())),
         cell(claim.map(|claim| claim.machine.as_str())),
         output::printable(problem.unwrap_or_default()),

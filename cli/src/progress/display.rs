@@ -102,21 +102,10 @@ impl Display {
             Some(since) if row.state == State::Busy => format!("{} ({})", headline(row), clock(since.elapsed())),
             _ => headline(row),
         };
-        let mut lines = wrap(&text, width.saturating_sub(name_width + 5).max(20)).into_iter();
+        let mut lines = output::wrap(&text, width.saturating_sub(name_width + 5).max(20)).into_iter();
         let first = format!("{} {:name_width$}  {}", mark.for_stderr(), row.name, lines.next().unwrap_or_default());
         std::iter::once(first).chain(lines.map(|line| format!("  {:name_width$}  {line}", ""))).collect()
     }
-}
-
-fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| line.len() + 1 + word.len() <= width) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines
 }
 
 impl Drop for Display {
