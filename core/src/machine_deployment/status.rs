@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use rudderpost_api::condition::AVAILABLE;
+use rudderpost_api::condition::{AVAILABLE, UNSUPPORTED};
 use rudderpost_api::core::{DeploymentPhase, MachineDeployment, RolloutStrategyType};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::Plan;
@@ -24,6 +24,13 @@ pub fn report(
         _ => String::new(),
     };
     plan.set(Condition::plain(AVAILABLE, shortfall.is_empty()).with_message(shortfall));
+
+    if deployment.spec.remediation.as_ref().is_some_and(|limits| limits.max_in_flight.is_some()) {
+        let message = "spec.remediation.maxInFlight has no effect: Machines are not remediated yet";
+        plan.set(Condition::new(UNSUPPORTED, true, "FieldsNotSupported").with_message(message));
+    } else {
+        plan.dropped_conditions.push(UNSUPPORTED);
+    }
 
     let status = plan.status();
     status.selector = sets::selector(deployment).ok().map(|selector| selector.to_string());

@@ -103,6 +103,28 @@ async fn failed_bootstrap() {
     checks::nodes_turn_ready_with_a_cni(&world, "first", 1).await;
 }
 
+#[tokio::test]
+async fn standalone_machines() {
+    let world = World::new(2);
+    world.add_hosts();
+    world.up(&include_str!("standalone.yaml").replace("ENDPOINT_HOST", &world.lab.address(1))).ok();
+    let join = world.lab.ssh(1, "kubeadm token create --print-join-command");
+    world.up(&include_str!("own-worker.yaml").replace("JOIN_COMMAND", join.trim())).ok();
+    checks::nodes_turn_ready_with_a_cni(&world, "bare", 2).await;
+    checks::provider_ids_agree(&world, 2);
+    assert_eq!(world.workload("get nodes -l node-role.kubernetes.io/edge -o name").ok(), "node/host2\n");
+
+    world.step("deleting the worker, with a Pod on it");
+    world.workload("run guest --image lab.invalid/busybox:1 -- -c").arg("trap exit TERM; sleep 9999 & wait").ok();
+    world.workload("wait --for=condition=Ready --timeout=2m pod/guest").ok();
+    world.kubectl("delete machine own").ok();
+    assert_eq!(world.workload("get nodes,pods -o name").ok(), "node/host1\n");
+
+    world.rudderpost("down bare --yes").ok();
+    checks::hosts_are_clean(&world);
+    world.kubectl("get secret own-data").ok();
+}
+
 /// From a cluster "first" of one control plane and two workers, on four hosts, to nothing.
 async fn whole_life(world: &World, output_of_up: &str) {
     for expected in ["no CNI", "get kubeconfig first", "get clusters"] {
