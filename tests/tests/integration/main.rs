@@ -7,3 +7,4 @@ mod kubeadm;
 mod lab;
 mod local;
 mod manager;
+mod ssh;
