@@ -36,6 +36,7 @@ async fn cleaning_never_deletes_through_a_mount_or_link_and_undoes_only_what_cam
     let lab = Lab::start(1);
     let mut host = connect(&lab, 1).await;
     lab.put(1, "/etc/cni/net.d/10-before.conf", "before");
+    lab.put(1, "/var/log/containers/before", "precious");
     lab.ssh(1, "mkdir -p /var/lib/etcd && mount -t tmpfs etcd-disk /var/lib/etcd && iptables -A INPUT -p udp --dport 9 -j DROP");
     let document = format!(
         r#"
@@ -66,7 +67,7 @@ runcmd:
     host.clean("claim0001").await.unwrap();
 
     assert_eq!(host.inspect(None).await.unwrap().marker, Marker::Clean);
-    assert_eq!(lab.ssh(1, "cat /srv/volume/data /srv/shared/data"), "preciousprecious");
+    assert_eq!(lab.ssh(1, "cat /srv/volume/data /srv/shared/data /var/log/containers/before"), "precious".repeat(3));
     assert_eq!(
         lab.ssh(1, "find /etc/cni /run/kubeadm /var/lib/etcd /var/lib/kubelet -type f"),
         "/etc/cni/net.d/10-before.conf\n"

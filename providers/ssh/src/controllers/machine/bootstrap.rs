@@ -102,29 +102,47 @@ fn start(
     now: Timestamp,
 ) {
     let Some(script) = compile(plan, snapshot, claim, host, facts) else { return };
-    if let Some(cluster) = snapshot.cluster.as_ref().filter(|cluster| cluster.control_plane_initialized())
-        && snapshot.nodes.is_none()
-    {
-        let message =
-            format!("SSHHost {} cannot join until the API server of Cluster {} answers", host.name(), cluster.name());
-        return wait(plan, reasons::WAITING_FOR_WORKLOAD_CLUSTER, message);
+    // Once a start may be on its way, a Node of this host may be the new one.
+    if claim.has_started() || clear_the_way(plan, snapshot, host, facts) {
+        plan.object.spec.claim = Some(MachineClaim { started: Some(true), ..claim.clone() });
+        plan.act(Action::Start { claim_id: claim.id.clone(), script });
+        look_again(plan, now);
     }
-    // kubeadm refuses to join over a Ready Node, and takes over any other along with its old ProviderID.
-    let all = snapshot.nodes.iter().flatten();
-    let (stale, others): (Vec<_>, Vec<_>) = all.partition(|node| nodes::is_stale(node, facts, host.name()));
-    if others.iter().any(|node| node.name() == facts.hostname) {
+}
+
+/// Whether no Node stands in the way of joining. kubeadm refuses to join over a Ready Node, and takes over any other
+/// along with its old ProviderID.
+fn clear_the_way(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, facts: &Facts) -> bool {
+    let name = host.name();
+    let Some(all) = &snapshot.nodes else {
+        let Some(cluster) = snapshot.cluster.as_ref().filter(|cluster| cluster.control_plane_initialized()) else {
+            return true;
+        };
+        let message = format!("SSHHost {name} cannot join until the API server of Cluster {} answers", cluster.name());
+        wait(plan, reasons::WAITING_FOR_WORKLOAD_CLUSTER, message);
+        return false;
+    };
+    if let Some(stale) = all.iter().find(|node| nodes::is_stale(node, facts, name)) {
+        if !stale.is_deleting() {
+            plan.act(Action::DeleteNode(Target::of(&**stale)));
+        }
+        wait(
+            plan,
+            reasons::CLAIMING_HOST,
+            format!("SSHHost {name} is waiting for its old Node {} to go", stale.name()),
+        );
+        return false;
+    }
+    let taken = all.iter().any(|node| node.name() == facts.hostname);
+    if taken {
         let message = format!(
-            "SSHHost {} is named {}, and so is the Node of another server. Rename the host, or delete that Node if its \
-             server is gone",
-            host.name(),
+            "SSHHost {name} is named {}, and so is the Node of another server. Rename the host, or delete that Node if \
+             its server is gone",
             facts.hostname
         );
-        return wait(plan, reasons::NODE_NAME_TAKEN, message);
+        wait(plan, reasons::NODE_NAME_TAKEN, message);
     }
-    plan.object.spec.claim = Some(MachineClaim { started: Some(true), ..claim.clone() });
-    plan.actions.extend(stale.into_iter().map(|node| Action::DeleteNode(Target::of(&**node))));
-    plan.act(Action::Start { claim_id: claim.id.clone(), script });
-    look_again(plan, now);
+    !taken
 }
 
 fn look_again(plan: &mut MachinePlan, now: Timestamp) {

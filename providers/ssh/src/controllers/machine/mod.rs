@@ -23,6 +23,7 @@ use secrecy::SecretString;
 use super::HOSTS_AT_ONCE;
 use super::readings::{Access, Reading, Readings};
 use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
+use crate::host::Host;
 use crate::transport;
 
 pub struct Machines {
@@ -88,6 +89,12 @@ impl Machines {
     pub fn new(checks: Arc<Readings>) -> Self {
         Self { runs: Readings::default(), checks }
     }
+
+    /// Logging in can take long enough for the lease to run out.
+    async fn connect(&self, access: &Access, writer: &Writer) -> Result<Host, transport::Error> {
+        let host = self.runs.connect(access).await?;
+        writer.check_leader().map(|()| host).map_err(|error| transport::Error::CommandFailed(error.to_string()))
+    }
 }
 
 impl Controller for Machines {
@@ -142,13 +149,5 @@ impl Controller for Machines {
                 Ok(())
             }
         }
-    }
-}
-
-impl Machines {
-    /// Logging in can take long enough for the lease to run out.
-    async fn connect(&self, access: &Access, writer: &Writer) -> Result<crate::host::Host, transport::Error> {
-        let host = self.runs.connect(access).await?;
-        writer.check_leader().map(|()| host).map_err(|error| transport::Error::CommandFailed(error.to_string()))
     }
 }

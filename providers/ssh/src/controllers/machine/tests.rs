@@ -177,11 +177,13 @@ fn a_missing_marker_never_leads_to_a_second_run() {
 #[test]
 fn deletes_its_hosts_old_node_before_joining_but_never_another_servers() {
     let with = |node| step(&Snapshot { nodes: Some(vec![node]), ..holding(false, Marker::Ours(Run::NotStarted)) });
-    assert_eq!(with(node("server1", "reinstalled", "old", Some("ssh://h1/earlier"))), "delete server1, start");
-    assert_eq!(with(node("custom", "machine1", "boot1", None)), "delete custom, start");
+    assert_eq!(with(node("server1", "reinstalled", "old", Some("ssh://h1/earlier"))), "delete server1");
+    assert_eq!(with(node("custom", "machine1", "boot1", None)), "delete custom");
     assert_eq!(with(node("server2", "machine1", "boot2", None)), "start");
     assert_eq!(with(node("server1", "machine1", "boot2", None)), reasons::NODE_NAME_TAKEN);
     assert_eq!(with(node("server1", "machine1", "boot2", Some("ssh://h10/twin"))), reasons::NODE_NAME_TAKEN);
+    let just_joined = Some(vec![node("server1", "machine1", "boot1", None)]);
+    assert_eq!(step(&Snapshot { nodes: just_joined, ..holding(true, Marker::Ours(Run::NotStarted)) }), "start");
 }
 
 #[test]

@@ -73,6 +73,9 @@ empty_dirs() {
 # kubeadm speaks to any container runtime. It also empties the same folders with less care, so it runs only once
 # they are proven empty. Stopped containers that it leaves do no harm: the next kubelet collects them.
 remove_containers() {
+  for dir in $KUBERNETES_DIRS; do
+    grep -qxF "$(readlink -m "$dir")" "$STATE/baseline/dirs" || return 0
+  done
   timeout 60 kubeadm reset phase cleanup-node >/dev/null 2>&1 || true
 }
 
@@ -117,7 +120,7 @@ main() {
   found=$(find_kubernetes)
   [ -z "$found" ] || refuse "$found"
 
-  if [ "$(real_dirs)" = "$(cat "$STATE/baseline/dirs")" ]; then remove_containers; fi
+  remove_containers
   restore_cni_config
   remove_proxy_rules 2>/dev/null
   found=$(find_kubernetes)

@@ -11,8 +11,6 @@ RUN=$STATE/runs/bootstrap
 UNIT=rudderpost-bootstrap.service
 # Cleaning empties these, so a host is claimed only while they hold no file.
 KUBERNETES_DIRS="/etc/kubernetes /var/lib/kubelet /var/lib/etcd"
-# Cleaning empties these too. What they hold is nobody's data.
-SCRATCH_DIRS="/run/kubeadm /run/cluster-api /var/log/pods /var/log/containers"
 
 say() { printf '@%s %s\n' "$1" "$(printf %s "${2-}" | tr '\n' ' ')"; }
 
@@ -64,12 +62,16 @@ pod_processes() {
   grep -qs ':/kubepods[./]' /proc/self/cgroup || grep -ls ':/kubepods[./]' /proc/[0-9]*/cgroup | cut -d/ -f3
 }
 
+# Prints a file below a folder, or nothing. A folder that cannot be searched counts as one.
+first_file() {
+  [ -d "$1" ] || return 0
+  timeout 10 find -H "$1" -name lost+found -prune -o ! -type d ! -name .kubelet-keep -print -quit || echo "$1"
+}
+
 # Prints the first sign of Kubernetes on the host, or nothing.
 find_kubernetes() {
   for dir in $KUBERNETES_DIRS; do
-    [ -d "$dir" ] || continue
-    file=$(timeout 10 find -H "$dir" -name lost+found -prune -o ! -type d ! -name .kubelet-keep -print -quit) ||
-      file=$dir
+    file=$(first_file "$dir")
     [ -z "$file" ] || { printf '%s exists\n' "$file" && return; }
   done
   for dir in /var/lib/rancher/k3s/agent /var/lib/rancher/rke2/agent /var/lib/k0s/kubelet /var/snap/microk8s/current; do
@@ -77,9 +79,6 @@ find_kubernetes() {
   done
   [ -z "$(pod_processes)" ] || echo "Pods are running"
 }
-
-# Where the folders that cleaning empties really are.
-real_dirs() { for dir in $KUBERNETES_DIRS $SCRATCH_DIRS; do readlink -m "$dir"; done; }
 
 # Prints "target root source" for each mount, the newest first, with the kernel's octal escapes.
 list_mounts() {

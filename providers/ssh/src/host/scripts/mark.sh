@@ -5,7 +5,10 @@
 record_baseline() {
   rm -rf --one-file-system "$STATE/runs" "$STATE/baseline"
   mkdir -p "$STATE/baseline/cni"
-  real_dirs >"$STATE/baseline/dirs"
+  # Only a folder without files may be emptied later, and only where it really is now.
+  for dir in $KUBERNETES_DIRS /run/kubeadm /run/cluster-api /var/log/pods /var/log/containers; do
+    [ -n "$(first_file "$dir")" ] || readlink -m "$dir"
+  done >"$STATE/baseline/dirs"
   list_mounts >"$STATE/baseline/mounts"
   cat /proc/sys/net/ipv4/conf/all/route_localnet >"$STATE/baseline/route_localnet"
   [ ! -d /etc/cni/net.d ] || cp -a /etc/cni/net.d/. "$STATE/baseline/cni/"
