@@ -81,6 +81,10 @@ fn kubeadm_and_cloud_init_accept_init_and_both_joins() {
     // kubeadm wants the discovery file to exist even when it only validates.
     lab.put(1, "/etc/kubernetes/discovery.conf", "");
 
+    // A checker that only warned would pass anything.
+    lab.put(1, "/root/bad", "#cloud-config\nusers: [{name: a, home_dir: /a}]\n");
+    lab.try_ssh(1, "cloud-init schema -c /root/bad").fails();
+
     let mut full_init = None;
     for spec in specs().into_iter().chain([json!({})]) {
         let spec: KubeadmConfigSpec = serde_json::from_value(spec).unwrap();
