@@ -1,10 +1,11 @@
 //! Standalone Machines with their own bootstrap data, through the core and SSH controllers.
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Node, Secret};
+use kube::{Api, ResourceExt};
 use rudderpost_api::Conditioned;
-use rudderpost_api::condition::{INFRASTRUCTURE_READY, PAUSED, READY};
-use rudderpost_api::core::Machine;
-use rudderpost_ssh::api::{HostState, SSHHost, SSHMachine};
+use rudderpost_api::condition::{INFRASTRUCTURE_READY, PAUSED, READY, REMOTE_CONNECTION_PROBE};
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_ssh::api::{HostState, NODE_LINKED, SSHHost, SSHMachine};
 use rudderpost_tests::{Management, Process};
 use serde_json::{Value, json};
 
@@ -203,4 +204,44 @@ async fn machines_get_distinct_hosts_pause_holds_cleaning_and_deleting_everythin
         lab.ssh(number, "test ! -e /etc/kubernetes/id && test ! -e /var/lib/rudderpost");
     }
     assert_eq!(lab.ssh(3, "cat /etc/kubernetes/admin.conf"), "theirs");
+}
+
+/// The management cluster's API server stands in for the workload cluster's, and the test for the kubelet.
+#[tokio::test]
+async fn an_old_node_goes_before_the_run_and_only_the_hosts_own_node_gets_the_provider_id() {
+    let lab = Lab::start(1);
+    let management = Management::start().await;
+    let _manager = manager(&management);
+    let kubeconfig = management.kubectl(["config", "view", "--raw", "--flatten"]).ok();
+    management
+        .apply(&(cluster(&lab) + &host(&lab, 1) + &data("runcmd: []") + &secret("c-kubeconfig", "value", &kubeconfig)));
+    management.kubectl(["label", "secret", "c-kubeconfig", "cluster.x-k8s.io/cluster-name=c"]).ok();
+    management.wait_for::<Cluster>("c", "a connection", |cluster| cluster.is_true(REMOTE_CONNECTION_PROBE)).await;
+
+    let facts = connect(&lab, 1).await.inspect(None).await.unwrap().facts;
+    let nodes = Api::<Node>::all(management.client());
+    let register = async |name: &str, boot_id: &str, provider_id: Option<&str>| {
+        let status = json!({"nodeInfo": {"machineID": facts.machine_id, "bootID": boot_id}});
+        let node = json!({"metadata": {"name": name}, "spec": {"providerID": provider_id}, "status": status});
+        nodes.create(&Default::default(), &serde_json::from_value(node).unwrap()).await.unwrap();
+    };
+    let provider_id = async |name| nodes.get(name).await.unwrap().spec.unwrap().provider_id;
+
+    register("host1", "earlier", Some("ssh://h1/earlier")).await;
+    register("clone", "another", None).await;
+    management.apply(&machine("m"));
+    let waits = |machine: &SSHMachine| machine.condition(NODE_LINKED).is_some_and(|it| it.reason == "WaitingForNode");
+    let own = management.wait_for("m", "waiting for its Node", waits).await.spec.provider_id.unwrap();
+    assert!(nodes.get_opt("host1").await.unwrap().is_none());
+
+    register("host1", &facts.boot_id, None).await;
+    management.wait_for::<SSHMachine>("m", "linked", |machine| machine.is_true(NODE_LINKED)).await;
+    assert_eq!((provider_id("host1").await, provider_id("clone").await), (Some(own.to_string()), None));
+
+    // Core knows nothing of this Node, so only the cleaning can delete it.
+    register("unlinked", &facts.boot_id, None).await;
+    management.kubectl(["delete", "machine", "m"]).ok();
+    host_shows(&management, "h1", HostState::Available, "Available").await;
+    let left = nodes.list(&Default::default()).await.unwrap().items;
+    assert_eq!(left.iter().map(ResourceExt::name_any).collect::<Vec<_>>(), ["clone"]);
 }
