@@ -5,9 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::api::{Api, ListParams};
+use kube::client::ClientBuilder;
+use kube::client::retry::RetryPolicy;
 use kube::core::NamespaceResourceScope;
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
+use tower::buffer::BufferLayer;
+use tower::retry::RetryLayer;
 
 use super::{Connection, Fallback, Source};
 use crate::{local, output};
@@ -17,6 +21,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Above the API server's own limit of 60 s for one request, so that its error comes first.
 const READ_TIMEOUT: Duration = Duration::from_secs(70);
+/// An API server answers 429 for a moment after it starts or gets a new CRD. These last about ten seconds.
+const RETRIES: u32 = 10;
 const NAMES_SHOWN: u32 = 20;
 
 pub trait Namespaced:
@@ -37,7 +43,9 @@ impl Connection {
         // The default retries keep a command silent for minutes while the server answers 503.
         config.default_retry = false;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = Client::try_from(config).with_context(|| format!("cannot use {source}"))?;
+        let client = ClientBuilder::try_from(config).with_context(|| format!("cannot use {source}"))?;
+        let retries = RetryPolicy::new(Duration::from_millis(100), Duration::from_secs(1), RETRIES, true)?;
+        let client = client.with_layer(&BufferLayer::new(1024)).with_layer(&RetryLayer::new(retries)).build();
         let target = Target { client, source, server, context: self.context.clone() };
         let cause = match tokio::time::timeout(PROBE_TIMEOUT, target.client.list_core_api_versions()).await {
             Ok(Ok(_)) => return Ok(target),
