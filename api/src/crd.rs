@@ -1,7 +1,7 @@
 //! Turns a Rust type into its CRD.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool, ValidationRule,
 };
 use kube::{CustomResourceExt, ResourceExt};
 
@@ -14,7 +14,10 @@ pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
     crd.spec.names.categories = Some(vec!["cluster-api".into()]);
     for version in &mut crd.spec.versions {
         if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
-            tidy(root);
+            visit(root, &tidy);
+            if let Some(spec) = root.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
+                visit(spec, &bound_time);
+            }
         }
     }
     crd
@@ -43,11 +46,31 @@ fn tidy(schema: &mut JSONSchemaProps) {
     if let Some(text) = &mut schema.description {
         *text = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect::<Vec<_>>().join("\n\n");
     }
-    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(tidy);
+    // The API server does not enforce the format, and would store a number that no controller can read.
+    if schema.format.as_deref() == Some("int32") {
+        schema.minimum.get_or_insert(i32::MIN.into());
+        schema.maximum.get_or_insert(i32::MAX.into());
+    }
+}
+
+/// The time type cannot hold the last day of the year 9999, which is a common way to write "never".
+fn bound_time(schema: &mut JSONSchemaProps) {
+    if schema.format.as_deref() == Some("date-time") {
+        schema.x_kubernetes_validations.get_or_insert_default().push(ValidationRule {
+            rule: "self < timestamp('9999-01-01T00:00:00Z')".into(),
+            message: Some("give a time before the year 9999, or leave the field out".into()),
+            ..Default::default()
+        });
+    }
+}
+
+fn visit(schema: &mut JSONSchemaProps, edit: &impl Fn(&mut JSONSchemaProps)) {
+    edit(schema);
+    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).for_each(|field| visit(field, edit));
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
-        tidy(item);
+        visit(item, edit);
     }
     if let Some(JSONSchemaPropsOrBool::Schema(value)) = &mut schema.additional_properties {
-        tidy(value);
+        visit(value, edit);
     }
 }

@@ -51,9 +51,9 @@ pub struct Materials {
 impl Snapshot {
     /// The name of the data Secret, once it has been announced. From then on nothing is ever rendered.
     pub fn published(&self) -> Option<&str> {
-        let on_machine = self.machine.as_ref().and_then(|machine| machine.spec.bootstrap.data_secret_name.as_deref());
+        let on_machine = self.machine.as_ref().and_then(|machine| machine.spec.bootstrap.data());
         let in_status = self.config.status.as_ref().and_then(|status| status.data_secret_name.as_deref());
-        on_machine.filter(|name| !name.is_empty()).or(in_status)
+        on_machine.or(in_status)
     }
 }
 

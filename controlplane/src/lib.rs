@@ -18,7 +18,6 @@ use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{finalizers, group};
-use rudderpost_runtime::machines::random_suffix;
 use rudderpost_runtime::{Controller, Group, Plan, Result, View, Writer, rbac};
 
 use self::observe::Snapshot;
@@ -60,10 +59,7 @@ impl Controller for ControlPlane {
     async fn apply(&self, action: Action, _: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
             Action::WriteSecret(task) => task.apply(writer).await,
-            Action::CreateMachine(machine, naming) => {
-                let new = plan::named(*machine, &naming.name(&random_suffix()));
-                writer.create(&new).await.map(drop)
-            }
+            Action::CreateMachine(machine) => writer.create(&*machine).await.map(drop),
             Action::Create(object) => writer.create_any(&object).await.map(drop),
             Action::Change(change) => writer.change(&change).await,
             Action::Delete(target) => writer.delete(&target).await,

@@ -8,7 +8,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, MachineHealthCheck};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 
-use crate::ownership::join_cluster;
+use crate::ownership::{join_cluster, observe_cluster};
 
 pub struct HealthCheckController;
 
@@ -23,7 +23,8 @@ impl Controller for HealthCheckController {
     }
 
     async fn observe(&self, check: Arc<MachineHealthCheck>, view: &View) -> Result<Self::Snapshot> {
-        Ok((check, view.cluster()))
+        let cluster = observe_cluster(view, &*check).await?;
+        Ok((check, cluster))
     }
 
     fn plan((check, cluster): &Self::Snapshot, _: Timestamp) -> Plan<MachineHealthCheck, Infallible> {

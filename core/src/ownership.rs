@@ -1,12 +1,14 @@
 //! How objects belong to their Cluster, and how an owner takes its children with it.
 
+use std::sync::Arc;
+
 use kube::core::ObjectMeta;
 use kube::core::object::HasStatus;
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::{Object, Plan, Target, metadata};
+use rudderpost_runtime::{Error, Object, Plan, Result, Target, View, metadata};
 
 /// Labels the object with its cluster, and makes the Cluster its owner unless it has, or awaits, a controller.
 /// Returns the Cluster, or plans to wait for it.
@@ -25,10 +27,33 @@ where
         && [labels::SET_NAME, labels::POOL_NAME, labels::CONTROL_PLANE_NAME]
             .iter()
             .any(|key| plan.object.label(key).is_some());
-    if plan.object.controller().is_none() && !awaits_controller {
+    if plan.object.controller().is_none() && !awaits_controller && !cluster.is_deleting() {
         metadata::set_owner(plan.object.meta_mut(), cluster);
     }
     Some(cluster)
+}
+
+/// Call this before giving an object an owner. If it lacks one because the owner is being deleted with
+/// `--cascade=orphan`, the cache may not show that deletion yet, and owning it again would destroy it.
+pub async fn confirm_owner<K: Object>(view: &View, owner: &K) -> Result<()> {
+    match view.get_live::<K>(owner.name()).await? {
+        Some(live) if live.meta().uid == owner.meta().uid && live.is_deleting() == owner.is_deleting() => Ok(()),
+        _ => Err(Error::Stale(format!("{} {}", K::kind(&()), owner.name()))),
+    }
+}
+
+/// The object's Cluster, confirmed if it may be about to become the object's owner.
+pub async fn observe_cluster(view: &View, object: &(impl MetaExt + Sync)) -> Result<Option<Arc<Cluster>>> {
+    let cluster = view.cluster();
+    if let Some(cluster) = cluster.as_deref().filter(|_| object.owners().is_empty()) {
+        confirm_owner(view, cluster).await?;
+    }
+    Ok(cluster)
+}
+
+/// Whether the object is being deleted with `--cascade=orphan`, and the garbage collector has yet to free its children.
+pub fn is_orphaning(owner: &ObjectMeta) -> bool {
+    metadata::has_finalizer(owner, "orphan")
 }
 
 /// Hands an object that the Cluster owned over to its controller.
@@ -54,8 +79,7 @@ pub fn delete_children<'a, K, A, C>(
     K: Object + HasStatus<Status: Default>,
     C: Object,
 {
-    // `kubectl delete --cascade=orphan` asks for the children to stay; the garbage collector is about to free them.
-    if metadata::has_finalizer(plan.object.meta(), "orphan") {
+    if is_orphaning(plan.object.meta()) {
         return deleting(plan, "WaitingForOrphaning", format!("Waiting for its {}s to be orphaned", C::kind(&())));
     }
     let children: Vec<&C> = children.into_iter().collect();

@@ -24,14 +24,13 @@ pub enum Found {
 }
 
 impl Referenced {
-    /// The absence of an object is confirmed with the API server when `referrer` is being deleted.
+    /// A deletion rests on whether the object is there and whose it is, so that is read live.
     pub async fn observe<K: Object>(view: &View, referrer: &K, reference: Option<&ObjectRef>) -> Result<Option<Self>> {
         let Some(reference) = reference else { return Ok(None) };
-        let object = if referrer.is_deleting() {
-            view.provider_confirmed(reference).await?
-        } else {
-            view.provider(reference).await?
-        };
+        let mut object = view.provider(reference).await?;
+        if referrer.is_deleting() && !object.as_ref().is_some_and(|object| object.object.is_deleting()) {
+            object = view.provider_live(reference).await?;
+        }
         Ok(Some(Self::new(referrer, reference, object)))
     }
 
@@ -51,6 +50,10 @@ impl Referenced {
             Found::Object(object) => Some(object),
             _ => None,
         }
+    }
+
+    pub fn lacks_owner<K: Object>(&self) -> bool {
+        self.object().is_some_and(|object| object.object.owner_name::<K>().is_none())
     }
 
     /// What the user has to put right, on the reference or on the object itself.

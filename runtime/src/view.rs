@@ -124,6 +124,11 @@ impl View {
         if let Some(cached) = self.provider(reference).await? {
             return Ok(Some(cached));
         }
+        self.provider_live(reference).await
+    }
+
+    /// Any provider's object, from the API server. Like [`Self::get_live`], this alone wakes nothing.
+    pub async fn provider_live(&self, reference: &ObjectRef) -> Result<Option<ProviderObject>> {
         let (contract, resource) = self.resolve(reference).await?;
         let found = self.reader.server.get(&resource, &self.key(&reference.name)).await?;
         Ok(found.map(|object| ProviderObject::new(resource, contract, object)))

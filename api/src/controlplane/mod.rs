@@ -23,3 +23,6 @@ pub const PRE_TERMINATE_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.
 /// On a KubeadmControlPlane, with the value `true`: its cluster has been initialised. Unlike the status, this survives
 /// a move or a restore, so that `kubeadm init` never runs a second time.
 pub const INITIALIZED_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/initialized";
+/// On a KubeadmControlPlane: the name of a Machine that is about to be created. It is stored first, so that a manager
+/// that takes over repeats the same creation and cannot make a second Machine.
+pub const NEXT_MACHINE_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/next-machine";

@@ -9,6 +9,9 @@ use crate::{Condition, KubernetesVersion, MetaExt, ProviderId, apply, choice, la
 /// Keeps Pods off a new worker until its Machine's labels have reached it.
 pub const UNINITIALIZED_TAINT: &str = "node.cluster.x-k8s.io/uninitialized";
 
+/// The reason of a Machine's `Deleting` condition once its drain and hooks are over, and its server may go.
+pub const WAITING_FOR_INFRASTRUCTURE_DELETION: &str = "WaitingForInfrastructureDeletion";
+
 /// The machine that the user wants.
 #[apply(model)]
 #[derive(CustomResource)]
@@ -89,6 +92,13 @@ pub struct Bootstrap {
     /// the object in `configRef`, or you set it yourself.
     #[schemars(length(min = 0, max = 253))]
     pub data_secret_name: Option<String>,
+}
+
+impl Bootstrap {
+    /// The name of the bootstrap data. The schema allows an empty one, which means that there is none.
+    pub fn data(&self) -> Option<&str> {
+        self.data_secret_name.as_deref().filter(|name| !name.is_empty())
+    }
 }
 
 /// Time limits for deleting a Machine.

@@ -1,14 +1,16 @@
 //! The Machine that runs `kubeadm init`. Nothing here is reached once a cluster has been initialised.
 
 use jiff::{SignedDuration, Timestamp};
-use rudderpost_api::MetaExt;
+use kube::core::ObjectMeta;
 use rudderpost_api::bootstrap::KubeadmConfig;
+use rudderpost_api::controlplane::NEXT_MACHINE_ANNOTATION;
 use rudderpost_api::core::{Cluster, Machine, MachineNaming};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_runtime::NewObject;
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::machines::{
-    Naming, child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure,
+    Naming, child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure, suffix,
 };
+use rudderpost_runtime::{NewObject, metadata};
 
 use super::{Action, Plan, members, settle};
 use crate::bootstrap_spec;
@@ -53,13 +55,17 @@ fn create(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, now: Timestam
     machine.spec.failure_domain =
         domains.filter(|domain| domain.control_plane == Some(true)).map(|domain| domain.name.clone()).min();
     members::conform(&mut machine, control_plane, cluster);
-    plan.act(Action::CreateMachine(Box::new(machine), naming));
+    let ObjectMeta { uid, resource_version, .. } = &control_plane.metadata;
+    let fresh = || naming.name(&suffix(labels::fnv1a(format!("{uid:?}{resource_version:?}").as_bytes())));
+    let name = control_plane.annotation(NEXT_MACHINE_ANNOTATION).map_or_else(fresh, str::to_owned);
+    metadata::set_annotation(&mut plan.object.metadata, NEXT_MACHINE_ANNOTATION, &name);
+    plan.act(Action::CreateMachine(Box::new(named(machine, &name))));
     plan.event("MachineCreated", "Created the Machine that will run kubeadm init");
     settle(plan, now);
 }
 
 /// Gives a new Machine its name, which its provider objects share.
-pub fn named(mut machine: Machine, name: &str) -> Machine {
+fn named(mut machine: Machine, name: &str) -> Machine {
     machine.metadata.name = Some(name.to_owned());
     machine.spec.infrastructure_ref.name = name.to_owned();
     machine.spec.bootstrap.config_ref = Some(ObjectRef::to::<KubeadmConfig>(name));

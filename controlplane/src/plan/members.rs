@@ -82,7 +82,7 @@ pub fn plan(
 ) -> Vec<Arc<Machine>> {
     let control_plane = &*snapshot.control_plane;
     let template_owner = |template| Change::of_provider(template, |meta| metadata::set_owner(meta, cluster));
-    change(plan, snapshot.template.as_ref().and_then(template_owner));
+    change(plan, snapshot.template.as_ref().filter(|_| !cluster.is_deleting()).and_then(template_owner));
 
     let mut judged = Vec::new();
     for member in &snapshot.members {

@@ -9,14 +9,12 @@ mod status;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::CERTIFICATES_AVAILABLE;
-use rudderpost_api::controlplane::{INITIALIZED_ANNOTATION, KubeadmControlPlane};
+use rudderpost_api::controlplane::{INITIALIZED_ANNOTATION, KubeadmControlPlane, NEXT_MACHINE_ANNOTATION};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::certificates::{self, Keys, Kubeconfig, Task};
-use rudderpost_runtime::machines::Naming;
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
-pub use self::first_machine::named;
 use crate::observe::{Snapshot, WorkloadState};
 
 type Plan = rudderpost_runtime::Plan<KubeadmControlPlane, Action>;
@@ -27,8 +25,7 @@ const SETTLE: SignedDuration = SignedDuration::from_secs(1);
 #[derive(Debug)]
 pub enum Action {
     WriteSecret(Box<Task>),
-    /// The Machine gets its name, and its provider objects theirs, when it is created.
-    CreateMachine(Box<Machine>, Naming),
+    CreateMachine(Box<Machine>),
     Create(Box<NewObject>),
     Change(Box<Change>),
     Delete(Box<Target>),
@@ -52,6 +49,9 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     let initialized = is_initialized(snapshot);
     if initialized {
         metadata::set_annotation(&mut plan.object.metadata, INITIALIZED_ANNOTATION, "true");
+    }
+    if let Some(annotations) = plan.object.metadata.annotations.as_mut().filter(|_| !snapshot.members.is_empty()) {
+        annotations.remove(NEXT_MACHINE_ANNOTATION);
     }
     // The largest odd number is always valid, and never asks for a Machine that is not there.
     plan.object.spec.replicas.get_or_insert(((snapshot.members.len() as i32 - 1) | 1).max(1));

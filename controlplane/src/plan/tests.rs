@@ -61,12 +61,13 @@ fn new() -> Snapshot {
 /// Performs what the planner creates, until it creates no more.
 fn provisioning() -> Snapshot {
     let (mut snapshot, mut secrets) = (new(), Vec::new());
+    metadata::set_annotation(&mut snapshot.edit().metadata, NEXT_MACHINE_ANNOTATION, "cp-xxxxx");
     for _ in 0..3 {
         for action in plan(&snapshot, minute(0)).actions {
             match action {
                 Action::WriteSecret(task) => secrets.push(Arc::new(task.make().unwrap())),
-                Action::CreateMachine(machine, naming) => {
-                    let mut machine = named(*machine, &naming.name("xxxxx"));
+                Action::CreateMachine(machine) => {
+                    let mut machine = *machine;
                     machine.metadata.uid = Some("machine".into());
                     let machine = machine.into();
                     snapshot.members.push(Member { machine, config: None, infrastructure: None });
@@ -295,4 +296,31 @@ fn deletion_takes_workers_then_machines_then_secrets() {
 
     snapshot.members.clear();
     assert_eq!((deletions(&snapshot.plan()).len(), snapshot.plan().release), (5, true));
+}
+
+#[test]
+fn the_first_machines_name_is_recorded_before_it_is_created_and_dropped_after() {
+    let mut snapshot = provisioning();
+    assert_eq!(snapshot.plan().object.annotation(NEXT_MACHINE_ANNOTATION), None);
+    snapshot.members.clear();
+    snapshot.edit().metadata.annotations = None;
+    let created = |plan: &Plan| {
+        let name =
+            |action: &Action| if let Action::CreateMachine(new) = action { new.metadata.name.clone() } else { None };
+        plan.actions.iter().find_map(name).unwrap()
+    };
+    let first = snapshot.plan();
+    snapshot.edit().metadata = first.object.metadata.clone();
+    snapshot.edit().metadata.resource_version = Some("later".into());
+    assert_eq!(created(&snapshot.plan()), created(&first));
+}
+
+#[test]
+fn a_worker_with_the_users_own_data_is_no_record_of_initialisation() {
+    let config = json!({"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KubeadmConfig", "name": "w"});
+    for name in ["", "own"] {
+        let mut worker = Machine::default();
+        worker.spec.bootstrap = parse(json!({"dataSecretName": name, "configRef": config}));
+        assert!(!Snapshot { workers: vec![worker.into()], ..new() }.was_initialized(), "{name:?}");
+    }
 }

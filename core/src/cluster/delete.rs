@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::meta::{ObjectRef, group_of};
+use rudderpost_api::{MetaExt, group};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Object, Plan, Target};
 
 use super::{Action, Snapshot};
-use crate::ownership::deleting;
+use crate::ownership::{deleting, is_orphaning};
 use crate::provider::Referenced;
 
 const CONTROL_PLANE_REASON: &str = "WaitingForControlPlaneDeletion";
@@ -21,7 +22,32 @@ pub fn has_workers(
     !deployments.is_empty() || !sets.is_empty() || machines.iter().any(|machine| !machine.is_control_plane())
 }
 
+pub fn former_control_plane(cluster: &Cluster, machines: &[Arc<Machine>]) -> Option<ObjectRef> {
+    let members = machines.iter().filter(|machine| cluster.is_deleting() && machine.is_control_plane());
+    let mut controllers = members.filter_map(|machine| machine.controller()).map(|owner| ObjectRef {
+        api_group: group_of(&owner.api_version).to_owned(),
+        kind: owner.kind.clone(),
+        name: owner.name.clone(),
+    });
+    controllers.find(|it| it.api_group != group::CORE && Some(it) != cluster.spec.control_plane_ref.as_ref())
+}
+
+/// The `orphan` finalizer may be gone before any pass sees it. What it leaves is a provisioned Cluster that owns none
+/// of its providers' objects.
+fn was_orphaned(Snapshot { cluster, infrastructure, control_plane, .. }: &Snapshot) -> bool {
+    let present: Vec<&Referenced> =
+        infrastructure.iter().chain(control_plane).filter(|it| it.object().is_some()).collect();
+    cluster.infrastructure_provisioned() && !present.is_empty() && present.iter().all(|it| it.lacks_owner::<Cluster>())
+}
+
 pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
+    if is_orphaning(&snapshot.cluster.metadata) {
+        return deleting(plan, "WaitingForOrphaning", "Its objects are being detached, and will stay".into());
+    }
+    if was_orphaned(snapshot) {
+        plan.release = true;
+        return;
+    }
     let Snapshot { deployments, sets, machines, .. } = snapshot;
     if has_workers(deployments, sets, machines) {
         let workers: Vec<_> = machines.iter().filter(|machine| !machine.is_control_plane()).cloned().collect();
@@ -29,7 +55,10 @@ pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
         let left: Vec<String> = left.into_iter().flatten().collect();
         return deleting(plan, "WaitingForWorkersDeletion", format!("Waiting for the deletion of {}", left.join("; ")));
     }
-    if delete_provider(plan, &snapshot.control_plane, CONTROL_PLANE_REASON) {
+    if [&snapshot.control_plane, &snapshot.former_control_plane]
+        .into_iter()
+        .any(|it| delete_provider(plan, it, CONTROL_PLANE_REASON))
+    {
         return;
     }
     if let Some(left) = delete_all(plan, machines) {

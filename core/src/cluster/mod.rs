@@ -16,6 +16,7 @@ use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::certificates::{ClusterSecrets, Task};
 use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer};
 
+use crate::ownership::confirm_owner;
 use crate::provider::Referenced;
 
 pub struct ClusterController;
@@ -24,6 +25,8 @@ pub struct Snapshot {
     cluster: Arc<Cluster>,
     infrastructure: Option<Referenced>,
     control_plane: Option<Referenced>,
+    /// During deletion: a control plane that still has Machines, though the Cluster no longer refers to it.
+    former_control_plane: Option<Referenced>,
     deployments: Vec<Arc<MachineDeployment>>,
     sets: Vec<Arc<MachineSet>>,
     machines: Vec<Arc<Machine>>,
@@ -60,14 +63,21 @@ impl Controller for ClusterController {
                 (view.list_live(name).await?, view.list_live(name).await?, view.list_live(name).await?);
         }
         let has_started =
-            |machine: &Arc<Machine>| machine.is_control_plane() && machine.spec.bootstrap.data_secret_name.is_some();
+            |machine: &Arc<Machine>| machine.is_control_plane() && machine.spec.bootstrap.data().is_some();
         let mut secrets = None;
         if cluster.spec.control_plane_ref.is_none() && !cluster.is_deleting() && machines.iter().any(has_started) {
             secrets = Some(ClusterSecrets::observe(view, name, &[Purpose::ClusterCa, Purpose::Kubeconfig]).await?);
         }
+        let infrastructure = Referenced::observe(view, &*cluster, cluster.spec.infrastructure_ref.as_ref()).await?;
+        let control_plane = Referenced::observe(view, &*cluster, cluster.spec.control_plane_ref.as_ref()).await?;
+        if infrastructure.iter().chain(&control_plane).any(Referenced::lacks_owner::<Cluster>) {
+            confirm_owner(view, &*cluster).await?;
+        }
+        let former = delete::former_control_plane(&cluster, &machines);
         Ok(Snapshot {
-            infrastructure: Referenced::observe(view, &*cluster, cluster.spec.infrastructure_ref.as_ref()).await?,
-            control_plane: Referenced::observe(view, &*cluster, cluster.spec.control_plane_ref.as_ref()).await?,
+            former_control_plane: Referenced::observe(view, &*cluster, former.as_ref()).await?,
+            infrastructure,
+            control_plane,
             workload: cluster.infrastructure_provisioned().then(|| view.workload(&cluster)),
             cluster,
             deployments,

@@ -13,12 +13,12 @@ use crate::provider::Referenced;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
     let mut plan = Plan::new(&*snapshot.cluster);
-    own_providers(&mut plan, snapshot);
     follow_providers(&mut plan, snapshot);
     if snapshot.cluster.is_deleting() {
         delete::plan(&mut plan, snapshot);
     } else {
         plan.set(Condition::plain(DELETING, false));
+        own_providers(&mut plan, snapshot);
         keep_kubeconfig(&mut plan, snapshot, now);
         say_what_is_missing(&mut plan, snapshot);
     }

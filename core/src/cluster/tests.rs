@@ -13,6 +13,7 @@ fn snapshot(cluster: Arc<Cluster>, site: Option<Value>) -> Snapshot {
         cluster,
         infrastructure,
         control_plane: None,
+        former_control_plane: None,
         deployments: vec![],
         sets: vec![],
         machines: vec![],
@@ -26,6 +27,10 @@ fn site(provisioned: bool) -> Option<Value> {
     Some(
         json!({"spec": {"controlPlaneEndpoint": endpoint}, "status": {"initialization": {"provisioned": provisioned}}}),
     )
+}
+
+fn owned_site() -> Option<Value> {
+    site(true).map(|site| merged(site, controlled_by("Cluster", "c")))
 }
 
 fn member(patch: Value) -> Arc<Machine> {
@@ -67,7 +72,7 @@ fn without_a_control_plane_the_first_members_node_initialises_it() {
 
 #[test]
 fn deletes_workers_then_members_then_infrastructure() {
-    let mut snapshot = snapshot(cluster(going()), site(true));
+    let mut snapshot = snapshot(cluster(going()), owned_site());
     snapshot.machines =
         vec![member(json!({})), machine("single", json!({})), machine("kept", controlled_by("MachineSet", "s"))];
     assert_eq!(deletions(&snapshot), ["Machine single"]);
@@ -102,4 +107,26 @@ fn a_restart_or_a_short_outage_does_not_fail_the_probe() {
         snapshot.workload = Some(workload);
         assert_eq!(plan(&snapshot, now()).is_true(REMOTE_CONNECTION_PROBE), holds);
     }
+}
+
+#[test]
+fn an_orphaning_deletion_destroys_nothing() {
+    let provisioned = merged(going(), json!({"status": {"initialization": {"infrastructureProvisioned": true}}}));
+    let with_worker =
+        |patch, site| Snapshot { machines: vec![machine("single", json!({}))], ..snapshot(cluster(patch), site) };
+    let asked = with_worker(merged(provisioned.clone(), json!({"metadata": {"finalizers": ["orphan"]}})), owned_site());
+    assert!(plan(&asked, now()).actions.is_empty() && !plan(&asked, now()).release);
+    let detached = with_worker(provisioned.clone(), site(true));
+    assert!(plan(&detached, now()).actions.is_empty() && plan(&detached, now()).release);
+    assert_eq!(deletions(&with_worker(provisioned, owned_site())), ["Machine single"]);
+}
+
+#[test]
+fn deletes_a_control_plane_that_it_no_longer_refers_to() {
+    let owner = json!({"apiVersion": "example.com/v1", "kind": "Plane", "name": "c", "uid": "p", "controller": true});
+    let mut snapshot = snapshot(cluster(going()), owned_site());
+    snapshot.machines = vec![member(json!({"metadata": {"ownerReferences": [owner]}}))];
+    assert_eq!(delete::former_control_plane(&snapshot.cluster, &snapshot.machines), Some(reference("Plane", "c")));
+    snapshot.former_control_plane = Some(referenced(&*snapshot.cluster, "Plane", Some(json!({}))));
+    assert_eq!(deletions(&snapshot), ["Plane c"]);
 }

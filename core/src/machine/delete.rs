@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use rudderpost_api::annotations::{PRE_DRAIN_HOOK_PREFIX, PRE_TERMINATE_HOOK_PREFIX};
 use rudderpost_api::condition::DELETING;
-use rudderpost_api::core::{Machine, MachineDeletionStatus};
+use rudderpost_api::core::{Machine, MachineDeletionStatus, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::{Plan, Target};
 
@@ -38,7 +38,7 @@ fn steps(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) 
     }
     let reason = "WaitingForPreTerminateHook";
     await_hooks(plan, PRE_TERMINATE_HOOK_PREFIX, reason, |at| &mut at.wait_for_pre_terminate_hook_start_time, now)?;
-    delete_provider(plan, Some(&snapshot.infrastructure), "WaitingForInfrastructureDeletion")?;
+    delete_provider(plan, Some(&snapshot.infrastructure), WAITING_FOR_INFRASTRUCTURE_DELETION)?;
     delete_provider(plan, snapshot.config.as_ref(), "WaitingForBootstrapDeletion")?;
     // A Node that is deleted while its kubelet still runs would register again.
     if snapshot.cluster_survives { delete_node(plan, snapshot, now) } else { Ok(()) }
@@ -104,6 +104,7 @@ fn delete_node(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Times
             return hold(plan, "DeletingNode", "Connecting to the cluster to delete the Node".into());
         }
         NodeLookup::Unreachable { cause, .. } if !last_attempt => {
+            plan.wake(now + drain::POLL);
             return hold(plan, "DeletingNode", format!("The Node cannot be deleted: {cause}"));
         }
         NodeLookup::Unreachable { .. } | NodeLookup::Several(_) => {

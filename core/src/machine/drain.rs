@@ -9,8 +9,9 @@ use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use kube::api::ListParams;
 use rudderpost_api::annotations::{EXCLUDE_NODE_DRAINING, EXCLUDE_VOLUME_DETACH, PRE_DRAIN_HOOK_PREFIX};
-use rudderpost_api::core::Machine;
-use rudderpost_api::{MetaExt, labels};
+use rudderpost_api::condition::DELETING;
+use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
+use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Connection, Plan, Result, Target};
 
@@ -18,7 +19,7 @@ use super::delete::{Step, expired, hold, hooks, started};
 use super::{Action, NodeLookup, Snapshot};
 
 /// Pods are not cached, since a cluster has far more of them than the manager should hold.
-const POLL: SignedDuration = SignedDuration::from_secs(2);
+pub const POLL: SignedDuration = SignedDuration::from_secs(2);
 const DRAINING: &str = "DrainingNode";
 
 /// What a Node still carries, apart from the Pods that belong on every Node and their volumes.
@@ -93,7 +94,9 @@ pub fn applies(snapshot: &Snapshot) -> bool {
     };
     let clocks = machine.status.as_ref().and_then(|status| status.deletion.as_ref());
     let is_past = clocks.is_some_and(|clocks| clocks.wait_for_pre_terminate_hook_start_time.is_some())
-        || infrastructure.object().is_none_or(|server| server.object.is_deleting());
+        || machine.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_INFRASTRUCTURE_DELETION)
+        // Not one that is merely being deleted: a foreground deletion does that to it at once, and it may wait for us.
+        || infrastructure.object().is_none();
     machine.is_deleting() && snapshot.cluster_survives && has_node && !is_past
 }
 
@@ -104,8 +107,8 @@ pub fn is_due(snapshot: &Snapshot) -> bool {
 pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) -> Step {
     let (machine, limits) = (&snapshot.machine, snapshot.machine.spec.deletion.clone().unwrap_or_default());
     let seen = match (&snapshot.node, &snapshot.load) {
-        (NodeLookup::One(node), Some(load)) => Ok((&**node, load)),
-        (NodeLookup::Unreachable { cause, .. }, _) => Err(cause.as_str()),
+        (NodeLookup::One(node), Some(Ok(load))) => Ok((&**node, load)),
+        (NodeLookup::Unreachable { cause, .. }, _) | (_, Some(Err(cause))) => Err(cause.as_str()),
         (NodeLookup::Several(_), _) => Err("several Nodes have its ProviderID"),
         _ => Err("the cluster is not connected yet"),
     };
@@ -113,6 +116,7 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
         let since = started(plan, |at| &mut at.node_drain_start_time, now);
         if !expired(plan, since, limits.node_drain_timeout_seconds, now) {
             let way_out = format!("To go on without a drain, annotate the Machine with {EXCLUDE_NODE_DRAINING}");
+            plan.wake(now + POLL);
             match seen {
                 Ok((node, load)) => evict(plan, node, load, &way_out, now)?,
                 Err(cause) => hold(plan, DRAINING, format!("The Node cannot be drained: {cause}. {way_out}"))?,
@@ -164,7 +168,6 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
     if !pods.is_empty() {
         plan.act(Action::Evict { pods, grace_seconds: is_silent(node).then_some(1) });
     }
-    plan.wake(now + POLL);
     let names: Vec<String> = left.iter().map(|pod| format!("{}/{}", namespace(pod), pod.name())).collect();
     let pods = name_list("Pod", &names.iter().map(String::as_str).collect::<Vec<_>>());
     let message = format!(

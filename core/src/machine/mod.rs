@@ -34,8 +34,8 @@ pub struct Snapshot {
     deployment: Option<(Arc<MachineDeployment>, Arc<MachineSet>)>,
     /// Whether the cluster outlives this Machine's deletion, so that its Node is worth draining and removing.
     cluster_survives: bool,
-    /// What is still on the Node, once a drain is due.
-    load: Option<drain::Load>,
+    /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.
+    load: Option<Result<drain::Load, String>>,
     node_sync: Arc<NodeSync>,
 }
 

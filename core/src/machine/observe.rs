@@ -1,15 +1,17 @@
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, ProviderId};
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
 use super::{NodeLookup, NodeSync, Snapshot, drain};
+use crate::ownership::observe_cluster;
 use crate::provider::{Found, Referenced};
 
 pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync>) -> Result<Snapshot> {
-    let cluster = view.cluster();
+    let cluster = observe_cluster(view, &*machine).await?;
     let reference = &machine.spec.infrastructure_ref;
     let infrastructure = Referenced::observe(view, &*machine, Some(reference)).await?;
     let infrastructure = infrastructure.unwrap_or(Referenced { reference: reference.clone(), found: Found::Nothing });
@@ -18,7 +20,12 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     let (mut node, mut connection) = (NodeLookup::NoProviderId, None);
     if let (Some(cluster), Some(id)) = (&cluster, super::plan::provider_id(&machine, &infrastructure)) {
         let workload = view.workload(cluster);
-        node = find_node(&workload, &id, &machine).await?;
+        node = match find_node(&workload, &id, &machine).await {
+            Err(error) if machine.is_deleting() => {
+                NodeLookup::Unreachable { since: Timestamp::now(), cause: error.to_string() }
+            }
+            found => found?,
+        };
         connection = workload.connection().cloned();
     }
     let cluster_survives = match &cluster {
@@ -41,7 +48,7 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     if let (true, NodeLookup::One(node), Some(connection)) =
         (drain::is_due(&snapshot), &snapshot.node, &snapshot.connection)
     {
-        snapshot.load = Some(drain::Load::observe(connection, node).await?);
+        snapshot.load = Some(drain::Load::observe(connection, node).await.map_err(|error| error.to_string()));
     }
     Ok(snapshot)
 }

@@ -79,11 +79,14 @@ fn follow_providers(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
     let (machine, config) = (&*snapshot.machine, snapshot.config.as_ref().and_then(Referenced::object));
     let spec = &mut plan.object.spec;
     // The name is what starts a server, so a Machine that is going never gets it.
-    if spec.bootstrap.data_secret_name.is_none() && !machine.is_deleting() {
-        spec.bootstrap.data_secret_name = config.and_then(ProviderObject::data_secret_name);
+    if spec.bootstrap.data().is_none()
+        && !machine.is_deleting()
+        && let Some(name) = config.and_then(ProviderObject::data_secret_name)
+    {
+        spec.bootstrap.data_secret_name = Some(name);
     }
     spec.provider_id = provider_id(machine, &snapshot.infrastructure);
-    let has_data = spec.bootstrap.data_secret_name.is_some();
+    let has_data = spec.bootstrap.data().is_some();
 
     let server =
         snapshot.infrastructure.object().filter(|object| object.provisioned() && object.provider_id().is_some());
@@ -115,7 +118,7 @@ fn say_what_is_missing(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
     if let Some(blocker) = providers(snapshot).find_map(Referenced::stall) {
         plan.stall(&blocker.reason, blocker.message);
     }
-    if let Some(config) = snapshot.config.as_ref().filter(|_| plan.object.spec.bootstrap.data_secret_name.is_none()) {
+    if let Some(config) = snapshot.config.as_ref().filter(|_| plan.object.spec.bootstrap.data().is_none()) {
         return plan.wait("WaitingForBootstrapData", config.waiting_for("make the bootstrap data"));
     }
     let id = plan.object.spec.provider_id.clone().filter(|_| plan.object.infrastructure_provisioned());

@@ -25,7 +25,7 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     if plan.status().phase != phase {
         (plan.status().phase, plan.status().last_updated) = (phase, Some(Time(now)));
     }
-    let has_data = plan.object.spec.bootstrap.data_secret_name.is_some();
+    let has_data = plan.object.spec.bootstrap.data().is_some();
     plan.set(match &snapshot.config {
         Some(config) => {
             config.mirror(BOOTSTRAP_CONFIG_READY, READY, |config| config.data_secret_name().is_some(), has_data)
@@ -59,7 +59,7 @@ fn phase(machine: &Machine) -> MachinePhase {
         MachinePhase::Running
     } else if machine.spec.provider_id.is_some() {
         MachinePhase::Provisioned
-    } else if machine.spec.bootstrap.data_secret_name.is_some() {
+    } else if machine.spec.bootstrap.data().is_some() {
         MachinePhase::Provisioning
     } else {
         MachinePhase::Pending

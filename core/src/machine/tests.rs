@@ -45,7 +45,7 @@ fn running(patch: Value) -> Snapshot {
 fn draining(patch: Value, pods: &[(&str, Value)]) -> Snapshot {
     let pods = pods.iter().map(|(name, patch)| object(name, json!({}), patch.clone())).collect();
     let node = NodeLookup::One(node(json!({"spec": {"unschedulable": true}})).into());
-    Snapshot { node, load: Some(drain::Load { pods, volumes: vec![] }), ..running(merged(going(), patch)) }
+    Snapshot { node, load: Some(Ok(drain::Load { pods, volumes: vec![] })), ..running(merged(going(), patch)) }
 }
 
 fn step(snapshot: &Snapshot, now: Timestamp) -> (String, Vec<String>) {
@@ -83,6 +83,7 @@ fn goes_through_the_phases_and_says_what_each_waits_for() {
 fn the_data_secret_name_is_never_overwritten_and_never_starts_a_machine_that_is_going() {
     let name = |patch| plan(&snapshot(patch, server(false), config()), now()).object.spec.bootstrap.data_secret_name;
     assert_eq!(name(json!({"spec": {"bootstrap": {"dataSecretName": "mine"}}})).unwrap(), "mine");
+    assert_eq!(name(json!({"spec": {"bootstrap": {"dataSecretName": ""}}})).unwrap(), "data");
     assert_eq!(name(going()), None);
 }
 
@@ -166,7 +167,7 @@ fn a_drain_and_the_wait_for_volumes_end_at_their_limits() {
     let clocks = json!({"nodeDrainStartTime": now(), "waitForNodeVolumeDetachStartTime": now()});
     let mut snapshot =
         draining(json!({"spec": {"deletion": limits}, "status": {"deletion": clocks}}), &[("web", json!({}))]);
-    snapshot.load.as_mut().unwrap().volumes.push("data".into());
+    snapshot.load.as_mut().unwrap().as_mut().unwrap().volumes.push("data".into());
     let reasons = [1059, 1060, 1120].map(|second| step(&snapshot, at(second)).0);
     assert_eq!(reasons, ["DrainingNode", "WaitingForVolumeDetach", "WaitingForInfrastructureDeletion"]);
 }
@@ -193,4 +194,19 @@ fn never_takes_or_deletes_another_machines_server() {
         (Some("AlreadyOwned"), 0, None)
     );
     assert_step(&snapshot(going(), theirs, None), "DeletionCompleted", &[]);
+}
+
+#[test]
+fn a_drain_that_cannot_list_pods_still_ends_at_its_limit() {
+    let patch = json!({"spec": {"deletion": {"nodeDrainTimeoutSeconds": 60}}, "status": {"deletion": {"nodeDrainStartTime": now()}}});
+    let snapshot = Snapshot { load: Some(Err("etcd is down".into())), ..draining(patch, &[]) };
+    assert!(plan(&snapshot, now()).outcome.blocker().unwrap().message.contains("etcd is down"));
+    assert_eq!(step(&snapshot, at(1060)).0, "WaitingForInfrastructureDeletion");
+}
+
+#[test]
+fn a_foreground_deletion_of_the_server_does_not_skip_the_drain() {
+    let mut snapshot = draining(json!({}), &[("web", json!({}))]);
+    snapshot.infrastructure = referenced(&*snapshot.machine, "Server", server(true).map(|it| merged(it, going())));
+    assert_step(&snapshot, "DrainingNode", &["evict Pod web"]);
 }

@@ -16,6 +16,7 @@ use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::{Change, Controller, Created, Error, Plan, Result, Target, View, Writer};
 
 pub use self::sets::differences;
+use crate::ownership::{confirm_owner, observe_cluster};
 
 pub struct MachineDeploymentController;
 
@@ -58,7 +59,10 @@ impl Controller for MachineDeploymentController {
                 (sets::members(&deployment, view.list_live(cluster).await?), view.list_live(cluster).await?);
         }
         machines.retain(|machine| sets.iter().any(|set| machine.is_controlled_by(&**set)));
-        Ok(Snapshot { deployment, cluster: view.cluster(), sets, machines })
+        if sets.iter().any(|set| set.controller().is_none()) {
+            confirm_owner(view, &*deployment).await?;
+        }
+        Ok(Snapshot { cluster: observe_cluster(view, &*deployment).await?, deployment, sets, machines })
     }
 
     fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineDeployment, Action> {

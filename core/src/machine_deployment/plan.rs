@@ -9,8 +9,9 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, Target, metadata};
 
-use super::sizes::{self, Earlier};
+use super::sizes::{self, Load};
 use super::{Action, Snapshot, sets, status};
+use crate::machine_set::standing;
 use crate::ownership::{delete_children, join_cluster};
 use crate::replicas;
 
@@ -61,12 +62,12 @@ fn keep(plan: &mut Plan<MachineDeployment, Action>, snapshot: &Snapshot, desired
         .map(Arc::as_ref)
         .filter(|set| current.is_none_or(|current| current.name() != set.name()))
         .collect();
-    let loads: Vec<Earlier> = earlier.iter().map(|set| load(snapshot, set)).collect();
-    let (sizes, size) = sizes::share(desired, &loads, current.and_then(|set| set.spec.replicas).unwrap_or(0));
+    let loads: Vec<Load> = earlier.iter().map(|set| load(snapshot, set)).collect();
+    let (sizes, size) = sizes::share(desired, &loads, &current.map(|set| load(snapshot, set)).unwrap_or_default());
 
     // Earlier sets stop creating Machines before the current one starts.
     for ((set, load), size) in earlier.iter().zip(&loads).zip(sizes).filter(|((set, _), _)| !set.is_deleting()) {
-        if load.wanted == 0 && load.present == 0 && current.is_some() {
+        if load.wanted == 0 && load.machines.is_empty() && current.is_some() {
             plan.act(Action::Delete(Target::of(*set)));
         } else {
             plan.actions.extend(Change::of(*set, |set| sets::update(set, deployment, size, None)).map(Action::Update));
@@ -93,13 +94,10 @@ fn keep(plan: &mut Plan<MachineDeployment, Action>, snapshot: &Snapshot, desired
     }
 }
 
-fn load(snapshot: &Snapshot, set: &MachineSet) -> Earlier {
-    let machines = || snapshot.machines.iter().filter(|machine| machine.is_controlled_by(set));
-    Earlier {
-        wanted: if set.is_deleting() { 0 } else { set.spec.replicas.unwrap_or(0) },
-        alive: machines().filter(|machine| !machine.is_deleting()).count() as i32,
-        present: machines().count() as i32,
-    }
+fn load(snapshot: &Snapshot, set: &MachineSet) -> Load {
+    let machines = snapshot.machines.iter().filter(|machine| machine.is_controlled_by(set));
+    let wanted = if set.is_deleting() { 0 } else { set.spec.replicas.unwrap_or(0) };
+    Load { wanted, machines: machines.map(|machine| standing(machine)).collect() }
 }
 
 /// Users look at the deployment, not at its sets.

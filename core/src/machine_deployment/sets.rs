@@ -78,7 +78,7 @@ fn fixed_fields(spec: &MachineSpec) -> [(&'static str, Option<String>); 5] {
     [
         ("version", spec.version.as_ref().map(ToString::to_string)),
         ("bootstrap.configRef", spec.bootstrap.config_ref.as_ref().map(reference)),
-        ("bootstrap.dataSecretName", spec.bootstrap.data_secret_name.clone()),
+        ("bootstrap.dataSecretName", spec.bootstrap.data().map(str::to_owned)),
         ("infrastructureRef", Some(reference(&spec.infrastructure_ref))),
         ("failureDomain", spec.failure_domain.clone()),
     ]

@@ -7,8 +7,8 @@ use rudderpost_api::core::{DeletionOrder, Machine};
 use rudderpost_api::{Conditioned, MetaExt, annotations};
 
 /// Earlier variants go first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
     AlreadyGoing,
     Chosen,
     /// Before `Unhealthy`, since without a CNI every Node is unhealthy and yet may hold data.
@@ -17,7 +17,7 @@ enum Standing {
     Serving,
 }
 
-fn standing(machine: &Machine) -> Standing {
+pub fn standing(machine: &Machine) -> Standing {
     if machine.is_deleting() {
         Standing::AlreadyGoing
     } else if machine.annotation(annotations::DELETE_MACHINE).is_some() {

@@ -17,6 +17,8 @@ use rudderpost_api::finalizers;
 use rudderpost_runtime::machines::Naming;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
+pub use self::delete_order::{Standing, standing};
+
 pub struct MachineSetController;
 
 pub struct Snapshot {

@@ -5,6 +5,7 @@ use rudderpost_api::core::{Machine, MachineSet, MachineSpec};
 use rudderpost_runtime::{Result, View};
 
 use super::{Member, Providers, Snapshot, plan};
+use crate::ownership::{confirm_owner, observe_cluster};
 
 pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
     let cluster = &set.spec.cluster_name;
@@ -15,6 +16,9 @@ pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
     if machines.len() < desired || alive > desired || (set.is_deleting() && machines.is_empty()) {
         machines = plan::members(&set, view.list_live::<Machine>(cluster).await?);
     }
+    if machines.iter().any(|machine| machine.controller().is_none()) {
+        confirm_owner(view, &*set).await?;
+    }
     // A set that is going needs no provider, so that a missing CRD or template cannot hold it.
     let read = async |spec: &MachineSpec| {
         if set.is_deleting() { Ok(Providers::default()) } else { providers(spec, view).await }
@@ -24,7 +28,7 @@ pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
         members.push(Member { providers: read(&machine.spec).await?, machine });
     }
     let templates = read(&set.spec.template.spec).await?;
-    Ok(Snapshot { cluster: view.cluster(), members, templates, set })
+    Ok(Snapshot { cluster: observe_cluster(view, &*set).await?, members, templates, set })
 }
 
 async fn providers(spec: &MachineSpec, view: &View) -> Result<Providers> {

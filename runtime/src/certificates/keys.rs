@@ -29,8 +29,9 @@ pub fn purposes(spec: &KubeadmConfigSpec) -> &'static [Purpose] {
 /// neither a new CA nor another `kubeadm init`. Unlike any status, this survives a restore.
 pub fn holds_cluster_trust(machine: &Machine) -> bool {
     let bootstrap = &machine.spec.bootstrap;
-    let by_kubeadm = bootstrap.config_ref.as_ref().is_some_and(|config| config.is::<KubeadmConfig>());
-    bootstrap.data_secret_name.is_some() && (by_kubeadm || machine.is_control_plane())
+    // A KubeadmConfig's data has the config's name. Any other name is the user's, and proves nothing about a worker.
+    let config = bootstrap.config_ref.as_ref().filter(|config| config.is::<KubeadmConfig>());
+    bootstrap.data().is_some_and(|data| machine.is_control_plane() || config.is_some_and(|config| config.name == data))
 }
 
 #[derive(Debug)]

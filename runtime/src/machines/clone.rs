@@ -14,7 +14,7 @@ pub fn lacks_infrastructure(machine: &Machine) -> bool {
 
 /// Whether a Machine's absent bootstrap config should be created.
 pub fn lacks_bootstrap_config(machine: &Machine) -> bool {
-    !machine.is_deleting() && machine.spec.bootstrap.data_secret_name.is_none()
+    !machine.is_deleting() && machine.spec.bootstrap.data().is_none()
 }
 
 /// The metadata of an object that belongs to `machine`, which must exist already.

@@ -153,3 +153,25 @@ async fn failures_are_named_and_neither_duplicate_nor_release_anything() {
     world.provision(&name).await;
     assert_eq!(world.names("machines"), [name]);
 }
+
+#[tokio::test]
+async fn a_cluster_that_is_deleted_without_cascading_keeps_its_machines_for_the_next() {
+    let world = World::start().await;
+    let (management, _manager) = (&world.management, world.management.spawn_manager(&["--controllers=core"]));
+    world.add_cluster().await;
+    world.apply(&[deployment(Some(1))]);
+    let name = world.machines(1).await.remove(0);
+    world.provision(&name).await;
+    // The garbage collector takes up to 30 s to notice new CRDs, and until then would leave their objects owned.
+    let mut witness = provided("ToyServerTemplate", "witness", json!({}));
+    witness["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "Secret", "name": "none", "uid": "none"}]);
+    world.apply(&[witness]);
+    eventually("garbage collection", async || (world.names("toyservertemplates") == ["small"]).then_some(())).await;
+
+    world.kubectl("delete cluster c --cascade=orphan");
+    management.wait_for::<Machine>(&name, "no Cluster", |it| says(it, "Waiting", "ClusterNotFound")).await;
+    assert_eq!(world.names("toysites,toyplanes,machinedeployments"), ["c", "c", "pool"]);
+    world.add_cluster().await;
+    management.wait_for::<Machine>(&name, "available", |it| it.is_true("Available") && !it.is_deleting()).await;
+}

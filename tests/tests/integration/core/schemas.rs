@@ -43,6 +43,8 @@ async fn the_api_server_refuses_bad_objects_and_names_the_fix() {
         (with(machine(), json!({"bootstrap": {"dataSecretName": null}})), "set bootstrap.configRef"),
         (with(machine(), json!({"taints": [taint]})), "use a key under your own domain"),
         (with(pool(), json!({"replicas": -1})), "spec.replicas"),
+        (with(pool(), in_template(json!({"minReadySeconds": 9_999_999_999_u64}))), "minReadySeconds"),
+        (with(pool(), json!({"rollout": {"after": "9999-12-31T23:59:59Z"}})), "before the year 9999"),
         (with(pool(), in_template(json!({"providerID": "toy://1"}))), "remove providerID from the template"),
         (with(core("MachineSet", "s", pool()["spec"].clone()), json!({"clusterName": "d"})), "must equal clusterName"),
         (with(pool(), json!({"selector": {"matchLabels": {"pool": "a"}}})), "the selector would not match"),
