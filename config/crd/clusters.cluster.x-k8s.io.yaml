@@ -235,16 +235,19 @@ spec:
                               For how long after the Machine's deletion a failure to delete its Node is
                               retried. The default is 10; 0 means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
                             description: How long to go on draining the Node. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
                             description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                         type: object
@@ -259,6 +262,7 @@ spec:
                                   How long a new Machine may be without a Node. The default is 600; 0 means no
                                   limit.
                                 format: int32
+                                maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                                 x-kubernetes-validations:
@@ -279,6 +283,7 @@ spec:
                                     timeoutSeconds:
                                       description: How long it must last.
                                       format: int32
+                                      maximum: 2147483647.0
                                       minimum: 0.0
                                       type: integer
                                     type:
@@ -306,6 +311,7 @@ spec:
                                     timeoutSeconds:
                                       description: How long it must last.
                                       format: int32
+                                      maximum: 2147483647.0
                                       minimum: 0.0
                                       type: integer
                                     type:
@@ -419,6 +425,8 @@ spec:
                       replicas:
                         description: How many Machines to keep.
                         format: int32
+                        maximum: 2147483647.0
+                        minimum: -2147483648.0
                         type: integer
                       rollout:
                         description: When to replace its Machines.
@@ -427,6 +435,9 @@ spec:
                             description: Once this time has passed, Machines from before it are outdated.
                             format: date-time
                             type: string
+                            x-kubernetes-validations:
+                            - message: give a time before the year 9999, or leave the field out
+                              rule: self < timestamp('9999-01-01T00:00:00Z')
                         type: object
                       taints:
                         description: Taints to put on the Nodes.
@@ -534,16 +545,19 @@ spec:
                                     For how long after the Machine's deletion a failure to delete its Node is
                                     retried. The default is 10; 0 means no limit.
                                   format: int32
+                                  maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeDrainTimeoutSeconds:
                                   description: How long to go on draining the Node. 0 or unset means no limit.
                                   format: int32
+                                  maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeVolumeDetachTimeoutSeconds:
                                   description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                                   format: int32
+                                  maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 order:
@@ -568,6 +582,7 @@ spec:
                                         How long a new Machine may be without a Node. The default is 600; 0 means no
                                         limit.
                                       format: int32
+                                      maximum: 2147483647.0
                                       minimum: 0.0
                                       type: integer
                                       x-kubernetes-validations:
@@ -588,6 +603,7 @@ spec:
                                           timeoutSeconds:
                                             description: How long it must last.
                                             format: int32
+                                            maximum: 2147483647.0
                                             minimum: 0.0
                                             type: integer
                                           type:
@@ -615,6 +631,7 @@ spec:
                                           timeoutSeconds:
                                             description: How long it must last.
                                             format: int32
+                                            maximum: 2147483647.0
                                             minimum: 0.0
                                             type: integer
                                           type:
@@ -710,6 +727,8 @@ spec:
                             minReadySeconds:
                               description: How long a Machine must stay ready before it counts as available.
                               format: int32
+                              maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                             name:
                               description: The group's name within the cluster.
@@ -742,6 +761,8 @@ spec:
                             replicas:
                               description: How many Machines to keep.
                               format: int32
+                              maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                             rollout:
                               description: When and how to replace its Machines.
@@ -750,6 +771,9 @@ spec:
                                   description: Once this time has passed, Machines from before it are outdated.
                                   format: date-time
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: give a time before the year 9999, or leave the field out
+                                    rule: self < timestamp('9999-01-01T00:00:00Z')
                                 strategy:
                                   description: How outdated Machines are replaced.
                                   properties:
@@ -876,16 +900,19 @@ spec:
                                     For how long after the Machine's deletion a failure to delete its Node is
                                     retried. The default is 10; 0 means no limit.
                                   format: int32
+                                  maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeDrainTimeoutSeconds:
                                   description: How long to go on draining the Node. 0 or unset means no limit.
                                   format: int32
+                                  maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeVolumeDetachTimeoutSeconds:
                                   description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                                   format: int32
+                                  maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                               type: object
@@ -911,6 +938,8 @@ spec:
                             minReadySeconds:
                               description: How long a Machine must stay ready before it counts as available.
                               format: int32
+                              maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                             name:
                               description: The group's name within the cluster.
@@ -918,6 +947,8 @@ spec:
                             replicas:
                               description: How many Machines to keep.
                               format: int32
+                              maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                             taints:
                               description: Taints to put on the Nodes.
@@ -1068,22 +1099,32 @@ spec:
                   availableReplicas:
                     description: How many have been ready for their `minReadySeconds`.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   desiredReplicas:
                     description: How many are wanted.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   readyReplicas:
                     description: How many are ready.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   replicas:
                     description: How many exist.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   upToDateReplicas:
                     description: How many match their owner's current template.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   upgradePlan:
                     description: The versions that a ClusterClass upgrade will pass through. Never set.
@@ -1109,6 +1150,7 @@ spec:
                         replicas:
                           description: The number of Machines that run it.
                           format: int32
+                          maximum: 2147483647.0
                           minimum: 1.0
                           type: integer
                         version:
@@ -1181,22 +1223,32 @@ spec:
                   availableReplicas:
                     description: How many have been ready for their `minReadySeconds`.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   desiredReplicas:
                     description: How many are wanted.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   readyReplicas:
                     description: How many are ready.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   replicas:
                     description: How many exist.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   upToDateReplicas:
                     description: How many match their owner's current template.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   upgradePlan:
                     description: The versions that a ClusterClass upgrade will pass through. Never set.
@@ -1222,6 +1274,7 @@ spec:
                         replicas:
                           description: The number of Machines that run it.
                           format: int32
+                          maximum: 2147483647.0
                           minimum: 1.0
                           type: integer
                         version:

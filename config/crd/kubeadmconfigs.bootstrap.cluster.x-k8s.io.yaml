@@ -1100,6 +1100,9 @@ spec:
                           description: "When it stops working. Not supported, because kubeadm refuses it: use `ttlSeconds`."
                           format: date-time
                           type: string
+                          x-kubernetes-validations:
+                          - message: give a time before the year 9999, or leave the field out
+                            rule: self < timestamp('9999-01-01T00:00:00Z')
                         groups:
                           description: The groups that its bearer belongs to. Each starts with `system:bootstrappers:`.
                           items:
@@ -1122,6 +1125,7 @@ spec:
                         ttlSeconds:
                           description: How long it lasts. The default is a day; 0 means for ever.
                           format: int32
+                          maximum: 2147483647.0
                           minimum: 0.0
                           type: integer
                         usages:
@@ -1246,6 +1250,9 @@ spec:
                               description: When it was added.
                               format: date-time
                               type: string
+                              x-kubernetes-validations:
+                              - message: give a time before the year 9999, or leave the field out
+                                rule: self < timestamp('9999-01-01T00:00:00Z')
                             value:
                               description: The taint's value.
                               type: string
@@ -1283,31 +1290,37 @@ spec:
                       controlPlaneComponentHealthCheckSeconds:
                         description: For the control-plane components to become healthy.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       discoverySeconds:
                         description: For a joining Machine to find and verify the cluster.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       etcdAPICallSeconds:
                         description: For a call to etcd, with its retries.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       kubeletHealthCheckSeconds:
                         description: For the kubelet to become healthy.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       kubernetesAPICallSeconds:
                         description: For a call to the API server, with its retries.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       tlsBootstrapSeconds:
                         description: For a joining kubelet to get its certificate.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                     type: object
@@ -1600,6 +1613,9 @@ spec:
                               description: When it was added.
                               format: date-time
                               type: string
+                              x-kubernetes-validations:
+                              - message: give a time before the year 9999, or leave the field out
+                                rule: self < timestamp('9999-01-01T00:00:00Z')
                             value:
                               description: The taint's value.
                               type: string
@@ -1637,31 +1653,37 @@ spec:
                       controlPlaneComponentHealthCheckSeconds:
                         description: For the control-plane components to become healthy.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       discoverySeconds:
                         description: For a joining Machine to find and verify the cluster.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       etcdAPICallSeconds:
                         description: For a call to etcd, with its retries.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       kubeletHealthCheckSeconds:
                         description: For the kubelet to become healthy.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       kubernetesAPICallSeconds:
                         description: For a call to the API server, with its retries.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       tlsBootstrapSeconds:
                         description: For a joining kubelet to get its certificate.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                     type: object
@@ -1809,6 +1831,8 @@ spec:
               verbosity:
                 description: kubeadm's log level, passed as `--v`.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
             type: object
           status:

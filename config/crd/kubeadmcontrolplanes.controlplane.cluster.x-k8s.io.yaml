@@ -1119,6 +1119,9 @@ spec:
                               description: "When it stops working. Not supported, because kubeadm refuses it: use `ttlSeconds`."
                               format: date-time
                               type: string
+                              x-kubernetes-validations:
+                              - message: give a time before the year 9999, or leave the field out
+                                rule: self < timestamp('9999-01-01T00:00:00Z')
                             groups:
                               description: The groups that its bearer belongs to. Each starts with `system:bootstrappers:`.
                               items:
@@ -1141,6 +1144,7 @@ spec:
                             ttlSeconds:
                               description: How long it lasts. The default is a day; 0 means for ever.
                               format: int32
+                              maximum: 2147483647.0
                               minimum: 0.0
                               type: integer
                             usages:
@@ -1265,6 +1269,9 @@ spec:
                                   description: When it was added.
                                   format: date-time
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: give a time before the year 9999, or leave the field out
+                                    rule: self < timestamp('9999-01-01T00:00:00Z')
                                 value:
                                   description: The taint's value.
                                   type: string
@@ -1302,31 +1309,37 @@ spec:
                           controlPlaneComponentHealthCheckSeconds:
                             description: For the control-plane components to become healthy.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           discoverySeconds:
                             description: For a joining Machine to find and verify the cluster.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           etcdAPICallSeconds:
                             description: For a call to etcd, with its retries.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubeletHealthCheckSeconds:
                             description: For the kubelet to become healthy.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubernetesAPICallSeconds:
                             description: For a call to the API server, with its retries.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           tlsBootstrapSeconds:
                             description: For a joining kubelet to get its certificate.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                         type: object
@@ -1619,6 +1632,9 @@ spec:
                                   description: When it was added.
                                   format: date-time
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: give a time before the year 9999, or leave the field out
+                                    rule: self < timestamp('9999-01-01T00:00:00Z')
                                 value:
                                   description: The taint's value.
                                   type: string
@@ -1656,31 +1672,37 @@ spec:
                           controlPlaneComponentHealthCheckSeconds:
                             description: For the control-plane components to become healthy.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           discoverySeconds:
                             description: For a joining Machine to find and verify the cluster.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           etcdAPICallSeconds:
                             description: For a call to etcd, with its retries.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubeletHealthCheckSeconds:
                             description: For the kubelet to become healthy.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubernetesAPICallSeconds:
                             description: For a call to the API server, with its retries.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           tlsBootstrapSeconds:
                             description: For a joining kubelet to get its certificate.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                         type: object
@@ -1828,6 +1850,8 @@ spec:
                   verbosity:
                     description: kubeadm's log level, passed as `--v`.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                 type: object
               machineNaming:
@@ -1877,16 +1901,19 @@ spec:
                               For how long after the Machine's deletion a failure to delete its Node is
                               retried. The default is 10; 0 means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
                             description: How long to go on draining the Node. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
                             description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                         type: object
@@ -2016,23 +2043,28 @@ spec:
                   maxRetry:
                     description: How many times to try again. Unset means no limit.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   minHealthyPeriodSeconds:
                     description: >-
                       How long a replacement must last for its failure to count as a new one. The
                       default is 3600.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   retryPeriodSeconds:
                     description: How long to wait before trying again. The default is 0.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                 type: object
               replicas:
                 description: "How many Machines to keep; an odd number, unless etcd is external. The default is 1. More are not supported yet: the first is made, and the `Stalled` condition says so."
                 format: int32
+                maximum: 2147483647.0
                 minimum: 1.0
                 type: integer
               rollout:
@@ -2042,6 +2074,9 @@ spec:
                     description: Once this time has passed, Machines from before it are outdated.
                     format: date-time
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a time before the year 9999, or leave the field out
+                      rule: self < timestamp('9999-01-01T00:00:00Z')
                   before:
                     description: Makes Machines outdated ahead of an event.
                     properties:
@@ -2050,6 +2085,7 @@ spec:
                           A Machine is outdated once its certificates expire within this many days. Not
                           supported yet.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 7.0
                         type: integer
                     type: object
@@ -2138,6 +2174,8 @@ spec:
               availableReplicas:
                 description: How many are available.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               conditions:
                 description: "`Available` says whether the control plane works; `Waiting` or `Stalled` says why it makes no progress."
@@ -2206,6 +2244,7 @@ spec:
                   retryCount:
                     description: How many replacements in a row had failed before it.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   time:
@@ -2224,10 +2263,14 @@ spec:
               readyReplicas:
                 description: How many are ready.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               replicas:
                 description: How many Machines exist, including those that are being deleted.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               selector:
                 description: The query that finds the control-plane Machines.
@@ -2237,6 +2280,8 @@ spec:
               upToDateReplicas:
                 description: How many match the current spec.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               version:
                 description: The oldest Kubernetes version on a Machine that has a Node.
@@ -2251,6 +2296,7 @@ spec:
                     replicas:
                       description: The number of Machines that run it.
                       format: int32
+                      maximum: 2147483647.0
                       minimum: 1.0
                       type: integer
                     version:

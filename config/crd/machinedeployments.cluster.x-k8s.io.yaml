@@ -112,6 +112,7 @@ spec:
               replicas:
                 description: "How many Machines to keep. If unset: the last wanted number, within the autoscaler's size annotations; for a new object, the autoscaler's minimum, else 1."
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               rollout:
@@ -121,6 +122,9 @@ spec:
                     description: Once this time has passed, Machines from before it are outdated.
                     format: date-time
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a time before the year 9999, or leave the field out
+                      rule: self < timestamp('9999-01-01T00:00:00Z')
                   strategy:
                     description: How outdated Machines are replaced.
                     properties:
@@ -282,16 +286,19 @@ spec:
                               For how long after the Machine's deletion a failure to delete its Node is
                               retried. The default is 10; 0 means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
                             description: How long to go on draining the Node. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
                             description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                         type: object
@@ -331,6 +338,7 @@ spec:
                           How long the Machine must stay ready before it counts as available. The default
                           is 0.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       providerID:
@@ -458,6 +466,8 @@ spec:
               availableReplicas:
                 description: How many have been ready for their `minReadySeconds`.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               conditions:
                 description: "`Available` says whether enough Machines are; `Waiting` or `Stalled` says why the deployment makes no progress."
@@ -527,10 +537,14 @@ spec:
               readyReplicas:
                 description: How many are ready.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               replicas:
                 description: How many Machines exist, including those that are being deleted.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               selector:
                 description: The selector in effect, as a query.
@@ -540,6 +554,8 @@ spec:
               upToDateReplicas:
                 description: How many match the current template.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               versions:
                 description: The Kubernetes versions that they run, oldest first.
@@ -549,6 +565,7 @@ spec:
                     replicas:
                       description: The number of Machines that run it.
                       format: int32
+                      maximum: 2147483647.0
                       minimum: 1.0
                       type: integer
                     version:

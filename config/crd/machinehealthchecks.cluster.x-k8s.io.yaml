@@ -51,6 +51,7 @@ spec:
                       How long a new Machine may be without a Node. The default is 600; 0 means no
                       limit.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                     x-kubernetes-validations:
@@ -71,6 +72,7 @@ spec:
                         timeoutSeconds:
                           description: How long it must last.
                           format: int32
+                          maximum: 2147483647.0
                           minimum: 0.0
                           type: integer
                         type:
@@ -98,6 +100,7 @@ spec:
                         timeoutSeconds:
                           description: How long it must last.
                           format: int32
+                          maximum: 2147483647.0
                           minimum: 0.0
                           type: integer
                         type:
@@ -285,11 +288,13 @@ spec:
               currentHealthy:
                 description: How many of them are healthy.
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               expectedMachines:
                 description: How many Machines are checked.
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               observedGeneration:
@@ -300,6 +305,7 @@ spec:
               remediationsAllowed:
                 description: How many more may turn unhealthy before remediation is held back.
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               targets:

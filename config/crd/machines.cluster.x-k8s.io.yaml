@@ -120,16 +120,19 @@ spec:
                       For how long after the Machine's deletion a failure to delete its Node is
                       retried. The default is 10; 0 means no limit.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   nodeDrainTimeoutSeconds:
                     description: How long to go on draining the Node. 0 or unset means no limit.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   nodeVolumeDetachTimeoutSeconds:
                     description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                     format: int32
+                    maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                 type: object
@@ -169,6 +172,7 @@ spec:
                   How long the Machine must stay ready before it counts as available. The default
                   is 0.
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               providerID:

@@ -93,6 +93,7 @@ spec:
               replicas:
                 description: "How many Machines to keep. If unset: as many as there are, within the autoscaler's size annotations; for a new object, the autoscaler's minimum, else 1."
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               selector:
@@ -217,16 +218,19 @@ spec:
                               For how long after the Machine's deletion a failure to delete its Node is
                               retried. The default is 10; 0 means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
                             description: How long to go on draining the Node. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
                             description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
                             format: int32
+                            maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                         type: object
@@ -266,6 +270,7 @@ spec:
                           How long the Machine must stay ready before it counts as available. The default
                           is 0.
                         format: int32
+                        maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       providerID:
@@ -393,6 +398,8 @@ spec:
               availableReplicas:
                 description: How many have been ready for their `minReadySeconds`.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               conditions:
                 description: >-
@@ -453,10 +460,14 @@ spec:
               readyReplicas:
                 description: How many are ready.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               replicas:
                 description: How many Machines exist, including those that are being deleted.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               selector:
                 description: The selector in effect, as a query.
@@ -466,6 +477,8 @@ spec:
               upToDateReplicas:
                 description: How many match the current template of their MachineDeployment.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               versions:
                 description: The Kubernetes versions that they run, oldest first.
@@ -475,6 +488,7 @@ spec:
                     replicas:
                       description: The number of Machines that run it.
                       format: int32
+                      maximum: 2147483647.0
                       minimum: 1.0
                       type: integer
                     version:

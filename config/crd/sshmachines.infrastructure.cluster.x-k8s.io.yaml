@@ -129,6 +129,7 @@ spec:
                   How often a worker has begun anew after its run was interrupted. The controller
                   writes it.
                 format: int32
+                maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
             type: object

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use rudderpost_api::Conditioned;
 use rudderpost_api::condition::{DELETING, NODE_READY, READY, UNSUPPORTED, UP_TO_DATE};
+use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_ssh::api::reasons;
 
 use super::{Row, State};
@@ -91,10 +91,15 @@ fn blocked(branch: &Branch) -> Option<(State, String)> {
             }
             (_, Some(advice), _) => Some((State::Stalled, format!("{prefix}{advice}"))),
             (_, _, Some(failure)) => {
-                let (name, namespace) = (&branch.reference.name, branch.dynamic()?.metadata.namespace.as_deref()?);
+                let machine = branch.dynamic()?;
+                let (name, namespace) = (&branch.reference.name, machine.metadata.namespace.as_deref()?);
+                // A cluster that got far enough into kubeadm init holds on to its control-plane Machine.
+                let retry = match machine.label(labels::CONTROL_PLANE).and(machine.label(labels::CLUSTER_NAME)) {
+                    Some(cluster) => format!("`rudderpost down {cluster} -n {namespace}` cleans the hosts for another `up`"),
+                    None => format!("`kubectl -n {namespace} delete machine {name}` cleans the host and tries again"),
+                };
                 let next = format!(
-                    "`rudderpost logs machine {name} -n {namespace}` prints the whole log. Once the cause is fixed, \
-                     `kubectl -n {namespace} delete machine {name}` cleans the host and tries again."
+                    "`rudderpost logs machine {name} -n {namespace}` prints the whole log. Once the cause is fixed, {retry}."
                 );
                 Some((State::Failed, format!("{}\n{next}", says(failure).trim_end())))
             }

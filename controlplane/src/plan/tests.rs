@@ -209,7 +209,8 @@ fn no_new_keys_while_there_is_a_machine() {
 
 #[test]
 fn says_what_would_need_another_machine_and_touches_none() {
-    let edits: [(fn(&mut KubeadmControlPlane), &str); 5] = [
+    type Edit = fn(&mut KubeadmControlPlane);
+    let edits: [(Edit, &str); 5] = [
         (|cp| cp.spec.replicas = Some(3), "asks for 3 replicas"),
         (|cp| cp.spec.version = "1.35.0".parse().unwrap(), "spec.version is v1.35.0"),
         (|cp| cp.spec.machine_template.spec.infrastructure_ref.name = "small".into(), "was made from large"),

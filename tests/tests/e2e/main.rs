@@ -117,7 +117,17 @@ async fn standalone_machines() {
     world.step("deleting the worker, with a Pod on it");
     world.workload("run guest --image lab.invalid/busybox:1 -- -c").arg("trap exit TERM; sleep 9999 & wait").ok();
     world.workload("wait --for=condition=Ready --timeout=2m pod/guest").ok();
-    world.kubectl("delete machine own").ok();
+    // As GitOps tools delete: the garbage collector then takes the SSHMachine at the same moment.
+    world.workload("create poddisruptionbudget guest --selector run=guest --min-available 1").ok();
+    world.kubectl("delete machine own --cascade=foreground --wait=false").ok();
+    let message = |object: &str| {
+        world.kubectl(&format!("get {object} -o jsonpath={{..conditions[?(@.type=='Waiting')].message}}")).ok()
+    };
+    let is_held = || message("machine/own").contains("default/guest") && message("sshmachine/own").contains("is kept");
+    eventually("the budget to hold the host", async || is_held().then_some(())).await;
+    world.lab.ssh(2, "systemctl is-active kubelet");
+    world.workload("delete poddisruptionbudget guest").ok();
+    world.kubectl("wait --for=delete --timeout=2m machine/own").ok();
     assert_eq!(world.workload("get nodes,pods -o name").ok(), "node/host1\n");
 
     world.rudderpost("down bare --yes").ok();

@@ -7,6 +7,7 @@
 //! Nothing here does I/O. Bootstrap data holds keys, so errors give names and positions, never values.
 
 mod document;
+mod folders;
 mod jinja;
 mod script;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub fn compile(data: &[u8], variables: &Variables, policy: CommandFailurePolicy)
     }
     let rendered = jinja::render(text, variables)?;
     let document = document::parse(&rendered)?;
+    folders::check(&document)?;
     Ok(script::write(&document, &variables.instance_id, policy).into())
 }
 

@@ -5,9 +5,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rudderpost_api::condition::READY;
+use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::core::Cluster;
-use rudderpost_api::meta::FailureDomain;
+use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
 use rudderpost_api::{Condition, MetaExt, annotations};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 
@@ -59,6 +59,16 @@ impl Controller for Clusters {
             plan.stall(reasons::ENDPOINT_MISSING, message);
             return plan;
         };
+        let own = object.spec.control_plane_endpoint.as_ref().and_then(ApiEndpoint::authority);
+        match own.zip(cluster.endpoint()).filter(|(own, used)| own != used) {
+            Some((own, used)) => {
+                plan.set(Condition::new(UNSUPPORTED, true, "EndpointOverridden").with_message(format!(
+                    "spec.controlPlaneEndpoint ({own}) has no effect, because Cluster {} has {used}. Make them agree",
+                    cluster.name()
+                )))
+            }
+            None => plan.dropped_conditions.push(UNSUPPORTED),
+        }
         plan.status().failure_domains = failure_domains(endpoint, hosts);
         plan.status().initialization = Some(Initialization { provisioned: Some(true) });
         plan.set(Condition::plain(READY, true));
@@ -105,6 +115,15 @@ mod tests {
     fn offers_the_hosts_domains_and_to_a_pinned_control_plane_only_its_own() {
         assert_eq!(domains("lb.example.com"), [("a".into(), true), ("b".into(), true)]);
         assert_eq!(domains("192.0.2.1"), [("a".into(), false), ("b".into(), true)]);
+    }
+
+    #[test]
+    fn says_when_the_cluster_overrides_its_endpoint() {
+        let own = cluster("mine").spec.control_plane_endpoint.clone();
+        let object = edit(Arc::default(), |object: &mut SSHCluster| object.spec.control_plane_endpoint = own);
+        let overridden =
+            |used| Clusters::plan(&Snapshot { object: object.clone(), ..snapshot(used) }, NOW).is_true(UNSUPPORTED);
+        assert_eq!((overridden("mine"), overridden("typo")), (false, true));
     }
 
     #[test]

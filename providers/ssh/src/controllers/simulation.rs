@@ -27,6 +27,7 @@ const FOREIGN: usize = 0;
 
 #[derive(Default)]
 struct Server {
+    number: usize,
     marker: Option<String>,
     has_run: bool,
     released: BTreeSet<String>,
@@ -34,12 +35,14 @@ struct Server {
 
 impl Server {
     fn inspect(&self, claim: Option<&str>) -> Reading {
-        fixtures::reading(match self.marker.as_deref() {
+        let mut reading = fixtures::reading(match self.marker.as_deref() {
             Some(id) if Some(id) == claim => Marker::Ours(if self.has_run { Run::Succeeded } else { Run::NotStarted }),
             Some(id) => Marker::Foreign { holder: id.into() },
             None if claim.is_some_and(|claim| self.released.contains(claim)) => Marker::Released,
             None => Marker::Clean,
-        })
+        });
+        reading.result.as_mut().unwrap().facts = fixtures::facts(self.number);
+        reading
     }
 }
 
@@ -69,7 +72,7 @@ fn patched<K: Serialize + DeserializeOwned>(object: &K, change: &Change) -> K {
 
 impl World {
     fn new(seed: u64) -> Self {
-        let mut servers: Vec<_> = (0..HOSTS).map(|_| Server::default()).collect();
+        let mut servers: Vec<_> = (0..HOSTS).map(|number| Server { number, ..Default::default() }).collect();
         servers[FOREIGN].marker = Some("foreign".into());
         Self {
             random: StdRng::seed_from_u64(seed),

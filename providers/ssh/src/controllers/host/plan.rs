@@ -34,7 +34,17 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
     let marker = reading.result.as_ref().map(|inspection| &inspection.marker);
     match &host.spec.claim {
         None => unclaimed(&mut plan, marker),
-        Some(claim) if claim.phase == ClaimPhase::Held => held(&mut plan, snapshot, claim, marker),
+        Some(claim) if claim.phase == ClaimPhase::Held => {
+            held(&mut plan, snapshot, claim, marker);
+            if host.is_deleting() {
+                let message = format!(
+                    "SSHHost {} goes once SSHMachine {} has let it go. Delete that Machine",
+                    host.name(),
+                    claim.machine
+                );
+                plan.wait(reasons::CLAIMED, message);
+            }
+        }
         Some(claim) => releasing(&mut plan, snapshot, claim, marker, now),
     }
     plan
@@ -90,7 +100,8 @@ fn releasing(
         return;
     }
     if let Err(error) = marker {
-        return problem(plan, HostState::Quarantined, error.reason(), &error.to_string());
+        let cause = format!("{error}. It has yet to be cleaned; if the server is gone for good, remove its spec.claim");
+        return problem(plan, HostState::Quarantined, error.reason(), &cause);
     }
     if let Some(failed) = &snapshot.failed_cleaning
         && let Err(error) = &failed.result

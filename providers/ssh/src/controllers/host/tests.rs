@@ -119,3 +119,11 @@ fn without_credentials_a_claim_goes_only_if_the_host_was_never_marked() {
     assert!(keeps_claim(cleaning()));
     assert!(!keeps_claim(edit(cleaning(), |host| host.metadata.annotations = None)));
 }
+
+#[test]
+fn a_host_that_cannot_go_names_the_way_out() {
+    let advice = |snapshot: Snapshot| Hosts::plan(&snapshot, NOW).outcome.blocker().unwrap().message.clone();
+    let in_use = deleted(claimed(host(1), CLAIM, Held), SignedDuration::ZERO);
+    assert!(advice(snapshot(in_use, ours())).contains("once SSHMachine m has let it go"));
+    assert!(advice(snapshot(cleaning(), no_answer())).ends_with("remove its spec.claim"));
+}

@@ -36,7 +36,8 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
         Marker::Ours(Run::Failed { step, exit_code, log_tail }) => {
             let message = format!(
                 "Step {step} failed with exit code {exit_code} on SSHHost {name}. Correct the cause and delete the \
-                 Machine; `rudderpost logs machine {}` shows the whole log, which ends:\n{log_tail}",
+                 {}; `rudderpost logs machine {}` shows the whole log, which ends:\n{log_tail}",
+                to_delete(snapshot),
                 snapshot.machine.as_ref().map_or("", |machine| machine.name())
             );
             fail(plan, reasons::BOOTSTRAP_FAILED, message);
@@ -48,7 +49,11 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
                 plan.warning(reasons::INTERRUPTED, format!("{cause}; cleaning it to begin anew"));
                 release::give_back(plan, host);
             } else {
-                fail(plan, reasons::INTERRUPTED, format!("{cause}. Delete the Machine, so that its host is cleaned"));
+                fail(
+                    plan,
+                    reasons::INTERRUPTED,
+                    format!("{cause}. To have the host cleaned, delete the {}", to_delete(snapshot)),
+                );
             }
         }
         // The run may still be going on somewhere, so there must not be another.
@@ -104,6 +109,15 @@ fn start(
     let Some(script) = compile(plan, snapshot, claim, host, facts) else { return };
     // Once a start may be on its way, a Node of this host may be the new one.
     if claim.has_started() || clear_the_way(plan, snapshot, host, facts) {
+        if let Some(other) = namesake(snapshot, host, facts) {
+            let message = format!(
+                "SSHHosts {} and {} are both named {}, and would join as one Node. Rename the first",
+                host.name(),
+                other.name(),
+                facts.hostname
+            );
+            return wait(plan, reasons::NODE_NAME_TAKEN, message);
+        }
         plan.object.spec.claim = Some(MachineClaim { started: Some(true), ..claim.clone() });
         plan.act(Action::Start { claim_id: claim.id.clone(), script });
         look_again(plan, now);
@@ -143,6 +157,34 @@ fn clear_the_way(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, fa
         wait(plan, reasons::NODE_NAME_TAKEN, message);
     }
     !taken
+}
+
+/// Another of the cluster's hosts that has the same name and the better right to it, though perhaps no Node yet.
+fn namesake<'a>(snapshot: &'a Snapshot, host: &SSHHost, facts: &Facts) -> Option<&'a SSHHost> {
+    let cluster = &host.spec.claim.as_ref()?.cluster;
+    let has_started = |id: &str| {
+        let mut claims = snapshot.siblings.iter().filter_map(|sibling| sibling.spec.claim.as_ref());
+        claims.any(|claim| claim.id == id && claim.has_started())
+    };
+    let is_first = |other: &SSHHost| {
+        let claim = other.spec.claim.as_ref().filter(|claim| claim.cluster == *cluster);
+        let we_started = snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started);
+        claim.is_some_and(|claim| has_started(&claim.id) || (!we_started && other.name() < host.name()))
+    };
+    let others = snapshot.pool.hosts.iter().map(|other| &**other).filter(|other| other.name() != host.name());
+    others
+        .filter(|other| other.facts().is_some_and(|theirs| theirs.hostname == facts.hostname))
+        .find(|other| is_first(other))
+}
+
+/// What to delete in order to try again. A cluster holds on to a control-plane Machine once it has been initialised.
+fn to_delete(snapshot: &Snapshot) -> &'static str {
+    let initialized = snapshot.cluster.as_ref().is_some_and(|cluster| cluster.control_plane_initialized());
+    if snapshot.is_control_plane() && initialized {
+        "Machine, or the Cluster if it has no other control plane"
+    } else {
+        "Machine"
+    }
 }
 
 fn look_again(plan: &mut MachinePlan, now: Timestamp) {

@@ -60,9 +60,9 @@ pub fn choose<'a>(snapshot: &'a Snapshot, machine: &Machine, cluster: &Cluster) 
     }
 
     // A control plane spreads itself over all domains without knowing which have a host for it, so for its Machines
-    // the domain is a preference. A worker's was chosen by the user.
+    // the domain is a preference. Any other Machine's was chosen by the user.
     let domain = machine.spec.failure_domain.as_ref();
-    let required_domain = domain.filter(|_| !snapshot.is_control_plane());
+    let required_domain = domain.filter(|_| !(snapshot.is_control_plane() && machine.controller().is_some()));
     let in_domain =
         |host: &SSHHost, domain: Option<&String>| domain.is_none() || host.spec.failure_domain.as_ref() == domain;
     let matching = all().filter(|host| selector.matches(host.labels()) && in_domain(host, required_domain));

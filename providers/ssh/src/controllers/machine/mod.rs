@@ -41,6 +41,8 @@ pub struct Snapshot {
     /// The host in `spec.claim`. If it does not show the claim, that is the API server's word, not the cache's.
     pub host: Option<Arc<SSHHost>>,
     pub pool: Pool,
+    /// All SSHMachines of the namespace, just before the run begins.
+    pub siblings: Vec<Arc<SSHMachine>>,
     pub bootstrap_data: Option<Arc<Secret>>,
     pub reading: Option<Reading>,
     /// `None` while the workload cluster does not answer.
@@ -76,7 +78,7 @@ pub enum Action {
 
 impl Snapshot {
     fn data_secret_name(&self) -> Option<&str> {
-        self.machine.as_ref()?.spec.bootstrap.data_secret_name.as_deref().filter(|name| !name.is_empty())
+        self.machine.as_ref()?.spec.bootstrap.data()
     }
 
     fn is_control_plane(&self) -> bool {

@@ -25,6 +25,12 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
 
     if object.is_deleting() {
         machines.runs.forget(&*object);
+        let is_held = claim
+            .zip(snapshot.host.as_ref())
+            .is_some_and(|(claim, host)| host.phase_of(&claim.id) == Some(ClaimPhase::Held));
+        if let Some(name) = object.owner_name::<Machine>().filter(|_| is_held) {
+            snapshot.machine = view.get_live(name).await?;
+        }
     } else if let Some(provider_id) = &object.spec.provider_id {
         connect(&mut snapshot, view);
         if let Some(workload) = &snapshot.workload {
@@ -42,6 +48,8 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             snapshot.bootstrap_data = view.user_secret(&name).await?;
         }
         if about_to_start {
+            snapshot.pool.hosts = view.list_all().await?;
+            snapshot.siblings = view.list_all().await?;
             connect(&mut snapshot, view);
             if let Some(workload) = &snapshot.workload {
                 snapshot.nodes = Some(workload.nodes().await?);

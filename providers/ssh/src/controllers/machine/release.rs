@@ -1,14 +1,15 @@
 //! Gives the host back. The SSHHost's controller cleans it, and goes on trying after the machine is gone.
 
 use jiff::{SignedDuration, Timestamp};
-use rudderpost_api::annotations::PAUSED;
-use rudderpost_api::condition::READY;
+use rudderpost_api::annotations::{PAUSED, PRE_TERMINATE_HOOK_PREFIX};
+use rudderpost_api::condition::{DELETING, READY};
+use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::Change;
 
 use super::plan::{MachinePlan, wait};
 use super::{Action, Snapshot};
-use crate::api::{ClaimPhase, HostState, SSHHost, reasons};
+use crate::api::{ClaimPhase, HostState, MachineClaim, SSHHost, reasons};
 
 /// How long a deletion waits for its host to be clean. It outlasts the slowest cleaning and an ordinary reboot.
 pub const DEADLINE: SignedDuration = SignedDuration::from_mins(5);
@@ -20,7 +21,17 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let host = match held {
         // Cleaned, never claimed, or another machine's by now.
         None => return plan.release = true,
-        Some((host, ClaimPhase::Held)) => return give_back(plan, host),
+        Some((host, ClaimPhase::Held)) => {
+            return match snapshot.machine.as_deref().filter(|machine| still_needs(machine, snapshot)) {
+                Some(machine) => {
+                    let (host, machine) = (host.name(), machine.name());
+                    let message =
+                        format!("SSHHost {host} is kept until Machine {machine} is deleted, drained and free of hooks");
+                    wait(plan, reasons::WAITING_FOR_MACHINE, message);
+                }
+                None => give_back(plan, host),
+            };
+        }
         Some((host, ClaimPhase::Releasing)) => host,
     };
 
@@ -53,6 +64,15 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
         }
         None => wait(plan, reasons::CLEANING_HOST, format!("SSHHost {} is being cleaned", host.name())),
     }
+}
+
+/// A foreground deletion, as GitOps tools make, deletes this object at the same moment as its Machine.
+fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
+    let started = snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started);
+    let keys = || machine.metadata.annotations.iter().flat_map(|annotations| annotations.keys());
+    let hooked = keys().any(|key| key.starts_with(PRE_TERMINATE_HOOK_PREFIX));
+    let has_let_go = machine.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_INFRASTRUCTURE_DELETION);
+    started && (hooked || (machine.is_deleting() && !has_let_go))
 }
 
 pub fn give_back(plan: &mut MachinePlan, host: &SSHHost) {

@@ -122,7 +122,12 @@ fn an_endpoint_on_a_host_pins_the_control_plane_and_keeps_workers_off() {
 
 #[test]
 fn a_failure_domain_binds_a_worker_and_guides_a_control_plane() {
-    let machine = || Some(edit(machine(), |machine| machine.spec.failure_domain = Some("a".into())));
+    let placed = edit(machine(), |machine| machine.spec.failure_domain = Some("a".into()));
+    let standalone = Snapshot { machine: Some(placed.clone()), ..choosing("lb", [host(4)]) };
+    assert_eq!(step(&control_plane(standalone)), reasons::NO_HOST_AVAILABLE);
+    let owner = json!([{"apiVersion": "example.com/v1", "kind": "Plane", "name": "p", "uid": "p", "controller": true}]);
+    let owned = edit(placed, |machine| machine.metadata.owner_references = serde_json::from_value(owner).ok());
+    let machine = || Some(owned.clone());
     for number in 1..=3 {
         let in_a = edit(host(number), |host| host.spec.failure_domain = Some("a".into()));
         let snapshot = Snapshot { machine: machine(), ..choosing("lb", [host(4), in_a, host(5)]) };
@@ -275,4 +280,39 @@ fn deletion_leaves_a_dead_host_behind_unless_it_may_be_running_kubeadm_init() {
     assert!(plan(&deleting(dead(), release::DEADLINE)).release);
     assert!(!plan(&control_plane(deleting(dead(), release::DEADLINE))).release);
     assert!(!plan(&deleting(Some(claimed(host(1), CLAIM, Held)), release::DEADLINE)).release);
+}
+
+#[test]
+fn a_running_host_is_kept_until_its_machine_has_let_it_go() {
+    let with = |machine| Snapshot {
+        machine: Some(machine),
+        ..deleting(Some(claimed(host(1), CLAIM, Held)), SignedDuration::ZERO)
+    };
+    let at_step = |reason| {
+        let step = rudderpost_api::Condition::new("Deleting", true, reason);
+        edit(deleted(machine(), SignedDuration::ZERO), |it| it.status.get_or_insert_default().conditions = vec![step])
+    };
+    let hook = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/etcd";
+    let hooked = edit(machine(), |machine| metadata::set_annotation(&mut machine.metadata, hook, ""));
+    assert_eq!(step(&with(hooked)), reasons::WAITING_FOR_MACHINE);
+    assert_eq!(step(&with(at_step("DrainingNode"))), reasons::WAITING_FOR_MACHINE);
+    assert_eq!(step(&with(at_step("WaitingForInfrastructureDeletion"))), "set Releasing");
+}
+
+#[test]
+fn of_two_hosts_with_one_name_only_one_joins() {
+    let beside = |number, siblings| {
+        let twin = edit(claimed(host(number), "other", Held), |twin| {
+            twin.status.get_or_insert_default().facts = Some(facts(1))
+        });
+        Snapshot {
+            pool: Pool { hosts: vec![twin], endpoints: vec![] },
+            siblings,
+            ..holding(false, Marker::Ours(Run::NotStarted))
+        }
+    };
+    assert_eq!(step(&beside(0, vec![])), reasons::NODE_NAME_TAKEN);
+    assert_eq!(step(&beside(2, vec![])), "start");
+    let running = edit(claimant(true), |other| other.spec.claim.as_mut().unwrap().id = "other".into());
+    assert_eq!(step(&beside(2, vec![running])), reasons::NODE_NAME_TAKEN);
 }
