@@ -140,9 +140,9 @@ async fn it_serves_only_its_owner_and_collects_garbage_of_our_kinds() {
     assert_says(&local.kubectl(["get", "secrets", "--as", "nobody"]).fails(), "Forbidden");
 
     let (version, kind) = ("cluster.x-k8s.io/v1beta2", "Cluster");
-    local.apply(
-        &json!({"apiVersion": version, "kind": kind, "metadata": {"name": "a"}, "spec": {"paused": true}}).to_string(),
-    );
+    let infrastructure = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "SSHCluster", "name": "a"});
+    let spec = json!({"infrastructureRef": infrastructure});
+    local.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": "a"}, "spec": spec}).to_string());
     let uid = local.api::<rudderpost_api::core::Cluster>().get("a").await.unwrap().uid();
     let owner = json!({"apiVersion": version, "kind": kind, "name": "a", "uid": uid});
     let metadata = json!({"name": "owned", "ownerReferences": [owner]});
