@@ -135,7 +135,10 @@ impl View<'_> {
         let rails = format!("{indent}{}", if children.is_empty() { " " } else { "│" });
         let describe = |condition: &Condition| {
             let since = output::age(condition.last_transition_time.0, now);
-            ([status(condition), condition.reason.clone(), since], output::printable(&condition.message))
+            let message = output::printable(&condition.message);
+            // A log's tail is shown once, at the object that it comes from.
+            let message = if is_passed_on(&message, &children) { "See below".to_owned() } else { message };
+            ([status(condition), condition.reason.clone(), since], message)
         };
         let mut shown: Vec<_> = self.shown(branch).into_iter().map(describe).collect();
         if shown.is_empty() {
@@ -177,11 +180,11 @@ impl View<'_> {
     fn shown<'a>(&self, branch: &'a Branch) -> Vec<&'a Condition> {
         let order = if branch.role == Role::Machine { [READY, AVAILABLE] } else { [AVAILABLE, READY] };
         let summary = order.into_iter().chain(["MachinesReady"]).find_map(|type_| branch.condition(type_));
-        // A Machine waits with the words of its provider's object, which has a line of its own.
+        // A Machine waits and stalls with the words of its provider's object, which has a line of its own.
         let said: Vec<_> =
             summary.into_iter().chain(branch.children.iter().filter_map(|child| child.condition(READY))).collect();
         let repeats = |it: &Condition| {
-            it.type_ == WAITING
+            [WAITING, STALLED].contains(&it.type_.as_str())
                 && said.iter().any(|other| !other.message.is_empty() && it.message.ends_with(&other.message))
         };
         let others = branch.conditions().iter().filter(|condition| Some(*condition) != summary);
@@ -190,6 +193,11 @@ impl View<'_> {
             .chain(others.filter(|it| self.is_asked_for(branch) || (is_notable(it) && !repeats(it))))
             .collect()
     }
+}
+
+fn is_passed_on(message: &str, children: &[&Branch]) -> bool {
+    let mut theirs = children.iter().filter_map(|child| child.condition(READY)).map(|ready| &ready.message);
+    theirs.any(|theirs| theirs.split_once('\n').is_some_and(|(headline, _)| message.contains(headline)))
 }
 
 fn is_notable(condition: &Condition) -> bool {
@@ -238,6 +246,16 @@ mod tests {
         for expected in ["MachineSet/md-1", "SSHMachine/r", "NodeReady=True"] {
             assert!(all.contains(expected), "{expected} in {all}");
         }
+    }
+
+    #[test]
+    fn a_failure_is_told_once() {
+        let message = "Step x failed:\ndisk full";
+        let failed = [condition("Ready", "False", "Failed", message), condition("Stalled", "True", "Failed", message)];
+        let provider = infrastructure("a", "False", "", "").reporting(&failed);
+        let tree = cluster(vec![machine("a", None).reporting(&failed).with(provider)]);
+        let text = View::default().render(&tree, Timestamp::UNIX_EPOCH, None);
+        assert_eq!(text.matches("disk full").count(), 1, "{text}");
     }
 
     #[test]

@@ -16,7 +16,7 @@ use rudderpost_ssh::api::{HostState, SSHHost};
 use crate::flags::{self, Namespace};
 use crate::manifest::Manifest;
 use crate::progress::{self, Row, State, Timeout, assess};
-use crate::target::{Connection, Source, Target};
+use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader, Role, says};
 use crate::{local, output};
 
@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Result<()> {
     // Only a running manager cleans hosts.
     let target = args.connection.resume_and_connect(&args.start).await?;
     target.announce();
-    let mut removals = Vec::new();
+    let (flags, mut removals) = (args.connection.flags_for(&target), Vec::new());
     for (namespace, name) in choose(&args, manifest.as_ref(), &target).await? {
         let removal =
             Removal::survey(&target.client, &namespace, &name).await.map_err(|error| target.explain(error))?;
@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> Result<()> {
         .iter()
         .flat_map(|tree| tree.all())
         .filter(|it| it.role != Role::MachineHealthCheck)
-        .find_map(|it| Some((it, it.pause()?)))
+        .find_map(|it| Some((it, it.pause(&flags)?)))
     {
         bail!("nothing was deleted, because a pause stops deletion too: {} {advice}", branch.reference);
     }
@@ -84,7 +84,7 @@ pub async fn run(args: Args) -> Result<()> {
     let followed = progress::follow(&target, &args.timeout, async || {
         let mut rows = Vec::new();
         for removal in &mut removals {
-            rows.extend(removal.rows().await?);
+            rows.extend(removal.rows(&flags).await?);
         }
         Ok(rows)
     });
@@ -219,10 +219,10 @@ impl Removal {
         }
     }
 
-    async fn rows(&mut self) -> kube::Result<Vec<Row>> {
+    async fn rows(&mut self, flags: &Flags) -> kube::Result<Vec<Row>> {
         let hosts = self.observe().await?;
         let mut rows = match &self.tree {
-            Some(tree) => assess::going_down(tree),
+            Some(tree) => assess::going_down(tree, flags),
             None => {
                 let name = format!("Cluster {}", self.reader.name);
                 vec![match self.leftover().await? {
@@ -256,7 +256,8 @@ impl Removal {
             }
             (false, _) => (State::Done, "is clean"),
         };
-        Row::new(format!("SSHHost {}", host.name()), state, text)
+        let name = format!("SSHHost {}", host.name());
+        Row::new(&name, state, text.strip_prefix(&format!("{name}: ")).unwrap_or(text))
     }
 
     /// Something that garbage collection has yet to delete. A new cluster of the same name would take it for its own,

@@ -10,7 +10,7 @@ use crate::local;
 use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::progress::{self, Row, State, Timeout, assess};
-use crate::target::{Connection, Source, Target};
+use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader};
 
 #[derive(clap::Args)]
@@ -73,14 +73,14 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let mut readers: Vec<_> =
         clusters.iter().map(|(namespace, name)| Reader::new(&target.client, namespace, name)).collect();
-    let mut trees = Vec::new();
+    let (flags, mut trees) = (args.connection.flags_for(&target), Vec::new());
     progress::follow(&target, &args.timeout, async || {
         trees.clear();
         let mut rows = Vec::new();
         for reader in &mut readers {
             let tree = reader.read().await?;
             rows.extend(match &tree {
-                Some(tree) => assess::coming_up(tree),
+                Some(tree) => assess::coming_up(tree, &flags),
                 None => vec![Row::new(format!("Cluster {}", reader.name), State::Stalled, "has been deleted")],
             });
             trees.extend(tree);
@@ -88,7 +88,7 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(rows)
     })
     .await?;
-    output::print(closing_words(&trees, &target, &args.connection))
+    output::print(closing_words(&trees, &target, &flags))
 }
 
 fn print_notes(manifest: &Manifest) {
@@ -104,7 +104,7 @@ fn print_checked(manifest: &Manifest, format: Option<Format>) -> Result<()> {
     })
 }
 
-fn closing_words(trees: &[Branch], target: &Target, connection: &Connection) -> String {
+fn closing_words(trees: &[Branch], target: &Target, flags: &Flags) -> String {
     let mut text = String::new();
     for tree in trees {
         let name = &tree.reference.name;
@@ -124,11 +124,10 @@ fn closing_words(trees: &[Branch], target: &Target, connection: &Connection) -> 
         text += &format!(
             "\nTo reach it:\n  (umask 077; rudderpost get kubeconfig {name}{namespace}{} > {name}.kubeconfig)\n  \
              kubectl --kubeconfig {name}.kubeconfig get nodes\n",
-            connection.as_flags()
+            flags.rudderpost
         );
     }
-    text +=
-        &format!("\nTo reach the management cluster:\n  kubectl{} get clusters,machines -A\n", target.kubectl_flags());
+    text += &format!("\nTo reach the management cluster:\n  kubectl{} get clusters,machines -A\n", flags.kubectl);
     if matches!(target.source, Source::Local(_)) {
         text += "\nThe manager runs on this machine. When it stops (`rudderpost local stop`, a reboot), your clusters keep\n\
                  running, but nothing scales or heals them until `rudderpost local start`.\n";

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use kube::core::DynamicObject;
 use rudderpost_api::condition::{DELETING, NODE_READY, READY, UNSUPPORTED, UP_TO_DATE};
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_ssh::api::reasons;
 
 use super::{Row, State};
+use crate::target::Flags;
 use crate::tree::{Absence, Branch, Role, says};
 
 /// What kubelet puts in a Node's Ready condition until a network plugin is installed.
@@ -24,10 +26,10 @@ fn lacks_network(machine: &Branch) -> bool {
         .is_some_and(|it| it.is_false() && NO_NETWORK.iter().any(|sign| it.message.contains(sign)))
 }
 
-pub fn coming_up(cluster: &Branch) -> Vec<Row> {
+pub fn coming_up(cluster: &Branch, flags: &Flags) -> Vec<Row> {
     let without_cni = lacks_cni(cluster);
     let row = |branch: &Branch| {
-        let (state, text) = match (blocked(branch), branch.role) {
+        let (state, text) = match (blocked(branch, cluster, flags), branch.role) {
             (_, Role::BootstrapConfig | Role::MachineInfrastructure) => return None,
             // A cluster comes up without its health checks, but nobody should believe that they work.
             (blocked, Role::MachineHealthCheck) => (State::Warning, blocked?.1),
@@ -61,11 +63,11 @@ fn unsupported(cluster: &Branch) -> impl Iterator<Item = Row> {
     })
 }
 
-pub fn going_down(cluster: &Branch) -> Vec<Row> {
+pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
     let row = |branch: &Branch| {
         // A stall from before the deletion, such as a failed bootstrap, does not hold it up.
         let stall = branch.stall().filter(|_| branch.is_deleting()).map(|stall| says(stall).to_owned());
-        let (state, text) = match (branch.pause().or(stall), branch.role) {
+        let (state, text) = match (branch.pause(flags).or(stall), branch.role) {
             (_, Role::MachineHealthCheck) => return None,
             (Some(text), _) => (State::Stalled, text),
             (None, Role::Machine) if branch.is_deleting() => machine_leaving(branch),
@@ -80,32 +82,43 @@ pub fn going_down(cluster: &Branch) -> Vec<Row> {
 }
 
 /// What needs the user. A Machine answers for its bootstrap and infrastructure objects too.
-fn blocked(branch: &Branch) -> Option<(State, String)> {
+fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, String)> {
     let parts = if branch.role == Role::Machine { branch.children.as_slice() } else { &[] };
     parts.iter().chain([branch]).find_map(|part| {
         let failure = part.condition(READY).filter(|ready| reasons::is_failure(&ready.reason) && !branch.is_deleting());
         let prefix = if std::ptr::eq(part, branch) { String::new() } else { format!("its {} ", part.reference.kind) };
-        match (&part.object, part.pause(), failure.filter(|_| part.role == Role::MachineInfrastructure)) {
+        match (&part.object, part.pause(flags), failure.filter(|_| part.role == Role::MachineInfrastructure)) {
             (Err(absence @ (Absence::NoCrd(_) | Absence::NoContract(_))), ..) => {
                 Some((State::Stalled, absence.to_string()))
             }
             (_, Some(advice), _) => Some((State::Stalled, format!("{prefix}{advice}"))),
             (_, _, Some(failure)) => {
-                let machine = branch.dynamic()?;
-                let (name, namespace) = (&branch.reference.name, machine.metadata.namespace.as_deref()?);
-                // A cluster that got far enough into kubeadm init holds on to its control-plane Machine.
-                let retry = match machine.label(labels::CONTROL_PLANE).and(machine.label(labels::CLUSTER_NAME)) {
-                    Some(cluster) => format!("`rudderpost down {cluster} -n {namespace}` cleans the hosts for another `up`"),
-                    None => format!("`kubectl -n {namespace} delete machine {name}` cleans the host and tries again"),
-                };
-                let next = format!(
-                    "`rudderpost logs machine {name} -n {namespace}` prints the whole log. Once the cause is fixed, {retry}."
-                );
+                let next = way_out(branch.dynamic()?, &failure.reason, cluster, flags);
                 Some((State::Failed, format!("{}\n{next}", says(failure).trim_end())))
             }
             _ => part.stall().map(|stall| (State::Stalled, says(stall).to_owned())),
         }
     })
+}
+
+/// The commands that follow a failed bootstrap.
+fn way_out(machine: &DynamicObject, reason: &str, cluster: &Branch, flags: &Flags) -> String {
+    let Flags { rudderpost, kubectl } = flags;
+    let (name, namespace) = (machine.name(), machine.metadata.namespace.as_deref().unwrap_or_default());
+    let log = match reason {
+        reasons::INVALID_BOOTSTRAP_DATA | reasons::CLAIM_LOST => String::new(),
+        _ => format!("`rudderpost logs machine {name} -n {namespace}{rudderpost}` prints the whole log. "),
+    };
+    // A cluster that got far enough into kubeadm init holds on to its control-plane Machine.
+    let initialized = cluster.field("/status/initialization/controlPlaneInitialized") == Some(true);
+    let delete = match initialized && machine.label(labels::CONTROL_PLANE).is_some() {
+        true => format!("rudderpost down {} -n {namespace}{rudderpost}", cluster.reference.name),
+        false => format!("kubectl{kubectl} -n {namespace} delete machine {name}"),
+    };
+    format!(
+        "{log}This Machine keeps the bootstrap data that it was made with. To try again: correct the host, or apply a \
+         corrected manifest with `up`; run `{delete}`; then run `up` once more."
+    )
 }
 
 fn waiting(branch: &Branch, otherwise: &str) -> (State, String) {
@@ -201,6 +214,8 @@ fn machine_joining(machine: &Branch) -> (State, String) {
 
 fn machine_leaving(machine: &Branch) -> (State, String) {
     match machine.child(Role::MachineInfrastructure).filter(|infrastructure| infrastructure.is_deleting()) {
+        // What it last said may be about the bootstrap.
+        Some(infrastructure) if infrastructure.is_unobserved() => (State::Waiting, deletion(machine)),
         Some(infrastructure) => {
             let busy = infrastructure.condition(READY).is_some_and(|ready| ready.reason == reasons::CLEANING_HOST);
             let (state, text) = waiting(infrastructure, "its infrastructure is being deleted");

@@ -1,9 +1,14 @@
 use serde_json::json;
 
-use super::assess::{coming_up, going_down, lacks_cni};
+use super::assess::lacks_cni;
 use super::*;
+use crate::target::Flags;
 use crate::tree::Branch;
 use crate::tree::fixtures::*;
+
+fn coming_up(tree: &Branch) -> Vec<Row> {
+    assess::coming_up(tree, &Flags { rudderpost: " --state-dir s".into(), kubectl: " --kubeconfig k".into() })
+}
 
 fn verdict(tree: &Branch, quiet_seconds: u64) -> Verdict {
     judge(&coming_up(tree), Duration::from_secs(quiet_seconds))
@@ -68,6 +73,17 @@ fn a_failed_bootstrap_stops_at_once_with_its_log_tail() {
 }
 
 #[test]
+fn the_way_out_of_a_failure_leads_to_the_same_management_cluster() {
+    let label = json!({"metadata": {"labels": {"cluster.x-k8s.io/control-plane": ""}}});
+    for (initialized, expected) in [(false, "`kubectl --kubeconfig k -n "), (true, "`rudderpost down demo -n ")] {
+        let status = json!({"status": {"initialization": {"controlPlaneInitialized": initialized}}});
+        let tree = cluster(vec![joining("a", "BootstrapFailed", "failed").patched(label.clone())]).patched(status);
+        let (_, text) = row(&coming_up(&tree), "Machine a");
+        assert!(text.contains(expected) && text.contains(" --state-dir s` prints"), "{text}");
+    }
+}
+
+#[test]
 fn a_stall_stops_once_it_has_lasted_and_nothing_else_is_under_way() {
     let stalled = || deployment(0, vec![]).reporting(&[condition("Stalled", "True", "Unsupported", "not supported")]);
     assert_eq!(verdict(&cluster(vec![stalled()]), 1), Verdict::Continue);
@@ -107,7 +123,7 @@ fn a_failed_bootstrap_does_not_stop_a_deletion() {
     ];
     let failed = || machine("a", None).with(infrastructure("a", "False", "", "").reporting(&stalled));
     for machine in [failed(), failed().patched(deleting.clone())] {
-        let rows = going_down(&cluster(vec![machine]).patched(deleting.clone()));
+        let rows = assess::going_down(&cluster(vec![machine]).patched(deleting.clone()), &Flags::default());
         assert_eq!(judge(&rows, Duration::from_secs(100)), Verdict::Continue, "{rows:?}");
     }
 }

@@ -79,14 +79,24 @@ impl Connection {
         self.connect(Fallback::Home).await
     }
 
-    /// These flags again, for a command that the user is told to run. Each has a space before it.
-    pub fn as_flags(&self) -> String {
+    pub fn flags_for(&self, target: &Target) -> Flags {
+        Flags { rudderpost: self.as_flags(), kubectl: target.kubectl_flags() }
+    }
+
+    fn as_flags(&self) -> String {
         let path =
             |name, path: &Option<std::path::PathBuf>| flag(name, path.as_ref().map(|path| path.to_string_lossy()));
         path("kubeconfig", &self.kubeconfig)
             + &flag("context", self.context.as_ref())
             + &path("state-dir", &self.state.state_dir)
     }
+}
+
+/// What leads a command that the user is told to run to the same management cluster. Each flag has a space before it.
+#[derive(Default)]
+pub struct Flags {
+    pub rudderpost: String,
+    pub kubectl: String,
 }
 
 fn flag(name: &str, value: Option<impl AsRef<str>>) -> String {
@@ -146,8 +156,7 @@ impl Target {
         anyhow!("there is no {} {name} in namespace {namespace} of {self}{others}", K::kind(&()))
     }
 
-    /// What kubectl needs to reach this cluster, with a space before it.
-    pub fn kubectl_flags(&self) -> String {
+    fn kubectl_flags(&self) -> String {
         let file = match &self.source {
             Source::Flag(path) | Source::Local(path) => Some(path.to_string_lossy()),
             _ => None,

@@ -12,6 +12,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use serde::Serialize;
 
 pub use self::read::Reader;
+use crate::target::Flags;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Role {
@@ -90,18 +91,17 @@ impl Branch {
     }
 
     /// How to resume it, if it is paused.
-    pub fn pause(&self) -> Option<String> {
+    pub fn pause(&self, flags: &Flags) -> Option<String> {
         let ObjectRef { kind, name, .. } = &self.reference;
         let kind = kind.to_lowercase();
         let object = self.dynamic()?;
         let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
+        let kubectl = format!("kubectl{} -n {namespace}", flags.kubectl);
         if object.has_paused_annotation() {
-            Some(format!(
-                "is paused. Resume it with `kubectl -n {namespace} annotate {kind} {name} cluster.x-k8s.io/paused-`"
-            ))
+            Some(format!("is paused. Resume it with `{kubectl} annotate {kind} {name} cluster.x-k8s.io/paused-`"))
         } else if self.role == Role::Cluster && self.field("/spec/paused") == Some(true) {
             Some(format!(
-                "is paused. Resume it with `kubectl -n {namespace} patch {kind} {name} --type merge -p '{{\"spec\":{{\"paused\":false}}}}'`"
+                "is paused. Resume it with `{kubectl} patch {kind} {name} --type merge -p '{{\"spec\":{{\"paused\":false}}}}'`"
             ))
         } else {
             None

@@ -42,7 +42,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         let name = snapshot.control_plane.name();
         plan.wait(
             "WaitingForCluster",
-            format!("No Cluster owns KubeadmControlPlane {name} yet; name it in a Cluster's spec.controlPlaneRef"),
+            format!("KubeadmControlPlane {name} is waiting for the Cluster that names it in spec.controlPlaneRef"),
         );
         return plan;
     };

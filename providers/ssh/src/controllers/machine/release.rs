@@ -57,7 +57,10 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
                           is off for good, remove spec.claim from the SSHHost";
             wait(plan, &problem.reason, format!("{}. {advice}", problem.message));
         }
-        Some(problem) => wait(plan, &problem.reason, &problem.message),
+        Some(problem) => {
+            let limit = format!("The machine goes without it {} minutes after its deletion", DEADLINE.as_mins());
+            wait(plan, &problem.reason, format!("{}. {limit}", problem.message));
+        }
         None if host.has_paused_annotation() => {
             let message = format!("SSHHost {} is not cleaned while it has the annotation {PAUSED}", host.name());
             wait(plan, reasons::CLEANING_HOST, message);
