@@ -38,7 +38,7 @@ build() (
   rm -rf --one-file-system "$IMAGE"
   # Closed to other users, because it holds set-user-ID programs that are never updated.
   install -d -m 700 "$IMAGE"
-  build_rootfs
+  build_systems
   log "assembling container images"
   build_image_store {lock}>&-
   touch "$IMAGE/built"

@@ -23,9 +23,29 @@ pub struct Lab {
     not_send: PhantomData<*const ()>,
 }
 
+/// What a host boots.
+#[derive(Clone, Copy, Debug)]
+pub enum System {
+    /// Debian 13 with containerd, kubelet, kubeadm and their images.
+    Kubernetes,
+    /// These two have little more than systemd, sshd and sudo.
+    Debian12,
+    Debian13,
+}
+
+impl System {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 impl Lab {
-    /// Boots hosts 1 to `hosts`.
+    /// Boots hosts 1 to `hosts`, with Kubernetes installed.
     pub fn start(hosts: u32) -> Self {
+        Self::start_with(hosts, System::Kubernetes)
+    }
+
+    pub fn start_with(hosts: u32, system: System) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         assert!(rustix::process::geteuid().is_root(), "tests with lab hosts need root; hack/test runs them with sudo");
         // Nothing can be fetched from inside the lab.
@@ -39,7 +59,7 @@ impl Lab {
             outside: File::open("/proc/thread-self/ns/net").expect("this thread's network namespace"),
             not_send: PhantomData,
         };
-        lab.command(["up", &hosts.to_string()]).ok();
+        lab.command(["up", &hosts.to_string(), &system.name()]).ok();
         let inside = File::open(format!("/run/netns/rudderpost-{}", lab.name)).expect("the lab's network namespace");
         move_into_link_name_space(inside.as_fd(), Some(LinkNameSpaceType::Network)).expect("entering the lab");
         lab
@@ -52,6 +72,20 @@ impl Lab {
 
     pub fn address(&self, host: u32) -> String {
         format!("10.77.0.{}", 10 + host)
+    }
+
+    pub fn ipv6_address(&self, host: u32) -> String {
+        format!("fd77::{}", 10 + host)
+    }
+
+    /// On the second NIC, which only other hosts reach.
+    pub fn private_address(&self, host: u32) -> String {
+        format!("10.78.0.{}", 10 + host)
+    }
+
+    /// The OCI layout of the images that [`System::Kubernetes`] has.
+    pub fn images(&self) -> PathBuf {
+        self.command(["images"]).ok().trim().into()
     }
 
     /// As in `SSHHost.spec.hostKeys`.
@@ -87,12 +121,43 @@ impl Lab {
         self.for_host("ssh", host).arg(script).run()
     }
 
+    /// As [`Lab::ssh`], without the host's network or sshd.
+    #[track_caller]
+    pub fn console(&self, host: u32, script: &str) -> String {
+        self.try_console(host, script).ok()
+    }
+
+    pub fn try_console(&self, host: u32, script: &str) -> Output {
+        self.for_host("console", host).arg(script).run()
+    }
+
     /// Writes a file on a host.
     #[track_caller]
     pub fn put(&self, host: u32, path: &str, content: impl AsRef<[u8]>) {
         let path = shlex::try_quote(path).expect("a path without NUL");
         let script = format!("mkdir -p \"$(dirname {path})\" && cat >{path}");
-        self.for_host("ssh", host).arg(script).stdin(content).ok();
+        self.for_host("console", host).arg(script).stdin(content).ok();
+    }
+
+    /// Copies the binary under test to a host's `/usr/local/bin`.
+    pub fn put_rudderpost(&self, host: u32) {
+        self.put(host, "/usr/local/bin/rudderpost", std::fs::read(rudderpost_path()).expect("the binary"));
+        self.console(host, "chmod 755 /usr/local/bin/rudderpost");
+    }
+
+    /// Boots a host from a new disk, with a new key and machine ID. It need not have existed.
+    pub fn install(&self, host: u32, system: System) {
+        self.for_host("install", host).arg(system.name()).ok();
+    }
+
+    /// Cuts the power of `original`, and boots `copy` from a copy of its disk.
+    pub fn clone_host(&self, original: u32, copy: u32) {
+        self.for_host("clone", original).arg(copy.to_string()).ok();
+    }
+
+    /// Power-cycles a host with one more empty disk of 1 GiB, and returns its path there.
+    pub fn add_disk(&self, host: u32) -> String {
+        self.for_host("add-disk", host).ok().trim().to_owned()
     }
 
     pub fn power_off(&self, host: u32) {

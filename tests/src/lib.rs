@@ -9,7 +9,7 @@ mod programs;
 mod run;
 mod wait;
 
-pub use lab::Lab;
+pub use lab::{Lab, System};
 pub use management::{Kind, Management};
 pub use programs::{artifacts, repository, rudderpost, rudderpost_path, tool};
 pub use run::{Output, Process, Run};

@@ -22,10 +22,10 @@ layer() {
 # stage_debian PATH...: stage files of the host image with the libraries that they load.
 stage_debian() {
   local file libraries
-  mapfile -t libraries < <(chroot "$IMAGE/rootfs" ldd "$@" 2>/dev/null | awk '/^\t/' | grep -o '/[^ ]*' | sort -u)
+  mapfile -t libraries < <(chroot "$IMAGE/kubernetes" ldd "$@" 2>/dev/null | awk '/^\t/' | grep -o '/[^ ]*' | sort -u)
   for file in "$@" "${libraries[@]}"; do
     mkdir -p "$LAYER${file%/*}"
-    cp -L "$IMAGE/rootfs$file" "$LAYER$file"
+    cp -L "$IMAGE/kubernetes$file" "$LAYER$file"
   done
 }
 
@@ -51,7 +51,7 @@ assemble_images() {
   mkdir -p "$OCI/blobs/sha256" "$LAYER/bin"
 
   stage_debian /usr/bin/busybox /usr/bin/getent # getent brings glibc
-  for name in $(chroot "$IMAGE/rootfs" busybox --list); do ln -s /usr/bin/busybox "$LAYER/bin/$name"; done
+  for name in $(chroot "$IMAGE/kubernetes" busybox --list); do ln -s /usr/bin/busybox "$LAYER/bin/$name"; done
   mkdir -m 1777 "$LAYER/tmp"
   base=$(layer)
   image lab.invalid/busybox:1 /bin/sh "$base"
@@ -60,8 +60,8 @@ assemble_images() {
   stage_wrapper /pause
   pause=$(layer)
 
-  extensions=("$IMAGE"/rootfs/usr/lib/*/xtables/*.so)
-  stage_debian /usr/sbin/{xtables-nft-multi,nft,conntrack} "${extensions[@]#"$IMAGE/rootfs"}"
+  extensions=("$IMAGE"/kubernetes/usr/lib/*/xtables/*.so)
+  stage_debian /usr/sbin/{xtables-nft-multi,nft,conntrack} "${extensions[@]#"$IMAGE/kubernetes"}"
   for name in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "$LAYER/usr/sbin/$name"; done
   stage_wrapper /usr/local/bin/kube-proxy
   netfilter=$(layer)
@@ -95,7 +95,8 @@ assemble_images() {
   echo '{"imageLayoutVersion": "1.0.0"}' >"$OCI/oci-layout"
 }
 
-# Imports the images once, on a throw-away host, whose image store becomes the pattern for every host.
+# Imports the images once, on a throw-away host, whose image store becomes the pattern for every host. The OCI layout
+# stays, for tests that fill a registry.
 build_image_store() (
   OCI=$IMAGE/oci
   LAYER=$IMAGE/stage
@@ -103,11 +104,11 @@ build_image_store() (
   select_lab _build
   down
   trap down EXIT
-  power_on 1
+  power_on 1 kubernetes
   wait_booted 1
   tar -C "$OCI" -c oci-layout index.json blobs | on 1 ctr -n k8s.io images import - >/dev/null
   on 1 systemctl stop containerd
   power_off 1
   mv "$STATE/hosts/1/var/lib/containerd" "$IMAGE/"
-  rm -rf "$OCI" "$LAYER"
+  rm -rf "$LAYER"
 )

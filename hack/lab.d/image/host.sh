@@ -1,33 +1,53 @@
 # shellcheck shell=bash
-# Builds the file system that every host boots: Debian 13, the Kubernetes programs and rootfs/.
+# Builds the file systems that hosts boot. Each is Debian with common/; "kubernetes" also has the Kubernetes programs
+# and kubernetes/.
 
-# Prints the folder of a plain Debian 13 with packages.txt installed.
+# debian_base SUITE LIST...: prints the folder of a plain Debian with the packages of these lists.
 debian_base() {
-  local base mirror
-  base=$LAB_DIR/debian/$(sha256sum <"$LAB_SOURCE/image/packages.txt" | cut -c1-12)
+  local suite=$1 packages base mirror
+  packages=$(cd "$LAB_SOURCE/image" && cat "${@:2}" | paste -sd,)
+  base=$LAB_DIR/debian/$suite-$(sha256sum <<<"$packages" | cut -c1-12)
   if [[ ! -d $base ]]; then
-    log "bootstrapping Debian 13"
+    log "bootstrapping Debian $suite"
     need_packages mmdebstrap debian-archive-keyring
     mirror=$(debian_mirror)
-    rm -rf --one-file-system "$LAB_DIR/debian"
-    mkdir -m 711 "$LAB_DIR/debian"
+    rm -rf --one-file-system "$base.new"
+    install -d -m 711 "$LAB_DIR/debian"
     unshare --mount mmdebstrap --quiet --mode=root --variant=apt \
       --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
-      --include="$(paste -sd, "$LAB_SOURCE/image/packages.txt")" trixie "$base.new" ${mirror:+"$mirror"} >&2
+      --include="$packages" "$suite" "$base.new" ${mirror:+"$mirror"} >&2
     mv "$base.new" "$base"
     chmod 700 "$LAB_DIR/debian"
   fi
   echo "$base"
 }
 
-systemctl_in_image() { unshare --root="$IMAGE/rootfs" --pid --fork --mount-proc systemctl --quiet "$@"; }
+# systemctl_in SYSTEM ARG...
+systemctl_in() { unshare --root="$IMAGE/$1" --pid --fork --mount-proc systemctl --quiet "${@:2}"; }
 
-build_rootfs() {
-  local root=$IMAGE/rootfs base version program unit
-  base=$(debian_base)
+# add_files SYSTEM FOLDER
+add_files() { tar -C "$LAB_SOURCE/image/$2" --owner=0 --group=0 --mode=u=rwX,go=rX -c . | tar -C "$IMAGE/$1" -x; }
+
+# build_system SYSTEM SUITE [LIST]
+build_system() {
+  local root=$IMAGE/$1 base
+  base=$(debian_base "$2" common-packages.txt "${@:3}")
   cp -a "$base" "$root"
   rm -f "$root"/etc/ssh/ssh_host_* "$root"/etc/{machine-id,resolv.conf,apt/sources.list} "$root/var/lib/dbus/machine-id"
-  tar -C "$LAB_SOURCE/image/rootfs" --owner=0 --group=0 --mode=u=rwX,go=rX -c . | tar -C "$root" -x
+  add_files "$1" common
+  systemctl_in "$1" enable ssh
+  # These would change the shared kernel, or only cost time.
+  systemctl_in "$1" mask systemd-{sysctl,binfmt,modules-load,pstore,random-seed}.service \
+    proc-sys-fs-binfmt_misc.automount sys-kernel-{config,debug,tracing}.mount sys-fs-fuse-connections.mount \
+    dev-hugepages.mount systemd-journald-audit.socket getty.target timers.target
+}
+
+build_systems() {
+  local root=$IMAGE/kubernetes version program unit
+  build_system debian12 bookworm
+  build_system debian13 trixie
+  build_system kubernetes trixie kubernetes-packages.txt
+  add_files kubernetes kubernetes
 
   for version in "${KUBERNETES_VERSIONS[@]}"; do
     for program in kubeadm kubelet kubectl; do
@@ -36,14 +56,10 @@ build_rootfs() {
   done
   chroot "$root" /usr/local/sbin/use-kubernetes "${KUBERNETES_VERSIONS[0]}"
 
-  systemctl_in_image enable kubelet containerd ssh
-  systemctl_in_image disable etcd keepalived
-  # These would change the shared kernel, or only cost time.
-  systemctl_in_image mask systemd-{sysctl,binfmt,modules-load,pstore,random-seed}.service \
-    proc-sys-fs-binfmt_misc.automount sys-kernel-{config,debug,tracing}.mount sys-fs-fuse-connections.mount \
-    dev-hugepages.mount systemd-journald-audit.socket getty.target timers.target
+  systemctl_in kubernetes enable kubelet containerd
+  systemctl_in kubernetes disable etcd keepalived chrony e2scrub_reap
   for unit in "$root"/usr/lib/systemd/system/cloud-*.{service,socket,target}; do
-    systemctl_in_image mask "${unit##*/}"
+    systemctl_in kubernetes mask "${unit##*/}"
   done
   rm "$root/usr/lib/systemd/system-generators/cloud-init-generator"
 }
