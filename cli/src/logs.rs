@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHMachine, reasons};
-use rudderpost_ssh::host::Host;
-use rudderpost_ssh::transport::{self, Credentials};
 
 use crate::flags::{self, Namespace};
+use crate::host::stored;
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
 use crate::tree::says;
@@ -43,10 +41,8 @@ pub async fn run(Command::Machine(args): Command) -> Result<()> {
     let namespace = args.namespace.of(&target);
     let (claim_id, host_name) = started_claim(&target, namespace, &args).await?;
     let host: SSHHost = target.get(namespace, &host_name).await?;
-    let secret: Secret = target.get(namespace, &host.spec.credentials_ref.name).await?;
     let unreadable = || format!("cannot read the log from SSHHost {host_name}");
-    let connection = async { Host::connect(&transport::Target::of(&host)?, &Credentials::from_secret(&secret)?).await };
-    let mut connection = connection.await.with_context(unreadable)?;
+    let mut connection = stored::connect(&target, &host).await.with_context(unreadable)?;
     let mut offset = 0;
     loop {
         let chunk = connection.read_log(&claim_id, offset).await.with_context(unreadable)?;

@@ -1,5 +1,6 @@
 //! The `rudderpost` binary. This file only wires; each command lives in a module of its own.
 
+mod bundle;
 mod describe;
 mod down;
 mod flags;
@@ -14,6 +15,7 @@ mod local;
 mod logs;
 mod manager;
 mod manifest;
+mod node;
 mod output;
 mod progress;
 mod target;
@@ -35,7 +37,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Add and list the hosts that clusters are built on
+    /// Add, check and prepare the hosts that clusters are built on
     #[command(subcommand)]
     Host(host::Command),
     /// Print a manifest from a template
@@ -54,6 +56,10 @@ enum Command {
     /// Print a machine's bootstrap log
     #[command(subcommand)]
     Logs(logs::Command),
+    /// Gather programs and images in a folder, for hosts without internet
+    Bundle(bundle::Args),
+    /// Act on the machine that this command runs on
+    Node(node::Args),
     /// Install the CRDs into a management cluster of your own
     Init(init::Args),
     /// Run a management cluster on this machine
@@ -73,6 +79,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Get(command) => get::run(command).await,
         Command::Describe(command) => describe::run(command).await,
         Command::Logs(command) => logs::run(command).await,
+        Command::Bundle(args) => bundle::run(args).await,
+        Command::Node(args) => node::run(args).await,
         Command::Init(args) => init::run(args).await,
         Command::Local(args) => local::run(args).await,
         Command::Manager(args) => manager::run(args).await,

@@ -62,6 +62,19 @@ spec:
                 x-kubernetes-validations:
                 - message: give an IP address or DNS name alone; the user and port have fields of their own
                   rule: isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+              bastion:
+                description: >-
+                  The SSH server to go through, if the manager cannot reach the host itself. It
+                  carries SSH only.
+                properties:
+                  address:
+                    description: The IP address or DNS name that its sshd answers at, without a port or brackets.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - address
+                type: object
               claim:
                 description: Who holds the host. The controllers write it; leave it out of manifests.
                 properties:

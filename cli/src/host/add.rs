@@ -11,9 +11,10 @@ use kube::ResourceExt;
 use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::SSHHost;
-use rudderpost_ssh::transport::{Credentials, HostKey, fetch_host_key};
+use rudderpost_ssh::transport::{self, Credentials, HostKey, fetch_host_key};
 use serde_json::json;
 
+use super::check::{self, Survey};
 use super::enrolment::{Destination, Enrolment, Settings, port_of};
 use super::known_hosts::KnownHosts;
 use super::trust::{self, Trust};
@@ -155,11 +156,13 @@ pub async fn run(args: Args) -> Result<()> {
         each(hosts, async |_, (enrolment, _)| Ok((login::check(&enrolment.after, &credentials).await?, enrolment)))
             .await?;
     let mut boots = HashMap::new();
-    for (destination, (facts, _)) in &checked {
+    for (destination, (Survey { facts, .. }, _)) in &checked {
         if let Some(first) = boots.insert((&facts.machine_id, &facts.boot_id, &facts.hostname), destination) {
             bail!("{first} and {destination} are the same host; nothing was added");
         }
     }
+    let surveys: Vec<_> = checked.iter().map(|(_, (survey, enrolment))| (&enrolment.after, survey)).collect();
+    check::report_enrolled(&surveys, &existing);
     let enrolments: Vec<_> = checked.into_iter().map(|(_, (_, enrolment))| enrolment).collect();
 
     let new_secret = given.as_ref().filter(|_| stored.is_none());
@@ -212,7 +215,7 @@ async fn each<'a, T, U>(
 async fn pin(host: &mut SSHHost, fingerprints: &[String], known_hosts: &KnownHosts) -> Result<Option<HostKey>> {
     let (address, port) = (&host.spec.address, port_of(host));
     let pinned = host.spec.host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?;
-    let presented = fetch_host_key(address, port).await?;
+    let presented = fetch_host_key(&transport::Target::of(host)?, &Credentials::default()).await?;
     let (keys, unconfirmed) = match trust::decide(presented, pinned, fingerprints, known_hosts.lookup(address, port)) {
         Ok(Trust::Keys(keys)) => (keys, None),
         Ok(Trust::Unconfirmed(key)) => (vec![key.clone()], Some(key)),

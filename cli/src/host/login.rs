@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use rudderpost_ssh::api::{Facts, SSHHost};
+use rudderpost_ssh::api::SSHHost;
 use rudderpost_ssh::host::Host;
 use rudderpost_ssh::transport::{self, Credentials};
 
+use super::check::{self, Survey};
 use crate::manifest::parse::Input;
 
 /// An RSA key of 16384 bits takes 13 KiB.
@@ -37,7 +38,7 @@ pub fn holds_same_key(stored: &Secret, given: &Secret) -> Result<bool> {
 }
 
 /// Logs in as the controller will, and becomes root. It changes nothing on the host.
-pub async fn check(host: &SSHHost, credentials: &Credentials) -> Result<Facts> {
+pub async fn check(host: &SSHHost, credentials: &Credentials) -> Result<Survey> {
     let mut connection = Host::connect(&transport::Target::of(host)?, credentials).await?;
-    Ok(connection.inspect(None).await.context("cannot inspect it")?.facts)
+    check::survey(&mut connection).await
 }

@@ -1,10 +1,15 @@
 //! `rudderpost host`.
 
 mod add;
+mod check;
 mod enrolment;
+mod forget;
 mod known_hosts;
 mod list;
 mod login;
+mod prepare;
+mod retrust;
+pub mod stored;
 mod trust;
 
 use anyhow::Result;
@@ -18,11 +23,23 @@ pub enum Command {
     Add(Box<add::Args>),
     /// List the hosts and what they are used for
     List(list::Args),
+    /// Check whether hosts are fit to be Nodes, and say how to fix those that are not
+    Check(check::Args),
+    /// Accept the new key of a host that was reinstalled
+    Trust(retrust::Args),
+    /// Drop a host that is gone for good, without cleaning it
+    Forget(forget::Args),
+    /// Install Kubernetes on this machine and clear its identity, to make a golden image of it
+    Prepare(prepare::Args),
 }
 
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Add(args) => add::run(*args).await,
         Command::List(args) => list::run(args).await,
+        Command::Check(args) => check::run(args).await,
+        Command::Trust(args) => retrust::run(args).await,
+        Command::Forget(args) => forget::run(args).await,
+        Command::Prepare(args) => prepare::run(args).await,
     }
 }

@@ -10,6 +10,7 @@ pub mod api;
 pub mod cloud_config;
 mod controllers;
 pub mod host;
+pub mod preflight;
 mod shell;
 pub mod transport;
 

@@ -1,8 +1,12 @@
 //! What users do, with the real binary and kubectl, on lab hosts with real kubeadm. Run with `hack/e2e`.
 #![cfg(test)]
 
+mod bare_host;
 mod checks;
+mod cloud_config;
+mod golden_image;
 mod managers;
+mod quarantine;
 mod world;
 
 use rudderpost_tests::{Run, eventually};

@@ -7,7 +7,7 @@ use rudderpost_tests::{Lab, Management, Run};
 use serde_json::Value;
 
 /// The version on the lab's hosts.
-const KUBERNETES: &str = "v1.33.4";
+pub const KUBERNETES: &str = "v1.33.4";
 
 pub struct World {
     // Before the lab, so that it stops while its hosts are still there.
@@ -19,7 +19,11 @@ pub struct World {
 
 impl World {
     pub fn new(hosts: u32) -> Self {
-        Self { started: Instant::now(), lab: Lab::start(hosts), management: Management::unstarted(), hosts }
+        Self::in_lab(Lab::start(hosts), hosts)
+    }
+
+    pub fn in_lab(lab: Lab, hosts: u32) -> Self {
+        Self { started: Instant::now(), lab, management: Management::unstarted(), hosts }
     }
 
     pub fn step(&self, what: &str) {

@@ -2,7 +2,7 @@ use kube::CustomResource;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
 use rudderpost_api::{Condition, apply, choice, model};
 
-use super::CLAIM_ID;
+use super::{Bastion, CLAIM_ID};
 
 /// How to reach the host, and who holds it.
 #[apply(model)]
@@ -47,6 +47,8 @@ pub struct SSHHostSpec {
         "self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521)) AAAA'))")
         .message("write each key as in /etc/ssh/ssh_host_ed25519_key.pub: its type, a space and its data"))]
     pub host_keys: Vec<String>,
+    /// The SSH server to go through, if the manager cannot reach the host itself. It carries SSH only.
+    pub bastion: Option<Bastion>,
     /// The IP address for cluster traffic, if it is not the one that SSH arrives at. Bootstrap data reads it as
     /// `{{ ds.meta_data.node_address }}`.
     #[schemars(length(min = 1, max = 45))]

@@ -1,10 +1,12 @@
 //! The provider's kinds. Their doc comments become the CRDs' descriptions, so they address users.
 
+mod bastion;
 mod cluster;
 mod host;
 mod machine;
 pub mod reasons;
 
+pub use bastion::*;
 pub use cluster::*;
 pub use host::*;
 pub use machine::*;

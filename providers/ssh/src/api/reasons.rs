@@ -7,6 +7,7 @@ pub const WAITING_FOR_CLUSTER_INFRASTRUCTURE: &str = "WaitingForClusterInfrastru
 pub const WAITING_FOR_BOOTSTRAP_DATA: &str = "WaitingForBootstrapData";
 pub const WAITING_FOR_WORKLOAD_CLUSTER: &str = "WaitingForWorkloadCluster";
 pub const CLAIMING_HOST: &str = "ClaimingHost";
+pub const SENDING_FILES: &str = "SendingFiles";
 pub const BOOTSTRAPPING: &str = "Bootstrapping";
 pub const PROVISIONED: &str = "Provisioned";
 pub const WAITING_FOR_NODE: &str = "WaitingForNode";
@@ -17,6 +18,8 @@ pub const NO_HOST_AVAILABLE: &str = "NoHostAvailable";
 pub const ENDPOINT_HOST_UNAVAILABLE: &str = "EndpointHostUnavailable";
 pub const NODE_NAME_TAKEN: &str = "NodeNameTaken";
 pub const PROVIDER_ID_MISMATCH: &str = "ProviderIDMismatch";
+pub const ARTIFACT_UNAVAILABLE: &str = "ArtifactUnavailable";
+pub const INVALID_NODE_SETTINGS: &str = "InvalidNodeSettings";
 pub const ENDPOINT_MISSING: &str = "EndpointMissing";
 
 // How a bootstrap fails.

@@ -11,7 +11,7 @@ use super::{Invalid, MAX_SIZE, shown};
 const FUEL: u64 = MAX_SIZE as u64 / 64;
 
 /// What bootstrap data can learn about its host.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Variables {
     pub hostname: String,
     pub machine_id: String,

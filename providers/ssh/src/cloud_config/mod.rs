@@ -27,8 +27,16 @@ const MAX_SIZE: usize = 8 << 20;
 #[error("{0}")]
 pub struct Invalid(String);
 
+/// How a cloud-config is run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub policy: CommandFailurePolicy,
+    /// Steps for runner.sh that come just before `runcmd`, where cloud-init installs packages.
+    pub installation: SecretString,
+}
+
 /// Returns a script for `sh`, whose one argument is the folder for its journal and log.
-pub fn compile(data: &[u8], variables: &Variables, policy: CommandFailurePolicy) -> Result<SecretString, Invalid> {
+pub fn compile(data: &[u8], variables: &Variables, options: &Options) -> Result<SecretString, Invalid> {
     let text = str::from_utf8(data).map_err(|_| Invalid("it is not text; give an uncompressed cloud-config".into()))?;
     let text = text.trim_start_matches('\u{feff}').trim_start();
     if text.starts_with('{') {
@@ -37,7 +45,7 @@ pub fn compile(data: &[u8], variables: &Variables, policy: CommandFailurePolicy)
     let rendered = jinja::render(text, variables)?;
     let document = document::parse(&rendered)?;
     folders::check(&document)?;
-    Ok(script::write(&document, &variables.instance_id, policy).into())
+    Ok(script::write(&document, &variables.instance_id, options).into())
 }
 
 /// A name from the document, made safe to show.

@@ -1,9 +1,10 @@
 //! Turns a document into calls of the functions in runner.sh.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use secrecy::ExposeSecret;
 
 use super::document::{Document, File};
-use super::shown;
+use super::{Options, shown};
 use crate::api::CommandFailurePolicy;
 use crate::shell;
 
@@ -13,10 +14,12 @@ const RUNNER: &str = include_str!("runner.sh");
 const SENTINEL: &str = "/run/cluster-api/bootstrap-success.complete";
 
 /// The sections come in cloud-init's order, each in a shell of its own.
-pub fn write(document: &Document, instance_id: &str, policy: CommandFailurePolicy) -> String {
+pub fn write(document: &Document, instance_id: &str, options: &Options) -> String {
+    let policy = options.policy;
     let mut sections = vec![
         commands("bootcmd", &document.bootcmd, policy),
         document.write_files.iter().enumerate().map(write_file).collect(),
+        options.installation.expose_secret().to_owned(),
         commands("runcmd", &document.runcmd, policy),
     ];
     if document.runcmd.iter().any(|entry| entry.contains(SENTINEL)) {

@@ -25,7 +25,7 @@ impl Sandbox {
     fn run_again(&self, document: &str, policy: CommandFailurePolicy) {
         let folder = self.0.path();
         let data = format!("## template: jinja\n#cloud-config\n{}", document.replace('@', folder.to_str().unwrap()));
-        let script = compile(data.as_bytes(), &variables(), policy).unwrap();
+        let script = compile(data.as_bytes(), &variables(), &Options { policy, ..Default::default() }).unwrap();
         fs::write(folder.join("script"), script.expose_secret()).unwrap();
         Command::new("/bin/sh").arg(folder.join("script")).arg(folder).output().unwrap();
     }
@@ -54,7 +54,7 @@ fn variables() -> Variables {
 }
 
 fn refusal(data: &str) -> String {
-    compile(data.as_bytes(), &variables(), Fail).unwrap_err().to_string()
+    compile(data.as_bytes(), &variables(), &Options::default()).unwrap_err().to_string()
 }
 
 fn gzip(bytes: &[u8]) -> String {
@@ -170,6 +170,7 @@ fn refuses_documents_that_would_exhaust_the_manager() {
 
 #[test]
 fn text_without_the_template_line_is_not_expanded() {
-    let script = compile(b"\xef\xbb\xbf#cloud-config\r\nruncmd: ['echo {{ x }}']\r\n", &variables(), Fail);
+    let script =
+        compile(b"\xef\xbb\xbf#cloud-config\r\nruncmd: ['echo {{ x }}']\r\n", &variables(), &Options::default());
     assert!(script.unwrap().expose_secret().contains("'echo {{ x }}'"));
 }

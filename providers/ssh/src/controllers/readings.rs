@@ -14,7 +14,7 @@ use rudderpost_runtime::Waker;
 
 use crate::api::SSHHost;
 use crate::host::{Host, Inspection, Marker, Run};
-use crate::transport::{Credentials, Error, Target};
+use crate::transport::{self, Credentials, Error, HostKey, Target};
 
 /// For a host at rest. Nothing relies on it being fresh: the scripts check again before they act.
 const AT_REST: SignedDuration = SignedDuration::from_mins(5);
@@ -41,6 +41,7 @@ impl Access {
         let spec = &host.spec;
         let mut hasher = DefaultHasher::new();
         (&spec.address, spec.port, &spec.user, &spec.host_keys, &spec.credentials_ref.name, claim_id).hash(&mut hasher);
+        spec.bastion.hash(&mut hasher);
         for (key, value) in secret.and_then(|secret| secret.data.as_ref()).into_iter().flatten() {
             (key, &value.0).hash(&mut hasher);
         }
@@ -57,6 +58,11 @@ impl Access {
     pub async fn connect(&self) -> Result<Host, Error> {
         let (target, credentials) = self.login.as_ref().map_err(Clone::clone)?;
         Host::connect(target, credentials).await
+    }
+
+    pub async fn fetch_host_key(&self) -> Result<HostKey, Error> {
+        let (target, credentials) = self.login.as_ref().map_err(Clone::clone)?;
+        transport::fetch_host_key(target, credentials).await
     }
 }
 

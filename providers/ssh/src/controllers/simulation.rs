@@ -158,6 +158,7 @@ impl World {
                         server.marker = Some(claim.id);
                     }
                 }),
+                Action::Send => unreachable!("these hosts need no files"),
                 Action::Start { claim_id, .. } => self.send(move |world| {
                     let server = &mut world.servers[server];
                     if server.marker == Some(claim_id) && !std::mem::replace(&mut server.has_run, true) {

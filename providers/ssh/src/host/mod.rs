@@ -3,8 +3,9 @@
 //! Those that change anything take the host's lock and check the marker inside it, so they are safe whatever the
 //! caller believes about the host.
 
+mod channel;
 mod inspection;
-mod redact;
+pub(crate) mod redact;
 mod reply;
 
 use std::time::Duration;
@@ -12,17 +13,22 @@ use std::time::Duration;
 pub use inspection::{Inspection, Marker, Run};
 use secrecy::{ExposeSecret, SecretString};
 
-use self::reply::Reply;
-use crate::api::{HostClaim, SSHHost, reasons};
+use self::channel::Channel;
+pub(crate) use self::reply::Reply;
+use crate::api::HostClaim;
 use crate::shell;
-use crate::transport::{Connection, Credentials, Error, Target};
+use crate::transport::{Connection, Credentials, Error, Payload, Target};
 
 const COMMON: &str = include_str!("scripts/common.sh");
 const INSPECT: &str = include_str!("scripts/inspect.sh");
 const MARK: &str = include_str!("scripts/mark.sh");
 const START: &str = include_str!("scripts/start.sh");
 const LOG: &str = include_str!("scripts/log.sh");
-const CLEAN: &str = include_str!("scripts/clean.sh");
+const CLEAN: &str = concat!(
+    include_str!("../cloud_config/undo.sh"),
+    include_str!("../install/scripts/undo.sh"),
+    include_str!("scripts/clean.sh")
+);
 
 const READ_DEADLINE: Duration = Duration::from_secs(20);
 /// Covers the wait for the lock and an upload over a slow link.
@@ -33,7 +39,7 @@ const CLEAN_DEADLINE: Duration = Duration::from_secs(240);
 const LOG_CHUNK: usize = 256 << 10;
 
 /// A connection to a host.
-pub struct Host(Connection);
+pub struct Host(Channel);
 
 /// A piece of the bootstrap log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +53,12 @@ pub struct LogChunk {
 
 impl Host {
     pub async fn connect(target: &Target, credentials: &Credentials) -> Result<Self, Error> {
-        Connection::open(target, credentials).await.map(Self)
+        Connection::open(target, credentials).await.map(Channel::Ssh).map(Self)
+    }
+
+    /// The machine that this process runs on, as root.
+    pub fn local() -> Self {
+        Self(Channel::Local)
     }
 
     /// Reads the host's facts, and its marker as the claim with this ID sees it. Changes nothing.
@@ -78,11 +89,28 @@ impl Host {
         self.run(CLEAN, &[claim_id], CLEAN_DEADLINE).await.map(drop)
     }
 
-    async fn run(&mut self, operation: &str, arguments: &[&str], deadline: Duration) -> Result<Reply, Error> {
+    pub(crate) async fn run(
+        &mut self,
+        operation: &str,
+        arguments: &[&str],
+        deadline: Duration,
+    ) -> Result<Reply, Error> {
         // A shell parses a group to its end before it runs any of it, so an upload that is cut short runs nothing.
         let arguments = shell::line(arguments);
         let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {arguments}finish\n}} </dev/null\n");
-        Reply::parse(&self.0.run_as_root(script.into(), deadline).await?)
+        Reply::parse(&self.0.run(script.into(), None, deadline).await?)
+    }
+
+    /// As [`Host::run`], for an operation that reads `payload` to its end, whatever it then does with it.
+    pub(crate) async fn feed(
+        &mut self,
+        operation: &str,
+        arguments: &[&str],
+        payload: Payload,
+        deadline: Duration,
+    ) -> Result<Reply, Error> {
+        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {}finish\n}}\n", shell::line(arguments));
+        Reply::parse(&self.0.run(script.into(), Some(payload), deadline).await?)
     }
 }
 
@@ -98,32 +126,6 @@ impl LogChunk {
             None => 0,
         };
         Self { text: redact::text(&bytes[..length]), next_offset: offset + length as u64, ended }
-    }
-}
-
-impl Target {
-    pub fn of(host: &SSHHost) -> Result<Self, Error> {
-        Ok(Self {
-            address: host.spec.address.clone(),
-            port: host.spec.port.and_then(|port| port.try_into().ok()).unwrap_or(22),
-            user: host.spec.user.clone().unwrap_or_else(|| "root".into()),
-            host_keys: host.spec.host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
-        })
-    }
-}
-
-impl Error {
-    /// The reason for a condition that reports this error.
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Self::Unreachable { .. } => reasons::HOST_UNREACHABLE,
-            Self::HostKeyMismatch { .. } => reasons::HOST_KEY_MISMATCH,
-            Self::InvalidHostKey(_) => reasons::INVALID_HOST_KEY,
-            Self::InvalidCredentials(_) => reasons::INVALID_CREDENTIALS,
-            Self::AuthenticationFailed { .. } => reasons::AUTHENTICATION_FAILED,
-            Self::SudoFailed { .. } => reasons::SUDO_FAILED,
-            Self::CommandFailed(_) => reasons::HOST_COMMAND_FAILED,
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::redact;
 use crate::transport::Error;
 
 /// The `@key value` lines that an operation printed.
-pub(super) struct Reply(Vec<(String, String)>);
+pub(crate) struct Reply(Vec<(String, String)>);
 
 impl Reply {
     pub fn parse(output: &[u8]) -> Result<Self, Error> {

@@ -28,9 +28,12 @@ pub struct Connection {
     sudo_password: Option<SecretString>,
 }
 
-/// Returns the key that a host presents. No credentials are sent.
-pub async fn fetch_host_key(address: &str, port: u16) -> Result<HostKey, Error> {
-    Ok(Link::open(address, port, &[]).await?.1)
+/// What a script reads on its standard input.
+pub type Payload = Box<dyn io::Read + Send>;
+
+/// Returns the key that a host presents. No credentials are sent to it.
+pub async fn fetch_host_key(target: &Target, _credentials: &Credentials) -> Result<HostKey, Error> {
+    Ok(Link::open(&target.address, target.port, &[]).await?.1)
 }
 
 impl Connection {
@@ -45,12 +48,18 @@ impl Connection {
         Ok(Self { link, user: target.user.clone(), sudo_password: credentials.sudo_password.clone() })
     }
 
-    /// Feeds `script` to `sh` as root and returns all that it printed. The script's `$1` is sshd's `SSH_CONNECTION`.
+    /// Runs `script` in `sh` as root and returns all that it printed. The script's `$1` is sshd's `SSH_CONNECTION`.
     ///
     /// Missing the deadline or dropping the future closes the connection. A script that has arrived runs on.
-    pub async fn run_as_root(&mut self, script: SecretString, deadline: Duration) -> Result<Vec<u8>, Error> {
+    pub async fn run_as_root(
+        &mut self,
+        script: SecretString,
+        payload: Option<Payload>,
+        deadline: Duration,
+    ) -> Result<Vec<u8>, Error> {
         let (user, password) = (self.user.clone(), self.sudo_password.clone());
-        self.link.call(deadline, move |session| root_shell::run(session, &user, password.as_ref(), &script)).await
+        let run = move |session: &mut Session| root_shell::run(session, &user, password.as_ref(), &script, payload);
+        self.link.call(deadline, run).await
     }
 }
 
@@ -193,19 +202,24 @@ mod tests {
 
     use super::*;
 
+    async fn fetch(port: u16) -> Result<HostKey, Error> {
+        let target = Target { address: "127.0.0.1".into(), port, user: "root".into(), host_keys: Vec::new() };
+        fetch_host_key(&target, &Credentials::default()).await
+    }
+
     #[tokio::test]
     async fn a_closed_port_is_unreachable() {
         // Bound but not listening, so that nothing else can take the port.
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let error = fetch_host_key("127.0.0.1", socket.local_addr().unwrap().port()).await.unwrap_err();
+        let error = fetch(socket.local_addr().unwrap().port()).await.unwrap_err();
         assert!(matches!(&error, Error::Unreachable { cause, .. } if cause == "connection refused"), "{error}");
     }
 
     #[tokio::test]
     async fn dropping_a_call_hangs_up_on_a_silent_server() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let call = tokio::spawn(fetch_host_key("127.0.0.1", listener.local_addr().unwrap().port()));
+        let call = tokio::spawn(fetch(listener.local_addr().unwrap().port()));
         let (mut peer, _) = listener.accept().await.unwrap();
         let mut banner = [0; 4];
         peer.read_exact(&mut banner).await.unwrap();

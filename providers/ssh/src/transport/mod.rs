@@ -5,9 +5,11 @@ mod credentials;
 mod host_key;
 mod root_shell;
 
-pub use connection::{Connection, fetch_host_key};
+pub use connection::{Connection, Payload, fetch_host_key};
 pub use credentials::Credentials;
 pub use host_key::HostKey;
+
+use crate::api::{SSHHost, reasons};
 
 /// Where to connect, as whom, and which keys prove that it is the right host.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +48,32 @@ pub enum Error {
     SudoFailed { user: String, cause: String },
     #[error("{0}")]
     CommandFailed(String),
+}
+
+impl Target {
+    pub fn of(host: &SSHHost) -> Result<Self, Error> {
+        Ok(Self {
+            address: host.spec.address.clone(),
+            port: host.spec.port.and_then(|port| port.try_into().ok()).unwrap_or(22),
+            user: host.spec.user.clone().unwrap_or_else(|| "root".into()),
+            host_keys: host.spec.host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Error {
+    /// The reason for a condition that reports this error.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unreachable { .. } => reasons::HOST_UNREACHABLE,
+            Self::HostKeyMismatch { .. } => reasons::HOST_KEY_MISMATCH,
+            Self::InvalidHostKey(_) => reasons::INVALID_HOST_KEY,
+            Self::InvalidCredentials(_) => reasons::INVALID_CREDENTIALS,
+            Self::AuthenticationFailed { .. } => reasons::AUTHENTICATION_FAILED,
+            Self::SudoFailed { .. } => reasons::SUDO_FAILED,
+            Self::CommandFailed(_) => reasons::HOST_COMMAND_FAILED,
+        }
+    }
 }
 
 fn pins(keys: &[HostKey]) -> String {

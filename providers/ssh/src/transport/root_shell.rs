@@ -5,15 +5,20 @@
 
 use std::io::{self, Read, Write};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use ssh2::{Channel, ExtendedData, Session};
 
-use super::{Error, connection::Failure};
+use super::{Error, Payload, connection::Failure};
 
 // The command line spells both with quotes in the middle, so that an error which repeats it is not taken for them.
 const READY: &[u8] = b"rudderpost-ready\n";
 const PROMPT: &[u8] = b"rudderpost-password:";
 const SHELL: &str = r#"/bin/sh -c 'echo rudderpost-"ready"; exec /bin/sh -s -- "$1"' sh "$SSH_CONNECTION""#;
+/// A shell reads ahead on its standard input, and would swallow a payload. `read` does not, so here the script comes
+/// as one line of base64.
+const SHELL_WITH_PAYLOAD: &str =
+    r#"/bin/sh -c 'echo rudderpost-"ready"; read -r s && eval "$(echo "$s" | base64 -d)"' sh "$SSH_CONNECTION""#;
 const SUDO_WITH_PASSWORD: &str = "sudo -S -p rudderpost-'password:' --";
 const SUDO: &str = "sudo -n --";
 
@@ -26,6 +31,7 @@ pub(super) fn run(
     user: &str,
     sudo_password: Option<&SecretString>,
     script: &SecretString,
+    payload: Option<Payload>,
 ) -> Result<Vec<u8>, Failure> {
     let sudo = match (user, sudo_password) {
         ("root", _) => None,
@@ -35,7 +41,8 @@ pub(super) fn run(
     let mut channel = session.channel_session()?;
     // The two streams share a window: leaving either unread would stall the other.
     channel.handle_extended_data(ExtendedData::Merge)?;
-    channel.exec(&sudo.map_or(SHELL.into(), |sudo| format!("{sudo} {SHELL}")))?;
+    let shell = if payload.is_some() { SHELL_WITH_PAYLOAD } else { SHELL };
+    channel.exec(&sudo.map_or(shell.into(), |sudo| format!("{sudo} {shell}")))?;
 
     if let Some(cause) = await_shell(&mut channel, sudo.and(sudo_password))? {
         // Without it sudo would go on prompting, and freeing the channel would wait for that.
@@ -45,7 +52,14 @@ pub(super) fn run(
             None => Error::CommandFailed(format!("root gets no shell: {cause}")),
         }));
     }
-    channel.write_all(script.expose_secret().as_bytes())?;
+    match payload {
+        None => channel.write_all(script.expose_secret().as_bytes())?,
+        Some(payload) => {
+            channel.write_all((BASE64_STANDARD.encode(script.expose_secret()) + "\n").as_bytes())?;
+            // libssh2 keeps only as much in flight as one write gives it.
+            io::copy(&mut io::BufReader::with_capacity(1 << 20, payload), &mut channel)?;
+        }
+    }
     channel.send_eof()?;
 
     let mut output = Vec::new();

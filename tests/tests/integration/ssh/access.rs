@@ -19,7 +19,7 @@ async fn logs_in_only_to_a_pinned_key_and_becomes_root_through_sudo() {
     lab.ssh(1, SSHD);
     let (root, lab_key) = (target(&lab, 1), key(&lab.private_key()));
 
-    assert_eq!(fetch_host_key(&root.address, 22).await.unwrap(), root.host_keys[0]);
+    assert_eq!(fetch_host_key(&root, &Default::default()).await.unwrap(), root.host_keys[0]);
     for kind in ["ecdsa", "rsa"] {
         let pin: HostKey = lab.ssh(1, &format!("cat /etc/ssh/ssh_host_{kind}_key.pub")).parse().unwrap();
         let mut host = Host::connect(&Target { host_keys: vec![pin], ..root.clone() }, &lab_key).await.unwrap();

@@ -2,12 +2,17 @@
 
 mod access;
 mod cleaning;
+mod cloud_config;
 mod controllers;
+mod enrolment;
 mod executor;
+mod installation;
+mod preflight;
+mod scenarios;
 mod schemas;
 
-use rudderpost_ssh::api::{ClaimPhase, CommandFailurePolicy, HostClaim};
-use rudderpost_ssh::cloud_config::{self, Variables};
+use rudderpost_ssh::api::{ClaimPhase, HostClaim};
+use rudderpost_ssh::cloud_config::{Variables, compile};
 use rudderpost_ssh::host::{Host, Marker, Run};
 use rudderpost_ssh::transport::{Credentials, Target};
 use rudderpost_tests::{Lab, eventually};
@@ -35,11 +40,10 @@ async fn start(host: &mut Host, claim_id: &str, document: &str) -> Result<(), ru
         machine_id: "id".into(),
         instance_id: claim_id.into(),
         provider_id: "ssh://host/claim".into(),
-        node_address: None,
-        failure_domain: None,
+        ..Default::default()
     };
     let data = format!("#cloud-config\n{document}");
-    host.start(claim_id, &cloud_config::compile(data.as_bytes(), &variables, CommandFailurePolicy::Fail).unwrap()).await
+    host.start(claim_id, &compile(data.as_bytes(), &variables, &Default::default()).unwrap()).await
 }
 
 async fn marker(host: &mut Host, claim_id: &str) -> Marker {

@@ -66,12 +66,8 @@ impl Hosts {
             return Contact::Needless;
         }
         let on_first_use = host.spec.host_key_policy == Some(HostKeyPolicy::TrustOnFirstUse);
-        if on_first_use
-            && host.spec.host_keys.is_empty()
-            && self.checks.standing(access).is_none()
-            && let Ok(target) = transport::Target::of(host)
-        {
-            return match transport::fetch_host_key(&target.address, target.port).await {
+        if on_first_use && host.spec.host_keys.is_empty() && self.checks.standing(access).is_none() {
+            return match access.fetch_host_key().await {
                 Ok(key) => Contact::FirstKey(key),
                 Err(error) => Contact::Read(self.checks.record_error(access, error)),
             };

@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use super::plan::{MachinePlan, choose_again, fail, wait};
 use super::{Action, Snapshot, provisioned, release};
 use crate::api::{Facts, HELD_CREDENTIALS, MachineClaim, SSHHost, reasons};
-use crate::cloud_config::{self, Variables};
+use crate::cloud_config::{self, Options, Variables};
 use crate::controllers::nodes;
 use crate::host::{Marker, Run};
 
@@ -216,8 +216,9 @@ pub fn compile(
         failure_domain: host.spec.failure_domain.clone(),
     };
     let policy = snapshot.object.spec.command_failure_policy.unwrap_or_default();
+    let options = Options { policy, ..Default::default() };
     let compiled = match secret_value(secret, secrets::VALUE_KEY) {
-        Some(data) => cloud_config::compile(data, &variables, policy).map_err(|error| error.to_string()),
+        Some(data) => cloud_config::compile(data, &variables, &options).map_err(|error| error.to_string()),
         None => Err(format!("it has no key {}", secrets::VALUE_KEY)),
     };
     let refuse = |cause| {

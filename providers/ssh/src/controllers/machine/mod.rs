@@ -68,6 +68,8 @@ pub enum Action {
     },
     ChangeHost(Change),
     Mark(HostClaim),
+    /// Sends the next of the files that the installation needs.
+    Send,
     Start {
         claim_id: String,
         script: SecretString,
@@ -141,6 +143,7 @@ impl Controller for Machines {
                 self.runs.record_change(access, marked.await);
                 Ok(())
             }
+            Action::Send => Ok(()),
             Action::Start { claim_id, script } => {
                 let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
                 let started = async {

@@ -55,6 +55,7 @@ fn step(snapshot: &Snapshot) -> String {
         Action::Choose { host } => format!("choose {host}"),
         Action::ChangeHost(change) => format!("set {}", change.patch()["spec"]["claim"]["phase"].as_str().unwrap()),
         Action::Mark(_) => "mark".into(),
+        Action::Send => "send".into(),
         Action::Start { .. } => "start".into(),
         Action::DeleteNode(node) => format!("delete {}", node.name()),
         Action::ChangeNode(change) => format!("link {}", change.target().name()),

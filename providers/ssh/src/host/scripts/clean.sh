@@ -121,6 +121,8 @@ main() {
   [ -z "$found" ] || refuse "$found"
 
   remove_containers
+  undo_installation
+  undo_cloud_config
   restore_cni_config
   remove_proxy_rules 2>/dev/null
   found=$(find_kubernetes)

@@ -1,0 +1,1 @@
+//! Whether a host is fit to be a Node.

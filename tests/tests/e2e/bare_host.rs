@@ -1,0 +1,1 @@
+//! Hosts with only systemd and sshd become a cluster from an offline bundle.

@@ -1,0 +1,1 @@
+//! Our run of a cloud-config, beside real cloud-init.

@@ -1,0 +1,1 @@
+//! Clones of a prepared host.

@@ -1,0 +1,1 @@
+//! Hosts that cannot be cleaned at first.

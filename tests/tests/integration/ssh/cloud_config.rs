@@ -1,0 +1,1 @@
+//! The keys of a cloud-config that need a real host.

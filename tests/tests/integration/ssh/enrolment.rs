@@ -1,0 +1,1 @@
+//! `host add` and `host trust`.

@@ -1,0 +1,1 @@
+//! Installing Kubernetes on a host.
