@@ -10,10 +10,10 @@ use semver::Version;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
-use crate::location::Location;
+use crate::location::{Location, Reader};
 use crate::{Error, MAX_FILE_BYTES, PARTIAL_PREFIX};
 
-/// A program that a source has, with the sum that its file must have.
+/// A program or an image that a source has, with the sum that its file must have.
 #[derive(Clone, Debug)]
 pub struct Artifact {
     pub version: Version,
@@ -21,6 +21,7 @@ pub struct Artifact {
     pub(crate) sha256: String,
     /// Set when the file is a `.tar.gz`: the program's path in it.
     pub(crate) member: Option<String>,
+    pub(crate) limit: u64,
 }
 
 impl Artifact {
@@ -29,18 +30,21 @@ impl Artifact {
         self.location.to_string()
     }
 
+    /// The sum of the file at the source. Only for official etcd, which is unpacked, does `install` write another.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
     /// Puts the program at `destination`, executable, and returns the program's SHA-256 sum.
     /// On failure `destination` is as it was.
     pub async fn install(&self, destination: &Path) -> Result<String, Error> {
-        let unwritable = |cause| Error::Unwritable { path: destination.to_owned(), cause };
+        let unwritable = Error::unwritable(destination);
         let folder = destination.parent().unwrap_or(Path::new("."));
         let scratch = || tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(folder).map_err(unwritable);
 
         let mut program = scratch()?;
-        let mut sum = self.download(&program, unwritable).await?;
-        if sum != self.sha256 {
-            return Err(Error::WrongSum { location: self.location(), expected: self.sha256.clone(), found: sum });
-        }
+        self.download(&program).await?;
+        let mut sum = self.sha256.clone();
         if let Some(member) = &self.member {
             let archive = std::mem::replace(&mut program, scratch()?);
             let (name, into) = (PathBuf::from(member), program.path().to_owned());
@@ -56,18 +60,38 @@ impl Artifact {
         Ok(sum)
     }
 
-    /// The sum is of the bytes that were written, so a file that changes meanwhile cannot slip through.
-    async fn download(&self, into: &NamedTempFile, unwritable: impl Fn(io::Error) -> Error) -> Result<String, Error> {
-        let mut reader = self.location.open(MAX_FILE_BYTES).await?;
-        let mut file = tokio::fs::File::from_std(into.reopen().map_err(&unwritable)?);
-        let mut digest = Context::new(&SHA256);
-        while let Some(chunk) = reader.next().await? {
-            digest.update(&chunk);
-            file.write_all(&chunk).await.map_err(&unwritable)?;
-        }
-        file.flush().await.map_err(&unwritable)?;
-        Ok(hex::encode(digest.finish()))
+    pub(crate) async fn download(&self, into: &NamedTempFile) -> Result<(), Error> {
+        self.check(save(self.location.open(self.limit).await?, into).await?)
     }
+
+    pub(crate) fn check(&self, found: String) -> Result<(), Error> {
+        match found == self.sha256 {
+            true => Ok(()),
+            false => Err(Error::WrongSum { location: self.location(), expected: self.sha256.clone(), found }),
+        }
+    }
+}
+
+/// Returns the sum of the bytes that were written, so a file that changes meanwhile cannot slip through.
+pub(crate) async fn save(mut reader: Reader<'_>, into: &NamedTempFile) -> Result<String, Error> {
+    let unwritable = Error::unwritable(into.path());
+    let mut file = tokio::fs::File::from_std(into.reopen().map_err(unwritable)?);
+    let mut digest = Context::new(&SHA256);
+    while let Some(chunk) = reader.next().await? {
+        digest.update(&chunk);
+        file.write_all(&chunk).await.map_err(unwritable)?;
+    }
+    file.flush().await.map_err(unwritable)?;
+    Ok(hex::encode(digest.finish()))
+}
+
+pub(crate) async fn sum_on_disk(path: &Path) -> io::Result<String> {
+    let path = path.to_owned();
+    tokio::task::spawn_blocking(move || sha256_of(&path)).await.map_err(io::Error::other).flatten()
+}
+
+pub(crate) async fn is_intact(path: &Path, sha256: &str) -> bool {
+    sum_on_disk(path).await.is_ok_and(|sum| sum == sha256)
 }
 
 fn unpack(archive: &Path, member: &Path, into: &Path) -> io::Result<String> {

@@ -1,21 +1,24 @@
-//! The one way by which Rudderpost gets the programs that it needs.
+//! The one way by which Rudderpost gets the programs and images that it needs.
 //!
 //! A [`Source`] is the official release sites, or a mirror: a URL or folder with a `manifest.json`.
 //! [`Source::find`] learns where a program is and what its SHA-256 sum must be; [`Artifact::install`] copies it.
 //! A file that does not match its sum never appears at the destination.
 
 mod artifact;
+mod cache;
 mod location;
 mod manifest;
 mod official;
+mod reference;
 mod source;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use artifact::{Artifact, sha256_of};
 pub use official::Official;
+pub use reference::Reference;
 pub use semver::Version;
-pub use source::{Source, Wanted};
+pub use source::{HOST_PROGRAMS, Image, Source, Wanted};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.
 pub const PARTIAL_PREFIX: &str = ".partial-";
@@ -23,6 +26,8 @@ pub const PARTIAL_PREFIX: &str = ".partial-";
 pub const MAX_INDEX_BYTES: u64 = 1 << 20;
 /// The limit for a program or an archive: four times the largest Kubernetes program.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
+/// The limit for an image's archive. Images with GPU libraries reach several gigabytes.
+pub const MAX_IMAGE_BYTES: u64 = 16 << 30;
 
 /// Locations in these messages carry no user name or password.
 #[derive(Debug, thiserror::Error)]
@@ -51,4 +56,10 @@ pub enum Error {
     BadArchive { location: String, member: String, cause: String },
     #[error("cannot write {}: {cause}", .path.display())]
     Unwritable { path: PathBuf, cause: std::io::Error },
+}
+
+impl Error {
+    fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Self + Copy {
+        move |cause| Self::Unwritable { path: path.to_owned(), cause }
+    }
 }

@@ -80,7 +80,7 @@ impl Location {
         Error::TooLarge { location: self.to_string(), limit }
     }
 
-    fn unreadable(&self, error: &dyn std::error::Error) -> Error {
+    pub fn unreadable(&self, error: &dyn std::error::Error) -> Error {
         let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Error::Unreadable { location: self.to_string(), cause: innermost.to_string() }
     }

@@ -1,12 +1,14 @@
 //! A mirror's `manifest.json`.
 
 use semver::Version;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::artifact::parse_sum;
 use crate::location::Location;
-use crate::{Artifact, Error, Wanted};
+use crate::{Artifact, Error, Image, MAX_FILE_BYTES, MAX_IMAGE_BYTES, Reference, Wanted};
 
+pub(crate) const FILE: &str = "manifest.json";
 const FORMAT_VERSION: u64 = 1;
 
 #[derive(Deserialize)]
@@ -15,67 +17,148 @@ struct Header {
     format_version: u64,
 }
 
-#[derive(Deserialize)]
-struct Manifest {
-    artifacts: Vec<Entry>,
+/// Here and in the entries, `other` keeps what a newer Rudderpost or the user has added, for a rewrite.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Manifest {
+    format_version: u64,
+    pub artifacts: Vec<ProgramEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ImageEntry>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
-#[derive(Deserialize)]
-struct Entry {
-    name: String,
-    version: String,
-    os: String,
-    arch: String,
-    path: String,
-    sha256: String,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ProgramEntry {
+    pub name: String,
+    pub version: String,
+    #[serde(flatten)]
+    pub file: FileEntry,
 }
 
-impl Entry {
-    fn artifact(&self, base: &Location) -> Result<Artifact, String> {
-        let Self { name, version, path, .. } = self;
-        let number = Version::parse(version.strip_prefix('v').unwrap_or(version))
-            .map_err(|_| format!("the version of {name} must look like v1.2.3, not {version:?}"))?;
-        let sha256 = parse_sum(&self.sha256)
-            .ok_or_else(|| format!("the sha256 of {name} {version} must be 64 hexadecimal digits"))?;
-        if !path.split('/').all(is_plain_name) {
-            return Err(format!(
-                "the path of {name} {version} must stay inside the mirror and use only letters, digits and ._+-/, \
-                 not {path:?}"
-            ));
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ImageEntry {
+    pub reference: String,
+    /// The one Kubernetes version that needs it. Without one, it is for all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubernetes: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sandbox: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub control_plane_only: bool,
+    #[serde(flatten)]
+    pub file: FileEntry,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FileEntry {
+    pub os: String,
+    pub arch: String,
+    pub path: String,
+    pub sha256: String,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+impl FileEntry {
+    pub fn is_for(&self, arch: &str) -> bool {
+        self.os == "linux" && self.arch == arch
+    }
+
+    fn artifact(&self, base: &Location, what: &str, version: Version, limit: u64) -> Result<Artifact, Error> {
+        let Self { path, sha256, .. } = self;
+        let sha256 = parse_sum(sha256)
+            .ok_or_else(|| bad(base, format!("the sha256 of {what} must be 64 hexadecimal digits")))?;
+        if !is_plain_path(path) {
+            let rule = "must stay inside the mirror and use only letters, digits and ._+-/";
+            return Err(bad(base, format!("the path of {what} {rule}, not {path:?}")));
         }
-        Ok(Artifact { version: number, location: base.join(path), sha256, member: None })
+        Ok(Artifact { version, location: base.join(path), sha256, member: None, limit })
     }
 }
 
-/// These names mean the same in a path and in a URL.
-fn is_plain_name(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte))
+/// These mean the same in a path and in a URL.
+pub(crate) fn is_plain_path(path: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte);
+    path.split('/').all(|name| !matches!(name, "" | "." | "..") && name.bytes().all(is_plain))
 }
 
-pub(crate) async fn find(base: &Location, wanted: &Wanted) -> Result<Artifact, Error> {
-    let file = base.join("manifest.json");
-    let bytes = file.read_index().await?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let location = file.to_string();
-    let bad = |cause: String| Error::BadManifest { location: location.clone(), cause };
+fn bad(base: &Location, cause: impl ToString) -> Error {
+    Error::BadManifest { location: base.join(FILE).to_string(), cause: cause.to_string() }
+}
 
-    let header: Header = serde_json::from_slice(bytes).map_err(|cause| bad(cause.to_string()))?;
-    if header.format_version != FORMAT_VERSION {
-        return Err(Error::UnknownFormat { location, found: header.format_version });
+fn parse_version(base: &Location, what: &str, text: &str) -> Result<Version, Error> {
+    Version::parse(text.strip_prefix('v').unwrap_or(text))
+        .map_err(|_| bad(base, format!("the version of {what} must look like v1.2.3, not {text:?}")))
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { format_version: FORMAT_VERSION, artifacts: Vec::new(), images: Vec::new(), other: Map::new() }
     }
-    let manifest: Manifest = serde_json::from_slice(bytes).map_err(|cause| bad(cause.to_string()))?;
+}
 
-    let named: Vec<_> = manifest.artifacts.iter().filter(|entry| entry.name == wanted.name).collect();
-    let runnable = named.iter().filter(|entry| entry.os == "linux" && entry.arch == wanted.arch);
-    let artifacts: Vec<_> = runnable.map(|entry| entry.artifact(base)).collect::<Result<_, _>>().map_err(bad)?;
-    let best = artifacts
-        .into_iter()
-        .filter(|artifact| wanted.accepts(&artifact.version))
-        .max_by_key(|artifact| (artifact.version == wanted.version, artifact.version.clone()));
-    best.ok_or_else(|| {
+impl Manifest {
+    pub async fn read(base: &Location) -> Result<Self, Error> {
+        let file = base.join(FILE);
+        let bytes = file.read_index().await?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let header: Header = serde_json::from_slice(bytes).map_err(|cause| bad(base, cause))?;
+        if header.format_version != FORMAT_VERSION {
+            return Err(Error::UnknownFormat { location: file.to_string(), found: header.format_version });
+        }
+        serde_json::from_slice(bytes).map_err(|cause| bad(base, cause))
+    }
+
+    pub fn find(&self, base: &Location, wanted: &Wanted) -> Result<Artifact, Error> {
+        let best = (self.programs(base, &wanted.name, &wanted.arch)?.into_iter())
+            .filter(|artifact| wanted.accepts(&artifact.version))
+            .max_by_key(|artifact| (artifact.version == wanted.version, artifact.version.clone()));
+        best.ok_or_else(|| self.not_listed(base, &wanted.name, wanted.to_string()))
+    }
+
+    /// A pre-release only if there is nothing else.
+    pub fn newest(&self, base: &Location, name: &str, arch: &str) -> Result<Artifact, Error> {
+        let best = (self.programs(base, name, arch)?.into_iter())
+            .max_by_key(|artifact| (artifact.version.pre.is_empty(), artifact.version.clone()));
+        best.ok_or_else(|| self.not_listed(base, name, format!("{name} for linux/{arch}")))
+    }
+
+    fn programs(&self, base: &Location, name: &str, arch: &str) -> Result<Vec<Artifact>, Error> {
+        let artifact = |ProgramEntry { version, file, .. }: &ProgramEntry| {
+            file.artifact(base, &format!("{name} {version}"), parse_version(base, name, version)?, MAX_FILE_BYTES)
+        };
+        self.artifacts.iter().filter(|entry| entry.name == name && entry.file.is_for(arch)).map(artifact).collect()
+    }
+
+    fn not_listed(&self, base: &Location, name: &str, wanted: String) -> Error {
+        let named = self.artifacts.iter().filter(|entry| entry.name == name);
         let offered: Vec<_> =
-            named.iter().map(|entry| format!("{} for {}/{}", entry.version, entry.os, entry.arch)).collect();
-        let offered = if offered.is_empty() { format!("no {} at all", wanted.name) } else { offered.join(", ") };
-        Error::NotListed { location, wanted: wanted.to_string(), offered }
-    })
+            named.map(|entry| format!("{} for {}/{}", entry.version, entry.file.os, entry.file.arch)).collect();
+        let offered = if offered.is_empty() { format!("no {name} at all") } else { offered.join(", ") };
+        Error::NotListed { location: base.join(FILE).to_string(), wanted, offered }
+    }
+
+    pub fn images(&self, base: &Location, kubernetes: &Version, arch: &str) -> Result<Vec<Image>, Error> {
+        let mut images: Vec<Image> = Vec::new();
+        for entry in self.images.iter().filter(|entry| entry.file.is_for(arch)) {
+            let reference = entry.reference.parse::<Reference>().map_err(|cause| bad(base, cause))?.to_string();
+            let version = entry.kubernetes.as_deref().map(|text| parse_version(base, &reference, text)).transpose()?;
+            if version.is_some_and(|version| version != *kubernetes) {
+                continue;
+            }
+            let &ImageEntry { sandbox, control_plane_only, .. } = entry;
+            // A control-plane image may be listed for all versions as well.
+            if let Some(known) = images.iter_mut().find(|image| image.reference == reference) {
+                known.sandbox |= sandbox;
+                known.control_plane_only &= control_plane_only;
+            } else {
+                let artifact = entry.file.artifact(base, &reference, kubernetes.clone(), MAX_IMAGE_BYTES)?;
+                images.push(Image { reference, sandbox, control_plane_only, artifact });
+            }
+        }
+        Ok(images)
+    }
 }

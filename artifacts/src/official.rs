@@ -2,48 +2,71 @@
 
 use crate::artifact::parse_sum;
 use crate::location::Location;
-use crate::{Artifact, Error, Wanted};
+use crate::{Artifact, Error, MAX_FILE_BYTES, Version, Wanted};
 
 const KUBERNETES_PROGRAMS: [&str; 7] =
     ["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl", "kubelet"];
+
+/// The version to download for a Kubernetes version, of a program that has version numbers of its own.
+pub(crate) fn runtime_version(name: &str, kubernetes: &Version) -> Option<Version> {
+    match name {
+        // containerd's support matrix has the 1.7 series up to Kubernetes 1.35.
+        "containerd" if kubernetes.minor <= 35 => Some(Version::new(1, 7, 36)),
+        "containerd" => Some(Version::new(2, 3, 5)),
+        "runc" => Some(Version::new(1, 5, 2)),
+        "cni-plugins" => Some(Version::new(1, 9, 1)),
+        _ => None,
+    }
+}
 
 /// Base URLs of the release sites.
 #[derive(Clone, Debug)]
 pub struct Official {
     pub kubernetes: String,
-    pub etcd: String,
+    pub github: String,
 }
 
 impl Default for Official {
     fn default() -> Self {
-        Self {
-            kubernetes: "https://dl.k8s.io/release".into(),
-            etcd: "https://github.com/etcd-io/etcd/releases/download".into(),
-        }
+        Self { kubernetes: "https://dl.k8s.io/release".into(), github: "https://github.com".into() }
     }
 }
 
 impl Official {
     pub(crate) async fn find(&self, wanted: &Wanted) -> Result<Artifact, Error> {
         let Wanted { name, version, arch, .. } = wanted;
-        let (folder, file, sums, member) = if name == "etcd" {
-            let folder = Location::parse(&self.etcd)?.join(&format!("v{version}"));
-            let stem = format!("etcd-v{version}-linux-{arch}");
-            (folder, format!("{stem}.tar.gz"), "SHA256SUMS".to_owned(), Some(format!("{stem}/etcd")))
-        } else if KUBERNETES_PROGRAMS.contains(&name.as_str()) {
-            let folder = Location::parse(&self.kubernetes)?.join(&format!("v{version}/bin/linux/{arch}"));
-            (folder, name.clone(), format!("{name}.sha256"), None)
-        } else {
-            return Err(Error::NoOfficialDownload(name.clone()));
+        let release = |project: &str| {
+            Location::parse(&self.github).map(|site| site.join(&format!("{project}/releases/download/v{version}")))
+        };
+        let (folder, file, sums, member) = match name.as_str() {
+            "etcd" => {
+                let stem = format!("etcd-v{version}-linux-{arch}");
+                (release("etcd-io/etcd")?, format!("{stem}.tar.gz"), "SHA256SUMS".into(), Some(format!("{stem}/etcd")))
+            }
+            "containerd" => {
+                // The other build needs a newer glibc than enterprise distributions have.
+                let file = format!("containerd-static-{version}-linux-{arch}.tar.gz");
+                (release("containerd/containerd")?, file.clone(), format!("{file}.sha256sum"), None)
+            }
+            "runc" => (release("opencontainers/runc")?, format!("runc.{arch}"), "runc.sha256sum".into(), None),
+            "cni-plugins" => {
+                let file = format!("cni-plugins-linux-{arch}-v{version}.tgz");
+                (release("containernetworking/plugins")?, file.clone(), format!("{file}.sha256"), None)
+            }
+            _ if KUBERNETES_PROGRAMS.contains(&name.as_str()) => {
+                let folder = Location::parse(&self.kubernetes)?.join(&format!("v{version}/bin/linux/{arch}"));
+                (folder, name.clone(), format!("{name}.sha256"), None)
+            }
+            _ => return Err(Error::NoOfficialDownload(name.clone())),
         };
         let sums = folder.join(&sums);
         let sha256 = sum_for(&file, &String::from_utf8_lossy(&sums.read_index().await?))
             .ok_or_else(|| Error::NoSum { location: sums.to_string(), file: file.clone() })?;
-        Ok(Artifact { version: version.clone(), location: folder.join(&file), sha256, member })
+        Ok(Artifact { version: version.clone(), location: folder.join(&file), sha256, member, limit: MAX_FILE_BYTES })
     }
 }
 
-/// Reads one bare sum, or the lines that `sha256sum` prints.
+/// Reads one bare sum, or the lines that `sha256sum` prints, which runc wraps in a PGP signature.
 fn sum_for(file: &str, sums: &str) -> Option<String> {
     parse_sum(sums.trim()).or_else(|| {
         sums.lines()

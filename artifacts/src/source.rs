@@ -5,7 +5,23 @@ use std::fmt;
 use semver::Version;
 
 use crate::location::Location;
-use crate::{Artifact, Error, Official, manifest};
+use crate::manifest::Manifest;
+use crate::{Artifact, Error, Official, official};
+
+/// What a host needs. `containerd` and `cni-plugins` are gzipped tar archives, laid out as the official ones.
+pub const HOST_PROGRAMS: [&str; 6] = ["containerd", "runc", "cni-plugins", "kubelet", "kubeadm", "kubectl"];
+
+/// A container image, as an OCI archive that `ctr images import` takes.
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// Fully qualified, as `ctr images ls` shows it.
+    pub reference: String,
+    /// Whether it is the pause image of that Kubernetes version.
+    pub sandbox: bool,
+    pub control_plane_only: bool,
+    /// Its version is the Kubernetes version that was asked for.
+    pub artifact: Artifact,
+}
 
 /// A Linux program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +86,26 @@ impl Source {
     pub async fn find(&self, wanted: &Wanted) -> Result<Artifact, Error> {
         match &self.0 {
             Kind::Official(sites) => sites.find(wanted).await,
-            Kind::Mirror(base) => manifest::find(base, wanted).await,
+            Kind::Mirror(base) => Manifest::read(base).await?.find(base, wanted),
+        }
+    }
+
+    /// One of [`HOST_PROGRAMS`]: those of Kubernetes at exactly that version, and the others at a version that suits
+    /// it, or from a mirror the newest.
+    pub async fn host_program(&self, name: &str, kubernetes: &Version, arch: &str) -> Result<Artifact, Error> {
+        let exactly = |version| Wanted { name: name.into(), version, any_patch: false, arch: arch.into() };
+        match (official::runtime_version(name, kubernetes), &self.0) {
+            (None, _) => self.find(&exactly(kubernetes.clone())).await,
+            (Some(version), Kind::Official(sites)) => sites.find(&exactly(version)).await,
+            (Some(_), Kind::Mirror(base)) => Manifest::read(base).await?.newest(base, name, arch),
+        }
+    }
+
+    /// The control-plane images of that version, and the images that a mirror has for every version.
+    pub async fn images(&self, kubernetes: &Version, arch: &str) -> Result<Vec<Image>, Error> {
+        match &self.0 {
+            Kind::Official(_) => Ok(Vec::new()),
+            Kind::Mirror(base) => Manifest::read(base).await?.images(base, kubernetes, arch),
         }
     }
 }

@@ -4,6 +4,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -18,11 +20,12 @@ const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f2001
 struct Site {
     files: TempDir,
     target: TempDir,
+    requests: Arc<AtomicUsize>,
 }
 
 impl Site {
     fn new() -> Self {
-        Self { files: TempDir::new().unwrap(), target: TempDir::new().unwrap() }
+        Self { files: TempDir::new().unwrap(), target: TempDir::new().unwrap(), requests: Arc::default() }
     }
 
     fn with(entries: &[Value]) -> Self {
@@ -45,8 +48,9 @@ impl Site {
 
     /// Serves the files under `/files`, and in other manners under `/moved`, `/private` and `/unsized`.
     async fn serve(&self) -> String {
-        let root = self.files.path().to_owned();
+        let (root, requests) = (self.files.path().to_owned(), self.requests.clone());
         let app = axum::Router::new().fallback(async move |uri: Uri, headers: HeaderMap| {
+            requests.fetch_add(1, Ordering::Relaxed);
             let (manner, path) = uri.path()[1..].split_once('/').unwrap();
             let authorized = headers.get("authorization").is_some_and(|value| value == "Basic bWU6aHVudGVyMg==");
             match (manner, fs::read(root.join(path))) {
@@ -67,7 +71,7 @@ impl Site {
 
     async fn official(&self) -> Source {
         let base = format!("http://{}/moved", self.serve().await);
-        Source::official(Official { kubernetes: format!("{base}/kubernetes"), etcd: format!("{base}/etcd") })
+        Source::official(Official { kubernetes: format!("{base}/kubernetes"), github: base })
     }
 
     fn destination(&self) -> PathBuf {
@@ -101,9 +105,10 @@ impl Site {
             archive.append_data(&mut header, path, content.as_bytes()).unwrap();
         }
         let bytes = archive.into_inner().unwrap().finish().unwrap();
-        let sum = sha256_of(&self.put("etcd/v3.5.21/etcd-v3.5.21-linux-amd64.tar.gz", bytes)).unwrap();
+        let sum = sha256_of(&self.put("etcd-io/etcd/releases/download/v3.5.21/etcd-v3.5.21-linux-amd64.tar.gz", bytes))
+            .unwrap();
         let sums = format!("{ABC}  etcd-v3.5.21-linux-arm64.tar.gz\n{sum}  etcd-v3.5.21-linux-amd64.tar.gz\n");
-        self.put("etcd/v3.5.21/SHA256SUMS", sums);
+        self.put("etcd-io/etcd/releases/download/v3.5.21/SHA256SUMS", sums);
     }
 }
 
@@ -229,6 +234,114 @@ async fn official_etcd_is_unpacked_from_its_checked_archive() {
     site.assert_installs_abc(&source, &etcd()).await;
     site.put_etcd_release("etcdutl");
     assert_says(&site.refusal(&source, &etcd()).await, "the archive has no such file");
-    site.put("etcd/v3.5.21/etcd-v3.5.21-linux-amd64.tar.gz", "abc");
+    site.put("etcd-io/etcd/releases/download/v3.5.21/etcd-v3.5.21-linux-amd64.tar.gz", "abc");
     assert_says(&site.refusal(&source, &etcd()).await, "damaged or was replaced");
+}
+
+#[tokio::test]
+async fn official_host_programs_are_found_in_the_layouts_of_their_releases() {
+    let site = Site::new();
+    let source = site.official().await;
+    let other = "0".repeat(64);
+    let signed =
+        format!("-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{other}  runc.amd64\n{ABC}  runc.arm64\n");
+    site.put("opencontainers/runc/releases/download/v1.5.2/runc.sha256sum", signed);
+    site.put("opencontainers/runc/releases/download/v1.5.2/runc.arm64", "abc");
+    for (release, file, extension) in [
+        ("containerd/containerd/releases/download/v1.7.36", "containerd-static-1.7.36-linux-arm64.tar.gz", "sha256sum"),
+        ("containerd/containerd/releases/download/v2.3.5", "containerd-static-2.3.5-linux-arm64.tar.gz", "sha256sum"),
+        ("containernetworking/plugins/releases/download/v1.9.1", "cni-plugins-linux-arm64-v1.9.1.tgz", "sha256"),
+        ("kubernetes/v1.35.1/bin/linux/arm64", "kubelet", "sha256"),
+    ] {
+        site.put(&format!("{release}/{file}"), "abc");
+        site.put(&format!("{release}/{file}.{extension}"), format!("{ABC}  {file}\n"));
+    }
+    for (name, minor, expected) in [
+        ("containerd", 35, "1.7.36"),
+        ("containerd", 36, "2.3.5"),
+        ("runc", 35, "1.5.2"),
+        ("cni-plugins", 35, "1.9.1"),
+        ("kubelet", 35, "1.35.1"),
+    ] {
+        let artifact = source.host_program(name, &Version::new(1, minor, 1), "arm64").await.unwrap();
+        assert_eq!((artifact.version.to_string().as_str(), artifact.sha256()), (expected, ABC));
+        assert_eq!(artifact.install(&site.destination()).await.unwrap(), ABC);
+    }
+    let before = site.requests.load(Ordering::Relaxed);
+    assert!(source.images(&Version::new(1, 35, 1), "arm64").await.unwrap().is_empty());
+    assert_eq!(site.requests.load(Ordering::Relaxed), before);
+}
+
+#[tokio::test]
+async fn a_mirror_gives_hosts_the_exact_kubernetes_and_its_newest_runtime() {
+    let entries = [
+        ("runc", "v1.1.5", "amd64"),
+        ("runc", "v1.10.0", "amd64"),
+        ("runc", "v1.11.0-rc.1", "amd64"),
+        ("runc", "v1.12.0", "arm64"),
+        ("kubelet", "v1.33.5", "amd64"),
+    ];
+    let site = Site::with(&entries.map(|(name, version, arch)| {
+        let mut entry = entry(version, arch);
+        entry["name"] = name.into();
+        entry
+    }));
+    let find = async |name| site.folder().host_program(name, &Version::new(1, 33, 4), "amd64").await;
+    assert_eq!(find("runc").await.unwrap().version.to_string(), "1.10.0");
+    assert_says(&find("kubelet").await.unwrap_err().to_string(), "lists no kubelet v1.33.4 for linux/amd64");
+    assert_says(&find("containerd").await.unwrap_err().to_string(), "lists no containerd for linux/amd64");
+}
+
+#[tokio::test]
+async fn images_are_those_of_the_version_and_those_for_all() {
+    let site = Site::with(&[]);
+    let list = async || site.folder().images(&Version::new(1, 33, 4), "amd64").await;
+    assert!(list().await.unwrap().is_empty());
+
+    let image = |name: &str, arch: &str, kubernetes: Option<&str>, role: &str| {
+        let reference = format!("example.com/{name}");
+        json!({"reference": reference, "os": "linux", "arch": arch, "path": "a.tar", "sha256": ABC,
+               "kubernetes": kubernetes, role: true})
+    };
+    let images = [
+        image("pause:1", "amd64", None, "unknown"),
+        image("pause:1", "amd64", Some("v1.33.4"), "sandbox"),
+        image("pause:2", "amd64", Some("v1.34.3"), "sandbox"),
+        image("scheduler:1", "amd64", Some("v1.33.4"), "controlPlaneOnly"),
+        image("etcd:1", "amd64", Some("v1.33.4"), "controlPlaneOnly"),
+        image("etcd:1", "amd64", None, "unknown"),
+        image("app:1", "arm64", None, "unknown"),
+    ];
+    site.put("manifest.json", json!({"formatVersion": 1, "artifacts": [], "images": images}).to_string());
+    let found = list().await.unwrap();
+    let found: Vec<_> =
+        found.iter().map(|i| (&i.reference["example.com/".len()..], i.sandbox, i.control_plane_only)).collect();
+    assert_eq!(found, [("pause:1", true, false), ("scheduler:1", false, true), ("etcd:1", false, false)]);
+
+    let images = [image("a b", "amd64", None, "unknown")];
+    site.put("manifest.json", json!({"formatVersion": 1, "artifacts": [], "images": images}).to_string());
+    assert_says(&list().await.unwrap_err().to_string(), "\"example.com/a b\" is not an image reference");
+}
+
+#[tokio::test]
+async fn many_callers_share_one_checked_download() {
+    let site = Site::with(&[entry("v3.5.21", "amd64")]);
+    let cache = site.target.path().join("cache");
+    let mirror = Source::mirror(&format!("http://{}/files", site.serve().await)).unwrap();
+    let (remote, local) = (mirror.find(&etcd()).await.unwrap(), site.folder().find(&etcd()).await.unwrap());
+
+    site.put("bin/etcd", "abd");
+    for artifact in [&remote, &local] {
+        assert!(matches!(artifact.fetch(&cache).await, Err(Error::WrongSum { .. })));
+    }
+    assert!(!cache.join(ABC).exists());
+
+    let original = site.put("bin/etcd", "abc");
+    assert_eq!(local.fetch(&cache).await.unwrap(), original);
+    site.requests.store(0, Ordering::Relaxed);
+    let paths = futures::future::try_join_all((0..8).map(|_| remote.fetch(&cache))).await.unwrap();
+    assert_eq!((paths, site.requests.load(Ordering::Relaxed)), (vec![cache.join(ABC); 8], 1));
+
+    fs::write(cache.join(ABC), "rotten").unwrap();
+    assert_eq!(fs::read(remote.fetch(&cache).await.unwrap()).unwrap(), b"abc");
 }
