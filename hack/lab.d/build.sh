@@ -15,10 +15,11 @@ is_built() { [[ -e $IMAGE/built ]]; }
 # tool NAME VERSION: the path of a program from hack/tools.
 tool() { echo "$LAB_TOOLS/$1/$2/linux-$(dpkg --print-architecture)/$1"; }
 
+# Those of the last day stay, for whoever switches between two checkouts.
 remove_unused_images() {
   local image
   for image in "$LAB_DIR"/images/*; do
-    [[ $image == "$IMAGE" ]] || grep -qsxF "$image" "$LAB_DIR"/labs/*/hosts/*/image ||
+    [[ $(find "$image" -maxdepth 0 -mtime 0) ]] || grep -qsxF "$image" "$LAB_DIR"/labs/*/hosts/*/image ||
       rm -rf --one-file-system "$image"
   done
 }
