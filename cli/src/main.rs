@@ -18,6 +18,7 @@ mod manifest;
 mod node;
 mod output;
 mod progress;
+mod source;
 mod target;
 mod tree;
 mod up;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{ArgAction, ValueEnum};
 use regex::Regex;
 use rudderpost_core::NodeSync;
 use rudderpost_runtime::{Group, Manager, Settings, lease, logging};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::source::SupplyArgs;
 use crate::target::{Connection, Fallback};
 
 /// A group of controllers, with its own lease and role.
@@ -58,6 +60,11 @@ pub struct Args {
     /// Also copy the Machine annotations whose keys match to their Nodes
     #[arg(long, value_name = "REGEX")]
     additional_sync_machine_annotations: Vec<Regex>,
+    #[command(flatten)]
+    source: SupplyArgs,
+    /// Where to keep downloads for hosts; it may be emptied at any time [default: ~/.cache/rudderpost]
+    #[arg(long, value_name = "FOLDER")]
+    artifact_cache: Option<PathBuf>,
     /// The format of the log on standard error
     #[arg(long, default_value = "text", value_name = "FORMAT")]
     logging_format: LogFormat,
@@ -69,16 +76,22 @@ pub struct Args {
 }
 
 impl Args {
-    fn group(&self, controllers: Controllers) -> Group {
-        match controllers {
+    fn group(&self, controllers: Controllers) -> Result<Group> {
+        Ok(match controllers {
             Controllers::Core => rudderpost_core::group(NodeSync {
                 labels: self.additional_sync_machine_labels.clone(),
                 annotations: self.additional_sync_machine_annotations.clone(),
             }),
             Controllers::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
             Controllers::Controlplane => rudderpost_controlplane::group(),
-            Controllers::Ssh => rudderpost_ssh::group(),
-        }
+            Controllers::Ssh => rudderpost_ssh::group(self.source.supply(self.artifact_cache()?)?),
+        })
+    }
+
+    fn artifact_cache(&self) -> Result<PathBuf> {
+        let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let usual = xdg.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|path| path.join("rudderpost"));
+        self.artifact_cache.clone().or(usual).context("there is no home folder for downloads; pass --artifact-cache")
     }
 }
 
@@ -102,7 +115,7 @@ pub async fn run(args: Args) -> Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "managing {source}");
 
     let chosen: BTreeSet<Controllers> = args.controllers.iter().copied().collect();
-    let groups = chosen.into_iter().map(|controllers| args.group(controllers)).collect();
+    let groups = chosen.into_iter().map(|controllers| args.group(controllers)).collect::<Result<_>>()?;
     let settings = Settings {
         lease_namespace: args.leader_elect.then_some(args.leader_elect_namespace),
         health_address: args.health_addr.0,

@@ -63,6 +63,120 @@ spec:
                     the endpoint is in the cluster's certificates and cannot change; create a new
                     cluster
                   rule: self == oldSelf
+              extraCAs:
+                description: >-
+                  Certificate authorities in PEM, for the hosts to trust besides their own. An
+                  entry may hold several.
+                items:
+                  maxLength: 65536
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: give certificates only, without a private key
+                  rule: self.all(text, !text.contains('PRIVATE KEY'))
+              proxy:
+                description: >-
+                  The HTTP proxy of containerd and the kubelet. This and the fields below apply
+                  to a host when it is claimed, and are taken back when it is released.
+                properties:
+                  credentialsRef:
+                    description: A Secret with the keys `username` and `password`.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  httpProxy:
+                    description: The proxy for `http` URLs, such as `http://proxy.example.com:3128`.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give an http or https URL without credentials; those go into credentialsRef
+                      rule: self.matches('^https?://[-A-Za-z0-9._:\\[\\]]+(/[-A-Za-z0-9._/~+]*)?$')
+                  httpsProxy:
+                    description: The proxy for `https` URLs, which is what registries have.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give an http or https URL without credentials; those go into credentialsRef
+                      rule: self.matches('^https?://[-A-Za-z0-9._:\\[\\]]+(/[-A-Za-z0-9._/~+]*)?$')
+                  noProxy:
+                    description: >-
+                      Further names, domains (`.example.com`), addresses and ranges to reach
+                      directly. Loopback, the host itself, the endpoint, and the cluster's Pod and Service
+                      ranges and domain are always among them.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[-A-Za-z0-9._:/*]+$
+                      type: string
+                    maxItems: 256
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: give httpsProxy, httpProxy or both
+                  rule: has(self.httpProxy) || has(self.httpsProxy)
+              registryMirrors:
+                description: >-
+                  Where containerd pulls images from. It tries a registry's mirrors in this
+                  order, and then the registry itself.
+                items:
+                  description: A server that has a registry's images.
+                  properties:
+                    credentialsRef:
+                      description: A Secret with the keys `username` and `password`.
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    registry:
+                      description: >-
+                        The registry as images name it, such as `docker.io`; or `*` for all that have
+                        no entry of their own.
+                      maxLength: 260
+                      minLength: 1
+                      pattern: ^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$
+                      type: string
+                    url:
+                      description: >-
+                        Such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub`
+                        for a project within it.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give an http or https URL without credentials; those go into credentialsRef
+                        rule: self.matches('^https?://[-A-Za-z0-9._:\\[\\]]+(/[-A-Za-z0-9._/~+]*)?$')
+                  required:
+                  - registry
+                  - url
+                  type: object
+                maxItems: 64
+                type: array
+              sandboxImage:
+                description: >-
+                  The image that holds each Pod's namespaces. The default is the artifact
+                  source's pause image, or else the one that the host's containerd names, or else
+                  kubeadm's.
+                maxLength: 512
+                minLength: 1
+                pattern: ^[A-Za-z0-9][-A-Za-z0-9._:/@]*$
+                type: string
             type: object
           status:
             description: What the controller last observed.

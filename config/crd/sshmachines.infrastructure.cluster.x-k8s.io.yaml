@@ -119,6 +119,12 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+              installPolicy:
+                description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, images and kernel settings to you."
+                enum:
+                - IfNeeded
+                - Never
+                type: string
               providerID:
                 description: "`ssh://<SSHHost>/<claim ID>`. The controller writes it once the bootstrap data has run."
                 maxLength: 512

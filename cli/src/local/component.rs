@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::Folder;
 use super::ports::Ports;
 use super::record::Settings;
-use super::{certificates, programs};
+use super::{certificates, programs, source};
 
 /// Ordered as they start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -105,11 +105,14 @@ fn manager(folder: &Folder, ports: &Ports, settings: &Settings) -> Result<Comman
     command.arg("manager").args(settings.controllers_flag()).args([
         flag("kubeconfig", folder.kubeconfig()),
         flag("state-dir", folder.path()),
+        flag("artifact-cache", folder.join("cache")),
         // The user may start a second manager against this cluster.
         "--leader-elect".into(),
         flag("health-addr", format!("127.0.0.1:{}", ports.manager_health)),
         flag("diagnostics-address", format!("127.0.0.1:{}", ports.manager_diagnostics)),
     ]);
+    // Not an argument, because a mirror's URL may hold a password.
+    command.env(crate::source::VARIABLE, source::remembered(folder)?);
     Ok(command)
 }
 

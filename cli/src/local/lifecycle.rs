@@ -4,14 +4,13 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rudderpost_artifacts::Source;
 use tokio::time::{Instant, sleep};
 
 use super::component::{Component, flag, this_program};
 use super::folder::Folder;
 use super::process::Process;
 use super::record::{Phase, Record, Settings};
-use super::{logs, programs, status};
+use super::{StartArgs, logs, programs, source, status};
 use crate::output;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -20,12 +19,18 @@ const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 const RECOVERY_POLL: Duration = Duration::from_millis(250);
 
 /// With no `settings`, a running cluster keeps its own and a new one gets the defaults.
-pub async fn start(folder: &Folder, source: &Source, settings: Option<Settings>) -> Result<()> {
+pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>) -> Result<()> {
     // Other commands take an existing folder to mean "use the local cluster", so a bad source must not leave one.
     if !folder.path().exists() {
-        programs::check_source(source).await?;
+        programs::check_source(&args.source()?).await?;
     }
     let _lock = folder.initialize().await?;
+    let (chosen, is_other_source) = source::choose(folder, args)?;
+    let artifacts = chosen.source()?;
+    // A typo must not stop a running cluster, nor take the place of a source that works.
+    if is_other_source && chosen.artifacts.as_ref().is_some_and(|mirror| !mirror.is_empty()) {
+        programs::check_source(&artifacts).await?;
+    }
 
     let record = Record::load(folder)?;
     let last = record.as_ref().map(|record| record.supervisor.clone());
@@ -34,6 +39,8 @@ pub async fn start(folder: &Folder, source: &Source, settings: Option<Settings>)
     if let Some(record) = running {
         if record.settings != settings {
             output::note("Restarting the local management cluster with other controllers");
+        } else if is_other_source {
+            output::note("Restarting the local management cluster with another artifact source");
         } else if record.rudderpost_version != env!("CARGO_PKG_VERSION") {
             output::note(format_args!("Replacing Rudderpost {} in the local cluster", record.rudderpost_version));
         } else if matches!(record.phase, Phase::Starting | Phase::Running) {
@@ -43,7 +50,8 @@ pub async fn start(folder: &Folder, source: &Source, settings: Option<Settings>)
         end(folder).await?;
     }
 
-    programs::install(folder, source).await?;
+    source::remember(folder, &chosen)?;
+    programs::install(folder, &artifacts).await?;
     output::note(format_args!("Starting the local management cluster in {folder}"));
     let record = spawn_supervisor(folder, &settings, last).await?;
     wait_for_supervisor(folder, record).await

@@ -17,11 +17,11 @@ mod ports;
 mod process;
 mod programs;
 mod record;
+mod source;
 mod status;
 mod supervisor;
 
 use anyhow::{Context, Result};
-use rudderpost_artifacts::{Official, Source};
 
 use crate::output;
 use crate::target::StateDir;
@@ -77,32 +77,18 @@ enum Command {
 }
 
 /// The flags of every command that may start the local management cluster.
-#[derive(clap::Args, Clone, Debug, Default)]
-pub struct StartArgs {
-    /// Folder or URL of a mirror with etcd and the Kubernetes programs [default: the official downloads]
-    #[arg(long, env = "RUDDERPOST_ARTIFACTS", hide_env_values = true, value_name = "FOLDER|URL")]
-    pub artifacts: Option<String>,
-}
-
-impl StartArgs {
-    fn source(&self) -> Result<Source> {
-        match &self.artifacts {
-            Some(mirror) => Source::mirror(mirror).context("bad --artifacts or RUDDERPOST_ARTIFACTS"),
-            None => Ok(Source::official(Official::default())),
-        }
-    }
-}
+pub type StartArgs = crate::source::SourceArgs;
 
 /// Starts the local management cluster unless it runs. One that runs keeps the controllers it was started with.
 pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
-    lifecycle::start(&Folder::new(state)?, &args.source()?, None).await
+    lifecycle::start(&Folder::new(state)?, args, None).await
 }
 
 pub async fn run(args: Args) -> Result<()> {
     match args.command {
         Command::Start { start, settings, state } => {
             let folder = Folder::new(&state)?;
-            lifecycle::start(&folder, &start.source()?, Some(settings.normalized())).await?;
+            lifecycle::start(&folder, &start, Some(settings.normalized())).await?;
             let path = folder.kubeconfig();
             let path = path.to_string_lossy();
             output::note(format_args!(

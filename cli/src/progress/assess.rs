@@ -201,7 +201,9 @@ fn machine_joining(machine: &Branch) -> (State, String) {
     }
     match infrastructure.filter(|it| !it.found().is_some_and(|found| found.provisioned())) {
         Some(infrastructure) => {
-            let busy = infrastructure.condition(READY).is_some_and(|ready| ready.reason == reasons::BOOTSTRAPPING);
+            let busy = infrastructure
+                .condition(READY)
+                .is_some_and(|ready| [reasons::SENDING_FILES, reasons::BOOTSTRAPPING].contains(&ready.reason.as_str()));
             let (state, text) = waiting(infrastructure, "waiting for its infrastructure");
             (if busy { State::Busy } else { state }, text)
         }

@@ -2,6 +2,8 @@
 //!
 //! ```text
 //! controllers --> cloud_config   bootstrap data to a script
+//!      |--------> install        programs and images from the artifact source, and the steps that install them
+//!      |--------> preflight      facts to findings
 //!      |--------> host           inspect, mark, start, read the log, clean: scripts that run as root
 //!                   '--> transport   SSH with pinned keys, deadlines and sudo
 //! ```
@@ -10,6 +12,7 @@ pub mod api;
 pub mod cloud_config;
 mod controllers;
 pub mod host;
+pub mod install;
 pub mod preflight;
 mod shell;
 pub mod transport;

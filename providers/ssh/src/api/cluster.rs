@@ -1,6 +1,9 @@
 use kube::CustomResource;
+use kube::core::Rule;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
 use rudderpost_api::{Condition, apply, model};
+
+use super::SecretRef;
 
 /// What a cluster's hosts share.
 #[apply(model)]
@@ -27,6 +30,62 @@ pub struct SSHClusterSpec {
     #[x_kube(validation = Rule::new("self == oldSelf")
         .message("the endpoint is in the cluster's certificates and cannot change; create a new cluster"))]
     pub control_plane_endpoint: Option<ApiEndpoint>,
+    /// The HTTP proxy of containerd and the kubelet. This and the fields below apply to a host when it is claimed, and
+    /// are taken back when it is released.
+    pub proxy: Option<Proxy>,
+    /// Certificate authorities in PEM, for the hosts to trust besides their own. An entry may hold several.
+    #[serde(rename = "extraCAs")]
+    #[schemars(length(max = 16), inner(length(min = 1, max = 65536)))]
+    #[x_kube(validation = Rule::new("self.all(text, !text.contains('PRIVATE KEY'))")
+        .message("give certificates only, without a private key"))]
+    pub extra_cas: Vec<String>,
+    /// Where containerd pulls images from. It tries a registry's mirrors in this order, and then the registry itself.
+    #[schemars(length(max = 64))]
+    pub registry_mirrors: Vec<RegistryMirror>,
+    /// The image that holds each Pod's namespaces. The default is the artifact source's pause image, or else the one
+    /// that the host's containerd names, or else kubeadm's.
+    #[schemars(length(min = 1, max = 512), pattern(r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"))]
+    pub sandbox_image: Option<String>,
+}
+
+/// An HTTP proxy.
+#[apply(model)]
+#[x_kube(validation = Rule::new("has(self.httpProxy) || has(self.httpsProxy)")
+    .message("give httpsProxy, httpProxy or both"))]
+pub struct Proxy {
+    /// The proxy for `http` URLs, such as `http://proxy.example.com:3128`.
+    #[schemars(length(min = 1, max = 512))]
+    #[x_kube(validation = url_rule())]
+    pub http_proxy: Option<String>,
+    /// The proxy for `https` URLs, which is what registries have.
+    #[schemars(length(min = 1, max = 512))]
+    #[x_kube(validation = url_rule())]
+    pub https_proxy: Option<String>,
+    /// Further names, domains (`.example.com`), addresses and ranges to reach directly. Loopback, the host itself, the
+    /// endpoint, and the cluster's Pod and Service ranges and domain are always among them.
+    #[schemars(length(max = 256), inner(length(min = 1, max = 253), pattern(r"^[-A-Za-z0-9._:/*]+$")))]
+    pub no_proxy: Vec<String>,
+    /// A Secret with the keys `username` and `password`.
+    pub credentials_ref: Option<SecretRef>,
+}
+
+/// A server that has a registry's images.
+#[apply(model)]
+pub struct RegistryMirror {
+    /// The registry as images name it, such as `docker.io`; or `*` for all that have no entry of their own.
+    #[schemars(length(min = 1, max = 260), pattern(r"^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$"))]
+    pub registry: String,
+    /// Such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub` for a project within it.
+    #[schemars(length(min = 1, max = 512))]
+    #[x_kube(validation = url_rule())]
+    pub url: String,
+    /// A Secret with the keys `username` and `password`.
+    pub credentials_ref: Option<SecretRef>,
+}
+
+fn url_rule() -> Rule {
+    Rule::new(r"self.matches('^https?://[-A-Za-z0-9._:\\[\\]]+(/[-A-Za-z0-9._/~+]*)?$')")
+        .message("give an http or https URL without credentials; those go into credentialsRef")
 }
 
 /// What the controller last observed.

@@ -33,6 +33,9 @@ pub struct SSHMachineSpec {
     /// What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the run. `Continue` carries on as
     /// cloud-init would, unless the entry runs kubeadm.
     pub command_failure_policy: Option<CommandFailurePolicy>,
+    /// `IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs,
+    /// images and kernel settings to you.
+    pub install_policy: Option<InstallPolicy>,
     /// The host that the machine has chosen. The controller writes it.
     pub claim: Option<MachineClaim>,
     /// How often a worker has begun anew after its run was interrupted. The controller writes it.
@@ -48,6 +51,13 @@ pub enum CommandFailurePolicy {
     #[default]
     Fail,
     Continue,
+}
+
+#[apply(choice)]
+pub enum InstallPolicy {
+    #[default]
+    IfNeeded,
+    Never,
 }
 
 /// A machine's side of its claim on a host.
@@ -135,4 +145,7 @@ pub struct MachineSettings {
     /// What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the run. `Continue` carries on as
     /// cloud-init would, unless the entry runs kubeadm.
     pub command_failure_policy: Option<CommandFailurePolicy>,
+    /// `IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs,
+    /// images and kernel settings to you.
+    pub install_policy: Option<InstallPolicy>,
 }

@@ -6,7 +6,7 @@
 //!          2. SSHHost.spec.claim = Held (compare-and-swap)
 //!                                                         3. finalizer on the credentials
 //!          4. marker on the host, if it is clean
-//!          5. start the run, and follow its journal
+//!          5. send files; start the run and follow it
 //! release  6. SSHHost.spec.claim = Releasing
 //!                                                         7. clean the host; the marker goes last
 //!                                                         8. remove the claim, then the finalizers
@@ -32,17 +32,18 @@ use rudderpost_runtime::{Group, rbac};
 
 use self::readings::Readings;
 use crate::api::{SSHCluster, SSHHost, SSHMachine};
+use crate::install::Supply;
 
 /// A pass can wait on a silent host for many seconds, so there must be room for many that do. Each SSH call takes a
 /// thread, and the two controllers together stay below tokio's limit of 512.
 const HOSTS_AT_ONCE: usize = 200;
 
-pub fn group() -> Group {
+pub fn group(supply: Supply) -> Group {
     let checks = Arc::<Readings>::default();
     Group::new("ssh")
         .with(cluster::Clusters)
         .with(host::Hosts::new(checks.clone()))
-        .with(machine::Machines::new(checks))
+        .with(machine::Machines::new(checks, supply))
 }
 
 /// The least that the controllers need in the management cluster.

@@ -6,7 +6,7 @@ use rudderpost_runtime::{Target, secret_value};
 use secrecy::SecretString;
 
 use super::plan::{MachinePlan, choose_again, fail, wait};
-use super::{Action, Snapshot, provisioned, release};
+use super::{Action, Snapshot, installation, provisioned, release};
 use crate::api::{Facts, HELD_CREDENTIALS, MachineClaim, SSHHost, reasons};
 use crate::cloud_config::{self, Options, Variables};
 use crate::controllers::nodes;
@@ -68,7 +68,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
             wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {name} is being claimed"));
         }
         Marker::Clean => {
-            if compile(plan, snapshot, claim, host, &inspection.facts).is_some() {
+            if compiles(plan, snapshot, claim, host, &inspection.facts) {
                 plan.actions.extend(host.spec.claim.clone().map(Action::Mark));
                 look_again(plan, now);
             }
@@ -106,7 +106,8 @@ fn start(
     facts: &Facts,
     now: Timestamp,
 ) {
-    let Some(script) = compile(plan, snapshot, claim, host, facts) else { return };
+    let Some(installation) = installation::plan(plan, snapshot, host, now) else { return };
+    let Some(script) = compile(plan, snapshot, claim, host, facts, installation) else { return };
     // Once a start may be on its way, a Node of this host may be the new one.
     if claim.has_started() || clear_the_way(plan, snapshot, host, facts) {
         if let Some(other) = namesake(snapshot, host, facts) {
@@ -192,13 +193,24 @@ fn look_again(plan: &mut MachinePlan, now: Timestamp) {
     plan.wake(now);
 }
 
-/// The script for this host. If there can be none, the plan says why.
-pub fn compile(
+/// Whether the bootstrap data can run on this host. If not, the plan says why.
+pub fn compiles(
     plan: &mut MachinePlan,
     snapshot: &Snapshot,
     claim: &MachineClaim,
     host: &SSHHost,
     facts: &Facts,
+) -> bool {
+    compile(plan, snapshot, claim, host, facts, SecretString::default()).is_some()
+}
+
+fn compile(
+    plan: &mut MachinePlan,
+    snapshot: &Snapshot,
+    claim: &MachineClaim,
+    host: &SSHHost,
+    facts: &Facts,
+    installation: SecretString,
 ) -> Option<SecretString> {
     let name = snapshot.data_secret_name().unwrap_or_default();
     let Some(secret) = &snapshot.bootstrap_data else {
@@ -216,7 +228,7 @@ pub fn compile(
         failure_domain: host.spec.failure_domain.clone(),
     };
     let policy = snapshot.object.spec.command_failure_policy.unwrap_or_default();
-    let options = Options { policy, ..Default::default() };
+    let options = Options { policy, installation };
     let compiled = match secret_value(secret, secrets::VALUE_KEY) {
         Some(data) => cloud_config::compile(data, &variables, &options).map_err(|error| error.to_string()),
         None => Err(format!("it has no key {}", secrets::VALUE_KEY)),

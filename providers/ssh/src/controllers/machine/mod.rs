@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod choose;
+mod installation;
 mod observe;
 mod plan;
 mod provisioned;
@@ -20,16 +21,19 @@ use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
 use secrecy::SecretString;
 
+use self::installation::{Installation, Installations};
 use super::HOSTS_AT_ONCE;
 use super::readings::{Access, Reading, Readings};
 use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
 use crate::host::Host;
+use crate::install::Supply;
 use crate::transport;
 
 pub struct Machines {
     runs: Readings,
     /// The SSHHost controller's readings, to tell it when they are outdated.
     checks: Arc<Readings>,
+    installations: Installations,
 }
 
 /// Only what the machine's stage needs is filled in.
@@ -45,6 +49,8 @@ pub struct Snapshot {
     pub siblings: Vec<Arc<SSHMachine>>,
     pub bootstrap_data: Option<Arc<Secret>>,
     pub reading: Option<Reading>,
+    /// Just before the run begins.
+    pub installation: Option<Installation>,
     /// `None` while the workload cluster does not answer.
     pub nodes: Option<Vec<Arc<Node>>>,
     /// What `apply` needs.
@@ -90,8 +96,8 @@ impl Snapshot {
 }
 
 impl Machines {
-    pub fn new(checks: Arc<Readings>) -> Self {
-        Self { runs: Readings::default(), checks }
+    pub fn new(checks: Arc<Readings>, supply: Supply) -> Self {
+        Self { runs: Readings::default(), checks, installations: Installations::new(supply) }
     }
 
     /// Logging in can take long enough for the lease to run out.
@@ -143,7 +149,13 @@ impl Controller for Machines {
                 self.runs.record_change(access, marked.await);
                 Ok(())
             }
-            Action::Send => Ok(()),
+            Action::Send => {
+                let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
+                if let Some(host) = self.installations.send(snapshot, self.connect(access, writer).await).await {
+                    self.runs.record_change(access, Ok(host));
+                }
+                Ok(())
+            }
             Action::Start { claim_id, script } => {
                 let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
                 let started = async {

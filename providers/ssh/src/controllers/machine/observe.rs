@@ -48,6 +48,7 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             snapshot.bootstrap_data = view.user_secret(&name).await?;
         }
         if about_to_start {
+            snapshot.installation = machines.installations.observe(&snapshot, &machines.runs, view).await?;
             snapshot.pool.hosts = view.list_all().await?;
             snapshot.siblings = view.list_all().await?;
             connect(&mut snapshot, view);

@@ -81,7 +81,7 @@ fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, c
         Err(blocker) => return wait(plan, &blocker.reason, blocker.message),
     };
     let trial = MachineClaim { id: "trial".into(), host: host.name().into(), started: None };
-    if bootstrap::compile(plan, snapshot, &trial, host, &host.facts().cloned().unwrap_or_default()).is_none() {
+    if !bootstrap::compiles(plan, snapshot, &trial, host, &host.facts().cloned().unwrap_or_default()) {
         return;
     }
     // The choice is a write to the machine as it was read, so it cannot share a pass with the finalizer's.
@@ -109,7 +109,7 @@ fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim,
         Marker::Released => return choose_again(plan),
         _ => return wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {} is being checked again", host.name())),
     }
-    if bootstrap::compile(plan, snapshot, claim, host, &inspection.facts).is_none() {
+    if !bootstrap::compiles(plan, snapshot, claim, host, &inspection.facts) {
         return;
     }
     let (id, machine, cluster) = (claim.id.clone(), snapshot.object.name().into(), cluster.name().into());

@@ -1,4 +1,33 @@
 # shellcheck shell=sh
-# The part of cleaning that takes back a cluster's settings.
+# The part of cleaning that takes back a cluster's proxy, authorities, mirrors and sandbox image. Programs stay.
 
-undo_installation() { :; }
+update_trust() {
+  if command -v update-ca-trust >/dev/null; then
+    update-ca-trust
+  elif command -v update-ca-certificates >/dev/null; then
+    update-ca-certificates --fresh >/dev/null
+  fi
+}
+
+undo_installation() {
+  kept=$STATE/baseline/installation
+  [ -s "$kept/format" ] || return 0
+  grep -qx 'format 1' "$kept/format" || refuse "$kept is in a format that this version cannot read"
+  authorities=
+  for entry in "$kept"/*.path; do
+    [ -s "$entry" ] || continue
+    path=$(cat "$entry")
+    case $path in *.crt) authorities=changed ;; esac
+    rm -f "$path" "$path.new"
+    if [ -e "${entry%.path}.old" ] || [ -L "${entry%.path}.old" ]; then
+      cp -a "${entry%.path}.old" "$path"
+      [ -L "$path" ] || sync "$path"
+    fi
+    case $path in /etc/rudderpost/* | */hosts.toml | */*.service.d/*) rmdir "${path%/*}" 2>/dev/null || true ;; esac
+  done
+  [ -z "$authorities" ] || update_trust || refuse "the store of certificate authorities cannot be updated"
+  # A running containerd still holds the credentials.
+  systemctl daemon-reload
+  ! systemctl --quiet is-active containerd.service || systemctl restart containerd.service ||
+    refuse "containerd.service does not start with its former settings"
+}

@@ -1,0 +1,188 @@
+//! The step before the run: the host gets the files that its installation needs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use rudderpost_api::core::Cluster;
+use rudderpost_api::{KubernetesVersion, MetaExt};
+use rudderpost_runtime::{Result, View};
+use secrecy::SecretString;
+
+use super::plan::{MachinePlan, fail, wait};
+use super::{Action, Snapshot};
+use crate::api::{Facts, InstallPolicy, SSHCluster, SSHClusterSpec, SSHHost, reasons};
+use crate::controllers::readings::{Access, Readings};
+use crate::host::Host;
+use crate::install::{self, ClusterSettings, Delivery, Order, Setback, Supply, Surroundings};
+use crate::transport;
+
+/// How long one pass sends. A pause or a deletion is noticed between passes.
+const BUDGET: Duration = Duration::from_secs(5);
+/// How long a survey stands while the machine waits for something else.
+const FRESH: SignedDuration = SignedDuration::from_mins(2);
+const SOONEST_RETRY: SignedDuration = SignedDuration::from_secs(3);
+/// A retry may download a large file again.
+const LATEST_RETRY: SignedDuration = SignedDuration::from_mins(2);
+
+pub enum Installation {
+    /// Why the SSHCluster's settings cannot be used.
+    Invalid(String),
+    Ordered(Box<Order>, Box<Progress>),
+}
+
+#[derive(Clone)]
+pub struct Progress {
+    version: Option<KubernetesVersion>,
+    delivery: Result<Delivery, Setback>,
+    /// Unless something has been sent since.
+    failing_since: Option<Timestamp>,
+    due: Timestamp,
+}
+
+/// How far each claim's files have come. The host knows that too; this only spares asking it in every pass.
+pub struct Installations {
+    supply: Supply,
+    by_claim: Mutex<HashMap<String, Progress>>,
+}
+
+impl Installations {
+    pub fn new(supply: Supply) -> Self {
+        Self { supply, by_claim: Mutex::default() }
+    }
+
+    pub async fn observe(&self, snapshot: &Snapshot, runs: &Readings, view: &View) -> Result<Option<Installation>> {
+        let inspection = snapshot.reading.as_ref().and_then(|reading| reading.result.as_ref().ok());
+        let (Some(cluster), Some(host), Some(inspection), Some(claim), Some(access)) =
+            (&snapshot.cluster, &snapshot.host, inspection, &snapshot.object.spec.claim, &snapshot.access)
+        else {
+            return Ok(None);
+        };
+        let settings = match settings(cluster, host, &inspection.facts, view).await? {
+            Ok(settings) => settings,
+            Err(cause) => return Ok(Some(Installation::Invalid(cause))),
+        };
+        let wanted = snapshot.object.spec.install_policy.unwrap_or_default() == InstallPolicy::IfNeeded;
+        let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
+        let order = Order {
+            version: snapshot.machine.as_ref().and_then(|machine| machine.spec.version.clone()).filter(|_| wanted),
+            architecture: inspection.facts.architecture.clone(),
+            control_plane: snapshot.is_control_plane(),
+            ipv6: pods.is_some_and(|pods| pods.cidr_blocks.iter().any(|block| block.contains(':'))),
+            settings,
+        };
+        let progress = self.progress(&claim.id, &order, runs, access).await;
+        Ok(Some(Installation::Ordered(Box::new(order), Box::new(progress))))
+    }
+
+    async fn progress(&self, claim_id: &str, order: &Order, runs: &Readings, access: &Access) -> Progress {
+        let last = self.by_claim.lock().get(claim_id).filter(|last| last.version == order.version).cloned();
+        if let Some(last) = last.as_ref().filter(|last| last.due > Timestamp::now()) {
+            return last.clone();
+        }
+        let prepared = async {
+            let mut host = runs.connect(access).await?;
+            let delivery = Delivery::prepare(&mut host, order, &self.supply).await;
+            if !matches!(delivery, Err(Setback::Host(_))) {
+                runs.record_change(access, Ok(host));
+            }
+            delivery
+        };
+        self.record(claim_id, order, prepared.await, last.and_then(|last| last.failing_since))
+    }
+
+    /// Returns the connection, unless it has failed.
+    pub async fn send(&self, snapshot: &Snapshot, host: Result<Host, transport::Error>) -> Option<Host> {
+        let Some(Installation::Ordered(order, progress)) = &snapshot.installation else { return host.ok() };
+        let claim_id = &snapshot.object.spec.claim.as_ref()?.id;
+        let sent = async {
+            let (mut host, mut delivery) = (host?, progress.delivery.clone()?);
+            delivery.send(&mut host, claim_id, &self.supply, BUDGET).await.map(|()| (host, delivery))
+        };
+        let (host, delivery, failing_since) = match sent.await {
+            Ok((host, delivery)) => (Some(host), Ok(delivery), None),
+            Err(setback) => (None, Err(setback), progress.failing_since),
+        };
+        self.record(claim_id, order, delivery, failing_since);
+        host
+    }
+
+    fn record(
+        &self,
+        claim_id: &str,
+        order: &Order,
+        delivery: Result<Delivery, Setback>,
+        failing_since: Option<Timestamp>,
+    ) -> Progress {
+        let now = Timestamp::now();
+        let (failing_since, stands) = match (&delivery, failing_since.unwrap_or(now)) {
+            (Ok(_), _) => (failing_since, FRESH),
+            (Err(_), since) => (Some(since), (now.duration_since(since) / 4).clamp(SOONEST_RETRY, LATEST_RETRY)),
+        };
+        let progress = Progress { version: order.version.clone(), delivery, failing_since, due: now + stands };
+        let mut all = self.by_claim.lock();
+        all.retain(|_, other| now.duration_since(other.due) < FRESH);
+        all.insert(claim_id.to_owned(), progress.clone());
+        progress
+    }
+}
+
+async fn settings(
+    cluster: &Cluster,
+    host: &SSHHost,
+    facts: &Facts,
+    view: &View,
+) -> Result<Result<ClusterSettings, String>> {
+    // Hosts may serve a Cluster whose endpoint comes from another provider.
+    let Some(reference) = cluster.spec.infrastructure_ref.as_ref().filter(|it| it.kind == "SSHCluster") else {
+        return Ok(Ok(ClusterSettings::default()));
+    };
+    let Some(object) = view.get::<SSHCluster>(&reference.name).await? else {
+        return Ok(Err(format!("{reference} does not exist. Create it")));
+    };
+    let spec: &SSHClusterSpec = &object.spec;
+    let mut secrets = BTreeMap::new();
+    for name in install::secret_names(spec) {
+        secrets.extend(view.user_secret(name).await?.map(|secret| (name.to_owned(), secret)));
+    }
+    let own = [Some(&facts.hostname), host.spec.node_address.as_ref(), facts.address.as_ref()];
+    let around =
+        Surroundings { cluster, own: own.into_iter().flatten().map(String::as_str).collect(), secrets: &secrets };
+    Ok(ClusterSettings::of(spec, &around).map_err(|cause| format!("{reference}: {cause}")))
+}
+
+/// The installation's part of the run, once the host has all its files. Until then the plan says what it waits for.
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Timestamp) -> Option<SecretString> {
+    let name = host.name();
+    let (order, progress) = match &snapshot.installation {
+        None => return Some(SecretString::default()),
+        Some(Installation::Ordered(order, progress)) => (order, progress),
+        Some(Installation::Invalid(cause)) => {
+            fail(plan, reasons::INVALID_NODE_SETTINGS, format!("Nothing has run on SSHHost {name}. {cause}"));
+            return None;
+        }
+    };
+    match &progress.delivery {
+        Ok(delivery) if delivery.outstanding().next().is_none() => return Some(delivery.script(order)),
+        Ok(delivery) => {
+            let (all, version) = (delivery.parcels.len(), order.version.clone().unwrap_or_default());
+            wait(
+                plan,
+                reasons::SENDING_FILES,
+                format!("SSHHost {name} is receiving {all} files for Kubernetes {version}"),
+            );
+            plan.act(Action::Send);
+            plan.wake(now);
+            // A retry that fails as before is no news.
+            plan.hold_status = progress.failing_since.is_some();
+        }
+        Err(Setback::Host(error)) => wait(plan, error.reason(), format!("SSHHost {name}: {error}")),
+        Err(Setback::Source(error)) => {
+            let advice = "It is retried; the manager's --artifacts or RUDDERPOST_ARTIFACTS chooses the source";
+            fail(plan, reasons::ARTIFACT_UNAVAILABLE, format!("SSHHost {name}: {error}. {advice}"));
+        }
+    }
+    plan.wake(progress.due);
+    None
+}

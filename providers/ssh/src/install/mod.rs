@@ -1,0 +1,128 @@
+//! Puts containerd, runc, the CNI plugins, kubelet and kubeadm on a host, with a cluster's settings for them.
+//!
+//! ```text
+//! Order + survey (what the host has) -> supply (files from the artifact source) -> send -> steps in the host's run
+//! ```
+//!
+//! Only checked files reach the steps, and the steps are part of the one journalled run, so nothing is installed twice
+//! and a failure is reported as any other step's is.
+
+mod script;
+mod settings;
+mod supply;
+mod survey;
+
+use std::time::{Duration, Instant};
+
+use rudderpost_api::KubernetesVersion;
+pub use settings::{ClusterSettings, Surroundings, secret_names};
+pub use supply::{Content, Parcel, Supply, Unavailable};
+pub use survey::Survey;
+
+use crate::host::Host;
+use crate::transport::Error;
+
+const PROBE: &str = include_str!("scripts/probe.sh");
+const RECEIVE: &str = include_str!("scripts/receive.sh");
+const IDENTITY: &str = include_str!("scripts/identity.sh");
+
+/// The first piece passes its deadline at 35 KB/s. Later ones grow to what the link carries in a few seconds.
+const FIRST_PIECE: u64 = 2 << 20;
+const LARGEST_PIECE: u64 = 128 << 20;
+const PIECE_DEADLINE: Duration = Duration::from_secs(60);
+
+/// What a host should have.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// Without one, no program or image is installed.
+    pub version: Option<KubernetesVersion>,
+    pub architecture: String,
+    pub control_plane: bool,
+    pub ipv6: bool,
+    pub settings: ClusterSettings,
+}
+
+/// An order on its way to one host.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub survey: Survey,
+    pub parcels: Vec<Parcel>,
+    /// The pause image that the artifact source has.
+    sandbox_image: Option<String>,
+    piece: u64,
+}
+
+/// Why a file has not arrived.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Setback {
+    #[error(transparent)]
+    Source(#[from] Unavailable),
+    #[error(transparent)]
+    Host(#[from] Error),
+}
+
+impl Delivery {
+    /// Looks at the host, and asks the source only for what it lacks.
+    pub async fn prepare(host: &mut Host, order: &Order, supply: &Supply) -> Result<Self, Setback> {
+        let survey = if order.version.is_some() { Survey::take(host).await? } else { Survey::default() };
+        let (parcels, sandbox_image) = supply.find(order, &survey).await?;
+        Ok(Self { survey, parcels, sandbox_image, piece: FIRST_PIECE })
+    }
+
+    /// The files that have yet to arrive.
+    pub fn outstanding(&self) -> impl Iterator<Item = &Parcel> {
+        self.parcels.iter().filter(|parcel| !self.survey.whole.contains(parcel.sha256()))
+    }
+
+    /// Whether the source has the images of a control plane.
+    pub fn has_images(&self) -> bool {
+        self.sandbox_image.is_some()
+    }
+
+    /// Sends files until all have arrived or `budget` is spent. It goes on from where the host says that it stands.
+    pub async fn send(
+        &mut self,
+        host: &mut Host,
+        claim_id: &str,
+        supply: &Supply,
+        budget: Duration,
+    ) -> Result<(), Setback> {
+        let started = Instant::now();
+        while let Some(left) = budget.checked_sub(started.elapsed()) {
+            let Some(parcel) = self.outstanding().next().cloned() else { break };
+            let Some(file) = supply.fetch(&parcel, left).await? else { break };
+            let sum = parcel.sha256();
+            // A file that is all there but unchecked gets an empty last piece.
+            let offset = self.survey.partial.get(sum).copied().unwrap_or(0).min(file.size);
+            let length = self.piece.min(file.size - offset);
+            let arguments = [claim_id, sum, &offset.to_string(), &file.size.to_string()];
+            let sending = Instant::now();
+            let sent = async {
+                let piece = file.piece(&parcel, offset, length)?;
+                host.feed(&[PROBE, RECEIVE].concat(), &arguments, piece, PIECE_DEADLINE).await.map_err(|error| {
+                    Setback::Host(match error {
+                        Error::CommandFailed(cause) => Error::CommandFailed(format!("cannot send {parcel}: {cause}")),
+                        other => other,
+                    })
+                })
+            };
+            // The source's file may have changed since it was checked.
+            sent.await.inspect_err(|_| supply.forget(&parcel))?;
+            self.survey.record(sum, offset + length, file.size);
+            self.piece = match sending.elapsed().as_secs() {
+                0..2 => (self.piece * 4).min(LARGEST_PIECE),
+                2..15 => self.piece,
+                _ => (self.piece / 4).max(FIRST_PIECE),
+            };
+        }
+        Ok(())
+    }
+}
+
+/// Makes the host's disk fit to be copied: each copy gets its own machine ID, host keys and name when it first boots.
+/// With `keep_cloud`, cloud-init sees to the last two.
+pub async fn clear_identity(host: &mut Host, keep_cloud: bool) -> Result<(), Error> {
+    let cloud = if keep_cloud { "keep-cloud" } else { "no-cloud" };
+    let arguments = [cloud, include_str!("scripts/first-boot.sh"), include_str!("units/first-boot.service")];
+    host.run(IDENTITY, &arguments, Duration::from_secs(120)).await.map(drop)
+}

@@ -1,0 +1,105 @@
+//! Turns a delivery into calls of the functions in `scripts/`.
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{Content, Delivery, Order, PROBE};
+use crate::shell;
+
+const FUNCTIONS: [&str; 5] = [
+    PROBE,
+    include_str!("scripts/steps.sh"),
+    include_str!("scripts/containerd.sh"),
+    include_str!("scripts/cluster.sh"),
+    // For update_trust.
+    include_str!("scripts/undo.sh"),
+];
+const UNITS: [(&str, &str); 2] =
+    [("containerd", include_str!("units/containerd.service")), ("kubelet", include_str!("units/kubelet.service"))];
+
+#[derive(Default)]
+struct Steps(String);
+
+impl Steps {
+    fn add<'a>(&mut self, name: &'a str, call: impl IntoIterator<Item = &'a str>) {
+        self.0 += &shell::line(["step", name].into_iter().chain(call));
+    }
+}
+
+impl Delivery {
+    /// For [`Options::installation`](crate::cloud_config::Options), once every file has arrived.
+    pub fn script(&self, order: &Order) -> SecretString {
+        let mut steps = Steps::default();
+        let version = order.version.as_ref().map(|version| version.semver().to_string());
+        if let Some(version) = &version {
+            self.install_programs(&mut steps, order, version);
+        }
+        lend_settings(&mut steps, order);
+        if steps.0.is_empty() {
+            return SecretString::default();
+        }
+        steps.add("starting containerd", ["start_containerd"]);
+        for parcel in &self.parcels {
+            if let Content::Image(reference) = &parcel.content {
+                steps.add(reference, ["import_image", reference, parcel.sha256()]);
+            }
+        }
+        if let Some(version) = &version {
+            steps.add("checking versions", ["check_versions", version]);
+        }
+        (FUNCTIONS.concat() + &steps.0).into()
+    }
+
+    fn install_programs(&self, steps: &mut Steps, order: &Order, version: &str) {
+        let sum = |name| {
+            let parcel = self.parcels.iter().find(|parcel| parcel.content == Content::Program(name));
+            parcel.map(|parcel| parcel.sha256())
+        };
+        steps.add("kernel settings", ["set_up_kernel", if order.ipv6 { "ipv6" } else { "ipv4" }]);
+        if let Some(sum) = sum("containerd") {
+            steps.add("containerd", ["install_containerd", sum]);
+        }
+        let programs: [(_, &[_]); 4] = [
+            ("runc", &["--version"]),
+            ("kubelet", &["--version"]),
+            ("kubeadm", &["version", "--output=short"]),
+            ("kubectl", &["version", "--client"]),
+        ];
+        for (name, arguments) in programs {
+            if let Some(sum) = sum(name) {
+                steps.add(name, ["install_program", name, sum].into_iter().chain(arguments.iter().copied()));
+            }
+        }
+        for (name, unit) in UNITS {
+            let origin = if sum(name).is_some() { "new" } else { "kept" };
+            steps.add(&format!("{name}.service"), ["set_up_unit", name, unit, origin]);
+        }
+        let sandbox_image = self.sandbox_image.as_deref().unwrap_or_default();
+        steps.add("containerd's settings", ["configure_containerd", version, sandbox_image]);
+        if let Some(sum) = sum("cni-plugins") {
+            steps.add("cni-plugins", ["install_cni_plugins", sum]);
+        }
+    }
+}
+
+fn lend_settings(steps: &mut Steps, order: &Order) {
+    let settings = &order.settings;
+    if settings.is_empty() {
+        return;
+    }
+    steps.add("the SSHCluster's settings", ["need_containerd"]);
+    if let Some(environment) = &settings.proxy {
+        steps.add("proxy", ["use_proxy", environment.expose_secret()]);
+    }
+    if !settings.authorities.is_empty() {
+        steps.add("extraCAs", ["trust"].into_iter().chain(settings.authorities.iter().map(String::as_str)));
+    }
+    if let Some(image) = &settings.sandbox_image {
+        steps.add("sandboxImage", ["use_sandbox_image", image]);
+    }
+    for (registry, hosts) in &settings.mirrors {
+        steps.add("registryMirrors", ["use_mirrors", registry, hosts]);
+    }
+    for (host, login) in &settings.logins {
+        steps.add("registryMirrors", ["log_in", host, login.expose_secret()]);
+    }
+}

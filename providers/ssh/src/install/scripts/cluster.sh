@@ -1,0 +1,89 @@
+# shellcheck shell=sh
+# The steps that give a host one cluster's settings. undo.sh takes them back.
+
+KEPT=/var/lib/rudderpost/baseline/installation
+
+# keep PATH: records the file as it is, or that there is none, before it is first changed.
+keep() {
+  entry=$KEPT/$(printf %s "$1" | sha256sum | cut -c1-16)
+  [ ! -e "$entry.path" ] || return 0
+  (umask 077 && mkdir -p "$KEPT")
+  echo 'format 1' >"$KEPT/format"
+  if [ -e "$1" ] || [ -L "$1" ]; then cp -a "$1" "$entry.old"; fi
+  printf %s "$1" >"$entry.path"
+  find "$KEPT" ! -type l -exec sync {} +
+}
+
+# lend PATH MODE TEXT
+lend() {
+  if holds "$1" "$3"; then return; fi
+  keep "$1"
+  put_text "$@"
+  restart_later
+}
+
+need_containerd() {
+  command -v containerd >/dev/null || fail "the SSHCluster has settings for containerd, which this host does not have"
+}
+
+# use_proxy ENVIRONMENT: in a file of its own, because anyone may read a unit's Environment.
+use_proxy() {
+  lend /etc/rudderpost/proxy.env 600 "$1"
+  for unit in containerd kubelet; do
+    lend "/etc/systemd/system/$unit.service.d/50-rudderpost-proxy.conf" 644 \
+      "$(printf '[Service]\nEnvironmentFile=/etc/rudderpost/proxy.env')"
+  done
+}
+
+# Without a distribution's tool, this is the folder that Go programs such as containerd read whole.
+anchor_folder() {
+  for folder in /etc/pki/ca-trust/source/anchors /etc/pki/trust/anchors /etc/ca-certificates/trust-source/anchors; do
+    [ ! -d "$folder" ] || { echo "$folder" && return; }
+  done
+  if [ -d /usr/local/share/ca-certificates ]; then echo /usr/local/share/ca-certificates; else echo /etc/ssl/certs; fi
+}
+
+# trust CERTIFICATE...
+trust() {
+  number=0
+  for certificate; do
+    number=$((number + 1))
+    lend "$(anchor_folder)/rudderpost-$number.crt" 644 "$certificate"
+  done
+  update_trust
+}
+
+use_sandbox_image() {
+  keep "$CONFIG"
+  set_sandbox_image "$1"
+}
+
+# use_mirrors REGISTRY HOSTS_TOML
+use_mirrors() {
+  if [ -z "$(registry_folder)" ]; then
+    ! containerd config dump | grep -q 'registry[.]mirrors[.]' ||
+      fail "$CONFIG lists mirrors under registry.mirrors, which containerd cannot combine with these; remove them"
+    keep "$CONFIG"
+    configure "$REGISTRY" config_path /etc/containerd/certs.d '"'
+  fi
+  lend "$(registry_folder)/$1/hosts.toml" 644 "$2"
+}
+
+# log_in HOST BASE64: unlike a header in hosts.toml, this also serves registries that hand out tokens.
+log_in() {
+  keep "$CONFIG"
+  dump=$(containerd config dump)
+  case $(version_of containerd --version) in
+    1.*) plugin=io.containerd.grpc.v1.cri ;;
+    *) plugin=io.containerd.cri.v1.images ;;
+  esac
+  dump=$(printf '%s\n' "$dump" | TABLE="registry.configs.$1.auth" awk '
+    /^ *\[/ { name = $0; gsub(/[][ "\047]/, "", name); inside = substr(name, length(name) - length(ENVIRON["TABLE"]) + 1) == ENVIRON["TABLE"] }
+    !inside')
+  put_config "$(printf '%s\n\n[plugins."%s".registry.configs."%s".auth]\n  auth = "%s"' "$dump" "$plugin" "$1" "$2")" 600
+  has_login "$2" || drop_imports
+  has_login "$2" || fail "containerd does not take the credentials for $1 from $CONFIG"
+}
+
+# The shell compares, so that the secret is no program's argument; containerd's errors would quote it.
+has_login() { case $(containerd config dump 2>/dev/null) in *"$1"*) ;; *) return 1 ;; esac }

@@ -1,0 +1,98 @@
+# shellcheck shell=sh
+# The steps that configure containerd.
+#
+# Before 2.0 an imported file replaces a plugin's whole table, so drop-ins cannot set one key. These steps edit
+# containerd's own dump instead, which holds all that the user has set, in one layout for every way of writing it.
+
+CONFIG=/etc/containerd/config.toml
+RUNC_OPTIONS='runtimes[.]runc[.]options$'
+REGISTRY='(cri|images)[.]registry$'
+RESTART=/run/rudderpost/restart-containerd
+
+restart_later() { : >"$RESTART"; }
+
+# with_setting SECTION KEY TOML_VALUE: a filter for a dump.
+with_setting() {
+  VALUE=$3 awk -v section="$1" -v key="$2" '
+    /^ *\[/ {
+      name = $0; gsub(/[][ "\047]/, "", name); inside = name ~ section
+      print; if (inside) print substr($0, 1, index($0, "[") - 1) "  " key " = " ENVIRON["VALUE"]
+      next
+    }
+    !(inside && $1 == key)'
+}
+
+# configure SECTION KEY VALUE [QUOTE]
+configure() {
+  dump=$(containerd config dump)
+  if [ "$(printf '%s\n' "$dump" | setting "$1" "$2")" = "$3" ]; then return; fi
+  echo "setting $2 to $3"
+  dump=$(printf '%s\n' "$dump" | with_setting "$1" "$2" "${4-}$3${4-}")
+  put_config "$dump"
+  [ "$(containerd config dump | setting "$1" "$2")" = "$3" ] || drop_imports
+  [ "$(containerd config dump | setting "$1" "$2")" = "$3" ] || fail "containerd does not take $2 from $CONFIG"
+}
+
+# put_config TEXT [MODE]: the first one that was not ours is kept beside it, with its comments.
+put_config() {
+  [ ! -f "$CONFIG" ] || [ -e "$CONFIG.before-rudderpost" ] || grep -q '^# Rewritten by Rudderpost' "$CONFIG" ||
+    cp -p "$CONFIG" "$CONFIG.before-rudderpost"
+  put_text "$CONFIG" "${2:-$(stat -L -c %a "$CONFIG" 2>/dev/null || echo 644)}" \
+    "$(printf '# Rewritten by Rudderpost, which keeps the settings that you make here.\n%s' "$1")"
+  restart_later
+}
+
+drop_imports() {
+  echo "an imported file overrides this, so the imports are now part of $CONFIG"
+  sed -i '/^imports *=/d' "$CONFIG"
+}
+
+# Sets the section and key of the sandbox image, which moved in containerd 2.
+locate_sandbox() {
+  case $(version_of containerd --version) in
+    1.*) section='v1[.]cri$' key=sandbox_image ;;
+    *) section='[.]pinned_images$' key=sandbox ;;
+  esac
+}
+
+set_sandbox_image() {
+  locate_sandbox
+  configure "$section" "$key" "$1" '"'
+}
+
+# configure_containerd KUBERNETES_VERSION SANDBOX_IMAGE: what any cluster needs. Without an image, kubeadm's takes the
+# place of containerd's default, so that the host needs one pause image and not two.
+configure_containerd() {
+  # Docker's package comes with the CRI switched off.
+  if grep -qsE '^ *disabled_plugins *=.*cri' "$CONFIG"; then
+    put_config "$(sed -E '/^ *disabled_plugins *=/s/["'\''][a-z0-9.]*cri["'\''] *,?//' "$CONFIG")"
+  fi
+  configure "$RUNC_OPTIONS" SystemdCgroup true
+  # containerd refuses the folder beside the older way of listing mirrors.
+  if [ -z "$(registry_folder)" ] && ! containerd config dump | grep -q 'registry[.]mirrors[.]'; then
+    configure "$REGISTRY" config_path /etc/containerd/certs.d '"'
+  fi
+
+  locate_sandbox
+  image=$2
+  if [ -z "$image" ]; then
+    [ "$(containerd config dump | setting "$section" "$key")" = "$(containerd config default | setting "$section" "$key")" ] ||
+      return 0
+    image=$(kubeadm config images list --kubernetes-version "v$1" | grep /pause:)
+  fi
+  set_sandbox_image "$image"
+}
+
+registry_folder() { containerd config dump | setting "$REGISTRY" config_path | cut -d: -f1; }
+
+start_containerd() {
+  systemctl daemon-reload
+  action=start
+  [ ! -e "$RESTART" ] || action=restart
+  if ! systemctl "$action" containerd.service ||
+    ! ctr plugins list | grep -E '^io[.]containerd[.]grpc[.]v1 +cri .* ok *$' >/dev/null; then
+    journalctl --no-pager --output cat --lines 200 --unit containerd.service | grep -v 'level=info' | tail -n 8
+    fail "containerd does not start, or its CRI plugin does not"
+  fi
+  rm -f "$RESTART"
+}

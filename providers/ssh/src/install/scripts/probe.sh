@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# How the survey and the steps alike find out what a host has.
+
+# shellcheck disable=SC2034
+FILES=/var/lib/rudderpost/files
+
+# unit_program NAME: the program that NAME.service runs, or nothing if there is no such unit.
+unit_program() {
+  systemctl show --property=ExecStart --value "$1.service" 2>/dev/null | sed -n '1s/^{ path=\([^ ]*\) .*/\1/p'
+}
+
+# version_of PROGRAM ARGUMENT...: the first version that it prints, without a v. Nothing if it does not run.
+version_of() {
+  timeout 10 "$@" 2>/dev/null | tr ' ' '\n' | sed -n 's/^v\{0,1\}\([0-9][0-9]*\.[0-9][0-9]*\.[0-9].*\)/\1/p' | head -n 1
+}
+
+# setting SECTION KEY: a value from containerd's dump on standard input. SECTION is a regular expression for the
+# table's name without its quotes.
+setting() {
+  awk -v section="$1" -v key="$2" '
+    /^ *\[/ { name = $0; gsub(/[][ "\047]/, "", name); inside = name ~ section; next }
+    inside && $1 == key { sub(/^[^=]*= */, ""); gsub(/[][ "\047]/, ""); print; exit }'
+}
+
+# The folder in which containerd looks for CNI plugins first.
+cni_folder() {
+  for key in bin_dir bin_dirs; do
+    folder=$(containerd config dump 2>/dev/null | setting '[.]cni$' "$key")
+    [ -z "$folder" ] || break
+  done
+  folder=${folder%%,*}
+  echo "${folder:-/opt/cni/bin}"
+}
+
+list_images() { timeout 15 ctr --connect-timeout 2s --namespace k8s.io images list --quiet 2>/dev/null; }

@@ -1,0 +1,137 @@
+# shellcheck shell=sh
+# The steps that install programs, within a run of runner.sh. Each leaves alone what is already right.
+
+# step NAME FUNCTION ARGUMENT...
+step() {
+  _rp_begin "install ($1)"
+  shift
+  # Outside any `if` or `||`, which would switch `set -e` off.
+  (
+    set -e
+    "$@"
+  )
+  status=$?
+  [ "$status" = 0 ] || exit "$status"
+  _rp_record "exit 0" || exit
+}
+
+fail() {
+  echo "$1"
+  exit 1
+}
+
+# Some distributions keep all of /usr read-only.
+bin_folder() {
+  if mkdir -p /usr/local/bin 2>/dev/null && [ -w /usr/local/bin ]; then echo /usr/local/bin; else echo /opt/bin; fi
+}
+
+holds() { [ -f "$1" ] && [ "$(cat "$1")" = "$2" ]; }
+
+# put_text PATH MODE TEXT
+put_text() {
+  if holds "$1" "$3"; then return; fi
+  echo "writing $1"
+  mkdir -p "${1%/*}"
+  (umask 077 && printf '%s\n' "$3" >"$1.new")
+  chmod "$2" "$1.new"
+  sync "$1.new"
+  mv -f "$1.new" "$1"
+}
+
+# put_program NAME FILE: a copy, because a move would keep the SELinux label of /var/lib.
+put_program() {
+  bin=$(bin_folder)
+  echo "writing $bin/$1"
+  install -D -m 755 "$2" "$bin/.$1.new"
+  sync "$bin/.$1.new"
+  mv -f "$bin/.$1.new" "$bin/$1"
+}
+
+# install_program NAME SHA256 ARGUMENT...: the arguments make it print its version, which proves that it runs here.
+install_program() {
+  name=$1
+  put_program "$name" "$FILES/$2"
+  rm "$FILES/$2"
+  shift 2
+  "$(bin_folder)/$name" "$@"
+}
+
+install_containerd() {
+  mkdir -p "$FILES/containerd"
+  tar -C "$FILES/containerd" --no-same-owner -xzf "$FILES/$1"
+  for name in containerd-shim-runc-v2 ctr containerd; do put_program "$name" "$FILES/containerd/bin/$name"; done
+  rm -r "$FILES/containerd" "${FILES:?}/$1"
+  "$(bin_folder)/containerd" --version
+  restart_later
+}
+
+# Plugins that a CNI has put there stay.
+install_cni_plugins() {
+  folder=$(cni_folder)
+  echo "filling $folder"
+  mkdir -p "$folder" "$FILES/cni-plugins"
+  tar -C "$FILES/cni-plugins" --no-same-owner -xzf "$FILES/$1"
+  for file in "$FILES"/cni-plugins/*; do
+    [ -e "$folder/${file##*/}" ] || [ "$(head -c 4 "$file" | tail -c 3)" != ELF ] || install -m 755 "$file" "$folder/"
+  done
+  rm -r "$FILES/cni-plugins" "${FILES:?}/$1"
+}
+
+# set_up_unit NAME TEXT new|kept: a unit that the host has stays, and is only pointed at a new program.
+set_up_unit() {
+  program=$(unit_program "$1")
+  if [ -z "$program" ]; then
+    folder=$(dirname "$(command -v "$1")")
+    put_text "/etc/systemd/system/$1.service" 644 "$(printf %s "$2" | sed "s|@BIN@|$folder|g")"
+  elif [ "$3" = new ] && [ "$program" != "$(bin_folder)/$1" ]; then
+    [ "${program##*/}" = "$1" ] || fail "$1.service runs $program, which is not $1 itself; install $1 by hand"
+    arguments=$(systemctl cat "$1.service" | awk '
+      sub(/\\$/, "") { line = line $0; next }
+      { line = line $0; if (sub(/^ExecStart=[^ ]+/, "", line)) last = line; line = "" }
+      END { print last }')
+    put_text "/etc/systemd/system/$1.service.d/99-rudderpost.conf" 644 \
+      "$(printf '[Service]\nExecStart=\nExecStart=%s%s' "$(bin_folder)/$1" "$arguments")"
+  fi
+  systemctl daemon-reload
+  systemctl --quiet is-enabled "$1.service" || systemctl --quiet enable "$1.service"
+}
+
+# set_up_kernel ipv6|ipv4
+set_up_kernel() {
+  put_text /etc/modules-load.d/rudderpost.conf 644 "$(printf 'overlay\nbr_netfilter')"
+  grep -qw overlay /proc/filesystems || modprobe overlay || echo "warning: the kernel has no overlay module"
+  [ -d /proc/sys/net/bridge ] || modprobe br_netfilter || echo "warning: the kernel has no br_netfilter module"
+
+  settings='net/ipv4/ip_forward=1 net/bridge/bridge-nf-call-iptables=1 net/bridge/bridge-nf-call-ip6tables=1'
+  if [ "$1" = ipv6 ] || grep -qs ipv6/conf/all /etc/sysctl.d/90-rudderpost.conf; then
+    # A router ignores advertisements, and so would lose a default route that came from one.
+    for device in $(ip -6 -o route show default proto ra 2>/dev/null | sed -n 's/.* dev \([^ ]*\).*/\1/p' | sort -u); do
+      [ "$(cat "/proc/sys/net/ipv6/conf/$device/accept_ra")" = 0 ] ||
+        settings="$settings net/ipv6/conf/$device/accept_ra=2"
+    done
+    settings="$settings net/ipv6/conf/all/forwarding=1"
+  fi
+  put_text /etc/sysctl.d/90-rudderpost.conf 644 "$(echo "$settings" | tr ' ' '\n')"
+  for setting in $settings; do
+    file=/proc/sys/${setting%=*}
+    [ ! -e "$file" ] || holds "$file" "${setting#*=}" || echo "${setting#*=}" >"$file"
+  done
+}
+
+# import_image NAME SHA256: pinned, because a host without a registry could not get it again.
+import_image() {
+  ctr --namespace k8s.io images import "$FILES/$2"
+  list_images | grep -qxF "$1" || fail "the archive holds no image named $1"
+  ctr --namespace k8s.io images label "$1" io.cri-containerd.pinned=pinned >/dev/null
+}
+
+# check_versions VERSION
+check_versions() {
+  kubelet=$(unit_program kubelet)
+  case ${kubelet##*/} in kubelet) ;; *) kubelet=kubelet ;; esac
+  for found in "kubeadm $(version_of kubeadm version --output short)" "kubelet $(version_of "$kubelet" --version)"; do
+    version=${found#* }
+    [ "${version%%+*}" = "${1%%+*}" ] || fail "${found%% *} says that it is v$version, not v$1; check the artifact source"
+  done
+  rm -rf --one-file-system "$FILES"
+}

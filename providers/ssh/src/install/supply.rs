@@ -1,0 +1,142 @@
+//! The files for hosts, from the artifact source. Each is fetched and checked once, however many hosts want it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rudderpost_artifacts::{Artifact, Source};
+use tokio::sync::watch;
+
+use super::{Order, Survey};
+use crate::transport::Payload;
+
+/// Why the artifact source does not give a file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot get {what}: {cause}")]
+pub struct Unavailable {
+    what: String,
+    cause: String,
+}
+
+impl Unavailable {
+    fn of<E: fmt::Display>(what: impl fmt::Display) -> impl FnOnce(E) -> Self {
+        move |cause| Self { what: what.to_string(), cause: cause.to_string() }
+    }
+}
+
+/// One file for a host.
+#[derive(Clone, Debug)]
+pub struct Parcel {
+    pub content: Content,
+    artifact: Artifact,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    Program(&'static str),
+    Image(String),
+}
+
+impl Parcel {
+    pub(super) fn sha256(&self) -> &str {
+        self.artifact.sha256()
+    }
+}
+
+impl fmt::Display for Parcel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.content {
+            Content::Program(name) => write!(f, "{name} v{}", self.artifact.version),
+            Content::Image(reference) => write!(f, "image {reference}"),
+        }
+    }
+}
+
+/// A local file that had the right sum.
+#[derive(Clone)]
+pub(super) struct Fetched {
+    path: PathBuf,
+    pub size: u64,
+}
+
+impl Fetched {
+    pub fn piece(&self, parcel: &Parcel, offset: u64, length: u64) -> Result<Payload, Unavailable> {
+        let open = || {
+            let mut file = File::open(&self.path)?;
+            if file.metadata()?.len() != self.size {
+                return Err(std::io::Error::other("it has changed since it was checked"));
+            }
+            file.seek(SeekFrom::Start(offset)).map(|_| file)
+        };
+        Ok(Box::new(open().map_err(Unavailable::of(parcel))?.take(length)))
+    }
+}
+
+type Fetch = watch::Receiver<Option<Result<Fetched, Unavailable>>>;
+
+pub struct Supply {
+    source: Source,
+    cache: PathBuf,
+    /// By sum. A fetch is a task of its own, so that a long download outlasts the pass that began it.
+    fetches: Mutex<HashMap<String, Fetch>>,
+}
+
+impl Supply {
+    /// Downloads are kept in `cache`.
+    pub fn new(source: Source, cache: PathBuf) -> Self {
+        Self { source, cache, fetches: Mutex::default() }
+    }
+
+    /// What the host lacks, and the source's pause image.
+    pub(super) async fn find(
+        &self,
+        order: &Order,
+        survey: &Survey,
+    ) -> Result<(Vec<Parcel>, Option<String>), Unavailable> {
+        let Some(version) = &order.version else { return Ok(Default::default()) };
+        let (number, architecture) = (version.semver(), order.architecture.as_str());
+        let mut parcels = Vec::new();
+        for name in survey.lacks(version, order.control_plane) {
+            let artifact = self.source.host_program(name, number, architecture).await.map_err(Unavailable::of(name))?;
+            parcels.push(Parcel { content: Content::Program(name), artifact });
+        }
+        let images = self.source.images(number, architecture).await.map_err(Unavailable::of("the list of images"))?;
+        let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());
+        let wanted = images.into_iter().filter(|image| order.control_plane || !image.control_plane_only);
+        let missing = wanted.filter(|image| !survey.images.contains(&image.reference));
+        parcels
+            .extend(missing.map(|image| Parcel { content: Content::Image(image.reference), artifact: image.artifact }));
+        Ok((parcels, sandbox))
+    }
+
+    /// `None` if the file is still on its way after `patience`.
+    pub(super) async fn fetch(&self, parcel: &Parcel, patience: Duration) -> Result<Option<Fetched>, Unavailable> {
+        let mut fetch = self.fetches.lock().entry(parcel.sha256().into()).or_insert_with(|| self.begin(parcel)).clone();
+        let Ok(ended) = tokio::time::timeout(patience, fetch.wait_for(Option::is_some)).await else { return Ok(None) };
+        let outcome = ended.map_err(Unavailable::of(parcel)).and_then(|outcome| outcome.clone().transpose());
+        outcome.inspect_err(|_| self.forget(parcel))
+    }
+
+    /// Has the file checked again before it is next sent.
+    pub(super) fn forget(&self, parcel: &Parcel) {
+        self.fetches.lock().remove(parcel.sha256());
+    }
+
+    fn begin(&self, parcel: &Parcel) -> Fetch {
+        let (sender, fetch) = watch::channel(None);
+        let (parcel, cache) = (parcel.clone(), self.cache.clone());
+        tokio::spawn(async move {
+            let fetched = async {
+                let path = parcel.artifact.fetch(&cache).await.map_err(Unavailable::of(&parcel))?;
+                let size = tokio::fs::metadata(&path).await.map_err(Unavailable::of(&parcel))?.len();
+                Ok(Fetched { path, size })
+            };
+            sender.send_replace(Some(fetched.await));
+        });
+        fetch
+    }
+}
