@@ -65,6 +65,10 @@ impl Delivery {
     /// Looks at the host, and asks the source only for what it lacks.
     pub async fn prepare(host: &mut Host, order: &Order, supply: &Supply) -> Result<Self, Setback> {
         let survey = if order.version.is_some() { Survey::take(host).await? } else { Survey::default() };
+        Ok(Self::after(survey, order, supply).await?)
+    }
+
+    pub(crate) async fn after(survey: Survey, order: &Order, supply: &Supply) -> Result<Self, Unavailable> {
         let (parcels, sandbox_image) = supply.find(order, &survey).await?;
         Ok(Self { survey, parcels, sandbox_image, piece: FIRST_PIECE })
     }

@@ -186,3 +186,51 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Ti
     plan.wake(progress.due);
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use rudderpost_artifacts::Source;
+    use rudderpost_runtime::{Outcome, Plan};
+
+    use super::*;
+    use crate::controllers::fixtures::{LATER, NOW, claimant, host};
+
+    /// What an empty host needs from a source that has every program.
+    async fn delivery(order: &Order) -> Delivery {
+        let folder = tempfile::tempdir().unwrap();
+        let entry = |name| {
+            let sum = format!("{:064x}", rudderpost_api::labels::fnv1a(str::as_bytes(name)));
+            serde_json::json!({"name": name, "version": "v1.33.4", "os": "linux", "arch": "amd64", "path": name, "sha256": sum})
+        };
+        let manifest =
+            serde_json::json!({"formatVersion": 1, "artifacts": rudderpost_artifacts::HOST_PROGRAMS.map(entry)});
+        std::fs::write(folder.path().join("manifest.json"), manifest.to_string()).unwrap();
+        let supply = Supply::new(Source::mirror(folder.path().to_str().unwrap()).unwrap(), folder.path().into());
+        Delivery::after(Default::default(), order, &supply).await.unwrap()
+    }
+
+    fn planned(order: &Order, delivery: Result<Delivery, Setback>, failing: bool) -> (MachinePlan, bool) {
+        let progress = Progress { version: None, delivery, failing_since: failing.then_some(NOW), due: LATER };
+        let installation = Some(Installation::Ordered(Box::new(order.clone()), Box::new(progress)));
+        let mut planned = Plan::new(&*claimant(false));
+        let starts = plan(&mut planned, &Snapshot { installation, ..Default::default() }, &host(1), NOW).is_some();
+        (planned, starts)
+    }
+
+    #[tokio::test]
+    async fn the_run_waits_for_its_files_and_a_retry_keeps_the_failure_on_show() {
+        let order = Order { version: "v1.33.4".parse().ok(), architecture: "amd64".into(), ..Default::default() };
+        for failing in [false, true] {
+            let (plan, starts) = planned(&order, Ok(delivery(&order).await), failing);
+            assert!(!starts && matches!(plan.actions[..], [Action::Send]));
+            assert_eq!((plan.outcome.reason(), plan.hold_status), (Some(reasons::SENDING_FILES), failing));
+        }
+        let full = Setback::Host(transport::Error::CommandFailed("no space".into()));
+        let (plan, starts) = planned(&order, Err(full), true);
+        assert!(!starts && plan.actions.is_empty() && matches!(plan.outcome, Outcome::Waiting(_)));
+        assert_eq!(plan.wake_at, Some(LATER));
+
+        let nothing = Order::default();
+        assert!(planned(&nothing, Ok(delivery(&nothing).await), false).1);
+    }
+}

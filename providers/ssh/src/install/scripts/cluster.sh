@@ -64,7 +64,7 @@ use_mirrors() {
     ! containerd config dump | grep -q 'registry[.]mirrors[.]' ||
       fail "$CONFIG lists mirrors under registry.mirrors, which containerd cannot combine with these; remove them"
     keep "$CONFIG"
-    configure "$REGISTRY" config_path /etc/containerd/certs.d '"'
+    configure "$REGISTRY" config_path '"/etc/containerd/certs.d"'
   fi
   lend "$(registry_folder)/$1/hosts.toml" 644 "$2"
 }

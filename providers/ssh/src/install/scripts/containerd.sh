@@ -22,15 +22,15 @@ with_setting() {
     !(inside && $1 == key)'
 }
 
-# configure SECTION KEY VALUE [QUOTE]
+# configure SECTION KEY TOML_VALUE
 configure() {
+  wanted=$(printf %s "$3" | tr -d '[]"')
   dump=$(containerd config dump)
-  if [ "$(printf '%s\n' "$dump" | setting "$1" "$2")" = "$3" ]; then return; fi
-  echo "setting $2 to $3"
-  dump=$(printf '%s\n' "$dump" | with_setting "$1" "$2" "${4-}$3${4-}")
-  put_config "$dump"
-  [ "$(containerd config dump | setting "$1" "$2")" = "$3" ] || drop_imports
-  [ "$(containerd config dump | setting "$1" "$2")" = "$3" ] || fail "containerd does not take $2 from $CONFIG"
+  if [ "$(printf '%s\n' "$dump" | setting "$1" "$2")" = "$wanted" ]; then return; fi
+  echo "setting $2 to $wanted"
+  put_config "$(printf '%s\n' "$dump" | with_setting "$@")"
+  [ "$(containerd config dump | setting "$1" "$2")" = "$wanted" ] || drop_imports
+  [ "$(containerd config dump | setting "$1" "$2")" = "$wanted" ] || fail "containerd does not take $2 from $CONFIG"
 }
 
 # put_config TEXT [MODE]: the first one that was not ours is kept beside it, with its comments.
@@ -57,7 +57,7 @@ locate_sandbox() {
 
 set_sandbox_image() {
   locate_sandbox
-  configure "$section" "$key" "$1" '"'
+  configure "$section" "$key" "\"$1\""
 }
 
 # configure_containerd KUBERNETES_VERSION SANDBOX_IMAGE: what any cluster needs. Without an image, kubeadm's takes the
@@ -68,9 +68,10 @@ configure_containerd() {
     put_config "$(sed -E '/^ *disabled_plugins *=/s/["'\''][a-z0-9.]*cri["'\''] *,?//' "$CONFIG")"
   fi
   configure "$RUNC_OPTIONS" SystemdCgroup true
+  [ "$(cni_folder)" != /usr/lib/cni ] || use_common_cni_folder
   # containerd refuses the folder beside the older way of listing mirrors.
   if [ -z "$(registry_folder)" ] && ! containerd config dump | grep -q 'registry[.]mirrors[.]'; then
-    configure "$REGISTRY" config_path /etc/containerd/certs.d '"'
+    configure "$REGISTRY" config_path '"/etc/containerd/certs.d"'
   fi
 
   locate_sandbox
@@ -81,6 +82,16 @@ configure_containerd() {
     image=$(kubeadm config images list --kubernetes-version "v$1" | grep /pause:)
   fi
   set_sandbox_image "$image"
+}
+
+# Debian's containerd looks for plugins in /usr/lib/cni, and CNIs put theirs into /opt/cni/bin.
+use_common_cni_folder() {
+  add_plugins /usr/lib/cni /opt/cni/bin
+  if [ "$(containerd config dump | setting '[.]cni$' bin_dir)" = /usr/lib/cni ]; then
+    configure '[.]cni$' bin_dir '"/opt/cni/bin"'
+  else
+    configure '[.]cni$' bin_dirs '["/opt/cni/bin"]'
+  fi
 }
 
 registry_folder() { containerd config dump | setting "$REGISTRY" config_path | cut -d: -f1; }

@@ -65,15 +65,19 @@ install_containerd() {
   restart_later
 }
 
-# Plugins that a CNI has put there stay.
-install_cni_plugins() {
-  folder=$(cni_folder)
-  echo "filling $folder"
-  mkdir -p "$folder" "$FILES/cni-plugins"
-  tar -C "$FILES/cni-plugins" --no-same-owner -xzf "$FILES/$1"
-  for file in "$FILES"/cni-plugins/*; do
-    [ -e "$folder/${file##*/}" ] || [ "$(head -c 4 "$file" | tail -c 3)" != ELF ] || install -m 755 "$file" "$folder/"
+# add_plugins FROM TO: those that a CNI has put there stay.
+add_plugins() {
+  mkdir -p "$2"
+  for file in "$1"/*; do
+    [ ! -f "$file" ] || [ -e "$2/${file##*/}" ] || [ "$(head -c 4 "$file" | tail -c 3)" != ELF ] ||
+      install -m 755 "$file" "$2/"
   done
+}
+
+install_cni_plugins() {
+  mkdir -p "$FILES/cni-plugins"
+  tar -C "$FILES/cni-plugins" --no-same-owner -xzf "$FILES/$1"
+  add_plugins "$FILES/cni-plugins" "$(cni_folder)"
   rm -r "$FILES/cni-plugins" "${FILES:?}/$1"
 }
 
