@@ -92,7 +92,11 @@ pub async fn run(args: Args) -> Result<()> {
     if let Err(error) = followed.await {
         let advice =
             if is_local { "\nLeave the local management cluster running: it is what cleans the hosts." } else { "" };
-        bail!("{}{advice}", output::explain(&error));
+        let gone = removals.iter().filter(|removal| removal.tree.is_none() && removal.hosts_left);
+        let gone: String = gone
+            .map(|removal| format!("\nCluster {} is deleted, but not all of its hosts are clean.", removal.reader.name))
+            .collect();
+        bail!("{}{gone}{advice}", output::explain(&error));
     }
     for removal in &removals {
         let hosts = removal.hosts.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
@@ -145,6 +149,8 @@ struct Removal {
     reader: Reader,
     tree: Option<Branch>,
     hosts: BTreeSet<String>,
+    /// Some host still has a claim of this Cluster's.
+    hosts_left: bool,
     machines: BTreeSet<String>,
     templates: Vec<ObjectRef>,
     uids: BTreeSet<String>,
@@ -157,6 +163,7 @@ impl Removal {
             reader: Reader::new(client, namespace, name),
             tree: None,
             hosts: BTreeSet::new(),
+            hosts_left: false,
             machines: BTreeSet::new(),
             templates: Vec::new(),
             uids: BTreeSet::new(),
@@ -181,7 +188,10 @@ impl Removal {
         }
         let mut hosts = hosts(&self.client, &self.reader.namespace).await?;
         self.hosts.extend(hosts.iter().filter(|host| self.holds(host)).map(ResourceExt::name_any).collect::<Vec<_>>());
-        hosts.retain(|host| self.hosts.contains(host.name()));
+        // One that is going without its claim may have been forgotten, and so must not be called clean.
+        hosts.retain(|host| self.hosts.contains(host.name()) && (self.holds(host) || !host.is_deleting()));
+        self.hosts = hosts.iter().map(ResourceExt::name_any).collect();
+        self.hosts_left = hosts.iter().any(|host| self.holds(host));
         Ok(hosts)
     }
 

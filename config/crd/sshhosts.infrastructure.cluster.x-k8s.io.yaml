@@ -33,6 +33,12 @@ spec:
     - jsonPath: .spec.claim.machine
       name: Machine
       type: string
+    - jsonPath: .spec.reservedFor
+      name: Reserved For
+      type: string
+    - jsonPath: .spec.unclaimable
+      name: Unclaimable
+      type: boolean
     - jsonPath: .spec.failureDomain
       name: Failure Domain
       priority: 1
@@ -41,6 +47,14 @@ spec:
       name: OS
       priority: 1
       type: string
+    - jsonPath: .status.facts.cpus
+      name: CPUs
+      priority: 1
+      type: integer
+    - jsonPath: .status.facts.memoryMiB
+      name: Memory MiB
+      priority: 1
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -168,12 +182,65 @@ spec:
                 maximum: 65535.0
                 minimum: 1.0
                 type: integer
+              releaseTimeoutSeconds:
+                description: >-
+                  How long a deleted machine waits for this host while it is quarantined, before
+                  it goes without it. The default is 300.
+                format: int32
+                maximum: 86400.0
+                minimum: 0.0
+                type: integer
+              reservedFor:
+                description: >-
+                  The only Cluster that may claim the host. That Cluster takes it before hosts
+                  that are not reserved. A machine that holds the host already keeps it.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              unclaimable:
+                description: >-
+                  No machine may claim the host, as before its retirement. A machine that holds
+                  it already keeps it.
+                type: boolean
               user:
                 description: The user to log in as. The default is `root`; any other user goes through sudo.
                 maxLength: 256
                 minLength: 1
                 pattern: ^[^\x00-\x20]+$
                 type: string
+              waivedChecks:
+                description: >-
+                  The preflight checks whose findings do not keep the host from being claimed.
+                  `ForeignKubernetes` cannot be one.
+                items:
+                  enum:
+                  - ForeignKubernetes
+                  - OS
+                  - Architecture
+                  - Programs
+                  - CPU
+                  - Memory
+                  - Disk
+                  - Swap
+                  - Cgroups
+                  - Clock
+                  - Ports
+                  - SELinux
+                  - Firewall
+                  - NodeAddress
+                  - Hostname
+                  - DuplicateHostname
+                  - DuplicateMachineID
+                  - VirtualIP
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: >-
+                    ForeignKubernetes cannot be waived; if nobody needs that Kubernetes, remove it
+                    from the host
+                  rule: self.all(check, check != 'ForeignKubernetes')
             required:
             - address
             - credentialsRef
@@ -253,12 +320,29 @@ spec:
                   bootID:
                     description: Differs after each boot.
                     type: string
+                  cpus:
+                    description: The number of logical processors.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
+                    type: integer
+                  diskGiB:
+                    description: The size of the file system that holds `/var/lib/kubelet`, in whole GiB.
+                    format: int64
+                    type: integer
                   hostname:
                     description: The kernel's host name in lower case, which is the Node's name by default.
+                    type: string
+                  kernel:
+                    description: The kernel's release.
                     type: string
                   machineID:
                     description: The content of `/etc/machine-id`.
                     type: string
+                  memoryMiB:
+                    description: The memory that the kernel can use, in MiB.
+                    format: int64
+                    type: integer
                   os:
                     description: The distribution's name and release.
                     type: string
@@ -269,6 +353,58 @@ spec:
                 - machineID
                 - os
                 type: object
+              findings:
+                description: What preflight found when the host last answered, the gravest first.
+                items:
+                  description: One thing that makes a host less than fit to be a Node.
+                  properties:
+                    check:
+                      description: The check's name, as `spec.waivedChecks` takes it.
+                      enum:
+                      - ForeignKubernetes
+                      - OS
+                      - Architecture
+                      - Programs
+                      - CPU
+                      - Memory
+                      - Disk
+                      - Swap
+                      - Cgroups
+                      - Clock
+                      - Ports
+                      - SELinux
+                      - Firewall
+                      - NodeAddress
+                      - Hostname
+                      - DuplicateHostname
+                      - DuplicateMachineID
+                      - VirtualIP
+                      type: string
+                    fix:
+                      description: What to do about it.
+                      type: string
+                    message:
+                      description: What was found.
+                      type: string
+                    severity:
+                      description: >-
+                        An `Error` keeps every machine from claiming the host, and a
+                        `ControlPlaneError` those of a control plane. A `Warning` keeps none, nor does a finding that is
+                        `Waived`.
+                      enum:
+                      - Error
+                      - ControlPlaneError
+                      - Warning
+                      - Waived
+                      type: string
+                  required:
+                  - check
+                  - fix
+                  - message
+                  - severity
+                  type: object
+                maxItems: 64
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status reflects.
                 format: int64

@@ -1,24 +1,203 @@
-//! `rudderpost host check`.
+//! `rudderpost host check`, and the same findings when hosts are added.
+
+use std::net::IpAddr;
 
 use anyhow::{Context, Result, bail};
-use rudderpost_ssh::api::{Facts, SSHHost};
-use rudderpost_ssh::host::Host;
+use futures::{StreamExt, stream};
+use kube::api::{Api, ListParams};
+use rudderpost_api::MetaExt;
+use rudderpost_ssh::api::{Facts, Finding, SSHHost, Severity};
+use rudderpost_ssh::host::{Host, Inspection};
+use rudderpost_ssh::preflight::{self, Peer};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{ROLE, stored};
+use crate::flags::{self, Namespace};
+use crate::output::{self, Format};
+use crate::target::{Connection, Fallback, Target};
+
+const HOSTS_AT_ONCE: usize = 32;
+const API_SERVER_PORT: u16 = 6443;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// SSHHosts to check [default: all in the namespace]
+    #[arg(value_name = "HOST", value_parser = flags::object_name, conflicts_with = "selector")]
+    names: Vec<String>,
+    /// Only hosts whose labels match, such as role=worker
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    /// Also have each host check that nothing answers at this address, which a new cluster is to use
+    #[arg(long, value_name = "IP", value_parser = unicast)]
+    virtual_ip: Option<IpAddr>,
+    /// Print the facts and findings in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
 
-pub async fn run(_: Args) -> Result<()> {
-    bail!("`rudderpost host check` is not built yet")
+fn unicast(text: &str) -> Result<IpAddr, &'static str> {
+    match text.parse::<IpAddr>().map(|address| address.to_canonical()) {
+        Ok(address) if !(address.is_loopback() || address.is_unspecified() || address.is_multicast()) => Ok(address),
+        _ => Err("give an IP address of the hosts' network, without a port or prefix length"),
+    }
+}
+
+/// One host's part of the output.
+#[derive(Serialize)]
+struct Report<'a> {
+    name: &'a str,
+    passed: bool,
+    /// Why the host could not be checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    facts: Option<&'a Facts>,
+    findings: Vec<Finding>,
+    #[serde(skip)]
+    control_plane: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let target = args.connection.connect(Fallback::Home).await?;
+    let (all, chosen) = choose(&args, &target).await?;
+    let surveys = stream::iter(&chosen).map(|host| visit(&target, host, args.virtual_ip));
+    let surveys: Vec<_> = surveys.buffered(HOSTS_AT_ONCE).collect().await;
+
+    let answered = chosen.iter().zip(&surveys).filter_map(|(host, survey)| Some((host, survey.as_ref().ok()?)));
+    let peers = peers(&answered.collect::<Vec<_>>(), &all);
+    let reports = chosen.iter().zip(&surveys).map(|(host, survey)| Report::new(host, survey.as_ref(), &peers));
+    let reports: Vec<_> = reports.collect();
+    output::print(match args.output {
+        Some(format) => format.render(&json!({"hosts": reports}))?,
+        None => reports.iter().map(Report::text).collect(),
+    })?;
+    match reports.iter().filter(|report| !report.passed).count() {
+        0 => Ok(()),
+        failed => bail!("{failed} of {} hosts did not pass", reports.len()),
+    }
+}
+
+/// The namespace's hosts, and those of them to check.
+async fn choose(args: &Args, target: &Target) -> Result<(Vec<SSHHost>, Vec<SSHHost>)> {
+    let namespace = args.namespace.of(target);
+    let list = async |label_selector| {
+        let params = ListParams { label_selector, ..Default::default() };
+        let listed = Api::<SSHHost>::namespaced(target.client.clone(), namespace).list(&params).await;
+        listed.map(|list| list.items).map_err(|error| target.explain(error))
+    };
+    let all = list(None).await?;
+    if let Some(unknown) = args.names.iter().find(|name| !all.iter().any(|host| host.name() == *name)) {
+        return Err(target.not_found::<SSHHost>(namespace, unknown).await);
+    }
+    let is_named = |host: &&SSHHost| args.names.is_empty() || args.names.iter().any(|name| name == host.name());
+    let chosen = match &args.selector {
+        Some(selector) => list(Some(selector.clone())).await?,
+        None => all.iter().filter(is_named).cloned().collect(),
+    };
+    if chosen.is_empty() {
+        let labelled = args.selector.as_ref().map(|selector| format!(" with {selector}")).unwrap_or_default();
+        bail!("namespace {namespace} has no SSHHost{labelled}; `rudderpost host add` adds some");
+    }
+    Ok((all, chosen))
+}
+
+async fn visit(target: &Target, host: &SSHHost, virtual_ip: Option<IpAddr>) -> Result<Survey> {
+    let mut connection = stored::connect(target, host).await?;
+    let mut survey = Survey::new(connection.survey(host.spec.claim.as_ref().map(|claim| claim.id.as_str())).await?);
+    if let Some(address) = virtual_ip {
+        survey.virtual_ip = preflight::virtual_ip(address, &connection.look_for(address, API_SERVER_PORT).await?);
+    }
+    Ok(survey)
 }
 
 /// What a host says about itself.
 pub struct Survey {
     pub facts: Facts,
+    inspection: Inspection,
+    virtual_ip: Option<Finding>,
+}
+
+impl Survey {
+    fn new(inspection: Inspection) -> Self {
+        Self { facts: inspection.facts.clone(), inspection, virtual_ip: None }
+    }
 }
 
 pub async fn survey(connection: &mut Host) -> Result<Survey> {
-    Ok(Survey { facts: connection.inspect(None).await.context("cannot inspect it")?.facts })
+    connection.survey(None).await.map(Survey::new).context("cannot inspect it")
 }
 
 /// Tells the user, on stderr, the findings about hosts that are being added to the `existing` ones.
-pub fn report_enrolled(_hosts: &[(&SSHHost, &Survey)], _existing: &[SSHHost]) {}
+pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost]) {
+    let peers = peers(hosts, existing);
+    // A claimed host was surveyed without its claim, and so shows its own marker as a stranger's.
+    let idle = hosts.iter().filter(|(host, _)| host.spec.claim.is_none());
+    let reports: Vec<_> = idle.map(|(host, survey)| Report::new(host, Ok(survey), &peers)).collect();
+    for report in reports.iter().filter(|report| !report.findings.is_empty()) {
+        output::note(report.text().trim_end());
+    }
+    if reports.iter().any(|report| !report.passed) {
+        output::note(
+            "A host with errors is not claimed until they are put right or their checks are in its spec.waivedChecks. \
+             `rudderpost host check` checks again.",
+        );
+    }
+}
+
+/// What a host has just said counts for more than its status.
+fn peers<'a>(surveyed: &[(&'a SSHHost, &'a Survey)], stored: &'a [SSHHost]) -> Vec<Peer<'a>> {
+    let others = stored.iter().filter(|other| !surveyed.iter().any(|(host, _)| host.name() == other.name()));
+    let fresh = surveyed.iter().map(|(host, survey)| Peer { host, facts: &survey.facts });
+    fresh.chain(others.filter_map(Peer::of)).collect()
+}
+
+impl<'a> Report<'a> {
+    fn new(host: &'a SSHHost, survey: Result<&'a Survey, &anyhow::Error>, peers: &[Peer]) -> Self {
+        let control_plane = host.label(ROLE) == Some("control-plane");
+        let findings = survey.map_or(Vec::new(), |survey| {
+            let found = preflight::findings(host, &survey.inspection, peers).into_iter();
+            preflight::settle(host, found.chain(survey.virtual_ip.clone()).collect())
+        });
+        Self {
+            name: host.name(),
+            passed: survey.is_ok() && !findings.iter().any(|finding| finding.severity.blocks(control_plane)),
+            error: survey.err().map(output::explain),
+            facts: survey.ok().map(|survey| &survey.facts),
+            findings,
+            control_plane,
+        }
+    }
+
+    fn text(&self) -> String {
+        let verdict = if self.passed { "passes" } else { "fails" };
+        let about = self.facts.map(|facts| format!(" ({})", summary(facts))).unwrap_or_default();
+        let mut text = format!("SSHHost {} {verdict}{about}\n", self.name);
+        if let Some(error) = &self.error {
+            text += &format!("  error    {error}\n");
+        }
+        for Finding { check, severity, message, fix } in &self.findings {
+            let severity = match severity {
+                _ if severity.blocks(self.control_plane) => "error",
+                Severity::Waived => "waived",
+                _ => "warning",
+            };
+            text += &format!("  {severity:9}{check:?}: {message}\n  {:9}{fix}\n", "");
+        }
+        output::printable(&text)
+    }
+}
+
+fn summary(facts: &Facts) -> String {
+    let sizes = [
+        facts.cpus.map(|cpus| format!("{cpus} CPU{}", if cpus == 1 { "" } else { "s" })),
+        facts.memory_mib.map(|mib| format!("{mib} MiB of memory")),
+        facts.disk_gib.map(|gib| format!("{gib} GiB of disk")),
+    ];
+    let parts = [facts.os.clone(), facts.architecture.clone()].into_iter().chain(sizes.into_iter().flatten());
+    parts.collect::<Vec<_>>().join(", ")
+}

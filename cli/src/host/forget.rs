@@ -1,10 +1,171 @@
 //! `rudderpost host forget`.
 
-use anyhow::{Result, bail};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use kube::ResourceExt;
+use kube::api::{Api, DeleteParams, Patch, PatchParams, Preconditions};
+use rudderpost_api::condition::READY;
+use rudderpost_api::core::Machine;
+use rudderpost_api::{Conditioned, MetaExt, annotations};
+use rudderpost_ssh::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine};
+use rudderpost_ssh::transport::Error;
+use serde_json::{Value, json};
+
+use super::stored;
+use crate::flags::{self, Namespace};
+use crate::target::{Connection, Flags, Target};
+use crate::{local, output};
+
+/// The manager needs two passes, but one that waits on the silent host may come first.
+const PATIENCE: Duration = Duration::from_secs(90);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The SSHHost to drop
+    #[arg(value_name = "HOST", value_parser = flags::object_name)]
+    name: String,
+    /// Forget it even if it still answers. It is not cleaned
+    #[arg(long)]
+    force: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    start: local::StartArgs,
+    #[command(flatten)]
+    connection: Connection,
+}
 
-pub async fn run(_: Args) -> Result<()> {
-    bail!("`rudderpost host forget` is not built yet")
+pub async fn run(args: Args) -> Result<()> {
+    // Only a running manager lets the host's machine and credentials go.
+    let target = args.connection.resume_and_connect(&args.start).await?;
+    target.announce();
+    let (namespace, name) = (args.namespace.of(&target), &args.name);
+    let shown: SSHHost = target.get(namespace, name).await?;
+    match &shown.spec.claim {
+        Some(claim) => {
+            refuse_if_held(&target, &args.connection.flags_for(&target), &shown, claim).await?;
+            let contact = contact(&target, &shown, args.force).await?;
+            output::note(format_args!("{contact}\n{}", leftovers(name, claim)));
+        }
+        None => output::note(format_args!("SSHHost {name} is not claimed, so there is nothing to clean.")),
+    }
+    if !args.yes && !output::confirm("Forget it?")? {
+        bail!("nothing was changed");
+    }
+
+    let host: SSHHost = target.get(namespace, name).await?;
+    if (host.uid(), &host.spec.claim) != (shown.uid(), &shown.spec.claim) {
+        bail!("nothing was changed, because the claim on SSHHost {name} has changed meanwhile; run this again");
+    }
+    let hosts = Api::namespaced(target.client.clone(), namespace);
+    remove(&hosts, &host).await.with_context(|| format!("cannot remove SSHHost {name}; this is safe to repeat"))?;
+    let gone = async {
+        while hosts.get_metadata_opt(name).await?.is_some_and(|found| found.uid() == host.uid()) {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        kube::Result::<()>::Ok(())
+    };
+    match tokio::time::timeout(PATIENCE, gone).await {
+        Ok(result) => result.map_err(|error| target.explain(error))?,
+        Err(_) => {
+            bail!("SSHHost {name} has lost its claim, but goes only once a manager has freed its Secret; start one")
+        }
+    }
+    output::print(format!("SSHHost {name} is forgotten.\n"))
+}
+
+/// A Machine has a Node to drain and perhaps an etcd member to remove, which only its own deletion does.
+async fn refuse_if_held(target: &Target, flags: &Flags, host: &SSHHost, claim: &HostClaim) -> Result<()> {
+    if claim.phase == ClaimPhase::Releasing {
+        return Ok(());
+    }
+    let namespace = host.namespace().unwrap_or_default();
+    let holder = Api::<SSHMachine>::namespaced(target.client.clone(), &namespace).get_opt(&claim.machine).await?;
+    let Some(holder) = holder.filter(|holder| holder.spec.claim.as_ref().is_some_and(|own| own.id == claim.id)) else {
+        return Ok(());
+    };
+    let machine = match holder.owner_name::<Machine>() {
+        Some(name) => Api::<Machine>::namespaced(target.client.clone(), &namespace).get_opt(name).await?,
+        None => None,
+    };
+    let (kind, name, is_going) = match &machine {
+        Some(machine) => ("Machine", machine.name(), machine.is_deleting()),
+        None => ("SSHMachine", holder.name(), holder.is_deleting()),
+    };
+    let next = match is_going {
+        true => format!("It is being deleted; `{}` shows what that waits for", describe(flags, &namespace, claim)),
+        false => format!(
+            "Delete that first: `kubectl{} -n {namespace} delete --wait=false {} {name}`",
+            flags.kubectl,
+            kind.to_lowercase()
+        ),
+    };
+    bail!("nothing was changed, because {kind} {name} still holds SSHHost {}. {next}", host.name())
+}
+
+fn describe(flags: &Flags, namespace: &str, claim: &HostClaim) -> String {
+    format!("rudderpost describe cluster {} -n {namespace}{}", claim.cluster, flags.rudderpost)
+}
+
+/// Says how the server stands, and fails if it is alive: then it can still be cleaned.
+async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String> {
+    let name = host.name();
+    // These two come only after the server has proven its key.
+    let is_alive = |error: &anyhow::Error| {
+        matches!(error.downcast_ref(), Some(Error::AuthenticationFailed { .. } | Error::SudoFailed { .. }))
+    };
+    match stored::connect(target, host).await {
+        Err(error) if !is_alive(&error) => {
+            Ok(output::printable(&format!("SSHHost {name} cannot be cleaned: {}.", output::explain(&error))))
+        }
+        _ if force => Ok(format!("SSHHost {name} still answers.")),
+        _ => {
+            let problem = host.condition(READY).filter(|ready| ready.is_false()).map(|ready| &ready.message);
+            bail!(
+                "nothing was changed, because SSHHost {name} still answers and so can be cleaned. Pass --force to \
+                 forget it as it is{}",
+                output::printable(&problem.map(|problem| format!("\n  {problem}")).unwrap_or_default())
+            )
+        }
+    }
+}
+
+fn leftovers(name: &str, claim: &HostClaim) -> String {
+    format!(
+        "This deletes SSHHost {name} without cleaning it. The server keeps all that it had of Cluster {}:\n  \
+         a kubelet with valid credentials, which registers its Node again if the server comes back\n  \
+         if it was a control plane: the cluster's CA keys, its etcd data and any virtual IP\n  \
+         the marker /var/lib/rudderpost/claim, which keeps it from being claimed if it is added again\n\
+         Keep it off the network until its disks are wiped.",
+        claim.cluster
+    )
+}
+
+/// The deletion comes first, so that the host is never on offer again.
+async fn remove(hosts: &Api<SSHHost>, host: &SSHHost) -> kube::Result<()> {
+    let patch = async |paused: Value, claim: Value| {
+        let metadata = json!({"uid": host.uid(), "annotations": {annotations::PAUSED: paused}});
+        let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"claim": claim}}));
+        hosts.patch(host.name(), &PatchParams::default(), &patch).await
+    };
+    let steps = async {
+        // A host without a claim could get one at any moment.
+        let resource_version = host.resource_version().filter(|_| host.spec.claim.is_none());
+        let params = DeleteParams::default().preconditions(Preconditions { uid: host.uid(), resource_version });
+        hosts.delete(host.name(), &params).await?;
+        // A held claim cannot be removed. The pause keeps its release from wiping a host that answers.
+        if host.spec.claim.as_ref().is_some_and(|claim| claim.phase == ClaimPhase::Held) {
+            patch(json!(""), json!({"phase": ClaimPhase::Releasing})).await?;
+        }
+        patch(Value::Null, Value::Null).await
+    };
+    match steps.await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        result => result.map(drop),
+    }
 }

@@ -1,8 +1,12 @@
+use jiff::SignedDuration;
 use kube::CustomResource;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
 use rudderpost_api::{Condition, apply, choice, model};
 
 use super::{Bastion, CLAIM_ID};
+
+/// Outlasts the slowest cleaning and an ordinary reboot.
+const RELEASE_TIMEOUT_SECONDS: i32 = 300;
 
 /// How to reach the host, and who holds it.
 #[apply(model)]
@@ -16,8 +20,12 @@ use super::{Bastion, CLAIM_ID};
 #[kube(printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"))]
 #[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.claim.cluster"))]
 #[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.claim.machine"))]
+#[kube(printcolumn(name = "Reserved For", type_ = "string", json_path = ".spec.reservedFor"))]
+#[kube(printcolumn(name = "Unclaimable", type_ = "boolean", json_path = ".spec.unclaimable"))]
 #[kube(printcolumn(name = "Failure Domain", type_ = "string", json_path = ".spec.failureDomain", priority = 1))]
 #[kube(printcolumn(name = "OS", type_ = "string", json_path = ".status.facts.os", priority = 1))]
+#[kube(printcolumn(name = "CPUs", type_ = "integer", json_path = ".status.facts.cpus", priority = 1))]
+#[kube(printcolumn(name = "Memory MiB", type_ = "integer", json_path = ".status.facts.memoryMiB", priority = 1))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("(has(self.hostKeys) && size(self.hostKeys) > 0) || \
     (has(self.hostKeyPolicy) && self.hostKeyPolicy == 'TrustOnFirstUse')").field_path(".hostKeys")
@@ -57,6 +65,21 @@ pub struct SSHHostSpec {
     /// The group of hosts that this one can fail with, such as its rack.
     #[schemars(length(min = 1, max = 63), pattern(r"^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$"))]
     pub failure_domain: Option<String>,
+    /// The only Cluster that may claim the host. That Cluster takes it before hosts that are not reserved. A machine
+    /// that holds the host already keeps it.
+    #[schemars(length(min = 1, max = 63), pattern(DNS_SUBDOMAIN))]
+    pub reserved_for: Option<String>,
+    /// No machine may claim the host, as before its retirement. A machine that holds it already keeps it.
+    pub unclaimable: Option<bool>,
+    /// The preflight checks whose findings do not keep the host from being claimed. `ForeignKubernetes` cannot be one.
+    #[schemars(length(max = 32))]
+    #[x_kube(validation = Rule::new("self.all(check, check != 'ForeignKubernetes')")
+        .message("ForeignKubernetes cannot be waived; if nobody needs that Kubernetes, remove it from the host"))]
+    pub waived_checks: Vec<Check>,
+    /// How long a deleted machine waits for this host while it is quarantined, before it goes without it. The default
+    /// is 300.
+    #[schemars(range(min = 0, max = 86400))]
+    pub release_timeout_seconds: Option<i32>,
     /// Who holds the host. The controllers write it; leave it out of manifests.
     pub claim: Option<HostClaim>,
 }
@@ -114,6 +137,9 @@ pub struct SSHHostStatus {
     pub state: Option<HostState>,
     /// What the host said about itself when it last answered.
     pub facts: Option<Facts>,
+    /// What preflight found when the host last answered, the gravest first.
+    #[schemars(length(max = 64))]
+    pub findings: Vec<Finding>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
@@ -146,6 +172,69 @@ pub struct Facts {
     pub os: String,
     /// Such as `amd64`.
     pub architecture: String,
+    /// The kernel's release.
+    pub kernel: Option<String>,
+    /// The number of logical processors.
+    pub cpus: Option<i32>,
+    /// The memory that the kernel can use, in MiB.
+    #[serde(rename = "memoryMiB")]
+    pub memory_mib: Option<i64>,
+    /// The size of the file system that holds `/var/lib/kubelet`, in whole GiB.
+    #[serde(rename = "diskGiB")]
+    pub disk_gib: Option<i64>,
+}
+
+/// One thing that makes a host less than fit to be a Node.
+#[apply(model)]
+pub struct Finding {
+    /// The check's name, as `spec.waivedChecks` takes it.
+    pub check: Check,
+    /// An `Error` keeps every machine from claiming the host, and a `ControlPlaneError` those of a control plane. A
+    /// `Warning` keeps none, nor does a finding that is `Waived`.
+    pub severity: Severity,
+    /// What was found.
+    pub message: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+#[apply(choice)]
+pub enum Check {
+    #[default]
+    ForeignKubernetes,
+    OS,
+    Architecture,
+    Programs,
+    CPU,
+    Memory,
+    Disk,
+    Swap,
+    Cgroups,
+    Clock,
+    Ports,
+    SELinux,
+    Firewall,
+    NodeAddress,
+    Hostname,
+    DuplicateHostname,
+    DuplicateMachineID,
+    VirtualIP,
+}
+
+#[apply(choice)]
+pub enum Severity {
+    #[default]
+    Error,
+    ControlPlaneError,
+    Warning,
+    Waived,
+}
+
+impl Severity {
+    /// Whether it keeps a machine of this role from claiming the host.
+    pub fn blocks(self, control_plane: bool) -> bool {
+        self == Self::Error || (control_plane && self == Self::ControlPlaneError)
+    }
 }
 
 impl SSHHost {
@@ -155,6 +244,18 @@ impl SSHHost {
 
     pub fn facts(&self) -> Option<&Facts> {
         self.status.as_ref()?.facts.as_ref()
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        self.status.as_ref().map_or(&[], |status| &status.findings)
+    }
+
+    pub fn is_unclaimable(&self) -> bool {
+        self.spec.unclaimable == Some(true)
+    }
+
+    pub fn release_timeout(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.spec.release_timeout_seconds.unwrap_or(RELEASE_TIMEOUT_SECONDS).into())
     }
 
     /// The address for cluster traffic, once it is known.

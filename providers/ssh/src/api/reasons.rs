@@ -31,6 +31,8 @@ pub const CLAIM_LOST: &str = "ClaimLost";
 // A host in good order.
 pub const CHECKING: &str = "Checking";
 pub const AVAILABLE: &str = "Available";
+pub const RESERVED: &str = "Reserved";
+pub const UNCLAIMABLE: &str = "Unclaimable";
 pub const CLAIMED: &str = "Claimed";
 
 // A host's problems.
@@ -41,6 +43,7 @@ pub const INVALID_CREDENTIALS: &str = "InvalidCredentials";
 pub const AUTHENTICATION_FAILED: &str = "AuthenticationFailed";
 pub const SUDO_FAILED: &str = "SudoFailed";
 pub const HOST_COMMAND_FAILED: &str = "HostCommandFailed";
+pub const PREFLIGHT_FAILED: &str = "PreflightFailed";
 pub const FOREIGN_KUBERNETES: &str = "ForeignKubernetes";
 pub const FOREIGN_MARKER: &str = "ForeignMarker";
 pub const CLEANING_FAILED: &str = "CleaningFailed";

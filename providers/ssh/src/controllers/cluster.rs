@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
-use rudderpost_api::{Condition, MetaExt, annotations};
-use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
+use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
+use rudderpost_runtime::{Controller, Plan, Result, View, Workload, Writer};
 
 use super::endpoint;
 use crate::api::{Initialization, SSHCluster, SSHHost, reasons};
@@ -17,12 +17,17 @@ use crate::api::{Initialization, SSHCluster, SSHHost, reasons};
 /// The limit of the Cluster's schema.
 const MAX_FAILURE_DOMAINS: usize = 100;
 
+/// True while a server of some other cluster answers at a new cluster's endpoint.
+const ENDPOINT_IN_USE: &str = "EndpointInUse";
+
 pub struct Clusters;
 
 pub struct Snapshot {
     object: Arc<SSHCluster>,
     cluster: Option<Arc<Cluster>>,
     hosts: Vec<Arc<SSHHost>>,
+    /// Why the connection to a cluster fails whose control plane has never been up.
+    outage: Option<String>,
 }
 
 impl Controller for Clusters {
@@ -33,10 +38,16 @@ impl Controller for Clusters {
     const FINALIZER: Option<&'static str> = None;
 
     async fn observe(&self, object: Arc<SSHCluster>, view: &View) -> Result<Snapshot> {
-        Ok(Snapshot { object, cluster: view.cluster(), hosts: view.list_all().await? })
+        let cluster = view.cluster();
+        let new = cluster.as_ref().filter(|cluster| !cluster.control_plane_initialized());
+        let outage = match new.map(|cluster| view.workload(cluster)) {
+            Some(Workload::Unreachable { cause, .. }) => Some(cause),
+            _ => None,
+        };
+        Ok(Snapshot { object, cluster, hosts: view.list_all().await?, outage })
     }
 
-    fn plan(Snapshot { object, cluster, hosts }: &Snapshot, _now: Timestamp) -> Plan<SSHCluster, Infallible> {
+    fn plan(Snapshot { object, cluster, hosts, outage }: &Snapshot, _now: Timestamp) -> Plan<SSHCluster, Infallible> {
         let mut plan = Plan::new(&**object);
         if object.annotation(annotations::MANAGED_BY).is_some() || object.is_deleting() {
             plan.hold_status = true;
@@ -69,6 +80,7 @@ impl Controller for Clusters {
             }
             None => plan.dropped_conditions.push(UNSUPPORTED),
         }
+        report_stranger(&mut plan, endpoint, outage.as_deref());
         plan.status().failure_domains = failure_domains(endpoint, hosts);
         plan.status().initialization = Some(Initialization { provisioned: Some(true) });
         plan.set(Condition::plain(READY, true));
@@ -78,6 +90,23 @@ impl Controller for Clusters {
     async fn apply(&self, action: Infallible, _: &Snapshot, _: &Writer) -> Result<()> {
         match action {}
     }
+}
+
+/// The connection that all controllers share trusts only the cluster's own CA, so this costs no traffic and sends no
+/// credential. It holds nothing up: a load balancer without a backend may show a certificate of its own.
+fn report_stranger(plan: &mut Plan<SSHCluster, Infallible>, endpoint: &str, outage: Option<&str>) {
+    if !outage.is_some_and(|cause| cause.contains("invalid peer certificate")) {
+        return plan.dropped_conditions.push(ENDPOINT_IN_USE);
+    }
+    let message = format!(
+        "SSHCluster {}: a server already answers at the endpoint {endpoint}, with a certificate that is not this \
+         cluster's. If that is another cluster, delete this one and give it an endpoint of its own",
+        plan.object.name()
+    );
+    if !plan.object.is_true(ENDPOINT_IN_USE) {
+        plan.warning(ENDPOINT_IN_USE, &message);
+    }
+    plan.set(Condition::new(ENDPOINT_IN_USE, true, "ForeignCertificate").with_message(message));
 }
 
 fn failure_domains(endpoint: &str, hosts: &[Arc<SSHHost>]) -> Vec<FailureDomain> {
@@ -93,7 +122,6 @@ fn failure_domains(endpoint: &str, hosts: &[Arc<SSHHost>]) -> Vec<FailureDomain>
 
 #[cfg(test)]
 mod tests {
-    use rudderpost_api::Conditioned;
     use rudderpost_runtime::metadata;
 
     use super::super::fixtures::{NOW, cluster, edit, host};
@@ -102,7 +130,7 @@ mod tests {
     fn snapshot(endpoint: &str) -> Snapshot {
         let in_rack = |number, rack: &str| edit(host(number), |host| host.spec.failure_domain = Some(rack.into()));
         let hosts = vec![in_rack(1, "b"), in_rack(2, "a"), in_rack(3, "a"), host(4)];
-        Snapshot { object: Arc::default(), cluster: Some(cluster(endpoint)), hosts }
+        Snapshot { object: Arc::default(), cluster: Some(cluster(endpoint)), hosts, outage: None }
     }
 
     fn domains(endpoint: &str) -> Vec<(String, bool)> {

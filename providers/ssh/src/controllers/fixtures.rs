@@ -40,6 +40,7 @@ pub fn facts(number: usize) -> Facts {
         machine_id: format!("machine{number}"),
         boot_id: format!("boot{number}"),
         address: Some(format!("192.0.2.{number}")),
+        architecture: "amd64".into(),
         ..Default::default()
     }
 }
@@ -108,7 +109,7 @@ pub fn credentials(name: &str, held: bool) -> Arc<Secret> {
 }
 
 pub fn reading(marker: Marker) -> Reading {
-    Reading { result: Ok(Inspection { facts: facts(1), marker }), due: LATER }
+    Reading { result: Ok(Inspection { facts: facts(1), marker, vitals: None }), due: LATER }
 }
 
 pub fn no_answer() -> Reading {

@@ -12,7 +12,7 @@ use kube::Resource;
 use parking_lot::Mutex;
 use rudderpost_runtime::Waker;
 
-use crate::api::SSHHost;
+use crate::api::{Facts, SSHHost};
 use crate::host::{Host, Inspection, Marker, Run};
 use crate::transport::{self, Credentials, Error, HostKey, Target};
 
@@ -106,6 +106,7 @@ impl Pace {
 struct Entry {
     version: u64,
     reading: Reading,
+    taken: Timestamp,
     pace: Pace,
     /// Since when the pace has been the same.
     since: Timestamp,
@@ -142,7 +143,8 @@ impl Readings {
             return self.record(access, Ok(inspection), follow.then_some(host));
         }
         match access.connect().await {
-            Ok(mut host) => self.record(access, host.inspect(claim_id).await, follow.then_some(host)),
+            Ok(mut host) if follow => self.record(access, host.inspect(claim_id).await, Some(host)),
+            Ok(mut host) => self.record(access, host.survey(claim_id).await, None),
             Err(error) => self.record_error(access, error),
         }
     }
@@ -167,6 +169,24 @@ impl Readings {
 
     pub fn record_error(&self, access: &Access, error: Error) -> Reading {
         self.record(access, Err(error), None)
+    }
+
+    /// Brings the next reading forward, for a host that answers well but has been unfit `since`. Says when it is due.
+    pub fn await_repair(&self, access: &Access, since: Timestamp) -> Option<Timestamp> {
+        self.with_entry(access, |entry| {
+            let due = entry.taken + Pace::NEEDS_REPAIR.interval(entry.taken.duration_since(since));
+            entry.reading.due = entry.reading.due.min(due);
+            entry.reading.due
+        })
+    }
+
+    /// The other readers whose hosts have this name or machine ID.
+    pub fn lookalikes(&self, access: &Access, facts: &Facts) -> Vec<Waker> {
+        let is_alike = |other: &Facts| other.hostname == facts.hostname || other.machine_id == facts.machine_id;
+        let entries = self.0.lock();
+        let others = entries.iter().filter(|(reader, _)| **reader != access.reader).map(|(_, entry)| entry);
+        let alike = others.filter(|entry| entry.reading.result.as_ref().is_ok_and(|other| is_alike(&other.facts)));
+        alike.map(|entry| entry.waker.clone()).collect()
     }
 
     /// Has `reader` look at its host again at once.
@@ -194,8 +214,10 @@ impl Readings {
         let mut entries = self.0.lock();
         // An object that is deleted or paused says nothing, but its entry is never renewed.
         entries.retain(|_, entry| now.duration_since(entry.reading.due) < AT_REST);
-        entries
-            .insert(access.reader.clone(), Entry { version, reading: reading.clone(), pace, since, waker, connection });
+        entries.insert(
+            access.reader.clone(),
+            Entry { version, reading: reading.clone(), taken: now, pace, since, waker, connection },
+        );
         reading
     }
 

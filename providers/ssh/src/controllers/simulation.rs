@@ -179,6 +179,7 @@ impl World {
             credentials: Secrets { current: Some(fixtures::credentials("key", true)), unused: Vec::new() },
             holder: claim.and_then(|claim| self.machines.get(&index(&claim.machine)).cloned()),
             contact: Contact::Read(self.servers[number].inspect(claim.map(|claim| &*claim.id))),
+            peers: Vec::new(),
             failed_cleaning: None,
             means: None,
         };

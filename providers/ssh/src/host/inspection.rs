@@ -1,8 +1,9 @@
 //! What a host says about itself, its marker and its run.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
-use super::{redact, reply::Reply};
+use super::{Disk, Vitals, redact, reply::Reply};
 use crate::api::Facts;
 use crate::transport::Error;
 
@@ -13,6 +14,8 @@ const TAIL_BYTES: usize = 16384;
 pub struct Inspection {
     pub facts: Facts,
     pub marker: Marker,
+    /// Left out for a host with a marker, unless it was surveyed.
+    pub vitals: Option<Box<Vitals>>,
 }
 
 /// The marker on a host, as one claim sees it.
@@ -58,7 +61,7 @@ impl Inspection {
         matches!(self.marker, Marker::Clean | Marker::Released)
     }
 
-    pub(super) fn read(reply: &Reply) -> Result<Self, Error> {
+    pub(super) fn read(reply: &Reply, asked: RangeInclusive<i64>) -> Result<Self, Error> {
         let marker = match (reply.get("marker"), reply.get("kubernetes")) {
             (Some("ours"), _) => Marker::Ours(Run::read(reply)?),
             (Some("released"), None) => Marker::Released,
@@ -69,7 +72,7 @@ impl Inspection {
                 Marker::Foreign { holder: machine.map_or("an unknown machine".into(), redact::line) }
             }
         };
-        Ok(Self { facts: read_facts(reply)?, marker })
+        Ok(Self { facts: read_facts(reply)?, marker, vitals: Vitals::read(reply, asked).map(Box::new) })
     }
 }
 
@@ -95,12 +98,16 @@ fn read_facts(reply: &Reply) -> Result<Facts, Error> {
             "aarch64" => "arm64".into(),
             other => other.into(),
         },
+        kernel: reply.get("kernel").map(redact::line),
+        cpus: reply.get("cpus").and_then(|cpus| cpus.parse().ok()),
+        memory_mib: reply.get("memory").and_then(|kib| kib.parse::<i64>().ok()).map(|kib| kib >> 10),
+        disk_gib: reply.get("disk").and_then(Disk::read).map(|disk| disk.size_kib >> 20),
     })
 }
 
 impl Run {
     /// Reads the journal's first two lines and its last few.
-    pub(super) fn read(reply: &Reply) -> Result<Self, Error> {
+    pub(crate) fn read(reply: &Reply) -> Result<Self, Error> {
         let Some(unit) = reply.get("unit") else { return Ok(Self::NotStarted) };
         let last = |prefix: &str| reply.all("journal").rev().find_map(|line| line.strip_prefix(prefix));
         if reply.get("journal") != Some("format 1") {
@@ -126,7 +133,7 @@ mod tests {
     const FACTS: &str = "@hostname Rack1-01\n@machine-id m1\n@boot-id b1\n@architecture x86_64\n@address 192.0.2.11\n";
 
     fn inspect(lines: &str) -> Result<Inspection, Error> {
-        Inspection::read(&Reply::parse(format!("{lines}\n{FACTS}@finished \n").as_bytes())?)
+        Inspection::read(&Reply::parse(format!("{lines}\n{FACTS}@finished \n").as_bytes())?, 0..=0)
     }
 
     fn run(unit: &str, journal: &str) -> Result<Marker, Error> {

@@ -7,11 +7,15 @@ mod channel;
 mod inspection;
 pub(crate) mod redact;
 mod reply;
+mod vitals;
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 pub use inspection::{Inspection, Marker, Run};
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
+pub use vitals::{Disk, VirtualIp, Vitals};
 
 use self::channel::Channel;
 pub(crate) use self::reply::Reply;
@@ -20,13 +24,15 @@ use crate::shell;
 use crate::transport::{Connection, Credentials, Error, Payload, Target};
 
 const COMMON: &str = include_str!("scripts/common.sh");
-const INSPECT: &str = include_str!("scripts/inspect.sh");
-const MARK: &str = include_str!("scripts/mark.sh");
+const INSPECT: &str = concat!(include_str!("scripts/survey.sh"), include_str!("scripts/inspect.sh"));
+const VIRTUAL_IP: &str = include_str!("scripts/virtual_ip.sh");
+const MARK: &str = concat!(include_str!("scripts/network.sh"), include_str!("scripts/mark.sh"));
 const START: &str = include_str!("scripts/start.sh");
 const LOG: &str = include_str!("scripts/log.sh");
 const CLEAN: &str = concat!(
     include_str!("../cloud_config/undo.sh"),
     include_str!("../install/scripts/undo.sh"),
+    include_str!("scripts/network.sh"),
     include_str!("scripts/clean.sh")
 );
 
@@ -36,7 +42,7 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(60);
 /// Covers systemd's 90 seconds for a unit that ignores SIGTERM, and the limits in clean.sh.
 const CLEAN_DEADLINE: Duration = Duration::from_secs(240);
 
-const LOG_CHUNK: usize = 256 << 10;
+pub(crate) const LOG_CHUNK: usize = 256 << 10;
 
 /// A connection to a host.
 pub struct Host(Channel);
@@ -63,7 +69,24 @@ impl Host {
 
     /// Reads the host's facts, and its marker as the claim with this ID sees it. Changes nothing.
     pub async fn inspect(&mut self, claim_id: Option<&str>) -> Result<Inspection, Error> {
-        Inspection::read(&self.run(INSPECT, &[claim_id.unwrap_or_default()], READ_DEADLINE).await?)
+        self.inspect_with(&[claim_id.unwrap_or_default()]).await
+    }
+
+    /// As [`Host::inspect`], and with its [`Vitals`] even if it has a marker.
+    pub async fn survey(&mut self, claim_id: Option<&str>) -> Result<Inspection, Error> {
+        self.inspect_with(&[claim_id.unwrap_or_default(), "survey"]).await
+    }
+
+    async fn inspect_with(&mut self, arguments: &[&str]) -> Result<Inspection, Error> {
+        let asked = Timestamp::now().as_second();
+        let reply = self.run(INSPECT, arguments, READ_DEADLINE).await?;
+        Inspection::read(&reply, asked..=Timestamp::now().as_second())
+    }
+
+    /// Has the host look for a server at `address`: by ARP on its own networks, and otherwise at the TCP port.
+    pub async fn look_for(&mut self, address: IpAddr, port: u16) -> Result<VirtualIp, Error> {
+        let reply = self.run(VIRTUAL_IP, &[&address.to_string(), &port.to_string()], READ_DEADLINE).await?;
+        VirtualIp::read(&reply).ok_or_else(|| Error::CommandFailed(format!("it did not say what is at {address}")))
     }
 
     /// Creates the marker. Refused unless the host is clean and has no other.
@@ -116,7 +139,7 @@ impl Host {
 
 impl LogChunk {
     /// Holds an unfinished line back, because half a token would not be recognised.
-    fn cut(bytes: &[u8], offset: u64, run_is_over: bool) -> Self {
+    pub(crate) fn cut(bytes: &[u8], offset: u64, run_is_over: bool) -> Self {
         let full = bytes.len() >= LOG_CHUNK;
         let ended = run_is_over && !full;
         let length = match bytes.iter().rposition(|byte| *byte == b'\n') {

@@ -1,1 +1,111 @@
-//! Whether a host is fit to be a Node.
+//! Whether a host is fit to be a Node: pure functions over what it has said about itself.
+//!
+//! A finding goes into the host's status, so its text names a threshold and never a number that drifts.
+
+mod identity;
+mod network;
+mod resources;
+mod system;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+pub use network::virtual_ip;
+use rudderpost_api::MetaExt;
+
+use crate::api::{Check, Facts, Finding, SSHHost, Severity};
+use crate::host::{Inspection, Marker};
+
+/// Another host of the namespace.
+#[derive(Clone, Copy)]
+pub struct Peer<'a> {
+    pub host: &'a SSHHost,
+    pub facts: &'a Facts,
+}
+
+impl<'a> Peer<'a> {
+    /// With the facts in its status.
+    pub fn of(host: &'a SSHHost) -> Option<Self> {
+        Some(Self { host, facts: host.facts()? })
+    }
+}
+
+/// All findings about a host, the gravest first. `peers` may include the host itself.
+pub fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Peer]) -> Vec<Finding> {
+    let facts = &inspection.facts;
+    let mut found = Vec::from_iter(intruder(&inspection.marker));
+    found.extend(system::architecture(facts));
+    found.extend(system::kernel(facts));
+    found.extend(resources::cpus(facts));
+    found.extend(resources::memory(facts));
+    found.extend(identity::hostname(facts));
+    let rivals = peers.iter().filter(|peer| peer.host.name() != host.name() && may_be_a_node(peer.host));
+    found.extend(identity::duplicates(facts, &rivals.copied().collect::<Vec<_>>()));
+    if let Some(vitals) = &inspection.vitals {
+        found.extend(system::read_only(vitals));
+        found.extend(system::programs(vitals));
+        found.extend(system::cgroups(vitals));
+        found.extend(system::clock(vitals));
+        found.extend(system::selinux(vitals));
+        found.extend(resources::disk(vitals));
+        found.extend(resources::swap(vitals));
+        found.extend(network::firewall(vitals));
+        found.extend(network::node_address(host, vitals));
+        // Where Kubernetes runs, it has these ports.
+        if inspection.is_bare() {
+            found.extend(network::ports(vitals));
+        }
+    }
+    settle(host, found)
+}
+
+/// Applies the host's waivers, and puts the findings in order.
+pub fn settle(host: &SSHHost, mut findings: Vec<Finding>) -> Vec<Finding> {
+    for finding in &mut findings {
+        if finding.check != Check::ForeignKubernetes && host.spec.waived_checks.contains(&finding.check) {
+            finding.severity = Severity::Waived;
+        }
+    }
+    findings.sort_by_key(|finding| (finding.severity, finding.check));
+    findings
+}
+
+/// The findings that keep a machine of this role off the host, in words, if there are any.
+pub fn objections(findings: &[Finding], control_plane: bool) -> Option<String> {
+    let blocking = findings.iter().filter(|finding| finding.severity.blocks(control_plane));
+    let text = blocking.map(Finding::to_string).collect::<Vec<_>>().join(". ");
+    (!text.is_empty()).then(|| format!("{text}. To accept a finding, add its check to the host's spec.waivedChecks"))
+}
+
+/// What is on the host that is not ours.
+pub fn intruder(marker: &Marker) -> Option<Finding> {
+    let (message, fix) = match marker {
+        Marker::Occupied { evidence } => (
+            format!(
+                "it carries a Kubernetes that Rudderpost did not put there ({evidence}), so it is neither used nor wiped"
+            ),
+            "If nobody needs that, remove it yourself",
+        ),
+        Marker::Foreign { holder } => (
+            format!("its marker /var/lib/rudderpost/claim belongs to {holder}, so it is neither used nor wiped"),
+            "Check whether another SSHHost or management cluster has the same server",
+        ),
+        Marker::Clean | Marker::Released | Marker::Ours(_) => return None,
+    };
+    Some(finding(Check::ForeignKubernetes, Severity::Error, message, fix))
+}
+
+fn may_be_a_node(host: &SSHHost) -> bool {
+    host.spec.claim.is_some() || !(host.is_deleting() || host.is_unclaimable())
+}
+
+fn finding(check: Check, severity: Severity, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+    Finding { check, severity, message: message.into(), fix: fix.into() }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}. {}", self.check, self.message, self.fix)
+    }
+}

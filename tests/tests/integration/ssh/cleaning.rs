@@ -60,7 +60,7 @@ runcmd:
 
     lab.ssh(1, &format!("systemd-run --unit=busy --service-type=exec --working-directory='{VOLUME}' sleep 600"));
     assert_eq!(host.clean("claim0001").await.unwrap_err().to_string(), format!("{VOLUME} is still mounted"));
-    lab.ssh(1, "systemctl stop busy");
+    lab.ssh(1, "test ! -e /var/lib/etcd/member && systemctl stop busy");
     assert_eq!(host.clean("claim0001").await.unwrap_err().to_string(), "/etc/kubernetes/data exists");
     assert!(matches!(marker(&mut host, "claim0001").await, Marker::Ours(_)));
     lab.ssh(1, "rm /etc/kubernetes");
@@ -74,4 +74,38 @@ runcmd:
     );
     assert_eq!(lab.ssh(1, "iptables -S | grep -v '^-P'"), "-A INPUT -p udp -m udp --dport 9 -j DROP\n");
     lab.ssh(1, "mountpoint /var/lib/etcd && test ! -e /var/lib/rudderpost && ! pgrep -fx 'sleep 601'");
+}
+
+/// Host 2 gets the same changes from its owner, but never a cluster.
+#[tokio::test]
+async fn cleaning_takes_back_the_virtual_ip_and_the_pod_network_and_leaves_the_hosts_own() {
+    let lab = Lab::start(2);
+    let mut host = connect(&lab, 1).await;
+    let on_both = |script| [1, 2].map(|number| lab.ssh(number, script));
+    on_both(include_str!("cleaning/before.sh"));
+    host.mark("default", &claim("claim0001")).await.unwrap();
+    lab.ssh(1, include_str!("cleaning/cluster.sh"));
+    on_both(include_str!("cleaning/meanwhile.sh"));
+    let has_the_address = || lab.ssh(1, "ip address").contains("10.77.0.5/");
+    eventually("keepalived to take its address", async || has_the_address().then_some(())).await;
+    host.clean("claim0001").await.unwrap();
+    let [cleaned, untouched] = on_both(include_str!("cleaning/state.sh"));
+    assert_eq!(cleaned, untouched);
+
+    // A keepalived of the host's own that gains the endpoint under the claim, and a host with nft but no iptables.
+    let own = "vrrp_instance own {\ninterface own0\nvirtual_router_id 9\npriority 255\nvirtual_ipaddress {\n10.77.0.5\n}\n}\n";
+    lab.put(1, "/etc/keepalived/keepalived.conf", own);
+    lab.ssh(
+        1,
+        "ip link add own0 type veth peer own1 && ip address add 10.5.0.1/24 dev own0 && systemctl start keepalived",
+    );
+    host.mark("default", &claim("claim0002")).await.unwrap();
+    lab.put(1, "/etc/kubernetes/admin.conf", "server: https://10.77.0.5:6443");
+    lab.ssh(1, "ip link set own0 up && ip link set own1 up && iptables -N KUBE-A && iptables -I FORWARD -j KUBE-A");
+    eventually("the host's keepalived to take the address", async || has_the_address().then_some(())).await;
+    lab.ssh(1, "mv /usr/sbin/xtables-nft-multi /root");
+    host.clean("claim0002").await.unwrap();
+    lab.ssh(1, "mv /root/xtables-nft-multi /usr/sbin && systemctl is-active keepalived");
+    assert!(has_the_address());
+    assert_eq!(lab.ssh(1, "iptables -S"), lab.ssh(2, "iptables -S"));
 }

@@ -11,58 +11,58 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const CORE: &str = "cluster.x-k8s.io/v1beta2";
-const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
-const TOKEN: &str = "abcdef.0123456789abcdef";
+pub(super) const CORE: &str = "cluster.x-k8s.io/v1beta2";
+pub(super) const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
+pub(super) const TOKEN: &str = "abcdef.0123456789abcdef";
 
-fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> String {
+pub(super) fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> String {
     format!("---\n{}\n", json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}))
 }
 
-fn secret(name: &str, key: &str, value: &str) -> String {
+pub(super) fn secret(name: &str, key: &str, value: &str) -> String {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {key: value}});
     format!("---\n{secret}\n")
 }
 
-fn reference(kind: &str, name: &str) -> Value {
+pub(super) fn reference(kind: &str, name: &str) -> Value {
     json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": kind, "name": name})
 }
 
 /// Cluster `c` and Secret `key`. Nothing answers at the endpoint.
-fn cluster(lab: &Lab) -> String {
+pub(super) fn cluster(lab: &Lab) -> String {
     secret("key", "ssh-privatekey", &lab.private_key())
         + &object(CORE, "Cluster", "c", json!({"infrastructureRef": reference("SSHCluster", "c")}))
         + &object(INFRASTRUCTURE, "SSHCluster", "c", json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": 1}}))
 }
 
-fn host(lab: &Lab, number: u32) -> String {
+pub(super) fn host(lab: &Lab, number: u32) -> String {
     let spec =
         json!({"address": lab.address(number), "credentialsRef": {"name": "key"}, "hostKeyPolicy": "TrustOnFirstUse"});
     object(INFRASTRUCTURE, "SSHHost", &format!("h{number}"), spec)
 }
 
 /// A Machine whose bootstrap data is Secret `data`.
-fn machine(name: &str) -> String {
+pub(super) fn machine(name: &str) -> String {
     let spec = json!({
         "clusterName": "c", "bootstrap": {"dataSecretName": "data"}, "infrastructureRef": reference("SSHMachine", name),
     });
     object(CORE, "Machine", name, spec) + &object(INFRASTRUCTURE, "SSHMachine", name, json!({}))
 }
 
-fn data(document: &str) -> String {
+pub(super) fn data(document: &str) -> String {
     secret("data", "value", &format!("## template: jinja\n#cloud-config\n{document}"))
 }
 
-fn manager(management: &Management) -> Process {
+pub(super) fn manager(management: &Management) -> Process {
     management.spawn_manager(&["--controllers", "core,ssh", "-v", "10"])
 }
 
-fn patch(management: &Management, object: &str, spec: Value) {
+pub(super) fn patch(management: &Management, object: &str, spec: Value) {
     management.kubectl(["patch", object, "--type=merge", "--patch", &json!({"spec": spec}).to_string()]).ok();
 }
 
 /// Waits until the Machine itself shows this reason, with this in its message.
-async fn shows(management: &Management, machine: &str, reason: &str, text: &str) {
+pub(super) async fn shows(management: &Management, machine: &str, reason: &str, text: &str) {
     let check = |machine: &Machine| {
         machine
             .condition(INFRASTRUCTURE_READY)
@@ -71,7 +71,7 @@ async fn shows(management: &Management, machine: &str, reason: &str, text: &str)
     management.wait_for(machine, &format!("{reason}: {text}"), check).await;
 }
 
-async fn host_shows(management: &Management, host: &str, state: HostState, reason: &str) {
+pub(super) async fn host_shows(management: &Management, host: &str, state: HostState, reason: &str) {
     let check = |host: &SSHHost| host.state() == state && host.condition(READY).is_some_and(|it| it.reason == reason);
     management.wait_for(host, reason, check).await;
 }

@@ -9,13 +9,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use rudderpost_api::MetaExt;
+use rudderpost_api::condition::READY;
 use rudderpost_api::core::Cluster;
-use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
+use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Waker, Writer};
 
 use super::readings::{Access, Reading, Readings};
 use super::{HOSTS_AT_ONCE, nodes};
-use crate::api::{ClaimPhase, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
+use crate::api::{Check, ClaimPhase, Facts, Finding, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
+use crate::host::Inspection;
+use crate::preflight::{self, Peer};
 use crate::transport::{self, HostKey};
 
 pub struct Hosts {
@@ -30,11 +33,14 @@ pub struct Snapshot {
     /// The SSHMachine that the claim names. `None` only if the API server says so.
     pub holder: Option<Arc<SSHMachine>>,
     pub contact: Contact,
+    /// The namespace's hosts, if one of them may have this one's name or machine ID.
+    pub peers: Vec<Arc<SSHHost>>,
     pub failed_cleaning: Option<Reading>,
     /// What `apply` needs.
     pub means: Option<Means>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a pass has one")]
 pub enum Contact {
     /// The host had no pinned key, and presented this one.
     FirstKey(HostKey),
@@ -56,6 +62,10 @@ pub enum Action {
     Clean(HostClaim),
 }
 
+fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Arc<SSHHost>]) -> Vec<Finding> {
+    preflight::findings(host, inspection, &peers.iter().filter_map(|peer| Peer::of(peer)).collect::<Vec<_>>())
+}
+
 impl Hosts {
     pub fn new(checks: Arc<Readings>) -> Self {
         Self { checks, cleanings: Readings::default() }
@@ -73,6 +83,17 @@ impl Hosts {
             };
         }
         Contact::Read(self.checks.inspect(access, false).await)
+    }
+
+    /// Whoever lists the hosts is woken by the next change to any of them. Were that all hosts in every pass, a
+    /// pool would cost the square of its size.
+    fn needs_peers(&self, host: &SSHHost, access: &Access, facts: &Facts, is_fresh: bool) -> bool {
+        let lookalikes = self.checks.lookalikes(access, facts);
+        if is_fresh && host.facts() != Some(facts) {
+            lookalikes.iter().for_each(Waker::wake);
+        }
+        let is_twin = |found: &Finding| matches!(found.check, Check::DuplicateHostname | Check::DuplicateMachineID);
+        host.spec.claim.is_none() && (is_fresh || !lookalikes.is_empty() || host.findings().iter().any(is_twin))
     }
 
     async fn clean(&self, claim: &HostClaim, host: &SSHHost, means: &Means, writer: &Writer) -> Result<()> {
@@ -148,10 +169,28 @@ impl Controller for Hosts {
                 workload = view.workload(&cluster).connection().filter(|_| !cluster.is_deleting()).cloned();
             }
         }
-        let contact = self.contact(&host, &access).await;
+        let is_fresh = self.checks.standing(&access).is_none();
+        let (mut contact, mut peers) = (self.contact(&host, &access).await, Vec::new());
+        if let Contact::Read(Reading { result: Ok(inspection), due }) = &mut contact {
+            if self.needs_peers(&host, &access, &inspection.facts, is_fresh) {
+                peers = view.list_all().await?;
+            }
+            if claim.is_none() && findings(&host, inspection, &peers).iter().any(|found| found.severity.blocks(true)) {
+                let since = host.condition(READY).map_or_else(Timestamp::now, |ready| ready.last_transition_time.0);
+                *due = self.checks.await_repair(&access, since).unwrap_or(*due);
+            }
+        }
         let credentials = credentials::observe(&host, secret, view).await?;
         let failed_cleaning = self.cleanings.last(&access);
-        Ok(Snapshot { host, credentials, holder, contact, failed_cleaning, means: Some(Means { access, workload }) })
+        Ok(Snapshot {
+            host,
+            credentials,
+            holder,
+            contact,
+            peers,
+            failed_cleaning,
+            means: Some(Means { access, workload }),
+        })
     }
 
     fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<SSHHost, Action> {

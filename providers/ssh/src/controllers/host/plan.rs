@@ -3,9 +3,10 @@ use rudderpost_api::condition::READY;
 use rudderpost_api::{Condition, MetaExt, annotations};
 use rudderpost_runtime::Plan;
 
-use super::{Action, Contact, Snapshot, credentials};
+use super::{Action, Contact, Snapshot, credentials, findings};
 use crate::api::{ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, SSHHost, SSHMachine, reasons};
 use crate::host::Marker;
+use crate::preflight;
 use crate::transport::Error;
 
 type HostPlan = Plan<SSHHost, Action>;
@@ -30,6 +31,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
     plan.wake(reading.due);
     if let Ok(inspection) = &reading.result {
         plan.status().facts = Some(inspection.facts.clone());
+        plan.status().findings = findings(host, inspection, &snapshot.peers);
     }
     let marker = reading.result.as_ref().map(|inspection| &inspection.marker);
     match &host.spec.claim {
@@ -56,10 +58,23 @@ pub fn holds(machine: &SSHMachine, claim: &HostClaim) -> bool {
 
 fn unclaimed(plan: &mut HostPlan, marker: Result<&Marker, &Error>) {
     match marker.map(intruder) {
-        Ok(None) => report(plan, HostState::Available, Condition::new(READY, true, reasons::AVAILABLE)),
+        Ok(None) => match preflight::objections(plan.object.findings(), false) {
+            Some(cause) => problem(plan, HostState::Checking, reasons::PREFLIGHT_FAILED, &cause),
+            None => report(plan, HostState::Available, offer(&plan.object)),
+        },
         Ok(Some((reason, cause))) => problem(plan, HostState::Quarantined, reason, &cause),
         Err(error) => problem(plan, HostState::Checking, error.reason(), &error.to_string()),
     }
+}
+
+/// `Ready` for a host in good order that nobody holds.
+fn offer(host: &SSHHost) -> Condition {
+    let (reason, message) = match &host.spec.reserved_for {
+        _ if host.is_unclaimable() => (reasons::UNCLAIMABLE, "No machine may claim it; it can be deleted".into()),
+        Some(cluster) => (reasons::RESERVED, format!("Only Cluster {cluster} may claim it")),
+        None => (reasons::AVAILABLE, String::new()),
+    };
+    Condition::new(READY, true, reason).with_message(message)
 }
 
 fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Result<&Marker, &Error>) {
@@ -100,7 +115,7 @@ fn releasing(
         return;
     }
     if let Err(error) = marker {
-        let cause = format!("{error}. It has yet to be cleaned; if the server is gone for good, remove its spec.claim");
+        let cause = unreached(host, error);
         return problem(plan, HostState::Quarantined, error.reason(), &cause);
     }
     if let Some(failed) = &snapshot.failed_cleaning
@@ -111,7 +126,7 @@ fn releasing(
                 let cause = format!("cleaning failed: {cause}. Put that right on the host; cleaning is retried");
                 problem(plan, HostState::Quarantined, reasons::CLEANING_FAILED, &cause);
             }
-            _ => problem(plan, HostState::Quarantined, error.reason(), &error.to_string()),
+            _ => problem(plan, HostState::Quarantined, error.reason(), &unreached(host, error)),
         }
         if failed.due > now {
             return plan.wake(failed.due);
@@ -138,25 +153,17 @@ fn releasing(
     plan.wake(now);
 }
 
+fn unreached(host: &SSHHost, error: &Error) -> String {
+    let name = host.name();
+    format!("{error}. It has yet to be cleaned; if the server is gone for good, run `rudderpost host forget {name}`")
+}
+
 /// What is on the host that is not ours, as a reason and a cause.
 fn intruder(marker: &Marker) -> Option<(&'static str, String)> {
-    match marker {
-        Marker::Occupied { evidence } => Some((
-            reasons::FOREIGN_KUBERNETES,
-            format!(
-                "it carries a Kubernetes that Rudderpost did not put there ({evidence}), so it is neither used nor \
-                 wiped. If nobody needs that, remove it yourself"
-            ),
-        )),
-        Marker::Foreign { holder } => Some((
-            reasons::FOREIGN_MARKER,
-            format!(
-                "its marker /var/lib/rudderpost/claim belongs to {holder}, so it is neither used nor wiped. Check \
-                 whether another SSHHost or management cluster has the same server"
-            ),
-        )),
-        Marker::Clean | Marker::Released | Marker::Ours(_) => None,
-    }
+    let found = preflight::intruder(marker)?;
+    let is_marked = matches!(marker, Marker::Foreign { .. });
+    let reason = if is_marked { reasons::FOREIGN_MARKER } else { reasons::FOREIGN_KUBERNETES };
+    Some((reason, format!("{}. {}", found.message, found.fix)))
 }
 
 fn report(plan: &mut HostPlan, state: HostState, ready: Condition) {

@@ -16,7 +16,15 @@ fn snapshot(host: Arc<SSHHost>, reading: Reading) -> Snapshot {
     let credentials =
         Secrets { current: Some(fixtures::credentials("key", host.spec.claim.is_some())), unused: vec![] };
     let holder = Some(claimant(true));
-    Snapshot { host, credentials, holder, contact: Contact::Read(reading), failed_cleaning: None, means: None }
+    Snapshot {
+        host,
+        credentials,
+        holder,
+        contact: Contact::Read(reading),
+        peers: vec![],
+        failed_cleaning: None,
+        means: None,
+    }
 }
 
 fn ours() -> Reading {
@@ -125,5 +133,31 @@ fn a_host_that_cannot_go_names_the_way_out() {
     let advice = |snapshot: Snapshot| Hosts::plan(&snapshot, NOW).outcome.blocker().unwrap().message.clone();
     let in_use = deleted(claimed(host(1), CLAIM, Held), SignedDuration::ZERO);
     assert!(advice(snapshot(in_use, ours())).contains("once SSHMachine m has let it go"));
-    assert!(advice(snapshot(cleaning(), no_answer())).ends_with("remove its spec.claim"));
+    assert!(advice(snapshot(cleaning(), no_answer())).ends_with("run `rudderpost host forget h1`"));
+}
+
+#[test]
+fn a_preflight_error_keeps_a_host_out_of_the_pool_until_it_is_waived_and_never_disturbs_a_claimed_one() {
+    let unfit = |marker| {
+        let mut reading = reading(marker);
+        reading.result.as_mut().unwrap().facts.memory_mib = Some(64);
+        reading
+    };
+    assert_shows(&snapshot(host(1), unfit(Marker::Clean)), Checking, reasons::PREFLIGHT_FAILED);
+    let waived = edit(host(1), |host| host.spec.waived_checks = vec![Check::Memory]);
+    assert_shows(&snapshot(waived, unfit(Marker::Clean)), Available, reasons::AVAILABLE);
+
+    let in_use = snapshot(claimed(host(1), CLAIM, Held), unfit(Marker::Ours(Run::Succeeded)));
+    assert_shows(&in_use, Claimed, reasons::CLAIMED);
+    assert_eq!(Hosts::plan(&in_use, NOW).object.findings()[0].check, Check::Memory);
+    assert!(cleans(&snapshot(cleaning(), unfit(Marker::Ours(Run::Succeeded))), NOW));
+}
+
+#[test]
+fn says_who_may_claim_it() {
+    let reserved = edit(host(1), |host| host.spec.reserved_for = Some("c".into()));
+    assert_shows(&snapshot(reserved.clone(), reading(Marker::Clean)), Available, reasons::RESERVED);
+    let retired = edit(reserved, |host| host.spec.unclaimable = Some(true));
+    assert_shows(&snapshot(retired.clone(), reading(Marker::Clean)), Available, reasons::UNCLAIMABLE);
+    assert_shows(&snapshot(claimed(retired, CLAIM, Held), ours()), Claimed, reasons::CLAIMED);
 }

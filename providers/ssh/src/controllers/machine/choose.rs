@@ -4,12 +4,14 @@ use kube::ResourceExt;
 use kube::core::SelectorExt;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
+use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::Blocker;
 
 use super::Snapshot;
 use crate::api::{ClaimPhase, HostState, SSHHost, reasons};
 use crate::controllers::endpoint;
+use crate::host::{Inspection, Marker};
+use crate::preflight;
 
 /// How many hosts' problems a message spells out.
 const SHOWN: usize = 3;
@@ -19,21 +21,51 @@ pub fn is_free(host: &SSHHost) -> bool {
     host.spec.claim.is_none() && is_offered(host) && is_checked(host) && host.state() == HostState::Available
 }
 
+/// Whether the host is free, and this machine is one that may have it.
+pub fn may_claim(snapshot: &Snapshot, host: &SSHHost) -> bool {
+    let is_fit = !host.findings().iter().any(|found| found.severity.blocks(snapshot.is_control_plane()));
+    is_free(host) && is_fit && withheld(snapshot, host).is_none()
+}
+
+/// Whether the host, as it is now, is clean and fit for this machine. Its status may be minutes old.
+pub fn passes(snapshot: &Snapshot, host: &SSHHost, inspection: &Inspection) -> bool {
+    let findings = preflight::findings(host, inspection, &[]);
+    inspection.marker == Marker::Clean && preflight::objections(&findings, snapshot.is_control_plane()).is_none()
+}
+
 fn is_offered(host: &SSHHost) -> bool {
-    !host.is_deleting() && !host.has_paused_annotation()
+    !host.is_deleting() && !host.has_paused_annotation() && !host.is_unclaimable()
+}
+
+/// If the user keeps the host from this machine: its standing, and the field that says so.
+fn withheld(snapshot: &Snapshot, host: &SSHHost) -> Option<(&'static str, &'static str)> {
+    let own = snapshot.cluster.as_ref().map(|cluster| cluster.name());
+    match host.spec.reserved_for.as_deref() {
+        _ if host.is_unclaimable() => Some(("unclaimable", "spec.unclaimable")),
+        Some(cluster) if Some(cluster) != own => Some(("reserved for another cluster", "spec.reservedFor")),
+        _ => None,
+    }
 }
 
 fn is_checked(host: &SSHHost) -> bool {
     host.condition(READY).is_some_and(|ready| ready.observed_generation == host.metadata.generation)
 }
 
-/// What keeps a host out of the pool that no machine is using.
-fn problem(host: &SSHHost) -> Option<&Condition> {
+/// What is wrong with a host that this machine could otherwise have, as a reason and a message.
+fn problem<'a>(snapshot: &Snapshot, host: &'a SSHHost) -> Option<(&'a str, String)> {
+    if withheld(snapshot, host).is_some() {
+        return None;
+    }
+    if is_free(host) {
+        let cause = preflight::objections(host.findings(), snapshot.is_control_plane())?;
+        return Some((reasons::PREFLIGHT_FAILED, format!("SSHHost {}: {cause}", host.name())));
+    }
     let idle = match &host.spec.claim {
         None => is_offered(host),
         Some(claim) => claim.phase == ClaimPhase::Releasing && host.state() == HostState::Quarantined,
     };
-    host.condition(READY).filter(|ready| idle && ready.is_false() && ready.reason != reasons::CLEANING_HOST)
+    let ready = host.condition(READY).filter(|ready| idle && ready.is_false())?;
+    (ready.reason != reasons::CLEANING_HOST).then(|| (ready.reason.as_str(), ready.message.clone()))
 }
 
 pub fn choose<'a>(snapshot: &'a Snapshot, machine: &Machine, cluster: &Cluster) -> Result<&'a SSHHost, Blocker> {
@@ -47,9 +79,9 @@ pub fn choose<'a>(snapshot: &'a Snapshot, machine: &Machine, cluster: &Cluster) 
 
     if let Some(endpoint) = endpoint::of(cluster).filter(|_| snapshot.is_control_plane()) {
         let at_endpoint: Vec<_> = all().filter(|host| endpoint::is_at(endpoint, host)).collect();
-        let fitting = at_endpoint.iter().find(|host| is_free(host) && selector.matches(host.labels()));
+        let fitting = at_endpoint.iter().find(|host| may_claim(snapshot, host) && selector.matches(host.labels()));
         if let Some(host) = fitting.or(at_endpoint.first()) {
-            let Some((reason, cause)) = unfit_for_endpoint(host, selector.matches(host.labels()), cluster) else {
+            let Some((reason, cause)) = unfit_for_endpoint(snapshot, host, selector.matches(host.labels())) else {
                 return Ok(host);
             };
             return Err(blocked(
@@ -67,28 +99,31 @@ pub fn choose<'a>(snapshot: &'a Snapshot, machine: &Machine, cluster: &Cluster) 
         |host: &SSHHost, domain: Option<&String>| domain.is_none() || host.spec.failure_domain.as_ref() == domain;
     let matching = all().filter(|host| selector.matches(host.labels()) && in_domain(host, required_domain));
     let is_endpoint = |host: &&SSHHost| snapshot.pool.endpoints.iter().any(|endpoint| endpoint::is_at(endpoint, host));
-    let (reserved, usable): (Vec<_>, Vec<_>) = matching.partition(is_endpoint);
+    let (endpoints, usable): (Vec<_>, Vec<_>) = matching.partition(is_endpoint);
 
     // Machines that appear together rank the hosts differently, and so seldom race for one.
-    let rank =
-        |host: &&&SSHHost| (!in_domain(host, domain), labels::fnv1a(format!("{}/{name}", host.name()).as_bytes()));
-    if let Some(host) = usable.iter().filter(|host| is_free(host)).min_by_key(rank) {
+    let rank = |host: &&&SSHHost| {
+        let lot = labels::fnv1a(format!("{}/{name}", host.name()).as_bytes());
+        (!in_domain(host, domain), host.spec.reserved_for.is_none(), lot)
+    };
+    if let Some(host) = usable.iter().filter(|host| may_claim(snapshot, host)).min_by_key(rank) {
         return Ok(host);
     }
 
     let labelled = if selector.selects_all() { String::new() } else { format!(" with {selector}") };
     let placed = required_domain.map(|domain| format!(" in failure domain {domain}")).unwrap_or_default();
-    let (reason, cause) = shortage(&usable, reserved.len(), &format!("{labelled}{placed}"));
+    let (reason, cause) = shortage(snapshot, &usable, endpoints.len(), &format!("{labelled}{placed}"));
     Err(blocked(reason, cause))
 }
 
-fn unfit_for_endpoint<'a>(host: &'a SSHHost, matches: bool, cluster: &Cluster) -> Option<(&'a str, String)> {
+fn unfit_for_endpoint<'a>(snapshot: &Snapshot, host: &'a SSHHost, matches: bool) -> Option<(&'a str, String)> {
     let unavailable = |cause| Some((reasons::ENDPOINT_HOST_UNAVAILABLE, cause));
-    match (&host.spec.claim, problem(host)) {
+    let is_ours = |cluster: &str| snapshot.cluster.as_ref().is_some_and(|own| own.name() == cluster);
+    match (&host.spec.claim, problem(snapshot, host)) {
         _ if !matches => unavailable(", which does not match hostSelector. Change that host's labels".into()),
-        _ if is_free(host) => None,
-        (_, Some(problem)) => Some((&problem.reason, format!(". {}", problem.message))),
-        (Some(claim), _) if claim.phase == ClaimPhase::Held && claim.cluster == cluster.name() => unavailable(format!(
+        _ if may_claim(snapshot, host) => None,
+        (_, Some((reason, message))) => Some((reason, format!(". {message}"))),
+        (Some(claim), _) if claim.phase == ClaimPhase::Held && is_ours(&claim.cluster) => unavailable(format!(
             ", which SSHMachine {} holds. Such a cluster has room for one control-plane Machine; to scale or surge it, \
              create it with a load balancer as its endpoint",
             claim.machine
@@ -96,41 +131,47 @@ fn unfit_for_endpoint<'a>(host: &'a SSHHost, matches: bool, cluster: &Cluster) -
         (Some(claim), _) if claim.phase == ClaimPhase::Held => {
             unavailable(format!(", which Cluster {} holds. Delete its Machine, or use another endpoint", claim.cluster))
         }
-        _ => unavailable(format!(", which is {}", standing(host))),
+        _ => {
+            let fix = withheld(snapshot, host).map(|(_, field)| format!(". Clear its {field}")).unwrap_or_default();
+            unavailable(format!(", which is {}{fix}", standing(snapshot, host)))
+        }
     }
 }
 
-fn standing(host: &SSHHost) -> &'static str {
-    match &host.spec.claim {
-        Some(claim) if claim.phase == ClaimPhase::Held => "claimed",
-        _ if problem(host).is_some() => "out of order",
-        Some(_) => "being cleaned",
-        None if host.is_deleting() => "being deleted",
-        None if host.has_paused_annotation() => "paused",
-        None => "being checked",
+fn standing(snapshot: &Snapshot, host: &SSHHost) -> &'static str {
+    match (&host.spec.claim, withheld(snapshot, host)) {
+        (Some(claim), _) if claim.phase == ClaimPhase::Held => "claimed",
+        (_, Some((standing, _))) => standing,
+        _ if is_free(host) => "unfit for a control plane",
+        _ if problem(snapshot, host).is_some() => "out of order",
+        (Some(_), _) => "being cleaned",
+        _ if host.is_deleting() => "being deleted",
+        _ if host.has_paused_annotation() => "paused",
+        _ => "being checked",
     }
 }
 
 /// The first host's problem gives the reason: repairing that host is the nearest fix.
-fn shortage<'a>(usable: &[&'a SSHHost], reserved: usize, wanted: &str) -> (&'a str, String) {
+fn shortage<'a>(snapshot: &Snapshot, usable: &[&'a SSHHost], endpoints: usize, wanted: &str) -> (&'a str, String) {
     let add = "Add a host with `rudderpost host add`";
-    if usable.is_empty() && reserved == 0 {
+    if usable.is_empty() && endpoints == 0 {
         return (reasons::NO_HOST_AVAILABLE, format!("there is no SSHHost{wanted}. {add}"));
     }
-    let mut counts = std::collections::BTreeMap::from([("kept for a control plane's endpoint", reserved)]);
+    let mut counts = std::collections::BTreeMap::from([("kept for a control plane's endpoint", endpoints)]);
     for host in usable {
-        *counts.entry(standing(host)).or_default() += 1;
+        *counts.entry(standing(snapshot, host)).or_default() += 1;
     }
     let counts: Vec<_> =
         counts.iter().filter(|(_, count)| **count > 0).map(|(what, count)| format!("{count} {what}")).collect();
     let summary = format!("no SSHHost{wanted} is available ({})", counts.join(", "));
 
-    let problems: Vec<_> = usable.iter().filter_map(|host| problem(host)).take(SHOWN).collect();
-    match problems.first() {
-        None => (reasons::NO_HOST_AVAILABLE, format!("{summary}. {add}")),
-        Some(first) => {
-            let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
-            (&first.reason, format!("{summary}. {}", messages.join(". ")))
-        }
-    }
+    let problems: Vec<_> = usable.iter().filter_map(|host| problem(snapshot, host)).take(SHOWN).collect();
+    let Some((reason, _)) = problems.first() else {
+        let mut idle = usable.iter().filter(|host| host.spec.claim.is_none());
+        let spare = idle.find_map(|host| Some((host.name(), withheld(snapshot, host)?.1)));
+        let or = spare.map(|(name, field)| format!(", or clear {field} of SSHHost {name}")).unwrap_or_default();
+        return (reasons::NO_HOST_AVAILABLE, format!("{summary}. {add}{or}"));
+    };
+    let messages: Vec<_> = problems.iter().map(|(_, message)| message.as_str()).collect();
+    (reason, format!("{summary}. {}", messages.join(". ")))
 }

@@ -1,6 +1,6 @@
 //! Gives the host back. The SSHHost's controller cleans it, and goes on trying after the machine is gone.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rudderpost_api::annotations::{PAUSED, PRE_TERMINATE_HOOK_PREFIX};
 use rudderpost_api::condition::{DELETING, READY};
 use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
@@ -10,9 +10,6 @@ use rudderpost_runtime::Change;
 use super::plan::{MachinePlan, wait};
 use super::{Action, Snapshot};
 use crate::api::{ClaimPhase, HostState, MachineClaim, SSHHost, reasons};
-
-/// How long a deletion waits for its host to be clean. It outlasts the slowest cleaning and an ordinary reboot.
-pub const DEADLINE: SignedDuration = SignedDuration::from_mins(5);
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let object = &snapshot.object;
@@ -43,7 +40,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
             .as_ref()
             .is_some_and(|cluster| !cluster.control_plane_initialized() && !cluster.is_deleting());
     if let Some(deleted) = object.metadata.deletion_timestamp.as_ref().filter(|_| !may_be_initialising) {
-        let deadline = deleted.0 + DEADLINE;
+        let deadline = deleted.0 + host.release_timeout();
         if now < deadline {
             plan.wake(deadline);
         } else if host.state() == HostState::Quarantined {
@@ -53,12 +50,11 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     }
     match host.condition(READY).filter(|_| host.state() == HostState::Quarantined) {
         Some(problem) if may_be_initialising => {
-            let advice = "It may be running kubeadm init, so the machine stays until the host is clean. If the server \
-                          is off for good, remove spec.claim from the SSHHost";
+            let advice = "It may be running kubeadm init, so the machine stays until the host is clean or forgotten";
             wait(plan, &problem.reason, format!("{}. {advice}", problem.message));
         }
         Some(problem) => {
-            let limit = format!("The machine goes without it {} minutes after its deletion", DEADLINE.as_mins());
+            let limit = format!("The machine goes without it {:#} after its deletion", host.release_timeout());
             wait(plan, &problem.reason, format!("{}. {limit}", problem.message));
         }
         None if host.has_paused_annotation() => {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::plan::MachinePlan;
 use super::*;
 use crate::api::ClaimPhase::{Held, Releasing};
-use crate::api::{HELD_CREDENTIALS, HostState, NODE_LINKED, reasons};
+use crate::api::{Check, Finding, HELD_CREDENTIALS, HostState, NODE_LINKED, Severity, reasons};
 use crate::controllers::fixtures::*;
 use crate::host::{Marker, Run};
 
@@ -98,6 +98,47 @@ fn reports_the_problem_of_the_host_that_it_could_have_had() {
     let snapshot = choosing("lb", [claimed(host(1), "other", Held), broken]);
     assert_eq!(step(&snapshot), reasons::AUTHENTICATION_FAILED);
     assert!(message(&snapshot).ends_with("how to fix it"));
+}
+
+#[test]
+fn a_reserved_host_goes_to_its_cluster_first_and_to_no_other() {
+    let reserved = |number, cluster: &str| edit(host(number), |host| host.spec.reserved_for = Some(cluster.into()));
+    for number in 1..=3 {
+        assert_eq!(step(&choosing("lb", [host(4), reserved(number, "c"), host(5)])), format!("choose h{number}"));
+    }
+    let broken = troubled(reserved(1, "other"), HostState::Checking, reasons::SUDO_FAILED);
+    let retired = edit(reserved(2, "c"), |host| host.spec.unclaimable = Some(true));
+    let snapshot = choosing("lb", [broken, retired.clone(), reserved(3, "other")]);
+    assert_eq!(step(&snapshot), reasons::NO_HOST_AVAILABLE);
+    let expected = "(2 reserved for another cluster, 1 unclaimable). Add a host with `rudderpost host add`, or clear \
+                    spec.reservedFor of SSHHost h1";
+    assert!(message(&snapshot).ends_with(expected), "{}", message(&snapshot));
+    let pinned = control_plane(choosing("192.0.2.2", [retired]));
+    assert!(message(&pinned).ends_with("which is unclaimable. Clear its spec.unclaimable"));
+}
+
+#[test]
+fn a_host_that_is_too_small_for_a_control_plane_says_so_and_still_serves_a_worker() {
+    let finding = Finding { check: Check::CPU, severity: Severity::ControlPlaneError, ..Default::default() };
+    let small = edit(host(1), |host| host.status.get_or_insert_default().findings = vec![finding]);
+    assert_eq!(step(&choosing("lb", [small.clone()])), "choose h1");
+    for endpoint in ["lb", "192.0.2.1"] {
+        let snapshot = control_plane(choosing(endpoint, [small.clone()]));
+        assert_eq!(step(&snapshot), reasons::PREFLIGHT_FAILED);
+        assert!(message(&snapshot).contains("SSHHost h1: CPU: "));
+    }
+}
+
+#[test]
+fn a_host_that_was_reserved_or_became_unfit_since_the_choice_is_not_claimed() {
+    let chosen = |host| Snapshot { host: Some(host), ..holding(false, Marker::Clean) };
+    let plan = plan(&chosen(edit(host(1), |host| host.spec.reserved_for = Some("other".into()))));
+    assert!(plan.actions.is_empty() && plan.object.spec.claim.is_none());
+
+    let mut shrunk = chosen(host(1));
+    shrunk.reading.as_mut().unwrap().result.as_mut().unwrap().facts.cpus = Some(1);
+    assert_eq!(step(&shrunk), "set Held");
+    assert_eq!(step(&control_plane(shrunk)), reasons::CLAIMING_HOST);
 }
 
 #[test]
@@ -276,11 +317,15 @@ fn deletion_releases_only_its_own_claim() {
 #[test]
 fn deletion_leaves_a_dead_host_behind_unless_it_may_be_running_kubeadm_init() {
     let dead = || Some(troubled(claimed(host(1), CLAIM, Releasing), HostState::Quarantined, reasons::HOST_UNREACHABLE));
+    let deadline = SignedDuration::from_mins(5);
+    let impatient = dead().map(|host| edit(host, |host| host.spec.release_timeout_seconds = Some(10)));
+    assert!(message(&deleting(impatient.clone(), SignedDuration::from_secs(9))).ends_with("10s after its deletion"));
+    assert!(plan(&deleting(impatient, SignedDuration::from_secs(10))).release);
     let waiting = plan(&deleting(dead(), SignedDuration::ZERO));
-    assert_eq!((waiting.release, waiting.wake_at), (false, Some(NOW + release::DEADLINE)));
-    assert!(plan(&deleting(dead(), release::DEADLINE)).release);
-    assert!(!plan(&control_plane(deleting(dead(), release::DEADLINE))).release);
-    assert!(!plan(&deleting(Some(claimed(host(1), CLAIM, Held)), release::DEADLINE)).release);
+    assert_eq!((waiting.release, waiting.wake_at), (false, Some(NOW + deadline)));
+    assert!(plan(&deleting(dead(), deadline)).release);
+    assert!(!plan(&control_plane(deleting(dead(), deadline))).release);
+    assert!(!plan(&deleting(Some(claimed(host(1), CLAIM, Held)), deadline)).release);
 }
 
 #[test]

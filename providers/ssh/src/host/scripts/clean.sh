@@ -2,13 +2,27 @@
 # main SSH_CONNECTION CLAIM: undoes the claim's work, proves the host clean, and removes the marker last.
 # docs/hosts.md lists all that it removes.
 
+stop_unit() {
+  systemctl stop "$1" 2>/dev/null || true
+  ! systemctl --quiet is-active "$1" || refuse "$1 does not stop"
+}
+
+stop_keepalived() {
+  keepalived_is_ours || return 0
+  grep -qx enabled "$BASELINE/keepalived.unit" || systemctl --quiet disable keepalived.service 2>/dev/null || true
+  stop_unit keepalived.service
+}
+
+# A host that is back from the dead may be taking the virtual IP from a living control plane, so that ends first.
 stop_services() {
+  stop_keepalived
   systemctl stop "$UNIT" 2>/dev/null || true
   unit_is=$(unit_state)
   [ "$unit_is" = stopped ] || refuse "$UNIT does not stop"
   rm -f "$RUNTIME/bootstrap.sh"
-  systemctl stop kubelet.service 2>/dev/null || true
-  ! systemctl --quiet is-active kubelet.service || refuse "kubelet.service does not stop"
+  # The run may have started it again.
+  stop_keepalived
+  stop_unit kubelet.service
 }
 
 # signal_pods SIGNAL: succeeds once no Pod has a process left, and fails after ten seconds.
@@ -31,17 +45,26 @@ decode_target() {
   esac
 }
 
-# Prints the targets that stand in the way: every mount below a folder to empty, and one on the folder itself unless
-# it was there, empty, when the host was claimed.
+# The folders in which cleaning deletes.
+guarded_dirs() {
+  cat "$BASELINE/dirs" "$BASELINE"/*.path 2>/dev/null || true
+  readlink -m "$STATE"
+}
+
+# Prints the targets that stand in the way: every mount below such a folder, and one on the folder itself unless
+# it was there when the host was claimed.
 blocking_mounts() {
+  guarded=$(guarded_dirs)
   list_mounts | while read -r target rest; do
     decode_target "$target"
     while IFS= read -r dir; do
       case $path in
         "$dir"/*) printf '%s\n' "$target" ;;
-        "$dir") grep -qxF "$target $rest" "$STATE/baseline/mounts" || printf '%s\n' "$target" ;;
+        "$dir") grep -qxF "$target $rest" "$BASELINE/mounts" || printf '%s\n' "$target" ;;
       esac
-    done <"$STATE/baseline/dirs"
+    done <<END
+$guarded
+END
   done
 }
 
@@ -54,54 +77,76 @@ unmount() {
       timeout 15 umount --no-canonicalize "$path" 2>/dev/null || true
     done
   done
+}
+
+refuse_if_mounted() {
   left=$(blocking_mounts)
   [ -n "$left" ] || return 0
   decode_target "$(printf '%s\n' "$left" | head -n 1)"
   refuse "$path is still mounted"
 }
 
-# A folder that has become a link since the claim leads to data that nobody has checked.
+# Whether files may be deleted in a folder. One that has become a link since the claim leads to data that nobody
+# has checked, and `rm --one-file-system` does not stop at a bind mount from the same disk.
+is_safe() {
+  [ "$(readlink -m "$1")" = "$1" ] || return 1
+  blocking_mounts | while read -r target; do
+    decode_target "$target"
+    case $path in "$1" | "$1"/*) exit 1 ;; esac
+  done
+}
+
 empty_dirs() {
   while IFS= read -r dir; do
-    if [ -d "$dir" ] && [ "$(readlink -m "$dir")" = "$dir" ]; then
+    if [ -d "$dir" ] && is_safe "$dir"; then
       find "$dir" -mindepth 1 -maxdepth 1 ! -name lost+found ! -name .kubelet-keep \
         -exec rm -rf --one-file-system {} +
     fi
-  done <"$STATE/baseline/dirs"
+  done <"$BASELINE/dirs"
 }
 
 # kubeadm speaks to any container runtime. It also empties the same folders with less care, so it runs only once
 # they are proven empty. Stopped containers that it leaves do no harm: the next kubelet collects them.
 remove_containers() {
   for dir in $KUBERNETES_DIRS; do
-    grep -qxF "$(readlink -m "$dir")" "$STATE/baseline/dirs" || return 0
+    grep -qxF "$(readlink -m "$dir")" "$BASELINE/dirs" || return 0
   done
   timeout 60 kubeadm reset phase cleanup-node >/dev/null 2>&1 || true
 }
 
-restore_cni_config() {
-  [ -d /etc/cni/net.d ] || return 0
-  for file in /etc/cni/net.d/*; do
-    [ -d "$file" ] || [ -e "$STATE/baseline/cni/${file##*/}" ] || [ -L "$STATE/baseline/cni/${file##*/}" ] ||
-      rm -f "$file"
-  done
-  for file in "$STATE"/baseline/cni/*; do
-    [ ! -e "$file" ] || [ -e "/etc/cni/net.d/${file##*/}" ] || cp -a "$file" /etc/cni/net.d/
+# restore_folder NAME: makes a folder of settings what it was at the claim.
+restore_folder() {
+  [ -s "$BASELINE/$1.path" ] || return 0
+  dir=$(cat "$BASELINE/$1.path")
+  is_safe "$dir" || return 0
+  # shellcheck disable=SC2016
+  [ ! -d "$dir" ] || (cd "$dir" && find . -mindepth 1 -depth -exec sh -c \
+    'for entry; do [ -e "$0/$entry" ] || [ -L "$0/$entry" ] || rm -rf --one-file-system "$entry"; done' \
+    "$BASELINE/$1" {} +)
+  [ ! -d "$BASELINE/$1" ] || cp -a --remove-destination --no-target-directory "$BASELINE/$1" "$dir"
+}
+
+# kubeadm tells users to copy the administrator's key to their home. One on another disk may serve other hosts.
+remove_kubeconfig_copies() {
+  [ -f /etc/kubernetes/admin.conf ] || return 0
+  for file in /root/.kube/config /home/*/.kube/config; do
+    if [ -f "$file" ] && [ "$(readlink -m "$file")" = "$file" ] && [ "$(findmnt -no TARGET -T "$file")" = / ] &&
+      [ "$(sha256sum <"$file")" = "$(sha256sum </etc/kubernetes/admin.conf)" ]; then
+      rm "$file"
+    fi
   done
 }
 
-# Removes the KUBE- chains and the jumps to them, and leaves every other rule as it is.
-remove_proxy_rules() {
-  # First, because one of the chains guards the loopback addresses that this setting opens.
-  cat "$STATE/baseline/route_localnet" >/proc/sys/net/ipv4/conf/all/route_localnet || return 0
-  for tables in iptables ip6tables; do
-    "$tables-save" | awk '
-      /^\*/ { print; count = 0 }
-      /^:KUBE-/ { print; chains[count++] = substr($1, 2) }
-      /^-A / && $2 !~ /^KUBE-/ && / -[jg] KUBE-[^ ]* *$/ { sub(/^-A/, "-D"); print }
-      /^COMMIT/ { for (i = 0; i < count; i++) print "-X " chains[i]; print }' | "$tables-restore" --noflush || true
-  done
-  for family in ip ip6; do nft delete table "$family" kube-proxy || true; done
+verify() {
+  found=$(find_kubernetes)
+  [ -z "$found" ] || refuse "$found"
+  while IFS= read -r dir; do
+    if [ ! -d "$dir" ] || ! is_safe "$dir"; then continue; fi
+    found=$(first_file "$dir")
+    [ -z "$found" ] || refuse "$found exists"
+  done <"$BASELINE/dirs"
+  found=$(find_cluster_network 2>/dev/null)
+  [ -z "$found" ] || refuse "$found cannot be removed"
 }
 
 main() {
@@ -109,29 +154,40 @@ main() {
   mkdir -p "$RUNTIME/released"
   : >"$RUNTIME/released/$2"
   if ! marked_by "$2"; then return; fi
-  if [ ! -s "$STATE/baseline/dirs" ] || [ ! -s "$STATE/baseline/mounts" ]; then
-    refuse "$STATE/baseline is missing, so it is not known what is safe to remove"
+  if [ ! -s "$BASELINE/dirs" ] || [ ! -s "$BASELINE/mounts" ]; then
+    refuse "$BASELINE is missing, so it is not known what is safe to remove"
   fi
 
   stop_services
   signal_pods TERM || signal_pods KILL || refuse "a Pod's process does not end: $(pod_processes | head -n 1)"
+  remove_virtual_ips "$1" 2>/dev/null
+  remove_routes 2>/dev/null || true
+  clear_data_disks
+  # A busy mount holds up only its own folder, so that keys and etcd's data do not wait for it.
   unmount
+  remove_kubeconfig_copies
+  restore_folder keepalived
   empty_dirs
+  refuse_if_mounted
   found=$(find_kubernetes)
   [ -z "$found" ] || refuse "$found"
 
   remove_containers
   undo_installation
   undo_cloud_config
-  restore_cni_config
-  remove_proxy_rules 2>/dev/null
-  found=$(find_kubernetes)
-  [ -z "$found" ] || refuse "$found"
+  remove_cluster_network 2>/dev/null || true
+  # The CNI's plugins write to its folders as the containers go.
+  unmount
+  refuse_if_mounted
+  restore_folder cni
+  empty_dirs
+  verify
 
-  # After a power cut, no file may come back on a host that has lost its marker.
-  for dir in $KUBERNETES_DIRS; do [ ! -d "$dir" ] || sync "$dir"; done
+  # The log may hold tokens, and after a power cut no file may come back on a host that has lost its marker.
+  rm -rf --one-file-system "$STATE/files" "$RUN/log"
+  guarded_dirs | while IFS= read -r dir; do [ ! -d "$dir" ] || sync "$dir" 2>/dev/null || true; done
   rm "$STATE/claim"
   sync "$STATE"
-  rm -rf --one-file-system "$STATE/runs" "$STATE/baseline"
+  find -H "$STATE" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf --one-file-system {} +
   rmdir "$STATE" 2>/dev/null || true
 }

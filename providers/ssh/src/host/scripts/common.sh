@@ -6,6 +6,8 @@ export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 cd /
 
 STATE=/var/lib/rudderpost
+# shellcheck disable=SC2034
+BASELINE=$STATE/baseline
 RUNTIME=/run/rudderpost
 RUN=$STATE/runs/bootstrap
 UNIT=rudderpost-bootstrap.service

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# main SSH_CONNECTION CLAIM: reports the host's facts, its marker and its run. Changes nothing.
+# main SSH_CONNECTION CLAIM [survey]: reports the host's facts, its marker and its run. Changes nothing.
+# A host with a marker is surveyed only on request, because a run is followed by inspecting it twice a second.
 
 # The address that this connection arrived at; through a local tunnel, the one that the default route leaves from.
 own_address() {
@@ -14,10 +15,12 @@ own_address() {
 }
 
 main() {
-  [ -d /run/systemd/system ] || refuse "the host does not run systemd"
+  [ -d /run/systemd/system ] || refuse "the host does not run systemd; install a distribution that does"
+  missing=
   for tool in awk base64 find flock grep sed systemd-run tac timeout umount; do
-    command -v "$tool" >/dev/null || refuse "$tool is not installed"
+    command -v "$tool" >/dev/null || missing="$missing $tool"
   done
+  [ -z "$missing" ] || refuse "it lacks programs that every operation needs; install them:$missing"
   [ -s /etc/machine-id ] || refuse "/etc/machine-id is empty; run systemd-machine-id-setup"
 
   printf '@hostname %s\n@architecture %s\n' "$(uname -n)" "$(uname -m)"
@@ -25,6 +28,9 @@ main() {
   printf '@address %s\n' "$(own_address "$1" 2>/dev/null)"
   sed -n 's/^PRETTY_NAME=/@os /p' /etc/os-release || true
   echo
+  say kernel "$(uname -r)"
+  say_capacity 2>/dev/null || true
+  if [ -n "${3-}" ] || ! has_marker; then survey 2>/dev/null || true; fi
 
   if marked_by "$2"; then
     say marker ours

@@ -1,18 +1,34 @@
 # shellcheck shell=sh
 # main SSH_CONNECTION CLAIM MACHINE CLUSTER: creates the marker, if the host is clean and has none.
 
+RUN_DIRS="/run/kubeadm /run/cluster-api /var/log/pods /var/log/containers"
+CNI_DIRS="/var/lib/cni /var/lib/calico /var/lib/cilium /var/lib/kube-router /var/lib/weave /var/log/calico
+  /run/antrea /run/calico /run/cilium /run/flannel /sys/fs/bpf/cilium"
+
+# copy_folder NAME FOLDER: keeps a copy for cleaning to put back, unless another file system is mounted inside.
+copy_folder() {
+  dir=$(readlink -m "$2")
+  ! grep -qF "$dir/" "$BASELINE/mounts" || return 0
+  [ ! -d "$dir" ] || cp -a "$dir" "$BASELINE/$1"
+  printf '%s\n' "$dir" >"$BASELINE/$1.path"
+}
+
 # Cleaning goes by this record of how the host was, so that it undoes only what came with the claim.
 record_baseline() {
-  rm -rf --one-file-system "$STATE/runs" "$STATE/baseline"
-  mkdir -p "$STATE/baseline/cni"
+  rm -rf --one-file-system "$STATE/runs" "$BASELINE"
+  mkdir -p "$BASELINE"
   # Only a folder without files may be emptied later, and only where it really is now.
-  for dir in $KUBERNETES_DIRS /run/kubeadm /run/cluster-api /var/log/pods /var/log/containers; do
+  for dir in $KUBERNETES_DIRS $RUN_DIRS $CNI_DIRS; do
     [ -n "$(first_file "$dir")" ] || readlink -m "$dir"
-  done >"$STATE/baseline/dirs"
-  list_mounts >"$STATE/baseline/mounts"
-  cat /proc/sys/net/ipv4/conf/all/route_localnet >"$STATE/baseline/route_localnet"
-  [ ! -d /etc/cni/net.d ] || cp -a /etc/cni/net.d/. "$STATE/baseline/cni/"
-  find "$STATE/baseline" \( -type f -o -type d \) -exec sync {} +
+  done >"$BASELINE/dirs"
+  list_mounts >"$BASELINE/mounts"
+  record_network 2>/dev/null
+  copy_folder cni /etc/cni/net.d
+  if ! systemctl --quiet is-active keepalived.service; then
+    systemctl is-enabled keepalived.service >"$BASELINE/keepalived.unit" 2>/dev/null || true
+    copy_folder keepalived /etc/keepalived
+  fi
+  find "$BASELINE" \( -type f -o -type d \) -exec sync {} +
 }
 
 main() {

@@ -1,0 +1,60 @@
+//! Processors, memory, disk and swap.
+
+use super::finding;
+use crate::api::Severity::{ControlPlaneError, Error, Warning};
+use crate::api::{Check, Facts, Finding};
+use crate::host::{Disk, Vitals};
+
+/// kubeadm's own limits.
+const CONTROL_PLANE_CPUS: i32 = 2;
+const CONTROL_PLANE_MIB: i64 = 1700;
+/// Admits a server of 512 MiB, of which the kernel keeps a part.
+const WORKER_MIB: i64 = 400;
+/// Room for the programs and a control plane's images.
+const NEEDED_GIB: i64 = 2;
+const ADVISED_GIB: i64 = 10;
+/// The kubelet's default for `imagefs.available`.
+const EVICTION_PERCENT: i64 = 15;
+
+pub fn cpus(facts: &Facts) -> Option<Finding> {
+    let cpus = facts.cpus.filter(|cpus| *cpus < CONTROL_PLANE_CPUS)?;
+    let message = format!("it has {cpus} CPU, and a control plane needs {CONTROL_PLANE_CPUS}");
+    Some(finding(Check::CPU, ControlPlaneError, message, "Add a CPU, or use it as a worker"))
+}
+
+pub fn memory(facts: &Facts) -> Option<Finding> {
+    let (severity, role, needed, fix) = match facts.memory_mib? {
+        ..WORKER_MIB => (Error, "a Node", WORKER_MIB, "Add memory"),
+        WORKER_MIB..CONTROL_PLANE_MIB => {
+            (ControlPlaneError, "a control plane", CONTROL_PLANE_MIB, "Add memory, or use it as a worker")
+        }
+        _ => return None,
+    };
+    Some(finding(Check::Memory, severity, format!("it has less than the {needed} MiB that {role} needs"), fix))
+}
+
+pub fn disk(vitals: &Vitals) -> Option<Finding> {
+    let judge = |disk: &Disk| {
+        let (severity, amount) = match disk.free_kib >> 20 {
+            ..NEEDED_GIB => (Error, format!("{NEEDED_GIB} GiB free")),
+            _ if disk.free_kib < disk.size_kib / 100 * EVICTION_PERCENT => {
+                (Warning, format!("{EVICTION_PERCENT}% free, where the kubelet begins to evict Pods"))
+            }
+            NEEDED_GIB..ADVISED_GIB => (Warning, format!("{ADVISED_GIB} GiB free")),
+            _ => return None,
+        };
+        let message = format!("the file system of {} has less than {amount}", disk.folder);
+        Some(finding(Check::Disk, severity, message, "Free some space, or mount a larger disk there"))
+    };
+    vitals.disks.iter().filter_map(judge).min_by_key(|finding| finding.severity)
+}
+
+pub fn swap(vitals: &Vitals) -> Option<Finding> {
+    if !vitals.swap.is_empty() {
+        let message = format!("swap is on ({}), and by default the kubelet refuses to start", vitals.swap.join(", "));
+        let fix = "Run `swapoff -a`, and remove it from /etc/fstab or mask its swap unit";
+        return Some(finding(Check::Swap, Error, message, fix));
+    }
+    let message = format!("/etc/fstab turns swap on at the next boot ({})", vitals.swap_at_boot.join(", "));
+    (!vitals.swap_at_boot.is_empty()).then(|| finding(Check::Swap, Warning, message, "Remove that line"))
+}
