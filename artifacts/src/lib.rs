@@ -2,23 +2,28 @@
 //!
 //! A [`Source`] is the official release sites, or a mirror: a URL or folder with a `manifest.json`.
 //! [`Source::find`] learns where a program is and what its SHA-256 sum must be; [`Artifact::install`] copies it.
-//! A file that does not match its sum never appears at the destination.
+//! A file that does not match its sum never appears at the destination. [`Bundle::build`] gathers programs, and
+//! images from registries, in a folder that is itself a mirror.
 
 mod artifact;
+mod bundle;
 mod cache;
 mod location;
 mod manifest;
 mod official;
 mod reference;
+mod registry;
 mod source;
 
 use std::path::{Path, PathBuf};
 
 pub use artifact::{Artifact, sha256_of};
+pub use bundle::{Bundle, ControlPlaneImages, Report};
 pub use official::Official;
 pub use reference::Reference;
+pub use registry::{Registries, RegistryMirror, default_auth_files};
 pub use semver::Version;
-pub use source::{HOST_PROGRAMS, Image, Source, Wanted};
+pub use source::{HOST_PROGRAMS, Image, Source, Wanted, this_architecture};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.
 pub const PARTIAL_PREFIX: &str = ".partial-";
@@ -54,6 +59,15 @@ pub enum Error {
     WrongSum { location: String, expected: String, found: String },
     #[error("cannot unpack {member} from {location}: {cause}")]
     BadArchive { location: String, member: String, cause: String },
+    #[error("cannot pull {image}: {cause}")]
+    Pull { image: String, cause: String },
+    #[error(
+        "cannot ask kubeadm v{version} for its images on this machine: {cause}. Run `kubeadm config images list \
+         --kubernetes-version v{version}` elsewhere, and give its output with --control-plane-images"
+    )]
+    NoImageList { version: Version, cause: String },
+    #[error("cannot build a bundle in {}: {cause}", .path.display())]
+    BadFolder { path: PathBuf, cause: &'static str },
     #[error("cannot write {}: {cause}", .path.display())]
     Unwritable { path: PathBuf, cause: std::io::Error },
 }

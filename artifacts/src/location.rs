@@ -45,12 +45,12 @@ impl Location {
     }
 
     pub async fn read_index(&self) -> Result<Vec<u8>, Error> {
-        let mut reader = self.open(MAX_INDEX_BYTES).await?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = reader.next().await? {
-            bytes.extend(chunk);
-        }
-        Ok(bytes)
+        self.open(MAX_INDEX_BYTES).await?.read_all().await
+    }
+
+    /// For a request that the caller has sent here itself.
+    pub fn reader(&self, response: reqwest::Response, limit: u64) -> Reader<'_> {
+        Reader { location: self, body: Body::Http(response), limit, read: 0 }
     }
 
     pub async fn open(&self, limit: u64) -> Result<Reader<'_>, Error> {
@@ -81,19 +81,24 @@ impl Location {
     }
 
     pub fn unreadable(&self, error: &dyn std::error::Error) -> Error {
-        let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        Error::Unreadable { location: self.to_string(), cause: innermost.to_string() }
+        Error::Unreadable { location: self.to_string(), cause: innermost(error) }
     }
 }
 
-async fn get(url: &Url) -> reqwest::Result<reqwest::Response> {
-    let client = reqwest::Client::builder()
+pub(crate) fn innermost(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+pub(crate) fn client_builder() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
         .user_agent(concat!("rudderpost/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(READ_TIMEOUT)
-        // A redirect to plain HTTP would let the network replace a file and its sum together.
-        .https_only(url.scheme() == "https")
-        .build()?;
+}
+
+async fn get(url: &Url) -> reqwest::Result<reqwest::Response> {
+    // A redirect to plain HTTP would let the network replace a file and its sum together.
+    let client = client_builder().https_only(url.scheme() == "https").build()?;
     client.get(url.clone()).send().await?.error_for_status()
 }
 
@@ -110,6 +115,14 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    pub async fn read_all(mut self) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.next().await? {
+            bytes.extend(chunk);
+        }
+        Ok(bytes)
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
         let location = self.location;
         let chunk = match &mut self.body {

@@ -63,6 +63,10 @@ pub(crate) struct FileEntry {
 }
 
 impl FileEntry {
+    pub fn new(arch: &str, path: String, sha256: String) -> Self {
+        Self { os: "linux".into(), arch: arch.into(), path, sha256, other: Map::new() }
+    }
+
     pub fn is_for(&self, arch: &str) -> bool {
         self.os == "linux" && self.arch == arch
     }
@@ -160,5 +164,32 @@ impl Manifest {
             }
         }
         Ok(images)
+    }
+}
+
+/// For a bundle.
+impl Manifest {
+    pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
+        self.artifacts.iter().map(|entry| &entry.file).chain(self.images.iter().map(|entry| &entry.file))
+    }
+
+    pub fn add_program(&mut self, new: ProgramEntry) {
+        let is_same = |old: &ProgramEntry| old.name == new.name && old.file.is_for(&new.file.arch);
+        self.artifacts.retain(|old| !(is_same(old) && old.version.trim_start_matches('v') == &new.version[1..]));
+        self.artifacts.push(new);
+    }
+
+    /// A name has one content: if its tag has moved, it moves for every Kubernetes version.
+    pub fn add_image(&mut self, new: ImageEntry) {
+        let is_same = |old: &ImageEntry| old.reference == new.reference && old.file.is_for(&new.file.arch);
+        self.images.retain(|old| !(is_same(old) && old.kubernetes == new.kubernetes));
+        self.images.iter_mut().filter(|old| is_same(old)).for_each(|old| old.file = new.file.clone());
+        self.images.push(new);
+    }
+
+    /// The same content gives the same file, in whatever order it was added.
+    pub fn sort(&mut self) {
+        self.artifacts.sort_by_key(|entry| entry.file.path.clone());
+        self.images.sort_by_key(|entry| (entry.kubernetes.clone(), entry.file.path.clone()));
     }
 }

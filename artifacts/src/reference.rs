@@ -21,6 +21,14 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// One on each line. Blank lines, and what follows a `#`, do not count.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
+        let lines =
+            text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or(line).trim());
+        let parse = |(line, number): (&str, usize)| line.parse().map_err(|cause| format!("line {number}: {cause}"));
+        lines.zip(1..).filter(|(line, _)| !line.is_empty()).map(parse).collect()
+    }
+
     pub(crate) fn digest(&self) -> Option<&str> {
         self.version.contains(':').then_some(&self.version)
     }
@@ -110,6 +118,13 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Reference>().unwrap().to_string(), expected);
         }
+    }
+
+    #[test]
+    fn a_list_may_come_from_any_editor_and_a_fault_has_its_line() {
+        let list = Reference::parse_list("\u{feff}a.io/b:1 # why\r\n\r\n# a.io/c\r\n  a.io/d:2").unwrap();
+        assert_eq!(list.iter().map(Reference::to_string).collect::<Vec<_>>(), ["a.io/b:1", "a.io/d:2"]);
+        assert!(Reference::parse_list("a\n\nimage: b").unwrap_err().starts_with("line 3: \"image: b\" is not"));
     }
 
     #[test]

@@ -34,16 +34,20 @@ pub struct Wanted {
     pub arch: String,
 }
 
+/// In Go's words.
+pub fn this_architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "powerpc64" => "ppc64le",
+        other => other,
+    }
+}
+
 impl Wanted {
     /// Any patch release of `version` that runs on this machine.
     pub fn for_this_machine(name: &str, version: Version) -> Self {
-        let arch = match std::env::consts::ARCH {
-            "x86_64" => "amd64",
-            "aarch64" => "arm64",
-            "powerpc64" => "ppc64le",
-            other => other,
-        };
-        Self { name: name.into(), version, any_patch: true, arch: arch.into() }
+        Self { name: name.into(), version, any_patch: true, arch: this_architecture().into() }
     }
 
     pub fn accepts(&self, version: &Version) -> bool {

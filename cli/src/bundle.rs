@@ -1,10 +1,148 @@
 //! `rudderpost bundle`.
 
-use anyhow::{Result, bail};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rudderpost_api::KubernetesVersion;
+use rudderpost_artifacts::{
+    Bundle, ControlPlaneImages, MAX_INDEX_BYTES, Reference, Registries, default_auth_files, this_architecture,
+};
+
+use crate::source::{self, SourceArgs};
+use crate::{local, output};
+
+const REGISTRIES: &str = "Registries";
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// An empty or new folder, or a bundle to add to
+    folder: PathBuf,
+    /// Kubernetes version, such as v1.34.3; repeat it for several
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "images_from"])]
+    kubernetes_version: Vec<KubernetesVersion>,
+    /// Architecture of the hosts; repeat it for both
+    #[arg(long, value_delimiter = ',', value_parser = ["amd64", "arm64"], default_value = this_architecture())]
+    arch: Vec<String>,
+    /// Another image for every host, by tag or digest
+    #[arg(long, value_name = "REFERENCE")]
+    image: Vec<Reference>,
+    /// File with more images, one on each line, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    images_from: Vec<PathBuf>,
+    /// Where the control-plane images are, as in the cluster's imageRepository [default: kubeadm's own]
+    #[arg(long, value_name = "HOST[/PATH]", conflicts_with = "control_plane_images")]
+    image_repository: Option<String>,
+    /// File with the output of `kubeadm config images list`, in place of running kubeadm here
+    #[arg(long, value_name = "FILE")]
+    control_plane_images: Option<PathBuf>,
+    /// Leave a part out
+    #[arg(long, value_name = "PART", value_delimiter = ',')]
+    without: Vec<Part>,
+    /// Folder or URL of a mirror with the programs [default: the official downloads]
+    #[arg(long, env = source::VARIABLE, hide_env_values = true, value_name = "FOLDER|URL")]
+    artifacts: Option<String>,
 
-pub async fn run(_: Args) -> Result<()> {
-    bail!("`rudderpost bundle` is not built yet")
+    /// Pull a registry's images from this URL, and keep their names
+    #[arg(long, value_name = "REGISTRY=URL", help_heading = REGISTRIES)]
+    registry_mirror: Vec<String>,
+    /// Credentials, as `docker login` writes them [default: Podman's auth.json, then Docker's config.json]
+    #[arg(long, env = "REGISTRY_AUTH_FILE", value_name = "FILE", help_heading = REGISTRIES)]
+    auth_file: Option<PathBuf>,
+    /// PEM file with more CAs to trust
+    #[arg(long, value_name = "FILE", help_heading = REGISTRIES)]
+    registry_ca: Vec<PathBuf>,
+    /// Reach this registry without TLS
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = REGISTRIES)]
+    plain_http: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    /// The programs of the local management cluster
+    Local,
+    /// For hosts that reach a registry
+    ControlPlaneImages,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let report = args.bundle()?.build(&args.folder, &output::note).await?;
+    let folder = std::path::absolute(&args.folder)?;
+    output::note(format_args!(
+        "The bundle is ready: {} files added, {} already there. Give it to --artifacts or RUDDERPOST_ARTIFACTS.",
+        report.added.len(),
+        report.kept.len()
+    ));
+    output::print(format!("{}\n", folder.display()))
+}
+
+impl Args {
+    fn bundle(&self) -> Result<Bundle> {
+        let mut images = self.image.clone();
+        for file in &self.images_from {
+            images.extend(read_list(file)?);
+        }
+        let wants_local = !self.kubernetes_version.is_empty() && !self.without.contains(&Part::Local);
+        let programs = local::PROGRAMS.into_iter().filter(|_| wants_local);
+        Ok(Bundle {
+            source: SourceArgs { artifacts: self.artifacts.clone() }.source()?,
+            registries: self.registries()?,
+            kubernetes: self.kubernetes_version.iter().map(|version| version.semver().clone()).collect(),
+            architectures: self.arch.clone(),
+            programs: programs.map(|(name, version)| (name.to_owned(), version)).collect(),
+            control_plane_images: self.control_plane_images()?,
+            images,
+        })
+    }
+
+    fn control_plane_images(&self) -> Result<ControlPlaneImages> {
+        let repository = self.image_repository.as_ref().map(|text| text.trim_end_matches('/').to_owned());
+        if self.without.contains(&Part::ControlPlaneImages) || self.kubernetes_version.is_empty() {
+            ensure!(
+                repository.is_none() && self.control_plane_images.is_none(),
+                "--image-repository and --control-plane-images need --kubernetes-version, and do not go with \
+                 --without control-plane-images"
+            );
+            return Ok(ControlPlaneImages::Skip);
+        }
+        if let Some(file) = &self.control_plane_images {
+            ensure!(
+                self.kubernetes_version.len() == 1,
+                "--control-plane-images lists the images of one version; run the command once for each"
+            );
+            let images = read_list(file)?;
+            ensure!(!images.is_empty(), "{} lists no image", file.display());
+            return Ok(ControlPlaneImages::Listed(images));
+        }
+        ensure!(
+            repository.as_ref().is_none_or(|repository| format!("{repository}/pause").parse::<Reference>().is_ok()),
+            "bad --image-repository: write it as HOST[:PORT][/PATH], in lower case and without a scheme"
+        );
+        Ok(ControlPlaneImages::AskKubeadm { repository })
+    }
+
+    fn registries(&self) -> Result<Registries> {
+        // Not parsed by clap, whose message would repeat a password in the URL.
+        let mirrors = self.registry_mirror.iter().map(|text| text.parse()).collect::<Result<_, _>>();
+        if let Some(file) = &self.auth_file {
+            File::open(file).with_context(|| format!("cannot read --auth-file {}", file.display()))?;
+        }
+        Ok(Registries {
+            mirrors: mirrors.map_err(|cause| anyhow!("bad --registry-mirror: {cause}"))?,
+            plain_http: self.plain_http.clone(),
+            ca_files: self.registry_ca.clone(),
+            auth_files: self.auth_file.clone().map_or_else(default_auth_files, |file| vec![file]),
+        })
+    }
+}
+
+fn read_list(file: &Path) -> Result<Vec<Reference>> {
+    let read = || {
+        let input: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
+        let text = std::io::read_to_string(input.take(MAX_INDEX_BYTES + 1))?;
+        ensure!(text.len() as u64 <= MAX_INDEX_BYTES, "it is larger than the limit of {} MiB", MAX_INDEX_BYTES >> 20);
+        Reference::parse_list(&text).map_err(anyhow::Error::msg)
+    };
+    read().with_context(|| format!("cannot read the images in {}", file.display()))
 }

@@ -139,6 +139,16 @@ impl Lab {
         self.for_host("console", host).arg(script).stdin(content).ok();
     }
 
+    /// Gives a bare host the settings that containerd and kubelet need in the lab. An installation keeps them.
+    pub fn adapt_bare_host(&self, host: u32) {
+        let containerd = "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\"]\n\
+                          restrict_oom_score_adj = true\ndisable_apparmor = true\n";
+        let kubelet = include_str!("../../hack/lab.d/image/kubernetes/etc/kubelet.conf.d/10-lab.conf");
+        self.put(host, "/etc/containerd/config.toml", containerd);
+        self.put(host, "/etc/kubelet.conf.d/10-lab.conf", kubelet);
+        self.put(host, "/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--config-dir=/etc/kubelet.conf.d\n");
+    }
+
     /// Copies the binary under test to a host's `/usr/local/bin`.
     pub fn put_rudderpost(&self, host: u32) {
         self.put(host, "/usr/local/bin/rudderpost", std::fs::read(rudderpost_path()).expect("the binary"));

@@ -3,16 +3,21 @@
 //! Helpers panic instead of returning errors. Whatever they start ends when it is dropped, and first prints its
 //! objects and logs if the test is failing.
 
+mod bundle;
 mod lab;
 mod management;
 mod programs;
+mod registry;
 mod run;
+mod server;
 mod wait;
 
 pub use lab::{Lab, System};
 pub use management::{Kind, Management};
 pub use programs::{artifacts, repository, rudderpost, rudderpost_path, tool};
+pub use registry::Registry;
 pub use run::{Output, Process, Run};
+pub use server::Server;
 pub use wait::{PATIENCE, eventually, within};
 
 /// The last `count` lines.

@@ -26,6 +26,7 @@ use anyhow::{Context, Result};
 use crate::output;
 use crate::target::StateDir;
 use folder::Folder;
+pub use programs::PROGRAMS;
 use record::Settings;
 
 #[derive(clap::Args)]

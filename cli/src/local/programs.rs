@@ -11,7 +11,7 @@ use super::folder::Folder;
 use crate::output;
 
 const KUBERNETES: Version = Version::new(1, 34, 3);
-const PROGRAMS: [(&str, Version); 3] =
+pub const PROGRAMS: [(&str, Version); 3] =
     [("etcd", Version::new(3, 5, 21)), ("kube-apiserver", KUBERNETES), ("kube-controller-manager", KUBERNETES)];
 const FILE: &str = "programs.json";
 

@@ -1,0 +1,52 @@
+//! An HTTP server on loopback.
+
+use std::net::TcpListener;
+use std::path::Path;
+use std::thread::JoinHandle;
+
+use axum::Router;
+use axum::http::{StatusCode, Uri};
+use tokio::sync::oneshot;
+
+/// It has a thread of its own, because a test that waits for a program blocks its runtime.
+pub struct Server {
+    /// `127.0.0.1:PORT`.
+    pub address: String,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Server {
+    pub fn start(router: Router) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        listener.set_nonblocking(true).expect("a socket option");
+        let address = listener.local_addr().expect("the port").to_string();
+        let (stop, stopped) = oneshot::channel();
+        let serve = async move {
+            let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
+            tokio::spawn(axum::serve(listener, router).into_future());
+            let _ = stopped.await;
+        };
+        let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        Self { address, running: Some((stop, std::thread::spawn(move || runtime().block_on(serve)))) }
+    }
+
+    pub fn files(folder: &Path) -> Self {
+        let folder = folder.to_owned();
+        let read =
+            async move |uri: Uri| std::fs::read(folder.join(&uri.path()[1..])).map_err(|_| StatusCode::NOT_FOUND);
+        Self::start(Router::new().fallback(read))
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
