@@ -34,6 +34,9 @@ pub struct Args {
     /// Private key to log in with; it is stored in a Secret in the management cluster
     #[arg(short, long, value_name = "FILE", required_unless_present = "secret")]
     identity_file: Option<PathBuf>,
+    /// Reach the hosts through this SSH server
+    #[arg(long, value_name = "[USER@]HOST[:PORT]")]
+    bastion: Option<Destination>,
     /// Name of the Secret; without --identity-file, one that exists [default: ssh-key-<hash of the key>]
     #[arg(long, value_name = "NAME", value_parser = flags::object_name)]
     secret: Option<String>,
@@ -144,14 +147,23 @@ pub async fn run(args: Args) -> Result<()> {
     })?;
     let settings = args.settings(secret)?;
 
+    let credentials = Credentials::from_secret(secret)?;
+    let mut bastion = None;
+    if let Some(destination) = &args.bastion {
+        let mut server = Enrolment::plan(destination, &Settings::default(), &[]).map_err(anyhow::Error::msg)?.after;
+        let unconfirmed = pin(&mut server, &credentials, &args.fingerprint, &known_hosts).await?;
+        confirm(unconfirmed.map(|key| (destination, key)).into_iter(), args.yes)?;
+        let rudderpost_ssh::api::SSHHostSpec { address, port, user, host_keys, .. } = server.spec;
+        bastion = Some(rudderpost_ssh::api::Bastion { address, port, user, host_keys });
+    }
     let mut hosts = each(args.destinations.iter().map(|it| (it, ())).collect(), async |destination, ()| {
         let mut enrolment = Enrolment::plan(destination, &settings, &existing).map_err(anyhow::Error::msg)?;
-        let unconfirmed = pin(&mut enrolment.after, &args.fingerprint, &known_hosts).await?;
+        enrolment.after.spec.bastion = bastion.clone().or(enrolment.after.spec.bastion);
+        let unconfirmed = pin(&mut enrolment.after, &credentials, &args.fingerprint, &known_hosts).await?;
         Ok((enrolment, unconfirmed))
     })
     .await?;
     confirm(hosts.iter_mut().filter_map(|(destination, (_, key))| Some((*destination, key.take()?))), args.yes)?;
-    let credentials = Credentials::from_secret(secret)?;
     let checked =
         each(hosts, async |_, (enrolment, _)| Ok((login::check(&enrolment.after, &credentials).await?, enrolment)))
             .await?;
@@ -212,10 +224,15 @@ async fn each<'a, T, U>(
 }
 
 /// Gives `host` its keys, unless it has some. Returns the key if the user has yet to vouch for it.
-async fn pin(host: &mut SSHHost, fingerprints: &[String], known_hosts: &KnownHosts) -> Result<Option<HostKey>> {
+async fn pin(
+    host: &mut SSHHost,
+    credentials: &Credentials,
+    fingerprints: &[String],
+    known_hosts: &KnownHosts,
+) -> Result<Option<HostKey>> {
     let (address, port) = (&host.spec.address, port_of(host));
     let pinned = host.spec.host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?;
-    let presented = fetch_host_key(&transport::Target::of(host)?, &Credentials::default()).await?;
+    let presented = fetch_host_key(&transport::Target::of(host)?, credentials).await?;
     let (keys, unconfirmed) = match trust::decide(presented, pinned, fingerprints, known_hosts.lookup(address, port)) {
         Ok(Trust::Keys(keys)) => (keys, None),
         Ok(Trust::Unconfirmed(key)) => (vec![key.clone()], Some(key)),

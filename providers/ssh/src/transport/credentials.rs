@@ -1,7 +1,9 @@
+use std::path::PathBuf;
+
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::SecretString;
 
-use super::Error;
+use super::{Error, Proof};
 
 /// What logs a user in and lets it become root. `Debug` shows none of it.
 #[derive(Clone, Debug, Default)]
@@ -10,6 +12,14 @@ pub struct Credentials {
     pub passphrase: Option<SecretString>,
     pub password: Option<SecretString>,
     pub sudo_password: Option<SecretString>,
+    pub bastion_private_key: Option<SecretString>,
+    pub bastion_passphrase: Option<SecretString>,
+    pub bastion_password: Option<SecretString>,
+    /// The sockets of ssh-agents, for a command that has yet to store a key. No Secret can name one.
+    pub agent: Option<PathBuf>,
+    pub bastion_agent: Option<PathBuf>,
+    /// The name of the Secret that all this was read from.
+    pub secret: Option<String>,
 }
 
 impl Credentials {
@@ -17,6 +27,9 @@ impl Credentials {
     pub const PASSPHRASE: &str = "passphrase";
     pub const PASSWORD: &str = "password";
     pub const SUDO_PASSWORD: &str = "sudo-password";
+    pub const BASTION_PRIVATE_KEY: &str = "bastion-ssh-privatekey";
+    pub const BASTION_PASSPHRASE: &str = "bastion-passphrase";
+    pub const BASTION_PASSWORD: &str = "bastion-password";
 
     pub fn from_secret(secret: &Secret) -> Result<Self, Error> {
         let name = secret.metadata.name.as_deref().unwrap_or_default();
@@ -36,24 +49,71 @@ impl Credentials {
             text => Ok(Some(text.into())),
         };
 
-        let private_key = match text(Self::PRIVATE_KEY)?.trim_start_matches('\u{feff}').trim() {
-            "" => None,
-            key if key.contains("PRIVATE KEY-----") => Some(format!("{}\n", key.replace("\r\n", "\n")).into()),
-            _ => {
-                let key = Self::PRIVATE_KEY;
-                return Err(invalid(format!("has no OpenSSH or PEM private key in {key}. Use the file without .pub")));
-            }
+        let key = |key: &str| match text(key)?.trim_start_matches('\u{feff}').trim() {
+            "" => Ok(None),
+            pem if pem.contains("PRIVATE KEY-----") => Ok(Some(format!("{}\n", pem.replace("\r\n", "\n")).into())),
+            _ => Err(invalid(format!("has no OpenSSH or PEM private key in {key}. Use the file without .pub"))),
         };
-        let password = line(Self::PASSWORD)?;
-        if private_key.is_none() && password.is_none() {
+
+        let credentials = Self {
+            private_key: key(Self::PRIVATE_KEY)?,
+            passphrase: line(Self::PASSPHRASE)?,
+            password: line(Self::PASSWORD)?,
+            sudo_password: line(Self::SUDO_PASSWORD)?,
+            bastion_private_key: key(Self::BASTION_PRIVATE_KEY)?,
+            bastion_passphrase: line(Self::BASTION_PASSPHRASE)?,
+            bastion_password: line(Self::BASTION_PASSWORD)?,
+            secret: secret.metadata.name.clone(),
+            ..Self::default()
+        };
+        if credentials.private_key.is_none() && credentials.password.is_none() {
             return Err(invalid(format!("has neither {} nor {}. Add one", Self::PRIVATE_KEY, Self::PASSWORD)));
         }
-        Ok(Self {
-            private_key,
-            password,
-            passphrase: line(Self::PASSPHRASE)?,
-            sudo_password: line(Self::SUDO_PASSWORD)?,
-        })
+        Ok(credentials)
+    }
+
+    /// What logs in to the host, in the order to try.
+    pub fn proofs(&self) -> Vec<Proof> {
+        let others = [self.password.clone().map(Proof::Password), self.agent.clone().map(Proof::Agent)];
+        self.login_key().into_iter().chain(others.into_iter().flatten()).collect()
+    }
+
+    /// What logs in to the bastion. A signature gives nothing away, so the host's key may stand in. Its password
+    /// never does: the bastion could log in to the host with it.
+    pub fn bastion_proofs(&self) -> Result<Vec<Proof>, Error> {
+        let names = (Self::BASTION_PRIVATE_KEY, Self::BASTION_PASSPHRASE);
+        let key = self.key(self.bastion_private_key.as_ref(), self.bastion_passphrase.as_ref(), names);
+        let own =
+            [key, self.bastion_password.clone().map(Proof::Password), self.bastion_agent.clone().map(Proof::Agent)];
+        let own: Vec<_> = own.into_iter().flatten().collect();
+        if !own.is_empty() {
+            return Ok(own);
+        }
+        let missing = || {
+            let (secret, key, password) = (self.origin(), Self::BASTION_PRIVATE_KEY, Self::BASTION_PASSWORD);
+            format!(
+                "{secret} has only the host's password, which is never sent to the bastion. Add {key} or {password}"
+            )
+        };
+        Ok(vec![self.login_key().ok_or_else(|| Error::InvalidCredentials(missing()))?])
+    }
+
+    fn login_key(&self) -> Option<Proof> {
+        self.key(self.private_key.as_ref(), self.passphrase.as_ref(), (Self::PRIVATE_KEY, Self::PASSPHRASE))
+    }
+
+    fn key(&self, key: Option<&SecretString>, passphrase: Option<&SecretString>, names: (&str, &str)) -> Option<Proof> {
+        let unreadable = format!(
+            "the private key in {} of {} cannot be read. If it is encrypted, give its passphrase in the key {}",
+            names.0,
+            self.origin(),
+            names.1
+        );
+        Some(Proof::Key { key: key?.clone(), passphrase: passphrase.cloned(), unreadable })
+    }
+
+    fn origin(&self) -> String {
+        self.secret.as_ref().map_or("the Secret".into(), |name| format!("Secret {name}"))
     }
 }
 
@@ -75,6 +135,22 @@ mod tests {
         let credentials = read(json!({"password": " hunter2 \r\n"})).unwrap();
         assert!(!format!("{credentials:?}").contains("hunter2"));
         assert_eq!(credentials.password.unwrap().expose_secret(), " hunter2 ");
+    }
+
+    #[test]
+    fn the_bastion_gets_its_own_credentials_or_the_hosts_key_and_never_its_password() {
+        let offered = |data| {
+            let show = |proof: &Proof| match proof {
+                Proof::Key { key: text, .. } | Proof::Password(text) => text.expose_secret().trim().to_owned(),
+                Proof::Agent(_) => "agent".to_owned(),
+            };
+            read(data).unwrap().bastion_proofs().map(|proofs| proofs.iter().map(show).collect::<Vec<_>>())
+        };
+        let (a, b) = ("a PRIVATE KEY-----", "b PRIVATE KEY-----");
+        assert_eq!(offered(json!({"ssh-privatekey": a, "password": "p"})).unwrap(), [a]);
+        assert_eq!(offered(json!({"ssh-privatekey": a, "bastion-ssh-privatekey": b})).unwrap(), [b]);
+        assert_eq!(offered(json!({"ssh-privatekey": a, "bastion-password": "q"})).unwrap(), ["q"]);
+        assert!(offered(json!({"password": "p"})).unwrap_err().to_string().contains("Secret k has only"));
     }
 
     #[test]

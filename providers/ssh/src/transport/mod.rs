@@ -3,11 +3,15 @@
 mod connection;
 mod credentials;
 mod host_key;
+mod link;
+mod login;
 mod root_shell;
+mod tunnel;
 
-pub use connection::{Connection, Payload, fetch_host_key};
+pub use connection::{Connection, Payload, fetch_host_key, first_accepted};
 pub use credentials::Credentials;
 pub use host_key::HostKey;
+pub use login::Proof;
 
 use crate::api::{SSHHost, reasons};
 
@@ -18,6 +22,8 @@ pub struct Target {
     pub port: u16,
     pub user: String,
     pub host_keys: Vec<HostKey>,
+    /// The server to go through, which is itself reached directly.
+    pub bastion: Option<Box<Target>>,
 }
 
 /// Why a host cannot be used. Each message gives the cause and the fix, and holds no secret.
@@ -26,21 +32,28 @@ pub enum Error {
     #[error("cannot reach {endpoint}: {cause}. Check the address and port, and that sshd is running")]
     Unreachable { endpoint: String, cause: String },
     #[error(
-        "{endpoint} presents the host key {}, but {} pinned. If the host was reinstalled, check the new key at its \
-         console and put it in spec.hostKeys",
+        "{endpoint} presents the host key {}, but {} pinned. If it was reinstalled, check the new key at its console \
+         and accept it with `rudderpost host trust`",
         .presented.fingerprint(),
         pins(.pinned)
     )]
     HostKeyMismatch { endpoint: String, presented: HostKey, pinned: Vec<HostKey> },
-    #[error("a host key is not valid: {0}. Copy a line of /etc/ssh/ssh_host_*_key.pub into spec.hostKeys")]
+    #[error("a host key is not valid: {0}. Copy a line of /etc/ssh/ssh_host_*_key.pub into hostKeys")]
     InvalidHostKey(&'static str),
     #[error("{0}")]
     InvalidCredentials(String),
     #[error(
-        "{endpoint} refused the {offered} of user {user}. Correct the credentials or the user, or authorise them on \
-         the host"
+        "{endpoint} refused the {offered} of user {user}. Correct the credentials{} or the user, or authorise them \
+         there",
+        .secret.as_ref().map(|name| format!(" in Secret {name}")).unwrap_or_default()
     )]
-    AuthenticationFailed { endpoint: String, user: String, offered: &'static str },
+    AuthenticationFailed {
+        endpoint: String,
+        user: String,
+        offered: &'static str,
+        secret: Option<String>,
+        takes_password: bool,
+    },
     #[error(
         "user {user} cannot become root through sudo: {cause}. Allow it in sudoers, and put its password in the \
          Secret's key sudo-password if sudo wants one"
@@ -52,12 +65,29 @@ pub enum Error {
 
 impl Target {
     pub fn of(host: &SSHHost) -> Result<Self, Error> {
+        let spec = &host.spec;
+        let user = spec.user.as_deref().unwrap_or("root");
+        let bastion = spec.bastion.as_ref().map(|bastion| {
+            Self::direct(&bastion.address, bastion.port, bastion.user.as_deref().unwrap_or(user), &bastion.host_keys)
+        });
+        let bastion = bastion.transpose()?.map(Box::new);
+        Ok(Self { bastion, ..Self::direct(&spec.address, spec.port, user, &spec.host_keys)? })
+    }
+
+    fn direct(address: &str, port: Option<i32>, user: &str, host_keys: &[String]) -> Result<Self, Error> {
         Ok(Self {
-            address: host.spec.address.clone(),
-            port: host.spec.port.and_then(|port| port.try_into().ok()).unwrap_or(22),
-            user: host.spec.user.clone().unwrap_or_else(|| "root".into()),
-            host_keys: host.spec.host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
+            address: address.into(),
+            port: port.and_then(|port| port.try_into().ok()).unwrap_or(22),
+            user: user.into(),
+            host_keys: host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
+            bastion: None,
         })
+    }
+
+    /// The address and port, as messages show them.
+    pub fn endpoint(&self) -> String {
+        let Self { address, port, .. } = self;
+        if address.contains(':') { format!("[{address}]:{port}") } else { format!("{address}:{port}") }
     }
 }
 

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use ssh2::{Channel, ExtendedData, Session};
 
-use super::{Error, Payload, connection::Failure};
+use super::{Error, Payload, link::Failure};
 
 // The command line spells both with quotes in the middle, so that an error which repeats it is not taken for them.
 const READY: &[u8] = b"rudderpost-ready\n";
@@ -26,30 +26,52 @@ const SUDO: &str = "sudo -n --";
 const MAX_OUTPUT: u64 = 1 << 20;
 const MAX_GREETING: usize = 64 << 10;
 
+/// Who a script runs as.
+pub(super) enum Identity {
+    Own,
+    /// Root, with this password if sudo asks for one.
+    Sudo(Option<SecretString>),
+}
+
 pub(super) fn run(
     session: &Session,
     user: &str,
-    sudo_password: Option<&SecretString>,
+    identity: &Identity,
     script: &SecretString,
     payload: Option<Payload>,
 ) -> Result<Vec<u8>, Failure> {
-    let sudo = match (user, sudo_password) {
-        ("root", _) => None,
-        (_, Some(_)) => Some(SUDO_WITH_PASSWORD),
-        (_, None) => Some(SUDO),
-    };
     let mut channel = session.channel_session()?;
+    let result = converse(&mut channel, user, identity, script, payload);
+    if let Err(Failure::Broken(_)) = result {
+        // After half a packet libssh2 sends no other, and would try for ever to send the one that closes the channel.
+        session.set_timeout(1);
+    }
+    result
+}
+
+fn converse(
+    channel: &mut Channel,
+    user: &str,
+    identity: &Identity,
+    script: &SecretString,
+    payload: Option<Payload>,
+) -> Result<Vec<u8>, Failure> {
+    let (sudo, password) = match identity {
+        Identity::Own => (None, None),
+        Identity::Sudo(Some(password)) => (Some(SUDO_WITH_PASSWORD), Some(password)),
+        Identity::Sudo(None) => (Some(SUDO), None),
+    };
     // The two streams share a window: leaving either unread would stall the other.
     channel.handle_extended_data(ExtendedData::Merge)?;
     let shell = if payload.is_some() { SHELL_WITH_PAYLOAD } else { SHELL };
     channel.exec(&sudo.map_or(shell.into(), |sudo| format!("{sudo} {shell}")))?;
 
-    if let Some(cause) = await_shell(&mut channel, sudo.and(sudo_password))? {
+    if let Some(cause) = await_shell(channel, password)? {
         // Without it sudo would go on prompting, and freeing the channel would wait for that.
         channel.send_eof()?;
         return Err(Failure::Refused(match sudo {
             Some(_) => Error::SudoFailed { user: user.into(), cause },
-            None => Error::CommandFailed(format!("root gets no shell: {cause}")),
+            None => Error::CommandFailed(format!("{user} gets no shell: {cause}")),
         }));
     }
     match payload {
@@ -57,13 +79,13 @@ pub(super) fn run(
         Some(payload) => {
             channel.write_all((BASE64_STANDARD.encode(script.expose_secret()) + "\n").as_bytes())?;
             // libssh2 keeps only as much in flight as one write gives it.
-            io::copy(&mut io::BufReader::with_capacity(1 << 20, payload), &mut channel)?;
+            io::copy(&mut io::BufReader::with_capacity(1 << 20, payload), channel)?;
         }
     }
     channel.send_eof()?;
 
     let mut output = Vec::new();
-    if (&mut channel).take(MAX_OUTPUT).read_to_end(&mut output)? as u64 == MAX_OUTPUT {
+    if channel.take(MAX_OUTPUT).read_to_end(&mut output)? as u64 == MAX_OUTPUT {
         return Err(Failure::Refused(Error::CommandFailed("it printed more than 1 MiB".into())));
     }
     Ok(output)

@@ -3,12 +3,13 @@ use rudderpost_ssh::transport::{Error, HostKey, fetch_host_key};
 use super::*;
 
 /// The test's deliberate failures would otherwise get its address shut out.
-const SSHD: &str = "printf 'PerSourcePenalties no\\nPasswordAuthentication yes\\n' >/etc/ssh/sshd_config.d/0-test.conf
+pub const SSHD: &str =
+    "printf 'PerSourcePenalties no\\nPasswordAuthentication yes\\n' >/etc/ssh/sshd_config.d/0-test.conf
     ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key
     ssh-keygen -q -t rsa -b 2048 -N '' -f /etc/ssh/ssh_host_rsa_key
     systemctl restart ssh";
 
-async fn refusal(target: &Target, credentials: &Credentials) -> Error {
+pub async fn refusal(target: &Target, credentials: &Credentials) -> Error {
     let inspect = async { Host::connect(target, credentials).await?.inspect(None).await };
     inspect.await.unwrap_err()
 }

@@ -1,6 +1,7 @@
 //! The SSH provider against real sshd in lab hosts. No test here runs kubeadm.
 
 mod access;
+mod bastion;
 mod cleaning;
 mod cloud_config;
 mod controllers;
@@ -19,7 +20,7 @@ use rudderpost_tests::{Lab, eventually};
 
 fn target(lab: &Lab, host: u32) -> Target {
     let host_keys = vec![lab.host_key(host).parse().unwrap()];
-    Target { address: lab.address(host), port: 22, user: "root".into(), host_keys }
+    Target { address: lab.address(host), port: 22, user: "root".into(), host_keys, bastion: None }
 }
 
 fn key(private_key: &str) -> Credentials {
