@@ -74,7 +74,8 @@ async fn observe_host(machines: &Machines, snapshot: &mut Snapshot, claim: &Mach
     // The host's status may be minutes old. It should not go on offering a host that is unfit, nor keep facts that
     // the run has changed.
     let marker = reading.result.as_ref().ok().map(|inspection| &inspection.marker);
-    if (free && marker != Some(&Marker::Clean)) || marker == Some(&Marker::Ours(Run::Succeeded)) {
+    let passes = reading.result.as_ref().is_ok_and(|inspection| choose::passes(snapshot, host, inspection));
+    if (free && !passes) || marker == Some(&Marker::Ours(Run::Succeeded)) {
         machines.checks.expire(host);
     }
     (snapshot.access, snapshot.reading) = (Some(access), Some(reading));

@@ -29,7 +29,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
                     bootstrap::plan(&mut plan, snapshot, claim, host, now);
                 }
                 _ if claim.has_started() => bootstrap::after_losing_host(&mut plan, snapshot, claim),
-                Some(host) if choose::is_free(host) => claim_host(&mut plan, snapshot, claim, host, cluster),
+                Some(host) if choose::may_claim(snapshot, host) => claim_host(&mut plan, snapshot, claim, host, cluster),
                 // The host has changed since the choice, so a write that is still on its way can no longer land.
                 _ => choose_again(&mut plan),
             },
@@ -105,7 +105,7 @@ fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim,
         Err(error) => return wait(plan, error.reason(), format!("SSHHost {}: {error}", host.name())),
     };
     match inspection.marker {
-        Marker::Clean => {}
+        Marker::Clean if choose::passes(snapshot, host, inspection) => {}
         Marker::Released => return choose_again(plan),
         _ => return wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {} is being checked again", host.name())),
     }
