@@ -1,8 +1,10 @@
 //! The entries of `write_files`.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use rudderpost_api::bootstrap::{ContentFormat, Encoding, File};
+use rudderpost_api::bootstrap::{ContentFormat, Encoding, File, User};
 use rudderpost_pki::EtcdKeys;
 use serde_json::{Value, json};
 
@@ -47,6 +49,7 @@ pub fn certificates(input: &Input) -> Vec<Value> {
 /// `spec.files`.
 pub fn of_user(input: &Input) -> Result<Vec<Value>, Error> {
     let mut total = 0;
+    let mut deferred = BTreeSet::new();
     let entries = input.spec.files.iter().map(|file| {
         let (encoding, content) = content(file, input)?;
         // Counted as they come: 200 files can each name the same large Secret.
@@ -54,16 +57,33 @@ pub fn of_user(input: &Input) -> Result<Vec<Value>, Error> {
         if total > MAX_DOCUMENT_BYTES {
             return Err(Error::TooLarge);
         }
+        if file.owner.as_deref().is_some_and(|owner| comes_with_users(owner, &input.spec.users)) {
+            deferred.insert(&file.path);
+        }
         Ok(json!({
             "path": file.path,
             "owner": file.owner,
             "permissions": file.permissions,
             "append": file.append,
+            // Later entries for the same path wait too, or they would be overwritten.
+            "defer": deferred.contains(&file.path).then_some(true),
             "encoding": encoding,
             "content": content,
         }))
     });
     entries.collect()
+}
+
+/// cloud-init writes files before it creates users, and gives up on all the rest at the first owner that it cannot find.
+fn comes_with_users(owner: &str, users: &[User]) -> bool {
+    let (name, group) = owner.split_once(':').unwrap_or((owner, ""));
+    let has_group = |user: &User| {
+        let further = user.groups.iter().flat_map(|groups| groups.split(',')).map(str::trim);
+        further.chain([user.primary_group.as_deref().unwrap_or(&user.name)]).any(|its| its == group)
+    };
+    users
+        .iter()
+        .any(|user| (name != "root" && user.name == name) || (!["", "root"].contains(&group) && has_group(user)))
 }
 
 fn content(file: &File, input: &Input) -> Result<(Option<Encoding>, String), Error> {

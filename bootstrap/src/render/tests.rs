@@ -238,3 +238,12 @@ fn refusals_name_the_cause() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn a_file_waits_for_an_owner_that_users_creates() {
+    let owners = [("/user", "app:root"), ("/group", "root:web"), ("/root", "root:root"), ("/other", "daemon:adm")];
+    let files = owners.map(|(path, owner)| json!({"path": path, "owner": owner}));
+    let document =
+        render(json!({"files": files, "users": [{"name": "app", "groups": "a, web"}, {"name": "root"}]}), worker());
+    assert_eq!(owners.map(|(path, _)| file(&document, path)["defer"] == true), [true, true, false, false]);
+}
