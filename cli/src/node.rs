@@ -1,10 +1,209 @@
-//! `rudderpost node`.
+//! `rudderpost node init`.
 
-use anyhow::{Result, bail};
+use std::fs::File;
+use std::io::{self, Read};
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use aws_lc_rs::digest;
+use rudderpost_ssh::api::{CommandFailurePolicy, Facts};
+use rudderpost_ssh::cloud_config::local::{self, FOLDER, Progress};
+use rudderpost_ssh::cloud_config::{self, Options, Variables};
+use rudderpost_ssh::host::{Host, Marker, Run};
+
+use crate::output;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub async fn run(_: Args) -> Result<()> {
-    bail!("`rudderpost node` is not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run a cloud-config on this machine, as root, once
+    Init(Init),
+}
+
+#[derive(clap::Args)]
+struct Init {
+    /// The cloud-config, or - for standard input
+    file: PathBuf,
+    /// Check the file and list its steps; change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+    /// Run every step from the top, although a run has been here before
+    #[arg(long)]
+    again: bool,
+    /// Carry on after a failed command, as cloud-init does, unless it runs kubeadm
+    #[arg(long)]
+    continue_on_error: bool,
+    /// Value of ds.meta_data.node_address [default: the address of the default route's interface]
+    #[arg(long, value_name = "IP")]
+    node_address: Option<IpAddr>,
+    /// Value of ds.meta_data.failure_domain
+    #[arg(long, value_name = "NAME")]
+    failure_domain: Option<String>,
+    /// Value of ds.meta_data.provider_id
+    #[arg(long, value_name = "ID")]
+    provider_id: Option<String>,
+    /// Value of ds.meta_data.instance_id [default: the machine ID]
+    #[arg(long, value_name = "ID")]
+    instance_id: Option<String>,
+}
+
+/// What to do, given the last run.
+#[derive(Debug, PartialEq, Eq)]
+enum Next {
+    Start,
+    Follow,
+    Nothing,
+}
+
+pub async fn run(Args { command: Command::Init(args) }: Args) -> Result<()> {
+    let is_root = rustix::process::geteuid().is_root();
+    if !is_root && !args.dry_run {
+        bail!("nothing was changed: `node init` needs root. Run it with sudo, or pass --dry-run to check the file");
+    }
+    let source = if args.file == Path::new("-") { "standard input".into() } else { args.file.display().to_string() };
+    let data = read(&args.file).with_context(|| format!("cannot read {source}"))?;
+    let mut host = Host::local();
+    let inspection = host.inspect(None).await.context("cannot examine this host")?;
+    let name = &inspection.facts.hostname;
+    if let Marker::Foreign { holder } = &inspection.marker {
+        bail!("nothing was changed: {name} is claimed by Machine {holder}. Delete that Machine to release the host");
+    }
+    let policy = if args.continue_on_error { CommandFailurePolicy::Continue } else { CommandFailurePolicy::Fail };
+    let options = Options { policy, login: std::env::var("SUDO_USER").ok(), ..Default::default() };
+    let compiled = cloud_config::compile_unclaimed(&data, &args.variables(&inspection.facts), &options)
+        .with_context(|| format!("{source} is refused, and nothing has run"))?;
+    if args.dry_run {
+        output::note(format_args!("{source} is valid. On {name}, it has these steps:"));
+        return output::print(compiled.steps.iter().map(|step| format!("{step}\n")).collect::<String>());
+    }
+
+    let digest = args.digest(&data);
+    let last = local::read(&mut host, 0).await.context("cannot read the last run")?;
+    match next(&last.run, last.digest.as_ref() == Some(&digest), args.again)? {
+        Next::Nothing => {
+            output::note(format_args!("{source} has run on {name} already. Pass --again to run it once more"));
+            return Ok(());
+        }
+        Next::Follow => output::note(format_args!("{source} is running on {name} already; following it")),
+        Next::Start => {
+            output::note(format_args!("These steps will run as root on {name}, and nothing takes them back:"));
+            compiled.steps.iter().for_each(|step| output::note(format_args!("  {step}")));
+            if let Marker::Occupied { evidence } = &inspection.marker {
+                output::note(format_args!("{name} has Kubernetes already: {evidence}"));
+            }
+            if !args.yes && !output::confirm("Go ahead?")? {
+                bail!("nothing was changed");
+            }
+            local::start(&mut host, &digest, &compiled.script, args.again).await.context("cannot start the run")?;
+            output::note("The run goes on if this command is interrupted; the same command follows it again");
+        }
+    }
+    follow(&mut host).await
+}
+
+fn read(file: &Path) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> = if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut data = Vec::new();
+    // One byte too many is enough for the refusal.
+    input.take(cloud_config::MAX_SIZE as u64 + 1).read_to_end(&mut data)?;
+    Ok(data)
+}
+
+impl Init {
+    fn variables(&self, facts: &Facts) -> Variables {
+        Variables {
+            hostname: facts.hostname.clone(),
+            machine_id: facts.machine_id.clone(),
+            instance_id: self.instance_id.clone().unwrap_or_else(|| facts.machine_id.clone()),
+            provider_id: self.provider_id.clone().unwrap_or_default(),
+            node_address: self.node_address.map(|address| address.to_string()).or_else(|| facts.address.clone()),
+            failure_domain: self.failure_domain.clone(),
+        }
+    }
+
+    /// Of what the user gave. The host's facts stay out, because the run itself may change them.
+    fn digest(&self, data: &[u8]) -> String {
+        let address = self.node_address.map(|address| address.to_string());
+        let mut context = digest::Context::new(&digest::SHA256);
+        for value in [&address, &self.failure_domain, &self.provider_id, &self.instance_id] {
+            context.update(value.as_deref().unwrap_or_default().as_bytes());
+            context.update(b"\0");
+        }
+        context.update(data);
+        hex::encode(context.finish())
+    }
+}
+
+fn next(last: &Run, same_input: bool, again: bool) -> Result<Next> {
+    let before = match last {
+        Run::NotStarted => return Ok(Next::Start),
+        Run::Running { .. } if same_input => return Ok(Next::Follow),
+        Run::Running { step } => bail!("nothing was changed: another cloud-config is at step {step}. Wait for its end"),
+        _ if again => return Ok(Next::Start),
+        Run::Succeeded if same_input => return Ok(Next::Nothing),
+        Run::Succeeded => "another cloud-config, or this one with other flags, has run here".to_owned(),
+        Run::Failed { step, .. } => format!("the last run failed at step {step}"),
+        Run::Interrupted { step, .. } => format!("the last run was interrupted at step {step}"),
+    };
+    bail!("nothing was changed: {before}; its log is {FOLDER}/log. Pass --again to run every step from the top")
+}
+
+async fn follow(host: &mut Host) -> Result<()> {
+    let mut offset = 0;
+    loop {
+        let Progress { run, log, .. } = local::read(host, offset).await.context("cannot follow the run")?;
+        // The exit status must tell of the run, even if nobody reads the log any more.
+        match output::print(output::printable(&log.text)) {
+            Err(error) if !output::is_closed_pipe(&error) => return Err(error),
+            _ => {}
+        }
+        let advice = format!("The log is {FOLDER}/log. Correct the cause, and pass --again to run from the top");
+        match run {
+            _ if !log.ended && log.next_offset == offset => tokio::time::sleep(POLL_INTERVAL).await,
+            _ if !log.ended => offset = log.next_offset,
+            Run::Succeeded => {
+                output::note("The cloud-config has run");
+                return Ok(());
+            }
+            Run::Failed { step, exit_code, .. } => bail!("step {step} failed with exit code {exit_code}. {advice}"),
+            Run::Interrupted { step, .. } => bail!("the run was killed during step {step}. {advice}"),
+            Run::NotStarted | Run::Running { .. } => bail!("the run's journal has gone from {FOLDER}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_runs_twice_unless_the_user_says_so() {
+        let step = || "runcmd[0]".to_owned();
+        let running = Run::Running { step: step() };
+        let interrupted = Run::Interrupted { step: step(), rebooted: true };
+        for (last, same_input, again, expected) in [
+            (&Run::NotStarted, false, false, Some(Next::Start)),
+            (&running, true, true, Some(Next::Follow)),
+            (&running, false, true, None),
+            (&Run::Succeeded, true, false, Some(Next::Nothing)),
+            (&Run::Succeeded, false, false, None),
+            (&Run::Succeeded, true, true, Some(Next::Start)),
+            (&interrupted, true, false, None),
+            (&interrupted, false, true, Some(Next::Start)),
+        ] {
+            assert_eq!(next(last, same_input, again).ok(), expected, "{last:?} {same_input} {again}");
+        }
+    }
 }

@@ -5,12 +5,15 @@ use std::path::{Component, Path};
 use serde_json::Value;
 
 use super::document::Document;
+use super::field::is_plain;
 use super::{Invalid, shown};
 
 /// `KUBERNETES_DIRS` in the hosts' common.sh.
 const CLEANED: [&str; 3] = ["/etc/kubernetes", "/var/lib/kubelet", "/var/lib/etcd"];
 /// Where Cluster API's bootstrap providers put the configuration for `kubeadm init`.
 const INIT_CONFIG: &str = "/run/kubeadm/kubeadm.yaml";
+/// How far below a mount point mounts.sh looks for etcd data that is older than the claim.
+const MAX_DEPTH: usize = 3;
 
 pub fn check(document: &Document) -> Result<(), Invalid> {
     let files = document.write_files.iter().filter(|file| file.path == INIT_CONFIG);
@@ -18,21 +21,34 @@ pub fn check(document: &Document) -> Result<(), Invalid> {
     let configs =
         files.filter_map(|file| serde_saphyr::from_bytes_multiple::<Value, Vec<_>>(&file.content).ok()).flatten();
     for config in configs {
-        for (field, folder, usual) in [
-            ("certificatesDir", &config["certificatesDir"], "/etc/kubernetes/pki"),
-            ("etcd.local.dataDir", &config["etcd"]["local"]["dataDir"], "/var/lib/etcd"),
-        ] {
-            if let Some(folder) = folder.as_str().filter(|folder| !folder.is_empty() && !is_cleaned(Path::new(folder)))
-            {
-                return Err(Invalid(format!(
-                    "kubeadm's {field} is {}, which cleaning would leave on the host with the cluster's secrets in \
-                     it. Leave the field out; for a disk of its own, mount that on {usual}",
-                    shown(folder)
-                )));
-            }
+        let stray = |folder: &Value| {
+            folder.as_str().filter(|folder| !folder.is_empty() && !is_cleaned(Path::new(folder))).map(str::to_owned)
+        };
+        let refuse = |field: &str, folder: &str, fix: &str| {
+            Err(Invalid(format!(
+                "kubeadm's {field} is {}, which cleaning would leave on the host with the cluster's secrets in it. {fix}",
+                shown(folder)
+            )))
+        };
+        if let Some(folder) = stray(&config["certificatesDir"]) {
+            return refuse("certificatesDir", &folder, "Leave the field out, or choose a folder in /etc/kubernetes");
+        }
+        if let Some(folder) = stray(&config["etcd"]["local"]["dataDir"]).filter(|folder| !is_on_disk(document, folder))
+        {
+            let fix = format!(
+                "Leave the field out, or give a plain path at most {MAX_DEPTH} folders below a mount point of `mounts`"
+            );
+            return refuse("etcd.local.dataDir", &folder, &fix);
         }
     }
     Ok(())
+}
+
+/// undo.sh reads the path from etcd's manifest, where only a plain one stands without quotes.
+fn is_on_disk(document: &Document, folder: &str) -> bool {
+    let mounts = document.mounts.iter().filter(|mount| !mount.is_swap());
+    let mut below = mounts.filter_map(|mount| Path::new(folder).strip_prefix(&mount.target).ok());
+    is_plain(folder, "/._-") && !folder.contains("..") && below.any(|rest| rest.components().count() <= MAX_DEPTH)
 }
 
 fn is_cleaned(folder: &Path) -> bool {
@@ -48,7 +64,7 @@ mod tests {
 
     fn verdict(config: &str) -> Result<(), Invalid> {
         let files = json!([{"path": INIT_CONFIG, "content": format!("kind: InitConfiguration\n---\n{config}")}]);
-        check(&parse(&format!("#cloud-config\nwrite_files: {files}")).unwrap())
+        check(&parse(&format!("#cloud-config\nwrite_files: {files}\nmounts: [[LABEL=etcd, /mnt/disk]]")).unwrap())
     }
 
     #[test]
@@ -57,7 +73,15 @@ mod tests {
             verdict("{certificatesDir: /etc/kubernetes/ssl, etcd: {local: {dataDir: /var/lib/etcd/data}}}"),
             Ok(())
         );
-        for config in ["etcd: {local: {dataDir: /var/lib/etcddisk}}", "certificatesDir: /etc/kubernetes/../pki"] {
+        assert_eq!(verdict("etcd: {local: {dataDir: /mnt/disk/etcd}}"), Ok(()));
+        for config in [
+            "etcd: {local: {dataDir: /var/lib/etcddisk}}",
+            "etcd: {local: {dataDir: /mnt/disk2}}",
+            "etcd: {local: {dataDir: /mnt/disk/../etcd}}",
+            "etcd: {local: {dataDir: /mnt/disk/a/b/c/d}}",
+            "certificatesDir: /etc/kubernetes/../pki",
+            "certificatesDir: /mnt/disk/pki",
+        ] {
             assert!(verdict(config).unwrap_err().0.contains("cleaning would leave"), "{config}");
         }
         let listed = format!("KUBERNETES_DIRS=\"{}\"", CLEANED.join(" "));

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
 use serde_json::{Value, json};
 
+use super::field::is_plain;
 use super::{Invalid, MAX_SIZE, shown};
 
 /// One unit pays for an instruction or for 64 bytes, so this bounds time, memory and output alike.
@@ -22,6 +23,26 @@ pub struct Variables {
 }
 
 impl Variables {
+    /// Templates paste the values into YAML and shell with no escaping, so only plain words may be among them.
+    fn check(&self) -> Result<(), Invalid> {
+        for (what, value, others) in [
+            ("host name", self.hostname.as_str(), "._-"),
+            ("machine ID", &self.machine_id, "._-"),
+            ("instance ID", &self.instance_id, "._-"),
+            ("provider ID", &self.provider_id, "._-:/"),
+            ("node address", self.node_address.as_deref().unwrap_or_default(), ".:"),
+            ("failure domain", self.failure_domain.as_deref().unwrap_or_default(), "._-"),
+        ] {
+            if !is_plain(value, others) || value.len() > 512 {
+                return Err(Invalid(format!(
+                    "the {what} is not safe to put into a template; give it at most 512 letters, digits and {others}, \
+                     with no dash first"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn context(&self) -> Value {
         let domain = self.failure_domain.as_deref().unwrap_or_default();
         let mut meta_data = json!({
@@ -30,9 +51,11 @@ impl Variables {
             "name": self.hostname,
             "instance_id": self.instance_id,
             "uuid": self.machine_id,
-            "provider_id": self.provider_id,
             "failure_domain": domain,
         });
+        if !self.provider_id.is_empty() {
+            meta_data["provider_id"] = json!(self.provider_id);
+        }
         if let Some(address) = &self.node_address {
             meta_data["node_address"] = json!(address);
             if address.parse::<Ipv4Addr>().is_ok() {
@@ -57,6 +80,7 @@ pub fn render(text: &str, variables: &Variables) -> Result<String, Invalid> {
     if !first_line.split_whitespace().collect::<String>().eq_ignore_ascii_case("##template:jinja") {
         return Ok(text.to_owned());
     }
+    variables.check()?;
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));

@@ -4,14 +4,24 @@
 //! bootstrap data -> jinja (the host's variables) -> document (checked keys) -> script (runner.sh and the steps)
 //! ```
 //!
-//! Nothing here does I/O. Bootstrap data holds keys, so errors give names and positions, never values.
+//! Each key has a module that checks it, and a script of the same name that carries it out. Those scripts keep a record,
+//! by which undo.sh takes their work back at release.
+//!
+//! Only `local` does I/O. Bootstrap data holds keys, so errors give names and positions, never values.
 
+mod disks;
 mod document;
+mod field;
+mod files;
 mod folders;
 mod jinja;
+pub mod local;
+mod mounts;
+mod ntp;
 mod script;
 #[cfg(test)]
 mod tests;
+mod users;
 
 pub use jinja::Variables;
 use secrecy::SecretString;
@@ -20,7 +30,7 @@ use crate::api::CommandFailurePolicy;
 
 /// The most that the document may hold once it is rendered, and its files once they are decompressed. A Secret holds
 /// 1 MiB.
-const MAX_SIZE: usize = 8 << 20;
+pub const MAX_SIZE: usize = 8 << 20;
 
 /// Why bootstrap data cannot be run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,19 +43,40 @@ pub struct Options {
     pub policy: CommandFailurePolicy,
     /// Steps for runner.sh that come just before `runcmd`, where cloud-init installs packages.
     pub installation: SecretString,
+    /// The account that cleaning will log in with, if it is not root. No step locks it out.
+    pub login: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Compiled {
+    /// For `sh`. Its one argument is the folder for its journal and log.
+    pub script: SecretString,
+    /// The names of the document's steps, in their order.
+    pub steps: Vec<String>,
 }
 
 /// Returns a script for `sh`, whose one argument is the folder for its journal and log.
 pub fn compile(data: &[u8], variables: &Variables, options: &Options) -> Result<SecretString, Invalid> {
+    let document = read(data, variables)?;
+    folders::check(&document)?;
+    Ok(script::write(&document, &variables.instance_id, options).script)
+}
+
+/// As [`compile`], for a host that no cleaning will follow, where kubeadm may keep its data anywhere.
+pub fn compile_unclaimed(data: &[u8], variables: &Variables, options: &Options) -> Result<Compiled, Invalid> {
+    Ok(script::write(&read(data, variables)?, &variables.instance_id, options))
+}
+
+fn read(data: &[u8], variables: &Variables) -> Result<document::Document, Invalid> {
+    if data.len() > MAX_SIZE {
+        return Err(Invalid(format!("it is larger than {} MiB", MAX_SIZE >> 20)));
+    }
     let text = str::from_utf8(data).map_err(|_| Invalid("it is not text; give an uncompressed cloud-config".into()))?;
     let text = text.trim_start_matches('\u{feff}').trim_start();
     if text.starts_with('{') {
         return Err(Invalid("it is Ignition, which is not supported; set the format to cloud-config".into()));
     }
-    let rendered = jinja::render(text, variables)?;
-    let document = document::parse(&rendered)?;
-    folders::check(&document)?;
-    Ok(script::write(&document, &variables.instance_id, options).into())
+    document::parse(&jinja::render(text, variables)?)
 }
 
 /// A name from the document, made safe to show.

@@ -83,6 +83,15 @@ _rp_write_file() {
   _rp_record "exit 0" || exit
 }
 
+# _rp_make_folders PATH OWNER: as in cloud-init, the folders that are made for a file belong to its owner. If that
+# fails, so does _rp_write_file, which reports it.
+_rp_make_folders() {
+  if [ -n "${1%/*}" ] && [ ! -e "${1%/*}" ]; then
+    _rp_make_folders "${1%/*}" "$2"
+    { mkdir "${1%/*}" && chown -- "$2" "${1%/*}"; } 2>/dev/null
+  fi
+}
+
 # _rp_expect_file NAME PATH
 _rp_expect_file() {
   [ ! -e "$2" ] || return 0

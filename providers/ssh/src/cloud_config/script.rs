@@ -1,35 +1,82 @@
-//! Turns a document into calls of the functions in runner.sh.
+//! Turns a document into calls of the functions in runner.sh and its neighbours.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;
 
-use super::document::{Document, File};
-use super::{Options, shown};
+use super::disks::{Disk, Filesystem};
+use super::document::Document;
+use super::files::File;
+use super::ntp::Ntp;
+use super::{Compiled, Options};
 use crate::api::CommandFailurePolicy;
 use crate::shell;
 
 const RUNNER: &str = include_str!("runner.sh");
+const DISKS: &str = concat!(include_str!("steps.sh"), include_str!("disks.sh"));
+const MOUNTS: &str = concat!(include_str!("steps.sh"), include_str!("mounts.sh"));
+const USERS: &str = concat!(include_str!("steps.sh"), include_str!("users.sh"));
+const NTP: &str = concat!(include_str!("steps.sh"), include_str!("ntp.sh"));
 
 /// Bootstrap providers write this file when their work has succeeded.
 const SENTINEL: &str = "/run/cluster-api/bootstrap-success.complete";
 
-/// The sections come in cloud-init's order, each in a shell of its own.
-pub fn write(document: &Document, instance_id: &str, options: &Options) -> String {
-    let policy = options.policy;
-    let mut sections = vec![
-        commands("bootcmd", &document.bootcmd, policy),
-        document.write_files.iter().enumerate().map(write_file).collect(),
-        options.installation.expose_secret().to_owned(),
-        commands("runcmd", &document.runcmd, policy),
-    ];
-    if document.runcmd.iter().any(|entry| entry.contains(SENTINEL)) {
-        sections.push(shell::line(["_rp_expect_file", "success check", SENTINEL]));
-    }
-    let sections: String = sections.iter().map(|steps| format!("(\n{steps}_rp_flush\n)\n_rp_check $?\n")).collect();
-    format!("{RUNNER}\n{}{sections}_rp_finish\n", shell::line(["_rp_start", instance_id]))
+pub struct Step {
+    /// As the journal and conditions show it, so it holds no secret.
+    pub name: String,
+    pub text: String,
 }
 
-fn commands(key: &str, entries: &[String], policy: CommandFailurePolicy) -> String {
+impl Step {
+    /// A step that is one call of a function beside steps.sh.
+    pub fn call<'a>(name: String, words: impl IntoIterator<Item = &'a str>) -> Self {
+        let words: Vec<&str> = words.into_iter().collect();
+        Self { text: shell::line([&["step", &name], words.as_slice()].concat()), name }
+    }
+}
+
+/// The sections come in cloud-init's order, each in a shell of its own.
+pub fn write(document: &Document, instance_id: &str, options: &Options) -> Compiled {
+    let login = options.login.as_deref().unwrap_or("root");
+    let files =
+        |deferred| document.write_files.iter().filter(|file| file.deferred == deferred).map(File::step).collect();
+    let disks = document.disk_setup.iter().map(Disk::step).chain(document.fs_setup.iter().map(Filesystem::step));
+    let mounts = document.mounts.iter().enumerate().map(|(index, mount)| mount.step(index, login));
+
+    let mut script =
+        Script { text: format!("{RUNNER}\n{}", shell::line(["_rp_start", instance_id])), steps: Vec::new() };
+    script.add("", commands("bootcmd", &document.bootcmd, options.policy));
+    script.add("", files(false));
+    script.add(DISKS, disks.collect());
+    script.add(MOUNTS, mounts.collect());
+    script.add(USERS, document.users.iter().flat_map(|user| user.steps(login)).collect());
+    script.add(NTP, document.ntp.iter().map(Ntp::step).collect());
+    script.add("", files(true));
+    script.section(options.installation.expose_secret());
+    script.add("", commands("runcmd", &document.runcmd, options.policy));
+    if document.runcmd.iter().any(|entry| entry.contains(SENTINEL)) {
+        script.section(&shell::line(["_rp_expect_file", "success check", SENTINEL]));
+    }
+    Compiled { script: (script.text + "_rp_finish\n").into(), steps: script.steps }
+}
+
+struct Script {
+    text: String,
+    steps: Vec<String>,
+}
+
+impl Script {
+    fn add(&mut self, functions: &str, steps: Vec<Step>) {
+        if !steps.is_empty() {
+            self.section(&steps.iter().fold(functions.to_owned(), |text, step| text + &step.text));
+            self.steps.extend(steps.into_iter().map(|step| step.name));
+        }
+    }
+
+    fn section(&mut self, text: &str) {
+        self.text += &format!("(\n{text}_rp_flush\n)\n_rp_check $?\n");
+    }
+}
+
+fn commands(key: &str, entries: &[String], policy: CommandFailurePolicy) -> Vec<Step> {
     let step = |(index, entry): (usize, &String)| {
         let kubeadm = kubeadm_action(entry);
         let required = policy == CommandFailurePolicy::Fail || kubeadm.is_some() || entry.contains(SENTINEL);
@@ -37,16 +84,9 @@ fn commands(key: &str, entries: &[String], policy: CommandFailurePolicy) -> Stri
             Some(program) => format!("{key}[{index}] ({program})"),
             None => format!("{key}[{index}]"),
         };
-        shell::line(["_rp_command", &name, if required { "required" } else { "optional" }, entry])
+        Step { text: shell::line(["_rp_command", &name, if required { "required" } else { "optional" }, entry]), name }
     };
     entries.iter().enumerate().map(step).collect()
-}
-
-fn write_file((index, file): (usize, &File)) -> String {
-    let name = format!("write_files[{index}] ({})", shown(&file.path));
-    let how = if file.append { "append" } else { "replace" };
-    let (mode, content) = (format!("{:04o}", file.mode), BASE64_STANDARD.encode(&file.content));
-    shell::line(["_rp_write_file", &name, &file.path, &mode, &file.owner, how, &content])
 }
 
 fn words(entry: &str) -> impl Iterator<Item = &str> {

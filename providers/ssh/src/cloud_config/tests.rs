@@ -140,8 +140,8 @@ fn refuses_by_name_what_it_cannot_honour_and_shows_no_value() {
     for (data, expected) in [
         (r#"{"ignition": {"version": "3.3.0"}, "x": "hunter2"}"#.to_owned(), "Ignition"),
         ("#!/bin/sh\necho hunter2".to_owned(), "#cloud-config"),
-        (jinja("users: [hunter2]\nntp: {}"), "uses ntp, users, but only"),
-        (jinja("write_files: [{path: /a, content: hunter2, defer: true}]"), "write_files[0] uses defer"),
+        (jinja("packages: [hunter2]\napt: {}"), "uses apt, packages, but only"),
+        (jinja("write_files: [{path: /a, source: hunter2}]"), "write_files[0] uses source"),
         (jinja("write_files: [{path: /a, content: hunter2, encoding: b64}]"), "write_files[0].content is not valid"),
         (jinja("write_files: [{path: /a, permissions: 'hunter2'}]"), "write_files[0].permissions"),
         (jinja("write_files: [{content: hunter2}]"), "write_files[0].path"),
@@ -155,6 +155,64 @@ fn refuses_by_name_what_it_cannot_honour_and_shows_no_value() {
         let message = refusal(&data);
         assert!(message.contains(expected) && !message.contains("hunter2"), "{data}\ngave: {message}");
     }
+}
+
+#[test]
+fn refuses_disks_mounts_users_and_time_servers_that_cannot_work() {
+    for (body, expected) in [
+        ("disk_setup: {/dev/sdb: {layout: true, hunter: 2}}", "disk_setup./dev/sdb uses hunter,"),
+        ("disk_setup: {/dev/sdb: {layout: remove}}", "disk_setup./dev/sdb.layout must be true"),
+        ("disk_setup: {/dev/sdb: {layout: [60, 50]}}", "layout adds up to more"),
+        ("disk_setup: {/dev/sdb: {layout: [1, 1, 1, 1, 1]}}", "mbr holds 4"),
+        ("disk_setup: {/dev/sdb: {layout: [[100, hunter2]], table_type: gpt}}", "layout[0][1] must be a GUID"),
+        ("disk_setup: {ephemeral0: {layout: true}}", "disk_setup.ephemeral0 is a cloud's name"),
+        ("fs_setup: [{device: sdb, filesystem: ext4, cmd: hunter2}]", "fs_setup[0] uses cmd"),
+        ("fs_setup: [{device: sdb, filesystem: ../hunter2}]", "fs_setup[0].filesystem"),
+        ("fs_setup: [{device: sdb, filesystem: xfs, label: hunter2-hunter2}]", "label is longer than the 12 bytes"),
+        ("fs_setup: [{device: sdb, filesystem: xfs, partition: 0}]", "fs_setup[0].partition"),
+        ("fs_setup: [{device: sdb, filesystem: xfs, overwrite: hunter2}]", "overwrite must be true or false"),
+        (
+            "disk_setup: {/dev/sdb: {layout: true}}\nfs_setup: [{device: sdb, filesystem: xfs, partition: None}]",
+            "fs_setup[0].partition is none, but",
+        ),
+        ("mounts: [[hunter2]]", "mounts[0] must be [device, mount point]"),
+        ("mounts: [[sdb, /var/lib/]]", "mounts[0][1] would hide /var/lib/rudderpost"),
+        ("mounts: [[sdb, /a], [sdc, /a/]]", "mounts[1] has the same mount point as mounts[0]"),
+        ("mounts: [[sdb, /a, auto, 'hunter2 x']]", "mounts[0][3]"),
+        ("users: [default]", "users[0] is cloud-init's default user"),
+        ("users: [{name: a, plain_text_passwd: hunter2}]", "users[0] uses plain_text_passwd"),
+        ("users: [{name: a, passwd: \"hunter2\\nroot:x\"}]", "users[0].passwd holds a line break"),
+        ("users: [{name: a, gecos: 'hunter2:0'}]", "users[0].gecos holds a colon"),
+        ("users: [{name: ALL}]", "users[0].name would mean something else"),
+        ("users: [{name: a, groups: 'adm, -hunter2'}]", "users[0].groups"),
+        ("users: [{name: a, sudo: ', hunter2 ALL=ALL'}]", "users[0].sudo must be one rule"),
+        ("users: [{name: a, ssh_authorized_keys: [hunter2]}]", "users[0].ssh_authorized_keys[0] must be a public key"),
+        ("users: [{name: a}, {name: a}]", "users[1] has the same name as users[0]"),
+        ("ntp: {ntp_client: hunter2}", "ntp uses ntp_client"),
+        ("ntp: {enabled: false, servers: ['a hunter2']}", "ntp.servers[0] must be a host name"),
+    ] {
+        let message = refusal(&format!("#cloud-config\n{body}"));
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{body}\ngave: {message}");
+    }
+}
+
+#[test]
+fn steps_come_in_cloud_inits_order_and_a_file_waits_for_its_owner() {
+    let document = "#cloud-config
+runcmd: [last]
+ntp:
+users: [{name: app, passwd: hunter2, sudo: ALL=ALL, groups: [web]}]
+mounts: [[LABEL=a, /a], [sdc, none, swap]]
+fs_setup: [{device: sdb, filesystem: ext4, overwrite: true}]
+disk_setup: {sdb: {layout: true}, sdc: {layout: false}}
+write_files: [{path: /mine, owner: app}, {path: /mine, append: true}, {path: /ours, owner: ':web'}, {path: /plain}]
+bootcmd: [first]
+";
+    let steps = compile_unclaimed(document.as_bytes(), &variables(), &Options::default()).unwrap().steps;
+    let expected = "bootcmd[0] (first); write_files[3] (/plain); disk_setup (/dev/sdb); \
+        fs_setup[0] (ext4 on /dev/sdb, overwriting); mounts[0] (/a); mounts[1] (swap); users[0] (app); \
+        users[0].sudo (app); ntp; write_files[0] (/mine); write_files[1] (/mine); write_files[2] (/ours); runcmd[0] (last)";
+    assert_eq!(steps.join("; "), expected);
 }
 
 #[test]

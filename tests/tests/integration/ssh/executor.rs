@@ -33,7 +33,8 @@ runcmd:
     let exposed =
         lab.ssh(1, "ps -eww -o args; journalctl; grep -r '' /run/rudderpost /var/lib/rudderpost/runs/*/journal");
     assert!(!exposed.contains(TOKEN) && !exposed.contains("_rp_"), "{exposed}");
-    assert_eq!(lab.ssh(1, "find /var/lib/rudderpost /run/rudderpost -perm /077"), "");
+    let readable = "find /var/lib/rudderpost /run/rudderpost -path '*/baseline/*' -prune -o -perm /077 -print";
+    assert_eq!(lab.ssh(1, readable), "");
 
     lab.ssh(1, "touch /root/go");
     let Run::Failed { step, exit_code, log_tail } = outcome(&mut host, "claim0001").await else { panic!("no failure") };
