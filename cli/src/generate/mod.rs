@@ -158,7 +158,10 @@ async fn only_control_plane_host(args: &Args) -> Result<String> {
         hosts.list(&ListParams::default().labels("role=control-plane")).await.map_err(|error| target.explain(error))
     };
     let hosts = hosts.await.with_context(|| format!("{advice}. It cannot be taken from the hosts"))?.items;
-    let free = |host: &&SSHHost| host.spec.claim.as_ref().is_none_or(|claim| claim.cluster == args.name);
+    let free = |host: &&SSHHost| match &host.spec.claim {
+        Some(claim) => claim.cluster == args.name,
+        None => !host.is_unclaimable() && host.spec.reserved_for.as_ref().is_none_or(|name| *name == args.name),
+    };
     match hosts.iter().filter(free).collect::<Vec<_>>().as_slice() {
         [host] => {
             let address = host.spec.node_address.as_ref().unwrap_or(&host.spec.address);

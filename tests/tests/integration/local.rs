@@ -192,3 +192,24 @@ fn refuses_a_bad_source_a_foreign_folder_and_a_newer_format() {
     assert_says(&start().fails(), "has formatVersion 2");
     assert_eq!(fs::read_to_string(state.join("kubeconfig")).unwrap(), "the user's own");
 }
+
+#[test]
+fn the_manager_keeps_its_artifact_source_until_it_is_given_another_that_works() {
+    let local = Management::unstarted();
+    let source_of_manager = || {
+        let environment = fs::read(format!("/proc/{}/environ", status(&local)["components"][3]["pid"])).unwrap();
+        let variables = String::from_utf8(environment).unwrap();
+        variables.split('\0').find_map(|it| it.strip_prefix("RUDDERPOST_ARTIFACTS=").map(str::to_owned)).unwrap()
+    };
+    let (start, other) = (["local", "start", "--controllers", "ssh"], local.scratch().join("other"));
+    local.rudderpost(start).ok();
+    assert_says(&local.rudderpost(start).arg("--artifacts").arg(&other).fails(), "manifest.json");
+    assert_eq!(Path::new(&source_of_manager()), artifacts());
+
+    std::os::unix::fs::symlink(artifacts(), &other).unwrap();
+    local.rudderpost(start).arg("--artifacts").arg(&other).ok();
+    assert_eq!(Path::new(&source_of_manager()), other);
+    local.rudderpost(["local", "stop"]).ok();
+    Run::new(rudderpost_tests::rudderpost_path(), start).arg("--state-dir").arg(local.state_dir()).ok();
+    assert_eq!(Path::new(&source_of_manager()), other);
+}

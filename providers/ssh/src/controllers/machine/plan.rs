@@ -29,7 +29,9 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
                     bootstrap::plan(&mut plan, snapshot, claim, host, now);
                 }
                 _ if claim.has_started() => bootstrap::after_losing_host(&mut plan, snapshot, claim),
-                Some(host) if choose::may_claim(snapshot, host) => claim_host(&mut plan, snapshot, claim, host, cluster),
+                Some(host) if choose::may_claim(snapshot, host) => {
+                    claim_host(&mut plan, snapshot, claim, host, cluster)
+                }
                 // The host has changed since the choice, so a write that is still on its way can no longer land.
                 _ => choose_again(&mut plan),
             },
