@@ -73,6 +73,8 @@ denied_devices() {
   sed '1,/^Block/d' /proc/devices | awk '$2 != "loop" && $2 != "blkext" { print $1 ":*" }'
   for device in /sys/class/block/*; do
     name=${device##*/}
+    # Once another host's partition is gone, the kernel may give its number to one of this host's.
+    if [[ $name == loop*[0-9]p[0-9]* ]] && grep -qsF "$LAB_DIR/" "${device%p*}/loop/backing_file"; then continue; fi
     [[ " $* " == *" ${name%p[0-9]*} "* || " $* " == *" $name "* ]] || grep -E '^(7|259):' "$device/dev" || true
   done
 }

@@ -18,7 +18,7 @@ async fn golden_image() {
     lab.adapt_bare_host(1);
     lab.put_rudderpost(1);
     let bundle = world.management.scratch().join("bundle");
-    lab.bundle(&bundle, &["--kubernetes-version", KUBERNETES]);
+    lab.bundle(&bundle, &["--kubernetes-version", KUBERNETES, "--image", "lab.invalid/busybox:1"]);
     let target = format!("root@{}:/root/bundle", lab.address(1));
     let known_hosts = format!("UserKnownHostsFile={}", lab.known_hosts().display());
     Run::new("scp", ["-r", "-F", "none", "-o", &known_hosts, "-i"]).arg(lab.key_path()).arg(&bundle).arg(target).ok();
@@ -51,7 +51,7 @@ async fn golden_image() {
     assert_eq!(identity(), first);
 
     // This manager's source has no images, so only the preloaded ones can serve.
-    assert!(!artifacts().join("images").exists());
+    assert!(!std::fs::read_to_string(artifacts().join("manifest.json")).unwrap().contains("kube-apiserver:"));
     let before = [1, 2, 3].map(|host| lab.ssh(host, INSTALLED));
     world.add_hosts();
     world.up(&world.generate("first", 2)).ok();

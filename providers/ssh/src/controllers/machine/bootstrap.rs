@@ -228,7 +228,7 @@ fn compile(
         failure_domain: host.spec.failure_domain.clone(),
     };
     let policy = snapshot.object.spec.command_failure_policy.unwrap_or_default();
-    let options = Options { policy, installation, ..Default::default() };
+    let options = Options { policy, installation, login: host.spec.user.clone() };
     let compiled = match secret_value(secret, secrets::VALUE_KEY) {
         Some(data) => cloud_config::compile(data, &variables, &options).map_err(|error| error.to_string()),
         None => Err(format!("it has no key {}", secrets::VALUE_KEY)),

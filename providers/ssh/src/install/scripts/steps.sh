@@ -96,6 +96,8 @@ set_up_unit() {
     put_text "/etc/systemd/system/$1.service.d/99-rudderpost.conf" 644 \
       "$(printf '[Service]\nExecStart=\nExecStart=%s%s' "$(bin_folder)/$1" "$arguments")"
   fi
+  # Without it a worker's kubelet logs an error every second.
+  [ "$1" != kubelet ] || mkdir -p /etc/kubernetes/manifests
   systemctl daemon-reload
   systemctl --quiet is-enabled "$1.service" || systemctl --quiet enable "$1.service"
 }
