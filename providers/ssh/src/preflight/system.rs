@@ -27,7 +27,7 @@ pub fn kernel(facts: &Facts) -> Option<Finding> {
     is_old.then(|| finding(Check::OS, Warning, message, "Upgrade the kernel or the distribution"))
 }
 
-/// A host that has the programs already gets by without /usr/local and /opt.
+/// A host that has the programs already gets by without /opt.
 pub fn read_only(vitals: &Vitals) -> Option<Finding> {
     let folders = Some(&vitals.read_only).filter(|folders| !folders.is_empty())?;
     let essential = folders.iter().any(|folder| ["/etc", "/var/lib"].contains(&folder.as_str()));

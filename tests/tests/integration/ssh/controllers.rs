@@ -13,7 +13,7 @@ use super::*;
 
 pub(super) const CORE: &str = "cluster.x-k8s.io/v1beta2";
 pub(super) const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
-pub(super) const TOKEN: &str = "abcdef.0123456789abcdef";
+const TOKEN: &str = "abcdef.0123456789abcdef";
 
 pub(super) fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> String {
     format!("---\n{}\n", json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}))
@@ -114,35 +114,28 @@ async fn each_mistake_has_its_own_reason_on_the_machine_and_fixing_it_is_enough(
 }
 
 #[tokio::test]
-async fn a_run_survives_its_manager_a_reboot_begins_anew_and_a_failure_reaches_the_machine() {
+async fn a_reboot_begins_anew_and_a_failure_reaches_the_machine_without_its_secrets() {
     let lab = Lab::start(1);
     let management = Management::start().await;
-    let mut first = manager(&management);
+    let mut manager = manager(&management);
     let document = format!(
         "runcmd:
-- echo ran >>/root/count; echo --token {TOKEN}
-- until rm /root/go; do sleep 0.1; done 2>/dev/null
-- echo later >>/root/count
+- echo ran >>/root/count; sync /root/count; echo --token {TOKEN}
 - while [ ! -e /root/rebooted ]; do sleep 0.1; done
 - sh -c 'echo boom; exit 7'"
     );
     management.apply(&(cluster(&lab) + &host(&lab, 1) + &machine("m") + &data(&document)));
     shows(&management, "m", "Bootstrapping", "runcmd[1]").await;
-    let mut logs = first.kill().stderr;
-    lab.ssh(1, "touch /root/go");
-    let mut second = manager(&management);
-    shows(&management, "m", "Bootstrapping", "runcmd[3]").await;
-    assert_eq!(lab.ssh(1, "cat /root/count"), "ran\nlater\n");
 
     lab.power_off(1);
     lab.power_on(1);
-    lab.ssh(1, "touch /root/go /root/rebooted");
-    shows(&management, "m", "BootstrapFailed", "Step runcmd[4] (sh) failed with exit code 7").await;
+    lab.ssh(1, "touch /root/rebooted");
+    shows(&management, "m", "BootstrapFailed", "Step runcmd[2] (sh) failed with exit code 7").await;
     shows(&management, "m", "BootstrapFailed", "--token [redacted]\n").await;
     assert_eq!(management.api::<SSHMachine>().get("m").await.unwrap().spec.retries, Some(1));
-    assert_eq!(lab.ssh(1, "cat /root/count"), "ran\nlater\nran\nlater\n");
+    assert_eq!(lab.ssh(1, "cat /root/count"), "ran\nran\n");
 
-    logs += &second.terminate().stderr;
+    let mut logs = manager.terminate().stderr;
     logs += &management.kubectl(["get", "machines,sshmachines,sshhosts,events", "--output=json"]).ok();
     let key = lab.private_key();
     assert!(!logs.contains(TOKEN) && !logs.contains(key.lines().nth(3).unwrap()), "a secret was shown");

@@ -47,7 +47,7 @@ survey() {
   for tool in cp ip iptables losetup mount ss; do
     command -v "$tool" >/dev/null || say missing "$tool"
   done
-  for folder in /etc /var/lib /usr/local /opt; do
+  for folder in /etc /var/lib /opt; do
     [ ! -d "$folder" ] || [ -w "$folder" ] || say read-only "$folder"
   done
 }
