@@ -42,6 +42,27 @@ pub fn object_name(text: &str) -> Result<String, String> {
     }
 }
 
+pub fn label_value(text: &str) -> Result<String, String> {
+    let edge = |c: char| c.is_ascii_alphanumeric();
+    match text.len() <= 63
+        && text.starts_with(edge)
+        && text.ends_with(edge)
+        && text.chars().all(|c| edge(c) || "-_.".contains(c))
+    {
+        true => Ok(text.to_owned()),
+        false => Err(format!("{text:?} must be 1 to 63 letters, digits, and inner -, _ or .")),
+    }
+}
+
+pub fn label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    match key.split_once('/') {
+        Some((prefix, name)) => object_name(prefix).and_then(|_| label_value(name))?,
+        None => label_value(key)?,
+    };
+    Ok((key.to_owned(), if value.is_empty() { String::new() } else { label_value(value)? }))
+}
+
 /// A duration such as `90s` or `1h30m`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let signed = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };

@@ -1,90 +1,88 @@
-//! What `host add` writes for each destination, given the hosts that exist. Nothing here does I/O.
+//! What `host add` writes for each host, given the hosts that exist. Nothing here does I/O.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
+use std::net::IpAddr;
 
 use rudderpost_api::MetaExt;
-use rudderpost_ssh::api::{SSHHost, SSHHostSpec, SecretRef};
+use rudderpost_ssh::api::{Bastion, SSHHost, SSHHostSpec};
+use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use super::ROLE;
+use super::destination::Destination;
+use super::ssh_config::Route;
+use super::{ROLE, WORKER};
 use crate::flags::Address;
 
 pub const SSH_PORT: u16 = 22;
-const DEFAULT_ROLE: &str = "worker";
+/// Followed by the name of an inventory group that the host is in.
+pub const GROUP_LABEL: &str = "rudderpost.cluster.x-k8s.io/group.";
 
 pub fn port_of(host: &SSHHost) -> u16 {
-    host.spec.port.and_then(|port| port.try_into().ok()).unwrap_or(SSH_PORT)
+    port(host.spec.port)
 }
 
-/// `[USER@]HOST[:PORT]`.
-#[derive(Clone, Debug)]
-pub struct Destination {
-    user: Option<String>,
-    address: Address,
+fn port(port: Option<i32>) -> u16 {
+    port.and_then(|port| port.try_into().ok()).unwrap_or(SSH_PORT)
 }
 
-impl FromStr for Destination {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (user, address) = text.rsplit_once('@').map_or((None, text), |(user, address)| (Some(user), address));
-        if user.is_some_and(|user| user.is_empty() || user.contains(|c: char| c <= ' ' || c == ':')) {
-            return Err("the part before @ must be a user's name".to_owned());
-        }
-        Ok(Self { user: user.map(str::to_owned), address: address.parse()? })
-    }
+/// What tells one SSH server from another, however its address is spelled.
+fn server(address: &str, number: Option<i32>) -> (String, u16) {
+    (address.parse::<Address>().map_or_else(|_| address.to_owned(), |address| address.host), port(number))
 }
 
-impl fmt::Display for Destination {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.address.fmt(f)
-    }
+pub fn is_same_bastion(one: &Bastion, other: &Bastion) -> bool {
+    server(&one.address, one.port) == server(&other.address, other.port)
 }
 
-impl Destination {
-    fn port(&self) -> u16 {
-        self.address.port.unwrap_or(SSH_PORT)
-    }
-
-    fn is(&self, host: &SSHHost) -> bool {
-        host.spec.address.parse::<Address>().is_ok_and(|it| it.host == self.address.host)
-            && port_of(host) == self.port()
-    }
-
-    fn default_name(&self) -> String {
-        let host = self.address.host.replace(['.', ':'], "-");
-        // An IPv6 address may start or end with `::`.
-        let pad = |needed: bool| if needed { "0" } else { "" };
-        let port = if self.port() == SSH_PORT { String::new() } else { format!("-{}", self.port()) };
-        format!("{}{host}{}{port}", pad(host.starts_with('-')), pad(host.ends_with('-')))
-    }
+pub fn default_name(host: &str, port: Option<u16>) -> String {
+    let host = host.to_ascii_lowercase().replace(['.', ':', '_'], "-");
+    // An IPv6 address may start or end with `::`.
+    let pad = |needed: bool| if needed { "0" } else { "" };
+    let port = port.filter(|port| *port != SSH_PORT).map(|port| format!("-{port}")).unwrap_or_default();
+    format!("{}{host}{}{port}", pad(host.starts_with('-')), pad(host.ends_with('-')))
 }
 
-/// What the flags say about every destination.
-#[derive(Default)]
-pub struct Settings {
+/// What the flags and the inventory say about a host.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub destination: Destination,
+    /// The name that the SSHHost must have.
     pub name: Option<String>,
-    pub secret: String,
+    /// For a host from an inventory, the name that a new SSHHost gets otherwise.
+    pub inventory_name: Option<String>,
+    pub password: Option<SecretString>,
+    pub sudo_password: Option<SecretString>,
     pub labels: BTreeMap<String, String>,
     pub failure_domain: Option<String>,
-    pub node_address: Option<String>,
+    pub node_address: Option<IpAddr>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Enrolment {
     pub before: Option<SSHHost>,
     pub after: SSHHost,
 }
 
 impl Enrolment {
-    /// A known address keeps its object, and every field that the flags leave out.
-    pub fn plan(destination: &Destination, settings: &Settings, existing: &[SSHHost]) -> Result<Self, String> {
-        let before = existing.iter().find(|host| destination.is(host));
-        let name = settings.name.clone().unwrap_or_else(|| destination.default_name());
+    /// A known address keeps its object, and every field that the request leaves out.
+    pub fn plan(request: &Request, route: &Route, existing: &[SSHHost]) -> Result<Self, String> {
+        let name = request.name.clone().or(request.inventory_name.clone());
+        let name = name.unwrap_or_else(|| default_name(&request.destination.host, request.destination.port));
+        let bastion = route.bastion.as_ref().map(|bastion| {
+            let Route { address, port, user, .. } = bastion.as_deref()?.clone();
+            Some(Bastion { address, port: port.map(i32::from), user, host_keys: Vec::new() })
+        });
+        let port = route.port.map(i32::from);
+        let wanted = server(&route.address, port);
+        // Sites behind different bastions may use the same private addresses.
+        let is_elsewhere = |host: &SSHHost| match (&host.spec.bastion, &bastion) {
+            (Some(old), Some(Some(new))) => !is_same_bastion(old, new) && host.name() != name,
+            _ => false,
+        };
+        let there = existing.iter().filter(|host| server(&host.spec.address, host.spec.port) == wanted);
+        let before = there.filter(|host| !is_elsewhere(host)).min_by_key(|host| host.name() != name);
         let mut after = match (before, existing.iter().find(|host| host.name() == name)) {
-            (Some(host), _) if settings.name.as_ref().is_some_and(|name| name != host.name()) => {
+            (Some(host), _) if request.name.as_ref().is_some_and(|name| name != host.name()) => {
                 return Err(format!("it is SSHHost {} already; leave --name out to change that one", host.name()));
             }
             (Some(host), _) if host.is_deleting() => {
@@ -92,28 +90,29 @@ impl Enrolment {
             }
             (Some(host), _) => host.clone(),
             (None, Some(other)) => {
-                return Err(format!(
-                    "SSHHost {name} is another host, at {}; choose a name with --name",
-                    other.spec.address
-                ));
+                let address = &other.spec.address;
+                return Err(format!("SSHHost {name} is another host, at {address}; choose a name with --name"));
             }
             (None, None) => {
-                let port = destination.address.port.map(i32::from);
-                let mut host = SSHHost::new(
-                    &name,
-                    SSHHostSpec { address: destination.address.host.clone(), port, ..Default::default() },
-                );
-                host.metadata.labels = Some([(ROLE.to_owned(), DEFAULT_ROLE.to_owned())].into());
+                let spec = SSHHostSpec { address: route.address.clone(), port, ..Default::default() };
+                let mut host = SSHHost::new(&name, spec);
+                host.metadata.labels = Some([(ROLE.to_owned(), WORKER.to_owned())].into());
                 host
             }
         };
-        if !settings.labels.is_empty() {
-            after.metadata.labels.get_or_insert_default().extend(settings.labels.clone());
+        if let Some(labels) = after.metadata.labels.as_mut().filter(|_| request.inventory_name.is_some()) {
+            labels.retain(|key, _| !key.starts_with(GROUP_LABEL));
         }
-        after.spec.credentials_ref = SecretRef { name: settings.secret.clone() };
-        after.spec.user = destination.user.clone().or(after.spec.user);
-        after.spec.failure_domain = settings.failure_domain.clone().or(after.spec.failure_domain);
-        after.spec.node_address = settings.node_address.clone().or(after.spec.node_address);
+        if !request.labels.is_empty() {
+            after.metadata.labels.get_or_insert_default().extend(request.labels.clone());
+        }
+        let spec = &mut after.spec;
+        spec.user = route.user.clone().or(spec.user.take());
+        spec.failure_domain = request.failure_domain.clone().or(spec.failure_domain.take());
+        spec.node_address = request.node_address.map(|address| address.to_string()).or(spec.node_address.take());
+        if let Some(bastion) = bastion {
+            spec.bastion = bastion.map(|new| keep_known(new, spec.bastion.as_ref(), existing));
+        }
         Ok(Self { before: before.cloned(), after })
     }
 
@@ -130,6 +129,14 @@ impl Enrolment {
                 "nodeAddress": spec.node_address,
             },
         });
+        for key in before.metadata.labels.iter().flat_map(BTreeMap::keys).filter(|key| self.after.label(key).is_none())
+        {
+            patch["metadata"]["labels"][key] = Value::Null;
+        }
+        if spec.bastion != before.spec.bastion {
+            let whole = |it: &Bastion| json!({"address": it.address, "port": it.port, "user": it.user, "hostKeys": it.host_keys});
+            patch["spec"]["bastion"] = json!(spec.bastion.as_ref().map(whole));
+        }
         if before.spec.host_keys.is_empty() {
             // The controller may pin a first key at the same moment.
             patch["metadata"]["resourceVersion"] = json!(before.metadata.resource_version);
@@ -137,22 +144,60 @@ impl Enrolment {
         }
         patch
     }
+
+    pub fn outcome(&self) -> &'static str {
+        match &self.before {
+            None => "created",
+            Some(before) if *before == self.after => "unchanged",
+            Some(_) => "configured",
+        }
+    }
+}
+
+/// A bastion that any host goes through already keeps its pins: only `host trust` changes them.
+fn keep_known(new: Bastion, own: Option<&Bastion>, existing: &[SSHHost]) -> Bastion {
+    if let Some(own) = own.filter(|own| is_same_bastion(own, &new)) {
+        return Bastion { user: new.user.or(own.user.clone()), ..own.clone() };
+    }
+    let known = existing.iter().filter_map(|host| host.spec.bastion.as_ref()).find(|it| is_same_bastion(it, &new));
+    Bastion { host_keys: known.map(|known| known.host_keys.clone()).unwrap_or_default(), ..new }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn plan(destination: &str, settings: &Settings, existing: &[SSHHost]) -> Result<Enrolment, String> {
-        Enrolment::plan(&destination.parse().unwrap(), settings, existing)
+    fn route(destination: &Destination) -> Route {
+        let Destination { host, port, user, .. } = destination.clone();
+        Route { address: host.to_lowercase(), port, user, ..Default::default() }
+    }
+
+    fn plan_via(
+        destination: &str,
+        bastion: Option<&str>,
+        request: &Request,
+        existing: &[SSHHost],
+    ) -> Result<Enrolment, String> {
+        let request = Request { destination: destination.parse().unwrap(), ..request.clone() };
+        let bastion = bastion.map(|name| (name != "none").then(|| route(&name.parse().unwrap()).into()));
+        Enrolment::plan(&request, &Route { bastion, ..route(&request.destination) }, existing)
+    }
+
+    fn plan(destination: &str, request: &Request, existing: &[SSHHost]) -> Result<Enrolment, String> {
+        plan_via(destination, None, request, existing)
+    }
+
+    fn named(name: &str) -> Request {
+        Request { name: Some(name.into()), ..Default::default() }
     }
 
     fn claimed() -> SSHHost {
         serde_json::from_value(json!({
-            "metadata": {"name": "rack1", "labels": {"role": "control-plane"}},
+            "metadata": {"name": "rack1", "labels": {"role": "control-plane", format!("{GROUP_LABEL}old"): "true"}},
             "spec": {
                 "address": "192.0.2.1", "user": "ops", "failureDomain": "a", "credentialsRef": {"name": "old"},
                 "hostKeys": ["pinned"], "claim": {"id": "1", "machine": "m", "cluster": "c", "phase": "Held"},
+                "bastion": {"address": "gate", "user": "jump", "hostKeys": ["gate's"]},
             },
         }))
         .unwrap()
@@ -165,35 +210,42 @@ mod tests {
             ("me@corp@Rack1.example:2222", "rack1-example-2222"),
             ("[::1]:22", "0--1"),
         ] {
-            let host = plan(destination, &Settings::default(), &[]).unwrap().after;
+            let host = plan(destination, &Request::default(), &[]).unwrap().after;
             assert_eq!((host.name(), host.label(ROLE)), (name, Some("worker")));
         }
     }
 
     #[test]
-    fn adding_again_keeps_the_name_role_user_key_and_claim() {
-        let settings =
-            Settings { secret: "new".into(), labels: [("disk".into(), "ssd".into())].into(), ..Default::default() };
-        let enrolment = plan("192.0.2.1:22", &settings, &[claimed()]).unwrap();
+    fn adding_again_keeps_the_name_role_user_keys_bastion_and_claim_but_not_the_groups_that_it_left() {
+        let labels = [("disk".into(), "ssd".into())].into();
+        let request = Request { inventory_name: Some("other".into()), labels, ..Default::default() };
+        let enrolment = plan("192.0.2.1:22", &request, &[claimed()]).unwrap();
         assert_eq!(enrolment.after.name(), "rack1");
+        let labels = json!({"role": "control-plane", "disk": "ssd", format!("{GROUP_LABEL}old"): null});
         assert_eq!(
             enrolment.patch(&claimed()),
             json!({
-                "metadata": {"uid": null, "labels": {"role": "control-plane", "disk": "ssd"}},
-                "spec": {"credentialsRef": {"name": "new"}, "user": "ops", "failureDomain": "a", "nodeAddress": null},
+                "metadata": {"uid": null, "labels": labels},
+                "spec": {"credentialsRef": {"name": "old"}, "user": "ops", "failureDomain": "a", "nodeAddress": null},
             })
         );
     }
 
     #[test]
     fn one_host_never_gets_two_objects_nor_one_object_another_host() {
-        let named = |name: &str| Settings { name: Some(name.into()), ..Default::default() };
         assert!(plan("192.0.2.1", &named("other"), &[claimed()]).unwrap_err().contains("SSHHost rack1 already"));
         assert!(plan("192.0.2.2", &named("rack1"), &[claimed()]).unwrap_err().contains("another host"));
     }
 
     #[test]
-    fn a_password_in_the_destination_is_refused() {
-        assert!("root:hunter2@192.0.2.1".parse::<Destination>().is_err());
+    fn a_known_bastion_keeps_its_pins_and_another_leads_to_other_hosts() {
+        let via = |host, bastion, name| plan_via(host, Some(bastion), &named(name), &[claimed()]).unwrap();
+        assert_eq!(via("192.0.2.1", "gate:22", "rack1").outcome(), "unchanged");
+        assert_eq!(via("192.0.2.2", "gate", "rack2").after.spec.bastion.unwrap().host_keys, ["gate's"]);
+        assert_eq!(via("192.0.2.1", "far", "far1").outcome(), "created");
+        let bastion = |enrolment: Enrolment| enrolment.patch(&claimed())["spec"].get("bastion").cloned();
+        let moved = json!({"address": "far", "port": null, "user": null, "hostKeys": []});
+        assert_eq!(bastion(via("192.0.2.1", "far", "rack1")), Some(moved));
+        assert_eq!(bastion(via("192.0.2.1", "none", "rack1")), Some(Value::Null));
     }
 }

@@ -21,12 +21,18 @@ pub struct Known {
 }
 
 impl KnownHosts {
-    /// Reads `files`, or without any the two that ssh reads, if they exist.
     pub fn read(files: &[PathBuf]) -> Result<Self> {
-        let usual = std::env::home_dir().map(|home| home.join(".ssh/known_hosts")).into_iter();
-        let usual = usual.chain(["/etc/ssh/ssh_known_hosts".into()]).filter(|path| path.exists());
-        let files = if files.is_empty() { usual.collect() } else { files.to_vec() };
         Ok(Self(files.iter().map(|file| Ok(Input::read(file)?.text + "\n")).collect::<Result<_>>()?))
+    }
+
+    pub fn read_existing(files: &[PathBuf]) -> Result<Self> {
+        Self::read(&files.iter().filter(|file| file.is_file()).cloned().collect::<Vec<_>>())
+    }
+
+    /// The files that ssh reads by default.
+    pub fn read_usual() -> Result<Self> {
+        let own = std::env::home_dir().map(|home| home.join(".ssh/known_hosts"));
+        Self::read_existing(&own.into_iter().chain(["/etc/ssh/ssh_known_hosts".into()]).collect::<Vec<_>>())
     }
 
     /// Like ssh, this passes over lines that it cannot read. Certificate authorities vouch for no plain key.
@@ -56,14 +62,17 @@ fn matches(patterns: &str, name: &str) -> bool {
         return hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), name.as_bytes(), &hash)
             .is_ok();
     }
-    let glob = |pattern: &str| match pattern.contains(['*', '?']) {
-        false => pattern.eq_ignore_ascii_case(name),
-        true => {
-            let expression = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-            Regex::new(&format!("(?i)^{expression}$")).is_ok_and(|expression| expression.is_match(name))
-        }
-    };
-    patterns.split(',').any(glob) && !patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(glob)
+    let names = |pattern: &str| glob(pattern, name);
+    patterns.split(',').any(names) && !patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(names)
+}
+
+/// Whether `name` matches a pattern with `*` and `?`, in any case.
+pub fn glob(pattern: &str, name: &str) -> bool {
+    if !pattern.contains(['*', '?']) {
+        return pattern.eq_ignore_ascii_case(name);
+    }
+    let expression = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
+    Regex::new(&format!("(?i)^{expression}$")).is_ok_and(|expression| expression.is_match(name))
 }
 
 #[cfg(test)]

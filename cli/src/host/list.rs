@@ -55,7 +55,10 @@ fn row(host: &SSHHost) -> [String; 8] {
     let cell = |text: Option<&str>| text.unwrap_or("-").to_owned();
     let claim = host.spec.claim.as_ref();
     let port = Some(enrolment::port_of(host)).filter(|port| *port != enrolment::SSH_PORT);
-    let problem = host.condition(READY).filter(|ready| !ready.is_true()).and_then(|ready| says(ready).lines().next());
+    let problem = host
+        .condition(READY)
+        .filter(|ready| !ready.is_true() || !ready.message.is_empty())
+        .and_then(|ready| says(ready).lines().next());
     [
         cell(host.metadata.namespace.as_deref()),
         host.name().to_owned(),

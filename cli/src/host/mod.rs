@@ -2,13 +2,20 @@
 
 mod add;
 mod check;
+mod dedicated;
+mod destination;
 mod enrolment;
 mod forget;
+mod inventory;
+mod keyring;
 mod known_hosts;
 mod list;
 mod login;
 mod prepare;
 mod retrust;
+mod secrets;
+mod ssh_args;
+mod ssh_config;
 pub mod stored;
 mod trust;
 
@@ -16,6 +23,10 @@ use anyhow::Result;
 
 /// The label that the built-in template selects hosts by.
 const ROLE: &str = "role";
+const CONTROL_PLANE: &str = "control-plane";
+const WORKER: &str = "worker";
+
+const HOSTS_AT_ONCE: usize = 32;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,7 +36,7 @@ pub enum Command {
     List(list::Args),
     /// Check whether hosts are fit to be Nodes, and say how to fix those that are not
     Check(check::Args),
-    /// Accept the new key of a host that was reinstalled
+    /// Accept the new key of a host or its bastion, as after a reinstallation
     Trust(retrust::Args),
     /// Drop a host that is gone for good, without cleaning it
     Forget(forget::Args),

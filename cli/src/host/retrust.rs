@@ -1,10 +1,151 @@
 //! `rudderpost host trust`.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{Api, ListParams, Patch, PatchParams};
+use rudderpost_api::MetaExt;
+use rudderpost_ssh::api::{ClaimPhase, SSHHost};
+use rudderpost_ssh::transport::{self, Credentials, HostKey, fetch_host_key};
+use serde_json::json;
+
+use super::enrolment::is_same_bastion;
+use super::known_hosts::KnownHosts;
+use super::trust;
+use crate::target::{Connection, Fallback};
+use crate::{flags, output};
+
+const FIELD_MANAGER: &str = "rudderpost-host-trust";
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Name of the SSHHost
+    #[arg(value_name = "HOST", value_parser = flags::object_name)]
+    name: String,
+    /// Accept a new key, without asking, only if it has this fingerprint; may be repeated for the bastion's
+    #[arg(long, value_name = "SHA256:...", value_parser = trust::fingerprint)]
+    fingerprint: Vec<String>,
+    /// Accept whatever key is presented, without asking
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    namespace: flags::Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
 
-pub async fn run(_: Args) -> Result<()> {
-    bail!("`rudderpost host trust` is not built yet")
+pub async fn run(args: Args) -> Result<()> {
+    let target = args.connection.connect(Fallback::Home).await?;
+    target.announce();
+    let (name, namespace) = (&args.name, args.namespace.of(&target));
+    let api = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
+    let host: SSHHost = target.get(namespace, name).await?;
+    let credentials = async {
+        let secret: Secret = target.get(namespace, &host.spec.credentials_ref.name).await?;
+        anyhow::Ok(Credentials::from_secret(&secret)?)
+    };
+    let mut server = transport::Target::of(&host)?;
+
+    // The host is reached only through a bastion whose key is settled, because the bastion gets a login.
+    let (via, mut changed) = (server.bastion.clone(), false);
+    if let Some((bastion, spec)) = via.zip(host.spec.bastion.as_ref())
+        && let Some(key) =
+            new_key(&bastion, &Credentials::default()).await.context("cannot ask the bastion for its key")?
+    {
+        let mut behind = api.list(&ListParams::default()).await.map_err(|error| target.explain(error))?.items;
+        behind.retain(|other| {
+            other
+                .spec
+                .bastion
+                .as_ref()
+                .is_some_and(|it| is_same_bastion(it, spec) && !it.host_keys.contains(&key.to_string()))
+        });
+        let names: Vec<_> = behind.iter().map(MetaExt::name).collect();
+        let meaning = format!("The new key is pinned on every SSHHost behind it: {}.", names.join(", "));
+        accept(&format!("The bastion {}", bastion.endpoint()), &bastion, &key, &meaning, &args)?;
+        for other in &behind {
+            pin(&api, other, "/spec/bastion", &key).await?;
+            output::print(format!("SSHHost {} trusts {} for its bastion\n", other.name(), key.fingerprint()))?;
+        }
+        server.bastion = Some(transport::Target { host_keys: vec![key], ..*bastion }.into());
+        changed = true;
+    }
+
+    let credentials = credentials.await;
+    let via = match (&credentials, &server.bastion) {
+        (Err(error), Some(_)) => bail!("cannot log in to the bastion: {}", output::explain(error)),
+        (credentials, _) => credentials.as_ref().cloned().unwrap_or_default(),
+    };
+    if let Some(key) = new_key(&server, &via).await? {
+        accept(&format!("SSHHost {name} ({})", server.endpoint()), &server, &key, &meaning(&host), &args)?;
+        pin(&api, &host, "/spec", &key).await?;
+        output::print(format!("SSHHost {name} trusts {}\n", key.fingerprint()))?;
+        server.host_keys = vec![key];
+        // A reinstallation often loses authorized_keys as well.
+        let login = async { anyhow::Ok(transport::Connection::open(&server, &credentials?).await?) };
+        if let Err(error) = login.await {
+            output::note(format_args!(
+                "The manager cannot log in yet: {}",
+                output::printable(&output::explain(&error))
+            ));
+        }
+    } else if !changed {
+        output::print(format!("SSHHost {name} unchanged: it presents a key that is pinned\n"))?;
+    }
+    Ok(())
+}
+
+async fn new_key(server: &transport::Target, via: &Credentials) -> Result<Option<HostKey>> {
+    Ok(Some(fetch_host_key(server, via).await?).filter(|key| !server.host_keys.contains(key)))
+}
+
+/// What accepting the key sets going.
+fn meaning(host: &SSHHost) -> String {
+    let Some(claim) = &host.spec.claim else {
+        return "No machine holds it. It is checked again, and can be claimed once that passes.".to_owned();
+    };
+    let (machine, cluster) = (&claim.machine, &claim.cluster);
+    match claim.phase {
+        ClaimPhase::Held => format!(
+            "SSHMachine {machine} of Cluster {cluster} holds it, and whoever has this key may be sent that cluster's \
+             bootstrap data. If only the key has changed, the machine carries on. If the host was reinstalled, its Node \
+             does not come back: delete that Machine, and the host returns to the pool."
+        ),
+        ClaimPhase::Releasing => format!(
+            "It has yet to be cleaned after SSHMachine {machine} of Cluster {cluster}, which now goes ahead. Nothing is \
+             removed from a host that was reinstalled."
+        ),
+    }
+}
+
+fn accept(what: &str, server: &transport::Target, key: &HostKey, meaning: &str, args: &Args) -> Result<()> {
+    let old: String = server.host_keys.iter().map(|old| format!("\n  pinned     {}", trust::describe(old))).collect();
+    output::note(format_args!("{what} has a new key:{old}\n  presented  {}\n{meaning}", trust::describe(key)));
+    if KnownHosts::read_usual()?.lookup(&server.address, server.port).revoked.contains(key) {
+        bail!("that key is revoked in known_hosts, and was not accepted");
+    }
+    if !args.fingerprint.is_empty() && !args.fingerprint.contains(&key.fingerprint()) {
+        bail!("no --fingerprint names that key, so it was not accepted");
+    }
+    if args.fingerprint.is_empty() && !args.yes {
+        output::note(
+            "At its console, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` prints its key; --fingerprint takes that.",
+        );
+        if !output::confirm("Trust the new key?")? {
+            bail!("the key was not accepted");
+        }
+    }
+    Ok(())
+}
+
+/// Replaces the pins under `path`, unless the object has come to mean another server since it was read.
+async fn pin(api: &Api<SSHHost>, host: &SSHHost, path: &str, key: &HostKey) -> Result<()> {
+    let address = format!("{path}/address");
+    let operations = json!([
+        {"op": "test", "path": "/metadata/uid", "value": host.metadata.uid},
+        {"op": "test", "path": address, "value": json!(host).pointer(&address)},
+        {"op": "add", "path": format!("{path}/hostKeys"), "value": [key.to_string()]},
+    ]);
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+    let patched = api.patch(host.name(), &params, &Patch::<()>::Json(serde_json::from_value(operations)?)).await;
+    patched.map(drop).with_context(|| format!("cannot change SSHHost {}; this command is safe to repeat", host.name()))
 }

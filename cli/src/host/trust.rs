@@ -48,7 +48,20 @@ pub fn decide(
     }
 }
 
-pub fn kind(key: &HostKey) -> String {
+/// For the flag `--fingerprint`.
+pub fn fingerprint(text: &str) -> Result<String, String> {
+    let text = text.trim_end_matches('=');
+    match text.strip_prefix("SHA256:").is_some_and(|hash| hash.len() == 43) {
+        true => Ok(text.to_owned()),
+        false => Err("give it as `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` prints it: SHA256:...".to_owned()),
+    }
+}
+
+pub fn describe(key: &HostKey) -> String {
+    format!("{} {}", kind(key), key.fingerprint())
+}
+
+fn kind(key: &HostKey) -> String {
     key.to_string().split(' ').next().unwrap_or_default().to_owned()
 }
 

@@ -1,1 +1,184 @@
 //! `host add` and `host trust`.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use k8s_openapi::api::core::v1::Secret;
+use rudderpost_ssh::api::{HostState, SSHHost};
+use rudderpost_ssh::transport::HostKey;
+use rudderpost_tests::{Management, Run as Command, System, repository, rudderpost, rudderpost_path};
+use serde_json::json;
+
+use super::access::{SSHD, SUDO_USER, says, shows};
+use super::bastion::BASTION;
+use super::*;
+
+fn fingerprint(lab: &Lab, host: u32) -> String {
+    lab.console(host, "cat /etc/ssh/ssh_host_ed25519_key.pub").parse::<HostKey>().unwrap().fingerprint()
+}
+
+fn write(home: &Path, path: &str, text: &str) {
+    std::fs::create_dir_all(home.join(path).parent().unwrap()).unwrap();
+    std::fs::write(home.join(path), text).unwrap();
+}
+
+/// Becomes root with nothing but what is stored, as the manager would. Returns the host and its Secret's keys.
+async fn stored(management: &Management, name: &str) -> (SSHHost, Vec<String>) {
+    let host = management.api::<SSHHost>().get(name).await.unwrap();
+    let secret = management.api::<Secret>().get(&host.spec.credentials_ref.name).await.unwrap();
+    let (target, credentials) = (Target::of(&host).unwrap(), Credentials::from_secret(&secret).unwrap());
+    Host::connect(&target, &credentials).await.unwrap().inspect(None).await.unwrap();
+    (host, secret.data.unwrap().into_keys().collect())
+}
+
+#[tokio::test]
+async fn an_inventory_and_ssh_config_enrol_hosts_behind_a_bastion_whose_new_key_host_trust_accepts() {
+    let lab = Lab::start_with(3, System::Debian13);
+    let management = Management::start().await;
+    lab.ssh(1, &format!("{BASTION}\necho '{} three.lab.invalid' >>/etc/hosts", lab.private_address(3)));
+    lab.ssh(3, &format!("{SUDO_USER}\n{SSHD}"));
+    let home = management.scratch().join("home");
+    write(&home, ".ssh/id_ed25519", &lab.private_key());
+    write(&home, ".ssh/known_hosts", &format!("two {}\n", lab.host_key(2)));
+    let (gate, two) = (lab.ipv6_address(1), lab.private_address(2));
+    let config = format!("Host gate\n HostName {gate}\n User jump\nHost cp1\n HostName {two}\n HostKeyAlias two\n");
+    write(&home, ".ssh/config", &config);
+    let inventory = format!(
+        "\u{feff}[kube_control_plane]\r\ncp1 ip={two}\r\n[kube_node]\r\n\
+         w1 ansible_host=three.lab.invalid ansible_user=ops ansible_password='ops password'\r\n\
+         [rack2]\r\nw1\r\n[all:vars]\r\nansible_ssh_common_args='-o ProxyJump=gate'\r\n"
+    );
+    write(&home, "hosts", &inventory);
+    let add = |args: &[&str]| {
+        let add = management.rudderpost(["host", "add", "--failure-domain-groups=rack*", "-f"]).arg(home.join("hosts"));
+        add.env("HOME", &home).args(args)
+    };
+    let with_sudo = |args: &[&str]| add(args).args(["--sudo-password-file", "-"]).stdin("ops password\n");
+
+    says(&add(&[]).fails(), &[&format!("bastion [{gate}]:22  ssh-ed25519 {}", fingerprint(&lab, 1)), "Pass --yes"]);
+    assert!(
+        !lab.ssh(1, "journalctl -u ssh").contains("publickey for jump"),
+        "a login came before the bastion's key was settled"
+    );
+    let refused = add(&["--yes"]).fails();
+    says(&refused, &[&fingerprint(&lab, 3), "w1: ", "a password is required", "--sudo-password-file"]);
+    assert!(!refused.contains(&fingerprint(&lab, 2)), "HostKeyAlias was not looked up:\n{refused}");
+
+    let printed = with_sudo(&["--yes", "--dry-run", "-o", "yaml"]).run();
+    says(&printed.stderr, &["id_ed25519 logs in and goes into a Secret"]);
+    assert_eq!(management.kubectl(["get", "secrets,sshhosts", "-o", "name"]).ok(), "");
+    management.apply(&printed.ok());
+    assert_eq!(with_sudo(&[]).ok(), "SSHHost cp1 unchanged\nSSHHost w1 unchanged\n");
+    let (cp1, keys) = stored(&management, "cp1").await;
+    assert_eq!((&cp1.metadata.labels.unwrap()["role"][..], cp1.spec.node_address), ("control-plane", Some(two)));
+    assert_eq!(keys, ["ssh-privatekey"]);
+    let (w1, keys) = stored(&management, "w1").await;
+    assert_eq!(w1.spec.failure_domain.as_deref(), Some("rack2"));
+    assert_eq!(keys, ["bastion-ssh-privatekey", "password", "sudo-password"]);
+
+    for (bastion, message) in [
+        (json!({"hostKeys": null}), "never trusted on first use"),
+        (json!({"hostKeys": ["SHA256:abc"]}), "its type, a space and its data"),
+        (json!({"address": "jump@gate"}), "fields of their own"),
+    ] {
+        let patch = json!({"spec": {"bastion": bastion}}).to_string();
+        says(&management.kubectl(["patch", "sshhost/w1", "--type=merge", "-p", &patch]).fails(), &[message]);
+    }
+
+    let old = fingerprint(&lab, 1);
+    lab.ssh(1, "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh");
+    let new = fingerprint(&lab, 1);
+    says(&with_sudo(&["--yes"]).fails(), &["the bastion", &old, &new, "rudderpost host trust"]);
+    let trust = |args: &[&str]| management.rudderpost(["host", "trust", "w1"]).args(args);
+    says(&trust(&[]).fails(), &[&old, &new, "behind it: cp1, w1", "Pass --yes"]);
+    trust(&["--fingerprint", &new]).ok();
+    assert_eq!(stored(&management, "cp1").await.0.spec.host_keys, cp1.spec.host_keys);
+    stored(&management, "w1").await;
+}
+
+fn on_terminal(management: &Management, args: &[&str], dialogue: &[(&str, &str)]) -> Command {
+    let script = repository().join("tests/tests/integration/ssh/terminal.py");
+    let command = Command::new("python3", [OsString::from(script), rudderpost_path().into()]).args(["host", "add"]);
+    command.args(args).env("RUDDERPOST_STATE_DIR", management.state_dir()).stdin(json!(dialogue).to_string())
+}
+
+#[tokio::test]
+async fn a_terminal_is_asked_for_what_is_missing_and_an_agents_key_gives_way_to_a_dedicated_one() {
+    let lab = Lab::start_with(3, System::Debian13);
+    let management = Management::start().await;
+    lab.ssh(3, &format!("{SUDO_USER}\n{SSHD}"));
+    let locked = management.scratch().join("locked").display().to_string();
+    std::fs::copy(lab.key_path(), &locked).unwrap();
+    Command::new("ssh-keygen", ["-p", "-a", "1", "-N", "pass phrase", "-f", &locked]).ok();
+
+    let three = [&format!("ops@{}", lab.ipv6_address(3)), "--name=three", "-i", &locked];
+    let dialogue = [
+        ("Trust them?", "y"),
+        ("Passphrase of", "pass phrase"),
+        ("Password of ops@", "ops password"),
+        ("Password for sudo", "ops password"),
+    ];
+    let shown = on_terminal(&management, &three, &dialogue).ok();
+    assert!(!shown.contains("pass phrase") && !shown.contains("ops password"), "{shown}");
+    assert_eq!(stored(&management, "three").await.1, ["password", "sudo-password"]);
+
+    let offline = || rudderpost(["host", "add", &lab.address(3), "--yes", "--dry-run", "-o", "json", "-i", &locked]);
+    says(&offline().fails(), &["is encrypted: give its passphrase with --passphrase-file"]);
+    says(&offline().args(["--passphrase-file", "-"]).stdin("other").fails(), &["its passphrase is wrong"]);
+    says(
+        &offline().args(["--passphrase-file", "-"]).stdin("pass phrase\r\n").ok(),
+        &[r#""passphrase": "cGFzcyBwaHJhc2U=""#],
+    );
+
+    let socket = management.scratch().join("agent");
+    let mut agent = Command::new("ssh-agent", ["-D", "-a"]).arg(&socket).spawn();
+    eventually("the agent to listen", async || {
+        Command::new("ssh-add", [lab.key_path()]).env("SSH_AUTH_SOCK", &socket).run().succeeded().then_some(())
+    })
+    .await;
+    let two = [&lab.private_address(2), "--name=two", "--bastion", &lab.address(1), "--yes"];
+    let add = |args: &[&str]| management.rudderpost(["host", "add"]).args(two).args(args).env("SSH_AUTH_SOCK", &socket);
+    let authorized = || [1, 2].map(|host| lab.ssh(host, "cat .ssh/authorized_keys"));
+    lab.ssh(2, "printf %s \"$(cat .ssh/authorized_keys)\" >k && cat k >.ssh/authorized_keys");
+    let before = authorized();
+    says(&add(&[]).fails(), &["only your ssh-agent logs in", "--install-key"]);
+    says(&add(&["--dry-run", "-o", "yaml"]).fails(), &["no key to print"]);
+    assert_eq!(add(&["--dry-run", "--install-key"]).ok(), "SSHHost two created (dry run)\n");
+    assert_eq!(authorized(), before);
+
+    on_terminal(&management, &two, &[("Make a dedicated key", "y")]).env("SSH_AUTH_SOCK", &socket).ok();
+    let after = authorized();
+    assert_eq!(after.each_ref().map(|keys| keys.lines().count()), [2, 2]);
+    says(&after[0], &["\nrestrict,port-forwarding,command=\"false\" ssh-ed25519 "]);
+    management.kubectl(["delete", "sshhost/two"]).ok();
+    assert_eq!(add(&["--install-key"]).ok(), "SSHHost two created\n");
+    agent.terminate();
+    for flags in [&[][..], &["--install-key"]] {
+        assert_eq!(add(flags).ok(), "SSHHost two unchanged\n");
+    }
+    assert_eq!(authorized(), after);
+    assert_eq!(stored(&management, "two").await.0.spec.credentials_ref.name, "ssh-key-dedicated");
+}
+
+#[tokio::test]
+async fn a_host_reinstalled_at_the_same_address_is_sent_nothing_until_host_trust() {
+    let lab = Lab::start(1);
+    let management = Management::start().await;
+    management.rudderpost(["host", "add", &lab.address(1), "--name=h", "--yes", "-i"]).arg(lab.key_path()).ok();
+    let trust = |args: &[&str]| management.rudderpost(["host", "trust", "h"]).args(args);
+    says(&trust(&[]).ok(), &["unchanged"]);
+
+    let old = fingerprint(&lab, 1);
+    lab.install(1, System::Kubernetes);
+    let new = fingerprint(&lab, 1);
+    let logins = || lab.console(1, "journalctl --sync; journalctl -u ssh").matches("Accepted").count();
+    let before = logins();
+    let _manager = management.spawn_manager(&["--controllers", "ssh"]);
+    says(&shows(&management, "h", "HostKeyMismatch").await, &[&old, &new, "rudderpost host trust"]);
+    says(&trust(&[]).fails(), &[&old, &new, "No machine holds it", "Pass --yes"]);
+    says(&trust(&["--yes", "--fingerprint", &old]).fails(), &["no --fingerprint names"]);
+    assert_eq!(logins(), before);
+
+    assert_eq!(trust(&["--fingerprint", &new]).ok(), format!("SSHHost h trusts {new}\n"));
+    management.wait_for::<SSHHost>("h", "Available", |host| host.state() == HostState::Available).await;
+}

@@ -1,0 +1,208 @@
+//! `rudderpost host add`. Nothing is stored or installed until every host has passed every step.
+
+mod access;
+mod args;
+mod pins;
+mod store;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use anyhow::{Result, bail};
+pub use args::Args;
+use futures::{StreamExt, stream};
+use kube::api::{Api, ListParams};
+use rudderpost_api::MetaExt;
+use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::host::Host;
+use rudderpost_ssh::transport::{self, Credentials, Error};
+
+use self::access::Access;
+use super::check::{self, Survey};
+use super::enrolment::{Enrolment, Request};
+use super::secrets::Secrets;
+use super::ssh_config::{Route, SshConfig};
+use super::{HOSTS_AT_ONCE, keyring};
+use crate::output;
+use crate::target::Target;
+
+const NOTHING_DONE: &str = "no host was added or changed";
+
+/// A host on its way through the steps.
+#[derive(Default)]
+struct Candidate {
+    request: Request,
+    route: Route,
+    enrolment: Enrolment,
+    /// What logs in to the host and its bastion, as far as it is known.
+    credentials: Credentials,
+    /// Whether a dedicated key is to take the place of the host's login, and of the bastion's.
+    gets_key: bool,
+    bastion_gets_key: bool,
+    survey: Option<Survey>,
+}
+
+impl Candidate {
+    fn target(&self) -> Result<transport::Target, Error> {
+        transport::Target::of(&self.enrolment.after)
+    }
+
+    /// Logs in as the controller will, and becomes root. It changes nothing on the host.
+    async fn check(&mut self) -> Result<()> {
+        let mut connection = Host::connect(&self.target()?, &self.credentials).await?;
+        self.survey = Some(check::survey(&mut connection).await?);
+        Ok(())
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.request.inventory_name {
+            Some(name) => f.write_str(name),
+            None => self.request.destination.fmt(f),
+        }
+    }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let mut hosts: Vec<_> =
+        args.requests()?.into_iter().map(|request| Candidate { request, ..Default::default() }).collect();
+    let config = SshConfig::new(args.ssh_config.as_deref())?;
+    each(&mut hosts, async |host| {
+        host.route = config.route(&host.request.destination, args.bastion.is_none()).await?;
+        Ok(())
+    })
+    .await?;
+    let mut access = Access::read(&args, &hosts)?;
+
+    let prints_all = args.output.is_some() && (args.secret.is_none() || hosts.iter().all(access::has_own_login));
+    // A new local cluster is created only once there are hosts to put in it.
+    let target = match args.connection.is_new_local()? || prints_all {
+        true => None,
+        false => Some(args.connection.start_and_connect((!args.dry_run).then_some(&args.start)).await?),
+    };
+    let (mut existing, mut secrets) = (Vec::new(), Secrets::default());
+    if let Some(target) = &target {
+        target.announce();
+        let (client, namespace) = (target.client.clone(), args.namespace.of(target));
+        let listed = Api::<SSHHost>::namespaced(client.clone(), namespace).list(&ListParams::default()).await;
+        existing = listed.map_err(|error| target.explain(error))?.items;
+        secrets = Secrets::new(Some(Api::namespaced(client, namespace)));
+    }
+    each(&mut hosts, async |host| {
+        host.enrolment = Enrolment::plan(&host.request, &host.route, &existing).map_err(anyhow::Error::msg)?;
+        Ok(())
+    })
+    .await?;
+    if let Some((one, other)) = twins(&hosts, |host| Some(host.enrolment.after.name())) {
+        bail!("{one} and {other} would both be SSHHost {}; {NOTHING_DONE}", one.enrolment.after.name());
+    }
+
+    access.take_stored(&mut hosts, &mut secrets).await?;
+    pins::settle_bastions(&mut hosts, &args).await?;
+    access.log_in_to_bastions(&mut hosts).await?;
+    pins::settle_hosts(&mut hosts, &args).await?;
+    access.log_in_to_hosts(&mut hosts).await?;
+    check_all(&mut hosts).await?;
+    let boot = |host: &Candidate| {
+        host.survey
+            .as_ref()
+            .map(|Survey { facts, .. }| [&facts.machine_id, &facts.boot_id, &facts.hostname].map(String::clone))
+    };
+    if let Some((one, other)) = twins(&hosts, boot) {
+        bail!("{one} and {other} are the same host; nothing was added");
+    }
+    let surveys: Vec<_> =
+        hosts.iter().filter_map(|host| Some((&host.enrolment.after, host.survey.as_ref()?))).collect();
+    check::report_enrolled(&surveys, &existing);
+
+    let dedicated = store::choose_secrets(&mut hosts, &mut secrets, &args).await?;
+    if args.dry_run {
+        return store::print(&hosts, &secrets, &args);
+    }
+    let target = match target {
+        Some(target) => target,
+        None => args.connection.start_and_connect(Some(&args.start)).await.inspect(Target::announce)?,
+    };
+    store::write(&mut hosts, &secrets, &dedicated, &target, args.namespace.of(&target)).await
+}
+
+/// Checks every host, and asks once for the password that sudo wants on any of them.
+async fn check_all(hosts: &mut [Candidate]) -> Result<()> {
+    let mut results = all(hosts.iter_mut(), async |host| host.check().await).await;
+    let lacks_password = |(host, result): &(&mut Candidate, &mut Result<()>)| {
+        let error = result.as_ref().err().and_then(anyhow::Error::downcast_ref);
+        matches!(error, Some(Error::SudoFailed { .. })) && host.credentials.sudo_password.is_none()
+    };
+    let wanting: Vec<_> = hosts.iter_mut().zip(&mut results).filter(lacks_password).collect();
+    if !wanting.is_empty() {
+        let names: Vec<_> = wanting.iter().map(|(host, _)| host.to_string()).collect();
+        let password = keyring::ask(&format!("Password for sudo on {}", names.join(", ")))?;
+        let again = async |(host, result): (&mut Candidate, &mut Result<()>)| {
+            host.credentials.sudo_password = password.clone();
+            *result = match (&password, &*result) {
+                (None, Err(error)) => {
+                    Err(anyhow::anyhow!("{}; here, --sudo-password-file does that", output::explain(error)))
+                }
+                _ => host.check().await,
+            };
+        };
+        all(wanting, again).await;
+    }
+    gather(hosts.iter().zip(results)).map(drop)
+}
+
+/// The first two hosts with the same key.
+fn twins<'a, K: Eq + std::hash::Hash>(
+    hosts: &'a [Candidate],
+    key: impl Fn(&'a Candidate) -> Option<K>,
+) -> Option<(&'a Candidate, &'a Candidate)> {
+    let mut seen = HashMap::new();
+    hosts.iter().find_map(|host| Some((seen.insert(key(host)?, host)?, host)))
+}
+
+/// Does `step` for many at once. One that hangs takes up one place, and holds up no other.
+async fn all<T, U>(items: impl IntoIterator<Item = T>, step: impl AsyncFn(T) -> U) -> Vec<U> {
+    let step = &step;
+    let steps = items.into_iter().enumerate().map(|(index, item)| async move { (index, step(item).await) });
+    let mut results: Vec<_> = stream::iter(steps).buffer_unordered(HOSTS_AT_ONCE).collect().await;
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Does `step` for all hosts at once, and fails with every host's problem.
+async fn each<U>(hosts: &mut [Candidate], step: impl AsyncFn(&mut Candidate) -> Result<U>) -> Result<Vec<U>> {
+    let results = all(hosts.iter_mut(), async |host| step(host).await).await;
+    gather(hosts.iter().zip(results))
+}
+
+fn gather<U>(results: impl IntoIterator<Item = (impl fmt::Display, Result<U>)>) -> Result<Vec<U>> {
+    let (mut done, mut problems) = (Vec::new(), String::new());
+    for (name, result) in results {
+        match result {
+            Ok(output) => done.push(output),
+            Err(error) => problems += &format!("\n  {name}: {}", output::printable(&output::explain(&error))),
+        }
+    }
+    if problems.is_empty() { Ok(done) } else { bail!("{NOTHING_DONE}{problems}") }
+}
+
+/// Each bastion once, with the hosts behind it that `wanted` picks.
+fn by_bastion(
+    hosts: &mut [Candidate],
+    wanted: impl Fn(&Candidate) -> bool,
+) -> Result<Vec<(transport::Target, Vec<&mut Candidate>)>> {
+    let mut groups: Vec<(transport::Target, Vec<_>)> = Vec::new();
+    for host in hosts.iter_mut().filter(|host| wanted(host)) {
+        let Some(bastion) = host.target()?.bastion else { continue };
+        match groups.iter_mut().find(|(known, _)| *known == *bastion) {
+            Some((_, behind)) => behind.push(host),
+            None => groups.push((*bastion, vec![host])),
+        }
+    }
+    Ok(groups)
+}
+
+fn bastion_name(bastion: &transport::Target) -> String {
+    format!("bastion {}", bastion.endpoint())
+}

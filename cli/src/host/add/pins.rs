@@ -1,0 +1,77 @@
+//! Settles the keys of bastions and hosts, each before any credential goes to it.
+
+use anyhow::{Result, bail};
+use rudderpost_ssh::transport::{Credentials, HostKey, Target, fetch_host_key};
+
+use super::{Args, Candidate, NOTHING_DONE, all, bastion_name, by_bastion, each, gather};
+use crate::host::enrolment::SSH_PORT;
+use crate::host::known_hosts::KnownHosts;
+use crate::host::ssh_config::Route;
+use crate::host::trust::{self, Trust};
+use crate::output;
+
+pub async fn settle_bastions(hosts: &mut [Candidate], args: &Args) -> Result<()> {
+    let given = KnownHosts::read(&args.known_hosts)?;
+    let mut groups = by_bastion(hosts, |_| true)?;
+    let results = all(&groups, async |(bastion, behind)| {
+        let route = behind.iter().find_map(|host| host.route.bastion.as_ref()?.as_deref());
+        decide(bastion, &Credentials::default(), route.unwrap_or(&Route::default()), &given, args).await
+    });
+    let names = || groups.iter().map(|(bastion, _)| bastion_name(bastion));
+    let trusts = gather(names().zip(results.await))?;
+    confirm(names().zip(&trusts), args.yes)?;
+    for ((_, behind), trust) in groups.iter_mut().zip(trusts) {
+        let bastions = behind.iter_mut().filter_map(|host| host.enrolment.after.spec.bastion.as_mut());
+        bastions.for_each(|bastion| pin(&mut bastion.host_keys, &trust));
+    }
+    Ok(())
+}
+
+pub async fn settle_hosts(hosts: &mut [Candidate], args: &Args) -> Result<()> {
+    let given = KnownHosts::read(&args.known_hosts)?;
+    let trusts =
+        each(hosts, async |host| decide(&host.target()?, &host.credentials, &host.route, &given, args).await).await?;
+    confirm(hosts.iter().map(Candidate::to_string).zip(&trusts), args.yes)?;
+    hosts.iter_mut().zip(trusts).for_each(|(host, trust)| pin(&mut host.enrolment.after.spec.host_keys, &trust));
+    Ok(())
+}
+
+async fn decide(server: &Target, via: &Credentials, route: &Route, given: &KnownHosts, args: &Args) -> Result<Trust> {
+    let usual = args.known_hosts.is_empty().then(|| KnownHosts::read_existing(&route.known_hosts)).transpose()?;
+    let known_hosts = usual.as_ref().unwrap_or(given);
+    let known = match &route.host_key_alias {
+        Some(alias) => known_hosts.lookup(alias, SSH_PORT),
+        None => known_hosts.lookup(&server.address, server.port),
+    };
+    let presented = fetch_host_key(server, via).await?;
+    trust::decide(presented, server.host_keys.clone(), &args.fingerprint, known).map_err(anyhow::Error::msg)
+}
+
+fn pin(pinned: &mut Vec<String>, trust: &Trust) {
+    if pinned.is_empty() {
+        *pinned = match trust {
+            Trust::Keys(keys) => keys.iter().map(HostKey::to_string).collect(),
+            Trust::Unconfirmed(key) => vec![key.to_string()],
+        };
+    }
+}
+
+fn confirm<'a>(trusts: impl Iterator<Item = (String, &'a Trust)>, yes: bool) -> Result<()> {
+    let line = |(server, trust): (String, &Trust)| match trust {
+        Trust::Unconfirmed(key) => Some(format!("\n  {server}  {}", trust::describe(key))),
+        Trust::Keys(_) => None,
+    };
+    let lines: String = trusts.filter_map(line).collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+    if yes {
+        output::note(format_args!("Trusting these host keys unchecked, because of --yes:{lines}"));
+        return Ok(());
+    }
+    output::note(format_args!(
+        "These host keys are not in known_hosts. On each host, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` \
+         prints its own; --fingerprint takes them.{lines}"
+    ));
+    if output::confirm("Trust them?")? { Ok(()) } else { bail!(NOTHING_DONE) }
+}

@@ -1,0 +1,180 @@
+//! Puts the hosts and their Secrets into the management cluster, or prints them.
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{Api, Patch, PatchParams, PostParams};
+use rudderpost_api::MetaExt;
+use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::transport::{Connection, Credentials};
+use serde_json::json;
+
+use super::access::set_bastion;
+use super::{Args, Candidate, NOTHING_DONE, bastion_name, by_bastion, each, gather};
+use crate::host::dedicated::{self, FORWARD_ONLY};
+use crate::host::keyring;
+use crate::host::secrets::Secrets;
+use crate::output::{self, Format};
+use crate::target::Target;
+
+const FIELD_MANAGER: &str = "rudderpost-host-add";
+
+/// Gives each host a Secret. Returns the dedicated keys, which are empty unless a server is to get one.
+pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args: &Args) -> Result<Credentials> {
+    let mut keys = Credentials::default();
+    let mut servers: Vec<_> = hosts.iter().filter(|host| host.gets_key).map(Candidate::to_string).collect();
+    servers.extend(by_bastion(hosts, |host| host.bastion_gets_key)?.iter().map(|(bastion, _)| bastion_name(bastion)));
+    if !servers.is_empty() {
+        agree_to_key(&servers.join(", "), args)?;
+        keys = match secrets.read(dedicated::SECRET).await? {
+            Some(stored) => stored,
+            None => dedicated::generate().inspect(|keys| secrets.add(dedicated::SECRET, keys))?,
+        };
+    }
+    for host in hosts {
+        let credentials = final_credentials(host, &keys);
+        let name = secrets.place(&credentials, args.secret.as_deref(), host.enrolment.after.name()).await?;
+        host.enrolment.after.spec.credentials_ref.name = name;
+    }
+    Ok(keys)
+}
+
+fn agree_to_key(servers: &str, args: &Args) -> Result<()> {
+    let need = format!("only your ssh-agent logs in to {servers}, and the manager cannot use that");
+    if args.output.is_some() {
+        bail!("{need}. There is no key to print: authorise one there, and give it with --identity-file");
+    } else if args.dry_run {
+        output::note(format_args!("A dedicated key would be authorised on {servers} (dry run)"));
+    } else if !args.install_key && !keyring::can_ask() {
+        bail!("{need}; {NOTHING_DONE}. Pass --install-key to authorise a dedicated key there");
+    } else if !args.install_key {
+        output::note(format_args!("So far {need}."));
+        if !output::confirm("Make a dedicated key, and add it to ~/.ssh/authorized_keys there?")? {
+            bail!(NOTHING_DONE);
+        }
+    }
+    Ok(())
+}
+
+/// What the manager is to log in with.
+fn final_credentials(host: &Candidate, keys: &Credentials) -> Credentials {
+    let mut it = host.credentials.clone();
+    let has_bastion = host.enrolment.after.spec.bastion.is_some();
+    if host.gets_key {
+        // The bastion may have been opened with the key that is about to be replaced.
+        host.credentials.bastion_proofs().into_iter().flatten().for_each(|proof| set_bastion(&mut it, proof));
+        (it.private_key, it.passphrase, it.password, it.agent) = (keys.private_key.clone(), None, None, None);
+    }
+    if host.bastion_gets_key || (host.gets_key && !has_bastion) {
+        (it.bastion_passphrase, it.bastion_password, it.bastion_agent) = (None, None, None);
+        it.bastion_private_key = keys.bastion_private_key.clone();
+    }
+    it
+}
+
+pub fn print(hosts: &[Candidate], secrets: &Secrets, args: &Args) -> Result<()> {
+    let enrolments = hosts.iter().map(|host| &host.enrolment);
+    let Some(format) = args.output else {
+        let lines = enrolments.map(|it| format!("SSHHost {} {} (dry run)\n", it.after.name(), it.outcome()));
+        return output::print(lines.collect::<String>());
+    };
+    let mut objects: Vec<_> = secrets.new.iter().map(|secret| json!(secret)).collect();
+    for after in enrolments.map(|enrolment| &enrolment.after) {
+        let mut host = SSHHost::new(after.name(), after.spec.clone());
+        (host.metadata.labels, host.spec.claim) = (after.metadata.labels.clone(), None);
+        objects.push(json!(host));
+    }
+    if let Some(namespace) = &args.namespace.namespace {
+        objects.iter_mut().for_each(|object| object["metadata"]["namespace"] = json!(namespace));
+    }
+    output::print(match format {
+        Format::Json => format.render(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+        // Each document ends with a separator, so that a cluster's manifest can follow.
+        Format::Yaml => {
+            objects.iter().map(|object| Ok(format.render(object)? + "---\n")).collect::<Result<String>>()?
+        }
+    })
+}
+
+/// The Secrets come first, so that no key is authorised that an interruption could lose.
+pub async fn write(
+    hosts: &mut [Candidate],
+    secrets: &Secrets,
+    keys: &Credentials,
+    target: &Target,
+    namespace: &str,
+) -> Result<()> {
+    let create = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+    let namespaces = Api::<Namespace>::all(target.client.clone());
+    // A user who is confined to one namespace may not read it, and need not create it.
+    if let Ok(None) = namespaces.get_metadata_opt(namespace).await {
+        let mut new = Namespace::default();
+        new.metadata.name = Some(namespace.to_owned());
+        namespaces.create(&create, &new).await.with_context(|| format!("cannot create Namespace {namespace}"))?;
+        output::print(format!("Namespace {namespace} created\n"))?;
+    }
+    for secret in &secrets.new {
+        let created = Api::namespaced(target.client.clone(), namespace).create(&create, secret).await;
+        created.with_context(|| format!("cannot create Secret {}", secret.name()))?;
+        output::print(format!("Secret {} created\n", secret.name()))?;
+    }
+    install(hosts, keys).await?;
+
+    let api = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
+    let update = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+    for enrolment in hosts.iter().map(|host| &host.enrolment) {
+        let name = enrolment.after.name();
+        let written = match &enrolment.before {
+            None => api.create(&create, &enrolment.after).await.map(drop),
+            Some(before) if *before == enrolment.after => Ok(()),
+            Some(before) => api.patch(name, &update, &Patch::Merge(enrolment.patch(before))).await.map(drop),
+        };
+        written.with_context(|| format!("cannot store SSHHost {name}; this command is safe to repeat"))?;
+        output::print(format!("SSHHost {name} {}\n", enrolment.outcome()))?;
+    }
+    Ok(())
+}
+
+/// Authorises the dedicated keys, and proves that they log in.
+async fn install(hosts: &mut [Candidate], keys: &Credentials) -> Result<()> {
+    for (bastion, behind) in by_bastion(hosts, |host| host.bastion_gets_key)? {
+        let it = behind[0].credentials.clone();
+        // It is authorised already, and could not run the script.
+        if it
+            .bastion_private_key
+            .as_ref()
+            .zip(keys.bastion_private_key.as_ref())
+            .is_some_and(|(a, b)| keyring::same(a, b))
+        {
+            continue;
+        }
+        let login = Credentials {
+            private_key: it.bastion_private_key,
+            passphrase: it.bastion_passphrase,
+            password: it.bastion_password,
+            agent: it.bastion_agent,
+            ..Default::default()
+        };
+        let installed = dedicated::authorize(&bastion, &login, keys.bastion_private_key.as_ref(), FORWARD_ONLY).await;
+        gather([(bastion_name(&bastion), installed)])?;
+        output::note(format_args!(
+            "The dedicated key is authorised on {}, for forwarding only",
+            bastion_name(&bastion)
+        ));
+    }
+    each(hosts, async |host| {
+        let target = host.target()?;
+        if host.gets_key {
+            dedicated::authorize(&target, &host.credentials, keys.private_key.as_ref(), "").await?;
+            output::note(format_args!("The dedicated key is authorised on {host}"));
+        }
+        if host.gets_key || host.bastion_gets_key {
+            let login = Connection::open(&target, &final_credentials(host, keys)).await;
+            login.context(
+                "the dedicated key is in ~/.ssh/authorized_keys, but does not log in (see AuthorizedKeysFile)",
+            )?;
+        }
+        Ok(())
+    })
+    .await
+    .map(drop)
+}

@@ -1,0 +1,14 @@
+# shellcheck shell=sh
+# authorize KEY OPTIONS: lets KEY log in as this user, unless a line names it already.
+authorize() {
+  umask 077
+  file=$HOME/.ssh/authorized_keys
+  mkdir -p "$HOME/.ssh" && touch "$file" || exit
+  if ! grep -v '^[[:space:]]*#' "$file" | grep -qF -- "$1"; then
+    # A last line without its newline would swallow ours.
+    [ -z "$(tail -c 1 "$file")" ] || echo >>"$file"
+    printf '%s\n' "${2:+$2 }$1 rudderpost" >>"$file" || exit
+    if command -v restorecon >/dev/null; then restorecon "$HOME/.ssh" "$file"; fi
+  fi
+  echo authorized
+}

@@ -1,0 +1,114 @@
+//! The keys and passwords that the user has: from files, from standard input or typed, and never from an argument,
+//! which every process list would show.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rudderpost_ssh::transport::Proof;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::manifest::parse::Input;
+
+/// An RSA key of 16384 bits takes 13 KiB.
+const MAX_KEY_BYTES: usize = 64 << 10;
+const MAX_PASSWORD_BYTES: usize = 1024;
+pub const OPENSSH_MAGIC: &[u8] = b"openssh-key-v1\0";
+
+#[derive(Clone)]
+pub struct KeyFile {
+    pub name: String,
+    pub text: SecretString,
+}
+
+impl KeyFile {
+    pub fn read(file: &Path) -> Result<Self> {
+        let Input { name, text } = Input::read(file)?;
+        if text.len() > MAX_KEY_BYTES || !text.contains("PRIVATE KEY-----") {
+            bail!("{name} is not an OpenSSH or PEM private key; give the file without .pub");
+        }
+        let key = Self { name, text: format!("{}\n", text.replace("\r\n", "\n").trim()).into() };
+        if Header::of(&key.text).is_some_and(|header| header.kind.starts_with("sk-") || header.kind == "ssh-dss") {
+            bail!("{} is a DSA or security key, which the manager cannot use; see --install-key", key.name);
+        }
+        Ok(key)
+    }
+
+    /// Like ssh, this passes over the files that it cannot use.
+    pub fn read_usual(files: &[PathBuf]) -> Vec<Self> {
+        files.iter().filter(|file| file.is_file()).filter_map(|file| Self::read(file).ok()).collect()
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        let is_pem_encrypted = || self.text.expose_secret().lines().take(2).any(|line| line.contains("ENCRYPTED"));
+        Header::of(&self.text).map_or_else(is_pem_encrypted, |header| header.cipher != "none")
+    }
+
+    pub fn proof(&self, passphrase: Option<&SecretString>) -> Proof {
+        let passphrase = passphrase.filter(|_| self.is_encrypted()).cloned();
+        let cause =
+            if passphrase.is_some() { "its passphrase is wrong" } else { "it is damaged, or of an unknown type" };
+        Proof::Key { key: self.text.clone(), passphrase, unreadable: format!("cannot use {}: {cause}", self.name) }
+    }
+}
+
+/// What a private key in OpenSSH's format shows without its passphrase.
+pub struct Header {
+    cipher: String,
+    kind: String,
+    public_key: Vec<u8>,
+}
+
+impl Header {
+    pub fn of(key: &SecretString) -> Option<Self> {
+        fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+            let (length, rest) = bytes.split_first_chunk()?;
+            let field;
+            (field, *bytes) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+            Some(field)
+        }
+        let body: String = key.expose_secret().lines().filter(|line| !line.starts_with("-----")).collect();
+        let bytes = BASE64_STANDARD.decode(body).ok()?;
+        let rest = &mut bytes.strip_prefix(OPENSSH_MAGIC)?;
+        let (cipher, _kdf, _options) = (field(rest)?, field(rest)?, field(rest)?);
+        let _count = rest.split_off(..4)?;
+        let public_key = field(rest)?;
+        let text = |bytes: &[u8]| String::from_utf8(bytes.into()).ok();
+        Some(Self { cipher: text(cipher)?, kind: text(field(&mut &*public_key)?)?, public_key: public_key.into() })
+    }
+
+    /// As in a `.pub` file.
+    pub fn public_key(&self) -> String {
+        format!("{} {}", self.kind, BASE64_STANDARD.encode(&self.public_key))
+    }
+}
+
+/// A password is a line. Its spaces are its own; its newline is not.
+pub fn one_line(text: &str) -> Option<SecretString> {
+    let line = text.trim_end_matches(['\r', '\n']);
+    ((1..=MAX_PASSWORD_BYTES).contains(&line.len()) && !line.contains(['\r', '\n', '\0'])).then(|| line.into())
+}
+
+pub fn read_password(file: Option<&PathBuf>) -> Result<Option<SecretString>> {
+    let Some(Input { name, text }) = file.map(|file| Input::read(file)).transpose()? else { return Ok(None) };
+    one_line(&text).map(Some).with_context(|| format!("{name} must hold one line, of 1 to {MAX_PASSWORD_BYTES} bytes"))
+}
+
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks without showing the answer. `None` if there is no terminal, or no answer.
+pub fn ask(question: &str) -> Result<Option<SecretString>> {
+    if !can_ask() {
+        return Ok(None);
+    }
+    let terminal = console::Term::stderr();
+    terminal.write_str(&format!("{question}: "))?;
+    Ok(one_line(&terminal.read_secure_line()?))
+}
+
+pub fn same(one: &SecretString, other: &SecretString) -> bool {
+    one.expose_secret() == other.expose_secret()
+}
