@@ -227,6 +227,15 @@ fn refuses_documents_that_would_exhaust_the_manager() {
 }
 
 #[test]
+fn has_the_variables_that_other_providers_templates_use() {
+    let names =
+        "ds.meta_data.hostname ds.meta_data.name ds.meta_data.uuid instance_id local_hostname v1.local_hostname";
+    let uses: Vec<_> = names.split(' ').map(|name| format!("{{{{ {name} }}}}")).collect();
+    let sandbox = Sandbox::run(&format!("runcmd: ['echo {} >@/values']", uses.join(" ")), Fail);
+    assert_eq!(sandbox.read("values"), "host host id claim host host\n");
+}
+
+#[test]
 fn text_without_the_template_line_is_not_expanded() {
     let script =
         compile(b"\xef\xbb\xbf#cloud-config\r\nruncmd: ['echo {{ x }}']\r\n", &variables(), &Options::default());

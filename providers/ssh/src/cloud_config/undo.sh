@@ -78,7 +78,6 @@ clear_data_disks() {
     cloud_target=$(cat "$cloud_entry/target")
     case $cloud_etcd/ in "$cloud_target"/*) cloud_clear_etcd "$cloud_etcd" ;; esac
     [ ! -d "$cloud_entry/entries" ] || cloud_clear_folder
-    rm "$cloud_entry/uuid"
   done
 }
 
@@ -97,6 +96,8 @@ cloud_undo_mounts() {
   [ -d "$RUN/undo/mounts" ] || return 0
   # All the lines go first, so that a reboot frees a mount that is busy.
   for cloud_entry in "$RUN"/undo/mounts/*; do
+    # Only now, with Kubernetes gone, can no reboot write the cluster's data to the disk again.
+    rm -f "$cloud_entry/uuid"
     cloud_remove_lines "$(readlink -m /etc/fstab)" "$cloud_entry/line"
     rm -f "$cloud_entry/line"
   done
@@ -124,23 +125,30 @@ cloud_undo_keys() {
   cloud_owner=$(stat -c +%u:+%g "${cloud_keys%/*}")
   [ "$(stat -c %u "$cloud_keys")" != 0 ] || cloud_owner=+0:+0
   cloud_remove_lines "$cloud_keys" "$cloud_entry/keys" "$cloud_owner"
-  # Whoever had an account of the cluster's may have added keys of their own.
   if [ -e "$cloud_entry/key-file-created" ] && { [ -e "$cloud_entry/created" ] || [ ! -s "$cloud_keys" ]; }; then
     rm -f "$cloud_keys"
   fi
 }
 
 # An account is disabled and not deleted: a later one would get its ID, and with that its files.
+cloud_disable_user() {
+  [ "$cloud_user" != "${SUDO_USER-}" ] ||
+    refuse "$cloud_user came with the cluster, and cleaning disables it. Set the SSHHost's user to another account"
+  usermod --password '!rudderpost-released-1' --expiredate 1970-01-02 --groups '' "$cloud_user"
+  loginctl disable-linger "$cloud_user" 2>/dev/null || true
+  loginctl terminate-user "$cloud_user" 2>/dev/null || true
+  # Keys that its holder has added would work again once the next claim brings the account back.
+  chroot --userspec="+$(id -u "$cloud_user"):+$(id -g "$cloud_user")" / \
+    find "$(getent passwd "$cloud_user" | cut -d: -f6)/.ssh/" -maxdepth 1 -name 'authorized_keys*' -delete \
+    2>/dev/null || true
+}
+
 cloud_undo_users() {
   for cloud_entry in "$RUN"/undo/users/*; do
     [ -d "$cloud_entry" ] || continue
     cloud_user=${cloud_entry##*/}
     if [ -e "$cloud_entry/created" ] && id "$cloud_user" >/dev/null 2>&1; then
-      [ "$cloud_user" != "${SUDO_USER-}" ] ||
-        refuse "$cloud_user came with the cluster, and cleaning disables it. Set the SSHHost's user to another account"
-      usermod --password '!rudderpost-released-1' --expiredate 1970-01-02 --groups '' "$cloud_user"
-      loginctl disable-linger "$cloud_user" 2>/dev/null || true
-      loginctl terminate-user "$cloud_user" 2>/dev/null || true
+      cloud_disable_user
     elif [ -e "$cloud_entry/unlocked" ] && id "$cloud_user" >/dev/null 2>&1; then
       usermod --lock "$cloud_user"
     elif [ -e "$cloud_entry/locked" ]; then

@@ -1,3 +1,5 @@
+use rudderpost_tests::System;
+
 use super::*;
 
 const HASH: &str = "$6$pepper$0123456789abcdefghijklmnopqrstuvwxyz0123456789abcdefghijklmnopqrstuvwxyz0123456789abcd";
@@ -69,6 +71,7 @@ ntp: {{servers: [ntp.invalid]}}
         assert!(exposed.contains("--encrypted") && !exposed.contains("pepper"), "{exposed}");
         assert_eq!(lab.console(1, "find /var/lib/rudderpost/runs -perm /077"), "");
 
+        lab.console(1, "cp -p /home/app/.ssh/authorized_keys /home/app/.ssh/authorized_keys2");
         Host::connect(&login, &credentials).await.unwrap().clean(claim_id).await.unwrap();
         assert_eq!(lab.console(1, &files.replace("/home/o*/", "/home/ops/")), before);
         assert!(!app_is_root().await);
@@ -149,4 +152,39 @@ runcmd:
     lab.console(1, "echo 'format 1' >/var/lib/rudderpost/runs/bootstrap/undo/format");
     host.clean("claim0004").await.unwrap();
     assert_eq!(contents(), before);
+}
+
+#[tokio::test]
+async fn a_bare_debian_12_with_settings_of_its_own_is_put_back_once_its_mount_is_free() {
+    let lab = Lab::start_with(1, System::Debian12);
+    // A real time client would set this machine's clock.
+    lab.put(1, "/etc/systemd/system/systemd-timesyncd.service", "[Service]\nExecStart=sleep 600\n");
+    lab.put(1, "/etc/ssh/sshd_config.d/keys.conf", "Match User app\nAuthorizedKeysFile /etc/ssh/keys/%u\n");
+    lab.console(1, "useradd -m sly && ln -s /root/.ssh /home/sly/.ssh && systemctl daemon-reload");
+    assert_fails(&lab, "disk_setup: {/dev/absent: {layout: true}}", "sfdisk is not installed");
+    assert_fails(&lab, &format!("users: [{{name: sly, ssh_authorized_keys: ['{KEY}']}}]"), "through a symbolic link");
+
+    let state = "grep -rs '' /etc/fstab /etc/ssh/keys /etc/sudoers.d/9* /etc/systemd/timesyncd.conf.d /root/.ssh
+        systemctl is-active systemd-timesyncd; findmnt -no TARGET /srv/data; true";
+    let before = lab.console(1, state);
+    let document = format!(
+        "users: [{{name: app, sudo: ALL=ALL, ssh_authorized_keys: ['{KEY}']}}]
+mounts: [[tmpfs, /srv/data, tmpfs]]
+ntp: {{servers: [a.invalid], pools: [b.invalid]}}"
+    );
+    let mut host = connect(&lab, 1).await;
+    assert_eq!(run(&mut host, "claim0001", &document).await, Run::Succeeded);
+    let during = lab.console(1, state);
+    for expected in
+        ["/etc/ssh/keys/app:ssh-ed25519", ":app ALL=ALL", ":NTP=a.invalid b.invalid\n", "\nactive\n/srv/data"]
+    {
+        assert!(during.contains(expected), "{expected} is not in {during}");
+    }
+
+    lab.console(1, "systemd-run --unit=busy --service-type=exec --working-directory=/srv/data sleep 600");
+    assert_eq!(host.clean("claim0001").await.unwrap_err().to_string(), "/srv/data is still mounted");
+    assert_eq!(lab.console(1, state), format!("{before}/srv/data\n"));
+    lab.console(1, "systemctl stop busy");
+    host.clean("claim0001").await.unwrap();
+    assert_eq!(lab.console(1, state), before);
 }
