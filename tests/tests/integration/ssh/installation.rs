@@ -119,7 +119,7 @@ async fn a_host_gets_what_it_lacks_and_a_clusters_settings_and_gives_the_setting
     lab.ssh(1, "runc --version && test -x /opt/cni/bin/portmap && systemctl is-enabled kubelet containerd");
     for number in [1, 2] {
         assert_eq!(lab.ssh(number, "kubelet --version; kubeadm version -o short"), "Kubernetes v1.34.3\nv1.34.3\n");
-        let config = lab.ssh(number, "containerd config dump");
+        let config = lab.ssh(number, "containerd config dump").replace('\'', "\"");
         for line in ["SystemdCgroup = true", "restrict_oom_score_adj = true", "\"/opt/cni/bin\"", "lab.invalid/pause:1"]
         {
             assert!(config.contains(line), "{line} in {config}");
@@ -203,7 +203,7 @@ async fn a_transfer_resumes_and_only_whole_files_under_the_claim_are_installed()
     let options = Options { installation: delivery.script(&order), ..Default::default() };
     host.start("claim0001", &compile(b"#cloud-config\n", &Variables::default(), &options).unwrap()).await.unwrap();
     assert_eq!(outcome(&mut host, "claim0001").await, Run::Succeeded);
-    let config = lab.ssh(1, "containerd config dump");
+    let config = lab.ssh(1, "containerd config dump").replace('\'', "\"");
     for line in ["SystemdCgroup = true", "stats_collect_period = 7", "/pause:3.10\"", "/etc/containerd/certs.d"] {
         assert!(config.contains(line), "{line} in {config}");
     }

@@ -60,13 +60,14 @@ use_sandbox_image() {
 
 # use_mirrors REGISTRY HOSTS_TOML
 use_mirrors() {
-  if [ -z "$(registry_folder)" ]; then
-    ! containerd config dump | grep -q 'registry[.]mirrors[.]' ||
-      fail "$CONFIG lists mirrors under registry.mirrors, which containerd cannot combine with these; remove them"
-    keep "$CONFIG"
-    configure "$REGISTRY" config_path '"/etc/containerd/certs.d"'
-  fi
-  lend "$(registry_folder)/$1/hosts.toml" 644 "$2"
+  folder=$(registry_folder)
+  [ -n "$folder" ] || ! containerd config dump | grep -q 'registry[.]mirrors[.]' ||
+    fail "$CONFIG lists mirrors under registry.mirrors, which containerd cannot combine with these; remove them"
+  # containerd 2.2 has a list of folders by default, and then reads none of them.
+  folder=${folder:-/etc/containerd/certs.d}
+  keep "$CONFIG"
+  configure "$REGISTRY" config_path "\"$folder\""
+  lend "$folder/$1/hosts.toml" 644 "$2"
 }
 
 # log_in HOST BASE64: unlike a header in hosts.toml, this also serves registries that hand out tokens.
