@@ -37,7 +37,6 @@ impl Delivery {
         if steps.0.is_empty() {
             return SecretString::default();
         }
-        steps.add("starting containerd", ["start_containerd"]);
         for parcel in &self.parcels {
             if let Content::Image(reference) = &parcel.content {
                 steps.add(reference, ["import_image", reference, parcel.sha256()]);
@@ -78,6 +77,7 @@ impl Delivery {
         if let Some(sum) = sum("cni-plugins") {
             steps.add("cni-plugins", ["install_cni_plugins", sum]);
         }
+        steps.add("starting containerd", ["start_containerd"]);
     }
 }
 
@@ -102,4 +102,5 @@ fn lend_settings(steps: &mut Steps, order: &Order) {
     for (host, login) in &settings.logins {
         steps.add("registryMirrors", ["log_in", host, login.expose_secret()]);
     }
+    steps.add("restarting containerd", ["start_containerd"]);
 }

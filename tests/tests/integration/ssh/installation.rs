@@ -223,6 +223,8 @@ fn a_prepared_host_leaves_its_identity_to_cloud_init_if_asked() {
     assert!(refusal.contains("carries Kubernetes"), "{refusal}");
 
     lab.console(1, "rm /etc/kubernetes/admin.conf && mkdir -p /var/lib/cloud/instances/old");
+    // containerd would refuse a folder of registries beside this.
+    lab.console(1, r#"sed -i 's/registry.config_path.*/registry.configs."r".tls.insecure_skip_verify = true/' /etc/containerd/config.toml"#);
     lab.console(1, prepare);
     let left = "cat /etc/machine-id; ls -d /etc/ssh/ssh_host_* /etc/cloud/cloud-init.disabled /var/lib/cloud/instances/* \
                 /etc/systemd/system/rudderpost-* /var/lib/rudderpost 2>/dev/null; true";

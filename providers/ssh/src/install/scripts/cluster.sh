@@ -61,8 +61,8 @@ use_sandbox_image() {
 # use_mirrors REGISTRY HOSTS_TOML
 use_mirrors() {
   folder=$(registry_folder)
-  [ -n "$folder" ] || ! containerd config dump | grep -q 'registry[.]mirrors[.]' ||
-    fail "$CONFIG lists mirrors under registry.mirrors, which containerd cannot combine with these; remove them"
+  [ -n "$folder" ] || ! has_inline_registries ||
+    fail "containerd cannot combine these with registry.mirrors or a tls table in $CONFIG; move those to hosts.toml"
   # containerd 2.2 has a list of folders by default, and then reads none of them.
   folder=${folder:-/etc/containerd/certs.d}
   keep "$CONFIG"
@@ -81,7 +81,7 @@ log_in() {
   dump=$(printf '%s\n' "$dump" | TABLE="registry.configs.$1.auth" awk '
     /^ *\[/ { name = $0; gsub(/[][ "\047]/, "", name); inside = substr(name, length(name) - length(ENVIRON["TABLE"]) + 1) == ENVIRON["TABLE"] }
     !inside')
-  put_config "$(printf '%s\n\n[plugins."%s".registry.configs."%s".auth]\n  auth = "%s"' "$dump" "$plugin" "$1" "$2")" 600
+  put_config "$(printf '%s\n\n[plugins."%s".registry.configs."%s".auth]\n  auth = "%s"' "$dump" "$plugin" "$1" "$2")"
   has_login "$2" || drop_imports
   has_login "$2" || fail "containerd does not take the credentials for $1 from $CONFIG"
 }

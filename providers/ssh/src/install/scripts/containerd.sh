@@ -8,6 +8,8 @@ CONFIG=/etc/containerd/config.toml
 RUNC_OPTIONS='runtimes[.]runc[.]options$'
 REGISTRY='(cri|images)[.]registry$'
 RESTART=/run/rudderpost/restart-containerd
+# The configuration as it was when containerd last started.
+LAST_GOOD=/var/lib/rudderpost/runs/bootstrap/containerd.toml
 
 restart_later() { : >"$RESTART"; }
 
@@ -33,12 +35,13 @@ configure() {
   [ "$(containerd config dump | setting "$1" "$2")" = "$wanted" ] || fail "containerd does not take $2 from $CONFIG"
 }
 
-# put_config TEXT [MODE]: the first one that was not ours is kept beside it, with its comments.
+# put_config TEXT: for root alone, because a dump holds the passwords of imported files. The first one that was not
+# ours is kept beside it, with its comments.
 put_config() {
   [ ! -f "$CONFIG" ] || [ -e "$CONFIG.before-rudderpost" ] || grep -q '^# Rewritten by Rudderpost' "$CONFIG" ||
     cp -p "$CONFIG" "$CONFIG.before-rudderpost"
-  put_text "$CONFIG" "${2:-$(stat -L -c %a "$CONFIG" 2>/dev/null || echo 644)}" \
-    "$(printf '# Rewritten by Rudderpost, which keeps the settings that you make here.\n%s' "$1")"
+  [ ! -f "$CONFIG" ] || [ -e "$LAST_GOOD" ] || cp -p "$CONFIG" "$LAST_GOOD"
+  put_text "$CONFIG" 600 "$(printf '# Rewritten by Rudderpost, which keeps the settings that you make here.\n%s' "$1")"
   restart_later
 }
 
@@ -69,8 +72,7 @@ configure_containerd() {
   fi
   configure "$RUNC_OPTIONS" SystemdCgroup true
   [ "$(cni_folder)" != /usr/lib/cni ] || use_common_cni_folder
-  # containerd refuses the folder beside the older way of listing mirrors.
-  if [ -z "$(registry_folder)" ] && ! containerd config dump | grep -q 'registry[.]mirrors[.]'; then
+  if [ -z "$(registry_folder)" ] && ! has_inline_registries; then
     configure "$REGISTRY" config_path '"/etc/containerd/certs.d"'
   fi
 
@@ -94,6 +96,9 @@ use_common_cni_folder() {
   fi
 }
 
+# containerd refuses a folder of registries beside this older way of describing them.
+has_inline_registries() { containerd config dump | grep -qE 'registry[.](mirrors[.]|configs[.].*[.]tls)'; }
+
 registry_folder() { containerd config dump | setting "$REGISTRY" config_path | cut -d: -f1; }
 
 start_containerd() {
@@ -103,7 +108,12 @@ start_containerd() {
   if ! systemctl "$action" containerd.service ||
     ! ctr plugins list | grep -E '^io[.]containerd[.]grpc[.]v1 +cri .* ok *$' >/dev/null; then
     journalctl --no-pager --output cat --lines 200 --unit containerd.service | grep -v 'level=info' | tail -n 8
+    if [ -e "$LAST_GOOD" ]; then
+      echo "putting the former $CONFIG back"
+      cp -p "$LAST_GOOD" "$CONFIG"
+      systemctl restart containerd.service || true
+    fi
     fail "containerd does not start, or its CRI plugin does not"
   fi
-  rm -f "$RESTART"
+  rm -f "$RESTART" "$LAST_GOOD"
 }

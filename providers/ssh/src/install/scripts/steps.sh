@@ -38,9 +38,9 @@ put_text() {
   mv -f "$1.new" "$1"
 }
 
-# put_program NAME FILE: a copy, because a move would keep the SELinux label of /var/lib.
+# put_program NAME FILE [FOLDER]: a copy, because a move would keep the SELinux label of /var/lib.
 put_program() {
-  bin=$(bin_folder)
+  bin=${3:-$(bin_folder)}
   echo "writing $bin/$1"
   install -D -m 755 "$2" "$bin/.$1.new"
   sync "$bin/.$1.new"
@@ -65,13 +65,14 @@ install_containerd() {
   restart_later
 }
 
-# add_plugins FROM TO: those that a CNI has put there stay.
+# add_plugins FROM TO: those that a CNI has put there stay. loopback comes last, because the survey takes it for all.
 add_plugins() {
-  mkdir -p "$2"
-  for file in "$1"/*; do
-    [ ! -f "$file" ] || [ -e "$2/${file##*/}" ] || [ "$(head -c 4 "$file" | tail -c 3)" != ELF ] ||
-      install -m 755 "$file" "$2/"
-  done
+  for file in "$1"/*; do [ "${file##*/}" = loopback ] || add_plugin "$file" "$2"; done
+  add_plugin "$1/loopback" "$2"
+}
+
+add_plugin() {
+  [ ! -f "$1" ] || [ -e "$2/${1##*/}" ] || [ "$(head -c 4 "$1" | tail -c 3)" != ELF ] || put_program "${1##*/}" "$1" "$2"
 }
 
 install_cni_plugins() {
@@ -102,6 +103,13 @@ set_up_unit() {
   systemctl --quiet is-enabled "$1.service" || systemctl --quiet enable "$1.service"
 }
 
+advertised_devices() {
+  {
+    ip -6 -o route show proto ra | sed -n 's/.* dev \([^ ]*\).*/\1/p'
+    ip -6 -o address show dynamic | awk '{ print $2 }'
+  } 2>/dev/null | sort -u
+}
+
 # set_up_kernel ipv6|ipv4
 set_up_kernel() {
   put_text /etc/modules-load.d/rudderpost.conf 644 "$(printf 'overlay\nbr_netfilter')"
@@ -110,8 +118,8 @@ set_up_kernel() {
 
   settings='net/ipv4/ip_forward=1 net/bridge/bridge-nf-call-iptables=1 net/bridge/bridge-nf-call-ip6tables=1'
   if [ "$1" = ipv6 ] || grep -qs ipv6/conf/all /etc/sysctl.d/90-rudderpost.conf; then
-    # A router ignores advertisements, and so would lose a default route that came from one.
-    for device in $(ip -6 -o route show default proto ra 2>/dev/null | sed -n 's/.* dev \([^ ]*\).*/\1/p' | sort -u); do
+    # A router ignores advertisements, and so would lose the addresses and routes that came from them.
+    for device in $(advertised_devices); do
       [ "$(cat "/proc/sys/net/ipv6/conf/$device/accept_ra")" = 0 ] ||
         settings="$settings net/ipv6/conf/$device/accept_ra=2"
     done

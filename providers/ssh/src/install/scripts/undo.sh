@@ -30,4 +30,6 @@ undo_installation() {
   systemctl daemon-reload
   ! systemctl --quiet is-active containerd.service || systemctl restart containerd.service ||
     refuse "containerd.service does not start with its former settings"
+  # A later part of the cleaning may be retried for days.
+  rm "$kept/format"
 }
