@@ -47,13 +47,14 @@ fn host_of(url: &Url) -> String {
 
 /// Only the host is named: the URL of a redirect is often signed, and so a credential itself.
 fn unreachable(url: &Url, error: reqwest::Error) -> String {
-    let cause = innermost(&error.without_url());
-    let fix = match () {
-        () if cause.contains("UnknownIssuer") => ". Give its CA with --registry-ca",
-        () if cause.contains("corrupt message") => ". If it has no TLS, name it in --plain-http",
-        () => "",
-    };
-    format!("cannot reach {}: {cause}{fix}", host_of(url))
+    let (host, cause) = (host_of(url), innermost(&error.without_url()));
+    if cause.contains("UnknownIssuer") {
+        format!("cannot reach {host}: {cause}. Give its CA with --registry-ca")
+    } else if cause.contains("corrupt message") {
+        format!("cannot reach {host}: {cause}. If it has no TLS, pass --plain-http {host}, or an http mirror URL")
+    } else {
+        format!("cannot reach {host}: {cause}")
+    }
 }
 
 /// What began with TLS never goes on without it.

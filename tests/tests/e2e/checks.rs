@@ -66,7 +66,8 @@ pub fn provider_ids_agree(world: &World, count: usize) {
         let host = world.json(world.kubectl(&format!("get sshhost {host}")));
         assert_eq!(host["spec"]["claim"]["id"], claim);
         let addresses = node["status"]["addresses"].as_array().unwrap();
-        assert!(addresses.iter().any(|address| address["address"] == host["spec"]["address"]), "{id}: {addresses:?}");
+        let expected = host["spec"].get("nodeAddress").unwrap_or(&host["spec"]["address"]);
+        assert!(addresses.iter().any(|address| address["address"] == *expected), "{id}: {addresses:?}");
         ids.insert(id);
     }
     assert_eq!((machines.len(), ids.len()), (count, count));
@@ -80,7 +81,7 @@ pub async fn hosts_become_available(world: &World) {
 
 pub fn hosts_are_clean(world: &World) {
     for host in 1..=world.hosts {
-        assert_eq!(world.lab.ssh(host, include_str!("leftovers.sh")), "", "host{host} is not clean");
+        assert_eq!(world.lab.console(host, include_str!("leftovers.sh")), "", "host{host} is not clean");
     }
 }
 

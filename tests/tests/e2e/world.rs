@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rudderpost_tests::{Lab, Management, Run};
+use rudderpost_tests::{Lab, Management, Run, artifacts};
 use serde_json::Value;
 
 /// The version on the lab's hosts.
@@ -14,6 +14,8 @@ pub struct World {
     pub management: Management,
     pub lab: Lab,
     pub hosts: u32,
+    /// The artifact source of every command.
+    pub artifacts: PathBuf,
     started: Instant,
 }
 
@@ -23,7 +25,7 @@ impl World {
     }
 
     pub fn in_lab(lab: Lab, hosts: u32) -> Self {
-        Self { started: Instant::now(), lab, management: Management::unstarted(), hosts }
+        Self { started: Instant::now(), lab, management: Management::unstarted(), hosts, artifacts: artifacts().into() }
     }
 
     pub fn step(&self, what: &str) {
@@ -32,7 +34,7 @@ impl World {
 
     /// In these three, `line` is split at spaces.
     pub fn rudderpost(&self, line: &str) -> Run {
-        self.management.rudderpost(line.split(' '))
+        self.management.rudderpost(line.split(' ')).env("RUDDERPOST_ARTIFACTS", &self.artifacts)
     }
 
     pub fn kubectl(&self, line: &str) -> Run {
@@ -118,7 +120,7 @@ impl Drop for World {
             eprintln!("--- workload cluster\n{}", overview.best_effort());
         }
         for host in 1..=self.hosts {
-            let journal = self.lab.command(["ssh", &host.to_string(), "journalctl --no-pager --lines 15"]);
+            let journal = self.lab.command(["console", &host.to_string(), "journalctl --no-pager --lines 15"]);
             eprintln!("--- host{host}\n{}", journal.best_effort());
         }
     }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
 use rudderpost_artifacts::{HOST_PROGRAMS, Source, Version, Wanted, sha256_of};
-use rudderpost_tests::{Registry, Run, Server, rudderpost};
+use rudderpost_tests::{Registry, Run, Server, eventually, rudderpost};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -373,4 +374,32 @@ async fn tokens_are_renewed_and_no_credential_follows_a_redirect() {
     fs::remove_file(site.blob_path(&layer)).unwrap();
     let error = pull(password()).fails();
     assert!(error.contains("410 Gone") && !error.contains("hunter2"), "{error}");
+}
+
+#[tokio::test]
+async fn a_killed_run_leaves_the_bundle_as_it_was() {
+    let site = Site::new();
+    let programs_only = "--kubernetes-version v1.33.4 --arch amd64 --without local,control-plane-images";
+    assert_says(&progress(site.bundle(programs_only)), "6 files added");
+    let manifest = site.manifest();
+
+    let digest = |descriptor: Value| descriptor["digest"].as_str().unwrap().to_owned();
+    let (image, stalled) = (digest(site.image(OCI, "app", "amd64")), digest(site.blob(OCI[3], "app on amd64")));
+    let (blobs, has_stalled) = (site.path("oci/blobs/sha256"), Arc::new(AtomicBool::new(false)));
+    let stalls = has_stalled.clone();
+    let registry = Server::start(Router::new().fallback(async move |uri: Uri| {
+        if uri.path().ends_with(&stalled) && !stalls.swap(true, Ordering::Relaxed) {
+            std::future::pending::<()>().await;
+        }
+        fs::read(blobs.join(uri.path().rsplit(':').next().unwrap())).unwrap()
+    }));
+    let flags = format!("--arch amd64 --image a.example/app@{image} --registry-mirror a.example={}", registry.url());
+
+    let mut run = site.bundle(&flags).spawn();
+    eventually("the stalled download", async || has_stalled.load(Ordering::Relaxed).then_some(())).await;
+    run.kill().fails();
+    assert_eq!(site.manifest(), manifest);
+    site.bundle(&flags).ok();
+    assert_eq!(site.images("1.33.4", "amd64").await, [format!("a.example/app@{image}: app on amd64")]);
+    assert_says(&progress(site.bundle(programs_only)), "0 files added");
 }
