@@ -87,6 +87,9 @@ partition_disk() {
   table=$2 consent=$3
   shift 3
   [ "$(disk_of "$device")" = "$device" ] || fail "$device is a partition; disk_setup takes a whole disk"
+  # The kernel gives these no partitions of their own, which would show only after the table was written.
+  [ ! -d "/sys/class/block/${device##*/}/dm" ] ||
+    fail "$device is a multipath, LVM or encrypted device, which disk_setup cannot partition. Give it to fs_setup whole"
   probe "$device"
   if has_layout "$device" "$@"; then
     echo "$device has these partitions already"

@@ -36,7 +36,8 @@ pub fn check(document: &Document) -> Result<(), Invalid> {
         if let Some(folder) = stray(&config["etcd"]["local"]["dataDir"]).filter(|folder| !is_on_disk(document, folder))
         {
             let fix = format!(
-                "Leave the field out, or give a plain path at most {MAX_DEPTH} folders below a mount point of `mounts`"
+                "Leave the field out, or give a plain path at most {MAX_DEPTH} folders below a mount point of \
+                 `mounts` that has neither nofail nor noauto among its options"
             );
             return refuse("etcd.local.dataDir", &folder, &fix);
         }
@@ -44,11 +45,16 @@ pub fn check(document: &Document) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// undo.sh reads the path from etcd's manifest, where only a plain one stands without quotes.
+/// undo.sh reads the path from etcd's manifest, where only a plain one stands without quotes. It knows only the disks
+/// that the run has mounted, so none on the way may be optional.
 fn is_on_disk(document: &Document, folder: &str) -> bool {
-    let mounts = document.mounts.iter().filter(|mount| !mount.is_swap());
-    let mut below = mounts.filter_map(|mount| Path::new(folder).strip_prefix(&mount.target).ok());
-    is_plain(folder, "/._-") && !folder.contains("..") && below.any(|rest| rest.components().count() <= MAX_DEPTH)
+    let path = Path::new(folder);
+    let above = || document.mounts.iter().filter(|mount| !mount.is_swap() && path.starts_with(&mount.target));
+    let depth = |path: &Path| path.components().count();
+    is_plain(folder, "/._-")
+        && !folder.contains("..")
+        && above().all(|mount| mount.is_required())
+        && above().any(|mount| depth(path) <= depth(Path::new(&mount.target)) + MAX_DEPTH)
 }
 
 fn is_cleaned(folder: &Path) -> bool {
@@ -64,7 +70,8 @@ mod tests {
 
     fn verdict(config: &str) -> Result<(), Invalid> {
         let files = json!([{"path": INIT_CONFIG, "content": format!("kind: InitConfiguration\n---\n{config}")}]);
-        check(&parse(&format!("#cloud-config\nwrite_files: {files}\nmounts: [[LABEL=etcd, /mnt/disk]]")).unwrap())
+        let mounts = "[[sdb, /mnt/disk], [sdc, /mnt/disk/later, auto, noauto], [sdd, /mnt/maybe, auto, nofail]]";
+        check(&parse(&format!("#cloud-config\nwrite_files: {files}\nmounts: {mounts}")).unwrap())
     }
 
     #[test]
@@ -79,6 +86,8 @@ mod tests {
             "etcd: {local: {dataDir: /mnt/disk2}}",
             "etcd: {local: {dataDir: /mnt/disk/../etcd}}",
             "etcd: {local: {dataDir: /mnt/disk/a/b/c/d}}",
+            "etcd: {local: {dataDir: /mnt/disk/later/etcd}}",
+            "etcd: {local: {dataDir: /mnt/maybe/etcd}}",
             "certificatesDir: /etc/kubernetes/../pki",
             "certificatesDir: /mnt/disk/pki",
         ] {

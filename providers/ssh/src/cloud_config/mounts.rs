@@ -90,6 +90,11 @@ impl Mount {
         self.rest[0] == "swap"
     }
 
+    /// Whether the run fails without it.
+    pub fn is_required(&self) -> bool {
+        self.when == "required"
+    }
+
     pub fn step(&self, index: usize, login: &str) -> Step {
         // The record's folders sort by this.
         let number = format!("{index:04}");
