@@ -17,6 +17,7 @@ static CHILD: LazyLock<Regex> = LazyLock::new(|| expression(r"^([^:\]\s]+)\s*(?:
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| expression(r#"^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*(?:#.*)?$"#));
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| expression(r#"\\([\\'"])"#));
+static DICTIONARY: LazyLock<Regex> = LazyLock::new(|| expression(r#"^\{\s*['"}]"#));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| expression(r"^([1-9][0-9]*)\s*#"));
 
 pub fn parse(inventory: &mut Inventory, text: &str, start: &Place) -> Result<()> {
@@ -89,7 +90,7 @@ fn literal(text: &str) -> Content {
     match Content::text(NUMBER.captures(text).and_then(|number| number.get(1)).map_or(text, |number| number.as_str())) {
         Content::Text(text) if text == "None" => Content::Null,
         Content::Text(text)
-            if text.starts_with('{')
+            if DICTIONARY.is_match(&text)
                 && let Some(map) = yaml::flow_map(&text) =>
         {
             map

@@ -36,6 +36,11 @@ pub(super) fn is_known(name: &str) -> Result<bool, String> {
     let ours = [ROLE_NAME, LABELS, FAILURE_DOMAIN, NODE_ADDRESS];
     let ansibles = [ADDRESS, PORT, USER, KEY_FILE, PASSWORD, SUDO_PASSWORD, CONNECTION, SSH_ARGUMENTS];
     let known = ours.iter().chain(&ansibles).any(|names| names.contains(&name));
+    // Ansible would pass it over, and the host would get a default that nobody meant.
+    let lower = name.to_lowercase();
+    if lower != name && lower.contains('_') && is_known(&lower)? {
+        return Err(format!("write {name} in lower case"));
+    }
     if !known && name.starts_with("rudderpost_") {
         return Err(format!("{name} means nothing; there are {}", ours.map(|names| names[0]).join(", ")));
     }

@@ -114,6 +114,17 @@ fn variable_files_beat_the_inventorys_groups_and_hosts() {
 }
 
 #[test]
+fn a_password_is_text_whatever_it_looks_like() {
+    for password in ["{abc}", "007", "a=b;c", "a#b", "[x]", "true"] {
+        for text in [format!("h ansible_password='{password}'"), format!("h\n[all:vars]\nansible_password={password}")]
+        {
+            assert_eq!(hosts(&text).unwrap(), [format!("h h password {password}")]);
+        }
+    }
+    assert_eq!(hosts("h\n[all:vars]\nansible_password=12#34").unwrap(), ["h h password 12"], "as in Ansible");
+}
+
+#[test]
 fn ranges_pad_stride_and_multiply() {
     for (text, names, port) in [
         ("n[08:10]", "n08 n09 n10", None),
@@ -158,6 +169,7 @@ fn a_mistake_is_reported_with_its_line_and_without_any_password() {
         ("h\n[all:vars]\nansible_user=ops # all of us", "3: ansible_user of h: a user's name has no spaces"),
         ("h\n[all:vars]\nansible_host={{ inventory_hostname }}.lan", "3: ansible_host is a Jinja template"),
         ("h rudderpost_rol=worker", "1: rudderpost_rol means nothing"),
+        ("h Ansible_Port=2222", "1: write Ansible_Port in lower case"),
         ("h ip=eth1", "1: ip of h: it must be an IP address"),
         ("all:\n  hosts:\n    - h", "2: hosts must be a mapping"),
         ("all:\n  host:\n    h:", "2: group all has host;"),

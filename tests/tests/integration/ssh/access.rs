@@ -141,7 +141,12 @@ async fn dropped_packets_end_in_a_timeout_that_delays_no_other_host_and_a_restar
     // Without a neighbour's address, the kernel would report the loss before any deadline.
     let known = ["neighbour", "change", &lab.address(1), "dev", "br0", "nud", "permanent"];
     Command::new("ip", known).ok();
+    let neighbour = Command::new("ip", ["neighbour", "show", &lab.address(1), "dev", "br0"]).ok();
+    lab.ssh(2, &format!("ip neighbour replace dev eth0 {}", neighbour.replace("PERMANENT", "nud permanent")));
+    let (behind, lab_key) =
+        (Target { bastion: Some(target(&lab, 2).into()), ..target(&lab, 1) }, key(&lab.private_key()));
     lab.unplug(1);
+    let through_bastion = tokio::spawn(async move { refusal(&behind, &lab_key).await.to_string() });
     let _manager = management.spawn_manager(&["--controllers", "ssh"]);
     management.apply(&(object("v1", "Secret", "key", json!({"ssh-privatekey": lab.private_key()})) + &dark));
     let is_dialling = || !Command::new("ss", ["-Htn", "state", "syn-sent", "dst", &lab.address(1)]).ok().is_empty();
@@ -154,6 +159,8 @@ async fn dropped_packets_end_in_a_timeout_that_delays_no_other_host_and_a_restar
     let error = open.run_as_root("true".into(), None, Duration::from_secs(2)).await.unwrap_err();
     says(&error.to_string(), &["no answer within 2 seconds"]);
     says(&shows(&management, "dark", "HostUnreachable").await, &["no answer within 10 seconds"]);
+    let silent = format!("{}:22 (behind the bastion {}:22): no answer within 10", lab.address(1), lab.address(2));
+    says(&through_bastion.await.unwrap(), &[&silent]);
 
     lab.console(1, "systemctl restart ssh");
     lab.plug(1);
