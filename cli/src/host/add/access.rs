@@ -113,7 +113,7 @@ impl<'a> Access<'a> {
                 host.credentials.passphrase =
                     self.passphrase.clone().filter(|_| host.credentials.private_key.is_some());
             }
-            if host.request.sudo_password.is_some() {
+            if host.request.sudo_password.is_some() && host.target()?.user != "root" {
                 host.credentials.sudo_password = host.request.sudo_password.clone();
             }
         }
