@@ -91,7 +91,10 @@ impl Enrolment {
             (Some(host), _) => host.clone(),
             (None, Some(other)) => {
                 let address = &other.spec.address;
-                return Err(format!("SSHHost {name} is another host, at {address}; choose a name with --name"));
+                return Err(format!(
+                    "SSHHost {name} is another host, at {address}. To change that one, give its address; to add this \
+                     one, choose a name with --name"
+                ));
             }
             (None, None) => {
                 let spec = SSHHostSpec { address: route.address.clone(), port, ..Default::default() };

@@ -101,7 +101,8 @@ async fn new_key(server: &transport::Target, via: &Credentials) -> Result<Option
 /// What accepting the key sets going.
 fn meaning(host: &SSHHost) -> String {
     let Some(claim) = &host.spec.claim else {
-        return "No machine holds it. It is checked again, and can be claimed once that passes.".to_owned();
+        return "No machine holds it. With the new key it is checked again, and can be claimed once that passes."
+            .to_owned();
     };
     let (machine, cluster) = (&claim.machine, &claim.cluster);
     match claim.phase {
@@ -119,18 +120,19 @@ fn meaning(host: &SSHHost) -> String {
 
 fn accept(what: &str, server: &transport::Target, key: &HostKey, meaning: &str, args: &Args) -> Result<()> {
     let old: String = server.host_keys.iter().map(|old| format!("\n  pinned     {}", trust::describe(old))).collect();
-    output::note(format_args!("{what} has a new key:{old}\n  presented  {}\n{meaning}", trust::describe(key)));
+    output::note(format_args!("{what} has a new key:{old}\n  presented  {}", trust::describe(key)));
     if KnownHosts::read_usual()?.lookup(&server.address, server.port).revoked.contains(key) {
         bail!("that key is revoked in known_hosts, and was not accepted");
     }
     if !args.fingerprint.is_empty() && !args.fingerprint.contains(&key.fingerprint()) {
         bail!("no --fingerprint names that key, so it was not accepted");
     }
+    output::note(meaning);
     if args.fingerprint.is_empty() && !args.yes {
         output::note(
             "At its console, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` prints its key; --fingerprint takes that.",
         );
-        if !output::confirm("Trust the new key?")? {
+        if !trust::ask("Trust the new key?")? {
             bail!("the key was not accepted");
         }
     }

@@ -1,5 +1,7 @@
 //! Decides which keys to pin for a host, before any credential is sent to it.
 
+use std::io::IsTerminal;
+
 use rudderpost_ssh::transport::HostKey;
 
 use super::known_hosts::Known;
@@ -46,6 +48,17 @@ pub fn decide(
     } else {
         Ok(Trust::Keys(keys))
     }
+}
+
+/// Asks the user to vouch for keys that have been shown.
+pub fn ask(question: &str) -> anyhow::Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        anyhow::bail!(
+            "there is no terminal to ask on. Check each key at its console and give it with --fingerprint; --yes \
+             trusts it unchecked"
+        );
+    }
+    crate::output::confirm(question)
 }
 
 /// For the flag `--fingerprint`.

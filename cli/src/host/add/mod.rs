@@ -140,16 +140,21 @@ async fn check_all(hosts: &mut [Candidate]) -> Result<()> {
         let password = keyring::ask(&format!("Password for sudo on {}", names.join(", ")))?;
         let again = async |(host, result): (&mut Candidate, &mut Result<()>)| {
             host.credentials.sudo_password = password.clone();
-            *result = match (&password, &*result) {
-                (None, Err(error)) => {
-                    Err(anyhow::anyhow!("{}; here, --sudo-password-file does that", output::explain(error)))
-                }
-                _ => host.check().await,
-            };
+            if password.is_some() {
+                *result = host.check().await;
+            }
         };
         all(wanting, again).await;
     }
-    gather(hosts.iter().zip(results)).map(drop)
+    // The library's advice is about a Secret, and there may be none yet.
+    let advise = |error: anyhow::Error| match error.downcast_ref() {
+        Some(Error::SudoFailed { user, cause }) => anyhow::anyhow!(
+            "user {user} cannot become root through sudo: {cause}. Allow it in sudoers, and if sudo wants a password, \
+             give the right one with --sudo-password-file"
+        ),
+        _ => error,
+    };
+    gather(hosts.iter().zip(results.into_iter().map(|result| result.map_err(advise)))).map(drop)
 }
 
 /// The first two hosts with the same key.

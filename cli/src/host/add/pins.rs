@@ -73,5 +73,5 @@ fn confirm<'a>(trusts: impl Iterator<Item = (String, &'a Trust)>, yes: bool) -> 
         "These host keys are not in known_hosts. On each host, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` \
          prints its own; --fingerprint takes them.{lines}"
     ));
-    if output::confirm("Trust them?")? { Ok(()) } else { bail!(NOTHING_DONE) }
+    if trust::ask("Trust them?")? { Ok(()) } else { bail!(NOTHING_DONE) }
 }

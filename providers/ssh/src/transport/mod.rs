@@ -33,7 +33,7 @@ pub enum Error {
     Unreachable { endpoint: String, cause: String },
     #[error(
         "{endpoint} presents the host key {}, but {} pinned. If it was reinstalled, check the new key at its console \
-         and accept it with `rudderpost host trust`",
+         and accept it with `rudderpost host trust NAME`",
         .presented.fingerprint(),
         pins(.pinned)
     )]

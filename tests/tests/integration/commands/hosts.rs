@@ -20,7 +20,7 @@ async fn host_add_pins_only_vouched_keys_and_is_safe_to_repeat() {
     };
     let fingerprint = |host| lab.ssh(host, FINGERPRINT).trim().to_owned();
 
-    assert_says(&add(&[&first]).fails(), &[&fingerprint(1), "Pass --yes"]);
+    assert_says(&add(&[&first]).fails(), &[&fingerprint(1), "give it with --fingerprint"]);
     assert_says(&add(&[&first, "--yes", "--fingerprint", &fingerprint(2)]).fails(), &["which no --fingerprint names"]);
     let problems = add(&["--yes", &first, &format!("{second}:2222")]).fails();
     assert_says(&problems, &["no host was added", &format!("{second}:2222: cannot reach")]);

@@ -55,7 +55,10 @@ async fn an_inventory_and_ssh_config_enrol_hosts_behind_a_bastion_whose_new_key_
     };
     let with_sudo = |args: &[&str]| add(args).args(["--sudo-password-file", "-"]).stdin("ops password\n");
 
-    says(&add(&[]).fails(), &[&format!("bastion [{gate}]:22  ssh-ed25519 {}", fingerprint(&lab, 1)), "Pass --yes"]);
+    says(
+        &add(&[]).fails(),
+        &[&format!("bastion [{gate}]:22  ssh-ed25519 {}", fingerprint(&lab, 1)), "give it with --fingerprint"],
+    );
     assert!(
         !lab.ssh(1, "journalctl -u ssh").contains("publickey for jump"),
         "a login came before the bastion's key was settled"
@@ -90,7 +93,7 @@ async fn an_inventory_and_ssh_config_enrol_hosts_behind_a_bastion_whose_new_key_
     let new = fingerprint(&lab, 1);
     says(&with_sudo(&["--yes"]).fails(), &["the bastion", &old, &new, "rudderpost host trust"]);
     let trust = |args: &[&str]| management.rudderpost(["host", "trust", "w1"]).args(args);
-    says(&trust(&[]).fails(), &[&old, &new, "behind it: cp1, w1", "Pass --yes"]);
+    says(&trust(&[]).fails(), &[&old, &new, "behind it: cp1, w1", "give it with --fingerprint"]);
     trust(&["--fingerprint", &new]).ok();
     assert_eq!(stored(&management, "cp1").await.0.spec.host_keys, cp1.spec.host_keys);
     stored(&management, "w1").await;
@@ -175,7 +178,7 @@ async fn a_host_reinstalled_at_the_same_address_is_sent_nothing_until_host_trust
     let before = logins();
     let _manager = management.spawn_manager(&["--controllers", "ssh"]);
     says(&shows(&management, "h", "HostKeyMismatch").await, &[&old, &new, "rudderpost host trust"]);
-    says(&trust(&[]).fails(), &[&old, &new, "No machine holds it", "Pass --yes"]);
+    says(&trust(&[]).fails(), &[&old, &new, "No machine holds it", "give it with --fingerprint"]);
     says(&trust(&["--yes", "--fingerprint", &old]).fails(), &["no --fingerprint names"]);
     assert_eq!(logins(), before);
 
