@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::{Api, DeleteParams, Patch, PatchParams, Preconditions};
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt, annotations};
-use rudderpost_ssh::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine};
+use rudderpost_ssh::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine, reasons};
 use rudderpost_ssh::transport::Error;
 use serde_json::{Value, json};
 
@@ -114,24 +115,45 @@ fn describe(flags: &Flags, namespace: &str, claim: &HostClaim) -> String {
 
 /// Says how the server stands, and fails if it is alive: then it can still be cleaned.
 async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String> {
-    let name = host.name();
-    // These two come only after the server has proven its key.
-    let is_alive = |error: &anyhow::Error| {
-        matches!(error.downcast_ref(), Some(Error::AuthenticationFailed { .. } | Error::SudoFailed { .. }))
+    let (name, ready) = (host.name(), host.condition(READY));
+    // The manager may have a route that this machine lacks.
+    let out_of_reach = [
+        reasons::HOST_UNREACHABLE,
+        reasons::HOST_KEY_MISMATCH,
+        reasons::INVALID_HOST_KEY,
+        reasons::INVALID_CREDENTIALS,
+    ];
+    let manager_agrees = ready.is_none_or(|ready| out_of_reach.contains(&ready.reason.as_str()));
+    let alive = match why_silent(target, host).await? {
+        Some(cause) if manager_agrees => {
+            return Ok(output::printable(&format!("SSHHost {name} cannot be cleaned: {cause}.")));
+        }
+        Some(_) => "answered the manager at its last check",
+        None => "still answers",
     };
-    match stored::connect(target, host).await {
-        Err(error) if !is_alive(&error) => {
-            Ok(output::printable(&format!("SSHHost {name} cannot be cleaned: {}.", output::explain(&error))))
-        }
-        _ if force => Ok(format!("SSHHost {name} still answers.")),
-        _ => {
-            let problem = host.condition(READY).filter(|ready| ready.is_false()).map(|ready| &ready.message);
-            bail!(
-                "nothing was changed, because SSHHost {name} still answers and so can be cleaned. Pass --force to \
-                 forget it as it is{}",
-                output::printable(&problem.map(|problem| format!("\n  {problem}")).unwrap_or_default())
-            )
-        }
+    if force {
+        return Ok(format!("SSHHost {name} {alive}."));
+    }
+    let problem = ready.filter(|ready| ready.is_false()).map(|ready| format!("\n  {}", ready.message));
+    bail!(
+        "nothing was changed, because SSHHost {name} {alive} and so may yet be cleaned. Wait until it shows as \
+         unreachable, or pass --force to forget it as it is{}",
+        output::printable(&problem.unwrap_or_default())
+    )
+}
+
+/// `None` if the server answers. A failed read from the management cluster says nothing about it, and is an error.
+async fn why_silent(target: &Target, host: &SSHHost) -> Result<Option<String>> {
+    let secret = &host.spec.credentials_ref.name;
+    let secrets = Api::<Secret>::namespaced(target.client.clone(), &host.namespace().unwrap_or_default());
+    if secrets.get_metadata_opt(secret).await.map_err(|error| target.explain(error))?.is_none() {
+        return Ok(Some(format!("Secret {secret} does not exist")));
+    }
+    match stored::connect(target, host).await.map_err(anyhow::Error::downcast) {
+        // These two come only after the server has proven its key.
+        Ok(_) | Err(Ok(Error::AuthenticationFailed { .. } | Error::SudoFailed { .. })) => Ok(None),
+        Err(Ok(error)) => Ok(Some(error.to_string())),
+        Err(Err(error)) => Err(error),
     }
 }
 

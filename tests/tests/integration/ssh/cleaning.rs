@@ -108,4 +108,41 @@ async fn cleaning_takes_back_the_virtual_ip_and_the_pod_network_and_leaves_the_h
     lab.ssh(1, "mv /root/xtables-nft-multi /usr/sbin && systemctl is-active keepalived");
     assert!(has_the_address());
     assert_eq!(lab.ssh(1, "iptables -S"), lab.ssh(2, "iptables -S"));
+
+    // One that starts under a claim is the owner's, unless the bootstrap data mentions it.
+    for (claim_id, document, left) in
+        [("claim0003", "runcmd: []", "active\n1\n"), ("claim0004", "runcmd: [': keepalived']", "inactive\n0\n")]
+    {
+        lab.ssh(1, "systemctl stop keepalived");
+        assert_eq!(run(&mut host, claim_id, document).await, Run::Succeeded);
+        lab.ssh(1, &format!("echo '# {claim_id}' >>/etc/keepalived/keepalived.conf && systemctl start keepalived"));
+        host.clean(claim_id).await.unwrap();
+        let state = format!("systemctl is-active keepalived; grep -c {claim_id} /etc/keepalived/keepalived.conf; true");
+        assert_eq!(lab.ssh(1, &state), left);
+    }
+}
+
+#[tokio::test]
+async fn a_disk_is_known_by_its_file_system_and_not_by_its_device_name() {
+    let lab = Lab::start(1);
+    let disk = lab.add_disk(1);
+    let mut host = connect(&lab, 1).await;
+    let mount_as = |name: &str| {
+        let node = format!("[ -e {name} ] || mknod {name} b $(stat -Lc '%Hr %Lr' {disk})");
+        lab.ssh(1, &format!("{node}; mkdir -p /var/lib/etcd && mount {name} /var/lib/etcd"))
+    };
+    lab.ssh(1, &format!("mkfs.ext4 -q {disk}"));
+    mount_as("/dev/first");
+    host.mark("default", &claim("claim0001")).await.unwrap();
+    lab.ssh(1, "touch /var/lib/etcd/db && umount /var/lib/etcd");
+    mount_as("/dev/second");
+    host.clean("claim0001").await.unwrap();
+    lab.ssh(1, "mountpoint /var/lib/etcd && test ! -e /var/lib/etcd/db");
+
+    host.mark("default", &claim("claim0002")).await.unwrap();
+    lab.ssh(1, &format!("umount /var/lib/etcd && mkfs.ext4 -qF {disk}"));
+    mount_as("/dev/second");
+    lab.put(1, "/var/lib/etcd/data", "precious");
+    host.clean("claim0002").await.unwrap();
+    assert_eq!(lab.ssh(1, "! mountpoint -q /var/lib/etcd && mount /dev/second /mnt && cat /mnt/data"), "precious");
 }

@@ -83,7 +83,7 @@ async fn each_mistake_has_its_own_reason_on_the_machine_and_fixing_it_is_enough(
     let _manager = manager(&management);
     let other_key = lab.ssh(2, "ssh-keygen -q -t ed25519 -N '' -f k && cat k");
 
-    management.apply(&(cluster(&lab) + &machine("m") + &data("users: []")));
+    management.apply(&(cluster(&lab) + &machine("m") + &data("packages: []")));
     shows(&management, "m", "NoHostAvailable", "rudderpost host add").await;
 
     let spec = json!({"address": lab.address(1), "port": 2, "credentialsRef": {"name": "login"}, "hostKeys": [lab.host_key(2)]});
@@ -101,7 +101,7 @@ async fn each_mistake_has_its_own_reason_on_the_machine_and_fixing_it_is_enough(
     management.apply(&secret("login", "ssh-privatekey", &lab.private_key()));
     shows(&management, "m", "ForeignKubernetes", "/etc/kubernetes/kubelet.conf").await;
     lab.ssh(1, "rm /etc/kubernetes/kubelet.conf");
-    shows(&management, "m", "InvalidBootstrapData", "uses users").await;
+    shows(&management, "m", "InvalidBootstrapData", "uses packages").await;
     assert_eq!(management.api::<SSHHost>().get("h1").await.unwrap().spec.claim, None);
     lab.ssh(1, "test ! -e /var/lib/rudderpost && test ! -e /run/rudderpost");
 

@@ -79,9 +79,9 @@ fn chooses_no_host_without_bootstrap_data_that_can_run() {
         assert_eq!(step(&Snapshot { machine, ..ready() }), reasons::WAITING_FOR_BOOTSTRAP_DATA);
     }
     assert_eq!(step(&Snapshot { bootstrap_data: None, ..ready() }), reasons::WAITING_FOR_BOOTSTRAP_DATA);
-    let unsupported = Snapshot { bootstrap_data: Some(bootstrap_data("mounts: []")), ..ready() };
+    let unsupported = Snapshot { bootstrap_data: Some(bootstrap_data("packages: []")), ..ready() };
     assert_eq!(step(&unsupported), reasons::INVALID_BOOTSTRAP_DATA);
-    assert!(message(&unsupported).contains("uses mounts"));
+    assert!(message(&unsupported).contains("uses packages"));
 }
 
 #[test]

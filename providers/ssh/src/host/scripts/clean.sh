@@ -15,6 +15,7 @@ stop_keepalived() {
 
 # A host that is back from the dead may be taking the virtual IP from a living control plane, so that ends first.
 stop_services() {
+  recognise_keepalived 2>/dev/null
   stop_keepalived
   systemctl stop "$UNIT" 2>/dev/null || true
   unit_is=$(unit_state)
@@ -60,7 +61,7 @@ blocking_mounts() {
     while IFS= read -r dir; do
       case $path in
         "$dir"/*) printf '%s\n' "$target" ;;
-        "$dir") grep -qxF "$target $rest" "$BASELINE/mounts" || printf '%s\n' "$target" ;;
+        "$dir") grep -qxF "$target $(identify_mount "$rest")" "$BASELINE/mounts" || printf '%s\n' "$target" ;;
       esac
     done <<END
 $guarded
@@ -166,7 +167,7 @@ main() {
   # A busy mount holds up only its own folder, so that keys and etcd's data do not wait for it.
   unmount
   remove_kubeconfig_copies
-  restore_folder keepalived
+  if keepalived_is_ours; then restore_folder keepalived; fi
   empty_dirs
   refuse_if_mounted
   found=$(find_kubernetes)

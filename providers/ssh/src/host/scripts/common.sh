@@ -86,3 +86,12 @@ find_kubernetes() {
 list_mounts() {
   awk '{ for (i = 7; $i != "-"; i++); print $5, $4, $(i + 2) }' /proc/self/mountinfo | tac
 }
+
+# identify_mount "ROOT SOURCE": the same with the file system's UUID, since a device's name can change at a boot.
+identify_mount() {
+  if [ -b "${1#* }" ] && uuid=$(timeout 5 blkid --probe -s UUID -o value "${1#* }" 2>/dev/null) && [ -n "$uuid" ]; then
+    printf '%s UUID=%s\n' "${1%% *}" "$uuid"
+  else
+    printf '%s\n' "$1"
+  fi
+}

@@ -21,7 +21,9 @@ record_baseline() {
   for dir in $KUBERNETES_DIRS $RUN_DIRS $CNI_DIRS; do
     [ -n "$(first_file "$dir")" ] || readlink -m "$dir"
   done >"$BASELINE/dirs"
-  list_mounts >"$BASELINE/mounts"
+  list_mounts | while read -r target rest; do
+    printf '%s %s\n' "$target" "$(identify_mount "$rest")"
+  done >"$BASELINE/mounts"
   record_network 2>/dev/null
   copy_folder cni /etc/cni/net.d
   if ! systemctl --quiet is-active keepalived.service; then

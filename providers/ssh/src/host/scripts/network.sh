@@ -27,8 +27,15 @@ record_network() {
   cat /proc/sys/net/ipv4/conf/all/route_localnet >"$BASELINE/route_localnet"
 }
 
-# One that ran at the claim is the host's own, with its configuration and its addresses.
-keepalived_is_ours() { [ -e "$BASELINE/keepalived.unit" ]; }
+# One that ran at the claim is the host's own, and so is one that its owner has set up since for something else.
+keepalived_is_ours() { [ -e "$BASELINE/keepalived.unit" ] && [ -e "$BASELINE/keepalived.ours" ]; }
+
+# The evidence is about to be deleted, and cleaning may have to be repeated.
+recognise_keepalived() {
+  for endpoint in $(list_endpoints | appeared addresses '[0-9a-f.:]+'); do
+    ! grep -rqswF --include='*.conf' "$endpoint" /etc/keepalived || : >"$BASELINE/keepalived.ours"
+  done
+}
 
 # appeared KIND PATTERN: the lines of standard input that match as a whole, and that the host lacked at the claim.
 appeared() {

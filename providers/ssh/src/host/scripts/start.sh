@@ -11,6 +11,8 @@ main() {
   # A unit that ended before it wrote a journal has run nothing, but still holds the name.
   systemctl stop "$UNIT" 2>/dev/null || true
   mkdir -p "$RUN"
+  # Cleaning must know this keepalived from one that the host's owner sets up.
+  case $3 in *keepalived*) : >"$BASELINE/keepalived.ours" && sync "$BASELINE" ;; esac
   # /run is in memory, so the keys in the script reach no disk, and printf is built in, so no process list.
   printf %s "$3" >"$RUNTIME/bootstrap.sh"
   # RemainAfterExit lets daemons that the commands start live until the host is cleaned.

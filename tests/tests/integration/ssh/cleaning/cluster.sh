@@ -3,7 +3,8 @@
 set -e
 mkdir -p /etc/kubernetes/manifests /run/kubeadm /root/.kube /run/flannel /var/lib/cni/networks /var/lib/calico \
   /etc/cni/net.d/multus.d /run/cilium/cgroupv2 /var/lib/rudderpost/files
-printf 'clusters:\n- cluster:\n    server: https://%s:6443\n' 10.77.0.3 10.77.0.2 10.77.0.6 >/etc/kubernetes/admin.conf
+printf 'clusters:\n- cluster:\n    server: https://%s:6443\n' 10.77.0.3 10.77.0.2 10.77.0.5 10.77.0.6 \
+  >/etc/kubernetes/admin.conf
 cp /etc/kubernetes/admin.conf /root/.kube/config
 echo 'controlPlaneEndpoint: "[fd77:0::3]:6443"' >/run/kubeadm/kubeadm.yaml
 printf '    - name: address\n      value: 10.77.0.4\n' >/etc/kubernetes/manifests/kube-vip.yaml
