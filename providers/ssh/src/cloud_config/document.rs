@@ -59,7 +59,12 @@ pub fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
     };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-        Invalid(format!("its YAML is not valid or repeats a key{}", place.unwrap_or_default()))
+        let line = error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
+        let cause = match line {
+            Some(line) if line.trim_start_matches(' ').starts_with('\t') => "; indent with spaces, not tabs",
+            _ => "",
+        };
+        Invalid(format!("its YAML is not valid or repeats a key{}{cause}", place.unwrap_or_default()))
     })
 }
 

@@ -78,7 +78,11 @@ fn file(entry: &Field, binary: bool, room: usize) -> Result<File, Invalid> {
     let mode = match permissions.value {
         Value::Null => Some(0o644),
         Value::String(octal) => u32::from_str_radix(octal.trim().trim_start_matches("0o"), 8).ok(),
-        number => number.as_u64().and_then(|mode| mode.try_into().ok()),
+        // YAML reads 644 as decimal. Whoever means the rare modes that these numbers spell can quote them.
+        number => match number.as_u64() {
+            Some(400 | 440 | 444 | 500 | 0o1000..) | None => None,
+            Some(mode) => mode.try_into().ok(),
+        },
     };
     let owner = entry.get("owner");
     let owner = if owner.is_absent() { ROOT } else { owner.text()? };
@@ -88,7 +92,9 @@ fn file(entry: &Field, binary: bool, room: usize) -> Result<File, Invalid> {
         content: content(entry, binary, room)?,
         // To chown, `user:` means the user's login group; to cloud-init, no change of group.
         owner: owner.trim().trim_end_matches(':').to_owned(),
-        mode: mode.filter(|mode| *mode <= 0o7777).ok_or_else(|| permissions.invalid("must be octal, as in '0644'"))?,
+        mode: mode
+            .filter(|mode| *mode <= 0o7777)
+            .ok_or_else(|| permissions.invalid("must be octal and in quotes, as in '0644'"))?,
         append: entry.get("append").flag()?.unwrap_or_default(),
         deferred: entry.get("defer").flag()?.unwrap_or_default(),
     })

@@ -11,6 +11,10 @@ use super::{Invalid, MAX_SIZE, shown};
 /// One unit pays for an instruction or for 64 bytes, so this bounds time, memory and output alike.
 const FUEL: u64 = MAX_SIZE as u64 / 64;
 
+const KNOWN: &str = "local_hostname, instance_id and availability_zone, also under v1; and under ds.meta_data, \
+                     hostname, local_hostname, name, instance_id, uuid, failure_domain and, where they are known, \
+                     provider_id, node_address and local_ipv4";
+
 /// What bootstrap data can learn about its host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Variables {
@@ -98,7 +102,10 @@ fn explain(error: &minijinja::Error, source: &str) -> Invalid {
     Invalid(match error.kind() {
         ErrorKind::UndefinedError => {
             let name = error.range().map(|range| variable_around(source, range)).unwrap_or_default();
-            format!("line {line} uses the Jinja variable {}, which this host does not have; {shield}", shown(name))
+            format!(
+                "line {line} uses the Jinja variable {}, which this host does not have; {shield}. There are {KNOWN}",
+                shown(name)
+            )
         }
         ErrorKind::OutOfFuel => format!("its Jinja takes more than {FUEL} operations or {} MiB", MAX_SIZE >> 20),
         kind => format!("the Jinja on line {line} cannot be expanded ({kind}); {shield}"),

@@ -144,6 +144,8 @@ fn refuses_by_name_what_it_cannot_honour_and_shows_no_value() {
         (jinja("write_files: [{path: /a, source: hunter2}]"), "write_files[0] uses source"),
         (jinja("write_files: [{path: /a, content: hunter2, encoding: b64}]"), "write_files[0].content is not valid"),
         (jinja("write_files: [{path: /a, permissions: 'hunter2'}]"), "write_files[0].permissions"),
+        (jinja("write_files: [{path: /a, permissions: 644}]"), "permissions must be octal and in quotes"),
+        (jinja("runcmd:\n\t- hunter2"), "indent with spaces"),
         (jinja("write_files: [{content: hunter2}]"), "write_files[0].path"),
         (jinja("runcmd:\n- ok\n- echo hunter2: x"), "runcmd[1] must be a string"),
         (jinja("runcmd: [\"hunter2\\0\"]"), "runcmd[0] holds a NUL"),
