@@ -16,7 +16,7 @@ build_rudderpost() {
 
 prepare_tests() {
   need_rust
-  need_packages curl iproute2 openssl
+  need_packages curl iproute2 openssh-client openssl python3
   RUDDERPOST_TEST_TOOLS=$("$REPO/hack/tools")
   RUDDERPOST_TEST_BINARY=$(build_rudderpost --workspace --all-targets)
   "$REPO/hack/lab" build

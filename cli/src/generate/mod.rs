@@ -172,7 +172,7 @@ async fn only_control_plane_host(args: &Args) -> Result<String> {
             Ok(address.clone())
         }
         [] => bail!(
-            "no free SSHHost has the role control-plane; add one with `rudderpost host add --role control-plane`, or {advice}"
+            "no SSHHost with the role control-plane is unclaimed, claimable and not reserved for another cluster; add one with `rudderpost host add --role control-plane`, or {advice}"
         ),
         several => bail!("{} SSHHosts have the role control-plane; {advice}", several.len()),
     }
