@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 use kube::api::{Api, ListParams};
 use rudderpost_api::MetaExt;
-use rudderpost_ssh::api::{Facts, Finding, SSHHost, Severity};
+use rudderpost_ssh::api::{Check, Facts, Finding, SSHHost, Severity};
 use rudderpost_ssh::host::{Host, Inspection};
 use rudderpost_ssh::preflight::{self, Peer};
 use serde::Serialize;
@@ -142,10 +142,14 @@ pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost]) {
         output::note(report.text().trim_end());
     }
     if reports.iter().any(|report| !report.passed) {
-        output::note(
-            "A host with errors is not claimed until they are put right or their checks are in its spec.waivedChecks. \
-             `rudderpost host check` checks again.",
-        );
+        let can_be_waived = |report: &Report| {
+            let mut errors = report.findings.iter().filter(|finding| finding.severity.blocks(report.control_plane));
+            !report.passed && errors.all(|finding| finding.check != Check::ForeignKubernetes)
+        };
+        let or = if reports.iter().any(can_be_waived) { " or their checks are in its spec.waivedChecks" } else { "" };
+        output::note(format_args!(
+            "A host with errors is not claimed until they are put right{or}. `rudderpost host check` checks again."
+        ));
     }
 }
 

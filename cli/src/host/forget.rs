@@ -77,7 +77,10 @@ pub async fn run(args: Args) -> Result<()> {
             bail!("SSHHost {name} has lost its claim, but goes only once a manager has freed its Secret; start one")
         }
     }
-    output::print(format!("SSHHost {name} is forgotten.\n"))
+    output::print(format!("SSHHost {name} is forgotten.\n"))?;
+    let secret = &host.spec.credentials_ref.name;
+    output::note(format_args!("This does not delete its Secret {secret}, which other hosts may use."));
+    Ok(())
 }
 
 /// A Machine has a Node to drain and perhaps an etcd member to remove, which only its own deletion does.

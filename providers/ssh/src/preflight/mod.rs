@@ -85,7 +85,7 @@ pub fn intruder(marker: &Marker) -> Option<Finding> {
             format!(
                 "it carries a Kubernetes that Rudderpost did not put there ({evidence}), so it is neither used nor wiped"
             ),
-            "If nobody needs that, remove it yourself",
+            "If nobody needs that, run `kubeadm reset` or its own uninstaller there, and remove what is left",
         ),
         Marker::Foreign { holder } => (
             format!("its marker /var/lib/rudderpost/claim belongs to {holder}, so it is neither used nor wiped"),
