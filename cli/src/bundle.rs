@@ -1,15 +1,13 @@
 //! `rudderpost bundle`.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rudderpost_api::KubernetesVersion;
-use rudderpost_artifacts::{
-    Bundle, ControlPlaneImages, MAX_INDEX_BYTES, Reference, Registries, default_auth_files, this_architecture,
-};
+use rudderpost_artifacts::{Bundle, ControlPlaneImages, Reference, Registries, default_auth_files, this_architecture};
 
+use crate::manifest::parse::Input;
 use crate::source::{self, SourceArgs};
 use crate::{local, output};
 
@@ -138,11 +136,6 @@ impl Args {
 }
 
 fn read_list(file: &Path) -> Result<Vec<Reference>> {
-    let read = || {
-        let input: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
-        let text = std::io::read_to_string(input.take(MAX_INDEX_BYTES + 1))?;
-        ensure!(text.len() as u64 <= MAX_INDEX_BYTES, "it is larger than the limit of {} MiB", MAX_INDEX_BYTES >> 20);
-        Reference::parse_list(&text).map_err(anyhow::Error::msg)
-    };
-    read().with_context(|| format!("cannot read the images in {}", file.display()))
+    let Input { name, text } = Input::read(file)?;
+    Reference::parse_list(&text).map_err(|cause| anyhow!("cannot read the images in {name}: {cause}"))
 }
