@@ -110,7 +110,7 @@ mount_now() {
   case $images in "$target"/*) ! systemctl --quiet is-active containerd.service || paused=yes ;; esac
   [ -z "$paused" ] || systemctl stop containerd.service
   mount --types "$2" --options "$3" --source "$source" --target "$target" || true
-  [ -z "$paused" ] || systemctl start containerd.service
+  [ -z "$paused" ] || bring_up start containerd.service
   if mountpoint -q "$target"; then note_entries "$1"; fi
 }
 

@@ -44,5 +44,5 @@ set_up_ntp() {
   fi
   systemctl --quiet is-active "$unit" || remember ntp/started
   remember ntp/unit "$unit"
-  systemctl restart "$unit" || fail "$unit does not start; see journalctl -u $unit"
+  bring_up restart "$unit" || fail "$unit does not start; see journalctl -u $unit"
 }

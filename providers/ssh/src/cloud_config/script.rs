@@ -12,9 +12,10 @@ use crate::shell;
 
 const RUNNER: &str = include_str!("runner.sh");
 const DISKS: &str = concat!(include_str!("steps.sh"), include_str!("disks.sh"));
-const MOUNTS: &str = concat!(include_str!("steps.sh"), include_str!("mounts.sh"));
+const MOUNTS: &str =
+    concat!(include_str!("steps.sh"), include_str!("../host/scripts/units.sh"), include_str!("mounts.sh"));
 const USERS: &str = concat!(include_str!("steps.sh"), include_str!("users.sh"));
-const NTP: &str = concat!(include_str!("steps.sh"), include_str!("ntp.sh"));
+const NTP: &str = concat!(include_str!("steps.sh"), include_str!("../host/scripts/units.sh"), include_str!("ntp.sh"));
 
 /// Bootstrap providers write this file when their work has succeeded.
 const SENTINEL: &str = "/run/cluster-api/bootstrap-success.complete";

@@ -88,7 +88,7 @@ cloud_unmount() {
   [ -z "$cloud_paused" ] || systemctl stop containerd.service
   # An automount lies under the mount that it made.
   for _ in 1 2; do ! mountpoint -q "$1" || timeout 15 umount "$1" 2>/dev/null || true; done
-  [ -z "$cloud_paused" ] || systemctl start containerd.service || true
+  [ -z "$cloud_paused" ] || bring_up start containerd.service || true
   ! mountpoint -q "$1" || refuse "$1 is still mounted"
 }
 
@@ -176,8 +176,8 @@ cloud_undo_ntp() {
     [ ! -e "$cloud_entry/dist" ] || rm -f "$cloud_config.dist"
   fi
   if [ -s "$cloud_entry/unit" ]; then
-    if [ -e "$cloud_entry/started" ]; then cloud_verb=stop; else cloud_verb=try-restart; fi
-    systemctl "$cloud_verb" "$(cat "$cloud_entry/unit")" || true
+    cloud_unit=$(cat "$cloud_entry/unit")
+    if [ -e "$cloud_entry/started" ]; then systemctl stop "$cloud_unit"; else bring_up try-restart "$cloud_unit"; fi || true
   fi
   rm -rf "$cloud_entry"
 }

@@ -30,6 +30,7 @@ const MARK: &str = concat!(include_str!("scripts/network.sh"), include_str!("scr
 const START: &str = include_str!("scripts/start.sh");
 const LOG: &str = include_str!("scripts/log.sh");
 const CLEAN: &str = concat!(
+    include_str!("scripts/units.sh"),
     include_str!("../cloud_config/undo.sh"),
     include_str!("../install/scripts/undo.sh"),
     include_str!("scripts/network.sh"),

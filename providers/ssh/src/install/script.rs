@@ -5,8 +5,9 @@ use secrecy::{ExposeSecret, SecretString};
 use super::{Content, Delivery, Order, PROBE};
 use crate::shell;
 
-const FUNCTIONS: [&str; 5] = [
+const FUNCTIONS: [&str; 6] = [
     PROBE,
+    include_str!("../host/scripts/units.sh"),
     include_str!("scripts/steps.sh"),
     include_str!("scripts/containerd.sh"),
     include_str!("scripts/cluster.sh"),

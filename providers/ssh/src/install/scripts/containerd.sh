@@ -105,13 +105,13 @@ start_containerd() {
   systemctl daemon-reload
   action=start
   [ ! -e "$RESTART" ] || action=restart
-  if ! systemctl "$action" containerd.service ||
+  if ! bring_up "$action" containerd.service ||
     ! ctr plugins list | grep -E '^io[.]containerd[.]grpc[.]v1 +cri .* ok *$' >/dev/null; then
     journalctl --no-pager --output cat --lines 200 --unit containerd.service | grep -v 'level=info' | tail -n 8
     if [ -e "$LAST_GOOD" ]; then
       echo "putting the former $CONFIG back"
       cp -p "$LAST_GOOD" "$CONFIG"
-      systemctl restart containerd.service || true
+      bring_up restart containerd.service || true
     fi
     fail "containerd does not start, or its CRI plugin does not"
   fi

@@ -28,7 +28,7 @@ undo_installation() {
   [ -z "$authorities" ] || update_trust || refuse "the store of certificate authorities cannot be updated"
   # A running containerd still holds the credentials.
   systemctl daemon-reload
-  ! systemctl --quiet is-active containerd.service || systemctl restart containerd.service ||
+  ! systemctl --quiet is-active containerd.service || bring_up restart containerd.service ||
     refuse "containerd.service does not start with its former settings"
   # A later part of the cleaning may be retried for days.
   rm "$kept/format"

@@ -85,6 +85,12 @@ ntp: {{servers: [ntp.invalid]}}
 async fn release_removes_the_clusters_data_from_its_disks_and_nothing_that_was_there_before() {
     let lab = Lab::start(1);
     let disk = lab.add_disk(1);
+    // Each mount and unmount restarts containerd, which on a fast host meets systemd's limit of five starts in 10 s.
+    lab.put(
+        1,
+        "/etc/systemd/system/containerd.service.d/limit.conf",
+        "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=1\n",
+    );
     let setup = format!(
         "disk_setup: {{{disk}: {{table_type: gpt, layout: [30, 30, 40]}}}}
 fs_setup:
