@@ -10,6 +10,12 @@ pub const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind
 pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
 /// On a MachineSet, with the value `true`: it creates no Machines.
 pub const DISABLE_MACHINE_CREATE: &str = "cluster.x-k8s.io/disable-machine-create";
+/// On a Machine: its health check finds it unhealthy, whatever its state.
+pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
+/// On a Machine: no health check looks at it.
+pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
+/// On a MachineDeployment, MachineSet or bootstrap template: the checks to leave out, joined by commas, or `All`.
+pub const SKIP_PREFLIGHT_CHECKS: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
 pub const CERTIFICATES_EXPIRY: &str = "machine.cluster.x-k8s.io/certificates-expiry";
 pub const EXCLUDE_NODE_DRAINING: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
 pub const EXCLUDE_VOLUME_DETACH: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";
@@ -17,6 +23,11 @@ pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.x
 pub const PRE_TERMINATE_HOOK_PREFIX: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io";
 
 pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
+/// On a MachineSet that has been current more than once: its earlier revisions, joined by commas.
+pub const REVISION_HISTORY: &str = "machinedeployment.clusters.x-k8s.io/revision-history";
+/// On a MachineSet: its deployment's size when that last wrote it, without and with the surge.
+pub const DESIRED_REPLICAS: &str = "machinedeployment.clusters.x-k8s.io/desired-replicas";
+pub const MAX_REPLICAS: &str = "machinedeployment.clusters.x-k8s.io/max-replicas";
 pub const AUTOSCALER_MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 pub const AUTOSCALER_MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 
@@ -24,6 +35,18 @@ pub const AUTOSCALER_MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-n
 pub const PROPAGATED_LABELS: &str = "rudderpost.cluster.x-k8s.io/propagated-labels";
 /// Like [`PROPAGATED_LABELS`], for annotations.
 pub const PROPAGATED_ANNOTATIONS: &str = "rudderpost.cluster.x-k8s.io/propagated-annotations";
+/// On a MachineSet: the number from which the name of its next Machine follows.
+pub const NEXT_MACHINE: &str = "rudderpost.cluster.x-k8s.io/next-machine";
+/// On an outdated MachineSet: its deployment deletes its Machines, and its `replicas` only follows.
+pub const RETIRED: &str = "rudderpost.cluster.x-k8s.io/retired";
+/// On a MachineSet: the `rollout.after` that had passed when it was made.
+pub const MADE_AFTER: &str = "rudderpost.cluster.x-k8s.io/made-after";
+/// On a MachineDeployment or MachineSet: its record of new Machines that never became available.
+pub const FAILED_STARTS: &str = "rudderpost.cluster.x-k8s.io/failed-starts";
+/// On a MachineDeployment or MachineSet: how many of those in a row are replaced.
+pub const MAX_FAILED_STARTS: &str = "rudderpost.cluster.x-k8s.io/max-failed-starts";
+/// On a Cluster: why it is paused.
+pub const PAUSE_REASON: &str = "rudderpost.cluster.x-k8s.io/pause-reason";
 /// On a Cluster: the `http://` or `socks5://` proxy through which the controllers reach its API server.
 pub const PROXY_URL: &str = "rudderpost.cluster.x-k8s.io/proxy-url";
 

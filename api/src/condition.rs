@@ -25,7 +25,12 @@ pub const NODE_READY: &str = "NodeReady";
 pub const NODE_HEALTHY: &str = "NodeHealthy";
 pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
 pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
+pub const EXTERNALLY_REMEDIATED: &str = "ExternallyRemediated";
+pub const REMEDIATION_ALLOWED: &str = "RemediationAllowed";
 pub const UPDATING: &str = "Updating";
+/// Ours, on an infrastructure machine and from there on its Machine: False while the provider has no server to give.
+/// It may be absent if there never was a shortage.
+pub const CAPACITY_AVAILABLE: &str = "CapacityAvailable";
 
 pub const CONTROL_PLANE_INITIALIZED: &str = "ControlPlaneInitialized";
 pub const CONTROL_PLANE_AVAILABLE: &str = "ControlPlaneAvailable";
@@ -119,6 +124,11 @@ impl Condition {
 /// Anything that reports conditions.
 pub trait Conditioned {
     fn conditions(&self) -> &[Condition];
+
+    /// The generation of the spec that the controller has last acted on in full.
+    fn observed_generation(&self) -> Option<i64> {
+        None
+    }
 
     fn condition(&self, type_: &str) -> Option<&Condition> {
         self.conditions().iter().find(|condition| condition.type_ == type_)

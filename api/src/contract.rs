@@ -34,7 +34,7 @@ pub fn resolve(reference: &ObjectRef, crd_labels: &BTreeMap<String, String>) -> 
     )
 }
 
-fn resource(reference: &ObjectRef, version: &str) -> ApiResource {
+pub fn resource(reference: &ObjectRef, version: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(&reference.api_group, version, &reference.kind))
 }
 

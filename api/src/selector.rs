@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as k8s;
-use kube::core::{ParseExpressionError, Selector};
+use kube::ResourceExt;
+use kube::core::{ParseExpressionError, Selector, SelectorExt};
 
 use crate::{apply, model};
 
@@ -38,6 +39,11 @@ pub struct LabelRequirement {
 impl LabelSelector {
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// The schema refuses every selector that would not compile.
+    pub fn selects(&self, object: &impl ResourceExt) -> bool {
+        self.compile().is_ok_and(|selector| selector.matches(object.labels()))
     }
 
     /// The form that matches labels (`kube::core::SelectorExt`) and displays as a query.

@@ -66,7 +66,7 @@ impl Controller for Bootstrap {
         match action {
             Action::Lock(step) => step.apply(writer).await,
             Action::Generate(task) => task.apply(writer).await,
-            Action::CreateData(secret) => writer.create_any(&secret).await.map(drop),
+            Action::CreateData(secret) => writer.create_any(&secret).await,
             Action::Adopt(change) => writer.change(&change).await,
             Action::PutToken(put) => {
                 let workload =

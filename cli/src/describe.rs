@@ -3,9 +3,12 @@
 use anyhow::Result;
 use console::{Alignment, Term, measure_text_width, pad_str, style};
 use jiff::Timestamp;
-use rudderpost_api::condition::{AVAILABLE, DELETING, PAUSED, READY, STALLED, UNSUPPORTED, WAITING};
+use rudderpost_api::condition::{
+    AVAILABLE, DELETING, EXTERNALLY_REMEDIATED, MACHINES_READY, OWNER_REMEDIATED, PAUSED, READY, REMEDIATION_ALLOWED,
+    STALLED, UNSUPPORTED, WAITING,
+};
 use rudderpost_api::core::Cluster;
-use rudderpost_api::{Condition, ConditionStatus, Conditioned};
+use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
 use serde_json::{Value, json};
 
 use crate::flags::{self, Namespace};
@@ -52,9 +55,13 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
     output::print(match args.output {
         Some(format) => format.render(&structure(&tree))?,
         None => {
-            let view = View { conditions: &args.show_conditions, sets: args.show_machinesets, echo: args.echo };
+            let (conditions, paused) = (&args.show_conditions[..], tree.is_paused_cluster());
+            let view = View { conditions, sets: args.show_machinesets, echo: args.echo, paused };
             let width = Term::stdout().size_checked().map(|(_, width)| width.into());
-            view.render(&tree, Timestamp::now(), width)
+            // From the spec, so that it shows even when no manager has run since.
+            let pause = tree.pause(&args.connection.flags_for(&target)).filter(|_| paused);
+            let banner = pause.map(|advice| format!("{} {}\n\n", tree.reference, output::printable(&advice)));
+            banner.unwrap_or_default() + &view.render(&tree, Timestamp::now(), width)
         }
     })
 }
@@ -75,6 +82,9 @@ fn structure(branch: &Branch) -> Value {
     if let Some((ready, desired)) = replicas(branch) {
         value["replicas"] = json!({"ready": ready, "desired": desired});
     }
+    if branch.is_paused_cluster() {
+        value["paused"] = json!({"reason": branch.pause_reason()});
+    }
     if let Some(node) = branch.field::<String>("/status/nodeRef/name") {
         value["node"] = node.into();
     }
@@ -82,6 +92,9 @@ fn structure(branch: &Branch) -> Value {
 }
 
 fn replicas(branch: &Branch) -> Option<(i32, i32)> {
+    if branch.role == Role::MachineHealthCheck {
+        return branch.field("/status/currentHealthy").zip(branch.field("/status/expectedMachines"));
+    }
     let found = branch
         .found()
         .filter(|_| matches!(branch.role, Role::ControlPlane | Role::MachineDeployment | Role::MachineSet))?;
@@ -93,6 +106,8 @@ struct View<'a> {
     conditions: &'a [String],
     sets: bool,
     echo: bool,
+    /// Whether the whole cluster is paused.
+    paused: bool,
 }
 
 /// One condition's line: the columns before the message, the rails that continue below it, and the message.
@@ -160,7 +175,7 @@ impl View<'_> {
     fn visible<'a>(&self, branch: &'a Branch) -> Vec<&'a Branch> {
         let hidden = |child: &Branch| {
             !self.is_asked_for(child)
-                && !child.conditions().iter().any(is_notable)
+                && !child.conditions().iter().any(|condition| self.stands_out(child, condition))
                 && match child.role {
                     Role::MachineSet => !self.sets && branch.role == Role::MachineDeployment,
                     Role::BootstrapConfig | Role::MachineInfrastructure => !self.echo && child.is_true(READY),
@@ -168,6 +183,17 @@ impl View<'_> {
                 }
         };
         branch.children.iter().flat_map(|child| if hidden(child) { self.visible(child) } else { vec![child] }).collect()
+    }
+
+    /// A cluster's pause is told once, and what an object waited for before it is no longer news.
+    fn stands_out(&self, branch: &Branch, condition: &Condition) -> bool {
+        let is_own_pause = branch.role == Role::Cluster || branch.dynamic().is_some_and(MetaExt::has_paused_annotation);
+        match condition.type_.as_str() {
+            PAUSED if self.paused && !is_own_pause => false,
+            WAITING if branch.is_true(PAUSED) => false,
+            OWNER_REMEDIATED | EXTERNALLY_REMEDIATED => condition.is_false(),
+            _ => is_notable(condition),
+        }
     }
 
     fn is_asked_for(&self, branch: &Branch) -> bool {
@@ -179,7 +205,8 @@ impl View<'_> {
     /// The summary, then whatever else needs attention or was asked for.
     fn shown<'a>(&self, branch: &'a Branch) -> Vec<&'a Condition> {
         let order = if branch.role == Role::Machine { [READY, AVAILABLE] } else { [AVAILABLE, READY] };
-        let summary = order.into_iter().chain(["MachinesReady"]).find_map(|type_| branch.condition(type_));
+        let summary =
+            order.into_iter().chain([MACHINES_READY, REMEDIATION_ALLOWED]).find_map(|type_| branch.condition(type_));
         // A Machine waits and stalls with the words of its provider's object, which has a line of its own.
         let said: Vec<_> =
             summary.into_iter().chain(branch.children.iter().filter_map(|child| child.condition(READY))).collect();
@@ -190,7 +217,7 @@ impl View<'_> {
         let others = branch.conditions().iter().filter(|condition| Some(*condition) != summary);
         summary
             .into_iter()
-            .chain(others.filter(|it| self.is_asked_for(branch) || (is_notable(it) && !repeats(it))))
+            .chain(others.filter(|it| self.is_asked_for(branch) || (self.stands_out(branch, it) && !repeats(it))))
             .collect()
     }
 }
@@ -242,7 +269,8 @@ mod tests {
                 "add one",
             ]
         );
-        let all = View { conditions: &["machine/R".into()], sets: true, echo: true }.render(&tree, now, None);
+        let all =
+            View { conditions: &["machine/R".into()], sets: true, echo: true, paused: false }.render(&tree, now, None);
         for expected in ["MachineSet/md-1", "SSHMachine/r", "NodeReady=True"] {
             assert!(all.contains(expected), "{expected} in {all}");
         }

@@ -17,6 +17,7 @@ mod manager;
 mod manifest;
 mod node;
 mod output;
+mod pause;
 mod progress;
 mod source;
 mod target;
@@ -54,6 +55,12 @@ enum Command {
     /// Show the state of a cluster
     #[command(subcommand)]
     Describe(describe::Command),
+    /// Stop the controllers from acting on a cluster, as for work on its hosts
+    #[command(subcommand)]
+    Pause(pause::Pause),
+    /// End a pause
+    #[command(subcommand)]
+    Resume(pause::Resume),
     /// Print a machine's bootstrap log
     #[command(subcommand)]
     Logs(logs::Command),
@@ -79,6 +86,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Down(args) => down::run(args).await,
         Command::Get(command) => get::run(command).await,
         Command::Describe(command) => describe::run(command).await,
+        Command::Pause(command) => pause::pause(command).await,
+        Command::Resume(command) => pause::resume(command).await,
         Command::Logs(command) => logs::run(command).await,
         Command::Bundle(args) => bundle::run(args).await,
         Command::Node(args) => node::run(args).await,

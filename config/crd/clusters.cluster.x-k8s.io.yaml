@@ -232,8 +232,8 @@ spec:
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long after the Machine's deletion a failure to delete its Node is
-                              retried. The default is 10; 0 means no limit.
+                              For how long a failure to delete the Node is retried. The default is 10; 0
+                              means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -260,7 +260,7 @@ spec:
                               nodeStartupTimeoutSeconds:
                                 description: >-
                                   How long a new Machine may be without a Node. The default is 600; 0 means no
-                                  limit.
+                                  limit. Time spent waiting for a free host does not count.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
@@ -287,10 +287,15 @@ spec:
                                       minimum: 0.0
                                       type: integer
                                     type:
-                                      description: The condition's type.
+                                      description: The condition's type. It cannot be one that itself follows from a health check.
                                       maxLength: 316
                                       minLength: 1
                                       type: string
+                                      x-kubernetes-validations:
+                                      - message: >-
+                                          this condition follows from the health check itself; name another, such as
+                                          NodeReady
+                                        rule: "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
                                   required:
                                   - status
                                   - timeoutSeconds
@@ -373,8 +378,11 @@ spec:
                                     minLength: 1
                                     pattern: ^\[[0-9]+-[0-9]+\]$
                                     type: string
+                                    x-kubernetes-validations:
+                                    - message: give the lower number first, and at most nine digits for each
+                                      rule: "!self.matches('^.[0-9]+-[0-9]+.$') || self.matches('^.[0-9]{1,9}-[0-9]{1,9}.$') && int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
                                   unhealthyLessThanOrEqualTo:
-                                    description: "At most this many: a number, or a percentage that is rounded down."
+                                    description: "At most this many: a number, or a percentage that is rounded down. Machines that are starting, being deleted or within a timeout count too. The default is 100%."
                                     maxLength: 16
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
@@ -542,8 +550,8 @@ spec:
                               properties:
                                 nodeDeletionTimeoutSeconds:
                                   description: >-
-                                    For how long after the Machine's deletion a failure to delete its Node is
-                                    retried. The default is 10; 0 means no limit.
+                                    For how long a failure to delete the Node is retried. The default is 10; 0
+                                    means no limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
@@ -580,7 +588,7 @@ spec:
                                     nodeStartupTimeoutSeconds:
                                       description: >-
                                         How long a new Machine may be without a Node. The default is 600; 0 means no
-                                        limit.
+                                        limit. Time spent waiting for a free host does not count.
                                       format: int32
                                       maximum: 2147483647.0
                                       minimum: 0.0
@@ -607,10 +615,15 @@ spec:
                                             minimum: 0.0
                                             type: integer
                                           type:
-                                            description: The condition's type.
+                                            description: The condition's type. It cannot be one that itself follows from a health check.
                                             maxLength: 316
                                             minLength: 1
                                             type: string
+                                            x-kubernetes-validations:
+                                            - message: >-
+                                                this condition follows from the health check itself; name another, such as
+                                                NodeReady
+                                              rule: "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
                                         required:
                                         - status
                                         - timeoutSeconds
@@ -654,7 +667,7 @@ spec:
                                   description: When, how and how fast to remediate.
                                   properties:
                                     maxInFlight:
-                                      description: "How many Machines may be under remediation at once: a number, or a percentage that is rounded up."
+                                      description: "How many Machines may be under remediation at once: a number, or a percentage that is rounded up. The default is no limit."
                                       maxLength: 16
                                       x-kubernetes-int-or-string: true
                                       x-kubernetes-validations:
@@ -700,8 +713,11 @@ spec:
                                           minLength: 1
                                           pattern: ^\[[0-9]+-[0-9]+\]$
                                           type: string
+                                          x-kubernetes-validations:
+                                          - message: give the lower number first, and at most nine digits for each
+                                            rule: "!self.matches('^.[0-9]+-[0-9]+.$') || self.matches('^.[0-9]{1,9}-[0-9]{1,9}.$') && int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
                                         unhealthyLessThanOrEqualTo:
-                                          description: "At most this many: a number, or a percentage that is rounded down."
+                                          description: "At most this many: a number, or a percentage that is rounded down. Machines that are starting, being deleted or within a timeout count too. The default is 100%."
                                           maxLength: 16
                                           x-kubernetes-int-or-string: true
                                           x-kubernetes-validations:
@@ -897,8 +913,8 @@ spec:
                               properties:
                                 nodeDeletionTimeoutSeconds:
                                   description: >-
-                                    For how long after the Machine's deletion a failure to delete its Node is
-                                    retried. The default is 10; 0 means no limit.
+                                    For how long a failure to delete the Node is retried. The default is 10; 0
+                                    means no limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0

@@ -1898,8 +1898,8 @@ spec:
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long after the Machine's deletion a failure to delete its Node is
-                              retried. The default is 10; 0 means no limit.
+                              For how long a failure to delete the Node is retried. The default is 10; 0
+                              means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0

@@ -53,8 +53,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A group of like workers that can be scaled. It keeps its Machines through a
-          MachineSet.
+          A group of like workers that can be scaled and rolled out. It keeps one
+          MachineSet for each template.
         properties:
           spec:
             description: The workers that the user wants.
@@ -95,14 +95,14 @@ spec:
                 type: object
               paused:
                 description: >-
-                  Holds back new MachineSets; scaling goes on. To stop everything, pause the
-                  Cluster.
+                  Holds back rollouts; scaling and remediation go on. To stop everything, pause
+                  the Cluster.
                 type: boolean
               remediation:
-                description: Limits on replacing unhealthy Machines. Not supported yet.
+                description: Limits on replacing unhealthy Machines.
                 properties:
                   maxInFlight:
-                    description: "How many Machines may be under remediation at once: a number, or a percentage that is rounded up."
+                    description: "How many Machines may be under remediation at once: a number, or a percentage that is rounded up. The default is no limit."
                     maxLength: 16
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -116,7 +116,7 @@ spec:
                 minimum: 0.0
                 type: integer
               rollout:
-                description: "When and how Machines are replaced. Rolling updates are not supported yet: when one is due, the `Stalled` condition says so, and an outdated Machine is replaced only once you delete it."
+                description: When and how Machines are replaced.
                 properties:
                   after:
                     description: Once this time has passed, Machines from before it are outdated.
@@ -283,8 +283,8 @@ spec:
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long after the Machine's deletion a failure to delete its Node is
-                              retried. The default is 10; 0 means no limit.
+                              For how long a failure to delete the Node is retried. The default is 10; 0
+                              means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0

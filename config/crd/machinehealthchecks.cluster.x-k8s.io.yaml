@@ -38,7 +38,9 @@ spec:
     name: v1beta2
     schema:
       openAPIV3Schema:
-        description: "Says when a Machine is unhealthy and should be replaced. Not supported yet: it is stored and validated, no Machine is checked, and its `Stalled` condition says so."
+        description: >-
+          Says when a Machine is unhealthy. The Machine's owner then replaces it, or an
+          external remediator is asked.
         properties:
           spec:
             description: What counts as unhealthy, and what to do about it.
@@ -49,7 +51,7 @@ spec:
                   nodeStartupTimeoutSeconds:
                     description: >-
                       How long a new Machine may be without a Node. The default is 600; 0 means no
-                      limit.
+                      limit. Time spent waiting for a free host does not count.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -76,10 +78,15 @@ spec:
                           minimum: 0.0
                           type: integer
                         type:
-                          description: The condition's type.
+                          description: The condition's type. It cannot be one that itself follows from a health check.
                           maxLength: 316
                           minLength: 1
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              this condition follows from the health check itself; name another, such as
+                              NodeReady
+                            rule: "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
                       required:
                       - status
                       - timeoutSeconds
@@ -167,8 +174,11 @@ spec:
                         minLength: 1
                         pattern: ^\[[0-9]+-[0-9]+\]$
                         type: string
+                        x-kubernetes-validations:
+                        - message: give the lower number first, and at most nine digits for each
+                          rule: "!self.matches('^.[0-9]+-[0-9]+.$') || self.matches('^.[0-9]{1,9}-[0-9]{1,9}.$') && int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
                       unhealthyLessThanOrEqualTo:
-                        description: "At most this many: a number, or a percentage that is rounded down."
+                        description: "At most this many: a number, or a percentage that is rounded down. Machines that are starting, being deleted or within a timeout count too. The default is 100%."
                         maxLength: 16
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -237,7 +247,7 @@ spec:
             description: What the controller last observed.
             properties:
               conditions:
-                description: The state of the check.
+                description: "`RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names the Machines in doubt."
                 items:
                   description: One observation about an object.
                   properties:

@@ -171,7 +171,7 @@ spec:
                 maxItems: 256
                 type: array
               conditions:
-                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID."
+                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while it waits for a host."
                 items:
                   description: One observation about an object.
                   properties:

@@ -121,9 +121,88 @@ spec:
             required:
             - template
             type: object
+          status:
+            description: >-
+              What a Node from this template would be like, so that cluster-autoscaler can
+              grow a group that has none.
+            properties:
+              capacity:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The least `cpu`, `memory` and `ephemeral-storage` among the hosts that the
+                  template selects, claimed or not.
+                type: object
+              conditions:
+                description: "`Waiting` says why there is no capacity."
+                items:
+                  description: One observation about an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the next step, for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The object's generation when this was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodeInfo:
+                description: What those hosts have in common.
+                properties:
+                  architecture:
+                    description: Such as `amd64`. Unset if the hosts differ.
+                    type: string
+                  operatingSystem:
+                    description: Always `linux`.
+                    type: string
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                minimum: 1.0
+                type: integer
+            type: object
         required:
         - spec
         title: SSHMachineTemplate
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

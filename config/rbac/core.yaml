@@ -112,6 +112,14 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
+  - machinedrainrules
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machinehealthchecks
   verbs:
   - get

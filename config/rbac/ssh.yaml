@@ -73,6 +73,20 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - sshmachinetemplates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - sshmachinetemplates/status
+  verbs:
+  - patch
+- apiGroups:
   - cluster.x-k8s.io
   resources:
   - machines

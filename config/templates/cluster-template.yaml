@@ -124,3 +124,27 @@ spec:
           kubeletExtraArgs:
             - name: node-ip
               value: "{{ ds.meta_data.node_address }}"
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck
+metadata:
+  name: "${CLUSTER_NAME}-md-0"
+spec:
+  clusterName: "${CLUSTER_NAME}"
+  selector:
+    matchLabels:
+      cluster.x-k8s.io/deployment-name: "${CLUSTER_NAME}-md-0"
+  checks:
+    # A bare host is sent its programs and images within this time.
+    nodeStartupTimeoutSeconds: 1800
+    unhealthyNodeConditions:
+      - type: Ready
+        status: "False"
+        timeoutSeconds: 600
+      - type: Ready
+        status: Unknown
+        timeoutSeconds: 600
+  remediation:
+    triggerIf:
+      # More failures at once point to a switch or a power feed. A percentage would leave a small pool with none.
+      unhealthyLessThanOrEqualTo: 2

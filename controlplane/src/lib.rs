@@ -60,7 +60,7 @@ impl Controller for ControlPlane {
         match action {
             Action::WriteSecret(task) => task.apply(writer).await,
             Action::CreateMachine(machine) => writer.create(&*machine).await.map(drop),
-            Action::Create(object) => writer.create_any(&object).await.map(drop),
+            Action::Create(object) => writer.create_any(&object).await,
             Action::Change(change) => writer.change(&change).await,
             Action::Delete(target) => writer.delete(&target).await,
         }

@@ -30,6 +30,16 @@ pub fn going() -> Value {
     json!({"metadata": {"deletionTimestamp": now()}})
 }
 
+pub fn annotated(key: &str, value: &str) -> Value {
+    json!({"metadata": {"annotations": {key: value}}})
+}
+
+/// The patch for conditions, each with its type, its status and the second at which it got that.
+pub fn reporting(conditions: &[(&str, &str, i64)]) -> Value {
+    let full = |(type_, status, second): &(&str, &str, i64)| json!({"type": type_, "status": status, "reason": "Test", "message": "", "lastTransitionTime": at(*second)});
+    json!({"status": {"conditions": conditions.iter().map(full).collect::<Vec<_>>()}})
+}
+
 pub fn merged(mut base: Value, patch: Value) -> Value {
     json_patch::merge(&mut base, &patch);
     base

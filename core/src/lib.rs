@@ -4,9 +4,11 @@
 //! ```text
 //! Cluster --> infrastructure cluster, control plane
 //!    '--> MachineDeployment --> MachineSet --> Machine --> bootstrap config, infrastructure machine, Node
+//!    '--> MachineHealthCheck - - verdicts - - -^
 //! ```
 
 mod cluster;
+mod creation;
 #[cfg(test)]
 mod fixtures;
 mod health_check;
@@ -15,11 +17,14 @@ mod machine_deployment;
 mod machine_set;
 mod ownership;
 mod provider;
+mod remediation;
 mod replicas;
+#[cfg(test)]
+mod simulation;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineDrainRule, MachineHealthCheck, MachineSet};
 use rudderpost_api::group;
 use rudderpost_runtime::{Group, rbac};
 
@@ -47,6 +52,7 @@ pub fn rules() -> Vec<PolicyRule> {
         rbac::write_status::<MachineSet>(),
         rbac::read_and::<MachineDeployment>(&["patch", "delete"]),
         rbac::write_status::<MachineDeployment>(),
+        rbac::read::<MachineDrainRule>(),
     ]);
     rules.extend(rbac::reconcile::<MachineHealthCheck>());
     // The contract promises these groups to providers whose kinds are not known here.

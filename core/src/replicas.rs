@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::{Selector, SelectorExt};
 use rudderpost_api::core::MachineSpec;
 use rudderpost_api::selector::LabelSelector;
@@ -16,7 +17,41 @@ pub fn default_size(object: &impl MetaExt, last: Option<i32>) -> i32 {
     }
 }
 
-pub fn autoscaler_bounds(object: &impl MetaExt) -> Option<(i32, i32)> {
+#[derive(Clone, Copy)]
+pub enum Round {
+    Up,
+    Down,
+}
+
+/// A number, or that percentage of `whole`.
+pub fn scaled(value: &IntOrString, whole: usize, round: Round) -> usize {
+    match value {
+        IntOrString::Int(number) => usize::try_from(*number).unwrap_or(0),
+        IntOrString::String(text) => {
+            let hundredths = text.trim_end_matches('%').parse::<usize>().unwrap_or(0).saturating_mul(whole);
+            match round {
+                Round::Up => hundredths.div_ceil(100),
+                Round::Down => hundredths / 100,
+            }
+        }
+    }
+}
+
+/// What would keep cluster-autoscaler from scaling a group that is annotated for it.
+pub fn autoscaler_warning(group: &impl MetaExt, selector: Option<&LabelSelector>) -> Option<(&'static str, String)> {
+    let keys = [annotations::AUTOSCALER_MIN_SIZE, annotations::AUTOSCALER_MAX_SIZE];
+    if keys.iter().all(|key| group.annotation(key).is_none()) {
+        None
+    } else if autoscaler_bounds(group).is_none() {
+        let [min, max] = keys;
+        Some(("InvalidAutoscalerBounds", format!("Give both {min} and {max} as numbers, the first no larger")))
+    } else {
+        let message = "cluster-autoscaler finds Machines by spec.selector, which is empty. Spell it out";
+        selector.is_none_or(LabelSelector::is_empty).then(|| ("EmptySelector", message.to_owned()))
+    }
+}
+
+fn autoscaler_bounds(object: &impl MetaExt) -> Option<(i32, i32)> {
     let bound = |key| object.annotation(key)?.trim().parse::<i32>().ok();
     let (min, max) = (bound(annotations::AUTOSCALER_MIN_SIZE)?, bound(annotations::AUTOSCALER_MAX_SIZE)?);
     (0..=max).contains(&min).then_some((min, max))

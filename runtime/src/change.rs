@@ -19,6 +19,7 @@ pub struct Target {
     pub(crate) key: Key,
     pub(crate) uid: Option<String>,
     pub(crate) version: Option<String>,
+    pub(crate) only_unchanged: bool,
 }
 
 impl Target {
@@ -26,12 +27,23 @@ impl Target {
         Self::new(ApiResource::erase::<K>(&()), object.meta())
     }
 
+    /// For a deletion that rests on the object's state: it is refused as stale if that has changed since.
+    pub fn unchanged<K: Object>(object: &K) -> Self {
+        Self { only_unchanged: true, ..Self::of(object) }
+    }
+
     pub fn provider(object: &ProviderObject) -> Self {
         Self::new(object.resource.clone(), object.metadata())
     }
 
     fn new(resource: ApiResource, metadata: &ObjectMeta) -> Self {
-        Self { resource, key: Key::of(metadata), uid: metadata.uid.clone(), version: metadata.resource_version.clone() }
+        Self {
+            resource,
+            key: Key::of(metadata),
+            uid: metadata.uid.clone(),
+            version: metadata.resource_version.clone(),
+            only_unchanged: false,
+        }
     }
 
     pub fn kind(&self) -> &str {
@@ -67,6 +79,9 @@ impl Change {
     }
 
     pub fn between<K: Object>(object: &K, wanted: &K) -> Option<Self> {
+        if object == wanted {
+            return None;
+        }
         let [before, after] = [object, wanted].map(|object| {
             let mut json = to_json(object);
             json.as_object_mut().map(|fields| fields.remove("status"));
@@ -79,14 +94,31 @@ impl Change {
     pub fn of_provider(object: &ProviderObject, edit: impl FnOnce(&mut ObjectMeta)) -> Option<Self> {
         let mut wanted = object.metadata().clone();
         edit(&mut wanted);
+        if wanted == *object.metadata() {
+            return None;
+        }
         let patch = difference(&to_json(object.metadata()), &to_json(&wanted))?;
         Some(Self { target: Target::provider(object), patch: json!({"metadata": patch}), to_status: false })
     }
 
     /// Sets conditions on an object that another controller reconciles, and leaves its other conditions alone.
     pub fn conditions<K: Object + Conditioned>(object: &K, set: &[Condition], now: Timestamp) -> Option<Self> {
-        let merged = conditions::merge(object.conditions(), set, &[], object.meta().generation, now);
-        Self::status(Target::of(object), &json!({"conditions": object.conditions()}), &json!({"conditions": merged}))
+        Self::replace_conditions(object, set, &[], now)
+    }
+
+    /// Like [`Self::conditions`], and removes those of the types `dropped`.
+    pub fn replace_conditions<K: Object + Conditioned>(
+        object: &K,
+        set: &[Condition],
+        dropped: &[&str],
+        now: Timestamp,
+    ) -> Option<Self> {
+        let merged = conditions::merge(object.conditions(), set, dropped, object.meta().generation, now);
+        (merged != object.conditions()).then(|| Self {
+            target: Target::of(object),
+            patch: json!({"status": {"conditions": merged}}),
+            to_status: true,
+        })
     }
 
     pub(crate) fn status(target: Target, before: &Value, after: &Value) -> Option<Self> {
@@ -147,9 +179,10 @@ pub(crate) fn to_json(value: &impl Serialize) -> Value {
 
 /// The merge patch from `before` to `after`. Fields that our types do not know are in neither, and so survive.
 fn difference(before: &Value, after: &Value) -> Option<Value> {
-    let (Value::Object(old), Value::Object(new)) = (before, after) else {
-        return (before != after).then(|| after.clone());
-    };
+    if before == after {
+        return None;
+    }
+    let (Value::Object(old), Value::Object(new)) = (before, after) else { return Some(after.clone()) };
     let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
     let changed = new
         .iter()

@@ -10,6 +10,7 @@
 //! A controller implements [`Controller`] and nothing else: an object is woken whenever anything that its last pass
 //! read through the [`View`] changes, and finalizers, pausing, status, Events, retries and metrics are done here.
 
+mod backend;
 mod cache;
 pub mod certificates;
 mod change;
@@ -22,6 +23,8 @@ mod process;
 pub mod rbac;
 pub mod retry;
 mod server;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 mod view;
 mod workload;
 mod writer;
@@ -41,12 +44,12 @@ use serde::de::DeserializeOwned;
 
 /// An API object whose kind is known when compiling.
 pub trait Object:
-    kube::Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+    kube::Resource<DynamicType = ()> + Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
 {
 }
 
 impl<K> Object for K where
-    K: kube::Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+    K: kube::Resource<DynamicType = ()> + Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
 {
 }
 

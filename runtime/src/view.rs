@@ -2,23 +2,25 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::{ApiResource, ObjectMeta};
 use rudderpost_api::contract::{self, Contract, ProviderObject};
 use rudderpost_api::core::Cluster;
-use rudderpost_api::labels;
 use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::{MetaExt, labels};
 
+use crate::backend::Backend;
 use crate::cache::{Interest, Key, Scope, Waker, dynamic, typed};
-use crate::server::{Server, shared_scope};
+use crate::server::shared_scope;
 use crate::workload::Workloads;
 use crate::{Error, Object, Result, Workload, Writer};
 
 /// Reads one API server on behalf of one object.
 #[derive(Clone)]
 pub(crate) struct Reader {
-    pub server: Arc<Server>,
+    pub server: Arc<dyn Backend>,
     pub waker: Waker,
 }
 
@@ -28,7 +30,7 @@ impl Reader {
     }
 
     pub async fn read_in<K: Object>(&self, scope: Scope, interest: Interest) -> Result<Vec<Arc<K>>> {
-        let found = self.server.cache(scope, typed::<K>).read(interest, &self.waker).await?;
+        let found = self.server.cached(scope, typed::<K>, interest, &self.waker).await?;
         found.into_iter().map(|object| object.into_typed()).collect()
     }
 
@@ -37,12 +39,12 @@ impl Reader {
     }
 
     pub async fn get_live<K: Object>(&self, key: &Key) -> Result<Option<Arc<K>>> {
-        self.server.get(&resource::<K>(), key).await?.map(|object| dynamic(object).into_typed()).transpose()
+        self.server.get(&resource::<K>(), key).await?.map(|object| object.into_typed()).transpose()
     }
 
     async fn metadata<K: Object>(&self, interest: Interest) -> Result<Vec<ObjectMeta>> {
         let scope = Scope { resource: resource::<K>(), namespace: None, labels: None, metadata_only: true };
-        let found = self.server.cache(scope, dynamic).read(interest, &self.waker).await?;
+        let found = self.server.cached(scope, dynamic, interest, &self.waker).await?;
         Ok(found.iter().map(|object| object.metadata().clone()).collect())
     }
 }
@@ -60,9 +62,19 @@ pub struct View {
     pub(crate) workloads: Arc<Workloads>,
     pub(crate) namespace: String,
     pub(crate) cluster: Option<Arc<Cluster>>,
+    pub(crate) started: Timestamp,
 }
 
 impl View {
+    pub fn now(&self) -> Timestamp {
+        self.reader.server.now()
+    }
+
+    /// When this controller began to work, or took its work up again after it had lost its lease.
+    pub fn started(&self) -> Timestamp {
+        self.started
+    }
+
     /// The object's Cluster, if that exists. It is not paused.
     pub fn cluster(&self) -> Option<Arc<Cluster>> {
         self.cluster.clone()
@@ -86,6 +98,14 @@ impl View {
     /// From the API server. This alone starts no watch and wakes nothing: [`Self::get`] the object too for that.
     pub async fn get_live<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
         self.reader.get_live(&self.key(name)).await
+    }
+
+    /// Fails with [`Error::Stale`] unless the API server has the object exactly as it was read.
+    pub async fn confirm<K: Object>(&self, object: &K) -> Result<()> {
+        match self.get_live::<K>(object.name()).await? {
+            Some(live) if live.meta().resource_version == object.meta().resource_version => Ok(()),
+            _ => Err(Error::Stale(format!("{} {}", K::kind(&()), object.name()))),
+        }
     }
 
     /// Like [`Self::list`], after asking the API server. For decisions to create or delete.
@@ -114,8 +134,18 @@ impl View {
     /// Any provider's object, from the cache. A missing CRD is an error, never `None`.
     pub async fn provider(&self, reference: &ObjectRef) -> Result<Option<ProviderObject>> {
         let (contract, resource) = self.resolve(reference).await?;
-        let cache = self.reader.server.cache(shared_scope(&resource), dynamic);
-        let found = cache.read(Interest::Object(self.key(&reference.name)), &self.reader.waker).await?.pop();
+        self.cached_as(contract, resource, &reference.name).await
+    }
+
+    /// Like [`Self::provider`] for a kind outside the contract, whose API version the user gives.
+    pub async fn versioned(&self, reference: &ObjectRef, version: &str) -> Result<Option<ProviderObject>> {
+        self.crd(reference).await?;
+        self.cached_as(Contract::V1Beta2, contract::resource(reference, version), &reference.name).await
+    }
+
+    async fn cached_as(&self, contract: Contract, resource: ApiResource, name: &str) -> Result<Option<ProviderObject>> {
+        let (Reader { server, waker }, interest) = (&self.reader, Interest::Object(self.key(name)));
+        let found = server.cached(shared_scope(&resource), dynamic, interest, waker).await?.pop();
         found.map(|object| Ok(ProviderObject::new(resource, contract, object.to_dynamic()?))).transpose()
     }
 
@@ -131,19 +161,24 @@ impl View {
     pub async fn provider_live(&self, reference: &ObjectRef) -> Result<Option<ProviderObject>> {
         let (contract, resource) = self.resolve(reference).await?;
         let found = self.reader.server.get(&resource, &self.key(&reference.name)).await?;
-        Ok(found.map(|object| ProviderObject::new(resource, contract, object)))
+        found.map(|object| Ok(ProviderObject::new(resource, contract, object.to_dynamic()?))).transpose()
     }
 
-    async fn resolve(&self, reference: &ObjectRef) -> Result<(Contract, ApiResource)> {
+    async fn crd(&self, reference: &ObjectRef) -> Result<ObjectMeta> {
         let name = contract::crd_name(reference);
         let crd = self.reader.metadata::<CustomResourceDefinition>(Interest::Object(Key::new("", &name))).await?.pop();
-        let crd = crd.ok_or_else(|| {
+        crd.ok_or_else(|| {
             Error::other(format!(
                 "{reference} cannot be read, because there is no CRD {name}. Install its provider, or correct the \
                  reference's kind and apiGroup"
             ))
-        })?;
+        })
+    }
+
+    async fn resolve(&self, reference: &ObjectRef) -> Result<(Contract, ApiResource)> {
+        let crd = self.crd(reference).await?;
         contract::resolve(reference, &crd.labels.unwrap_or_default()).ok_or_else(|| {
+            let name = crd.name.unwrap_or_default();
             Error::other(format!(
                 "{reference} cannot be read, because CRD {name} has no {} label. Install a release of its provider \
                  that follows the Cluster API contract",

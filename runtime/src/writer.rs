@@ -1,21 +1,29 @@
-//! Every write of a pass. Each reply goes into the cache, so the next pass reads its own writes.
+//! Every write of a pass: none while the Cluster is paused, and none forgotten that may still land.
 
 use std::sync::Arc;
 
-use futures::FutureExt;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::core::DynamicObject;
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
-use rudderpost_api::MetaExt;
-use serde_json::{Value, json};
+use rudderpost_api::core::Cluster;
 
-use crate::cache::{Key, dynamic};
-use crate::process::lease::Tenure;
-use crate::server::Server;
+use crate::backend::{Author, Backend, Reply};
+use crate::cache::Key;
+use crate::view::Reader;
 use crate::{Change, Error, NewObject, Object, Result, Target};
 
-/// A creation that got no definite answer. It is repeated, under the same name, before its maker plans again.
-pub(crate) type Unsettled = Arc<Mutex<Option<NewObject>>>;
+/// Well past the API server's own limit for a request.
+const DELETION_MAY_LAND: SignedDuration = SignedDuration::from_secs(60);
+
+/// A write that got no definite answer. It is repeated before its maker plans again. A change needs no such care,
+/// since it applies only to the version that it was planned from.
+pub(crate) type Unsettled = Arc<Mutex<Option<Doubt>>>;
+
+#[derive(Clone)]
+pub(crate) enum Doubt {
+    Creation(Box<NewObject>),
+    /// Once it can no longer land, it is decided anew.
+    Deletion(Box<Target>, Timestamp),
+}
 
 /// The object under the name that was asked for.
 #[derive(Debug)]
@@ -35,55 +43,76 @@ impl<T> Created<T> {
 
 #[derive(Clone)]
 pub struct Writer {
-    pub(crate) server: Arc<Server>,
-    pub(crate) tenure: Tenure,
-    pub(crate) manager: String,
+    pub(crate) server: Arc<dyn Backend>,
+    pub(crate) author: Author,
     pub(crate) unsettled: Unsettled,
+    /// The Cluster whose pause stops these writes, and the way to read it.
+    pub(crate) cluster: Option<(Reader, Key)>,
 }
 
 impl Writer {
     /// Fails once the lease may have passed to another manager. Every write asks; so should anything else that acts.
     pub fn check_leader(&self) -> Result<()> {
-        self.tenure.check()
+        self.author.tenure.check()
+    }
+
+    pub(crate) async fn check_pause(&self, live: bool) -> Result<()> {
+        let Some((reader, key)) = &self.cluster else { return Ok(()) };
+        let cluster = if live { reader.get_live::<Cluster>(key).await? } else { reader.get(key.clone()).await? };
+        match cluster {
+            Some(cluster) if cluster.is_paused() => Err(Error::Stale(format!("Cluster {}", key.name))),
+            _ => Ok(()),
+        }
     }
 
     pub async fn create<K: Object>(&self, object: &K) -> Result<Created<Arc<K>>> {
-        Ok(match self.create_any(&NewObject::of(object)).await? {
-            Created::New(object) => Created::New(dynamic(object).into_typed()?),
-            Created::Existing(object) => Created::Existing(dynamic(object).into_typed()?),
+        Ok(match self.send_create(&NewObject::of(object)).await? {
+            Created::New(object) => Created::New(object.into_typed()?),
+            Created::Existing(object) => Created::Existing(object.into_typed()?),
         })
     }
 
-    pub async fn create_any(&self, new: &NewObject) -> Result<Created<DynamicObject>> {
-        *self.unsettled.lock() = Some(new.clone());
-        let result = self.send_create(new).await;
-        if !matches!(result, Err(Error::Unsettled { .. } | Error::NotLeader)) {
-            *self.unsettled.lock() = None;
-        }
-        result
+    /// An object that has the name already is no error.
+    pub async fn create_any(&self, new: &NewObject) -> Result<()> {
+        self.send_create(new).await.map(drop)
     }
 
-    async fn send_create(&self, new: &NewObject) -> Result<Created<DynamicObject>> {
-        let key = Key::of(&new.object.metadata);
-        let api = self.server.api(&new.resource, &key.namespace);
-        let params = PostParams { field_manager: Some(self.manager.clone()), ..Default::default() };
-        match self.send(format!("create {new}"), api.create(&params, &new.object)).await {
+    async fn send_create(&self, new: &NewObject) -> Result<Created<Reply>> {
+        self.check_pause(false).await?;
+        match self.in_doubt(Doubt::Creation(new.clone().into()), self.server.create(new, &self.author)).await {
             Ok(object) => {
                 tracing::info!("created {new}");
-                self.server.note(&new.resource, &object);
                 Ok(Created::New(object))
             }
             Err(error) if error.is_conflict() => {
-                let existing = self.server.get(&new.resource, &key).await?;
+                let existing = self.server.get(&new.resource, &Key::of(&new.object.metadata)).await?;
                 existing.map(Created::Existing).ok_or_else(|| Error::Stale(new.to_string()))
             }
             Err(error) => Err(error),
         }
     }
 
+    async fn in_doubt<T>(&self, doubt: Doubt, write: impl Future<Output = Result<T>>) -> Result<T> {
+        *self.unsettled.lock() = Some(doubt);
+        let result = write.await;
+        if !matches!(result, Err(Error::Unsettled { .. } | Error::NotLeader)) {
+            *self.unsettled.lock() = None;
+        }
+        result
+    }
+
     pub(crate) async fn settle(&self) -> Result<()> {
-        let Some(new) = self.unsettled.lock().clone() else { return Ok(()) };
-        self.create_any(&new).await.map(drop)
+        let doubt = self.unsettled.lock().clone();
+        match doubt {
+            Some(Doubt::Creation(new)) => self.create_any(&new).await,
+            Some(Doubt::Deletion(target, sent)) if self.server.now() < sent + DELETION_MAY_LAND => {
+                self.delete(&target).await
+            }
+            _ => {
+                *self.unsettled.lock() = None;
+                Ok(())
+            }
+        }
     }
 
     /// Fails with [`Error::Stale`] if the object has changed or gone since it was read.
@@ -92,21 +121,13 @@ impl Writer {
     }
 
     /// The object as it is afterwards, or `None` if the change took off its last finalizer.
-    pub(crate) async fn send_change(&self, change: &Change) -> Result<Option<DynamicObject>> {
-        let Change { target, patch, to_status } = change;
-        let mut body = patch.clone();
-        body["metadata"]["resourceVersion"] = json!(target.version);
-        let (api, body) = (self.server.api(&target.resource, &target.key.namespace), Patch::Merge(body));
-        let params = PatchParams { field_manager: Some(self.manager.clone()), ..Default::default() };
-        let reply = if *to_status {
-            self.send(format!("update the status of {target}"), api.patch_status(target.name(), &params, &body)).await
-        } else {
-            self.send(format!("update {target}"), api.patch(target.name(), &params, &body)).await
-        };
-        match reply {
+    pub(crate) async fn send_change(&self, change: &Change) -> Result<Option<Reply>> {
+        self.check_pause(false).await?;
+        let target = &change.target;
+        match self.server.change(change, &self.author).await {
             Ok(object) => {
-                tracing::debug!(status = to_status, "updated {target}");
-                Ok(self.note(target, object))
+                tracing::debug!(status = change.to_status, "updated {target}");
+                Ok(object)
             }
             Err(error) if error.is_conflict() => Err(Error::Stale(target.to_string())),
             Err(error) if error.is_not_found() => match self.server.get(&target.resource, &target.key).await? {
@@ -119,21 +140,20 @@ impl Writer {
 
     /// Deletes that very object, never a successor with its name. One that is already gone is no error.
     pub async fn delete(&self, target: &Target) -> Result<()> {
-        let preconditions = Some(Preconditions { uid: target.uid.clone(), resource_version: None });
-        let params = DeleteParams { preconditions, ..DeleteParams::background() };
-        let api = self.server.api(&target.resource, &target.key.namespace);
-        match self.send(format!("delete {target}"), api.delete(target.name(), &params)).await {
-            Ok(reply) => {
+        self.check_pause(true).await?;
+        let doubt = Doubt::Deletion(target.clone().into(), self.server.now());
+        match self.in_doubt(doubt, self.server.delete(target, &self.author)).await {
+            Ok(()) => {
                 tracing::info!("deleted {target}");
-                match reply.left().filter(MetaExt::is_deleting) {
-                    Some(object) => drop(self.note(target, object)),
-                    None => self.note_gone(target),
-                }
                 Ok(())
             }
             Err(error) if error.is_not_found() || error.is_conflict() => {
                 let found = self.server.get(&target.resource, &target.key).await?;
-                if found.is_some_and(|object| object.metadata.uid == target.uid) { Err(error) } else { Ok(()) }
+                match found.is_some_and(|object| object.metadata().uid == target.uid) {
+                    true if error.is_conflict() => Err(Error::Stale(target.to_string())),
+                    true => Err(error),
+                    false => Ok(()),
+                }
             }
             Err(error) => Err(error),
         }
@@ -141,35 +161,7 @@ impl Writer {
 
     /// Asks for a Pod's eviction. A refusal by a PodDisruptionBudget is no error: the Pod stays, to be asked again.
     pub async fn evict(&self, pod: &Target, grace_seconds: Option<u32>) -> Result<()> {
-        let body = json!({
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"namespace": pod.key.namespace, "name": pod.name()},
-            "deleteOptions": {"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid}},
-        });
-        let (api, params) = (self.server.api(&pod.resource, &pod.key.namespace), PostParams::default());
-        let call =
-            api.create_subresource::<_, Value>("eviction", pod.name(), &params, &body).map(|reply| match reply {
-                Err(kube::Error::Api(status)) if [404, 409, 429].contains(&status.code) => Ok(()),
-                other => other.map(drop),
-            });
-        self.send(format!("evict {pod} in namespace {}", pod.key.namespace), call).await
-    }
-
-    async fn send<T>(&self, request: String, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        self.server.call_if(|| self.check_leader(), request, call).await
-    }
-
-    fn note(&self, target: &Target, object: DynamicObject) -> Option<DynamicObject> {
-        if object.is_deleting() && object.metadata.finalizers.as_ref().is_none_or(Vec::is_empty) {
-            self.note_gone(target);
-            return None;
-        }
-        self.server.note(&target.resource, &object);
-        Some(object)
-    }
-
-    fn note_gone(&self, target: &Target) {
-        self.server.note_gone(&target.resource, &target.key, target.uid.as_deref().unwrap_or_default());
+        self.check_pause(false).await?;
+        self.server.evict(pod, grace_seconds, &self.author).await
     }
 }

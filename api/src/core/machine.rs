@@ -9,6 +9,9 @@ use crate::{Condition, KubernetesVersion, MetaExt, ProviderId, apply, choice, la
 /// Keeps Pods off a new worker until its Machine's labels have reached it.
 pub const UNINITIALIZED_TAINT: &str = "node.cluster.x-k8s.io/uninitialized";
 
+/// Steers Pods away from a Node that a rollout is going to replace.
+pub const OUTDATED_TAINT: &str = "node.cluster.x-k8s.io/outdated-revision";
+
 /// The reason of a Machine's `Deleting` condition once its drain and hooks are over, and its server may go.
 pub const WAITING_FOR_INFRASTRUCTURE_DELETION: &str = "WaitingForInfrastructureDeletion";
 
@@ -110,8 +113,7 @@ pub struct MachineDeletion {
     /// How long to wait for the Node's volumes to detach. 0 or unset means no limit.
     #[schemars(range(min = 0))]
     pub node_volume_detach_timeout_seconds: Option<i32>,
-    /// For how long after the Machine's deletion a failure to delete its Node is retried. The default is 10; 0 means
-    /// no limit.
+    /// For how long a failure to delete the Node is retried. The default is 10; 0 means no limit.
     #[schemars(range(min = 0))]
     pub node_deletion_timeout_seconds: Option<i32>,
 }
@@ -295,6 +297,8 @@ pub struct MachineDeletionStatus {
     pub wait_for_node_volume_detach_start_time: Option<Time>,
     /// When the wait for pre-terminate hooks began.
     pub wait_for_pre_terminate_hook_start_time: Option<Time>,
+    /// When the first attempt to delete the Node was made.
+    pub node_deletion_start_time: Option<Time>,
 }
 
 impl Machine {

@@ -12,7 +12,7 @@ use crate::{Condition, apply, choice, model};
 #[derive(CustomResource)]
 #[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineDeployment", namespaced, shortname = "md")]
 #[kube(status = "MachineDeploymentStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "A group of like workers that can be scaled. It keeps its Machines through a MachineSet.")]
+#[kube(doc = "A group of like workers that can be scaled and rolled out. It keeps one MachineSet for each template.")]
 #[kube(validation = rules::name_fits_a_label())]
 #[kube(scale(
     spec_replicas_path = ".spec.replicas",
@@ -44,8 +44,7 @@ pub struct MachineDeploymentSpec {
     /// new object, the autoscaler's minimum, else 1.
     #[schemars(range(min = 0))]
     pub replicas: Option<i32>,
-    /// When and how Machines are replaced. Rolling updates are not supported yet: when one is due, the `Stalled`
-    /// condition says so, and an outdated Machine is replaced only once you delete it.
+    /// When and how Machines are replaced.
     pub rollout: Option<DeploymentRollout>,
     /// Which Machines count as this deployment's. It must match the template's labels. If empty, the label
     /// `cluster.x-k8s.io/deployment-name` is used.
@@ -55,11 +54,11 @@ pub struct MachineDeploymentSpec {
     pub template: MachineTemplate,
     /// How new Machines are named.
     pub machine_naming: Option<MachineNaming>,
-    /// Limits on replacing unhealthy Machines. Not supported yet.
+    /// Limits on replacing unhealthy Machines.
     pub remediation: Option<DeploymentRemediation>,
     /// Which Machines go when there are too many.
     pub deletion: Option<ScaleDown>,
-    /// Holds back new MachineSets; scaling goes on. To stop everything, pause the Cluster.
+    /// Holds back rollouts; scaling and remediation go on. To stop everything, pause the Cluster.
     pub paused: Option<bool>,
 }
 
@@ -112,7 +111,8 @@ pub struct RollingUpdate {
 /// Limits on replacing unhealthy Machines.
 #[apply(model)]
 pub struct DeploymentRemediation {
-    /// How many Machines may be under remediation at once: a number, or a percentage that is rounded up.
+    /// How many Machines may be under remediation at once: a number, or a percentage that is rounded up. The
+    /// default is no limit.
     #[schemars(extend("maxLength" = 16))]
     #[x_kube(validation = rules::number_or_percentage())]
     pub max_in_flight: Option<IntOrString>,

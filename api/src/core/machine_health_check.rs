@@ -12,8 +12,9 @@ use crate::{Condition, ConditionStatus, apply, model};
 #[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineHealthCheck", namespaced)]
 #[kube(shortname = "mhc", shortname = "mhcs")]
 #[kube(status = "MachineHealthCheckStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "Says when a Machine is unhealthy and should be replaced. Not supported yet: it is stored and \
-    validated, no Machine is checked, and its `Stalled` condition says so.")]
+#[kube(
+    doc = "Says when a Machine is unhealthy. The Machine's owner then replaces it, or an external remediator is asked."
+)]
 #[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
 #[kube(printcolumn(name = "Replicas", type_ = "integer", json_path = ".status.expectedMachines"))]
 #[kube(printcolumn(name = "Healthy", type_ = "integer", json_path = ".status.currentHealthy"))]
@@ -47,7 +48,8 @@ pub struct MachineHealthCheckSpec {
 /// What makes a Machine unhealthy.
 #[apply(model)]
 pub struct HealthChecks {
-    /// How long a new Machine may be without a Node. The default is 600; 0 means no limit.
+    /// How long a new Machine may be without a Node. The default is 600; 0 means no limit. Time spent waiting for a
+    /// free host does not count.
     #[schemars(range(min = 0))]
     #[x_kube(validation = Rule::new("self == 0 || self >= 30").message("give at least 30 seconds, or 0 for no limit"))]
     pub node_startup_timeout_seconds: Option<i32>,
@@ -77,9 +79,12 @@ pub struct UnhealthyNodeCondition {
 /// A bad state of a Machine.
 #[apply(model)]
 pub struct UnhealthyMachineCondition {
-    /// The condition's type.
+    /// The condition's type. It cannot be one that itself follows from a health check.
     #[serde(rename = "type")]
     #[schemars(length(min = 1, max = 316))]
+    #[x_kube(validation = Rule::new(
+        "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
+    ).message("this condition follows from the health check itself; name another, such as NodeReady"))]
     pub type_: String,
     /// The status that is bad.
     pub status: ConditionStatus,
@@ -100,12 +105,17 @@ pub struct HealthRemediation {
 /// The numbers of unhealthy Machines at which remediation is allowed.
 #[apply(model)]
 pub struct RemediationTrigger {
-    /// At most this many: a number, or a percentage that is rounded down.
+    /// At most this many: a number, or a percentage that is rounded down. Machines that are starting, being deleted or
+    /// within a timeout count too. The default is 100%.
     #[schemars(extend("maxLength" = 16))]
     #[x_kube(validation = rules::number_or_percentage())]
     pub unhealthy_less_than_or_equal_to: Option<IntOrString>,
     /// Within this range, ends included, written as `[1-3]`. It overrides `unhealthyLessThanOrEqualTo`.
     #[schemars(length(min = 1, max = 32), pattern(r"^\[[0-9]+-[0-9]+\]$"))]
+    #[x_kube(validation = Rule::new(
+        "!self.matches('^.[0-9]+-[0-9]+.$') || self.matches('^.[0-9]{1,9}-[0-9]{1,9}.$') && \
+         int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
+    ).message("give the lower number first, and at most nine digits for each"))]
     pub unhealthy_in_range: Option<String>,
 }
 
@@ -129,7 +139,7 @@ pub struct RemediationTemplateRef {
 /// What the controller last observed.
 #[apply(model)]
 pub struct MachineHealthCheckStatus {
-    /// The state of the check.
+    /// `RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names the Machines in doubt.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,

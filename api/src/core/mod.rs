@@ -3,6 +3,7 @@
 mod cluster;
 mod machine;
 mod machine_deployment;
+mod machine_drain_rule;
 mod machine_health_check;
 mod machine_set;
 mod rules;
@@ -11,6 +12,7 @@ pub mod topology;
 pub use cluster::*;
 pub use machine::*;
 pub use machine_deployment::*;
+pub use machine_drain_rule::*;
 pub use machine_health_check::*;
 pub use machine_set::*;
 

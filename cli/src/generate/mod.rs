@@ -1,5 +1,6 @@
-//! `rudderpost generate cluster`.
+//! `rudderpost generate`.
 
+mod autoscaler;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -35,7 +36,9 @@ const CLUSTER_SCOPED: [&str; 6] =
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print the manifest of a new cluster
-    Cluster(Args),
+    Cluster(Box<Args>),
+    /// Print the Deployment and RBAC of cluster-autoscaler for one cluster
+    Autoscaler(autoscaler::Args),
 }
 
 #[derive(clap::Args)]
@@ -74,7 +77,14 @@ pub struct Args {
     connection: Connection,
 }
 
-pub async fn run(Command::Cluster(args): Command) -> Result<()> {
+pub async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Cluster(args) => cluster(*args).await,
+        Command::Autoscaler(args) => autoscaler::run(args),
+    }
+}
+
+async fn cluster(args: Args) -> Result<()> {
     let template = match &args.from {
         Some(path) => Input::read(path)?,
         None => Input { name: "the ssh template".into(), text: TEMPLATE.into() },

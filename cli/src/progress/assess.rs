@@ -84,8 +84,14 @@ pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
 /// What needs the user. A Machine answers for its bootstrap and infrastructure objects too.
 fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, String)> {
     let parts = if branch.role == Role::Machine { branch.children.as_slice() } else { &[] };
+    // A corrected template replaces a Machine that has failed, once the deployment's controller has seen it.
+    let is_changing = |group: &Branch| {
+        let mut machines = group.machines().into_iter();
+        group.role == Role::MachineDeployment && group.is_unobserved() && machines.any(|it| std::ptr::eq(it, branch))
+    };
+    let is_leaving = branch.is_deleting() || cluster.children.iter().any(is_changing);
     parts.iter().chain([branch]).find_map(|part| {
-        let failure = part.condition(READY).filter(|ready| reasons::is_failure(&ready.reason) && !branch.is_deleting());
+        let failure = part.condition(READY).filter(|ready| reasons::is_failure(&ready.reason) && !is_leaving);
         let prefix = if std::ptr::eq(part, branch) { String::new() } else { format!("its {} ", part.reference.kind) };
         match (&part.object, part.pause(flags), failure.filter(|_| part.role == Role::MachineInfrastructure)) {
             (Err(absence @ (Absence::NoCrd(_) | Absence::NoContract(_))), ..) => {

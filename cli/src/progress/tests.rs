@@ -107,7 +107,10 @@ fn what_is_accepted_but_not_acted_on_is_a_warning() {
 fn a_pause_is_named_with_the_way_to_resume() {
     let paused = cluster(vec![]).patched(json!({"spec": {"paused": true}}));
     let (state, text) = row(&coming_up(&paused), "Cluster demo");
-    assert!(state == State::Stalled && text.contains("patch cluster demo"), "{text}");
+    assert!(
+        state == State::Stalled && text.contains("rudderpost resume cluster demo -n default --state-dir s"),
+        "{text}"
+    );
     let annotated = infrastructure("a", "True", "Provisioned", "")
         .patched(json!({"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}));
     let (state, text) = row(&coming_up(&cluster(vec![machine("a", Some("a")).with(annotated)])), "Machine a");

@@ -5,6 +5,7 @@ pub mod fixtures;
 mod read;
 
 use kube::core::DynamicObject;
+use rudderpost_api::annotations::PAUSE_REASON;
 use rudderpost_api::condition::{READY, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::meta::ObjectRef;
@@ -90,6 +91,14 @@ impl Branch {
         }
     }
 
+    pub fn is_paused_cluster(&self) -> bool {
+        self.role == Role::Cluster && self.field("/spec/paused") == Some(true)
+    }
+
+    pub fn pause_reason(&self) -> Option<&str> {
+        self.dynamic()?.annotation(PAUSE_REASON).filter(|reason| self.is_paused_cluster() && !reason.is_empty())
+    }
+
     /// How to resume it, if it is paused.
     pub fn pause(&self, flags: &Flags) -> Option<String> {
         let ObjectRef { kind, name, .. } = &self.reference;
@@ -99,10 +108,10 @@ impl Branch {
         let kubectl = format!("kubectl{} -n {namespace}", flags.kubectl);
         if object.has_paused_annotation() {
             Some(format!("is paused. Resume it with `{kubectl} annotate {kind} {name} cluster.x-k8s.io/paused-`"))
-        } else if self.role == Role::Cluster && self.field("/spec/paused") == Some(true) {
-            Some(format!(
-                "is paused. Resume it with `{kubectl} patch {kind} {name} --type merge -p '{{\"spec\":{{\"paused\":false}}}}'`"
-            ))
+        } else if self.is_paused_cluster() {
+            let reason = self.pause_reason().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            let flags = &flags.rudderpost;
+            Some(format!("is paused{reason}. Resume it with `rudderpost resume cluster {name} -n {namespace}{flags}`"))
         } else {
             None
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::condition::Gate;
+use rudderpost_api::condition::{Gate, OWNER_REMEDIATED};
 use rudderpost_api::controlplane::{KubeadmControlPlane, PRE_TERMINATE_HOOK};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::TemplateMetadata;
@@ -96,6 +96,14 @@ pub fn plan(
         let differences = outdated::differences(control_plane, member, now);
         if !differences.is_empty() && !machine.is_deleting() {
             plan.stall("RolloutNotSupported", outdated::advice(&machine, &differences, initialized));
+        }
+        if machine.is_false(OWNER_REMEDIATED) && !machine.is_deleting() {
+            let message = format!(
+                "A health check finds Machine {} unhealthy, and replacing a control-plane Machine is not supported \
+                 yet. Repair it",
+                machine.name()
+            );
+            plan.stall("RemediationNotSupported", message);
         }
         let mut found = health::conditions(plan, snapshot, &machine, now);
         found.push(up_to_date(&machine, differences));

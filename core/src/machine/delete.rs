@@ -94,7 +94,7 @@ fn delete_provider(plan: &mut Plan<Machine, Action>, referenced: Option<&Referen
 
 fn delete_node(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) -> Step {
     let machine = &snapshot.machine;
-    let since = machine.metadata.deletion_timestamp.as_ref().map_or(now, |time| time.0);
+    let since = started(plan, |at| &mut at.node_deletion_start_time, now);
     let limit = machine.spec.deletion.as_ref().and_then(|limits| limits.node_deletion_timeout_seconds);
     let last_attempt = expired(plan, since, limit.or(Some(DEFAULT_NODE_DELETION_SECONDS)), now);
     match &snapshot.node {

@@ -34,6 +34,8 @@ pub struct Snapshot {
     deployment: Option<(Arc<MachineDeployment>, Arc<MachineSet>)>,
     /// Whether the cluster outlives this Machine's deletion, so that its Node is worth draining and removing.
     cluster_survives: bool,
+    /// Whether it awaits a health check, and none covers it.
+    is_unchecked: bool,
     /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.
     load: Option<Result<drain::Load, String>>,
     node_sync: Arc<NodeSync>,
@@ -105,7 +107,7 @@ impl Controller for MachineController {
                 result
             }
             Action::DeleteNode { node, last_attempt } => match workload()?.delete(&node).await {
-                Err(error) if last_attempt => {
+                Err(error) if last_attempt && !matches!(error, Error::Stale(_)) => {
                     tracing::warn!("leaving {node} behind: {error}");
                     Ok(())
                 }

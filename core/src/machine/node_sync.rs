@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use regex::Regex;
 use rudderpost_api::annotations::node as keys;
-use rudderpost_api::core::{Machine, MachineTaint, TaintPropagation, UNINITIALIZED_TAINT};
+use rudderpost_api::core::{Machine, MachineTaint, OUTDATED_TAINT, TaintPropagation, UNINITIALIZED_TAINT};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::metadata;
 
@@ -40,6 +40,17 @@ impl NodeSync {
             note(keys::OWNER_NAME, &owner.name);
         }
         sync_taints(&machine.spec.taints, node);
+    }
+}
+
+/// Pods that a rollout evicts then move once, to a Node that stays.
+pub fn mark_outdated(node: &mut Node, is_outdated: bool) {
+    let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+    if taints.any(|taint| taint.key == OUTDATED_TAINT) != is_outdated {
+        let taints = node.spec.get_or_insert_default().taints.get_or_insert_default();
+        taints.retain(|taint| taint.key != OUTDATED_TAINT);
+        let effect = "PreferNoSchedule".into();
+        taints.extend(is_outdated.then(|| Taint { key: OUTDATED_TAINT.into(), effect, ..Default::default() }));
     }
 }
 

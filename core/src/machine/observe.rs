@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use kube::api::ListParams;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
 use rudderpost_api::{MetaExt, ProviderId};
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
-use super::{NodeLookup, NodeSync, Snapshot, drain};
+use super::{NodeLookup, NodeSync, Snapshot, drain, status};
+use crate::health_check::covers;
 use crate::ownership::observe_cluster;
 use crate::provider::{Found, Referenced};
 
@@ -20,9 +21,11 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     let (mut node, mut connection) = (NodeLookup::NoProviderId, None);
     if let (Some(cluster), Some(id)) = (&cluster, super::plan::provider_id(&machine, &infrastructure)) {
         let workload = view.workload(cluster);
-        node = match find_node(&workload, &id, &machine).await {
+        node = match find_node(&workload, &id, &machine, machine.is_deleting() && infrastructure.object().is_none())
+            .await
+        {
             Err(error) if machine.is_deleting() => {
-                NodeLookup::Unreachable { since: Timestamp::now(), cause: error.to_string() }
+                NodeLookup::Unreachable { since: view.now(), cause: error.to_string() }
             }
             found => found?,
         };
@@ -33,6 +36,9 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         other => other.is_some(),
     };
     let deployment = deployment_of(&machine, view).await?;
+    // Reading the checks would wake every Machine for each change to their status.
+    let is_unchecked = status::awaits_health_check(&machine)
+        && !view.list::<MachineHealthCheck>(&machine.spec.cluster_name).await?.iter().any(|it| covers(it, &machine));
     let mut snapshot = Snapshot {
         machine,
         cluster,
@@ -42,18 +48,24 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         connection,
         deployment,
         cluster_survives,
+        is_unchecked,
         load: None,
         node_sync,
     };
-    if let (true, NodeLookup::One(node), Some(connection)) =
-        (drain::is_due(&snapshot), &snapshot.node, &snapshot.connection)
+    if let (true, NodeLookup::One(node), Some(connection), Some(cluster)) =
+        (drain::is_due(&snapshot), &snapshot.node, &snapshot.connection, &snapshot.cluster)
     {
-        snapshot.load = Some(drain::Load::observe(connection, node).await.map_err(|error| error.to_string()));
+        let load = async {
+            let rules = drain::Rules::new(view.list_all().await?, &snapshot.machine, cluster);
+            drain::Load::observe(connection, node, &rules).await
+        };
+        snapshot.load = Some(load.await.map_err(|error| error.to_string()));
     }
     Ok(snapshot)
 }
 
-async fn find_node(workload: &Workload, id: &ProviderId, machine: &Machine) -> Result<NodeLookup> {
+/// `is_last_look` once the server is gone: a Node that is missed then is left behind.
+async fn find_node(workload: &Workload, id: &ProviderId, machine: &Machine, is_last_look: bool) -> Result<NodeLookup> {
     let connection: &Connection = match workload {
         Workload::Connected(connection) => connection,
         Workload::Connecting => return Ok(NodeLookup::Connecting),
@@ -62,12 +74,14 @@ async fn find_node(workload: &Workload, id: &ProviderId, machine: &Machine) -> R
         }
     };
     let mut nodes = connection.nodes_with(id).await?;
-    if let (true, Some(name)) = (nodes.is_empty(), machine.node_name()) {
-        // Before a Node is called deleted. A Node of that name with another ProviderID is not ours.
-        let live = connection.get_live::<Node>("", name).await?;
-        nodes.extend(
-            live.filter(|node| node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == Some(id.as_str())),
-        );
+    if nodes.is_empty() {
+        nodes = match machine.node_name() {
+            Some(name) => connection.get_live::<Node>("", name).await?.into_iter().collect(),
+            None if is_last_look => connection.list_live("", &ListParams::default()).await?,
+            None => Vec::new(),
+        };
+        // A Node of that name with another ProviderID is not ours.
+        nodes.retain(|node| node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == Some(id.as_str()));
     }
     Ok(match &nodes[..] {
         [] => NodeLookup::Absent,

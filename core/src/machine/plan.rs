@@ -10,7 +10,9 @@ use rudderpost_api::{Condition, MetaExt, ProviderId, annotations, group, labels}
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, metadata};
 
+use super::node_sync::mark_outdated;
 use super::{Action, NodeLookup, Snapshot, delete, status};
+use crate::machine_deployment::revision;
 use crate::ownership::join_cluster;
 use crate::provider::Referenced;
 
@@ -110,7 +112,12 @@ fn follow_providers(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
 fn link_node(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
     let NodeLookup::One(node) = &snapshot.node else { return };
     let interruptible = snapshot.infrastructure.object().is_some_and(ProviderObject::interruptible);
-    let change = Change::of(&**node, |node| snapshot.node_sync.apply(&snapshot.machine, interruptible, node));
+    let is_outdated =
+        snapshot.deployment.as_ref().is_some_and(|(deployment, set)| revision(&**set) < revision(&**deployment));
+    let change = Change::of(&**node, |node| {
+        snapshot.node_sync.apply(&snapshot.machine, interruptible, node);
+        mark_outdated(node, is_outdated);
+    });
     plan.actions.extend(change.map(Action::ChangeNode));
 }
 

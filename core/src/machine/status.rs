@@ -3,9 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{
-    AVAILABLE, BOOTSTRAP_CONFIG_READY, DELETING, HEALTH_CHECK_SUCCEEDED, INFRASTRUCTURE_READY, NODE_HEALTHY,
-    NODE_READY, READY, UPDATING,
+    AVAILABLE, BOOTSTRAP_CONFIG_READY, CAPACITY_AVAILABLE, DELETING, EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED,
+    INFRASTRUCTURE_READY, NODE_HEALTHY, NODE_READY, OWNER_REMEDIATED, READY, UPDATING,
 };
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachinePhase};
@@ -34,7 +35,13 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     });
     let provisioned = plan.object.infrastructure_provisioned();
     plan.set(snapshot.infrastructure.mirror(INFRASTRUCTURE_READY, READY, ProviderObject::provisioned, provisioned));
+    if let Some(own) = snapshot.infrastructure.object().and_then(|server| server.condition(CAPACITY_AVAILABLE)) {
+        plan.set(Condition::new(CAPACITY_AVAILABLE, own.status, &own.reason).with_message(&own.message));
+    }
     report_node(plan, &snapshot.node, now);
+    if snapshot.is_unchecked {
+        forget_health_check(plan);
+    }
     plan.set(Condition::plain(UPDATING, false));
     if let Some((deployment, set)) = &snapshot.deployment {
         plan.set(up_to_date(&plan.object, differences(deployment, set, now)));
@@ -50,6 +57,24 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     let gates = snapshot.machine.spec.readiness_gates.iter().map(Part::from);
     plan.set(summarize(READY, Reasons::READY, plan, parts.into_iter().chain(gates)));
     report_availability(plan, now);
+}
+
+/// Whether the Machine has a verdict that only a health check would lift, or asks for one.
+pub fn awaits_health_check(machine: &Machine) -> bool {
+    let is_doubted = machine.condition(HEALTH_CHECK_SUCCEEDED).is_some_and(|verdict| !verdict.is_true());
+    !machine.is_deleting() && (is_doubted || machine.annotation(REMEDIATE_MACHINE).is_some())
+}
+
+/// The check has been deleted, or the Machine exempted. Its last verdict would keep the Machine unready for good.
+fn forget_health_check(plan: &mut Plan<Machine, Action>) {
+    plan.dropped_conditions.extend([HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED, EXTERNALLY_REMEDIATED]);
+    if plan.object.annotation(REMEDIATE_MACHINE).is_some() {
+        let message = format!(
+            "The annotation {REMEDIATE_MACHINE} has no effect while no MachineHealthCheck covers the Machine. Delete \
+             the Machine to have it replaced"
+        );
+        plan.wait("NoHealthCheck", message);
+    }
 }
 
 fn phase(machine: &Machine) -> MachinePhase {

@@ -17,6 +17,7 @@ fn snapshot(patch: Value, server: Option<Value>, config: Option<Value>) -> Snaps
         connection: None,
         deployment: None,
         cluster_survives: true,
+        is_unchecked: false,
         load: None,
         node_sync: Arc::default(),
         machine,
@@ -43,7 +44,12 @@ fn running(patch: Value) -> Snapshot {
 
 /// A Machine that is being deleted, whose cordoned Node has these Pods.
 fn draining(patch: Value, pods: &[(&str, Value)]) -> Snapshot {
-    let pods = pods.iter().map(|(name, patch)| object(name, json!({}), patch.clone())).collect();
+    let rules = drain::Rules::new(vec![], &machine("m", json!({})), &cluster(json!({})));
+    let resident = |(name, patch): &(&str, Value)| {
+        let pod: Arc<_> = object(name, json!({}), patch.clone());
+        drain::Resident { treatment: rules.treatment(&pod, &Default::default()), pod, budgets: vec![] }
+    };
+    let pods = pods.iter().map(resident).collect();
     let node = NodeLookup::One(node(json!({"spec": {"unschedulable": true}})).into());
     Snapshot { node, load: Some(Ok(drain::Load { pods, volumes: vec![] })), ..running(merged(going(), patch)) }
 }
@@ -209,4 +215,48 @@ fn a_foreground_deletion_of_the_server_does_not_skip_the_drain() {
     let mut snapshot = draining(json!({}), &[("web", json!({}))]);
     snapshot.infrastructure = referenced(&*snapshot.machine, "Server", server(true).map(|it| merged(it, going())));
     assert_step(&snapshot, "DrainingNode", &["evict Pod web"]);
+}
+
+#[test]
+fn a_drain_goes_batch_by_batch_and_names_each_pod_with_what_holds_it() {
+    let pods = ["database", "doubled", "job", "storage", "web"].map(|name| (name, json!({})));
+    let mut snapshot = draining(json!({}), &pods);
+    let status =
+        json!({"status": {"disruptionsAllowed": 0, "currentHealthy": 2, "desiredHealthy": 2, "expectedPods": 3}});
+    let budget = |name| object(name, status.clone(), json!({}));
+    let residents = &mut snapshot.load.as_mut().unwrap().as_mut().unwrap().pods;
+    (residents[0].budgets, residents[1].budgets) = (vec![budget("quorum")], vec![budget("x"), budget("y")]);
+    (residents[2].treatment, residents[3].treatment) = (drain::Treatment::Await, drain::Treatment::Evict { order: 1 });
+    assert_step(&snapshot, "DrainingNode", &["evict Pod database", "evict Pod web"]);
+    let message = plan(&snapshot, now()).outcome.blocker().unwrap().message.clone();
+    for expected in [
+        "Pod ns/database: PodDisruptionBudget quorum allows no eviction (healthy Pods: 2, needed: 2)",
+        "Pod ns/doubled: under PodDisruptionBudgets x, y",
+        "Pod ns/job: waiting for completion",
+        "1 more to follow",
+    ] {
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_verdict_does_not_outlast_its_health_check() {
+    let mut snapshot = running(json!({}));
+    let verdict = rudderpost_api::Condition::new("HealthCheckSucceeded", false, "UnhealthyNode");
+    Arc::make_mut(&mut snapshot.machine).status.as_mut().unwrap().conditions.push(verdict);
+    assert!(plan(&snapshot, now()).is_false(READY));
+    assert!(plan(&Snapshot { is_unchecked: true, ..snapshot }, now()).is_true(READY));
+}
+
+#[test]
+fn the_time_for_deleting_the_node_runs_from_the_first_attempt() {
+    let gone = |patch| {
+        let long_ago = merged(json!({"metadata": {"deletionTimestamp": at(0)}}), patch);
+        let snapshot = Snapshot {
+            node: NodeLookup::Unreachable { since: at(0), cause: "refused".into() },
+            ..snapshot(long_ago, None, None)
+        };
+        plan(&snapshot, now()).release
+    };
+    assert!(!gone(json!({})) && gone(json!({"status": {"deletion": {"nodeDeletionStartTime": at(990)}}})));
 }

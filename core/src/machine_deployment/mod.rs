@@ -1,6 +1,10 @@
-//! A MachineDeployment keeps one MachineSet for its current template, and shares its replicas with earlier ones.
+//! A MachineDeployment keeps one MachineSet for its current template, and moves its replicas there from earlier ones.
 
+mod observe;
+mod pace;
 mod plan;
+mod progress;
+mod rolling;
 mod sets;
 mod sizes;
 mod status;
@@ -15,8 +19,9 @@ use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::{Change, Controller, Created, Error, Plan, Result, Target, View, Writer};
 
-pub use self::sets::differences;
-use crate::ownership::{confirm_owner, observe_cluster};
+pub use self::sets::{differences, revision};
+use crate::creation::Sources;
+use crate::remediation::{self, Oversight};
 
 pub struct MachineDeploymentController;
 
@@ -27,6 +32,12 @@ pub struct Snapshot {
     sets: Vec<Arc<MachineSet>>,
     /// Their Machines. Decisions count these, never a set's status, which lags.
     machines: Vec<Arc<Machine>>,
+    /// For the set that creates Machines.
+    sources: Sources,
+    /// If a health check has asked for a remediation.
+    oversight: Option<Oversight>,
+    /// During a rollout: why the Machines' conditions may be out of date.
+    outage: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,6 +45,11 @@ pub enum Action {
     Create(Box<MachineSet>),
     Update(Change),
     Delete(Target),
+}
+
+impl remediation::Actions for Action {
+    const UPDATE: fn(Change) -> Self = Self::Update;
+    const DELETE: fn(Target) -> Self = Self::Delete;
 }
 
 impl Controller for MachineDeploymentController {
@@ -48,21 +64,7 @@ impl Controller for MachineDeploymentController {
     }
 
     async fn observe(&self, deployment: Arc<MachineDeployment>, view: &View) -> Result<Snapshot> {
-        let cluster = &deployment.spec.cluster_name;
-        let (mut sets, mut machines) =
-            (sets::members(&deployment, view.list(cluster).await?), view.list::<Machine>(cluster).await?);
-        // Earlier sets shrink to the Machines that they still have, so a Machine that the cache missed would be deleted.
-        let has_earlier =
-            sets.len() > 1 || sets.iter().any(|set| !differences(&deployment, set, Timestamp::now()).is_empty());
-        if has_earlier || sets.is_empty() || deployment.is_deleting() {
-            (sets, machines) =
-                (sets::members(&deployment, view.list_live(cluster).await?), view.list_live(cluster).await?);
-        }
-        machines.retain(|machine| sets.iter().any(|set| machine.is_controlled_by(&**set)));
-        if sets.iter().any(|set| set.controller().is_none()) {
-            confirm_owner(view, &*deployment).await?;
-        }
-        Ok(Snapshot { cluster: observe_cluster(view, &*deployment).await?, deployment, sets, machines })
+        observe::observe(deployment, view).await
     }
 
     fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineDeployment, Action> {

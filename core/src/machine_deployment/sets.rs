@@ -1,5 +1,6 @@
 //! Which MachineSets are a deployment's, which of them is current, and what each should look like.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,16 +11,24 @@ use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{MetaExt, annotations, finalizers, labels};
 use rudderpost_runtime::{machines, metadata};
 
+use super::pace::Pace;
 use crate::ownership::adopt;
 use crate::replicas;
 
 /// A deployment's annotations that describe the deployment alone.
-const NOT_INHERITED: [&str; 4] = [
+const NOT_INHERITED: [&str; 9] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "cluster.x-k8s.io/conversion-data",
     "argocd.argoproj.io/tracking-id",
     annotations::REVISION,
+    annotations::REVISION_HISTORY,
+    annotations::FAILED_STARTS,
+    annotations::NEXT_MACHINE,
+    annotations::MADE_AFTER,
+    annotations::RETIRED,
 ];
+/// How many earlier revisions of a set are remembered.
+const HISTORY: usize = 100;
 
 fn label_selector(deployment: &MachineDeployment) -> LabelSelector {
     let spec = &deployment.spec;
@@ -52,6 +61,27 @@ pub fn members(deployment: &MachineDeployment, mut sets: Vec<Arc<MachineSet>>) -
     sets
 }
 
+/// The set that creates Machines, if it exists yet. While rollouts are paused it stays what it was.
+pub fn current<'a>(
+    deployment: &MachineDeployment,
+    sets: &'a [Arc<MachineSet>],
+    now: Timestamp,
+) -> Option<&'a MachineSet> {
+    let living = sets.iter().map(Arc::as_ref).filter(|set| !set.is_deleting());
+    if deployment.spec.paused == Some(true) {
+        return living.max_by_key(|set| revision(*set));
+    }
+    let matching = living.filter(|set| differences(deployment, set, now).is_empty());
+    matching.min_by_key(|set| (Reverse(revision(*set)), Reverse(set.spec.replicas)))
+}
+
+/// The deployment's size when it last wrote its sets. The sum of their own sizes may include a surge.
+pub fn last_desired(sets: &[Arc<MachineSet>]) -> Option<i32> {
+    let noted = sets.iter().max_by_key(|set| revision(&***set))?.annotation(annotations::DESIRED_REPLICAS);
+    let sum = || sets.iter().filter_map(|set| set.spec.replicas).reduce(i32::saturating_add);
+    noted.and_then(|text| text.parse().ok()).filter(|size| *size >= 0).or_else(sum)
+}
+
 /// Why a set's Machines would have to be replaced. Fields are compared, never hashes, so that a release with new
 /// fields or defaults replaces nothing.
 pub fn differences(deployment: &MachineDeployment, set: &MachineSet, now: Timestamp) -> Vec<String> {
@@ -63,7 +93,10 @@ pub fn differences(deployment: &MachineDeployment, set: &MachineSet, now: Timest
                 format!("{field} is {has}, and the MachineDeployment's is {wanted}")
             })
             .collect();
-    if rollout_after(deployment).is_some_and(|after| set.created() < after && after <= now) {
+    // The API server's clock may be behind ours, and a set made for this very time must not look older than it.
+    let made_after = set.annotation(annotations::MADE_AFTER).and_then(|text| text.parse().ok());
+    let made = set.created().max(made_after.unwrap_or(Timestamp::MIN));
+    if rollout_after(deployment).is_some_and(|after| made < after && after <= now) {
         found.push("It is from before the MachineDeployment's rollout.after".into());
     }
     found
@@ -84,12 +117,13 @@ fn fixed_fields(spec: &MachineSpec) -> [(&'static str, Option<String>); 5] {
     ]
 }
 
-pub fn revision(set: &MachineSet) -> u64 {
-    set.annotation(annotations::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
+/// Of a set, or of a deployment, which has that of its current set.
+pub fn revision(object: &impl MetaExt) -> u64 {
+    object.annotation(annotations::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
 /// The name follows from the template and the revision, so a creation that is repeated cannot make a second set.
-pub fn new_set(deployment: &MachineDeployment, revision: u64) -> MachineSet {
+pub fn new_set(deployment: &MachineDeployment, revision: u64, now: Timestamp) -> MachineSet {
     let fields: Vec<String> =
         fixed_fields(&deployment.spec.template.spec).into_iter().map(|(_, value)| value.unwrap_or_default()).collect();
     let hash = labels::fnv1a(fields.join("\n").as_bytes());
@@ -101,14 +135,17 @@ pub fn new_set(deployment: &MachineDeployment, revision: u64) -> MachineSet {
         ..Default::default()
     };
     metadata::set_label(&mut meta, labels::TEMPLATE_HASH, &format!("{hash}-{suffix}"));
+    if let Some(after) = rollout_after(deployment).filter(|after| *after <= now) {
+        metadata::set_annotation(&mut meta, annotations::MADE_AFTER, &after.to_string());
+    }
     metadata::add_finalizer(&mut meta, finalizers::MACHINE_SET);
     let (cluster_name, template) = (deployment.spec.cluster_name.clone(), deployment.spec.template.clone());
     MachineSet { metadata: meta, spec: MachineSetSpec { cluster_name, template, ..Default::default() }, status: None }
 }
 
-/// Gives a set all that can change without replacing its Machines. Only the current set, which is the one that gets
-/// a `revision`, creates Machines.
-pub fn update(set: &mut MachineSet, deployment: &MachineDeployment, size: i32, revision: Option<u64>) {
+/// Gives a set all that can change without replacing its Machines, but for its size. Only the current set, which is the
+/// one that gets a `revision`, creates Machines.
+pub fn update(set: &mut MachineSet, deployment: &MachineDeployment, pace: &Pace, revision: Option<u64>) {
     let (mut selector, mut for_machines) = (label_selector(deployment), template_metadata(deployment));
     if let Some(hash) = set.label(labels::TEMPLATE_HASH) {
         selector.match_labels.insert(labels::TEMPLATE_HASH.into(), hash.into());
@@ -119,18 +156,25 @@ pub fn update(set: &mut MachineSet, deployment: &MachineDeployment, size: i32, r
         annotations: deployment.metadata.annotations.clone().unwrap_or_default(),
     };
     own.annotations.retain(|key, _| !NOT_INHERITED.contains(&key.as_str()));
-    match revision {
-        Some(revision) => own.annotations.insert(annotations::REVISION.into(), revision.to_string()),
-        None => {
-            own.annotations.insert(annotations::REVISION.into(), self::revision(set).to_string());
-            own.annotations.insert(annotations::DISABLE_MACHINE_CREATE.into(), "true".into())
-        }
-    };
+    let earlier = self::revision(set);
+    let mut note = |key: &str, value: String| own.annotations.insert(key.into(), value);
+    note(annotations::REVISION, revision.unwrap_or(earlier).to_string());
+    note(annotations::DESIRED_REPLICAS, pace.desired.to_string());
+    note(annotations::MAX_REPLICAS, pace.most().to_string());
+    if revision.is_none() {
+        note(annotations::DISABLE_MACHINE_CREATE, "true".into());
+        note(annotations::RETIRED, "true".into());
+    } else if earlier > 0 && revision != Some(earlier) {
+        let history = set.annotation(annotations::REVISION_HISTORY).into_iter().flat_map(|list| list.split(','));
+        let history: Vec<String> = history.map(str::to_owned).chain([earlier.to_string()]).collect();
+        let recent = history[history.len().saturating_sub(HISTORY)..].join(",");
+        metadata::set_annotation(&mut set.metadata, annotations::REVISION_HISTORY, &recent);
+    }
     metadata::propagate(&mut set.metadata, &own);
     adopt(&mut set.metadata, deployment);
 
     let (spec, wanted) = (&mut set.spec, &deployment.spec);
-    (spec.replicas, spec.selector, spec.template.metadata) = (Some(size), Some(selector), Some(for_machines));
+    (spec.selector, spec.template.metadata) = (Some(selector), Some(for_machines));
     (spec.machine_naming, spec.deletion) = (wanted.machine_naming.clone(), wanted.deletion.clone());
     replicas::update_in_place(&mut spec.template.spec, &wanted.template.spec);
 }

@@ -1,72 +1,71 @@
-//! How many replicas each set gets. Outdated Machines are never replaced unasked: their sets shrink as they go, and
-//! the current set fills the room that this leaves.
+//! What each set holds, and how sizes follow `replicas` when no rolling update is at work: outdated Machines are then
+//! never replaced unasked. Their sets shrink as they go, and the current set fills the room that this leaves.
 
-use crate::machine_set::Standing;
+use std::sync::Arc;
+
+use rudderpost_api::core::{Machine, MachineSet};
+use rudderpost_api::{Conditioned, MetaExt};
+
+use crate::machine_set::{is_retired, ranked, standing};
 
 #[derive(Clone, Debug, Default)]
-pub struct Load {
-    pub wanted: i32,
-    /// One for each of the set's Machines. One that is being deleted still occupies a server.
-    pub machines: Vec<Standing>,
+pub struct Load<'a> {
+    pub wanted: usize,
+    /// The servers that it holds or may be about to take. A Machine that is being deleted still holds one.
+    pub occupied: usize,
+    /// The Machines that it means to keep, in the order in which it would give them up.
+    pub kept: Vec<&'a Machine>,
+    /// Whether its controller has acted on its spec. Until then a creation for an earlier size may be on its way.
+    pub has_caught_up: bool,
 }
 
-impl Load {
-    /// The Machines that the set means to keep.
-    fn kept(&self) -> Vec<Standing> {
-        let mut alive: Vec<Standing> =
-            self.machines.iter().copied().filter(|it| *it != Standing::AlreadyGoing).collect();
-        alive.sort_unstable();
-        alive.split_off(alive.len().saturating_sub(self.wanted.try_into().unwrap_or(0)))
+impl<'a> Load<'a> {
+    pub fn of_new_set() -> Self {
+        Self { has_caught_up: true, ..Default::default() }
+    }
+
+    /// `going` are the Machines that this pass deletes.
+    pub fn of(set: &MachineSet, machines: &'a [Arc<Machine>], going: &[&Machine]) -> Self {
+        let wanted = set.spec.replicas.filter(|_| !set.is_deleting()).unwrap_or(0).try_into().unwrap_or(0);
+        let mut alive = ranked(set, machines.iter().filter(|machine| machine.is_controlled_by(set)));
+        let occupied = alive.len().max(wanted);
+        alive.retain(|machine| !machine.is_deleting() && !going.iter().any(|it| it.name() == machine.name()));
+        let has_caught_up = set.observed_generation() == set.metadata.generation;
+        let keeps_all = is_retired(set) && has_caught_up && !set.is_deleting();
+        let kept = if keeps_all { alive } else { alive.split_off(alive.len().saturating_sub(wanted)) };
+        Self { wanted, occupied, kept, has_caught_up }
     }
 }
 
-/// The sizes of the earlier sets, which are given oldest first, and of the current one. When there are too many
-/// Machines they are ranked across all sets, as each set ranks its own; among equals the older set gives one up.
-pub fn share(desired: i32, earlier: &[Load], current: &Load) -> (Vec<i32>, i32) {
-    let sets = earlier.iter().chain([current]).enumerate();
-    let mut ranked: Vec<(Standing, usize)> =
-        sets.flat_map(|(index, set)| set.kept().into_iter().map(move |it| (it, index))).collect();
-    ranked.sort_unstable();
-    let staying = ranked.split_off(ranked.len().saturating_sub(desired.try_into().unwrap_or(0)));
-    let size = |index| staying.iter().filter(|(_, set)| *set == index).count() as i32;
-    let occupied: usize = earlier.iter().map(|set| set.machines.len()).sum();
-    ((0..earlier.len()).map(size).collect(), size(earlier.len()).max(desired - occupied as i32))
+/// The next step: a size for the current set, and Machines of the earlier ones to delete.
+///
+/// The deployment deletes these itself. Were it to lower a size and leave the choice to the set, a Node could fail, or
+/// a pause begin and end, between the count and the deletion.
+#[derive(Debug, Default)]
+pub struct Step<'a> {
+    pub current: usize,
+    pub deleted: Vec<&'a Machine>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Standing::*;
-    use super::*;
+/// How many Machines the current set may have, beside those of the earlier ones, if all together may be `most`.
+pub fn room(most: usize, earlier: &[Load], current: &Load) -> usize {
+    let room = most.saturating_sub(earlier.iter().map(|set| set.occupied).sum());
+    // Nor may a cut be taken back before the set has made it, or a Machine that was chosen to go would stay.
+    let is_certain = earlier.is_empty() || earlier.iter().chain([current]).all(|set| set.has_caught_up);
+    if is_certain { room } else { room.min(current.wanted) }
+}
 
-    fn set(wanted: i32, machines: &[Standing]) -> Load {
-        Load { wanted, machines: machines.to_vec() }
-    }
-
-    #[test]
-    fn a_replacement_waits_until_its_predecessor_is_gone() {
-        let empty = Load::default();
-        assert_eq!(share(2, &[set(2, &[Serving, Serving])], &empty), (vec![2], 0));
-        assert_eq!(share(2, &[set(2, &[Serving, AlreadyGoing])], &empty), (vec![1], 0));
-        assert_eq!(share(2, &[set(1, &[Serving])], &empty), (vec![1], 1));
-    }
-
-    #[test]
-    fn growth_goes_to_the_current_set_and_shrinking_starts_with_the_oldest() {
-        let (earlier, current) = ([set(1, &[Serving]), set(2, &[Serving, Serving])], set(1, &[Serving]));
-        assert_eq!(share(6, &earlier, &current), (vec![1, 2], 3));
-        assert_eq!(share(2, &earlier, &current), (vec![0, 1], 1));
-        assert_eq!(share(0, &earlier, &current), (vec![0, 0], 0));
-    }
-
-    #[test]
-    fn an_outdated_machine_that_serves_outlasts_new_ones_that_are_chosen_or_have_no_node() {
-        let earlier = [set(2, &[Serving, Serving])];
-        assert_eq!(share(2, &earlier, &set(3, &[WithoutNode, Chosen])), (vec![2], 0));
-        assert_eq!(share(3, &earlier, &set(2, &[Serving, Chosen])), (vec![2], 1));
-    }
-
-    #[test]
-    fn a_cut_that_a_set_has_yet_to_carry_out_is_not_made_twice() {
-        assert_eq!(share(2, &[set(1, &[Chosen, Serving])], &set(1, &[Serving])), (vec![1], 1));
+/// Earlier sets are given oldest first. Beyond `keep`, Machines are ranked across all sets, as each set ranks its own;
+/// among equals the older set gives one up.
+pub fn share<'a>(desired: usize, keep: usize, earlier: &[Load<'a>], current: &Load<'a>) -> Step<'a> {
+    let outdated = earlier.iter().flat_map(|set| &set.kept).map(|machine| (*machine, false));
+    let mut ranked: Vec<(&Machine, bool)> =
+        outdated.chain(current.kept.iter().map(|machine| (*machine, true))).collect();
+    ranked.sort_by_key(|(machine, _)| standing(machine));
+    let (going, staying) = ranked.split_at(ranked.len().saturating_sub(keep));
+    let own = staying.iter().filter(|(_, is_current)| *is_current).count();
+    Step {
+        current: own.max(room(desired, earlier, current)).min(desired),
+        deleted: going.iter().filter(|(_, is_current)| !is_current).map(|(machine, _)| *machine).collect(),
     }
 }

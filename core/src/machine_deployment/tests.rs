@@ -1,45 +1,89 @@
 use rudderpost_api::condition::AVAILABLE;
-use rudderpost_api::{Conditioned, annotations};
+use rudderpost_api::{Conditioned, MetaExt, annotations};
 use serde_json::{Value, json};
 
+use super::pace::Pace;
 use super::plan::plan;
 use super::*;
+use crate::creation::Providers;
 use crate::fixtures::*;
 
 fn deployment(patch: Value) -> Arc<MachineDeployment> {
-    object(
-        "d",
-        json!({"spec": {"clusterName": "c", "replicas": 2, "template": {"spec": machine_spec("t", "Template")}}}),
-        patch,
-    )
+    let spec = json!({"clusterName": "c", "replicas": 2, "template": {"spec": machine_spec("t", "Template")}});
+    object("d", json!({"spec": spec}), patch)
 }
 
 fn template(spec: Value) -> Value {
     json!({"spec": {"template": {"spec": spec}}})
 }
 
-fn created(snapshot: &Snapshot) -> Vec<MachineSet> {
-    let set = |action| if let Action::Create(set) = action { Some(*set) } else { None };
-    plan(snapshot, now()).actions.into_iter().filter_map(set).collect()
+fn upgrade() -> Value {
+    template(json!({"version": "v1.34.3"}))
 }
 
-/// The plain deployment with its set and both Machines, after the user has changed it by `patch`.
-fn edited(patch: Value) -> Snapshot {
-    let first = Snapshot {
-        deployment: deployment(json!({})),
-        cluster: Some(cluster(json!({}))),
-        sets: vec![],
-        machines: vec![],
-    };
-    let set = created(&first).remove(0);
-    let machines = ["a", "b"].map(|name| machine(name, controlled_by("MachineSet", set.name()))).into();
-    let sets = vec![object(set.name(), serde_json::to_value(&set).unwrap(), json!({}))];
-    Snapshot { deployment: deployment(patch), sets, machines, ..first }
+fn pace(surge: Value, unavailable: Value) -> Value {
+    json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}}})
 }
 
-fn patches(snapshot: &Snapshot) -> Vec<Value> {
-    let patch = |action| if let Action::Update(change) = action { Some(change.patch().clone()) } else { None };
-    plan(snapshot, now()).actions.into_iter().filter_map(patch).collect()
+fn serving() -> Value {
+    let linked = json!({"spec": {"providerID": "test://1"}, "status": {"nodeRef": {"name": "n"}}});
+    merged(linked, reporting(&[(AVAILABLE, "True", 0)]))
+}
+
+fn unready() -> Value {
+    merged(serving(), reporting(&[(AVAILABLE, "False", 0)]))
+}
+
+impl Snapshot {
+    /// The plain deployment with its set and the Machines `a` and `b`, after the user has changed it by `patch`.
+    fn edited(patch: Value) -> Self {
+        let made = |kind| Some(provider(kind, "t", json!({})));
+        let templates = Providers { infrastructure: made("ServerTemplate"), config: made("ConfigTemplate") };
+        let (sources, cluster) = (Sources { templates, ..Default::default() }, Some(cluster(json!({}))));
+        let (sets, machines) = Default::default();
+        let mut first =
+            Self { deployment: deployment(json!({})), cluster, sets, machines, sources, oversight: None, outage: None };
+        first.pass();
+        first.add(0, "a", serving());
+        first.add(0, "b", serving());
+        Self { deployment: deployment(patch), ..first }
+    }
+
+    fn add(&mut self, set: usize, name: &str, patch: Value) {
+        self.machines.retain(|machine| machine.name() != name);
+        self.machines.push(machine(name, merged(controlled_by("MachineSet", self.sets[set].name()), patch)));
+    }
+
+    /// Carries a plan out, and returns the sizes of the sets and the Machines that it deletes.
+    fn pass(&mut self) -> (Vec<i32>, Vec<String>) {
+        let mut deleted = Vec::new();
+        for action in plan(self, now()).actions {
+            match action {
+                Action::Create(set) => self.sets.push(object(set.name(), json!(set), json!({}))),
+                Action::Update(change) => {
+                    let set = self.sets.iter_mut().find(|set| set.name() == change.target().name()).unwrap();
+                    *set = object(set.name(), json!(set), change.patch().clone());
+                }
+                Action::Delete(target) if target.kind() == "Machine" => deleted.push(target.name().to_owned()),
+                Action::Delete(target) => self.sets.retain(|set| set.name() != target.name()),
+            }
+        }
+        self.machines.retain(|machine| !deleted.iter().any(|name| name == machine.name()));
+        (self.sets.iter().map(|set| set.spec.replicas.unwrap()).collect(), deleted)
+    }
+
+    /// Likewise, until nothing changes any more.
+    #[track_caller]
+    fn settles_at(&mut self, sizes: &[i32], deleted: &[&str]) {
+        let passes: Vec<_> = (0..5).map(|_| self.pass()).collect();
+        assert!(plan(self, now()).actions.is_empty());
+        let all: Vec<&str> = passes.iter().flat_map(|(_, deleted)| deleted).map(String::as_str).collect();
+        assert_eq!((&passes[4].0[..], &all[..]), (sizes, deleted));
+    }
+
+    fn says(&self) -> String {
+        plan(self, now()).outcome.blocker().map(|it| format!("{}: {}", it.reason, it.message)).unwrap_or_default()
+    }
 }
 
 #[test]
@@ -47,67 +91,163 @@ fn applying_the_same_manifest_again_changes_nothing() {
     for respelled in
         [json!({}), template(json!({"version": "v1.33.4"})), json!({"spec": {"replicas": null, "selector": {}}})]
     {
-        let plan = plan(&edited(respelled), now());
+        let plan = plan(&Snapshot::edited(respelled), now());
         assert_eq!((plan.actions, plan.object.spec.replicas), (vec![], Some(2)));
     }
 }
 
 #[test]
-fn a_repeated_creation_gives_the_same_set() {
-    let snapshot = Snapshot { sets: vec![], machines: vec![], ..edited(json!({})) };
-    assert_eq!(created(&snapshot)[0].name(), edited(json!({})).sets[0].name());
+fn a_size_that_is_left_out_during_a_rollout_does_not_take_in_the_surge() {
+    let mut snapshot = Snapshot::edited(upgrade());
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.deployment = deployment(merged(upgrade(), json!({"spec": {"replicas": null}})));
+    assert_eq!(plan(&snapshot, now()).object.spec.replicas, Some(2));
 }
 
 #[test]
 fn size_and_timeouts_reach_the_set_in_place() {
-    let snapshot = edited(merged(json!({"spec": {"replicas": 5}}), template(json!({"minReadySeconds": 7}))));
-    assert_eq!(patches(&snapshot), [json!({"spec": {"replicas": 5, "template": {"spec": {"minReadySeconds": 7}}}})]);
-    assert!(created(&snapshot).is_empty());
+    let mut snapshot =
+        Snapshot::edited(merged(json!({"spec": {"replicas": 5}}), template(json!({"minReadySeconds": 7}))));
+    snapshot.settles_at(&[5], &[]);
+    assert_eq!(snapshot.sets[0].spec.template.spec.min_ready_seconds, Some(7));
 }
 
 #[test]
-fn a_new_template_replaces_no_machine_and_says_so() {
-    let snapshot = edited(template(json!({"version": "v1.34.3"})));
-    let new = created(&snapshot).remove(0);
-    assert_eq!((new.spec.replicas, new.annotation(annotations::REVISION)), (Some(0), Some("2")));
-    let old = patches(&snapshot).remove(0);
-    assert_eq!(
-        (&old["spec"], &old["metadata"]["annotations"][annotations::DISABLE_MACHINE_CREATE]),
-        (&Value::Null, &json!("true"))
-    );
-    let blocker = plan(&snapshot, now()).outcome.blocker().cloned().unwrap();
-    assert_eq!(blocker.reason, "RolloutNotSupported");
+fn percentages_round_towards_safety_and_never_to_a_standstill() {
+    let of = |surge, unavailable| {
+        let pace = Pace::of(&deployment(pace(surge, unavailable)), 10);
+        (pace.surge, pace.unavailable)
+    };
+    assert_eq!(of(Value::Null, Value::Null), (1, 0));
+    assert_eq!(of(json!("25%"), json!("25%")), (3, 2));
+    assert_eq!(of(json!("0%"), json!("9%")), (0, 1));
+    assert_eq!(of(json!(0), json!(99)), (0, 10));
+}
+
+#[test]
+fn by_default_an_outdated_machine_goes_only_once_its_successor_is_available() {
+    let mut snapshot = Snapshot::edited(upgrade());
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(1, "c", unready());
+    snapshot.settles_at(&[2, 1], &[]);
     assert!(
-        blocker.message.contains("Machines a, b (version is v1.33.4, and the MachineDeployment's is v1.34.3)"),
-        "{blocker:?}"
+        snapshot.says().contains(
+            "Machines a, b (version is v1.33.4, and the MachineDeployment's is v1.34.3). Waiting for Machine c"
+        )
     );
+    snapshot.add(1, "c", serving());
+    snapshot.settles_at(&[1, 2], &["a"]);
+    snapshot.add(1, "d", serving());
+    snapshot.settles_at(&[2], &["b"]);
+    assert_eq!((revision(&*snapshot.sets[0]), snapshot.says()), (2, String::new()));
 }
 
 #[test]
-fn rollout_after_takes_effect_at_its_time() {
-    let after = |second| edited(json!({"spec": {"rollout": {"after": at(second)}}}));
+fn without_a_spare_host_it_names_the_setting_and_that_setting_gets_it_going() {
+    let mut snapshot = Snapshot::edited(upgrade());
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(1, "c", reporting(&[("CapacityAvailable", "False", 0)]));
+    assert!(
+        snapshot.says().starts_with("NoSpareCapacity") && snapshot.says().contains("maxSurge: 0 and maxUnavailable: 1")
+    );
+    snapshot.deployment = deployment(merged(upgrade(), pace(json!(0), json!(1))));
+    snapshot.settles_at(&[1, 1], &["a"]);
+}
+
+#[test]
+fn a_pool_that_is_unavailable_as_a_whole_is_not_given_up_as_a_whole() {
+    let mut snapshot = Snapshot::edited(merged(upgrade(), pace(json!(0), json!(1))));
+    ["a", "b"].into_iter().for_each(|name| snapshot.add(0, name, unready()));
+    snapshot.settles_at(&[1, 1], &["a"]);
+    // One that never had a server is no loss.
+    snapshot.add(0, "b", json!({}));
+    snapshot.settles_at(&[2], &["b"]);
+}
+
+#[test]
+fn nothing_is_taken_down_while_no_replacement_could_come_or_the_cluster_is_unreachable() {
+    let eager = || Snapshot::edited(merged(upgrade(), pace(json!(0), json!(1))));
+    let mut ahead = eager();
+    ahead.sources.control_plane =
+        Some(provider("Plane", "c", json!({"spec": {"version": "v1.33.4"}, "status": {"version": "v1.33.4"}})));
+    ahead.settles_at(&[2, 0], &[]);
+    assert!(ahead.says().contains("Upgrade the control plane first"));
+    let mut blind = Snapshot { outage: Some("it is dark".into()), ..eager() };
+    blind.settles_at(&[2, 0], &[]);
+    assert!(blind.says().contains("None is deleted while it is dark"));
+}
+
+#[test]
+fn a_revert_takes_up_the_earlier_set_and_drops_the_machine_that_never_came_up() {
+    let mut snapshot = Snapshot::edited(upgrade());
+    let first = snapshot.sets[0].name().to_owned();
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(1, "c", unready());
+    snapshot.deployment = deployment(json!({}));
+    snapshot.settles_at(&[2], &["c"]);
+    let set = &*snapshot.sets[0];
+    assert_eq!((set.name(), revision(set), set.annotation(annotations::REVISION_HISTORY)), (&*first, 3, Some("1")));
+    assert_eq!(set.annotation(annotations::DISABLE_MACHINE_CREATE), None);
+}
+
+#[test]
+fn on_delete_replaces_only_what_the_user_deletes_and_only_once_it_is_gone() {
+    let on_delete = merged(upgrade(), json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+    let mut snapshot = Snapshot::edited(on_delete.clone());
+    snapshot.settles_at(&[2, 0], &[]);
+    snapshot.add(0, "a", going());
+    snapshot.settles_at(&[1, 0], &[]);
+    snapshot.machines.pop();
+    snapshot.settles_at(&[1, 1], &[]);
+    snapshot.add(1, "c", serving());
+    snapshot.deployment = deployment(merged(on_delete, json!({"spec": {"replicas": 1}})));
+    snapshot.settles_at(&[1], &["b"]);
+}
+
+#[test]
+fn a_new_machine_that_is_chosen_for_a_scale_down_goes_instead_of_an_outdated_one() {
+    let mut snapshot = Snapshot::edited(upgrade());
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(1, "c", merged(serving(), annotated(annotations::DELETE_MACHINE, "")));
+    snapshot.deployment = deployment(merged(upgrade(), json!({"spec": {"replicas": 1}})));
+    assert_eq!(snapshot.pass(), (vec![2, 0], vec!["a".into()]));
+}
+
+#[test]
+fn rollout_after_takes_effect_at_its_time_and_once() {
+    let after = |second| Snapshot::edited(json!({"spec": {"rollout": {"after": at(second)}}}));
     assert_eq!(plan(&after(1001), now()).wake_at, Some(at(1001)));
-    assert_eq!((created(&after(1001)).len(), created(&after(1000)).len()), (0, 1));
+    after(1001).settles_at(&[2], &[]);
+    // The new set's creation time is second 0, as from an API server whose clock is behind.
+    after(1000).settles_at(&[2, 1], &[]);
 }
 
 #[test]
-fn its_own_pause_holds_back_a_new_set_but_not_scaling() {
-    let snapshot =
-        edited(merged(json!({"spec": {"paused": true, "replicas": 3}}), template(json!({"version": "v1.34.3"}))));
-    assert!(created(&snapshot).is_empty());
-    assert_eq!(patches(&snapshot), [json!({"spec": {"replicas": 3}})]);
+fn its_own_pause_holds_back_a_rollout_but_not_scaling() {
+    let held = |replicas: i32| merged(json!({"spec": {"paused": true, "replicas": replicas}}), upgrade());
+    Snapshot::edited(held(3)).settles_at(&[3], &[]);
+
+    let mut snapshot = Snapshot::edited(upgrade());
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(1, "c", serving());
+    snapshot.deployment = deployment(held(2));
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.deployment = deployment(held(1));
+    snapshot.settles_at(&[1, 1], &["a"]);
 }
 
 #[test]
 fn is_available_within_max_unavailable() {
-    let allowing = |most| json!({"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxUnavailable": most}}}}});
-    let available = |most| plan(&edited(allowing(most)), now()).is_true(AVAILABLE);
+    let available = |most| {
+        let snapshot = Snapshot { machines: vec![], ..Snapshot::edited(pace(json!(1), most)) };
+        plan(&snapshot, now()).is_true(AVAILABLE)
+    };
     assert_eq!([json!(1), json!("99%"), json!(2), json!("100%")].map(available), [false, false, true, true]);
 }
 
 #[test]
 fn a_selector_that_misses_the_template_stalls_it() {
     let test = json!({"key": "pool", "operator": "Exists"});
-    let plan = plan(&edited(json!({"spec": {"selector": {"matchExpressions": [test]}}})), now());
+    let plan = plan(&Snapshot::edited(json!({"spec": {"selector": {"matchExpressions": [test]}}})), now());
     assert_eq!((plan.outcome.reason(), plan.actions.len()), (Some("InvalidSelector"), 0));
 }

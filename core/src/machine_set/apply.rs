@@ -1,23 +1,18 @@
 use kube::core::ObjectMeta;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{KubernetesVersion, finalizers};
-use rudderpost_runtime::machines::{Naming, clone_template, random_suffix};
+use rudderpost_runtime::machines::clone_template;
 use rudderpost_runtime::{Created, Error, Result, Writer, metadata};
 
 use super::Snapshot;
 use super::plan::machine_metadata;
 
-pub async fn create_machine(
-    Snapshot { set, templates, .. }: &Snapshot,
-    naming: &Naming,
-    writer: &Writer,
-) -> Result<()> {
-    let name = naming.name(&random_suffix());
-    let Created::New(machine) = writer.create(&new_machine(set, &name)).await? else {
+pub async fn create_machine(Snapshot { set, sources, .. }: &Snapshot, name: &str, writer: &Writer) -> Result<()> {
+    let Created::New(machine) = writer.create(&new_machine(set, name)).await? else {
         return Err(Error::Stale(format!("Machine {name}")));
     };
-    for template in templates.config.iter().chain(&templates.infrastructure) {
-        writer.create_any(&clone_template(template, &machine, &name, &machine_metadata(set))).await?;
+    for template in sources.templates.iter() {
+        writer.create_any(&clone_template(template, &machine, name, &machine_metadata(set))).await?;
     }
     Ok(())
 }

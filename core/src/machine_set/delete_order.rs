@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, NODE_HEALTHY};
-use rudderpost_api::core::{DeletionOrder, Machine};
+use rudderpost_api::condition::{AVAILABLE, HEALTH_CHECK_SUCCEEDED, NODE_HEALTHY};
+use rudderpost_api::core::{DeletionOrder, Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt, annotations};
 
 /// Earlier variants go first.
@@ -14,6 +14,7 @@ pub enum Standing {
     /// Before `Unhealthy`, since without a CNI every Node is unhealthy and yet may hold data.
     WithoutNode,
     Unhealthy,
+    Unavailable,
     Serving,
 }
 
@@ -26,14 +27,22 @@ pub fn standing(machine: &Machine) -> Standing {
         Standing::WithoutNode
     } else if machine.is_false(NODE_HEALTHY) || machine.is_false(HEALTH_CHECK_SUCCEEDED) {
         Standing::Unhealthy
+    } else if !is_available(machine) {
+        Standing::Unavailable
     } else {
         Standing::Serving
     }
 }
 
-/// The Machines beyond `keep`, counting those that are being deleted already.
-pub fn surplus(machines: &[Arc<Machine>], keep: usize, order: DeletionOrder) -> Vec<&Machine> {
-    let mut ranked: Vec<&Machine> = machines.iter().map(Arc::as_ref).collect();
+/// `Available` follows a deletion or a health check's verdict only after a moment.
+pub fn is_available(machine: &Machine) -> bool {
+    machine.is_true(AVAILABLE) && !machine.is_deleting() && !machine.is_false(HEALTH_CHECK_SUCCEEDED)
+}
+
+/// A set's Machines in the order in which it gives them up.
+pub fn ranked<'a>(set: &MachineSet, machines: impl IntoIterator<Item = &'a Arc<Machine>>) -> Vec<&'a Machine> {
+    let order = set.spec.deletion.as_ref().and_then(|deletion| deletion.order).unwrap_or_default();
+    let mut ranked: Vec<&Machine> = machines.into_iter().map(Arc::as_ref).collect();
     ranked.sort_by_key(|machine| {
         let age = match order {
             // Names end in random characters.
@@ -43,6 +52,5 @@ pub fn surplus(machines: &[Arc<Machine>], keep: usize, order: DeletionOrder) -> 
         };
         (standing(machine), age, machine.name())
     });
-    ranked.truncate(machines.len().saturating_sub(keep));
     ranked
 }

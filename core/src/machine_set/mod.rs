@@ -2,6 +2,7 @@
 
 mod apply;
 mod delete_order;
+mod names;
 mod observe;
 mod plan;
 #[cfg(test)]
@@ -11,13 +12,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, Machine, MachineSet};
 use rudderpost_api::finalizers;
-use rudderpost_runtime::machines::Naming;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
-pub use self::delete_order::{Standing, standing};
+pub use self::delete_order::{Standing, is_available, ranked, standing};
+use self::names::Names;
+pub use self::plan::is_retired;
+use crate::creation::{Providers, Sources};
+use crate::remediation::{self, Oversight};
 
 pub struct MachineSetController;
 
@@ -26,7 +29,10 @@ pub struct Snapshot {
     cluster: Option<Arc<Cluster>>,
     /// The Machines that the set controls, and those that it should adopt.
     members: Vec<Member>,
-    templates: Providers,
+    sources: Sources,
+    names: Names,
+    /// Only for a set that remediates by itself, having no deployment.
+    oversight: Option<Oversight>,
 }
 
 struct Member {
@@ -34,21 +40,19 @@ struct Member {
     providers: Providers,
 }
 
-/// A Machine's two provider objects, or their templates, as far as they exist.
-#[derive(Default)]
-struct Providers {
-    infrastructure: Option<ProviderObject>,
-    config: Option<ProviderObject>,
-}
-
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Update(Change),
     /// A Machine and then its provider objects.
-    CreateMachine(Naming),
+    CreateMachine(String),
     /// A provider object that a Machine still lacks.
     Complete(Box<NewObject>),
     Delete(Target),
+}
+
+impl remediation::Actions for Action {
+    const UPDATE: fn(Change) -> Self = Self::Update;
+    const DELETE: fn(Target) -> Self = Self::Delete;
 }
 
 impl Controller for MachineSetController {
@@ -66,15 +70,15 @@ impl Controller for MachineSetController {
         observe::observe(set, view).await
     }
 
-    fn plan(snapshot: &Snapshot, _: Timestamp) -> Plan<MachineSet, Action> {
-        plan::plan(snapshot)
+    fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineSet, Action> {
+        plan::plan(snapshot, now)
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
             Action::Update(change) => writer.change(&change).await,
-            Action::CreateMachine(naming) => apply::create_machine(snapshot, &naming, writer).await,
-            Action::Complete(new) => writer.create_any(&new).await.map(drop),
+            Action::CreateMachine(name) => apply::create_machine(snapshot, &name, writer).await,
+            Action::Complete(new) => writer.create_any(&new).await,
             Action::Delete(target) => writer.delete(&target).await,
         }
     }

@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kube::core::{Selector, SelectorExt};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::contract::ProviderObject;
-use rudderpost_api::core::{Cluster, Machine, MachineSet, MachineSpec};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::{Condition, MetaExt, annotations, labels};
-use rudderpost_runtime::machines::{self, Counts, Naming};
-use rudderpost_runtime::{Change, Plan, Target, metadata};
+use rudderpost_runtime::machines::{self, Counts};
+use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
 
-use super::{Action, Member, Providers, Snapshot, delete_order};
+use super::{Action, Member, Snapshot, ranked};
+use crate::creation::Providers;
 use crate::ownership::{adopt, delete_children, join_cluster};
-use crate::replicas;
+use crate::{remediation, replicas};
 
-/// Lets a pause or a new size take effect in the middle of a large scale-up.
-const CREATIONS_PER_PASS: usize = 20;
-
-pub fn plan(snapshot: &Snapshot) -> Plan<MachineSet, Action> {
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineSet, Action> {
     let set = &*snapshot.set;
     let machines: Vec<Arc<Machine>> = snapshot.members.iter().map(|member| member.machine.clone()).collect();
     let desired = desired(set, &machines);
@@ -31,7 +30,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan<MachineSet, Action> {
         let cluster = join_cluster(&mut plan, &set.spec.cluster_name, snapshot.cluster.as_deref());
         match (selector(set), cluster) {
             (Err(message), _) => plan.stall("InvalidSelector", message),
-            (Ok(_), Some(cluster)) => keep(&mut plan, snapshot, cluster, &machines, desired),
+            (Ok(_), Some(cluster)) => keep(&mut plan, snapshot, cluster, &machines, desired, now),
             (Ok(_), None) => {}
         }
     }
@@ -50,6 +49,11 @@ pub fn desired(set: &MachineSet, members: &[Arc<Machine>]) -> usize {
     let size =
         if set.is_deleting() { 0 } else { set.spec.replicas.unwrap_or_else(|| replicas::default_size(set, last)) };
     size.try_into().unwrap_or(0)
+}
+
+/// Whether its deployment, and not the set, decides which of its Machines go.
+pub fn is_retired(set: &MachineSet) -> bool {
+    set.annotation(annotations::RETIRED).is_some() && set.owner_name::<MachineDeployment>().is_some()
 }
 
 /// The labels and annotations of the set's Machines and their provider objects.
@@ -85,21 +89,25 @@ fn keep(
     cluster: &Cluster,
     machines: &[Arc<Machine>],
     desired: usize,
+    now: Timestamp,
 ) {
-    let (set, templates) = (&*snapshot.set, &snapshot.templates);
+    let (set, templates) = (&*snapshot.set, &snapshot.sources.templates);
     for member in &snapshot.members {
         propagate(plan, set, member);
     }
     // Adoption comes first and is conditional, so that of two sets that want an orphan only one goes on to count it.
-    let order = set.spec.deletion.as_ref().and_then(|deletion| deletion.order).unwrap_or_default();
-    let surplus = delete_order::surplus(machines, desired, order);
+    let mut surplus = ranked(set, machines);
+    surplus.truncate(if is_retired(set) { 0 } else { machines.len().saturating_sub(desired) });
     plan.actions.extend(
-        surplus.iter().filter(|machine| !machine.is_deleting()).map(|machine| Action::Delete(Target::of(*machine))),
+        surplus
+            .iter()
+            .filter(|machine| !machine.is_deleting())
+            .map(|machine| Action::Delete(Target::unchanged(*machine))),
     );
     if cluster.is_deleting() {
         return;
     }
-    for template in templates.infrastructure.iter().chain(&templates.config) {
+    for template in templates.iter() {
         plan.actions
             .extend(Change::of_provider(template, |meta| metadata::set_owner(meta, cluster)).map(Action::Update));
     }
@@ -110,8 +118,25 @@ fn keep(
     for member in staying {
         complete(plan, set, templates, member);
     }
+    if snapshot.names.next > 0 {
+        metadata::set_annotation(
+            &mut plan.object.metadata,
+            annotations::NEXT_MACHINE,
+            &snapshot.names.next.to_string(),
+        );
+    }
+    let obstacle = snapshot.sources.check(set, cluster).err();
     if machines.len() < desired {
-        scale_up(plan, snapshot, desired - machines.len());
+        scale_up(plan, snapshot, obstacle.as_ref());
+    }
+    // A Machine that this pass changes or deletes is remediated, if need be, in the next.
+    if set.owner_name::<MachineDeployment>().is_none() && plan.actions.is_empty() {
+        let (oversight, obstacle) = (snapshot.oversight.as_ref(), obstacle.as_ref());
+        remediation::plan(
+            plan,
+            &remediation::Group { machines, current: set, oversight, max_in_flight: None, obstacle },
+            now,
+        );
     }
 }
 
@@ -125,7 +150,7 @@ fn propagate(plan: &mut Plan<MachineSet, Action>, set: &MachineSet, Member { mac
         replicas::update_in_place(&mut machine.spec, template);
     });
     plan.actions.extend(change.map(Action::Update));
-    for object in providers.infrastructure.iter().chain(&providers.config).filter(|_| !machine.is_deleting()) {
+    for object in providers.iter().filter(|_| !machine.is_deleting()) {
         plan.actions.extend(Change::of_provider(object, |meta| metadata::propagate(meta, &wanted)).map(Action::Update));
     }
 }
@@ -152,7 +177,7 @@ fn complete(
     clone(lacks_server, Some(&spec.infrastructure_ref), &templates.infrastructure);
 }
 
-fn scale_up(plan: &mut Plan<MachineSet, Action>, Snapshot { set, templates, .. }: &Snapshot, missing: usize) {
+fn scale_up(plan: &mut Plan<MachineSet, Action>, Snapshot { set, names, .. }: &Snapshot, obstacle: Option<&Outcome>) {
     let name = set.name();
     if set.annotation(annotations::DISABLE_MACHINE_CREATE) == Some("true") {
         let key = annotations::DISABLE_MACHINE_CREATE;
@@ -161,28 +186,8 @@ fn scale_up(plan: &mut Plan<MachineSet, Action>, Snapshot { set, templates, .. }
             format!("MachineSet {name} creates no Machines while it has the annotation {key}"),
         );
     }
-    let MachineSpec { infrastructure_ref, bootstrap, .. } = &set.spec.template.spec;
-    let needed =
-        [(Some(infrastructure_ref), &templates.infrastructure), (bootstrap.config_ref.as_ref(), &templates.config)];
-    for (reference, found) in needed.into_iter().filter_map(|(reference, found)| Some((reference?, found))) {
-        if !reference.kind.ends_with("Template") {
-            let message = format!(
-                "spec.template refers to {reference}, which is no template. Refer to a {}Template",
-                reference.kind
-            );
-            return plan.stall("NotATemplate", message);
-        }
-        if found.is_none() {
-            let message = format!(
-                "Machines are made from {reference}, which does not exist. Create it, or correct the reference"
-            );
-            return plan.wait("TemplateNotFound", message);
-        }
-    }
-    match Naming::new(set.spec.machine_naming.as_ref(), ".machineSet.name", name, &set.spec.cluster_name) {
-        Ok(naming) => {
-            plan.actions.extend((0..missing.min(CREATIONS_PER_PASS)).map(|_| Action::CreateMachine(naming.clone())))
-        }
-        Err(message) => plan.stall("InvalidMachineNaming", message),
+    match obstacle {
+        Some(obstacle) => plan.block(obstacle),
+        None => plan.actions.extend(names.free.iter().cloned().map(Action::CreateMachine)),
     }
 }

@@ -26,23 +26,26 @@ fn member(name: &str, patch: Value) -> Member {
 }
 
 fn snapshot(set: Arc<MachineSet>, members: Vec<Member>) -> Snapshot {
-    Snapshot { set, cluster: Some(cluster(json!({}))), members, templates: both("t", "Template") }
+    let sources = Sources { templates: both("t", "Template"), ..Default::default() };
+    let missing = members.len()..set.spec.replicas.unwrap() as usize;
+    let names = Names { next: 0, free: missing.map(|number| format!("s-{number}")).collect() };
+    Snapshot { set, cluster: Some(cluster(json!({}))), members, sources, names, oversight: None }
 }
 
 /// The actions that add or remove something.
 fn effects(snapshot: &Snapshot) -> Vec<String> {
     let describe = |action| match action {
-        Action::CreateMachine(naming) => Some(format!("create {}", naming.name("*"))),
+        Action::CreateMachine(name) => Some(format!("create {name}")),
         Action::Complete(new) => Some(format!("create {new}")),
         Action::Delete(target) => Some(format!("delete {}", target.name())),
         Action::Update(_) => None,
     };
-    plan(snapshot).actions.into_iter().filter_map(describe).collect()
+    plan(snapshot, now()).actions.into_iter().filter_map(describe).collect()
 }
 
 #[test]
 fn a_machine_that_is_being_deleted_still_counts() {
-    assert_eq!(effects(&snapshot(set(3, json!({})), vec![member("a", going())])), ["create s-*", "create s-*"]);
+    assert_eq!(effects(&snapshot(set(3, json!({})), vec![member("a", going())])), ["create s-1", "create s-2"]);
     assert!(effects(&snapshot(set(1, json!({})), vec![member("a", json!({})), member("b", going())])).is_empty());
 }
 
@@ -79,15 +82,17 @@ fn creates_nothing_without_its_templates_or_for_a_cluster_that_is_going() {
     let mut snapshot = snapshot(set(1, json!({})), vec![]);
     snapshot.cluster = Some(cluster(going()));
     assert!(effects(&snapshot).is_empty());
-    (snapshot.cluster, snapshot.templates.config) = (Some(cluster(json!({}))), None);
+    (snapshot.cluster, snapshot.sources.templates.config) = (Some(cluster(json!({}))), None);
     assert!(effects(&snapshot).is_empty());
-    assert!(plan(&snapshot).outcome.blocker().unwrap().message.contains("ConfigTemplate t, which does not exist"));
+    assert!(
+        plan(&snapshot, now()).outcome.blocker().unwrap().message.contains("ConfigTemplate t, which does not exist")
+    );
 }
 
 #[test]
 fn a_machine_as_created_needs_no_further_write() {
     let snapshot = snapshot(set(1, json!({})), vec![member("a", json!({}))]);
-    let plan = plan(&snapshot);
+    let plan = plan(&snapshot, now());
     assert!(
         !plan
             .actions
@@ -117,5 +122,5 @@ fn deleting_a_set_deletes_its_machines_unless_they_are_to_be_orphaned() {
     assert_eq!(effects(&snapshot(set(1, going()), vec![member("a", json!({}))])), ["delete a"]);
     let orphaning = set(1, merged(going(), json!({"metadata": {"finalizers": ["orphan"]}})));
     assert!(effects(&snapshot(orphaning, vec![member("a", json!({}))])).is_empty());
-    assert!(plan(&snapshot(set(1, going()), vec![])).release);
+    assert!(plan(&snapshot(set(1, going()), vec![]), now()).release);
 }

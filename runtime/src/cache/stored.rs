@@ -19,7 +19,10 @@ impl<K: kube::Resource + serde::Serialize + Send + Sync + 'static> Stored for K 
     }
 
     fn to_dynamic(&self) -> Result<DynamicObject> {
-        serde_json::to_value(self).and_then(serde_json::from_value).map_err(Error::other)
+        match (self as &dyn Any).downcast_ref::<DynamicObject>() {
+            Some(object) => Ok(object.clone()),
+            None => serde_json::to_value(self).and_then(serde_json::from_value).map_err(Error::other),
+        }
     }
 }
 

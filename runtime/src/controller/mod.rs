@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use kube::core::object::HasStatus;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Conditioned, MetaExt, labels};
+use serde::Serialize;
 
-pub(crate) use self::pass::Shared;
+pub(crate) use self::pass::{Pass, Shared};
 pub use self::plan::{Blocker, Event, Outcome, Plan};
 pub(crate) use self::queue::run;
 use crate::{Object, Result, View, Writer};
@@ -25,7 +26,7 @@ use crate::{Object, Result, View, Writer};
 /// observed, never what an action is about to do.
 pub trait Controller: Send + Sync + 'static {
     /// Its status has the fields `conditions` and `observedGeneration`, which are filled in for the controller.
-    type Kind: Object + Conditioned + HasStatus<Status: Default>;
+    type Kind: Object + Conditioned + HasStatus<Status: Default + PartialEq + Serialize>;
     /// Everything that `plan` may look at.
     type Snapshot: Send + Sync;
     type Action: Send + Sync;

@@ -4,50 +4,70 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::Resource;
-use kube::runtime::events::{self, EventType, Recorder};
+use kube::core::object::HasStatus;
+use kube::runtime::events::{self, EventType, Recorder, Reporter};
+use kube::{Client, Resource};
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::{Blocker, Controller, Event, Outcome, Plan};
-use crate::cache::dynamic;
+use crate::backend::{Author, Backend};
+use crate::cache::{Key, Waker};
 use crate::change::to_json;
-use crate::process::lease::Tenure;
-use crate::process::metrics::Metrics;
-use crate::server::Server;
+use crate::view::Reader;
 use crate::workload::Workloads;
-use crate::{Change, Error, Result, Target, View, conditions, metadata};
+use crate::writer::Unsettled;
+use crate::{Change, Error, Result, Target, View, Writer, conditions, metadata};
 
 /// The API server refuses a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
 
-/// What the controllers of one group have in common.
+/// What the controllers of one group have in common, for as long as they hold their lease.
 #[derive(Clone)]
 pub(crate) struct Shared {
-    pub server: Arc<Server>,
+    pub server: Arc<dyn Backend>,
     pub workloads: Arc<Workloads>,
-    pub metrics: Metrics,
-    pub recorder: Recorder,
-    pub tenure: Tenure,
-    pub manager: String,
+    pub reporter: Option<(Client, Reporter)>,
+    pub author: Author,
+    pub started: Timestamp,
 }
 
-pub(super) struct Pass<'a, C: Controller> {
-    pub controller: &'a C,
-    pub shared: &'a Shared,
-    pub view: View,
+pub(crate) struct Pass<'a, C: Controller> {
+    controller: &'a C,
+    shared: &'a Shared,
+    view: View,
     /// The object as last read or written.
     pub object: Arc<C::Kind>,
 }
 
-pub(super) struct Finished {
+pub(crate) struct Finished {
     pub result: &'static str,
     pub wake_at: Option<Timestamp>,
 }
 
-impl<C: Controller> Pass<'_, C> {
+impl<'a, C: Controller> Pass<'a, C> {
+    pub fn new(
+        controller: &'a C,
+        shared: &'a Shared,
+        object: Arc<C::Kind>,
+        waker: Waker,
+        unsettled: Unsettled,
+    ) -> Self {
+        let Shared { server, workloads, author, started, .. } = shared;
+        let view = View {
+            reader: Reader { server: server.clone(), waker },
+            writer: Writer { server: server.clone(), author: author.clone(), unsettled, cluster: None },
+            workloads: workloads.clone(),
+            namespace: Key::of(object.meta()).namespace,
+            cluster: None,
+            started: *started,
+        };
+        Self { controller, shared, view, object }
+    }
+
     pub async fn run(&mut self) -> Result<Finished> {
         let done = |result| Ok(Finished { result, wake_at: None });
         if self.object.is_deleting()
@@ -63,20 +83,22 @@ impl<C: Controller> Pass<'_, C> {
             // The finalizer goes on even now, or a paused object could be deleted with its machines still running.
             if self.write_object(plan.object.clone()).await? {
                 plan.set(Condition::plain(PAUSED, true).with_message(message));
-                plan.outcome = self.reported().filter(|old| matches!(old, Outcome::Stalled(_))).unwrap_or_default();
-                self.write_status(&plan, false).await?;
+                self.write(Change::conditions(&*self.object, &plan.conditions, self.view.now())).await?;
             }
             return done("paused");
         }
+        // Observing or acting may take long, so each write looks at the pause again.
+        self.view.writer.cluster =
+            C::cluster_name(&self.object).map(|name| (self.view.reader.clone(), Key::new(&self.view.namespace, name)));
 
         let snapshot = self.observe().await;
         if let Ok(snapshot) = &snapshot {
-            plan = C::plan(snapshot, Timestamp::now());
+            plan = C::plan(snapshot, self.view.now());
         }
         plan.set(Condition::plain(PAUSED, false));
         let acted = match (self.write_object(plan.object.clone()).await, snapshot) {
             (Ok(false), _) => return done("done"),
-            (Err(error @ Error::Stale(_)), _) => return Err(error),
+            (Err(error @ Error::Stale(_)), _) | (_, Err(error @ Error::Stale(_))) => return Err(error),
             (Err(error), _) | (_, Err(error)) => Err(error),
             (Ok(true), Ok(snapshot)) => self.act(std::mem::take(&mut plan.actions), &snapshot).await,
         };
@@ -108,7 +130,13 @@ impl<C: Controller> Pass<'_, C> {
 
     fn pause(&self) -> Option<String> {
         if let Some(cluster) = self.view.cluster.as_ref().filter(|cluster| cluster.is_paused()) {
-            return Some(format!("Cluster {} has spec.paused set; unset it to go on", cluster.name()));
+            let (name, namespace) = (cluster.name(), &self.view.namespace);
+            let reason = cluster.annotation(annotations::PAUSE_REASON).filter(|reason| !reason.is_empty());
+            let reason = reason.filter(|_| cluster.metadata.uid == self.object.meta().uid);
+            let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+            return Some(format!(
+                "Cluster {name} is paused{reason}. Resume it with `rudderpost resume cluster {name} -n {namespace}`"
+            ));
         }
         let (kind, name) = (C::Kind::kind(&()), self.object.name());
         let annotated = self.object.has_paused_annotation();
@@ -128,12 +156,7 @@ impl<C: Controller> Pass<'_, C> {
     async fn act(&self, actions: Vec<C::Action>, snapshot: &C::Snapshot) -> Result<()> {
         for action in actions {
             self.view.writer.check_leader()?;
-            // Observing or an earlier action may have taken long.
-            if let Some(name) = C::cluster_name(&self.object)
-                && self.view.get::<Cluster>(name).await?.is_some_and(|cluster| cluster.is_paused())
-            {
-                return Err(Error::Stale(format!("Cluster {name}")));
-            }
+            self.view.writer.check_pause(false).await?;
             self.controller.apply(action, snapshot, &self.view.writer).await?;
         }
         Ok(())
@@ -156,7 +179,7 @@ impl<C: Controller> Pass<'_, C> {
     async fn write(&mut self, change: Option<Change>) -> Result<bool> {
         let Some(change) = change else { return Ok(true) };
         let Some(written) = self.view.writer.send_change(&change).await? else { return Ok(false) };
-        self.object = dynamic(written).into_typed()?;
+        self.object = written.into_typed()?;
         Ok(true)
     }
 
@@ -168,7 +191,7 @@ impl<C: Controller> Pass<'_, C> {
 
     async fn write_status(&mut self, plan: &Plan<C::Kind, C::Action>, observed: bool) -> Result<()> {
         let is_news = plan.outcome != self.reported().unwrap_or_default();
-        self.write(status_change(&*self.object, plan, observed, Timestamp::now())).await?;
+        self.write(status_change(&*self.object, plan, observed, self.view.now())).await?;
         match &plan.outcome {
             Outcome::Waiting(Blocker { reason, message }) if is_news => tracing::info!(reason, "waiting: {message}"),
             Outcome::Stalled(Blocker { reason, message }) if is_news => {
@@ -181,6 +204,9 @@ impl<C: Controller> Pass<'_, C> {
     }
 
     async fn publish(&self, event: &Event) {
+        let Some((client, reporter)) = self.shared.reporter.clone() else { return };
+        // A recorder that is kept would count an Event with the same reason as a repeat, and drop its note.
+        let recorder = Recorder::new(client, reporter);
         let event = events::Event {
             type_: if event.warning { EventType::Warning } else { EventType::Normal },
             reason: event.reason.clone(),
@@ -189,20 +215,17 @@ impl<C: Controller> Pass<'_, C> {
             secondary: None,
         };
         let regarding = self.object.object_ref(&());
-        let sent = tokio::time::timeout(Duration::from_secs(5), self.shared.recorder.publish(&event, &regarding)).await;
+        let sent = tokio::time::timeout(Duration::from_secs(5), recorder.publish(&event, &regarding)).await;
         if !matches!(sent, Ok(Ok(()))) {
             tracing::debug!(reason = event.reason, "could not record an Event");
         }
     }
 }
 
-fn status_change<K: crate::Object + Conditioned, A>(
-    object: &K,
-    plan: &Plan<K, A>,
-    observed: bool,
-    now: Timestamp,
-) -> Option<Change> {
-    let status_of = |object: &K| Some(to_json(object)["status"].take()).filter(Value::is_object).unwrap_or(json!({}));
+fn status_change<K, A>(object: &K, plan: &Plan<K, A>, observed: bool, now: Timestamp) -> Option<Change>
+where
+    K: crate::Object + Conditioned + HasStatus<Status: PartialEq + Serialize>,
+{
     let blocked = match &plan.outcome {
         Outcome::Done => None,
         Outcome::Waiting(blocker) => Some((WAITING, blocker)),
@@ -214,10 +237,20 @@ fn status_change<K: crate::Object + Conditioned, A>(
     );
     let dropped = [&plan.dropped_conditions[..], &[WAITING, STALLED]].concat();
     let generation = object.meta().generation;
-    let mut status = status_of(&plan.object);
-    status["conditions"] = json!(conditions::merge(object.conditions(), &set, &dropped, generation, now));
+    let merged = conditions::merge(object.conditions(), &set, &dropped, generation, now);
+    // Most passes change nothing but conditions, if anything, and are spared the conversion of the rest.
+    let is_same = plan.object.status() == object.status();
+    let rest = |object: &K| object.status().filter(|_| !is_same).map_or_else(|| json!({}), to_json);
+    let (mut before, mut status) = (rest(object), rest(&plan.object));
+    if is_same {
+        before["observedGeneration"] = json!(object.observed_generation());
+        status["observedGeneration"] = json!(object.observed_generation());
+    }
+    if merged != object.conditions() {
+        status["conditions"] = json!(merged);
+    }
     if observed {
         status["observedGeneration"] = json!(generation);
     }
-    Change::status(Target::of(object), &status_of(object), &status)
+    Change::status(Target::of(object), &before, &status)
 }

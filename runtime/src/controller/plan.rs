@@ -116,6 +116,15 @@ impl<K: Clone + HasStatus<Status: Default>, A> Plan<K, A> {
         }
     }
 
+    /// [`Self::wait`] or [`Self::stall`], whichever `outcome` is.
+    pub fn block(&mut self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Done => {}
+            Outcome::Waiting(blocker) => self.wait(&blocker.reason, &blocker.message),
+            Outcome::Stalled(blocker) => self.stall(&blocker.reason, &blocker.message),
+        }
+    }
+
     /// The earliest time given counts.
     pub fn wake(&mut self, at: Timestamp) {
         self.wake_at = Some(self.wake_at.map_or(at, |planned| planned.min(at)));

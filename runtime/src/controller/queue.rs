@@ -19,14 +19,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::Controller;
-use super::pass::{Pass, Shared};
-use crate::cache::{Interest, Key, Stored, Waker, typed};
+use super::{Controller, Pass, Shared};
+use crate::Error;
+use crate::cache::{Cache, Interest, Key, Stored, Waker};
+use crate::process::metrics::Metrics;
 use crate::retry::Retry;
-use crate::server::shared_scope;
-use crate::view::{Reader, resource};
+use crate::view::resource;
 use crate::writer::Unsettled;
-use crate::{Error, View, Writer};
 
 /// Watches make this needless; it bounds the harm of a wake-up that a planner forgot to ask for.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -77,10 +76,15 @@ impl Memory {
 }
 
 /// Runs passes until `stop`, then lets those under way finish. Dropping the future aborts them.
-pub(crate) async fn run<C: Controller>(controller: Arc<C>, shared: Shared, stop: CancellationToken) {
+pub(crate) async fn run<C: Controller>(
+    controller: Arc<C>,
+    cache: Arc<Cache>,
+    shared: Shared,
+    metrics: Metrics,
+    stop: CancellationToken,
+) {
     let (sender, requests) = mpsc::unbounded();
     let (queue, shared) = (Queue(sender), Arc::new(shared));
-    let cache = shared.server.cache(shared_scope(&resource::<C::Kind>()), typed::<C::Kind>);
     let follower = queue.clone();
     cache.state().follow(move |key| follower.request(key, Instant::now() + SETTLE));
 
@@ -108,11 +112,11 @@ pub(crate) async fn run<C: Controller>(controller: Arc<C>, shared: Shared, stop:
         let mut memory =
             memory.filter(|memory| memory.uid == uid).unwrap_or_else(|| Memory::new(&queue, &key, uid, C::COALESCE));
         running.insert(key.clone());
-        let (controller, shared, queue) = (controller.clone(), shared.clone(), queue.clone());
+        let (controller, shared, queue, metrics) = (controller.clone(), shared.clone(), queue.clone(), metrics.clone());
         passes.spawn(async move {
             let again = match memory.backing_off(&object.metadata().resource_version) {
                 Some(due) => due,
-                None => attempt(&*controller, &shared, object, &mut memory).await,
+                None => attempt(&*controller, &shared, &metrics, object, &mut memory).await,
             };
             queue.request(&key, again);
             (key, memory)
@@ -125,6 +129,7 @@ pub(crate) async fn run<C: Controller>(controller: Arc<C>, shared: Shared, stop:
 async fn attempt<C: Controller>(
     controller: &C,
     shared: &Shared,
+    metrics: &Metrics,
     object: Arc<dyn Stored>,
     memory: &mut Memory,
 ) -> Instant {
@@ -145,11 +150,7 @@ async fn attempt<C: Controller>(
     let span = tracing::info_span!(
         parent: None, "reconcile", kind = &*kind, namespace, name = object.name(), cluster = C::cluster_name(&object), machine
     );
-    let Shared { server, tenure, manager, workloads, .. } = shared.clone();
-    let reader = Reader { server: server.clone(), waker: memory.waker.clone() };
-    let writer = Writer { server, tenure, manager, unsettled: memory.unsettled.clone() };
-    let mut pass =
-        Pass { controller, shared, object, view: View { reader, writer, workloads, namespace, cluster: None } };
+    let mut pass = Pass::new(controller, shared, object, memory.waker.clone(), memory.unsettled.clone());
     let result = AssertUnwindSafe(pass.run()).catch_unwind().instrument(span.clone()).await;
     let result = result.unwrap_or_else(|_| Err(Error::other("the controller panicked; this is a bug in Rudderpost")));
 
@@ -172,6 +173,6 @@ async fn attempt<C: Controller>(
             ("error", again)
         }
     };
-    shared.metrics.record_pass(&kind, label, started.elapsed());
+    metrics.record_pass(&kind, label, started.elapsed());
     again
 }

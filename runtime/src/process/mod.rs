@@ -11,12 +11,14 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
+use jiff::Timestamp;
 use kube::Config;
-use kube::runtime::events::{Recorder, Reporter};
+use kube::runtime::events::Reporter;
 use tokio_util::sync::CancellationToken;
 
 use self::lease::{Elector, Tenure};
 use self::metrics::Metrics;
+use crate::backend::Author;
 use crate::cache::{Cache, typed};
 use crate::controller::{self, Shared};
 use crate::server::{Server, shared_scope};
@@ -31,7 +33,13 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 trait Runnable: Send + Sync {
     fn start_cache(&self, server: &Server) -> Arc<Cache>;
-    fn run(self: Arc<Self>, shared: Shared, stop: CancellationToken) -> BoxFuture<'static, ()>;
+    fn run(
+        self: Arc<Self>,
+        server: &Server,
+        shared: Shared,
+        metrics: Metrics,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, ()>;
 }
 
 impl<C: Controller> Runnable for C {
@@ -39,8 +47,15 @@ impl<C: Controller> Runnable for C {
         server.cache(shared_scope(&resource::<C::Kind>()), typed::<C::Kind>)
     }
 
-    fn run(self: Arc<Self>, shared: Shared, stop: CancellationToken) -> BoxFuture<'static, ()> {
-        controller::run(self, shared, stop).boxed()
+    fn run(
+        self: Arc<Self>,
+        server: &Server,
+        shared: Shared,
+        metrics: Metrics,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, ()> {
+        let cache = self.start_cache(server);
+        controller::run(self, cache, shared, metrics, stop).boxed()
     }
 }
 
@@ -60,9 +75,12 @@ impl Group {
         self
     }
 
-    async fn run(&self, shared: Shared, stop: &CancellationToken) {
-        let all =
-            join_all(self.controllers.iter().map(|controller| controller.clone().run(shared.clone(), stop.clone())));
+    async fn run(&self, server: &Server, shared: Shared, metrics: &Metrics, stop: &CancellationToken) {
+        let all = join_all(
+            self.controllers
+                .iter()
+                .map(|controller| controller.clone().run(server, shared.clone(), metrics.clone(), stop.clone())),
+        );
         let overdue = stop.cancelled().then(|()| tokio::time::sleep(SHUTDOWN_GRACE));
         tokio::select! {
             _ = all => {}
@@ -103,12 +121,15 @@ impl Manager {
         let groups = self.groups.iter().map(|group| async {
             let manager = lease::name(group.name);
             let reporter = Reporter { controller: manager.clone(), instance: Some(identity.clone()) };
-            let recorder = Recorder::new(server.client.clone(), reporter);
             let work = |tenure| {
-                let (server, workloads, metrics) = (server.clone(), workloads.clone(), metrics.clone());
-                let shared =
-                    Shared { server, workloads, metrics, tenure, recorder: recorder.clone(), manager: manager.clone() };
-                group.run(shared, &stop)
+                let shared = Shared {
+                    server: server.clone(),
+                    workloads: workloads.clone(),
+                    reporter: Some((server.client.clone(), reporter.clone())),
+                    author: Author { tenure, manager: manager.clone() },
+                    started: Timestamp::now(),
+                };
+                group.run(&server, shared, &metrics, &stop)
             };
             let leading = metrics.leading(group.name);
             match &self.settings.lease_namespace {

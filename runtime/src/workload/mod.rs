@@ -6,19 +6,21 @@ mod probe;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
-use kube::Client;
 use kube::api::ListParams;
 use parking_lot::Mutex;
 use rudderpost_api::ProviderId;
 use rudderpost_api::core::Cluster;
 use tokio::task::JoinSet;
 
-use crate::cache::{Interest, Key, Readers, Scope, Waker, dynamic};
-use crate::server::Server;
+use crate::backend::Backend;
+use crate::cache::{Interest, Key, Readers, Scope, Waker};
 use crate::view::{Reader, resource};
 use crate::{Object, Result, Writer};
+
+/// Longer than the probes take to declare an outage. An answer is older only if this process has been suspended.
+const ANSWER_HOLDS: SignedDuration = SignedDuration::from_secs(90);
 
 /// Whether a cluster's API server answers. Anything but `Connected` says nothing about what is in the cluster.
 #[derive(Clone)]
@@ -47,9 +49,15 @@ impl Workload {
 pub struct Connection {
     reader: Reader,
     writer: Writer,
+    since: Timestamp,
 }
 
 impl Connection {
+    /// Since when the cluster has answered without an outage.
+    pub fn since(&self) -> Timestamp {
+        self.since
+    }
+
     pub async fn node(&self, name: &str) -> Result<Option<Arc<Node>>> {
         self.reader.get(Key::new("", name)).await
     }
@@ -78,25 +86,24 @@ impl Connection {
     /// An empty `namespace` means all of them.
     pub async fn list_live<K: Object>(&self, namespace: &str, params: &ListParams) -> Result<Vec<Arc<K>>> {
         let found = self.reader.server.list(&resource::<K>(), namespace, params).await?;
-        found.into_iter().map(|object| dynamic(object).into_typed()).collect()
+        found.into_iter().map(|object| object.into_typed()).collect()
     }
 
     /// Writes to the workload cluster.
     pub fn writer(&self) -> &Writer {
         &self.writer
     }
-
-    /// For what the other methods lack, such as evictions and port-forwards. Its calls have no deadline.
-    pub fn client(&self) -> Client {
-        self.reader.server.client.clone()
-    }
 }
 
 #[derive(Clone, Default)]
-enum Link {
+pub(crate) enum Link {
     #[default]
     Connecting,
-    Up(Arc<Server>),
+    Up {
+        server: Arc<dyn Backend>,
+        since: Timestamp,
+        answered: Timestamp,
+    },
     Down {
         since: Timestamp,
         cause: String,
@@ -110,16 +117,16 @@ struct Slot {
 }
 
 /// A cluster that is deleted and created again under its old name gets a new connection.
-type ClusterId = (Key, Option<String>);
+pub(crate) type ClusterId = (Key, Option<String>);
 
 pub(crate) struct Workloads {
-    management: Arc<Server>,
+    management: Arc<dyn Backend>,
     slots: Mutex<HashMap<ClusterId, Slot>>,
     probes: Mutex<JoinSet<()>>,
 }
 
 impl Workloads {
-    pub fn new(management: Arc<Server>) -> Arc<Self> {
+    pub fn new(management: Arc<dyn Backend>) -> Arc<Self> {
         Arc::new(Self { management, slots: Mutex::default(), probes: Mutex::default() })
     }
 
@@ -135,17 +142,30 @@ impl Workloads {
         match slot.link.clone() {
             Link::Connecting => Workload::Connecting,
             Link::Down { since, cause } => Workload::Unreachable { since, cause },
-            Link::Up(server) => Workload::Connected(Connection {
+            Link::Up { answered, .. } if self.management.now() > answered + ANSWER_HOLDS => Workload::Connecting,
+            Link::Up { server, since, .. } => Workload::Connected(Connection {
+                since,
                 writer: Writer { server: server.clone(), unsettled: Arc::default(), ..writer.clone() },
                 reader: Reader { server, waker: waker.clone() },
             }),
         }
     }
 
-    fn publish(&self, id: &ClusterId, link: Link) {
-        if let Some(slot) = self.slots.lock().get_mut(id) {
-            slot.link = link;
-            std::mem::take(&mut slot.readers).wake();
+    pub fn publish(&self, id: &ClusterId, link: Link) {
+        let mut slots = self.slots.lock();
+        let slot = slots.entry(id.clone()).or_default();
+        slot.link = link;
+        std::mem::take(&mut slot.readers).wake();
+    }
+
+    /// Notes one more answer on a link that is up. After a long silence the link counts as new.
+    pub fn renew(&self, id: &ClusterId) {
+        let now = self.management.now();
+        if let Some(Slot { link: Link::Up { since, answered, .. }, readers }) = self.slots.lock().get_mut(id)
+            && now > std::mem::replace(answered, now) + ANSWER_HOLDS
+        {
+            *since = now;
+            std::mem::take(readers).wake();
         }
     }
 

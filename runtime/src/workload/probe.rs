@@ -122,11 +122,11 @@ impl Probe {
 
     fn publish(&mut self, verdict: Result<Arc<Server>, String>) {
         let link = match (&self.published, &verdict) {
-            (Some(Ok(old)), Ok(new)) if Arc::ptr_eq(old, new) => return,
+            (Some(Ok(old)), Ok(new)) if Arc::ptr_eq(old, new) => return self.workloads.renew(&self.id),
             (Some(Err(old)), Err(new)) if old == new => return,
             (_, Ok(server)) => {
                 tracing::info!("connected to the workload cluster");
-                Link::Up(server.clone())
+                Link::Up { server: server.clone(), since: self.last_success, answered: self.last_success }
             }
             (_, Err(cause)) => {
                 tracing::info!("not connected to the workload cluster: {cause}");

@@ -7,6 +7,7 @@ mod cloud_config;
 mod golden_image;
 mod managers;
 mod quarantine;
+mod workers;
 mod world;
 
 use rudderpost_tests::{Run, eventually};

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
@@ -92,6 +94,7 @@ impl MachineClaim {
 #[apply(model)]
 pub struct SSHMachineStatus {
     /// `Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID.
+    /// `CapacityAvailable` is False while it waits for a host.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -112,7 +115,7 @@ pub struct SSHMachineStatus {
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachineTemplate", namespaced)]
-#[kube(shortname = "sshmt", derive = "Default", derive = "PartialEq")]
+#[kube(shortname = "sshmt", status = "SSHMachineTemplateStatus", derive = "Default", derive = "PartialEq")]
 #[kube(doc = "The pattern from which a MachineDeployment or control plane makes its SSHMachines.")]
 #[kube(printcolumn(
     name = "Host Labels",
@@ -123,6 +126,31 @@ pub struct SSHMachineStatus {
 pub struct SSHMachineTemplateSpec {
     /// What each SSHMachine starts as.
     pub template: MachineTemplate,
+}
+
+/// What a Node from this template would be like, so that cluster-autoscaler can grow a group that has none.
+#[apply(model)]
+pub struct SSHMachineTemplateStatus {
+    /// `Waiting` says why there is no capacity.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The least `cpu`, `memory` and `ephemeral-storage` among the hosts that the template selects, claimed or not.
+    pub capacity: BTreeMap<String, String>,
+    /// What those hosts have in common.
+    pub node_info: Option<TemplateNodeInfo>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+/// The system of a future Node.
+#[apply(model)]
+pub struct TemplateNodeInfo {
+    /// Such as `amd64`. Unset if the hosts differ.
+    pub architecture: Option<String>,
+    /// Always `linux`.
+    pub operating_system: Option<String>,
 }
 
 /// The start of an SSHMachine.

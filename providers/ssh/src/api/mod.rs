@@ -11,7 +11,7 @@ pub use cluster::*;
 pub use host::*;
 pub use machine::*;
 
-rudderpost_api::conditioned!(SSHHost, SSHCluster, SSHMachine);
+rudderpost_api::conditioned!(SSHHost, SSHCluster, SSHMachine, SSHMachineTemplate);
 
 /// On an SSHHost while it is claimed, and on the Secret that holds its credentials.
 pub const CLAIM_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/claimed-host";

@@ -22,6 +22,7 @@ mod nodes;
 mod readings;
 #[cfg(test)]
 mod simulation;
+mod template;
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::{Group, rbac};
 
 use self::readings::Readings;
-use crate::api::{SSHCluster, SSHHost, SSHMachine};
+use crate::api::{SSHCluster, SSHHost, SSHMachine, SSHMachineTemplate};
 use crate::install::Supply;
 
 /// A pass can wait on a silent host for many seconds, so there must be room for many that do. Each SSH call takes a
@@ -42,6 +43,7 @@ pub fn group(supply: Supply) -> Group {
     let checks = Arc::<Readings>::default();
     Group::new("ssh")
         .with(cluster::Clusters)
+        .with(template::Templates)
         .with(host::Hosts::new(checks.clone()))
         .with(machine::Machines::new(checks, supply))
 }
@@ -49,6 +51,11 @@ pub fn group(supply: Supply) -> Group {
 /// The least that the controllers need in the management cluster.
 pub fn rules() -> Vec<PolicyRule> {
     let own = [rbac::reconcile::<SSHCluster>(), rbac::reconcile::<SSHHost>(), rbac::reconcile::<SSHMachine>()];
-    let others = [rbac::read::<Machine>(), rbac::read_and::<Secret>(&["patch"])];
+    let others = [
+        rbac::read::<SSHMachineTemplate>(),
+        rbac::write_status::<SSHMachineTemplate>(),
+        rbac::read::<Machine>(),
+        rbac::read_and::<Secret>(&["patch"]),
+    ];
     rbac::common().into_iter().chain(own.into_iter().flatten()).chain(others).collect()
 }

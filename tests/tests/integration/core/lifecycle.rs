@@ -1,4 +1,4 @@
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_tests::eventually;
 use serde_json::json;
@@ -67,38 +67,44 @@ async fn a_deployment_scales_pauses_and_is_deleted_in_order() {
 }
 
 #[tokio::test]
-async fn a_budget_holds_a_machine_and_a_new_template_waits_for_the_user() {
+async fn a_rollout_surges_taints_the_outdated_node_and_can_be_reverted() {
     let world = World::start().await;
     let (management, _manager) = (&world.management, world.management.spawn_manager(&["--controllers=core"]));
-    world.add_cluster().await;
-    world.apply(&[deployment(Some(1))]);
-    let old = world.machines(1).await.remove(0);
-    world.provision(&old).await;
-    world.patch("md/pool", json!({"spec": {"template": {"spec": {"version": "v1.33.5"}}}}));
-    management.wait_for::<MachineDeployment>("pool", "stalled", |it| says(it, "Stalled", "RolloutNotSupported")).await;
-    management.wait_for::<Machine>(&old, "outdated", |it| it.is_false("UpToDate") && !it.is_deleting()).await;
+    let old = world.add_pool(1).await;
+    let set_template = |spec| world.patch("md/pool", json!({"spec": {"template": {"spec": spec}}}));
+    let taints = |wanted: &'static str| {
+        let read = format!("get node {} -o jsonpath={{.spec.taints[?(@.effect=='PreferNoSchedule')].key}}", old[0]);
+        let world = &world;
+        async move { eventually(wanted, async || (world.kubectl(&read) == wanted).then_some(())).await }
+    };
 
-    world.kubectl("create serviceaccount default");
-    let on_node = json!({"spec": {"nodeName": old, "terminationGracePeriodSeconds": 0}});
-    world.kubectl(&format!("run database --image=example.invalid/none --overrides={on_node}"));
-    world.patch(
-        "pod/database --subresource=status",
-        json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}),
-    );
-    world.kubectl("create poddisruptionbudget database --selector=run=database --min-available=1");
-    let allow = |count| json!({"status": {"observedGeneration": 1, "disruptionsAllowed": count, "currentHealthy": 1}});
-    world.patch("pdb/database --subresource=status", allow(0));
-    world.kubectl(&format!("delete machine {old} --wait=false"));
-    management.wait_for::<Machine>(&old, "draining", |it| says(it, "Waiting", "Pod default/database")).await;
-    assert!(!world.is_deleting("pod database") && !world.is_deleting(&format!("toyserver {old}")));
-    assert_eq!(world.names("machines"), std::slice::from_ref(&old));
+    // A set whose kind does not exist must not stand in the way of the next.
+    set_template(json!({"infrastructureRef": {"kind": "ToySreverTemplate"}}));
+    management.wait_for::<MachineDeployment>("pool", "the typo", |it| says(it, "Waiting", "there is no CRD")).await;
+    set_template(json!({"infrastructureRef": {"kind": "ToyServerTemplate"}, "failureDomain": "rack1"}));
+    let stuck = world.newcomer(&old).await;
+    taints("node.cluster.x-k8s.io/outdated-revision").await;
+    let shortage =
+        json!([{"type": "CapacityAvailable", "status": "False", "reason": "SoldOut", "message": "all taken"}]);
+    eventually("its server", async || world.names("toyservers").contains(&stuck).then_some(())).await;
+    world.patch(&format!("toyserver/{stuck}"), json!({"status": {"conditions": shortage}}));
+    let advice = "all taken. To roll out without a spare, set maxSurge: 0 and maxUnavailable: 1";
+    management.wait_for::<MachineDeployment>("pool", "the setting", |it| says(it, "Waiting", advice)).await;
 
-    world.patch("pdb/database --subresource=status", allow(1));
-    management.wait_gone::<Machine>(&old).await;
-    let new = world.machines(1).await.remove(0);
-    assert_eq!(world.kubectl(&format!("get machine {new} -o jsonpath={{.spec.version}}")), "v1.33.5");
-    management.wait_for_list::<MachineSet>("only the new one", |all| all.len() == 1).await;
-    management.wait_for::<MachineDeployment>("pool", "free", |it| it.condition("Stalled").is_none()).await;
+    set_template(json!({"failureDomain": null}));
+    management.wait_gone::<Machine>(&stuck).await;
+    taints("").await;
+    management.wait_for_list::<MachineSet>("only the first", |all| all.len() == 1).await;
+    assert_eq!(world.names("machines"), old);
+
+    world.patch("md/pool", json!({"spec": {"machineNaming": {"template": "{{ .cluster.name }}-edge-{{ .random }}"}}}));
+    set_template(json!({"failureDomain": "rack2"}));
+    let new = world.newcomer(&old).await;
+    assert!(new.starts_with("c-edge-") && !world.is_deleting(&format!("machine {}", old[0])), "{new}");
+    world.provision(&new).await;
+    management.wait_gone::<Machine>(&old[0]).await;
+    assert_eq!(world.kubectl("get machines -o jsonpath={..spec.failureDomain}"), "rack2");
+    management.wait_for::<MachineDeployment>("pool", "done", |it| it.condition("Waiting").is_none()).await;
 }
 
 #[tokio::test]
@@ -107,12 +113,7 @@ async fn failures_are_named_and_neither_duplicate_nor_release_anything() {
     let (management, _manager) = (&world.management, world.management.spawn_manager(&["--controllers=core"]));
     world.add_cluster().await;
 
-    let check = json!({"clusterName": "c", "selector": {"matchLabels": {"a": "b"}}});
-    world.apply(&[
-        core("Machine", "typo", machine_spec(reference("ToySrever", "typo"))),
-        core("MachineHealthCheck", "h", check),
-    ]);
-    management.wait_for::<MachineHealthCheck>("h", "stalled", |it| says(it, "Stalled", "not supported yet")).await;
+    world.apply(&[core("Machine", "typo", machine_spec(reference("ToySrever", "typo")))]);
     management
         .wait_for::<Machine>("typo", "the CRD named", |it| says(it, "Waiting", "there is no CRD toysrevers"))
         .await;

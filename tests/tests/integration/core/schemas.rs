@@ -25,6 +25,8 @@ async fn the_api_server_refuses_bad_objects_and_names_the_fix() {
     management.apply(&with(machine(), json!({"version": "v1.34.0-rc.1+build.5"})).to_string());
 
     let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule", "propagation": "Always"});
+    management.apply(&with(check(), json!({"remediation": {"triggerIf": {"unhealthyInRange": "[9-10]"}}})).to_string());
+    let own_verdict = json!({"type": "Ready", "status": "False", "timeoutSeconds": 1});
     let refused = [
         (
             with(cluster(), json!({"topology": {"classRef": {"name": "a"}, "version": "v1.33.4"}})),
@@ -57,6 +59,12 @@ async fn the_api_server_refuses_bad_objects_and_names_the_fix() {
         (with(pool(), json!({"machineNaming": {"template": "fixed"}})), "add {{ .random }}"),
         (with(check(), json!({"selector": {"matchLabels": null}})), "name at least one label"),
         (with(check(), json!({"checks": {"nodeStartupTimeoutSeconds": 5}})), "at least 30 seconds"),
+        (
+            with(check(), json!({"remediation": {"triggerIf": {"unhealthyInRange": "[10-9]"}}})),
+            "the lower number first",
+        ),
+        (with(check(), json!({"checks": {"unhealthyMachineConditions": [own_verdict]}})), "such as NodeReady"),
+        (core("MachineDrainRule", "r", json!({"drain": {"behavior": "Skip", "order": 1}})), "remove order"),
     ];
     for (object, advice) in refused {
         let error = management.try_apply(&object.to_string()).fails();

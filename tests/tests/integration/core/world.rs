@@ -31,6 +31,27 @@ pub fn deployment(replicas: Option<i32>) -> Value {
     core("MachineDeployment", "pool", spec)
 }
 
+/// The MachineHealthCheck `h`, for the Machines of `pool`.
+pub fn health_check(timeout: i32, more: Value) -> Value {
+    let mut spec = json!({
+        "clusterName": "c",
+        "selector": {"matchLabels": {"cluster.x-k8s.io/deployment-name": "pool"}},
+        "checks": {"unhealthyNodeConditions": [{"type": "Ready", "status": "Unknown", "timeoutSeconds": timeout}]},
+    });
+    json_patch::merge(&mut spec, &more);
+    core("MachineHealthCheck", "h", spec)
+}
+
+/// They have been so for longer than any timeout.
+fn node_conditions(ready: &str) -> Value {
+    let states = [("Ready", ready), ("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False")];
+    json!(
+        states.map(
+            |(type_, status)| json!({"type": type_, "status": status, "lastTransitionTime": "2020-01-01T00:00:00Z"})
+        )
+    )
+}
+
 pub struct World {
     pub management: Management,
 }
@@ -41,7 +62,7 @@ impl World {
         let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         let version =
             json!({"name": "v1alpha1", "served": true, "storage": true, "schema": {"openAPIV3Schema": anything}});
-        world.apply(&["ToySite", "ToyPlane", "ToyServer", "ToyServerTemplate"].map(|kind| {
+        world.apply(&["ToySite", "ToyPlane", "ToyServer", "ToyServerTemplate", "ToyReboot", "ToyRebootTemplate"].map(|kind| {
             let plural = format!("{}s", kind.to_lowercase());
             json!({
                 "apiVersion": "apiextensions.k8s.io/v1",
@@ -108,19 +129,44 @@ impl World {
         let id = format!("toy://{name}");
         let provisioned = json!({"spec": {"providerID": id}, "status": {"initialization": {"provisioned": true}}});
         self.patch(&format!("toyserver/{name}"), provisioned);
-        let states =
-            [("Ready", "True"), ("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False")];
         self.apply(&[json!({
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": name},
             "spec": {"providerID": id, "taints": [{"key": "node.cluster.x-k8s.io/uninitialized", "effect": "NoSchedule"}]},
             "status": {
-                "conditions": states.map(|(type_, status)| json!({"type": type_, "status": status})),
+                "conditions": node_conditions("True"),
                 "nodeInfo": {"kubeletVersion": "v1.33.4"},
             },
         })]);
         self.management.wait_for::<Machine>(name, "available", |machine| machine.is_true("Available")).await;
+    }
+
+    pub fn set_node_ready(&self, name: &str, ready: &str) {
+        self.patch(
+            &format!("node/{name} --subresource=status"),
+            json!({"status": {"conditions": node_conditions(ready)}}),
+        );
+    }
+
+    /// Cluster `c` and the deployment `pool`; returns the names of its Machines once they are available.
+    pub async fn add_pool(&self, replicas: usize) -> Vec<String> {
+        self.add_cluster().await;
+        self.apply(&[deployment(Some(replicas as i32))]);
+        let names = self.machines(replicas).await;
+        for name in &names {
+            self.provision(name).await;
+        }
+        names
+    }
+
+    /// The name of the one Machine that is not among `known`, once there is one.
+    pub async fn newcomer(&self, known: &[String]) -> String {
+        let others = || self.names("machines").into_iter().filter(|name| !known.contains(name)).collect::<Vec<_>>();
+        let mut found =
+            rudderpost_tests::eventually("a new Machine", async || Some(others()).filter(|it| !it.is_empty())).await;
+        assert_eq!(found.len(), 1, "{found:?}");
+        found.remove(0)
     }
 
     /// The names of the Machines, once there are exactly that many.

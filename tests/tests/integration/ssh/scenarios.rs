@@ -1,7 +1,5 @@
 //! The ways in which claiming and releasing go wrong on real hosts, one test each.
 
-mod lag;
-
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use rudderpost_api::Conditioned;
@@ -50,7 +48,7 @@ async fn a_command_runs_once_when_the_connection_drops_or_the_manager_dies_just_
 async fn eight_machines_for_five_hosts_with_a_lagging_watch_make_five_claims_and_three_say_why_they_wait() {
     let lab = Lab::start_with(5, System::Debian13);
     let management = Management::start().await;
-    let proxy = lag::Proxy::start(&management);
+    let proxy = rudderpost_tests::Proxy::start(&management, "");
     let _core = management.spawn_manager(&["--controllers", "core"]);
     let _ssh = management.spawn_manager(&["--controllers", "ssh", "--kubeconfig", &proxy.kubeconfig]);
     management.apply(&(cluster(&lab) + &data(SIGN) + &(1..=5).map(|number| host(&lab, number)).collect::<String>()));

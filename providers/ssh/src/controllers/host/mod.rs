@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Waker, Writer};
+use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Waker, Workload, Writer};
 
 use super::readings::{Access, Reading, Readings};
 use super::{HOSTS_AT_ONCE, nodes};
@@ -166,7 +166,14 @@ impl Controller for Hosts {
                 if cluster.is_paused() {
                     return Err(Error::Stale(format!("Cluster {}", claim.cluster)));
                 }
-                workload = view.workload(&cluster).connection().filter(|_| !cluster.is_deleting()).cloned();
+                workload = match view.workload(&cluster) {
+                    _ if cluster.is_deleting() => None,
+                    // A manager that has just started would leave behind the Node that the host has registered again.
+                    Workload::Connecting if cluster.control_plane_initialized() => {
+                        return Err(Error::Stale(format!("the connection to Cluster {}", claim.cluster)));
+                    }
+                    other => other.connection().cloned(),
+                };
             }
         }
         let is_fresh = self.checks.standing(&access).is_none();

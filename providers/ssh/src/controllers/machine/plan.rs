@@ -1,9 +1,9 @@
 //! Finds the machine's stage, and holds the stages up to the claim on the SSHHost.
 
 use jiff::Timestamp;
-use rudderpost_api::condition::READY;
+use rudderpost_api::condition::{CAPACITY_AVAILABLE, READY};
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_api::{Condition, MetaExt};
+use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Plan, metadata};
 
 use super::{Action, Snapshot, bootstrap, choose, provisioned, release};
@@ -17,6 +17,9 @@ pub type MachinePlan = Plan<SSHMachine, Action>;
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
     let object = &*snapshot.object;
     let mut plan = Plan::new(object);
+    if object.spec.claim.is_some() && object.is_false(CAPACITY_AVAILABLE) {
+        plan.set(Condition::plain(CAPACITY_AVAILABLE, true));
+    }
     if object.is_deleting() {
         release::plan(&mut plan, snapshot, now);
     } else if let Some(provider_id) = &object.spec.provider_id {
@@ -80,8 +83,14 @@ fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(
 fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, cluster: &Cluster) {
     let host = match choose::choose(snapshot, machine, cluster) {
         Ok(host) => host,
-        Err(blocker) => return wait(plan, &blocker.reason, blocker.message),
+        Err(blocker) => {
+            plan.set(Condition::new(CAPACITY_AVAILABLE, false, &blocker.reason).with_message(&blocker.message));
+            return wait(plan, &blocker.reason, blocker.message);
+        }
     };
+    if snapshot.object.is_false(CAPACITY_AVAILABLE) {
+        plan.set(Condition::plain(CAPACITY_AVAILABLE, true));
+    }
     let trial = MachineClaim { id: "trial".into(), host: host.name().into(), started: None };
     if !bootstrap::compiles(plan, snapshot, &trial, host, &host.facts().cloned().unwrap_or_default()) {
         return;

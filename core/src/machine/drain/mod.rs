@@ -1,88 +1,29 @@
 //! Empties a Node before its server goes: cordon, evict, and wait for volumes to detach.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+mod load;
+mod rules;
+
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
-use k8s_openapi::api::storage::v1::VolumeAttachment;
-use kube::api::ListParams;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use rudderpost_api::annotations::{EXCLUDE_NODE_DRAINING, EXCLUDE_VOLUME_DETACH, PRE_DRAIN_HOOK_PREFIX};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
-use rudderpost_api::{Conditioned, MetaExt, labels};
+use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::{Change, Connection, Plan, Result, Target};
+use rudderpost_runtime::{Change, Plan, Target};
 
+pub use self::load::{Load, Resident};
+pub use self::rules::{Rules, Treatment};
 use super::delete::{Step, expired, hold, hooks, started};
 use super::{Action, NodeLookup, Snapshot};
 
 /// Pods are not cached, since a cluster has far more of them than the manager should hold.
 pub const POLL: SignedDuration = SignedDuration::from_secs(2);
 const DRAINING: &str = "DrainingNode";
-
-/// What a Node still carries, apart from the Pods that belong on every Node and their volumes.
-#[derive(Debug, Default)]
-pub struct Load {
-    pub pods: Vec<Arc<Pod>>,
-    pub volumes: Vec<String>,
-}
-
-impl Load {
-    pub async fn observe(connection: &Connection, node: &Node) -> Result<Self> {
-        let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name()));
-        let (mut load, mut staying) = (Self::default(), Vec::new());
-        for pod in connection.list_live::<Pod>("", &on_node).await? {
-            if stays(connection, &pod).await? { staying.push(pod) } else { load.pods.push(pod) }
-        }
-        let attached = node.status.as_ref().and_then(|status| status.volumes_attached.as_ref());
-        if attached.is_some_and(|volumes| !volumes.is_empty()) {
-            let exempt = volumes_of(connection, &staying).await?;
-            let attachments = connection.list_live::<VolumeAttachment>("", &ListParams::default()).await?;
-            let here = attachments
-                .iter()
-                .filter(|it| it.spec.node_name == node.name() && it.status.as_ref().is_some_and(|s| s.attached));
-            let names =
-                here.map(|it| it.spec.source.persistent_volume_name.clone().unwrap_or_else(|| it.name().to_owned()));
-            load.volumes = names.filter(|name| !exempt.contains(name)).collect();
-        }
-        Ok(load)
-    }
-}
-
-fn namespace(pod: &Pod) -> &str {
-    pod.metadata.namespace.as_deref().unwrap_or_default()
-}
-
-fn has_finished(pod: &Pod) -> bool {
-    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
-}
-
-async fn stays(connection: &Connection, pod: &Pod) -> Result<bool> {
-    if pod.annotation("kubernetes.io/config.mirror").is_some() || pod.label(labels::DRAIN) == Some("skip") {
-        return Ok(true);
-    }
-    match pod.owner_name::<DaemonSet>().filter(|_| !has_finished(pod)) {
-        Some(name) => Ok(connection.get_live::<DaemonSet>(namespace(pod), name).await?.is_some()),
-        None => Ok(false),
-    }
-}
-
-async fn volumes_of(connection: &Connection, pods: &[Arc<Pod>]) -> Result<BTreeSet<String>> {
-    let mut names = BTreeSet::new();
-    for pod in pods {
-        for volume in pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()) {
-            let inline = volume.ephemeral.as_ref().map(|_| format!("{}-{}", pod.name(), volume.name));
-            let Some(claim) = volume.persistent_volume_claim.as_ref().map(|it| it.claim_name.clone()).or(inline) else {
-                continue;
-            };
-            let claim = connection.get_live::<PersistentVolumeClaim>(namespace(pod), &claim).await?;
-            names.extend(claim.and_then(|claim| claim.spec.as_ref()?.volume_name.clone()));
-        }
-    }
-    Ok(names)
-}
+/// How many different causes a message spells out.
+const SHOWN: usize = 4;
 
 /// Whether this deletion still has a Node to empty. A cluster that cannot be reached may well have one.
 pub fn applies(snapshot: &Snapshot) -> bool {
@@ -115,7 +56,10 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
     if machine.annotation(EXCLUDE_NODE_DRAINING).is_none() {
         let since = started(plan, |at| &mut at.node_drain_start_time, now);
         if !expired(plan, since, limits.node_drain_timeout_seconds, now) {
-            let way_out = format!("To go on without a drain, annotate the Machine with {EXCLUDE_NODE_DRAINING}");
+            let way_out = format!(
+                "To go on without a drain, annotate the Machine with {EXCLUDE_NODE_DRAINING}, or set \
+                 deletion.nodeDrainTimeoutSeconds"
+            );
             plan.wake(now + POLL);
             match seen {
                 Ok((node, load)) => evict(plan, node, load, &way_out, now)?,
@@ -132,7 +76,7 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
         let since = started(plan, |at| &mut at.wait_for_node_volume_detach_start_time, now);
         if !expired(plan, since, limits.node_volume_detach_timeout_seconds, now) {
             plan.wake(now + POLL);
-            let volumes = name_list("PersistentVolume", &load.volumes.iter().map(String::as_str).collect::<Vec<_>>());
+            let volumes = name_list("volume", &load.volumes.iter().map(String::as_str).collect::<Vec<_>>());
             let way_out = format!("To go on regardless, annotate the Machine with {EXCLUDE_VOLUME_DETACH}");
             return hold(
                 plan,
@@ -157,22 +101,44 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
         return hold(plan, DRAINING, format!("Cordoning Node {}", node.name()));
     }
     let is_overdue = |pod: &Pod| pod.metadata.deletion_timestamp.as_ref().is_some_and(|due| now > due.0);
-    let left: Vec<&Pod> =
-        load.pods.iter().map(Arc::as_ref).filter(|pod| !(is_silent(node) && is_overdue(pod))).collect();
-    if left.is_empty() {
-        return Ok(());
-    }
-    let runs_to_its_end = |pod: &Pod| pod.label(labels::DRAIN) == Some("wait-completed") && !has_finished(pod);
-    let pods: Vec<Target> =
-        left.iter().filter(|pod| !pod.is_deleting() && !runs_to_its_end(pod)).map(|pod| Target::of(*pod)).collect();
+    let left: Vec<&Resident> = load.pods.iter().filter(|it| !(is_silent(node) && is_overdue(&it.pod))).collect();
+    let Some(order) = left.iter().map(|it| it.treatment.order()).min() else { return Ok(()) };
+    let (batch, later): (Vec<&Resident>, Vec<_>) = left.into_iter().partition(|it| it.treatment.order() == order);
+    // The API server answers an eviction under two budgets with an error, whatever they allow.
+    let is_evicted = |it: &&&Resident| !it.pod.is_deleting() && it.treatment != Treatment::Await && !it.is_overlapped();
+    let pods: Vec<Target> = batch.iter().filter(is_evicted).map(|it| Target::of(&*it.pod)).collect();
     if !pods.is_empty() {
         plan.act(Action::Evict { pods, grace_seconds: is_silent(node).then_some(1) });
     }
-    let names: Vec<String> = left.iter().map(|pod| format!("{}/{}", namespace(pod), pod.name())).collect();
-    let pods = name_list("Pod", &names.iter().map(String::as_str).collect::<Vec<_>>());
-    let message = format!(
-        "Waiting for {pods} to leave Node {}. If that lasts, look for a PodDisruptionBudget that allows no eviction. {way_out}",
-        node.name()
-    );
-    hold(plan, DRAINING, message)
+
+    let mut causes = BTreeMap::<(u8, String), Vec<String>>::new();
+    for resident in batch {
+        causes.entry(cause(resident)).or_default().push(resident.name());
+    }
+    let line = |((_, cause), names): (&(u8, String), &Vec<String>)| {
+        format!("{}: {cause}", name_list("Pod", &names.iter().map(String::as_str).collect::<Vec<_>>()))
+    };
+    let mut lines: Vec<String> = causes.iter().take(SHOWN).map(line).collect();
+    let others = later.len() + causes.values().skip(SHOWN).map(Vec::len).sum::<usize>();
+    lines.extend((others > 0).then(|| format!("{others} more to follow")));
+    hold(plan, DRAINING, format!("Node {} is being drained. {}. {way_out}", node.name(), lines.join(". ")))
+}
+
+/// Why the Pod is still there, after a rank: what lasts comes first.
+fn cause(resident: &Resident) -> (u8, String) {
+    let budgets: Vec<&str> = resident.budgets.iter().map(|budget| budget.name()).collect();
+    let named = || name_list("PodDisruptionBudget", &budgets);
+    let status = resident.budgets.first().and_then(|budget| budget.status.clone()).unwrap_or_default();
+    if resident.pod.is_deleting() {
+        (2, "terminating".into())
+    } else if resident.treatment == Treatment::Await {
+        (1, "waiting for completion".into())
+    } else if resident.is_overlapped() {
+        (0, format!("under {}, and Kubernetes evicts no Pod that has several. Delete all but one", named()))
+    } else if !budgets.is_empty() && status.disruptions_allowed < 1 {
+        let (has, needs) = (status.current_healthy, status.desired_healthy);
+        (0, format!("{} allows no eviction (healthy Pods: {has}, needed: {needs})", named()))
+    } else {
+        (3, "being evicted".into())
+    }
 }

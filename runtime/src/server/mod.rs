@@ -1,10 +1,11 @@
 //! One API server, management or workload: its client, its caches, and the limits on every call.
 
+mod requests;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::ListParams;
 use kube::core::{ApiResource, DynamicObject};
 use kube::{Api, Client, Config};
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ use tokio::task::JoinSet;
 
 use crate::cache::{Cache, Decoder, Interest, Key, Scope};
 use crate::error::root_cause;
-use crate::{Error, Result};
+use crate::{Error, Result, Target};
 
 /// Enough to keep a small API server busy; more would only queue there, and time out.
 const REQUESTS_IN_FLIGHT: usize = 16;
@@ -62,7 +63,7 @@ impl Server {
         self.caches.lock().get(&shared_scope(resource)).cloned()
     }
 
-    pub fn api(&self, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+    fn api(&self, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
         match namespace {
             "" => Api::all_with(self.client.clone(), resource),
             _ => Api::namespaced_with(self.client.clone(), namespace, resource),
@@ -71,7 +72,7 @@ impl Server {
 
     /// Makes one call within the limits. `request` completes the sentence "could not …", and `allowed` is asked at
     /// the last moment, after any wait for a turn.
-    pub async fn call_if<T>(
+    async fn call_if<T>(
         &self,
         allowed: impl FnOnce() -> Result<()>,
         request: String,
@@ -90,45 +91,6 @@ impl Server {
         self.call_if(|| Ok(()), request, call).await
     }
 
-    /// Reads one object from the server, and brings the cache up to date with it.
-    pub async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<DynamicObject>> {
-        let cached = self.cached_uids(resource, &Interest::Object(key.clone()));
-        let api = self.api(resource, &key.namespace);
-        let found = match self.call(format!("read {} {}", resource.kind, key.name), api.get(&key.name)).await {
-            Ok(object) => Some(object),
-            // A kind that is not served is a 404 too, but that answer does not name the object.
-            Err(Error::Refused { code: 404, message, .. }) if message.contains(&format!("{:?}", key.name)) => None,
-            Err(error) => return Err(error),
-        };
-        self.take_in(resource, cached, found.as_slice());
-        Ok(found)
-    }
-
-    pub async fn list(
-        &self,
-        resource: &ApiResource,
-        namespace: &str,
-        params: &ListParams,
-    ) -> Result<Vec<DynamicObject>> {
-        let api = self.api(resource, namespace);
-        Ok(self.call(format!("list {}", resource.plural), api.list(params)).await?.items)
-    }
-
-    /// Brings the cache up to date with one cluster's objects.
-    pub async fn refresh(&self, resource: &ApiResource, cluster: &Key) -> Result<()> {
-        let cached = self.cached_uids(resource, &Interest::Indexed(cluster.clone()));
-        let params = ListParams::default().labels(&format!("{}={}", labels::CLUSTER_NAME, cluster.name));
-        let found = self.list(resource, &cluster.namespace, &params).await?;
-        self.take_in(resource, Vec::new(), &found);
-        // What the list lacks is gone, or has only not been given its label yet.
-        for (key, uid) in cached {
-            if !found.iter().any(|object| object.metadata.uid.as_ref() == Some(&uid)) {
-                self.get(resource, &key).await?;
-            }
-        }
-        Ok(())
-    }
-
     fn cached_uids(&self, resource: &ApiResource, interest: &Interest) -> Vec<(Key, String)> {
         let cached = self.running_cache(resource).map(|cache| cache.state().peek(interest)).unwrap_or_default();
         cached.iter().filter_map(|object| Some((Key::of(object.metadata()), object.metadata().uid.clone()?))).collect()
@@ -144,14 +106,28 @@ impl Server {
     }
 
     /// Puts an object from a reply into its kind's cache.
-    pub fn note(&self, resource: &ApiResource, object: &DynamicObject) {
+    fn note(&self, resource: &ApiResource, object: &DynamicObject) {
         let in_scope = !is_secret(resource) || object.label(labels::CLUSTER_NAME).is_some();
         if let Some(cache) = self.running_cache(resource).filter(|_| in_scope) {
             cache.state().replied(object.clone(), resource);
         }
     }
 
-    pub fn note_gone(&self, resource: &ApiResource, key: &Key, uid: &str) {
+    /// Likewise for the reply to a change. `None` if that was the object's end.
+    fn note_written(&self, target: &Target, object: DynamicObject) -> Option<DynamicObject> {
+        if object.is_deleting() && object.metadata.finalizers.as_ref().is_none_or(Vec::is_empty) {
+            self.note_deleted(target);
+            return None;
+        }
+        self.note(&target.resource, &object);
+        Some(object)
+    }
+
+    fn note_deleted(&self, target: &Target) {
+        self.note_gone(&target.resource, &target.key, target.uid.as_deref().unwrap_or_default());
+    }
+
+    fn note_gone(&self, resource: &ApiResource, key: &Key, uid: &str) {
         if let Some(cache) = self.running_cache(resource) {
             cache.state().replied_gone(key, uid);
         }

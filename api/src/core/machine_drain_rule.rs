@@ -1,0 +1,63 @@
+use kube::CustomResource;
+
+use crate::selector::LabelSelector;
+use crate::{apply, choice, model};
+
+/// Which Pods on which Machines, and what a drain does with them.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineDrainRule", namespaced)]
+#[kube(derive = "Default", derive = "PartialEq")]
+#[kube(doc = "Says how a drain treats some Pods, on the Machines of its own namespace. Of several rules that match a \
+    Pod, the first by name counts.")]
+#[kube(printcolumn(name = "Behavior", type_ = "string", json_path = ".spec.drain.behavior"))]
+#[kube(printcolumn(name = "Order", type_ = "string", json_path = ".spec.drain.order"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+pub struct MachineDrainRuleSpec {
+    /// What to do with the Pods.
+    pub drain: DrainSettings,
+    /// The Machines that the rule is for; any one entry is enough. If unset, all.
+    #[schemars(length(min = 1, max = 32))]
+    pub machines: Vec<DrainMachineSelector>,
+    /// The Pods that the rule is for; any one entry is enough. If unset, all.
+    #[schemars(length(min = 1, max = 32))]
+    pub pods: Vec<DrainPodSelector>,
+}
+
+/// What a drain does with a Pod.
+#[apply(model)]
+#[x_kube(validation = Rule::new("!has(self.order) || self.behavior == 'Drain'")
+    .message("remove order, or set behavior to Drain"))]
+pub struct DrainSettings {
+    /// `Drain` evicts it, `Skip` leaves it, and `WaitCompleted` waits at order 0 for it to finish.
+    pub behavior: DrainBehavior,
+    /// Pods are evicted only once all of a lower order are gone. The default is 0, which is also the order of Pods that
+    /// no rule matches.
+    pub order: Option<i32>,
+}
+
+#[apply(choice)]
+pub enum DrainBehavior {
+    #[default]
+    Drain,
+    Skip,
+    WaitCompleted,
+}
+
+/// Chooses Machines. Both selectors must match; one that is unset always does.
+#[apply(model)]
+pub struct DrainMachineSelector {
+    /// For the Machine's labels.
+    pub selector: Option<LabelSelector>,
+    /// For the labels of its Cluster.
+    pub cluster_selector: Option<LabelSelector>,
+}
+
+/// Chooses Pods. Both selectors must match; one that is unset always does.
+#[apply(model)]
+pub struct DrainPodSelector {
+    /// For the Pod's labels.
+    pub selector: Option<LabelSelector>,
+    /// For the labels of its Namespace.
+    pub namespace_selector: Option<LabelSelector>,
+}

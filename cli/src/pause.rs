@@ -1,0 +1,141 @@
+//! `rudderpost pause cluster` and `rudderpost resume cluster`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use kube::api::{Api, Patch, PatchParams};
+use rudderpost_api::annotations::PAUSE_REASON;
+use rudderpost_api::condition::{NODE_READY, PAUSED};
+use rudderpost_api::core::Cluster;
+use rudderpost_api::{Conditioned, MetaExt};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::flags::{self, Namespace};
+use crate::output;
+use crate::target::{Connection, Fallback, Flags, Target};
+use crate::tree::{Branch, Reader, Role};
+
+const MAX_REASON_CHARACTERS: usize = 256;
+/// A manager that runs confirms within a second or two.
+const CONFIRMATION: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(clap::Subcommand)]
+pub enum Pause {
+    /// Stop all remediation, creation and deletion in a cluster; its workloads go on
+    Cluster {
+        /// Why, for `describe` to show
+        #[arg(long, value_name = "TEXT", value_parser = reason)]
+        reason: Option<String>,
+        #[command(flatten)]
+        args: Args,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Resume {
+    /// Let the controllers act on a cluster again; each health check's timeout starts anew
+    Cluster(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Name of the cluster
+    #[arg(value_parser = flags::object_name)]
+    name: String,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+fn reason(text: &str) -> Result<String, String> {
+    match text.chars().count() <= MAX_REASON_CHARACTERS && !text.contains(char::is_control) {
+        true => Ok(text.trim().to_owned()),
+        false => Err(format!("give one line of at most {MAX_REASON_CHARACTERS} characters")),
+    }
+}
+
+pub async fn pause(Pause::Cluster { reason, args }: Pause) -> Result<()> {
+    let (target, before) = args.open().await?;
+    // Pausing again without a reason keeps the first one's. One that a resume with kubectl has left behind goes.
+    let kept = before.annotation(PAUSE_REASON).filter(|_| before.is_paused());
+    let reason = reason.as_deref().or(kept).filter(|reason| !reason.is_empty());
+    let tree = args.set(&target, json!(true), reason).await?;
+    for machine in tree.iter().flat_map(Branch::machines).filter(|machine| machine.is_deleting()) {
+        output::note(format_args!(
+            "warning: {} is being deleted already; that goes on when you resume",
+            machine.reference
+        ));
+    }
+    let (name, namespace, Flags { rudderpost, .. }) =
+        (&args.name, args.namespace.of(&target), args.connection.flags_for(&target));
+    let already = if before.is_paused() { " already" } else { "" };
+    output::print(format!(
+        "Cluster {name} is paused{already}. Nothing is remediated, created or deleted until you run \
+         `rudderpost resume cluster {name} -n {namespace}{rudderpost}`.\n"
+    ))
+}
+
+pub async fn resume(Resume::Cluster(args): Resume) -> Result<()> {
+    let (target, before) = args.open().await?;
+    let tree =
+        args.set(&target, if before.is_paused() { Value::Null } else { json!(before.spec.paused) }, None).await?;
+    let flags = args.connection.flags_for(&target);
+    for branch in tree.iter().flat_map(Branch::all) {
+        if let Some(advice) = branch.pause(&flags) {
+            output::note(format_args!("warning: {} {advice}", branch.reference));
+        } else if branch.field::<String>("/status/nodeRef/name").is_some() && !branch.is_true(NODE_READY) {
+            let note = "is not Ready. If a health check covers it, its timeout runs from now";
+            output::note(format_args!("warning: the Node of {} {note}", branch.reference));
+        }
+    }
+    output::print(format!(
+        "Cluster {} {}.\n",
+        args.name,
+        if before.is_paused() { "is resumed" } else { "was not paused" }
+    ))
+}
+
+impl Args {
+    async fn open(&self) -> Result<(Target, Cluster)> {
+        let target = self.connection.connect(Fallback::Home).await?;
+        target.announce();
+        let cluster = target.get(self.namespace.of(&target), &self.name).await?;
+        Ok((target, cluster))
+    }
+
+    /// Returns the cluster's tree once the controllers have confirmed the change, or have had their time.
+    async fn set(&self, target: &Target, paused: Value, reason: Option<&str>) -> Result<Option<Branch>> {
+        let (namespace, wanted) = (self.namespace.of(target), paused == true);
+        let patch = json!({"metadata": {"annotations": {PAUSE_REASON: reason}}, "spec": {"paused": paused}});
+        let params = PatchParams { field_manager: Some("rudderpost-pause".into()), ..Default::default() };
+        let clusters = Api::<Cluster>::namespaced(target.client.clone(), namespace);
+        clusters.patch(&self.name, &params, &Patch::Merge(patch)).await.map_err(|error| target.explain(error))?;
+
+        // Providers need not report a pause.
+        let is_behind = |branch: &&Branch| {
+            let is_core = matches!(
+                branch.role,
+                Role::Cluster | Role::MachineDeployment | Role::MachineSet | Role::Machine | Role::MachineHealthCheck
+            );
+            is_core && branch.is_true(PAUSED) != wanted && !branch.dynamic().is_some_and(MetaExt::has_paused_annotation)
+        };
+        let (mut reader, deadline) =
+            (Reader::new(&target.client, namespace, &self.name), Instant::now() + CONFIRMATION);
+        loop {
+            let tree = reader.read().await.map_err(|error| target.explain(error))?;
+            let Some(behind) = tree.iter().flat_map(Branch::all).find(is_behind) else { return Ok(tree) };
+            if Instant::now() >= deadline {
+                output::note(format_args!(
+                    "warning: {} has not confirmed this, so the manager may not be running. The change is stored, and \
+                     a manager that starts will keep to it",
+                    behind.reference
+                ));
+                return Ok(tree);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}

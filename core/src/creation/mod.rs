@@ -1,0 +1,88 @@
+//! Whether a set could create a Machine now. While it could not, nothing is taken down to be replaced either.
+
+mod preflight;
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::core::{Cluster, MachineSet, MachineSpec};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_runtime::machines::Naming;
+use rudderpost_runtime::{Blocker, Outcome, Result, View};
+
+/// A Machine's two provider objects, or their templates, as far as they exist.
+#[derive(Default)]
+pub struct Providers {
+    pub infrastructure: Option<ProviderObject>,
+    pub config: Option<ProviderObject>,
+}
+
+impl Providers {
+    pub async fn observe(spec: &MachineSpec, view: &View) -> Result<Self> {
+        let config = optional(spec.bootstrap.config_ref.as_ref(), view).await?;
+        Ok(Self { infrastructure: view.provider(&spec.infrastructure_ref).await?, config })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &ProviderObject> {
+        self.config.iter().chain(&self.infrastructure)
+    }
+}
+
+async fn optional(reference: Option<&ObjectRef>, view: &View) -> Result<Option<ProviderObject>> {
+    match reference {
+        Some(reference) => view.provider(reference).await,
+        None => Ok(None),
+    }
+}
+
+/// What Machines are made from.
+#[derive(Default)]
+pub struct Sources {
+    pub templates: Providers,
+    pub control_plane: Option<ProviderObject>,
+    /// Why they cannot be read. That stops creation alone: a set with a mistyped kind must still be able to shrink.
+    pub unreadable: Option<String>,
+}
+
+impl Sources {
+    pub async fn observe(template: &MachineSpec, view: &View) -> Self {
+        let read = async {
+            let reference = view.cluster().and_then(|cluster| cluster.spec.control_plane_ref.clone());
+            Ok((Providers::observe(template, view).await?, optional(reference.as_ref(), view).await?))
+        };
+        match read.await as Result<_> {
+            Ok((templates, control_plane)) => Self { templates, control_plane, unreadable: None },
+            Err(error) => Self { unreadable: Some(error.to_string()), ..Default::default() },
+        }
+    }
+
+    /// How to name the set's Machines, or why it can create none.
+    pub fn check(&self, set: &MachineSet, cluster: &Cluster) -> Result<Naming, Outcome> {
+        let wait = |reason, message| Err(Outcome::Waiting(Blocker::new(reason, message)));
+        let stall = |reason, message| Outcome::Stalled(Blocker::new(reason, message));
+        let MachineSpec { infrastructure_ref, bootstrap, .. } = &set.spec.template.spec;
+        let needed = [
+            (Some(infrastructure_ref), &self.templates.infrastructure),
+            (bootstrap.config_ref.as_ref(), &self.templates.config),
+        ];
+        for (reference, found) in needed.into_iter().filter_map(|(reference, found)| Some((reference?, found))) {
+            if !reference.kind.ends_with("Template") {
+                let kind = &reference.kind;
+                let message =
+                    format!("spec.template refers to {reference}, which is no template. Refer to a {kind}Template");
+                return Err(stall("NotATemplate", message));
+            }
+            if let Some(cause) = &self.unreadable {
+                return wait("TemplateUnreadable", format!("No Machine can be made: {cause}"));
+            }
+            if found.is_none() {
+                let message = format!(
+                    "Machines are made from {reference}, which does not exist. Create it, or correct the reference"
+                );
+                return wait("TemplateNotFound", message);
+            }
+        }
+        let naming = Naming::new(set.spec.machine_naming.as_ref(), ".machineSet.name", set.name(), cluster.name())
+            .map_err(|message| stall("InvalidMachineNaming", message))?;
+        preflight::check(set, self).map(|()| naming)
+    }
+}

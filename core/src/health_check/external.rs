@@ -1,0 +1,64 @@
+//! Requests to an external remediator: a copy of its template, named after the Machine and owned by it.
+
+use std::collections::BTreeMap;
+
+use rudderpost_api::condition::EXTERNALLY_REMEDIATED;
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::core::{Machine, MachineHealthCheck, RemediationTemplateRef};
+use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
+use rudderpost_api::{Condition, MetaExt, labels};
+use rudderpost_runtime::machines::clone_template;
+use rudderpost_runtime::{Plan, Result, Target, View};
+
+use super::Action;
+
+pub struct External {
+    /// The template, or why there is none.
+    pub template: Result<ProviderObject, String>,
+    /// By the name of their Machine.
+    pub requests: BTreeMap<String, ProviderObject>,
+}
+
+impl External {
+    pub async fn observe(written: &RemediationTemplateRef, machines: &[&Machine], view: &View) -> Self {
+        let (group, version) = written.api_version.split_once('/').unwrap_or_default();
+        let reference = ObjectRef { api_group: group.into(), kind: written.kind.clone(), name: written.name.clone() };
+        let mut requests = BTreeMap::new();
+        let read = async {
+            if !reference.kind.ends_with("Template") {
+                return Ok(Err(format!("{reference} is no template. Refer to a {}Template", reference.kind)));
+            }
+            for machine in machines {
+                let request = view.versioned(&reference.clone_named(machine.name()), version).await?;
+                requests.extend(request.map(|request| (machine.name().to_owned(), request)));
+            }
+            let template = view.versioned(&reference, version).await?;
+            Ok(template.ok_or_else(|| format!("{reference} does not exist. Create it, or correct the reference")))
+        };
+        let template = (read.await as Result<_>).unwrap_or_else(|error| Err(error.to_string()));
+        Self { template, requests }
+    }
+
+    /// Returns the Machine's `ExternallyRemediated`.
+    pub fn request(&self, plan: &mut Plan<MachineHealthCheck, Action>, machine: &Machine) -> Condition {
+        let (reason, message) = match (self.requests.get(machine.name()), &self.template) {
+            (Some(request), _) => ("WaitingForRemediation", format!("Waiting for {}", request.reference())),
+            (None, Ok(template)) => {
+                let labels = [(labels::CLUSTER_NAME.to_owned(), machine.spec.cluster_name.clone())].into();
+                let metadata = TemplateMetadata { labels, ..Default::default() };
+                let request = clone_template(template, machine, machine.name(), &metadata);
+                let message = format!("Waiting for {request}");
+                plan.act(Action::Request(request.into()));
+                ("WaitingForRemediation", message)
+            }
+            (None, Err(cause)) => ("RemediationTemplateNotFound", cause.clone()),
+        };
+        Condition::new(EXTERNALLY_REMEDIATED, false, reason).with_message(message)
+    }
+
+    pub fn withdraw(&self, plan: &mut Plan<MachineHealthCheck, Action>, machine: &Machine) {
+        let is_ours = |request: &&ProviderObject| request.object.owner_name::<Machine>() == Some(machine.name());
+        let request = self.requests.get(machine.name()).filter(is_ours).filter(|it| !it.object.is_deleting());
+        plan.actions.extend(request.map(|request| Action::Withdraw(Target::provider(request))));
+    }
+}

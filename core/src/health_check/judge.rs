@@ -1,0 +1,128 @@
+//! What one check makes of one Machine.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, NodeCondition};
+use rudderpost_api::annotations::REMEDIATE_MACHINE;
+use rudderpost_api::condition::{CAPACITY_AVAILABLE, CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY};
+use rudderpost_api::core::{Cluster, HealthChecks, Machine, MachineHealthCheck};
+use rudderpost_api::{Condition, Conditioned, MetaExt};
+
+use super::Sight;
+use super::clock::{after, next_second, watched_since};
+
+const DEFAULT_STARTUP_SECONDS: i32 = 600;
+
+/// Something wrong with a Machine, and when it has lasted too long. Without a time, no clock runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub reason: &'static str,
+    pub message: String,
+    pub due: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Unhealthy(Fault),
+    /// With the fault that is due first.
+    InDoubt(Fault),
+    Healthy,
+}
+
+pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, sight: &Sight) -> Verdict {
+    let since = watched_since(sight.since, machine, sight.at).max(watched_since(sight.since, check, sight.at));
+    let mut faults = Vec::new();
+    if machine.annotation(REMEDIATE_MACHINE).is_some() {
+        let message = format!("It has the annotation {REMEDIATE_MACHINE}");
+        faults.push(Fault { reason: "HasRemediateAnnotation", message, due: Some(since) });
+    }
+    match cluster_ready_since(cluster, machine) {
+        Some(ready) => {
+            let checks = check.spec.checks.clone().unwrap_or_default();
+            faults.extend(machine_faults(&checks, machine, since));
+            faults.extend(node_faults(&checks, machine, sight, since, ready));
+        }
+        None => faults.push(Fault { reason: "WaitingForCluster", message: "Its cluster is not up".into(), due: None }),
+    }
+    if let Some(fault) = faults.iter().find(|fault| fault.due.is_some_and(|due| due <= sight.at)) {
+        return Verdict::Unhealthy(fault.clone());
+    }
+    faults
+        .into_iter()
+        .min_by_key(|fault| fault.due.unwrap_or(Timestamp::MAX))
+        .map_or(Verdict::Healthy, Verdict::InDoubt)
+}
+
+fn true_since(condition: Option<&Condition>) -> Option<Timestamp> {
+    condition.filter(|it| it.is_true()).map(|it| it.last_transition_time.0)
+}
+
+/// Until then the Machine could not have started.
+fn cluster_ready_since(cluster: &Cluster, machine: &Machine) -> Option<Timestamp> {
+    let infrastructure = true_since(cluster.condition(INFRASTRUCTURE_READY))?;
+    match true_since(cluster.condition(CONTROL_PLANE_INITIALIZED)) {
+        Some(initialized) => Some(infrastructure.max(initialized)),
+        None => machine.is_control_plane().then_some(infrastructure),
+    }
+}
+
+fn machine_faults(checks: &HealthChecks, machine: &Machine, since: Timestamp) -> Vec<Fault> {
+    let faults = checks.unhealthy_machine_conditions.iter().filter_map(|bad| {
+        let found = machine.condition(&bad.type_).filter(|found| found.status == bad.status)?;
+        let due = after(next_second(found.last_transition_time.0).max(since), bad.timeout_seconds);
+        let message =
+            format!("Its condition {} is {:?}, which may last {} s", bad.type_, bad.status, bad.timeout_seconds);
+        Some(Fault { reason: "UnhealthyMachine", message, due: Some(due) })
+    });
+    faults.collect()
+}
+
+fn node_faults(
+    checks: &HealthChecks,
+    machine: &Machine,
+    sight: &Sight,
+    since: Timestamp,
+    ready: Timestamp,
+) -> Vec<Fault> {
+    let Some(name) = machine.node_name() else { return vec![startup_fault(checks, machine, since.max(ready))] };
+    let Some(node) = sight.nodes.get(machine.name()) else {
+        return vec![Fault {
+            reason: "NodeDeleted",
+            message: format!("Node {name} has been deleted"),
+            due: Some(since),
+        }];
+    };
+    let faults = checks.unhealthy_node_conditions.iter().filter_map(|bad| {
+        let found = conditions(node).find(|found| found.type_ == bad.type_ && found.status == bad.status)?;
+        let began = found.last_transition_time.as_ref().map_or(since, |time| next_second(time.0).max(since));
+        let state = format!("Node {name} has {}={}", bad.type_, bad.status);
+        // A new cluster has no CNI until its user installs one, and a replacement would have none either.
+        let began = if lacks_network(found) { sight.first_ready.map(|first| first.max(began)) } else { Some(began) };
+        let message = match began {
+            Some(_) => format!("{state}, which may last {} s", bad.timeout_seconds),
+            None => format!("{state}, as has every Node until the cluster has a CNI"),
+        };
+        Some(Fault { reason: "UnhealthyNode", message, due: began.map(|began| after(began, bad.timeout_seconds)) })
+    });
+    faults.collect()
+}
+
+fn startup_fault(checks: &HealthChecks, machine: &Machine, since: Timestamp) -> Fault {
+    let (reason, seconds) =
+        ("NodeStartupTimeout", checks.node_startup_timeout_seconds.unwrap_or(DEFAULT_STARTUP_SECONDS));
+    // A replacement would queue for the same servers.
+    if seconds == 0 || machine.is_false(CAPACITY_AVAILABLE) {
+        return Fault { reason, message: "It has no Node yet".into(), due: None };
+    }
+    let steps = [CAPACITY_AVAILABLE, INFRASTRUCTURE_READY].map(|type_| true_since(machine.condition(type_)));
+    let began = steps.into_iter().flatten().fold(since.max(machine.created()), Timestamp::max);
+    Fault { reason, message: format!("It has no Node, which may last {seconds} s"), due: Some(after(began, seconds)) }
+}
+
+pub fn conditions(node: &Node) -> impl Iterator<Item = &NodeCondition> {
+    node.status.iter().flat_map(|status| status.conditions.iter().flatten())
+}
+
+/// By the kubelet's own words.
+pub fn lacks_network(condition: &NodeCondition) -> bool {
+    condition.type_ == "Ready" && condition.message.as_ref().is_some_and(|it| it.contains("NetworkPluginNotReady"))
+}

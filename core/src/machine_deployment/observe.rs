@@ -1,0 +1,42 @@
+use std::sync::Arc;
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
+use rudderpost_runtime::{Result, View};
+
+use super::{Snapshot, sets};
+use crate::creation::Sources;
+use crate::health_check::watching;
+use crate::ownership::{confirm_owner, observe_cluster};
+use crate::remediation::{self, Oversight};
+
+pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<Snapshot> {
+    let name = &deployment.spec.cluster_name;
+    let of_sets = |sets: &[Arc<MachineSet>], mut machines: Vec<Arc<Machine>>| {
+        machines.retain(|machine| sets.iter().any(|set| machine.is_controlled_by(&**set)));
+        machines
+    };
+    let mut sets = sets::members(&deployment, view.list(name).await?);
+    let mut machines = of_sets(&sets, view.list(name).await?);
+    let is_settled = matches!(&sets[..], [only] if !only.is_deleting() && sets::differences(&deployment, only, view.now()).is_empty());
+    let remediates = machines.iter().any(|machine| remediation::is_requested(machine));
+    // With one settled set, all that can follow is a new size for it, and it counts for itself.
+    if !is_settled || remediates || deployment.is_deleting() {
+        // The sets come first: one that has caught up with its spec has made all its writes before that.
+        sets = sets::members(&deployment, view.list_live(name).await?);
+        machines = of_sets(&sets, view.list_live(name).await?);
+        view.confirm(&*deployment).await?;
+    } else if sets.iter().any(|set| set.spec.replicas != deployment.spec.replicas) {
+        view.confirm(&*deployment).await?;
+    }
+    if sets.iter().any(|set| set.controller().is_none()) {
+        confirm_owner(view, &*deployment).await?;
+    }
+    let cluster = observe_cluster(view, &*deployment).await?;
+    let template =
+        sets::current(&deployment, &sets, view.now()).map_or(&deployment.spec.template, |it| &it.spec.template);
+    let sources = Sources::observe(&template.spec, view).await;
+    let oversight = if remediates { Some(Oversight::observe(view).await?) } else { None };
+    let outage = cluster.as_ref().filter(|_| !is_settled).and_then(|cluster| watching(view, cluster).err());
+    Ok(Snapshot { deployment, cluster, sets, machines, sources, oversight, outage })
+}

@@ -1,0 +1,44 @@
+//! One step of a rolling update.
+
+use rudderpost_api::core::Machine;
+
+use super::pace::Pace;
+use super::sizes::{Load, Step, room};
+use crate::machine_set::{Standing, is_available, standing};
+
+/// `cut` is by how many `replicas` has just been lowered. `floor` is how many Machines must stay available, or `None`
+/// if there is no telling which are.
+pub fn step<'a>(pace: &Pace, cut: usize, floor: Option<usize>, earlier: &[Load<'a>], current: &Load) -> Step<'a> {
+    // Whoever lowers the size and marks a Machine means that one, even if it is up to date.
+    let chosen = current.kept.iter().filter(|machine| standing(machine) == Standing::Chosen).count().min(cut);
+    let own = &current.kept[chosen.max(current.kept.len().saturating_sub(pace.desired))..];
+    let serving = own.iter().filter(|machine| is_available(machine)).count();
+
+    let mut outdated: Vec<&Machine> = earlier.iter().flat_map(|set| set.kept.iter().copied()).collect();
+    outdated.sort_by_key(|machine| standing(machine));
+    let mut step = Step::default();
+    if let Some(floor) = floor {
+        // Outdated Machines count here even while they are unavailable: without a CNI, or in an outage, all are, and
+        // that must not cost all of them at once.
+        let budget = (outdated.len() + serving).saturating_sub(floor);
+        let mut spare = (outdated.iter().filter(|it| is_available(it)).count() + serving).saturating_sub(floor);
+        for machine in &outdated {
+            // One that never got a server holds nothing that could be lost.
+            let is_idle = machine.spec.provider_id.is_none();
+            if is_idle || (step.deleted.len() < budget && (spare > 0 || !is_available(machine))) {
+                spare -= usize::from(is_available(machine));
+                step.deleted.push(machine);
+            }
+        }
+    }
+
+    // Above the limit, as after a lower size or surge, the new Machines that do not serve yet make way.
+    let fitting = pace.most().saturating_sub(outdated.len() - step.deleted.len());
+    let idle = own.iter().take_while(|machine| floor.is_some() && !is_available(machine)).count();
+    let staying = fitting.clamp(own.len() - idle, own.len());
+    step.current = match chosen {
+        0 => staying.max(room(pace.most(), earlier, current)).min(pace.desired),
+        _ => staying,
+    };
+    step
+}

@@ -1,0 +1,126 @@
+//! An owner's answer to a health check's request: it deletes the Machine, which a set then replaces.
+//!
+//! A deployment answers for all its sets, so that one decision keeps to `maxInFlight` and old revisions are covered.
+
+mod failed_starts;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::core::object::HasStatus;
+use rudderpost_api::annotations::REMEDIATE_MACHINE;
+use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
+use rudderpost_api::core::{Machine, MachineHealthCheck, MachineSet};
+use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Result, Target, View};
+
+use self::failed_starts::FailedStarts;
+use crate::health_check::{covers, watched_since, watching};
+
+const GRANTED: &str = "MachineDeleting";
+const DEFERRED: &str = "RemediationDeferred";
+
+/// The two actions that an owner must have.
+pub trait Actions {
+    const UPDATE: fn(Change) -> Self;
+    const DELETE: fn(Target) -> Self;
+}
+
+/// What tells a request that still stands from one that is left over.
+pub struct Oversight {
+    checks: Vec<Arc<MachineHealthCheck>>,
+    since: Option<Timestamp>,
+}
+
+impl Oversight {
+    pub async fn observe(view: &View) -> Result<Self> {
+        let Some(cluster) = view.cluster() else { return Ok(Self { checks: Vec::new(), since: None }) };
+        Ok(Self { checks: view.list(cluster.name()).await?, since: watching(view, &cluster).ok() })
+    }
+
+    /// A request from before a pause or an outage is void. The check withdraws it, and judges the Machine afresh.
+    fn upholds(&self, machine: &Machine, now: Timestamp) -> bool {
+        let is_fresh = |since| requested_at(machine) >= watched_since(since, machine, now);
+        self.since.is_some_and(is_fresh) && self.checks.iter().any(|check| covers(check, machine))
+    }
+}
+
+pub struct Group<'a> {
+    /// Read live, if any of them has a request.
+    pub machines: &'a [Arc<Machine>],
+    /// The set that makes the replacements.
+    pub current: &'a MachineSet,
+    pub oversight: Option<&'a Oversight>,
+    pub max_in_flight: Option<usize>,
+    /// Why no replacement could be made now.
+    pub obstacle: Option<&'a Outcome>,
+}
+
+pub fn is_requested(machine: &Machine) -> bool {
+    machine.is_false(HEALTH_CHECK_SUCCEEDED) && machine.is_false(OWNER_REMEDIATED) && !machine.is_deleting()
+}
+
+fn requested_at(machine: &Machine) -> Timestamp {
+    machine.condition(OWNER_REMEDIATED).map_or(Timestamp::UNIX_EPOCH, |request| request.last_transition_time.0)
+}
+
+fn is_granted(machine: &Machine) -> bool {
+    machine.condition(OWNER_REMEDIATED).is_some_and(|request| request.reason == GRANTED)
+}
+
+/// Returns the Machines that it deletes.
+pub fn plan<'a, K, A>(plan: &mut Plan<K, A>, group: &Group<'a>, now: Timestamp) -> Vec<&'a Machine>
+where
+    K: Object + HasStatus<Status: Default>,
+    A: Actions,
+{
+    let machines = || group.machines.iter().map(Arc::as_ref);
+    let stands =
+        |machine: &&Machine| is_requested(machine) && group.oversight.is_some_and(|it| it.upholds(machine, now));
+    let mut requests: Vec<&Machine> = machines().filter(stands).collect();
+    requests.sort_by_key(|machine| {
+        (!is_granted(machine), machine.annotation(REMEDIATE_MACHINE).is_none(), Reverse(machine.created()))
+    });
+    let mut in_flight = machines().filter(|machine| machine.is_deleting() && is_granted(machine)).count();
+    let (mut failed, mut deleted) = (FailedStarts::read(&plan.object, group), Vec::new());
+    for machine in requests {
+        let verdict = match (group.obstacle.and_then(Outcome::blocker), group.max_in_flight) {
+            (Some(obstacle), _) => Err(deferred(machine, &format!("it could not be replaced. {}", obstacle.message))),
+            (_, Some(limit)) if in_flight >= limit => {
+                Err(deferred(machine, &format!("spec.remediation.maxInFlight allows {limit} at a time")))
+            }
+            _ => failed.admit(plan, machine, now),
+        };
+        let answer = |reason, message: &str| {
+            let condition = Condition::new(OWNER_REMEDIATED, false, reason).with_message(message);
+            Change::conditions(machine, &[condition], now).map(A::UPDATE)
+        };
+        match verdict {
+            Ok(()) => {
+                // The answer is a conditional write, so a Machine that has just recovered or been exempted stays.
+                plan.actions.extend(answer(GRANTED, "It is deleted, to be replaced"));
+                plan.act(A::DELETE(Target::of(machine)));
+                let cause = machine.condition(HEALTH_CHECK_SUCCEEDED).map_or("", |verdict| &verdict.message);
+                plan.event("Remediated", format!("Deleted Machine {}: {cause}", machine.name()));
+                in_flight += 1;
+                deleted.push(machine);
+            }
+            Err(outcome) => {
+                plan.actions.extend(outcome.blocker().and_then(|blocker| answer(DEFERRED, &blocker.message)));
+                plan.block(&outcome);
+            }
+        }
+    }
+    failed.write(plan.object.meta_mut());
+    deleted
+}
+
+fn deferred(machine: &Machine, cause: &str) -> Outcome {
+    Outcome::Waiting(Blocker::new(
+        DEFERRED,
+        format!("Machine {} is unhealthy, and stays for now: {cause}", machine.name()),
+    ))
+}

@@ -1,0 +1,199 @@
+//! The deployment, set, Machine and health-check controllers, under random edits, failing Nodes, lagging caches, lost
+//! and late writes, and crashes. `RUDDERPOST_SEED=N` runs one seed and logs all that happens in it;
+//! `RUDDERPOST_SEEDS=N` runs more.
+
+mod invariants;
+mod surroundings;
+mod user;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::Node;
+use rudderpost_api::core::{Cluster, MachineDeployment};
+use rudderpost_runtime::simulation::{Simulation, Verb};
+use serde_json::{Value, json};
+
+use self::invariants::Referee;
+use crate::fixtures::{self, GROUP};
+use crate::{health_check, machine, machine_deployment, machine_set};
+
+const SEEDS: u64 = 2000;
+/// Many times what the longest seed takes.
+const MOST_STEPS: u64 = 50_000;
+/// Of a bad Node condition, and of a start.
+const TIMEOUT: i64 = 60;
+/// Its servers never register a Node.
+const BROKEN: &str = "broken";
+const TEMPLATES: [&str; 4] = ["a", "b", "c", BROKEN];
+
+struct World {
+    sim: Simulation,
+    referee: Referee,
+    /// The Machines whose server has registered its Node, which it does once.
+    joined: Vec<String>,
+    is_verbose: bool,
+    /// The chance that the manager dies after a write.
+    crashes: f64,
+}
+
+impl World {
+    fn new(seed: u64, is_verbose: bool) -> Self {
+        let mut sim = Simulation::new(seed, fixtures::now());
+        sim.run(machine_deployment::MachineDeploymentController);
+        sim.run(machine_set::MachineSetController);
+        sim.run(machine::MachineController { node_sync: Default::default() });
+        sim.run(health_check::HealthCheckController);
+        sim.workload.serve::<Node>();
+        let mut world = Self { referee: Referee::new(sim.now()), sim, joined: Vec::new(), is_verbose, crashes: 0.0 };
+        for plural in ["servers", "servertemplates", "configs", "configtemplates", "planes"] {
+            let contract = json!({"metadata": {"labels": {"cluster.x-k8s.io/v1beta2": "v1"}}});
+            world.create("CustomResourceDefinition", &format!("{plural}.{GROUP}"), contract);
+        }
+        TEMPLATES.iter().for_each(|name| world.create("ServerTemplate", name, json!({})));
+        world.create("ConfigTemplate", "t", json!({}));
+        let status = json!({"version": "v1.33.4", "externalManagedControlPlane": true});
+        world.create("Plane", "c", json!({"spec": {"version": "v1.33.4"}, "status": status}));
+        let up = fixtures::reporting(&[("InfrastructureReady", "True", 0), ("ControlPlaneInitialized", "True", 0)]);
+        let spec = json!({"controlPlaneRef": fixtures::reference("Plane", "c")});
+        let cluster = json!({"spec": spec, "status": {"initialization": {"controlPlaneInitialized": true}}});
+        world.create("Cluster", "c", fixtures::merged(cluster, up));
+        world.set_reachable(true);
+        world.begin();
+        world
+    }
+
+    fn create(&self, kind: &str, name: &str, body: Value) {
+        let body = fixtures::merged(body, json!({"metadata": {"namespace": "ns"}}));
+        self.sim.management.write(Verb::Create, kind, name, body);
+    }
+
+    fn patch(&self, kind: &str, name: &str, patch: Value) {
+        self.sim.management.write(Verb::Patch, kind, name, patch);
+    }
+
+    fn deployment(&self) -> std::sync::Arc<MachineDeployment> {
+        self.sim.management.all().remove(0)
+    }
+
+    fn set_reachable(&mut self, reachable: bool) {
+        let cluster = self.sim.management.all::<Cluster>().remove(0);
+        self.sim.set_reachable(&cluster, reachable);
+        self.referee.note_link(reachable, self.sim.now());
+        self.log(format_args!("reachable: {reachable}"));
+    }
+
+    fn crash(&mut self) {
+        self.sim.crash(SignedDuration::from_secs(if self.sim.chance(0.2) { 2 * TIMEOUT } else { 1 }));
+        self.referee.note_restart(self.sim.now());
+        self.log(format_args!("the manager is restarted"));
+    }
+
+    fn log(&self, text: std::fmt::Arguments) {
+        if self.is_verbose {
+            eprintln!("{:5} {} {text}", self.sim.steps(), self.sim.now().strftime("%T%.3f"));
+        }
+    }
+
+    /// One step of the manager or of its surroundings, with all invariants checked. False if neither has anything to do.
+    fn step(&mut self) -> bool {
+        assert!(self.sim.steps() < MOST_STEPS, "it never comes to rest");
+        let is_busy = (self.sim.chance(0.1) && self.surroundings_act()) || self.sim.step() || self.surroundings_act();
+        if self.review() > 0 && self.sim.chance(self.crashes) {
+            self.crash();
+        }
+        is_busy
+    }
+
+    /// Returns how many of the writes were the manager's.
+    fn review(&mut self) -> usize {
+        let mut count = 0;
+        for write in [self.sim.management.take_journal(), self.sim.workload.take_journal()].into_iter().flatten() {
+            count += usize::from(write.origin.is_some());
+            if self.is_verbose {
+                self.log(format_args!("{}", invariants::describe(&write)));
+            }
+            self.referee.judge(&write, &self.sim);
+        }
+        count
+    }
+
+    /// Until nothing is left to do within `seconds` from now.
+    fn run_for(&mut self, seconds: i64) {
+        let limit = self.sim.now() + SignedDuration::from_secs(seconds);
+        while self.sim.now() < limit && (self.step() || self.sim.sleep(limit)) {}
+    }
+
+    fn play(&mut self) {
+        if self.sim.chance(0.8) {
+            self.run_for(20);
+        }
+        self.sim.lag = [0.0, 0.9, 0.995][self.sim.pick(3)];
+        self.sim.set_faults([0.0, 0.02, 0.1][self.sim.pick(3)]);
+        self.crashes = [0.0, 0.01, 0.05][self.sim.pick(3)];
+        for _ in 0..2 + self.sim.pick(5) {
+            self.disturb();
+            self.review();
+            match self.sim.pick(16) {
+                0 => self.run_for(5 * TIMEOUT),
+                1..=3 => self.run_for(TIMEOUT + 10),
+                _ => drop((0..self.sim.pick(80)).all(|_| self.step())),
+            }
+        }
+
+        (self.sim.lag, self.crashes) = (0.0, 0.0);
+        self.sim.set_faults(0.0);
+        loop {
+            self.put_things_right();
+            self.review();
+            self.run_for(3 * TIMEOUT);
+            if !self.needs_the_user() {
+                break;
+            }
+        }
+        while self.step() || self.sim.sleep(self.sim.now() + SignedDuration::from_hours(2)) {}
+        invariants::assert_converged(&self.sim);
+        self.sim.resync();
+        while self.sim.step() {}
+        assert_eq!(self.review(), 0, "one more pass has written something");
+    }
+}
+
+/// What the seed has got to, unless it fails.
+fn play(seed: u64, is_verbose: bool) -> Option<BTreeSet<&'static str>> {
+    let played = catch_unwind(AssertUnwindSafe(|| {
+        let mut world = World::new(seed, is_verbose);
+        world.play();
+        world.referee.seen
+    }));
+    played
+        .inspect_err(|_| eprintln!("seed {seed} fails; follow it with RUDDERPOST_SEED={seed} hack/test simulation"))
+        .ok()
+}
+
+#[test]
+fn workers_stay_within_their_bounds_and_converge_whatever_happens() {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    if let Some(seed) = number("RUDDERPOST_SEED") {
+        return assert!(play(seed, true).is_some());
+    }
+    let (next, end) = (AtomicU64::new(0), number("RUDDERPOST_SEEDS").unwrap_or(SEEDS));
+    let seeds = || std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|seed| *seed < end);
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let threads = 0..std::thread::available_parallelism().map_or(1, usize::from);
+        let threads: Vec<_> = threads
+            .map(|_| scope.spawn(|| seeds().map(|seed| (seed, play(seed, false))).collect::<Vec<_>>()))
+            .collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    let failed: Vec<u64> = results.iter().filter(|(_, seen)| seen.is_none()).map(|(seed, _)| *seed).collect();
+    assert!(failed.is_empty(), "{} seeds fail: {failed:?}", failed.len());
+    // Invariants hold easily where nothing happens.
+    for sight in invariants::SIGHTS {
+        let count = results.iter().filter(|(_, seen)| seen.as_ref().unwrap().contains(sight)).count();
+        eprintln!("{count} of {end} seeds: {sight}");
+        assert!(count > 0);
+    }
+}

@@ -1,0 +1,47 @@
+//! All that a pass can ask of the world outside it, so that a simulation can run the very code that the manager runs.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kube::api::ListParams;
+use kube::core::ApiResource;
+
+use crate::cache::{Decoder, Interest, Key, Scope, Stored, Waker};
+use crate::process::lease::Tenure;
+use crate::{Change, NewObject, Result, Target};
+
+pub(crate) type Reply = Arc<dyn Stored>;
+
+/// On whose behalf a write is made.
+#[derive(Clone)]
+pub(crate) struct Author {
+    pub tenure: Tenure,
+    pub manager: String,
+}
+
+/// One API server with its caches. Every reply also goes into the cache of its kind, so a pass reads its own writes.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    fn now(&self) -> Timestamp;
+
+    /// `waker` is woken once, when the answer may have changed.
+    async fn cached(&self, scope: Scope, decoder: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>>;
+
+    async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<Reply>>;
+
+    /// Passes the cache by.
+    async fn list(&self, resource: &ApiResource, namespace: &str, params: &ListParams) -> Result<Vec<Reply>>;
+
+    /// Brings the cache up to date with one cluster's objects.
+    async fn refresh(&self, resource: &ApiResource, cluster: &Key) -> Result<()>;
+
+    async fn create(&self, new: &NewObject, author: &Author) -> Result<Reply>;
+
+    /// `None` if the change took off the object's last finalizer.
+    async fn change(&self, change: &Change, author: &Author) -> Result<Option<Reply>>;
+
+    async fn delete(&self, target: &Target, author: &Author) -> Result<()>;
+
+    async fn evict(&self, pod: &Target, grace_seconds: Option<u32>, author: &Author) -> Result<()>;
+}

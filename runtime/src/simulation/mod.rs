@@ -1,0 +1,275 @@
+//! Runs real controllers, from `observe` to the last write, on one thread and in an order that a seed decides.
+//!
+//! ```text
+//! scenario --edits--> Store (the truth) --watch events, late--> its cache --> passes, a request at a time
+//!    ^                    |    ^                                                  |
+//!    '----- journal ------'    '---------- writes, some lost or late -------------'
+//! ```
+//!
+//! Nothing is resynchronised: a controller that forgets to ask for a wake-up never converges here.
+
+mod requests;
+mod store;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+use rudderpost_api::core::Cluster;
+
+pub use self::store::{Entry, Landed, Store, Verb};
+use crate::backend::{Author, Reply};
+use crate::cache::{Key, Waker};
+use crate::controller::{Pass, Shared};
+use crate::process::lease::Tenure;
+use crate::view::resource;
+use crate::workload::{ClusterId, Link, Workloads};
+use crate::writer::Unsettled;
+use crate::{Controller, Result};
+
+/// How a write came about.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// The kind of the object whose pass made it.
+    pub kind: Arc<str>,
+    /// The step at which that pass began, and that at which it sent the write.
+    pub began: u64,
+    pub sent: u64,
+    /// Whether the manager's cache showed a paused Cluster then.
+    pub saw_pause: bool,
+    /// Whether the manager has died since.
+    pub outlived: bool,
+}
+
+/// What the stores and the scheduler share.
+struct Stage {
+    random: SmallRng,
+    now: Timestamp,
+    step: u64,
+    /// The chance that a request fails.
+    faults: f64,
+    /// The pass that is being run: its kind, and the step at which it began.
+    running: (Arc<str>, u64),
+    saw_pause: bool,
+}
+
+/// Ends in the time at which the object wants its next pass.
+type Running = BoxFuture<'static, Result<Option<Timestamp>>>;
+type Start = Box<dyn Fn(Arc<Shared>, Reply, Waker, Unsettled) -> Running>;
+
+struct Worker {
+    kind: Arc<str>,
+    coalesce: SignedDuration,
+    start: Start,
+}
+
+/// The manager's memory of one object.
+struct Task {
+    version: Option<String>,
+    woken: Arc<AtomicBool>,
+    waker: Waker,
+    unsettled: Unsettled,
+    due: Option<Timestamp>,
+    pass: Option<Running>,
+    began: u64,
+}
+
+/// One management cluster with one manager, and one workload cluster.
+pub struct Simulation {
+    pub management: Arc<Store>,
+    pub workload: Arc<Store>,
+    stage: Arc<Mutex<Stage>>,
+    workers: Vec<Worker>,
+    /// By the worker's index and the object's name.
+    tasks: BTreeMap<(usize, String), Task>,
+    shared: Arc<Shared>,
+    link: Option<(ClusterId, bool)>,
+    /// The chance that a step passes up a watch event that is ready.
+    pub lag: f64,
+}
+
+impl Simulation {
+    pub fn new(seed: u64, now: Timestamp) -> Self {
+        let (random, running) = (SmallRng::seed_from_u64(seed), ("".into(), 0));
+        let stage = Arc::new(Mutex::new(Stage { random, now, step: 0, faults: 0.0, running, saw_pause: false }));
+        let (management, workload) = (Store::new(stage.clone()), Store::new(stage.clone()));
+        management.serve::<Cluster>();
+        let shared = manager(&management, now);
+        Self { management, workload, stage, shared, workers: Vec::new(), tasks: BTreeMap::new(), link: None, lag: 0.0 }
+    }
+
+    pub fn run<C: Controller>(&mut self, controller: C) {
+        self.management.serve::<C::Kind>();
+        let controller = Arc::new(controller);
+        let start: Start = Box::new(move |shared, object, waker, unsettled| {
+            let controller = controller.clone();
+            async move {
+                let mut pass = Pass::new(&*controller, &shared, object.into_typed()?, waker, unsettled);
+                Ok(pass.run().await?.wake_at)
+            }
+            .boxed()
+        });
+        let coalesce = C::COALESCE.try_into().unwrap_or_default();
+        self.workers.push(Worker { kind: resource::<C::Kind>().kind.into(), coalesce, start });
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.stage.lock().now
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.stage.lock().step
+    }
+
+    /// A number below `count`, from the seed.
+    pub fn pick(&self, count: usize) -> usize {
+        self.stage.lock().random.random_range(0..count)
+    }
+
+    pub fn chance(&self, of: f64) -> bool {
+        self.stage.lock().random.random_bool(of)
+    }
+
+    /// Sets the chance that a request gets no answer. Such a write may have landed, land later, or be lost.
+    pub fn set_faults(&self, chance: f64) {
+        self.stage.lock().faults = chance;
+    }
+
+    pub fn set_reachable(&mut self, cluster: &Cluster, reachable: bool) {
+        self.link = Some(((Key::of(&cluster.metadata), cluster.metadata.uid.clone()), reachable));
+        self.connect();
+    }
+
+    fn connect(&self) {
+        let (Some((id, reachable)), now) = (&self.link, self.now()) else { return };
+        self.workload.set_down(!reachable);
+        let link = match reachable {
+            true => Link::Up { server: self.workload.clone(), since: now, answered: now },
+            false => Link::Down { since: now, cause: "connection refused".into() },
+        };
+        self.shared.workloads.publish(id, link);
+    }
+
+    /// Kills the manager wherever its passes are, and starts another after `outage`.
+    pub fn crash(&mut self, outage: SignedDuration) {
+        self.tasks.clear();
+        self.stage.lock().now += outage;
+        self.management.restart();
+        self.workload.restart();
+        self.shared = manager(&self.management, self.now());
+        self.connect();
+    }
+
+    /// Gives every object one more pass.
+    pub fn resync(&mut self) {
+        self.tasks.values().for_each(|task| task.waker.wake());
+    }
+
+    /// Lets time pass, up to the next wake-up or at most until `limit`. False if nothing is due by then.
+    pub fn sleep(&mut self, limit: Timestamp) -> bool {
+        let due = self.tasks.values().filter_map(|task| task.due).min().filter(|due| *due <= limit);
+        // The probes would have been answered all along.
+        while self.now() < due.unwrap_or(limit) {
+            let next = due.unwrap_or(limit).min(self.now() + SignedDuration::from_secs(60));
+            self.advance(next);
+        }
+        due.is_some()
+    }
+
+    fn advance(&self, to: Timestamp) {
+        self.stage.lock().now = to;
+        self.link.iter().for_each(|(id, _)| self.shared.workloads.renew(id));
+    }
+
+    /// Delivers one watch event, lands one late write, or takes one pass to its next request. False if there is
+    /// nothing to do before the next wake-up.
+    pub fn step(&mut self) -> bool {
+        self.stage.lock().step += 1;
+        let now = self.now() + SignedDuration::from_millis(2);
+        self.stage.lock().now = now;
+        let stores = [self.management.clone(), self.workload.clone()];
+        if stores.iter().any(|store| store.land_late(0.02)) {
+            return true;
+        }
+        if !self.chance(self.lag) && stores.iter().any(|store| store.deliver()) {
+            return true;
+        }
+        self.follow_cache(now);
+        let is_ready = |task: &Task| task.pass.is_some() || task.due.is_some_and(|due| due <= now);
+        let ready = self.tasks.values().filter(|task| is_ready(task)).count();
+        if ready == 0 {
+            // Time may run on while events are still held back, but not far.
+            let soon = now + SignedDuration::from_secs(1);
+            return (self.chance(self.lag) && self.sleep_within(soon))
+                || stores.iter().any(|store| store.deliver())
+                || self.sleep_within(soon)
+                || stores.iter().any(|store| store.land_late(1.0));
+        }
+        let chosen = self.pick(ready);
+        let Some(((worker, name), task)) = self.tasks.iter_mut().filter(|(_, task)| is_ready(task)).nth(chosen) else {
+            return false;
+        };
+        let Worker { kind, start, .. } = &self.workers[*worker];
+        if task.pass.is_none() {
+            task.due = None;
+            // A write that is repeated was decided in the pass that first sent it.
+            if task.unsettled.lock().is_none() {
+                task.began = self.stage.lock().step;
+            }
+            let (object, shared) = (self.management.cached_object(kind, name), self.shared.clone());
+            task.pass = object.map(|object| start(shared, object, task.waker.clone(), task.unsettled.clone()));
+        }
+        let Some(pass) = &mut task.pass else { return true };
+        let saw_pause = self.management.cache_shows_pause();
+        {
+            let mut stage = self.stage.lock();
+            (stage.running, stage.saw_pause) = ((kind.clone(), task.began), saw_pause);
+        }
+        if let Poll::Ready(result) = pass.poll_unpin(&mut Context::from_waker(std::task::Waker::noop())) {
+            let wanted = result.unwrap_or(Some(now + SignedDuration::from_millis(200)));
+            (task.pass, task.due) = (None, task.due.into_iter().chain(wanted).min());
+        }
+        true
+    }
+
+    fn sleep_within(&mut self, limit: Timestamp) -> bool {
+        self.tasks.values().any(|task| task.due.is_some_and(|due| due <= limit)) && self.sleep(limit)
+    }
+
+    /// Does the work of each controller's queue.
+    fn follow_cache(&mut self, now: Timestamp) {
+        for (kind, name, version) in self.management.take_news() {
+            let Some(worker) = self.workers.iter().position(|worker| *worker.kind == *kind) else { continue };
+            let task = self.tasks.entry((worker, name)).or_insert_with(|| {
+                let woken = Arc::<AtomicBool>::default();
+                let flag = woken.clone();
+                let waker = Waker::new(move || flag.store(true, Relaxed));
+                Task { version: None, woken, waker, unsettled: Unsettled::default(), due: None, pass: None, began: 0 }
+            });
+            (task.due, task.version) = (Some(now + SignedDuration::from_millis(10)), version);
+        }
+        self.tasks.retain(|_, task| task.version.is_some() || task.pass.is_some());
+        for ((worker, _), task) in self.tasks.iter_mut().filter(|(_, task)| task.woken.swap(false, Relaxed)) {
+            let due = now + self.workers[*worker].coalesce;
+            task.due = Some(task.due.map_or(due, |earlier| earlier.min(due)));
+        }
+    }
+}
+
+fn manager(store: &Arc<Store>, started: Timestamp) -> Arc<Shared> {
+    let author = Author { tenure: Tenure::unlimited(), manager: String::new() };
+    Arc::new(Shared {
+        server: store.clone(),
+        workloads: Workloads::new(store.clone()),
+        reporter: None,
+        author,
+        started,
+    })
+}

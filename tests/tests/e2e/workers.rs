@@ -1,0 +1,175 @@
+//! Day 2 for a MachineDeployment: a rollout, a remediation, and a pause that prevents one.
+
+use rudderpost_tests::eventually;
+use serde_json::json;
+
+use crate::checks;
+use crate::world::{World, assert_says};
+
+const WORKERS: &str = "machines -l cluster.x-k8s.io/deployment-name";
+/// In place of the template's ten minutes.
+const TIMEOUT_SECONDS: u64 = 20;
+
+impl World {
+    /// Cluster `first`, with a CNI. Returns its manifest.
+    async fn with_workers(&self, count: u32) -> String {
+        self.add_hosts();
+        let manifest = self.generate("first", count);
+        assert_eq!(manifest.matches("timeoutSeconds: 600").count(), 2);
+        let manifest = manifest.replace("timeoutSeconds: 600", &format!("timeoutSeconds: {TIMEOUT_SECONDS}"));
+        self.up(&manifest).ok();
+        checks::nodes_turn_ready_with_a_cni(self, "first", count as usize + 1).await;
+        manifest
+    }
+
+    fn get(&self, what: &str, path: &str) -> String {
+        self.kubectl(&format!("get {what} -o")).arg(format!("jsonpath={path}")).ok()
+    }
+
+    async fn waits_for(&self, what: &str, text: &str) {
+        let says = || self.get(what, "{..conditions[?(@.type=='Waiting')].message}").contains(text);
+        eventually(&format!("{what} to wait for {text}"), async || says().then_some(())).await;
+    }
+
+    fn nodes(&self) -> String {
+        self.workload("get nodes -o jsonpath={..metadata.name}").ok()
+    }
+
+    /// The name, Node and lab host of the first worker.
+    fn first_worker(&self) -> (String, String, u32) {
+        let node = self.get(WORKERS, "{.items[0].status.nodeRef.name}");
+        (self.get(WORKERS, "{.items[0].metadata.name}"), node.clone(), node["host".len()..].parse().unwrap())
+    }
+}
+
+#[tokio::test]
+async fn worker_rollout() {
+    let world = World::new(4);
+    let manifest = world.with_workers(2).await;
+    let selected =
+        ["memory", "cpu"].map(|it| world.get("sshmachinetemplate first-md-0", &format!("{{.status.capacity.{it}}}")));
+    assert!(selected[0].ends_with("Mi") && selected[1].parse::<u32>().is_ok(), "{selected:?}");
+
+    world.step("applying the same manifest again");
+    let kinds =
+        "clusters,sshclusters,kubeadmcontrolplanes,md,ms,machines,mhc,sshmachinetemplates,kubeadmconfigtemplates";
+    let state = || {
+        world.get(kinds, "{range .items[*]}{.metadata.uid} {.metadata.generation} {.metadata.labels} {.metadata.annotations} {.metadata.finalizers}{end}")
+    };
+    let before = state();
+    for flags in ["", " --force-conflicts", ""] {
+        world.kubectl(&format!("apply --server-side{flags} -f -")).stdin(&manifest).ok();
+        assert_eq!(state(), before);
+    }
+
+    world.step("starting a Service under a budget, and its client");
+    world.workload("apply -f -").stdin(include_str!("guarded.yaml")).ok();
+    world.workload("rollout status --timeout=2m deployment/web").ok();
+    let log = || world.workload("logs client").run().stdout;
+    eventually("the first answers", async || log().ends_with(&"ok\n".repeat(5)).then_some(())).await;
+    let start = log().len();
+
+    world.step("changing the template, with no host to spare");
+    let spare = world.get("sshhosts", "{.items[?(@.status.state=='Available')].metadata.name}");
+    let set_aside = |aside: bool| {
+        world
+            .kubectl(&format!("patch sshhost {spare} --type=merge -p {}", json!({"spec": {"unclaimable": aside}})))
+            .ok()
+    };
+    set_aside(true);
+    let old = world.get(WORKERS, "{.items[*].metadata.name}");
+    let mut config = world.json(world.kubectl("get kubeadmconfigtemplate first-md-0"));
+    config["metadata"] = json!({"name": "second"});
+    config["spec"]["template"]["spec"]["files"] = json!([{"path": "/etc/edition", "content": "second"}]);
+    world.kubectl("create -f -").stdin(config.to_string()).ok();
+    let edit = json!({"spec": {"template": {"spec": {"bootstrap": {"configRef": {"name": "second"}}}}}});
+    world.kubectl(&format!("patch md first-md-0 --type=merge -p {edit}")).ok();
+    world.waits_for("md first-md-0", "set maxSurge: 0 and maxUnavailable: 1").await;
+
+    world.step("giving it the spare, and meeting the budget");
+    set_aside(false);
+    world.waits_for("md first-md-0", "PodDisruptionBudget web allows no eviction").await;
+    assert_says(&world.rudderpost("describe cluster first").ok(), "Pod default/web-");
+    world.workload("scale deployment web --replicas=3").ok();
+    let is_done = || {
+        let now = world.get(WORKERS, "{.items[*].metadata.name}");
+        assert!(now.split(' ').count() <= 3, "{now}");
+        !old.split(' ').any(|name| now.contains(name))
+    };
+    eventually("the outdated Machines to go", async || is_done().then_some(())).await;
+    checks::machines_and_nodes_become_ready(&world, 3).await;
+    checks::provider_ids_agree(&world, 3);
+    for node in world.get(WORKERS, "{..nodeRef.name}").split(' ') {
+        assert_eq!(world.lab.ssh(node["host".len()..].parse().unwrap(), "cat /etc/edition"), "second");
+    }
+    let answers = log().split_off(start);
+    world.step(&format!("the client made {} requests", answers.lines().count()));
+    assert!(answers.lines().count() > 50 && answers.lines().all(|line| line == "ok"), "{answers}");
+}
+
+#[tokio::test]
+async fn worker_remediation() {
+    let world = World::new(3);
+    world.with_workers(1).await;
+    let (machine, node, host) = world.first_worker();
+    let name = world.get(&format!("sshmachine {machine}"), "{.spec.claim.host}");
+    world
+        .kubectl(&format!("patch sshhost {name} --type=merge -p {}", json!({"spec": {"releaseTimeoutSeconds": 5}})))
+        .ok();
+
+    world.step("cutting the worker's power");
+    // So that its kubelet is back before the manager is.
+    world.lab.ssh(host, "systemctl disable ssh && sync");
+    world.lab.power_off(host);
+    world.waits_for("mhc first-md-0", &format!("Node {node} has Ready=Unknown")).await;
+    world.kubectl(&format!("wait --for=delete --timeout=150s machine/{machine}")).ok();
+    world.step("waiting for its replacement");
+    checks::machines_and_nodes_become_ready(&world, 2).await;
+    let (successor, nodes) = (world.first_worker(), world.nodes());
+    assert!(successor.2 != host && !nodes.contains(&node), "{nodes}");
+    let state = || world.get(&format!("sshhost {name}"), "{.status.state}");
+    assert_eq!(state(), "Quarantined");
+
+    world.step("bringing the power back");
+    world.lab.power_on(host);
+    eventually("its Node to register again", async || world.nodes().contains(&node).then_some(())).await;
+    world.lab.console(host, "systemctl start ssh");
+    eventually("the host to be cleaned", async || (state() == "Available").then_some(())).await;
+    assert_eq!(world.lab.console(host, include_str!("leftovers.sh")), "");
+    assert_eq!((world.first_worker(), world.nodes()), (successor, nodes));
+    world.step("done");
+}
+
+#[tokio::test]
+async fn pause() {
+    let world = World::new(3);
+    world.with_workers(1).await;
+    let (_, node, host) = world.first_worker();
+    let machines = || world.get("machines", "{..metadata.uid} {..metadata.deletionTimestamp}");
+    let before = machines();
+
+    world.step("pausing, and cutting the worker's power");
+    world.rudderpost("pause cluster first --reason").arg("adding memory").ok();
+    world.lab.ssh(host, "sync");
+    world.lab.power_off(host);
+    let is_overdue = || {
+        let ready = world.workload(&format!("get node {node} -o jsonpath={{..conditions[?(@.type=='Ready')]}}")).ok();
+        let ready: serde_json::Value = serde_json::from_str(&ready).unwrap();
+        let since: jiff::Timestamp = ready["lastTransitionTime"].as_str().unwrap().parse().unwrap();
+        ready["status"] == "Unknown"
+            && jiff::Timestamp::now().duration_since(since).as_secs() > 2 * TIMEOUT_SECONDS as i64
+    };
+    eventually("twice the timeout to pass", async || is_overdue().then_some(())).await;
+    assert_says(&world.rudderpost("describe cluster first").ok(), "is paused (adding memory)");
+    assert_eq!(machines(), before);
+
+    // Resuming before the Node is back is the harder case: only a timeout that starts anew saves the Machine.
+    world.step("resuming, and bringing the power back");
+    world.rudderpost("resume cluster first").ok();
+    world.waits_for("mhc first-md-0", &format!("Node {node} has Ready=Unknown")).await;
+    world.lab.power_on(host);
+    world.kubectl("wait --for=jsonpath={.status.currentHealthy}=1 --timeout=2m mhc/first-md-0").ok();
+    checks::machines_and_nodes_become_ready(&world, 2).await;
+    assert_eq!(machines(), before);
+    world.step("done");
+}
