@@ -31,6 +31,9 @@ pub const UPDATING: &str = "Updating";
 /// Ours, on an infrastructure machine and from there on its Machine: False while the provider has no server to give.
 /// It may be absent if there never was a shortage.
 pub const CAPACITY_AVAILABLE: &str = "CapacityAvailable";
+/// Ours, on an infrastructure machine: its Machine is being deleted, and its bootstrap data has not begun to run and
+/// never will. A control plane then need not wait for an etcd member that might yet join.
+pub const BOOTSTRAP_WITHHELD: &str = "BootstrapWithheld";
 
 pub const CONTROL_PLANE_INITIALIZED: &str = "ControlPlaneInitialized";
 pub const CONTROL_PLANE_AVAILABLE: &str = "ControlPlaneAvailable";

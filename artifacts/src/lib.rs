@@ -23,7 +23,7 @@ pub use official::Official;
 pub use reference::Reference;
 pub use registry::{Registries, RegistryMirror, default_auth_files};
 pub use semver::Version;
-pub use source::{HOST_PROGRAMS, Image, Source, Wanted, this_architecture};
+pub use source::{HOST_PROGRAMS, Image, KEEPALIVED_PACKAGES, Source, Wanted, this_architecture};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.
 pub const PARTIAL_PREFIX: &str = ".partial-";
@@ -37,6 +37,8 @@ pub const MAX_IMAGE_BYTES: u64 = 16 << 30;
 /// Locations in these messages carry no user name or password.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("cannot take packages from {}: {cause}", path.display())]
+    NoPackages { path: PathBuf, cause: String },
     #[error("the artifact source must be a folder, or an http, https or file URL without a query: {0}")]
     BadSource(String),
     #[error("cannot read {location}: {cause}")]

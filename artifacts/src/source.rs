@@ -11,6 +11,9 @@ use crate::{Artifact, Error, Official, official};
 /// What a host needs. `containerd` and `cni-plugins` are gzipped tar archives, laid out as the official ones.
 pub const HOST_PROGRAMS: [&str; 6] = ["containerd", "runc", "cni-plugins", "kubelet", "kubeadm", "kubectl"];
 
+/// A tar archive of a distribution's packages: keepalived, and what it needs. Only a mirror can have it.
+pub const KEEPALIVED_PACKAGES: &str = "keepalived-packages";
+
 /// A container image, as an OCI archive that `ctr images import` takes.
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -103,6 +106,13 @@ impl Source {
             (Some(version), Kind::Official(sites)) => sites.find(&exactly(version)).await,
             (Some(_), Kind::Mirror(base)) => Manifest::read(base).await?.newest(base, name, arch),
         }
+    }
+
+    pub async fn keepalived_packages(&self, arch: &str) -> Result<Option<Artifact>, Error> {
+        let Kind::Mirror(base) = &self.0 else { return Ok(None) };
+        let manifest = Manifest::read(base).await?;
+        let is_there = manifest.artifacts.iter().any(|it| it.name == KEEPALIVED_PACKAGES && it.file.is_for(arch));
+        is_there.then(|| manifest.newest(base, KEEPALIVED_PACKAGES, arch)).transpose()
     }
 
     /// The control-plane images of that version, and the images that a mirror has for every version.

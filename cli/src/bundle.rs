@@ -18,7 +18,7 @@ pub struct Args {
     /// An empty or new folder, or a bundle to add to
     folder: PathBuf,
     /// Kubernetes version, such as v1.34.3; repeat it for several
-    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "images_from"])]
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "images_from", "keepalived_packages"])]
     kubernetes_version: Vec<KubernetesVersion>,
     /// Architecture of the hosts; repeat it for both
     #[arg(long, value_delimiter = ',', value_parser = ["amd64", "arm64"], default_value = this_architecture())]
@@ -35,6 +35,9 @@ pub struct Args {
     /// File with the output of `kubeadm config images list`, in place of running kubeadm here
     #[arg(long, value_name = "FILE")]
     control_plane_images: Option<PathBuf>,
+    /// Folder with the .deb or .rpm files of keepalived and what it needs, for hosts that reach no package mirror
+    #[arg(long, value_name = "FOLDER")]
+    keepalived_packages: Option<PathBuf>,
     /// Leave a part out
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     without: Vec<Part>,
@@ -81,6 +84,10 @@ impl Args {
         for file in &self.images_from {
             images.extend(read_list(file)?);
         }
+        ensure!(
+            self.keepalived_packages.is_none() || self.arch.len() == 1,
+            "--keepalived-packages is for one architecture; run the command once for each"
+        );
         let wants_local = !self.kubernetes_version.is_empty() && !self.without.contains(&Part::Local);
         let programs = local::PROGRAMS.into_iter().filter(|_| wants_local);
         Ok(Bundle {
@@ -91,6 +98,7 @@ impl Args {
             programs: programs.map(|(name, version)| (name.to_owned(), version)).collect(),
             control_plane_images: self.control_plane_images()?,
             images,
+            keepalived_packages: self.keepalived_packages.clone(),
         })
     }
 

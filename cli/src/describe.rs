@@ -7,6 +7,7 @@ use rudderpost_api::condition::{
     AVAILABLE, DELETING, EXTERNALLY_REMEDIATED, MACHINES_READY, OWNER_REMEDIATED, PAUSED, READY, REMEDIATION_ALLOWED,
     STALLED, UNSUPPORTED, WAITING,
 };
+use rudderpost_api::controlplane::{ETCD_CLUSTER_HEALTHY, EtcdMember, EtcdStatus, SURVIVES_DOMAIN_FAILURE};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
 use serde_json::{Value, json};
@@ -61,9 +62,29 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
             // From the spec, so that it shows even when no manager has run since.
             let pause = tree.pause(&args.connection.flags_for(&target)).filter(|_| paused);
             let banner = pause.map(|advice| format!("{} {}\n\n", tree.reference, output::printable(&advice)));
-            banner.unwrap_or_default() + &view.render(&tree, Timestamp::now(), width)
+            let etcd =
+                tree.child(Role::ControlPlane).and_then(|it| it.field("/status/etcd")).map(|it| etcd_summary(&it));
+            banner.unwrap_or_default() + &view.render(&tree, Timestamp::now(), width) + &etcd.unwrap_or_default()
         }
     })
+}
+
+fn etcd_summary(etcd: &EtcdStatus) -> String {
+    let headline = match etcd.failures_tolerated {
+        None => "has no quorum".to_owned(),
+        Some(0) => "survives no further failure".to_owned(),
+        Some(1) => "survives 1 more failure".to_owned(),
+        Some(count) => format!("survives {count} more failures"),
+    };
+    let row = |member: &EtcdMember| {
+        let role = (member.name.is_some() && member.name == etcd.leader).then(|| "leader".to_owned());
+        let notes: Vec<String> = role.into_iter().chain(member.alarms.iter().map(|it| format!("alarm {it}"))).collect();
+        let [name, machine] = [&member.name, &member.machine].map(|it| it.clone().unwrap_or_else(|| "-".into()));
+        vec![name, member.id.clone(), machine, format!("{:?}", member.state), notes.join(", ")]
+    };
+    let header = ["MEMBER", "ID", "MACHINE", "STATE", ""].map(str::to_owned).to_vec();
+    let rows: Vec<_> = [header].into_iter().chain(etcd.members.iter().map(row)).collect();
+    format!("\netcd {headline}.\n{}", output::printable(&output::table(&rows)))
 }
 
 fn structure(branch: &Branch) -> Value {
@@ -84,6 +105,9 @@ fn structure(branch: &Branch) -> Value {
     }
     if branch.is_paused_cluster() {
         value["paused"] = json!({"reason": branch.pause_reason()});
+    }
+    if let Some(etcd) = branch.field::<Value>("/status/etcd") {
+        value["etcd"] = etcd;
     }
     if let Some(node) = branch.field::<String>("/status/nodeRef/name") {
         value["node"] = node.into();
@@ -191,7 +215,9 @@ impl View<'_> {
         match condition.type_.as_str() {
             PAUSED if self.paused && !is_own_pause => false,
             WAITING if branch.is_true(PAUSED) => false,
-            OWNER_REMEDIATED | EXTERNALLY_REMEDIATED => condition.is_false(),
+            OWNER_REMEDIATED | EXTERNALLY_REMEDIATED | ETCD_CLUSTER_HEALTHY | SURVIVES_DOMAIN_FAILURE => {
+                condition.is_false()
+            }
             _ => is_notable(condition),
         }
     }

@@ -3,6 +3,7 @@
 mod bundle;
 mod describe;
 mod down;
+mod etcd;
 mod flags;
 mod generate;
 #[cfg(test)]
@@ -61,6 +62,9 @@ enum Command {
     /// End a pause
     #[command(subcommand)]
     Resume(pause::Resume),
+    /// Save a cluster's etcd data, or rebuild its control plane from that
+    #[command(subcommand)]
+    Etcd(etcd::Command),
     /// Print a machine's bootstrap log
     #[command(subcommand)]
     Logs(logs::Command),
@@ -88,6 +92,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Describe(command) => describe::run(command).await,
         Command::Pause(command) => pause::pause(command).await,
         Command::Resume(command) => pause::resume(command).await,
+        Command::Etcd(command) => etcd::run(command).await,
         Command::Logs(command) => logs::run(command).await,
         Command::Bundle(args) => bundle::run(args).await,
         Command::Node(args) => node::run(args).await,

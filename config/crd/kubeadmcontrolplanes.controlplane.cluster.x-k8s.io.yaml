@@ -43,6 +43,10 @@ spec:
     - jsonPath: .status.initialization.controlPlaneInitialized
       name: Initialized
       type: boolean
+    - jsonPath: .status.etcd.failuresTolerated
+      name: Tolerates
+      priority: 1
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -2038,7 +2042,7 @@ spec:
                 - spec
                 type: object
               remediation:
-                description: Limits on replacing unhealthy Machines. Not supported yet.
+                description: Limits on replacing unhealthy Machines.
                 properties:
                   maxRetry:
                     description: How many times to try again. Unset means no limit.
@@ -2062,13 +2066,15 @@ spec:
                     type: integer
                 type: object
               replicas:
-                description: "How many Machines to keep; an odd number, unless etcd is external. The default is 1. More are not supported yet: the first is made, and the `Stalled` condition says so."
+                description: >-
+                  How many Machines to keep; an odd number, unless etcd is external. The default
+                  is 1.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 1.0
                 type: integer
               rollout:
-                description: "When and how Machines are replaced. Rollouts are not supported yet: when one is due, the `Stalled` condition says so and no Machine is replaced."
+                description: When and how Machines are replaced.
                 properties:
                   after:
                     description: Once this time has passed, Machines from before it are outdated.
@@ -2081,9 +2087,7 @@ spec:
                     description: Makes Machines outdated ahead of an event.
                     properties:
                       certificatesExpiryDays:
-                        description: >-
-                          A Machine is outdated once its certificates expire within this many days. Not
-                          supported yet.
+                        description: A Machine is outdated once its certificates expire within this many days.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 7.0
@@ -2128,8 +2132,8 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .replicas
               message: >-
-                an even number of etcd members survives no more failures than one fewer; use 1,
-                3 or 5
+                etcd needs a majority of its members, so two tolerate no failure, as one does;
+                four tolerate one, as three do; and six tolerate two, as five do. Use 1, 3, 5 or 7
               rule: "!has(self.replicas) || self.replicas % 2 == 1 || (has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd.external))"
             - fieldPath: .rollout.strategy.rollingUpdate.maxSurge
               message: >-
@@ -2177,6 +2181,10 @@ spec:
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
+              certificatesExpiryDate:
+                description: When the first of the Machines' certificates expires.
+                format: date-time
+                type: string
               conditions:
                 description: "`Available` says whether the control plane works; `Waiting` or `Stalled` says why it makes no progress."
                 items:
@@ -2226,6 +2234,56 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              etcd:
+                description: >-
+                  etcd's members and how many may fail. Unset with external etcd, and while no
+                  member answers.
+                properties:
+                  failuresTolerated:
+                    description: >-
+                      How many more voting members may fail before the cluster takes no more writes.
+                      Unset without a quorum.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  leader:
+                    description: The name of the member that leads. Unset without a quorum.
+                    type: string
+                  members:
+                    description: The members, as etcd lists them.
+                    items:
+                      description: One member of etcd.
+                      properties:
+                        alarms:
+                          description: Its alarms, such as `NOSPACE`.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Its ID, as etcdctl shows it.
+                          type: string
+                        machine:
+                          description: The Machine that it runs on, if any.
+                          type: string
+                        name:
+                          description: Its name, which is that of its Node. Unset until it has started.
+                          type: string
+                        state:
+                          description: "`Healthy`; `Learner` while it has no vote; `NoQuorum` if it answers without a majority behind it; `Unreachable`."
+                          enum:
+                          - Healthy
+                          - Learner
+                          - NoQuorum
+                          - Unreachable
+                          type: string
+                      required:
+                      - id
+                      - state
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
               initialization:
                 description: The steps of the first start that are done. They never revert.
                 properties:
@@ -2234,7 +2292,7 @@ spec:
                     type: boolean
                 type: object
               lastRemediation:
-                description: The latest replacement of an unhealthy Machine. Never set yet.
+                description: The latest replacement of an unhealthy Machine.
                 properties:
                   machine:
                     description: The Machine that was replaced.

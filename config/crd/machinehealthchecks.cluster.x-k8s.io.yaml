@@ -102,8 +102,12 @@ spec:
                       properties:
                         status:
                           description: The status that is bad, such as `"False"`.
+                          maxLength: 64
                           minLength: 1
                           type: string
+                          x-kubernetes-validations:
+                          - message: a condition's status is "True", "False" or Unknown, with a capital
+                            rule: self in ['True', 'False', 'Unknown']
                         timeoutSeconds:
                           description: How long it must last.
                           format: int32

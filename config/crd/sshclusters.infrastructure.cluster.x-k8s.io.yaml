@@ -40,7 +40,7 @@ spec:
             description: What a cluster's hosts share.
             properties:
               controlPlaneEndpoint:
-                description: "Where the API server is reached: a load balancer of yours, or a host's own address, which pins the only control-plane Machine to that host. It cannot change. Leave it out if the Cluster has its own."
+                description: "Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only control-plane Machine to that host. It cannot change. Leave it out if the Cluster has its own."
                 properties:
                   host:
                     description: A DNS name or an IP address, without brackets.
@@ -177,7 +177,38 @@ spec:
                 minLength: 1
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:/@]*$
                 type: string
+              virtualIP:
+                description: >-
+                  Makes the endpoint a virtual IP, which one control-plane host with a ready API
+                  server holds. Leave it out if you bring a load balancer or kube-vip. It cannot
+                  change.
+                properties:
+                  provider:
+                    description: "`Keepalived`, the only one, uses VRRP."
+                    enum:
+                    - Keepalived
+                    type: string
+                  routerID:
+                    description: >-
+                      The VRRP router ID, which no other virtual router on that network may have. The
+                      default is the last byte of the address, or 255 if that is 0.
+                    format: int32
+                    maximum: 255.0
+                    minimum: 1.0
+                    type: integer
+                required:
+                - provider
+                type: object
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .virtualIP
+              message: with virtualIP, give the virtual address itself as controlPlaneEndpoint.host
+              rule: "!has(self.virtualIP) || has(self.controlPlaneEndpoint) && has(self.controlPlaneEndpoint.host) && isIP(self.controlPlaneEndpoint.host)"
+            - fieldPath: .virtualIP
+              message: "virtualIP cannot change: hosts with different settings would each take the address"
+              rule: >-
+                has(self.virtualIP) == has(oldSelf.virtualIP) && (!has(self.virtualIP) ||
+                self.virtualIP == oldSelf.virtualIP)
           status:
             description: What the controller last observed.
             properties:

@@ -1,5 +1,5 @@
 # The template of `rudderpost generate cluster`: a kubeadm cluster on SSHHosts that carry the label
-# role=control-plane or role=worker. It uses clusterctl's variable syntax.
+# role=control-plane or role=worker. It uses clusterctl's variable syntax. A flavor takes the place of its comment.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -27,6 +27,7 @@ spec:
   controlPlaneEndpoint:
     host: "${CONTROL_PLANE_ENDPOINT_HOST}"
     port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
+  # flavor: keepalived
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlane
@@ -42,6 +43,7 @@ spec:
         kind: SSHMachineTemplate
         name: "${CLUSTER_NAME}-control-plane"
   kubeadmConfigSpec:
+    # flavor: kube-vip
     initConfiguration:
       localAPIEndpoint:
         advertiseAddress: "{{ ds.meta_data.node_address }}"
@@ -148,3 +150,19 @@ spec:
     triggerIf:
       # More failures at once point to a switch or a power feed. A percentage would leave a small pool with none.
       unhealthyLessThanOrEqualTo: 2
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck
+metadata:
+  name: "${CLUSTER_NAME}-control-plane"
+spec:
+  clusterName: "${CLUSTER_NAME}"
+  selector:
+    matchLabels:
+      cluster.x-k8s.io/control-plane: ""
+  # It needs no triggerIf: the control plane replaces a Machine only where the others keep a majority.
+  checks:
+    nodeStartupTimeoutSeconds: 1800
+    unhealthyNodeConditions:
+      - {type: Ready, status: "False", timeoutSeconds: 600}
+      - {type: Ready, status: Unknown, timeoutSeconds: 600}

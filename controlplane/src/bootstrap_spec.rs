@@ -1,12 +1,14 @@
 //! The KubeadmConfig spec of a control-plane Machine, and when a change to it calls for a new Machine.
 
 use rudderpost_api::KubernetesVersion;
-use rudderpost_api::bootstrap::KubeadmConfigSpec;
-use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::bootstrap::{File, KubeadmConfigSpec};
+use rudderpost_api::controlplane::{KubeadmControlPlane, Restore};
 use serde_json::{Value, json};
 
 /// Makes a control plane's kubelet talk to its own API server, so that it is never newer than the one it uses.
 const LOCAL_MODE_GATE: &str = "ControlPlaneKubeletLocalMode";
+
+const RESTORE_SCRIPT: &str = "/run/kubeadm/restore-etcd.sh";
 
 /// What takes no effect after a Machine's first start, or is applied to the cluster and not to Machines.
 const IGNORED: [&str; 5] = [
@@ -19,8 +21,66 @@ const IGNORED: [&str; 5] = [
 
 /// The spec for the Machine that runs `kubeadm init`. It is told from a joiner's by having no `joinConfiguration`.
 pub fn for_init(control_plane: &KubeadmControlPlane, version: &KubernetesVersion) -> KubeadmConfigSpec {
+    KubeadmConfigSpec { join_configuration: None, ..common(control_plane, version) }
+}
+
+pub fn for_join(control_plane: &KubeadmControlPlane, version: &KubernetesVersion) -> KubeadmConfigSpec {
+    let mut spec = KubeadmConfigSpec { init_configuration: None, ..common(control_plane, version) };
+    spec.join_configuration.get_or_insert_default().control_plane.get_or_insert_default();
+    spec
+}
+
+/// `kubeadm init` on a data folder that is made from a snapshot first.
+pub fn for_restore(
+    control_plane: &KubeadmControlPlane,
+    version: &KubernetesVersion,
+    restore: &Restore,
+) -> KubeadmConfigSpec {
+    let mut spec = for_init(control_plane, version);
+    let script = include_str!("restore-etcd.sh").into();
+    spec.files.push(File { path: RESTORE_SCRIPT.into(), content: Some(script), ..Default::default() });
+    let path = shlex::try_quote(&restore.path).unwrap_or_default();
+    spec.pre_kubeadm_commands.push(format!("sh {RESTORE_SCRIPT} before {path}"));
+    spec.post_kubeadm_commands.insert(0, format!("sh {RESTORE_SCRIPT} after"));
+    let check = data_folder_check(&spec);
+    let node = spec.init_configuration.get_or_insert_default().node_registration.get_or_insert_default();
+    if !node.ignore_preflight_errors.iter().any(|it| it.eq_ignore_ascii_case("all")) {
+        node.ignore_preflight_errors.push(check);
+    }
+    spec
+}
+
+/// The name of kubeadm's check that etcd's folder is empty.
+fn data_folder_check(spec: &KubeadmConfigSpec) -> String {
+    let local =
+        spec.cluster_configuration.as_ref().and_then(|it| it.etcd.as_ref()?.local.as_ref()?.data_dir.as_deref());
+    format!("DirAvailable-{}", local.unwrap_or("/var/lib/etcd").replace('/', "-"))
+}
+
+/// A restored Machine is as good as any other.
+fn without_restore(spec: &KubeadmConfigSpec) -> KubeadmConfigSpec {
+    let (mut spec, check) = (spec.clone(), data_folder_check(spec));
+    if spec.files.pop_if(|file| file.path == RESTORE_SCRIPT).is_some() {
+        spec.pre_kubeadm_commands.retain(|command| !command.contains(RESTORE_SCRIPT));
+        spec.post_kubeadm_commands.retain(|command| !command.contains(RESTORE_SCRIPT));
+        if let Some(node) = spec.init_configuration.as_mut().and_then(|init| init.node_registration.as_mut()) {
+            node.ignore_preflight_errors.pop_if(|last| *last == check);
+        }
+    }
+    spec
+}
+
+pub fn bind_port(spec: &KubeadmConfigSpec) -> Option<u16> {
+    let joined = spec.join_configuration.as_ref().and_then(|it| it.control_plane.as_ref()?.local_api_endpoint.as_ref());
+    joined
+        .or(spec.init_configuration.as_ref().and_then(|it| it.local_api_endpoint.as_ref()))?
+        .bind_port?
+        .try_into()
+        .ok()
+}
+
+fn common(control_plane: &KubeadmControlPlane, version: &KubernetesVersion) -> KubeadmConfigSpec {
     let mut spec = control_plane.spec.kubeadm_config_spec.clone().unwrap_or_default();
-    spec.join_configuration = None;
     if version.major() == 1 && (31..=35).contains(&version.minor()) {
         spec.cluster_configuration.get_or_insert_default().feature_gates.entry(LOCAL_MODE_GATE.into()).or_insert(true);
     }
@@ -32,7 +92,7 @@ pub fn differences(control_plane: &KubeadmControlPlane, actual: &KubeadmConfigSp
     let joined = actual.join_configuration.as_ref().is_some_and(|join| join.control_plane.is_some());
     let unused = if joined { "/initConfiguration" } else { "/joinConfiguration" };
     let wanted = control_plane.spec.kubeadm_config_spec.clone().unwrap_or_default();
-    let [wanted, actual] = [&wanted, actual].map(|spec| normalized(spec, unused));
+    let [wanted, actual] = [&wanted, &without_restore(actual)].map(|spec| normalized(spec, unused));
     let mut fields: Vec<_> =
         [&wanted, &actual].into_iter().filter_map(Value::as_object).flat_map(|spec| spec.keys()).collect();
     fields.sort();
@@ -91,6 +151,19 @@ mod tests {
         let spec = |version: &str| json!(for_init(&control_plane, &version.parse().unwrap()));
         assert_eq!(spec("1.31.0"), json!({"clusterConfiguration": {"featureGates": {LOCAL_MODE_GATE: true}}}));
         assert_eq!([spec("1.30.0"), spec("1.36.0")], [json!({}), json!({})]);
+    }
+
+    #[test]
+    fn neither_joining_nor_restoring_makes_a_machine_outdated() {
+        let control_plane =
+            control_plane(json!({"preKubeadmCommands": ["true"], "initConfiguration": {"skipPhases": ["x"]}}));
+        let (version, restore) =
+            ("1.34.3".parse().unwrap(), Restore { format: 1, id: "a".into(), path: "/a b".into() });
+        let restoring = for_restore(&control_plane, &version, &restore);
+        assert_eq!(restoring.pre_kubeadm_commands[1], format!("sh {RESTORE_SCRIPT} before '/a b'"));
+        for spec in [for_join(&control_plane, &version), restoring] {
+            assert_eq!(differences(&control_plane, &spec), [""; 0]);
+        }
     }
 
     #[test]

@@ -1,36 +1,45 @@
 //! The KubeadmControlPlane controller: a cluster's CAs, its kubeconfig and its control-plane Machines.
 //!
 //! ```text
-//! infrastructure -> CAs -> endpoint -> kubeconfig -> first Machine -> its provider objects -> initialised
+//! infrastructure -> CAs -> endpoint -> kubeconfig -> first Machine -> initialised
+//!   -> one step at a time: stray members, deleted Machines, remediation, rollout, size, add-ons
 //! ```
 //!
-//! It has no etcd client, so it never adds a second Machine and never lets a member go.
+//! kubeadm adds and promotes etcd members. This controller only removes them, and only where the rest keep a majority.
 
 mod bootstrap_spec;
+mod hosts;
+mod installed;
 mod observe;
 mod plan;
+mod roster;
+#[cfg(test)]
+mod simulation;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::controlplane::KubeadmControlPlane;
-use rudderpost_api::core::Machine;
+use rudderpost_api::core::{Machine, MachineHealthCheck};
 use rudderpost_api::{finalizers, group};
-use rudderpost_runtime::{Controller, Group, Plan, Result, View, Writer, rbac};
+use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, View, Writer, rbac};
 
-use self::observe::Snapshot;
+use self::hosts::{Hosts, Network};
+use self::observe::{Readings, Snapshot};
 use self::plan::Action;
 
 pub fn group() -> Group {
-    Group::new("controlplane").with(ControlPlane)
+    Group::new("controlplane").with(ControlPlane::new(Arc::new(Network)))
 }
 
 pub fn rules() -> Vec<PolicyRule> {
     let own = [
         rbac::read_and::<Machine>(&["create", "patch", "delete"]),
         rbac::write_status::<Machine>(),
+        rbac::read::<MachineHealthCheck>(),
         rbac::read_and::<KubeadmConfig>(&["create", "patch"]),
         rbac::rule(group::INFRASTRUCTURE, &["*"], &["get", "list", "watch", "create", "patch"]),
         rbac::rule("", &["secrets"], &["create", "patch", "delete"]),
@@ -39,7 +48,16 @@ pub fn rules() -> Vec<PolicyRule> {
     rbac::common().into_iter().chain(rbac::reconcile::<KubeadmControlPlane>()).chain(own).collect()
 }
 
-struct ControlPlane;
+struct ControlPlane {
+    hosts: Arc<dyn Hosts>,
+    readings: Readings,
+}
+
+impl ControlPlane {
+    fn new(hosts: Arc<dyn Hosts>) -> Self {
+        Self { hosts, readings: Readings::default() }
+    }
+}
 
 impl Controller for ControlPlane {
     type Kind = KubeadmControlPlane;
@@ -47,22 +65,41 @@ impl Controller for ControlPlane {
     type Action = Action;
 
     const FINALIZER: Option<&'static str> = Some(finalizers::KUBEADM_CONTROL_PLANE);
+    const COALESCE: Duration = Duration::from_millis(100);
+    /// A pass waits for several seconds on a member that is down.
+    const CONCURRENCY: usize = 64;
 
     async fn observe(&self, control_plane: Arc<KubeadmControlPlane>, view: &View) -> Result<Snapshot> {
-        observe::observe(control_plane, view).await
+        observe::observe(control_plane, view, &*self.hosts, &self.readings).await
     }
 
     fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<KubeadmControlPlane, Action> {
         plan::plan(snapshot, now)
     }
 
-    async fn apply(&self, action: Action, _: &Snapshot, writer: &Writer) -> Result<()> {
+    async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
+        let workload = || {
+            snapshot
+                .connection
+                .as_ref()
+                .map(Connection::writer)
+                .ok_or_else(|| Error::other("the cluster is not connected"))
+        };
         match action {
             Action::WriteSecret(task) => task.apply(writer).await,
             Action::CreateMachine(machine) => writer.create(&*machine).await.map(drop),
             Action::Create(object) => writer.create_any(&object).await,
             Action::Change(change) => writer.change(&change).await,
             Action::Delete(target) => writer.delete(&target).await,
+            Action::ChangeWorkload(change) => workload()?.change(&change).await,
+            Action::CreateInWorkload(object) => workload()?.create_any(&object).await,
+            Action::Etcd { through, order } => {
+                writer.confirm().await?;
+                let done = self.hosts.order(snapshot, &through, order).await;
+                done.map_err(|cause| Error::other(format!("could not {order}: {cause}")))?;
+                tracing::info!("done: {order}");
+                Ok(())
+            }
         }
     }
 }

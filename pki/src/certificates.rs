@@ -27,7 +27,7 @@ impl Certificates {
         Self::from_der(&all)
     }
 
-    pub(crate) fn from_der(all: &[&[u8]]) -> Result<Self, Error> {
+    pub fn from_der(all: &[&[u8]]) -> Result<Self, Error> {
         let first = *all.first().ok_or(Error::NoCertificate)?;
         let hashes = all.iter().enumerate().map(|(index, der)| {
             let key_hash = digest(&SHA256, parse(der, index)?.public_key().raw);

@@ -25,6 +25,10 @@ pub(crate) struct Author {
 pub(crate) trait Backend: Send + Sync {
     fn now(&self) -> Timestamp;
 
+    fn client(&self) -> Option<kube::Client> {
+        None
+    }
+
     /// `waker` is woken once, when the answer may have changed.
     async fn cached(&self, scope: Scope, decoder: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>>;
 

@@ -17,6 +17,7 @@ mod change;
 pub mod conditions;
 mod controller;
 mod error;
+pub mod kubeadm;
 pub mod machines;
 pub mod metadata;
 mod process;
@@ -31,11 +32,11 @@ mod writer;
 
 pub use cache::Waker;
 pub use change::{Change, NewObject, Target};
-pub use controller::{Blocker, Controller, Event, Outcome, Plan};
+pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan};
 pub use error::{Error, Result};
 pub use process::{Group, Manager, Settings, lease, logging};
 pub use view::View;
-pub use workload::{Connection, Workload};
+pub use workload::{Connection, Workload, client_for};
 pub use writer::{Created, Writer};
 
 use k8s_openapi::api::core::v1::Secret;

@@ -34,6 +34,12 @@ pub fn set_annotation(metadata: &mut ObjectMeta, key: &str, value: &str) {
     metadata.annotations.get_or_insert_default().insert(key.to_owned(), value.to_owned());
 }
 
+pub fn remove_annotation(metadata: &mut ObjectMeta, key: &str) {
+    if let Some(annotations) = &mut metadata.annotations {
+        annotations.remove(key);
+    }
+}
+
 /// Adds `owner`, or renews its UID after a restore. An owner that is the controller stays so.
 pub fn set_owner<K: Object>(metadata: &mut ObjectMeta, owner: &K) {
     let Some(wanted) = owner.owner_ref(&()) else { return };

@@ -56,6 +56,12 @@ impl Writer {
         self.author.tenure.check()
     }
 
+    /// For a destructive step outside the API server: fails unless that confirms that the Cluster is not paused.
+    pub async fn confirm(&self) -> Result<()> {
+        self.check_pause(true).await?;
+        self.check_leader()
+    }
+
     pub(crate) async fn check_pause(&self, live: bool) -> Result<()> {
         let Some((reader, key)) = &self.cluster else { return Ok(()) };
         let cluster = if live { reader.get_live::<Cluster>(key).await? } else { reader.get(key.clone()).await? };

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 
-use super::{INITIALIZED_ANNOTATION, rules};
+use super::{EtcdStatus, INITIALIZED_ANNOTATION, rules};
 use crate::bootstrap::KubeadmConfigSpec;
 use crate::condition::Gate;
 use crate::core::{MachineDeletion, MachineTaint};
@@ -47,6 +47,7 @@ use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, model};
     type_ = "boolean",
     json_path = ".status.initialization.controlPlaneInitialized"
 ))]
+#[kube(printcolumn(name = "Tolerates", type_ = "integer", json_path = ".status.etcd.failuresTolerated", priority = 1))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
 #[x_kube(validation = rules::odd_with_stacked_etcd(), validation = rules::room_to_scale_in())]
@@ -55,8 +56,7 @@ use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, model};
 #[x_kube(validation = rules::fixed("certificatesDir", "'/etc/kubernetes/pki'"))]
 #[x_kube(validation = rules::fixed("caCertificateValidityPeriodDays", "3650"))]
 pub struct KubeadmControlPlaneSpec {
-    /// How many Machines to keep; an odd number, unless etcd is external. The default is 1. More are not supported
-    /// yet: the first is made, and the `Stalled` condition says so.
+    /// How many Machines to keep; an odd number, unless etcd is external. The default is 1.
     #[schemars(range(min = 1))]
     pub replicas: Option<i32>,
     /// The Kubernetes version, such as `v1.34.3`. A change needs a rollout.
@@ -65,10 +65,9 @@ pub struct KubeadmControlPlaneSpec {
     pub machine_template: ControlPlaneMachineTemplate,
     /// The spec of each Machine's KubeadmConfig. A change needs a rollout.
     pub kubeadm_config_spec: Option<KubeadmConfigSpec>,
-    /// When and how Machines are replaced. Rollouts are not supported yet: when one is due, the `Stalled` condition
-    /// says so and no Machine is replaced.
+    /// When and how Machines are replaced.
     pub rollout: Option<ControlPlaneRollout>,
-    /// Limits on replacing unhealthy Machines. Not supported yet.
+    /// Limits on replacing unhealthy Machines.
     pub remediation: Option<ControlPlaneRemediation>,
     /// How new Machines are named.
     pub machine_naming: Option<ControlPlaneMachineNaming>,
@@ -118,7 +117,7 @@ pub struct ControlPlaneRollout {
 /// Events to replace a Machine ahead of.
 #[apply(model)]
 pub struct RolloutBefore {
-    /// A Machine is outdated once its certificates expire within this many days. Not supported yet.
+    /// A Machine is outdated once its certificates expire within this many days.
     #[schemars(range(min = 7))]
     pub certificates_expiry_days: Option<i32>,
 }
@@ -203,8 +202,12 @@ pub struct KubeadmControlPlaneStatus {
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
-    /// The latest replacement of an unhealthy Machine. Never set yet.
+    /// The latest replacement of an unhealthy Machine.
     pub last_remediation: Option<LastRemediation>,
+    /// etcd's members and how many may fail. Unset with external etcd, and while no member answers.
+    pub etcd: Option<EtcdStatus>,
+    /// When the first of the Machines' certificates expires.
+    pub certificates_expiry_date: Option<Time>,
 }
 
 /// The steps of a control plane's first start.

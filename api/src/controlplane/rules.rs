@@ -17,7 +17,10 @@ fn value_or(root: &str, path: &str, default: &str) -> String {
 pub fn odd_with_stacked_etcd() -> Rule {
     let external = has("self", &format!("{CLUSTER}.etcd.external"));
     Rule::new(format!("!has(self.replicas) || self.replicas % 2 == 1 || {external}"))
-        .message("an even number of etcd members survives no more failures than one fewer; use 1, 3 or 5")
+        .message(
+            "etcd needs a majority of its members, so two tolerate no failure, as one does; four tolerate one, as three \
+             do; and six tolerate two, as five do. Use 1, 3, 5 or 7",
+        )
         .field_path(".replicas")
 }
 

@@ -12,6 +12,8 @@ pub const UNINITIALIZED_TAINT: &str = "node.cluster.x-k8s.io/uninitialized";
 /// Steers Pods away from a Node that a rollout is going to replace.
 pub const OUTDATED_TAINT: &str = "node.cluster.x-k8s.io/outdated-revision";
 
+/// The reason of a Machine's `Deleting` condition once it is drained, while a pre-terminate hook holds it.
+pub const WAITING_FOR_PRE_TERMINATE_HOOK: &str = "WaitingForPreTerminateHook";
 /// The reason of a Machine's `Deleting` condition once its drain and hooks are over, and its server may go.
 pub const WAITING_FOR_INFRASTRUCTURE_DELETION: &str = "WaitingForInfrastructureDeletion";
 
@@ -308,6 +310,12 @@ impl Machine {
 
     pub fn node_name(&self) -> Option<&str> {
         Some(&self.status.as_ref()?.node_ref.as_ref()?.name)
+    }
+
+    /// The addresses at which its peers reach it.
+    pub fn internal_addresses(&self) -> impl Iterator<Item = &str> {
+        let all = self.status.iter().flat_map(|status| &status.addresses);
+        all.filter(|it| it.type_ == AddressType::InternalIP).map(|it| it.address.as_str())
     }
 
     /// The version that the Node's kubelet reports.

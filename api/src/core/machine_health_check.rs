@@ -69,7 +69,9 @@ pub struct UnhealthyNodeCondition {
     #[schemars(length(min = 1))]
     pub type_: String,
     /// The status that is bad, such as `"False"`.
-    #[schemars(length(min = 1))]
+    #[schemars(length(min = 1, max = 64))]
+    #[x_kube(validation = Rule::new("self in ['True', 'False', 'Unknown']")
+        .message("a condition's status is \"True\", \"False\" or Unknown, with a capital"))]
     pub status: String,
     /// How long it must last.
     #[schemars(range(min = 0))]

@@ -3,11 +3,12 @@
 mod archive;
 mod folder;
 mod kubeadm;
+mod packages;
 
 use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use semver::Version;
 
@@ -31,6 +32,8 @@ pub struct Bundle {
     pub control_plane_images: ControlPlaneImages,
     /// For every Kubernetes version.
     pub images: Vec<Reference>,
+    /// A folder with the packages of keepalived, for the one architecture.
+    pub keepalived_packages: Option<PathBuf>,
 }
 
 pub enum ControlPlaneImages {
@@ -70,6 +73,9 @@ impl Bundle {
         let programs = self.find_programs().await?;
         let mut run = Run { folder: Folder::open(folder).await?, report: Report::default(), progress };
 
+        if let (Some(packages), Some(arch)) = (&self.keepalived_packages, self.architectures.first()) {
+            packages::add(&mut run, packages, arch).await?;
+        }
         let mut wanted: Vec<_> = self.images.iter().map(|image| (image.clone(), None)).collect();
         for version in &self.kubernetes {
             let images = self.control_plane_images(version, &mut run).await?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, KubeadmConfig, KubeadmConfigSpec, SecretKey};
+use rudderpost_api::controlplane::Restore;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
 use rudderpost_api::{Condition, MetaExt};
@@ -54,8 +55,10 @@ fn try_plan(
     let materials = snapshot.materials.as_ref().ok_or_else(not_initialized)?;
     let secrets = secret_values(config, materials)?;
 
-    let initializes = !cluster.control_plane_initialized();
-    if initializes {
+    // The control plane orders a restore for one Machine only, so that needs no lock.
+    let restores = machine.is_control_plane() && Restore::of(machine).is_some();
+    let initializes = restores || !cluster.control_plane_initialized();
+    if initializes && !restores {
         // Without an endpoint, kubeadm would make a cluster that no other Machine could be pointed at.
         let own_endpoint = spec.cluster_configuration.as_ref().and_then(|own| own.control_plane_endpoint.clone());
         own_endpoint.or(cluster.endpoint()).ok_or_else(|| refused(config, render::Error::NoEndpoint))?;

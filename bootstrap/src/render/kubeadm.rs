@@ -3,12 +3,11 @@
 use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::{JoinConfiguration, NodeTaint};
 use rudderpost_api::core::{NetworkRanges, UNINITIALIZED_TAINT};
+use rudderpost_runtime::kubeadm::{self, reads_v1beta3, take, to_duration};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Error, Input, Role, take, v1beta3, yaml};
-
-const DAY: i64 = 24 * 60 * 60;
+use super::{Error, Input, Role, v1beta3, yaml};
 
 /// The ClusterConfiguration and the InitConfiguration.
 pub fn init(input: &Input) -> Result<String, Error> {
@@ -18,7 +17,7 @@ pub fn init(input: &Input) -> Result<String, Error> {
     for token in init.get_mut("bootstrapTokens").and_then(Value::as_array_mut).into_iter().flatten() {
         to_duration(token, "ttlSeconds", "ttl", 1);
     }
-    if v1beta3::applies_to(input.version) {
+    if reads_v1beta3(input.version) {
         v1beta3::convert_init(&mut cluster, &mut init);
     }
     Ok(document(input, "ClusterConfiguration", cluster)? + &document(input, "InitConfiguration", init)?)
@@ -43,7 +42,7 @@ pub fn join(input: &Input) -> Result<String, Error> {
     let mut join = json!(join);
     take(&mut join, &["discovery", "file", "kubeConfig"]);
     timeouts_to_durations(&mut join);
-    if v1beta3::applies_to(input.version) {
+    if reads_v1beta3(input.version) {
         v1beta3::convert_join(&mut join);
     }
     document(input, "JoinConfiguration", join)
@@ -55,16 +54,13 @@ fn cluster_configuration(input: &Input) -> Value {
     let network = input.cluster.spec.cluster_network.clone().unwrap_or_default();
     let joined = |ranges: Option<NetworkRanges>| ranges.map(|ranges| ranges.cidr_blocks.join(","));
 
-    let mut config = json!(own);
+    let mut config = kubeadm::cluster_configuration(&own, input.version);
     config["clusterName"] = json!(input.cluster.name());
-    config["kubernetesVersion"] = json!(input.version.to_string());
     config["networking"] = json!({
         "dnsDomain": network.service_domain,
         "serviceSubnet": joined(network.services),
         "podSubnet": joined(network.pods),
     });
-    to_duration(&mut config, "certificateValidityPeriodDays", "certificateValidityPeriod", DAY);
-    to_duration(&mut config, "caCertificateValidityPeriodDays", "caCertificateValidityPeriod", DAY);
     config
 }
 
@@ -87,8 +83,7 @@ fn fill_discovery(join: &mut JoinConfiguration, input: &Input) -> Result<(), Err
 }
 
 fn document(input: &Input, kind: &str, mut config: Value) -> Result<String, Error> {
-    let version = if v1beta3::applies_to(input.version) { "v1beta3" } else { "v1beta4" };
-    config["apiVersion"] = json!(format!("kubeadm.k8s.io/{version}"));
+    config["apiVersion"] = json!(kubeadm::api_version(input.version));
     config["kind"] = json!(kind);
     Ok(format!("---\n{}", yaml::to_string(&config)?))
 }
@@ -99,16 +94,4 @@ fn timeouts_to_durations(config: &mut Value) {
     for name in names {
         to_duration(timeouts, &name, name.trim_end_matches("Seconds"), 1);
     }
-}
-
-/// Replaces a count of `unit` seconds with a duration as Go prints it.
-fn to_duration(object: &mut Value, from: &str, to: &str, unit: i64) {
-    let Some(seconds) = take(object, &[from]).and_then(|count| count.as_i64()).map(|count| count * unit) else {
-        return;
-    };
-    object[to] = json!(match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
-        (0, 0, seconds) => format!("{seconds}s"),
-        (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
-        (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
-    });
 }

@@ -14,7 +14,7 @@ use rudderpost_api::bootstrap::{Format, KubeadmConfigSpec, SecretKey};
 use rudderpost_api::core::Cluster;
 use rudderpost_pki::{Certificates, ClusterKeys};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
-use serde_json::{Value, json};
+use serde_json::json;
 
 /// A Secret holds 1 MiB, and the document is not all that is in it.
 pub const MAX_DOCUMENT_BYTES: usize = 1_000_000;
@@ -121,7 +121,7 @@ pub fn needs_token(spec: &KubeadmConfigSpec) -> bool {
 
 /// The fields of the spec that kubeadm of this version has no place for, and that the document leaves out.
 pub fn omitted_fields(spec: &KubeadmConfigSpec, version: &KubernetesVersion) -> Vec<String> {
-    if v1beta3::applies_to(version) { v1beta3::omitted_fields(spec) } else { Vec::new() }
+    if rudderpost_runtime::kubeadm::reads_v1beta3(version) { v1beta3::omitted_fields(spec) } else { Vec::new() }
 }
 
 /// The cloud-init document.
@@ -177,10 +177,5 @@ fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
 }
 
 /// Removes the member at a path of object keys.
-fn take(value: &mut Value, path: &[&str]) -> Option<Value> {
-    let (last, parents) = path.split_last()?;
-    parents.iter().try_fold(value, |value, key| value.get_mut(key))?.as_object_mut()?.remove(*last)
-}
-
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use rudderpost_pki::{Algorithm, Authority, EtcdKeys, PrivateKey, Request, ServiceAccountKeys};
+use serde_json::Value;
 
 use super::*;
 

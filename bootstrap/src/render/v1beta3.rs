@@ -1,36 +1,12 @@
-//! kubeadm before 1.31 reads `v1beta3`, in which arguments are maps and several fields are missing.
+//! The init and join configurations for kubeadm before 1.31.
 
-use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::KubeadmConfigSpec;
+use rudderpost_runtime::kubeadm::{arguments_to_map, take};
 use serde_json::{Value, json};
 
-use super::take;
-
-type Path = &'static [&'static str];
-
-const COMPONENTS: [&str; 4] = ["/apiServer", "/controllerManager", "/scheduler", "/etcd/local"];
-const MISSING_FROM_CLUSTER: [Path; 7] = [
-    &["apiServer", "extraEnvs"],
-    &["controllerManager", "extraEnvs"],
-    &["scheduler", "extraEnvs"],
-    &["etcd", "local", "extraEnvs"],
-    &["encryptionAlgorithm"],
-    &["certificateValidityPeriod"],
-    &["caCertificateValidityPeriod"],
-];
-const IMAGE_PULL_SERIAL: Path = &["nodeRegistration", "imagePullSerial"];
-
-pub fn applies_to(version: &KubernetesVersion) -> bool {
-    (version.major(), version.minor()) < (1, 31)
-}
+const IMAGE_PULL_SERIAL: &[&str] = &["nodeRegistration", "imagePullSerial"];
 
 pub fn convert_init(cluster: &mut Value, init: &mut Value) {
-    for path in MISSING_FROM_CLUSTER {
-        take(cluster, path);
-    }
-    for component in COMPONENTS {
-        arguments_to_map(cluster, &format!("{component}/extraArgs"));
-    }
     if let Some(timeout) = take(init, &["timeouts", "controlPlaneComponentHealthCheck"]) {
         cluster["apiServer"]["timeoutForControlPlane"] = timeout;
     }
@@ -48,14 +24,6 @@ fn convert_node(config: &mut Value) {
     take(config, &["timeouts"]);
     take(config, IMAGE_PULL_SERIAL);
     arguments_to_map(config, "/nodeRegistration/kubeletExtraArgs");
-}
-
-fn arguments_to_map(config: &mut Value, pointer: &str) {
-    if let Some(arguments) = config.pointer_mut(pointer) {
-        let list = arguments.as_array().into_iter().flatten();
-        *arguments =
-            list.filter_map(|argument| Some((argument["name"].as_str()?, argument["value"].clone()))).collect();
-    }
 }
 
 /// The fields that are set and that the conversion drops, as the API names them.

@@ -52,6 +52,12 @@ pub struct Args {
     /// Address of the cluster's API server [default: that of the only host with the role control-plane]
     #[arg(long, value_name = "HOST[:PORT]")]
     control_plane_endpoint: Option<Address>,
+    /// A free address on the control-plane hosts' network, which becomes the endpoint and moves between them
+    #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from"])]
+    virtual_ip: Option<IpAddr>,
+    /// What holds the virtual IP [default: keepalived]
+    #[arg(short, long, requires = "virtual_ip", conflicts_with_all = ["control_plane_endpoint", "from"])]
+    flavor: Option<Flavor>,
     /// Number of control-plane machines
     #[arg(long, env = "CONTROL_PLANE_MACHINE_COUNT", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     control_plane_machine_count: u16,
@@ -77,6 +83,26 @@ pub struct Args {
     connection: Connection,
 }
 
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Flavor {
+    #[default]
+    Keepalived,
+    KubeVip,
+}
+
+fn built_in(flavor: Option<Flavor>) -> String {
+    let (comment, text) = match flavor {
+        None => return TEMPLATE.into(),
+        Some(Flavor::Keepalived) => {
+            ("  # flavor: keepalived\n", include_str!("../../../config/templates/flavors/keepalived.yaml"))
+        }
+        Some(Flavor::KubeVip) => {
+            ("    # flavor: kube-vip\n", include_str!("../../../config/templates/flavors/kube-vip.yaml"))
+        }
+    };
+    TEMPLATE.replace(comment, text)
+}
+
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Cluster(args) => cluster(*args).await,
@@ -87,7 +113,10 @@ pub async fn run(command: Command) -> Result<()> {
 async fn cluster(args: Args) -> Result<()> {
     let template = match &args.from {
         Some(path) => Input::read(path)?,
-        None => Input { name: "the ssh template".into(), text: TEMPLATE.into() },
+        None => Input {
+            name: "the ssh template".into(),
+            text: built_in(args.virtual_ip.map(|_| args.flavor.unwrap_or_default())),
+        },
     };
     let mut values = args.values();
     if args.list_variables {
@@ -96,8 +125,15 @@ async fn cluster(args: Args) -> Result<()> {
     if args.from.is_none() {
         check_built_in(&args)?;
         if !values.contains_key(ENDPOINT_HOST) && environment(ENDPOINT_HOST).is_none() {
+            if args.control_plane_machine_count > 1 {
+                bail!(
+                    "several control-plane machines need one address for all; pass --virtual-ip with a free one, or --control-plane-endpoint with your load balancer's"
+                );
+            }
             values.insert(ENDPOINT_HOST, only_control_plane_host(&args).await?);
             // With no load balancer between them, the API server listens on the endpoint's own port.
+            values.extend(environment(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
+        } else if args.virtual_ip.is_some() {
             values.extend(environment(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
         }
     }
@@ -130,7 +166,7 @@ impl Args {
             ("KUBERNETES_VERSION", self.kubernetes_version.as_ref().map(|version| version.normalized().to_string())),
             ("CONTROL_PLANE_MACHINE_COUNT", Some(self.control_plane_machine_count.to_string())),
             ("WORKER_MACHINE_COUNT", Some(self.worker_machine_count.to_string())),
-            (ENDPOINT_HOST, endpoint.map(|endpoint| endpoint.host.clone())),
+            (ENDPOINT_HOST, endpoint.map(|it| it.host.clone()).or(self.virtual_ip.map(|it| it.to_string()))),
             (ENDPOINT_PORT, endpoint.and_then(|endpoint| endpoint.port).map(|port| port.to_string())),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
@@ -141,6 +177,14 @@ impl Args {
 fn check_built_in(args: &Args) -> Result<()> {
     if args.kubernetes_version.is_none() {
         bail!("--kubernetes-version is required; give the one that `kubeadm version -o short` prints on the hosts");
+    }
+    if args.control_plane_machine_count.is_multiple_of(2) {
+        let count = args.control_plane_machine_count;
+        bail!(
+            "etcd needs a majority of its members. With {count} it survives the loss of {}, just as with {}; use an odd number",
+            count / 2 - 1,
+            count - 1
+        );
     }
     if args.name.len() > MAX_NAME_LENGTH {
         bail!("the cluster's name may have at most {MAX_NAME_LENGTH} characters");
@@ -155,6 +199,10 @@ fn check_built_in(args: &Args) -> Result<()> {
     }
     for (name, value) in [ENDPOINT_PORT, BIND_PORT].into_iter().filter_map(set) {
         value.parse::<std::num::NonZeroU16>().ok().with_context(|| format!("{name} is {value:?}; give a port"))?;
+    }
+    let endpoint_port = set(ENDPOINT_PORT).map_or("6443".into(), |(_, port)| port);
+    if args.virtual_ip.is_some() && set(BIND_PORT).is_some_and(|(_, port)| port != endpoint_port) {
+        bail!("a virtual IP forwards no port, so {ENDPOINT_PORT} ({endpoint_port}) must be the same as {BIND_PORT}");
     }
     Ok(())
 }

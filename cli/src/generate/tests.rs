@@ -92,3 +92,27 @@ fn lists_variables_by_whether_they_need_a_value() {
         "Required Variables:\n  - A\n  - C\n\nOptional Variables:\n  - B (defaults to 1)\n  - NAME (defaults to demo)\n"
     );
 }
+
+#[test]
+fn each_flavor_gives_the_virtual_ip_to_its_own_holder() {
+    let values = [
+        ("CLUSTER_NAME", "demo"),
+        ("KUBERNETES_VERSION", "v1.34.3"),
+        (ENDPOINT_HOST, "192.0.2.10"),
+        ("CONTROL_PLANE_MACHINE_COUNT", "3"),
+        ("WORKER_MACHINE_COUNT", "2"),
+    ];
+    let [keepalived, kube_vip] =
+        [Flavor::Keepalived, Flavor::KubeVip].map(|it| objects(&generated(&built_in(Some(it)), &values).unwrap()));
+    assert_eq!(
+        [&keepalived[1]["spec"]["virtualIP"], &kube_vip[1]["spec"]["virtualIP"]],
+        [&json!({"provider": "Keepalived"}), &Value::Null]
+    );
+    let manifest = kube_vip[2]["spec"]["kubeadmConfigSpec"]["files"][0]["content"].as_str().unwrap();
+    let pod: k8s_openapi::api::core::v1::Pod = serde_saphyr::from_str(manifest).unwrap();
+    let settings = pod.spec.unwrap().containers.remove(0).env.unwrap();
+    assert_eq!(
+        json!(settings[..2]),
+        json!([{"name": "address", "value": "192.0.2.10"}, {"name": "port", "value": "6443"}])
+    );
+}

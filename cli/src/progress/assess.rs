@@ -84,10 +84,12 @@ pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
 /// What needs the user. A Machine answers for its bootstrap and infrastructure objects too.
 fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, String)> {
     let parts = if branch.role == Role::Machine { branch.children.as_slice() } else { &[] };
-    // A corrected template replaces a Machine that has failed, once the deployment's controller has seen it.
+    // A corrected template replaces a Machine that has failed, once its owner's controller has seen it.
     let is_changing = |group: &Branch| {
         let mut machines = group.machines().into_iter();
-        group.role == Role::MachineDeployment && group.is_unobserved() && machines.any(|it| std::ptr::eq(it, branch))
+        matches!(group.role, Role::MachineDeployment | Role::ControlPlane)
+            && group.is_unobserved()
+            && machines.any(|it| std::ptr::eq(it, branch))
     };
     let is_leaving = branch.is_deleting() || cluster.children.iter().any(is_changing);
     parts.iter().chain([branch]).find_map(|part| {
@@ -115,9 +117,10 @@ fn way_out(machine: &DynamicObject, reason: &str, cluster: &Branch, flags: &Flag
         reasons::INVALID_BOOTSTRAP_DATA | reasons::CLAIM_LOST => String::new(),
         _ => format!("`rudderpost logs machine {name} -n {namespace}{rudderpost}` prints the whole log. "),
     };
-    // A cluster that got far enough into kubeadm init holds on to its control-plane Machine.
+    // A cluster that got far enough into kubeadm init holds on to its only control-plane Machine.
     let initialized = cluster.field("/status/initialization/controlPlaneInitialized") == Some(true);
-    let delete = match initialized && machine.label(labels::CONTROL_PLANE).is_some() {
+    let is_only = cluster.child(Role::ControlPlane).is_none_or(|control_plane| control_plane.children.len() < 2);
+    let delete = match initialized && is_only && machine.label(labels::CONTROL_PLANE).is_some() {
         true => format!("rudderpost down {} -n {namespace}{rudderpost}", cluster.reference.name),
         false => format!("kubectl{kubectl} -n {namespace} delete machine {name}"),
     };

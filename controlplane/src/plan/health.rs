@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use rudderpost_api::controlplane::{
-    API_SERVER_POD_HEALTHY, CONTROLLER_MANAGER_POD_HEALTHY, ETCD_POD_HEALTHY, KubeadmControlPlane,
+    API_SERVER_POD_HEALTHY, CONTROLLER_MANAGER_POD_HEALTHY, ETCD_MEMBER_HEALTHY, ETCD_POD_HEALTHY, KubeadmControlPlane,
     SCHEDULER_POD_HEALTHY,
 };
 use rudderpost_api::core::Machine;
@@ -34,6 +34,14 @@ pub fn components(control_plane: &KubeadmControlPlane) -> &'static [Component] {
     if external { &COMPONENTS[..3] } else { &COMPONENTS }
 }
 
+/// The conditions that the control plane sets on each Machine, and that its readiness depends on.
+pub fn gates(control_plane: &KubeadmControlPlane) -> impl Iterator<Item = &'static str> + Clone + use<> {
+    let components = components(control_plane);
+    let member = (components.len() == COMPONENTS.len()).then_some(ETCD_MEMBER_HEALTHY);
+    member.into_iter().chain(components.iter().map(|component| component.condition))
+}
+
+/// By its Pods alone.
 pub fn is_healthy(control_plane: &KubeadmControlPlane, machine: &Machine) -> bool {
     components(control_plane).iter().all(|component| machine.is_true(component.condition))
 }
@@ -45,9 +53,6 @@ pub fn conditions(plan: &mut Plan, snapshot: &Snapshot, machine: &Machine, now: 
         components.clone().map(|component| Condition { type_: component.condition.into(), ..pattern.clone() }).collect()
     };
     let unknown = |reason, message: &str| all(Condition::unknown("", reason).with_message(message));
-    if machine.is_deleting() {
-        return all(Condition::new("", false, "Deleting").with_message("The Machine is being deleted"));
-    }
     let Some(name) = machine.node_name() else { return unknown("InspectionFailed", "Waiting for the Machine's Node") };
     let (nodes, pods) = match &snapshot.workload {
         WorkloadState::Running { nodes, pods } => (nodes, pods),

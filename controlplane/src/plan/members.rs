@@ -1,19 +1,21 @@
-//! The Machines that exist: what reaches them without a rollout, their conditions, and the hook that holds them.
+//! The Machines that exist: what reaches them without a rollout, and their conditions.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rudderpost_api::annotations::CERTIFICATES_EXPIRY;
 use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::condition::{Gate, OWNER_REMEDIATED};
-use rudderpost_api::controlplane::{KubeadmControlPlane, PRE_TERMINATE_HOOK};
+use rudderpost_api::condition::Gate;
+use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, KubeadmControlPlane, PRE_TERMINATE_HOOK};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::TemplateMetadata;
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::machines::up_to_date;
 use rudderpost_runtime::{Change, conditions, metadata};
 
-use super::{Plan, change, health, outdated};
+use super::{Action, Plan, change, etcd_status, health, outdated};
 use crate::observe::{Member, Snapshot};
+use crate::roster::Roster;
 
 /// Names a control-plane Machine that this control plane neither controls nor could adopt.
 pub fn foreign(snapshot: &Snapshot) -> Option<String> {
@@ -60,93 +62,84 @@ pub fn conform(machine: &mut Machine, control_plane: &KubeadmControlPlane, clust
     }
     metadata::propagate(&mut machine.metadata, &metadata_for(control_plane, cluster));
     metadata::set_annotation(&mut machine.metadata, PRE_TERMINATE_HOOK, "");
-    let own = health::components(control_plane).iter().map(|component| component.condition);
+    let own = health::gates(control_plane);
     let users = template.readiness_gates.iter().filter(|gate| !own.clone().any(|type_| type_ == gate.condition_type));
     let own_gates = own.clone().map(|type_| Gate { condition_type: type_.into(), polarity: None });
     machine.spec.readiness_gates = own_gates.chain(users.cloned()).collect();
 }
 
 pub fn release_hook(machine: &mut Machine) {
-    if let Some(annotations) = &mut machine.metadata.annotations {
-        annotations.remove(PRE_TERMINATE_HOOK);
-    }
+    metadata::remove_annotation(&mut machine.metadata, PRE_TERMINATE_HOOK);
 }
 
-/// Returns the Machines with the conditions that this pass finds, for the status to sum up.
-pub fn plan(
+/// A write to a Machine, and whether the next step must wait for it.
+pub type Update = (Change, bool);
+
+/// Gives the seats the conditions that this pass finds.
+pub fn refresh(
     plan: &mut Plan,
     snapshot: &Snapshot,
     cluster: &Cluster,
-    initialized: bool,
+    roster: &mut Roster,
     now: Timestamp,
-) -> Vec<Arc<Machine>> {
+) -> Vec<Update> {
     let control_plane = &*snapshot.control_plane;
     let template_owner = |template| Change::of_provider(template, |meta| metadata::set_owner(meta, cluster));
     change(plan, snapshot.template.as_ref().filter(|_| !cluster.is_deleting()).and_then(template_owner));
 
-    let mut judged = Vec::new();
-    for member in &snapshot.members {
+    let (mut updates, survey) = (Vec::new(), roster.survey);
+    for (member, seat) in snapshot.members.iter().zip(&mut roster.seats) {
         let mut machine = (*member.machine).clone();
         conform(&mut machine, control_plane, cluster);
-        if machine.is_deleting() {
-            serve_hook(plan, snapshot, &mut machine, initialized);
-        } else {
-            propagate_to_provider_objects(plan, member, &metadata_for(control_plane, cluster));
+        if let Some(voter) = seat.member.filter(|it| !it.is_learner && survey.is_some_and(|it| it.has_quorum())) {
+            metadata::set_annotation(&mut machine.metadata, ETCD_MEMBER_ANNOTATION, &voter.id.to_string());
         }
-        let differences = outdated::differences(control_plane, member, now);
-        if !differences.is_empty() && !machine.is_deleting() {
-            plan.stall("RolloutNotSupported", outdated::advice(&machine, &differences, initialized));
-        }
-        if machine.is_false(OWNER_REMEDIATED) && !machine.is_deleting() {
-            let message = format!(
-                "A health check finds Machine {} unhealthy, and replacing a control-plane Machine is not supported \
-                 yet. Repair it",
-                machine.name()
-            );
-            plan.stall("RemediationNotSupported", message);
+        if !machine.is_deleting() {
+            propagate_to_provider_objects(plan, snapshot, member, &metadata_for(control_plane, cluster));
         }
         let mut found = health::conditions(plan, snapshot, &machine, now);
-        found.push(up_to_date(&machine, differences));
-        // Both writes need the same resourceVersion, so the conditions wait for the pass that the first one causes.
-        change(plan, Change::between(&*member.machine, &machine).or_else(|| Change::conditions(&machine, &found, now)));
+        found.extend(snapshot.has_stacked_etcd().then(|| etcd_status::of_machine(snapshot, survey, seat)));
+        found.push(up_to_date(&machine, seat.differences.clone()));
+        // Both writes need the same resourceVersion, so the conditions wait for the pass that the first one causes. The
+        // hook and the record of the member must be in place before anything rests on them.
+        let edit = Change::between(&*member.machine, &machine).map(|change| (change, true));
+        updates.extend(edit.or_else(|| Some((Change::conditions(&machine, &found, now)?, false))));
 
         let merged = conditions::merge(machine.conditions(), &found, &[], machine.metadata.generation, now);
         machine.status.get_or_insert_default().conditions = merged;
-        judged.push(Arc::new(machine));
+        seat.are_pods_healthy = health::is_healthy(control_plane, &machine);
+        let due = [outdated::renewal_due(control_plane, &machine), outdated::rollout_after(control_plane)];
+        due.into_iter().flatten().filter(|due| now < *due).for_each(|due| plan.wake(due));
+        seat.machine = Arc::new(machine);
     }
-    if let Some(after) = outdated::rollout_after(control_plane).filter(|after| now < *after) {
-        plan.wake(after);
-    }
-    judged
+    updates
 }
 
-fn propagate_to_provider_objects(plan: &mut Plan, member: &Member, wanted: &TemplateMetadata) {
-    let config = member.config.as_deref();
-    change(
-        plan,
-        config.and_then(|config| Change::of(config, |config| metadata::propagate(&mut config.metadata, wanted))),
-    );
+/// After the step's own actions, and not to a Machine that those have written to.
+pub fn write(plan: &mut Plan, updates: Vec<Update>) {
+    for (update, _) in updates {
+        let touches = |action: &Action| match action {
+            Action::Change(change) => change.target() == update.target(),
+            Action::Delete(target) => **target == *update.target(),
+            _ => false,
+        };
+        if !plan.actions.iter().any(touches) {
+            change(plan, [update]);
+        }
+    }
+}
+
+fn propagate_to_provider_objects(plan: &mut Plan, snapshot: &Snapshot, member: &Member, wanted: &TemplateMetadata) {
+    let edit = |config: &mut KubeadmConfig| {
+        metadata::propagate(&mut config.metadata, wanted);
+        if let Some(expiry) = snapshot.expiries.get(member.machine.name()) {
+            metadata::set_annotation(&mut config.metadata, CERTIFICATES_EXPIRY, &expiry.to_string());
+        }
+    };
+    change(plan, member.config.as_deref().and_then(|config| Change::of(config, edit)));
     let infrastructure = member.infrastructure.as_ref();
     change(
         plan,
         infrastructure.and_then(|object| Change::of_provider(object, |meta| metadata::propagate(meta, wanted))),
     );
-}
-
-/// Lets a Machine go only if the cluster loses nothing by it.
-fn serve_hook(plan: &mut Plan, snapshot: &Snapshot, machine: &mut Machine, initialized: bool) {
-    let serves =
-        |member: &Member| !member.machine.is_deleting() && health::is_healthy(&snapshot.control_plane, &member.machine);
-    let is_spare = snapshot.config_spec().external_etcd().is_some() && snapshot.members.iter().any(serves);
-    if !initialized || is_spare {
-        release_hook(machine);
-    } else if machine.annotation(PRE_TERMINATE_HOOK).is_some() {
-        let message = format!(
-            "Machine {} was deleted, but the cluster needs its API server or its etcd member, and replacing a \
-             control-plane Machine is not supported yet. Its server is kept running. Delete the Cluster, or, to lose \
-             that server's data, remove the Machine's annotation {PRE_TERMINATE_HOOK}",
-            machine.name()
-        );
-        plan.stall("MachineDeletionHeld", message);
-    }
 }

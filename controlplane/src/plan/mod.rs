@@ -1,26 +1,42 @@
 //! Decides a control plane's next step.
 
+mod creation;
 mod deletion;
+mod departure;
+mod etcd_status;
 mod first_machine;
 mod health;
 mod members;
 mod outdated;
+mod placement;
+mod remediation;
+mod restore;
+mod size;
 mod status;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::CERTIFICATES_AVAILABLE;
-use rudderpost_api::controlplane::{INITIALIZED_ANNOTATION, KubeadmControlPlane, NEXT_MACHINE_ANNOTATION};
+use rudderpost_api::controlplane::{
+    INITIALIZED_ANNOTATION, KubeadmControlPlane, NEXT_MACHINE_ANNOTATION, RESTORE_ANNOTATION,
+};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, MetaExt};
+use rudderpost_etcd::Place;
 use rudderpost_runtime::certificates::{self, Keys, Kubeconfig, Task};
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
-use crate::observe::{Snapshot, WorkloadState};
+pub use self::health::is_healthy;
+pub use self::outdated::differences;
+use crate::hosts::Order;
+use crate::observe::{AT_REST, Snapshot, WorkloadState};
+use crate::roster::Roster;
 
 type Plan = rudderpost_runtime::Plan<KubeadmControlPlane, Action>;
 
 /// How soon to look again after writes whose outcome is worth more than a status of its own.
 const SETTLE: SignedDuration = SignedDuration::from_secs(1);
+/// How often etcd is asked while something is under way or wrong. It cannot be watched.
+const BUSY: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Debug)]
 pub enum Action {
@@ -29,9 +45,35 @@ pub enum Action {
     Create(Box<NewObject>),
     Change(Box<Change>),
     Delete(Box<Target>),
+    ChangeWorkload(Box<Change>),
+    CreateInWorkload(Box<NewObject>),
+    Etcd { through: Place, order: Order },
+}
+
+/// A step ends the pass with `Err`, once it has acted or has said why it waits.
+type Step = Result<(), Done>;
+struct Done;
+
+fn wait(plan: &mut Plan, reason: &str, message: String) -> Step {
+    plan.wait(reason, message);
+    Err(Done)
+}
+
+fn stall(plan: &mut Plan, reason: &str, message: String) -> Step {
+    plan.stall(reason, message);
+    Err(Done)
 }
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
+    plan_with(snapshot, now, plan_secrets)
+}
+
+/// A simulation leaves `secrets` out: reading keys would take most of its time.
+pub fn plan_with(
+    snapshot: &Snapshot,
+    now: Timestamp,
+    secrets: fn(&mut Plan, &Snapshot, &Cluster, bool, Timestamp) -> bool,
+) -> Plan {
     let mut plan = Plan::new(&*snapshot.control_plane);
     if snapshot.control_plane.is_deleting() {
         deletion::plan(&mut plan, snapshot);
@@ -50,8 +92,12 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     if initialized {
         metadata::set_annotation(&mut plan.object.metadata, INITIALIZED_ANNOTATION, "true");
     }
-    if let Some(annotations) = plan.object.metadata.annotations.as_mut().filter(|_| !snapshot.members.is_empty()) {
-        annotations.remove(NEXT_MACHINE_ANNOTATION);
+    if snapshot
+        .members
+        .iter()
+        .any(|it| Some(it.machine.name()) == snapshot.control_plane.annotation(NEXT_MACHINE_ANNOTATION))
+    {
+        metadata::remove_annotation(&mut plan.object.metadata, NEXT_MACHINE_ANNOTATION);
     }
     // The largest odd number is always valid, and never asks for a Machine that is not there.
     plan.object.spec.replicas.get_or_insert(((snapshot.members.len() as i32 - 1) | 1).max(1));
@@ -65,13 +111,24 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
             format!("Waiting for the infrastructure of Cluster {}", cluster.name()),
         );
     } else {
-        let has_secrets = plan_secrets(&mut plan, snapshot, cluster, initialized, now);
-        machines = members::plan(&mut plan, snapshot, cluster, initialized, now);
-        if has_secrets && !initialized && !cluster.is_deleting() {
-            first_machine::plan(&mut plan, snapshot, cluster, now);
+        let has_secrets = secrets(&mut plan, snapshot, cluster, initialized, now);
+        let mut roster = Roster::new(snapshot, now);
+        let updates = members::refresh(&mut plan, snapshot, cluster, &mut roster, now);
+        etcd_status::report(&mut plan, snapshot, &roster);
+        if has_secrets && !cluster.is_deleting() {
+            // A write to a Machine would outdate the step's own, and the next pass comes at once.
+            let is_held_up = updates.iter().any(|(_, is_needed_first)| *is_needed_first);
+            if !is_held_up {
+                let _ = next_step(&mut plan, snapshot, cluster, &roster, initialized, now);
+            }
+            plan.hold_status |= is_held_up;
+            plan.wake(now + if is_held_up { SETTLE } else { AT_REST });
         }
-        if initialized {
-            plan_size(&mut plan, snapshot);
+        members::write(&mut plan, updates);
+        machines = roster.seats.iter().map(|seat| seat.machine.clone()).collect();
+        if let Some(reading) = &snapshot.reading {
+            let is_busy = plan.outcome.blocker().is_some() || !plan.actions.is_empty();
+            plan.wake(reading.at + if is_busy { BUSY } else { AT_REST });
         }
     }
     status::report(&mut plan, snapshot, &machines, initialized);
@@ -122,23 +179,39 @@ fn plan_secrets(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initial
     has_keys
 }
 
-/// An initialised control plane keeps the Machines that it has.
-fn plan_size(plan: &mut Plan, snapshot: &Snapshot) {
-    let (name, current) = (snapshot.control_plane.name(), snapshot.members.len() as i32);
-    let desired = plan.object.spec.replicas.unwrap_or(1);
-    if current == 0 {
-        let message = format!(
-            "KubeadmControlPlane {name} was initialised and has no Machine left. A new one would start an empty \
-             cluster, so none is made. Restore the Machines from a backup, or delete the Cluster and create it again"
-        );
-        plan.stall("ControlPlaneLost", message);
-    } else if current != desired {
-        let message = format!(
-            "KubeadmControlPlane {name} asks for {desired} replicas and has {current}: adding or removing control-plane \
-             Machines after the first is not supported yet. Set spec.replicas to {current}"
-        );
-        plan.stall("ScalingNotSupported", message);
+/// At most one change to the membership in a pass, and only on what has just been read.
+fn next_step(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    cluster: &Cluster,
+    roster: &Roster,
+    initialized: bool,
+    now: Timestamp,
+) -> Step {
+    creation::complete(plan, snapshot, cluster, initialized, now)?;
+    if !initialized {
+        return first_machine::plan(plan, snapshot, cluster, roster, now);
     }
+    if snapshot.control_plane.annotation(RESTORE_ANNOTATION).is_some() {
+        return restore::plan(plan, snapshot, cluster, roster, now);
+    }
+    if roster.seats.is_empty() {
+        let message = format!(
+            "KubeadmControlPlane {} was initialised and has no Machine left. A new one would start an empty cluster, so \
+             none is made. Run `rudderpost etcd restore` with a snapshot, or delete the Cluster and create it again",
+            snapshot.control_plane.name()
+        );
+        return stall(plan, "ControlPlaneLost", message);
+    }
+    match &snapshot.reading {
+        Some(reading) if reading.is_fresh => etcd_status::require_quorum(plan, snapshot, cluster, roster)?,
+        _ => return Ok(()),
+    }
+    let Some(installed) = &snapshot.installed else { return Ok(()) };
+    departure::remove_strays(plan, snapshot, roster)?;
+    departure::serve(plan, snapshot, roster)?;
+    remediation::plan(plan, snapshot, roster, true, now)?;
+    size::plan(plan, snapshot, cluster, roster, installed, now)
 }
 
 fn change(plan: &mut Plan, changes: impl IntoIterator<Item = Change>) {

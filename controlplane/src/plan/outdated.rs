@@ -1,6 +1,6 @@
 //! Whether a Machine would have to be replaced to match the spec.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, annotations};
@@ -10,6 +10,20 @@ use crate::observe::Member;
 
 pub fn rollout_after(control_plane: &KubeadmControlPlane) -> Option<Timestamp> {
     Some(control_plane.spec.rollout.as_ref()?.after.as_ref()?.0)
+}
+
+pub fn certificates_expiry(machine: &Machine) -> Option<Timestamp> {
+    Some(machine.status.as_ref()?.certificates_expiry_date.as_ref()?.0)
+}
+
+/// When the Machine is to be replaced for its certificates' sake.
+pub fn renewal_due(control_plane: &KubeadmControlPlane, machine: &Machine) -> Option<Timestamp> {
+    let days = control_plane.spec.rollout.as_ref()?.before.as_ref()?.certificates_expiry_days?;
+    Some(
+        certificates_expiry(machine)?
+            .saturating_sub(SignedDuration::from_hours(24 * i64::from(days)))
+            .unwrap_or(Timestamp::MIN),
+    )
 }
 
 /// What cannot be read, such as a missing provider object, counts as matching.
@@ -34,15 +48,8 @@ pub fn differences(control_plane: &KubeadmControlPlane, member: &Member, now: Ti
     if rollout_after(control_plane).is_some_and(|after| machine.created() < after && after <= now) {
         found.push("spec.rollout.after has passed".into());
     }
+    if renewal_due(control_plane, machine).is_some_and(|due| due <= now) {
+        found.push("its certificates expire within spec.rollout.before.certificatesExpiryDays".into());
+    }
     found
-}
-
-pub fn advice(machine: &Machine, differences: &[String], initialized: bool) -> String {
-    let (name, causes) = (machine.name(), differences.join("; "));
-    let step = if initialized {
-        "Take the change back; the Machine is left as it is".into()
-    } else {
-        format!("The cluster is not initialised, so you can delete Machine {name} to start again with the new spec")
-    };
-    format!("Machine {name} would have to be replaced ({causes}), and rollouts are not supported yet. {step}")
 }

@@ -2,16 +2,25 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use rudderpost_api::bootstrap::CERTIFICATES_AVAILABLE;
-use rudderpost_api::condition::{AVAILABLE, DELETING, UNSUPPORTED};
-use rudderpost_api::controlplane::{COMPONENTS_HEALTHY, INITIALIZED, KubeadmControlPlane};
+use rudderpost_api::condition::{AVAILABLE, DELETING};
+use rudderpost_api::controlplane::{
+    COMPONENTS_HEALTHY, INITIALIZED, KubeadmControlPlane, LastRemediation, REMEDIATION_FOR, REMEDIATION_IN_PROGRESS,
+};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
+use rudderpost_runtime::Gauge;
 use rudderpost_runtime::conditions::{Part, Reasons, bullet, summarize};
 use rudderpost_runtime::machines::{Counts, replica_conditions, rolling_out};
 
-use super::{Plan, health};
+use super::{Plan, health, outdated, remediation};
 use crate::observe::{Snapshot, WorkloadState};
+
+const EXPIRY: Gauge = Gauge {
+    name: "control_plane_certificates_expiry_timestamp_seconds",
+    help: "When the first certificate on the Machines of a KubeadmControlPlane expires.",
+};
 
 pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], initialized: bool) {
     let control_plane = &*snapshot.control_plane;
@@ -33,6 +42,17 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], i
         status.initialization.get_or_insert_default().control_plane_initialized = Some(true);
     }
 
+    let expiry = machines.iter().filter_map(|machine| outdated::certificates_expiry(machine)).min();
+    status.certificates_expiry_date = expiry.map(Time);
+    let records = machines.iter().filter_map(|machine| remediation::record(&**machine, REMEDIATION_FOR));
+    if let Some(last) =
+        records.chain(remediation::record(control_plane, REMEDIATION_IN_PROGRESS)).max_by_key(|it| it.timestamp.0)
+    {
+        status.last_remediation =
+            Some(LastRemediation { machine: last.machine, time: Some(last.timestamp), retry_count: last.retry_count });
+    }
+    plan.gauges.extend(expiry.map(|expiry| (EXPIRY, expiry.as_second())));
+
     let desired = if control_plane.is_deleting() { 0 } else { plan.object.spec.replicas.unwrap_or(1) };
     replica_conditions(desired, machines).into_iter().for_each(|condition| plan.set(condition));
     plan.set(rolling_out(machines));
@@ -44,14 +64,10 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], i
     let fault = unavailability(plan, snapshot, machines, &components, initialized);
     plan.set(components);
     plan.set(Condition::plain(AVAILABLE, fault.is_none()).with_message(fault.unwrap_or_default()));
-    if let WorkloadState::Unreachable { cause, .. } = &snapshot.workload
+    if let WorkloadState::Unreachable { cause, .. } | WorkloadState::Unreadable { cause } = &snapshot.workload
         && initialized
     {
         plan.wait("WaitingForWorkloadCluster", format!("The control plane's health is not known: {cause}"));
-    }
-    match unsupported(control_plane, desired) {
-        Some(condition) => plan.set(condition),
-        None => plan.dropped_conditions.push(UNSUPPORTED),
     }
 }
 
@@ -67,7 +83,8 @@ fn components_healthy(control_plane: &KubeadmControlPlane, machines: &[Arc<Machi
     Reasons::HEALTHY.verdict(COMPONENTS_HEALTHY, findings.collect())
 }
 
-/// Why the control plane is not available. etcd's quorum is not asked for: an API server's Pod is ready only with one.
+/// Why the control plane is not available. etcd need not answer the manager: an API server's Pod is ready only with a
+/// quorum.
 fn unavailability(
     plan: &Plan,
     snapshot: &Snapshot,
@@ -86,21 +103,15 @@ fn unavailability(
         )
     } else if let Some(certificates) = plan.condition(CERTIFICATES_AVAILABLE).filter(|condition| !condition.is_true()) {
         Some(certificates.message.clone())
+    } else if plan
+        .object
+        .status
+        .as_ref()
+        .and_then(|it| it.etcd.as_ref())
+        .is_some_and(|it| it.failures_tolerated.is_none())
+    {
+        Some("etcd has no quorum".into())
     } else {
         (!machines.iter().any(|machine| health::is_healthy(control_plane, machine))).then(|| components.message.clone())
     }
-}
-
-fn unsupported(control_plane: &KubeadmControlPlane, desired: i32) -> Option<Condition> {
-    let (spec, rollout) = (&control_plane.spec, control_plane.spec.rollout.clone().unwrap_or_default());
-    let fields = [
-        ("spec.replicas above 1", desired > 1),
-        ("spec.remediation", spec.remediation.as_ref().is_some_and(|set| *set != Default::default())),
-        ("spec.rollout.after", rollout.after.is_some()),
-        ("spec.rollout.before", rollout.before.is_some()),
-        ("spec.rollout.strategy", rollout.strategy.is_some()),
-    ];
-    let set: Vec<&str> = fields.into_iter().filter_map(|(field, is_set)| is_set.then_some(field)).collect();
-    let message = format!("Not supported yet, and so without effect: {}", set.join(", "));
-    (!set.is_empty()).then(|| Condition::new(UNSUPPORTED, true, "FieldsNotSupported").with_message(message))
 }

@@ -3,16 +3,20 @@ use std::sync::Arc;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use rudderpost_api::Conditioned;
 use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::condition::{AVAILABLE, UNSUPPORTED};
+use rudderpost_api::condition::AVAILABLE;
 use rudderpost_api::contract::{Contract, ProviderObject};
-use rudderpost_api::controlplane::{COMPONENTS_HEALTHY, PRE_TERMINATE_HOOK};
+use rudderpost_api::controlplane::{
+    COMPONENTS_HEALTHY, ETCD_CLUSTER_HEALTHY, ETCD_MEMBER_ANNOTATION, PRE_TERMINATE_HOOK,
+};
 use rudderpost_api::secrets::Purpose;
+use rudderpost_etcd::{Answer, MemberId, Survey};
 use rudderpost_runtime::certificates::{ClusterSecrets, purposes};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::observe::Member;
+use crate::installed::Installed;
+use crate::observe::{Member, Reading};
 
 const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
@@ -76,7 +80,7 @@ fn provisioning() -> Snapshot {
                     snapshot.members[0].config = Some(Arc::new(parse::<KubeadmConfig>(json!(new.object))));
                 }
                 Action::Create(new) => snapshot.members[0].infrastructure = provider("TestMachine", new.object),
-                Action::Change(_) | Action::Delete(_) => {}
+                _ => {}
             }
         }
         let all = purposes(&snapshot.config_spec()).iter().copied().chain([Purpose::Kubeconfig]);
@@ -103,7 +107,17 @@ fn workload(scheduler: Value) -> WorkloadState {
 fn running() -> Snapshot {
     let mut snapshot = provisioning();
     snapshot.machine().status = parse(json!({"nodeRef": {"name": "n1"}}));
+    metadata::set_annotation(&mut snapshot.machine().metadata, ETCD_MEMBER_ANNOTATION, "1");
     snapshot.workload = workload(json!({"conditions": [{"type": "Ready", "status": "True"}]}));
+    let id = MemberId(1);
+    let survey = Survey {
+        members: vec![rudderpost_etcd::Member { id, name: "n1".into(), hosts: Vec::new(), is_learner: false }],
+        leader: Some(id),
+        alarms: Vec::new(),
+        answers: [("cp-xxxxx".into(), Ok(Answer { id, revision: 1, has_quorum: true }))].into(),
+    };
+    snapshot.reading = Some(Reading { at: minute(9), is_fresh: true, survey: Some(Ok(survey.into())) });
+    snapshot.installed = Some(Installed::default());
     let planned = plan(&snapshot, minute(0));
     snapshot.machine().status.as_mut().unwrap().conditions =
         parse(patches(&planned)[0]["status"]["conditions"].clone());
@@ -162,7 +176,7 @@ fn makes_one_machine_with_its_provider_objects_however_many_are_asked_for() {
     let planned = snapshot.plan();
     assert!(only_changes(&planned));
     assert_eq!(planned.outcome.reason(), Some("WaitingForKubeadmInit"));
-    assert!(planned.condition(UNSUPPORTED).unwrap().message.contains("spec.replicas"));
+    assert!(planned.is_true("ScalingUp"));
 }
 
 #[test]
@@ -208,10 +222,9 @@ fn no_new_keys_while_there_is_a_machine() {
 }
 
 #[test]
-fn says_what_would_need_another_machine_and_touches_none() {
+fn says_why_a_machine_is_outdated() {
     type Edit = fn(&mut KubeadmControlPlane);
-    let edits: [(Edit, &str); 5] = [
-        (|cp| cp.spec.replicas = Some(3), "asks for 3 replicas"),
+    let edits: [(Edit, &str); 4] = [
         (|cp| cp.spec.version = "1.35.0".parse().unwrap(), "spec.version is v1.35.0"),
         (|cp| cp.spec.machine_template.spec.infrastructure_ref.name = "small".into(), "was made from large"),
         (|cp| cp.spec.kubeadm_config_spec.as_mut().unwrap().verbosity = Some(5), "kubeadmConfigSpec.verbosity"),
@@ -221,9 +234,19 @@ fn says_what_would_need_another_machine_and_touches_none() {
         let mut snapshot = running();
         edit(snapshot.edit());
         let planned = snapshot.plan();
-        assert!(message(&planned).contains(words) && message(&planned).contains("not supported yet"), "{planned:?}");
-        assert!(only_changes(&planned) && patches(&planned).iter().all(|patch| patch.get("spec").is_none()));
+        assert!(planned.is_true("RollingOut") && patches(&planned)[0].to_string().contains(words), "{planned:?}");
     }
+}
+
+#[test]
+fn an_alarm_is_reported_and_keeps_new_machines_out() {
+    let mut snapshot = running();
+    let survey = snapshot.reading.as_mut().unwrap().survey.as_mut().unwrap().as_mut().unwrap();
+    Arc::make_mut(survey).alarms.push((MemberId(1), "NOSPACE"));
+    snapshot.edit().spec.replicas = Some(3);
+    let planned = snapshot.plan();
+    assert!(planned.condition(ETCD_CLUSTER_HEALTHY).unwrap().message.contains("NOSPACE"), "{planned:?}");
+    assert!(only_changes(&planned) && message(&planned).contains("etcdctl alarm disarm"), "{planned:?}");
 }
 
 #[test]
@@ -251,7 +274,7 @@ fn health_stands_for_five_minutes_without_a_connection_and_is_then_unknown() {
     let snapshot =
         Snapshot { workload: WorkloadState::Unreachable { since: minute(0), cause: "refused".into() }, ..running() };
     let early = snapshot.plan();
-    assert_eq!((early.is_true(COMPONENTS_HEALTHY), early.wake_at), (true, Some(minute(5))));
+    assert!(early.is_true(COMPONENTS_HEALTHY) && early.wake_at.unwrap() <= minute(5));
     let late = plan(&snapshot, minute(5));
     assert_eq!(late.condition(COMPONENTS_HEALTHY).unwrap().reason, "HealthUnknown");
     assert!(only_changes(&late));
@@ -268,7 +291,7 @@ fn a_deleted_machine_is_held_only_once_it_has_a_clusters_data() {
     let mut late = running();
     late.machine().metadata.deletion_timestamp = parse(json!(minute(0)));
     assert!(!patches(&late.plan()).contains(&&release));
-    assert_eq!(late.plan().outcome.reason(), Some("MachineDeletionHeld"));
+    assert!(only_changes(&late.plan()), "{:?}", late.plan());
 }
 
 #[test]
@@ -324,4 +347,27 @@ fn a_worker_with_the_users_own_data_is_no_record_of_initialisation() {
         worker.spec.bootstrap = parse(json!({"dataSecretName": name, "configRef": config}));
         assert!(!Snapshot { workers: vec![worker.into()], ..new() }.was_initialized(), "{name:?}");
     }
+}
+
+#[test]
+fn with_external_etcd_a_deleted_machine_is_let_go_unless_it_is_the_last_that_serves() {
+    let mut snapshot = running();
+    let external = json!({"clusterConfiguration": {"etcd": {"external": {"endpoints": ["https://192.0.2.9:2379"],
+        "caFile": "/ca", "certFile": "/crt", "keyFile": "/key"}}}});
+    (snapshot.edit().spec.kubeadm_config_spec, snapshot.edit().spec.replicas) = (parse(external), Some(2));
+    snapshot.reading.as_mut().unwrap().survey = None;
+    let mut dead = snapshot.members[0].clone();
+    let machine = Arc::make_mut(&mut dead.machine);
+    (machine.metadata.name, machine.metadata.deletion_timestamp) = (Some("dead".into()), parse(json!(minute(0))));
+    machine.status = parse(json!({"nodeRef": {"name": "n2"}, "conditions": [{"type": "Deleting", "status": "True",
+        "reason": "WaitingForPreTerminateHook", "message": "", "lastTransitionTime": minute(0)}]}));
+    snapshot.members.push(dead);
+    let is_released = |is_other_healthy| {
+        let (mut planned, mut roster) = (Plan::new(&*snapshot.control_plane), Roster::new(&snapshot, minute(1)));
+        roster.seats[0].are_pods_healthy = is_other_healthy;
+        roster.seats[1].are_pods_healthy = !is_other_healthy;
+        let _ = departure::serve(&mut planned, &snapshot, &roster);
+        patches(&planned) == [&json!({"metadata": {"annotations": {PRE_TERMINATE_HOOK: null}}})]
+    };
+    assert_eq!((is_released(true), is_released(false)), (true, false));
 }

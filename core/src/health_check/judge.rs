@@ -6,9 +6,9 @@ use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY};
 use rudderpost_api::core::{Cluster, HealthChecks, Machine, MachineHealthCheck};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_runtime::machines::health::{after, next_second, watched_since};
 
 use super::Sight;
-use super::clock::{after, next_second, watched_since};
 
 const DEFAULT_STARTUP_SECONDS: i32 = 600;
 

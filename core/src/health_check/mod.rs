@@ -1,7 +1,6 @@
 //! A MachineHealthCheck judges Machines, and asks their owner or an external remediator to deal with the unhealthy. It
 //! deletes no Machine itself.
 
-mod clock;
 mod external;
 mod judge;
 mod observe;
@@ -17,10 +16,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
-use rudderpost_api::{MetaExt, annotations};
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
-pub use self::clock::{watched_since, watching};
 use self::external::External;
 
 pub struct HealthCheckController;
@@ -52,12 +49,6 @@ pub enum Action {
     Mark(Change),
     Request(Box<NewObject>),
     Withdraw(Target),
-}
-
-/// Whether the check looks after this Machine now.
-pub fn covers(check: &MachineHealthCheck, machine: &Machine) -> bool {
-    let is_exempt = machine.has_paused_annotation() || machine.annotation(annotations::SKIP_REMEDIATION).is_some();
-    !is_exempt && !check.is_deleting() && !check.has_paused_annotation() && check.spec.selector.selects(machine)
 }
 
 impl Controller for HealthCheckController {

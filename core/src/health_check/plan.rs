@@ -3,14 +3,17 @@
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
-use rudderpost_api::condition::{EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED, REMEDIATION_ALLOWED};
+use rudderpost_api::condition::{
+    CAPACITY_AVAILABLE, EXTERNALLY_REMEDIATED, HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED, REMEDIATION_ALLOWED,
+};
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::conditions::name_list;
+use rudderpost_runtime::machines::health::{covers, watched_since};
 use rudderpost_runtime::{Change, Plan};
 
 use super::judge::{Fault, Verdict, judge};
-use super::{Action, Sight, Snapshot, covers, trigger, watched_since};
+use super::{Action, Sight, Snapshot, trigger};
 use crate::ownership::join_cluster;
 
 type CheckPlan = Plan<MachineHealthCheck, Action>;
@@ -22,7 +25,8 @@ const MAX_TARGETS: usize = 10_000;
 struct Survey<'a> {
     check: &'a MachineHealthCheck,
     verdicts: Vec<(&'a Machine, Verdict)>,
-    /// All that are not known to be healthy: those that are starting, going or within a timeout too.
+    /// All that are not known to be healthy: those that are starting, going or within a timeout too. One
+    /// that waits for a server is no sign of a failure, and may wait for ever.
     unhealthy: Vec<&'a str>,
     allowed: RangeInclusive<usize>,
     field: &'static str,
@@ -34,6 +38,7 @@ impl<'a> Survey<'a> {
         let verdicts: Vec<_> = targets.map(|machine| (&**machine, judge(check, cluster, machine, sight))).collect();
         let unhealthy =
             verdicts.iter().filter(|(machine, verdict)| machine.is_deleting() || *verdict != Verdict::Healthy);
+        let unhealthy = unhealthy.filter(|(machine, _)| !machine.is_false(CAPACITY_AVAILABLE));
         let unhealthy = unhealthy.map(|(machine, _)| machine.name()).collect();
         let (allowed, field) = trigger::allowed(check, verdicts.len());
         Self { check, verdicts, unhealthy, allowed, field }
@@ -139,7 +144,13 @@ fn report(plan: &mut CheckPlan, survey: &Survey) {
     let status = plan.status();
     status.targets = survey.verdicts.iter().take(MAX_TARGETS).map(|(machine, _)| machine.name().to_owned()).collect();
     status.expected_machines = number(survey.verdicts.len());
-    status.current_healthy = number(survey.verdicts.len() - count);
+    status.current_healthy = number(
+        survey
+            .verdicts
+            .iter()
+            .filter(|(machine, verdict)| !machine.is_deleting() && *verdict == Verdict::Healthy)
+            .count(),
+    );
     status.remediations_allowed = number(if survey.may_remediate() { max - count } else { 0 });
     if survey.may_remediate() {
         return plan.set(Condition::plain(REMEDIATION_ALLOWED, true));
@@ -181,7 +192,7 @@ fn say_what_is_awaited(plan: &mut CheckPlan, survey: &Survey) {
     if let Some((due, machine, fault)) = doubts.iter().find(|(_, machine, _)| machine.node_name().is_some()) {
         plan.wait(
             "WaitingForTimeout",
-            format!("Machine {} is unhealthy from {due}: {}", machine.name(), fault.message),
+            format!("Machine {} will count as unhealthy at {due}: {}", machine.name(), fault.message),
         );
     }
 }

@@ -1,4 +1,4 @@
-use rudderpost_api::Conditioned;
+use rudderpost_api::{Conditioned, annotations};
 use serde_json::{Value, json};
 
 use super::plan::plan;
@@ -160,4 +160,14 @@ fn of_two_checks_the_one_with_the_graver_verdict_speaks() {
     assert_eq!(snapshot.marks(), condemned("UnhealthyNode"));
     snapshot.check = lenient();
     assert_eq!(snapshot.marks(), None);
+}
+
+#[test]
+fn a_machine_that_waits_for_a_host_does_not_trip_the_short_circuit() {
+    let mut snapshot = snapshot(json!({"remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": 1}}}));
+    snapshot.machines[1] = member("b", &[("CapacityAvailable", "False", 0)], json!({"status": {"nodeRef": null}}));
+    assert_eq!(
+        (snapshot.marks(), plan(&snapshot, now()).status().current_healthy),
+        (condemned("UnhealthyNode"), Some(0))
+    );
 }

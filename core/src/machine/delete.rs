@@ -3,9 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use rudderpost_api::annotations::{PRE_DRAIN_HOOK_PREFIX, PRE_TERMINATE_HOOK_PREFIX};
-use rudderpost_api::condition::DELETING;
-use rudderpost_api::core::{Machine, MachineDeletionStatus, WAITING_FOR_INFRASTRUCTURE_DELETION};
-use rudderpost_api::{Condition, MetaExt};
+use rudderpost_api::condition::{DELETING, PAUSED};
+use rudderpost_api::core::{
+    Machine, MachineDeletionStatus, WAITING_FOR_INFRASTRUCTURE_DELETION, WAITING_FOR_PRE_TERMINATE_HOOK,
+};
+use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Plan, Target};
 
 use super::{Action, NodeLookup, Snapshot, drain};
@@ -36,7 +38,7 @@ fn steps(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) 
         )?;
         drain::plan(plan, snapshot, now)?;
     }
-    let reason = "WaitingForPreTerminateHook";
+    let reason = WAITING_FOR_PRE_TERMINATE_HOOK;
     await_hooks(plan, PRE_TERMINATE_HOOK_PREFIX, reason, |at| &mut at.wait_for_pre_terminate_hook_start_time, now)?;
     delete_provider(plan, Some(&snapshot.infrastructure), WAITING_FOR_INFRASTRUCTURE_DELETION)?;
     delete_provider(plan, snapshot.config.as_ref(), "WaitingForBootstrapDeletion")?;
@@ -52,9 +54,11 @@ pub fn hold(plan: &mut Plan<Machine, Action>, reason: &str, message: String) -> 
 /// Which start time in `status.deletion` a step keeps.
 pub type Clock = fn(&mut MachineDeletionStatus) -> &mut Option<Time>;
 
-/// When the step began, which is now if it had not.
+/// When the step began, which is now if it had not. A pause makes it begin anew: nothing was tried meanwhile.
 pub fn started(plan: &mut Plan<Machine, Action>, clock: Clock, now: Timestamp) -> Timestamp {
-    clock(plan.status().deletion.get_or_insert_default()).get_or_insert(Time(now)).0
+    let resumed = plan.object.condition(PAUSED).map(|it| if it.is_true() { now } else { it.last_transition_time.0 });
+    let began = clock(plan.status().deletion.get_or_insert_default()).get_or_insert(Time(now)).0;
+    resumed.map_or(began, |resumed| resumed.max(began))
 }
 
 /// Whether a time limit has passed; if not, the Machine is woken when it does. 0 means that there is none.

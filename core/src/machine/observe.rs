@@ -4,10 +4,10 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
 use rudderpost_api::{MetaExt, ProviderId};
+use rudderpost_runtime::machines::health::covers;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
 use super::{NodeLookup, NodeSync, Snapshot, drain, status};
-use crate::health_check::covers;
 use crate::ownership::observe_cluster;
 use crate::provider::{Found, Referenced};
 

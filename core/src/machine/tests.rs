@@ -260,3 +260,26 @@ fn the_time_for_deleting_the_node_runs_from_the_first_attempt() {
     };
     assert!(!gone(json!({})) && gone(json!({"status": {"deletion": {"nodeDeletionStartTime": at(990)}}})));
 }
+
+#[test]
+fn a_pod_that_a_broken_runtime_never_ends_is_given_up_with_its_volume() {
+    let mut snapshot = draining(json!({}), &[("web", json!({"metadata": {"deletionTimestamp": now()}}))]);
+    let broken =
+        json!({"spec": {"unschedulable": true}, "status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    snapshot.node = NodeLookup::One(node(broken).into());
+    snapshot.load.as_mut().unwrap().as_mut().unwrap().volumes.push("data".into());
+    assert_eq!(
+        [1060, 1061].map(|second| step(&snapshot, at(second)).0),
+        ["DrainingNode", "WaitingForInfrastructureDeletion"]
+    );
+}
+
+#[test]
+fn the_time_for_a_drain_begins_anew_after_a_pause() {
+    let limited = json!({"spec": {"deletion": {"nodeDrainTimeoutSeconds": 60}}, "status": {"deletion": {"nodeDrainStartTime": at(0)}}});
+    let snapshot = draining(merged(limited, reporting(&[("Paused", "False", 950)])), &[("web", json!({}))]);
+    assert_eq!(
+        [1009, 1010].map(|second| step(&snapshot, at(second)).0),
+        ["DrainingNode", "WaitingForInfrastructureDeletion"]
+    );
+}

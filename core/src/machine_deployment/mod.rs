@@ -17,11 +17,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
+use rudderpost_runtime::machines::health::Oversight;
 use rudderpost_runtime::{Change, Controller, Created, Error, Plan, Result, Target, View, Writer};
 
 pub use self::sets::{differences, revision};
 use crate::creation::Sources;
-use crate::remediation::{self, Oversight};
+use crate::remediation;
 
 pub struct MachineDeploymentController;
 

@@ -2,13 +2,12 @@ use std::sync::Arc;
 
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
+use rudderpost_runtime::machines::health::{Oversight, is_requested, watching};
 use rudderpost_runtime::{Result, View};
 
 use super::{Snapshot, sets};
 use crate::creation::Sources;
-use crate::health_check::watching;
 use crate::ownership::{confirm_owner, observe_cluster};
-use crate::remediation::{self, Oversight};
 
 pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<Snapshot> {
     let name = &deployment.spec.cluster_name;
@@ -19,7 +18,7 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
     let mut sets = sets::members(&deployment, view.list(name).await?);
     let mut machines = of_sets(&sets, view.list(name).await?);
     let is_settled = matches!(&sets[..], [only] if !only.is_deleting() && sets::differences(&deployment, only, view.now()).is_empty());
-    let remediates = machines.iter().any(|machine| remediation::is_requested(machine));
+    let remediates = machines.iter().any(|machine| is_requested(machine));
     // With one settled set, all that can follow is a new size for it, and it counts for itself.
     if !is_settled || remediates || deployment.is_deleting() {
         // The sets come first: one that has caught up with its spec has made all its writes before that.

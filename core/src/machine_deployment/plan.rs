@@ -19,6 +19,11 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> DeploymentPlan {
     let deployment = &*snapshot.deployment;
     let mut plan = Plan::new(deployment);
     if deployment.is_deleting() {
+        // A time limit is how a user frees a drain that holds the deletion up.
+        for set in snapshot.sets.iter().filter(|set| set.is_deleting()) {
+            let limits = deployment.spec.template.spec.deletion.clone();
+            plan.actions.extend(Change::of(&**set, |set| set.spec.template.spec.deletion = limits).map(Action::Update));
+        }
         delete_children(&mut plan, snapshot.sets.iter().map(Arc::as_ref), Action::Delete);
         status::report(&mut plan, snapshot, 0);
         return plan;

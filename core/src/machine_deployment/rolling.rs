@@ -25,8 +25,9 @@ pub fn step<'a>(pace: &Pace, cut: usize, floor: Option<usize>, earlier: &[Load<'
         for machine in &outdated {
             // One that never got a server holds nothing that could be lost.
             let is_idle = machine.spec.provider_id.is_none();
-            if is_idle || (step.deleted.len() < budget && (spare > 0 || !is_available(machine))) {
-                spare -= usize::from(is_available(machine));
+            let is_allowed = spare > 0 || !is_available(machine) || standing(machine) == Standing::Chosen;
+            if is_idle || (step.deleted.len() < budget && is_allowed) {
+                spare = spare.saturating_sub(is_available(machine).into());
                 step.deleted.push(machine);
             }
         }

@@ -72,7 +72,7 @@ pub fn current<'a>(
         return living.max_by_key(|set| revision(*set));
     }
     let matching = living.filter(|set| differences(deployment, set, now).is_empty());
-    matching.min_by_key(|set| (Reverse(revision(*set)), Reverse(set.spec.replicas)))
+    matching.min_by_key(|set| (Reverse(set.spec.replicas), Reverse(revision(*set))))
 }
 
 /// The deployment's size when it last wrote its sets. The sum of their own sizes may include a surge.

@@ -251,3 +251,30 @@ fn a_selector_that_misses_the_template_stalls_it() {
     let plan = plan(&Snapshot::edited(json!({"spec": {"selector": {"matchExpressions": [test]}}})), now());
     assert_eq!((plan.outcome.reason(), plan.actions.len()), (Some("InvalidSelector"), 0));
 }
+
+#[test]
+fn an_outdated_machine_that_is_chosen_goes_even_while_another_is_down() {
+    let mut snapshot = Snapshot::edited(upgrade());
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(0, "a", merged(serving(), annotated(annotations::DELETE_MACHINE, "")));
+    snapshot.add(0, "b", unready());
+    snapshot.deployment = deployment(merged(upgrade(), json!({"spec": {"replicas": 1}})));
+    snapshot.settles_at(&[1, 1], &["a"]);
+}
+
+#[test]
+fn taking_rollout_after_back_returns_to_the_fuller_set() {
+    let mut snapshot = Snapshot::edited(json!({"spec": {"rollout": {"after": now()}}}));
+    snapshot.settles_at(&[2, 1], &[]);
+    snapshot.add(1, "c", json!({}));
+    snapshot.deployment = deployment(json!({}));
+    snapshot.settles_at(&[2], &["c"]);
+}
+
+#[test]
+fn a_time_limit_reaches_the_sets_of_a_deployment_that_is_being_deleted() {
+    let mut snapshot = Snapshot::edited(merged(going(), template(json!({"deletion": {"nodeDrainTimeoutSeconds": 5}}))));
+    snapshot.sets[0] = object(snapshot.sets[0].name(), json!(snapshot.sets[0]), going());
+    snapshot.pass();
+    assert_eq!(snapshot.sets[0].spec.template.spec.deletion, snapshot.deployment.spec.template.spec.deletion);
+}

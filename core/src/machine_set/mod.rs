@@ -14,13 +14,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineSet};
 use rudderpost_api::finalizers;
+use rudderpost_runtime::machines::health::Oversight;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
 pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;
 pub use self::plan::is_retired;
 use crate::creation::{Providers, Sources};
-use crate::remediation::{self, Oversight};
+use crate::remediation;
 
 pub struct MachineSetController;
 

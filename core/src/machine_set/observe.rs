@@ -3,12 +3,12 @@ use std::sync::Arc;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
 use rudderpost_runtime::machines::Naming;
+use rudderpost_runtime::machines::health::{Oversight, is_requested};
 use rudderpost_runtime::{Result, View};
 
 use super::{Member, Names, Snapshot, plan};
 use crate::creation::{Providers, Sources};
 use crate::ownership::{confirm_owner, observe_cluster};
-use crate::remediation::{self, Oversight};
 
 /// Lets a pause or a new size take effect in the middle of a large scale-up.
 const CREATIONS_PER_PASS: usize = 20;
@@ -16,8 +16,7 @@ const CREATIONS_PER_PASS: usize = 20;
 pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
     let cluster = &set.spec.cluster_name;
     let mut machines = plan::members(&set, view.list(cluster).await?);
-    let remediates =
-        set.owner_name::<MachineDeployment>().is_none() && machines.iter().any(|it| remediation::is_requested(it));
+    let remediates = set.owner_name::<MachineDeployment>().is_none() && machines.iter().any(|it| is_requested(it));
     // The count decides what is created, and the annotations what is deleted: neither may come from a lagging cache.
     let (desired, alive) =
         (plan::desired(&set, &machines), machines.iter().filter(|machine| !machine.is_deleting()).count());

@@ -23,6 +23,10 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineSet, Action> {
     let desired = desired(set, &machines);
     let mut plan = Plan::new(set);
     if set.is_deleting() {
+        for machine in machines.iter().filter(|machine| machine.is_deleting()) {
+            let limits = set.spec.template.spec.deletion.clone();
+            plan.actions.extend(Change::of(&**machine, |machine| machine.spec.deletion = limits).map(Action::Update));
+        }
         delete_children(&mut plan, machines.iter().map(Arc::as_ref), Action::Delete);
     } else {
         plan.set(Condition::plain(DELETING, false));

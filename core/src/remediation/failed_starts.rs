@@ -8,10 +8,11 @@ use rudderpost_api::annotations::{FAILED_STARTS, MAX_FAILED_STARTS, REMEDIATE_MA
 use rudderpost_api::condition::{AVAILABLE, DELETING};
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_runtime::machines::health::requested_at;
 use rudderpost_runtime::{Blocker, Object, Outcome, Plan, metadata};
 use serde::{Deserialize, Serialize};
 
-use super::{Group, deferred, requested_at};
+use super::{Group, deferred};
 use crate::machine_set::is_available;
 
 const DEFAULT_LIMIT: u32 = 5;
@@ -87,7 +88,7 @@ impl<'a> FailedStarts<'a> {
     pub fn write(self, owner: &mut ObjectMeta) {
         match self.record.and_then(|record| serde_json::to_string(&record).ok()) {
             Some(text) => metadata::set_annotation(owner, FAILED_STARTS, &text),
-            None => drop(owner.annotations.as_mut().and_then(|all| all.remove(FAILED_STARTS))),
+            None => metadata::remove_annotation(owner, FAILED_STARTS),
         }
     }
 }

@@ -13,39 +13,17 @@ use jiff::Timestamp;
 use kube::core::object::HasStatus;
 use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
-use rudderpost_api::core::{Machine, MachineHealthCheck, MachineSet};
+use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Result, Target, View};
+use rudderpost_runtime::machines::health::{DEFERRED, GRANTED, Oversight};
+use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Target};
 
 use self::failed_starts::FailedStarts;
-use crate::health_check::{covers, watched_since, watching};
-
-const GRANTED: &str = "MachineDeleting";
-const DEFERRED: &str = "RemediationDeferred";
 
 /// The two actions that an owner must have.
 pub trait Actions {
     const UPDATE: fn(Change) -> Self;
     const DELETE: fn(Target) -> Self;
-}
-
-/// What tells a request that still stands from one that is left over.
-pub struct Oversight {
-    checks: Vec<Arc<MachineHealthCheck>>,
-    since: Option<Timestamp>,
-}
-
-impl Oversight {
-    pub async fn observe(view: &View) -> Result<Self> {
-        let Some(cluster) = view.cluster() else { return Ok(Self { checks: Vec::new(), since: None }) };
-        Ok(Self { checks: view.list(cluster.name()).await?, since: watching(view, &cluster).ok() })
-    }
-
-    /// A request from before a pause or an outage is void. The check withdraws it, and judges the Machine afresh.
-    fn upholds(&self, machine: &Machine, now: Timestamp) -> bool {
-        let is_fresh = |since| requested_at(machine) >= watched_since(since, machine, now);
-        self.since.is_some_and(is_fresh) && self.checks.iter().any(|check| covers(check, machine))
-    }
 }
 
 pub struct Group<'a> {
@@ -59,14 +37,6 @@ pub struct Group<'a> {
     pub obstacle: Option<&'a Outcome>,
 }
 
-pub fn is_requested(machine: &Machine) -> bool {
-    machine.is_false(HEALTH_CHECK_SUCCEEDED) && machine.is_false(OWNER_REMEDIATED) && !machine.is_deleting()
-}
-
-fn requested_at(machine: &Machine) -> Timestamp {
-    machine.condition(OWNER_REMEDIATED).map_or(Timestamp::UNIX_EPOCH, |request| request.last_transition_time.0)
-}
-
 fn is_granted(machine: &Machine) -> bool {
     machine.condition(OWNER_REMEDIATED).is_some_and(|request| request.reason == GRANTED)
 }
@@ -78,8 +48,7 @@ where
     A: Actions,
 {
     let machines = || group.machines.iter().map(Arc::as_ref);
-    let stands =
-        |machine: &&Machine| is_requested(machine) && group.oversight.is_some_and(|it| it.upholds(machine, now));
+    let stands = |machine: &&Machine| group.oversight.is_some_and(|it| it.upholds(machine, now));
     let mut requests: Vec<&Machine> = machines().filter(stands).collect();
     requests.sort_by_key(|machine| {
         (!is_granted(machine), machine.annotation(REMEDIATE_MACHINE).is_none(), Reverse(machine.created()))

@@ -134,7 +134,7 @@ impl Referee {
 
     fn judge_pause(&mut self, write: &Landed, origin: &Origin) {
         let is_sent_in_pause = self.paused.is_some_and(|(since, _)| origin.sent > since);
-        assert!(write.verb != Verb::Delete || !is_sent_in_pause, "deleted while paused: {}", describe(write));
+        assert!(write.verb != Verb::Delete || !is_sent_in_pause, "deleted while paused: {write}");
         if !origin.saw_pause {
             return;
         }
@@ -257,21 +257,4 @@ pub fn assert_converged(sim: &Simulation) {
     assert_eq!((names(servers), names(sim.workload.entries("Node"))), (wanted.clone(), wanted.clone()));
     let configs = if template.spec.bootstrap.config_ref.is_some() { wanted } else { Vec::new() };
     assert_eq!(names(sim.management.entries("Config")), configs);
-}
-
-pub fn describe(Landed { origin, verb, kind, name, before, after }: &Landed) -> String {
-    let brief = |entry: &Option<Entry>| {
-        let mut json = entry.as_ref().map_or(json!({}), |entry| (*entry.json).clone());
-        json["metadata"]["resourceVersion"] = Value::Null;
-        if let Some(conditions) = json.pointer_mut("/status/conditions") {
-            let all = conditions.as_array().into_iter().flatten();
-            *conditions = all.map(|it| (it["type"].as_str().unwrap(), json!([it["status"], it["reason"]]))).collect();
-        }
-        json
-    };
-    let changes = json_patch::diff(&brief(before), &brief(after)).0.into_iter().map(|it| json!(it));
-    let changes: Vec<String> = changes.map(|it| format!("{}={}", it["path"].as_str().unwrap(), it["value"])).collect();
-    let by = origin.as_ref().map_or("outside".into(), |it| format!("{}@{}", it.kind, it.began));
-    let changes = if after.is_none() { "gone".into() } else { changes.join(" ") };
-    format!("{by}: {verb:?} {kind} {name} {changes}")
 }

@@ -1,26 +1,20 @@
 //! The deployment, set, Machine and health-check controllers, under random edits, failing Nodes, lagging caches, lost
-//! and late writes, and crashes. `RUDDERPOST_SEED=N` runs one seed and logs all that happens in it;
-//! `RUDDERPOST_SEEDS=N` runs more.
+//! and late writes, and crashes.
 
 mod invariants;
 mod surroundings;
 mod user;
 
-use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, MachineDeployment};
-use rudderpost_runtime::simulation::{Simulation, Verb};
+use rudderpost_runtime::simulation::{Simulation, Verb, play_seeds};
 use serde_json::{Value, json};
 
 use self::invariants::Referee;
 use crate::fixtures::{self, GROUP};
 use crate::{health_check, machine, machine_deployment, machine_set};
 
-const SEEDS: u64 = 2000;
 /// Many times what the longest seed takes.
 const MOST_STEPS: u64 = 50_000;
 /// Of a bad Node condition, and of a start.
@@ -112,9 +106,7 @@ impl World {
         let mut count = 0;
         for write in [self.sim.management.take_journal(), self.sim.workload.take_journal()].into_iter().flatten() {
             count += usize::from(write.origin.is_some());
-            if self.is_verbose {
-                self.log(format_args!("{}", invariants::describe(&write)));
-            }
+            self.log(format_args!("{write}"));
             self.referee.judge(&write, &self.sim);
         }
         count
@@ -161,39 +153,11 @@ impl World {
     }
 }
 
-/// What the seed has got to, unless it fails.
-fn play(seed: u64, is_verbose: bool) -> Option<BTreeSet<&'static str>> {
-    let played = catch_unwind(AssertUnwindSafe(|| {
+#[test]
+fn workers_stay_within_their_bounds_and_converge_whatever_happens() {
+    play_seeds(&invariants::SIGHTS, |seed, is_verbose| {
         let mut world = World::new(seed, is_verbose);
         world.play();
         world.referee.seen
-    }));
-    played
-        .inspect_err(|_| eprintln!("seed {seed} fails; follow it with RUDDERPOST_SEED={seed} hack/test simulation"))
-        .ok()
-}
-
-#[test]
-fn workers_stay_within_their_bounds_and_converge_whatever_happens() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    if let Some(seed) = number("RUDDERPOST_SEED") {
-        return assert!(play(seed, true).is_some());
-    }
-    let (next, end) = (AtomicU64::new(0), number("RUDDERPOST_SEEDS").unwrap_or(SEEDS));
-    let seeds = || std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|seed| *seed < end);
-    let results: Vec<_> = std::thread::scope(|scope| {
-        let threads = 0..std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: Vec<_> = threads
-            .map(|_| scope.spawn(|| seeds().map(|seed| (seed, play(seed, false))).collect::<Vec<_>>()))
-            .collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    let failed: Vec<u64> = results.iter().filter(|(_, seen)| seen.is_none()).map(|(seed, _)| *seed).collect();
-    assert!(failed.is_empty(), "{} seeds fail: {failed:?}", failed.len());
-    // Invariants hold easily where nothing happens.
-    for sight in invariants::SIGHTS {
-        let count = results.iter().filter(|(_, seen)| seen.as_ref().unwrap().contains(sight)).count();
-        eprintln!("{count} of {end} seeds: {sight}");
-        assert!(count > 0);
-    }
 }

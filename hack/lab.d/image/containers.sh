@@ -66,7 +66,7 @@ assemble_images() {
   stage_wrapper /usr/local/bin/kube-proxy
   netfilter=$(layer)
 
-  stage_debian /usr/bin/{etcd,etcdctl}
+  stage_debian /usr/bin/{etcd,etcdctl,etcdutl}
   etcd=$(layer)
   stage_wrapper /usr/local/bin/etcd
   etcd36=$(layer)

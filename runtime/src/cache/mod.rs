@@ -26,6 +26,9 @@ use crate::{Error, Result};
 /// A first list that takes longer is reported rather than awaited, so that it does not occupy a worker.
 const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
+/// A watch on an API server that loses its power just falls silent, which shows only when its end is overdue. The next
+/// one carries on without a new list.
+const WATCH_SECONDS: u32 = 20;
 
 /// Which objects a cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -87,7 +90,7 @@ impl Cache {
 
     pub async fn follow(self: Arc<Self>, client: Client) {
         let Scope { resource, namespace, labels, metadata_only } = &self.scope;
-        let config = watcher::Config { label_selector: labels.clone(), ..Default::default() };
+        let config = watcher::Config { label_selector: labels.clone(), ..Default::default() }.timeout(WATCH_SECONDS);
         let mut events = if *metadata_only {
             let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client, resource);
             watcher::watcher(api, config).map_ok(without_body).boxed()

@@ -79,7 +79,7 @@ impl ClusterSecrets {
         Blocker::new("CertificateInvalid", format!("Secret {name} cannot be used: {cause}. Correct the Secret"))
     }
 
-    fn authority(&self, purpose: Purpose) -> Result<Authority, Blocker> {
+    pub fn authority(&self, purpose: Purpose) -> Result<Authority, Blocker> {
         let certificates = self.value(purpose, secrets::CERTIFICATE_KEY)?;
         let key = self.value(purpose, secrets::PRIVATE_KEY_KEY)?;
         Authority::from_pem(certificates, key).map_err(|cause| self.invalid(purpose, cause))

@@ -14,7 +14,7 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
 
 pub(crate) use self::pass::{Pass, Shared};
-pub use self::plan::{Blocker, Event, Outcome, Plan};
+pub use self::plan::{Blocker, Event, Gauge, Outcome, Plan};
 pub(crate) use self::queue::run;
 use crate::{Object, Result, View, Writer};
 

@@ -13,7 +13,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Blocker, Controller, Event, Outcome, Plan};
+use super::{Blocker, Controller, Event, Gauge, Outcome, Plan};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::change::to_json;
@@ -41,6 +41,8 @@ pub(crate) struct Pass<'a, C: Controller> {
     view: View,
     /// The object as last read or written.
     pub object: Arc<C::Kind>,
+    /// Once there is a plan.
+    pub gauges: Option<Vec<(Gauge, i64)>>,
 }
 
 pub(crate) struct Finished {
@@ -65,7 +67,7 @@ impl<'a, C: Controller> Pass<'a, C> {
             cluster: None,
             started: *started,
         };
-        Self { controller, shared, view, object }
+        Self { controller, shared, view, object, gauges: None }
     }
 
     pub async fn run(&mut self) -> Result<Finished> {
@@ -94,6 +96,7 @@ impl<'a, C: Controller> Pass<'a, C> {
         let snapshot = self.observe().await;
         if let Ok(snapshot) = &snapshot {
             plan = C::plan(snapshot, self.view.now());
+            self.gauges = Some(std::mem::take(&mut plan.gauges));
         }
         plan.set(Condition::plain(PAUSED, false));
         let acted = match (self.write_object(plan.object.clone()).await, snapshot) {

@@ -52,6 +52,13 @@ pub struct Event {
     pub note: String,
 }
 
+/// A metric with one value for each object, labelled with its namespace and name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gauge {
+    pub name: &'static str,
+    pub help: &'static str,
+}
+
 #[derive(Debug)]
 pub struct Plan<K, A> {
     /// The object as it should be: edit its metadata, spec and status. What differs is written.
@@ -64,6 +71,8 @@ pub struct Plan<K, A> {
     pub outcome: Outcome,
     /// Published once the actions have succeeded.
     pub events: Vec<Event>,
+    /// They stand until the next plan, or until the object is gone.
+    pub gauges: Vec<(Gauge, i64)>,
     /// When to plan again even if nothing has changed.
     pub wake_at: Option<Timestamp>,
     /// Removes the finalizer once the actions have succeeded.
@@ -82,6 +91,7 @@ impl<K: Clone + HasStatus<Status: Default>, A> Plan<K, A> {
             dropped_conditions: Vec::new(),
             outcome: Outcome::Done,
             events: Vec::new(),
+            gauges: Vec::new(),
             wake_at: None,
             release: false,
             hold_status: false,

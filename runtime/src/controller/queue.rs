@@ -22,7 +22,7 @@ use tracing::Instrument;
 use super::{Controller, Pass, Shared};
 use crate::Error;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
-use crate::process::metrics::Metrics;
+use crate::process::metrics::{Metrics, Readings};
 use crate::retry::Retry;
 use crate::view::resource;
 use crate::writer::Unsettled;
@@ -49,6 +49,7 @@ struct Memory {
     woken: Arc<AtomicBool>,
     retry: Retry,
     unsettled: Unsettled,
+    readings: Option<Arc<Readings>>,
     /// After a failure: the resource version that it left, and when to try again.
     failed: Option<(Option<String>, Instant)>,
 }
@@ -62,7 +63,7 @@ impl Memory {
             queue.request(&key, Instant::now() + coalesce);
         });
         let retry = Retry::new(Duration::from_millis(100), Duration::from_secs(30));
-        Self { uid, waker, woken, retry, unsettled: Unsettled::default(), failed: None }
+        Self { uid, waker, woken, retry, unsettled: Unsettled::default(), readings: None, failed: None }
     }
 
     /// Reporting a failure changes the object, which must not cut short the delay before the next attempt.
@@ -155,6 +156,9 @@ async fn attempt<C: Controller>(
     let result = result.unwrap_or_else(|_| Err(Error::other("the controller panicked; this is a bug in Rudderpost")));
 
     let _entered = span.enter();
+    if let Some(gauges) = pass.gauges.take() {
+        memory.readings = (!gauges.is_empty()).then(|| metrics.publish(Key::of(pass.object.meta()), gauges));
+    }
     memory.failed = None;
     let (label, again) = match result {
         Ok(finished) => {

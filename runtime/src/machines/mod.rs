@@ -6,6 +6,7 @@
 
 mod clone;
 mod counts;
+pub mod health;
 mod naming;
 
 pub use clone::{child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure};

@@ -1,12 +1,20 @@
 //! The metrics that `/metrics` serves.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
+
+use crate::cache::Key;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -15,6 +23,31 @@ pub(crate) struct Metrics {
     passes: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     leading: Family<Labels<1>, Gauge>,
+    objects: Objects,
+}
+
+/// One object's gauges. They are served for as long as this is kept.
+pub(crate) type Readings = Vec<(crate::Gauge, i64)>;
+
+#[derive(Clone, Debug, Default)]
+struct Objects(Arc<Mutex<BTreeMap<(Key, crate::Gauge), Weak<Readings>>>>);
+
+impl Collector for Objects {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+        let mut by_gauge = BTreeMap::<crate::Gauge, Vec<(Key, i64)>>::new();
+        self.0.lock().retain(|(key, _), readings| {
+            let Some(readings) = readings.upgrade() else { return false };
+            readings.iter().for_each(|(gauge, value)| by_gauge.entry(*gauge).or_default().push((key.clone(), *value)));
+            true
+        });
+        for (gauge, values) in by_gauge {
+            let mut metric = encoder.encode_descriptor(gauge.name, gauge.help, None, MetricType::Gauge)?;
+            for (Key { namespace, name }, value) in values {
+                metric.encode_family(&[("namespace", namespace), ("name", name)])?.encode_gauge(&value)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Metrics {
@@ -23,6 +56,7 @@ impl Metrics {
             passes: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9))),
             leading: Family::default(),
+            objects: Objects::default(),
         };
         let mut registry = Registry::with_prefix("rudderpost");
         registry.register("reconcile", "Passes over an object, by its kind and their result", metrics.passes.clone());
@@ -37,7 +71,15 @@ impl Metrics {
             "Whether this process is the one that runs the controller",
             metrics.leading.clone(),
         );
+        registry.register_collector(Box::new(metrics.objects.clone()));
         (metrics, registry)
+    }
+
+    pub fn publish(&self, object: Key, readings: Readings) -> Arc<Readings> {
+        let readings = Arc::new(readings);
+        // A gauge belongs to one kind, and so tells objects of the same name apart.
+        self.objects.0.lock().extend(readings.first().map(|(gauge, _)| ((object, *gauge), Arc::downgrade(&readings))));
+        readings
     }
 
     pub fn record_pass(&self, kind: &str, result: &str, took: Duration) {

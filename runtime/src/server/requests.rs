@@ -35,6 +35,10 @@ impl Backend for Server {
         Timestamp::now()
     }
 
+    fn client(&self) -> Option<kube::Client> {
+        Some(self.client.clone())
+    }
+
     async fn cached(&self, scope: Scope, decoder: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>> {
         self.cache(scope, decoder).read(interest, waker).await
     }

@@ -9,6 +9,7 @@
 //! Nothing is resynchronised: a controller that forgets to ask for a wake-up never converges here.
 
 mod requests;
+mod seeds;
 mod store;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rudderpost_api::core::Cluster;
 
+pub use self::seeds::play_seeds;
 pub use self::store::{Entry, Landed, Store, Verb};
 use crate::backend::{Author, Reply};
 use crate::cache::{Key, Waker};

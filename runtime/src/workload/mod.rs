@@ -7,17 +7,27 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::api::ListParams;
 use parking_lot::Mutex;
-use rudderpost_api::ProviderId;
 use rudderpost_api::core::Cluster;
+use rudderpost_api::{MetaExt, ProviderId, annotations, secrets};
 use tokio::task::JoinSet;
 
 use crate::backend::Backend;
 use crate::cache::{Interest, Key, Readers, Scope, Waker};
 use crate::view::{Reader, resource};
-use crate::{Object, Result, Writer};
+use crate::{Error, Object, Result, Writer};
+
+/// A client for a command, made by the manager's rules. `secret` is the Cluster's kubeconfig.
+pub async fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Client> {
+    let credentials = kubeconfig::Credentials {
+        secret_name: secret.name().to_owned(),
+        kubeconfig: crate::secret_value(secret, secrets::VALUE_KEY).unwrap_or_default().to_vec(),
+        proxy: cluster.annotation(annotations::PROXY_URL).map(str::to_owned),
+    };
+    kube::Client::try_from(credentials.config().await.map_err(Error::Other)?).map_err(Error::other)
+}
 
 /// Longer than the probes take to declare an outage. An answer is older only if this process has been suspended.
 const ANSWER_HOLDS: SignedDuration = SignedDuration::from_secs(90);
@@ -87,6 +97,11 @@ impl Connection {
     pub async fn list_live<K: Object>(&self, namespace: &str, params: &ListParams) -> Result<Vec<Arc<K>>> {
         let found = self.reader.server.list(&resource::<K>(), namespace, params).await?;
         found.into_iter().map(|object| object.into_typed()).collect()
+    }
+
+    /// For port-forwards. Its calls have no deadline.
+    pub fn client(&self) -> Option<kube::Client> {
+        self.reader.server.client()
     }
 
     /// Writes to the workload cluster.

@@ -4,11 +4,14 @@
 mod bare_host;
 mod checks;
 mod cloud_config;
+mod control_plane;
+mod first_hour;
 mod golden_image;
 mod managers;
 mod quarantine;
 mod workers;
 mod world;
+mod writer;
 
 use rudderpost_tests::{Run, eventually};
 use world::{World, assert_says};

@@ -15,24 +15,11 @@ impl World {
     async fn with_workers(&self, count: u32) -> String {
         self.add_hosts();
         let manifest = self.generate("first", count);
-        assert_eq!(manifest.matches("timeoutSeconds: 600").count(), 2);
+        assert_eq!(manifest.matches("timeoutSeconds: 600").count(), 4);
         let manifest = manifest.replace("timeoutSeconds: 600", &format!("timeoutSeconds: {TIMEOUT_SECONDS}"));
         self.up(&manifest).ok();
         checks::nodes_turn_ready_with_a_cni(self, "first", count as usize + 1).await;
         manifest
-    }
-
-    fn get(&self, what: &str, path: &str) -> String {
-        self.kubectl(&format!("get {what} -o")).arg(format!("jsonpath={path}")).ok()
-    }
-
-    async fn waits_for(&self, what: &str, text: &str) {
-        let says = || self.get(what, "{..conditions[?(@.type=='Waiting')].message}").contains(text);
-        eventually(&format!("{what} to wait for {text}"), async || says().then_some(())).await;
-    }
-
-    fn nodes(&self) -> String {
-        self.workload("get nodes -o jsonpath={..metadata.name}").ok()
     }
 
     /// The name, Node and lab host of the first worker.
@@ -100,7 +87,7 @@ async fn worker_rollout() {
     checks::machines_and_nodes_become_ready(&world, 3).await;
     checks::provider_ids_agree(&world, 3);
     for node in world.get(WORKERS, "{..nodeRef.name}").split(' ') {
-        assert_eq!(world.lab.ssh(node["host".len()..].parse().unwrap(), "cat /etc/edition"), "second");
+        assert_eq!(world.lab.ssh(node["host".len()..].parse().unwrap(), "cat /etc/edition"), "second\n");
     }
     let answers = log().split_off(start);
     world.step(&format!("the client made {} requests", answers.lines().count()));

@@ -1,9 +1,9 @@
-//! A user with some hosts and no Kubernetes yet. Host 1 is for the control plane.
+//! A user with some hosts and no Kubernetes yet. The first hosts are for the control plane.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rudderpost_tests::{Lab, Management, Run, artifacts};
+use rudderpost_tests::{Lab, Management, Run, artifacts, eventually};
 use serde_json::Value;
 
 /// The version on the lab's hosts.
@@ -14,6 +14,7 @@ pub struct World {
     pub management: Management,
     pub lab: Lab,
     pub hosts: u32,
+    pub control_plane_hosts: u32,
     /// The artifact source of every command.
     pub artifacts: PathBuf,
     started: Instant,
@@ -25,7 +26,14 @@ impl World {
     }
 
     pub fn in_lab(lab: Lab, hosts: u32) -> Self {
-        Self { started: Instant::now(), lab, management: Management::unstarted(), hosts, artifacts: artifacts().into() }
+        Self {
+            started: Instant::now(),
+            lab,
+            management: Management::unstarted(),
+            hosts,
+            control_plane_hosts: 1,
+            artifacts: artifacts().into(),
+        }
     }
 
     pub fn step(&self, what: &str) {
@@ -50,7 +58,7 @@ impl World {
         std::fs::write(self.workload_kubeconfig(), self.rudderpost(&format!("get kubeconfig {name}")).ok()).unwrap();
     }
 
-    fn workload_kubeconfig(&self) -> PathBuf {
+    pub fn workload_kubeconfig(&self) -> PathBuf {
         self.management.scratch().join("workload.kubeconfig")
     }
 
@@ -62,6 +70,19 @@ impl World {
     #[track_caller]
     pub fn items(&self, command: Run) -> Vec<Value> {
         self.json(command)["items"].as_array().unwrap().clone()
+    }
+
+    pub fn get(&self, what: &str, path: &str) -> String {
+        self.kubectl(&format!("get {what} -o")).arg(format!("jsonpath={path}")).ok()
+    }
+
+    pub async fn waits_for(&self, what: &str, text: &str) {
+        let says = || self.get(what, "{..conditions[?(@.type=='Waiting')].message}").contains(text);
+        eventually(&format!("{what} to wait for {text}"), async || says().then_some(())).await;
+    }
+
+    pub fn nodes(&self) -> String {
+        self.workload("get nodes -o jsonpath={..metadata.name}").ok()
     }
 
     /// This starts the local management cluster, unless it runs.
@@ -93,8 +114,9 @@ impl World {
             let command = command.args(hosts.map(|host| self.lab.address(host)));
             command.arg("--identity-file").arg(self.lab.key_path()).arg("--known-hosts").arg(self.lab.known_hosts())
         };
-        let workers = (self.hosts > 1).then(|| add("worker", 2..=self.hosts));
-        [add("control-plane", 1..=1)].into_iter().chain(workers).collect()
+        let workers =
+            (self.hosts > self.control_plane_hosts).then(|| add("worker", self.control_plane_hosts + 1..=self.hosts));
+        [add("control-plane", 1..=self.control_plane_hosts)].into_iter().chain(workers).collect()
     }
 
     pub fn generate(&self, name: &str, workers: u32) -> String {
@@ -106,7 +128,7 @@ impl World {
         self.step("rudderpost up");
         let file = self.management.scratch().join("cluster.yaml");
         std::fs::write(&file, manifest).unwrap();
-        self.rudderpost("up --timeout 5m -f").arg(file).patience(Duration::from_secs(360))
+        self.rudderpost("up --timeout 8m -f").arg(file).patience(Duration::from_secs(540))
     }
 }
 

@@ -21,6 +21,8 @@ use super::{Action, NodeLookup, Snapshot};
 
 /// Pods are not cached, since a cluster has far more of them than the manager should hold.
 pub const POLL: SignedDuration = SignedDuration::from_secs(2);
+/// How long past its grace period a Pod is awaited on a Node that is not Ready.
+const OVERDUE: SignedDuration = SignedDuration::from_secs(60);
 const DRAINING: &str = "DrainingNode";
 /// How many different causes a message spells out.
 const SHOWN: usize = 4;
@@ -58,7 +60,8 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
         if !expired(plan, since, limits.node_drain_timeout_seconds, now) {
             let way_out = format!(
                 "To go on without a drain, annotate the Machine with {EXCLUDE_NODE_DRAINING}, or set \
-                 deletion.nodeDrainTimeoutSeconds"
+                 deletion.nodeDrainTimeoutSeconds in {}",
+                if machine.controller().is_some() { "the template that it was made from" } else { "its spec" }
             );
             plan.wake(now + POLL);
             match seen {
@@ -71,6 +74,7 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
     if let Ok((node, load)) = seen
         && !load.volumes.is_empty()
         && !is_silent(node)
+        && !load.pods.iter().any(|it| is_abandoned(node, &it.pod, now))
         && machine.annotation(EXCLUDE_VOLUME_DETACH).is_none()
     {
         let since = started(plan, |at| &mut at.wait_for_node_volume_detach_start_time, now);
@@ -88,10 +92,23 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
     Ok(())
 }
 
+fn readiness(node: &Node) -> &str {
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.find(|condition| condition.type_ == "Ready").map_or("", |ready| &ready.status)
+}
+
 /// Whether the Node's kubelet has stopped reporting, and so will never confirm that a Pod has ended.
 fn is_silent(node: &Node) -> bool {
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
+    readiness(node) == "Unknown"
+}
+
+/// Whether the Pod should have ended by now, on a Node that is in no state to end it, as with its runtime down.
+fn is_abandoned(node: &Node, pod: &Pod, now: Timestamp) -> bool {
+    pod.metadata.deletion_timestamp.as_ref().is_some_and(|due| match readiness(node) {
+        "Unknown" => now > due.0,
+        "False" => now > due.0 + OVERDUE,
+        _ => false,
+    })
 }
 
 fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &str, now: Timestamp) -> Step {
@@ -100,8 +117,7 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
         plan.act(Action::ChangeNode(cordon));
         return hold(plan, DRAINING, format!("Cordoning Node {}", node.name()));
     }
-    let is_overdue = |pod: &Pod| pod.metadata.deletion_timestamp.as_ref().is_some_and(|due| now > due.0);
-    let left: Vec<&Resident> = load.pods.iter().filter(|it| !(is_silent(node) && is_overdue(&it.pod))).collect();
+    let left: Vec<&Resident> = load.pods.iter().filter(|it| !is_abandoned(node, &it.pod, now)).collect();
     let Some(order) = left.iter().map(|it| it.treatment.order()).min() else { return Ok(()) };
     let (batch, later): (Vec<&Resident>, Vec<_>) = left.into_iter().partition(|it| it.treatment.order() == order);
     // The API server answers an eviction under two budgets with an error, whatever they allow.

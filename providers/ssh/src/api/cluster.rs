@@ -1,7 +1,9 @@
+use std::net::IpAddr;
+
 use kube::CustomResource;
 use kube::core::Rule;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
-use rudderpost_api::{Condition, apply, model};
+use rudderpost_api::{Condition, apply, choice, model};
 
 use super::SecretRef;
 
@@ -19,8 +21,14 @@ use super::SecretRef;
 #[kube(printcolumn(name = "Endpoint", type_ = "string", json_path = ".spec.controlPlaneEndpoint.host"))]
 #[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("!has(self.virtualIP) || has(self.controlPlaneEndpoint) && \
+    has(self.controlPlaneEndpoint.host) && isIP(self.controlPlaneEndpoint.host)")
+    .message("with virtualIP, give the virtual address itself as controlPlaneEndpoint.host").field_path(".virtualIP"))]
+#[x_kube(validation = Rule::new("has(self.virtualIP) == has(oldSelf.virtualIP) && \
+    (!has(self.virtualIP) || self.virtualIP == oldSelf.virtualIP)")
+    .message("virtualIP cannot change: hosts with different settings would each take the address").field_path(".virtualIP"))]
 pub struct SSHClusterSpec {
-    /// Where the API server is reached: a load balancer of yours, or a host's own address, which pins the only
+    /// Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only
     /// control-plane Machine to that host. It cannot change. Leave it out if the Cluster has its own.
     #[x_kube(validation = Rule::new("has(self.host) && has(self.port)")
         .message("give both host and port; the API server's port is 6443 by default"))]
@@ -30,6 +38,10 @@ pub struct SSHClusterSpec {
     #[x_kube(validation = Rule::new("self == oldSelf")
         .message("the endpoint is in the cluster's certificates and cannot change; create a new cluster"))]
     pub control_plane_endpoint: Option<ApiEndpoint>,
+    /// Makes the endpoint a virtual IP, which one control-plane host with a ready API server holds. Leave it out if you
+    /// bring a load balancer or kube-vip. It cannot change.
+    #[serde(rename = "virtualIP")]
+    pub virtual_ip: Option<VirtualIpSpec>,
     /// The HTTP proxy of containerd and the kubelet. This and the fields below apply to a host when it is claimed, and
     /// are taken back when it is released.
     pub proxy: Option<Proxy>,
@@ -46,6 +58,24 @@ pub struct SSHClusterSpec {
     /// that the host's containerd names, or else kubeadm's.
     #[schemars(length(min = 1, max = 512), pattern(r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"))]
     pub sandbox_image: Option<String>,
+}
+
+/// How the endpoint's address moves between the control-plane hosts. They must share its network.
+#[apply(model)]
+pub struct VirtualIpSpec {
+    /// `Keepalived`, the only one, uses VRRP.
+    pub provider: VirtualIpProvider,
+    /// The VRRP router ID, which no other virtual router on that network may have. The default is the last byte of the
+    /// address, or 255 if that is 0.
+    #[serde(rename = "routerID")]
+    #[schemars(range(min = 1, max = 255))]
+    pub router_id: Option<i32>,
+}
+
+#[apply(choice)]
+pub enum VirtualIpProvider {
+    #[default]
+    Keepalived,
 }
 
 /// An HTTP proxy.
@@ -111,6 +141,27 @@ pub struct SSHClusterStatus {
 pub struct Initialization {
     /// The provider has done its part.
     pub provisioned: Option<bool>,
+}
+
+/// A cluster's virtual IP, with its defaults filled in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VirtualRouter {
+    pub address: IpAddr,
+    pub port: i32,
+    pub id: i32,
+}
+
+impl SSHClusterSpec {
+    pub fn virtual_router(&self) -> Option<VirtualRouter> {
+        let (settings, endpoint) = (self.virtual_ip.as_ref()?, self.control_plane_endpoint.as_ref()?);
+        let address: IpAddr = endpoint.host.as_ref()?.parse().ok()?;
+        let last = match address {
+            IpAddr::V4(address) => address.octets()[3],
+            IpAddr::V6(address) => address.octets()[15],
+        };
+        let id = settings.router_id.unwrap_or(if last == 0 { 255 } else { last.into() });
+        Some(VirtualRouter { address, port: endpoint.port?, id })
+    }
 }
 
 impl SSHCluster {

@@ -20,6 +20,7 @@ pub const NODE_NAME_TAKEN: &str = "NodeNameTaken";
 pub const PROVIDER_ID_MISMATCH: &str = "ProviderIDMismatch";
 pub const ARTIFACT_UNAVAILABLE: &str = "ArtifactUnavailable";
 pub const INVALID_NODE_SETTINGS: &str = "InvalidNodeSettings";
+pub const VIRTUAL_IP_TAKEN: &str = "VirtualIPTaken";
 pub const ENDPOINT_MISSING: &str = "EndpointMissing";
 
 // How a bootstrap fails.

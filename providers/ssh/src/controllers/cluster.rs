@@ -26,6 +26,8 @@ pub struct Snapshot {
     object: Arc<SSHCluster>,
     cluster: Option<Arc<Cluster>>,
     hosts: Vec<Arc<SSHHost>>,
+    /// The namespace's SSHClusters, while this one is new and has a virtual IP.
+    rivals: Vec<Arc<SSHCluster>>,
     /// Why the connection to a cluster fails whose control plane has never been up.
     outage: Option<String>,
 }
@@ -44,10 +46,15 @@ impl Controller for Clusters {
             Some(Workload::Unreachable { cause, .. }) => Some(cause),
             _ => None,
         };
-        Ok(Snapshot { object, cluster, hosts: view.list_all().await?, outage })
+        let is_new = object.spec.virtual_ip.is_some() && new.is_some();
+        let rivals = if is_new { view.list_all().await? } else { Vec::new() };
+        Ok(Snapshot { object, cluster, hosts: view.list_all().await?, rivals, outage })
     }
 
-    fn plan(Snapshot { object, cluster, hosts, outage }: &Snapshot, _now: Timestamp) -> Plan<SSHCluster, Infallible> {
+    fn plan(
+        Snapshot { object, cluster, hosts, rivals, outage }: &Snapshot,
+        _now: Timestamp,
+    ) -> Plan<SSHCluster, Infallible> {
         let mut plan = Plan::new(&**object);
         if object.annotation(annotations::MANAGED_BY).is_some() || object.is_deleting() {
             plan.hold_status = true;
@@ -70,6 +77,20 @@ impl Controller for Clusters {
             plan.stall(reasons::ENDPOINT_MISSING, message);
             return plan;
         };
+        let host = hosts.iter().find(|host| object.spec.virtual_ip.is_some() && endpoint::is_at(endpoint, host));
+        let is_older = |other: &SSHCluster| (other.created(), other.name()) < (object.created(), name);
+        let rival = rivals.iter().find(|other| other.endpoint_host() == Some(endpoint) && is_older(other));
+        if let Some((kind, holder)) =
+            host.map(|it| ("SSHHost", it.name())).or(rival.map(|it| ("SSHCluster", it.name())))
+        {
+            let message = format!(
+                "The virtual IP {endpoint} of SSHCluster {name} is the address of {kind} {holder}. Create the cluster again \
+                 with an address that nothing has"
+            );
+            plan.set(not_ready(reasons::VIRTUAL_IP_TAKEN, &message));
+            plan.stall(reasons::VIRTUAL_IP_TAKEN, message);
+            return plan;
+        }
         let own = object.spec.control_plane_endpoint.as_ref().and_then(ApiEndpoint::authority);
         match own.zip(cluster.endpoint()).filter(|(own, used)| own != used) {
             Some((own, used)) => {
@@ -130,7 +151,7 @@ mod tests {
     fn snapshot(endpoint: &str) -> Snapshot {
         let in_rack = |number, rack: &str| edit(host(number), |host| host.spec.failure_domain = Some(rack.into()));
         let hosts = vec![in_rack(1, "b"), in_rack(2, "a"), in_rack(3, "a"), host(4)];
-        Snapshot { object: Arc::default(), cluster: Some(cluster(endpoint)), hosts, outage: None }
+        Snapshot { object: Arc::default(), cluster: Some(cluster(endpoint)), hosts, rivals: Vec::new(), outage: None }
     }
 
     fn domains(endpoint: &str) -> Vec<(String, bool)> {
@@ -152,6 +173,24 @@ mod tests {
         let overridden =
             |used| Clusters::plan(&Snapshot { object: object.clone(), ..snapshot(used) }, NOW).is_true(UNSUPPORTED);
         assert_eq!((overridden("mine"), overridden("typo")), (false, true));
+    }
+
+    #[test]
+    fn a_virtual_ip_that_a_host_or_an_older_cluster_has_is_refused() {
+        let with = |name: &str, address: &str| {
+            edit(Arc::default(), |object: &mut SSHCluster| {
+                object.metadata.name = Some(name.into());
+                object.spec.control_plane_endpoint = cluster(address).spec.control_plane_endpoint.clone();
+                object.spec.virtual_ip = Some(Default::default());
+            })
+        };
+        let is_refused = |name, address| {
+            let rivals = vec![with("a", "192.0.2.99"), with("b", "192.0.2.99")];
+            let plan = Clusters::plan(&Snapshot { object: with(name, address), rivals, ..snapshot(address) }, NOW);
+            plan.outcome.reason() == Some(reasons::VIRTUAL_IP_TAKEN)
+        };
+        let cases = [("a", "192.0.2.99"), ("b", "192.0.2.99"), ("c", "192.0.2.98"), ("c", "192.0.2.1")];
+        assert_eq!(cases.map(|(name, address)| is_refused(name, address)), [false, true, false, true]);
     }
 
     #[test]

@@ -12,6 +12,9 @@ mod settings;
 mod supply;
 mod survey;
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rudderpost_api::KubernetesVersion;
@@ -19,6 +22,7 @@ pub use settings::{ClusterSettings, Surroundings, secret_names};
 pub use supply::{Content, Parcel, Supply, Unavailable};
 pub use survey::Survey;
 
+use crate::api::VirtualRouter;
 use crate::host::Host;
 use crate::transport::Error;
 
@@ -40,6 +44,13 @@ pub struct Order {
     pub control_plane: bool,
     pub ipv6: bool,
     pub settings: ClusterSettings,
+}
+
+impl Order {
+    /// Workers never hold the virtual IP.
+    fn virtual_router(&self) -> Option<VirtualRouter> {
+        self.settings.virtual_router.filter(|_| self.control_plane)
+    }
 }
 
 /// An order on its way to one host.
@@ -121,6 +132,24 @@ impl Delivery {
         }
         Ok(())
     }
+}
+
+/// Where [`send_file`] puts a file, once it is whole and has this sum. Cleaning removes it.
+pub fn path_on_host(sha256: &str) -> String {
+    format!("/var/lib/rudderpost/files/{sha256}")
+}
+
+/// Sends a file of the user's to a host that carries this claim's marker, and whose installation is over.
+pub async fn send_file(host: &mut Host, claim_id: &str, path: &Path, sha256: &str, size: u64) -> Result<(), Error> {
+    let unreadable = |error| Error::CommandFailed(format!("cannot read {}: {error}", path.display()));
+    for offset in (0..size).step_by(4 * FIRST_PIECE as usize) {
+        let mut file = File::open(path).map_err(unreadable)?;
+        file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+        let arguments = [claim_id, sha256, &offset.to_string(), &size.to_string()];
+        host.feed(&[PROBE, RECEIVE].concat(), &arguments, Box::new(file.take(4 * FIRST_PIECE)), 4 * PIECE_DEADLINE)
+            .await?;
+    }
+    Ok(())
 }
 
 /// Makes the host's disk fit to be copied: each copy gets its own machine ID, host keys and name when it first boots.

@@ -1,16 +1,18 @@
 //! Turns a delivery into calls of the functions in `scripts/`.
 
+use rudderpost_artifacts::KEEPALIVED_PACKAGES;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Content, Delivery, Order, PROBE};
 use crate::shell;
 
-const FUNCTIONS: [&str; 6] = [
+const FUNCTIONS: [&str; 7] = [
     PROBE,
     include_str!("../host/scripts/units.sh"),
     include_str!("scripts/steps.sh"),
     include_str!("scripts/containerd.sh"),
     include_str!("scripts/cluster.sh"),
+    include_str!("scripts/keepalived.sh"),
     // For update_trust.
     include_str!("scripts/undo.sh"),
 ];
@@ -35,6 +37,14 @@ impl Delivery {
             self.install_programs(&mut steps, order, version);
         }
         lend_settings(&mut steps, order);
+        if let Some(router) = order.virtual_router() {
+            if version.is_some() {
+                steps.add("keepalived", ["install_keepalived", self.sum_of(KEEPALIVED_PACKAGES).unwrap_or_default()]);
+            }
+            let (address, port, id) = (router.address.to_string(), router.port.to_string(), router.id.to_string());
+            steps
+                .add("the virtual IP", ["hold_virtual_ip", &address, &port, &id, include_str!("scripts/api-ready.sh")]);
+        }
         if steps.0.is_empty() {
             return SecretString::default();
         }
@@ -49,11 +59,12 @@ impl Delivery {
         (FUNCTIONS.concat() + &steps.0).into()
     }
 
+    fn sum_of(&self, name: &'static str) -> Option<&str> {
+        self.parcels.iter().find(|parcel| parcel.content == Content::Program(name)).map(|parcel| parcel.sha256())
+    }
+
     fn install_programs(&self, steps: &mut Steps, order: &Order, version: &str) {
-        let sum = |name| {
-            let parcel = self.parcels.iter().find(|parcel| parcel.content == Content::Program(name));
-            parcel.map(|parcel| parcel.sha256())
-        };
+        let sum = |name| self.sum_of(name);
         steps.add("kernel settings", ["set_up_kernel", if order.ipv6 { "ipv6" } else { "ipv4" }]);
         if let Some(sum) = sum("containerd") {
             steps.add("containerd", ["install_containerd", sum]);

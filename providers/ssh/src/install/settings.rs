@@ -12,7 +12,7 @@ use rudderpost_api::core::Cluster;
 use rudderpost_runtime::secret_value;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::api::{Proxy, RegistryMirror, SSHClusterSpec, SecretRef};
+use crate::api::{Proxy, RegistryMirror, SSHClusterSpec, SecretRef, VirtualRouter};
 
 #[derive(Clone, Debug, Default)]
 pub struct ClusterSettings {
@@ -25,6 +25,7 @@ pub struct ClusterSettings {
     pub(super) mirrors: BTreeMap<String, String>,
     /// `user:password` in base64, by the mirror's host and port.
     pub(super) logins: BTreeMap<String, SecretString>,
+    pub(super) virtual_router: Option<VirtualRouter>,
 }
 
 /// What the settings depend on besides the SSHCluster.
@@ -47,6 +48,7 @@ impl ClusterSettings {
     pub fn of(spec: &SSHClusterSpec, around: &Surroundings<'_>) -> Result<Self, String> {
         let mut settings = Self {
             proxy: spec.proxy.as_ref().map(|proxy| environment(proxy, around)).transpose()?,
+            virtual_router: spec.virtual_router(),
             sandbox_image: spec.sandbox_image.as_deref().map(|image| plain(image, "sandboxImage")).transpose()?,
             ..Default::default()
         };
@@ -61,6 +63,7 @@ impl ClusterSettings {
         Ok(settings)
     }
 
+    /// As far as containerd goes.
     pub(super) fn is_empty(&self) -> bool {
         self.proxy.is_none() && self.authorities.is_empty() && self.sandbox_image.is_none() && self.mirrors.is_empty()
     }

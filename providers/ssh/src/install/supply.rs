@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rudderpost_artifacts::{Artifact, Source};
+use rudderpost_artifacts::{Artifact, KEEPALIVED_PACKAGES, Source};
 use tokio::sync::watch;
 
 use super::{Order, Survey};
@@ -103,6 +103,12 @@ impl Supply {
         for name in survey.lacks(version, order.control_plane) {
             let artifact = self.source.host_program(name, number, architecture).await.map_err(Unavailable::of(name))?;
             parcels.push(Parcel { content: Content::Program(name), artifact });
+        }
+        if order.virtual_router().is_some() && !survey.keepalived {
+            let packages =
+                self.source.keepalived_packages(architecture).await.map_err(Unavailable::of("keepalived"))?;
+            parcels
+                .extend(packages.map(|artifact| Parcel { content: Content::Program(KEEPALIVED_PACKAGES), artifact }));
         }
         let images = self.source.images(number, architecture).await.map_err(Unavailable::of("the list of images"))?;
         let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());

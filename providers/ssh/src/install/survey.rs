@@ -20,6 +20,7 @@ pub struct Survey {
     /// By program, as it prints it. A program that does not run has none.
     versions: BTreeMap<String, String>,
     cni_plugins: bool,
+    pub(super) keepalived: bool,
     pub(super) images: BTreeSet<String>,
     /// The sums of the files that have arrived, and how many bytes of those that are on their way.
     pub(super) whole: BTreeSet<String>,
@@ -43,6 +44,7 @@ impl Survey {
         let mut survey = Self {
             versions: pairs("program").map(|(name, version)| (name.into(), version.into())).collect(),
             cni_plugins: reply.get("cni-plugins").is_some(),
+            keepalived: reply.get("keepalived").is_some(),
             images: reply.all("image").map(str::to_owned).collect(),
             ..Default::default()
         };

@@ -65,7 +65,7 @@ async fn a_pause_a_lost_connection_and_a_restart_each_begin_the_timeout_anew() {
     // moment that is later than any from which that deadline could have been counted.
     let counts_from = async |start: Timestamp| {
         let began = |check: &MachineHealthCheck| {
-            let (_, rest) = check.condition("Waiting")?.message.split_once("is unhealthy from ")?;
+            let (_, rest) = check.condition("Waiting")?.message.split_once("will count as unhealthy at ")?;
             Some(rest.split_once(": ")?.0.parse::<Timestamp>().unwrap() - SignedDuration::from_secs(TIMEOUT.into()))
         };
         let check = management.wait_for("h", "a new deadline", |it| began(it) >= Some(start)).await;

@@ -64,6 +64,13 @@ async fn the_api_server_refuses_bad_objects_and_names_the_fix() {
             "the lower number first",
         ),
         (with(check(), json!({"checks": {"unhealthyMachineConditions": [own_verdict]}})), "such as NodeReady"),
+        (
+            with(
+                check(),
+                json!({"checks": {"unhealthyNodeConditions": [{"type": "Ready", "status": "false", "timeoutSeconds": 1}]}}),
+            ),
+            "with a capital",
+        ),
         (core("MachineDrainRule", "r", json!({"drain": {"behavior": "Skip", "order": 1}})), "remove order"),
     ];
     for (object, advice) in refused {

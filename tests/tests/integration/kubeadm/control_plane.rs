@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::condition::{AVAILABLE, PAUSED, STALLED, UP_TO_DATE, WAITING};
-use rudderpost_api::controlplane::{KubeadmControlPlane, PRE_TERMINATE_HOOK};
+use rudderpost_api::condition::{DELETING, PAUSED, STALLED, UP_TO_DATE, WAITING};
+use rudderpost_api::controlplane::{COMPONENTS_HEALTHY, KubeadmControlPlane, PRE_TERMINATE_HOOK};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt};
 use serde_json::json;
@@ -54,7 +54,7 @@ impl World {
 }
 
 #[tokio::test]
-async fn initialises_once_reports_what_it_cannot_do_and_deletes_in_order() {
+async fn initialises_once_changes_nothing_while_etcd_is_silent_and_deletes_in_order() {
     let world = World::start(true).await;
     let (management, secrets) = (&world.0, world.0.api::<Secret>());
     let _managers = [world.spawn("bootstrap", &[]), world.spawn("controlplane", &[])];
@@ -77,9 +77,9 @@ async fn initialises_once_reports_what_it_cannot_do_and_deletes_in_order() {
     // Workers join although the control plane's Node is NotReady.
     world.apply(World::machine("worker", false, json!({})));
     world.finish_init(&first).await;
-    let available =
-        management.wait_for::<KubeadmControlPlane>("prod", "available", |found| found.is_true(AVAILABLE)).await;
-    let status = available.status.unwrap();
+    world.blocked(WAITING, "EtcdUnreachable").await;
+    let is_counted = |found: &KubeadmControlPlane| found.is_true(COMPONENTS_HEALTHY);
+    let status = management.wait_for("prod", "healthy Pods", is_counted).await.status.unwrap();
     assert_eq!(
         (status.replicas, status.ready_replicas, status.version.as_deref()),
         (Some(1), Some(0), Some("v1.34.3"))
@@ -95,16 +95,15 @@ async fn initialises_once_reports_what_it_cannot_do_and_deletes_in_order() {
         .await;
 
     management.kubectl(["scale", "kcp", "prod", "--replicas=3"]).ok();
-    world.blocked(STALLED, "ScalingNotSupported").await;
-    world.patch("kcp/prod", json!({"spec": {"replicas": 1, "version": "v1.34.4"}}));
-    assert!(world.blocked(STALLED, "RolloutNotSupported").await.contains("spec.version is v1.34.4"));
+    world.patch("kcp/prod", json!({"spec": {"version": "v1.34.4"}}));
     management.wait_for::<Machine>(&first, "outdated", |machine| machine.is_false(UP_TO_DATE)).await;
     world.patch("kcp/prod", json!({"spec": {"version": "v1.34.3"}}));
     assert_eq!(world.machine_names().await, [&first, "worker"]);
 
     // The only Machine is held, until the control plane itself goes; and that waits for the workers.
     management.kubectl(["delete", "machine", &first, "--wait=false"]).ok();
-    world.blocked(STALLED, "MachineDeletionHeld").await;
+    let is_held = |machine: &Machine| has_reason(machine, DELETING, "WaitingForPreTerminateHook");
+    management.wait_for(&first, "its hook", is_held).await;
     management.kubectl(["delete", "kcp", "prod", "--wait=false"]).ok();
     world.blocked(WAITING, "WaitingForWorkersDeletion").await;
     management.kubectl(["get", "sshmachine", &first]).ok();

@@ -87,7 +87,7 @@ async fn control_planes(management: &Management) {
     let surge = |surge: Value| json!({"rollout": {"strategy": {"rollingUpdate": {"maxSurge": surge}}}});
     let timeouts = json!({"timeouts": {"controlPlaneComponentHealthCheckSeconds": 60}});
     for (spec, words) in [
-        (json!({"replicas": 2}), "use 1, 3 or 5"),
+        (json!({"replicas": 2}), "four tolerate one, as three do"),
         (json!({"replicas": 0}), "greater than or equal to 1"),
         (json!({"version": "1.34"}), "all three numbers"),
         (json!({"version": "v1.36.0"}), "skip a minor version"),
@@ -109,7 +109,9 @@ async fn control_planes(management: &Management) {
         assert_refused(edit(spec).await, words);
     }
     edit(cluster(json!({"certificatesDir": "/etc/kubernetes/pki"}))).await.unwrap();
-    assert!(management.kubectl(["scale", "kcp", "prod", "--replicas=4"]).fails().contains("use 1, 3 or 5"));
+    assert!(
+        management.kubectl(["scale", "kcp", "prod", "--replicas=4"]).fails().contains("four tolerate one, as three do")
+    );
     management.kubectl(["scale", "kcp", "prod", "--replicas=3"]).ok();
     edit(surge(json!(0))).await.unwrap();
 

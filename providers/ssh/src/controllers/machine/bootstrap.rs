@@ -1,6 +1,7 @@
 //! The stage in which the machine holds its host and the bootstrap data has not finished.
 
 use jiff::Timestamp;
+use rudderpost_api::controlplane::Restore;
 use rudderpost_api::{MetaExt, secrets};
 use rudderpost_runtime::{Target, secret_value};
 use secrecy::SecretString;
@@ -36,8 +37,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
         Marker::Ours(Run::Failed { step, exit_code, log_tail }) => {
             let message = format!(
                 "Step {step} failed with exit code {exit_code} on SSHHost {name}. Correct the cause and delete the \
-                 {}; `rudderpost logs machine {}` shows the whole log, which ends:\n{log_tail}",
-                to_delete(snapshot),
+                 Machine; `rudderpost logs machine {}` shows the whole log, which ends:\n{log_tail}",
                 snapshot.machine.as_ref().map_or("", |machine| machine.name())
             );
             fail(plan, reasons::BOOTSTRAP_FAILED, message);
@@ -49,11 +49,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
                 plan.warning(reasons::INTERRUPTED, format!("{cause}; cleaning it to begin anew"));
                 release::give_back(plan, host);
             } else {
-                fail(
-                    plan,
-                    reasons::INTERRUPTED,
-                    format!("{cause}. To have the host cleaned, delete the {}", to_delete(snapshot)),
-                );
+                fail(plan, reasons::INTERRUPTED, format!("{cause}. To have the host cleaned, delete the Machine"));
             }
         }
         // The run may still be going on somewhere, so there must not be another.
@@ -130,7 +126,9 @@ fn start(
 fn clear_the_way(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, facts: &Facts) -> bool {
     let name = host.name();
     let Some(all) = &snapshot.nodes else {
-        let Some(cluster) = snapshot.cluster.as_ref().filter(|cluster| cluster.control_plane_initialized()) else {
+        // A Machine that restores the cluster brings the API server along, and removes its old Node itself.
+        let restores = snapshot.machine.as_deref().and_then(Restore::of).is_some();
+        let Some(cluster) = snapshot.cluster.as_ref().filter(|it| it.control_plane_initialized() && !restores) else {
             return true;
         };
         let message = format!("SSHHost {name} cannot join until the API server of Cluster {} answers", cluster.name());
@@ -176,16 +174,6 @@ fn namesake<'a>(snapshot: &'a Snapshot, host: &SSHHost, facts: &Facts) -> Option
     others
         .filter(|other| other.facts().is_some_and(|theirs| theirs.hostname == facts.hostname))
         .find(|other| is_first(other))
-}
-
-/// What to delete in order to try again. A cluster holds on to a control-plane Machine once it has been initialised.
-fn to_delete(snapshot: &Snapshot) -> &'static str {
-    let initialized = snapshot.cluster.as_ref().is_some_and(|cluster| cluster.control_plane_initialized());
-    if snapshot.is_control_plane() && initialized {
-        "Machine, or the Cluster if it has no other control plane"
-    } else {
-        "Machine"
-    }
 }
 
 fn look_again(plan: &mut MachinePlan, now: Timestamp) {

@@ -1,7 +1,7 @@
 //! Finds the machine's stage, and holds the stages up to the claim on the SSHHost.
 
 use jiff::Timestamp;
-use rudderpost_api::condition::{CAPACITY_AVAILABLE, READY};
+use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Plan, metadata};
@@ -66,6 +66,7 @@ fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(
             return Some((machine, cluster));
         }
         (Some(machine), _) if machine.is_deleting() => {
+            plan.set(Condition::plain(BOOTSTRAP_WITHHELD, true));
             (reasons::WAITING_FOR_MACHINE, format!("the deletion of Machine {}", machine.name()))
         }
         (_, Some(cluster)) if !cluster.infrastructure_provisioned() => {

@@ -8,7 +8,12 @@ own_address() {
   case $address in
     '' | 127.* | ::1 | *%*)
       device=$(ip -o route show default | sed -n '1s/.* dev \([^ ]*\).*/\1/p')
-      ip -o address show dev "$device" scope global | awk 'NR == 1 { sub("/.*", "", $4); print $4 }'
+      # A virtual IP has a network to itself, and comes last.
+      ip -o address show dev "$device" scope global | awk '
+        { alone = $4 ~ ($3 == "inet" ? "/32$" : "/128$"); sub("/.*", "", $4) }
+        !alone && !found { found = $4 }
+        NR == 1 { first = $4 }
+        END { print found ? found : first }'
       ;;
     *) echo "$address" ;;
   esac

@@ -12,6 +12,7 @@ main() {
   say program "kubeadm $(version_of kubeadm version --output short)"
   say program "runc $(version_of runc --version)"
   say_daemon kubelet
+  ! command -v keepalived >/dev/null || say keepalived
   ! command -v ctr >/dev/null || say_daemon containerd
   [ ! -x "$(cni_folder)/loopback" ] || say cni-plugins
   for socket in /run/crio/crio.sock /run/cri-dockerd.sock; do

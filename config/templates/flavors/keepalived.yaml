@@ -1,0 +1,2 @@
+  virtualIP:
+    provider: Keepalived

@@ -1,0 +1,188 @@
+//! Which etcd member is which Machine's, and the arithmetic of taking one away.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, INFRASTRUCTURE_READY, STALLED};
+use rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION;
+use rudderpost_api::core::Machine;
+use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_etcd::{Member, MemberId, Survey, majority};
+
+use crate::observe::Snapshot;
+
+/// How long after its server is up, or its deletion is asked for, kubeadm may still add a Machine's member. Its own
+/// timeouts for the kubelet and for etcd add up to less.
+pub const JOIN_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+
+pub struct Seat<'a> {
+    /// With the conditions that this pass finds.
+    pub machine: Arc<Machine>,
+    /// As it was read, for a write.
+    pub stored: &'a Machine,
+    pub member: Option<&'a Member>,
+    /// Whether its member votes and answers. With external etcd: whether it has a Node.
+    pub is_up: bool,
+    pub are_pods_healthy: bool,
+    /// Until when kubeadm may still add or promote its member; `Timestamp::MAX` if that cannot be told yet.
+    pub joining_until: Option<Timestamp>,
+    /// Why it would have to be replaced.
+    pub differences: Vec<String>,
+}
+
+impl Seat<'_> {
+    pub fn name(&self) -> &str {
+        self.machine.name()
+    }
+
+    pub fn is_going(&self) -> bool {
+        self.machine.is_deleting()
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.is_up && self.are_pods_healthy
+    }
+
+    pub fn has_vote(&self) -> bool {
+        self.is_up || self.member.is_some_and(|member| !member.is_learner)
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        !self.differences.is_empty()
+    }
+
+    pub fn lacks_server(&self) -> bool {
+        !self.has_vote() && self.machine.is_false(CAPACITY_AVAILABLE)
+    }
+
+    /// Where it really is, or else where it should be.
+    pub fn domain(&self) -> Option<&str> {
+        let actual = self.machine.status.as_ref().and_then(|status| status.failure_domain.as_deref());
+        actual.or(self.machine.spec.failure_domain.as_deref())
+    }
+}
+
+pub struct Roster<'a> {
+    /// Oldest first.
+    pub seats: Vec<Seat<'a>>,
+    /// `None` with external etcd, or if no member could be asked.
+    pub survey: Option<&'a Survey>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(snapshot: &'a Snapshot, now: Timestamp) -> Self {
+        let survey = snapshot.reading.as_ref().and_then(|it| it.survey.as_ref()?.as_deref().ok());
+        let machines: Vec<&Machine> = snapshot.members.iter().map(|member| &*member.machine).collect();
+        let members = survey.map_or_else(|| vec![None; machines.len()], |survey| assign(survey, &machines));
+        let seat = |(own, member): (&'a crate::observe::Member, Option<&'a Member>)| {
+            let votes = member.filter(|member| !member.is_learner);
+            let is_up = match snapshot.has_stacked_etcd() {
+                true => votes.zip(survey).is_some_and(|(member, survey)| survey.is_up(member.id)),
+                false => own.machine.node_name().is_some(),
+            };
+            Seat {
+                machine: own.machine.clone(),
+                stored: &own.machine,
+                member,
+                is_up,
+                are_pods_healthy: false,
+                joining_until: joining_until(own)
+                    .filter(|until| votes.is_none() && snapshot.has_stacked_etcd() && now < *until),
+                differences: crate::plan::differences(&snapshot.control_plane, own, now),
+            }
+        };
+        Self { seats: snapshot.members.iter().zip(members).map(seat).collect(), survey }
+    }
+
+    pub fn others<'b>(&'b self, seat: &'b Seat) -> impl Iterator<Item = &'b Seat<'a>> {
+        self.seats.iter().filter(move |other| other.name() != seat.name())
+    }
+
+    /// The members that are no Machine's.
+    pub fn strays(&self) -> impl Iterator<Item = &'a Member> {
+        let members = self.survey.into_iter().flat_map(|survey| &survey.members);
+        members.filter(|member| !self.seats.iter().any(|seat| seat.member.is_some_and(|own| own.id == member.id)))
+    }
+
+    /// Whether the others keep a majority without this member. The error does the arithmetic.
+    pub fn can_spare(&self, member: MemberId) -> Result<(), String> {
+        let Some(survey) = self.survey.filter(|survey| survey.has_quorum()) else {
+            return Err("etcd has no quorum".into());
+        };
+        let rest: Vec<&Member> = survey.voters().filter(|voter| voter.id != member).collect();
+        let (up, down): (Vec<&Member>, Vec<_>) = rest.iter().partition(|voter| survey.is_up(voter.id));
+        if rest.is_empty() {
+            return Err("it has etcd's only member".into());
+        }
+        if up.len() < majority(rest.len()) {
+            let down: Vec<String> = down.into_iter().map(describe).collect();
+            let (count, needed) = (rest.len(), majority(rest.len()));
+            return Err(format!(
+                "the other {count} etcd members would need {needed} for a majority, and only {} answer (not {})",
+                up.len(),
+                down.join(", ")
+            ));
+        }
+        Ok(())
+    }
+
+    /// Likewise for a whole Machine, after which some other must serve the API.
+    pub fn can_do_without(&self, seat: &Seat) -> Result<(), String> {
+        if !seat.has_vote() {
+            return Ok(());
+        }
+        seat.member.map_or(Ok(()), |member| self.can_spare(member.id))?;
+        match self.others(seat).any(Seat::is_healthy) {
+            true => Ok(()),
+            false => Err("no other Machine has a healthy API server, controller manager and scheduler".into()),
+        }
+    }
+}
+
+pub fn describe(member: &Member) -> String {
+    if member.name.is_empty() { member.id.to_string() } else { member.name.clone() }
+}
+
+/// Each Machine's member. The surer signs come first, since a host's next Machine has the same name and address.
+fn assign<'a>(survey: &'a Survey, machines: &[&Machine]) -> Vec<Option<&'a Member>> {
+    let recorded = |machine: &Machine| machine.annotation(ETCD_MEMBER_ANNOTATION).map(str::to_owned);
+    // A Machine that has had a member and is going has lost it for good. One that stays may have been restored by hand.
+    let is_open = |machine: &Machine| recorded(machine).is_none() || !machine.is_deleting();
+    let signs: [&dyn Fn(&Machine, &Member) -> bool; 3] = [
+        &|machine, member| recorded(machine) == Some(member.id.to_string()),
+        &|machine, member| is_open(machine) && machine.node_name() == Some(&member.name),
+        &|machine, member| {
+            is_open(machine) && machine.internal_addresses().any(|own| member.hosts.iter().any(|it| it == own))
+        },
+    ];
+    let mut assigned: Vec<Option<&Member>> = vec![None; machines.len()];
+    for sign in signs {
+        for (index, machine) in machines.iter().enumerate() {
+            let is_free = |member: &&Member| !assigned.iter().flatten().any(|taken| taken.id == member.id);
+            assigned[index] =
+                assigned[index].or_else(|| survey.members.iter().filter(is_free).find(|it| sign(machine, it)));
+        }
+    }
+    assigned
+}
+
+fn joining_until(crate::observe::Member { machine, infrastructure, .. }: &crate::observe::Member) -> Option<Timestamp> {
+    if machine.annotation(ETCD_MEMBER_ANNOTATION).is_some() {
+        return None;
+    }
+    let deleted = machine.metadata.deletion_timestamp.as_ref().map(|time| time.0);
+    // A Machine that is going never gets its data, nor a server that it lacks.
+    if deleted.is_some() && (machine.spec.bootstrap.data().is_none() || infrastructure.is_none()) {
+        return None;
+    }
+    if infrastructure.as_ref().is_some_and(|it| it.is_true(BOOTSTRAP_WITHHELD) || has_failed(it)) {
+        return None;
+    }
+    let is_up = machine.condition(INFRASTRUCTURE_READY).filter(|it| it.is_true()).map(|it| it.last_transition_time.0);
+    Some(is_up.or(deleted).map_or(Timestamp::MAX, |start| start + JOIN_WINDOW))
+}
+
+/// Whether its provider has given up on it as it is.
+pub fn has_failed(server: &impl Conditioned) -> bool {
+    server.is_true(STALLED)
+}

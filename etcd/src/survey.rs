@@ -1,0 +1,131 @@
+//! The state of a whole etcd cluster. Every member is asked for itself, since one that is switched off is still listed
+//! by the others, and has no alarm.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use futures::future::join_all;
+
+use crate::{Dialer, Error, Place, messages};
+
+/// Shown in hexadecimal, as by etcdctl.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MemberId(pub u64);
+
+impl fmt::Display for MemberId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}", self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub id: MemberId,
+    /// Empty until it has started. kubeadm gives it its Node's.
+    pub name: String,
+    /// Where its peers reach it, without the port.
+    pub hosts: Vec<String>,
+    pub is_learner: bool,
+}
+
+impl From<messages::Member> for Member {
+    fn from(member: messages::Member) -> Self {
+        let host = |url: &String| Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned());
+        let hosts = member.peer_urls.iter().filter_map(host).collect();
+        Self { id: MemberId(member.id), name: member.name, hosts, is_learner: member.is_learner }
+    }
+}
+
+/// The member that answered at a place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub id: MemberId,
+    pub revision: i64,
+    /// Whether a majority confirmed its view just now.
+    pub has_quorum: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    /// By ID. Without a quorum, as one member last knew them.
+    pub members: Vec<Member>,
+    pub leader: Option<MemberId>,
+    pub alarms: Vec<(MemberId, &'static str)>,
+    /// By the key of the place.
+    pub answers: BTreeMap<String, Result<Answer, Error>>,
+}
+
+pub fn majority(voters: usize) -> usize {
+    voters / 2 + 1
+}
+
+struct Report {
+    answer: Answer,
+    cluster: u64,
+    leader: u64,
+    members: Vec<Member>,
+    alarms: Vec<(MemberId, &'static str)>,
+}
+
+impl Survey {
+    pub async fn take(dialer: &Dialer, places: &BTreeMap<String, Place>) -> Self {
+        let reports = join_all(places.values().map(|place| ask(dialer, place))).await;
+        let all = || reports.iter().flatten();
+        let agreed: Vec<&Report> = all().filter(|report| report.answer.has_quorum).collect();
+        // Two clusters, or a change between two answers: neither list can be relied on.
+        let is_split = agreed.iter().any(|it| (it.cluster, &it.members) != (agreed[0].cluster, &agreed[0].members));
+        let best =
+            agreed.first().copied().or_else(|| all().max_by_key(|it| (!it.members.is_empty(), it.answer.revision)));
+        let answer = |report: &Result<Report, Error>| match report {
+            Ok(report) if is_split && report.answer.has_quorum => {
+                Err(Error("the members disagree on who they are".into()))
+            }
+            other => other.as_ref().map(|report| report.answer.clone()).map_err(Error::clone),
+        };
+        Self {
+            members: best.map(|it| it.members.clone()).unwrap_or_default(),
+            leader: agreed.first().map(|it| MemberId(it.leader)),
+            alarms: agreed.first().map(|it| it.alarms.clone()).unwrap_or_default(),
+            answers: places.keys().cloned().zip(reports.iter().map(answer)).collect(),
+        }
+    }
+
+    /// Whether the cluster can take a write, and `members` is current.
+    pub fn has_quorum(&self) -> bool {
+        self.answers.values().flatten().any(|answer| answer.has_quorum)
+    }
+
+    pub fn voters(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| !member.is_learner)
+    }
+
+    /// Whether that member has answered, with a majority behind it.
+    pub fn is_up(&self, member: MemberId) -> bool {
+        self.answers.values().flatten().any(|answer| answer.id == member && answer.has_quorum)
+    }
+
+    /// How many more voters may fail.
+    pub fn failures_tolerated(&self) -> usize {
+        self.voters().filter(|voter| self.is_up(voter.id)).count().saturating_sub(majority(self.voters().count()))
+    }
+}
+
+async fn ask(dialer: &Dialer, place: &Place) -> Result<Report, Error> {
+    let mut client = dialer.connect(place).await?;
+    let status = client.status().await?;
+    let header = status.header.unwrap_or_default();
+    let (mut members, mut alarms, mut has_quorum) = (Vec::new(), Vec::new(), false);
+    // A learner takes no other request.
+    if !status.is_learner {
+        if status.leader != 0
+            && let Ok(agreed) = client.members(true).await
+        {
+            (members, alarms, has_quorum) = (agreed, client.alarms().await?, true);
+        } else {
+            members = client.members(false).await?;
+        }
+    }
+    members.sort_by_key(|member| member.id);
+    let answer = Answer { id: MemberId(header.member_id), revision: header.revision, has_quorum };
+    Ok(Report { answer, cluster: header.cluster_id, leader: status.leader, members, alarms })
+}

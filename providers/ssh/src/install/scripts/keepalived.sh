@@ -1,0 +1,78 @@
+# shellcheck shell=sh
+# The steps that let a control-plane host hold its cluster's virtual IP. Cleaning stops keepalived and puts
+# /etc/keepalived back.
+
+BASELINE=/var/lib/rudderpost/baseline
+
+# install_keepalived [SHA256]: from the bundle's archive of packages if there is one, and else from the distribution.
+install_keepalived() {
+  if command -v keepalived >/dev/null; then return; fi
+  export DEBIAN_FRONTEND=noninteractive
+  if [ -n "$1" ]; then
+    mkdir -p "$FILES/packages"
+    tar -C "$FILES/packages" --no-same-owner -xf "$FILES/$1"
+    if command -v dpkg >/dev/null; then
+      dpkg --install --skip-same-version --refuse-downgrade "$FILES"/packages/*.deb
+    else
+      rpm --upgrade --replacepkgs "$FILES"/packages/*.rpm
+    fi
+  elif command -v apt-get >/dev/null; then
+    set -- apt-get -o DPkg::Lock::Timeout=300
+    "$@" update || true
+    "$@" install --yes --no-install-recommends --no-remove keepalived || true
+  elif command -v dnf >/dev/null; then
+    dnf install --assumeyes keepalived || true
+  elif command -v zypper >/dev/null; then
+    zypper --non-interactive install keepalived || true
+  fi
+  command -v keepalived >/dev/null ||
+    fail "keepalived cannot be installed. Install it on the host, or add it to the bundle with --keepalived-packages"
+}
+
+# hold_virtual_ip ADDRESS PORT ROUTER_ID CHECK_SCRIPT
+hold_virtual_ip() {
+  command -v keepalived >/dev/null || fail "the SSHCluster's virtualIP needs keepalived, which this host does not have"
+  command -v curl >/dev/null || command -v kubectl >/dev/null || fail "the virtual IP's check needs curl or kubectl"
+  [ -e "$BASELINE/keepalived.unit" ] || fail "keepalived ran on this host before it was claimed. Stop and disable it"
+  route=$(ip -o route get "$1")
+  case $route in
+    local\ *) fail "the virtual IP $1 is an address of this host already" ;;
+    *' via '*) fail "the virtual IP $1 is on none of this host's networks; all control-plane hosts must share its own" ;;
+  esac
+  device=$(echo "$route" | sed -n 's/.* dev \([^ ]*\).*/\1/p')
+  # An IPv6 address that is not deprecated would become the source of the host's own traffic, etcd's included.
+  case $1 in *:*) address="$1/128 preferred_lft 0" ;; *) address=$1/32 ;; esac
+
+  : >"$BASELINE/keepalived.ours"
+  sync "$BASELINE"
+  put_text /etc/keepalived/api-ready.sh 700 "$4"
+  # A check without a weight keeps a host from holding the address at all, even if no other would. So a former member
+  # that comes back from the dead never takes it.
+  put_text /etc/keepalived/keepalived.conf 644 "global_defs {
+  vrrp_version 3
+  enable_script_security
+  script_user root
+}
+vrrp_script api {
+  script \"/etc/keepalived/api-ready.sh $2\"
+  interval 1
+  timeout 4
+  fall 3
+  init_fail
+}
+vrrp_instance kubernetes {
+  state BACKUP
+  nopreempt
+  interface $device
+  virtual_router_id $3
+  advert_int 0.5
+  virtual_ipaddress {
+    $address
+  }
+  track_script {
+    api
+  }
+}"
+  systemctl --quiet enable keepalived.service
+  bring_up restart keepalived.service || fail "keepalived does not start; see journalctl -u keepalived"
+}

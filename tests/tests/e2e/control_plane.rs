@@ -1,0 +1,292 @@
+//! A control plane of several Machines behind a virtual IP, with real etcd.
+
+use std::time::Duration;
+
+use rudderpost_tests::{Run, eventually, within};
+use serde_json::{Value, json};
+
+use crate::checks;
+use crate::world::{KUBERNETES, World, assert_says};
+use crate::writer::Writer;
+
+const VIRTUAL_IP: &str = "10.77.0.2";
+const CONTROL_PLANE: &str = "kcp first-control-plane";
+const MACHINES: &str = "machines -l cluster.x-k8s.io/control-plane";
+/// Several Machines in a row, on two cores.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+fn number(node: &str) -> u32 {
+    node["host".len()..].parse().unwrap()
+}
+
+impl World {
+    /// Cluster `first` with a CNI and one control-plane Machine. Hosts that are down are given up at once.
+    async fn behind_a_virtual_ip(control_plane_hosts: u32, workers: u32, timeout_seconds: u32) -> Self {
+        let mut world = Self::new(control_plane_hosts + workers);
+        world.control_plane_hosts = control_plane_hosts;
+        world.add_hosts();
+        for host in world.get("sshhosts", "{..metadata.name}").split(' ') {
+            world.patch(&format!("sshhost {host}"), json!({"releaseTimeoutSeconds": 5}));
+        }
+        let flags =
+            format!("--kubernetes-version {KUBERNETES} --worker-machine-count {workers} --virtual-ip {VIRTUAL_IP}");
+        let manifest = world.rudderpost(&format!("generate cluster first {flags}")).ok();
+        world.up(&manifest.replace("timeoutSeconds: 600", &format!("timeoutSeconds: {timeout_seconds}"))).ok();
+        checks::nodes_turn_ready_with_a_cni(&world, "first", workers as usize + 1).await;
+        world
+    }
+
+    fn patch(&self, what: &str, spec: Value) {
+        self.kubectl(&format!("patch {what} --type=merge -p {}", json!({"spec": spec}))).ok();
+    }
+
+    fn etcd(&self) -> Value {
+        self.json(self.kubectl(&format!("get {CONTROL_PLANE}")))["status"]["etcd"].take()
+    }
+
+    /// The lab hosts of the members.
+    fn members(&self) -> Vec<u32> {
+        self.get(CONTROL_PLANE, "{.status.etcd.members[*].name}").split_whitespace().map(number).collect()
+    }
+
+    fn leader(&self) -> u32 {
+        number(self.etcd()["leader"].as_str().unwrap())
+    }
+
+    fn holds_the_virtual_ip(&self, host: u32) -> bool {
+        self.lab.console(host, "ip -o address").contains(&format!(" {VIRTUAL_IP}/"))
+    }
+
+    /// Waits until there are so many Machines and members, all healthy and up to date, and `also` holds.
+    async fn has_members(&self, count: usize, also: impl Fn() -> bool) {
+        let mut said = String::new();
+        let is_there = async || {
+            let control_plane = self.json(self.kubectl(&format!("get {CONTROL_PLANE}")));
+            let (status, conditions) = (&control_plane["status"], control_plane["status"]["conditions"].as_array()?);
+            let blocker = conditions.iter().find(|it| it["type"] == "Waiting" || it["type"] == "Stalled");
+            if let Some(reason) = blocker.and_then(|it| it["reason"].as_str()).filter(|reason| *reason != said) {
+                said = reason.to_owned();
+                self.step(&format!("  {}", blocker?["message"].as_str()?.lines().next()?));
+            }
+            let counts = ["replicas", "readyReplicas", "upToDateReplicas"].iter().all(|key| status[key] == count);
+            let is_seen = status["observedGeneration"] == control_plane["metadata"]["generation"];
+            (is_seen && blocker.is_none() && counts && status["etcd"]["members"].as_array()?.len() == count && also())
+                .then_some(())
+        };
+        within(PATIENCE, &format!("{count} healthy members"), is_there).await;
+        // etcd's own word, which does not pass through the product.
+        assert_eq!(self.listed_by_etcd(self.members()[0]).matches(", started, ").count(), count);
+    }
+
+    fn listed_by_etcd(&self, host: u32) -> String {
+        let files = "--cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
+        self.lab.console(host, &format!("cd /etc/kubernetes/pki/etcd && etcdctl {files} member list"))
+    }
+
+    async fn scale_to(&self, count: usize) {
+        self.step(&format!("scaling to {count}"));
+        self.kubectl(&format!("scale {CONTROL_PLANE} --replicas {count}")).ok();
+        self.has_members(count, || true).await;
+    }
+}
+
+#[tokio::test]
+async fn ha() {
+    let world = World::behind_a_virtual_ip(4, 0, 20).await;
+    let writer = Writer::start(&world);
+    world.scale_to(3).await;
+    let (leader, tree) = (world.leader(), world.rudderpost("describe cluster first").ok());
+    assert_says(&tree, "etcd survives 1 more failure");
+    assert!(tree.lines().any(|line| line.starts_with(&format!("host{leader} ")) && line.ends_with("leader")), "{tree}");
+    eventually("the expiry", async || {
+        Some(world.get(CONTROL_PLANE, "{.status.certificatesExpiryDate}")).filter(|it| !it.is_empty())
+    })
+    .await;
+
+    // The holder's facts are read again while the address is on its interface.
+    let holders: Vec<u32> = (1..=4).filter(|host| world.holds_the_virtual_ip(*host)).collect();
+    assert_eq!(holders.len(), 1);
+    let name_of = |host| format!("sshhost {}", world.lab.address(host).replace('.', "-"));
+    world.patch(&name_of(holders[0]), json!({"releaseTimeoutSeconds": 6}));
+    let is_read = || {
+        world.get(&name_of(holders[0]), "{.metadata.generation}")
+            == world.get(&name_of(holders[0]), "{.status.observedGeneration}")
+    };
+    eventually("new facts", async || is_read().then_some(())).await;
+    let addresses = [
+        world.get("sshhosts,machines", "{..status}"),
+        world.workload("get nodes -o jsonpath={..addresses}").ok(),
+        world.listed_by_etcd(leader),
+    ];
+    assert!(!addresses.concat().contains(VIRTUAL_IP), "{addresses:?}");
+    checks::provider_ids_agree(&world, 3);
+
+    world.step(&format!("cutting the power of the leader, host{leader}; host{} has the virtual IP", holders[0]));
+    // So that its keepalived and etcd have time to show themselves before the manager is back.
+    world.lab.ssh(leader, "systemctl disable ssh && sync");
+    world.lab.power_off(leader);
+    world.has_members(3, || !world.members().contains(&leader)).await;
+    assert_eq!(world.get(&name_of(leader), "{.status.state}"), "Quarantined");
+
+    world.step("bringing its power back");
+    world.lab.power_on(leader);
+    let state = || {
+        assert!(!world.holds_the_virtual_ip(leader));
+        world.get(&name_of(leader), "{.status.state}")
+    };
+    // Its own etcd has then been told by the others that it is no member any more.
+    let is_back = || {
+        let script = "systemctl is-active keepalived && grep -r 'permanently removed' /var/log/pods/*etcd*";
+        world.lab.try_console(leader, script).succeeded()
+    };
+    eventually("its old control plane", async || (state() == "Quarantined" && is_back()).then_some(())).await;
+    world.lab.console(leader, "systemctl start ssh");
+    eventually("it to be cleaned", async || (state() == "Available").then_some(())).await;
+    assert_eq!(world.lab.console(leader, &format!("{}pgrep keepalived; true", include_str!("leftovers.sh"))), "");
+    assert!(!world.lab.console(leader, "journalctl --boot --unit keepalived").contains("MASTER"));
+
+    world.scale_to(1).await;
+    assert_eq!(world.nodes(), format!("host{}", world.members()[0]));
+    writer.finish(&world);
+}
+
+#[tokio::test]
+async fn upgrade() {
+    const NEXT: &str = "v1.34.3";
+    let world = World::behind_a_virtual_ip(4, 1, 600).await;
+    world.scale_to(3).await;
+    let writer = Writer::start(&world);
+    let edit = |version| {
+        world.kubectl(&format!("patch {CONTROL_PLANE} --type=merge -p {}", json!({"spec": {"version": version}})))
+    };
+
+    world.step("upgrading");
+    edit(NEXT).ok();
+    assert_says(&edit("v1.35.0").fails(), "neither skip a minor version");
+    let in_place = json!({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}});
+    let is_removing = || world.kubectl("events").ok().contains("Removed etcd member");
+    within(PATIENCE, "a member's removal", async || is_removing().then_some(())).await;
+    world.step("killing the manager");
+    let manager = world.json(world.rudderpost("local status"))["components"][3]["pid"].to_string();
+    Run::new("kill", ["-KILL", &manager]).ok();
+    world.has_members(3, || true).await;
+    assert_eq!(world.kubectl("events").ok().matches("Created Machine first-control-plane").count(), 6);
+
+    world.step("upgrading the worker");
+    world.patch("md first-md-0", json!({"rollout": in_place, "template": {"spec": {"version": NEXT}}}));
+    let kubelets = || world.workload("get nodes -o jsonpath={..kubeletVersion}").run().stdout;
+    eventually("new kubelets", async || (kubelets() == [NEXT; 4].join(" ")).then_some(())).await;
+    checks::machines_and_nodes_become_ready(&world, 4).await;
+    for host in world.members() {
+        assert_says(
+            &world.workload(&format!("get --raw /version --server https://{}:6443", world.lab.address(host))).ok(),
+            NEXT,
+        );
+    }
+    assert_says(&world.workload("-n kube-system get daemonset kube-proxy -o jsonpath={..image}").ok(), NEXT);
+    world.workload("-n kube-system rollout status daemonset kube-proxy --timeout 2m").ok();
+    assert_says(&world.workload("-n kube-system get configmap kubeadm-config -o jsonpath={.data}").ok(), NEXT);
+    writer.finish(&world);
+}
+
+#[tokio::test]
+async fn partition() {
+    let world = World::behind_a_virtual_ip(3, 0, 600).await;
+    world.scale_to(3).await;
+    let writer = Writer::start(&world);
+    let machines = || world.get(MACHINES, "{..metadata.uid} {..metadata.deletionTimestamp}");
+    let (before, first) = (machines(), world.leader());
+    let others: Vec<u32> = (1..=3).filter(|host| *host != first).collect();
+
+    world.step(&format!("cutting host{first} off"));
+    world.lab.unplug(first);
+    eventually("a member to be missed", async || (world.etcd()["failuresTolerated"] == 0).then_some(())).await;
+    // A second Machine that is given up on must stay, since the first is missing.
+    let second =
+        world.get(MACHINES, &format!("{{.items[?(@.status.nodeRef.name=='host{}')].metadata.name}}", others[0]));
+    world.kubectl(&format!("annotate machine {second} cluster.x-k8s.io/remediate-machine=")).ok();
+    let refusal = || world.get(&format!("machine {second}"), "{..conditions[?(@.type=='OwnerRemediated')].message}");
+    eventually("the refusal", async || {
+        refusal().contains("would need 2 for a majority, and only 1 answer").then_some(())
+    })
+    .await;
+
+    world.step(&format!("cutting host{} off too, and asking for one Machine", others[0]));
+    world.lab.unplug(others[0]);
+    world.waits_for(CONTROL_PLANE, "etcd has no quorum: it needs 2 of its 3 members").await;
+    world.kubectl(&format!("scale {CONTROL_PLANE} --replicas 1")).ok();
+    let is_seen = || {
+        world.get(CONTROL_PLANE, "{.metadata.generation}") == world.get(CONTROL_PLANE, "{.status.observedGeneration}")
+    };
+    eventually("the new size to be seen", async || is_seen().then_some(())).await;
+    assert_says(&world.rudderpost("describe cluster first").ok(), "etcd has no quorum.");
+    assert_eq!((machines(), world.members().len()), (before.clone(), 3));
+
+    world.step("taking both requests back, and mending the links");
+    world.kubectl(&format!("annotate machine {second} cluster.x-k8s.io/remediate-machine-")).ok();
+    world.kubectl(&format!("scale {CONTROL_PLANE} --replicas 3")).ok();
+    [first, others[0]].into_iter().for_each(|host| world.lab.plug(host));
+    world.has_members(3, || world.etcd()["failuresTolerated"] == 1).await;
+    assert_eq!(machines(), before);
+    eventually("one holder", async || {
+        ((1..=3).filter(|host| world.holds_the_virtual_ip(*host)).count() == 1).then_some(())
+    })
+    .await;
+    writer.finish(&world);
+}
+
+#[tokio::test]
+async fn etcd_restore() {
+    let world = World::behind_a_virtual_ip(3, 1, 600).await;
+    world.scale_to(3).await;
+    let file = |name: &str| world.management.scratch().join(name);
+    let restore = |name| world.rudderpost("etcd restore first --timeout 8m --from").arg(file(name)).patience(PATIENCE);
+    let kept = || {
+        (
+            world.get("secrets first-ca first-etcd first-sa", "{..data}"),
+            world.get("machines -l cluster.x-k8s.io/deployment-name", "{..metadata.uid}"),
+        )
+    };
+    let before = kept();
+
+    world.step("taking a snapshot");
+    world.workload("create configmap before").ok();
+    world.rudderpost("etcd snapshot first --to").arg(file("good.db")).ok();
+    world.workload("create configmap after").ok();
+    assert_says(&restore("good.db").arg("--yes").fails(), "has a quorum");
+    let mut bytes = std::fs::read(file("good.db")).unwrap();
+    bytes[5000] ^= 1;
+    std::fs::write(file("bad.db"), bytes).unwrap();
+    assert_says(&restore("bad.db").arg("--yes").fails(), "it is damaged");
+
+    world.step("destroying two members");
+    [2, 3].into_iter().for_each(|host| world.lab.power_off(host));
+    world.waits_for(CONTROL_PLANE, "rudderpost etcd restore first").await;
+    assert_says(&world.rudderpost("etcd snapshot first --to").arg(file("survivor.db")).run().stderr, "Saved");
+    assert_says(&restore("good.db").fails(), "--yes");
+
+    world.step("restoring");
+    restore("good.db").arg("--yes").ok();
+    assert_eq!(world.workload("get configmap before after --ignore-not-found -o name").ok(), "configmap/before\n");
+    world.step("replacing the two servers");
+    for host in [2, 3] {
+        let name = world.lab.address(host).replace('.', "-");
+        eventually("it to be given up", async || {
+            world.rudderpost(&format!("host forget {name} --yes")).run().succeeded().then_some(())
+        })
+        .await;
+        world.lab.install(host, rudderpost_tests::System::Kubernetes);
+        let add = world.rudderpost(&format!("host add --role control-plane {}", world.lab.address(host)));
+        add.arg("--identity-file").arg(world.lab.key_path()).arg("--known-hosts").arg(world.lab.known_hosts()).ok();
+    }
+    world.has_members(3, || true).await;
+    checks::machines_and_nodes_become_ready(&world, 4).await;
+    checks::provider_ids_agree(&world, 4);
+    assert_eq!(kept(), before);
+
+    // The worker has found the new control plane if it runs a Pod that is made now.
+    world.workload("run probe --restart Never --image lab.invalid/busybox:1 -- -c true").ok();
+    world.workload("wait --for=jsonpath={.status.phase}=Succeeded --timeout=2m pod/probe").ok();
+    assert_eq!(world.workload("get pod probe -o jsonpath={.spec.nodeName}").ok(), "host4");
+    world.step("done");
+}
