@@ -148,7 +148,8 @@ fn assign<'a>(survey: &'a Survey, machines: &[&Machine]) -> Vec<Option<&'a Membe
     let recorded = |machine: &Machine| machine.annotation(ETCD_MEMBER_ANNOTATION).map(str::to_owned);
     // A Machine that has had a member and is going has lost it for good. One that stays may have been restored by hand.
     let is_open = |machine: &Machine| recorded(machine).is_none() || !machine.is_deleting();
-    let signs: [&dyn Fn(&Machine, &Member) -> bool; 3] = [
+    type Sign<'a> = &'a dyn Fn(&Machine, &Member) -> bool;
+    let signs: [Sign; 3] = [
         &|machine, member| recorded(machine) == Some(member.id.to_string()),
         &|machine, member| is_open(machine) && machine.node_name() == Some(&member.name),
         &|machine, member| {

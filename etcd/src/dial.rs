@@ -40,8 +40,6 @@ pub struct Dialer {
     tls: Arc<ClientConfig>,
     /// The workload cluster, if its API server answers.
     api: Option<kube::Client>,
-    /// Only tests use another.
-    pub port: u16,
 }
 
 fn tls(trusted: &Certificates, identity: Option<&Identity>) -> Result<ClientConfig, Error> {
@@ -63,12 +61,12 @@ impl Dialer {
         let identity = authority.issue(&request, Algorithm::EcdsaP256, now).map_err(Error::of)?;
         let mut config = tls(authority.certificates(), Some(&identity))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
-        Ok(Self { tls: config.into(), api, port: CLIENT_PORT })
+        Ok(Self { tls: config.into(), api })
     }
 
     pub async fn connect(&self, place: &Place) -> Result<Client, Error> {
         // Every kubeadm member's certificate has this name, and none has its Pod's.
-        let route = Route { api: self.api.as_ref(), place, component: "etcd", port: self.port };
+        let route = Route { api: self.api.as_ref(), place, component: "etcd", port: CLIENT_PORT };
         Client::over(route.open(self.tls.clone(), "localhost").await?).await
     }
 

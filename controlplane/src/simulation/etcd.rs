@@ -41,6 +41,8 @@ pub struct Etcd {
     pub loses_replies: bool,
     pub seen: BTreeSet<&'static str>,
     added: u64,
+    /// Whether the leader answered the last survey. If not, it cannot be told to hand over.
+    is_leader_known: bool,
     /// Whether a host has failed since the last survey, which the controller cannot know.
     is_survey_stale: bool,
 }
@@ -135,7 +137,9 @@ impl Etcd {
         let asked = self.ask(through).ok().filter(|answer| answer.has_quorum).map(|answer| answer.id);
         let is_sound = match order {
             Order::MoveLeader(heir) => asked == self.leader && self.voters().contains(&heir) && self.takes_part(heir),
-            Order::Remove(id) => self.has_quorum_without(Some(id)) && self.leader != Some(id),
+            Order::Remove(id) => {
+                self.has_quorum_without(Some(id)) && !(self.is_leader_known && self.leader == Some(id))
+            }
         };
         if asked.is_none() || !is_sound {
             assert!(self.is_survey_stale, "it would lose the quorum or the leader to {order}");
@@ -169,6 +173,7 @@ impl Hosts for Mutex<Etcd> {
         let mut etcd = self.lock();
         (etcd.is_survey_stale, etcd.surveys) = (false, etcd.surveys + 1);
         let answers: BTreeMap<_, _> = places.iter().map(|(name, place)| (name.clone(), etcd.ask(place))).collect();
+        etcd.is_leader_known = answers.values().flatten().any(|answer| Some(answer.id) == etcd.leader);
         let members = if answers.values().any(Result::is_ok) { etcd.members.clone() } else { Vec::new() };
         Ok(Survey { members, leader: etcd.leader, alarms: Vec::new(), answers })
     }

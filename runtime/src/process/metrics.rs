@@ -28,9 +28,10 @@ pub(crate) struct Metrics {
 
 /// One object's gauges. They are served for as long as this is kept.
 pub(crate) type Readings = Vec<(crate::Gauge, i64)>;
+type Series = (Key, crate::Gauge);
 
 #[derive(Clone, Debug, Default)]
-struct Objects(Arc<Mutex<BTreeMap<(Key, crate::Gauge), Weak<Readings>>>>);
+struct Objects(Arc<Mutex<BTreeMap<Series, Weak<Readings>>>>);
 
 impl Collector for Objects {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
@@ -89,5 +90,24 @@ impl Metrics {
 
     pub fn leading(&self, group: &str) -> Gauge {
         self.leading.get_or_create_owned(&[("controller", group.into())])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_objects_gauge_is_served_until_it_is_dropped() {
+        let (metrics, registry) = Metrics::new();
+        let is_served = || {
+            let mut text = String::new();
+            prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
+            text.contains("\nrudderpost_spare{namespace=\"ns\",name=\"a\"} -1\n")
+        };
+        let kept = metrics.publish(Key::new("ns", "a"), vec![(crate::Gauge { name: "spare", help: "" }, -1)]);
+        assert!(is_served());
+        drop(kept);
+        assert!(!is_served());
     }
 }
