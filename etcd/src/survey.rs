@@ -8,6 +8,9 @@ use futures::future::join_all;
 
 use crate::{Dialer, Error, Place, messages};
 
+/// A join changes the list three times, and none of them must pass for a lost quorum.
+const ROUNDS: usize = 4;
+
 /// Shown in hexadecimal, as by etcdctl.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MemberId(pub u64);
@@ -69,11 +72,23 @@ struct Report {
 
 impl Survey {
     pub async fn take(dialer: &Dialer, places: &BTreeMap<String, Place>) -> Self {
-        let reports = join_all(places.values().map(|place| ask(dialer, place))).await;
+        Self::take_with(places, |place| ask(dialer, place)).await
+    }
+
+    async fn take_with<'a, F: Future<Output = Result<Report, Error>>>(
+        places: &'a BTreeMap<String, Place>,
+        ask: impl Fn(&'a Place) -> F,
+    ) -> Self {
+        let mut reports = Vec::new();
+        for _ in 0..ROUNDS {
+            reports = join_all(places.values().map(&ask)).await;
+            if !is_split(&reports) {
+                break;
+            }
+        }
         let all = || reports.iter().flatten();
         let agreed: Vec<&Report> = all().filter(|report| report.answer.has_quorum).collect();
-        // Two clusters, or a change between two answers: neither list can be relied on.
-        let is_split = agreed.iter().any(|it| (it.cluster, &it.members) != (agreed[0].cluster, &agreed[0].members));
+        let is_split = is_split(&reports);
         let best =
             agreed.first().copied().or_else(|| all().max_by_key(|it| (!it.members.is_empty(), it.answer.revision)));
         let answer = |report: &Result<Report, Error>| match report {
@@ -110,6 +125,12 @@ impl Survey {
     }
 }
 
+/// Two clusters, or a change between two answers: neither list can be relied on.
+fn is_split(reports: &[Result<Report, Error>]) -> bool {
+    let mut views = reports.iter().flatten().filter(|it| it.answer.has_quorum).map(|it| (it.cluster, &it.members));
+    views.next().is_some_and(|first| views.any(|other| other != first))
+}
+
 async fn ask(dialer: &Dialer, place: &Place) -> Result<Report, Error> {
     let mut client = dialer.connect(place).await?;
     let status = client.status().await?;
@@ -128,4 +149,28 @@ async fn ask(dialer: &Dialer, place: &Place) -> Result<Report, Error> {
     members.sort_by_key(|member| member.id);
     let answer = Answer { id: MemberId(header.member_id), revision: header.revision, has_quorum };
     Ok(Report { answer, cluster: header.cluster_id, leader: status.leader, members, alarms })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn members_that_disagree_are_asked_again_and_have_no_quorum_only_if_that_lasts() {
+        let has_quorum = |changes_until: u64| {
+            let (places, asked) = (["a", "b"].map(|name| (name.into(), Place::default())).into(), Cell::new(0));
+            let ask = |_| {
+                let id = MemberId(asked.replace(asked.get() + 1).min(changes_until));
+                let members = vec![Member { id, name: String::new(), hosts: Vec::new(), is_learner: false }];
+                let answer = Answer { id, revision: 1, has_quorum: true };
+                std::future::ready(Ok(Report { answer, cluster: 1, leader: 1, members, alarms: Vec::new() }))
+            };
+            Survey::take_with(&places, ask).now_or_never().unwrap().has_quorum()
+        };
+        assert_eq!([0, 5, 100].map(has_quorum), [true, true, false]);
+    }
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{assert_says, edited, generated};
 
-const KINDS: &str =
-    "clusters,sshclusters,kubeadmcontrolplanes,machinedeployments,sshmachinetemplates,kubeadmconfigtemplates";
+const KINDS: &str = "clusters,sshclusters,kubeadmcontrolplanes,machinedeployments,machinehealthchecks,\
+    sshmachinetemplates,kubeadmconfigtemplates";
 const NAMESPACE: &str = "apiVersion: v1\nkind: Namespace\nmetadata: {name: prod}\n---\n";
 
 fn specs(management: &Management, namespace: &str) -> Vec<Value> {
@@ -48,7 +48,7 @@ async fn up_applies_all_of_a_file_as_kubectl_would_or_none_of_it() {
     management.kubectl(["get", "namespace", "prod"]).fails();
     assert_says(&up(&windows).fails(), &["Cluster demo created", "gave up after 2s", "waiting for its controller"]);
     management.apply(&good);
-    assert_eq!(specs(&management, "prod").len(), 7);
+    assert_eq!(specs(&management, "prod").len(), 9);
     assert_eq!(specs(&management, "prod"), specs(&management, "default"));
 
     // A reference may lead to the cluster instead of the file, and the file wins over `kubectl scale`.
@@ -56,7 +56,7 @@ async fn up_applies_all_of_a_file_as_kubectl_would_or_none_of_it() {
     let workers = good.split("---\n").find(|document| document.contains("kind: MachineDeployment")).unwrap();
     assert_says(&up(workers).fails(), &["MachineDeployment demo-md-0 configured"]);
     let again = up(&good).fails();
-    assert!(again.matches(" unchanged").count() == 7, "{again}");
+    assert!(again.matches(" unchanged").count() == 9, "{again}");
     assert_eq!(specs(&management, "prod"), specs(&management, "default"));
 
     // What the server holds can be exported and applied again.
