@@ -39,6 +39,10 @@ pub const PROPAGATED_ANNOTATIONS: &str = "rudderpost.cluster.x-k8s.io/propagated
 pub const NEXT_MACHINE: &str = "rudderpost.cluster.x-k8s.io/next-machine";
 /// On an outdated MachineSet: its deployment deletes its Machines, and its `replicas` only follows.
 pub const RETIRED: &str = "rudderpost.cluster.x-k8s.io/retired";
+/// On a MachineSet whose Machines are updated in place: they may differ from its template, so it is never current again.
+pub const OUTGROWN: &str = "rudderpost.cluster.x-k8s.io/outgrown";
+/// On a MachineSet: the updated Machines that it takes over from earlier sets, joined by commas. Its size counts them.
+pub const INCOMING: &str = "rudderpost.cluster.x-k8s.io/incoming";
 /// On a MachineSet: the `rollout.after` that had passed when it was made.
 pub const MADE_AFTER: &str = "rudderpost.cluster.x-k8s.io/made-after";
 /// On a MachineDeployment or MachineSet: its record of new Machines that never became available.
@@ -55,6 +59,8 @@ pub mod node {
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
     pub const CLUSTER_NAMESPACE: &str = "cluster.x-k8s.io/cluster-namespace";
     pub const MACHINE: &str = "cluster.x-k8s.io/machine";
+    /// An operation has cordoned the Node. One that somebody else has cordoned stays so.
+    pub const CORDONED: &str = "rudderpost.cluster.x-k8s.io/cordoned";
     pub const OWNER_KIND: &str = "cluster.x-k8s.io/owner-kind";
     pub const OWNER_NAME: &str = "cluster.x-k8s.io/owner-name";
     pub const LABELS_FROM_MACHINE: &str = "cluster.x-k8s.io/labels-from-machine";

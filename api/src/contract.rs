@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::core::MachineAddress;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
+use crate::operation::{Echo, Kind, UpdatePolicy};
 use crate::{Condition, Conditioned, KubernetesVersion, ProviderId, labels};
 
 /// Decides which fields of a provider's object mean what. It is independent of the object's own API version.
@@ -138,6 +139,21 @@ impl ProviderObject {
 
     pub fn interruptible(&self) -> bool {
         self.field("/status/interruptible").unwrap_or(false)
+    }
+
+    /// For an infrastructure template. It is no status, since without one Machines would be replaced.
+    pub fn update_policy(&self) -> UpdatePolicy {
+        self.field("/spec/updatePolicy").unwrap_or_default()
+    }
+
+    /// For an infrastructure machine: whether it can do this where it stands.
+    pub fn offers(&self, kind: Kind) -> bool {
+        self.field::<Vec<String>>("/status/operations").is_some_and(|all| all.contains(&format!("{kind:?}")))
+    }
+
+    /// For an infrastructure machine: its word on the update with this ID.
+    pub fn echo(&self, id: &str) -> Option<Echo> {
+        self.field("/status/update").filter(|echo: &Echo| echo.id == id)
     }
 
     /// For a control plane: whether it runs without Machines.

@@ -13,6 +13,7 @@ pub mod finalizers;
 pub mod labels;
 pub mod meta;
 mod model;
+pub mod operation;
 mod provider_id;
 pub mod secrets;
 pub mod selector;

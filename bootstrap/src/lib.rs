@@ -3,6 +3,7 @@
 //! ```text
 //! first control plane:  init lock -> CAs (if no control plane keeps them) -> data Secret ----------> status
 //! every other Machine:  control plane initialised -> data Secret, with a new token -> token Secret -> status
+//! an update in place:   a second config -> data Secret, with the steps -> status -> deleted when it is over
 //! ```
 //!
 //! The data Secret is created once and is the only record of the token, so a crash between any two writes is harmless.
@@ -32,7 +33,7 @@ pub fn group(token_ttl: TokenTtl) -> Group {
 
 pub fn rules() -> Vec<PolicyRule> {
     let own = [
-        rbac::read::<KubeadmConfig>(),
+        rbac::read_and::<KubeadmConfig>(&["delete"]),
         rbac::write_status::<KubeadmConfig>(),
         rbac::read::<Machine>(),
         rbac::rule("", &["secrets"], &["create", "patch"]),
@@ -68,6 +69,7 @@ impl Controller for Bootstrap {
             Action::Generate(task) => task.apply(writer).await,
             Action::CreateData(secret) => writer.create_any(&secret).await,
             Action::Adopt(change) => writer.change(&change).await,
+            Action::Delete(config) => writer.delete(&config).await,
             Action::PutToken(put) => {
                 let workload =
                     workload.as_ref().ok_or_else(|| Error::other("the workload cluster is not connected"))?;

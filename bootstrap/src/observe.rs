@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use rudderpost_api::bootstrap::{ContentFormat, KubeadmConfig};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::operation::FOR_UPDATE;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_runtime::certificates::{self, ClusterSecrets};
@@ -28,6 +29,8 @@ pub struct Snapshot {
     /// Read while there is no data and it is this Machine's turn.
     pub materials: Option<Materials>,
     pub token_ttl: SignedDuration,
+    /// For the config of an update: the Machine's own config, which says what the server is now.
+    pub running: Option<Arc<KubeadmConfig>>,
 }
 
 /// The token's Secret in the workload cluster.
@@ -75,12 +78,23 @@ pub async fn observe(
         Some(name) => view.get::<Machine>(name).await?,
         None => None,
     };
+    if config.annotation(FOR_UPDATE).is_some() {
+        return Ok((for_update(config, machine, view, token_ttl).await?, None));
+    }
     let own = ObjectRef::to::<KubeadmConfig>(config.name());
     let machine = machine.filter(|machine| machine.spec.bootstrap.config_ref.as_ref() == Some(&own));
     let cluster =
         view.cluster().filter(|cluster| machine.as_ref().is_some_and(|m| m.spec.cluster_name == cluster.name()));
-    let mut snapshot =
-        Snapshot { config, machine, cluster, data: None, registration: None, materials: None, token_ttl };
+    let mut snapshot = Snapshot {
+        config,
+        machine,
+        cluster,
+        data: None,
+        registration: None,
+        materials: None,
+        token_ttl,
+        running: None,
+    };
     let (Some(machine), Some(mut cluster)) = (snapshot.machine.clone(), snapshot.cluster.clone()) else {
         return Ok((snapshot, None));
     };
@@ -114,6 +128,37 @@ pub async fn observe(
     }
     (snapshot.cluster, snapshot.materials) = (Some(cluster), Some(materials));
     Ok((snapshot, None))
+}
+
+/// `machine` is left out once its update is no longer this config's.
+async fn for_update(
+    config: Arc<KubeadmConfig>,
+    mut machine: Option<Arc<Machine>>,
+    view: &View,
+    token_ttl: SignedDuration,
+) -> Result<Snapshot> {
+    let is_named =
+        |machine: &Arc<Machine>| machine.operation().is_some_and(|it| config.annotation(FOR_UPDATE) == Some(&it.id));
+    if let Some(name) = config.owner_name::<Machine>().filter(|_| !machine.as_ref().is_some_and(is_named)) {
+        machine = view.get_live(name).await?.filter(is_named);
+    }
+    let (data, mut running, mut found) = (view.get::<Secret>(config.name()).await?, None, None);
+    if let (Some(machine), Some(cluster), None) = (&machine, view.cluster(), &data) {
+        if let Some(own) = &machine.spec.bootstrap.config_ref {
+            running = view.get_live(&own.name).await?;
+        }
+        found = Some(materials(&config, machine, &cluster, view).await?);
+    }
+    Ok(Snapshot {
+        config,
+        machine,
+        cluster: view.cluster(),
+        data,
+        registration: None,
+        materials: found,
+        token_ttl,
+        running,
+    })
 }
 
 async fn registration(workload: &Workload, token: &Token) -> Registration {

@@ -63,6 +63,15 @@ pub fn label(text: &str) -> Result<(String, String), String> {
     Ok((key.to_owned(), if value.is_empty() { String::new() } else { label_value(value)? }))
 }
 
+/// The user's words on why something is done.
+pub fn reason(text: &str) -> Result<String, String> {
+    const MAX_CHARACTERS: usize = 256;
+    match text.chars().count() <= MAX_CHARACTERS && !text.contains(char::is_control) {
+        true => Ok(text.trim().to_owned()),
+        false => Err(format!("give one line of at most {MAX_CHARACTERS} characters")),
+    }
+}
+
 /// A duration such as `90s` or `1h30m`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let signed = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };

@@ -23,6 +23,7 @@ mod progress;
 mod source;
 mod target;
 mod tree;
+mod under_way;
 mod up;
 mod version;
 

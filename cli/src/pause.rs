@@ -16,17 +16,16 @@ use crate::output;
 use crate::target::{Connection, Fallback, Flags, Target};
 use crate::tree::{Branch, Reader, Role};
 
-const MAX_REASON_CHARACTERS: usize = 256;
 /// A manager that runs confirms within a second or two.
 const CONFIRMATION: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Subcommand)]
 pub enum Pause {
-    /// Stop all remediation, creation and deletion in a cluster; its workloads go on
+    /// Stop all remediation, updates, creation and deletion in a cluster; its workloads go on
     Cluster {
         /// Why, for `describe` to show
-        #[arg(long, value_name = "TEXT", value_parser = reason)]
+        #[arg(long, value_name = "TEXT", value_parser = flags::reason)]
         reason: Option<String>,
         #[command(flatten)]
         args: Args,
@@ -50,13 +49,6 @@ pub struct Args {
     connection: Connection,
 }
 
-fn reason(text: &str) -> Result<String, String> {
-    match text.chars().count() <= MAX_REASON_CHARACTERS && !text.contains(char::is_control) {
-        true => Ok(text.trim().to_owned()),
-        false => Err(format!("give one line of at most {MAX_REASON_CHARACTERS} characters")),
-    }
-}
-
 pub async fn pause(Pause::Cluster { reason, args }: Pause) -> Result<()> {
     let (target, before) = args.open().await?;
     // Pausing again without a reason keeps the first one's. One that a resume with kubectl has left behind goes.
@@ -69,11 +61,14 @@ pub async fn pause(Pause::Cluster { reason, args }: Pause) -> Result<()> {
             machine.reference
         ));
     }
+    for step in crate::under_way::steps(&target, args.namespace.of(&target), &args.name).await? {
+        output::note(format_args!("warning: {step}"));
+    }
     let (name, namespace, Flags { rudderpost, .. }) =
         (&args.name, args.namespace.of(&target), args.connection.flags_for(&target));
     let already = if before.is_paused() { " already" } else { "" };
     output::print(format!(
-        "Cluster {name} is paused{already}. Nothing is remediated, created or deleted until you run \
+        "Cluster {name} is paused{already}. Nothing is remediated, updated, created or deleted until you run \
          `rudderpost resume cluster {name} -n {namespace}{rudderpost}`.\n"
     ))
 }

@@ -472,7 +472,7 @@ spec:
                 minimum: 1.0
                 type: integer
               phase:
-                description: "`Pending` until there is bootstrap data, `Provisioning` until there is a ProviderID, `Provisioned` until there is a Node, then `Running`, whatever the Node's health."
+                description: "`Pending` until there is bootstrap data, `Provisioning` until there is a ProviderID, `Provisioned` until there is a Node, then `Running`, whatever the Node's health, and `Updating` during an update in place."
                 enum:
                 - Pending
                 - Provisioning

@@ -122,6 +122,56 @@ spec:
                 - fieldPath: .hostKeys
                   message: give the bastion's public key in hostKeys; it is never trusted on first use
                   rule: has(self.hostKeys) && size(self.hostKeys) > 0
+              bmc:
+                description: The server's management controller, for `rudderpost host power` and for repairs.
+                properties:
+                  address:
+                    description: "Such as `https://192.0.2.211`. If the BMC manages several servers, add this one's path: `https://192.0.2.211/redfish/v1/Systems/1`."
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        give an https:// URL without a user or a query; the password goes into the
+                        Secret in credentialsRef
+                      rule: self.matches('^https://[^/@?# ]+(/[^?# ]*)?$')
+                  caBundle:
+                    description: >-
+                      The authorities, as PEM, that its certificate must come from. The default is
+                      the system's.
+                    maxLength: 65536
+                    minLength: 1
+                    type: string
+                  certificateSHA256:
+                    description: >-
+                      The SHA-256 fingerprint of the one certificate to accept, whatever its issuer,
+                      names and dates. For the self-signed one that most BMCs come with.
+                    maxLength: 95
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        give 64 hexadecimal digits, as `openssl x509 -noout -fingerprint -sha256`
+                        prints them
+                      rule: self.matches('^[0-9A-Fa-f]{2}(:?[0-9A-Fa-f]{2}){31}$')
+                  credentialsRef:
+                    description: The Secret that holds `username` and `password`.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - address
+                - credentialsRef
+                type: object
+                x-kubernetes-validations:
+                - message: set caBundle or certificateSHA256, not both
+                  rule: "!has(self.caBundle) || !has(self.certificateSHA256)"
               claim:
                 description: Who holds the host. The controllers write it; leave it out of manifests.
                 properties:
@@ -199,6 +249,26 @@ spec:
                   rule: >-
                     self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
                     AAAA'))
+              maintenance:
+                description: >-
+                  Takes the host out of service for a time. Its Node is drained, no health check
+                  looks at it, and it keeps its claim. A host without one is not offered meanwhile.
+                properties:
+                  reason:
+                    description: What is being done.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  until:
+                    description: When it ends, unless it is removed earlier. After that the field has no effect.
+                    format: date-time
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a time before the year 9999, or leave the field out
+                      rule: self < timestamp('9999-01-01T00:00:00Z')
+                required:
+                - until
+                type: object
               nodeAddress:
                 description: >-
                   The IP address for cluster traffic, if it is not the one that SSH arrives at.
@@ -444,13 +514,14 @@ spec:
                 minimum: 1.0
                 type: integer
               state:
-                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails."
+                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it may be switched off."
                 enum:
                 - Checking
                 - Available
                 - Claimed
                 - Cleaning
                 - Quarantined
+                - Maintenance
                 type: string
             type: object
         required:

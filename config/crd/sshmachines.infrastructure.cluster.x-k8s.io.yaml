@@ -171,7 +171,7 @@ spec:
                 maxItems: 256
                 type: array
               conditions:
-                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while it waits for a host."
+                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while it waits for a host. `InMaintenance` is there while its host asks for that."
                 items:
                   description: One observation about an object.
                   properties:
@@ -236,6 +236,40 @@ spec:
                 format: int64
                 minimum: 1.0
                 type: integer
+              operations:
+                description: What can be done to the server where it stands.
+                items:
+                  enum:
+                  - Update
+                  - Repair
+                  - Maintenance
+                  - Roll
+                  type: string
+                maxItems: 16
+                type: array
+              update:
+                description: How far the Machine's update in place has come.
+                properties:
+                  id:
+                    description: The update's ID.
+                    type: string
+                  message:
+                    description: The step, and after a failure the end of its log.
+                    type: string
+                  state:
+                    description: "`Preparing` and `Prepared` leave the server as it is. `Running` ends in `Succeeded`, `RolledBack` or `Failed`."
+                    enum:
+                    - Preparing
+                    - Prepared
+                    - Running
+                    - Succeeded
+                    - RolledBack
+                    - Failed
+                    type: string
+                required:
+                - id
+                - state
+                type: object
             type: object
         title: SSHMachine
         type: object

@@ -118,6 +118,24 @@ spec:
                         that
                       rule: self == oldSelf
                 type: object
+              updatePolicy:
+                description: >-
+                  Whether its Machines are updated in place, and whether replacing one needs
+                  approval. It can change at any time.
+                properties:
+                  inPlace:
+                    description: "Whether a new version, new component or kubelet arguments, volumes, certSANs or files, and expiring certificates are seen to on the running server. The default is false: every change replaces the Machine."
+                    type: boolean
+                  replacement:
+                    description: >-
+                      For the other changes. `Automatic` (the default) replaces the Machine.
+                      `AfterApproval` waits until it has the annotation
+                      `rudderpost.cluster.x-k8s.io/approve-replacement`.
+                    enum:
+                    - Automatic
+                    - AfterApproval
+                    type: string
+                type: object
             required:
             - template
             type: object

@@ -35,6 +35,7 @@ rules:
   - get
   - list
   - watch
+  - delete
 - apiGroups:
   - bootstrap.cluster.x-k8s.io
   resources:

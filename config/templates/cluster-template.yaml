@@ -67,6 +67,8 @@ kind: SSHMachineTemplate
 metadata:
   name: "${CLUSTER_NAME}-control-plane"
 spec:
+  updatePolicy:
+    inPlace: true
   template:
     spec:
       hostSelector:
@@ -108,6 +110,8 @@ kind: SSHMachineTemplate
 metadata:
   name: "${CLUSTER_NAME}-md-0"
 spec:
+  updatePolicy:
+    inPlace: true
   template:
     spec:
       hostSelector:

@@ -3,6 +3,7 @@
 use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{File, KubeadmConfigSpec};
 use rudderpost_api::controlplane::{KubeadmControlPlane, Restore};
+use rudderpost_runtime::reconfiguration::{differing_fields, fixed_part};
 use serde_json::{Value, json};
 
 /// Makes a control plane's kubelet talk to its own API server, so that it is never newer than the one it uses.
@@ -87,17 +88,34 @@ fn common(control_plane: &KubeadmControlPlane, version: &KubernetesVersion) -> K
     spec
 }
 
-/// The top-level fields in which a Machine's spec differs from what the control plane would give it now.
+fn has_joined(spec: &KubeadmConfigSpec) -> bool {
+    spec.join_configuration.as_ref().is_some_and(|join| join.control_plane.is_some())
+}
+
+/// What the control plane would give a Machine now that has come in the same way as this one.
+pub fn successor(control_plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec) -> KubeadmConfigSpec {
+    (if has_joined(actual) { for_join } else { for_init })(control_plane, &control_plane.spec.version)
+}
+
+/// The fields in which a Machine's spec differs from what the control plane would give it now.
 pub fn differences(control_plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec) -> Vec<String> {
-    let joined = actual.join_configuration.as_ref().is_some_and(|join| join.control_plane.is_some());
-    let unused = if joined { "/initConfiguration" } else { "/joinConfiguration" };
+    compare(control_plane, actual, KubeadmConfigSpec::clone)
+}
+
+/// Those that cannot change in place.
+pub fn fixed_differences(control_plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec) -> Vec<String> {
+    compare(control_plane, actual, fixed_part)
+}
+
+fn compare(
+    control_plane: &KubeadmControlPlane,
+    actual: &KubeadmConfigSpec,
+    part: fn(&KubeadmConfigSpec) -> KubeadmConfigSpec,
+) -> Vec<String> {
+    let unused = if has_joined(actual) { "/initConfiguration" } else { "/joinConfiguration" };
     let wanted = control_plane.spec.kubeadm_config_spec.clone().unwrap_or_default();
-    let [wanted, actual] = [&wanted, &without_restore(actual)].map(|spec| normalized(spec, unused));
-    let mut fields: Vec<_> =
-        [&wanted, &actual].into_iter().filter_map(Value::as_object).flat_map(|spec| spec.keys()).collect();
-    fields.sort();
-    fields.dedup();
-    fields.into_iter().filter(|field| wanted.get(field) != actual.get(field)).cloned().collect()
+    let [wanted, actual] = [&wanted, &without_restore(actual)].map(|spec| normalized(&part(spec), unused));
+    differing_fields(&wanted, &actual)
 }
 
 fn normalized(spec: &KubeadmConfigSpec, unused: &str) -> Value {
@@ -115,20 +133,7 @@ fn normalized(spec: &KubeadmConfigSpec, unused: &str) -> Value {
             value.take();
         }
     }
-    prune(&mut spec);
     spec
-}
-
-/// Makes an empty object the same as none. The only empty list that the types keep is `taints`, where it has a meaning.
-fn prune(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(prune),
-        Value::Object(members) => members.retain(|_, member| {
-            prune(member);
-            !member.is_null() && member.as_object().is_none_or(|members| !members.is_empty())
-        }),
-        _ => {}
-    }
 }
 
 #[cfg(test)]
@@ -184,6 +189,13 @@ mod tests {
             "initConfiguration": {"nodeRegistration": {"taints": []}},
         });
         let differences = after_edit(json!({"preKubeadmCommands": ["true"]}), after);
-        assert_eq!(differences, ["clusterConfiguration", "initConfiguration", "preKubeadmCommands"]);
+        assert_eq!(
+            differences,
+            [
+                &format!("clusterConfiguration.featureGates.{LOCAL_MODE_GATE}"),
+                "initConfiguration.nodeRegistration.taints",
+                "preKubeadmCommands"
+            ]
+        );
     }
 }

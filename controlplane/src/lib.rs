@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! infrastructure -> CAs -> endpoint -> kubeconfig -> first Machine -> initialised
-//!   -> one step at a time: stray members, deleted Machines, remediation, rollout, size, add-ons
+//!   -> one step at a time: stray members, deleted Machines, remediation, operations, rollout, size, updates, add-ons
 //! ```
 //!
 //! kubeadm adds and promotes etcd members. This controller only removes them, and only where the rest keep a majority.
@@ -90,6 +90,7 @@ impl Controller for ControlPlane {
             Action::CreateMachine(machine) => writer.create(&*machine).await.map(drop),
             Action::Create(object) => writer.create_any(&object).await,
             Action::Change(change) => writer.change(&change).await,
+            Action::Grant(change) => writer.grant(&change).await,
             Action::Delete(target) => writer.delete(&target).await,
             Action::ChangeWorkload(change) => workload()?.change(&change).await,
             Action::CreateInWorkload(object) => workload()?.create_any(&object).await,

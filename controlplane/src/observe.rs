@@ -66,6 +66,8 @@ pub struct Member {
     pub machine: Arc<Machine>,
     pub config: Option<Arc<KubeadmConfig>>,
     pub infrastructure: Option<ProviderObject>,
+    /// Whether the bootstrap config of its update exists.
+    pub is_staged: bool,
 }
 
 #[derive(Clone, Default)]
@@ -120,6 +122,8 @@ impl Snapshot {
             let machine = &member.machine;
             let is_there = !machine.is_deleting() && machine.node_name().is_some() && !is_requested(machine);
             is_there
+                && !machine.has_operation()
+                && machine.open_request().is_none()
                 && crate::plan::is_healthy(control_plane, machine)
                 && differences(control_plane, member, now).is_empty()
         };
@@ -208,7 +212,7 @@ async fn take_machines(snapshot: &mut Snapshot, mut machines: Vec<Arc<Machine>>,
     let (members, workers): (Vec<_>, _) = machines.into_iter().partition(|machine| machine.is_control_plane());
     (snapshot.workers, snapshot.members) = (workers, Vec::new());
     for machine in members {
-        let bare = Member { machine, config: None, infrastructure: None };
+        let bare = Member { machine, config: None, infrastructure: None, is_staged: false };
         let member =
             if snapshot.control_plane.is_deleting() { bare } else { with_provider_objects(bare, view).await? };
         snapshot.members.push(member);
@@ -248,6 +252,9 @@ async fn with_provider_objects(mut member: Member, view: &View) -> Result<Member
     let spec = &member.machine.spec;
     if let Some(config) = spec.bootstrap.config_ref.as_ref().filter(|config| config.is::<KubeadmConfig>()) {
         member.config = view.get(&config.name).await?;
+    }
+    if let Some(update) = member.machine.operation().and_then(|operation| operation.update) {
+        member.is_staged = view.get::<KubeadmConfig>(&update.config.name).await?.is_some();
     }
     member.infrastructure = view.provider(&spec.infrastructure_ref).await?;
     Ok(member)

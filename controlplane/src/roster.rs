@@ -8,12 +8,15 @@ use rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, MemberId, Survey, majority};
+use rudderpost_runtime::machines::updates::Fate;
 
 use crate::observe::Snapshot;
 
 /// How long after its server is up, or its deletion is asked for, kubeadm may still add a Machine's member. Its own
 /// timeouts for the kubelet and for etcd add up to less.
 pub const JOIN_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+
+const NO_OTHER: &str = "no other Machine has a healthy API server, controller manager and scheduler";
 
 pub struct Seat<'a> {
     /// With the conditions that this pass finds.
@@ -26,8 +29,10 @@ pub struct Seat<'a> {
     pub are_pods_healthy: bool,
     /// Until when kubeadm may still add or promote its member; `Timestamp::MAX` if that cannot be told yet.
     pub joining_until: Option<Timestamp>,
-    /// Why it would have to be replaced.
+    /// From the spec.
     pub differences: Vec<String>,
+    pub fate: Fate,
+    pub observed: &'a crate::observe::Member,
 }
 
 impl Seat<'_> {
@@ -47,8 +52,14 @@ impl Seat<'_> {
         self.is_up || self.member.is_some_and(|member| !member.is_learner)
     }
 
+    /// Whether it is to be replaced.
     pub fn is_outdated(&self) -> bool {
-        !self.differences.is_empty()
+        self.fate == Fate::Replace
+    }
+
+    /// Whether an operation may take it down at any moment, also while it is being deleted.
+    pub fn is_under_way(&self) -> bool {
+        self.stored.has_operation() && self.stored.operation().is_none_or(|operation| operation.is_under_way())
     }
 
     pub fn lacks_server(&self) -> bool {
@@ -80,7 +91,11 @@ impl<'a> Roster<'a> {
                 true => votes.zip(survey).is_some_and(|(member, survey)| survey.is_up(member.id)),
                 false => own.machine.node_name().is_some(),
             };
+            let differences = crate::plan::differences(&snapshot.control_plane, own, now);
             Seat {
+                fate: crate::plan::fate(snapshot, own, &differences, now),
+                differences,
+                observed: own,
                 machine: own.machine.clone(),
                 stored: &own.machine,
                 member,
@@ -88,7 +103,6 @@ impl<'a> Roster<'a> {
                 are_pods_healthy: false,
                 joining_until: joining_until(own)
                     .filter(|until| votes.is_none() && snapshot.has_stacked_etcd() && now < *until),
-                differences: crate::plan::differences(&snapshot.control_plane, own, now),
             }
         };
         Self { seats: snapshot.members.iter().zip(members).map(seat).collect(), survey }
@@ -110,7 +124,10 @@ impl<'a> Roster<'a> {
             return Err("etcd has no quorum".into());
         };
         let rest: Vec<&Member> = survey.voters().filter(|voter| voter.id != member).collect();
-        let (up, down): (Vec<&Member>, Vec<_>) = rest.iter().partition(|voter| survey.is_up(voter.id));
+        // Removing a member that is down costs nothing that an operation was counting on.
+        let counts =
+            |voter: &&Member| if survey.is_up(member) { self.is_reliable(voter) } else { survey.is_up(voter.id) };
+        let (up, down): (Vec<&Member>, Vec<_>) = rest.iter().partition(|voter| counts(voter));
         if rest.is_empty() {
             return Err("it has etcd's only member".into());
         }
@@ -126,15 +143,44 @@ impl<'a> Roster<'a> {
         Ok(())
     }
 
-    /// Likewise for a whole Machine, after which some other must serve the API.
+    fn is_reliable(&self, member: &Member) -> bool {
+        let is_under_way = self.seats.iter().any(|seat| seat.member == Some(member) && seat.is_under_way());
+        self.survey.is_some_and(|survey| survey.is_up(member.id)) && !is_under_way
+    }
+
+    /// Whether the Machine may go down while it remains a member. The only one may: its cluster knows no other way.
+    pub fn can_rest(&self, seat: &Seat) -> Result<(), String> {
+        if self.others(seat).next().is_none() {
+            return Ok(());
+        }
+        if let Some(survey) = self.survey.filter(|_| seat.is_up) {
+            let others = survey.voters().filter(|voter| seat.member != Some(voter));
+            let (up, down): (Vec<&Member>, Vec<_>) = others.partition(|voter| self.is_reliable(voter));
+            let (count, needed) = (survey.voters().count(), majority(survey.voters().count()));
+            if up.len() < needed {
+                let down: Vec<String> = down.into_iter().map(describe).collect();
+                let down = if down.is_empty() { String::new() } else { format!(" (not {})", down.join(", ")) };
+                return Err(format!(
+                    "etcd needs {needed} of its {count} members, and {} would be left{down}",
+                    up.len()
+                ));
+            }
+        }
+        match !seat.is_healthy() || self.others(seat).any(|other| other.is_healthy() && !other.is_under_way()) {
+            true => Ok(()),
+            false => Err(NO_OTHER.into()),
+        }
+    }
+
+    /// Like [`Self::can_spare`] for a whole Machine, after which some other must serve the API.
     pub fn can_do_without(&self, seat: &Seat) -> Result<(), String> {
         if !seat.has_vote() {
             return Ok(());
         }
         seat.member.map_or(Ok(()), |member| self.can_spare(member.id))?;
-        match self.others(seat).any(Seat::is_healthy) {
+        match self.others(seat).any(|other| other.is_healthy() && !(seat.is_up && other.is_under_way())) {
             true => Ok(()),
-            false => Err("no other Machine has a healthy API server, controller manager and scheduler".into()),
+            false => Err(NO_OTHER.into()),
         }
     }
 }

@@ -6,10 +6,11 @@ DATA_DISK_SIZE=1G
 # create_disk N SYSTEM: the files that make host N differ from the image.
 create_disk() {
   local n=$1 system=$2 disk=$STATE/hosts/$1 etc=$STATE/hosts/$1/upper/etc database
-  rm -rf --one-file-system "$disk"
+  # A reinstallation leaves the data disks alone.
+  [[ ! -d $disk ]] || find "$disk" -mindepth 1 -maxdepth 1 ! -name 'data-*.img' -exec rm -rf --one-file-system {} +
   # A host's disk has set-user-ID programs, which the machine's other users must not reach.
   mkdir -p "$STATE/hosts"
-  mkdir -m 700 "$disk"
+  install -d -m 700 "$disk"
   mkdir -p "$disk"/{scratch,root} "$etc/ssh"
   echo "$IMAGE" >"$disk/image"
   # /var is a plain directory, because containerd cannot stack overlays on an overlay.

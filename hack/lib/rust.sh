@@ -16,7 +16,10 @@ build_rudderpost() {
 
 prepare_tests() {
   need_rust
-  need_packages curl iproute2 openssh-client openssl python3
+  need_packages curl iproute2 openssh-client openssl python3 python3-venv
+  local sushy=$DEV_CACHE/sushy-tools-2.2.0
+  export RUDDERPOST_TEST_SUSHY=$sushy/bin/sushy-emulator
+  [[ -x $RUDDERPOST_TEST_SUSHY ]] || { python3 -m venv "$sushy" && "$sushy/bin/pip" install --quiet "sushy-tools==${sushy##*-}"; }
   RUDDERPOST_TEST_TOOLS=$("$REPO/hack/tools")
   RUDDERPOST_TEST_BINARY=$(build_rudderpost --workspace --all-targets)
   "$REPO/hack/lab" build

@@ -101,6 +101,15 @@ impl Change {
         Some(Self { target: Target::provider(object), patch: json!({"metadata": patch}), to_status: false })
     }
 
+    /// Like [`Self::of_provider`], and gives it this spec.
+    pub fn of_provider_spec(object: &ProviderObject, spec: Value, edit: impl FnOnce(&mut ObjectMeta)) -> Option<Self> {
+        let mut wanted = object.metadata().clone();
+        edit(&mut wanted);
+        let before = json!({"metadata": object.metadata(), "spec": object.object.data["spec"]});
+        let patch = difference(&before, &json!({"metadata": wanted, "spec": spec}))?;
+        Some(Self { target: Target::provider(object), patch, to_status: false })
+    }
+
     /// Sets conditions on an object that another controller reconciles, and leaves its other conditions alone.
     pub fn conditions<K: Object + Conditioned>(object: &K, set: &[Condition], now: Timestamp) -> Option<Self> {
         Self::replace_conditions(object, set, &[], now)

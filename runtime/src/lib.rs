@@ -22,6 +22,7 @@ pub mod machines;
 pub mod metadata;
 mod process;
 pub mod rbac;
+pub mod reconfiguration;
 pub mod retry;
 mod server;
 #[cfg(feature = "simulation")]

@@ -12,10 +12,10 @@ use crate::view::Reader;
 use crate::{Change, Error, NewObject, Object, Result, Target};
 
 /// Well past the API server's own limit for a request.
-const DELETION_MAY_LAND: SignedDuration = SignedDuration::from_secs(60);
+const MAY_LAND: SignedDuration = SignedDuration::from_secs(60);
 
-/// A write that got no definite answer. It is repeated before its maker plans again. A change needs no such care,
-/// since it applies only to the version that it was planned from.
+/// A write that got no definite answer. It is repeated before its maker plans again. Most changes need no such care,
+/// since they apply only to the version that they were planned from.
 pub(crate) type Unsettled = Arc<Mutex<Option<Doubt>>>;
 
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub(crate) enum Doubt {
     Creation(Box<NewObject>),
     /// Once it can no longer land, it is decided anew.
     Deletion(Box<Target>, Timestamp),
+    Grant(Box<Change>, Timestamp),
 }
 
 /// The object under the name that was asked for.
@@ -111,9 +112,8 @@ impl Writer {
         let doubt = self.unsettled.lock().clone();
         match doubt {
             Some(Doubt::Creation(new)) => self.create_any(&new).await,
-            Some(Doubt::Deletion(target, sent)) if self.server.now() < sent + DELETION_MAY_LAND => {
-                self.delete(&target).await
-            }
+            Some(Doubt::Deletion(target, sent)) if self.server.now() < sent + MAY_LAND => self.delete(&target).await,
+            Some(Doubt::Grant(change, sent)) if self.server.now() < sent + MAY_LAND => self.grant(&change).await,
             _ => {
                 *self.unsettled.lock() = None;
                 Ok(())
@@ -124,6 +124,13 @@ impl Writer {
     /// Fails with [`Error::Stale`] if the object has changed or gone since it was read.
     pub async fn change(&self, change: &Change) -> Result<()> {
         self.send_change(change).await.map(drop)
+    }
+
+    /// A change that takes a share of what several objects have in common, such as the Machines that may be down. Were
+    /// it to land late, the share might have been given to another.
+    pub async fn grant(&self, change: &Change) -> Result<()> {
+        self.check_pause(false).await?;
+        self.in_doubt(Doubt::Grant(change.clone().into(), self.server.now()), self.change(change)).await
     }
 
     /// The object as it is afterwards, or `None` if the change took off its last finalizer.

@@ -17,7 +17,7 @@ use crate::{Output, Run, artifacts, repository, rudderpost_path};
 /// While it exists, the test's thread is in the lab's network, and so is every thread, process and connection that
 /// the test starts. Start it first, and keep to the single-threaded `#[tokio::test]`.
 pub struct Lab {
-    name: String,
+    pub(crate) name: String,
     outside: File,
     /// The network namespace belongs to the thread.
     not_send: PhantomData<*const ()>,

@@ -4,6 +4,7 @@
 //! objects and logs if the test is failing.
 
 mod bundle;
+mod firmware;
 mod lab;
 mod management;
 mod programs;
@@ -11,8 +12,10 @@ mod proxy;
 mod registry;
 mod run;
 mod server;
+pub mod tls;
 mod wait;
 
+pub use firmware::Firmware;
 pub use lab::{Lab, System};
 pub use management::{Kind, Management};
 pub use programs::{artifacts, repository, rudderpost, rudderpost_path, tool};

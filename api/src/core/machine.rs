@@ -188,7 +188,7 @@ pub struct MachineStatus {
     #[schemars(length(min = 1, max = 256))]
     pub failure_domain: Option<String>,
     /// `Pending` until there is bootstrap data, `Provisioning` until there is a ProviderID, `Provisioned` until there
-    /// is a Node, then `Running`, whatever the Node's health.
+    /// is a Node, then `Running`, whatever the Node's health, and `Updating` during an update in place.
     pub phase: Option<MachinePhase>,
     /// When the certificates of a control-plane Machine expire.
     pub certificates_expiry_date: Option<Time>,

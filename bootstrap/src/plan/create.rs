@@ -10,7 +10,7 @@ use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::certificates::{self, Keys};
 use rudderpost_runtime::{Blocker, NewObject, Outcome, secret_value};
-use secrecy::{ExposeSecret, SecretSlice};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
 use super::{Action, Plan};
 use crate::observe::{Materials, Snapshot};
@@ -90,11 +90,20 @@ fn try_plan(
     let control_plane_version = materials.control_plane_version.as_ref();
     let input = Input { spec, cluster, version, control_plane_version, role, token, secrets: &secrets };
     let document = render::cloud_config(&input).map_err(|error| refused(config, error))?;
+    plan.act(data_secret(config, cluster, &document, token));
+    Ok(())
+}
+
+pub fn data_secret(
+    config: &KubeadmConfig,
+    cluster: &Cluster,
+    document: &SecretString,
+    token: Option<&SecretString>,
+) -> Action {
     let data = [(VALUE_KEY, document.expose_secret()), (FORMAT_KEY, "cloud-config")];
     let data = data.into_iter().chain(token.map(|token| (token::DATA_KEY, token.expose_secret())));
     let secret = certificates::new_secret(certificates::secret_metadata(config.name(), cluster.name(), config), data);
-    plan.act(Action::CreateData(Box::new(NewObject::of(&secret))));
-    Ok(())
+    Action::CreateData(Box::new(NewObject::of(&secret)))
 }
 
 /// A cluster without a control-plane object gets its keys from the Machine that initialises it. They belong to the
@@ -108,7 +117,7 @@ fn control_plane_keys(spec: &KubeadmConfigSpec, materials: &Materials, cluster: 
 }
 
 /// A Secret that is missing may be about to come from another controller, so that is a wait.
-fn secret_values(
+pub fn secret_values(
     config: &KubeadmConfig,
     materials: &Materials,
 ) -> Result<BTreeMap<SecretKey, SecretSlice<u8>>, Outcome> {
@@ -132,7 +141,7 @@ fn no_certificates(plan: &mut Plan, blocker: Blocker) -> Outcome {
     Outcome::Stalled(blocker)
 }
 
-fn refused(config: &KubeadmConfig, error: render::Error) -> Outcome {
+pub fn refused(config: &KubeadmConfig, error: render::Error) -> Outcome {
     let message = format!("KubeadmConfig {} gives no bootstrap data: {error}", config.name());
     match error {
         render::Error::NoEndpoint => waiting("WaitingForEndpoint", message),
@@ -141,7 +150,7 @@ fn refused(config: &KubeadmConfig, error: render::Error) -> Outcome {
     }
 }
 
-fn waiting(reason: &str, message: String) -> Outcome {
+pub fn waiting(reason: &str, message: String) -> Outcome {
     Outcome::Waiting(Blocker::new(reason, message))
 }
 

@@ -1,14 +1,16 @@
 //! Decides a config's next step.
 
 mod create;
+mod update;
 mod upkeep;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, DATA_SECRET_AVAILABLE, KubeadmConfig};
 use rudderpost_api::condition::{READY, UNSUPPORTED};
+use rudderpost_api::operation::FOR_UPDATE;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::certificates::Task;
-use rudderpost_runtime::{Change, NewObject};
+use rudderpost_runtime::{Change, NewObject, Target};
 
 use crate::observe::Snapshot;
 use crate::{lock, render, token};
@@ -22,6 +24,8 @@ pub enum Action {
     CreateData(Box<NewObject>),
     Adopt(Box<Change>),
     PutToken(token::Put),
+    /// The config itself, once its update is over.
+    Delete(Box<Target>),
 }
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
@@ -31,6 +35,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     }
     let mut available = snapshot.published();
     match (&snapshot.machine, &snapshot.cluster) {
+        _ if snapshot.config.annotation(FOR_UPDATE).is_some() => available = update::plan(&mut plan, snapshot),
         (None, _) => plan.wait(
             "WaitingForMachine",
             "No Machine owns this config yet; name it in a Machine's spec.bootstrap.configRef",

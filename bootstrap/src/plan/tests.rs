@@ -62,6 +62,7 @@ fn snapshot(control_plane: bool, initialized: bool) -> Snapshot {
         cluster: Some(cluster),
         data: None,
         registration: None,
+        running: None,
         materials: Some(materials),
         token_ttl: SignedDuration::from_mins(15),
     }
@@ -89,6 +90,7 @@ fn steps(plan: &Plan) -> Vec<&'static str> {
         Action::CreateData(_) => "data",
         Action::Adopt(_) => "adopt",
         Action::PutToken(_) => "token",
+        Action::Delete(_) => "delete",
     };
     plan.actions.iter().map(name).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use rudderpost_api::bootstrap::{ContentFormat, Encoding, File, User};
+use rudderpost_api::bootstrap::{ContentFormat, Encoding, File, KubeadmConfigSpec, User};
 use rudderpost_pki::EtcdKeys;
 use serde_json::{Value, json};
 
@@ -16,11 +16,15 @@ pub fn of_root(path: &str, permissions: &str, content: &str) -> Value {
     json!({"path": path, "owner": "root:root", "permissions": permissions, "content": content})
 }
 
+pub fn certificates_folder(spec: &KubeadmConfigSpec) -> &str {
+    let folder = spec.cluster_configuration.as_ref().and_then(|config| config.certificates_dir.as_deref());
+    folder.unwrap_or(DEFAULT_CERTIFICATES_DIR).trim_end_matches('/')
+}
+
 /// The cluster's CAs and keys. A worker gets none.
 pub fn certificates(input: &Input) -> Vec<Value> {
     let (Role::Init(keys) | Role::JoinControlPlane(keys)) = input.role else { return Vec::new() };
-    let folder = input.spec.cluster_configuration.as_ref().and_then(|config| config.certificates_dir.as_deref());
-    let folder = folder.unwrap_or(DEFAULT_CERTIFICATES_DIR).trim_end_matches('/');
+    let folder = certificates_folder(input.spec);
 
     let mut authorities = vec![("ca", &keys.cluster), ("front-proxy-ca", &keys.front_proxy)];
     let mut files = vec![

@@ -4,6 +4,7 @@ mod files;
 mod host;
 mod kubeadm;
 mod template;
+pub mod update;
 mod v1beta3;
 mod yaml;
 
@@ -147,7 +148,7 @@ pub fn cloud_config(input: &Input) -> Result<SecretString, Error> {
     let runcmd: Vec<_> =
         spec.pre_kubeadm_commands.iter().chain([&kubeadm]).chain(&spec.post_kubeadm_commands).collect();
 
-    let body = yaml::to_string(&json!({
+    document(&json!({
         "write_files": write_files,
         "bootcmd": unless_empty(&spec.boot_commands),
         "runcmd": runcmd,
@@ -156,8 +157,11 @@ pub fn cloud_config(input: &Input) -> Result<SecretString, Error> {
         "disk_setup": host::disk_setup(spec),
         "fs_setup": unless_empty(&host::fs_setup(spec)),
         "mounts": unless_empty(&spec.mounts),
-    }))?;
-    let document = format!("## template: jinja\n#cloud-config\n{body}");
+    }))
+}
+
+fn document(keys: &serde_json::Value) -> Result<SecretString, Error> {
+    let document = format!("## template: jinja\n#cloud-config\n{}", yaml::to_string(keys)?);
     if document.len() > MAX_DOCUMENT_BYTES { Err(Error::TooLarge) } else { Ok(document.into()) }
 }
 
@@ -176,6 +180,5 @@ fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
     (!items.is_empty()).then_some(items)
 }
 
-/// Removes the member at a path of object keys.
 #[cfg(test)]
 mod tests;

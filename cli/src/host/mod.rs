@@ -5,14 +5,18 @@ mod check;
 mod dedicated;
 mod destination;
 mod enrolment;
+mod follow;
 mod forget;
 mod inventory;
 mod keyring;
 mod known_hosts;
 mod list;
 mod login;
+mod maintenance;
+mod power;
 mod prepare;
 mod retrust;
+mod roll;
 mod secrets;
 mod ssh_args;
 mod ssh_config;
@@ -36,6 +40,12 @@ pub enum Command {
     List(list::Args),
     /// Check whether hosts are fit to be Nodes, and say how to fix those that are not
     Check(check::Args),
+    /// Drain a host's Node and keep health checks off it for a time, or end that
+    Maintenance(maintenance::Args),
+    /// Patch and reboot hosts one at a time, draining each first
+    Roll(roll::Args),
+    /// Read or switch a host's power through its BMC
+    Power(power::Args),
     /// Accept the new key of a host or its bastion, as after a reinstallation
     Trust(retrust::Args),
     /// Drop a host that is gone for good, without cleaning it
@@ -49,6 +59,9 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Add(args) => add::run(*args).await,
         Command::List(args) => list::run(args).await,
         Command::Check(args) => check::run(args).await,
+        Command::Maintenance(args) => maintenance::run(args).await,
+        Command::Roll(args) => roll::run(args).await,
+        Command::Power(args) => power::run(args).await,
         Command::Trust(args) => retrust::run(args).await,
         Command::Forget(args) => forget::run(args).await,
         Command::Prepare(args) => prepare::run(args).await,

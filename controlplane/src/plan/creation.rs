@@ -63,7 +63,7 @@ pub fn create(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &
 /// Creates the provider objects that Machines still lack. An adopted Machine with other names brings its own.
 pub fn complete(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initialized: bool, now: Timestamp) -> Step {
     let (control_plane, before) = (&*snapshot.control_plane, plan.actions.len());
-    for Member { machine, config, infrastructure } in &snapshot.members {
+    for Member { machine, config, infrastructure, .. } in &snapshot.members {
         let (name, wanted) = (machine.name(), || members::metadata_for(control_plane, cluster));
         let own_config = machine.spec.bootstrap.config_ref == Some(ObjectRef::to::<KubeadmConfig>(name));
         if config.is_none() && own_config && lacks_bootstrap_config(machine) {

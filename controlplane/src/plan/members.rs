@@ -119,7 +119,7 @@ pub fn refresh(
 pub fn write(plan: &mut Plan, updates: Vec<Update>) {
     for (update, _) in updates {
         let touches = |action: &Action| match action {
-            Action::Change(change) => change.target() == update.target(),
+            Action::Change(change) | Action::Grant(change) => change.target() == update.target(),
             Action::Delete(target) => **target == *update.target(),
             _ => false,
         };

@@ -7,6 +7,7 @@ mod etcd_status;
 mod first_machine;
 mod health;
 mod members;
+mod operations;
 mod outdated;
 mod placement;
 mod remediation;
@@ -26,7 +27,7 @@ use rudderpost_runtime::certificates::{self, Keys, Kubeconfig, Task};
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
 pub use self::health::is_healthy;
-pub use self::outdated::differences;
+pub use self::outdated::{differences, fate};
 use crate::hosts::Order;
 use crate::observe::{AT_REST, Snapshot, WorkloadState};
 use crate::roster::Roster;
@@ -44,10 +45,15 @@ pub enum Action {
     CreateMachine(Box<Machine>),
     Create(Box<NewObject>),
     Change(Box<Change>),
+    /// Lets a Machine be worked on, or be taken down.
+    Grant(Box<Change>),
     Delete(Box<Target>),
     ChangeWorkload(Box<Change>),
     CreateInWorkload(Box<NewObject>),
-    Etcd { through: Place, order: Order },
+    Etcd {
+        through: Place,
+        order: Order,
+    },
 }
 
 /// A step ends the pass with `Err`, once it has acted or has said why it waits.
@@ -203,14 +209,21 @@ fn next_step(
         );
         return stall(plan, "ControlPlaneLost", message);
     }
-    match &snapshot.reading {
-        Some(reading) if reading.is_fresh => etcd_status::require_quorum(plan, snapshot, cluster, roster)?,
-        _ => return Ok(()),
+    operations::tend(plan, snapshot, roster, now)?;
+    if !snapshot.reading.as_ref().is_some_and(|reading| reading.is_fresh) {
+        return Ok(());
     }
+    // The only Machine may be down because of the very update that is to be repeated.
+    if roster.seats.len() == 1 && snapshot.installed.is_none() {
+        operations::clear(plan, snapshot, roster, now)?;
+    }
+    etcd_status::require_quorum(plan, snapshot, cluster, roster)?;
     let Some(installed) = &snapshot.installed else { return Ok(()) };
+    operations::clear(plan, snapshot, roster, now)?;
     departure::remove_strays(plan, snapshot, roster)?;
     departure::serve(plan, snapshot, roster)?;
     remediation::plan(plan, snapshot, roster, true, now)?;
+    operations::grant(plan, roster, now)?;
     size::plan(plan, snapshot, cluster, roster, installed, now)
 }
 

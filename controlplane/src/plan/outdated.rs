@@ -1,12 +1,13 @@
-//! Whether a Machine would have to be replaced to match the spec.
+//! How a Machine differs from the spec, and whether it is updated in place or replaced for that.
 
 use jiff::{SignedDuration, Timestamp};
-use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, annotations};
+use rudderpost_runtime::machines::updates::{self, Fate, Goal};
 
 use crate::bootstrap_spec;
-use crate::observe::Member;
+use crate::observe::{Member, Snapshot};
 
 pub fn rollout_after(control_plane: &KubeadmControlPlane) -> Option<Timestamp> {
     Some(control_plane.spec.rollout.as_ref()?.after.as_ref()?.0)
@@ -16,7 +17,7 @@ pub fn certificates_expiry(machine: &Machine) -> Option<Timestamp> {
     Some(machine.status.as_ref()?.certificates_expiry_date.as_ref()?.0)
 }
 
-/// When the Machine is to be replaced for its certificates' sake.
+/// When the Machine is to get new certificates.
 pub fn renewal_due(control_plane: &KubeadmControlPlane, machine: &Machine) -> Option<Timestamp> {
     let days = control_plane.spec.rollout.as_ref()?.before.as_ref()?.certificates_expiry_days?;
     Some(
@@ -33,23 +34,65 @@ pub fn differences(control_plane: &KubeadmControlPlane, member: &Member, now: Ti
     if let Some(version) = machine.spec.version.as_ref().filter(|version| **version != spec.version) {
         found.push(format!("spec.version is {}, and the Machine has {version}", spec.version));
     }
-    let template = &spec.machine_template.spec.infrastructure_ref;
-    let origin = |key| member.infrastructure.as_ref()?.object.annotation(key);
-    if let (Some(name), Some(kind)) =
-        (origin(annotations::CLONED_FROM_NAME), origin(annotations::CLONED_FROM_GROUP_KIND))
-        && (name != template.name || kind != template.group_kind())
-    {
-        found.push(format!(
-            "spec.machineTemplate.spec.infrastructureRef is {template}, and the Machine was made from {name}"
-        ));
-    }
+    found.extend(other_template(control_plane, member));
     let fields = member.config.iter().flat_map(|config| bootstrap_spec::differences(control_plane, &config.spec));
     found.extend(fields.map(|field| format!("spec.kubeadmConfigSpec.{field} has changed")));
-    if rollout_after(control_plane).is_some_and(|after| machine.created() < after && after <= now) {
+    if is_due(control_plane, machine, now) {
         found.push("spec.rollout.after has passed".into());
     }
     if renewal_due(control_plane, machine).is_some_and(|due| due <= now) {
         found.push("its certificates expire within spec.rollout.before.certificatesExpiryDays".into());
     }
+    if updates::is_half_done(machine) {
+        found.push("its update has stopped half-way".into());
+    }
     found
+}
+
+fn is_due(control_plane: &KubeadmControlPlane, machine: &Machine, now: Timestamp) -> bool {
+    rollout_after(control_plane).is_some_and(|after| machine.created() < after && after <= now)
+}
+
+fn other_template(control_plane: &KubeadmControlPlane, member: &Member) -> Option<String> {
+    let template = &control_plane.spec.machine_template.spec.infrastructure_ref;
+    let origin = |key| member.infrastructure.as_ref()?.object.annotation(key);
+    let (name, kind) = (origin(annotations::CLONED_FROM_NAME)?, origin(annotations::CLONED_FROM_GROUP_KIND)?);
+    (name != template.name || kind != template.group_kind()).then(|| {
+        format!("spec.machineTemplate.spec.infrastructureRef is {template}, and the Machine was made from {name}")
+    })
+}
+
+pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: Timestamp) -> Fate {
+    let (control_plane, machine) = (&*snapshot.control_plane, &*member.machine);
+    let Some(first) = differences.first() else { return Fate::Current };
+    // One that has not joined holds nothing.
+    let has_joined = machine.annotation(ETCD_MEMBER_ANNOTATION).is_some()
+        || (!snapshot.has_stacked_etcd() && machine.spec.provider_id.is_some());
+    if !has_joined || is_due(control_plane, machine, now) {
+        return Fate::Replace;
+    }
+    let moved = other_template(control_plane, member);
+    let policy = match (&snapshot.template, &moved) {
+        (Some(template), _) => template.update_policy(),
+        (None, Some(_)) => return Fate::Replace,
+        (None, None) => return Fate::Undecided,
+    };
+    let version = &control_plane.spec.version;
+    let obstacle =
+        moved.or_else(|| updates::version_obstacle(machine, version, 1).map(|cause| format!("spec.{cause}")));
+    if let Some(cause) = obstacle.as_ref().or((policy.in_place != Some(true)).then_some(first)) {
+        return Fate::of_unfit(&policy, machine, cause);
+    }
+    let Some(config) = member.config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata)) else {
+        return Fate::Undecided;
+    };
+    match bootstrap_spec::fixed_differences(control_plane, &config.spec).first() {
+        Some(field) => Fate::of_unfit(&policy, machine, &format!("spec.kubeadmConfigSpec.{field} has changed")),
+        None => Fate::Update(Box::new(Goal {
+            version: version.clone(),
+            spec: bootstrap_spec::successor(control_plane, &config.spec),
+            template: None,
+            renews: renewal_due(control_plane, machine).is_some_and(|due| due <= now),
+        })),
+    }
 }

@@ -5,11 +5,12 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, DELETING, STALLED, UNSUPPORTED, WAITING};
 use rudderpost_api::controlplane::REMEDIATION_IN_PROGRESS;
 use rudderpost_api::core::Cluster;
+use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::machines::health::is_requested;
 use rudderpost_runtime::metadata;
 
-use super::{Action, Plan, Step, creation, departure, health, placement, stall, wait};
+use super::{Action, Plan, Step, creation, departure, health, operations, placement, stall, wait};
 use crate::installed::{Installed, kubelet_client_binding};
 use crate::observe::Snapshot;
 use crate::roster::{Roster, Seat};
@@ -84,6 +85,10 @@ pub fn plan(
         Vec::new()
     };
     if let Some(leaver) = placement::choose_leaver(cluster, roster, candidates) {
+        operations::require_calm(
+            plan,
+            roster.seats.iter().filter(|seat| leaver.is_up || seat.name() == leaver.name()),
+        )?;
         if leaver.is_healthy() {
             // Without a surge, a Machine that waits for a server is waiting for this one's.
             let is_served = |other: &&Seat| !(other.lacks_server() && surge(plan) == 0);
@@ -110,6 +115,7 @@ pub fn plan(
         require_healthy(plan, needed_for_a_join(), "")?;
         return add(plan, snapshot, cluster, roster, installed, now);
     }
+    operations::update(plan, snapshot, roster, now)?;
     require_healthy(plan, roster.seats.iter(), "")?;
 
     metadata::remove_annotation(&mut plan.object.metadata, REMEDIATION_IN_PROGRESS);
@@ -137,7 +143,7 @@ fn says(seat: &Seat, types: &[&str]) -> String {
 }
 
 /// kubeadm joins only a cluster whose members all answer, and a healthy Machine is given up only for healthy ones.
-fn require_healthy<'a>(plan: &mut Plan, mut seats: impl Iterator<Item = &'a Seat<'a>>, lead: &str) -> Step {
+pub fn require_healthy<'a>(plan: &mut Plan, mut seats: impl Iterator<Item = &'a Seat<'a>>, lead: &str) -> Step {
     let Some(seat) = seats.find(|seat| !seat.is_healthy()) else { return Ok(()) };
     let name = seat.name();
     if seat.lacks_server() {
@@ -212,6 +218,9 @@ fn add(
     installed: &Installed,
     now: Timestamp,
 ) -> Step {
+    // A join fails if a member restarts meanwhile. A maintenance may last for days, and all members answer now.
+    let is_brief = |seat: &&Seat| seat.stored.operation().is_none_or(|it| it.kind != Kind::Maintenance);
+    operations::require_calm(plan, roster.seats.iter().filter(is_brief))?;
     prepare(plan, snapshot, cluster, roster, installed)?;
     let version = &snapshot.control_plane.spec.version;
     if roster.seats.iter().any(|seat| seat.machine.spec.version.as_ref() != Some(version)) {
@@ -221,7 +230,7 @@ fn add(
 }
 
 /// Against what runs, whatever the spec has said in between.
-fn check_skew(snapshot: &Snapshot, roster: &Roster) -> Result<(), String> {
+pub fn check_skew(snapshot: &Snapshot, roster: &Roster) -> Result<(), String> {
     let wanted = &snapshot.control_plane.spec.version;
     let running = |machine: &rudderpost_api::core::Machine| {
         Some((machine.kubelet_version().or(machine.spec.version.clone())?, machine.name().to_owned()))

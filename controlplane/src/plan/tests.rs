@@ -74,7 +74,7 @@ fn provisioning() -> Snapshot {
                     let mut machine = *machine;
                     machine.metadata.uid = Some("machine".into());
                     let machine = machine.into();
-                    snapshot.members.push(Member { machine, config: None, infrastructure: None });
+                    snapshot.members.push(Member { machine, config: None, infrastructure: None, is_staged: false });
                 }
                 Action::Create(new) if new.resource.kind == "KubeadmConfig" => {
                     snapshot.members[0].config = Some(Arc::new(parse::<KubeadmConfig>(json!(new.object))));
@@ -165,7 +165,9 @@ fn message(plan: &Plan) -> &str {
 fn makes_one_machine_with_its_provider_objects_however_many_are_asked_for() {
     let mut snapshot = provisioning();
     snapshot.edit().spec.replicas = Some(3);
-    let [Member { machine, config: Some(config), infrastructure: Some(_) }] = &snapshot.members[..] else { panic!() };
+    let [Member { machine, config: Some(config), infrastructure: Some(_), .. }] = &snapshot.members[..] else {
+        panic!()
+    };
     assert_eq!((machine.name(), machine.spec.failure_domain.as_deref()), ("cp-xxxxx", Some("b")));
     assert_eq!(json!(machine.spec.version), "v1.34.3");
     assert!(

@@ -91,6 +91,12 @@ impl Etcd {
         self.elect();
     }
 
+    /// An operation is no surprise to the controller, and excuses nothing.
+    pub fn rest(&mut self, host: usize) {
+        self.hosts[host].health = Health::Down;
+        self.elect();
+    }
+
     fn elect(&mut self) {
         let able = self.voters().into_iter().filter(|id| self.has_quorum() && self.takes_part(*id));
         self.leader = able.max_by_key(|id| Some(*id) == self.leader);

@@ -1,7 +1,8 @@
-//! The controller against a model of etcd, under random edits, failing hosts, partitions, lagging caches, lost and
+//! The controller against a model of etcd, under random edits, operations, failing hosts, partitions, lagging caches, lost and
 //! late writes, and crashes.
 
 mod etcd;
+mod operations;
 mod random;
 mod scenarios;
 mod surroundings;
@@ -17,8 +18,9 @@ use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::condition::{STALLED, WAITING};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
+use rudderpost_api::operation::{Kind, Operation, Update};
 use rudderpost_api::{Conditioned, MetaExt, annotations, group, labels};
-use rudderpost_runtime::simulation::{Landed, Simulation, Verb};
+use rudderpost_runtime::simulation::{Landed, Origin, Simulation, Verb};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 use serde_json::{Value, json};
 
@@ -76,6 +78,11 @@ struct World {
     crashes: f64,
     /// The chance that a host fails between a survey and what is done about it.
     ambushes: f64,
+    /// The chance that an update fails, and that it is rolled back.
+    mishaps: f64,
+    /// By Machine: the step at which the pass began that last cleared it, and whether it is down for that.
+    cleared: BTreeMap<String, u64>,
+    resting: BTreeMap<String, operations::Rest>,
     is_verbose: bool,
 }
 
@@ -102,6 +109,9 @@ impl World {
             struck: 0,
             crashes: 0.0,
             ambushes: 0.0,
+            mishaps: 0.0,
+            cleared: BTreeMap::new(),
+            resting: BTreeMap::new(),
             is_verbose,
         };
         world.create_cluster(replicas);
@@ -227,14 +237,22 @@ impl World {
     }
 
     /// The model of etcd judges what is done to members and hosts; this, what is done to Machines.
-    fn judge(&self, write: &Landed) {
+    fn judge(&mut self, write: &Landed) {
         self.log(format_args!("{write}"));
         let Some(origin) = write.origin.as_ref().filter(|_| write.kind == "Machine") else { return };
+        let [old, new] = [&write.before, &write.after].map(|it| it.as_ref()?.typed::<Machine>()?.operation());
+        if let Some(new) = new.filter(|new| old.as_ref() != Some(new)) {
+            self.judge_operation(write, origin, old.is_none(), &new);
+        }
         if !matches!(write.verb, Verb::Create | Verb::Delete) || self.stages.is_empty() {
             return;
         }
         let etcd = self.etcd.lock();
-        assert!(etcd.has_quorum() || origin.began <= self.struck, "without a quorum: {write}");
+        // The only member may be switched off for its maintenance at any time.
+        assert!(
+            etcd.has_quorum() || origin.began <= self.struck || (etcd.voters().len() == 1 && !self.resting.is_empty()),
+            "without a quorum: {write}"
+        );
         if write.verb == Verb::Create {
             let machines = self.machines();
             let others = || machines.iter().filter(|machine| machine.name() != write.name);
@@ -244,6 +262,19 @@ impl World {
             let minors = || machines.iter().filter_map(|it| Some(it.spec.version.as_ref()?.minor()));
             assert!(minors().max().unwrap() - minors().min().unwrap() <= 1, "a minor version is skipped: {write}");
         }
+    }
+
+    fn judge_operation(&mut self, write: &Landed, origin: &Origin, is_grant: bool, operation: &Operation) {
+        if operation.cleared_until.is_some() {
+            self.cleared.insert(write.name.clone(), origin.began);
+        }
+        let machines = self.machines();
+        let busy = machines.iter().filter(|it| it.operation().is_some_and(|it| it.kind != Kind::Repair)).count();
+        assert!(!is_grant || busy <= 1 || origin.outlived || operation.kind == Kind::Repair, "two at once: {write}");
+        let minors =
+            machines.iter().filter(|it| !it.is_deleting()).filter_map(|it| Some(it.spec.version.as_ref()?.minor()));
+        let skips = |update: &Update| minors.min().is_some_and(|oldest| update.version.minor() > oldest + 1);
+        assert!(!operation.update.as_ref().is_some_and(skips), "a minor version is skipped: {write}");
     }
 
     /// Whether `is_done` came to hold within that time.
@@ -269,6 +300,11 @@ impl World {
                     .is_some_and(|it| it.json["metadata"]["annotations"][annotations::CLONED_FROM_NAME] == **template)
                 && machine.spec.version.as_ref() == Some(&control_plane.spec.version)
                 && !machine.is_deleting()
+                && !machine.has_operation()
+                && machine.open_request().is_none()
+                && self.sim.management.entry("KubeadmConfig", machine.name()).is_some_and(|it| {
+                    it.json["spec"]["files"] == json!(control_plane.spec)["kubeadmConfigSpec"]["files"]
+                })
                 && !self.condemned.contains(machine.name())
         };
         control_plane.spec.replicas == Some(machines.len() as i32)

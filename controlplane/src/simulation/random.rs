@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rudderpost_api::MetaExt;
+use rudderpost_api::operation::Kind;
 use rudderpost_runtime::simulation::play_seeds;
 use serde_json::json;
 
@@ -11,7 +12,7 @@ use super::surroundings::Stage;
 use super::{BROKEN, HOSTS, World};
 
 /// What some seed must get to.
-const SIGHTS: [&str; 8] = [
+const SIGHTS: [&str; 12] = [
     "leadership moved",
     "live member removed",
     "dead member removed",
@@ -20,14 +21,22 @@ const SIGHTS: [&str; 8] = [
     "QuorumLost",
     "WouldLoseQuorum",
     "CannotBeRemediated",
+    "updated in place",
+    "rested",
+    "UpdateFailed",
+    "UpdateRolledBack",
 ];
 
 impl World {
-    fn disturb(&mut self) {
+    fn disturb(&mut self, is_in_place: bool) {
         let machines = self.machines();
         let machine = machines[self.sim.pick(machines.len())].name();
         let host = self.etcd.lock().host_of(machine).unwrap_or(0);
-        match self.sim.pick(14) {
+        match self.sim.pick(if is_in_place { 26 } else { 14 }) {
+            14..=17 => self.ask(machine, Kind::REQUESTED[self.sim.pick(3)]),
+            18..=20 => self.edit(json!({"kubeadmConfigSpec": {"files": [{"path": self.sim.pick(3).to_string()}]}})),
+            21..=24 => self.edit(json!({"version": format!("v1.{}.{}", 33 + self.sim.pick(2), 4 + self.sim.pick(2))})),
+            25 => self.retry_what_has_failed(),
             0 | 1 => {
                 let replicas = [1, 3, 3, 5][self.sim.pick(4)];
                 let surge = if replicas == 1 { 1 } else { self.sim.pick(2) };
@@ -53,7 +62,7 @@ impl World {
     /// What no controller could do: mend hosts and the spec.
     fn put_things_right(&mut self) {
         (0..HOSTS).for_each(|host| self.set_health(host, Health::Fine));
-        self.edit(json!({"version": self.machines().iter().filter_map(|it| it.spec.version.clone()).max()}));
+        self.edit(json!({"version": self.machines().iter().flat_map(|it| [it.spec.version.clone(), it.operation().and_then(|it| Some(it.update?.version))]).max()}));
         if self.control_plane().spec.machine_template.spec.infrastructure_ref.name == BROKEN {
             self.use_template("a");
         }
@@ -80,9 +89,13 @@ fn play(seed: u64, is_verbose: bool) -> BTreeSet<&'static str> {
     world.sim.set_faults([0.0, 0.0, 0.02, 0.05][world.sim.pick(4)]);
     world.crashes = [0.0, 0.01, 0.05][world.sim.pick(3)];
     world.ambushes = [0.0, 0.0, 0.05][world.sim.pick(3)];
-    let mut seen = BTreeSet::new();
+    let (mut seen, is_in_place) = (BTreeSet::new(), seed % 4 >= 2);
+    for name in ["a", "b", BROKEN].into_iter().filter(|_| is_in_place) {
+        world.patch("ServerTemplate", name, json!({"spec": {"updatePolicy": {"inPlace": true}}}));
+        world.mishaps = 0.2;
+    }
     for _ in 0..2 + world.sim.pick(5) {
-        world.disturb();
+        world.disturb(is_in_place);
         world.etcd.lock().loses_replies = world.sim.chance(0.2);
         match world.sim.pick(4) {
             0 => world.run_for(5),
@@ -93,9 +106,11 @@ fn play(seed: u64, is_verbose: bool) -> BTreeSet<&'static str> {
 
     (world.sim.lag, world.crashes, world.ambushes, world.etcd.lock().loses_replies) = (0.0, 0.0, 0.0, false);
     world.sim.set_faults(0.0);
+    world.mishaps = 0.0;
     world.put_things_right();
     for _ in 0..3 {
         world.judge_health();
+        world.retry_what_has_failed();
         world.run_until(30, World::has_converged);
     }
     world.converge();

@@ -1,7 +1,8 @@
 //! All that acts on a Machine besides its control plane: the other controllers, kubeadm and the kubelet.
 
 use rudderpost_api::condition::{
-    BOOTSTRAP_WITHHELD, DELETING, HEALTH_CHECK_SUCCEEDED, INFRASTRUCTURE_READY, OWNER_REMEDIATED, PAUSED, STALLED,
+    BOOTSTRAP_WITHHELD, DELETING, HEALTH_CHECK_SUCCEEDED, INFRASTRUCTURE_READY, NODE_READY, OWNER_REMEDIATED, PAUSED,
+    STALLED,
 };
 use rudderpost_api::controlplane::PRE_TERMINATE_HOOK;
 use rudderpost_api::core::{Machine, WAITING_FOR_PRE_TERMINATE_HOOK};
@@ -35,8 +36,8 @@ impl World {
     pub fn surroundings_act(&mut self) -> bool {
         let machines = self.machines();
         let first = self.sim.pick(machines.len().max(1));
-        let has_acted =
-            machines[first..].iter().chain(&machines[..first]).any(|it| self.serve(it) || self.run_kubeadm(it));
+        let mut turns = machines[first..].iter().chain(&machines[..first]);
+        let has_acted = self.end_a_rest() || turns.any(|it| self.serve(it) || self.run_kubeadm(it) || self.operate(it));
         self.follow_quorum();
         has_acted
     }
@@ -145,7 +146,8 @@ impl World {
 
     fn link(&self, machine: &Machine, host: usize) {
         self.sim.workload.write(Verb::Create, "Node", &node_name(host), json!({}));
-        self.report(machine, &[Condition::plain(INFRASTRUCTURE_READY, true)]);
+        self.report(machine, &[INFRASTRUCTURE_READY, NODE_READY].map(|it| Condition::plain(it, true)));
+        self.patch("Server", machine.name(), json!({"status": {"operations": ["Update"]}}));
         let addresses = json!([{"type": "InternalIP", "address": address(host)}]);
         let status = json!({"nodeRef": {"name": node_name(host)}, "addresses": addresses});
         self.patch("Machine", machine.name(), json!({"spec": {"providerID": machine.name()}, "status": status}));

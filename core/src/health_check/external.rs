@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rudderpost_api::condition::EXTERNALLY_REMEDIATED;
+use rudderpost_api::condition::{EXTERNALLY_REMEDIATED, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineHealthCheck, RemediationTemplateRef};
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
-use rudderpost_api::{Condition, MetaExt, labels};
+use rudderpost_api::operation::REPLACEMENT_REQUESTED;
+use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
 use rudderpost_runtime::machines::clone_template;
 use rudderpost_runtime::{Plan, Result, Target, View};
 
@@ -39,10 +40,21 @@ impl External {
         Self { template, requests }
     }
 
+    /// Whether the remediator has given up, and asks for the Machine to be replaced.
+    pub fn has_handed_over(&self, machine: &Machine) -> bool {
+        let is_its =
+            |request: &&ProviderObject| request.object.is_controlled_by(machine) && !request.object.is_deleting();
+        self.requests.get(machine.name()).filter(is_its).is_some_and(|request| request.is_true(REPLACEMENT_REQUESTED))
+    }
+
     /// Returns the Machine's `ExternallyRemediated`.
     pub fn request(&self, plan: &mut Plan<MachineHealthCheck, Action>, machine: &Machine) -> Condition {
         let (reason, message) = match (self.requests.get(machine.name()), &self.template) {
-            (Some(request), _) => ("WaitingForRemediation", format!("Waiting for {}", request.reference())),
+            (Some(request), _) => {
+                let said = [STALLED, WAITING].into_iter().find_map(|type_| request.condition(type_));
+                let said = said.map(|it| format!(": {}", it.message)).unwrap_or_default();
+                ("WaitingForRemediation", format!("Waiting for {}{said}", request.reference()))
+            }
             (None, Ok(template)) => {
                 let labels = [(labels::CLUSTER_NAME.to_owned(), machine.spec.cluster_name.clone())].into();
                 let metadata = TemplateMetadata { labels, ..Default::default() };

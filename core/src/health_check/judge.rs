@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::{Node, NodeCondition};
 use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY};
 use rudderpost_api::core::{Cluster, HealthChecks, Machine, MachineHealthCheck};
+use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::machines::health::{after, next_second, watched_since};
 
@@ -30,6 +31,9 @@ pub enum Verdict {
 
 pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, sight: &Sight) -> Verdict {
     let since = watched_since(sight.since, machine, sight.at).max(watched_since(sight.since, check, sight.at));
+    // A server that is switched on at the end of its maintenance has its time to come up.
+    let shielded = machine.operation().filter(|it| it.kind != Kind::Repair).map(|it| next_second(it.since));
+    let since = since.max(shielded.unwrap_or(since));
     let mut faults = Vec::new();
     if machine.annotation(REMEDIATE_MACHINE).is_some() {
         let message = format!("It has the annotation {REMEDIATE_MACHINE}");

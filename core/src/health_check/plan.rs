@@ -117,12 +117,14 @@ fn mark(
             }
             set.push(Condition::new(HEALTH_CHECK_SUCCEEDED, false, reason).with_message(message));
             let since = snapshot.sight.as_ref().map_or(now, |sight| watched_since(sight.since, machine, now));
-            match (&snapshot.external, machine.condition(OWNER_REMEDIATED).filter(|request| request.is_false())) {
+            let external = snapshot.external.as_ref().filter(|external| !external.has_handed_over(machine));
+            dropped.extend(external.is_none().then_some(EXTERNALLY_REMEDIATED));
+            match (external, machine.condition(OWNER_REMEDIATED).filter(|request| request.is_false())) {
                 _ if !allowed => {}
                 (Some(external), _) => set.push(external.request(plan, machine)),
                 // The owner would take it for void. Once it is gone, the next pass makes a new one.
                 (None, Some(request)) if request.last_transition_time.0 < since => {}
-                (None, Some(_)) => dropped.clear(),
+                (None, Some(_)) => dropped.retain(|type_| *type_ != OWNER_REMEDIATED),
                 (None, None) => set.push(request_to_owner(machine)),
             }
         }

@@ -47,7 +47,11 @@ fn steps(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) 
 }
 
 pub fn hold(plan: &mut Plan<Machine, Action>, reason: &str, message: String) -> Step {
-    deleting(plan, reason, message);
+    if plan.object.is_deleting() {
+        deleting(plan, reason, message)
+    } else {
+        plan.wait(reason, message)
+    }
     Err(Held)
 }
 
@@ -57,7 +61,10 @@ pub type Clock = fn(&mut MachineDeletionStatus) -> &mut Option<Time>;
 /// When the step began, which is now if it had not. A pause makes it begin anew: nothing was tried meanwhile.
 pub fn started(plan: &mut Plan<Machine, Action>, clock: Clock, now: Timestamp) -> Timestamp {
     let resumed = plan.object.condition(PAUSED).map(|it| if it.is_true() { now } else { it.last_transition_time.0 });
-    let began = clock(plan.status().deletion.get_or_insert_default()).get_or_insert(Time(now)).0;
+    let began = match plan.object.operation().filter(|_| !plan.object.is_deleting()) {
+        Some(operation) => operation.since,
+        None => clock(plan.status().deletion.get_or_insert_default()).get_or_insert(Time(now)).0,
+    };
     resumed.map_or(began, |resumed| resumed.max(began))
 }
 

@@ -4,6 +4,7 @@ mod delete;
 mod drain;
 mod node_sync;
 mod observe;
+mod operation;
 mod plan;
 mod status;
 #[cfg(test)]
@@ -29,11 +30,15 @@ pub struct Snapshot {
     cluster: Option<Arc<Cluster>>,
     infrastructure: Referenced,
     config: Option<Referenced>,
+    /// The bootstrap config of its update.
+    staged: Option<Referenced>,
     node: NodeLookup,
     connection: Option<Connection>,
     deployment: Option<(Arc<MachineDeployment>, Arc<MachineSet>)>,
     /// Whether the cluster outlives this Machine's deletion, so that its Node is worth draining and removing.
     cluster_survives: bool,
+    /// During an operation: whether it is the cluster's only Machine.
+    is_alone: bool,
     /// Whether it awaits a health check, and none covers it.
     is_unchecked: bool,
     /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.

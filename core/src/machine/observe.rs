@@ -3,11 +3,12 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::operation::Stage;
 use rudderpost_api::{MetaExt, ProviderId};
 use rudderpost_runtime::machines::health::covers;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
-use super::{NodeLookup, NodeSync, Snapshot, drain, status};
+use super::{NodeLookup, NodeSync, Snapshot, drain, operation, status};
 use crate::ownership::observe_cluster;
 use crate::provider::{Found, Referenced};
 
@@ -17,6 +18,14 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     let infrastructure = Referenced::observe(view, &*machine, Some(reference)).await?;
     let infrastructure = infrastructure.unwrap_or(Referenced { reference: reference.clone(), found: Found::Nothing });
     let config = Referenced::observe(view, &*machine, machine.spec.bootstrap.config_ref.as_ref()).await?;
+
+    let operation = machine.operation().filter(|_| !machine.is_deleting());
+    let mut staged = None;
+    if let Some(reference) = operation.as_ref().and_then(|it| it.update.as_ref()).map(|update| &update.config) {
+        staged = Some(Referenced::new(&*machine, reference, view.provider_confirmed(reference).await?));
+    }
+    let is_alone = operation.as_ref().is_some_and(|it| it.stage == Stage::Draining)
+        && view.list::<Machine>(&machine.spec.cluster_name).await?.iter().all(|it| it.name() == machine.name());
 
     let (mut node, mut connection) = (NodeLookup::NoProviderId, None);
     if let (Some(cluster), Some(id)) = (&cluster, super::plan::provider_id(&machine, &infrastructure)) {
@@ -30,6 +39,12 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
             found => found?,
         };
         connection = workload.connection().cloned();
+        // The cache may still show the Node as it was before the work, or before the cordon.
+        if let (NodeLookup::One(cached), Some(connection)) = (&node, &connection)
+            && operation.is_some_and(|it| it.stage == Stage::Verifying)
+        {
+            node = connection.get_live("", cached.name()).await?.map_or(NodeLookup::Absent, NodeLookup::One);
+        }
     }
     let cluster_survives = match &cluster {
         Some(cluster) if machine.is_deleting() => survives(cluster, view).await?,
@@ -44,6 +59,8 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         cluster,
         infrastructure,
         config,
+        staged,
+        is_alone,
         node,
         connection,
         deployment,
@@ -52,9 +69,12 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         load: None,
         node_sync,
     };
-    if let (true, NodeLookup::One(node), Some(connection), Some(cluster)) =
-        (drain::is_due(&snapshot), &snapshot.node, &snapshot.connection, &snapshot.cluster)
-    {
+    if let (true, NodeLookup::One(node), Some(connection), Some(cluster)) = (
+        drain::is_due(&snapshot) || operation::needs_drain(&snapshot),
+        &snapshot.node,
+        &snapshot.connection,
+        &snapshot.cluster,
+    ) {
         let load = async {
             let rules = drain::Rules::new(view.list_all().await?, &snapshot.machine, cluster);
             drain::Load::observe(connection, node, &rules).await

@@ -10,12 +10,13 @@ use rudderpost_api::condition::{
 };
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachinePhase};
+use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
 use rudderpost_runtime::Plan;
 use rudderpost_runtime::conditions::{Part, Reasons, summarize};
 use rudderpost_runtime::machines::up_to_date;
 
-use super::{Action, NodeLookup, Snapshot};
+use super::{Action, NodeLookup, Snapshot, operation};
 use crate::machine_deployment::differences;
 
 /// How long the last known state of a Node stands in for the real one, as in upstream Cluster API.
@@ -42,13 +43,14 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     if snapshot.is_unchecked {
         forget_health_check(plan);
     }
-    plan.set(Condition::plain(UPDATING, false));
+    operation::report(plan);
     if let Some((deployment, set)) = &snapshot.deployment {
         plan.set(up_to_date(&plan.object, differences(deployment, set, now)));
     }
 
     let parts = [
         Part::HoldsNot(DELETING),
+        Part::HoldsNot(UPDATING),
         Part::Holds(BOOTSTRAP_CONFIG_READY),
         Part::Holds(INFRASTRUCTURE_READY),
         Part::Holds(NODE_HEALTHY),
@@ -80,6 +82,8 @@ fn forget_health_check(plan: &mut Plan<Machine, Action>) {
 fn phase(machine: &Machine) -> MachinePhase {
     if machine.is_deleting() {
         MachinePhase::Deleting
+    } else if machine.operation().is_some_and(|operation| operation.kind == Kind::Update) {
+        MachinePhase::Updating
     } else if machine.node_name().is_some() && machine.infrastructure_provisioned() {
         MachinePhase::Running
     } else if machine.spec.provider_id.is_some() {
@@ -137,6 +141,9 @@ fn node_conditions(node: &Node) -> [Condition; 2] {
 }
 
 fn report_availability(plan: &mut Plan<Machine, Action>, now: Timestamp) {
+    if let Some(operation) = plan.object.operation() {
+        return plan.set(Condition::new(AVAILABLE, false, &format!("{:?}", operation.kind)));
+    }
     if !plan.is_true(READY) {
         return plan.set(Condition::new(AVAILABLE, false, "NotReady"));
     }

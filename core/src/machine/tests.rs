@@ -13,6 +13,8 @@ fn snapshot(patch: Value, server: Option<Value>, config: Option<Value>) -> Snaps
         cluster: Some(cluster(json!({}))),
         infrastructure: referenced(&*machine, "Server", server),
         config: Some(referenced(&*machine, "Config", config)),
+        staged: None,
+        is_alone: false,
         node: NodeLookup::NoProviderId,
         connection: None,
         deployment: None,

@@ -1,5 +1,7 @@
 //! A MachineDeployment keeps one MachineSet for its current template, and moves its replicas there from earlier ones.
 
+mod fate;
+mod in_place;
 mod observe;
 mod pace;
 mod plan;
@@ -11,6 +13,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,10 +21,10 @@ use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::machines::health::Oversight;
-use rudderpost_runtime::{Change, Controller, Created, Error, Plan, Result, Target, View, Writer};
+use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer};
 
 pub use self::sets::{differences, revision};
-use crate::creation::Sources;
+use crate::creation::{Providers, Sources};
 use crate::remediation;
 
 pub struct MachineDeploymentController;
@@ -35,6 +38,9 @@ pub struct Snapshot {
     machines: Vec<Arc<Machine>>,
     /// For the set that creates Machines.
     sources: Sources,
+    /// During a rollout: each Machine's provider objects, and the Machines whose update has its bootstrap config.
+    providers: BTreeMap<String, Providers>,
+    staged: BTreeSet<String>,
     /// If a health check has asked for a remediation.
     oversight: Option<Oversight>,
     /// During a rollout: why the Machines' conditions may be out of date.
@@ -45,10 +51,14 @@ pub struct Snapshot {
 pub enum Action {
     Create(Box<MachineSet>),
     Update(Change),
+    Grant(Change),
+    /// The bootstrap config of an update.
+    Stage(Box<NewObject>),
     Delete(Target),
 }
 
 impl remediation::Actions for Action {
+    const GRANT: fn(Change) -> Self = Self::Grant;
     const UPDATE: fn(Change) -> Self = Self::Update;
     const DELETE: fn(Target) -> Self = Self::Delete;
 }
@@ -81,6 +91,8 @@ impl Controller for MachineDeploymentController {
                 _ => Ok(()),
             },
             Action::Update(change) => writer.change(&change).await,
+            Action::Grant(change) => writer.grant(&change).await,
+            Action::Stage(config) => writer.create_any(&config).await,
             Action::Delete(target) => writer.delete(&target).await,
         }
     }

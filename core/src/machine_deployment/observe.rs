@@ -1,12 +1,14 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rudderpost_api::MetaExt;
+use rudderpost_api::annotations::OUTGROWN;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
 use rudderpost_runtime::machines::health::{Oversight, is_requested, watching};
 use rudderpost_runtime::{Result, View};
 
 use super::{Snapshot, sets};
-use crate::creation::Sources;
+use crate::creation::{Providers, Sources};
 use crate::ownership::{confirm_owner, observe_cluster};
 
 pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<Snapshot> {
@@ -19,6 +21,7 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
     let mut machines = of_sets(&sets, view.list(name).await?);
     let is_settled = matches!(&sets[..], [only] if !only.is_deleting() && sets::differences(&deployment, only, view.now()).is_empty());
     let remediates = machines.iter().any(|machine| is_requested(machine));
+    let is_settled = is_settled && machines.iter().all(|machine| machine.open_request().is_none());
     // With one settled set, all that can follow is a new size for it, and it counts for itself.
     if !is_settled || remediates || deployment.is_deleting() {
         // The sets come first: one that has caught up with its spec has made all its writes before that.
@@ -37,5 +40,15 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
     let sources = Sources::observe(&template.spec, view).await;
     let oversight = if remediates { Some(Oversight::observe(view).await?) } else { None };
     let outage = cluster.as_ref().filter(|_| !is_settled).and_then(|cluster| watching(view, cluster).err());
-    Ok(Snapshot { deployment, cluster, sets, machines, sources, oversight, outage })
+    let (mut providers, mut staged) = (BTreeMap::new(), BTreeSet::new());
+    let in_place =
+        sources.templates.infrastructure.as_ref().is_some_and(|it| it.update_policy().in_place == Some(true))
+            || sets.iter().any(|set| set.annotation(OUTGROWN).is_some());
+    for machine in machines.iter().filter(|_| in_place && !is_settled && !deployment.is_deleting()) {
+        providers.insert(machine.name().to_owned(), Providers::observe(&machine.spec, view).await?);
+        if let Some(update) = machine.operation().and_then(|operation| operation.update) {
+            staged.extend(view.provider(&update.config).await?.map(|_| machine.name().to_owned()));
+        }
+    }
+    Ok(Snapshot { deployment, cluster, sets, machines, sources, providers, staged, oversight, outage })
 }

@@ -29,6 +29,14 @@ impl Pace {
         Self { strategy, desired, surge, unavailable: unavailable.min(desired) }
     }
 
+    /// How many Machines may be worked on at a time. No surge makes up for those, so only a written 0 means none.
+    pub fn at_once(&self, deployment: &MachineDeployment) -> usize {
+        let rolling = deployment.spec.rollout.as_ref().and_then(|it| it.strategy.as_ref()?.rolling_update.as_ref());
+        let is_none =
+            rolling.and_then(|it| it.max_unavailable.as_ref()).is_some_and(|it| scaled(it, 100, Round::Up) == 0);
+        self.unavailable.max((!is_none).into())
+    }
+
     pub fn most(&self) -> usize {
         self.desired.saturating_add(self.surge)
     }

@@ -2,13 +2,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rudderpost_api::condition::{DELETING, PAUSED};
-use rudderpost_api::core::{Cluster, MachineDeployment, MachineSet, RolloutStrategyType};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet, RolloutStrategyType};
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
 
+use super::in_place::{self, Fates};
 use super::pace::Pace;
 use super::sizes::{self, Load, Step};
-use super::{Action, Snapshot, progress, rolling, sets, status};
+use super::{Action, Snapshot, progress, sets, status};
+use crate::grants::{self, Allowance};
+use crate::machine_set::is_incoming;
 use crate::ownership::{delete_children, join_cluster};
 use crate::replicas::{Round, scaled};
 use crate::{remediation, replicas};
@@ -50,6 +53,11 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> DeploymentPlan {
 fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace: &Pace, now: Timestamp) {
     let deployment = &*snapshot.deployment;
     plan.wake_at = sets::rollout_after(deployment).filter(|after| now < *after);
+    // Its size counts them already, and their earlier set still does.
+    if let Some(set) = snapshot.sets.iter().find(|set| snapshot.machines.iter().any(|it| is_incoming(set, it))) {
+        progress::pass_on_blocker(plan, set);
+        return plan.wait("RollingOut", format!("MachineSet {} is taking over the updated Machines", set.name()));
+    }
     let existing = sets::current(deployment, &snapshot.sets, now);
     let earlier: Vec<&MachineSet> =
         snapshot.sets.iter().map(Arc::as_ref).filter(|set| existing.is_none_or(|it| it.name() != set.name())).collect();
@@ -83,7 +91,26 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
     let remediations = std::mem::take(&mut plan.actions);
 
     let loads: Vec<Load> = earlier.iter().map(|set| Load::of(set, &snapshot.machines, &remediated)).collect();
-    let step = next_step(snapshot, pace, obstacle.as_ref(), &loads, &current_load(&remediated));
+    let fates = Fates::new(snapshot, &earlier, now);
+    let step = next_step(snapshot, pace, obstacle.as_ref(), &fates, &loads, &current_load(&remediated));
+
+    let is_going = |machine: &Machine| remediated.iter().chain(&step.deleted).any(|it| it.name() == machine.name());
+    let kept = current_load(&remediated).kept;
+    let kept = kept[kept.len().saturating_sub(step.current)..].iter().chain(loads.iter().flat_map(|load| &load.kept));
+    let staying: Vec<&Machine> = kept.copied().filter(|machine| !is_going(machine)).collect();
+    let mut allowance = Allowance::new(staying.clone(), pace.desired, pace.at_once(deployment), doubt(snapshot));
+    let is_rolling = !held && pace.strategy != RolloutStrategyType::OnDelete;
+    in_place::tend(plan, snapshot, &fates, &staying, is_rolling, now);
+    grants::plan(plan, &mut allowance, now);
+    let begun = match is_rolling {
+        true => in_place::begin(plan, snapshot, &fates, &staying, &mut allowance, obstacle.as_ref(), now),
+        false => Vec::new(),
+    };
+    let operations = std::mem::take(&mut plan.actions);
+    let outdated = loads.iter().filter(|load| !held && load.has_caught_up).flat_map(|load| &load.kept);
+    let incoming: Vec<&str> =
+        outdated.filter(|it| fates.has_arrived(it) && !is_going(it)).map(|it| it.name()).collect();
+
     let resized = |set: &MachineSet, size: usize, revision| {
         let mut set = set.clone();
         sets::update(&mut set, deployment, pace, revision);
@@ -98,15 +125,22 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
         if load.occupied == 0 && load.has_caught_up && existing.is_some() {
             plan.act(Action::Delete(Target::of(*set)));
         } else {
-            plan.actions.extend(Change::between(*set, &resized(set, load.kept.len(), None)).map(Action::Update));
+            let mut wanted = resized(set, load.kept.len(), None);
+            if begun.iter().any(|machine| machine.is_controlled_by(*set)) {
+                metadata::set_annotation(&mut wanted.metadata, annotations::OUTGROWN, "true");
+            }
+            plan.actions.extend(Change::between(*set, &wanted).map(Action::Update));
         }
     }
-    let wanted = resized(existing.unwrap_or(&current), step.current, Some(revision));
+    let mut wanted = resized(existing.unwrap_or(&current), step.current + incoming.len(), Some(revision));
+    if !incoming.is_empty() {
+        metadata::set_annotation(&mut wanted.metadata, annotations::INCOMING, &incoming.join(","));
+    }
     match existing {
         Some(set) => plan.actions.extend(Change::between(set, &wanted).map(Action::Update)),
         None => plan.act(Action::Create(wanted.into())),
     }
-    plan.actions.extend(deletions);
+    plan.actions.extend(deletions.into_iter().chain(operations));
     for machine in &step.deleted {
         plan.event("Replacing", format!("Deleted Machine {}, which is outdated", machine.name()));
     }
@@ -122,6 +156,7 @@ fn next_step<'a>(
     snapshot: &Snapshot,
     pace: &Pace,
     obstacle: Option<&Outcome>,
+    fates: &Fates,
     earlier: &[Load<'a>],
     current: &Load<'a>,
 ) -> Step<'a> {
@@ -135,9 +170,14 @@ fn next_step<'a>(
         let surge = if pace.desired == 0 { 0 } else { kept.saturating_sub(last).min(pace.surge) };
         return sizes::share(pace.desired, pace.desired + surge, earlier, current);
     }
-    // After a pause, a Machine's conditions are from before it until its own controller has had a pass.
-    let is_stale = snapshot.machines.iter().any(|machine| machine.is_true(PAUSED) && !machine.has_paused_annotation());
     let floor = if obstacle.is_some() { pace.desired } else { pace.fewest_available() };
-    let floor = (snapshot.outage.is_none() && !is_stale).then_some(floor);
-    rolling::step(pace, last.saturating_sub(pace.desired), floor, earlier, current)
+    let floor = doubt(snapshot).is_none().then_some(floor);
+    fates.step(pace, last.saturating_sub(pace.desired), floor, earlier, current)
+}
+
+/// Why the Machines' conditions may be out of date.
+fn doubt(snapshot: &Snapshot) -> Option<&str> {
+    // After a pause they are from before it, until each Machine's own controller has had a pass.
+    let is_stale = snapshot.machines.iter().any(|machine| machine.is_true(PAUSED) && !machine.has_paused_annotation());
+    snapshot.outage.as_deref().or(is_stale.then_some("the cluster has only just been resumed"))
 }

@@ -16,7 +16,7 @@ use crate::ownership::adopt;
 use crate::replicas;
 
 /// A deployment's annotations that describe the deployment alone.
-const NOT_INHERITED: [&str; 9] = [
+const NOT_INHERITED: [&str; 11] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "cluster.x-k8s.io/conversion-data",
     "argocd.argoproj.io/tracking-id",
@@ -26,6 +26,8 @@ const NOT_INHERITED: [&str; 9] = [
     annotations::NEXT_MACHINE,
     annotations::MADE_AFTER,
     annotations::RETIRED,
+    annotations::OUTGROWN,
+    annotations::INCOMING,
 ];
 /// How many earlier revisions of a set are remembered.
 const HISTORY: usize = 100;
@@ -82,24 +84,41 @@ pub fn last_desired(sets: &[Arc<MachineSet>]) -> Option<i32> {
     noted.and_then(|text| text.parse().ok()).filter(|size| *size >= 0).or_else(sum)
 }
 
-/// Why a set's Machines would have to be replaced. Fields are compared, never hashes, so that a release with new
+/// Why a set is not the one for the deployment's template. Fields are compared, never hashes, so that a release with new
 /// fields or defaults replaces nothing.
 pub fn differences(deployment: &MachineDeployment, set: &MachineSet, now: Timestamp) -> Vec<String> {
-    let mut found: Vec<String> =
-        std::iter::zip(fixed_fields(&set.spec.template.spec), fixed_fields(&deployment.spec.template.spec))
-            .filter(|(has, wanted)| has != wanted)
-            .map(|((field, has), (_, wanted))| {
-                let [has, wanted] = [has, wanted].map(|value| value.unwrap_or_else(|| "unset".into()));
-                format!("{field} is {has}, and the MachineDeployment's is {wanted}")
-            })
-            .collect();
+    let mut found: Vec<String> = changed_fields(deployment, set).map(|(_, text)| text).collect();
+    if is_due(deployment, set, now) {
+        found.push("It is from before the MachineDeployment's rollout.after".into());
+    }
+    if found.is_empty() && set.annotation(annotations::OUTGROWN).is_some() {
+        found.push("An update in place of its MachineSet has been taken back".into());
+    }
+    found
+}
+
+fn changed_fields(deployment: &MachineDeployment, set: &MachineSet) -> impl Iterator<Item = (&'static str, String)> {
+    std::iter::zip(fixed_fields(&set.spec.template.spec), fixed_fields(&deployment.spec.template.spec))
+        .filter(|(has, wanted)| has != wanted)
+        .map(|((field, has), (_, wanted))| {
+            let [has, wanted] = [has, wanted].map(|value| value.unwrap_or_else(|| "unset".into()));
+            (field, format!("{field} is {has}, and the MachineDeployment's is {wanted}"))
+        })
+}
+
+/// A difference that no update in place could make up for.
+pub fn fixed_difference(deployment: &MachineDeployment, set: &MachineSet) -> Option<String> {
+    changed_fields(deployment, set)
+        .find(|(field, _)| !["version", "bootstrap.configRef"].contains(field))
+        .map(|it| it.1)
+}
+
+/// Whether `rollout.after` asks for the set's Machines to be replaced.
+pub fn is_due(deployment: &MachineDeployment, set: &MachineSet, now: Timestamp) -> bool {
     // The API server's clock may be behind ours, and a set made for this very time must not look older than it.
     let made_after = set.annotation(annotations::MADE_AFTER).and_then(|text| text.parse().ok());
     let made = set.created().max(made_after.unwrap_or(Timestamp::MIN));
-    if rollout_after(deployment).is_some_and(|after| made < after && after <= now) {
-        found.push("It is from before the MachineDeployment's rollout.after".into());
-    }
-    found
+    rollout_after(deployment).is_some_and(|after| made < after && after <= now)
 }
 
 pub fn rollout_after(deployment: &MachineDeployment) -> Option<Timestamp> {
@@ -171,6 +190,7 @@ pub fn update(set: &mut MachineSet, deployment: &MachineDeployment, pace: &Pace,
         metadata::set_annotation(&mut set.metadata, annotations::REVISION_HISTORY, &recent);
     }
     metadata::propagate(&mut set.metadata, &own);
+    metadata::remove_annotation(&mut set.metadata, annotations::INCOMING);
     adopt(&mut set.metadata, deployment);
 
     let (spec, wanted) = (&mut set.spec, &deployment.spec);

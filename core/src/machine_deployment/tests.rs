@@ -40,9 +40,18 @@ impl Snapshot {
         let made = |kind| Some(provider(kind, "t", json!({})));
         let templates = Providers { infrastructure: made("ServerTemplate"), config: made("ConfigTemplate") };
         let (sources, cluster) = (Sources { templates, ..Default::default() }, Some(cluster(json!({}))));
-        let (sets, machines) = Default::default();
-        let mut first =
-            Self { deployment: deployment(json!({})), cluster, sets, machines, sources, oversight: None, outage: None };
+        let (sets, machines, providers, staged) = Default::default();
+        let mut first = Self {
+            deployment: deployment(json!({})),
+            cluster,
+            sets,
+            machines,
+            sources,
+            providers,
+            staged,
+            oversight: None,
+            outage: None,
+        };
         first.pass();
         first.add(0, "a", serving());
         first.add(0, "b", serving());
@@ -64,6 +73,7 @@ impl Snapshot {
                     let set = self.sets.iter_mut().find(|set| set.name() == change.target().name()).unwrap();
                     *set = object(set.name(), json!(set), change.patch().clone());
                 }
+                Action::Grant(_) | Action::Stage(_) => panic!("nothing here asks for an operation"),
                 Action::Delete(target) if target.kind() == "Machine" => deleted.push(target.name().to_owned()),
                 Action::Delete(target) => self.sets.retain(|set| set.name() != target.name()),
             }

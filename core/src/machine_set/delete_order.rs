@@ -34,9 +34,12 @@ pub fn standing(machine: &Machine) -> Standing {
     }
 }
 
-/// `Available` follows a deletion or a health check's verdict only after a moment.
+/// `Available` follows a deletion, a grant or a health check's verdict only after a moment.
 pub fn is_available(machine: &Machine) -> bool {
-    machine.is_true(AVAILABLE) && !machine.is_deleting() && !machine.is_false(HEALTH_CHECK_SUCCEEDED)
+    machine.is_true(AVAILABLE)
+        && !machine.is_deleting()
+        && !machine.has_operation()
+        && !machine.is_false(HEALTH_CHECK_SUCCEEDED)
 }
 
 /// A set's Machines in the order in which it gives them up.

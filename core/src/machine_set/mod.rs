@@ -19,7 +19,7 @@ use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, Vi
 
 pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;
-pub use self::plan::is_retired;
+pub use self::plan::{is_incoming, is_retired};
 use crate::creation::{Providers, Sources};
 use crate::remediation;
 
@@ -44,6 +44,7 @@ struct Member {
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Update(Change),
+    Grant(Change),
     /// A Machine and then its provider objects.
     CreateMachine(String),
     /// A provider object that a Machine still lacks.
@@ -52,6 +53,7 @@ pub enum Action {
 }
 
 impl remediation::Actions for Action {
+    const GRANT: fn(Change) -> Self = Self::Grant;
     const UPDATE: fn(Change) -> Self = Self::Update;
     const DELETE: fn(Target) -> Self = Self::Delete;
 }
@@ -78,6 +80,7 @@ impl Controller for MachineSetController {
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
             Action::Update(change) => writer.change(&change).await,
+            Action::Grant(change) => writer.grant(&change).await,
             Action::CreateMachine(name) => apply::create_machine(snapshot, &name, writer).await,
             Action::Complete(new) => writer.create_any(&new).await,
             Action::Delete(target) => writer.delete(&target).await,

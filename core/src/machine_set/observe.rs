@@ -16,11 +16,14 @@ const CREATIONS_PER_PASS: usize = 20;
 pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
     let cluster = &set.spec.cluster_name;
     let mut machines = plan::members(&set, view.list(cluster).await?);
-    let remediates = set.owner_name::<MachineDeployment>().is_none() && machines.iter().any(|it| is_requested(it));
+    let answers = set.owner_name::<MachineDeployment>().is_none();
+    let remediates = answers && machines.iter().any(|it| is_requested(it));
+    let takes = machines.iter().any(|it| (answers && it.open_request().is_some()) || plan::is_incoming(&set, it));
     // The count decides what is created, and the annotations what is deleted: neither may come from a lagging cache.
     let (desired, alive) =
         (plan::desired(&set, &machines), machines.iter().filter(|machine| !machine.is_deleting()).count());
-    if machines.len() < desired || alive > desired || remediates || (set.is_deleting() && machines.is_empty()) {
+    if machines.len() < desired || alive > desired || remediates || takes || (set.is_deleting() && machines.is_empty())
+    {
         machines = plan::members(&set, view.list_live::<Machine>(cluster).await?);
         // After the list: a deployment retires a set before it deletes a Machine there, which must not be made anew.
         view.confirm(&*set).await?;

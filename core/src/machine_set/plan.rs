@@ -14,8 +14,9 @@ use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
 
 use super::{Action, Member, Snapshot, ranked};
 use crate::creation::Providers;
+use crate::grants::Allowance;
 use crate::ownership::{adopt, delete_children, join_cluster};
-use crate::{remediation, replicas};
+use crate::{grants, remediation, replicas};
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineSet, Action> {
     let set = &*snapshot.set;
@@ -84,7 +85,17 @@ pub fn members(set: &MachineSet, machines: Vec<Arc<Machine>>) -> Vec<Arc<Machine
     let is_adopted = |machine: &Machine| {
         is_orphan(machine) && selector.as_ref().is_some_and(|it| it.matches(kube::ResourceExt::labels(machine)))
     };
-    machines.into_iter().filter(|machine| machine.is_controlled_by(set) || is_adopted(machine)).collect()
+    let is_member =
+        |machine: &Machine| machine.is_controlled_by(set) || is_adopted(machine) || is_incoming(set, machine);
+    machines.into_iter().filter(|machine| is_member(machine)).collect()
+}
+
+/// Whether the set's deployment has handed it this Machine, which it has yet to take over.
+pub fn is_incoming(set: &MachineSet, machine: &Machine) -> bool {
+    set.annotation(annotations::INCOMING).is_some_and(|names| names.split(',').any(|name| name == machine.name()))
+        && !set.is_deleting()
+        && !machine.is_controlled_by(set)
+        && machine.label(labels::DEPLOYMENT_NAME) == set.label(labels::DEPLOYMENT_NAME)
 }
 
 fn keep(
@@ -136,11 +147,11 @@ fn keep(
     // A Machine that this pass changes or deletes is remediated, if need be, in the next.
     if set.owner_name::<MachineDeployment>().is_none() && plan.actions.is_empty() {
         let (oversight, obstacle) = (snapshot.oversight.as_ref(), obstacle.as_ref());
-        remediation::plan(
-            plan,
-            &remediation::Group { machines, current: set, oversight, max_in_flight: None, obstacle },
-            now,
-        );
+        let group = remediation::Group { machines, current: set, oversight, max_in_flight: None, obstacle };
+        if remediation::plan(plan, &group, now).is_empty() {
+            let staying = machines.iter().map(Arc::as_ref).filter(|machine| !machine.is_deleting()).collect();
+            grants::plan(plan, &mut Allowance::new(staying, desired, 1, None), now);
+        }
     }
 }
 

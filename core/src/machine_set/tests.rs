@@ -38,6 +38,7 @@ fn effects(snapshot: &Snapshot) -> Vec<String> {
         Action::CreateMachine(name) => Some(format!("create {name}")),
         Action::Complete(new) => Some(format!("create {new}")),
         Action::Delete(target) => Some(format!("delete {}", target.name())),
+        Action::Grant(change) => Some(format!("grant {}", change.target().name())),
         Action::Update(_) => None,
     };
     plan(snapshot, now()).actions.into_iter().filter_map(describe).collect()

@@ -20,8 +20,9 @@ use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Target};
 
 use self::failed_starts::FailedStarts;
 
-/// The two actions that an owner must have.
+/// The actions that an owner must have.
 pub trait Actions {
+    const GRANT: fn(Change) -> Self;
     const UPDATE: fn(Change) -> Self;
     const DELETE: fn(Target) -> Self;
 }

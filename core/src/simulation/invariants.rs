@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations, finalizers};
 use rudderpost_runtime::simulation::{Entry, Landed, Origin, Simulation, Verb};
 use serde_json::{Value, json};
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use super::TIMEOUT;
 
 /// What some seed must get to.
-pub const SIGHTS: [&str; 8] = [
+pub const SIGHTS: [&str; 15] = [
     "full surge",
     "deletion down to the bound",
     "remediation",
@@ -21,6 +22,13 @@ pub const SIGHTS: [&str; 8] = [
     "write while paused",
     "write of a dead manager",
     "too many failed starts",
+    "Succeeded",
+    "RolledBack",
+    "Failed",
+    "update called off",
+    "operation down to the bound",
+    "updated Machine moved",
+    "WaitingForApproval",
 ];
 
 /// The most Machines and the fewest available ones that the deployment allowed, from a step on.
@@ -28,10 +36,17 @@ struct Bounds {
     from: u64,
     most: usize,
     fewest: usize,
+    /// How many may be worked on at a time, and how many must stay available then.
+    at_once: usize,
+    fewest_for_work: usize,
 }
 
 pub struct Referee {
     pub seen: BTreeSet<&'static str>,
+    /// Nothing has been done that could cost a Machine.
+    pub is_gentle: bool,
+    /// The Machines that have been the only one, and so may have gone without a drain.
+    pub was_alone: BTreeSet<String>,
     bounds: Vec<Bounds>,
     /// The steps at which a Machine stopped being available, other than by a rollout's or a scale-down's deletion.
     losses: Vec<u64>,
@@ -47,7 +62,10 @@ pub struct Referee {
 }
 
 fn is_available(machine: &Machine) -> bool {
-    machine.is_true("Available") && !machine.is_deleting() && !machine.is_false("HealthCheckSucceeded")
+    machine.is_true("Available")
+        && !machine.is_deleting()
+        && !machine.has_operation()
+        && !machine.is_false("HealthCheckSucceeded")
 }
 
 fn is_granted(machine: &Machine) -> bool {
@@ -65,13 +83,27 @@ fn bounds(deployment: &Value, from: u64) -> Option<Bounds> {
         (0.0, 0.0) => (0.0, 1.0),
         other => other,
     };
-    Some(Bounds { from, most: (size + surge) as usize, fewest: (size - unavailable).max(0.0) as usize })
+    let at_once = if strategy["rollingUpdate"]["maxUnavailable"] == 0 { unavailable } else { unavailable.max(1.0) };
+    let [most, fewest, at_once, fewest_for_work] =
+        [size + surge, size - unavailable, at_once, size - at_once].map(|it| it.max(0.0) as usize);
+    Some(Bounds { from, most, fewest, at_once, fewest_for_work })
 }
 
 impl Referee {
     pub fn new(now: Timestamp) -> Self {
-        let (seen, sized, chosen) = Default::default();
-        Self { seen, bounds: vec![], losses: vec![], sized, chosen, reachable: None, undisturbed: now, paused: None }
+        let (seen, sized, chosen, is_gentle, was_alone) = Default::default();
+        Self {
+            seen,
+            is_gentle,
+            was_alone,
+            bounds: vec![],
+            losses: vec![],
+            sized,
+            chosen,
+            reachable: None,
+            undisturbed: now,
+            paused: None,
+        }
     }
 
     pub fn is_reachable(&self) -> bool {
@@ -110,8 +142,12 @@ impl Referee {
             "MachineDeployment" => {
                 let deployment = after.as_ref().and_then(Entry::typed::<MachineDeployment>).unwrap();
                 let stalled = deployment.condition("Stalled").map(|it| it.reason.as_str());
-                assert!(matches!(stalled, None | Some("TooManyFailedStarts")), "stalled: {stalled:?}");
-                self.seen.extend(stalled.map(|_| "too many failed starts"));
+                self.seen.extend(stalled.and_then(|reason| match reason {
+                    "TooManyFailedStarts" => Some("too many failed starts"),
+                    "WaitingForApproval" => Some("WaitingForApproval"),
+                    "UpdateFailed" | "UpdateRolledBack" | "WaitingForOperation" => None,
+                    _ => panic!("stalled: {reason}"),
+                }));
             }
             "MachineSet" if old["spec"]["replicas"] != new["spec"]["replicas"] => {
                 self.sized.push((name.clone(), step, origin.as_ref().unwrap().began));
@@ -156,6 +192,19 @@ impl Referee {
         if after.as_ref().is_some_and(|it| it.annotation(annotations::DELETE_MACHINE).is_some()) {
             self.chosen.entry(name.clone()).or_insert(sim.steps());
         }
+        if let [only] = &sim.management.all::<Machine>()[..] {
+            self.was_alone.insert(only.name().into());
+        }
+        if let (Some(origin), Some(old), Some(new)) = (origin, &before, &after) {
+            self.judge_operation(origin, old, new, sim);
+        }
+        assert!(
+            !self.is_gentle
+                || origin.is_none()
+                || !matches!(verb, Verb::Create | Verb::Delete)
+                || self.is_on_delete(sim),
+            "Machine {name} is replaced for nothing"
+        );
         match (origin, verb, &before, &after) {
             (Some(origin), Verb::Create, _, Some(machine)) => self.judge_creation(origin, machine, sim),
             (Some(origin), Verb::Delete, Some(machine), _) if !is_granted(machine) => {
@@ -173,6 +222,39 @@ impl Referee {
             after.filter(|new| is_prompt && is_granted(new) && !before.as_deref().is_some_and(is_granted))
         {
             self.judge_verdict(&machine, sim);
+        }
+    }
+
+    fn is_on_delete(&self, sim: &Simulation) -> bool {
+        sim.management.entry("MachineDeployment", "d").unwrap().json["spec"]["rollout"]["strategy"]["type"]
+            == "OnDelete"
+    }
+
+    fn judge_operation(&mut self, origin: &Origin, old: &Machine, new: &Machine, sim: &Simulation) {
+        self.seen.extend((old.owners() != new.owners()).then_some("updated Machine moved"));
+        assert!(
+            !old.is_shielded() || is_granted(old) || !is_granted(new),
+            "a Machine is remediated while it is worked on"
+        );
+        let has_update = |machine: &Machine| machine.operation().map(|it| it.update.is_some());
+        let is_called_off = has_update(old) == Some(true) && has_update(new) == Some(false) && new.rollback().is_none();
+        self.seen.extend(is_called_off.then_some("update called off"));
+        let is_work =
+            |machine: &Machine| machine.operation().is_some_and(|it| it.kind != Kind::Repair) && !machine.is_deleting();
+        // Nobody can know of a dead manager's grant.
+        if old.has_operation() || !new.has_operation() || origin.outlived {
+            return;
+        }
+        let (machines, (began, bounds)) = (sim.management.all::<Machine>(), self.window(origin, new));
+        let (at_once, fewest) =
+            (bounds.iter().map(|it| it.at_once).max(), bounds.iter().map(|it| it.fewest_for_work).min());
+        let busy = machines.iter().filter(|it| is_work(it)).count();
+        assert!(!is_work(new) || Some(busy) <= at_once, "{busy} Machines are worked on, and {at_once:?} may be");
+        if is_available(old) {
+            let left = machines.iter().filter(|it| is_available(it)).count();
+            let lost = self.losses.iter().filter(|step| **step >= began).count();
+            assert!(Some(left + lost) >= fewest, "{left} Machines are left available, and {fewest:?} must be");
+            self.seen.extend((Some(left) == fewest).then_some("operation down to the bound"));
         }
     }
 
@@ -256,5 +338,5 @@ pub fn assert_converged(sim: &Simulation) {
     }
     assert_eq!((names(servers), names(sim.workload.entries("Node"))), (wanted.clone(), wanted.clone()));
     let configs = if template.spec.bootstrap.config_ref.is_some() { wanted } else { Vec::new() };
-    assert_eq!(names(sim.management.entries("Config")), configs);
+    assert_eq!(names([sim.management.entries("Config"), sim.management.entries("KubeadmConfig")].concat()), configs);
 }

@@ -1,6 +1,7 @@
-//! The deployment, set, Machine and health-check controllers, under random edits, failing Nodes, lagging caches, lost
+//! The deployment, set, Machine and health-check controllers, under random edits, operations, failing Nodes, lagging caches, lost
 //! and late writes, and crashes.
 
+mod in_place;
 mod invariants;
 mod surroundings;
 mod user;
@@ -28,6 +29,9 @@ struct World {
     referee: Referee,
     /// The Machines whose server has registered its Node, which it does once.
     joined: Vec<String>,
+    /// Whether its Machines have KubeadmConfigs, and its templates an update policy.
+    is_in_place: bool,
+    servers: in_place::Servers,
     is_verbose: bool,
     /// The chance that the manager dies after a write.
     crashes: f64,
@@ -41,7 +45,8 @@ impl World {
         sim.run(machine::MachineController { node_sync: Default::default() });
         sim.run(health_check::HealthCheckController);
         sim.workload.serve::<Node>();
-        let mut world = Self { referee: Referee::new(sim.now()), sim, joined: Vec::new(), is_verbose, crashes: 0.0 };
+        let (referee, is_in_place, (joined, servers)) = (Referee::new(sim.now()), seed % 2 == 1, Default::default());
+        let mut world = Self { referee, sim, joined, is_in_place, servers, is_verbose, crashes: 0.0 };
         for plural in ["servers", "servertemplates", "configs", "configtemplates", "planes"] {
             let contract = json!({"metadata": {"labels": {"cluster.x-k8s.io/v1beta2": "v1"}}});
             world.create("CustomResourceDefinition", &format!("{plural}.{GROUP}"), contract);
@@ -55,6 +60,9 @@ impl World {
         let cluster = json!({"spec": spec, "status": {"initialization": {"controlPlaneInitialized": true}}});
         world.create("Cluster", "c", fixtures::merged(cluster, up));
         world.set_reachable(true);
+        if is_in_place {
+            world.allow_updates();
+        }
         world.begin();
         world
     }
@@ -121,6 +129,7 @@ impl World {
     fn play(&mut self) {
         if self.sim.chance(0.8) {
             self.run_for(20);
+            self.referee.is_gentle = self.is_in_place && self.sim.chance(0.4);
         }
         self.sim.lag = [0.0, 0.9, 0.995][self.sim.pick(3)];
         self.sim.set_faults([0.0, 0.02, 0.1][self.sim.pick(3)]);
@@ -147,6 +156,9 @@ impl World {
         }
         while self.step() || self.sim.sleep(self.sim.now() + SignedDuration::from_hours(2)) {}
         invariants::assert_converged(&self.sim);
+        if self.is_in_place {
+            self.assert_updated();
+        }
         self.sim.resync();
         while self.sim.step() {}
         assert_eq!(self.review(), 0, "one more pass has written something");

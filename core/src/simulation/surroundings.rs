@@ -14,7 +14,9 @@ impl World {
         let machines = self.sim.management.all::<Machine>();
         let first = self.sim.pick(machines.len().max(1));
         let mut turns = machines.iter().cycle().skip(first).take(machines.len());
-        turns.any(|machine| !machine.is_deleting() && self.provide(machine)) || self.collect(&machines)
+        turns.any(|machine| !machine.is_deleting() && (self.provide(machine) || self.serve_update(machine)))
+            || self.collect(&machines)
+            || self.discard_steps()
     }
 
     fn provide(&mut self, machine: &Machine) -> bool {
@@ -22,9 +24,10 @@ impl World {
         if self.joined.iter().any(|joined| joined == name) {
             return false;
         }
-        if store.entry("Config", name).is_some_and(|config| config.json["status"].is_null()) {
+        let kind = if self.is_in_place { "KubeadmConfig" } else { "Config" };
+        if store.entry(kind, name).is_some_and(|config| config.json["status"].is_null()) {
             let status = json!({"dataSecretName": name, "initialization": {"dataSecretCreated": true}});
-            return store.write(Verb::PatchStatus, "Config", name, json!({"status": status}));
+            return store.write(Verb::PatchStatus, kind, name, json!({"status": status}));
         }
         let Some(server) = store.entry("Server", name).filter(|_| machine.spec.bootstrap.data().is_some()) else {
             return false;
@@ -34,7 +37,7 @@ impl World {
             Verb::Patch,
             "Server",
             name,
-            json!({"spec": spec, "status": {"initialization": {"provisioned": true}}}),
+            json!({"spec": spec, "status": {"initialization": {"provisioned": true}, "operations": ["Update"]}}),
         );
         if server.json["metadata"]["annotations"][CLONED_FROM_NAME] != BROKEN {
             self.sim.workload.write(
@@ -44,6 +47,10 @@ impl World {
                 json!({"spec": spec, "status": self.node_status("True")}),
             );
         }
+        self.servers.insert(
+            name.into(),
+            store.entry(kind, name).map(|it| (json!(machine.spec.version), it.json["spec"].clone())),
+        );
         self.joined.push(name.to_owned());
         true
     }
@@ -57,7 +64,7 @@ impl World {
 
     /// A provider object whose creation landed after its Machine had gone.
     fn collect(&self, machines: &[std::sync::Arc<Machine>]) -> bool {
-        ["Server", "Config"].into_iter().any(|kind| {
+        ["Server", "Config", "KubeadmConfig"].into_iter().any(|kind| {
             self.sim.management.entries(kind).iter().any(|object| {
                 let owner = &object.metadata().owner_references.as_ref().unwrap()[0];
                 !machines.iter().any(|machine| machine.metadata.uid.as_ref() == Some(&owner.uid))

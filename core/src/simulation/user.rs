@@ -13,7 +13,7 @@ use crate::fixtures::{annotated, reference};
 const LARGEST: usize = 3;
 
 impl World {
-    fn one_of<T: Clone>(&self, choices: &[T]) -> T {
+    pub(super) fn one_of<T: Clone>(&self, choices: &[T]) -> T {
         choices[self.sim.pick(choices.len())].clone()
     }
 
@@ -32,6 +32,7 @@ impl World {
 
     pub(super) fn begin(&mut self) {
         let bootstrap = match self.sim.chance(0.2) {
+            _ if self.is_in_place => json!({"configRef": super::in_place::template("plain")}),
             true => json!({"configRef": reference("ConfigTemplate", "t")}),
             false => json!({"dataSecretName": "own"}),
         };
@@ -64,7 +65,7 @@ impl World {
         }
     }
 
-    fn edit(&self, spec: Value) {
+    pub(super) fn edit(&self, spec: Value) {
         self.patch("MachineDeployment", "d", json!({"spec": spec}));
     }
 
@@ -85,6 +86,9 @@ impl World {
             self.sim.management.all::<Machine>().into_iter().filter(|it| !it.is_deleting()).collect();
         let name = if machines.is_empty() { String::new() } else { self.one_of(&machines).name().to_owned() };
         let deployment = self.deployment();
+        if self.referee.is_gentle || (self.is_in_place && self.sim.chance(0.5)) {
+            return self.disturb_in_place(&name);
+        }
         match self.sim.pick(24) {
             0..=4 => self.use_template(self.one_of(&TEMPLATES)),
             5 | 6 => self.edit(json!({"replicas": self.sim.pick(LARGEST + 2)})),
@@ -131,6 +135,9 @@ impl World {
         if deployment.spec.template.spec.infrastructure_ref.name == BROKEN {
             self.use_template("c");
         }
+        if self.is_in_place {
+            self.let_operations_end();
+        }
         self.left_to_the_user().iter().for_each(|(name, delete)| match delete {
             true => drop(self.sim.management.write(Verb::Delete, "Machine", name, Value::Null)),
             false => self.set_node(name, "True"),
@@ -138,7 +145,8 @@ impl World {
     }
 
     pub(super) fn needs_the_user(&self) -> bool {
-        !self.left_to_the_user().is_empty()
+        let is_unapproved = self.deployment().condition("Stalled").is_some_and(|it| it.reason != "TooManyFailedStarts");
+        is_unapproved || !self.left_to_the_user().is_empty()
     }
 
     /// Machines, and whether to delete them or else to repair their Node.
@@ -155,7 +163,10 @@ impl World {
                 .workload
                 .entry("Node", machine.name())
                 .is_some_and(|it| it.json["status"]["conditions"][0]["status"] != "True");
-            let heals = is_unlimited && !has_given_up && machine.annotation(annotations::SKIP_REMEDIATION).is_none();
+            let heals = is_unlimited
+                && !machine.is_shielded()
+                && !has_given_up
+                && machine.annotation(annotations::SKIP_REMEDIATION).is_none();
             let delete = (strategy == Some(RolloutStrategyType::OnDelete) && machine.is_false(UP_TO_DATE))
                 || (!heals && machine.annotation(annotations::REMEDIATE_MACHINE).is_some());
             (delete || (is_down && !heals)).then(|| (machine.name().to_owned(), delete))

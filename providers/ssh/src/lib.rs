@@ -4,6 +4,7 @@
 //! controllers --> cloud_config   bootstrap data to a script
 //!      |--------> install        programs and images from the artifact source, and the steps that install them
 //!      |--------> preflight      facts to findings
+//!      |--------> redfish        the power of a host, through its BMC
 //!      |--------> host           inspect, mark, start, read the log, clean: scripts that run as root
 //!                   '--> transport   SSH with pinned keys, deadlines and sudo
 //! ```
@@ -14,6 +15,7 @@ mod controllers;
 pub mod host;
 pub mod install;
 pub mod preflight;
+pub mod redfish;
 mod shell;
 pub mod transport;
 
@@ -28,5 +30,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::with_optional_spec(crd::of::<api::SSHCluster>()),
         crd::with_optional_spec(crd::of::<api::SSHMachine>()),
         crd::of::<api::SSHMachineTemplate>(),
+        crd::of::<api::SSHHostRoll>(),
+        crd::with_optional_spec(crd::of::<api::SSHRemediation>()),
+        crd::of::<api::SSHRemediationTemplate>(),
     ]
 }

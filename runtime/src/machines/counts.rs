@@ -54,6 +54,9 @@ pub fn up_to_date(machine: &Machine, mut differences: Vec<String>) -> Condition 
     {
         differences.push(format!("The kubelet is {running}, and spec.version is {wanted}"));
     }
+    if machine.operation().is_some_and(|operation| operation.update.is_some()) {
+        differences.push("Its update is not over".into());
+    }
     let lines: Vec<String> = differences.iter().map(|difference| format!("* {difference}")).collect();
     Condition::plain(UP_TO_DATE, lines.is_empty()).with_message(lines.join("\n"))
 }

@@ -17,7 +17,8 @@ pub const DEFERRED: &str = "RemediationDeferred";
 
 /// Whether the check looks after this Machine now.
 pub fn covers(check: &MachineHealthCheck, machine: &Machine) -> bool {
-    let is_exempt = machine.has_paused_annotation() || machine.annotation(SKIP_REMEDIATION).is_some();
+    let is_exempt =
+        machine.has_paused_annotation() || machine.annotation(SKIP_REMEDIATION).is_some() || machine.is_shielded();
     !is_exempt && !check.is_deleting() && !check.has_paused_annotation() && check.spec.selector.selects(machine)
 }
 

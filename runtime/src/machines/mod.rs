@@ -8,6 +8,8 @@ mod clone;
 mod counts;
 pub mod health;
 mod naming;
+pub mod operations;
+pub mod updates;
 
 pub use clone::{child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure};
 pub use counts::{Counts, remediating, replica_conditions, rolling_out, sum_of_ready, sum_of_up_to_date, up_to_date};

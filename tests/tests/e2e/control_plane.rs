@@ -1,94 +1,12 @@
 //! A control plane of several Machines behind a virtual IP, with real etcd.
 
-use std::time::Duration;
-
-use rudderpost_tests::{Run, eventually, within};
-use serde_json::{Value, json};
+use rudderpost_tests::{eventually, within};
+use serde_json::json;
 
 use crate::checks;
-use crate::world::{KUBERNETES, World, assert_says};
+use crate::members::{CONTROL_PLANE, MACHINES, PATIENCE, VIRTUAL_IP};
+use crate::world::{NEXT, World, assert_says};
 use crate::writer::Writer;
-
-const VIRTUAL_IP: &str = "10.77.0.2";
-const CONTROL_PLANE: &str = "kcp first-control-plane";
-const MACHINES: &str = "machines -l cluster.x-k8s.io/control-plane";
-/// Several Machines in a row, on two cores.
-const PATIENCE: Duration = Duration::from_secs(600);
-
-fn number(node: &str) -> u32 {
-    node["host".len()..].parse().unwrap()
-}
-
-impl World {
-    /// Cluster `first` with a CNI and one control-plane Machine. Hosts that are down are given up at once.
-    async fn behind_a_virtual_ip(control_plane_hosts: u32, workers: u32, timeout_seconds: u32) -> Self {
-        let mut world = Self::new(control_plane_hosts + workers);
-        world.control_plane_hosts = control_plane_hosts;
-        world.add_hosts();
-        for host in world.get("sshhosts", "{..metadata.name}").split(' ') {
-            world.patch(&format!("sshhost {host}"), json!({"releaseTimeoutSeconds": 5}));
-        }
-        let flags =
-            format!("--kubernetes-version {KUBERNETES} --worker-machine-count {workers} --virtual-ip {VIRTUAL_IP}");
-        let manifest = world.rudderpost(&format!("generate cluster first {flags}")).ok();
-        world.up(&manifest.replace("timeoutSeconds: 600", &format!("timeoutSeconds: {timeout_seconds}"))).ok();
-        checks::nodes_turn_ready_with_a_cni(&world, "first", workers as usize + 1).await;
-        world
-    }
-
-    fn patch(&self, what: &str, spec: Value) {
-        self.kubectl(&format!("patch {what} --type=merge -p {}", json!({"spec": spec}))).ok();
-    }
-
-    fn etcd(&self) -> Value {
-        self.json(self.kubectl(&format!("get {CONTROL_PLANE}")))["status"]["etcd"].take()
-    }
-
-    /// The lab hosts of the members.
-    fn members(&self) -> Vec<u32> {
-        self.get(CONTROL_PLANE, "{.status.etcd.members[*].name}").split_whitespace().map(number).collect()
-    }
-
-    fn leader(&self) -> u32 {
-        number(self.etcd()["leader"].as_str().unwrap())
-    }
-
-    fn holds_the_virtual_ip(&self, host: u32) -> bool {
-        self.lab.console(host, "ip -o address").contains(&format!(" {VIRTUAL_IP}/"))
-    }
-
-    /// Waits until there are so many Machines and members, all healthy and up to date, and `also` holds.
-    async fn has_members(&self, count: usize, also: impl Fn() -> bool) {
-        let mut said = String::new();
-        let is_there = async || {
-            let control_plane = self.json(self.kubectl(&format!("get {CONTROL_PLANE}")));
-            let (status, conditions) = (&control_plane["status"], control_plane["status"]["conditions"].as_array()?);
-            let blocker = conditions.iter().find(|it| it["type"] == "Waiting" || it["type"] == "Stalled");
-            if let Some(reason) = blocker.and_then(|it| it["reason"].as_str()).filter(|reason| *reason != said) {
-                said = reason.to_owned();
-                self.step(&format!("  {}", blocker?["message"].as_str()?.lines().next()?));
-            }
-            let counts = ["replicas", "readyReplicas", "upToDateReplicas"].iter().all(|key| status[key] == count);
-            let is_seen = status["observedGeneration"] == control_plane["metadata"]["generation"];
-            (is_seen && blocker.is_none() && counts && status["etcd"]["members"].as_array()?.len() == count && also())
-                .then_some(())
-        };
-        within(PATIENCE, &format!("{count} healthy members"), is_there).await;
-        // etcd's own word, which does not pass through the product.
-        assert_eq!(self.listed_by_etcd(self.members()[0]).matches(", started, ").count(), count);
-    }
-
-    fn listed_by_etcd(&self, host: u32) -> String {
-        let files = "--cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key";
-        self.lab.console(host, &format!("cd /etc/kubernetes/pki/etcd && etcdctl {files} member list"))
-    }
-
-    async fn scale_to(&self, count: usize) {
-        self.step(&format!("scaling to {count}"));
-        self.kubectl(&format!("scale {CONTROL_PLANE} --replicas {count}")).ok();
-        self.has_members(count, || true).await;
-    }
-}
 
 #[tokio::test]
 async fn ha() {
@@ -152,7 +70,6 @@ async fn ha() {
 
 #[tokio::test]
 async fn upgrade() {
-    const NEXT: &str = "v1.34.3";
     let world = World::behind_a_virtual_ip(4, 1, 600).await;
     world.scale_to(3).await;
     let writer = Writer::start(&world);
@@ -161,19 +78,18 @@ async fn upgrade() {
     };
 
     world.step("upgrading");
+    world.always_replace();
     edit(NEXT).ok();
     assert_says(&edit("v1.35.0").fails(), "neither skip a minor version");
-    let in_place = json!({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}});
+    let no_surge = json!({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}});
     let is_removing = || world.kubectl("events").ok().contains("Removed etcd member");
     within(PATIENCE, "a member's removal", async || is_removing().then_some(())).await;
-    world.step("killing the manager");
-    let manager = world.json(world.rudderpost("local status"))["components"][3]["pid"].to_string();
-    Run::new("kill", ["-KILL", &manager]).ok();
+    world.kill_the_manager();
     world.has_members(3, || true).await;
     assert_eq!(world.kubectl("events").ok().matches("Created Machine first-control-plane").count(), 6);
 
     world.step("upgrading the worker");
-    world.patch("md first-md-0", json!({"rollout": in_place, "template": {"spec": {"version": NEXT}}}));
+    world.patch("md first-md-0", json!({"rollout": no_surge, "template": {"spec": {"version": NEXT}}}));
     let kubelets = || world.workload("get nodes -o jsonpath={..kubeletVersion}").run().stdout;
     eventually("new kubelets", async || (kubelets() == [NEXT; 4].join(" ")).then_some(())).await;
     checks::machines_and_nodes_become_ready(&world, 4).await;

@@ -8,11 +8,11 @@ use crate::world::{World, assert_says};
 
 const WORKERS: &str = "machines -l cluster.x-k8s.io/deployment-name";
 /// In place of the template's ten minutes.
-const TIMEOUT_SECONDS: u64 = 20;
+const TIMEOUT_SECONDS: u32 = 20;
 
 impl World {
     /// Cluster `first`, with a CNI. Returns its manifest.
-    async fn with_workers(&self, count: u32) -> String {
+    pub async fn with_workers(&self, count: u32) -> String {
         self.add_hosts();
         let manifest = self.generate("first", count);
         assert_eq!(manifest.matches("timeoutSeconds: 600").count(), 4);
@@ -22,8 +22,17 @@ impl World {
         manifest
     }
 
+    /// Gives the workers a copy of their first KubeadmConfigTemplate, with this patch to its spec.
+    pub fn reconfigure_workers(&self, name: &str, patch: serde_json::Value) {
+        let mut config = self.json(self.kubectl("get kubeadmconfigtemplate first-md-0"));
+        config["metadata"] = json!({"name": name});
+        json_patch::merge(&mut config["spec"]["template"]["spec"], &patch);
+        self.kubectl("create -f -").stdin(config.to_string()).ok();
+        self.patch("md first-md-0", json!({"template": {"spec": {"bootstrap": {"configRef": {"name": name}}}}}));
+    }
+
     /// The name, Node and lab host of the first worker.
-    fn first_worker(&self) -> (String, String, u32) {
+    pub fn first_worker(&self) -> (String, String, u32) {
         let node = self.get(WORKERS, "{.items[0].status.nodeRef.name}");
         (self.get(WORKERS, "{.items[0].metadata.name}"), node.clone(), node["host".len()..].parse().unwrap())
     }
@@ -57,6 +66,7 @@ async fn worker_rollout() {
     let start = log().len();
 
     world.step("changing the template, with no host to spare");
+    world.always_replace();
     let spare = world.get("sshhosts", "{.items[?(@.status.state=='Available')].metadata.name}");
     let set_aside = |aside: bool| {
         world
@@ -65,12 +75,7 @@ async fn worker_rollout() {
     };
     set_aside(true);
     let old = world.get(WORKERS, "{.items[*].metadata.name}");
-    let mut config = world.json(world.kubectl("get kubeadmconfigtemplate first-md-0"));
-    config["metadata"] = json!({"name": "second"});
-    config["spec"]["template"]["spec"]["files"] = json!([{"path": "/etc/edition", "content": "second"}]);
-    world.kubectl("create -f -").stdin(config.to_string()).ok();
-    let edit = json!({"spec": {"template": {"spec": {"bootstrap": {"configRef": {"name": "second"}}}}}});
-    world.kubectl(&format!("patch md first-md-0 --type=merge -p {edit}")).ok();
+    world.reconfigure_workers("second", json!({"files": [{"path": "/etc/edition", "content": "second"}]}));
     world.waits_for("md first-md-0", "set maxSurge: 0 and maxUnavailable: 1").await;
 
     world.step("giving it the spare, and meeting the budget");
@@ -139,14 +144,7 @@ async fn pause() {
     world.rudderpost("pause cluster first --reason").arg("adding memory").ok();
     world.lab.ssh(host, "sync");
     world.lab.power_off(host);
-    let is_overdue = || {
-        let ready = world.workload(&format!("get node {node} -o jsonpath={{..conditions[?(@.type=='Ready')]}}")).ok();
-        let ready: serde_json::Value = serde_json::from_str(&ready).unwrap();
-        let since: jiff::Timestamp = ready["lastTransitionTime"].as_str().unwrap().parse().unwrap();
-        ready["status"] == "Unknown"
-            && jiff::Timestamp::now().duration_since(since).as_secs() > 2 * TIMEOUT_SECONDS as i64
-    };
-    eventually("twice the timeout to pass", async || is_overdue().then_some(())).await;
+    world.is_silent_for(&node, 2 * TIMEOUT_SECONDS).await;
     assert_says(&world.rudderpost("describe cluster first").ok(), "is paused (adding memory)");
     assert_eq!(machines(), before);
 
@@ -158,5 +156,50 @@ async fn pause() {
     world.kubectl("wait --for=jsonpath={.status.currentHealthy}=1 --timeout=2m mhc/first-md-0").ok();
     checks::machines_and_nodes_become_ready(&world, 2).await;
     assert_eq!(machines(), before);
+    world.step("done");
+}
+
+#[tokio::test]
+async fn same_host() {
+    let world = World::new(4);
+    let disks = [2, 3, 4].map(|host| world.lab.add_disk(host));
+    world.add_hosts();
+    let storage = format!(
+        "      diskSetup: {{filesystems: [{{device: {}, filesystem: ext4, label: data, partition: none}}]}}\n      \
+         mounts: [[LABEL=data, /srv/data]]\n      joinConfiguration:\n",
+        disks[0]
+    );
+    world.up(&world.generate("first", 1).replace("      joinConfiguration:\n", &storage)).ok();
+    checks::nodes_turn_ready_with_a_cni(&world, "first", 2).await;
+    let (mut machine, node, host) = world.first_worker();
+    world.lab.ssh(host, "mountpoint /srv/data && echo precious >/srv/data/file && sync");
+    let mut is_replaced_where_it_stood = async || {
+        world.kubectl(&format!("wait --for=delete --timeout=150s machine/{machine}")).ok();
+        checks::machines_and_nodes_become_ready(&world, 2).await;
+        let (successor, its_node, its_host) = world.first_worker();
+        assert_eq!((&its_node, its_host), (&node, host));
+        assert_eq!(world.lab.console(host, "cat /srv/data/file"), "precious\n");
+        checks::provider_ids_agree(&world, 2);
+        machine = successor;
+    };
+
+    world.step("making a change that needs a new Machine, with two spare hosts");
+    world.patch("sshmachinetemplate first-md-0", json!({"updatePolicy": {"replacement": "AfterApproval"}}));
+    let strategy = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
+    world.patch("md first-md-0", json!({"rollout": {"strategy": strategy}}));
+    world.reconfigure_workers("second", json!({"preKubeadmCommands": ["true"]}));
+    world.stalls_with("md first-md-0", "preKubeadmCommands is different").await;
+    world.kubectl(&format!("annotate {WORKERS} rudderpost.cluster.x-k8s.io/approve-replacement=")).ok();
+    is_replaced_where_it_stood().await;
+
+    world.step("reinstalling the host");
+    let name = world.host_name(host);
+    world.rudderpost(&format!("host maintenance {name} --for 1h")).ok();
+    world.lab.install(host, rudderpost_tests::System::Kubernetes);
+    world.rudderpost(&format!("host trust {name} --yes")).ok();
+    world.stalls_with(&format!("sshhost {name}"), "it has been reinstalled").await;
+    world.kubectl(&format!("delete --wait=false {WORKERS}")).ok();
+    world.rudderpost(&format!("host maintenance {name} --end")).ok();
+    is_replaced_where_it_stood().await;
     world.step("done");
 }

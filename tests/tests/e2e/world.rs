@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rudderpost_tests::{Lab, Management, Run, artifacts, eventually};
-use serde_json::Value;
+use rudderpost_tests::{Firmware, Lab, Management, PATIENCE, Run, artifacts, eventually, within};
+use serde_json::{Value, json};
 
 /// The version on the lab's hosts.
 pub const KUBERNETES: &str = "v1.33.4";
+/// The one that they can be upgraded to.
+pub const NEXT: &str = "v1.34.3";
 
 pub struct World {
     // Before the lab, so that it stops while its hosts are still there.
@@ -79,6 +81,86 @@ impl World {
     pub async fn waits_for(&self, what: &str, text: &str) {
         let says = || self.get(what, "{..conditions[?(@.type=='Waiting')].message}").contains(text);
         eventually(&format!("{what} to wait for {text}"), async || says().then_some(())).await;
+    }
+
+    pub async fn stalls_with(&self, what: &str, text: &str) -> String {
+        let says = || self.get(what, "{..conditions[?(@.type=='Stalled')].message}");
+        let stalled = async || Some(says()).filter(|message| message.contains(text));
+        within(2 * PATIENCE, &format!("{what} to stall with {text}"), stalled).await
+    }
+
+    pub fn patch(&self, what: &str, spec: Value) {
+        self.kubectl(&format!("patch {what} --type=merge -p")).arg(json!({"spec": spec}).to_string()).ok();
+    }
+
+    pub fn always_replace(&self) {
+        self.patch("sshmachinetemplates first-control-plane first-md-0", json!({"updatePolicy": null}));
+    }
+
+    /// The supervisor starts another.
+    pub fn kill_the_manager(&self) {
+        self.step("killing the manager");
+        let manager = self.json(self.rudderpost("local status"))["components"][3]["pid"].to_string();
+        Run::new("kill", ["-KILL", &manager]).ok();
+    }
+
+    /// Kills the manager, and waits until each controller of the next has been at work for a while.
+    pub async fn restart_the_manager(&self) {
+        let leases = || {
+            self.items(self.kubectl("get leases --all-namespaces"))
+                .into_iter()
+                .filter(|it| it["metadata"]["name"].as_str().unwrap().starts_with("rudderpost"))
+        };
+        let holders: Vec<Value> = leases().map(|lease| lease["spec"]["holderIdentity"].clone()).collect();
+        let is_at_work = |lease: Value| {
+            let time = |key: &str| lease["spec"][key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+            !holders.contains(&lease["spec"]["holderIdentity"])
+                && time("renewTime").duration_since(time("acquireTime")).as_secs() >= 10
+        };
+        assert_eq!(holders.len(), 4);
+        self.kill_the_manager();
+        eventually("a new manager", async || leases().all(is_at_work).then_some(())).await;
+    }
+
+    /// Waits until the Node has been without its kubelet for so long.
+    pub async fn is_silent_for(&self, node: &str, seconds: u32) {
+        let silence = || {
+            let ready =
+                self.workload(&format!("get node {node} -o jsonpath={{..conditions[?(@.type=='Ready')]}}")).run();
+            let ready: Value = serde_json::from_str(&ready.stdout).ok()?;
+            let since: jiff::Timestamp = ready["lastTransitionTime"].as_str()?.parse().ok()?;
+            (ready["status"] == "Unknown").then(|| jiff::Timestamp::now().duration_since(since).as_secs())
+        };
+        eventually("the time to pass", async || silence().filter(|lasted| *lasted > seconds.into())).await;
+    }
+
+    /// The name of a lab host's SSHHost.
+    pub fn host_name(&self, host: u32) -> String {
+        self.lab.address(host).replace('.', "-")
+    }
+
+    /// Changes if any Machine is replaced, or any Node registers anew.
+    pub fn identities(&self) -> [String; 2] {
+        let path = "{range .items[*]}{.metadata.uid} {.metadata.deletionTimestamp} {.spec.providerID} {end}";
+        [self.get("machines", path), self.workload("get nodes -o").arg(format!("jsonpath={path}")).ok()]
+    }
+
+    pub fn cordoned(&self) -> String {
+        self.workload("get nodes -o jsonpath={.items[?(@.spec.unschedulable)].metadata.name}").ok()
+    }
+
+    pub fn boot_id(&self, host: u32) -> String {
+        self.lab.console(host, "cat /proc/sys/kernel/random/boot_id")
+    }
+
+    /// Gives each host a BMC, and has it come back from a reboot.
+    pub fn firmware(&self) -> Firmware {
+        let firmware = Firmware::start(&self.lab, self.hosts);
+        self.kubectl("create secret generic bmc --from-literal username=admin --from-literal password=secret").ok();
+        for host in 1..=self.hosts {
+            self.patch(&format!("sshhost {}", self.host_name(host)), json!({"bmc": firmware.bmc(host, "bmc")}));
+        }
+        firmware
     }
 
     pub fn nodes(&self) -> String {

@@ -1,4 +1,4 @@
-//! Empties a Node before its server goes: cordon, evict, and wait for volumes to detach.
+//! Empties a Node before its server goes or is worked on: cordon, evict, and wait for volumes to detach.
 
 mod load;
 mod rules;
@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, Pod};
+use rudderpost_api::annotations::node::CORDONED;
 use rudderpost_api::annotations::{EXCLUDE_NODE_DRAINING, EXCLUDE_VOLUME_DETACH, PRE_DRAIN_HOOK_PREFIX};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::{Change, Plan, Target};
+use rudderpost_runtime::{Change, Plan, Target, metadata};
 
 pub use self::load::{Load, Resident};
 pub use self::rules::{Rules, Treatment};
@@ -92,7 +93,7 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
     Ok(())
 }
 
-fn readiness(node: &Node) -> &str {
+pub fn readiness(node: &Node) -> &str {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     conditions.find(|condition| condition.type_ == "Ready").map_or("", |ready| &ready.status)
 }
@@ -113,7 +114,13 @@ fn is_abandoned(node: &Node, pod: &Pod, now: Timestamp) -> bool {
 
 fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &str, now: Timestamp) -> Step {
     // Pods that were listed before the cordon may not be all, so the cordon gets a pass of its own.
-    if let Some(cordon) = Change::of(node, |node| node.spec.get_or_insert_default().unschedulable = Some(true)) {
+    let cordon = Change::of(node, |node| {
+        let was_open = node.spec.get_or_insert_default().unschedulable.replace(true) != Some(true);
+        if was_open && !plan.object.is_deleting() {
+            metadata::set_annotation(&mut node.metadata, CORDONED, "");
+        }
+    });
+    if let Some(cordon) = cordon {
         plan.act(Action::ChangeNode(cordon));
         return hold(plan, DRAINING, format!("Cordoning Node {}", node.name()));
     }

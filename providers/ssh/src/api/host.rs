@@ -1,9 +1,10 @@
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
 use rudderpost_api::{Condition, apply, choice, model};
 
-use super::{Bastion, CLAIM_ID};
+use super::{Bastion, Bmc, CLAIM_ID};
 
 /// Outlasts the slowest cleaning and an ordinary reboot.
 const RELEASE_TIMEOUT_SECONDS: i32 = 300;
@@ -80,8 +81,25 @@ pub struct SSHHostSpec {
     /// is 300.
     #[schemars(range(min = 0, max = 86400))]
     pub release_timeout_seconds: Option<i32>,
+    /// The server's management controller, for `rudderpost host power` and for repairs.
+    pub bmc: Option<Bmc>,
+    /// Takes the host out of service for a time. Its Node is drained, no health check looks at it, and it keeps its
+    /// claim. A host without one is not offered meanwhile.
+    pub maintenance: Option<Maintenance>,
     /// Who holds the host. The controllers write it; leave it out of manifests.
     pub claim: Option<HostClaim>,
+}
+
+/// A time in which people work on a host.
+#[apply(model)]
+pub struct Maintenance {
+    /// When it ends, unless it is removed earlier. After that the field has no effect.
+    #[serde_with(skip_apply)]
+    #[schemars(required)]
+    pub until: Option<Time>,
+    /// What is being done.
+    #[schemars(length(min = 1, max = 256))]
+    pub reason: Option<String>,
 }
 
 /// A Secret in the same namespace.
@@ -133,7 +151,8 @@ pub struct SSHHostStatus {
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// `Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined`
-    /// while it holds something that is not ours to remove, or cleaning it fails.
+    /// while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it
+    /// may be switched off.
     pub state: Option<HostState>,
     /// What the host said about itself when it last answered.
     pub facts: Option<Facts>,
@@ -153,6 +172,7 @@ pub enum HostState {
     Claimed,
     Cleaning,
     Quarantined,
+    Maintenance,
 }
 
 /// A host's own account of itself.
@@ -252,6 +272,11 @@ impl SSHHost {
 
     pub fn is_unclaimable(&self) -> bool {
         self.spec.unclaimable == Some(true)
+    }
+
+    /// The end of the maintenance that is asked for now.
+    pub fn maintenance_until(&self, now: Timestamp) -> Option<Timestamp> {
+        Some(self.spec.maintenance.as_ref()?.until.as_ref()?.0).filter(|until| now < *until)
     }
 
     pub fn release_timeout(&self) -> SignedDuration {

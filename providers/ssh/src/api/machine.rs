@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use kube::CustomResource;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
+use rudderpost_api::operation::{Echo, Kind, UpdatePolicy};
 use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{Condition, ProviderId, apply, choice, model};
 
@@ -94,7 +95,7 @@ impl MachineClaim {
 #[apply(model)]
 pub struct SSHMachineStatus {
     /// `Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID.
-    /// `CapacityAvailable` is False while it waits for a host.
+    /// `CapacityAvailable` is False while it waits for a host. `InMaintenance` is there while its host asks for that.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -106,6 +107,11 @@ pub struct SSHMachineStatus {
     /// The host's failure domain.
     #[schemars(length(min = 1, max = 256))]
     pub failure_domain: Option<String>,
+    /// What can be done to the server where it stands.
+    #[schemars(length(max = 16))]
+    pub operations: Vec<Kind>,
+    /// How far the Machine's update in place has come.
+    pub update: Option<Echo>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
@@ -126,6 +132,8 @@ pub struct SSHMachineStatus {
 pub struct SSHMachineTemplateSpec {
     /// What each SSHMachine starts as.
     pub template: MachineTemplate,
+    /// Whether its Machines are updated in place, and whether replacing one needs approval. It can change at any time.
+    pub update_policy: Option<UpdatePolicy>,
 }
 
 /// What a Node from this template would be like, so that cluster-autoscaler can grow a group that has none.

@@ -1,21 +1,34 @@
 //! The provider's kinds. Their doc comments become the CRDs' descriptions, so they address users.
 
 mod bastion;
+mod bmc;
 mod cluster;
 mod host;
 mod machine;
 pub mod reasons;
+mod remediation;
+mod roll;
 
 pub use bastion::*;
+pub use bmc::*;
 pub use cluster::*;
 pub use host::*;
 pub use machine::*;
+pub use remediation::*;
+pub use roll::*;
 
-rudderpost_api::conditioned!(SSHHost, SSHCluster, SSHMachine, SSHMachineTemplate);
+rudderpost_api::conditioned!(SSHHost, SSHCluster, SSHMachine, SSHMachineTemplate, SSHHostRoll, SSHRemediation);
 
 /// On an SSHHost while it is claimed, and on the Secret that holds its credentials.
 pub const CLAIM_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/claimed-host";
 pub const MACHINE_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-machine";
+pub const ROLL_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-host-roll";
+pub const REMEDIATION_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-remediation";
+
+/// On an SSHHost: the SSHHostRoll that is at it. No machine claims it meanwhile, and no other roll visits it.
+pub const VISITED_BY: &str = "rudderpost.cluster.x-k8s.io/visited-by";
+/// On a released SSHHost: the control plane, MachineDeployment or MachineSet whose next Machine should take it.
+pub const KEPT_FOR: &str = "rudderpost.cluster.x-k8s.io/kept-for";
 
 /// On a claimed SSHHost: the Secret that has been given [`CLAIM_FINALIZER`] for it. No host is marked without it.
 pub const HELD_CREDENTIALS: &str = "rudderpost.cluster.x-k8s.io/held-credentials";
@@ -23,5 +36,11 @@ pub const HELD_CREDENTIALS: &str = "rudderpost.cluster.x-k8s.io/held-credentials
 /// On a provisioned SSHMachine: its Node carries its ProviderID.
 pub const NODE_LINKED: &str = "NodeLinked";
 
+/// On an SSHMachine whose host has `spec.maintenance`: its Node is drained, and the host may be switched off.
+pub const IN_MAINTENANCE: &str = "InMaintenance";
+
 /// Claim IDs name files on hosts.
 const CLAIM_ID: &str = r"^[a-z0-9]{8,64}$";
+
+/// The ID of a host's request for maintenance, on its Machine.
+pub const MAINTENANCE_REQUEST: &str = "maintenance";

@@ -35,6 +35,7 @@ pub const AVAILABLE: &str = "Available";
 pub const RESERVED: &str = "Reserved";
 pub const UNCLAIMABLE: &str = "Unclaimable";
 pub const CLAIMED: &str = "Claimed";
+pub const MAINTENANCE: &str = "Maintenance";
 
 // A host's problems.
 pub const HOST_UNREACHABLE: &str = "HostUnreachable";
@@ -48,6 +49,7 @@ pub const PREFLIGHT_FAILED: &str = "PreflightFailed";
 pub const FOREIGN_KUBERNETES: &str = "ForeignKubernetes";
 pub const FOREIGN_MARKER: &str = "ForeignMarker";
 pub const CLEANING_FAILED: &str = "CleaningFailed";
+pub const HOST_REINSTALLED: &str = "HostReinstalled";
 pub const CLAIM_ORPHANED: &str = "ClaimOrphaned";
 
 /// Whether a machine with this reason has failed to bootstrap, so that waiting longer cannot help.

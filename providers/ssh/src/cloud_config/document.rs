@@ -14,6 +14,7 @@ use crate::shell;
 
 const KEYS: [&str; 8] = ["bootcmd", "write_files", "disk_setup", "fs_setup", "mounts", "users", "ntp", "runcmd"];
 
+#[derive(Default)]
 pub struct Document {
     /// Shell text, an entry each.
     pub bootcmd: Vec<String>,

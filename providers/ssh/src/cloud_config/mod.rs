@@ -67,6 +67,11 @@ pub fn compile_unclaimed(data: &[u8], variables: &Variables, options: &Options) 
     Ok(script::write(&read(data, variables)?, &variables.instance_id, options))
 }
 
+/// As [`compile`], for commands that are not from a document.
+pub fn compile_commands(runcmd: Vec<String>, instance_id: &str) -> SecretString {
+    script::write(&document::Document { runcmd, ..Default::default() }, instance_id, &Options::default()).script
+}
+
 fn read(data: &[u8], variables: &Variables) -> Result<document::Document, Invalid> {
     if data.len() > MAX_SIZE {
         return Err(Invalid(format!("it is larger than {} MiB", MAX_SIZE >> 20)));

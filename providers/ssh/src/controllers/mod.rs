@@ -20,6 +20,8 @@ mod host;
 mod machine;
 mod nodes;
 mod readings;
+mod repair;
+mod roll;
 #[cfg(test)]
 mod simulation;
 mod template;
@@ -29,14 +31,15 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::core::Machine;
+use rudderpost_api::group;
 use rudderpost_runtime::{Group, rbac};
 
 use self::readings::Readings;
-use crate::api::{SSHCluster, SSHHost, SSHMachine, SSHMachineTemplate};
+use crate::api::{SSHCluster, SSHHost, SSHHostRoll, SSHMachine, SSHMachineTemplate, SSHRemediation};
 use crate::install::Supply;
 
 /// A pass can wait on a silent host for many seconds, so there must be room for many that do. Each SSH call takes a
-/// thread, and the two controllers together stay below tokio's limit of 512.
+/// thread, and the controllers together stay below tokio's limit of 512.
 const HOSTS_AT_ONCE: usize = 200;
 
 pub fn group(supply: Supply) -> Group {
@@ -46,15 +49,25 @@ pub fn group(supply: Supply) -> Group {
         .with(template::Templates)
         .with(host::Hosts::new(checks.clone()))
         .with(machine::Machines::new(checks, supply))
+        .with(roll::Rolls::default())
+        .with(repair::Repairs::default())
 }
 
 /// The least that the controllers need in the management cluster.
 pub fn rules() -> Vec<PolicyRule> {
-    let own = [rbac::reconcile::<SSHCluster>(), rbac::reconcile::<SSHHost>(), rbac::reconcile::<SSHMachine>()];
+    let own = [
+        rbac::reconcile::<SSHCluster>(),
+        rbac::reconcile::<SSHHost>(),
+        rbac::reconcile::<SSHMachine>(),
+        rbac::reconcile::<SSHHostRoll>(),
+        rbac::reconcile::<SSHRemediation>(),
+    ];
     let others = [
         rbac::read::<SSHMachineTemplate>(),
         rbac::write_status::<SSHMachineTemplate>(),
-        rbac::read::<Machine>(),
+        rbac::read_and::<Machine>(&["patch"]),
+        rbac::rule(group::BOOTSTRAP, &["*"], rbac::READ),
+        rbac::resolve_references(),
         rbac::read_and::<Secret>(&["patch"]),
     ];
     rbac::common().into_iter().chain(own.into_iter().flatten()).chain(others).collect()

@@ -10,7 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Resource;
 use parking_lot::Mutex;
-use rudderpost_runtime::Waker;
+use rudderpost_runtime::{Result as RuntimeResult, Waker, Writer};
+use secrecy::SecretString;
 
 use crate::api::{Facts, SSHHost};
 use crate::host::{Host, Inspection, Marker, Run};
@@ -24,6 +25,8 @@ const AT_REST: SignedDuration = SignedDuration::from_mins(5);
 pub struct Access {
     reader: String,
     claim_id: Option<String>,
+    /// The operation's run that it is about, in place of the bootstrap.
+    run: Option<String>,
     login: Result<(Target, Credentials), Error>,
     /// Changes with anything that could change the host's answer.
     version: u64,
@@ -52,7 +55,27 @@ impl Access {
             )))
         });
         let login = Target::of(host).and_then(|target| Ok((target, credentials?)));
-        Self { reader: uid(reader), claim_id: claim_id.map(str::to_owned), login, version: hasher.finish(), waker }
+        Self {
+            reader: uid(reader),
+            claim_id: claim_id.map(str::to_owned),
+            run: None,
+            login,
+            version: hasher.finish(),
+            waker,
+        }
+    }
+
+    pub fn for_run(self, run: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self.version, run).hash(&mut hasher);
+        Self { run: Some(run.to_owned()), version: hasher.finish(), ..self }
+    }
+
+    async fn inspect(&self, host: &mut Host) -> Result<Inspection, Error> {
+        match &self.run {
+            Some(run) => host.inspect_run(self.claim_id.as_deref(), run).await,
+            None => host.inspect(self.claim_id.as_deref()).await,
+        }
     }
 
     pub async fn connect(&self) -> Result<Host, Error> {
@@ -135,16 +158,15 @@ impl Readings {
         if let Some(reading) = self.standing(access) {
             return reading;
         }
-        let claim_id = access.claim_id.as_deref();
         // A kept connection may have died since. That says nothing about the host.
         if let Some(mut host) = self.take_connection(access)
-            && let Ok(inspection) = host.inspect(claim_id).await
+            && let Ok(inspection) = access.inspect(&mut host).await
         {
             return self.record(access, Ok(inspection), follow.then_some(host));
         }
         match access.connect().await {
-            Ok(mut host) if follow => self.record(access, host.inspect(claim_id).await, Some(host)),
-            Ok(mut host) => self.record(access, host.survey(claim_id).await, None),
+            Ok(mut host) if follow => self.record(access, access.inspect(&mut host).await, Some(host)),
+            Ok(mut host) => self.record(access, host.survey(access.claim_id.as_deref()).await, None),
             Err(error) => self.record_error(access, error),
         }
     }
@@ -155,6 +177,26 @@ impl Readings {
             Some(host) => Ok(host),
             None => access.connect().await,
         }
+    }
+
+    /// Starts the access's run. Logging in can take long enough for a pause to begin, or the lease to run out.
+    pub async fn operate(
+        &self,
+        access: &Access,
+        script: &SecretString,
+        tries: u32,
+        writer: &Writer,
+    ) -> RuntimeResult<()> {
+        let started = match self.connect(access).await {
+            Ok(mut host) => {
+                writer.confirm().await?;
+                let run = access.run.as_deref().unwrap_or_default();
+                host.operate(access.claim_id.as_deref(), run, script, tries).await.map(|()| host)
+            }
+            Err(error) => Err(error),
+        };
+        self.record_change(access, started);
+        Ok(())
     }
 
     /// After a change to the host: the next pass looks at it again, or sees why the change failed.

@@ -204,6 +204,7 @@ impl World {
             let server = host.as_ref().map_or(0, |host| server_of(index(host.name())));
             match action {
                 _ if self.has_crashed => {}
+                Action::Update(_) | Action::ChangeMachine(_) => panic!("nothing here asks for an operation"),
                 Action::Choose { host } => {
                     let claim = Some(MachineClaim { id, host, started: None });
                     Arc::make_mut(self.machines.get_mut(&number).unwrap()).spec.claim = claim;

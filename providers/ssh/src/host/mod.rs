@@ -27,7 +27,8 @@ const COMMON: &str = include_str!("scripts/common.sh");
 const INSPECT: &str = concat!(include_str!("scripts/survey.sh"), include_str!("scripts/inspect.sh"));
 const VIRTUAL_IP: &str = include_str!("scripts/virtual_ip.sh");
 const MARK: &str = concat!(include_str!("scripts/network.sh"), include_str!("scripts/mark.sh"));
-const START: &str = include_str!("scripts/start.sh");
+const START: &str = concat!(include_str!("scripts/launch.sh"), include_str!("scripts/start.sh"));
+const OPERATE: &str = concat!(include_str!("scripts/launch.sh"), include_str!("scripts/operate.sh"));
 const LOG: &str = include_str!("scripts/log.sh");
 const CLEAN: &str = concat!(
     include_str!("scripts/units.sh"),
@@ -44,6 +45,11 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(60);
 const CLEAN_DEADLINE: Duration = Duration::from_secs(240);
 
 pub(crate) const LOG_CHUNK: usize = 256 << 10;
+
+/// Where a host keeps the whole log of an operation's run.
+pub fn log_path(run: &str) -> String {
+    format!("/var/lib/rudderpost/runs/{run}/log")
+}
 
 /// A connection to a host.
 pub struct Host(Channel);
@@ -76,6 +82,24 @@ impl Host {
     /// As [`Host::inspect`], and with its [`Vitals`] even if it has a marker.
     pub async fn survey(&mut self, claim_id: Option<&str>) -> Result<Inspection, Error> {
         self.inspect_with(&[claim_id.unwrap_or_default(), "survey"]).await
+    }
+
+    /// As [`Host::inspect`], with an operation's run in place of the bootstrap. Without a claim, a clean host counts
+    /// as ours.
+    pub async fn inspect_run(&mut self, claim_id: Option<&str>, run: &str) -> Result<Inspection, Error> {
+        self.inspect_with(&[claim_id.unwrap_or_default(), "", run]).await
+    }
+
+    /// Starts an operation's run, unless that has begun. One that was cut short begins anew, up to `tries` in all.
+    pub async fn operate(
+        &mut self,
+        claim_id: Option<&str>,
+        run: &str,
+        script: &SecretString,
+        tries: u32,
+    ) -> Result<(), Error> {
+        let arguments = [claim_id.unwrap_or_default(), run, script.expose_secret(), &tries.to_string()];
+        self.run(OPERATE, &arguments, WRITE_DEADLINE).await.map(drop)
     }
 
     async fn inspect_with(&mut self, arguments: &[&str]) -> Result<Inspection, Error> {

@@ -47,6 +47,12 @@ pub struct Order {
 }
 
 impl Order {
+    /// For a host that serves already, whose virtual IP must not move for nothing.
+    pub fn without_virtual_ip(mut self) -> Self {
+        self.settings.virtual_router = None;
+        self
+    }
+
     /// Workers never hold the virtual IP.
     fn virtual_router(&self) -> Option<VirtualRouter> {
         self.settings.virtual_router.filter(|_| self.control_plane)

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use rudderpost_api::core::Machine;
 use rudderpost_artifacts::Source;
-use rudderpost_pki::{Algorithm, Authority, Request};
+use rudderpost_pki::{Algorithm, Authority};
 use rudderpost_ssh::api::HostState;
 use rudderpost_ssh::cloud_config::Options;
 use rudderpost_ssh::install::{Delivery, Order, Supply};
+use rudderpost_tests::tls::{server_config, server_identity};
 use rudderpost_tests::{Management, System, artifacts};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
 
 use super::controllers::{cluster, data, host, host_shows, machine, manager, patch, shows};
@@ -34,16 +33,7 @@ struct Server {
 
 impl Server {
     fn start(authority: Option<&Authority>) -> Self {
-        let tls = authority.map(|authority| {
-            let request = Request::server("mirror", [GATEWAY]);
-            let identity = authority.issue(&request, Algorithm::default(), jiff::Timestamp::now()).unwrap();
-            let chain = vec![CertificateDer::from_pem_slice(identity.certificate.pem().as_bytes()).unwrap()];
-            let key = PrivateKeyDer::from_pem_slice(identity.key.expose_pem().as_bytes()).unwrap();
-            let builder =
-                rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-            let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-            Arc::new(builder.with_single_cert(chain, key).unwrap())
-        });
+        let tls = authority.map(|authority| server_config(&server_identity(authority, GATEWAY)));
         let listener = TcpListener::bind((GATEWAY, 0)).unwrap();
         let server = Self { port: listener.local_addr().unwrap().port(), heard: Arc::default() };
         let heard = server.heard.clone();

@@ -19,7 +19,7 @@ use super::{HOSTS_AT_ONCE, nodes};
 use crate::api::{Check, ClaimPhase, Facts, Finding, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
 use crate::host::Inspection;
 use crate::preflight::{self, Peer};
-use crate::transport::{self, HostKey};
+use crate::transport::HostKey;
 
 pub struct Hosts {
     checks: Arc<Readings>,
@@ -97,9 +97,11 @@ impl Hosts {
     }
 
     async fn clean(&self, claim: &HostClaim, host: &SSHHost, means: &Means, writer: &Writer) -> Result<()> {
+        let connection = means.access.connect().await;
+        // Logging in can take long enough for a pause to begin, or the lease to run out.
+        writer.confirm().await?;
         let cleaned = async {
-            let mut connection = means.access.connect().await?;
-            writer.check_leader().map_err(|error| transport::Error::CommandFailed(error.to_string()))?;
+            let mut connection = connection?;
             connection.clean(&claim.id).await?;
             connection.inspect(Some(&claim.id)).await
         };

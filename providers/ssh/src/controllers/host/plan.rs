@@ -1,10 +1,10 @@
 use jiff::Timestamp;
 use rudderpost_api::condition::READY;
-use rudderpost_api::{Condition, MetaExt, annotations};
-use rudderpost_runtime::Plan;
+use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
+use rudderpost_runtime::{Outcome, Plan};
 
 use super::{Action, Contact, Snapshot, credentials, findings};
-use crate::api::{ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, SSHHost, SSHMachine, reasons};
+use crate::api::{ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, IN_MAINTENANCE, SSHHost, SSHMachine, reasons};
 use crate::host::Marker;
 use crate::preflight;
 use crate::transport::Error;
@@ -49,7 +49,30 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
         }
         Some(claim) => releasing(&mut plan, snapshot, claim, marker, now),
     }
+    if let Some(until) = host.maintenance_until(now) {
+        plan.wake(until);
+        maintenance(&mut plan, snapshot, until);
+    }
     plan
+}
+
+/// A claimed host is in maintenance once its machine says that the Node has been drained.
+fn maintenance(plan: &mut HostPlan, snapshot: &Snapshot, until: Timestamp) {
+    let (host, name) = (&snapshot.host, snapshot.host.name());
+    let drained = snapshot.holder.as_ref().and_then(|holder| holder.condition(IN_MAINTENANCE));
+    if matches!(plan.object.state(), HostState::Cleaning | HostState::Quarantined) {
+        return;
+    } else if host.spec.claim.is_some() && !drained.is_some_and(Condition::is_true) {
+        let cause = drained.map_or("Its Machine has no Node yet", |it| &it.message);
+        return plan.wait("WaitingForMaintenance", format!("SSHHost {name} must stay on for now. {cause}"));
+    }
+    plan.status().state = Some(HostState::Maintenance);
+    if plan.outcome.reason().is_none_or(|reason| reason == reasons::HOST_UNREACHABLE) {
+        let reason = host.spec.maintenance.as_ref().and_then(|it| it.reason.as_ref());
+        let message = format!("Until {until}{}", reason.map(|it| format!(": {it}")).unwrap_or_default());
+        plan.set(Condition::new(READY, false, reasons::MAINTENANCE).with_message(message));
+        plan.outcome = Outcome::Done;
+    }
 }
 
 pub fn holds(machine: &SSHMachine, claim: &HostClaim) -> bool {
@@ -93,6 +116,13 @@ fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Res
         // The write landed after its machine had given up on it. Without a marker there is nothing to lose.
         Ok(_) if orphaned => {
             plan.object.spec.claim = Some(HostClaim { phase: ClaimPhase::Releasing, ..claim.clone() });
+        }
+        Ok(Marker::Clean) if snapshot.holder.as_ref().is_some_and(|holder| holder.spec.provider_id.is_some()) => {
+            let cause = format!(
+                "it has been reinstalled. Delete the Machine of SSHMachine {}; its replacement takes this host",
+                claim.machine
+            );
+            problem(plan, HostState::Claimed, reasons::HOST_REINSTALLED, &cause);
         }
         Ok(marker) => match intruder(marker) {
             Some((reason, cause)) => problem(plan, HostState::Claimed, reason, &cause),

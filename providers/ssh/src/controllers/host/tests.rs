@@ -11,6 +11,7 @@ use crate::api::HostState::{Available, Checking, Claimed, Cleaning, Quarantined}
 use crate::api::{CLAIM_FINALIZER, HELD_CREDENTIALS, HostState, reasons};
 use crate::controllers::fixtures::{self, *};
 use crate::host::{Marker, Run};
+use crate::transport;
 
 fn snapshot(host: Arc<SSHHost>, reading: Reading) -> Snapshot {
     let credentials =

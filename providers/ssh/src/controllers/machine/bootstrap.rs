@@ -47,7 +47,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
             let cause = format!("SSHHost {name} {event} during step {step}");
             if may_retry(snapshot) {
                 plan.warning(reasons::INTERRUPTED, format!("{cause}; cleaning it to begin anew"));
-                release::give_back(plan, host);
+                release::give_back(plan, host, None);
             } else {
                 fail(plan, reasons::INTERRUPTED, format!("{cause}. To have the host cleaned, delete the Machine"));
             }
@@ -69,7 +69,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
                 look_again(plan, now);
             }
         }
-        Marker::Occupied { .. } | Marker::Foreign { .. } | Marker::Released => release::give_back(plan, host),
+        Marker::Occupied { .. } | Marker::Foreign { .. } | Marker::Released => release::give_back(plan, host, None),
     }
 }
 
@@ -192,7 +192,7 @@ pub fn compiles(
     compile(plan, snapshot, claim, host, facts, SecretString::default()).is_some()
 }
 
-fn compile(
+pub fn compile(
     plan: &mut MachinePlan,
     snapshot: &Snapshot,
     claim: &MachineClaim,
@@ -215,7 +215,9 @@ fn compile(
         node_address: host.spec.node_address.clone().or_else(|| facts.address.clone()),
         failure_domain: host.spec.failure_domain.clone(),
     };
-    let policy = snapshot.object.spec.command_failure_policy.unwrap_or_default();
+    // An update's steps build on each other.
+    let policy =
+        snapshot.object.spec.command_failure_policy.filter(|_| snapshot.update().is_none()).unwrap_or_default();
     let options = Options { policy, installation, login: host.spec.user.clone() };
     let compiled = match secret_value(secret, secrets::VALUE_KEY) {
         Some(data) => cloud_config::compile(data, &variables, &options).map_err(|error| error.to_string()),

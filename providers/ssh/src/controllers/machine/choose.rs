@@ -1,5 +1,6 @@
 //! Which host a machine should claim, or why there is none.
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::core::SelectorExt;
 use rudderpost_api::condition::READY;
@@ -7,8 +8,8 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::Blocker;
 
-use super::Snapshot;
-use crate::api::{ClaimPhase, HostState, SSHHost, reasons};
+use super::{Snapshot, succession};
+use crate::api::{ClaimPhase, HostState, KEPT_FOR, SSHHost, VISITED_BY, reasons};
 use crate::controllers::endpoint;
 use crate::host::{Inspection, Marker};
 use crate::preflight;
@@ -34,7 +35,10 @@ pub fn passes(snapshot: &Snapshot, host: &SSHHost, inspection: &Inspection) -> b
 }
 
 fn is_offered(host: &SSHHost) -> bool {
-    !host.is_deleting() && !host.has_paused_annotation() && !host.is_unclaimable()
+    !host.is_deleting()
+        && !host.has_paused_annotation()
+        && !host.is_unclaimable()
+        && host.annotation(VISITED_BY).is_none()
 }
 
 /// If the user keeps the host from this machine: its standing, and the field that says so.
@@ -65,10 +69,16 @@ fn problem<'a>(snapshot: &Snapshot, host: &'a SSHHost) -> Option<(&'a str, Strin
         Some(claim) => claim.phase == ClaimPhase::Releasing && host.state() == HostState::Quarantined,
     };
     let ready = host.condition(READY).filter(|ready| idle && ready.is_false())?;
-    (ready.reason != reasons::CLEANING_HOST).then(|| (ready.reason.as_str(), ready.message.clone()))
+    (![reasons::CLEANING_HOST, reasons::MAINTENANCE].contains(&ready.reason.as_str()))
+        .then(|| (ready.reason.as_str(), ready.message.clone()))
 }
 
-pub fn choose<'a>(snapshot: &'a Snapshot, machine: &Machine, cluster: &Cluster) -> Result<&'a SSHHost, Blocker> {
+pub fn choose<'a>(
+    snapshot: &'a Snapshot,
+    machine: &Machine,
+    cluster: &Cluster,
+    now: Timestamp,
+) -> Result<&'a SSHHost, Blocker> {
     let name = snapshot.object.name();
     let blocked =
         |reason: &str, cause| Blocker::new(reason, format!("SSHMachine {name} is waiting for a host: {cause}"));
@@ -104,10 +114,29 @@ pub fn choose<'a>(snapshot: &'a Snapshot, machine: &Machine, cluster: &Cluster) 
     // Machines that appear together rank the hosts differently, and so seldom race for one.
     let rank = |host: &&&SSHHost| {
         let lot = labels::fnv1a(format!("{}/{name}", host.name()).as_bytes());
-        (!in_domain(host, domain), host.spec.reserved_for.is_none(), lot)
+        let is_anothers = host.annotation(KEPT_FOR).is_some();
+        (
+            !succession::is_inherited(snapshot, host),
+            !in_domain(host, domain),
+            host.spec.reserved_for.is_none(),
+            is_anothers,
+            lot,
+        )
     };
-    if let Some(host) = usable.iter().filter(|host| may_claim(snapshot, host)).min_by_key(rank) {
-        return Ok(host);
+    let is_open = |host: &&&SSHHost| may_claim(snapshot, host) && succession::kept_until(snapshot, host, now).is_none();
+    let best = usable.iter().filter(is_open).min_by_key(rank);
+    let is_coming = |host: &&&SSHHost| {
+        succession::is_inherited(snapshot, host)
+            && ["being cleaned", "being checked"].contains(&standing(snapshot, host))
+    };
+    match (best, usable.iter().find(is_coming)) {
+        (Some(host), coming) if coming.is_none() || succession::is_inherited(snapshot, host) => return Ok(host),
+        (_, Some(host)) => {
+            let cause =
+                format!("SSHHost {}, which its predecessor has left, is {}", host.name(), standing(snapshot, host));
+            return Err(blocked(reasons::CLEANING_HOST, cause));
+        }
+        _ => {}
     }
 
     let labelled = if selector.selects_all() { String::new() } else { format!(" with {selector}") };
@@ -142,6 +171,9 @@ fn standing(snapshot: &Snapshot, host: &SSHHost) -> &'static str {
     match (&host.spec.claim, withheld(snapshot, host)) {
         (Some(claim), _) if claim.phase == ClaimPhase::Held => "claimed",
         (_, Some((standing, _))) => standing,
+        _ if host.state() == HostState::Maintenance => "in maintenance",
+        _ if host.annotation(VISITED_BY).is_some() => "being patched",
+        _ if may_claim(snapshot, host) => "kept for a replacement",
         _ if is_free(host) => "unfit for a control plane",
         _ if problem(snapshot, host).is_some() => "out of order",
         (Some(_), _) => "being cleaned",

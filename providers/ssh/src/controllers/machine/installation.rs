@@ -65,13 +65,15 @@ impl Installations {
         };
         let wanted = snapshot.object.spec.install_policy.unwrap_or_default() == InstallPolicy::IfNeeded;
         let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
+        let own = || snapshot.machine.as_ref()?.spec.version.clone();
         let order = Order {
-            version: snapshot.machine.as_ref().and_then(|machine| machine.spec.version.clone()).filter(|_| wanted),
+            version: snapshot.update().map(|update| update.version).or_else(own).filter(|_| wanted),
             architecture: inspection.facts.architecture.clone(),
             control_plane: snapshot.is_control_plane(),
             ipv6: pods.is_some_and(|pods| pods.cidr_blocks.iter().any(|block| block.contains(':'))),
             settings,
         };
+        let order = if snapshot.update().is_some() { order.without_virtual_ip() } else { order };
         let progress = self.progress(&claim.id, &order, runs, access).await;
         Ok(Some(Installation::Ordered(Box::new(order), Box::new(progress))))
     }
@@ -90,6 +92,11 @@ impl Installations {
             delivery
         };
         self.record(claim_id, order, prepared.await, last.and_then(|last| last.failing_since))
+    }
+
+    /// A run uses the files up.
+    pub fn forget(&self, snapshot: &Snapshot) {
+        snapshot.object.spec.claim.iter().for_each(|claim| drop(self.by_claim.lock().remove(&claim.id)));
     }
 
     /// Returns the connection, unless it has failed.

@@ -1,14 +1,17 @@
-//! SSHMachine: claims a host, runs the bootstrap data there, links the Node, and releases the host.
+//! SSHMachine: claims a host, runs the bootstrap data there, links the Node, updates it, and releases the host.
 
 mod bootstrap;
 mod choose;
 mod installation;
+mod maintenance;
 mod observe;
 mod plan;
 mod provisioned;
 mod release;
+mod succession;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +20,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::ResourceExt;
 use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::operation::Update;
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
 use secrecy::SecretString;
@@ -28,6 +32,9 @@ use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine
 use crate::host::Host;
 use crate::install::Supply;
 use crate::transport;
+
+/// An update's steps are safe to repeat, but a host that goes down in every run must come to rest.
+const UPDATE_TRIES: u32 = 3;
 
 pub struct Machines {
     runs: Readings,
@@ -48,6 +55,8 @@ pub struct Snapshot {
     /// All SSHMachines of the namespace, just before the run begins.
     pub siblings: Vec<Arc<SSHMachine>>,
     pub bootstrap_data: Option<Arc<Secret>>,
+    /// The Secret with the steps of an update, which then is the `bootstrap_data`.
+    pub steps_name: Option<String>,
     pub reading: Option<Reading>,
     /// Just before the run begins.
     pub installation: Option<Installation>,
@@ -80,13 +89,21 @@ pub enum Action {
         claim_id: String,
         script: SecretString,
     },
+    /// Starts the steps of an update.
+    Update(SecretString),
+    ChangeMachine(Change),
     DeleteNode(Target),
     ChangeNode(Change),
 }
 
 impl Snapshot {
+    /// Of the data that is to run next.
     fn data_secret_name(&self) -> Option<&str> {
-        self.machine.as_ref()?.spec.bootstrap.data()
+        self.steps_name.as_deref().or(self.machine.as_ref()?.spec.bootstrap.data())
+    }
+
+    fn update(&self) -> Option<Update> {
+        update::current(self.machine.as_ref()?).map(|(_, update)| update)
     }
 
     fn is_control_plane(&self) -> bool {
@@ -136,7 +153,11 @@ impl Controller for Machines {
                     None => Ok(()),
                 }
             }
-            Action::ChangeHost(change) => writer.change(&change).await,
+            Action::ChangeHost(change) | Action::ChangeMachine(change) => writer.change(&change).await,
+            Action::Update(script) => {
+                self.installations.forget(snapshot);
+                self.runs.operate(snapshot.access.as_ref().ok_or_else(unobserved)?, &script, UPDATE_TRIES, writer).await
+            }
             Action::DeleteNode(node) => workload()?.delete(&node).await,
             Action::ChangeNode(change) => workload()?.change(&change).await,
             Action::Mark(claim) => {
@@ -158,6 +179,7 @@ impl Controller for Machines {
             }
             Action::Start { claim_id, script } => {
                 let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
+                self.installations.forget(snapshot);
                 let started = async {
                     let mut host = self.connect(access, writer).await?;
                     host.start(&claim_id, &script).await.map(|()| host)

@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::operation::Stage;
 use rudderpost_runtime::{Result, View, Workload};
 
-use super::{Machines, Pool, Snapshot, choose};
+use super::{Machines, Pool, Snapshot, choose, update};
 use crate::api::{ClaimPhase, MachineClaim, SSHCluster, SSHHost, SSHMachine};
 use crate::controllers::endpoint;
 use crate::controllers::readings::Access;
@@ -32,6 +33,7 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             snapshot.machine = view.get_live(name).await?;
         }
     } else if let Some(provider_id) = &object.spec.provider_id {
+        observe_update(machines, &mut snapshot, view).await?;
         connect(&mut snapshot, view);
         if let Some(workload) = &snapshot.workload {
             let linked = workload.nodes_with(provider_id).await?;
@@ -79,6 +81,41 @@ async fn observe_host(machines: &Machines, snapshot: &mut Snapshot, claim: &Mach
         machines.checks.expire(host);
     }
     (snapshot.access, snapshot.reading) = (Some(access), Some(reading));
+    Ok(())
+}
+
+async fn observe_update(machines: &Machines, snapshot: &mut Snapshot, view: &View) -> Result<()> {
+    let (object, current) = (snapshot.object.clone(), snapshot.machine.as_deref().and_then(update::current));
+    let (Some((operation, update)), Some(host), Some(claim)) = (current, snapshot.host.clone(), &object.spec.claim)
+    else {
+        machines.runs.forget(&*object);
+        return Ok(());
+    };
+    snapshot.steps_name = view.provider(&update.config).await?.and_then(|config| config.data_secret_name());
+    // Once they have begun, only the host knows of the steps.
+    if host.phase_of(&claim.id) != Some(ClaimPhase::Held)
+        || (snapshot.steps_name.is_none() && operation.stage != Stage::Running)
+    {
+        return Ok(());
+    }
+    let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
+    let access = Access::new(&*object, &host, secret.as_deref(), Some(&claim.id), view.waker()).for_run(&operation.id);
+    let reading = machines.runs.inspect(&access, true).await;
+    let is_to_start = reading
+        .result
+        .as_ref()
+        .is_ok_and(|it| matches!(it.marker, Marker::Ours(Run::NotStarted | Run::Interrupted { .. })));
+    (snapshot.access, snapshot.reading) = (Some(access), Some(reading));
+    if let Some(name) = snapshot.steps_name.clone().filter(|_| is_to_start) {
+        snapshot.bootstrap_data = view.user_secret(&name).await?;
+        if update.upgrades {
+            snapshot.installation = machines.installations.observe(snapshot, &machines.runs, view).await?;
+        }
+        // The cache may not show yet that the update has been called off.
+        if let Some(machine) = snapshot.machine.as_deref().filter(|_| operation.stage == Stage::Running) {
+            view.confirm(machine).await?;
+        }
+    }
     Ok(())
 }
 

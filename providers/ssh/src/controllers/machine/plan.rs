@@ -6,9 +6,9 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Plan, metadata};
 
-use super::{Action, Snapshot, bootstrap, choose, provisioned, release};
+use super::{Action, Snapshot, bootstrap, choose, provisioned, release, succession};
 use crate::api::{
-    CLAIM_FINALIZER, ClaimPhase, HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine, reasons,
+    CLAIM_FINALIZER, ClaimPhase, HostClaim, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine, reasons,
 };
 use crate::host::Marker;
 
@@ -23,10 +23,10 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
     if object.is_deleting() {
         release::plan(&mut plan, snapshot, now);
     } else if let Some(provider_id) = &object.spec.provider_id {
-        provisioned::plan(&mut plan, snapshot, provider_id);
+        provisioned::plan(&mut plan, snapshot, provider_id, now);
     } else if let Some((machine, cluster)) = prerequisites(&mut plan, snapshot) {
         match &object.spec.claim {
-            None => choose_host(&mut plan, snapshot, machine, cluster),
+            None => choose_host(&mut plan, snapshot, machine, cluster, now),
             Some(claim) => match snapshot.host.as_deref() {
                 Some(host) if host.phase_of(&claim.id) == Some(ClaimPhase::Held) => {
                     bootstrap::plan(&mut plan, snapshot, claim, host, now);
@@ -81,10 +81,12 @@ fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(
     None
 }
 
-fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, cluster: &Cluster) {
-    let host = match choose::choose(snapshot, machine, cluster) {
+fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, cluster: &Cluster, now: Timestamp) {
+    let host = match choose::choose(snapshot, machine, cluster, now) {
         Ok(host) => host,
         Err(blocker) => {
+            let kept = snapshot.pool.hosts.iter().filter_map(|host| succession::kept_until(snapshot, host, now));
+            kept.for_each(|until| plan.wake(until));
             plan.set(Condition::new(CAPACITY_AVAILABLE, false, &blocker.reason).with_message(&blocker.message));
             return wait(plan, &blocker.reason, blocker.message);
         }
@@ -128,6 +130,7 @@ fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim,
     let change = Change::of(host, |host| {
         host.spec.claim = Some(HostClaim { id, machine, cluster, phase: ClaimPhase::Held });
         metadata::add_finalizer(&mut host.metadata, CLAIM_FINALIZER);
+        metadata::remove_annotation(&mut host.metadata, KEPT_FOR);
     });
     plan.actions.extend(change.map(Action::ChangeHost));
     plan.event("Claimed", format!("Claimed SSHHost {}", host.name()));

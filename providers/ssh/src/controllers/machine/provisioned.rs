@@ -1,23 +1,27 @@
-//! The stage after the bootstrap data has run. The machine no longer logs in to its host, so trouble with SSH never
-//! makes a working Node look unready.
+//! The stage after the bootstrap data has run. The machine logs in to its host only for an update, and trouble with SSH
+//! never makes a working Node look unready.
 
+use jiff::Timestamp;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::{AddressType, MachineAddress};
+use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
 use rudderpost_runtime::Change;
 
 use super::plan::{MachinePlan, fail};
-use super::{Action, Snapshot};
+use super::{Action, Snapshot, maintenance, update};
 use crate::api::{ClaimPhase, Facts, Initialization, NODE_LINKED, SSHHost, reasons};
 use crate::controllers::nodes;
 
-pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderId) {
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderId, now: Timestamp) {
     let claim = snapshot.object.spec.claim.as_ref();
     let holds = |host: &&SSHHost| claim.and_then(|claim| host.phase_of(&claim.id)) == Some(ClaimPhase::Held);
     let Some(host) = snapshot.host.as_deref().filter(holds) else {
         let message = format!("No SSHHost is claimed for {provider_id}. Restore the SSHHost, or delete the Machine");
         return fail(plan, reasons::CLAIM_LOST, message);
     };
+    update::plan(plan, snapshot, host, now);
+    maintenance::plan(plan, snapshot, host, now);
     report(plan, host, host.facts());
     link(plan, snapshot, host, provider_id);
 }
@@ -26,6 +30,7 @@ pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {
     plan.set(Condition::new(READY, true, reasons::PROVISIONED));
     let status = plan.status();
     status.initialization = Some(Initialization { provisioned: Some(true) });
+    status.operations = [Kind::Update].into_iter().chain(Kind::REQUESTED).collect();
     status.failure_domain = host.spec.failure_domain.clone();
     if let Some(facts) = facts {
         let internal = host.spec.node_address.as_ref().or(facts.address.as_ref());

@@ -5,11 +5,11 @@ use rudderpost_api::annotations::{PAUSED, PRE_TERMINATE_HOOK_PREFIX};
 use rudderpost_api::condition::{DELETING, READY};
 use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::Change;
+use rudderpost_runtime::{Change, metadata};
 
 use super::plan::{MachinePlan, wait};
-use super::{Action, Snapshot};
-use crate::api::{ClaimPhase, HostState, MachineClaim, SSHHost, reasons};
+use super::{Action, Snapshot, succession};
+use crate::api::{ClaimPhase, HostState, KEPT_FOR, MachineClaim, SSHHost, reasons};
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let object = &snapshot.object;
@@ -26,7 +26,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
                         format!("SSHHost {host} is kept until Machine {machine} is deleted, drained and free of hooks");
                     wait(plan, reasons::WAITING_FOR_MACHINE, message);
                 }
-                None => give_back(plan, host),
+                None => give_back(plan, host, succession::heir(snapshot, host)),
             };
         }
         Some((host, ClaimPhase::Releasing)) => host,
@@ -74,9 +74,11 @@ fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
     started && (hooked || (machine.is_deleting() && !has_let_go))
 }
 
-pub fn give_back(plan: &mut MachinePlan, host: &SSHHost) {
-    let change =
-        Change::of(host, |host| host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing));
+pub fn give_back(plan: &mut MachinePlan, host: &SSHHost, heir: Option<String>) {
+    let change = Change::of(host, |host| {
+        host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing);
+        heir.iter().for_each(|heir| metadata::set_annotation(&mut host.metadata, KEPT_FOR, heir));
+    });
     plan.actions.extend(change.map(Action::ChangeHost));
     wait(plan, reasons::CLEANING_HOST, format!("SSHHost {} is being cleaned", host.name()));
 }

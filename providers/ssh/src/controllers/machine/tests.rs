@@ -57,6 +57,8 @@ fn step(snapshot: &Snapshot) -> String {
         Action::Mark(_) => "mark".into(),
         Action::Send => "send".into(),
         Action::Start { .. } => "start".into(),
+        Action::Update(_) => "update".into(),
+        Action::ChangeMachine(_) => "ask".into(),
         Action::DeleteNode(node) => format!("delete {}", node.name()),
         Action::ChangeNode(change) => format!("link {}", change.target().name()),
     });

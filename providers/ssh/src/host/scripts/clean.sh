@@ -17,10 +17,11 @@ stop_keepalived() {
 stop_services() {
   recognise_keepalived 2>/dev/null
   stop_keepalived
-  systemctl stop "$UNIT" 2>/dev/null || true
+  systemctl kill --signal KILL "$OPERATION_UNIT" 2>/dev/null || true
+  systemctl stop "$UNIT" "$OPERATION_UNIT" 2>/dev/null || true
   unit_is=$(unit_state)
   [ "$unit_is" = stopped ] || refuse "$UNIT does not stop"
-  rm -f "$RUNTIME/bootstrap.sh"
+  rm -f "$RUNTIME/bootstrap.sh" "$RUNTIME/operation.sh"
   # The run may have started it again.
   stop_keepalived
   stop_unit kubelet.service

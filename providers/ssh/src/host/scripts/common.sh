@@ -11,6 +11,7 @@ BASELINE=$STATE/baseline
 RUNTIME=/run/rudderpost
 RUN=$STATE/runs/bootstrap
 UNIT=rudderpost-bootstrap.service
+OPERATION_UNIT=rudderpost-operation.service
 # Cleaning empties these, so a host is claimed only while they hold no file.
 KUBERNETES_DIRS="/etc/kubernetes /var/lib/kubelet /var/lib/etcd"
 
@@ -42,6 +43,14 @@ has_marker() { [ -e "$STATE/claim" ]; }
 
 # marked_by CLAIM: a marker in a format that this version does not know is never ours.
 marked_by() { grep -qsx 'format 1' "$STATE/claim" && grep -qsxF "id $1" "$STATE/claim"; }
+
+# choose_run NAME: what follows is about that operation's run, and not the bootstrap.
+choose_run() { RUN=$STATE/runs/$1 UNIT=$OPERATION_UNIT; }
+
+# may_operate CLAIM: without a claim, only on a host that is nobody's.
+may_operate() {
+  if [ -n "$1" ]; then marked_by "$1" && ! was_released "$1"; else ! has_marker && [ -z "$(find_kubernetes)" ]; fi
+}
 
 was_released() { [ -e "$RUNTIME/released/$1" ]; }
 

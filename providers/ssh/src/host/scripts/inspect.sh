@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# main SSH_CONNECTION CLAIM [survey]: reports the host's facts, its marker and its run. Changes nothing.
+# main SSH_CONNECTION CLAIM [survey] [RUN]: reports the host's facts, its marker and a run. Changes nothing.
 # A host with a marker is surveyed only on request, because a run is followed by inspecting it twice a second.
 
 # The address that this connection arrived at; through a local tunnel, the one that the default route leaves from.
@@ -35,9 +35,13 @@ main() {
   echo
   say kernel "$(uname -r)"
   say_capacity 2>/dev/null || true
-  if [ -n "${3-}" ] || ! has_marker; then survey 2>/dev/null || true; fi
+  if [ -n "${4-}" ]; then
+    choose_run "$4"
+  elif [ -n "${3-}" ] || ! has_marker; then
+    survey 2>/dev/null || true
+  fi
 
-  if marked_by "$2"; then
+  if marked_by "$2" || { [ -n "${4-}" ] && may_operate "$2"; }; then
     say marker ours
     say_run
     if grep -qs '^end failure' "$RUN/journal"; then tail -c 16384 "$RUN/log" | say_bytes log; fi

@@ -13,17 +13,6 @@ main() {
   mkdir -p "$RUN"
   # Cleaning must know this keepalived from one that the host's owner sets up.
   case $3 in *keepalived*) : >"$BASELINE/keepalived.ours" && sync "$BASELINE" ;; esac
-  # /run is in memory, so the keys in the script reach no disk, and printf is built in, so no process list.
-  printf %s "$3" >"$RUNTIME/bootstrap.sh"
-  # RemainAfterExit lets daemons that the commands start live until the host is cleaned.
-  if ! systemd-run --quiet --collect --unit="$UNIT" --description="Rudderpost bootstrap" \
-    --property=RemainAfterExit=yes /bin/sh "$RUNTIME/bootstrap.sh" "$RUN"; then
-    rm -f "$RUNTIME/bootstrap.sh"
-    return 1
-  fi
-  for _ in $(seq 100); do
-    if [ -e "$RUN/journal" ]; then return; fi
-    sleep 0.1
-  done
-  refuse "the run did not begin; see journalctl -u $UNIT"
+  # This lets daemons that the commands start live until the host is cleaned.
+  launch bootstrap "$3" RemainAfterExit=yes
 }

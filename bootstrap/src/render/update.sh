@@ -1,0 +1,248 @@
+# shellcheck shell=sh
+# The steps of an update in place. The document's commands read this file and call them, all in one shell.
+#
+# Whatever is about to change is first kept in $KEPT, which stays until the update has succeeded or been undone. So
+# any update can begin by putting back what an earlier one has left half-done.
+set -e
+WORK=/run/kubeadm/update
+KEPT=/etc/kubernetes/tmp/before-update
+MANIFESTS=/etc/kubernetes/manifests
+FLAGS=/var/lib/kubelet/kubeadm-flags.env
+LABEL=rudderpost.cluster.x-k8s.io/update
+restarted=
+was_ready=
+
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+# put FILE PATH: the kubelet takes no notice of a file whose name starts with a dot.
+put() {
+  mkdir -p "${2%/*}/"
+  # Not its SELinux label, which is that of the folder that it comes from.
+  cp -Pp --remove-destination "$1" "${2%/*}/.${2##*/}.new"
+  [ -L "$1" ] || sync "${2%/*}/.${2##*/}.new"
+  mv -fT "${2%/*}/.${2##*/}.new" "$2"
+}
+
+# keep PATH: records the file as it is, or that there is none, before it is first changed.
+keep() {
+  entry=$KEPT/$(printf %s "$1" | sha256sum | cut -c1-16)
+  [ ! -e "$entry.path" ] || return 0
+  (umask 077 && mkdir -p "$KEPT")
+  echo 'format 1' >"$KEPT/format"
+  if [ -e "$1" ] || [ -L "$1" ]; then cp -a "$1" "$entry.old"; fi
+  printf %s "$1" >"$entry.path"
+  find "$KEPT" ! -type l -exec sync {} +
+}
+
+put_back() {
+  [ -s "$KEPT/format" ] || return 0
+  grep -qx 'format 1' "$KEPT/format" || fail "$KEPT is in a format that this version cannot read"
+  for entry in "$KEPT"/*.path; do
+    [ -s "$entry" ] || continue
+    path=$(cat "$entry")
+    echo "putting $path back"
+    if [ -e "${entry%.path}.old" ] || [ -L "${entry%.path}.old" ]; then put "${entry%.path}.old" "$path"; else rm -f "$path"; fi
+  done
+}
+
+# This server's own API server, so that another's good health proves nothing.
+own_kubectl() {
+  endpoint=$(sed -n 's/.*kube-apiserver.advertise-address.endpoint: *//p' "$MANIFESTS/kube-apiserver.yaml" | tr -d "\"'")
+  kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$endpoint" --namespace kube-system "$@"
+}
+
+node_is_ready() {
+  command -v kubectl >/dev/null && [ "$(kubectl --kubeconfig /etc/kubernetes/kubelet.conf --request-timeout 5s \
+    get node "$NODE" --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}' 2>/dev/null)" = True ]
+}
+
+# begin ID NODE SECONDS [STATUS]: with a STATUS, a failure is undone and ends with that.
+begin() {
+  ID=$1 NODE=$2 PATIENCE=$3 UNDONE=${4-}
+  if node_is_ready; then was_ready=yes; fi
+  ls /var/log/pods >"$WORK/earlier-pods" 2>/dev/null || true
+  trap 'end $?' EXIT
+  put_back
+  systemctl start kubelet
+}
+
+end() {
+  trap - EXIT
+  set +e
+  status=$1
+  if [ "$status" != 0 ] && [ -n "$UNDONE" ]; then
+    # The cause is what must be seen at the end of the log.
+    (set -e && undo) >"$WORK/undoing" 2>&1
+    case $? in
+      0) echo "The server is as it was before, and healthy." && status=$UNDONE ;;
+      *) echo "Undoing that has failed too: $(tail -n 1 "$WORK/undoing")" ;;
+    esac
+  fi
+  systemctl start kubelet
+  rm -rf "$WORK"
+  exit "$status"
+}
+
+undo() {
+  [ -s "$KEPT/format" ] || return 0
+  systemctl stop kubelet
+  put_back
+  ID=$ID-undone
+  ls /var/log/pods >"$WORK/earlier-pods" 2>/dev/null || true
+  # A server that was ill before may have had no healthy Pod to go back to, and that is a failure.
+  for component in $restarted; do label "$component"; done
+  restart_kubelet
+  verify
+}
+
+check_programs() {
+  found=$(kubeadm version --output short)
+  [ "${found%%+*}" = "${1%%+*}" ] || fail "kubeadm is $found. Install kubeadm and kubelet $1 on this server"
+}
+
+# snapshot_etcd VERSION: only the newest snapshot is kept, and so is kubeadm's own copy of etcd's folder.
+snapshot_etcd() {
+  snapshot=/etc/kubernetes/tmp/etcd-before-$1.db
+  [ ! -e "$snapshot" ] || return 0
+  flag() { sed -n "s/^ *- --$1=//p" "$MANIFESTS/etcd.yaml" | tail -n 1; }
+  data=$(flag data-dir) keys=$(dirname "$(flag trusted-ca-file)") url=$(flag advertise-client-urls)
+  own_kubectl exec "etcd-$NODE" -- etcdctl --endpoints "${url%%,*}" --cacert "$keys/ca.crt" \
+    --cert "$keys/healthcheck-client.crt" --key "$keys/healthcheck-client.key" snapshot save "$data/snapshot.db"
+  (umask 077 && mkdir -p /etc/kubernetes/tmp)
+  rm -rf /etc/kubernetes/tmp/etcd-before-* /etc/kubernetes/tmp/kubeadm-backup-*
+  mv "$data/snapshot.db" "$snapshot.part"
+  sync "$snapshot.part"
+  mv "$snapshot.part" "$snapshot"
+  echo "saved $snapshot"
+}
+
+# So that it starts each Pod once, with all the changes. Its Pods go on running.
+stop_kubelet() { systemctl stop kubelet; }
+
+# write_file NUMBER PATH
+write_file() {
+  path=$(readlink -m "$2")
+  keep "$path"
+  put "$WORK/files/$1" "$path"
+}
+
+remove_file() {
+  keep "$1"
+  rm -f "$1"
+}
+
+# $WORK/kubelet-arguments has a line "--name" for each argument to take out, and "--name=value" for each to put in.
+set_kubelet_arguments() {
+  keep "$FLAGS"
+  awk '
+    NR == FNR { if (/=/) added = added " " $0; sub(/=.*/, ""); named[$0]; next }
+    sub(/^KUBELET_KUBEADM_ARGS="/, "") {
+      sub(/"$/, "")
+      for (i = 1; i <= NF; i++) { name = $i; sub(/=.*/, "", name); if (!(name in named)) kept = kept " " $i }
+      $0 = "KUBELET_KUBEADM_ARGS=\"" substr(kept added, 2) "\""
+    }
+    { print }' "$WORK/kubelet-arguments" "$FLAGS" >"$WORK/flags"
+  put "$WORK/flags" "$FLAGS"
+}
+
+# Where the spec names no address, kubeadm might now choose a virtual IP.
+with_config() {
+  address=$(sed -n 's/^ *- --advertise-address=//p' "$MANIFESTS/kube-apiserver.yaml" | tail -n 1)
+  sed -i "s/CURRENT-ADDRESS/\"$address\"/" "$WORK/kubeadm.yaml"
+  kubeadm "$@" --config "$WORK/kubeadm.yaml"
+}
+
+# issue_serving_certificate FOLDER
+issue_serving_certificate() {
+  remove_file "$1/apiserver.crt"
+  remove_file "$1/apiserver.key"
+  with_config init phase certs apiserver
+}
+
+# renew_certificates FOLDER
+renew_certificates() {
+  for file in "$1"/*.crt "$1"/*.key "$1"/etcd/*.crt "$1"/etcd/*.key /etc/kubernetes/*.conf; do
+    case ${file##*/} in ca.* | *-ca.* | sa.key | kubelet.conf) ;; *) [ ! -e "$file" ] || keep "$file" ;; esac
+  done
+  with_config certs renew all
+}
+
+patch_kubelet_configuration() {
+  keep /var/lib/kubelet/config.yaml
+  kubeadm upgrade node phase kubelet-config --patches "$1"
+}
+
+write_manifest() {
+  keep "$MANIFESTS/$1.yaml"
+  case $1 in
+    etcd) with_config init phase etcd local ;;
+    *) with_config init phase control-plane "${1#kube-}" ;;
+  esac
+}
+
+# A new label makes the kubelet replace the Pod, and tells the new one from the old.
+label() {
+  cp -p "$MANIFESTS/$1.yaml" "$WORK/manifest"
+  awk -v name="    $LABEL:" -v id="$ID" 'index($0, name) != 1 { print } !done && $0 == "  labels:" { print name, "\"" id "\""; done = 1 }' \
+    "$MANIFESTS/$1.yaml" >"$WORK/manifest"
+  put "$WORK/manifest" "$MANIFESTS/$1.yaml"
+}
+
+restart() {
+  for component; do
+    keep "$MANIFESTS/$component.yaml"
+    restarted="$restarted $component"
+    label "$component"
+  done
+}
+
+kubelet_process() { systemctl show --property=MainPID --value kubelet; }
+
+# One that refuses its arguments or its configuration ends within seconds, and systemd starts another.
+restart_kubelet() {
+  systemctl daemon-reload
+  systemctl reset-failed kubelet 2>/dev/null || true
+  systemctl restart kubelet
+  first=$(kubelet_process)
+  sleep 10
+  if [ "$first" = 0 ] || [ "$first" != "$(kubelet_process)" ]; then
+    journalctl --no-pager --output cat --lines 8 --unit kubelet | cut -c1-300
+    fail "the kubelet does not keep running"
+  fi
+}
+
+# The logs of a component's new Pod, one for each start, the latest first.
+logs_of() {
+  find /var/log/pods -path "/var/log/pods/kube-system_$1-${NODE}_*/$1/*.log" 2>/dev/null |
+    grep -vFf "$WORK/earlier-pods" | sort -rV
+}
+
+pod_is_ready() {
+  [ "$(own_kubectl --request-timeout 5s get pods --selector "component=$1,$LABEL=$ID" --field-selector "spec.nodeName=$NODE" \
+    --output 'jsonpath={..conditions[?(@.type=="Ready")].status}' 2>/dev/null)" = True ]
+}
+
+verify() {
+  deadline=$(($(date +%s) + PATIENCE))
+  while :; do
+    lacking=
+    for component in $restarted; do
+      pod_is_ready "$component" || lacking=${lacking:-$component}
+      # A component may end once or twice while the one that it depends on restarts.
+      case $(logs_of "$component" | head -n 1) in */[3-9].log) pod_is_ready "$component" || give_up "$component" "keeps ending" ;; esac
+    done
+    if [ -z "$lacking" ] && { [ -z "$was_ready" ] || node_is_ready; }; then break; fi
+    [ "$(date +%s)" -lt "$deadline" ] || give_up "${lacking:-the Node}" "is not ready after $PATIENCE seconds"
+    sleep 2
+  done
+  rm -rf "$KEPT"
+}
+
+give_up() {
+  log=$(logs_of "$1" | head -n 2 | tail -n 1)
+  [ -z "$log" ] || tail -n 6 "$log" | cut -d' ' -f4- | cut -c1-300
+  fail "$1 $2"
+}

@@ -1,0 +1,88 @@
+# Generated from the Rust types by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta2
+  name: sshremediationtemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SSHRemediationTemplate
+    plural: sshremediationtemplates
+    shortNames:
+    - sshrt
+    singular: sshremediationtemplate
+  scope: Namespaced
+  versions:
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          How a MachineHealthCheck repairs a host before its Machine is replaced. Name it
+          in the check's `remediation.templateRef`. An edit reaches the repairs that begin
+          after it.
+        properties:
+          spec:
+            description: The pattern for SSHRemediations.
+            properties:
+              template:
+                description: What each SSHRemediation starts as.
+                properties:
+                  spec:
+                    default: {}
+                    description: The spec of each SSHRemediation.
+                    properties:
+                      steps:
+                        description: >-
+                          What to try, in this order. The default is `RestartKubelet`, `Reboot` and
+                          `PowerCycle`, once each.
+                        items:
+                          description: One way to repair a host.
+                          properties:
+                            action:
+                              description: "`RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no `bmc` that answers."
+                              enum:
+                              - RestartKubelet
+                              - Reboot
+                              - PowerCycle
+                              type: string
+                            attempts:
+                              description: How often it is tried. The default is 1.
+                              format: int32
+                              maximum: 10.0
+                              minimum: 1.0
+                              type: integer
+                            timeoutSeconds:
+                              description: >-
+                                How long an attempt has to make the Machine healthy. The default is 120 for
+                                `RestartKubelet`, and otherwise 600.
+                              format: int32
+                              maximum: 86400.0
+                              minimum: 1.0
+                              type: integer
+                          required:
+                          - action
+                          type: object
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                      whenExhausted:
+                        description: "`Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls."
+                        enum:
+                        - Replace
+                        - Stop
+                        type: string
+                    type: object
+                type: object
+            required:
+            - template
+            type: object
+        required:
+        - spec
+        title: SSHRemediationTemplate
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,234 @@
+//! Takes a granted operation through its stages: prepare, drain, run, verify, uncordon.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Node;
+use rudderpost_api::annotations::{CERTIFICATES_EXPIRY, CLONED_FROM_NAME, node};
+use rudderpost_api::condition::UPDATING;
+use rudderpost_api::core::Machine;
+use rudderpost_api::operation::{
+    Echo, EchoState, FORMAT, Kind, LAST_UPDATE, OPERATION, OPERATION_ALLOWED, Operation, ROLLED_BACK, Rollback, Stage,
+    Update,
+};
+use rudderpost_api::{Condition, KubernetesVersion, MetaExt};
+use rudderpost_runtime::machines::health::watched_since;
+use rudderpost_runtime::machines::{operations, updates};
+use rudderpost_runtime::{Change, Plan, metadata};
+use serde_json::json;
+
+use super::{Action, NodeLookup, Snapshot, drain};
+use crate::provider::Referenced;
+
+type MachinePlan = Plan<Machine, Action>;
+
+/// How long a Node may take to be as it should after its update's steps have succeeded.
+const VERIFICATION: SignedDuration = SignedDuration::from_mins(10);
+/// Annotations have 256 KiB between them, and owners repeat the text.
+const MAX_FAILURE_BYTES: usize = 4096;
+
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
+    let machine = &*snapshot.machine;
+    let (operation, request) = (machine.operation(), machine.open_request());
+    if request.is_none() && !operation.as_ref().is_some_and(|it| it.asks) {
+        plan.dropped_conditions.push(OPERATION_ALLOWED);
+    }
+    match (operation, request) {
+        (Some(operation), _) => follow(plan, snapshot, &operation, now),
+        (None, _) if machine.has_operation() => {
+            let message = format!(
+                "The annotation {OPERATION} is not in a format that this version reads. Use the version that wrote it"
+            );
+            plan.stall("UnknownOperation", message);
+        }
+        // Nobody else counts on a worker without an owner.
+        (None, Some((kind, request)))
+            if machine.controller().is_none() && !machine.is_control_plane() && machine.node_name().is_some() =>
+        {
+            operations::record(&mut plan.object, &Operation::new(kind, request.id, now));
+        }
+        (None, Some((kind, request))) => {
+            let cause = operations::deferral(machine);
+            plan.wait("WaitingForGrant", format!("The {kind} that {} asks for has to wait: {cause}", request.by));
+        }
+        // A repair has taken over from the operation that cordoned it.
+        (None, None) => {
+            if let NodeLookup::One(node) = &snapshot.node
+                && drain::readiness(node) == "True"
+            {
+                plan.actions.extend(uncordon(node).map(Action::ChangeNode));
+            }
+        }
+    }
+}
+
+pub fn report(plan: &mut MachinePlan) {
+    plan.set(match plan.object.operation().filter(|operation| operation.kind == Kind::Update) {
+        Some(operation) => Condition::new(UPDATING, true, &format!("{:?}", operation.stage)),
+        None => Condition::plain(UPDATING, false),
+    });
+}
+
+fn follow(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, now: Timestamp) {
+    let (kind, request) = (operation.kind, snapshot.machine.request(operation.kind).filter(|it| it.id == operation.id));
+    match (operation.stage, &operation.update, request) {
+        (Stage::Failed, ..) => updates::failure(&snapshot.machine).iter().for_each(|it| plan.block(it)),
+        // Its time has been extended.
+        (Stage::Verifying, None, Some(_)) => enter(plan, operation.at(Stage::Draining, now)),
+        (Stage::Verifying, ..) => verify(plan, snapshot, operation, now),
+        (_, None, None) => enter(plan, operation.at(Stage::Verifying, now)),
+        (Stage::Preparing, Some(update), _) => prepare(plan, snapshot, operation, update, now),
+        (Stage::Preparing | Stage::Draining, ..) => {
+            if !needs_drain(snapshot) || drain::plan(plan, snapshot, now).is_ok() {
+                let is_ready = matches!(&snapshot.node, NodeLookup::One(node) if drain::readiness(node) == "True");
+                let was_ready = operation.was_ready || is_ready;
+                enter(plan, Operation { was_ready, ..operation.at(Stage::Running, now) });
+            }
+        }
+        (Stage::Running, ..) if operation.asks => {
+            let cause = operations::deferral(&snapshot.machine);
+            plan.wait("WaitingForGrant", format!("Its {kind} has to wait before it takes the server down: {cause}"));
+        }
+        (Stage::Running, Some(update), _) => await_echo(plan, snapshot, operation, update, now),
+        (Stage::Running, None, Some(request)) => {
+            plan.wait(&format!("{kind:?}"), format!("{} has it for {kind}", request.by));
+        }
+    }
+}
+
+/// A repair is for a Node that cannot end its Pods, and the Pods of a cluster's only Node have nowhere to go.
+pub fn needs_drain(snapshot: &Snapshot) -> bool {
+    let is_due = |operation: Operation| {
+        operation.stage == Stage::Draining
+            && operation.kind != Kind::Repair
+            && !operation.update.is_some_and(|update| update.resumes)
+    };
+    !snapshot.machine.is_deleting()
+        && snapshot.machine.operation().is_some_and(is_due)
+        && !snapshot.is_alone
+        && !matches!(snapshot.node, NodeLookup::Absent)
+}
+
+fn enter(plan: &mut MachinePlan, operation: Operation) {
+    operations::record(&mut plan.object, &operation);
+}
+
+fn echo(snapshot: &Snapshot, operation: &Operation) -> Option<Echo> {
+    snapshot.infrastructure.object()?.echo(&operation.id)
+}
+
+fn prepare(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
+    let staged = snapshot.staged.as_ref();
+    if let Some(blocker) = staged.and_then(Referenced::stall) {
+        plan.stall(&blocker.reason, blocker.message);
+    }
+    let message = match staged.filter(|staged| staged.object().is_some()) {
+        _ if echo(snapshot, operation).is_some_and(|echo| echo.state == EchoState::Prepared) => {
+            return enter(plan, operation.at(Stage::Draining, now));
+        }
+        None => format!("Waiting for its owner to create {}", update.config),
+        Some(staged) if staged.object().and_then(|it| it.data_secret_name()).is_none() => {
+            staged.waiting_for("write the update's steps")
+        }
+        Some(_) => snapshot.infrastructure.waiting_for("prepare the update"),
+    };
+    plan.wait("PreparingUpdate", message);
+}
+
+fn await_echo(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
+    let Echo { state, message, .. } = echo(snapshot, operation).unwrap_or_default();
+    let mut failure = message.unwrap_or_default();
+    failure.truncate(failure.floor_char_boundary(MAX_FAILURE_BYTES));
+    match state {
+        EchoState::Succeeded => take_on(plan, snapshot, operation, update, now),
+        EchoState::RolledBack => {
+            plan.warning("UpdateRolledBack", &failure);
+            let record = json!(Rollback { format: FORMAT, goal: update.goal.clone(), failure }).to_string();
+            metadata::set_annotation(&mut plan.object.metadata, ROLLED_BACK, &record);
+            enter(plan, Operation { update: None, ..operation.at(Stage::Verifying, now) });
+        }
+        EchoState::Failed => fail(plan, operation, failure, now),
+        _ => plan.wait("Updating", snapshot.infrastructure.waiting_for("run the update")),
+    }
+}
+
+fn fail(plan: &mut MachinePlan, operation: &Operation, failure: String, now: Timestamp) {
+    enter(plan, Operation { failure: Some(failure), ..operation.at(Stage::Failed, now) });
+}
+
+/// The bootstrap config first, and then the Machine, say what the server has become.
+fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
+    let [own, staged] = [&snapshot.config, &snapshot.staged].map(|it| it.as_ref().and_then(Referenced::object));
+    match (own, staged) {
+        (Some(own), _) if own.object.annotation(LAST_UPDATE) == Some(&operation.id) => {
+            plan.object.spec.version = Some(update.version.clone());
+            metadata::set_annotation(&mut plan.object.metadata, LAST_UPDATE, &operation.id);
+            if update.renews || update.upgrades {
+                metadata::remove_annotation(&mut plan.object.metadata, CERTIFICATES_EXPIRY);
+            }
+            enter(plan, operation.at(Stage::Verifying, now));
+        }
+        (Some(own), Some(staged)) => {
+            let change = Change::of_provider_spec(own, staged.field("/spec").unwrap_or(json!({})), |meta| {
+                metadata::set_annotation(meta, LAST_UPDATE, &operation.id);
+                metadata::remove_annotation(meta, CERTIFICATES_EXPIRY);
+                if let Some(template) = staged.object.annotation(CLONED_FROM_NAME) {
+                    metadata::set_annotation(meta, CLONED_FROM_NAME, template);
+                }
+            });
+            plan.actions.extend(change.map(Action::Own));
+        }
+        _ => fail(plan, operation, "Its steps have run, but a bootstrap config was deleted meanwhile".into(), now),
+    }
+}
+
+fn verify(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, now: Timestamp) {
+    let (machine, kind) = (&*snapshot.machine, operation.kind);
+    // Whether a repair has worked is for the health check to say.
+    if kind == Kind::Repair || (operation.update.is_none() && machine.request(Kind::Repair).is_some()) {
+        return metadata::remove_annotation(&mut plan.object.metadata, OPERATION);
+    }
+    let fault = match &snapshot.node {
+        NodeLookup::One(node) => match (fault(node, operation), uncordon(node)) {
+            (Some(fault), _) => fault,
+            (None, Some(change)) => return plan.act(Action::ChangeNode(change)),
+            (None, None) => {
+                plan.event("OperationEnded", format!("Node {} is in service again after its {kind}", node.name()));
+                return metadata::remove_annotation(&mut plan.object.metadata, OPERATION);
+            }
+        },
+        NodeLookup::Absent => "its Node does not exist".into(),
+        _ => return plan.wait("WaitingForConnection", format!("The Node cannot be looked at after its {kind}")),
+    };
+    if operation.update.is_some() {
+        let due = watched_since(operation.since, machine, now) + VERIFICATION;
+        if now >= due {
+            let minutes = VERIFICATION.as_mins();
+            return fail(plan, operation, format!("Its steps have run, and {minutes} minutes later {fault}"), now);
+        }
+        plan.wake(due);
+    }
+    plan.wait("Verifying", format!("Its {kind} is not over while {fault}"));
+}
+
+/// A cluster without a CNI has no Node that is Ready.
+fn fault(node: &Node, operation: &Operation) -> Option<String> {
+    let info = node.status.as_ref().and_then(|status| status.node_info.as_ref());
+    let running = info.and_then(|info| info.kubelet_version.parse::<KubernetesVersion>().ok());
+    // A vendor's build adds to the number.
+    let is_behind = |update: &&Update| {
+        running.as_ref().is_some_and(|it| it.semver().cmp_precedence(update.version.semver()).is_ne())
+    };
+    match (drain::readiness(node), operation.update.as_ref().filter(|it| it.upgrades).filter(is_behind)) {
+        (_, Some(update)) => Some(format!("the kubelet of Node {} is not {}", node.name(), update.version)),
+        ("True", _) => None,
+        ("False", _) if !operation.was_ready => None,
+        _ => Some(format!("Node {} is not Ready", node.name())),
+    }
+}
+
+fn uncordon(node: &Node) -> Option<Change> {
+    node.annotation(node::CORDONED)?;
+    Change::of(node, |node| {
+        node.spec.get_or_insert_default().unschedulable = None;
+        metadata::remove_annotation(&mut node.metadata, node::CORDONED);
+    })
+}

@@ -1,0 +1,82 @@
+//! Whether a Machine of an earlier set is updated in place, moved as it is, or replaced.
+
+use jiff::Timestamp;
+use rudderpost_api::MetaExt;
+use rudderpost_api::annotations::{CLONED_FROM_NAME, DELETE_MACHINE, OUTGROWN};
+use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigTemplate};
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::core::{Machine, MachineSet};
+use rudderpost_runtime::machines::updates::{self, Fate, Goal};
+use rudderpost_runtime::reconfiguration::{differing_fields, fixed_part};
+use serde_json::json;
+
+use super::{Snapshot, sets};
+
+/// A kubelet may be this far behind the API server, and so have as far to go.
+const MINORS_AT_ONCE: u64 = 3;
+
+pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Fate {
+    let deployment = &*snapshot.deployment;
+    // One that has no server yet holds nothing, and one that is marked is meant to go.
+    if machine.spec.provider_id.is_none() || machine.annotation(DELETE_MACHINE).is_some() {
+        return Fate::Replace;
+    }
+    let has_same_servers =
+        set.spec.template.spec.infrastructure_ref == deployment.spec.template.spec.infrastructure_ref;
+    let policy = match &snapshot.sources.templates.infrastructure {
+        Some(template) => template.update_policy(),
+        None if has_same_servers => return Fate::Undecided,
+        None => return Fate::Replace,
+    };
+    let unfit = |cause: &str| Fate::of_unfit(&policy, machine, cause);
+    let (is_in_place, first) =
+        (policy.in_place == Some(true), sets::differences(deployment, set, now).into_iter().next());
+    if sets::is_due(deployment, set, now) {
+        return Fate::Replace;
+    } else if let Some(cause) = sets::fixed_difference(deployment, set) {
+        return unfit(&cause);
+    } else if !is_in_place && set.annotation(OUTGROWN).is_none() {
+        return first.map_or(Fate::Replace, |cause| unfit(&cause));
+    }
+    match goal(snapshot, set, machine) {
+        Err(None) => Fate::Undecided,
+        Err(Some(cause)) => unfit(&cause),
+        Ok((_, true)) if !updates::is_half_done(machine) => Fate::Current,
+        Ok((goal, _)) if is_in_place => Fate::Update(goal.into()),
+        Ok(_) => unfit("its infrastructure template no longer has updatePolicy.inPlace"),
+    }
+}
+
+/// The goal, and whether the Machine has reached it; or what stands in the way, if that is known.
+fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goal, bool), Option<String>> {
+    let wanted = &snapshot.deployment.spec.template.spec;
+    let is_kubeadm = machine.spec.bootstrap.config_ref.as_ref().is_some_and(|it| it.is::<KubeadmConfig>());
+    let template = wanted.bootstrap.config_ref.as_ref().filter(|it| is_kubeadm && it.is::<KubeadmConfigTemplate>());
+    let (Some(template), Some(version)) = (template, &wanted.version) else {
+        return Err(Some("only a Machine with a KubeadmConfig and a version is updated in place".into()));
+    };
+    if let Some(cause) = updates::version_obstacle(machine, version, MINORS_AT_ONCE) {
+        return Err(Some(cause));
+    }
+    let config = snapshot.providers.get(machine.name()).and_then(|it| it.config.as_ref());
+    let config = config.filter(|config| updates::is_in_step(machine, config.metadata())).ok_or(None)?;
+    let own = spec_at(config, "/spec").ok_or(None)?;
+    let made_from = set.spec.template.spec.bootstrap.config_ref.as_ref().map(|it| it.name.as_str());
+    // An edit to a template reaches only the Machines that are made after it.
+    let spec = match config.object.annotation(CLONED_FROM_NAME).or(made_from) == Some(&template.name) {
+        true => own.clone(),
+        false => {
+            snapshot.sources.templates.config.as_ref().and_then(|it| spec_at(it, "/spec/template/spec")).ok_or(None)?
+        }
+    };
+    if let Some(field) = differing_fields(&json!(fixed_part(&own)), &json!(fixed_part(&spec))).first() {
+        return Err(Some(format!("{field} is different in {template}")));
+    }
+    let is_reached =
+        machine.spec.version.as_ref() == Some(version) && differing_fields(&json!(own), &json!(spec)).is_empty();
+    Ok((Goal { version: version.clone(), spec, template: Some(template.name.clone()), renews: false }, is_reached))
+}
+
+fn spec_at(object: &ProviderObject, pointer: &str) -> Option<KubeadmConfigSpec> {
+    if object.object.data.pointer(pointer).is_some() { object.field(pointer) } else { Some(Default::default()) }
+}

@@ -1,0 +1,141 @@
+//! The Machines of earlier sets that stay: they are updated where they stand, and then handed to the current set.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
+use rudderpost_runtime::machines::updates::{self, Care, Fate};
+use rudderpost_runtime::{Outcome, Plan};
+
+use super::pace::Pace;
+use super::sizes::{Load, Step};
+use super::{Action, Snapshot, fate, rolling};
+use crate::grants::Allowance;
+use crate::machine_set::{is_available, standing};
+
+type DeploymentPlan = Plan<MachineDeployment, Action>;
+
+/// Of the earlier sets' Machines, by name.
+pub struct Fates<'a>(BTreeMap<&'a str, Fate>);
+
+impl<'a> Fates<'a> {
+    pub fn new(snapshot: &'a Snapshot, earlier: &[&MachineSet], now: Timestamp) -> Self {
+        let fate = |machine: &'a Machine| {
+            let set = earlier.iter().find(|set| machine.is_controlled_by(**set))?;
+            Some((machine.name(), fate::of(snapshot, set, machine, now)))
+        };
+        Self(snapshot.machines.iter().filter_map(|machine| fate(machine)).collect())
+    }
+
+    fn of(&self, machine: &Machine) -> &Fate {
+        self.0.get(machine.name()).unwrap_or(&Fate::Current)
+    }
+
+    /// Whether it is as the current set would make it, and at rest.
+    pub fn has_arrived(&self, machine: &Machine) -> bool {
+        *self.of(machine) == Fate::Current && machine.operation().is_none_or(|it| it.update.is_none())
+    }
+
+    /// [`rolling::step`] for the places that are not held by Machines that stay.
+    pub fn step<'m>(
+        &self,
+        pace: &Pace,
+        cut: usize,
+        floor: Option<usize>,
+        earlier: &[Load<'m>],
+        current: &Load<'m>,
+    ) -> Step<'m> {
+        let stays = |machine: &&Machine| *self.of(machine) != Fate::Replace;
+        let held = earlier.iter().flat_map(|set| set.kept.iter().copied()).filter(stays);
+        let mut ranked: Vec<(&Machine, bool)> =
+            held.map(|it| (it, true)).chain(current.kept.iter().map(|it| (*it, false))).collect();
+        ranked.sort_by_key(|(machine, _)| standing(machine));
+        let (shed, held) = ranked.split_at(ranked.len().saturating_sub(pace.desired));
+        let [shed, held] = [shed, held].map(|part| Vec::from_iter(part.iter().filter(|it| it.1).map(|it| it.0)));
+
+        let without_them = |set: &Load<'m>| {
+            let own = held.iter().filter(|it| set.kept.iter().any(|kept| kept.name() == it.name())).count();
+            Load {
+                kept: set.kept.iter().copied().filter(|it| !stays(it)).collect(),
+                occupied: set.occupied - own,
+                ..*set
+            }
+        };
+        let rest: Vec<Load> = earlier.iter().map(without_them).collect();
+        let pace = Pace { desired: pace.desired - held.len(), ..*pace };
+        let floor = floor.map(|floor| floor.saturating_sub(held.iter().filter(|it| is_available(it)).count()));
+        let mut step = rolling::step(&pace, cut, floor, &rest, current);
+        // Work on a server is seen through, unless it has failed.
+        step.deleted.retain(|it| !it.has_operation() || updates::failure(it).is_some());
+        step.deleted.extend(shed);
+        step
+    }
+}
+
+/// Sees to the updates that have been granted. `is_rolling` is whether the deployment wants any.
+pub fn tend(
+    plan: &mut DeploymentPlan,
+    snapshot: &Snapshot,
+    fates: &Fates,
+    machines: &[&Machine],
+    is_rolling: bool,
+    now: Timestamp,
+) {
+    for machine in machines.iter().filter(|machine| *fates.of(machine) != Fate::Undecided) {
+        let (fate, has_config) = (fates.of(machine), snapshot.staged.contains(machine.name()));
+        plan.actions.extend(match updates::tend(machine, fate.goal().filter(|_| is_rolling), has_config, now) {
+            Some(Care::Change(change)) => Some(Action::Grant(*change)),
+            Some(Care::Create(config)) => Some(Action::Stage(config)),
+            None if machine.open_request().is_some() => None,
+            None => updates::forget_rollback(machine, fate).map(Action::Update),
+        });
+    }
+}
+
+/// Grants as many updates as the allowance has room for, and returns their Machines.
+pub fn begin<'a>(
+    plan: &mut DeploymentPlan,
+    snapshot: &Snapshot,
+    fates: &Fates,
+    machines: &[&'a Machine],
+    allowance: &mut Allowance<'a>,
+    obstacle: Option<&Outcome>,
+    now: Timestamp,
+) -> Vec<&'a Machine> {
+    let stop = |machine: &&Machine| updates::failure(machine).or_else(|| fates.of(machine).goal()?.stop(machine));
+    let stop = machines.iter().find_map(stop);
+    stop.iter().for_each(|stop| plan.block(stop));
+    let mut due: Vec<_> = machines.iter().filter_map(|machine| Some((*machine, fates.of(machine).goal()?))).collect();
+    // One that has been rolled back is tried again before any other.
+    due.sort_by_key(|(machine, _)| (machine.rollback().is_none(), is_available(machine)));
+    due.retain(|(machine, _)| !allowance.is_taken(machine) && machine.open_request().is_none());
+
+    let (mut begun, mut waits) = (Vec::new(), Vec::new());
+    for (machine, goal) in due.into_iter().filter(|_| stop.is_none() && obstacle.is_none()) {
+        if machine.rollback().is_some_and(|it| it.goal != goal.digest()) {
+            continue;
+        }
+        let server = snapshot.providers.get(machine.name()).and_then(|it| it.infrastructure.as_ref());
+        match updates::unreadiness(machine, server).map_or_else(|| take(allowance, machine), Err) {
+            Ok(()) => {
+                plan.actions.extend(goal.grant(machine, now).map(Action::Grant));
+                plan.event("Updating", format!("Updating Machine {} in place", machine.name()));
+                begun.push(machine);
+            }
+            Err(wait) => waits.push(wait),
+        }
+    }
+    let outdated = || machines.iter().filter(|machine| fates.0.contains_key(machine.name()));
+    let under_way = outdated().filter(|machine| machine.has_operation()).map(|machine| updates::progress(machine));
+    let undone = outdated().filter_map(|machine| fates.of(machine).blocker(machine));
+    under_way.chain(waits).chain(undone).for_each(|outcome| plan.block(&outcome));
+    begun
+}
+
+fn take<'a>(allowance: &mut Allowance<'a>, machine: &'a Machine) -> Result<(), Outcome> {
+    allowance.take(machine).map_err(|cause| {
+        let message = format!("Machine {} is waiting to be updated in place: {cause}", machine.name());
+        Outcome::Waiting(rudderpost_runtime::Blocker::new("WaitingToUpdate", message))
+    })
+}

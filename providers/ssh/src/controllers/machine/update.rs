@@ -1,0 +1,73 @@
+//! The provider's part of an update in place: it sends the files, runs the steps, and echoes the result.
+
+use jiff::Timestamp;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::Machine;
+use rudderpost_api::operation::{EXIT_ROLLED_BACK, Echo, EchoState, Operation, Stage, Update};
+use rudderpost_runtime::machines::operations;
+
+use super::plan::MachinePlan;
+use super::{Action, Snapshot, bootstrap, installation};
+use crate::api::{SSHHost, reasons};
+use crate::host::{Marker, Run, log_path};
+
+/// The update that needs its host looked at.
+pub fn current(machine: &Machine) -> Option<(Operation, Update)> {
+    let operation = machine.operation().filter(|it| !matches!(it.stage, Stage::Verifying | Stage::Failed))?;
+    operation.update.clone().filter(|_| !machine.is_deleting()).map(|update| (operation, update))
+}
+
+pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Timestamp) {
+    let Some((machine, (operation, _))) = snapshot.machine.as_deref().and_then(|it| Some((it, current(it)?))) else {
+        return plan.status().update = None;
+    };
+    let last = plan.status().update.clone().filter(|echo| echo.id == operation.id);
+    let found = advance(plan, snapshot, machine, &operation, host, now);
+    // A host that does not answer says nothing about its run.
+    let (state, message) = found.or(last.map(|echo| (echo.state, echo.message))).unwrap_or_default();
+    plan.status().update = Some(Echo { id: operation.id, state, message });
+}
+
+fn advance(
+    plan: &mut MachinePlan,
+    snapshot: &Snapshot,
+    machine: &Machine,
+    operation: &Operation,
+    host: &SSHHost,
+    now: Timestamp,
+) -> Option<(EchoState, Option<String>)> {
+    let (name, reading, claim) = (host.name(), snapshot.reading.as_ref()?, snapshot.object.spec.claim.as_ref()?);
+    plan.wake(reading.due);
+    let inspection =
+        reading.result.as_ref().map_err(|error| plan.wait(error.reason(), format!("SSHHost {name}: {error}"))).ok()?;
+    match &inspection.marker {
+        Marker::Ours(Run::NotStarted | Run::Interrupted { .. }) => {
+            let installation = installation::plan(plan, snapshot, host, now)?;
+            let script = bootstrap::compile(plan, snapshot, claim, host, &inspection.facts, installation)?;
+            match operations::may_disrupt(machine, &operation.id, now) {
+                Ok(()) => {
+                    plan.act(Action::Update(script));
+                    plan.wake(now);
+                }
+                Err(hold) => plan.actions.extend(hold.ask.map(|ask| Action::ChangeMachine(*ask))),
+            }
+            Some((EchoState::Prepared, None))
+        }
+        Marker::Ours(Run::Running { step }) => {
+            plan.wait("Updating", format!("SSHHost {name} is running step {step}"));
+            Some((EchoState::Running, Some(step.clone())))
+        }
+        Marker::Ours(Run::Succeeded) => Some((EchoState::Succeeded, None)),
+        Marker::Ours(Run::Failed { step, exit_code, log_tail }) => {
+            let state = if *exit_code == EXIT_ROLLED_BACK { EchoState::RolledBack } else { EchoState::Failed };
+            let log = log_path(&operation.id);
+            Some((state, Some(format!("Step {step} failed on SSHHost {name}, whose {log} ends:\n{log_tail}"))))
+        }
+        _ => {
+            let message =
+                format!("SSHHost {name} has lost this machine's marker, so nothing runs there. Delete the Machine");
+            plan.stall(reasons::CLAIM_LOST, message);
+            None
+        }
+    }
+}

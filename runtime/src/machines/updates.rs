@@ -1,0 +1,232 @@
+//! An owner's side of updates in place: whether an outdated Machine is updated or replaced, and the care of its update.
+
+use jiff::Timestamp;
+use kube::core::ObjectMeta;
+use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec};
+use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY, STALLED, WAITING};
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::core::Machine;
+use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
+use rudderpost_api::operation::{
+    APPROVE_REPLACEMENT, FOR_UPDATE, Kind, LAST_UPDATE, Operation, RETRY, ROLLED_BACK, ReplacementPolicy, Stage,
+    Update, UpdatePolicy,
+};
+use rudderpost_api::{Conditioned, KubernetesVersion, MetaExt, annotations, labels};
+use serde_json::json;
+
+use super::{child_metadata, operations};
+use crate::{Blocker, Change, NewObject, Outcome, metadata};
+
+/// What a Machine should be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Goal {
+    pub version: KubernetesVersion,
+    pub spec: KubeadmConfigSpec,
+    /// The bootstrap template that `spec` is from.
+    pub template: Option<String>,
+    pub renews: bool,
+}
+
+/// What becomes of a Machine.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Fate {
+    #[default]
+    Current,
+    Update(Box<Goal>),
+    /// With the difference that cannot be seen to in place.
+    AwaitApproval(String),
+    /// Its bootstrap config has not been seen as it is now.
+    Undecided,
+    Replace,
+}
+
+impl Fate {
+    /// For a Machine that has a difference which cannot be seen to in place.
+    pub fn of_unfit(policy: &UpdatePolicy, machine: &Machine, cause: &str) -> Self {
+        let is_approved = machine.annotation(APPROVE_REPLACEMENT).is_some();
+        match policy.replacement.unwrap_or_default() {
+            ReplacementPolicy::AfterApproval if !is_approved => Self::AwaitApproval(cause.into()),
+            _ => Self::Replace,
+        }
+    }
+
+    pub fn goal(&self) -> Option<&Goal> {
+        if let Self::Update(goal) = self { Some(goal) } else { None }
+    }
+
+    /// What the owner says of a Machine that is neither updated nor replaced.
+    pub fn blocker(&self, machine: &Machine) -> Option<Outcome> {
+        let name = machine.name();
+        match self {
+            Self::AwaitApproval(cause) => Some(Outcome::Stalled(Blocker::new(
+                "WaitingForApproval",
+                format!(
+                    "Machine {name} would have to be replaced: {cause}. Take that change back, or allow it with \
+                     `kubectl annotate machine {name} {APPROVE_REPLACEMENT}=`"
+                ),
+            ))),
+            Self::Undecided => Some(Outcome::Waiting(Blocker::new(
+                "WaitingForBootstrapConfig",
+                format!("Waiting to see the bootstrap config of Machine {name}. If that is gone, delete the Machine"),
+            ))),
+            _ => None,
+        }
+    }
+}
+
+/// Whether the config has all that the Machine's last update has put there.
+pub fn is_in_step(machine: &Machine, config: &ObjectMeta) -> bool {
+    let own = config.annotations.as_ref().and_then(|all| all.get(LAST_UPDATE));
+    machine.has_operation() || own.map(String::as_str) == machine.annotation(LAST_UPDATE)
+}
+
+/// Whether an update has left the server somewhere between two states, so that it matches no spec.
+pub fn is_half_done(machine: &Machine) -> bool {
+    machine.operation().is_some_and(|operation| match operation.stage {
+        Stage::Failed => true,
+        Stage::Verifying => false,
+        _ => operation.update.is_some_and(|update| update.resumes),
+    })
+}
+
+/// Why the version cannot be reached in place. `minors` is how many the Machine may go up at once.
+pub fn version_obstacle(machine: &Machine, wanted: &KubernetesVersion, minors: u64) -> Option<String> {
+    let own = machine.spec.version.as_ref()?;
+    let fits = own.major() == wanted.major() && (own.minor()..=own.minor() + minors).contains(&wanted.minor());
+    (!fits).then(|| format!("version is {wanted}, to which kubeadm cannot take a Machine with {own}"))
+}
+
+impl Goal {
+    pub fn digest(&self) -> String {
+        let text = json!([self.version.normalized(), self.spec, self.renews]).to_string();
+        format!("{:08x}", labels::fnv1a(text.as_bytes()))
+    }
+
+    pub fn is_that_of(&self, operation: &Operation) -> bool {
+        operation.update.as_ref().is_some_and(|update| update.goal == self.digest())
+    }
+
+    /// The request and the grant at once, since both are the owner's.
+    pub fn grant(&self, machine: &Machine, now: Timestamp) -> Option<Change> {
+        let ObjectMeta { uid, resource_version, .. } = &machine.metadata;
+        let unique = labels::fnv1a(format!("{uid:?}{resource_version:?}").as_bytes());
+        let (id, earlier) = (format!("{}-{unique:08x}", now.strftime("%Y%m%d%H%M%S")), machine.operation());
+        let was_upgrade = earlier.as_ref().and_then(|it| it.update.as_ref()).is_some_and(|it| it.upgrades);
+        let update = Update {
+            goal: self.digest(),
+            version: self.version.normalized(),
+            config: ObjectRef::to::<KubeadmConfig>(&format!("{}-{unique:08x}", machine.name())),
+            upgrades: was_upgrade || machine.spec.version.as_ref() != Some(&self.version),
+            renews: self.renews,
+            resumes: earlier.is_some(),
+        };
+        let was_ready = earlier.is_some_and(|it| it.was_ready);
+        let operation = Operation { update: Some(update), was_ready, ..Operation::new(Kind::Update, id, now) };
+        Change::of(machine, |machine| {
+            operations::record(machine, &operation);
+            [RETRY, ROLLED_BACK].iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
+        })
+    }
+
+    fn config(&self, machine: &Machine, id: &str, name: &str) -> NewObject {
+        let labels = [(labels::CLUSTER_NAME.to_owned(), machine.spec.cluster_name.clone())].into();
+        let mut meta = child_metadata(machine, name, &TemplateMetadata { labels, ..Default::default() });
+        metadata::set_annotation(&mut meta, FOR_UPDATE, id);
+        self.template.iter().for_each(|it| metadata::set_annotation(&mut meta, annotations::CLONED_FROM_NAME, it));
+        NewObject::of(&KubeadmConfig { metadata: meta, spec: self.spec.clone(), status: None })
+    }
+
+    /// Why this goal is tried on no further Machine, if it has been rolled back on this one.
+    pub fn stop(&self, machine: &Machine) -> Option<Outcome> {
+        let rollback =
+            machine.rollback().filter(|it| it.goal == self.digest() && machine.annotation(RETRY).is_none())?;
+        Some(stopped(machine, "UpdateRolledBack", "was rolled back", &rollback.failure))
+    }
+}
+
+fn stopped(machine: &Machine, reason: &str, what: &str, failure: &str) -> Outcome {
+    let name = machine.name();
+    let message = format!(
+        "The update of Machine {name} {what}, and no other is updated. Correct the spec; or mend the server and run \
+         `kubectl annotate machine {name} {RETRY}=`. {failure}"
+    );
+    Outcome::Stalled(Blocker::new(reason, message))
+}
+
+/// What is said of an update that has stopped half-way.
+pub fn failure(machine: &Machine) -> Option<Outcome> {
+    let operation = machine.operation().filter(|operation| operation.stage == Stage::Failed)?;
+    Some(stopped(machine, "UpdateFailed", "has failed", &operation.failure.unwrap_or_default()))
+}
+
+/// What the owner says while one of its Machines has an operation.
+pub fn progress(machine: &Machine) -> Outcome {
+    let what = machine.operation().map_or("operation".into(), |operation| operation.kind.to_string());
+    let said = |type_| machine.condition(type_).map(|it| format!(": {}", it.message));
+    let message = |said| format!("Waiting for the {what} of Machine {}{said}", machine.name());
+    failure(machine).unwrap_or_else(|| match said(STALLED) {
+        Some(said) => Outcome::Stalled(Blocker::new("WaitingForOperation", message(said))),
+        None => Outcome::Waiting(Blocker::new("WaitingForOperation", message(said(WAITING).unwrap_or_default()))),
+    })
+}
+
+#[derive(Debug)]
+pub enum Care {
+    Change(Box<Change>),
+    Create(Box<NewObject>),
+}
+
+/// The next write for a Machine's update. One that may have begun is always seen through to its own goal; one that has
+/// not, or has failed, follows the spec. `has_config` is whether the update's own config exists.
+pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Timestamp) -> Option<Care> {
+    let operation = machine.operation().filter(|_| !machine.is_deleting())?;
+    let update = operation.update.as_ref()?;
+    let is_open = match operation.stage {
+        Stage::Preparing | Stage::Draining => true,
+        Stage::Running => machine.is_control_plane() && operation.cleared_until.is_none(),
+        Stage::Verifying | Stage::Failed => false,
+    };
+    let change = match goal {
+        Some(goal) if operation.stage == Stage::Failed => {
+            goal.grant(machine, now).filter(|_| !goal.is_that_of(&operation) || machine.annotation(RETRY).is_some())
+        }
+        Some(goal) if goal.is_that_of(&operation) => {
+            let is_needed = !has_config && operation.stage != Stage::Verifying;
+            return is_needed.then(|| Care::Create(goal.config(machine, &operation.id, &update.config.name).into()));
+        }
+        _ if !is_open => None,
+        Some(goal) if update.resumes => goal.grant(machine, now),
+        None if update.resumes => operations::advance(machine, &operation.at(Stage::Failed, now)),
+        _ => operations::advance(machine, &Operation { update: None, ..operation.at(Stage::Verifying, now) }),
+    };
+    change.map(|change| Care::Change(change.into()))
+}
+
+/// Takes off the record of a rollback once the spec has moved on, so that the same change can be made again later.
+pub fn forget_rollback(machine: &Machine, fate: &Fate) -> Option<Change> {
+    let is_wanted = |goal: &Goal| machine.rollback().is_some_and(|it| it.goal == goal.digest());
+    let has_record = machine.annotation(ROLLED_BACK).or(machine.annotation(RETRY)).is_some();
+    if !has_record || machine.has_operation() || *fate == Fate::Undecided || fate.goal().is_some_and(is_wanted) {
+        return None;
+    }
+    Change::of(machine, |machine| {
+        [RETRY, ROLLED_BACK].iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
+    })
+}
+
+/// Why the Machine's server is in no state to be updated.
+pub fn unreadiness(machine: &Machine, server: Option<&ProviderObject>) -> Option<Outcome> {
+    let cause = if !server.is_some_and(|server| server.offers(Kind::Update)) {
+        format!("{} does not offer that", machine.spec.infrastructure_ref)
+    } else if !(machine.is_true(NODE_READY) || machine.is_false(NODE_READY)) {
+        "its Node does not report".into()
+    } else if machine.is_false(HEALTH_CHECK_SUCCEEDED) {
+        "it has failed its health check".into()
+    } else if machine.has_paused_annotation() {
+        "it has the paused annotation".into()
+    } else {
+        return None;
+    };
+    let message = format!("Machine {} is not updated in place while {cause}", machine.name());
+    Some(Outcome::Waiting(Blocker::new("WaitingForMachine", message)))
+}
