@@ -3,6 +3,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
+use rudderpost_api::operation::Update;
 use rudderpost_pki::{Algorithm, Authority, EtcdKeys, PrivateKey, Request, ServiceAccountKeys};
 use serde_json::Value;
 
@@ -247,4 +248,58 @@ fn a_file_waits_for_an_owner_that_users_creates() {
     let document =
         render(json!({"files": files, "users": [{"name": "app", "groups": "a, web"}, {"name": "root"}]}), worker());
     assert_eq!(owners.map(|(path, _)| file(&document, path)["defer"] == true), [true, true, false, false]);
+}
+
+/// The commands between the first two and the last.
+fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) -> Vec<String> {
+    let (version, config) = ("1.34.3".parse().unwrap(), Default::default());
+    let update = Update { goal: String::new(), version, config, upgrades, renews: false, resumes: false };
+    let [old, new] = [old, new].map(|spec| serde_json::from_value(spec).unwrap());
+    let (cluster, secrets) = (Cluster::default(), BTreeMap::new());
+    let input = Input {
+        spec: &new,
+        cluster: &cluster,
+        version: &update.version,
+        control_plane_version: None,
+        role: worker(),
+        token: None,
+        secrets: &secrets,
+    };
+    let document =
+        update::steps(&input, &update::Server { id: "i", update: &update, node: "n", is_control_plane, spec: &old })
+            .unwrap();
+    let document: Value = serde_saphyr::from_str(document.expose_secret()).unwrap();
+    let commands: Vec<String> = serde_json::from_value(document["runcmd"].clone()).unwrap();
+    assert_eq!(commands[1], if upgrades { "begin i n 240" } else { "begin i n 240 86" });
+    commands[2..commands.len() - 1].to_vec()
+}
+
+#[test]
+fn an_update_touches_only_what_has_changed() {
+    let flag = json!({"clusterConfiguration": {"scheduler": {"extraArgs": [{"name": "v", "value": "2"}]}}});
+    assert_eq!(
+        update_steps(json!({}), flag, true, false),
+        ["write_manifest kube-scheduler", "restart_kubelet", "restart kube-scheduler"]
+    );
+
+    let files = |paths: &[&str]| json!({"files": paths.iter().map(|path| json!({"path": path})).collect::<Vec<_>>()});
+    let (old, new) = (files(&["/same", "/etc/hosts", "/etc/kubernetes/old"]), files(&["/same", "/a b; $(reboot)"]));
+    assert_eq!(
+        update_steps(old, new, false, false),
+        ["write_file 0 '/a b; $(reboot)'", "remove_file /etc/kubernetes/old", "restart_kubelet"]
+    );
+}
+
+#[test]
+fn an_upgrade_takes_a_snapshot_first_and_keeps_the_patches_but_not_the_add_ons() {
+    let spec = json!({"joinConfiguration": {"patches": {"directory": "/p"}}});
+    let upgrade = "kubeadm upgrade node '--skip-phases=addon' '--patches=/p'";
+    assert_eq!(
+        update_steps(spec.clone(), spec.clone(), false, true),
+        ["check_programs v1.34.3", upgrade, "restart_kubelet"]
+    );
+    assert_eq!(
+        update_steps(spec.clone(), spec, true, true)[2..],
+        ["snapshot_etcd v1.34.3", upgrade, "restart_kubelet"]
+    );
 }

@@ -79,11 +79,12 @@ pub fn steps(input: &Input, server: &Server) -> Result<SecretString, Error> {
     steps.call(["begin", server.id, server.node, &patience].into_iter().chain((!update.upgrades).then_some(&*undone)));
     if update.upgrades {
         steps.call(["check_programs", &version]);
+        if server.is_control_plane {
+            steps.call(["await_cluster", &version]);
+        }
         if server.is_control_plane && input.spec.external_etcd().is_none() {
             steps.call(["snapshot_etcd", &version]);
         }
-    } else {
-        steps.call(["stop_kubelet"]);
     }
     let changed = change_files(&mut steps, input, server, patches)?;
     let repatched = patches.filter(|folder| changed.iter().any(|path| is_in(path, folder)));
@@ -93,10 +94,14 @@ pub fn steps(input: &Input, server: &Server) -> Result<SecretString, Error> {
     } else if let Some(folder) = repatched {
         steps.call(["patch_kubelet_configuration", folder]);
     }
-    if server.is_control_plane {
-        reconfigure(&mut steps, input, server, &own, !changed.is_empty(), repatched.is_some())?;
-    }
+    let restarted = match server.is_control_plane {
+        true => reconfigure(&mut steps, input, server, &own, !changed.is_empty(), repatched.is_some())?,
+        false => Vec::new(),
+    };
     steps.call(["restart_kubelet"]);
+    if !restarted.is_empty() {
+        steps.call(["restart"].into_iter().chain(restarted));
+    }
     steps.call(["verify"]);
     super::document(&json!({"write_files": steps.files, "runcmd": steps.commands}))
 }
@@ -157,6 +162,7 @@ fn upgrade(steps: &mut Steps, input: &Input, own: &InitConfiguration, patches: O
     steps.call(["kubeadm", "upgrade", "node"].into_iter().chain(flags.iter().flatten().map(String::as_str)));
 }
 
+/// Returns the components to restart.
 fn reconfigure(
     steps: &mut Steps,
     input: &Input,
@@ -164,7 +170,7 @@ fn reconfigure(
     own: &InitConfiguration,
     has_new_files: bool,
     has_new_patches: bool,
-) -> Result<(), Error> {
+) -> Result<Vec<&'static str>, Error> {
     let mut own = own.clone();
     own.node_registration.get_or_insert_default().name = Some(server.node.into());
     own.local_api_endpoint.get_or_insert_default().advertise_address.get_or_insert("CURRENT-ADDRESS".into());
@@ -179,7 +185,7 @@ fn reconfigure(
     if server.update.renews {
         steps.call(["renew_certificates", folder]);
     }
-    let mut restarted = vec!["restart"];
+    let mut restarted = Vec::new();
     for (component, section) in COMPONENTS.into_iter().skip(spec.external_etcd().is_some().into()) {
         let is_rewritten = (has_new_patches && !upgrades) || fields.iter().any(|field| is_below(field, section));
         if is_rewritten {
@@ -190,10 +196,7 @@ fn reconfigure(
             restarted.push(component);
         }
     }
-    if restarted.len() > 1 {
-        steps.call(restarted);
-    }
-    Ok(())
+    Ok(restarted)
 }
 
 fn is_below(field: &str, section: &str) -> bool {

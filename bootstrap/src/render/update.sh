@@ -26,9 +26,11 @@ put() {
   mv -fT "${2%/*}/.${2##*/}.new" "$2"
 }
 
+entry_of() { printf '%s/%s\n' "$KEPT" "$(printf %s "$1" | sha256sum | cut -c1-16)"; }
+
 # keep PATH: records the file as it is, or that there is none, before it is first changed.
 keep() {
-  entry=$KEPT/$(printf %s "$1" | sha256sum | cut -c1-16)
+  entry=$(entry_of "$1")
   [ ! -e "$entry.path" ] || return 0
   (umask 077 && mkdir -p "$KEPT")
   echo 'format 1' >"$KEPT/format"
@@ -37,12 +39,14 @@ keep() {
   find "$KEPT" ! -type l -exec sync {} +
 }
 
+# put_back [COMPONENTS]: leaves out the manifests of those.
 put_back() {
   [ -s "$KEPT/format" ] || return 0
   grep -qx 'format 1' "$KEPT/format" || fail "$KEPT is in a format that this version cannot read"
   for entry in "$KEPT"/*.path; do
     [ -s "$entry" ] || continue
     path=$(cat "$entry")
+    for component in ${1-}; do [ "$path" != "$MANIFESTS/$component.yaml" ] || continue 2; done
     echo "putting $path back"
     if [ -e "${entry%.path}.old" ] || [ -L "${entry%.path}.old" ]; then put "${entry%.path}.old" "$path"; else rm -f "$path"; fi
   done
@@ -88,19 +92,29 @@ end() {
 
 undo() {
   [ -s "$KEPT/format" ] || return 0
-  systemctl stop kubelet
-  put_back
+  put_back "$restarted"
   ID=$ID-undone
   ls /var/log/pods >"$WORK/earlier-pods" 2>/dev/null || true
-  # A server that was ill before may have had no healthy Pod to go back to, and that is a failure.
-  for component in $restarted; do label "$component"; done
   restart_kubelet
+  for component in $restarted; do label "$(entry_of "$MANIFESTS/$component.yaml").old" "$component"; done
   verify
 }
 
 check_programs() {
   found=$(kubeadm version --output short)
   [ "${found%%+*}" = "${1%%+*}" ] || fail "kubeadm is $found. Install kubeadm and kubelet $1 on this server"
+}
+
+# await_cluster VERSION: kubeadm reads the version from the cluster, which may be just coming up after a power cut.
+await_cluster() {
+  deadline=$(($(date +%s) + PATIENCE))
+  until stored=$(kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system --request-timeout 5s \
+    get configmap kubeadm-config --output 'jsonpath={.data.ClusterConfiguration}' 2>"$WORK/complaint"); do
+    [ "$(date +%s)" -lt "$deadline" ] || fail "the cluster does not answer: $(tail -n 1 "$WORK/complaint")"
+    sleep 2
+  done
+  stored=$(printf '%s\n' "$stored" | sed -n 's/^kubernetesVersion: *//p' | tr -d "\"'")
+  [ "$stored" = "$1" ] || fail "ConfigMap kube-system/kubeadm-config has $stored, not $1. Another try puts that right"
 }
 
 # snapshot_etcd VERSION: only the newest snapshot is kept, and so is kubeadm's own copy of etcd's folder.
@@ -118,9 +132,6 @@ snapshot_etcd() {
   mv "$snapshot.part" "$snapshot"
   echo "saved $snapshot"
 }
-
-# So that it starts each Pod once, with all the changes. Its Pods go on running.
-stop_kubelet() { systemctl stop kubelet; }
 
 # write_file NUMBER PATH
 write_file() {
@@ -175,27 +186,34 @@ patch_kubelet_configuration() {
   kubeadm upgrade node phase kubelet-config --patches "$1"
 }
 
+# The new manifest is put aside: only a kubelet that sees the change waits for the old Pod to free its ports.
 write_manifest() {
   keep "$MANIFESTS/$1.yaml"
+  systemctl stop kubelet
+  cp -p "$MANIFESTS/$1.yaml" "$WORK/manifest"
   case $1 in
     etcd) with_config init phase etcd local ;;
     *) with_config init phase control-plane "${1#kube-}" ;;
   esac
+  cp -p "$MANIFESTS/$1.yaml" "$WORK/$1.yaml"
+  put "$WORK/manifest" "$MANIFESTS/$1.yaml"
 }
 
-# A new label makes the kubelet replace the Pod, and tells the new one from the old.
+# label FILE COMPONENT: a new label makes the kubelet replace the Pod, and tells the new one from the old.
 label() {
-  cp -p "$MANIFESTS/$1.yaml" "$WORK/manifest"
-  awk -v name="    $LABEL:" -v id="$ID" 'index($0, name) != 1 { print } !done && $0 == "  labels:" { print name, "\"" id "\""; done = 1 }' \
-    "$MANIFESTS/$1.yaml" >"$WORK/manifest"
-  put "$WORK/manifest" "$MANIFESTS/$1.yaml"
+  cp -p "$1" "$WORK/manifest"
+  awk -v name="    $LABEL:" -v id="$ID" '
+    index($0, name) != 1 { print }
+    !done && $0 == "  labels:" { print name, "\"" id "\""; done = 1 }' "$1" >"$WORK/manifest"
+  put "$WORK/manifest" "$MANIFESTS/$2.yaml"
 }
 
 restart() {
   for component; do
     keep "$MANIFESTS/$component.yaml"
     restarted="$restarted $component"
-    label "$component"
+    [ -e "$WORK/$component.yaml" ] || cp -p "$MANIFESTS/$component.yaml" "$WORK"
+    label "$WORK/$component.yaml" "$component"
   done
 }
 

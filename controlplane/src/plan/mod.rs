@@ -214,7 +214,9 @@ fn next_step(
         return Ok(());
     }
     // The only Machine may be down because of the very update that is to be repeated.
-    if roster.seats.len() == 1 && snapshot.installed.is_none() {
+    if let ([only], WorkloadState::Unreachable { .. }) = (&roster.seats[..], &snapshot.workload)
+        && only.stored.operation().is_some_and(|it| it.cleared_until.is_some() || it.update.is_none_or(|it| it.resumes))
+    {
         operations::clear(plan, snapshot, roster, now)?;
     }
     etcd_status::require_quorum(plan, snapshot, cluster, roster)?;

@@ -72,7 +72,7 @@ impl World {
             Some(update) => {
                 let spec = &self.sim.management.entry("KubeadmConfig", &update.config.name).unwrap().json["spec"];
                 let stamp = json!({"annotations": {LAST_UPDATE: operation.id}});
-                self.patch("KubeadmConfig", name, json!({"spec": null}));
+                self.patch("KubeadmConfig", name, json!({"spec": {"files": null}}));
                 self.patch("KubeadmConfig", name, json!({"metadata": stamp, "spec": spec}));
                 self.patch("Machine", name, json!({"metadata": stamp, "spec": {"version": update.version}}));
                 self.enter(machine, &verifying);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rudderpost_api::MetaExt;
+use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use rudderpost_api::operation::Kind;
 use rudderpost_runtime::simulation::play_seeds;
 use serde_json::json;
@@ -76,7 +77,8 @@ impl World {
                 self.condemned.insert(machine.name().into());
             } else if self.condemned.remove(machine.name()) {
                 let all = machine.status.iter().flat_map(|status| &status.conditions);
-                let rest: Vec<_> = all.filter(|it| it.type_ != rudderpost_api::condition::OWNER_REMEDIATED).collect();
+                let rest: Vec<_> =
+                    all.filter(|it| ![OWNER_REMEDIATED, HEALTH_CHECK_SUCCEEDED].contains(&&*it.type_)).collect();
                 self.patch("Machine", machine.name(), json!({"status": {"conditions": rest}}));
             }
         }

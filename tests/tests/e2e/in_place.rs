@@ -189,7 +189,7 @@ async fn single_node() {
     let first_keys = keys();
     let soon = jiff::Timestamp::now() + Duration::from_hours(24);
     world.kubectl(&format!("annotate {machine} machine.cluster.x-k8s.io/certificates-expiry={soon}")).ok();
-    let policy = json!({"path": "/etc/audit/policy.yaml", "content": "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}"});
+    let policy = json!({"path": "/etc/audit/policy.yaml", "content": "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]"});
     let api_server = json!({
         "certSANs": ["api.example"],
         "extraArgs": arguments(&[("audit-policy-file", "/etc/audit/policy.yaml"), ("audit-log-path", "-")]),

@@ -192,6 +192,12 @@ async fn same_host() {
     world.kubectl(&format!("annotate {WORKERS} rudderpost.cluster.x-k8s.io/approve-replacement=")).ok();
     is_replaced_where_it_stood().await;
 
+    world.step("patching the worker and the spare hosts");
+    let roll =
+        world.rudderpost("host roll -l role=worker --run - --yes").stdin("#!/bin/bash\necho {a,b} >>/root/runs\n");
+    assert_says(&roll.ok(), "Hosts done: 3");
+    assert_eq!([2, 3, 4].map(|host| world.lab.console(host, "cat /root/runs")), ["a b\n"; 3]);
+
     world.step("reinstalling the host");
     let name = world.host_name(host);
     world.rudderpost(&format!("host maintenance {name} --for 1h")).ok();

@@ -7,8 +7,13 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Node, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
-use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_runtime::metadata::{add_finalizer, set_annotation};
+use rudderpost_api::core::{Cluster, Machine, NodeRef};
+use rudderpost_api::labels;
+use rudderpost_api::operation::{Kind, Operation, Stage};
+use rudderpost_runtime::Change;
+use rudderpost_runtime::machines::operations;
+use rudderpost_runtime::metadata::{add_finalizer, set_annotation, set_label};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -21,7 +26,7 @@ pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 pub const LATER: Timestamp = Timestamp::constant(1_800_000_005, 0);
 pub const CLAIM: &str = "claim0001";
 
-fn from<K: DeserializeOwned>(json: Value) -> Arc<K> {
+pub fn from<K: DeserializeOwned>(json: Value) -> Arc<K> {
     Arc::new(serde_json::from_value(json).unwrap())
 }
 
@@ -126,4 +131,24 @@ pub fn node(name: &str, machine_id: &str, boot_id: &str, provider_id: Option<&st
             "conditions": [{"type": "Ready", "status": "True"}],
         },
     }))
+}
+
+/// The object after a planned change.
+pub fn changed<K: Serialize + DeserializeOwned>(object: &K, change: &Change) -> Arc<K> {
+    let mut json = json!(object);
+    json_patch::merge(&mut json, change.patch());
+    from(json)
+}
+
+/// A Machine with a Node, whose operation has been granted and drained.
+pub fn operated(machine: Arc<Machine>, kind: Kind, id: &str) -> Arc<Machine> {
+    edit(machine, |machine| {
+        machine.status.get_or_insert_default().node_ref = Some(NodeRef { name: "server1".into() });
+        let operation = Operation::new(kind, id.into(), NOW).at(Stage::Running, NOW);
+        operations::record(machine, &Operation { was_ready: true, ..operation });
+    })
+}
+
+pub fn of_control_plane(machine: Arc<Machine>) -> Arc<Machine> {
+    edit(machine, |machine| set_label(&mut machine.metadata, labels::CONTROL_PLANE, ""))
 }

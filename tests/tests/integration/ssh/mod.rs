@@ -9,6 +9,7 @@ mod enrolment;
 mod executor;
 mod installation;
 mod preflight;
+mod redfish;
 mod scenarios;
 mod schemas;
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::plan::MachinePlan;
 use super::*;
 use crate::api::ClaimPhase::{Held, Releasing};
-use crate::api::{Check, Finding, HELD_CREDENTIALS, HostState, NODE_LINKED, Severity, reasons};
+use crate::api::{Check, Finding, HELD_CREDENTIALS, HostState, KEPT_FOR, NODE_LINKED, Severity, VISITED_BY, reasons};
 use crate::controllers::fixtures::*;
 use crate::host::{Marker, Run};
 
@@ -363,4 +363,42 @@ fn of_two_hosts_with_one_name_only_one_joins() {
     assert_eq!(step(&beside(2, vec![])), "start");
     let running = edit(claimant(true), |other| other.spec.claim.as_mut().unwrap().id = "other".into());
     assert_eq!(step(&beside(2, vec![running])), reasons::NODE_NAME_TAKEN);
+}
+
+#[test]
+fn a_replacement_waits_for_its_predecessors_host_which_others_leave_alone_for_a_while() {
+    let of = |deployment: &str, snapshot: Snapshot| {
+        let label =
+            |object: &mut SSHMachine| metadata::set_label(&mut object.metadata, labels::DEPLOYMENT_NAME, deployment);
+        Snapshot { object: edit(snapshot.object.clone(), label), ..snapshot }
+    };
+    let mut leaving = of("d", provisioned(None));
+    leaving.object =
+        deleted(edit(leaving.object, |it| it.spec.claim.as_mut().unwrap().started = None), SignedDuration::ZERO);
+    let released = |snapshot: &Snapshot| match &plan(snapshot).actions[..] {
+        [Action::ChangeHost(change)] => changed(snapshot.host.as_deref().unwrap(), change),
+        other => panic!("{other:?}"),
+    };
+    let cleaning = released(&leaving);
+    let clean = edit(host(1), |host| host.metadata.annotations = cleaning.metadata.annotations.clone());
+    let pool = |own: &Arc<SSHHost>| choosing("lb", (2..9).map(host).chain([own.clone()]));
+    assert_eq!([&cleaning, &clean].map(|own| step(&of("d", pool(own)))), [reasons::CLEANING_HOST, "choose h1"]);
+    let broken = troubled(cleaning, HostState::Quarantined, reasons::HOST_UNREACHABLE);
+    assert!(step(&of("d", pool(&broken))).starts_with("choose"));
+
+    let other = of("e", choosing("lb", [clean]));
+    let later = plan(&other).wake_at.unwrap();
+    assert_eq!((step(&other), Machines::plan(&other, later).actions.len()), (reasons::NO_HOST_AVAILABLE.into(), 1));
+
+    let verdict = json!({"conditions": [rudderpost_api::Condition::plain("HealthCheckSucceeded", false)]});
+    leaving.machine = Some(edit(machine(), |machine| machine.status = serde_json::from_value(verdict).unwrap()));
+    assert_eq!(released(&leaving).annotation(KEPT_FOR), None);
+    leaving.host = leaving.host.map(|host| troubled(host, HostState::Claimed, reasons::HOST_REINSTALLED));
+    assert_eq!(released(&leaving).annotation(KEPT_FOR), Some("c/d"));
+}
+
+#[test]
+fn a_host_that_a_roll_is_at_is_not_chosen() {
+    let visited = edit(host(1), |host| metadata::set_annotation(&mut host.metadata, VISITED_BY, "r"));
+    assert_eq!(step(&choosing("lb", [visited])), reasons::NO_HOST_AVAILABLE);
 }
