@@ -5,6 +5,7 @@ use crate::meta::TemplateMetadata;
 use crate::{Condition, apply, choice, model};
 
 /// How a server becomes a Node. It is read once, when the bootstrap data is made; later edits do not reach the server.
+/// After an update in place it says what the server has become.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "bootstrap.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmConfig", namespaced)]
