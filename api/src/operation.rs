@@ -127,6 +127,9 @@ pub struct Update {
     pub renews: bool,
     /// It takes over from one that has failed, so the Node is drained already and there is no calling it off.
     pub resumes: bool,
+    /// The version that the one which has failed may have left on the server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left: Option<KubernetesVersion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -185,11 +188,13 @@ impl Machine {
 
     /// Whether health checks leave it alone. A repair is theirs, and a server that does not come back is their business.
     pub fn is_shielded(&self) -> bool {
-        self.operation().is_some_and(|operation| match operation.kind {
-            Kind::Update => operation.update.is_some(),
-            Kind::Repair => false,
-            Kind::Maintenance | Kind::Roll => operation.stage != Stage::Verifying,
-        })
+        // Also while that waits for its turn: the server may be down already, and its disks are to be saved.
+        self.request(Kind::Maintenance).is_some()
+            || self.operation().is_some_and(|operation| match operation.kind {
+                Kind::Update => operation.update.is_some(),
+                Kind::Repair => false,
+                Kind::Maintenance | Kind::Roll => operation.stage != Stage::Verifying,
+            })
     }
 }
 

@@ -74,7 +74,8 @@ pub fn reason(text: &str) -> Result<String, String> {
 
 /// A duration such as `90s` or `1h30m`.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let signed = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
+    let span = if text == "0" { Some(jiff::Span::new()) } else { text.parse().ok() };
+    let signed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
     signed.and_then(|signed| signed.try_into().ok()).ok_or_else(|| "use a form such as 90s, 30m or 1h30m".to_owned())
 }
 

@@ -52,7 +52,11 @@ pub async fn steps(target: &Target, namespace: &str, cluster: &str) -> Result<Ve
         let visit = roll.visit().filter(|visit| visit.cluster.as_deref() == ours);
         steps.extend(visit.filter(|it| matches!(it.step, VisitStep::Script | VisitStep::Reboot)).map(|visit| {
             let step = format!("{:?}", visit.step).to_lowercase();
-            format!("the {step} of SSHHostRoll {} on SSHHost {} runs to its end", roll.name(), visit.host)
+            format!(
+                "the {step} of SSHHostRoll {} on SSHHost {} runs to its end, if it has begun",
+                roll.name(),
+                visit.host
+            )
         }));
     }
     for repair in

@@ -41,7 +41,8 @@ spec:
             default: {}
             description: >-
               How a server becomes a Node. It is read once, when the bootstrap data is made;
-              later edits do not reach the server.
+              later edits do not reach the server. After an update in place it says what the
+              server has become.
             properties:
               bootCommands:
                 description: Shell commands for cloud-init's `bootcmd`, which runs early in every boot.

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 use kube::core::object::HasStatus;
-use rudderpost_api::MetaExt;
+use rudderpost_api::condition::NODE_READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{Kind, Operation};
+use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::machines::operations;
 use rudderpost_runtime::{Object, Plan};
@@ -38,7 +39,8 @@ impl<'a> Allowance<'a> {
             self.machines.iter().filter(|it| test(it)).map(|it| it.name()).collect()
         };
         let is_repaired = |it: &Machine| it.operation().is_some_and(|operation| operation.kind == Kind::Repair);
-        let busy = names(&|it| self.is_taken(it) && !is_repaired(it));
+        let is_for_repair = machine.request(Kind::Repair).is_some();
+        let busy = names(&|it| self.is_taken(it) && (is_for_repair || !is_repaired(it)));
         let serving = names(&|it| is_available(it) && !self.is_taken(it)).len();
         if let Some(cause) = self.doubt {
             return Err(cause.to_owned());
@@ -72,7 +74,8 @@ where
     for (machine, (kind, request)) in open {
         let answer = match kind {
             _ if machine.node_name().is_none() => Err("it has no Node yet".into()),
-            Kind::Repair if !is_available(machine) => Ok(()),
+            // It costs nothing. A Node that is Ready still runs Pods, whatever its health check says.
+            Kind::Repair if !machine.is_true(NODE_READY) => Ok(()),
             _ => allowance.take(machine),
         };
         plan.actions.extend(match answer {

@@ -253,7 +253,7 @@ fn a_file_waits_for_an_owner_that_users_creates() {
 /// The commands between the first two and the last.
 fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) -> Vec<String> {
     let (version, config) = ("1.34.3".parse().unwrap(), Default::default());
-    let update = Update { goal: String::new(), version, config, upgrades, renews: false, resumes: false };
+    let update = Update { goal: String::new(), version, config, upgrades, renews: false, resumes: false, left: None };
     let [old, new] = [old, new].map(|spec| serde_json::from_value(spec).unwrap());
     let (cluster, secrets) = (Cluster::default(), BTreeMap::new());
     let input = Input {
@@ -277,10 +277,7 @@ fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) 
 #[test]
 fn an_update_touches_only_what_has_changed() {
     let flag = json!({"clusterConfiguration": {"scheduler": {"extraArgs": [{"name": "v", "value": "2"}]}}});
-    assert_eq!(
-        update_steps(json!({}), flag, true, false),
-        ["write_manifest kube-scheduler", "restart_kubelet", "restart kube-scheduler"]
-    );
+    assert_eq!(update_steps(json!({}), flag, true, false), ["write_manifest kube-scheduler", "restart kube-scheduler"]);
 
     let files = |paths: &[&str]| json!({"files": paths.iter().map(|path| json!({"path": path})).collect::<Vec<_>>()});
     let (old, new) = (files(&["/same", "/etc/hosts", "/etc/kubernetes/old"]), files(&["/same", "/a b; $(reboot)"]));

@@ -83,24 +83,22 @@ pub fn steps(input: &Input, server: &Server) -> Result<SecretString, Error> {
             steps.call(["await_cluster", &version]);
         }
         if server.is_control_plane && input.spec.external_etcd().is_none() {
-            steps.call(["snapshot_etcd", &version]);
+            steps.call(["snapshot_etcd", &version].into_iter().chain(update.resumes.then_some("again")));
         }
     }
     let changed = change_files(&mut steps, input, server, patches)?;
     let repatched = patches.filter(|folder| changed.iter().any(|path| is_in(path, folder)));
-    set_kubelet_arguments(&mut steps, &own_settings(server.spec), &own);
+    let has_new_arguments = set_kubelet_arguments(&mut steps, &own_settings(server.spec), &own);
     if update.upgrades {
         upgrade(&mut steps, input, &own, patches);
     } else if let Some(folder) = repatched {
         steps.call(["patch_kubelet_configuration", folder]);
     }
-    let restarted = match server.is_control_plane {
-        true => reconfigure(&mut steps, input, server, &own, !changed.is_empty(), repatched.is_some())?,
-        false => Vec::new(),
-    };
-    steps.call(["restart_kubelet"]);
-    if !restarted.is_empty() {
-        steps.call(["restart"].into_iter().chain(restarted));
+    if server.is_control_plane {
+        reconfigure(&mut steps, input, server, &own, !changed.is_empty(), repatched.is_some())?;
+    }
+    if update.upgrades || update.resumes || has_new_arguments || !changed.is_empty() {
+        steps.call(["restart_kubelet"]);
     }
     steps.call(["verify"]);
     super::document(&json!({"write_files": steps.files, "runcmd": steps.commands}))
@@ -139,7 +137,8 @@ fn change_files(
     Ok(spec.files.iter().map(|file| file.path.clone()).chain(gone.into_iter().map(str::to_owned)).collect())
 }
 
-fn set_kubelet_arguments(steps: &mut Steps, old: &InitConfiguration, new: &InitConfiguration) {
+/// Says whether any differ.
+fn set_kubelet_arguments(steps: &mut Steps, old: &InitConfiguration, new: &InitConfiguration) -> bool {
     let [old, new] = [old, new].map(|own| own.node_registration.clone().unwrap_or_default().kubelet_extra_args);
     if old != new {
         let out = old.iter().map(|argument| format!("--{}\n", argument.name));
@@ -147,6 +146,7 @@ fn set_kubelet_arguments(steps: &mut Steps, old: &InitConfiguration, new: &InitC
         steps.stage("kubelet-arguments", &lines);
         steps.call(["set_kubelet_arguments"]);
     }
+    old != new
 }
 
 /// The control plane has put the version into the cluster, so every server upgrades as a further one does.
@@ -162,7 +162,6 @@ fn upgrade(steps: &mut Steps, input: &Input, own: &InitConfiguration, patches: O
     steps.call(["kubeadm", "upgrade", "node"].into_iter().chain(flags.iter().flatten().map(String::as_str)));
 }
 
-/// Returns the components to restart.
 fn reconfigure(
     steps: &mut Steps,
     input: &Input,
@@ -170,7 +169,7 @@ fn reconfigure(
     own: &InitConfiguration,
     has_new_files: bool,
     has_new_patches: bool,
-) -> Result<Vec<&'static str>, Error> {
+) -> Result<(), Error> {
     let mut own = own.clone();
     own.node_registration.get_or_insert_default().name = Some(server.node.into());
     own.local_api_endpoint.get_or_insert_default().advertise_address.get_or_insert("CURRENT-ADDRESS".into());
@@ -196,7 +195,10 @@ fn reconfigure(
             restarted.push(component);
         }
     }
-    Ok(restarted)
+    if !restarted.is_empty() {
+        steps.call(["restart"].into_iter().chain(restarted));
+    }
+    Ok(())
 }
 
 fn is_below(field: &str, section: &str) -> bool {

@@ -10,6 +10,7 @@ MANIFESTS=/etc/kubernetes/manifests
 FLAGS=/var/lib/kubelet/kubeadm-flags.env
 LABEL=rudderpost.cluster.x-k8s.io/update
 restarted=
+kubelet_restarted=
 was_ready=
 
 fail() {
@@ -32,12 +33,15 @@ entry_of() { printf '%s/%s\n' "$KEPT" "$(printf %s "$1" | sha256sum | cut -c1-16
 keep() {
   entry=$(entry_of "$1")
   [ ! -e "$entry.path" ] || return 0
+  [ ! -d "$1" ] || fail "$1 is a folder"
   (umask 077 && mkdir -p "$KEPT")
   echo 'format 1' >"$KEPT/format"
   if [ -e "$1" ] || [ -L "$1" ]; then cp -a "$1" "$entry.old"; fi
   printf %s "$1" >"$entry.path"
   find "$KEPT" ! -type l -exec sync {} +
 }
+
+state_of() { { stat -c '%F %a %u %g' "$1" && sha256sum <"$1"; } 2>/dev/null || true; }
 
 # put_back [COMPONENTS]: leaves out the manifests of those.
 put_back() {
@@ -47,6 +51,8 @@ put_back() {
     [ -s "$entry" ] || continue
     path=$(cat "$entry")
     for component in ${1-}; do [ "$path" != "$MANIFESTS/$component.yaml" ] || continue 2; done
+    # One that could not be written, as on a read-only disk, cannot be put back either.
+    [ "$(state_of "$path")" != "$(state_of "${entry%.path}.old")" ] || continue
     echo "putting $path back"
     if [ -e "${entry%.path}.old" ] || [ -L "${entry%.path}.old" ]; then put "${entry%.path}.old" "$path"; else rm -f "$path"; fi
   done
@@ -85,7 +91,6 @@ end() {
       *) echo "Undoing that has failed too: $(tail -n 1 "$WORK/undoing")" ;;
     esac
   fi
-  systemctl start kubelet
   rm -rf "$WORK"
   exit "$status"
 }
@@ -95,7 +100,7 @@ undo() {
   put_back "$restarted"
   ID=$ID-undone
   ls /var/log/pods >"$WORK/earlier-pods" 2>/dev/null || true
-  restart_kubelet
+  [ -z "$kubelet_restarted" ] || restart_kubelet
   for component in $restarted; do label "$(entry_of "$MANIFESTS/$component.yaml").old" "$component"; done
   verify
 }
@@ -117,19 +122,27 @@ await_cluster() {
   [ "$stored" = "$1" ] || fail "ConfigMap kube-system/kubeadm-config has $stored, not $1. Another try puts that right"
 }
 
-# snapshot_etcd VERSION: only the newest snapshot is kept, and so is kubeadm's own copy of etcd's folder.
+# snapshot_etcd VERSION [again]: only the last upgrade's snapshot is kept, and so is kubeadm's own copy of etcd's folder.
+# An upgrade that has failed has not ended, so what was saved before it stays.
 snapshot_etcd() {
   snapshot=/etc/kubernetes/tmp/etcd-before-$1.db
-  [ ! -e "$snapshot" ] || return 0
+  if [ -e "$KEPT/snapshot" ] || { [ -n "${2-}" ] && [ -e "$snapshot" ]; }; then return; fi
   flag() { sed -n "s/^ *- --$1=//p" "$MANIFESTS/etcd.yaml" | tail -n 1; }
   data=$(flag data-dir) keys=$(dirname "$(flag trusted-ca-file)") url=$(flag advertise-client-urls)
-  own_kubectl exec "etcd-$NODE" -- etcdctl --endpoints "${url%%,*}" --cacert "$keys/ca.crt" \
-    --cert "$keys/healthcheck-client.crt" --key "$keys/healthcheck-client.key" snapshot save "$data/snapshot.db"
-  (umask 077 && mkdir -p /etc/kubernetes/tmp)
+  deadline=$(($(date +%s) + PATIENCE))
+  # A kubelet that has just started does not know its Pods yet.
+  until own_kubectl exec "etcd-$NODE" -- etcdctl --endpoints "${url%%,*}" --cacert "$keys/ca.crt" \
+    --cert "$keys/healthcheck-client.crt" --key "$keys/healthcheck-client.key" snapshot save "$data/snapshot.db"; do
+    [ "$(date +%s)" -lt "$deadline" ] || fail "etcd gives no snapshot"
+    sleep 5
+  done
+  (umask 077 && mkdir -p "$KEPT")
   rm -rf /etc/kubernetes/tmp/etcd-before-* /etc/kubernetes/tmp/kubeadm-backup-*
   mv "$data/snapshot.db" "$snapshot.part"
   sync "$snapshot.part"
   mv "$snapshot.part" "$snapshot"
+  echo "$snapshot" >"$KEPT/snapshot"
+  sync "$KEPT/snapshot" "$KEPT"
   echo "saved $snapshot"
 }
 
@@ -160,17 +173,17 @@ set_kubelet_arguments() {
 }
 
 # Where the spec names no address, kubeadm might now choose a virtual IP.
-with_config() {
+fill_config() {
   address=$(sed -n 's/^ *- --advertise-address=//p' "$MANIFESTS/kube-apiserver.yaml" | tail -n 1)
   sed -i "s/CURRENT-ADDRESS/\"$address\"/" "$WORK/kubeadm.yaml"
-  kubeadm "$@" --config "$WORK/kubeadm.yaml"
 }
 
 # issue_serving_certificate FOLDER
 issue_serving_certificate() {
   remove_file "$1/apiserver.crt"
   remove_file "$1/apiserver.key"
-  with_config init phase certs apiserver
+  fill_config
+  kubeadm init phase certs apiserver --config "$WORK/kubeadm.yaml"
 }
 
 # renew_certificates FOLDER
@@ -178,7 +191,8 @@ renew_certificates() {
   for file in "$1"/*.crt "$1"/*.key "$1"/etcd/*.crt "$1"/etcd/*.key /etc/kubernetes/*.conf; do
     case ${file##*/} in ca.* | *-ca.* | sa.key | kubelet.conf) ;; *) [ ! -e "$file" ] || keep "$file" ;; esac
   done
-  with_config certs renew all
+  fill_config
+  kubeadm certs renew all --config "$WORK/kubeadm.yaml"
 }
 
 patch_kubelet_configuration() {
@@ -186,17 +200,14 @@ patch_kubelet_configuration() {
   kubeadm upgrade node phase kubelet-config --patches "$1"
 }
 
-# The new manifest is put aside: only a kubelet that sees the change waits for the old Pod to free its ports.
+# kubeadm writes to a folder that stands in for the kubelet's, which then sees one change and not two.
 write_manifest() {
-  keep "$MANIFESTS/$1.yaml"
-  systemctl stop kubelet
-  cp -p "$MANIFESTS/$1.yaml" "$WORK/manifest"
-  case $1 in
-    etcd) with_config init phase etcd local ;;
-    *) with_config init phase control-plane "${1#kube-}" ;;
-  esac
-  cp -p "$MANIFESTS/$1.yaml" "$WORK/$1.yaml"
-  put "$WORK/manifest" "$MANIFESTS/$1.yaml"
+  case $1 in etcd) phase='etcd local' ;; *) phase="control-plane ${1#kube-}" ;; esac
+  fill_config
+  mkdir -p "$WORK/manifests"
+  # shellcheck disable=SC2016,SC2086
+  unshare --mount sh -ec 'mount --bind "$1" "$2" && shift 2 && "$@"' sh "$WORK/manifests" "$MANIFESTS" \
+    kubeadm init phase $phase --config "$WORK/kubeadm.yaml"
 }
 
 # label FILE COMPONENT: a new label makes the kubelet replace the Pod, and tells the new one from the old.
@@ -212,15 +223,19 @@ restart() {
   for component; do
     keep "$MANIFESTS/$component.yaml"
     restarted="$restarted $component"
-    [ -e "$WORK/$component.yaml" ] || cp -p "$MANIFESTS/$component.yaml" "$WORK"
-    label "$WORK/$component.yaml" "$component"
+    file=$WORK/manifests/$component.yaml
+    [ -e "$file" ] || file=$MANIFESTS/$component.yaml
+    label "$file" "$component"
   done
+  await_health
 }
 
 kubelet_process() { systemctl show --property=MainPID --value kubelet; }
 
 # One that refuses its arguments or its configuration ends within seconds, and systemd starts another.
+# It comes last: one that starts while its API server is down takes minutes to replace a Pod.
 restart_kubelet() {
+  kubelet_restarted=yes
   systemctl daemon-reload
   systemctl reset-failed kubelet 2>/dev/null || true
   systemctl restart kubelet
@@ -243,7 +258,7 @@ pod_is_ready() {
     --output 'jsonpath={..conditions[?(@.type=="Ready")].status}' 2>/dev/null)" = True ]
 }
 
-verify() {
+await_health() {
   deadline=$(($(date +%s) + PATIENCE))
   while :; do
     lacking=
@@ -256,6 +271,10 @@ verify() {
     [ "$(date +%s)" -lt "$deadline" ] || give_up "${lacking:-the Node}" "is not ready after $PATIENCE seconds"
     sleep 2
   done
+}
+
+verify() {
+  await_health
   rm -rf "$KEPT"
 }
 

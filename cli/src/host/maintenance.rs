@@ -46,7 +46,7 @@ pub struct Args {
 
 fn length(text: &str) -> Result<Duration, String> {
     let length = Some(flags::duration(text)?).filter(|length| (Duration::from_secs(1)..=LONGEST).contains(length));
-    length.ok_or_else(|| "give between a second and a year (8784h)".into())
+    length.ok_or_else(|| "give between a second and 366d".into())
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -89,7 +89,7 @@ pub async fn run(args: Args) -> Result<()> {
         (true, Some(until)) => {
             output::print(format!("SSHHost {name} is in maintenance until {until}, and may be switched off.\n"))
         }
-        (true, None) => output::print(format!("SSHHost {name} is in service.\n")),
+        (true, None) => output::print(format!("The maintenance of SSHHost {name} is over.\n")),
         (false, Some(_)) => {
             bail!("SSHHost {name} is not in maintenance yet, so leave it on. The request stands; --end takes it back")
         }

@@ -10,7 +10,7 @@ use kube::api::{Api, Patch, PatchParams};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_runtime::machines::operations;
-use rudderpost_ssh::api::{ClaimPhase, MAINTENANCE_REQUEST, SSHHost};
+use rudderpost_ssh::api::{ClaimPhase, MAINTENANCE_REQUEST, SSHHost, VISITED_BY};
 use rudderpost_ssh::redfish::{Power, Redfish, Reset};
 use serde_json::json;
 
@@ -126,6 +126,9 @@ async fn refuse_if_paused(target: &Target, host: &SSHHost) -> Result<()> {
 
 /// Returns the Machine that is in maintenance, if the host has one.
 async fn require_maintenance(target: &Target, host: &SSHHost) -> Result<Option<Machine>> {
+    if let Some(roll) = host.annotation(VISITED_BY).filter(|_| host.spec.claim.is_none()) {
+        bail!("nothing was changed, because SSHHostRoll {roll} is at SSHHost {}. Wait, or pass --force", host.name());
+    }
     let Some(claim) = host.spec.claim.as_ref().filter(|claim| claim.phase == ClaimPhase::Held) else { return Ok(None) };
     let machine =
         stored::machine(target, host).await?.filter(|it| operations::running(it, MAINTENANCE_REQUEST).is_ok());

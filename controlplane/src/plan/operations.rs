@@ -33,9 +33,9 @@ pub fn tend(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestam
         match updates::tend(seat.stored, goal, seat.observed.is_staged, now) {
             Some(Care::Change(change)) => return allow(plan, Some(*change), now),
             Some(Care::Create(config)) => plan.act(Action::Create(config)),
-            None => match updates::forget_rollback(seat.stored, &seat.fate) {
+            None => match updates::forget(seat.stored, &seat.fate) {
                 Some(change) => return allow(plan, Some(change), now),
-                None => updates::failure(seat.stored).iter().for_each(|failure| plan.block(failure)),
+                None => updates::impasse(seat.stored, &seat.fate).iter().for_each(|failure| plan.block(failure)),
             },
         }
     }

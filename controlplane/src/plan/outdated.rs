@@ -71,6 +71,9 @@ pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: T
     if !has_joined || is_due(control_plane, machine, now) {
         return Fate::Replace;
     }
+    if let Some(fate) = Fate::of_retreat(machine, &control_plane.spec.version) {
+        return fate;
+    }
     let moved = other_template(control_plane, member);
     let policy = match (&snapshot.template, &moved) {
         (Some(template), _) => template.update_policy(),

@@ -18,7 +18,7 @@ use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::condition::{STALLED, WAITING};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
-use rudderpost_api::operation::{Kind, Operation, Update};
+use rudderpost_api::operation::{Kind, Operation, Stage as OperationStage, Update};
 use rudderpost_api::{Conditioned, MetaExt, annotations, group, labels};
 use rudderpost_runtime::simulation::{Landed, Origin, Simulation, Verb};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
@@ -267,6 +267,14 @@ impl World {
     fn judge_operation(&mut self, write: &Landed, origin: &Origin, is_grant: bool, operation: &Operation) {
         if operation.cleared_until.is_some() {
             self.cleared.insert(write.name.clone(), origin.began);
+        }
+        let left = write
+            .before
+            .as_ref()
+            .and_then(|it| it.typed::<Machine>()?.operation())
+            .filter(|it| it.stage == OperationStage::Failed);
+        if let Some((old, new)) = left.and_then(|it| it.update).zip(operation.update.as_ref()) {
+            assert!(new.version.minor() >= old.version.minor(), "a failed upgrade is followed by a downgrade: {write}");
         }
         let machines = self.machines();
         let busy = machines.iter().filter(|it| it.operation().is_some_and(|it| it.kind != Kind::Repair)).count();

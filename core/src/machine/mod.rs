@@ -39,6 +39,8 @@ pub struct Snapshot {
     cluster_survives: bool,
     /// During an operation: whether it is the cluster's only Machine.
     is_alone: bool,
+    /// After one: when its kubelet last renewed its Lease, if it has one.
+    heartbeat: Option<Timestamp>,
     /// Whether it awaits a health check, and none covers it.
     is_unchecked: bool,
     /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.

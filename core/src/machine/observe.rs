@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
@@ -27,7 +28,7 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     let is_alone = operation.as_ref().is_some_and(|it| it.stage == Stage::Draining)
         && view.list::<Machine>(&machine.spec.cluster_name).await?.iter().all(|it| it.name() == machine.name());
 
-    let (mut node, mut connection) = (NodeLookup::NoProviderId, None);
+    let (mut node, mut connection, mut heartbeat) = (NodeLookup::NoProviderId, None, None);
     if let (Some(cluster), Some(id)) = (&cluster, super::plan::provider_id(&machine, &infrastructure)) {
         let workload = view.workload(cluster);
         node = match find_node(&workload, &id, &machine, machine.is_deleting() && infrastructure.object().is_none())
@@ -43,6 +44,8 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         if let (NodeLookup::One(cached), Some(connection)) = (&node, &connection)
             && operation.is_some_and(|it| it.stage == Stage::Verifying)
         {
+            let lease = connection.get_live::<Lease>("kube-node-lease", cached.name()).await?;
+            heartbeat = lease.and_then(|lease| Some(lease.spec.as_ref()?.renew_time.as_ref()?.0));
             node = connection.get_live("", cached.name()).await?.map_or(NodeLookup::Absent, NodeLookup::One);
         }
     }
@@ -61,6 +64,7 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         config,
         staged,
         is_alone,
+        heartbeat,
         node,
         connection,
         deployment,

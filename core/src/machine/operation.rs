@@ -49,7 +49,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
             let cause = operations::deferral(machine);
             plan.wait("WaitingForGrant", format!("The {kind} that {} asks for has to wait: {cause}", request.by));
         }
-        // A repair has taken over from the operation that cordoned it.
+        // Another has taken over from the operation that cordoned it.
         (None, None) => {
             if let NodeLookup::One(node) = &snapshot.node
                 && drain::readiness(node) == "True"
@@ -182,13 +182,19 @@ fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
 
 fn verify(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, now: Timestamp) {
     let (machine, kind) = (&*snapshot.machine, operation.kind);
-    // Whether a repair has worked is for the health check to say.
-    if kind == Kind::Repair || (operation.update.is_none() && machine.request(Kind::Repair).is_some()) {
+    // Whether a repair has worked is for the health check to say. A server that does not come back must be free for help.
+    let is_needed = machine.open_request().is_some_and(|(kind, _)| matches!(kind, Kind::Repair | Kind::Maintenance));
+    if kind == Kind::Repair || (operation.update.is_none() && is_needed) {
         return metadata::remove_annotation(&mut plan.object.metadata, OPERATION);
     }
     let fault = match &snapshot.node {
         NodeLookup::One(node) => match (fault(node, operation), uncordon(node)) {
             (Some(fault), _) => fault,
+            // A Node looks Ready for most of a minute after its server has gone down.
+            (None, _) if snapshot.heartbeat.is_some_and(|beat| beat <= operation.since) => {
+                plan.wake(now + drain::POLL);
+                format!("Node {} has not been heard from since", node.name())
+            }
             (None, Some(change)) => return plan.act(Action::ChangeNode(change)),
             (None, None) => {
                 plan.event("OperationEnded", format!("Node {} is in service again after its {kind}", node.name()));

@@ -1,5 +1,6 @@
 use rudderpost_api::condition::{AVAILABLE, DELETING, INFRASTRUCTURE_READY, NODE_READY, READY};
 use rudderpost_api::core::MachinePhase;
+use rudderpost_api::operation::{Kind, OPERATION, Operation, Stage};
 use rudderpost_api::{Conditioned, annotations};
 use serde_json::{Value, json};
 
@@ -15,6 +16,7 @@ fn snapshot(patch: Value, server: Option<Value>, config: Option<Value>) -> Snaps
         config: Some(referenced(&*machine, "Config", config)),
         staged: None,
         is_alone: false,
+        heartbeat: None,
         node: NodeLookup::NoProviderId,
         connection: None,
         deployment: None,
@@ -284,4 +286,19 @@ fn the_time_for_a_drain_begins_anew_after_a_pause() {
         [1009, 1010].map(|second| step(&snapshot, at(second)).0),
         ["DrainingNode", "WaitingForInfrastructureDeletion"]
     );
+}
+
+#[test]
+fn an_operation_ends_with_a_sign_of_life_or_when_the_server_is_needed_for_help() {
+    let verifying = json!(Operation::new(Kind::Roll, "r".into(), at(900)).at(Stage::Verifying, at(900))).to_string();
+    let has_ended = |heartbeat, patch| {
+        let snapshot = running(merged(annotated(OPERATION, &verifying), patch));
+        !plan(&Snapshot { heartbeat: Some(at(heartbeat)), ..snapshot }, now()).object.has_operation()
+    };
+    let maintenance = annotated(&Kind::Maintenance.request_key(), r#"{"format": 1, "id": "m", "by": "x"}"#);
+    assert_eq!(
+        [has_ended(899, json!({})), has_ended(901, json!({})), has_ended(899, maintenance.clone())],
+        [false, true, true]
+    );
+    assert!(machine("m", maintenance).is_shielded());
 }

@@ -33,6 +33,10 @@ pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timesta
         (policy.in_place == Some(true), sets::differences(deployment, set, now).into_iter().next());
     if sets::is_due(deployment, set, now) {
         return Fate::Replace;
+    } else if let Some(fate) =
+        deployment.spec.template.spec.version.as_ref().and_then(|it| Fate::of_retreat(machine, it))
+    {
+        return fate;
     } else if let Some(cause) = sets::fixed_difference(deployment, set) {
         return unfit(&cause);
     } else if !is_in_place && set.annotation(OUTGROWN).is_none() {

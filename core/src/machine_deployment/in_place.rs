@@ -88,7 +88,7 @@ pub fn tend(
             Some(Care::Change(change)) => Some(Action::Grant(*change)),
             Some(Care::Create(config)) => Some(Action::Stage(config)),
             None if machine.open_request().is_some() => None,
-            None => updates::forget_rollback(machine, fate).map(Action::Update),
+            None => updates::forget(machine, fate).map(Action::Update),
         });
     }
 }
@@ -103,7 +103,9 @@ pub fn begin<'a>(
     obstacle: Option<&Outcome>,
     now: Timestamp,
 ) -> Vec<&'a Machine> {
-    let stop = |machine: &&Machine| updates::failure(machine).or_else(|| fates.of(machine).goal()?.stop(machine));
+    let stop = |machine: &&Machine| {
+        updates::impasse(machine, fates.of(machine)).or_else(|| fates.of(machine).goal()?.stop(machine))
+    };
     let stop = machines.iter().find_map(stop);
     stop.iter().for_each(|stop| plan.block(stop));
     let mut due: Vec<_> = machines.iter().filter_map(|machine| Some((*machine, fates.of(machine).goal()?))).collect();

@@ -37,7 +37,7 @@ pub fn defer(machine: &Machine, reason: &str, cause: &str, now: Timestamp) -> Op
 pub fn deferral(machine: &Machine) -> String {
     match (machine.condition(OPERATION_ALLOWED).filter(|answer| answer.is_false()), machine.controller()) {
         (Some(answer), _) => answer.message.clone(),
-        (None, Some(owner)) => format!("{} {} has not answered yet", owner.kind, owner.name),
+        (None, Some(_)) => "its owner has not answered yet".into(),
         (None, None) if machine.is_control_plane() => "it has no control plane that could check etcd's quorum".into(),
         (None, None) => "it has no Node yet".into(),
     }

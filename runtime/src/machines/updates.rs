@@ -50,6 +50,16 @@ impl Fate {
         }
     }
 
+    /// For a Machine that an upgrade has left half-way, if the version is then taken back. That is how people undo
+    /// things, so it neither downgrades etcd nor costs the Machine unasked.
+    pub fn of_retreat(machine: &Machine, wanted: &KubernetesVersion) -> Option<Self> {
+        let left = left_behind(&machine.operation()?).filter(|left| left.minor() > wanted.minor())?;
+        let policy = UpdatePolicy { replacement: Some(ReplacementPolicy::AfterApproval), ..Default::default() };
+        let cause =
+            format!("version is {wanted}, and its upgrade to {left} has stopped half-way and can only be finished");
+        Some(Self::of_unfit(&policy, machine, &cause))
+    }
+
     pub fn goal(&self) -> Option<&Goal> {
         if let Self::Update(goal) = self { Some(goal) } else { None }
     }
@@ -89,6 +99,15 @@ pub fn is_half_done(machine: &Machine) -> bool {
     })
 }
 
+fn left_behind(operation: &Operation) -> Option<KubernetesVersion> {
+    let update = operation.update.clone()?;
+    match operation.stage {
+        Stage::Failed => Some(update.version),
+        Stage::Verifying => None,
+        _ => update.left,
+    }
+}
+
 /// Why the version cannot be reached in place. `minors` is how many the Machine may go up at once.
 pub fn version_obstacle(machine: &Machine, wanted: &KubernetesVersion, minors: u64) -> Option<String> {
     let own = machine.spec.version.as_ref()?;
@@ -119,9 +138,10 @@ impl Goal {
             upgrades: was_upgrade || machine.spec.version.as_ref() != Some(&self.version),
             renews: self.renews,
             resumes: earlier.is_some(),
+            left: earlier.as_ref().and_then(left_behind),
         };
-        let was_ready = earlier.is_some_and(|it| it.was_ready);
-        let operation = Operation { update: Some(update), was_ready, ..Operation::new(Kind::Update, id, now) };
+        let (was_ready, failure) = earlier.map(|it| (it.was_ready, it.failure)).unwrap_or_default();
+        let operation = Operation { update: Some(update), was_ready, failure, ..Operation::new(Kind::Update, id, now) };
         Change::of(machine, |machine| {
             operations::record(machine, &operation);
             [RETRY, ROLLED_BACK].iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
@@ -157,6 +177,11 @@ fn stopped(machine: &Machine, reason: &str, what: &str, failure: &str) -> Outcom
 pub fn failure(machine: &Machine) -> Option<Outcome> {
     let operation = machine.operation().filter(|operation| operation.stage == Stage::Failed)?;
     Some(stopped(machine, "UpdateFailed", "has failed", &operation.failure.unwrap_or_default()))
+}
+
+/// Likewise, unless the way out that the user has chosen needs approval.
+pub fn impasse(machine: &Machine, fate: &Fate) -> Option<Outcome> {
+    failure(machine).map(|failure| fate.blocker(machine).filter(|_| *fate != Fate::Undecided).unwrap_or(failure))
 }
 
 /// What the owner says while one of its Machines has an operation.
@@ -196,22 +221,29 @@ pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Times
         }
         _ if !is_open => None,
         Some(goal) if update.resumes => goal.grant(machine, now),
-        None if update.resumes => operations::advance(machine, &operation.at(Stage::Failed, now)),
+        None if update.resumes => {
+            let version = update.left.clone().unwrap_or_else(|| update.version.clone());
+            let failed = Some(Update { version, goal: String::new(), ..update.clone() });
+            operations::advance(machine, &Operation { update: failed, ..operation.at(Stage::Failed, now) })
+        }
         _ => operations::advance(machine, &Operation { update: None, ..operation.at(Stage::Verifying, now) }),
     };
     change.map(|change| Care::Change(change.into()))
 }
 
-/// Takes off the record of a rollback once the spec has moved on, so that the same change can be made again later.
-pub fn forget_rollback(machine: &Machine, fate: &Fate) -> Option<Change> {
+/// Takes off what was about a change that the spec no longer asks for: a rollback would block that change for good, and
+/// an approval would hold for the next.
+pub fn forget(machine: &Machine, fate: &Fate) -> Option<Change> {
     let is_wanted = |goal: &Goal| machine.rollback().is_some_and(|it| it.goal == goal.digest());
-    let has_record = machine.annotation(ROLLED_BACK).or(machine.annotation(RETRY)).is_some();
-    if !has_record || machine.has_operation() || *fate == Fate::Undecided || fate.goal().is_some_and(is_wanted) {
+    let is_inherited =
+        machine.annotation(annotations::PROPAGATED_ANNOTATIONS).is_some_and(|it| it.contains(APPROVE_REPLACEMENT));
+    let approval = (*fate == Fate::Current && !is_inherited).then_some(APPROVE_REPLACEMENT);
+    let keys: Vec<&str> =
+        [RETRY, ROLLED_BACK].into_iter().chain(approval).filter(|it| machine.annotation(it).is_some()).collect();
+    if keys.is_empty() || machine.has_operation() || *fate == Fate::Undecided || fate.goal().is_some_and(is_wanted) {
         return None;
     }
-    Change::of(machine, |machine| {
-        [RETRY, ROLLED_BACK].iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
-    })
+    Change::of(machine, |machine| keys.iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key)))
 }
 
 /// Why the Machine's server is in no state to be updated.

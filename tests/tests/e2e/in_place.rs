@@ -161,6 +161,12 @@ async fn single_node() {
     assert_says(&message, "(kubeadm upgrade) failed on SSHHost");
     assert_says(&message, "could not convert patch");
 
+    world.patch(CONTROL_PLANE, json!({"version": KUBERNETES}));
+    world.stalls_with(CONTROL_PLANE, "can only be finished").await;
+    world.patch(CONTROL_PLANE, json!({"version": NEXT}));
+    let snapshots = || world.lab.console(1, "sha256sum /etc/kubernetes/tmp/etcd-before-*");
+    let first_snapshot = snapshots();
+
     world.step("mending it, and cutting the power in the middle of the second try");
     world.lab.console(1, "rm /etc/patches/kube-apiserver.json");
     world.kubectl(&format!("annotate {machine} rudderpost.cluster.x-k8s.io/retry=")).ok();
@@ -176,6 +182,16 @@ async fn single_node() {
         world.workload("-n kube-system get pod kube-scheduler-host1 -o jsonpath={..annotations.patched}").ok(),
         "here"
     );
+
+    assert_eq!(snapshots(), first_snapshot);
+
+    world.step("naming a folder as a file");
+    world.patch(
+        CONTROL_PLANE,
+        json!({"kubeadmConfigSpec": {"files": [{"path": "/etc/edition"}, {"path": "/etc/patches"}]}}),
+    );
+    assert_says(&world.stalls_with(CONTROL_PLANE, "was rolled back").await, "/etc/patches is a folder");
+    world.lab.console(1, "test ! -e /etc/edition");
 
     world.step("renewing certificates, and adding a name, a volume, a file and an argument for etcd");
     let expiry = async || {

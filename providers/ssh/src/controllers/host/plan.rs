@@ -4,7 +4,9 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use rudderpost_runtime::{Outcome, Plan};
 
 use super::{Action, Contact, Snapshot, credentials, findings};
-use crate::api::{ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, IN_MAINTENANCE, SSHHost, SSHMachine, reasons};
+use crate::api::{
+    ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, IN_MAINTENANCE, SSHHost, SSHMachine, VISITED_BY, reasons,
+};
 use crate::host::Marker;
 use crate::preflight;
 use crate::transport::Error;
@@ -62,6 +64,11 @@ fn maintenance(plan: &mut HostPlan, snapshot: &Snapshot, until: Timestamp) {
     let drained = snapshot.holder.as_ref().and_then(|holder| holder.condition(IN_MAINTENANCE));
     if matches!(plan.object.state(), HostState::Cleaning | HostState::Quarantined) {
         return;
+    } else if let Some(roll) = host.annotation(VISITED_BY).filter(|_| host.spec.claim.is_none()) {
+        return plan.wait(
+            "WaitingForMaintenance",
+            format!("SSHHost {name} must stay on for now. SSHHostRoll {roll} is at it"),
+        );
     } else if host.spec.claim.is_some() && !drained.is_some_and(Condition::is_true) {
         let cause = drained.map_or("Its Machine has no Node yet", |it| &it.message);
         return plan.wait("WaitingForMaintenance", format!("SSHHost {name} must stay on for now. {cause}"));

@@ -162,3 +162,18 @@ fn says_who_may_claim_it() {
     assert_shows(&snapshot(retired.clone(), reading(Marker::Clean)), Available, reasons::UNCLAIMABLE);
     assert_shows(&snapshot(claimed(retired, CLAIM, Held), ours()), Claimed, reasons::CLAIMED);
 }
+
+#[test]
+fn a_host_is_in_maintenance_only_once_nothing_else_has_it_and_until_its_time_is_up() {
+    let asking = |host, until| {
+        edit(host, |it: &mut SSHHost| {
+            it.spec.maintenance = Some(serde_json::from_value(json!({"until": until})).unwrap())
+        })
+    };
+    assert_shows(&snapshot(asking(host(1), LATER), no_answer()), HostState::Maintenance, reasons::MAINTENANCE);
+    let visited = edit(host(1), |host| metadata::set_annotation(&mut host.metadata, crate::api::VISITED_BY, "r"));
+    for host in [asking(host(1), NOW), asking(visited, LATER)] {
+        assert_shows(&snapshot(host, reading(Marker::Clean)), Available, reasons::AVAILABLE);
+    }
+    assert_shows(&snapshot(asking(claimed(host(1), CLAIM, Held), LATER), ours()), Claimed, reasons::CLAIMED);
+}

@@ -120,9 +120,12 @@ impl Controller for Repairs {
             ..Default::default()
         };
         let (name, mut claim) = (remediation.owner_name::<Machine>().unwrap_or(remediation.name()), None);
-        let reference = view.get::<Machine>(name).await?.map(|machine| machine.spec.infrastructure_ref.clone());
+        view.get::<Machine>(name).await?;
+        snapshot.machine = view.get_live(name).await?;
+        let reference = snapshot.machine.as_ref().map(|machine| machine.spec.infrastructure_ref.clone());
         if let Some(reference) = reference.filter(|reference| reference.is::<SSHMachine>()) {
-            claim = view.get::<SSHMachine>(&reference.name).await?.and_then(|holder| holder.spec.claim.clone());
+            view.get::<SSHMachine>(&reference.name).await?;
+            claim = view.get_live::<SSHMachine>(&reference.name).await?.and_then(|holder| holder.spec.claim.clone());
         }
         if let Some(progress) = remediation.spec.progress.as_ref().filter(|it| power_cycle::is_unfinished(it)) {
             snapshot.host = view.get_live(&progress.host).await?;
@@ -131,7 +134,6 @@ impl Controller for Repairs {
             let host = view.get_live::<SSHHost>(&claim.host).await?;
             snapshot.host = host.filter(|host| host.phase_of(&claim.id) == Some(ClaimPhase::Held));
         }
-        snapshot.machine = view.get_live(name).await?;
         let now = view.now();
         if plan::may_act(&snapshot) {
             self.look_at_host(&mut snapshot, claim.as_ref().map(|claim| claim.id.as_str()), view, now).await?;

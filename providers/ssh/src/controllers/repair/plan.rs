@@ -118,6 +118,7 @@ pub fn may_act(snapshot: &Snapshot) -> bool {
 pub fn plan(snapshot: &Snapshot, seen: Timestamp, now: Timestamp) -> RepairPlan {
     let remediation = &*snapshot.remediation;
     let (mut plan, attempt) = (Plan::new(remediation), attempt(remediation, seen));
+    plan.dropped_conditions.push(REPLACEMENT_REQUESTED);
     let host = snapshot.host.as_deref().filter(|_| snapshot.machine.as_ref().is_none_or(|it| it.node_name().is_some()));
     match (patient(snapshot), host, attempt) {
         (_, Some(host), Some(attempt)) if is_in_power_cycle(snapshot) => {
@@ -135,6 +136,10 @@ pub fn plan(snapshot: &Snapshot, seen: Timestamp, now: Timestamp) -> RepairPlan 
             );
         }
         (Some(machine), Some(host), Some(attempt)) => repair(&mut plan, snapshot, machine, host, &attempt, now),
+        // As after a move, which drops the status that has the Node.
+        (Some(machine), ..) if machine.condition(HEALTH_CHECK_SUCCEEDED).is_none() => {
+            plan.wait("WaitingToRepair", format!("Waiting for the health check of Machine {}", machine.name()));
+        }
         (Some(machine), ..) => give_up(&mut plan, snapshot, machine),
     }
     plan

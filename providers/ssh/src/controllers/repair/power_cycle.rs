@@ -80,8 +80,10 @@ pub fn plan(plan: &mut RepairPlan, snapshot: &Snapshot, host: &SSHHost, attempt:
         }
         (RepairPhase::PoweringOn, _) if unmark.is_some() => plan.actions.extend(unmark.map(Action::ChangeNode)),
         (_, Err(Error::Settings(cause))) => attempt.end(plan, host, RepairPhase::Skipped, &cause, now),
-        // The cluster may be down for want of this very server, so the mark cannot be waited for.
-        (RepairPhase::PoweringOn, Ok(Power::On)) if snapshot.is_watched || !is_wanted => {
+        // The cluster may be down for want of this very server, so the mark may have to come off afterwards.
+        (RepairPhase::PoweringOn, Ok(Power::On))
+            if snapshot.is_watched || snapshot.machine.as_ref().is_none_or(|it| it.is_deleting()) =>
+        {
             attempt.enter(plan, host, RepairPhase::Booting, now)
         }
         (RepairPhase::PoweringOn, Ok(Power::On)) => {

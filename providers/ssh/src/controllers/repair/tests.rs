@@ -130,5 +130,6 @@ fn nothing_is_done_without_a_clearance_a_verdict_or_our_marker() {
         assert_eq!(Snapshot { is_watched: false, ..snapshot() }.at(0), NOTHING);
         assert_eq!(Snapshot { machine: Some(operated(machine(), Kind::Repair, REQUEST)), ..snapshot() }.at(0), NOTHING);
     }
+    assert_eq!(Snapshot { machine: Some(machine()), ..answering() }.at(0), NOTHING, "it has lost its status");
     assert_eq!(Snapshot { reading: Some(reading(Marker::Clean)), ..answering() }.at(0), ["replace"]);
 }

@@ -1,5 +1,5 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::SelectorExt;
@@ -19,6 +19,8 @@ use crate::{cloud_config, shell};
 type RollPlan = Plan<SSHHostRoll, Action>;
 
 const TIMEOUT_SECONDS: i32 = 1800;
+/// A Node stays Ready for 30 seconds without its runtime, and for 50 without its kubelet.
+const SETTLING: SignedDuration = SignedDuration::from_secs(60);
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> RollPlan {
     let roll = &*snapshot.roll;
@@ -213,6 +215,9 @@ impl Stay<'_> {
                 "it has another's marker or Kubernetes, or has lost its own".into()
             });
             return match is_reboot {
+                false if self.is_overdue() => {
+                    self.stop("HostUnreachable", &format!("cannot be worked on ({cause})"), "")
+                }
                 true if self.is_overdue() => {
                     self.stop("RebootFailed", &format!("is not back from its reboot ({cause})"), "")
                 }
@@ -271,6 +276,12 @@ impl Stay<'_> {
     /// The request stands until the Node serves, so that a bad patch stops the roll and no health check hides it.
     fn verify(&mut self) {
         let Ok(machine) = self.machine() else { return };
+        let since = self.visit.since.as_ref().map_or(self.now, |since| since.0);
+        let settled = watched_since(since, &*self.snapshot.roll, self.now) + SETTLING;
+        if machine.is_some() && self.visit.boot_id.is_none() && self.now < settled {
+            self.plan.wake(settled);
+            return self.wait("is watched for a minute, to see that its Node stays Ready");
+        }
         let is_back = machine.is_none_or(|machine| {
             let info = machine.status.as_ref().and_then(|status| status.node_info.as_ref());
             let was_ready = machine.operation().is_none_or(|operation| operation.was_ready);

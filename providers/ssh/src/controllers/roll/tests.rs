@@ -117,3 +117,24 @@ fn a_roll_that_is_deleted_keeps_the_node_drained_while_its_script_runs() {
     );
     assert_eq!((snapshot.machine.unwrap().request(Kind::Roll), snapshot.hosts[0].annotation(VISITED_BY)), (None, None));
 }
+
+#[test]
+fn without_a_reboot_the_node_has_to_stay_ready_and_a_host_that_falls_silent_stops_the_roll() {
+    let mut snapshot = rolling(vec![serving()]);
+    Arc::make_mut(&mut snapshot.roll).spec.reboot = None;
+    snapshot.with(Run::NotStarted);
+    snapshot.grant();
+    snapshot.edit_machine(|it| it.status.get_or_insert_default().conditions = vec![Condition::plain(NODE_READY, true)]);
+    snapshot.with(Run::NotStarted);
+    let later = |snapshot: &Snapshot, seconds| plan::plan(snapshot, NOW + SignedDuration::from_secs(seconds));
+    snapshot.reading = Some(no_answer());
+    assert_eq!(
+        [60, 2000].map(|it| later(&snapshot, it).outcome.reason().unwrap().to_owned()),
+        ["Script", "HostUnreachable"]
+    );
+    assert_eq!(snapshot.with(Run::Succeeded), "Verify");
+    assert_eq!(
+        [50, 70].map(|it| later(&snapshot, it).object.visit().unwrap().step),
+        [VisitStep::Verify, VisitStep::Uncordon]
+    );
+}
