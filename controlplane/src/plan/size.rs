@@ -219,7 +219,9 @@ fn add(
     now: Timestamp,
 ) -> Step {
     // A join fails if a member restarts meanwhile. A maintenance may last for days, and all members answer now.
-    let is_brief = |seat: &&Seat| seat.stored.operation().is_none_or(|it| it.kind != Kind::Maintenance);
+    // The operation of a Machine that is going never ends.
+    let is_brief =
+        |seat: &&Seat| !seat.is_going() && seat.stored.operation().is_none_or(|it| it.kind != Kind::Maintenance);
     operations::require_calm(plan, roster.seats.iter().filter(is_brief))?;
     prepare(plan, snapshot, cluster, roster, installed)?;
     let version = &snapshot.control_plane.spec.version;

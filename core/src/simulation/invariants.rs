@@ -50,6 +50,8 @@ pub struct Referee {
     bounds: Vec<Bounds>,
     /// The steps at which a Machine stopped being available, other than by a rollout's or a scale-down's deletion.
     losses: Vec<u64>,
+    /// When each Machine last became available.
+    gains: BTreeMap<String, u64>,
     /// Each write of a set's size: the set, the step, and when that pass began.
     sized: Vec<(String, u64, u64)>,
     /// When each Machine was marked for deletion.
@@ -91,11 +93,12 @@ fn bounds(deployment: &Value, from: u64) -> Option<Bounds> {
 
 impl Referee {
     pub fn new(now: Timestamp) -> Self {
-        let (seen, sized, chosen, is_gentle, was_alone) = Default::default();
+        let (seen, sized, chosen, is_gentle, was_alone, gains) = Default::default();
         Self {
             seen,
             is_gentle,
             was_alone,
+            gains,
             bounds: vec![],
             losses: vec![],
             sized,
@@ -192,6 +195,9 @@ impl Referee {
         if after.as_ref().is_some_and(|it| it.annotation(annotations::DELETE_MACHINE).is_some()) {
             self.chosen.entry(name.clone()).or_insert(sim.steps());
         }
+        if after.as_deref().is_some_and(is_available) && !before.as_deref().is_some_and(is_available) {
+            self.gains.insert(name.clone(), sim.steps());
+        }
         if let [only] = &sim.management.all::<Machine>()[..] {
             self.was_alone.insert(only.name().into());
         }
@@ -282,7 +288,8 @@ impl Referee {
             "{} went, and not the Machine that was chosen",
             machine.name()
         );
-        if is_available(machine) {
+        // One that was given up before it served was never counted on.
+        if is_available(machine) && self.gains[machine.name()] < began {
             let left = machines.iter().filter(|it| is_available(it)).count();
             let lost = self.losses.iter().filter(|step| **step >= began).count();
             let fewest = bounds.iter().map(|it| it.fewest).min().unwrap();

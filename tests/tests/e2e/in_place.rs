@@ -45,8 +45,9 @@ fn arguments(pairs: &[(&str, &str)]) -> Value {
 
 #[tokio::test]
 async fn in_place() {
-    let world = World::behind_a_virtual_ip(3, 1, 60).await;
+    let world = World::behind_a_virtual_ip(3, 1, 600).await;
     world.scale_to(3).await;
+    world.shorten_health_checks(30);
     world.workload("apply -f -").stdin(include_str!("local-volume.yaml")).ok();
     let stored = || world.workload("exec deployment/keeper -- cat /data/first").run();
     let stored = async || eventually("the volume", async || Some(stored()).filter(|it| it.succeeded())).await.stdout;

@@ -7,15 +7,16 @@ use crate::members::{CONTROL_PLANE, PATIENCE};
 use crate::world::{World, assert_says};
 use crate::writer::Writer;
 
-const TIMEOUT_SECONDS: u32 = 30;
+const TIMEOUT_SECONDS: u32 = 45;
 /// It fails on a host with /root/fail, and does not end while there is /root/hold.
 const SCRIPT: &str = "echo 'ran {{ once }}' >>/root/runs\n[ ! -e /root/fail ] || { echo 'no space left'; exit 3; }\n\
                       while [ -e /root/hold ]; do sleep 0.2; done\n";
 
 #[tokio::test]
 async fn maintenance() {
-    let world = World::behind_a_virtual_ip(3, 1, TIMEOUT_SECONDS).await;
+    let world = World::behind_a_virtual_ip(3, 1, 600).await;
     world.scale_to(3).await;
+    world.shorten_health_checks(TIMEOUT_SECONDS);
     let (firmware, before, writer) = (world.firmware(), world.identities(), Writer::start(&world));
     let [first, second] = [world.leader(), world.leader() % 3 + 1];
     let [one, two] = [first, second].map(|host| world.host_name(host));

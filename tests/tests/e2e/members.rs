@@ -35,6 +35,13 @@ impl World {
         world
     }
 
+    /// For a cluster that has its size: on a loaded machine, a join alone can outlast a short timeout.
+    pub fn shorten_health_checks(&self, seconds: u32) {
+        let bad =
+            ["False", "Unknown"].map(|status| json!({"type": "Ready", "status": status, "timeoutSeconds": seconds}));
+        self.patch("mhc first-control-plane first-md-0", json!({"checks": {"unhealthyNodeConditions": bad}}));
+    }
+
     pub fn etcd(&self) -> Value {
         self.json(self.kubectl(&format!("get {CONTROL_PLANE}")))["status"]["etcd"].take()
     }
