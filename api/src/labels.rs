@@ -21,6 +21,16 @@ pub const CONTRACT_V1BETA2: &str = "cluster.x-k8s.io/v1beta2";
 pub const CONTRACT_V1BETA1: &str = "cluster.x-k8s.io/v1beta1";
 /// On a ClusterRole: adds its rules to the core controllers' role.
 pub const AGGREGATE_TO_MANAGER: &str = "cluster.x-k8s.io/aggregate-to-manager";
+/// On what clusterctl has installed, whatever its value. `move` looks only at the kinds whose CRDs have it.
+pub const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
+/// On what is installed: the provider that it belongs to, such as `cluster-api` or `infrastructure-ssh`.
+pub const PROVIDER: &str = "cluster.x-k8s.io/provider";
+/// On an object or its CRD: `move` takes it though no Cluster owns it.
+pub const MOVE: &str = "clusterctl.cluster.x-k8s.io/move";
+/// Like [`MOVE`], and also all that the object owns.
+pub const MOVE_HIERARCHY: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
+/// On a Pod of the manager, whatever its value: the drain for an operation leaves it, since it has to finish that.
+pub const MANAGER: &str = "rudderpost.cluster.x-k8s.io/manager";
 
 const MAX_VALUE_LENGTH: usize = 63;
 

@@ -1,7 +1,11 @@
 //! The `rudderpost` binary. This file only wires; each command lives in a module of its own.
 
 mod bundle;
+mod completion;
+mod convert;
+mod delete;
 mod describe;
+mod diagnose;
 mod down;
 mod etcd;
 mod flags;
@@ -19,17 +23,19 @@ mod manifest;
 mod node;
 mod output;
 mod pause;
+mod plan;
 mod progress;
 mod source;
 mod target;
 mod tree;
 mod under_way;
 mod up;
+mod upgrade;
 mod version;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Turns Cluster API manifests into kubeadm clusters on Linux hosts that you reach over SSH.
 #[derive(Parser)]
@@ -47,6 +53,10 @@ enum Command {
     /// Print a manifest from a template
     #[command(subcommand)]
     Generate(generate::Command),
+    /// Rewrite v1beta1 manifests as v1beta2
+    Convert(convert::Args),
+    /// Say what applying manifests would do to the Machines; change nothing
+    Plan(plan::Args),
     /// Check and apply manifests, and follow their clusters until they are up
     Up(up::Args),
     /// Delete clusters, and follow them until their hosts are clean
@@ -57,6 +67,9 @@ enum Command {
     /// Show the state of a cluster
     #[command(subcommand)]
     Describe(describe::Command),
+    /// Find the first broken link of a cluster or a machine, with its evidence and fix
+    #[command(subcommand)]
+    Diagnose(diagnose::Command),
     /// Stop the controllers from acting on a cluster, as for work on its hosts
     #[command(subcommand)]
     Pause(pause::Pause),
@@ -66,19 +79,26 @@ enum Command {
     /// Save a cluster's etcd data, or rebuild its control plane from that
     #[command(subcommand)]
     Etcd(etcd::Command),
-    /// Print a machine's bootstrap log
+    /// Print a machine's bootstrap log, or the manager's log
     #[command(subcommand)]
     Logs(logs::Command),
     /// Gather programs and images in a folder, for hosts without internet
     Bundle(bundle::Args),
     /// Act on the machine that this command runs on
     Node(node::Args),
-    /// Install the CRDs into a management cluster of your own
+    /// Install Rudderpost into a management cluster of your own
     Init(init::Args),
+    /// Bring an installation up to this release
+    #[command(subcommand)]
+    Upgrade(upgrade::Command),
+    /// Remove an installation; its CRDs and their objects stay unless you ask
+    Delete(delete::Args),
     /// Run a management cluster on this machine
     Local(local::Args),
     /// Run the controllers
     Manager(manager::Args),
+    /// Print the completions for a shell
+    Completion(completion::Args),
     /// Print the version
     Version(version::Args),
 }
@@ -87,10 +107,13 @@ async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Host(command) => host::run(command).await,
         Command::Generate(command) => generate::run(command).await,
+        Command::Convert(args) => convert::run(args),
+        Command::Plan(args) => plan::run(args).await,
         Command::Up(args) => up::run(args).await,
         Command::Down(args) => down::run(args).await,
         Command::Get(command) => get::run(command).await,
         Command::Describe(command) => describe::run(command).await,
+        Command::Diagnose(command) => diagnose::run(command).await,
         Command::Pause(command) => pause::pause(command).await,
         Command::Resume(command) => pause::resume(command).await,
         Command::Etcd(command) => etcd::run(command).await,
@@ -98,8 +121,11 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Bundle(args) => bundle::run(args).await,
         Command::Node(args) => node::run(args).await,
         Command::Init(args) => init::run(args).await,
+        Command::Upgrade(command) => upgrade::run(command).await,
+        Command::Delete(args) => delete::run(args).await,
         Command::Local(args) => local::run(args).await,
         Command::Manager(args) => manager::run(args).await,
+        Command::Completion(args) => completion::run(args, Cli::command()),
         Command::Version(args) => version::run(args),
     }
 }

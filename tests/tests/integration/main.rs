@@ -3,9 +3,14 @@
 
 mod bundle;
 mod commands;
+mod convert;
 mod core;
+mod diagnose;
+mod install;
 mod kubeadm;
 mod lab;
 mod local;
 mod manager;
+mod monitoring;
+mod plan;
 mod ssh;

@@ -1,0 +1,1 @@
+//! Checks and makes changes to CRDs without losing their objects.
