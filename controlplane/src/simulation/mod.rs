@@ -116,6 +116,8 @@ impl World {
         };
         world.create_cluster(replicas);
         world.converge();
+        // The last member votes before its kubeadm has ended, and a scenario may hold that for good.
+        assert!(world.run_until(60, |world| world.stages.values().all(|stage| *stage == Stage::Done)));
         world
     }
 
