@@ -131,8 +131,9 @@ pub trait MetaExt {
         self.object_meta().deletion_timestamp.is_some()
     }
 
+    /// A fence counts as one.
     fn has_paused_annotation(&self) -> bool {
-        self.annotation(annotations::PAUSED).is_some()
+        self.annotation(annotations::PAUSED).or(self.annotation(annotations::FENCED)).is_some()
     }
 
     fn owners(&self) -> &[OwnerReference] {

@@ -8,6 +8,7 @@
 mod artifact;
 mod bundle;
 mod cache;
+mod image_archive;
 mod location;
 mod manifest;
 mod official;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use artifact::{Artifact, sha256_of};
 pub use bundle::{Bundle, ControlPlaneImages, Report};
+pub use image_archive::ImageArchive;
 pub use official::Official;
 pub use reference::Reference;
 pub use registry::{Registries, RegistryMirror, default_auth_files};
@@ -37,6 +39,8 @@ pub const MAX_IMAGE_BYTES: u64 = 16 << 30;
 /// Locations in these messages carry no user name or password.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("cannot use the image archive {}: {cause}", path.display())]
+    BadImageArchive { path: PathBuf, cause: String },
     #[error("cannot take packages from {}: {cause}", path.display())]
     NoPackages { path: PathBuf, cause: String },
     #[error("the artifact source must be a folder, or an http, https or file URL without a query: {0}")]

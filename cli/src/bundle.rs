@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rudderpost_api::KubernetesVersion;
-use rudderpost_artifacts::{Bundle, ControlPlaneImages, Reference, Registries, default_auth_files, this_architecture};
+use rudderpost_artifacts::{
+    Bundle, ControlPlaneImages, ImageArchive, Reference, Registries, default_auth_files, this_architecture,
+};
 
 use crate::manifest::parse::Input;
 use crate::source::{self, SourceArgs};
@@ -18,7 +20,7 @@ pub struct Args {
     /// An empty or new folder, or a bundle to add to
     folder: PathBuf,
     /// Kubernetes version, such as v1.34.3; repeat it for several
-    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "images_from", "keepalived_packages"])]
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "image_archive", "images_from", "keepalived_packages"])]
     kubernetes_version: Vec<KubernetesVersion>,
     /// Architecture of the hosts; repeat it for both
     #[arg(long, value_delimiter = ',', value_parser = ["amd64", "arm64"], default_value = this_architecture())]
@@ -26,6 +28,9 @@ pub struct Args {
     /// Another image for every host, by tag or digest
     #[arg(long, value_name = "REFERENCE")]
     image: Vec<Reference>,
+    /// Another image for every host, from an OCI archive such as that of the manager
+    #[arg(long, value_name = "FILE")]
+    image_archive: Vec<PathBuf>,
     /// File with more images, one on each line, or - for standard input
     #[arg(long, value_name = "FILE")]
     images_from: Vec<PathBuf>,
@@ -98,6 +103,7 @@ impl Args {
             programs: programs.map(|(name, version)| (name.to_owned(), version)).collect(),
             control_plane_images: self.control_plane_images()?,
             images,
+            image_archives: self.image_archive.iter().map(|file| ImageArchive::open(file)).collect::<Result<_, _>>()?,
             keepalived_packages: self.keepalived_packages.clone(),
         })
     }

@@ -20,11 +20,13 @@ mod local;
 mod logs;
 mod manager;
 mod manifest;
+mod moving;
 mod node;
 mod output;
 mod pause;
 mod plan;
 mod progress;
+mod self_hosting;
 mod source;
 mod target;
 mod tree;
@@ -93,6 +95,15 @@ enum Command {
     Upgrade(upgrade::Command),
     /// Remove an installation; its CRDs and their objects stay unless you ask
     Delete(delete::Args),
+    /// Hand a namespace's clusters and hosts to another management cluster, or to a folder
+    Move(moving::Args),
+    /// Save a namespace's clusters, hosts and keys in an encrypted file
+    Backup(moving::backup::Args),
+    /// Bring a backup back, corrected by what runs now, and paused
+    Restore(moving::restore::Args),
+    /// What `up --self-hosted` runs on every Node
+    #[command(hide = true)]
+    Probe(self_hosting::ProbeArgs),
     /// Run a management cluster on this machine
     Local(local::Args),
     /// Run the controllers
@@ -123,6 +134,10 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Init(args) => init::run(args).await,
         Command::Upgrade(command) => upgrade::run(command).await,
         Command::Delete(args) => delete::run(args).await,
+        Command::Move(args) => moving::run(args).await,
+        Command::Backup(args) => moving::backup::run(args).await,
+        Command::Restore(args) => moving::restore::run(args).await,
+        Command::Probe(args) => self_hosting::probe(args).await,
         Command::Local(args) => local::run(args).await,
         Command::Manager(args) => manager::run(args).await,
         Command::Completion(args) => completion::run(args, Cli::command()),

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use kube::api::{Api, Patch, PatchParams};
-use rudderpost_api::annotations::PAUSE_REASON;
+use rudderpost_api::annotations::{FENCED, PAUSE_REASON};
 use rudderpost_api::condition::{NODE_READY, PAUSED};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Conditioned, MetaExt};
@@ -75,6 +75,13 @@ pub async fn pause(Pause::Cluster { reason, args }: Pause) -> Result<()> {
 
 pub async fn resume(Resume::Cluster(args): Resume) -> Result<()> {
     let (target, before) = args.open().await?;
+    if let Some(why) = before.annotation(FENCED) {
+        bail!(
+            "Cluster {} is fenced ({why}), and another management cluster may have it. Run that `rudderpost move` or \
+             `restore` again to finish it, or `rudderpost move --abort`",
+            args.name
+        );
+    }
     let tree =
         args.set(&target, if before.is_paused() { Value::Null } else { json!(before.spec.paused) }, None).await?;
     let flags = args.connection.flags_for(&target);

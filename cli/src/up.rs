@@ -1,17 +1,19 @@
 //! `rudderpost up`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rudderpost_api::group;
 use serde_json::json;
 
 use crate::flags::Namespace;
-use crate::local;
 use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::progress::{self, Row, State, Timeout, assess};
 use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader};
+use crate::{local, moving, self_hosting};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,11 +33,14 @@ pub struct Args {
     #[command(flatten)]
     start: local::StartArgs,
     #[command(flatten)]
+    self_hosting: self_hosting::Args,
+    #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let mut manifest = Manifest::read(&args.filename, args.namespace.namespace.as_deref())?;
+    let handover = args.self_hosting.prepare(&args.start, &args.connection, &manifest)?;
     if args.connection.is_new_local()? {
         manifest.check_against_new_cluster();
         manifest.verdict(NOTHING_APPLIED)?;
@@ -51,6 +56,15 @@ pub async fn run(args: Args) -> Result<()> {
         Err(error) => return manifest.verdict(NOTHING_APPLIED).and(Err(error)),
     };
     target.announce();
+    let clusters = manifest.affected_clusters(target.client.default_namespace());
+    let handover = handover.zip(clusters.first());
+    if let Some((handover, (namespace, name))) = &handover
+        && !args.dry_run
+        && moving::is_leaving(&target, namespace).await?
+    {
+        return handover.finish(&target, namespace, name).await;
+    }
+    refuse_what_has_moved(&manifest, &target).await?;
     manifest.check_against(&target).await?;
     manifest.verdict(NOTHING_APPLIED)?;
     if args.dry_run {
@@ -67,7 +81,6 @@ pub async fn run(args: Args) -> Result<()> {
     });
     applied.await?;
 
-    let clusters = manifest.affected_clusters(target.client.default_namespace());
     if clusters.is_empty() {
         return output::print("The files name no Cluster, so there is nothing to wait for.\n");
     }
@@ -88,7 +101,25 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(rows)
     })
     .await?;
-    output::print(closing_words(&trees, &target, &flags))
+    match handover {
+        Some((handover, (namespace, name))) => handover.run(&target, namespace, name).await,
+        None => output::print(closing_words(&trees, &target, &flags)),
+    }
+}
+
+/// A second Cluster of the name would get new CAs, and compete for the first one's hosts and endpoint.
+async fn refuse_what_has_moved(manifest: &Manifest, target: &Target) -> Result<()> {
+    let default = target.client.default_namespace();
+    let (clusters, keys) =
+        (manifest.affected_clusters(default), Vec::from_iter(manifest.objects.iter().map(|it| it.key(default))));
+    let of_cluster_api = keys.iter().filter(|key| key.group.ends_with(group::CORE));
+    for namespace in of_cluster_api.map(|key| &key.namespace).filter(|it| !it.is_empty()).collect::<BTreeSet<_>>() {
+        let clusters = clusters.iter().filter(|(own, _)| own == namespace).map(|(_, name)| name.as_str());
+        let hosts =
+            keys.iter().filter(|key| key.namespace == *namespace && key.kind == "SSHHost").map(|key| &*key.name);
+        moving::refuse_if_moved(target, namespace, &Vec::from_iter(clusters), &Vec::from_iter(hosts)).await?;
+    }
+    Ok(())
 }
 
 fn print_notes(manifest: &Manifest) {

@@ -27,9 +27,20 @@ struct Shared {
     delayed: AtomicUsize,
     /// How the requests to cut off begin, and those that have been.
     cut: Mutex<(Option<String>, Vec<Vec<u8>>)>,
+    /// How many more writes get through, if that is limited.
+    writes: Mutex<Option<usize>>,
 }
 
 impl Shared {
+    fn lets_through(&self, request: &str) -> bool {
+        let is_write = ["POST /", "PUT /", "PATCH /", "DELETE /"].iter().any(|verb| request.starts_with(verb));
+        let is_counted = is_write && !request.lines().next().is_some_and(|line| line.contains("dryRun"));
+        let mut writes = self.writes.lock().expect("no thread has panicked");
+        let is_spent = is_counted && *writes == Some(0);
+        *writes = writes.map(|left| left.saturating_sub(is_counted.into()));
+        !is_spent && !self.cut().0.as_ref().is_some_and(|start| request.starts_with(start))
+    }
+
     fn cut(&self) -> MutexGuard<'_, (Option<String>, Vec<Vec<u8>>)> {
         self.cut.lock().expect("no thread has panicked")
     }
@@ -62,7 +73,7 @@ impl Proxy {
                 forward(&client, &server, move |piece, client| {
                     let text = String::from_utf8_lossy(piece);
                     seen.fetch_or(text.contains("watch=true") && text.contains(&lagging), SeqCst);
-                    if !cutting.cut().0.as_ref().is_some_and(|start| text.starts_with(start)) {
+                    if cutting.lets_through(&text) {
                         return Some(Duration::ZERO);
                     }
                     let request = whole_request(piece, client);
@@ -86,6 +97,11 @@ impl Proxy {
     /// From now on, a request that begins like this gets no answer and does not reach the server.
     pub fn cut_off(&self, start: &str) {
         *self.shared.cut() = (Some(start.to_owned()), Vec::new());
+    }
+
+    /// Lets so many more writes through, and cuts off all that follow.
+    pub fn allow_writes(&self, count: usize) {
+        *self.shared.writes.lock().expect("no thread has panicked") = Some(count);
     }
 
     pub fn cut_off_so_far(&self) -> usize {

@@ -1,4 +1,4 @@
-//! An HTTP server on loopback.
+//! An HTTP server on loopback, or inside a lab.
 
 use std::net::TcpListener;
 use std::path::Path;
@@ -10,14 +10,18 @@ use tokio::sync::oneshot;
 
 /// It has a thread of its own, because a test that waits for a program blocks its runtime.
 pub struct Server {
-    /// `127.0.0.1:PORT`.
+    /// `ADDRESS:PORT`.
     pub address: String,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Server {
     pub fn start(router: Router) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        Self::start_at("127.0.0.1", router)
+    }
+
+    fn start_at(address: &str, router: Router) -> Self {
+        let listener = TcpListener::bind((address, 0)).expect("a free port");
         listener.set_nonblocking(true).expect("a socket option");
         let address = listener.local_addr().expect("the port").to_string();
         let (stop, stopped) = oneshot::channel();
@@ -31,10 +35,19 @@ impl Server {
     }
 
     pub fn files(folder: &Path) -> Self {
+        Self::files_at("127.0.0.1", folder)
+    }
+
+    /// For a test that is in a lab's network, at an address that its hosts reach.
+    pub fn files_for(_: &crate::Lab, folder: &Path) -> Self {
+        Self::files_at("10.77.0.1", folder)
+    }
+
+    fn files_at(address: &str, folder: &Path) -> Self {
         let folder = folder.to_owned();
         let read =
             async move |uri: Uri| std::fs::read(folder.join(&uri.path()[1..])).map_err(|_| StatusCode::NOT_FOUND);
-        Self::start(Router::new().fallback(read))
+        Self::start_at(address, Router::new().fallback(read))
     }
 
     pub fn url(&self) -> String {

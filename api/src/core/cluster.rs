@@ -156,8 +156,9 @@ pub enum ClusterPhase {
 }
 
 impl Cluster {
+    /// A fence pauses it whatever `spec.paused` says.
     pub fn is_paused(&self) -> bool {
-        self.spec.paused == Some(true)
+        self.spec.paused == Some(true) || crate::MetaExt::annotation(self, crate::annotations::FENCED).is_some()
     }
 
     /// The endpoint as `host:port`, once it is known.

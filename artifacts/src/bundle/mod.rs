@@ -15,7 +15,7 @@ use semver::Version;
 use crate::artifact::{is_intact, sum_on_disk};
 use crate::manifest::{FileEntry, ImageEntry, ProgramEntry};
 use crate::registry::{Client, Resolved, Session};
-use crate::{Artifact, Error, HOST_PROGRAMS, Reference, Registries, Source, Wanted};
+use crate::{Artifact, Error, HOST_PROGRAMS, ImageArchive, Reference, Registries, Source, Wanted};
 use folder::{Folder, IMAGES, PROGRAMS};
 
 /// How much of a sum goes into a path: enough to tell the files of one name apart.
@@ -32,6 +32,8 @@ pub struct Bundle {
     pub control_plane_images: ControlPlaneImages,
     /// For every Kubernetes version.
     pub images: Vec<Reference>,
+    /// The same, from files.
+    pub image_archives: Vec<ImageArchive>,
     /// A folder with the packages of keepalived, for the one architecture.
     pub keepalived_packages: Option<PathBuf>,
 }
@@ -112,6 +114,9 @@ impl Bundle {
                 });
             }
         }
+        for archive in &self.image_archives {
+            run.add_archive(archive).await?;
+        }
         run.folder.commit()?;
         Ok(run.report)
     }
@@ -172,10 +177,10 @@ fn program_path(name: &str, arch: &str, artifact: &Artifact) -> String {
     )
 }
 
-fn image_path(reference: &Reference, arch: &str, image: &Resolved) -> String {
+fn image_path(reference: &Reference, arch: &str, sum: &str) -> String {
     let plain = |text: &str| text.replace([':', '[', ']'], "_");
     let Reference { registry, repository, version } = reference;
-    let sum = &Resolved::sum_of(&image.manifest)[..SUM_IN_PATH];
+    let sum = &sum[..SUM_IN_PATH];
     format!("{IMAGES}/{}/{repository}/{}/linux-{arch}-{sum}.tar", plain(registry), plain(version))
 }
 
@@ -209,6 +214,26 @@ impl Run<'_> {
         Ok(())
     }
 
+    async fn add_archive(&mut self, archive: &ImageArchive) -> Result<(), Error> {
+        let ImageArchive { reference, architecture, sha256, .. } = archive;
+        let path = image_path(reference, architecture, sha256);
+        let is_kept = is_intact(&self.folder.join(&path), sha256).await;
+        self.report.note(&path, is_kept);
+        if !is_kept {
+            let file = self.folder.scratch()?;
+            tokio::fs::copy(&archive.path, file.path()).await.map_err(Error::unwritable(file.path()))?;
+            self.folder.keep(file.path(), &path, 0o644)?;
+        }
+        self.folder.manifest.add_image(ImageEntry {
+            reference: reference.to_string(),
+            kubernetes: None,
+            sandbox: false,
+            control_plane_only: false,
+            file: FileEntry::new(architecture, path, sha256.clone()),
+        });
+        Ok(())
+    }
+
     async fn add_image(
         &mut self,
         reference: &Reference,
@@ -216,7 +241,7 @@ impl Run<'_> {
         mut session: Session<'_>,
         image: Resolved,
     ) -> Result<FileEntry, Error> {
-        let path = image_path(reference, arch, &image);
+        let path = image_path(reference, arch, &Resolved::sum_of(&image.manifest));
         let sum = self.folder.intact_sum(&path).await;
         self.report.note(&path, sum.is_some());
         if let Some(sum) = sum {

@@ -7,7 +7,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use rudderpost_api::MetaExt;
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_ssh::transport::Credentials;
 use secrecy::ExposeSecret;
 
@@ -47,6 +47,7 @@ impl Secrets {
     pub fn add(&mut self, name: &str, credentials: &Credentials) {
         let mut secret = Secret { data: Some(data(credentials)), ..Default::default() };
         secret.metadata.name = Some(name.to_owned());
+        secret.metadata.labels = Some([(labels::MOVE.into(), String::new())].into());
         self.known.insert(name.to_owned(), Some(secret.clone()));
         self.new.push(secret);
     }

@@ -26,6 +26,7 @@ use anyhow::{Context, Result};
 use crate::output;
 use crate::target::StateDir;
 use folder::Folder;
+pub use folder::{create_private, read as read_if_any, write as write_private};
 pub use programs::PROGRAMS;
 use record::Settings;
 
@@ -83,6 +84,11 @@ pub type StartArgs = crate::source::SourceArgs;
 /// Starts the local management cluster unless it runs. One that runs keeps the controllers it was started with.
 pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
     lifecycle::start(&Folder::new(state)?, args, None).await
+}
+
+/// The artifact source that the local manager has, or would be started with. Empty for the official downloads.
+pub fn artifact_source(state: &StateDir, args: &StartArgs) -> Result<String> {
+    Ok(source::choose(&Folder::new(state)?, args)?.0.artifacts.unwrap_or_default())
 }
 
 pub async fn run(args: Args) -> Result<()> {

@@ -132,6 +132,10 @@ impl<'a, C: Controller> Pass<'a, C> {
     }
 
     fn pause(&self) -> Option<String> {
+        let of_cluster = self.view.cluster.as_ref().and_then(|cluster| cluster.annotation(annotations::FENCED));
+        if let Some(why) = of_cluster.or(self.object.annotation(annotations::FENCED)) {
+            return Some(format!("Fenced: {why}. Run that `rudderpost move` or `restore` again to finish it"));
+        }
         if let Some(cluster) = self.view.cluster.as_ref().filter(|cluster| cluster.is_paused()) {
             let (name, namespace) = (cluster.name(), &self.view.namespace);
             let reason = cluster.annotation(annotations::PAUSE_REASON).filter(|reason| !reason.is_empty());

@@ -9,6 +9,7 @@ mod first_hour;
 mod golden_image;
 mod in_place;
 mod maintenance;
+mod management;
 mod managers;
 mod members;
 mod quarantine;

@@ -94,6 +94,10 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(())
     })
     .await?;
+    if let Some(target) = &target {
+        let names: Vec<_> = hosts.iter().map(|host| host.enrolment.after.name()).collect();
+        crate::moving::refuse_if_moved(target, args.namespace.of(target), &[], &names).await?;
+    }
     if let Some((one, other)) = twins(&hosts, |host| Some(host.enrolment.after.name())) {
         bail!("{one} and {other} would both be SSHHost {}; {NOTHING_DONE}", one.enrolment.after.name());
     }

@@ -6,12 +6,12 @@ mod rules;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::core::v1::{Node, Pod, Taint};
 use rudderpost_api::annotations::node::CORDONED;
 use rudderpost_api::annotations::{EXCLUDE_NODE_DRAINING, EXCLUDE_VOLUME_DETACH, PRE_DRAIN_HOOK_PREFIX};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
-use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, Target, metadata};
 
@@ -25,6 +25,8 @@ pub const POLL: SignedDuration = SignedDuration::from_secs(2);
 /// How long past its grace period a Pod is awaited on a Node that is not Ready.
 const OVERDUE: SignedDuration = SignedDuration::from_secs(60);
 const DRAINING: &str = "DrainingNode";
+/// The manager tolerates a cordon, and would be scheduled straight back onto the Node that has just been emptied.
+const LEAVING: &str = "rudderpost.cluster.x-k8s.io/leaving";
 /// How many different causes a message spells out.
 const SHOWN: usize = 4;
 
@@ -118,6 +120,12 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
         let was_open = node.spec.get_or_insert_default().unschedulable.replace(true) != Some(true);
         if was_open && !plan.object.is_deleting() {
             metadata::set_annotation(&mut node.metadata, CORDONED, "");
+        }
+        let has_manager = load.pods.iter().any(|it| it.pod.label(labels::MANAGER).is_some());
+        let spec = node.spec.get_or_insert_default();
+        if has_manager && !spec.taints.iter().flatten().any(|taint| taint.key == LEAVING) {
+            let taint = Taint { key: LEAVING.into(), effect: "NoSchedule".into(), ..Default::default() };
+            spec.taints.get_or_insert_default().push(taint);
         }
     });
     if let Some(cordon) = cordon {

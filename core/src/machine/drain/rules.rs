@@ -22,7 +22,11 @@ impl Treatment {
 }
 
 /// The rules for one Machine, by name.
-pub struct Rules(Vec<Arc<MachineDrainRule>>);
+pub struct Rules {
+    rules: Vec<Arc<MachineDrainRule>>,
+    /// The Node comes back after this drain.
+    is_operation: bool,
+}
 
 fn admits(selector: &Option<LabelSelector>, object: &impl ResourceExt) -> bool {
     selector.as_ref().is_none_or(|selector| selector.selects(object))
@@ -40,20 +44,21 @@ impl Rules {
                 || entries.any(|it| admits(&it.selector, machine) && admits(&it.cluster_selector, cluster))
         });
         all.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-        Self(all)
+        Self { rules: all, is_operation: !machine.is_deleting() }
     }
 
     pub fn look_at_namespaces(&self) -> bool {
-        self.0.iter().flat_map(|rule| &rule.spec.pods).any(|entry| entry.namespace_selector.is_some())
+        self.rules.iter().flat_map(|rule| &rule.spec.pods).any(|entry| entry.namespace_selector.is_some())
     }
 
     pub fn treatment(&self, pod: &Pod, namespace: &Namespace) -> Treatment {
-        let rule = self.0.iter().map(|rule| &rule.spec).find(|rule| {
+        let rule = self.rules.iter().map(|rule| &rule.spec).find(|rule| {
             let mut entries = rule.pods.iter();
             entries.len() == 0
                 || entries.any(|it| admits(&it.selector, pod) && admits(&it.namespace_selector, namespace))
         });
         let (behavior, order) = match pod.label(labels::DRAIN) {
+            _ if self.is_operation && pod.label(labels::MANAGER).is_some() => (DrainBehavior::Skip, None),
             Some("skip") => (DrainBehavior::Skip, None),
             Some("wait-completed") => (DrainBehavior::WaitCompleted, None),
             _ => rule.map_or((DrainBehavior::Drain, None), |rule| (rule.drain.behavior, rule.drain.order)),

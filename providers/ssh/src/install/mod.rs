@@ -18,6 +18,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rudderpost_api::KubernetesVersion;
+use rudderpost_artifacts::ImageArchive;
 pub use settings::{ClusterSettings, Surroundings, secret_names};
 pub use supply::{Content, Parcel, Supply, Unavailable};
 pub use survey::Survey;
@@ -156,6 +157,13 @@ pub async fn send_file(host: &mut Host, claim_id: &str, path: &Path, sha256: &st
             .await?;
     }
     Ok(())
+}
+
+/// Gives the containerd of such a host an image, with no registry.
+pub async fn load_image(host: &mut Host, claim_id: &str, image: &ImageArchive) -> Result<(), Error> {
+    send_file(host, claim_id, &image.path, &image.sha256, image.size).await?;
+    let arguments = [claim_id, &image.reference.to_string(), &image.sha256];
+    host.run(&[PROBE, include_str!("scripts/image.sh")].concat(), &arguments, 5 * PIECE_DEADLINE).await.map(drop)
 }
 
 /// Makes the host's disk fit to be copied: each copy gets its own machine ID, host keys and name when it first boots.

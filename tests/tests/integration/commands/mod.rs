@@ -22,7 +22,7 @@ fn edited(text: &str, from: &str, to: &str) -> String {
 }
 
 #[track_caller]
-fn assert_says(text: &str, expected: &[&str]) {
+pub fn assert_says(text: &str, expected: &[&str]) {
     for part in expected {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }

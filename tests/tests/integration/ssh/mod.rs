@@ -8,6 +8,7 @@ mod controllers;
 mod enrolment;
 mod executor;
 mod installation;
+mod moving;
 mod preflight;
 mod redfish;
 mod scenarios;

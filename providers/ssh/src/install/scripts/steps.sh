@@ -132,13 +132,6 @@ set_up_kernel() {
   done
 }
 
-# import_image NAME SHA256: pinned, because a host without a registry could not get it again.
-import_image() {
-  ctr --namespace k8s.io images import "$FILES/$2"
-  list_images | grep -qxF "$1" || fail "the archive holds no image named $1"
-  ctr --namespace k8s.io images label "$1" io.cri-containerd.pinned=pinned >/dev/null
-}
-
 # check_versions VERSION
 check_versions() {
   kubelet=$(unit_program kubelet)

@@ -1,0 +1,193 @@
+//! `rudderpost backup`, and reading one.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use age::secrecy::SecretString;
+use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rudderpost_runtime::machines::random_suffix;
+
+use super::archive::Archive;
+use super::record::Record;
+use super::selection::select;
+use super::side::Side;
+use crate::flags::Namespace;
+use crate::manifest::parse::Input;
+use crate::target::{Connection, Fallback};
+use crate::{local, output};
+
+/// Kinds are listed one by one, so only two readings that agree show one moment.
+const READINGS: usize = 5;
+/// age's own limit depends on this machine's speed, and could refuse a backup from a faster one.
+const MAX_WORK_FACTOR: u8 = 22;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("key").required(true).multiple(true)))]
+pub struct Args {
+    /// File to write, or - for standard output. An earlier backup there is replaced
+    file: PathBuf,
+    /// Public age key that can open the backup, as `age-keygen` prints it; may be repeated
+    #[arg(short, long, value_name = "KEY", group = "key")]
+    recipient: Vec<String>,
+    /// File with such keys, one on each line
+    #[arg(short = 'R', long, value_name = "FILE", group = "key")]
+    recipients_file: Vec<PathBuf>,
+    /// Encrypt with the passphrase on this file's first line instead, or - for standard input
+    #[arg(long, value_name = "FILE", group = "key", conflicts_with_all = ["recipient", "recipients_file"])]
+    passphrase_file: Option<PathBuf>,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let encryptor = args.encryptor()?;
+    let is_stdout = args.file == Path::new("-");
+    let path = std::path::absolute(&args.file)?;
+    if let Some(file) = File::open(&path).ok().filter(|_| !is_stdout) {
+        let is_empty = file.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+        ensure!(is_empty || Decryptor::new(file).is_ok(), "{} exists and is no backup; name another", path.display());
+    }
+    let target = args.connection.connect(Fallback::Home).await?;
+    target.announce();
+    let side = Side::open(&target, args.namespace.of(&target)).await?;
+    let archive = take(&side).await?;
+    let bytes = encrypt(&archive, encryptor)?;
+    if is_stdout {
+        output::print(bytes)?
+    } else {
+        local::write_private(&path, bytes)?
+    }
+    output::note(format_args!("Saved {} of namespace {}.", archive.summary(), archive.namespace));
+    Ok(())
+}
+
+async fn take(side: &Side<'_>) -> Result<Archive> {
+    let (id, namespace) = (random_suffix() + &random_suffix(), &side.namespace);
+    if let Some(cause) = Record::load(side.target, namespace).await?.busy(namespace) {
+        bail!("nothing was saved: {cause}");
+    }
+    let mut last = Archive::new(&id, namespace, &select(side.read().await?));
+    ensure!(!last.objects.is_empty(), "nothing was saved: namespace {namespace} holds no cluster or host; see -n");
+    for _ in 1..READINGS {
+        let next = Archive::new(&id, namespace, &select(side.read().await?));
+        if next.has_same_objects(&last) {
+            return Ok(next);
+        }
+        last = next;
+    }
+    output::note("warning: the objects kept changing while they were read. Take another backup once they rest");
+    Ok(last)
+}
+
+impl Args {
+    fn encryptor(&self) -> Result<Encryptor> {
+        if let Some(file) = &self.passphrase_file {
+            return Ok(Encryptor::with_user_passphrase(passphrase(file)?));
+        }
+        let mut keys: Vec<_> = self.recipient.iter().map(|key| ("--recipient".to_owned(), key.clone())).collect();
+        for file in &self.recipients_file {
+            let Input { name, text } = Input::read(file)?;
+            let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, it)| !it.is_empty() && !it.starts_with('#'));
+            keys.extend(lines.map(|(number, key)| (format!("{name}:{number}"), key.to_owned())));
+        }
+        // The text is not quoted, since a private key is the likeliest mistake.
+        let parse = |(place, key): &(String, String)| {
+            let invalid = |_| anyhow!("{place} is not a public age key; `age-keygen -y KEY_FILE` prints one (age1...)");
+            key.trim().parse::<age::x25519::Recipient>().map_err(invalid)
+        };
+        let recipients = keys.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        Encryptor::with_recipients(recipients.iter().map(|it| it as &dyn Recipient)).context("no key was given")
+    }
+}
+
+fn passphrase(file: &Path) -> Result<SecretString> {
+    let Input { name, text } = Input::read(file)?;
+    let line = text.lines().next().filter(|line| !line.is_empty());
+    Ok(line.with_context(|| format!("the first line of {name} holds no passphrase"))?.into())
+}
+
+fn encrypt(archive: &Archive, encryptor: Encryptor) -> Result<Vec<u8>> {
+    let mut writer = encryptor.wrap_output(Vec::new())?;
+    writer.write_all(&archive.to_bytes()?)?;
+    Ok(writer.finish()?)
+}
+
+/// What opens a backup.
+#[derive(clap::Args)]
+pub(super) struct Keys {
+    /// File with a private age key, as `age-keygen` writes it; may be repeated
+    #[arg(short, long, value_name = "FILE")]
+    identity: Vec<PathBuf>,
+    /// File with the passphrase on its first line, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    passphrase_file: Option<PathBuf>,
+}
+
+impl Keys {
+    /// Also takes what `age --decrypt` has opened already, and the state in a moved folder.
+    pub fn open(&self, path: &Path) -> Result<Archive> {
+        let mut identities: Vec<Box<dyn Identity>> = Vec::new();
+        for file in &self.identity {
+            let Input { name, text } = Input::read(file)?;
+            let text = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+            let invalid = || anyhow!("{name} is not a file of private age keys (AGE-SECRET-KEY-1...)");
+            let keys = IdentityFile::from_buffer(text.as_bytes()).map_err(|_| invalid())?;
+            identities
+                .extend(keys.into_identities().map_err(|_| invalid())?.into_iter().map(|it| it as Box<dyn Identity>));
+        }
+        if let Some(file) = &self.passphrase_file {
+            let mut identity = age::scrypt::Identity::new(passphrase(file)?);
+            identity.set_max_work_factor(MAX_WORK_FACTOR);
+            identities.push(Box::new(identity));
+        }
+        let read = match path == Path::new("-") {
+            true => decrypt(std::io::stdin().lock(), &identities),
+            false => File::open(path).map_err(anyhow::Error::new).and_then(|file| decrypt(file, &identities)),
+        };
+        read.with_context(|| format!("cannot use the backup {}", path.display()))
+    }
+}
+
+fn decrypt(input: impl Read, identities: &[Box<dyn Identity>]) -> Result<Archive> {
+    let mut input = BufReader::new(input);
+    if !input.fill_buf()?.starts_with(b"age-encryption.org/") {
+        return Archive::read(input);
+    }
+    let decryptor = Decryptor::new_buffered(input).map_err(|_| anyhow!("it is damaged"))?;
+    let flag = if decryptor.is_scrypt() { "--passphrase-file" } else { "--identity" };
+    match decryptor.decrypt(identities.iter().map(Box::as_ref)) {
+        Ok(plain) => Archive::read(plain),
+        Err(DecryptError::NoMatchingKeys | DecryptError::DecryptionFailed | DecryptError::KeyDecryptionFailed) => {
+            bail!("it is encrypted, and needs the right {flag}")
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::moving::fixtures::object;
+    use crate::moving::selection::Selection;
+
+    #[test]
+    fn opens_only_whole_and_only_with_its_key() {
+        let objects = vec![object("Secret", "key", json!({"data": {"password": "aHVudGVyMg=="}}))];
+        let archive = Archive::new("id", "prod", &Selection { objects, shared: vec![] });
+        let [own, other] = [(); 2].map(|()| age::x25519::Identity::generate());
+        let recipient = own.to_public();
+        let sealed = encrypt(&archive, Encryptor::with_recipients([&recipient as _].into_iter()).unwrap()).unwrap();
+        let [own, other] = [own, other].map(|identity| [Box::new(identity) as Box<dyn Identity>]);
+
+        assert!(!String::from_utf8_lossy(&sealed).contains("aHVudGVyMg"));
+        assert!(decrypt(&sealed[..], &own).unwrap().has_same_objects(&archive));
+        assert!(decrypt(&sealed[..], &other).err().unwrap().to_string().contains("--identity"));
+        assert!(decrypt(&sealed[..sealed.len() - 1], &own).err().unwrap().to_string().contains("cut short"));
+    }
+}

@@ -1,0 +1,130 @@
+//! `rudderpost move`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use super::departure::{Destination, depart, take_back};
+use super::fence;
+use super::folder::Folder;
+use super::record::{Record, Stage};
+use super::side::Side;
+use crate::flags::Namespace;
+use crate::output;
+use crate::target::{Connection, Fallback, Target};
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("way").required(true).multiple(true)))]
+pub struct Args {
+    /// Kubeconfig of the management cluster to move to
+    #[arg(long, value_name = "FILE", group = "way")]
+    to_kubeconfig: Option<PathBuf>,
+    /// Context to use from that kubeconfig
+    #[arg(long, value_name = "NAME", group = "way")]
+    to_kubeconfig_context: Option<String>,
+    /// Move into this folder, keys unencrypted, and out of the management cluster; `backup` only copies
+    #[arg(long, value_name = "FOLDER", group = "way")]
+    #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "from_directory"])]
+    to_directory: Option<PathBuf>,
+    /// Move out of this folder, into --to-kubeconfig or else the usual management cluster
+    #[arg(long, value_name = "FOLDER", group = "way")]
+    from_directory: Option<PathBuf>,
+    /// Call off an unfinished move: the source acts again, or a target drops its copies
+    #[arg(long, group = "way")]
+    #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "to_directory", "from_directory", "dry_run"])]
+    abort: bool,
+    /// With --abort: also after the target has been told to act. Only for a target that is gone for good
+    #[arg(long, requires = "abort")]
+    force: bool,
+    /// Only check, and list what would be moved
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    async fn receiver(&self) -> Result<Option<Target>> {
+        let (kubeconfig, context) = (self.to_kubeconfig.clone(), self.to_kubeconfig_context.clone());
+        if kubeconfig.is_none() && context.is_none() {
+            return Ok(None);
+        }
+        Connection { kubeconfig, context, state: self.connection.state.clone() }.connect(Fallback::Home).await.map(Some)
+    }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let receiver = args.receiver().await?;
+    if let Some(path) = &args.from_directory {
+        let folder = Folder::new(path)?;
+        let archive = folder.archive()?;
+        if let Some(other) = args.namespace.namespace.as_ref().filter(|it| **it != archive.namespace) {
+            bail!("the folder holds namespace {}, not {other}, and a move does not rename it", archive.namespace);
+        }
+        let target = match receiver {
+            Some(target) => target,
+            None => args.connection.connect(Fallback::Home).await?,
+        };
+        target.announce();
+        return folder.deliver(&archive, &Side::open(&target, &archive.namespace).await?, args.dry_run).await;
+    }
+    let origin = args.connection.connect(Fallback::Home).await?;
+    origin.announce();
+    let source = Side::open(&origin, args.namespace.of(&origin)).await?;
+    let destination = match (&receiver, &args.to_directory) {
+        (Some(target), _) => {
+            output::note(format_args!("Moving to {target}"));
+            Destination::Cluster(Side::open(target, &source.namespace).await?)
+        }
+        (None, Some(path)) => Destination::Folder(Folder::new(path)?),
+        (None, None) => return abort(&source, &args).await,
+    };
+    let go_ahead = |summary: &str, names: &[String]| {
+        if args.dry_run {
+            output::print(format!("{}\nWould move {summary}.\n", names.join("\n")))?;
+            return Ok(false);
+        }
+        let question = format!("Move {summary} into a folder? Nothing heals them until they are moved on from there.");
+        ensure!(args.to_directory.is_none() || args.yes || output::confirm(&question)?, "nothing was moved");
+        Ok(true)
+    };
+    depart(&source, &destination, go_ahead).await
+}
+
+async fn abort(side: &Side<'_>, args: &Args) -> Result<()> {
+    let namespace = &side.namespace;
+    let mut record = Record::load(side.target, namespace).await?;
+    let peer = record.peer.name.clone();
+    match record.stage {
+        Stage::Settled => return output::print(format!("No move of namespace {namespace} is under way.\n")),
+        Stage::Arriving => {
+            record.id.clear();
+            record.store(side.target, namespace, Stage::Arriving).await?;
+            fence::purge(side).await?;
+            record.store(side.target, namespace, Stage::Settled).await?;
+            return output::print(format!("Dropped the copies from {peer}; no host was touched.\n"));
+        }
+        Stage::Leaving => {}
+        Stage::HandedOver if args.force => {
+            let question = format!("If {peer} still has these clusters, two managers will act on their hosts. Go on?");
+            ensure!(args.yes || output::confirm(&question)?, "nothing was changed");
+        }
+        Stage::HandedOver => bail!(
+            "{peer} may be acting on namespace {namespace} already. Run the move again to finish it; if that target is \
+             gone for good, add --force"
+        ),
+        Stage::Delivered | Stage::Starting => {
+            bail!("it is too late to call this off: {}", record.busy(namespace).unwrap_or_default())
+        }
+    }
+    take_back(side, &mut record).await?;
+    output::print(format!(
+        "Namespace {namespace} stays here. Any copies in {peer} are fenced; the next move replaces them, and in a \
+         cluster `rudderpost move --abort` drops them.\n"
+    ))
+}

@@ -1,0 +1,91 @@
+//! Raising and lifting fences, and deleting what is behind one without touching a host.
+//!
+//! Every object is fenced, not only its Cluster: a cache may show a Machine before its Cluster has come, or after it has
+//! gone.
+
+use anyhow::{Context, Result};
+use kube::api::{DeleteParams, Preconditions};
+use kube::core::DynamicObject;
+use rudderpost_api::MetaExt;
+use rudderpost_api::annotations::{FENCED, PAUSED};
+use rudderpost_api::core::Cluster;
+use serde_json::{Value, json};
+
+use super::object::{Travels, owners_first};
+use super::side::{Side, each};
+
+/// On a Cluster whose `spec.paused` is the fence's doing. Other providers' controllers know only that field.
+const PAUSED_BY_FENCE: &str = "rudderpost.cluster.x-k8s.io/paused-by-fence";
+/// Tells providers and admission rules that the deletion is not meant for the servers.
+const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
+pub fn is_fenced(object: &DynamicObject) -> bool {
+    object.annotation(FENCED).is_some()
+}
+
+pub fn raising(object: &DynamicObject, why: &str) -> Value {
+    match object.is::<Cluster>() && object.data["spec"]["paused"] != true {
+        true => json!({"metadata": {"annotations": {FENCED: why, PAUSED_BY_FENCE: ""}}, "spec": {"paused": true}}),
+        false => json!({"metadata": {"annotations": {FENCED: why}}}),
+    }
+}
+
+pub fn lifting(object: &DynamicObject) -> Value {
+    let mut patch = json!({"metadata": {"annotations": {FENCED: null, PAUSED_BY_FENCE: null}}});
+    if object.annotation(PAUSED_BY_FENCE).is_some() {
+        patch["spec"] = json!({"paused": null});
+    }
+    patch
+}
+
+/// Applies a merge patch in memory.
+pub fn edit(object: &mut DynamicObject, patch: Value) {
+    let mut whole = json!(object);
+    json_patch::merge(&mut whole, &patch);
+    if let Ok(edited) = serde_json::from_value(whole) {
+        *object = edited;
+    }
+}
+
+/// Clusters first, since that stops most.
+pub async fn raise(side: &Side<'_>, objects: &[DynamicObject], why: &str) -> Result<()> {
+    let open = objects.iter().filter(|it| raising(it, why).get("spec").is_some() || !is_fenced(it));
+    let (clusters, others): (Vec<_>, Vec<_>) = open.partition(|it| it.is::<Cluster>());
+    for batch in [clusters, others] {
+        each(batch, async |object| side.patch(object, raising(object, why)).await).await?;
+    }
+    Ok(())
+}
+
+/// Clusters last, so that each starts as a whole.
+pub async fn lift(side: &Side<'_>) -> Result<()> {
+    let all = side.read().await?;
+    let (clusters, others): (Vec<_>, Vec<_>) = all.iter().filter(|it| is_fenced(it)).partition(|it| it.is::<Cluster>());
+    for batch in owners_first(others).into_iter().rev().chain([clusters]) {
+        each(batch, async |object| side.patch(object, lifting(object)).await).await?;
+    }
+    Ok(())
+}
+
+/// Dependents first, or the garbage collector would delete them, without the annotations that make that harmless.
+pub async fn purge(side: &Side<'_>) -> Result<()> {
+    let all = side.read().await?;
+    let (clusters, others): (Vec<_>, Vec<_>) = all.iter().filter(|it| is_fenced(it)).partition(|it| it.is::<Cluster>());
+    for batch in owners_first(others).into_iter().rev().chain([clusters]) {
+        each(batch, async |object| drop_quietly(side, object).await).await?;
+    }
+    Ok(())
+}
+
+/// Finalizers go after the deletion, since a controller puts its own back on an object that is merely paused.
+async fn drop_quietly(side: &Side<'_>, object: &DynamicObject) -> Result<()> {
+    let uid = &object.metadata.uid;
+    let marks = json!({"metadata": {"uid": uid, "annotations": {DELETE_FOR_MOVE: "", PAUSED: ""}}});
+    side.patch(object, marks).await?;
+    let preconditions = Some(Preconditions { uid: uid.clone(), resource_version: None });
+    match side.api(object)?.delete(object.name(), &DeleteParams { preconditions, ..DeleteParams::background() }).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        Err(error) => Err(error).with_context(|| format!("cannot delete {} from {}", object.key(), side.target)),
+        Ok(_) => side.patch(object, json!({"metadata": {"uid": uid, "finalizers": null}})).await,
+    }
+}

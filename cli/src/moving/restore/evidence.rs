@@ -1,0 +1,128 @@
+//! What the hosts and the workload clusters say now. Both are reached with the backup's own keys, and only read.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::{Node, Secret};
+use kube::api::{Api, ListParams};
+use kube::core::DynamicObject;
+use rudderpost_api::core::Cluster;
+use rudderpost_api::secrets::Purpose;
+use rudderpost_api::{MetaExt, annotations};
+use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::host::{Host, Marker};
+use rudderpost_ssh::transport::{self, Credentials};
+use serde::de::DeserializeOwned;
+
+use crate::moving::archive::Archive;
+use crate::moving::object::{Key, Travels};
+use crate::output;
+
+const AT_ONCE: usize = 32;
+const API_DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Default)]
+pub struct LiveNode {
+    pub name: String,
+    pub provider_id: String,
+    pub version: String,
+    pub is_control_plane: bool,
+    /// What the lost manager wrote on it.
+    pub machine: Option<String>,
+    pub owner: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// No marker of any claim.
+    None,
+    /// That of the backup's claim.
+    Expected,
+    /// That of a claim which a Node has in its ProviderID.
+    Newer {
+        claim: String,
+        ssh_machine: String,
+    },
+    Foreign {
+        holder: String,
+    },
+}
+
+/// By name. An error is why it could not be asked.
+#[derive(Default)]
+pub struct Evidence {
+    pub hosts: BTreeMap<String, Result<Mark, String>>,
+    pub clusters: BTreeMap<String, Result<Vec<LiveNode>, String>>,
+}
+
+pub async fn gather(archive: &Archive) -> Evidence {
+    let named = |object: &DynamicObject| object.name().to_owned();
+    let clusters = stream::iter(archive.objects.iter().filter(|it| it.is::<Cluster>()))
+        .map(async |it| (named(it), nodes(archive, it).await.map_err(|error| output::explain(&error))));
+    let clusters: BTreeMap<_, _> = clusters.buffer_unordered(AT_ONCE).collect().await;
+    let all: Vec<&LiveNode> = clusters.values().flatten().flatten().collect();
+    let hosts = stream::iter(archive.objects.iter().filter(|it| it.is::<SSHHost>()))
+        .map(async |it| (named(it), mark(archive, it, &all).await.map_err(|error| output::explain(&error))));
+    let hosts = hosts.buffer_unordered(AT_ONCE).collect().await;
+    Evidence { hosts, clusters }
+}
+
+/// The parser's message may quote a key.
+fn typed<K: DeserializeOwned>(object: &DynamicObject) -> Result<K> {
+    serde_json::to_value(object)
+        .and_then(serde_json::from_value)
+        .ok()
+        .with_context(|| format!("{} is damaged", object.key()))
+}
+
+fn secret(archive: &Archive, name: &str) -> Result<Secret> {
+    let key = Key::to::<Secret>(name);
+    typed(
+        archive
+            .all()
+            .find(|it| it.name() == name && it.key() == key)
+            .with_context(|| format!("the backup has no {key}"))?,
+    )
+}
+
+async fn nodes(archive: &Archive, cluster: &DynamicObject) -> Result<Vec<LiveNode>> {
+    let kubeconfig = secret(archive, &Purpose::Kubeconfig.secret_name(cluster.name()))?;
+    let api = Api::<Node>::all(rudderpost_runtime::client_for(&typed::<Cluster>(cluster)?, &kubeconfig).await?);
+    let listed = tokio::time::timeout(API_DEADLINE, api.list(&ListParams::default())).await;
+    let live = |node: Node| LiveNode {
+        name: node.name().into(),
+        provider_id: node.spec.as_ref().and_then(|spec| spec.provider_id.clone()).unwrap_or_default(),
+        version: node
+            .status
+            .as_ref()
+            .and_then(|it| Some(it.node_info.as_ref()?.kubelet_version.clone()))
+            .unwrap_or_default(),
+        is_control_plane: node.label("node-role.kubernetes.io/control-plane").is_some(),
+        machine: node.annotation(annotations::node::MACHINE).map(str::to_owned),
+        owner: node.annotation(annotations::node::OWNER_NAME).map(str::to_owned),
+    };
+    Ok(listed.ok().context("its API server does not answer")??.into_iter().map(live).collect())
+}
+
+async fn mark(archive: &Archive, host: &DynamicObject, nodes: &[&LiveNode]) -> Result<Mark> {
+    let host: SSHHost = typed(host)?;
+    let credentials = Credentials::from_secret(&secret(archive, &host.spec.credentials_ref.name)?)?;
+    let mut connection = Host::connect(&transport::Target::of(&host)?, &credentials).await?;
+    let holder = match connection.inspect(host.spec.claim.as_ref().map(|claim| &*claim.id)).await?.marker {
+        Marker::Ours(_) => return Ok(Mark::Expected),
+        Marker::Clean | Marker::Released | Marker::Occupied { .. } => return Ok(Mark::None),
+        Marker::Foreign { holder } => holder,
+    };
+    // A Node may say anything of itself, so only the host can vouch for its claim.
+    let prefix = format!("ssh://{}/", host.name());
+    let ssh_machine = holder.strip_prefix(&format!("{}/", archive.namespace));
+    let claims = nodes.iter().filter_map(|node| node.provider_id.strip_prefix(&prefix));
+    for claim in claims.filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        if let (Marker::Ours(_), Some(name)) = (connection.inspect(Some(claim)).await?.marker, ssh_machine) {
+            return Ok(Mark::Newer { claim: claim.into(), ssh_machine: name.into() });
+        }
+    }
+    Ok(Mark::Foreign { holder })
+}

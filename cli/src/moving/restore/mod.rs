@@ -1,0 +1,112 @@
+//! `rudderpost restore`. A backup is older than the clusters, so it is first corrected by what runs.
+
+mod adopt;
+mod compare;
+mod evidence;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use rudderpost_api::MetaExt;
+use rudderpost_api::annotations::PAUSE_REASON;
+use rudderpost_api::core::Cluster;
+use serde_json::json;
+
+use self::compare::Difference;
+use super::archive::Archive;
+use super::backup::Keys;
+use super::object::Travels;
+use super::record::Peer;
+use super::side::Side;
+use super::{arrival, fence};
+use crate::target::Connection;
+use crate::{local, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The backup, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    keys: Keys,
+    /// Only compare the backup with the hosts and Nodes; needs no management cluster
+    #[arg(long)]
+    dry_run: bool,
+    /// Restore even with differences that you have to settle yourself before you resume
+    #[arg(long)]
+    accept_differences: bool,
+    #[command(flatten)]
+    start: local::StartArgs,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let mut archive = args.keys.open(&args.file)?;
+    let age = output::age(archive.taken_at, jiff::Timestamp::now());
+    output::note(format_args!(
+        "The backup of namespace {} is {age} old, and holds {}. Comparing it with the hosts and Nodes",
+        archive.namespace,
+        archive.summary()
+    ));
+    let evidence = evidence::gather(&archive).await;
+    let differences = compare::correct(&mut archive.objects, &evidence);
+    output::print(report(&differences))?;
+    if differences.iter().any(|difference| difference.is_open) && !args.accept_differences {
+        bail!(
+            "nothing was restored. Put right what is open and run this again; or pass --accept-differences, and edit \
+             the objects before you resume"
+        );
+    }
+    if args.dry_run {
+        return Ok(());
+    }
+
+    pause(&mut archive);
+    // Like `host add`, this never hands keys to whatever ~/.kube/config points at.
+    let target = args.connection.start_and_connect(Some(&args.start)).await?;
+    target.announce();
+    let side = Side::open(&target, &archive.namespace).await?;
+    let from = Peer { id: "backup".into(), name: format!("the backup {}", args.file.display()) };
+    // The same file may be restored again after its objects have been lost once more.
+    let present = side.read().await?;
+    let is_there = archive.objects.iter().all(|object| present.iter().any(|it| it.key() == object.key()));
+    if !(is_there && arrival::has_started(&side, &archive.id).await?) {
+        arrival::refuse(arrival::obstacles(&side, &from, &archive).await?, "nothing was restored")?;
+        arrival::stage(&side, &from, &archive).await?;
+    }
+    arrival::start(&side, &archive).await?;
+
+    let flags = args.connection.flags_for(&target).rudderpost;
+    let resume = |name| format!("  rudderpost resume cluster {name} -n {}{flags}\n", archive.namespace);
+    let commands: String = archive.objects.iter().filter(|it| it.is::<Cluster>()).map(|it| resume(it.name())).collect();
+    output::print(format!("\nRestored {}.\n", archive.summary()))?;
+    if commands.is_empty() {
+        return Ok(());
+    }
+    output::print(format!(
+        "The Clusters are paused. Make sure that the manager which this backup is from will never run again, and then:\n\
+         {commands}"
+    ))
+}
+
+fn pause(archive: &mut Archive) {
+    let reason = format!("restored from a backup of {:.0}", archive.taken_at);
+    for cluster in archive.objects.iter_mut().filter(|it| it.is::<Cluster>()) {
+        fence::edit(cluster, json!({"metadata": {"annotations": {PAUSE_REASON: reason}}, "spec": {"paused": true}}));
+    }
+}
+
+fn report(differences: &[Difference]) -> String {
+    let section = |title: &str, is_open: bool| {
+        let lines = differences.iter().filter(|it| it.is_open == is_open).map(|it| format!("  {}\n", it.text));
+        let lines: String = lines.collect();
+        if lines.is_empty() { lines } else { format!("{title}\n{lines}") }
+    };
+    match differences {
+        [] => "The backup agrees with every host and Node.\n".into(),
+        _ => output::printable(&(section("Differences that need nothing from you:", false) + &section("Open:", true))),
+    }
+}

@@ -1,0 +1,91 @@
+//! Waits until the source's controllers have stopped at the fences.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{Api, ListParams};
+use kube::core::DynamicObject;
+use rudderpost_api::condition::PAUSED;
+use rudderpost_api::{MetaExt, group};
+use rudderpost_runtime::lease;
+use tokio::time::Instant;
+
+use super::fence;
+use super::object::{Key, Travels};
+use super::selection::{Selection, select};
+use super::side::Side;
+use crate::output;
+
+/// A provider's way to ask for time, as to save something of its own.
+const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
+/// Three renewals of a Lease. A controller that shows no sign of life for so long is not waited for.
+const SILENCE: Duration = Duration::from_secs(6);
+/// Outlasts the cleaning of a host, which is the longest pass.
+const LIMIT: Duration = Duration::from_secs(360);
+const POLL: Duration = Duration::from_millis(300);
+
+/// The name of the Lease that the kind's controller holds, if that is ours.
+pub fn lease_of(key: &Key) -> Option<String> {
+    let controller = match key.group.as_str() {
+        group::CORE => "core",
+        group::BOOTSTRAP if key.kind.starts_with("Kubeadm") => "bootstrap",
+        group::CONTROL_PLANE if key.kind.starts_with("Kubeadm") => "controlplane",
+        group::INFRASTRUCTURE if key.kind.starts_with("SSH") => "ssh",
+        _ => return None,
+    };
+    Some(lease::name(controller))
+}
+
+/// The version of each Lease that has a holder. Empty if they cannot be read.
+pub async fn leases(side: &Side<'_>) -> BTreeMap<String, Option<String>> {
+    let api = Api::<Lease>::namespaced(side.target.client.clone(), lease::DEFAULT_NAMESPACE);
+    let is_held =
+        |it: &Lease| it.spec.as_ref().and_then(|it| it.holder_identity.as_ref()).is_some_and(|it| !it.is_empty());
+    let all = api.list(&ListParams::default()).await.into_iter().flatten().filter(is_held);
+    all.map(|lease| (lease.name().to_owned(), lease.metadata.resource_version)).collect()
+}
+
+/// A controller reports a pause only between passes, so one that has not may be in the middle of one.
+fn is_unconfirmed(object: &DynamicObject) -> bool {
+    let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == PAUSED && condition["status"] == "False")
+}
+
+/// Fences all that the namespace has or gains meanwhile, and returns it as it then stands.
+pub async fn fence_and_settle(side: &Side<'_>, why: &str) -> Result<Selection> {
+    let (started, mut said) = (Instant::now(), false);
+    let (mut renewals, mut progress) = (BTreeMap::<String, (Option<String>, Instant)>::new(), (0, started));
+    loop {
+        let selection = select(side.read().await?);
+        let was_fenced = selection.objects.iter().all(fence::is_fenced);
+        fence::raise(side, &selection.objects, why).await?;
+        for (name, version) in leases(side).await {
+            if renewals.get(&name).is_none_or(|(known, _)| *known != version) {
+                renewals.insert(name, (version, Instant::now()));
+            }
+        }
+        let unconfirmed = selection.objects.iter().filter(|it| is_unconfirmed(it)).count();
+        if unconfirmed != progress.0 || !was_fenced {
+            progress = (unconfirmed, Instant::now());
+        }
+        let is_alive = |object: &DynamicObject| {
+            let renewed = lease_of(&object.key()).and_then(|name| renewals.get(&name));
+            renewed.is_some_and(|(_, at)| at.elapsed() < SILENCE) || progress.1.elapsed() < SILENCE
+        };
+        let obstacle = selection.objects.iter().find_map(|it| match it.annotation(BLOCK_MOVE) {
+            Some(_) => Some(format!("{} has the annotation {BLOCK_MOVE}", it.key())),
+            None => (is_unconfirmed(it) && is_alive(it)).then(|| format!("the controller of {} is at work", it.key())),
+        });
+        match obstacle {
+            None if was_fenced => return Ok(selection),
+            Some(cause) if started.elapsed() > LIMIT => bail!("{cause}, and has been for six minutes"),
+            Some(cause) if started.elapsed() > SILENCE && !std::mem::replace(&mut said, true) => {
+                output::note(format_args!("Waiting: {cause}"));
+            }
+            _ => {}
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=sh
+# main SSH_CONNECTION CLAIM NAME SHA256: imports an image that has been sent to a running Node.
+
+fail() { refuse "$1"; }
+
+main() {
+  lock
+  marked_by "$2" || refuse "it does not carry this claim's marker"
+  import_image "$3" "$4"
+  rm -f "$FILES/$4"
+}

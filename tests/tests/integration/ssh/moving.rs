@@ -1,0 +1,101 @@
+//! `move`, between two management clusters whose managers both run, and reach the same hosts.
+
+use rudderpost_api::annotations::FENCED;
+use rudderpost_api::core::Machine;
+use rudderpost_ssh::api::HostState;
+use rudderpost_tests::{Management, Proxy, System};
+use serde_json::{Value, json};
+
+use super::controllers::*;
+use super::*;
+use crate::commands::assert_says;
+
+const KINDS: &str = "clusters,machines,sshclusters,sshmachines,sshhosts";
+
+fn objects(side: &Management) -> Vec<Value> {
+    let list: Value = serde_json::from_str(&side.kubectl(["get", KINDS, "-o", "json"]).ok()).unwrap();
+    list["items"].as_array().unwrap().clone()
+}
+
+fn acts(side: &Management) -> bool {
+    objects(side).iter().any(|object| object["metadata"]["annotations"].get(FENCED).is_none())
+}
+
+/// What must survive.
+fn essence(side: &Management) -> Vec<Value> {
+    let owners = |it: &Value| {
+        Vec::from_iter(it["ownerReferences"].as_array().into_iter().flatten().map(|it| it["name"].clone()))
+    };
+    let of =
+        |it: Value| json!([it["metadata"]["name"], it["metadata"]["annotations"], owners(&it["metadata"]), it["spec"]]);
+    objects(side).into_iter().map(of).collect()
+}
+
+async fn has_the_pool(side: &Management) {
+    host_shows(side, "h1", HostState::Claimed, "Claimed").await;
+    host_shows(side, "h2", HostState::Available, "Available").await;
+    host_shows(side, "h3", HostState::Quarantined, "CleaningFailed").await;
+    shows(side, "m1", "Provisioned", "").await;
+}
+
+#[tokio::test]
+async fn a_move_that_is_cut_off_again_and_again_keeps_pins_claims_and_quarantine_and_never_lets_both_sides_act() {
+    let lab = Lab::start_with(3, System::Debian13);
+    let (old, new) = (Management::with_controllers("core,ssh").await, Management::with_controllers("core,ssh").await);
+    old.apply(&(cluster(&lab) + &data("runcmd: ['echo run >>/root/runs']") + &secret("unrelated", "a", "b")));
+    for number in [1, 3] {
+        let name = format!("m{number}");
+        old.apply(&(host(&lab, number) + &machine(&name)));
+        old.wait_for::<Machine>(&name, "a ProviderID", |it| it.spec.provider_id.is_some()).await;
+    }
+    old.apply(&host(&lab, 2));
+    lab.ssh(3, "mkdir -p /var/lib/kubelet/busy && mount -t tmpfs none /var/lib/kubelet/busy");
+    lab.ssh(3, "systemd-run --working-directory /var/lib/kubelet/busy sleep infinity");
+    patch(&old, "sshhost/h3", json!({"releaseTimeoutSeconds": 0}));
+    old.kubectl(["delete", "machine", "m3"]).ok();
+    has_the_pool(&old).await;
+    let on_hosts = || [1, 2, 3].map(|host| lab.ssh(host, "cat /root/runs /var/lib/rudderpost/claim 2>&1 || true"));
+    let (before, untouched) = (essence(&old), on_hosts());
+
+    let (from, to) = (Proxy::start(&old, "none"), Proxy::start(&new, "none"));
+    let r#move = || old.rudderpost(["move", "--kubeconfig", &from.kubeconfig, "--to-kubeconfig", &to.kubeconfig]);
+    new.apply(&secret("key", "password", "other"));
+    assert_says(&r#move().fails(), &["nothing was moved", "the target has another Secret key"]);
+    new.kubectl(["delete", "secret", "key"]).ok();
+
+    to.allow_writes(6);
+    assert_says(&r#move().fails(), &["Run that command again", "--abort"]);
+    assert_says(&old.rudderpost(["resume", "cluster", "c"]).fails(), &["is fenced"]);
+    for side in [&old, &new] {
+        side.rudderpost(["move", "--abort"]).ok();
+    }
+    assert_eq!((essence(&old), objects(&new)), (before.clone(), vec![]));
+
+    // A copy begins anew each time, so it gets ever more writes. What follows it goes on from where it was.
+    let stage = || old.kubectl(["get", "configmap", "rudderpost-move", "-o", "jsonpath={.data.record}"]).ok();
+    let (mut writes, mut stages) = (0, String::new());
+    loop {
+        writes = if stages.contains("HandedOver") { 9 } else { writes + 4 };
+        from.allow_writes(writes);
+        to.allow_writes(if stages.contains("HandedOver") { 4 } else { 3 * writes });
+        if r#move().run().succeeded() {
+            break;
+        }
+        assert!(!(acts(&old) && acts(&new)), "both sides act at {}", stage());
+        stages += &stage();
+        assert!(stages.matches("stage").count() < 60, "it gets no further: {}", stage());
+    }
+    assert_says(&stages, &["Leaving", "HandedOver", "Delivered"]);
+    has_the_pool(&new).await;
+    assert_eq!((essence(&new), objects(&old), on_hosts()), (before.clone(), vec![], untouched.clone()));
+    assert_eq!(old.kubectl(["get", "secrets", "-o", "name"]).ok(), "secret/data\nsecret/unrelated\n");
+    assert_says(&old.rudderpost(["up", "-f", "-"]).stdin(cluster(&lab)).fails(), &["Cluster c was moved from here"]);
+
+    let folder = old.scratch().join("folder");
+    assert_says(&new.rudderpost(["move", "--to-directory"]).arg(&folder).fails(), &["--yes"]);
+    new.rudderpost(["move", "--yes", "--to-directory"]).arg(&folder).ok();
+    old.rudderpost(["move", "--from-directory"]).arg(&folder).ok();
+    assert_says(&new.rudderpost(["move", "--from-directory"]).arg(&folder).fails(), &["has been moved into"]);
+    has_the_pool(&old).await;
+    assert_eq!((essence(&old), objects(&new), on_hosts()), (before, vec![], untouched));
+}
