@@ -7,7 +7,7 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 use x509_parser::{
-    der_parser::asn1_rs::{Any, BitString, FromDer, Sequence, ToDer},
+    der_parser::asn1_rs::{Any, BitString, FromDer, Sequence, Set, ToDer, Utf8String},
     extensions::ParsedExtension,
 };
 
@@ -34,10 +34,10 @@ pub struct Identity {
 #[derive(Debug, Clone)]
 pub struct Request {
     common_name: String,
-    organization: Option<String>,
+    organizations: Vec<String>,
     names: Vec<String>,
     usages: Vec<ExtendedKeyUsagePurpose>,
-    days: u32,
+    validity: SignedDuration,
 }
 
 impl Request {
@@ -45,10 +45,10 @@ impl Request {
     pub fn client(common_name: &str, organization: Option<&str>) -> Self {
         Self {
             common_name: common_name.into(),
-            organization: organization.map(Into::into),
+            organizations: organization.into_iter().map(Into::into).collect(),
             names: Vec::new(),
             usages: vec![ExtendedKeyUsagePurpose::ClientAuth],
-            days: 365,
+            validity: in_days(365),
         }
     }
 
@@ -69,14 +69,37 @@ impl Request {
 
     /// Replaces the default validity of 365 days.
     pub fn valid_for_days(self, days: u32) -> Self {
-        Self { days, ..self }
+        self.valid_for(in_days(days))
+    }
+
+    pub fn valid_for(self, validity: SignedDuration) -> Self {
+        Self { validity, ..self }
+    }
+
+    /// Replaces the groups of a client certificate.
+    pub fn in_groups(self, groups: &[String]) -> Self {
+        Self { organizations: groups.to_vec(), ..self }
+    }
+
+    /// The encoded name. rcgen keeps one value per attribute, so it cannot spell several groups.
+    fn subject(&self) -> Result<Vec<u8>, Error> {
+        /// The encoded identifiers 2.5.4.10 and 2.5.4.3.
+        const ORGANIZATION: &[u8] = &[6, 3, 0x55, 4, 10];
+        const COMMON_NAME: &[u8] = &[6, 3, 0x55, 4, 3];
+        let organizations = self.organizations.iter().map(|name| (ORGANIZATION, name));
+        let mut attributes = Vec::new();
+        for (identifier, value) in organizations.chain([(COMMON_NAME, &self.common_name)]) {
+            let pair = sequence(&[identifier, &encode(&Utf8String::new(value))?])?;
+            attributes.extend(encode(&Set::new(pair.into()))?);
+        }
+        sequence(&[&attributes])
     }
 }
 
 impl Authority {
     /// Makes a self-signed CA that can sign no further CAs.
     pub fn generate(common_name: &str, algorithm: Algorithm, days: u32, now: Timestamp) -> Result<Self, Error> {
-        let mut params = params(common_name, None, days, now)?;
+        let mut params = params(common_name, in_days(days), now)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
         let key = PrivateKey::generate(algorithm)?;
@@ -115,7 +138,7 @@ impl Authority {
         if self.certificates.not_after() <= now {
             return Err(Error::Expired(self.certificates.not_after()));
         }
-        let mut params = params(&request.common_name, request.organization.as_deref(), request.days, now)?;
+        let mut params = params(&request.common_name, request.validity, now)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.extended_key_usages = request.usages.clone();
         params.subject_alt_names = request.names.iter().map(|name| alternative_name(name)).collect::<Result<_, _>>()?;
@@ -131,29 +154,35 @@ impl Authority {
         let key = PrivateKey::generate(algorithm)?;
         let issuer = Issuer::new(issuer, self.key.pair());
         let draft = params.signed_by(key.pair(), &issuer).map_err(Error::failed("sign a certificate"))?;
-        let certificate = Certificates::from_der(&[&self.with_issuer(draft.der(), authority.subject().as_raw())?])?;
+        let signed = self.with_names(draft.der(), authority.subject().as_raw(), &request.subject()?)?;
+        let certificate = Certificates::from_der(&[&signed])?;
         certificate.verify_signed_by(&self.certificates)?;
         Ok(Identity { certificate, key })
     }
 
-    /// Signs `draft` again with `issuer` in it byte for byte. rcgen keeps one value per attribute, so it cannot
+    /// Signs `draft` again with these names in it byte for byte. rcgen keeps one value per attribute, so it cannot
     /// spell the name of a company's CA such as `DC=com, DC=example`, and verifiers compare the bytes.
-    fn with_issuer(&self, draft: &[u8], issuer: &[u8]) -> Result<Vec<u8>, Error> {
-        /// The issuer follows the version, the serial number and the signature algorithm.
-        const ISSUER: usize = 3;
-        let sequence = |parts: &[&[u8]]| {
-            Sequence::new(parts.concat().into()).to_der_vec().map_err(Error::failed("encode a certificate"))
-        };
+    fn with_names(&self, draft: &[u8], issuer: &[u8], subject: &[u8]) -> Result<Vec<u8>, Error> {
         let draft = parse(draft, 0)?;
         let mut fields = elements(draft.tbs_certificate.as_ref()).ok_or(Error::BadCertificate(1))?;
-        let Some([.., algorithm, name]) = fields.get_mut(..=ISSUER) else { return Err(Error::BadCertificate(1)) };
-        *name = issuer;
+        let [_version, _serial, algorithm, issuer_field, _validity, subject_field, ..] = &mut fields[..] else {
+            return Err(Error::BadCertificate(1));
+        };
+        (*issuer_field, *subject_field) = (issuer, subject);
         let algorithm = *algorithm;
         let body = sequence(&fields)?;
         let signature = self.key.pair().sign(&body).map_err(Error::failed("sign a certificate"))?;
         let signature = BitString::new(0, &signature).to_der_vec().map_err(Error::failed("encode a signature"))?;
         sequence(&[&body, algorithm, &signature])
     }
+}
+
+fn encode(value: &impl ToDer) -> Result<Vec<u8>, Error> {
+    value.to_der_vec().map_err(Error::failed("encode a certificate"))
+}
+
+fn sequence(parts: &[&[u8]]) -> Result<Vec<u8>, Error> {
+    encode(&Sequence::new(parts.concat().into()))
 }
 
 /// The encoded elements of a DER sequence.
@@ -168,18 +197,21 @@ fn elements(sequence: &[u8]) -> Option<Vec<&[u8]>> {
     Some(elements)
 }
 
-fn params(name: &str, organization: Option<&str>, days: u32, now: Timestamp) -> Result<CertificateParams, Error> {
+fn in_days(days: u32) -> SignedDuration {
+    SignedDuration::from_hours(24 * i64::from(days))
+}
+
+fn params(name: &str, validity: SignedDuration, now: Timestamp) -> Result<CertificateParams, Error> {
+    let days = u32::try_from(validity.as_hours() / 24).unwrap_or(u32::MAX);
     let after = |offset: SignedDuration| {
-        OffsetDateTime::from_unix_timestamp(now.as_second() + offset.as_secs()).map_err(|_| Error::BadValidity(days))
+        OffsetDateTime::from_unix_timestamp(now.as_second().saturating_add(offset.as_secs()))
+            .map_err(|_| Error::BadValidity(days))
     };
     let mut params = CertificateParams::default();
     params.not_before = after(-BACKDATE)?;
-    params.not_after = after(SignedDuration::from_hours(24 * i64::from(days)))?;
+    params.not_after = after(validity)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
     params.distinguished_name = DistinguishedName::new();
-    if let Some(organization) = organization {
-        params.distinguished_name.push(DnType::OrganizationName, organization);
-    }
     params.distinguished_name.push(DnType::CommonName, name);
     Ok(params)
 }
