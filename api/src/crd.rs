@@ -5,12 +5,26 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::{CustomResourceExt, ResourceExt};
 
-use crate::{API_VERSION, labels};
+use crate::{API_VERSION, group, labels};
 
-/// The CRD of `K`, with the contract label and the `cluster-api` category.
+/// No Cluster owns these, so a move takes them only if their CRD says so.
+const UNOWNED_KINDS: [&str; 2] = ["MachineDrainRule", "SSHHost"];
+
+/// The CRD of `K`, with the labels of the contract and of clusterctl, and the `cluster-api` category.
 pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
     let mut crd = K::crd();
     crd.labels_mut().insert(labels::CONTRACT_V1BETA2.into(), API_VERSION.into());
+    let provider = match crd.spec.group.as_str() {
+        group::BOOTSTRAP => "bootstrap-kubeadm",
+        group::CONTROL_PLANE => "control-plane-kubeadm",
+        group::INFRASTRUCTURE => "infrastructure-ssh",
+        _ => "cluster-api",
+    };
+    crd.labels_mut().insert(labels::PROVIDER.into(), provider.into());
+    crd.labels_mut().insert(labels::CLUSTERCTL.into(), String::new());
+    if UNOWNED_KINDS.contains(&crd.spec.names.kind.as_str()) {
+        crd.labels_mut().insert(labels::MOVE.into(), String::new());
+    }
     crd.spec.names.categories = Some(vec!["cluster-api".into()]);
     for version in &mut crd.spec.versions {
         if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {

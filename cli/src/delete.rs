@@ -1,8 +1,155 @@
 //! `rudderpost delete`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::collections::{BTreeMap, BTreeSet};
 
-pub async fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("`rudderpost delete` is not built yet")
+use anyhow::{Context, Result, bail};
+use kube::api::{Api, ListParams};
+use kube::{Client, CustomResourceExt};
+use rudderpost_api::annotations::UNLOCKED;
+use rudderpost_api::core::Cluster;
+use rudderpost_api::{MetaExt, labels};
+use rudderpost_crds::{Census, Crd, OWNER};
+
+use crate::install::component::{self, Installed, KINDS, unless_unserved};
+use crate::install::{Part, RUDDERPOST, report, third_party};
+use crate::output;
+use crate::target::{Connection, Fallback};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Delete this third party's provider, and not Rudderpost; may be repeated
+    #[arg(short, long, value_name = "NAME", value_parser = third_party::provider)]
+    infrastructure: Vec<String>,
+    /// Delete Rudderpost and every provider that it has installed
+    #[arg(long, conflicts_with = "infrastructure")]
+    all: bool,
+    /// Delete the CRDs too. It is refused while any has an object
+    #[arg(long)]
+    include_crd: bool,
+    /// Only show what would be deleted
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let target = args.connection.connect(Fallback::Home).await?;
+    target.announce();
+    let client = &target.client;
+    let installed = installed_owners(client).await?;
+    let owners = choose(&args, &installed)?;
+    let crds = rudderpost_crds::owned_by(client, &owners).await?;
+    // The policies guard the CRDs, a third party's too, so they stay as long as any of those does.
+    let is_last = args.include_crd && installed.iter().all(|owner| owners.contains(&owner.as_str()));
+    let components = Installed::find(client, &owners, |kind| is_last || !kind.is_policy()).await?;
+    let (doomed, kept) = if args.include_crd { (crds, Vec::new()) } else { (Vec::new(), crds) };
+    refuse_while_objects_exist(client, &doomed).await?;
+    if doomed.is_empty() && components.is_empty() {
+        let rest = if kept.is_empty() { "" } else { " but CRDs, which --include-crd deletes" };
+        return output::print(format!("There is nothing to delete{rest}.\n"));
+    }
+
+    let titles = doomed.iter().map(report::crd_title).chain(components.iter().map(Installed::to_string));
+    let mut summary = format!("This deletes:\n{}", titles.map(|title| format!("  {title}\n")).collect::<String>());
+    summary += &what_stays(client, &kept).await?;
+    if args.dry_run {
+        return output::print(summary);
+    }
+    output::note(summary.trim_end());
+    if !args.yes && !output::confirm("Delete?")? {
+        bail!("nothing was deleted");
+    }
+    // First, so that an object which has appeared meanwhile stops this while its controller still runs.
+    for crd in &doomed {
+        rudderpost_crds::remove(client, crd, UNLOCKED).await?;
+    }
+    for component in &components {
+        component.delete(client).await?;
+    }
+    output::print(format!("Deleted {}.\n", report::objects(doomed.len() + components.len())))
+}
+
+/// Every installation has CRDs, or an entry in the inventory.
+async fn installed_owners(client: &Client) -> Result<BTreeSet<String>> {
+    let (params, mut owners) = (ListParams::default().labels(OWNER), BTreeSet::new());
+    let inventory = KINDS.into_iter().filter(|kind| kind.name == "Provider").map(|kind| kind.resource());
+    for resource in inventory.chain([kube::api::ApiResource::erase::<Crd>(&())]) {
+        let listed = unless_unserved(component::api(client, &resource, None).list_metadata(&params).await);
+        let listed = listed.with_context(|| format!("cannot list {}", resource.plural))?;
+        let providers = listed.iter().flat_map(|list| &list.items).filter(|it| it.label(labels::PROVIDER).is_some());
+        owners.extend(providers.filter_map(|it| it.label(OWNER)).map(str::to_owned));
+    }
+    Ok(owners)
+}
+
+fn choose<'a>(args: &'a Args, installed: &'a BTreeSet<String>) -> Result<Vec<&'a str>> {
+    if args.infrastructure.iter().any(|provider| provider == Part::Ssh.provider()) {
+        bail!("the SSH provider is part of Rudderpost, and is deleted only with it; leave out --infrastructure");
+    }
+    if let Some(unknown) = args.infrastructure.iter().find(|provider| !installed.contains(*provider)) {
+        let known = Vec::from_iter(installed.iter().map(String::as_str)).join(", ");
+        bail!("`rudderpost init` has not installed {unknown} here; it has installed: {known}");
+    }
+    let others = installed.iter().map(String::as_str).filter(|owner| args.all && *owner != RUDDERPOST);
+    Ok(match args.infrastructure.is_empty() {
+        true => others.chain([RUDDERPOST]).collect(),
+        false => args.infrastructure.iter().map(String::as_str).collect(),
+    })
+}
+
+async fn refuse_while_objects_exist(client: &Client, crds: &[Crd]) -> Result<()> {
+    let mut counted = Vec::new();
+    for crd in crds {
+        counted.push(rudderpost_crds::census(client, crd.clone()).await.context("nothing was deleted")?);
+    }
+    counted.retain(|census| !census.objects.is_empty());
+    if counted.is_empty() {
+        return Ok(());
+    }
+    let line = |kind: &str, names: &[String]| format!("\n  {} {kind}: {}", names.len(), report::some_of(names));
+    let mut text: String = counted.iter().map(|it| line(&it.crd.spec.names.kind, &it.names())).collect();
+    match cascade(client, &counted).await {
+        Ok(kinds) if kinds.is_empty() => {}
+        Ok(kinds) => {
+            text += "\nand then what they own:";
+            text.extend(kinds.iter().map(|(kind, names)| line(kind, names)));
+        }
+        Err(error) => text += &format!("\nand then what they own ({})", output::explain(&error)),
+    }
+    bail!(
+        "nothing was deleted, because the CRDs would take these with them:{text}\nFirst delete them (`rudderpost down`, \
+         `kubectl delete`) while their controllers run, or take them elsewhere with `rudderpost move`"
+    )
+}
+
+async fn cascade(client: &Client, doomed: &[Census]) -> Result<BTreeMap<String, Vec<String>>> {
+    let of_providers = ListParams::default().labels(labels::CLUSTERCTL);
+    let mut others = Api::<Crd>::all(client.clone()).list(&of_providers).await.context("cannot list CRDs")?.items;
+    others.retain(|other| doomed.iter().all(|census| census.crd.name() != other.name()));
+    let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for dependent in rudderpost_crds::cascade(client, doomed, &others).await? {
+        kinds.entry(dependent.kind).or_default().push(dependent.name);
+    }
+    Ok(kinds)
+}
+
+async fn what_stays(client: &Client, kept: &[Crd]) -> Result<String> {
+    let mut text = match kept.is_empty() {
+        true => "Namespaces stay.\n".to_owned(),
+        false => "Namespaces stay, and so do the CRDs, their objects and the admission policies.\n".to_owned(),
+    };
+    if let Some(crd) = kept.iter().find(|crd| crd.name() == Cluster::crd_name()) {
+        let clusters = rudderpost_crds::census(client, crd.clone()).await?.names();
+        if !clusters.is_empty() {
+            text += &format!(
+                "These clusters keep running, but nothing scales, heals or deletes them until `rudderpost init`: {}\n",
+                report::some_of(&clusters)
+            );
+        }
+    }
+    Ok(text)
 }

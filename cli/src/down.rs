@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, DeleteParams, ListParams, Preconditions};
 use kube::{Client, ResourceExt};
+use rudderpost_api::annotations::PROTECTED;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
@@ -64,6 +65,10 @@ pub async fn run(args: Args) -> Result<()> {
         return output::print("There is no cluster to delete.\n");
     }
     let trees: Vec<_> = removals.iter().filter_map(|removal| removal.tree.as_ref()).collect();
+    let protected: String = trees.iter().flat_map(|tree| tree.all()).filter_map(|it| protection(it, &flags)).collect();
+    if !protected.is_empty() {
+        bail!("nothing was deleted, because of a protection. If you mean it, remove that first:{protected}");
+    }
     if let Some((branch, advice)) = trees
         .iter()
         .flat_map(|tree| tree.all())
@@ -107,6 +112,15 @@ pub async fn run(args: Args) -> Result<()> {
         output::note("The local management cluster still runs and keeps your hosts; `rudderpost local stop` stops it.");
     }
     Ok(())
+}
+
+/// How to lift it. A MachineSet only inherits the annotation.
+fn protection(branch: &Branch, flags: &Flags) -> Option<String> {
+    let counts = matches!(branch.role, Role::Cluster | Role::ControlPlane | Role::MachineDeployment);
+    let object = branch.dynamic().filter(|it| counts && !it.is_deleting() && it.annotation(PROTECTED).is_some())?;
+    let (kind, name, namespace) = (branch.reference.kind.to_lowercase(), object.name(), object.namespace()?);
+    let command = format!("kubectl{} -n {namespace} annotate {kind} {name} {PROTECTED}-", flags.kubectl);
+    Some(format!("\n  {} is protected: `{command}`", branch.reference))
 }
 
 async fn choose(args: &Args, manifest: Option<&Manifest>, target: &Target) -> Result<BTreeSet<(String, String)>> {
@@ -283,8 +297,12 @@ impl Removal {
             }
         }
         let labelled = ListParams::default().labels(&format!("{}={}", labels::CLUSTER_NAME, self.reader.name));
-        let secrets =
-            Api::<Secret>::namespaced(self.client.clone(), &self.reader.namespace).list_metadata(&labelled).await?;
+        let api = Api::<Secret>::namespaced(self.client.clone(), &self.reader.namespace);
+        let secrets = match api.list_metadata(&labelled).await {
+            // The operator's role may delete a Cluster, but not see its Secrets.
+            Err(kube::Error::Api(status)) if status.is_forbidden() => return Ok(None),
+            listed => listed?,
+        };
         Ok(secrets.iter().find(|secret| doomed(secret.owners())).map(|secret| format!("Secret {}", secret.name())))
     }
 }

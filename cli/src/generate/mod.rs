@@ -1,7 +1,7 @@
 //! `rudderpost generate`.
 
 mod autoscaler;
-mod template;
+pub mod template;
 #[cfg(test)]
 mod tests;
 

@@ -1,8 +1,8 @@
-//! The files that are generated from the Rust types: `config/crd`, `config/rbac` and `docs/reference`.
+//! The files that are generated from the Rust types: most of `config/`, and `docs/reference`.
 //! The test here fails when they have drifted; `hack/generate` runs it so that it rewrites them.
 
+mod config;
 mod reference;
-mod roles;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,7 +13,10 @@ use serde::Serialize;
 
 use crate::install;
 
-const FOLDERS: [&str; 3] = ["config/crd", "config/rbac", "docs/reference"];
+/// Every file in these is generated.
+const FOLDERS: [&str; 6] =
+    ["config/clusterctl", "config/crd", "config/manager", "config/policy", "config/rbac", "docs/reference"];
+const KUSTOMIZATION: &str = "config/kustomization.yaml";
 const NOTICE: &str = "Generated from the Rust types by hack/generate. Do not edit.";
 
 fn yaml(documents: &[impl Serialize]) -> String {
@@ -25,17 +28,21 @@ fn wanted() -> BTreeMap<PathBuf, String> {
     let crds = install::crds();
     let mut files = vec![("docs/reference/README.md".to_owned(), reference::index(&crds))];
     for crd in &crds {
-        files.push((format!("config/crd/{}.yaml", crd.name()), yaml(&[crd])));
         files.push((format!("docs/reference/{}", reference::file_name(crd)), reference::page(crd)));
     }
-    files.extend(roles::all().into_iter().map(|(name, roles)| (format!("config/rbac/{name}.yaml"), yaml(&roles))));
+    files.extend(config::files());
     files.into_iter().map(|(path, text)| (path.into(), text)).collect()
 }
 
 fn present(root: &Path) -> BTreeMap<PathBuf, String> {
     let paths = FOLDERS.iter().filter_map(|folder| fs::read_dir(root.join(folder)).ok()).flatten();
     let read = |path: PathBuf| (path.strip_prefix(root).unwrap().to_owned(), fs::read_to_string(&path).unwrap());
-    paths.map(|entry| read(entry.unwrap().path())).collect()
+    paths
+        .map(|entry| entry.unwrap().path())
+        .chain([root.join(KUSTOMIZATION)])
+        .filter(|path| path.exists())
+        .map(read)
+        .collect()
 }
 
 #[test]

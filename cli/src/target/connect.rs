@@ -132,7 +132,7 @@ impl Target {
             _ => "choose another with --kubeconfig or --context",
         };
         anyhow!(
-            "{self} lacks Rudderpost's CRDs. If it is meant to manage clusters, run `rudderpost init --crds-only`; \
+            "{self} lacks Rudderpost's CRDs. If it is meant to manage clusters, run `rudderpost init`; \
              if not, {otherwise}"
         )
     }

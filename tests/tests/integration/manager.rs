@@ -112,6 +112,8 @@ async fn a_leader_that_cannot_renew_stops_acting_until_it_can() {
     management.kubectl(["delete", "validatingadmissionpolicybinding", "freeze"]).ok();
     reconciled(&management, "m").await;
 
+    let unlock = "rudderpost.cluster.x-k8s.io/unlocked=true";
+    management.kubectl(["annotate", "crd", "machinehealthchecks.cluster.x-k8s.io", unlock]).ok();
     management.kubectl(["delete", "crd", "machinehealthchecks.cluster.x-k8s.io"]).ok();
     serves(&manager, "/readyz", "cannot watch machinehealthchecks").await;
     assert!(get(&manager, "/readyz").contains("503"));

@@ -69,9 +69,13 @@ async fn up_applies_all_of_a_file_as_kubectl_would_or_none_of_it() {
 
     assert_says(&management.rudderpost(["get", "kubeconfig", "demo"]).fails(), &["has no kubeconfig yet"]);
     assert_says(&management.rudderpost(["get", "kubeconfig", "dmeo"]).fails(), &["no Cluster dmeo", "it has demo"]);
+    let unlock = "rudderpost.cluster.x-k8s.io/unlocked=true";
+    management.kubectl(["annotate", "crd", "machinesets.cluster.x-k8s.io", unlock]).ok();
     management.kubectl(["delete", "crd", "machinesets.cluster.x-k8s.io"]).ok();
     assert_says(&management.rudderpost(["describe", "cluster", "demo"]).fails(), &["lacks Rudderpost's CRDs"]);
-    assert_says(&management.rudderpost(["init", "--crds-only"]).ok(), &["machinesets.cluster.x-k8s.io installed"]);
+    let repaired = management.rudderpost(["init", "--crds-only"]).run();
+    assert_says(&repaired.stderr, &["machinesets.cluster.x-k8s.io installed"]);
+    repaired.ok();
 }
 
 const OTHER_PROVIDER: &str = "

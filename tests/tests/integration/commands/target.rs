@@ -47,8 +47,8 @@ fn up_neither_uses_the_home_kubeconfig_nor_starts_anything_for_a_bad_file() {
 }
 
 #[test]
-fn init_says_what_it_cannot_do_and_prints_the_crds_without_a_cluster() {
-    assert_says(&rudderpost(["init"]).fails(), &["only `init --crds-only` exists"]);
+fn init_asks_for_an_image_and_prints_the_crds_without_a_cluster() {
+    assert_says(&rudderpost(["init", "--dry-run"]).fails(), &["pass --image"]);
     let printed = rudderpost(["init", "--crds-only", "--dry-run", "-o", "yaml"]).ok();
     assert_says(&printed, &["name: clusters.cluster.x-k8s.io", "name: sshhosts.infrastructure.cluster.x-k8s.io"]);
     assert_eq!(rudderpost(["version", "-o", "short"]).ok(), format!("v{}\n", env!("CARGO_PKG_VERSION")));

@@ -1,0 +1,137 @@
+//! The flags of `init` and `upgrade`. What one leaves out stays as it is installed.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::ArgAction;
+use kube::{Api, Client, CustomResourceExt};
+use rudderpost_api::core::Cluster;
+use rudderpost_crds::Crd;
+use rudderpost_ssh::api::SSHHost;
+
+use super::third_party::ThirdParty;
+use super::{Settings, manager};
+use crate::flags;
+
+const SSH: &str = "ssh";
+const MAX_PROVIDERS: usize = 16;
+
+#[derive(clap::Args, Default)]
+pub struct Choices {
+    /// The manager's image, of this release. None is published; `hack/release` builds one [default: the installed one]
+    #[arg(long, value_parser = manager::check_image)]
+    image: Option<String>,
+    /// Mirror from which the manager takes the hosts' programs and images; empty for the official downloads
+    #[arg(long, value_name = "URL")]
+    artifacts: Option<String>,
+    /// Run the manager on the host's network, so that it needs no CNI
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(default_missing_value = "true")]
+    host_network: Option<bool>,
+    /// Give each controller its own Deployment and account
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(default_missing_value = "true")]
+    split: Option<bool>,
+    /// `ssh`, or a third party's components as [NAME[:VERSION]=]FILE|URL; may be repeated [default: ssh]
+    #[arg(short, long, value_name = "PROVIDER")]
+    infrastructure: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Waiting {
+    /// Give up waiting for the managers after this long; 0 waits for ever
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = flags::duration)]
+    timeout: Duration,
+    /// Do not wait for the managers
+    #[arg(long, conflicts_with = "timeout")]
+    no_wait: bool,
+}
+
+impl Waiting {
+    pub fn limit(&self) -> Option<Duration> {
+        (!self.no_wait).then_some(self.timeout)
+    }
+}
+
+/// What a cluster has of Rudderpost.
+#[derive(Default)]
+pub struct Present {
+    pub core: bool,
+    pub ssh: bool,
+    pub manager: Option<manager::Installed>,
+}
+
+impl Present {
+    pub async fn read(client: &Client) -> Result<Self> {
+        let crds = Api::<Crd>::all(client.clone());
+        let found =
+            tokio::try_join!(crds.get_metadata_opt(Cluster::crd_name()), crds.get_metadata_opt(SSHHost::crd_name()));
+        let (clusters, hosts) = found.context("cannot read the CRDs")?;
+        Ok(Self { core: clusters.is_some(), ssh: hosts.is_some(), manager: manager::installed(client).await? })
+    }
+}
+
+impl Choices {
+    pub fn concern_the_manager(&self) -> bool {
+        self.image.is_some() || self.artifacts.is_some() || self.host_network.is_some() || self.split.is_some()
+    }
+
+    /// Whether the manager would keep the image of another release.
+    pub fn lack_image(&self, present: &Present) -> bool {
+        self.image.is_none() && present.manager.as_ref().is_some_and(|manager| manager.is_outdated)
+    }
+
+    pub async fn settings(&self, present: Present, crds_only: bool) -> Result<Settings> {
+        if self.infrastructure.len() > MAX_PROVIDERS {
+            bail!("--infrastructure may be given at most {MAX_PROVIDERS} times");
+        }
+        let mut settings = self.over(present, crds_only)?;
+        for argument in self.infrastructure.iter().filter(|argument| *argument != SSH) {
+            settings.third_parties.push(ThirdParty::load(argument).await?);
+        }
+        Ok(settings)
+    }
+
+    fn over(&self, present: Present, crds_only: bool) -> Result<Settings> {
+        let installed = present.manager.map(|manager| manager.settings).unwrap_or_default();
+        let image = self.image.clone().unwrap_or(installed.image);
+        if image.is_empty() && !crds_only {
+            bail!(
+                "pass --image: no image of the manager is published. `hack/release` builds one for your own registry; \
+                 `--crds-only` and `rudderpost local start` need none"
+            );
+        }
+        let by_default = self.infrastructure.is_empty() && !present.core;
+        Ok(Settings {
+            image,
+            artifacts: self.artifacts.clone().or(installed.artifacts).filter(|url| !url.is_empty()),
+            host_network: self.host_network.unwrap_or(installed.host_network),
+            split: self.split.unwrap_or(installed.split),
+            ssh: present.ssh || by_default || self.infrastructure.iter().any(|argument| argument == SSH),
+            crds_only,
+            ..Default::default()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn adding_a_provider_takes_nothing_away() {
+        let present = |ssh| {
+            let artifacts = Some("https://a.invalid".into());
+            let settings = Settings { image: "a".into(), artifacts, split: true, ..Default::default() };
+            Present { core: true, ssh, manager: Some(manager::Installed { settings, is_outdated: false }) }
+        };
+        let adding = Choices { infrastructure: vec!["box.yaml".into()], ..Default::default() };
+        let kept = adding.over(present(true), false).unwrap();
+        assert!(kept.ssh && kept.split && kept.artifacts.is_some() && kept.image == "a");
+        assert!(!adding.over(Present::default(), true).unwrap().ssh);
+
+        let undoing = Choices { artifacts: Some(String::new()), split: Some(false), ..Default::default() };
+        let undone = undoing.over(present(false), false).unwrap();
+        assert!(!undone.ssh && !undone.split && undone.artifacts.is_none());
+    }
+}

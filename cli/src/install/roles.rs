@@ -1,0 +1,97 @@
+//! What the controllers may do, and the roles for people.
+
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use rudderpost_api::{group, labels};
+use rudderpost_runtime::lease;
+use rudderpost_runtime::rbac::{READ, rule};
+use serde_json::json;
+
+use super::component::{Component, RBAC};
+use super::{NAMESPACE, Part};
+
+/// Providers outside the usual API groups ship a ClusterRole with this label for the kubeadm control plane.
+const AGGREGATE_TO_CONTROL_PLANE: &str = "kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager";
+
+pub fn rules(part: Part) -> Vec<PolicyRule> {
+    match part {
+        Part::Core => rudderpost_core::rules(),
+        Part::Bootstrap => rudderpost_bootstrap::rules(),
+        Part::ControlPlane => rudderpost_controlplane::rules(),
+        Part::Ssh => rudderpost_ssh::rules(),
+    }
+}
+
+/// RBAC cannot limit `create` to a name.
+pub fn lease_rules(part: Part) -> Vec<PolicyRule> {
+    let leases = |verbs| rule("coordination.k8s.io", &["leases"], verbs);
+    let resource_names = Some(vec![lease::name(part.name())]);
+    vec![leases(&["create"]), PolicyRule { resource_names, ..leases(&["get", "update"]) }]
+}
+
+pub fn cluster_role(part: Part, name: &str, rules: &[PolicyRule]) -> Component {
+    Component::of(part, json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}))
+}
+
+/// A ClusterRole for its work, a Role for its Lease, and where providers may add to its rights, one that gathers those.
+pub fn of_part(part: Part) -> Vec<Component> {
+    let name = lease::name(part.name());
+    let metadata = json!({"name": format!("{name}-lease"), "namespace": lease::DEFAULT_NAMESPACE});
+    let lease = json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": lease_rules(part)});
+    let mut roles = vec![cluster_role(part, &name, &rules(part)), Component::of(part, lease)];
+    let label = match part {
+        Part::Core => labels::AGGREGATE_TO_MANAGER,
+        Part::ControlPlane => AGGREGATE_TO_CONTROL_PLANE,
+        Part::Bootstrap | Part::Ssh => return roles,
+    };
+    let gathering = json!({
+        "apiVersion": RBAC,
+        "kind": "ClusterRole",
+        "metadata": {"name": format!("{name}-providers")},
+        "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]},
+    });
+    roles.push(Component::of(part, gathering));
+    roles
+}
+
+/// Gives `role` to a ServiceAccount of the manager's.
+pub fn binding(part: Part, role: &Component, account: &str) -> Component {
+    let mut metadata = json!({"name": role.name()});
+    if let Some(namespace) = role.namespace() {
+        metadata["namespace"] = json!(namespace);
+    }
+    let binding = json!({
+        "apiVersion": RBAC,
+        "kind": format!("{}Binding", role.kind()),
+        "metadata": metadata,
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": role.kind(), "name": role.name()},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}],
+    });
+    Component::of(part, binding)
+}
+
+/// None of these has any verb on Secrets: even `list` returns their content.
+pub fn for_people() -> Vec<Component> {
+    // A RoleBinding cannot grant this, so it is also a role of its own.
+    let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get"]);
+    let groups = [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE];
+    let mut viewer = Vec::from(groups.map(|group| rule(group, &["*"], READ)));
+    viewer.extend(["", "events.k8s.io"].map(|group| rule(group, &["events"], READ)));
+    viewer.push(crds.clone());
+
+    // By name, because `*` would also cover each status, and a third party's kinds for credentials.
+    let mut operator = viewer.clone();
+    let kinds = super::crds();
+    for group in groups {
+        let mut resources = Vec::new();
+        for spec in kinds.iter().map(|crd| &crd.spec).filter(|spec| spec.group == group) {
+            let scales = spec.versions.iter().any(|it| it.subresources.as_ref().is_some_and(|it| it.scale.is_some()));
+            resources.push(spec.names.plural.clone());
+            resources.extend(scales.then(|| format!("{}/scale", spec.names.plural)));
+        }
+        let verbs = ["create", "update", "patch", "delete"];
+        operator.push(PolicyRule { resources: Some(resources), ..rule(group, &[], &verbs) });
+    }
+    [("rudderpost-viewer", viewer), ("rudderpost-operator", operator), ("rudderpost-crd-reader", vec![crds])]
+        .map(|(name, rules)| cluster_role(Part::Core, name, &rules))
+        .into()
+}
