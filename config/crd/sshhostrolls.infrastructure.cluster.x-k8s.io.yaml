@@ -2,8 +2,16 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    rudderpost.cluster.x-k8s.io/release: v0.1.0
   labels:
+    cluster.x-k8s.io/provider: infrastructure-ssh
     cluster.x-k8s.io/v1beta2: v1beta2
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: sshhostrolls.infrastructure.cluster.x-k8s.io
 spec:
   group: infrastructure.cluster.x-k8s.io

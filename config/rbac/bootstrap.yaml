@@ -2,6 +2,10 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: bootstrap-kubeadm
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-bootstrap
 rules:
 - apiGroups:
@@ -84,6 +88,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: bootstrap-kubeadm
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-bootstrap-lease
   namespace: kube-system
 rules:

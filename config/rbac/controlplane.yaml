@@ -2,6 +2,10 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: control-plane-kubeadm
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-controlplane
 rules:
 - apiGroups:
@@ -106,6 +110,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: control-plane-kubeadm
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-controlplane-lease
   namespace: kube-system
 rules:
@@ -124,3 +132,16 @@ rules:
   verbs:
   - get
   - update
+---
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager: "true"
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: control-plane-kubeadm
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-controlplane-providers

@@ -2,6 +2,10 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-core
 rules:
 - apiGroups:
@@ -169,6 +173,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-core-lease
   namespace: kube-system
 rules:
@@ -187,3 +195,16 @@ rules:
   verbs:
   - get
   - update
+---
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      cluster.x-k8s.io/aggregate-to-manager: "true"
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-core-providers

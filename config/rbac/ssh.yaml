@@ -2,6 +2,10 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-ssh
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-ssh
 rules:
 - apiGroups:
@@ -153,6 +157,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-ssh
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-ssh-lease
   namespace: kube-system
 rules:
