@@ -10,6 +10,7 @@
 mod bootstrap_spec;
 mod hosts;
 mod installed;
+mod metrics;
 mod observe;
 mod plan;
 mod roster;
@@ -25,7 +26,7 @@ use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Machine, MachineHealthCheck};
 use rudderpost_api::{finalizers, group};
-use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, View, Writer, rbac};
+use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, rbac};
 
 use self::hosts::{Hosts, Network};
 use self::observe::{Readings, Snapshot};
@@ -68,6 +69,10 @@ impl Controller for ControlPlane {
     const COALESCE: Duration = Duration::from_millis(100);
     /// A pass waits for several seconds on a member that is down.
     const CONCURRENCY: usize = 64;
+
+    fn measure(control_plane: &KubeadmControlPlane, samples: &mut Samples) {
+        metrics::measure(control_plane, Self::cluster_name(control_plane), samples);
+    }
 
     async fn observe(&self, control_plane: Arc<KubeadmControlPlane>, view: &View) -> Result<Snapshot> {
         observe::observe(control_plane, view, &*self.hosts, &self.readings).await

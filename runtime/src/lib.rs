@@ -35,6 +35,7 @@ pub use cache::Waker;
 pub use change::{Change, NewObject, Target};
 pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan};
 pub use error::{Error, Result};
+pub use process::metrics::Samples;
 pub use process::{Group, Manager, Settings, lease, logging};
 pub use view::View;
 pub use workload::{Connection, Workload, client_for};

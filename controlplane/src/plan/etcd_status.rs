@@ -18,9 +18,9 @@ use crate::roster::{Roster, Seat, describe};
 
 /// The schema's limit.
 const MAX_MEMBERS: usize = 64;
-const TOLERATED: Gauge = Gauge {
-    name: "etcd_failures_tolerated",
-    help: "How many more etcd members of a KubeadmControlPlane may fail; -1 without a quorum.",
+const UP: Gauge = Gauge {
+    name: "etcd_up",
+    help: "Whether any etcd member of an initialised KubeadmControlPlane answered at its last pass.",
 };
 
 fn state(survey: &Survey, member: &Member) -> EtcdMemberState {
@@ -74,6 +74,9 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) {
     if !snapshot.has_stacked_etcd() {
         return;
     }
+    if snapshot.was_initialized() {
+        plan.gauges.push((UP, blindness(snapshot).is_none().into()));
+    }
     let survey = match (blindness(snapshot), roster.survey) {
         (None, Some(survey)) => survey,
         (cause, _) => {
@@ -94,7 +97,6 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) {
     members.sort_by(|a, b| a.name.cmp(&b.name));
     let leader = survey.members.iter().find(|member| Some(member.id) == survey.leader).map(describe);
     let failures_tolerated = survey.has_quorum().then(|| survey.failures_tolerated() as i32);
-    plan.gauges.push((TOLERATED, failures_tolerated.unwrap_or(-1).into()));
     plan.status().etcd = Some(EtcdStatus { members, leader, failures_tolerated });
 
     let seats = roster.seats.iter().filter(|seat| seat.member.is_some() || !seat.is_going());

@@ -10,17 +10,11 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
-use rudderpost_runtime::Gauge;
 use rudderpost_runtime::conditions::{Part, Reasons, bullet, summarize};
 use rudderpost_runtime::machines::{Counts, replica_conditions, rolling_out};
 
 use super::{Plan, health, outdated, remediation};
 use crate::observe::{Snapshot, WorkloadState};
-
-const EXPIRY: Gauge = Gauge {
-    name: "control_plane_certificates_expiry_timestamp_seconds",
-    help: "When the first certificate on the Machines of a KubeadmControlPlane expires.",
-};
 
 pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], initialized: bool) {
     let control_plane = &*snapshot.control_plane;
@@ -51,7 +45,6 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], i
         status.last_remediation =
             Some(LastRemediation { machine: last.machine, time: Some(last.timestamp), retry_count: last.retry_count });
     }
-    plan.gauges.extend(expiry.map(|expiry| (EXPIRY, expiry.as_second())));
 
     let desired = if control_plane.is_deleting() { 0 } else { plan.object.spec.replicas.unwrap_or(1) };
     replica_conditions(desired, machines).into_iter().for_each(|condition| plan.set(condition));

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::finalizers;
-use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
+use rudderpost_runtime::{Change, Connection, Controller, Error, Gauge, Plan, Result, Samples, Target, View, Writer};
 
 pub use self::node_sync::NodeSync;
 use crate::provider::Referenced;
@@ -83,6 +83,14 @@ impl Controller for MachineController {
 
     fn cluster_name(machine: &Machine) -> Option<&str> {
         Some(&machine.spec.cluster_name)
+    }
+
+    fn measure(machine: &Machine, samples: &mut Samples) {
+        const MACHINES: Gauge = Gauge { name: "machines", help: "The Machines of a Cluster, by their phase." };
+        let namespace = machine.metadata.namespace.as_deref().unwrap_or_default();
+        let phase = format!("{:?}", machine.status.as_ref().and_then(|status| status.phase).unwrap_or_default());
+        let labels = [("namespace", namespace), ("cluster_name", &machine.spec.cluster_name), ("phase", &phase)];
+        samples.add(MACHINES, &labels, 1);
     }
 
     async fn observe(&self, machine: Arc<Machine>, view: &View) -> Result<Snapshot> {

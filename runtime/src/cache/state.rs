@@ -107,6 +107,10 @@ impl State {
         }
     }
 
+    pub fn all(&self) -> Vec<Arc<dyn Stored>> {
+        self.entries.values().map(|entry| entry.object.clone()).collect()
+    }
+
     /// Tells `follower` of every object now, and of each change later.
     pub fn follow(&mut self, follower: impl Fn(&Key) -> bool + Send + 'static) {
         if self.entries.keys().all(&follower) {

@@ -1,5 +1,7 @@
 //! The one shape of every controller: observe, plan, apply.
 
+mod backlog;
+mod census;
 mod pass;
 mod plan;
 mod queue;
@@ -16,7 +18,7 @@ use serde::Serialize;
 pub(crate) use self::pass::{Pass, Shared};
 pub use self::plan::{Blocker, Event, Gauge, Outcome, Plan};
 pub(crate) use self::queue::run;
-use crate::{Object, Result, View, Writer};
+use crate::{Object, Result, Samples, View, Writer};
 
 /// Reconciles one kind. No two passes over one object overlap, and none runs while the object or its Cluster is
 /// paused.
@@ -43,6 +45,9 @@ pub trait Controller: Send + Sync + 'static {
     fn cluster_name(object: &Self::Kind) -> Option<&str> {
         object.label(labels::CLUSTER_NAME).or_else(|| object.owner_name::<Cluster>())
     }
+
+    /// Adds the object to the metrics. It is called at each scrape, for paused objects too.
+    fn measure(_object: &Self::Kind, _samples: &mut Samples) {}
 
     /// Reads, and changes nothing.
     fn observe(&self, object: Arc<Self::Kind>, view: &View) -> impl Future<Output = Result<Self::Snapshot>> + Send;

@@ -52,7 +52,7 @@ pub struct Event {
     pub note: String,
 }
 
-/// A metric with one value for each object, labelled with its namespace and name.
+/// A metric that can go up and down. Its name is served with the prefix `rudderpost_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gauge {
     pub name: &'static str,
@@ -71,7 +71,8 @@ pub struct Plan<K, A> {
     pub outcome: Outcome,
     /// Published once the actions have succeeded.
     pub events: Vec<Event>,
-    /// They stand until the next plan, or until the object is gone.
+    /// Labelled with the object's namespace and name, they stand until the next plan. A paused object gets no plan,
+    /// so whatever the object itself shows belongs in [`Controller::measure`](crate::Controller::measure).
     pub gauges: Vec<(Gauge, i64)>,
     /// When to plan again even if nothing has changed.
     pub wake_at: Option<Timestamp>,

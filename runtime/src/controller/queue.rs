@@ -1,6 +1,7 @@
 //! Decides when each object gets a pass.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::future::ready;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::Resource;
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
+use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use tokio::task::JoinSet;
@@ -19,7 +21,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{Controller, Pass, Shared};
+use super::backlog::Backlog;
+use super::{Controller, Pass, Shared, census};
 use crate::Error;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
 use crate::process::metrics::{Metrics, Readings};
@@ -89,30 +92,43 @@ pub(crate) async fn run<C: Controller>(
     let follower = queue.clone();
     cache.state().follow(move |key| follower.request(key, Instant::now() + SETTLE));
 
-    let mut due = pin!(scheduler(requests));
+    let backlog = Arc::new(Mutex::new(Backlog::new(C::CONCURRENCY)));
+    // It ends with the lease, so that two managers never count the same object.
+    let _served = metrics.serve({
+        let (backlog, cache) = (backlog.clone(), cache.clone());
+        move |samples| {
+            backlog.lock().measure(&C::Kind::kind(&()), Instant::now(), samples);
+            census::take::<C>(&cache, samples);
+        }
+    });
+
+    // A pass that has yet to start will see whatever caused the request.
+    let is_needed = |request: &ScheduleRequest<Key>| ready(!backlog.lock().is_due(&request.message));
+    let mut due = pin!(scheduler(requests.filter(is_needed)));
     let mut memories = HashMap::<Key, Memory>::new();
-    let mut running = HashSet::<Key>::new();
-    let mut passes = JoinSet::new();
-    loop {
-        let (mut startable, mut next, mut finished) =
-            (due.as_mut().hold_unless(|key| running.len() < C::CONCURRENCY && !running.contains(key)), None, None);
-        tokio::select! {
-            biased;
-            () = stop.cancelled() => break,
-            Some(Ok(pass)) = passes.join_next() => finished = Some(pass),
-            key = startable.next() => next = key,
-        }
-        if let Some((key, memory)) = finished {
-            running.remove(&key);
-            memories.insert(key, memory);
-        }
-        let Some(key) = next else { continue };
+    let mut passes = JoinSet::<(Key, Memory)>::new();
+    while !stop.is_cancelled() {
+        let next = backlog.lock().start(Instant::now());
+        let Some(key) = next else {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => {}
+                Some(Ok((key, memory))) = passes.join_next() => {
+                    backlog.lock().finish(&key, Instant::now());
+                    memories.insert(key, memory);
+                }
+                Some(key) = due.next() => backlog.lock().add(key, Instant::now()),
+            }
+            continue;
+        };
         let memory = memories.remove(&key);
-        let Some(object) = cache.state().peek(&Interest::Object(key.clone())).pop() else { continue };
+        let Some(object) = cache.state().peek(&Interest::Object(key.clone())).pop() else {
+            backlog.lock().finish(&key, Instant::now());
+            continue;
+        };
         let uid = object.metadata().uid.clone();
         let mut memory =
             memory.filter(|memory| memory.uid == uid).unwrap_or_else(|| Memory::new(&queue, &key, uid, C::COALESCE));
-        running.insert(key.clone());
         let (controller, shared, queue, metrics) = (controller.clone(), shared.clone(), queue.clone(), metrics.clone());
         passes.spawn(async move {
             let again = match memory.backing_off(&object.metadata().resource_version) {

@@ -17,34 +17,65 @@ use prometheus_client::registry::{Registry, Unit};
 use crate::cache::Key;
 
 type Labels<const N: usize> = [(&'static str, String); N];
+type LabelList = Vec<(&'static str, String)>;
 
 #[derive(Clone)]
 pub(crate) struct Metrics {
     passes: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     leading: Family<Labels<1>, Gauge>,
-    objects: Objects,
+    gauges: Gauges,
 }
 
-/// One object's gauges. They are served for as long as this is kept.
+/// The series of one scrape.
+#[derive(Debug, Default)]
+pub struct Samples(BTreeMap<crate::Gauge, BTreeMap<LabelList, i64>>);
+
+impl Samples {
+    /// Values with the same labels add up, so 1 for each object counts them.
+    pub fn add(&mut self, gauge: crate::Gauge, labels: &[(&'static str, &str)], value: i64) {
+        let labels = labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
+        *self.0.entry(gauge).or_default().entry(labels).or_default() += value;
+    }
+
+    #[cfg(test)]
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let line = |name: &str, labels: &[(&str, String)], value: i64| {
+            let labels: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            format!("{name} {} {value}", labels.join(","))
+        };
+        let series = self.0.iter().flat_map(|(gauge, series)| series.iter().map(move |one| (gauge.name, one)));
+        series.map(|(name, (labels, value))| line(name, labels, *value)).collect()
+    }
+}
+
+/// Asked at each scrape, for as long as it is kept.
+pub(crate) type Source = dyn Fn(&mut Samples) + Send + Sync;
+/// The gauges of one object's last plan. They are served for as long as this is kept.
 pub(crate) type Readings = Vec<(crate::Gauge, i64)>;
 type Series = (Key, crate::Gauge);
 
 #[derive(Clone, Debug, Default)]
-struct Objects(Arc<Mutex<BTreeMap<Series, Weak<Readings>>>>);
+struct Gauges {
+    sources: Arc<Mutex<Vec<Weak<Source>>>>,
+    planned: Arc<Mutex<BTreeMap<Series, Weak<Readings>>>>,
+}
 
-impl Collector for Objects {
+impl Collector for Gauges {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
-        let mut by_gauge = BTreeMap::<crate::Gauge, Vec<(Key, i64)>>::new();
-        self.0.lock().retain(|(key, _), readings| {
+        let mut samples = Samples::default();
+        let sources: Vec<_> = self.sources.lock().iter().filter_map(Weak::upgrade).collect();
+        sources.iter().for_each(|source| source(&mut samples));
+        self.planned.lock().retain(|(key, _), readings| {
             let Some(readings) = readings.upgrade() else { return false };
-            readings.iter().for_each(|(gauge, value)| by_gauge.entry(*gauge).or_default().push((key.clone(), *value)));
+            let labels = [("namespace", key.namespace.as_str()), ("name", &key.name)];
+            readings.iter().for_each(|(gauge, value)| samples.add(*gauge, &labels, *value));
             true
         });
-        for (gauge, values) in by_gauge {
+        for (gauge, series) in samples.0 {
             let mut metric = encoder.encode_descriptor(gauge.name, gauge.help, None, MetricType::Gauge)?;
-            for (Key { namespace, name }, value) in values {
-                metric.encode_family(&[("namespace", namespace), ("name", name)])?.encode_gauge(&value)?;
+            for (labels, value) in series {
+                metric.encode_family(&labels)?.encode_gauge(&value)?;
             }
         }
         Ok(())
@@ -57,7 +88,7 @@ impl Metrics {
             passes: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9))),
             leading: Family::default(),
-            objects: Objects::default(),
+            gauges: Gauges::default(),
         };
         let mut registry = Registry::with_prefix("rudderpost");
         registry.register("reconcile", "Passes over an object, by its kind and their result", metrics.passes.clone());
@@ -72,14 +103,25 @@ impl Metrics {
             "Whether this process is the one that runs the controller",
             metrics.leading.clone(),
         );
-        registry.register_collector(Box::new(metrics.objects.clone()));
+        registry.register_collector(Box::new(metrics.gauges.clone()));
         (metrics, registry)
+    }
+
+    pub fn serve(&self, source: impl Fn(&mut Samples) + Send + Sync + 'static) -> Arc<Source> {
+        let source: Arc<Source> = Arc::new(source);
+        let mut sources = self.gauges.sources.lock();
+        sources.retain(|source| source.strong_count() > 0);
+        sources.push(Arc::downgrade(&source));
+        source
     }
 
     pub fn publish(&self, object: Key, readings: Readings) -> Arc<Readings> {
         let readings = Arc::new(readings);
         // A gauge belongs to one kind, and so tells objects of the same name apart.
-        self.objects.0.lock().extend(readings.first().map(|(gauge, _)| ((object, *gauge), Arc::downgrade(&readings))));
+        self.gauges
+            .planned
+            .lock()
+            .extend(readings.first().map(|(gauge, _)| ((object, *gauge), Arc::downgrade(&readings))));
         readings
     }
 
@@ -109,5 +151,21 @@ mod tests {
         assert!(is_served());
         drop(kept);
         assert!(!is_served());
+    }
+
+    #[test]
+    fn sources_add_up_under_one_description_until_they_are_dropped() {
+        let (metrics, registry) = Metrics::new();
+        let text = || {
+            let mut text = String::new();
+            prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
+            text
+        };
+        let count = |samples: &mut Samples| samples.add(crate::Gauge { name: "things", help: "" }, &[("a", "b")], 1);
+        let (first, second) = (metrics.serve(count), metrics.serve(count));
+        assert!(text().contains("\nrudderpost_things{a=\"b\"} 2\n"), "{}", text());
+        assert_eq!(text().matches("# TYPE rudderpost_things ").count(), 1);
+        drop((first, second));
+        assert!(!text().contains("things"));
     }
 }

@@ -1,6 +1,7 @@
 //! SSHHost: checks the host, keeps its credentials while it is claimed, and cleans it when it is released.
 
 pub mod credentials;
+mod metrics;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -142,6 +143,10 @@ impl Controller for Hosts {
 
     fn cluster_name(host: &SSHHost) -> Option<&str> {
         Some(&host.spec.claim.as_ref()?.cluster)
+    }
+
+    fn measure(host: &SSHHost, samples: &mut rudderpost_runtime::Samples) {
+        metrics::measure(host, samples);
     }
 
     async fn observe(&self, host: Arc<SSHHost>, view: &View) -> Result<Snapshot> {
