@@ -1,8 +1,22 @@
 //! `rudderpost completion`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use clap_complete::Shell;
 
-pub fn run(_: Args, _: clap::Command) -> anyhow::Result<()> {
-    anyhow::bail!("`rudderpost completion` is not built yet")
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "To load them in the running shell:
+  bash:  source <(rudderpost completion bash)
+  zsh:   source <(rudderpost completion zsh)
+  fish:  rudderpost completion fish | source")]
+pub struct Args {
+    /// The shell to print them for
+    shell: Shell,
+}
+
+pub fn run(args: Args, mut command: clap::Command) -> anyhow::Result<()> {
+    // The generator panics when it cannot write, as under `| head`.
+    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    clap_complete::generate(args.shell, &mut command, name, &mut script);
+    output::print(script)
 }

@@ -1,45 +1,31 @@
-//! `rudderpost generate`.
-
-mod autoscaler;
-mod template;
-#[cfg(test)]
-mod tests;
+//! `rudderpost generate cluster`.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ListParams};
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::SSHHost;
 
+use super::values::{ValueArgs, Values};
+use super::{fill, generate, location};
 use crate::flags::{self, Address};
-use crate::manifest::expression::{Lookup, environment};
-use crate::manifest::kinds::Kinds;
-use crate::manifest::node::{Content, Node};
 use crate::manifest::parse::Input;
-use crate::manifest::variables::{LITERAL, would_touch};
-use crate::output::{self, Format};
+use crate::manifest::save;
+use crate::output;
 use crate::target::{Connection, Fallback};
 
-const TEMPLATE: &str = include_str!("../../../config/templates/cluster-template.yaml");
-const ENDPOINT_HOST: &str = "CONTROL_PLANE_ENDPOINT_HOST";
+pub(super) const TEMPLATE: &str = include_str!("../../../config/templates/cluster-template.yaml");
+pub(super) const ENDPOINT_HOST: &str = "CONTROL_PLANE_ENDPOINT_HOST";
 const ENDPOINT_PORT: &str = "CONTROL_PLANE_ENDPOINT_PORT";
 const BIND_PORT: &str = "API_SERVER_BIND_PORT";
 /// With `-md-0` after it, the name must still fit in a label's 63 characters.
 const MAX_NAME_LENGTH: usize = 58;
-/// Templates bring these along, and they have no namespace.
-const CLUSTER_SCOPED: [&str; 6] =
-    ["Namespace", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "StorageClass", "PriorityClass"];
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Print the manifest of a new cluster
-    Cluster(Box<Args>),
-    /// Print the Deployment and RBAC of cluster-autoscaler for one cluster
-    Autoscaler(autoscaler::Args),
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,26 +39,35 @@ pub struct Args {
     #[arg(long, value_name = "HOST[:PORT]")]
     control_plane_endpoint: Option<Address>,
     /// A free address on the control-plane hosts' network, which becomes the endpoint and moves between them
-    #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from"])]
+    #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from", "from_config_map"])]
     virtual_ip: Option<IpAddr>,
-    /// What holds the virtual IP [default: keepalived]
-    #[arg(short, long, requires = "virtual_ip", conflicts_with_all = ["control_plane_endpoint", "from"])]
-    flavor: Option<Flavor>,
-    /// Number of control-plane machines
-    #[arg(long, env = "CONTROL_PLANE_MACHINE_COUNT", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
-    control_plane_machine_count: u16,
-    /// Number of workers
-    #[arg(long, env = "WORKER_MACHINE_COUNT", value_name = "N", default_value_t = 0)]
-    worker_machine_count: u16,
+    /// What holds the virtual IP: keepalived (the default) or kube-vip. With --from, takes cluster-template-NAME.yaml
+    #[arg(short, long, value_name = "NAME", conflicts_with = "from_config_map")]
+    flavor: Option<String>,
+    /// Number of control-plane machines [default: 1]
+    #[arg(long, env = "CONTROL_PLANE_MACHINE_COUNT", value_name = "N")]
+    control_plane_machine_count: Option<NonZeroU16>,
+    /// Number of workers [default: 0]
+    #[arg(long, env = "WORKER_MACHINE_COUNT", value_name = "N")]
+    worker_machine_count: Option<u16>,
     /// Namespace to write into every object
     #[arg(short = 'n', long, alias = "namespace", value_name = "NAMESPACE", value_parser = flags::dns_label)]
     target_namespace: Option<String>,
     /// Provider whose template to use
-    #[arg(short, long, value_name = "PROVIDER", value_parser = ["ssh"], conflicts_with = "from")]
+    #[arg(short, long, value_name = "PROVIDER", value_parser = ["ssh"], conflicts_with_all = ["from", "from_config_map"])]
     infrastructure: Option<String>,
-    /// Template file to use instead, or - for standard input
-    #[arg(long, value_name = "FILE")]
-    from: Option<PathBuf>,
+    /// Template to use instead, a folder or URL with cluster-template.yaml and its flavors, or - for standard input
+    #[arg(long, value_name = "FILE|FOLDER|URL")]
+    from: Option<String>,
+    /// ConfigMap in the management cluster that holds the template to use instead
+    #[arg(long, value_name = "NAME", conflicts_with = "from", value_parser = flags::object_name)]
+    from_config_map: Option<String>,
+    /// Its namespace [default: the context's]
+    #[arg(long, value_name = "NAMESPACE", requires = "from_config_map", value_parser = flags::dns_label)]
+    from_config_map_namespace: Option<String>,
+    /// Its key [default: template]
+    #[arg(long, value_name = "KEY", requires = "from_config_map")]
+    from_config_map_key: Option<String>,
     /// List the template's variables instead
     #[arg(long)]
     list_variables: bool,
@@ -80,92 +75,114 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     write_to: Option<PathBuf>,
     #[command(flatten)]
+    values: ValueArgs,
+    #[command(flatten)]
     connection: Connection,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Flavor {
-    #[default]
-    Keepalived,
-    KubeVip,
-}
-
-fn built_in(flavor: Option<Flavor>) -> String {
+pub(super) fn built_in(flavor: Option<&str>) -> Result<String> {
     let (comment, text) = match flavor {
-        None => return TEMPLATE.into(),
-        Some(Flavor::Keepalived) => {
+        None => return Ok(TEMPLATE.into()),
+        Some("keepalived") => {
             ("  # flavor: keepalived\n", include_str!("../../../config/templates/flavors/keepalived.yaml"))
         }
-        Some(Flavor::KubeVip) => {
+        Some("kube-vip") => {
             ("    # flavor: kube-vip\n", include_str!("../../../config/templates/flavors/kube-vip.yaml"))
         }
+        Some(other) => bail!("the ssh template has no flavor {other}; its flavors are keepalived and kube-vip"),
     };
-    TEMPLATE.replace(comment, text)
+    Ok(TEMPLATE.replace(comment, text))
 }
 
-pub async fn run(command: Command) -> Result<()> {
-    match command {
-        Command::Cluster(args) => cluster(*args).await,
-        Command::Autoscaler(args) => autoscaler::run(args),
+async fn read_template(args: &Args) -> Result<Input> {
+    if let Some(from) = &args.from {
+        return location::read(from, args.flavor.as_deref()).await;
     }
+    let Some(name) = &args.from_config_map else {
+        let flavor = args.flavor.as_deref().or(args.virtual_ip.map(|_| "keepalived"));
+        return Ok(Input { name: "the ssh template".into(), text: built_in(flavor)? });
+    };
+    let target = args.connection.connect(Fallback::Home).await?;
+    let namespace = args.from_config_map_namespace.as_deref().unwrap_or(target.client.default_namespace());
+    let found = Api::<ConfigMap>::namespaced(target.client.clone(), namespace).get_opt(name).await;
+    let found = found.map_err(|error| target.explain(error))?.with_context(|| {
+        format!("there is no ConfigMap {name} in namespace {namespace}; --from-config-map-namespace names another")
+    })?;
+    let key = args.from_config_map_key.as_deref().unwrap_or("template");
+    let text = found.data.unwrap_or_default().remove(key);
+    let text =
+        text.with_context(|| format!("ConfigMap {name} has no key {key}; --from-config-map-key names another"))?;
+    Ok(Input { name: format!("ConfigMap {name}"), text })
 }
 
-async fn cluster(args: Args) -> Result<()> {
-    let template = match &args.from {
-        Some(path) => Input::read(path)?,
-        None => Input {
-            name: "the ssh template".into(),
-            text: built_in(args.virtual_ip.map(|_| args.flavor.unwrap_or_default())),
-        },
-    };
+pub async fn run(mut args: Args) -> Result<()> {
+    let given = args.values.read()?;
+    default_to(&mut args.kubernetes_version, "KUBERNETES_VERSION", &given)?;
+    default_to(&mut args.control_plane_machine_count, "CONTROL_PLANE_MACHINE_COUNT", &given)?;
+    default_to(&mut args.worker_machine_count, "WORKER_MACHINE_COUNT", &given)?;
+    let is_built_in = args.from.is_none() && args.from_config_map.is_none();
+    let template = read_template(&args).await?;
     let mut values = args.values();
     if args.list_variables {
         return output::print(list_variables(&template.text, &values));
     }
-    if args.from.is_none() {
-        check_built_in(&args)?;
-        if !values.contains_key(ENDPOINT_HOST) && environment(ENDPOINT_HOST).is_none() {
-            if args.control_plane_machine_count > 1 {
+    if is_built_in {
+        check_built_in(&args, &given)?;
+        if !values.contains_key(ENDPOINT_HOST) && given.get(ENDPOINT_HOST).is_none() {
+            if args.control_planes() > 1 {
                 bail!(
                     "several control-plane machines need one address for all; pass --virtual-ip with a free one, or --control-plane-endpoint with your load balancer's"
                 );
             }
             values.insert(ENDPOINT_HOST, only_control_plane_host(&args).await?);
             // With no load balancer between them, the API server listens on the endpoint's own port.
-            values.extend(environment(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
+            values.extend(given.get(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
         } else if args.virtual_ip.is_some() {
-            values.extend(environment(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
+            values.extend(given.get(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
         }
     }
-    let lookup = |name: &str| values.get(name).cloned().or_else(|| environment(name));
+    let lookup = |name: &str| values.get(name).cloned().or_else(|| given.get(name));
     let manifest = generate(&template, args.target_namespace.as_deref(), &lookup)?;
-    if args.from.is_none() && args.worker_machine_count == 0 {
+    if is_built_in && args.workers() == 0 {
         output::note("The cluster has no workers; --worker-machine-count gives it some.");
     }
     if let Some(port) = args.control_plane_endpoint.as_ref().and_then(|endpoint| endpoint.port)
-        && args.from.is_none()
+        && is_built_in
         && port != 6443
-        && environment(BIND_PORT).is_none()
+        && given.get(BIND_PORT).is_none()
     {
         output::note(format_args!(
             "The API server listens on 6443. Unless a load balancer forwards port {port} to it, export {BIND_PORT}={port}."
         ));
     }
-    match &args.write_to {
-        Some(path) => std::fs::write(path, manifest).with_context(|| format!("cannot write {}", path.display())),
-        None => output::print(manifest),
+    save::write(args.write_to.as_deref(), &manifest)
+}
+
+/// Gives a flag that is not set the value of its variable in the file of `--config`.
+fn default_to<T: FromStr<Err: std::fmt::Display>>(flag: &mut Option<T>, name: &str, given: &Values) -> Result<()> {
+    if let (None, Some(text)) = (&flag, given.get(name)) {
+        *flag = Some(text.parse().map_err(|cause| anyhow!("{name} is {text:?} in the file of --config: {cause}"))?);
     }
+    Ok(())
 }
 
 impl Args {
+    fn control_planes(&self) -> u16 {
+        self.control_plane_machine_count.map_or(1, NonZeroU16::get)
+    }
+
+    fn workers(&self) -> u16 {
+        self.worker_machine_count.unwrap_or(0)
+    }
+
     fn values(&self) -> BTreeMap<&'static str, String> {
         let endpoint = self.control_plane_endpoint.as_ref();
         let values = [
             ("CLUSTER_NAME", Some(self.name.clone())),
             ("NAMESPACE", Some(self.target_namespace.clone().unwrap_or_else(|| "default".into()))),
             ("KUBERNETES_VERSION", self.kubernetes_version.as_ref().map(|version| version.normalized().to_string())),
-            ("CONTROL_PLANE_MACHINE_COUNT", Some(self.control_plane_machine_count.to_string())),
-            ("WORKER_MACHINE_COUNT", Some(self.worker_machine_count.to_string())),
+            ("CONTROL_PLANE_MACHINE_COUNT", Some(self.control_planes().to_string())),
+            ("WORKER_MACHINE_COUNT", Some(self.workers().to_string())),
             (ENDPOINT_HOST, endpoint.map(|it| it.host.clone()).or(self.virtual_ip.map(|it| it.to_string()))),
             (ENDPOINT_PORT, endpoint.and_then(|endpoint| endpoint.port).map(|port| port.to_string())),
         ];
@@ -174,12 +191,15 @@ impl Args {
 }
 
 /// Refuses values that would pass the schemas and fail only on a host.
-fn check_built_in(args: &Args) -> Result<()> {
+fn check_built_in(args: &Args, given: &Values) -> Result<()> {
+    if let (Some(flavor), None) = (&args.flavor, args.virtual_ip) {
+        bail!("the flavor {flavor} holds a virtual IP; pass --virtual-ip with a free address");
+    }
     if args.kubernetes_version.is_none() {
         bail!("--kubernetes-version is required; give the one that `kubeadm version -o short` prints on the hosts");
     }
-    if args.control_plane_machine_count.is_multiple_of(2) {
-        let count = args.control_plane_machine_count;
+    if args.control_planes().is_multiple_of(2) {
+        let count = args.control_planes();
         bail!(
             "etcd needs a majority of its members. With {count} it survives the loss of {}, just as with {}; use an odd number",
             count / 2 - 1,
@@ -193,12 +213,12 @@ fn check_built_in(args: &Args) -> Result<()> {
         let (address, length) = text.split_once('/')?;
         (length.parse::<u8>().ok()? <= if address.parse::<IpAddr>().ok()?.is_ipv4() { 32 } else { 128 }).then_some(())
     };
-    let set = |name| environment(name).filter(|value| !value.is_empty()).map(|value| (name, value));
+    let set = |name| given.get(name).filter(|value| !value.is_empty()).map(|value| (name, value));
     for (name, value) in ["POD_CIDR", "SERVICE_CIDR"].into_iter().filter_map(set) {
         is_cidr(&value).with_context(|| format!("{name} is {value:?}; give one range, such as 10.244.0.0/16"))?;
     }
     for (name, value) in [ENDPOINT_PORT, BIND_PORT].into_iter().filter_map(set) {
-        value.parse::<std::num::NonZeroU16>().ok().with_context(|| format!("{name} is {value:?}; give a port"))?;
+        value.parse::<NonZeroU16>().ok().with_context(|| format!("{name} is {value:?}; give a port"))?;
     }
     let endpoint_port = set(ENDPOINT_PORT).map_or("6443".into(), |(_, port)| port);
     if args.virtual_ip.is_some() && set(BIND_PORT).is_some_and(|(_, port)| port != endpoint_port) {
@@ -236,38 +256,11 @@ async fn only_control_plane_host(args: &Args) -> Result<String> {
     }
 }
 
-fn generate(template: &Input, namespace: Option<&str>, lookup: Lookup) -> Result<String> {
-    let mut documents = Vec::new();
-    for mut object in template::render(template, lookup)? {
-        // Published templates have these, and clusterctl takes them.
-        for duplicate in object.duplicate_keys() {
-            output::note(format_args!("warning: {duplicate} (the last one is used)"));
-        }
-        // This settles which values are text. What it finds wrong is for `up` to report.
-        Kinds::get().check(&mut object);
-        let namespace = namespace.filter(|_| !CLUSTER_SCOPED.contains(&object.kind()));
-        // `up` must not take for a variable what kubectl would apply as text.
-        let literal = would_touch(&mut object.node);
-        if let Some(metadata) = object.node.get_mut("metadata") {
-            if let Some(namespace) = namespace {
-                metadata.set("namespace", Node::text(0, namespace));
-            }
-            if literal {
-                let mut annotations = metadata.remove("annotations").filter(|annotations| !annotations.is_null());
-                let annotations = annotations.get_or_insert(Node { line: 0, content: Content::Map(Vec::new()) });
-                annotations.set(LITERAL, Node::text(0, "true"));
-                metadata.set("annotations", annotations.clone());
-            }
-        }
-        documents.push(Format::Yaml.render(&object.node)?);
-    }
-    Ok(documents.join("---\n"))
-}
-
-fn list_variables(template: &str, from_flags: &BTreeMap<&str, String>) -> String {
+pub(super) fn list_variables(template: &str, from_flags: &BTreeMap<&str, String>) -> String {
     let (mut required, mut optional) = (String::new(), String::new());
-    for (name, default) in template::variables(template) {
-        match from_flags.get(name).map(String::as_str).or(default) {
+    for (name, default) in fill::variables(template) {
+        match from_flags.get(name.as_str()).or(default.as_ref()).map(String::as_str) {
+            Some("") => optional += &format!("  - {name} (defaults to \"\")\n"),
             Some(default) => optional += &format!("  - {name} (defaults to {default})\n"),
             None => required += &format!("  - {name}\n"),
         }

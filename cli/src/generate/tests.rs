@@ -1,5 +1,7 @@
 use serde_json::{Value, json};
 
+use super::cluster::{ENDPOINT_HOST, TEMPLATE, built_in, list_variables};
+use super::values::Values;
 use super::*;
 use crate::manifest::Manifest;
 
@@ -78,8 +80,16 @@ fn defaults_and_variables_on_their_own_line_are_yaml() {
 #[test]
 fn names_every_unset_variable_and_unsupported_form() {
     let error =
-        generated(&format!("{CONFIG_MAP}  a: ${{A}}\n  b: ${{B}}\n  c: ${{C%.*}}"), &[]).unwrap_err().to_string();
-    for expected in ["t.yaml:6: ${A} is not set", "t.yaml:7: ${B} is not set", "t.yaml:8: ${C%.*} is not supported"] {
+        generated(&format!("{CONFIG_MAP}  a: ${{A}}\n  b: ${{B}}\n  c: ${{C@Q}}\n  d: ${{D^^}}\n  e: ${{E:x}}"), &[])
+            .unwrap_err()
+            .to_string();
+    for expected in [
+        "t.yaml:6: ${A} is not set",
+        "t.yaml:7: ${B} is not set",
+        "t.yaml:8: ${C@Q} is not a variable",
+        "t.yaml:9: ${D} is not set",
+        "t.yaml:10: ${E:x} needs whole numbers",
+    ] {
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -103,7 +113,7 @@ fn each_flavor_gives_the_virtual_ip_to_its_own_holder() {
         ("WORKER_MACHINE_COUNT", "2"),
     ];
     let [keepalived, kube_vip] =
-        [Flavor::Keepalived, Flavor::KubeVip].map(|it| objects(&generated(&built_in(Some(it)), &values).unwrap()));
+        ["keepalived", "kube-vip"].map(|it| objects(&generated(&built_in(Some(it)).unwrap(), &values).unwrap()));
     assert_eq!(
         [&keepalived[1]["spec"]["virtualIP"], &kube_vip[1]["spec"]["virtualIP"]],
         [&json!({"provider": "Keepalived"}), &Value::Null]
@@ -115,4 +125,107 @@ fn each_flavor_gives_the_virtual_ip_to_its_own_holder() {
         json!(settings[..2]),
         json!([{"name": "address", "value": "192.0.2.10"}, {"name": "port", "value": "6443"}])
     );
+}
+
+fn first(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+#[test]
+fn knows_every_form_of_clusterctl() {
+    let values = [("V", "v1.33.4"), ("P", "a/b/c"), ("W", "éCole"), ("EMPTY", ""), ("DOT", "."), ("N", "1")];
+    for (expression, expected) in [
+        ("${#V}", "7"),
+        ("${W^}", "ÉCole"),
+        ("${W^^}", "ÉCOLE"),
+        ("${W,,}", "école"),
+        ("${W^^}${W,}", "ÉCOLEéCole"),
+        ("${V:1}", "1.33.4"),
+        ("${V:${N}:4}", "1.33"),
+        ("${V:99}", ""),
+        ("${V#v}", "1.33.4"),
+        ("${V#*.}", "33.4"),
+        ("${V##*.}", "4"),
+        ("${V%.*}", "v1.33"),
+        ("${V%%.*}", "v1"),
+        ("${V%.[0-9]}", "v1.33"),
+        ("${V#[^0-9]?}", ".33.4"),
+        ("${V%x}", "v1.33.4"),
+        ("${P##*/}", "c"),
+        ("${V/./-}", "v1-33.4"),
+        ("${V//${DOT}/}", "v1334"),
+        ("${V//*/x}", "v1.33.4"),
+        (r"${P//\//-}", "a-b-c"),
+        ("${P/#a/x/y}", "x/y/b/c"),
+        ("${P/#b/x}", "a/b/c"),
+        ("${P/%c/${N}}", "a/b/1"),
+        ("${UNSET%.*}", ""),
+        ("${UNSET=a}${EMPTY:-b}${EMPTY:=c}${UNSET:?d}${N:+e}", "abcd1"),
+        ("${UNSET:=x${V%.*}y}", "xv1.33y"),
+        ("${UNSET:=a$$b}", "a$$b"),
+        ("${UNSET:={a}", "{a"),
+        ("${ N }${\tN}$N$$$${N}", "11$N$${N}"),
+    ] {
+        let text = generated(&format!("{CONFIG_MAP}  a: '{expression}'\n"), &values).unwrap();
+        assert_eq!(first(&text)["data"]["a"], expected, "{expression}");
+    }
+}
+
+#[test]
+fn a_replacement_is_yaml_and_the_rest_of_the_value_is_text() {
+    let template = format!("{CONFIG_MAP}  a: b\n  ${{ROLE/#arn/role: arn}}\n  c: ${{C:=one\n    two}}\n");
+    let data = |values| first(&generated(&template, values).unwrap())["data"].clone();
+    assert_eq!(data(&[("ROLE", "arn: #\"x")]), json!({"a": "b", "role": "arn: #\"x", "c": "one two"}));
+    assert_eq!(data(&[]), json!({"a": "b", "c": "one two"}));
+}
+
+#[test]
+fn without_a_schema_a_value_gets_a_type_only_if_that_keeps_its_spelling() {
+    let template = "apiVersion: example.com/v1\nkind: Thing\nspec:\n  a: ${V}\n";
+    for (value, expected) in [
+        ("3", json!(3)),
+        ("true", json!(true)),
+        ("[a, b]", json!(["a", "b"])),
+        ("0123", json!("0123")),
+        ("1.30", json!("1.30")),
+        ("no", json!("no")),
+        ("null", json!("null")),
+        ("{{ ds.x }}", json!("{{ ds.x }}")),
+        ("[a] # b", json!("[a] # b")),
+        ("[a]: b", json!("[a]: b")),
+    ] {
+        assert_eq!(first(&generated(template, &[("V", value)]).unwrap())["spec"]["a"], expected, "{value}");
+    }
+}
+
+#[test]
+fn a_field_that_takes_text_gets_text_in_v1beta1_and_from_several_values() {
+    let template =
+        "apiVersion: cluster.x-k8s.io/v1beta1\nkind: Machine\nspec:\n  clusterName: ${A}\n  version: ${A}.${A}";
+    let spec = &first(&generated(template, &[("A", "1")]).unwrap())["spec"];
+    assert_eq!(*spec, json!({"clusterName": "1", "version": "1.1"}));
+}
+
+#[test]
+fn lists_the_variables_of_functions_and_those_within_defaults() {
+    assert_eq!(
+        list_variables("${A^^} ${B%.*} ${C:=${D}}", &[].into()),
+        "Required Variables:\n  - A\n  - D\n\nOptional Variables:\n  - B (defaults to \"\")\n  - C (defaults to ${D})\n"
+    );
+}
+
+#[test]
+fn filling_has_a_limit_and_loses_no_object() {
+    let error = generated("a: ${A//a/${A}}", &[("A", &"a".repeat(10_000))]).unwrap_err().to_string();
+    assert!(error.contains("limit of 64 MiB"), "{error}");
+    let error = generated(&CONFIG_MAP.repeat(2), &[]).unwrap_err().to_string();
+    assert!(error.contains("is a --- missing"), "{error}");
+}
+
+#[test]
+fn a_file_of_variables_keeps_their_spelling() {
+    let text = "test_pin: 0123\nTEST_RANGES: [a]\nTEST_NONE:\nproviders:\n- name: x\n".into();
+    let values = Values::parse(&Input { name: "c.yaml".into(), text }).unwrap();
+    let found = ["TEST_PIN", "TEST_RANGES", "TEST_NONE"].map(|name| values.get(name));
+    assert_eq!(found, [Some("0123".into()), Some("[\"a\"]".into()), None]);
 }

@@ -21,6 +21,8 @@ pub enum Piece<'a> {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Variable<'a> {
+    /// The whole of it, with its braces.
+    pub written: &'a str,
     pub name: &'a str,
     pub default: Option<&'a str>,
 }
@@ -32,13 +34,16 @@ impl Variable<'_> {
     }
 }
 
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\$\{ *([A-Za-z_][A-Za-z0-9_]*) *(?::?[=-](.*))?\}$").expect("the pattern is valid"));
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)^\$\{\s*([A-Za-z_][A-Za-z0-9_]*)\s*(?::?[=-](.*))?\}$").expect("the pattern is valid")
+});
 
 /// Defaults hold defaults, and are expanded by recursion.
 const MAX_NESTING: usize = 8;
+/// How far the end of a variable is looked for beyond its line.
+const MAX_LOOSE_BYTES: usize = 4096;
 
-/// Splits `text` at each `${…}`. With `escapes`, `$$` stands for `$`.
+/// Splits `text` at each `${…}`. With `escapes` it is a template, in which `$$` stands for `$`.
 pub fn pieces(text: &str, escapes: bool) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     let (mut start, mut next) = (0, 0);
@@ -48,10 +53,11 @@ pub fn pieces(text: &str, escapes: bool) -> Vec<Piece<'_>> {
         let (piece, length) = if escapes && rest.starts_with("$$") {
             (Piece::Text("$"), 2)
         } else if rest.starts_with("${") {
-            let closed = closed_length(rest);
+            let closed = closed_length(rest).or_else(|| loosely_closed_length(rest).filter(|_| escapes));
             let length = closed.unwrap_or_else(|| rest.find('\n').unwrap_or(rest.len()));
             let variable = closed.and_then(|_| VARIABLE.captures(&rest[..length])).and_then(|found| {
-                Some(Variable { name: found.get(1)?.as_str(), default: found.get(2).map(|part| part.as_str()) })
+                let (name, default) = (found.get(1)?.as_str(), found.get(2).map(|part| part.as_str()));
+                Some(Variable { written: &rest[..length], name, default })
             });
             (variable.map_or(Piece::Unsupported(&rest[..length]), Piece::Variable), length)
         } else {
@@ -79,19 +85,31 @@ fn closed_length(expression: &str) -> Option<usize> {
     None
 }
 
+/// In a template a default may span lines or hold a lone `{`, and then ends at the first `}`.
+fn loosely_closed_length(expression: &str) -> Option<usize> {
+    let window = &expression[..expression.floor_char_boundary(MAX_LOOSE_BYTES)];
+    let inside = window.get(2..)?.split("${").next()?;
+    Some(inside.find('}')? + 3)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn variable<'a>(name: &'a str, default: Option<&'a str>) -> Piece<'a> {
-        Piece::Variable(Variable { name, default })
+    fn variable<'a>(written: &'a str, name: &'a str, default: Option<&'a str>) -> Piece<'a> {
+        Piece::Variable(Variable { written, name, default })
     }
 
     #[test]
     fn finds_variables_and_defaults_and_leaves_bare_dollars() {
         assert_eq!(
             pieces("$a-${ A }${B:=${C:-{}}} $(d)", false),
-            [Piece::Text("$a-"), variable("A", None), variable("B", Some("${C:-{}}")), Piece::Text(" $(d)")]
+            [
+                Piece::Text("$a-"),
+                variable("${ A }", "A", None),
+                variable("${B:=${C:-{}}}", "B", Some("${C:-{}}")),
+                Piece::Text(" $(d)")
+            ]
         );
     }
 

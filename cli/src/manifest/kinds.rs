@@ -63,13 +63,20 @@ impl Kinds {
         self.known.iter().map(|kind| &kind.resource)
     }
 
+    fn find(&self, gvk: &GroupVersionKind) -> Option<&Kind> {
+        self.known.iter().find(|kind| (&kind.resource.api.group, &kind.resource.api.kind) == (&gvk.group, &gvk.kind))
+    }
+
+    /// Settles which of the object's values are text, and reports nothing. Another version's schema serves for that.
+    pub fn settle(&self, object: &mut Object) {
+        let schema = self.find(&object.gvk()).map_or(&self.other, |kind| &kind.schema);
+        schema::check(&mut object.node, schema, true);
+    }
+
     /// Checks the object's fields, and sets its resource if its kind is known here.
     pub fn check(&self, object: &mut Object) -> Vec<Finding> {
         let gvk = object.gvk();
-        let kind = self
-            .known
-            .iter()
-            .find(|kind| (&kind.resource.api.group, &kind.resource.api.kind) == (&gvk.group, &gvk.kind));
+        let kind = self.find(&gvk);
         let schema = match kind {
             Some(kind) if kind.resource.api.version != gvk.version => {
                 return vec![object.finding(&Path::parse("apiVersion"), wrong_version(object, &kind.resource.api))];
@@ -85,8 +92,8 @@ impl Kinds {
 }
 
 fn wrong_version(object: &Object, served: &ApiResource) -> String {
-    let advice = match object.gvk().version.as_str() {
-        "v1beta1" => ", whose fields differ in places (references, for one, take apiGroup in place of apiVersion)",
+    let advice = match rudderpost_convert::new_api_version(object.api_version(), object.kind()) {
+        Some(new) if new == served.api_version => ". Its fields differ; `rudderpost convert FILE` rewrites them",
         _ => "",
     };
     format!("{} is not served; use {}{advice}", object.api_version(), served.api_version)

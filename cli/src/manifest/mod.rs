@@ -13,6 +13,7 @@ pub mod node;
 pub mod object;
 pub mod parse;
 mod references;
+pub mod save;
 mod schema;
 mod server;
 #[cfg(test)]

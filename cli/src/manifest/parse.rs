@@ -11,7 +11,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
 use super::node::{Content, Node, Style};
 
 /// Several times the largest CRD bundles that providers ship.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Values in one file, counting what aliases repeat.
 const MAX_NODES: usize = 1_000_000;
 /// Text in one file, counting what aliases repeat.
@@ -37,10 +37,14 @@ impl Input {
         };
         let mut bytes = Vec::new();
         source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+        Self::decode(name, &bytes)
+    }
+
+    pub fn decode(name: String, bytes: &[u8]) -> Result<Self> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             bail!("{name} is larger than the limit of {} MiB; split it", MAX_FILE_BYTES >> 20);
         }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
         if malformed {
             let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
             bail!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8");
@@ -57,13 +61,17 @@ pub struct SyntaxError {
 
 /// The documents that are not empty, each parsed or not on its own. Duplicate keys are kept for the caller to report.
 pub fn documents(text: &str) -> Vec<Result<Node, SyntaxError>> {
+    documents_within(text, &mut Budget::default())
+}
+
+/// The same for a part of a file, whose limits hold for all its parts together.
+pub fn documents_within(text: &str, budget: &mut Budget) -> Vec<Result<Node, SyntaxError>> {
     // Files that were joined with `cat` each bring their own byte-order mark.
-    let text = &text.replace("\n\u{feff}", "\n");
-    let mut budget = Budget::default();
+    let text = &text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     let mut documents = Vec::new();
     for (lines_before, part) in json_stream(text).unwrap_or_else(|| yaml_stream(text)) {
         let parser = Parser::new_from_str(part);
-        let mut builder = Builder { parser, lines_before, anchors: HashMap::new(), budget: &mut budget };
+        let mut builder = Builder { parser, lines_before, anchors: HashMap::new(), budget };
         loop {
             match builder.document().transpose() {
                 None => break,
@@ -87,12 +95,13 @@ pub fn documents(text: &str) -> Vec<Result<Node, SyntaxError>> {
     documents
 }
 
-/// Cuts before each `---` line, as kubectl does, so that one broken document does not hide the next.
-fn yaml_stream(text: &str) -> Vec<(usize, &str)> {
+/// Cuts before each `---` line, as kubectl does, so that one broken document does not hide the next. Each part
+/// comes with the number of lines above it.
+pub fn yaml_stream(text: &str) -> Vec<(usize, &str)> {
     let mut parts = Vec::new();
     let (mut start, mut start_line, mut offset, mut directives) = (0, 0, 0, false);
     for (number, line) in text.split_inclusive('\n').enumerate() {
-        let rest = line.strip_prefix("---");
+        let rest = line.trim_start_matches('\u{feff}').strip_prefix("---");
         let separator = rest.is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
         // A directive belongs to the document after it.
         if (separator || line.starts_with("%YAML")) && !directives {
@@ -107,7 +116,7 @@ fn yaml_stream(text: &str) -> Vec<(usize, &str)> {
 }
 
 /// JSON objects one after another, as `jq` prints them, are not YAML.
-fn json_stream(text: &str) -> Option<Vec<(usize, &str)>> {
+pub fn json_stream(text: &str) -> Option<Vec<(usize, &str)>> {
     if !text.trim_start().starts_with('{') {
         return None;
     }
@@ -124,13 +133,13 @@ fn json_stream(text: &str) -> Option<Vec<(usize, &str)>> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Budget {
+pub struct Budget {
     nodes: usize,
     bytes: usize,
 }
 
 impl Budget {
-    fn is_spent(self) -> bool {
+    pub fn is_spent(self) -> bool {
         self.nodes > MAX_NODES || self.bytes > MAX_EXPANDED_BYTES
     }
 

@@ -126,6 +126,7 @@ fn each_kind_of_mistake_is_one_finding() {
             "infrastructure.cluster.x-k8s.io/v1beta1",
             "v1beta1 is not served; use infrastructure.cluster.x-k8s.io/v1beta2",
         ),
+        ("bootstrap.cluster.x-k8s.io/v1beta2", "bootstrap.cluster.x-k8s.io/v1beta1", "`rudderpost convert FILE`"),
         ("bootstrap.cluster.x-k8s.io/", "cluster.x-k8s.io/", "use bootstrap.cluster.x-k8s.io/v1beta2"),
         ("- sync", "- echo a: b", "preKubeadmCommands[0]: must be text, not a mapping"),
         ("- sync", "- true", "put the value \"true\" in quotes"),

@@ -89,7 +89,7 @@ pub fn fill(objects: &mut [Object], lookup: Lookup, findings: &mut Vec<Finding>)
         if filler.used.contains(&name) {
             let message = format!(
                 "${{{name}}} is filled in elsewhere, but scripts and file contents are left as written. Fill the \
-                 whole template with `rudderpost generate cluster --from`, or write ${name} for the host's shell"
+                 whole template with `rudderpost generate yaml --from`, or write ${name} for the host's shell"
             );
             findings.push(object.finding(&path, message));
         } else if !object.is_secret() && noted.insert(name.clone()) {
@@ -133,7 +133,8 @@ impl Filler<'_> {
                 Piece::Unsupported(text) => {
                     result += text;
                     self.problems.push(format!(
-                        "only ${{NAME}} and ${{NAME:=default}} can be filled in; to keep this as text, \
+                        "only ${{NAME}} and ${{NAME:=default}} are filled in here; `rudderpost generate yaml` knows \
+                         the other forms. To keep this as text, \
                          annotate the object with {LITERAL}: \"true\""
                     ));
                 }

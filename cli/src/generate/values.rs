@@ -1,0 +1,57 @@
+//! Where variables get their values, besides flags.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::manifest::expression::environment;
+use crate::manifest::node::Content;
+use crate::manifest::parse::{self, Input};
+
+#[derive(clap::Args)]
+pub struct ValueArgs {
+    /// File of variables in the form of clusterctl.yaml; the environment overrides it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ValueArgs {
+    pub fn read(&self) -> Result<Values> {
+        match &self.config {
+            Some(path) if path == "-" => bail!("--config takes a file; standard input is for the template"),
+            Some(path) => Values::parse(&Input::read(path)?),
+            None => Ok(Values::default()),
+        }
+    }
+}
+
+/// The file's variables, by their names in upper case: clusterctl ignores case there.
+#[derive(Default)]
+pub struct Values(BTreeMap<String, String>);
+
+impl Values {
+    pub(super) fn parse(input: &Input) -> Result<Self> {
+        let mut values = BTreeMap::new();
+        for document in parse::documents(&input.text) {
+            let entries = match document.map(|node| (node.line, node.content)) {
+                Ok((_, Content::Map(entries))) => entries,
+                Ok((line, _)) => bail!("{}:{line}: write each variable as `NAME: value`", input.name),
+                Err(error) => bail!("{}:{}: {}", input.name, error.line, error.message),
+            };
+            for (name, node) in entries {
+                let value = match &node.content {
+                    _ if node.is_null() => continue,
+                    Content::Scalar(text, _) => text.clone(),
+                    _ => node.to_json().to_string(),
+                };
+                values.insert(name.to_uppercase(), value);
+            }
+        }
+        Ok(Self(values))
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        environment(name).or_else(|| self.0.get(&name.to_uppercase()).cloned())
+    }
+}
