@@ -14,8 +14,30 @@ build_rudderpost() {
     jq -r 'select(.target.name == "rudderpost" and .executable and (.profile.test | not)).executable'
 }
 
+# Debian 12 has promtool only in the server's package, whose installation would start a server on every interface.
+need_promtool() {
+  PATH=$PATH:$DEV_CACHE/promtool
+  if command -v promtool >/dev/null; then return; fi
+  as_root apt-get update -qq >&2
+  if [[ $(apt-cache policy promtool) == *'Candidate: '[0-9]* ]]; then
+    need_packages promtool
+    return
+  fi
+  log "unpacking promtool"
+  mkdir -p "$DEV_CACHE/promtool"
+  (
+    cd "$DEV_CACHE/promtool" || exit
+    rm -f prometheus_*.deb
+    apt-get download -qq prometheus >&2
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+    mv usr/bin/promtool .
+    rm -r usr prometheus_*.deb
+  )
+}
+
 prepare_tests() {
   need_rust
+  need_promtool
   need_packages curl iproute2 openssh-client openssl python3 python3-venv
   local sushy=$DEV_CACHE/sushy-tools-2.2.0
   export RUDDERPOST_TEST_SUSHY=$sushy/bin/sushy-emulator

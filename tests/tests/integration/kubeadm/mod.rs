@@ -4,4 +4,4 @@ mod bootstrap;
 mod control_plane;
 mod rendering;
 mod rules;
-mod world;
+pub mod world;

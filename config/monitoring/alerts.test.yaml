@@ -1,0 +1,182 @@
+# promtool test rules alerts.test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: an object is stuck after ten minutes, whichever manager reports it and whatever its reason
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Machine",namespace="a",name="m",cluster_name="c",state="waiting",reason="WaitingForBootstrapData",pod="one"}'
+        values: 0x5 stale
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Machine",namespace="a",name="m",cluster_name="c",state="waiting",reason="WaitingForNode",pod="two"}'
+        values: _x6 0x8 stale
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Machine",namespace="a",name="paused",cluster_name="c",state="paused",reason="Paused"}'
+        values: 0x20
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Machine",namespace="a",name="serviced",cluster_name="c",state="waiting",reason="Maintenance"}'
+        values: 0x20
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="KubeadmConfig",namespace="a",name="held",cluster_name="c",state="deleting",reason="Deleting"}'
+        values: 120x20
+    promql_expr_test:
+      - eval_time: 10m
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        exp_samples: []
+      - eval_time: 11m
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        exp_samples:
+          - {labels: '{name="m"}', value: 1}
+      - eval_time: 16m
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        exp_samples:
+          - {labels: '{name="held"}', value: 1}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: RudderpostObjectStuck
+        exp_alerts:
+          - exp_labels: {kind: Machine, namespace: a, name: m, cluster_name: c, state: waiting, reason: WaitingForNode, severity: warning}
+            exp_annotations:
+              summary: Machine a/m has been waiting for ten minutes or more (WaitingForNode)
+              description: '`kubectl describe Machine m -n a` shows the cause and the fix in its conditions.'
+
+  - name: a long rollout is stuck only when it stays at one obstacle
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="MachineDeployment",namespace="a",name="rolling",cluster_name="c",state="waiting",reason="WaitingForNewMachine"}'
+        values: 0x30
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="MachineDeployment",namespace="a",name="full",cluster_name="c",state="waiting",reason="NoSpareCapacity"}'
+        values: 0x30
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="KubeadmControlPlane",namespace="a",name="moving",cluster_name="c",state="waiting",reason="WaitingForJoin"}'
+        values: 0x7 stale _x3 0x7 stale
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="KubeadmControlPlane",namespace="a",name="moving",cluster_name="c",state="waiting",reason="RemovingEtcdMember"}'
+        values: _x8 0x3 stale
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Cluster",namespace="a",name="paused",cluster_name="c",state="paused",reason="Paused"}'
+        values: 0x30
+    promql_expr_test:
+      - eval_time: 9m
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        exp_samples: []
+      - eval_time: 18m
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        exp_samples:
+          - {labels: '{name="full"}', value: 1}
+
+  - name: a quarantined host has one alert
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_ssh_host_quarantined{namespace="a",name="h",reason="CleaningFailed"}'
+        values: 1x20
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="SSHHost",namespace="a",name="h",cluster_name="c",state="stalled",reason="CleaningFailed"}'
+        values: 0x20
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="SSHHost",namespace="a",name="locked",cluster_name="c",state="stalled",reason="AuthenticationFailed"}'
+        values: 0x20
+    promql_expr_test:
+      - eval_time: 4m
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(HostQuarantined)"})
+        exp_samples: []
+      - eval_time: 15m
+        expr: count by (alertname, name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(HostQuarantined|ObjectStuck)"})
+        exp_samples:
+          - {labels: '{alertname="RudderpostHostQuarantined",name="h"}', value: 1}
+          - {labels: '{alertname="RudderpostObjectStuck",name="locked"}', value: 1}
+
+  - name: each state of etcd has its own alert, and a control plane of one has none
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_etcd_failures_tolerated{namespace="a",name="single",cluster_name="single"}'
+        values: 0x20
+      - series: 'rudderpost_control_plane_desired_replicas{namespace="a",name="single",cluster_name="single"}'
+        values: 1x20
+      - series: 'rudderpost_etcd_failures_tolerated{namespace="a",name="whole",cluster_name="whole"}'
+        values: 1x20
+      - series: 'rudderpost_control_plane_desired_replicas{namespace="a",name="whole",cluster_name="whole"}'
+        values: 3x20
+      - series: 'rudderpost_etcd_alarms{namespace="a",name="whole",cluster_name="whole",alarm="NOSPACE"}'
+        values: _x12 1x8
+      - series: 'rudderpost_etcd_failures_tolerated{namespace="a",name="short",cluster_name="short"}'
+        values: 0x20
+      - series: 'rudderpost_control_plane_desired_replicas{namespace="a",name="short",cluster_name="short"}'
+        values: 3x20
+      - series: 'rudderpost_etcd_failures_tolerated{namespace="a",name="lost",cluster_name="lost"}'
+        values: -1x20
+      - series: 'rudderpost_control_plane_desired_replicas{namespace="a",name="lost",cluster_name="lost"}'
+        values: 3x20
+      - series: 'rudderpost_control_plane_desired_replicas{namespace="a",name="silent",cluster_name="silent"}'
+        values: 3x20
+      - series: 'rudderpost_control_plane_desired_replicas{namespace="a",name="going",cluster_name="going"}'
+        values: 0x20
+      - series: 'rudderpost_etcd_up{namespace="a",name="silent"}'
+        values: 0x20
+      - series: 'rudderpost_etcd_up{namespace="a",name="going"}'
+        values: 0x20
+      - series: 'rudderpost_etcd_up{namespace="a",name="whole"}'
+        values: 1x20
+    promql_expr_test:
+      - eval_time: 1m
+        expr: count by (alertname, cluster_name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Etcd.*)"})
+        exp_samples: []
+      - eval_time: 3m
+        expr: count by (cluster_name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Etcd.*)"})
+        exp_samples:
+          - {labels: '{cluster_name="lost"}', value: 1}
+      - eval_time: 15m
+        expr: count by (alertname, cluster_name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Etcd.*)"})
+        exp_samples:
+          - {labels: '{alertname="RudderpostEtcdNoFailureToSpare",cluster_name="short"}', value: 1}
+          - {labels: '{alertname="RudderpostEtcdQuorumLost",cluster_name="lost"}', value: 1}
+          - {labels: '{alertname="RudderpostEtcdUnreachable",cluster_name="silent"}', value: 1}
+          - {labels: '{alertname="RudderpostEtcdAlarm",cluster_name="whole"}', value: 1}
+
+  - name: certificates warn 30 days ahead, and are critical from 7 days on
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_control_plane_certificates_expiry_timestamp_seconds{namespace="a",name="days31",cluster_name="days31"}'
+        values: 2678400x5
+      - series: 'rudderpost_control_plane_certificates_expiry_timestamp_seconds{namespace="a",name="days29",cluster_name="days29"}'
+        values: 2505600x5
+      - series: 'rudderpost_control_plane_certificates_expiry_timestamp_seconds{namespace="a",name="days6",cluster_name="days6"}'
+        values: 518400x5
+      - series: 'rudderpost_control_plane_certificates_expiry_timestamp_seconds{namespace="a",name="expired",cluster_name="expired"}'
+        values: 0x5
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (name, severity) (ALERTS{alertstate="firing",alertname=~"Rudderpost(CertificatesExpiring)"})
+        exp_samples:
+          - {labels: '{name="days29",severity="warning"}', value: 1}
+          - {labels: '{name="days6",severity="critical"}', value: 1}
+          - {labels: '{name="expired",severity="critical"}', value: 1}
+
+  - name: a handover is quiet; a lost lease, a lost process and no manager at all are not
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_leader{controller="core",pod="one"}'
+        values: 1x2 stale
+      - series: 'rudderpost_leader{controller="core",pod="two"}'
+        values: 0x3 1x11 stale
+      - series: 'rudderpost_leader{controller="bootstrap",pod="two"}'
+        values: 1x2 0x12 stale
+      - series: 'rudderpost_leader{controller="ssh",pod="three"}'
+        values: 1x2 stale
+    promql_expr_test:
+      - eval_time: 7m
+        expr: count by (alertname, controller) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Manager.*|Controller.*)"})
+        exp_samples: []
+      - eval_time: 10m
+        expr: count by (controller) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Manager.*|Controller.*)"})
+        exp_samples:
+          - {labels: '{controller="bootstrap"}', value: 1}
+          - {labels: '{controller="ssh"}', value: 1}
+      - eval_time: 25m
+        expr: count by (alertname) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Manager.*|Controller.*)"})
+        exp_samples:
+          - {labels: '{alertname="RudderpostManagerAbsent"}', value: 1}
+
+  - name: a queue is behind only if it stays so
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_queue_longest_wait_seconds{kind="Machine"}'
+        values: 90x15
+      - series: 'rudderpost_queue_longest_wait_seconds{kind="Cluster"}'
+        values: 90x5 0x10
+    promql_expr_test:
+      - eval_time: 12m
+        expr: count by (kind) (ALERTS{alertstate="firing",alertname=~"Rudderpost(QueueBehind)"})
+        exp_samples:
+          - {labels: '{kind="Machine"}', value: 1}
