@@ -14,6 +14,7 @@ mod official;
 mod reference;
 mod registry;
 mod source;
+mod trace;
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,7 @@ pub use reference::Reference;
 pub use registry::{Registries, RegistryMirror, default_auth_files};
 pub use semver::Version;
 pub use source::{HOST_PROGRAMS, Image, KEEPALIVED_PACKAGES, Source, Wanted, this_architecture};
+pub use trace::{Call, observe_calls};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.
 pub const PARTIAL_PREFIX: &str = ".partial-";

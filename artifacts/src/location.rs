@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqwest::Url;
 use tokio::io::AsyncReadExt;
 
-use crate::{Error, MAX_INDEX_BYTES};
+use crate::{Error, MAX_INDEX_BYTES, trace};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// For each read, not for the whole download: a slow link is fine, a silent one is not.
@@ -99,7 +99,7 @@ pub(crate) fn client_builder() -> reqwest::ClientBuilder {
 async fn get(url: &Url) -> reqwest::Result<reqwest::Response> {
     // A redirect to plain HTTP would let the network replace a file and its sum together.
     let client = client_builder().https_only(url.scheme() == "https").build()?;
-    client.get(url.clone()).send().await?.error_for_status()
+    trace::send(client.get(url.clone())).await?.error_for_status()
 }
 
 enum Body {

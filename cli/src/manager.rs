@@ -14,6 +14,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::source::SupplyArgs;
 use crate::target::{Connection, Fallback};
 
+pub const DEFAULT_VERBOSITY: u8 = 2;
+
 /// A group of controllers, with its own lease and role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Controllers {
@@ -68,8 +70,8 @@ pub struct Args {
     /// The format of the log on standard error
     #[arg(long, default_value = "text", value_name = "FORMAT")]
     logging_format: LogFormat,
-    /// How much to log: 3 adds each write, 5 each request
-    #[arg(short = 'v', long = "v", default_value_t = 2, value_name = "LEVEL")]
+    /// How much to log: 3 adds each write, 5 each request, 10 each SSH command and HTTP call
+    #[arg(short = 'v', long = "v", default_value_t = DEFAULT_VERBOSITY, value_name = "LEVEL")]
     verbosity: u8,
     #[command(flatten)]
     connection: Connection,
@@ -111,8 +113,10 @@ pub async fn run(args: Args) -> Result<()> {
         LogFormat::Json => logging::Format::Json,
     };
     logging::init(format, args.verbosity);
+    rudderpost_artifacts::observe_calls(|call| logging::trace_http(&call.method, &call.url, call.status, call.took));
     let (source, config) = args.connection.config(Fallback::HomeOrPod).await?;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "managing {source}");
+    let server = logging::without_login(&config.cluster_url.to_string());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, "managing {source}");
 
     let chosen: BTreeSet<Controllers> = args.controllers.iter().copied().collect();
     let groups = chosen.into_iter().map(|controllers| args.group(controllers)).collect::<Result<_>>()?;

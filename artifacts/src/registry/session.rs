@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::challenge::Challenge;
 use super::credentials::{self, Credentials};
-use crate::MAX_INDEX_BYTES;
 use crate::location::{Location, innermost};
+use crate::{MAX_INDEX_BYTES, trace};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -95,7 +95,7 @@ impl<'a> Session<'a> {
         let (mut url, mut authorization) = (first.clone(), authorization);
         for _ in 0..=MAX_REDIRECTS {
             let request = authorization.sign(self.http.get(url.clone()).header(ACCEPT, accept));
-            let response = request.send().await.map_err(|cause| unreachable(&url, cause))?;
+            let response = trace::send(request).await.map_err(|cause| unreachable(&url, cause))?;
             let target = response.headers().get(LOCATION).and_then(|target| target.to_str().ok());
             let Some(target) = target.filter(|_| response.status().is_redirection()) else { return Ok(response) };
             url = next_url(&url, target)?;
@@ -144,7 +144,7 @@ impl<'a> Session<'a> {
                 url.query_pairs_mut().extend_pairs(grant).append_pair("refresh_token", token.expose_secret());
                 let request = self.http.post(realm.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
                 let form = url.query().unwrap_or_default().to_owned();
-                request.body(form).send().await.map_err(|cause| unreachable(&realm, cause))?
+                trace::send(request.body(form)).await.map_err(|cause| unreachable(&realm, cause))?
             }
         };
         let location = Location::Url(realm);

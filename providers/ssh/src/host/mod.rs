@@ -5,8 +5,9 @@
 
 mod channel;
 mod inspection;
-pub(crate) mod redact;
+pub mod redact;
 mod reply;
+mod trace;
 mod vitals;
 
 use std::net::IpAddr;
@@ -144,9 +145,9 @@ impl Host {
         deadline: Duration,
     ) -> Result<Reply, Error> {
         // A shell parses a group to its end before it runs any of it, so an upload that is cut short runs nothing.
-        let arguments = shell::line(arguments);
-        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {arguments}finish\n}} </dev/null\n");
-        Reply::parse(&self.0.run(script.into(), None, deadline).await?)
+        let words = shell::line(arguments);
+        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {words}finish\n}} </dev/null\n");
+        self.exchange((operation, arguments), script, None, deadline).await
     }
 
     /// As [`Host::run`], for an operation that reads `payload` to its end, whatever it then does with it.
@@ -158,7 +159,7 @@ impl Host {
         deadline: Duration,
     ) -> Result<Reply, Error> {
         let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {}finish\n}}\n", shell::line(arguments));
-        Reply::parse(&self.0.run(script.into(), Some(payload), deadline).await?)
+        self.exchange((operation, arguments), script, Some(payload), deadline).await
     }
 }
 

@@ -2,11 +2,11 @@
 
 mod tls;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use reqwest::{RequestBuilder, StatusCode, Url, redirect};
-use rudderpost_runtime::secret_value;
+use rudderpost_runtime::{logging, secret_value};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
@@ -121,8 +121,12 @@ impl Redfish {
 
     async fn send(&self, request: RequestBuilder) -> Result<Value, Error> {
         let request = request.basic_auth(&self.username, Some(self.password.expose_secret()));
-        let mut response =
-            request.header("Accept", "application/json").send().await.map_err(|it| self.unanswered(&it))?;
+        let request = request.header("Accept", "application/json").build().map_err(|it| self.unanswered(&it))?;
+        let (method, sent) = (request.method().clone(), Instant::now());
+        let url = format!("{}{}", request.url().origin().ascii_serialization(), request.url().path());
+        let answer = self.http.execute(request).await;
+        logging::trace_http(method.as_str(), url, answer.as_ref().ok().map(|it| it.status().as_u16()), sent.elapsed());
+        let mut response = answer.map_err(|it| self.unanswered(&it))?;
         let (status, mut body) = (response.status(), Vec::new());
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let advice =
@@ -171,3 +175,6 @@ impl Redfish {
 fn innermost(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,7 @@
-use std::{io, time::Duration};
+use std::io;
+use std::time::{Duration, Instant};
 
+use rudderpost_runtime::logging::WIRE;
 use secrecy::SecretString;
 use ssh2::Session;
 
@@ -19,7 +21,7 @@ pub type Payload = Box<dyn io::Read + Send>;
 
 /// Returns the key that a host presents. No credentials are sent to it; they serve for its bastion.
 pub async fn fetch_host_key(target: &Target, credentials: &Credentials) -> Result<HostKey, Error> {
-    dial(target, credentials).await?.handshake(&target.host_keys).await
+    traced(target, "host key", async { dial(target, credentials).await?.handshake(&target.host_keys).await }).await
 }
 
 /// Returns the index of the first of `proofs` that a host accepts. `credentials` serve for its bastion.
@@ -38,12 +40,31 @@ async fn dial(target: &Target, credentials: &Credentials) -> Result<Link, Error>
     }
 }
 
+async fn traced<T>(target: &Target, what: &str, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let began = Instant::now();
+    let outcome = work.await;
+    let (peer, took) = (format!("{}@{}", target.user, target.endpoint()), began.elapsed().as_millis());
+    match &outcome {
+        Ok(_) => tracing::trace!(target: WIRE, "SSH {peer}: {what} after {took} ms"),
+        Err(error) => tracing::trace!(target: WIRE, "SSH {peer}: no {what} after {took} ms: {error}"),
+    }
+    outcome
+}
+
 impl Connection {
     pub async fn open(target: &Target, credentials: &Credentials) -> Result<Self, Error> {
-        let link = dial(target, credentials).await?;
-        link.verify(&target.host_keys).await?;
-        login::log_in(&link, &target.user, credentials.proofs(), credentials.secret.as_deref()).await?;
-        Ok(Self { link, user: target.user.clone(), sudo_password: credentials.sudo_password.clone() })
+        let open = async {
+            let link = dial(target, credentials).await?;
+            link.verify(&target.host_keys).await?;
+            login::log_in(&link, &target.user, credentials.proofs(), credentials.secret.as_deref()).await?;
+            Ok(Self { link, user: target.user.clone(), sudo_password: credentials.sudo_password.clone() })
+        };
+        traced(target, "login", open).await
+    }
+
+    /// The user and the server, as traces show them.
+    pub fn peer(&self) -> String {
+        format!("{}@{}", self.user, self.link.endpoint)
     }
 
     /// Runs `script` in `sh` as root and returns all that it printed. The script's `$1` is sshd's `SSH_CONNECTION`.
