@@ -23,6 +23,7 @@ pub mod metadata;
 mod process;
 pub mod rbac;
 pub mod reconfiguration;
+pub mod rehearsal;
 pub mod retry;
 mod server;
 #[cfg(feature = "simulation")]

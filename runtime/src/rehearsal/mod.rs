@@ -1,0 +1,248 @@
+//! Runs real controllers on a copy of one namespace until they come to rest, to see what they would do.
+//!
+//! ```text
+//! objects --> Replica <-- controllers, which decide
+//!                ^------- stand-ins, for all that would touch a server: each step succeeds at once
+//! ```
+//!
+//! Nothing here has a client, so no rehearsal can write to a cluster or reach a host.
+
+mod outlook;
+mod replica;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::{SignedDuration, Timestamp};
+use kube::core::DynamicObject;
+use rudderpost_api::condition::REMOTE_CONNECTION_PROBE;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::operation::APPROVE_REPLACEMENT;
+use rudderpost_api::{Conditioned, MetaExt, annotations};
+use serde_json::{Value, json};
+
+pub use self::outlook::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval, outcome_of};
+use self::replica::{KindId, Replica, kind_id};
+use crate::backend::{Author, Backend};
+use crate::cache::{Key, Waker};
+use crate::controller::{Pass, Shared};
+use crate::machines::updates::Fate;
+use crate::process::lease::Tenure;
+use crate::view::{Reader, resource};
+use crate::workload::{ClusterId, Link, Workloads};
+use crate::{Controller, Error, Result, View, Writer};
+
+/// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves, such as a clean
+/// host's for the replacement of its Machine.
+pub const LULL: SignedDuration = SignedDuration::from_mins(2);
+
+/// Ends in the reason for which the object waits.
+type Start = Box<dyn Fn(Arc<Shared>, Key, Waker) -> BoxFuture<'static, Result<Option<String>>> + Send + Sync>;
+
+struct Player {
+    kind: KindId,
+    is_stand_in: bool,
+    start: Start,
+    /// By the object's name.
+    tasks: BTreeMap<String, Task>,
+}
+
+struct Task {
+    is_due: Arc<AtomicBool>,
+    waker: Waker,
+    /// All the reasons for which the object has waited.
+    waits: BTreeSet<String>,
+}
+
+impl Task {
+    fn new() -> Self {
+        let is_due = Arc::new(AtomicBool::new(true));
+        let flag = is_due.clone();
+        Self { is_due, waker: Waker::new(move || flag.store(true, Relaxed)), waits: BTreeSet::new() }
+    }
+}
+
+pub struct Rehearsal {
+    namespace: String,
+    replica: Arc<Replica>,
+    shared: Arc<Shared>,
+    players: Vec<Player>,
+    /// Each cluster, and why its manager cannot reach it.
+    links: Vec<(ClusterId, Option<String>)>,
+}
+
+fn kind_of(reference: &ObjectRef) -> KindId {
+    (reference.api_group.clone(), reference.kind.clone())
+}
+
+impl Rehearsal {
+    /// `objects` need their `apiVersion` and `kind`, and include the metadata of the CRDs that references lead to. Of
+    /// two with one name the later counts.
+    pub async fn new(namespace: &str, objects: Vec<DynamicObject>, now: Timestamp) -> Result<Self> {
+        let replica = Arc::<Replica>::default();
+        replica.set_time(now);
+        objects.into_iter().for_each(|object| replica.load(object));
+        let shared = Arc::new(Shared {
+            server: replica.clone(),
+            workloads: Workloads::new(replica.clone()),
+            reporter: None,
+            author: Author { tenure: Tenure::unlimited(), manager: String::new() },
+            // So that what a health check has asked for still stands.
+            started: Timestamp::UNIX_EPOCH,
+        });
+        let mut rehearsal = Self { namespace: namespace.into(), replica, shared, players: vec![], links: vec![] };
+        for cluster in rehearsal.view().list_all::<Cluster>().await? {
+            let probe = cluster.condition(REMOTE_CONNECTION_PROBE).filter(|_| cluster.control_plane_initialized());
+            let outage = probe.filter(|probe| probe.is_false()).map(|probe| probe.message.clone());
+            rehearsal.links.push(((Key::of(&cluster.metadata), cluster.metadata.uid.clone()), outage));
+        }
+        rehearsal.connect();
+        Ok(rehearsal)
+    }
+
+    /// Every Cluster needs a link before it is first asked for, or a probe would start. It leads to an empty cluster.
+    fn connect(&self) {
+        let (since, answered) = (Timestamp::UNIX_EPOCH, self.replica.now());
+        for (id, outage) in &self.links {
+            let link = match outage.clone() {
+                Some(cause) => Link::Down { since: answered, cause },
+                None => Link::Up { server: Arc::new(Replica::default()), since, answered },
+            };
+            self.shared.workloads.publish(id, link);
+        }
+    }
+
+    /// Controllers take turns, a pass for each object, so that none gets far ahead of another.
+    pub fn add<C: Controller>(&mut self, controller: C) {
+        self.cast(controller, false);
+    }
+
+    /// Stand-ins do all that they can before each turn of the controllers.
+    pub fn add_stand_in<C: Controller>(&mut self, stand_in: C) {
+        self.cast(stand_in, true);
+    }
+
+    fn cast<C: Controller>(&mut self, controller: C, is_stand_in: bool) {
+        let (kind, controller) = (kind_id(&resource::<C::Kind>()), Arc::new(controller));
+        self.replica.honour(kind.clone(), C::FINALIZER);
+        let start: Start = Box::new(move |shared, key, waker| {
+            let controller = controller.clone();
+            async move {
+                let reader = Reader { server: shared.server.clone(), waker: waker.clone() };
+                let Some(object) = reader.get::<C::Kind>(key).await? else { return Ok(None) };
+                let mut pass = Pass::new(&*controller, &shared, object, waker.clone(), Arc::default());
+                // Any other failure is now in the object's conditions, and would only recur.
+                if let Err(Error::Stale(_)) = pass.run().await {
+                    waker.wake();
+                }
+                Ok(outcome_of(&*pass.object).reason().map(str::to_owned))
+            }
+            .boxed()
+        });
+        self.players.push(Player { kind, is_stand_in, start, tasks: BTreeMap::new() });
+    }
+
+    /// The kinds that have a controller or a stand-in so far, as `Kind.group`.
+    pub fn kinds(&self) -> BTreeSet<String> {
+        self.players.iter().map(|Player { kind: (group, kind), .. }| format!("{kind}.{group}")).collect()
+    }
+
+    /// Says whether all has come to rest before `deadline`.
+    pub async fn play(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        let mut at_last_rest = None;
+        while deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            if self.turn(true).await? || self.turn(false).await? {
+                continue;
+            }
+            if at_last_rest.replace(self.replica.writes()) == Some(self.replica.writes()) {
+                return Ok(true);
+            }
+            self.replica.set_time(self.replica.now() + LULL);
+            self.connect();
+            self.players.iter().flat_map(|player| player.tasks.values()).for_each(|task| task.waker.wake());
+        }
+        Ok(false)
+    }
+
+    /// Says whether any pass was due.
+    async fn turn(&mut self, of_stand_ins: bool) -> Result<bool> {
+        let mut is_busy = false;
+        for player in self.players.iter_mut().filter(|player| player.is_stand_in == of_stand_ins) {
+            for name in self.replica.names(&player.kind) {
+                let key = Key { namespace: self.namespace.clone(), name };
+                let task = player.tasks.entry(key.name.clone()).or_insert_with(Task::new);
+                if task.is_due.swap(false, Relaxed) {
+                    task.waits.extend((player.start)(self.shared.clone(), key, task.waker.clone()).await?);
+                    is_busy = true;
+                }
+            }
+        }
+        Ok(is_busy)
+    }
+
+    /// Ends the pauses of these owners and of their Clusters, and approves each replacement. Says whether there were any.
+    pub fn lift_holds(&self, outlooks: &[Outlook]) -> Result<bool> {
+        let before = self.replica.writes();
+        for Outlook { owner, cluster, machines, .. } in outlooks {
+            for reference in [owner, &ObjectRef::to::<Cluster>(cluster)] {
+                let Some(object) = self.object(reference) else { continue };
+                if object.has_paused_annotation() {
+                    self.patch(reference, &json!({"metadata": {"annotations": {annotations::PAUSED: null}}}))?;
+                }
+                if object.data["spec"]["paused"] == true {
+                    self.patch(reference, &json!({"spec": {"paused": null}}))?;
+                }
+            }
+            for Prospect { machine, .. } in machines.iter().filter(|it| matches!(it.fate, Fate::AwaitApproval(_))) {
+                let approval = json!({"metadata": {"annotations": {APPROVE_REPLACEMENT: ""}}});
+                self.patch(&ObjectRef::to::<Machine>(machine.name()), &approval)?;
+            }
+        }
+        Ok(self.replica.writes() > before)
+    }
+
+    /// The namespace as it is by now.
+    pub fn view(&self) -> View {
+        let Shared { server, workloads, author, started, .. } = (*self.shared).clone();
+        View {
+            reader: Reader { server: server.clone(), waker: Waker::new(|| {}) },
+            writer: Writer { server, author, unsettled: Arc::default(), cluster: None },
+            workloads,
+            namespace: self.namespace.clone(),
+            cluster: None,
+            started,
+        }
+    }
+
+    /// Likewise for an object of this Cluster, even one that is paused.
+    pub async fn view_in(&self, cluster: &str) -> Result<View> {
+        let view = self.view();
+        Ok(View { cluster: view.get(cluster).await?, ..view })
+    }
+
+    pub fn object(&self, reference: &ObjectRef) -> Option<Arc<DynamicObject>> {
+        self.replica.find(&kind_of(reference), &reference.name)
+    }
+
+    /// A merge patch, which may include the status.
+    pub fn patch(&self, reference: &ObjectRef, patch: &Value) -> Result<()> {
+        self.replica.patch(kind_of(reference), &reference.name, patch)
+    }
+
+    /// Whether the object has waited for this reason at any time.
+    pub fn has_waited(&self, reference: &ObjectRef, reason: &str) -> bool {
+        let players = self.players.iter().filter(|player| player.kind == kind_of(reference));
+        players.filter_map(|player| player.tasks.get(&reference.name)).any(|task| task.waits.contains(reason))
+    }
+
+    /// The UIDs of the objects that have gone, in that order.
+    pub fn departures(&self) -> Vec<String> {
+        self.replica.gone()
+    }
+}

@@ -1,0 +1,85 @@
+//! What an owner of Machines makes of them at one moment of a rehearsal.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rudderpost_api::Conditioned;
+use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::core::Machine;
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::operation::{APPROVE_REPLACEMENT, ReplacementPolicy};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::machines::updates::Fate;
+use crate::{Blocker, Outcome, metadata};
+
+#[derive(Clone, Debug, Default)]
+pub struct Outlook {
+    /// A Machine that has none is its own.
+    pub owner: ObjectRef,
+    pub cluster: String,
+    pub desired: usize,
+    pub machines: Vec<Prospect>,
+    pub outcome: Outcome,
+    /// The control plane that it has had to wait for.
+    pub followed: Option<ObjectRef>,
+    /// A `rollout.after` that is still to come.
+    pub scheduled: Option<Timestamp>,
+    /// Why its controller could not read what it needs. Nothing else is known then.
+    pub unreadable: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Prospect {
+    pub machine: Arc<Machine>,
+    pub fate: Fate,
+    pub causes: Vec<Cause>,
+    /// What rules an update out, where the policy allows updates.
+    pub not_in_place: Option<String>,
+}
+
+impl Prospect {
+    pub fn current(machine: Arc<Machine>) -> Self {
+        Self { machine, fate: Fate::Current, causes: Vec::new(), not_in_place: None }
+    }
+}
+
+/// It names fields and objects, and of values only versions, names and numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Cause {
+    /// Of the owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    pub message: String,
+}
+
+/// Why the object makes no progress, by its conditions.
+pub fn outcome_of(object: &impl Conditioned) -> Outcome {
+    let said =
+        |type_| object.condition(type_).filter(|it| it.is_true()).map(|it| Blocker::new(&it.reason, &it.message));
+    // A pause leaves the other two as they were before it.
+    match (said(PAUSED), said(STALLED), said(WAITING)) {
+        (Some(blocker), ..) | (None, None, Some(blocker)) => Outcome::Waiting(blocker),
+        (None, Some(blocker), _) => Outcome::Stalled(blocker),
+        (None, None, None) => Outcome::Done,
+    }
+}
+
+/// A planner says what rules an update out only where it asks for approval. So this makes an infrastructure template
+/// demand that, and says whether it allows updates at all.
+pub fn demand_approval(template: &mut ProviderObject) -> bool {
+    let allows_updates = template.update_policy().in_place == Some(true);
+    if allows_updates {
+        template.object.data["spec"]["updatePolicy"]["replacement"] = json!(ReplacementPolicy::AfterApproval);
+    }
+    allows_updates
+}
+
+/// What rules an update out, by a planner whose template [demands approval](demand_approval).
+pub fn as_if_unapproved(machine: &Machine, fate: impl FnOnce(Arc<Machine>) -> Fate) -> Option<String> {
+    let mut machine = machine.clone();
+    metadata::remove_annotation(&mut machine.metadata, APPROVE_REPLACEMENT);
+    if let Fate::AwaitApproval(cause) = fate(machine.into()) { Some(cause) } else { None }
+}
