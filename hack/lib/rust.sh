@@ -35,6 +35,9 @@ need_promtool() {
   )
 }
 
+# Always the whole workspace: another selection would change features, and build the dependencies again.
+build_for_tests() { build_rudderpost --workspace --bins --test '*'; }
+
 prepare_tests() {
   need_rust
   need_promtool
@@ -43,7 +46,7 @@ prepare_tests() {
   export RUDDERPOST_TEST_SUSHY=$sushy/bin/sushy-emulator
   [[ -x $RUDDERPOST_TEST_SUSHY ]] || { python3 -m venv "$sushy" && "$sushy/bin/pip" install --quiet "sushy-tools==${sushy##*-}"; }
   RUDDERPOST_TEST_TOOLS=$("$REPO/hack/tools")
-  RUDDERPOST_TEST_BINARY=$(build_rudderpost --workspace --all-targets)
+  RUDDERPOST_TEST_BINARY=$(build_for_tests)
   "$REPO/hack/lab" build
 
   RUDDERPOST_TEST_RUN=test$$
@@ -62,7 +65,6 @@ remove_leftovers() {
   as_root rm -rf --one-file-system "$TMPDIR"
 }
 
-# Always the whole workspace: another selection would change features, and build the dependencies again.
 cargo_test() {
   cargo test --locked --manifest-path "$REPO/Cargo.toml" --workspace \
     --config "target.'cfg(all())'.runner = [$(jq -n --arg path "$REPO/hack/lib/test-runner" '$path')]" "$@"

@@ -10,7 +10,7 @@ mod cluster;
 mod fill;
 mod function;
 mod location;
-mod template;
+pub mod template;
 #[cfg(test)]
 mod tests;
 mod values;

@@ -105,7 +105,7 @@ impl Archive {
 fn detached(object: &DynamicObject) -> DynamicObject {
     let ObjectMeta { name, labels, annotations, finalizers, owner_references, mut managed_fields, .. } =
         object.object_meta().clone();
-    for entries in &mut managed_fields {
+    if let Some(entries) = &mut managed_fields {
         entries
             .retain(|it| it.subresource.as_deref() != Some("status") && it.manager.as_deref() != Some(FIELD_MANAGER));
     }

@@ -96,11 +96,13 @@ impl Args {
         }
         // The text is not quoted, since a private key is the likeliest mistake.
         let parse = |(place, key): &(String, String)| {
-            let invalid = |_| anyhow!("{place} is not a public age key; `age-keygen -y KEY_FILE` prints one (age1...)");
-            key.trim().parse::<age::x25519::Recipient>().map_err(invalid)
+            #[expect(deprecated, reason = "it is what `age-keygen` makes")]
+            let classic = key.trim().parse::<age::x25519::Recipient>().map(|it| Box::new(it) as Box<dyn Recipient>);
+            let found = classic.ok().or_else(|| Some(Box::new(key.trim().parse::<age::pq::Recipient>().ok()?)));
+            found.with_context(|| format!("{place} is not a public age key; `age-keygen -y FILE` prints one (age1...)"))
         };
         let recipients = keys.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        Encryptor::with_recipients(recipients.iter().map(|it| it as &dyn Recipient)).context("no key was given")
+        Encryptor::with_recipients(recipients.iter().map(Box::as_ref)).context("these keys cannot be used")
     }
 }
 
@@ -180,7 +182,7 @@ mod tests {
     fn opens_only_whole_and_only_with_its_key() {
         let objects = vec![object("Secret", "key", json!({"data": {"password": "aHVudGVyMg=="}}))];
         let archive = Archive::new("id", "prod", &Selection { objects, shared: vec![] });
-        let [own, other] = [(); 2].map(|()| age::x25519::Identity::generate());
+        let [own, other] = [(); 2].map(|()| age::pq::Identity::generate());
         let recipient = own.to_public();
         let sealed = encrypt(&archive, Encryptor::with_recipients([&recipient as _].into_iter()).unwrap()).unwrap();
         let [own, other] = [own, other].map(|identity| [Box::new(identity) as Box<dyn Identity>]);

@@ -94,7 +94,7 @@ async fn create(
     fence::edit(&mut copy, fence::raising(object, why));
     copy.metadata.namespace = None;
     let managers = copy.metadata.managed_fields.take().filter(|entries| !entries.is_empty());
-    for owners in &mut copy.metadata.owner_references {
+    if let Some(owners) = &mut copy.metadata.owner_references {
         owners.retain_mut(|owner| uids.get(&Key::of_owner(owner)).map(|uid| owner.uid.clone_from(uid)).is_some());
     }
     let created = side.api(object)?.create(&posting(false), &copy).await;

@@ -80,7 +80,7 @@ fn like_a_sibling(state: &State, cluster: &str) -> Option<Pattern> {
         let mut copy = object.clone();
         copy.metadata.managed_fields = None;
         let requests = Kind::REQUESTED.map(Kind::request_key);
-        for all in &mut copy.metadata.annotations {
+        if let Some(all) = &mut copy.metadata.annotations {
             all.retain(|key, _| !PERSONAL.contains(&key.as_str()) && !requests.contains(key));
         }
         json!(copy)
