@@ -1,5 +1,6 @@
 //! The management cluster moves, or is lost, and the cluster that it manages notices nothing.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rudderpost_tests::{PATIENCE, Run, Server, artifacts, eventually, repository, rudderpost_path, within};
@@ -17,11 +18,18 @@ impl World {
         std::fs::remove_dir_all(self.management.state_dir()).unwrap();
     }
 
-    /// Changes if a host is reset or bootstrapped again, or its Node registers anew.
-    fn footprints(&self, hosts: u32) -> Vec<String> {
+    /// By the hosts that have a Node. Changes if one is reset or bootstrapped again, or its Node registers anew.
+    fn footprints(&self) -> BTreeMap<u32, String> {
         let on_host = "cat /var/lib/rudderpost/claim /var/lib/rudderpost/runs/bootstrap/journal";
-        let node = |host| self.workload(&format!("get node host{host} -o jsonpath={{.metadata.uid}}")).ok();
-        (1..=hosts).map(|host| self.lab.console(host, on_host) + &node(host)).collect()
+        let of = |node: Value| {
+            let host = node["metadata"]["name"].as_str().unwrap()["host".len()..].parse().unwrap();
+            (host, format!("{} {}", node["metadata"]["uid"], self.lab.console(host, on_host)))
+        };
+        self.items(self.workload("get nodes")).into_iter().map(of).collect()
+    }
+
+    fn newcomer(&self, before: &BTreeMap<u32, String>) -> u32 {
+        self.footprints().into_keys().find(|host| !before.contains_key(host)).unwrap()
     }
 }
 
@@ -65,8 +73,8 @@ async fn self_hosted() {
     assert_says(&up().fails(), "--manager-artifacts");
     checks::nothing_is_left(&world, "clusters");
     let refusal = up().args(["--manager-artifacts", &format!("{}/nowhere", mirror.url())]).fails();
-    ["still managed from here", "Node host1", "Node host2", "nowhere"].iter().for_each(|it| assert_says(&refusal, it));
-    let (before, footprints) = (running(old, 2).await, world.footprints(2));
+    ["still managed from here", "Node host1", "nowhere"].iter().for_each(|it| assert_says(&refusal, it));
+    let (before, footprints) = (running(old, 2).await, world.footprints());
 
     assert_says(&up().args(["--manager-artifacts", &mirror.url()]).ok(), "manages itself");
     checks::nothing_is_left(&world, "clusters,machines,sshhosts,secrets");
@@ -80,7 +88,8 @@ async fn self_hosted() {
     world.workload("scale md first-md-0 --replicas 2").ok();
     let grown = running(own, 3).await;
     assert!(before.iter().all(|machine| grown.contains(machine)), "{grown:?}");
-    assert_says(&world.lab.console(3, "ctr --namespace k8s.io images list --quiet"), "rudderpost");
+    let newcomer = world.newcomer(&footprints);
+    assert_says(&world.lab.console(newcomer, "ctr --namespace k8s.io images list --quiet"), "rudderpost");
     world.workload("wait --for=condition=Available --timeout=2m cluster/first").ok();
 
     let manager = || world.workload(MANAGER).arg("-ojsonpath={.items[*].spec.nodeName} {.items[*].metadata.uid}").ok();
@@ -110,7 +119,10 @@ async fn self_hosted() {
     assert_eq!(world.workload("get clusters,machines,sshhosts,secrets -o name").ok(), "");
     world.kubectl("wait --for=condition=Available --timeout=2m cluster/first").ok();
     checks::provider_ids_agree(&world, 3);
-    assert_eq!(world.footprints(2), footprints);
+    assert_eq!(
+        world.footprints().into_iter().filter(|(host, _)| *host != newcomer).collect::<BTreeMap<_, _>>(),
+        footprints
+    );
     world.step("done");
 }
 
@@ -127,17 +139,23 @@ async fn restore() {
     world.rudderpost("backup --recipient").arg(recipient.trim()).arg(&backup).ok();
 
     world.step("adding a worker that the backup does not have");
+    let saved = world.footprints();
     world.kubectl("scale md first-md-0 --replicas 2").ok();
     checks::machines_and_nodes_become_ready(&world, 3).await;
-    let (before, footprints) = (running(kubectl, 3).await, world.footprints(3));
+    let (before, footprints) = (running(kubectl, 3).await, world.footprints());
 
     world.step("destroying the management cluster, and restoring it");
     world.lose_the_management_cluster();
     let report = world.rudderpost("restore --identity").arg(&key).arg(&backup).ok();
     world.step(&report);
-    ["Node host3", "has joined Cluster first since the backup", "replicas 2 in place of 1", "resume cluster first"]
-        .iter()
-        .for_each(|it| assert_says(&report, it));
+    [
+        &format!("Node host{}", world.newcomer(&saved)),
+        "has joined Cluster first since the backup",
+        "replicas 2 in place of 1",
+        "resume cluster first",
+    ]
+    .iter()
+    .for_each(|it| assert_says(&report, it));
     assert_says(&world.rudderpost("describe cluster first").ok(), "restored from a backup");
 
     world.rudderpost("resume cluster first").ok();
@@ -145,15 +163,14 @@ async fn restore() {
     world.kubectl("wait --for=condition=Available --timeout=2m cluster/first").ok();
     world.kubectl("wait --for=condition=UpToDate --timeout=2m machines --all").ok();
     checks::provider_ids_agree(&world, 3);
-    assert_eq!((running(kubectl, 3).await, world.footprints(3)), (before, footprints.clone()));
-    world.lab.console(4, "test ! -e /var/lib/rudderpost/claim");
+    assert_eq!((running(kubectl, 3).await, world.footprints()), (before, footprints.clone()));
 
     world.step("scaling down, the worker of the backup and the newer one alike");
     world.kubectl("scale md first-md-0 --replicas 0").ok();
     checks::machines_and_nodes_become_ready(&world, 1).await;
     let states = || world.get("sshhosts", "{..status.state}");
     eventually("three free hosts", async || (states() == "Claimed Available Available Available").then_some(())).await;
-    for host in 2..=3 {
+    for host in 2..=4 {
         assert_eq!(world.lab.console(host, include_str!("leftovers.sh")), "", "host{host} is not clean");
     }
 
@@ -170,6 +187,6 @@ async fn restore() {
     world.rudderpost("resume cluster first").ok();
     world.stalls_with(CONTROL_PLANE, "first-ca").await;
     assert_says(&world.kubectl("get secret first-ca").fails(), "NotFound");
-    assert_eq!(world.footprints(1), footprints[..1]);
+    assert_eq!(world.footprints()[&1], footprints[&1]);
     world.step("done");
 }
