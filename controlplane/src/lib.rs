@@ -8,6 +8,7 @@
 //! kubeadm adds and promotes etcd members. This controller only removes them, and only where the rest keep a majority.
 
 mod bootstrap_spec;
+pub mod forecast;
 mod hosts;
 mod installed;
 mod observe;

@@ -207,7 +207,7 @@ fn is_sound(survey: &Survey, snapshot: &Snapshot) -> bool {
     survey.members.len() == snapshot.members.len() && survey.members.iter().all(|member| survey.is_up(member.id))
 }
 
-async fn take_machines(snapshot: &mut Snapshot, mut machines: Vec<Arc<Machine>>, view: &View) -> Result<()> {
+pub async fn take_machines(snapshot: &mut Snapshot, mut machines: Vec<Arc<Machine>>, view: &View) -> Result<()> {
     machines.sort_by_key(|machine| machine.created());
     let (members, workers): (Vec<_>, _) = machines.into_iter().partition(|machine| machine.is_control_plane());
     (snapshot.workers, snapshot.members) = (workers, Vec::new());

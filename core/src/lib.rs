@@ -11,6 +11,7 @@ mod cluster;
 mod creation;
 #[cfg(test)]
 mod fixtures;
+pub mod forecast;
 mod grants;
 mod health_check;
 mod machine;

@@ -27,7 +27,7 @@ use rudderpost_runtime::certificates::{self, Keys, Kubeconfig, Task};
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
 pub use self::health::is_healthy;
-pub use self::outdated::{differences, fate};
+pub use self::outdated::{differences, fate, rollout_after};
 use crate::hosts::Order;
 use crate::observe::{AT_REST, Snapshot, WorkloadState};
 use crate::roster::Roster;
@@ -105,8 +105,7 @@ pub fn plan_with(
     {
         metadata::remove_annotation(&mut plan.object.metadata, NEXT_MACHINE_ANNOTATION);
     }
-    // The largest odd number is always valid, and never asks for a Machine that is not there.
-    plan.object.spec.replicas.get_or_insert(((snapshot.members.len() as i32 - 1) | 1).max(1));
+    plan.object.spec.replicas.get_or_insert(default_size(snapshot.members.len()));
 
     let mut machines = snapshot.machines();
     if let Some(message) = members::foreign(snapshot) {
@@ -139,6 +138,11 @@ pub fn plan_with(
     }
     status::report(&mut plan, snapshot, &machines, initialized);
     plan
+}
+
+/// The largest odd number is always valid, and never asks for a Machine that is not there.
+pub fn default_size(machines: usize) -> i32 {
+    ((machines as i32 - 1) | 1).max(1)
 }
 
 /// A cluster that answers with kubeadm's configuration is initialised, unless its only host is about to be reset.

@@ -81,6 +81,6 @@ fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goa
     Ok((Goal { version: version.clone(), spec, template: Some(template.name.clone()), renews: false }, is_reached))
 }
 
-fn spec_at(object: &ProviderObject, pointer: &str) -> Option<KubeadmConfigSpec> {
+pub fn spec_at(object: &ProviderObject, pointer: &str) -> Option<KubeadmConfigSpec> {
     if object.object.data.pointer(pointer).is_some() { object.field(pointer) } else { Some(Default::default()) }
 }

@@ -3,6 +3,7 @@
 mod fate;
 mod in_place;
 mod observe;
+mod outlook;
 mod pace;
 mod plan;
 mod progress;
@@ -23,6 +24,7 @@ use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::machines::health::Oversight;
 use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer};
 
+pub use self::outlook::outlook;
 pub use self::sets::{differences, revision};
 use crate::creation::{Providers, Sources};
 use crate::remediation;

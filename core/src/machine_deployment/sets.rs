@@ -97,7 +97,10 @@ pub fn differences(deployment: &MachineDeployment, set: &MachineSet, now: Timest
     found
 }
 
-fn changed_fields(deployment: &MachineDeployment, set: &MachineSet) -> impl Iterator<Item = (&'static str, String)> {
+pub fn changed_fields(
+    deployment: &MachineDeployment,
+    set: &MachineSet,
+) -> impl Iterator<Item = (&'static str, String)> {
     std::iter::zip(fixed_fields(&set.spec.template.spec), fixed_fields(&deployment.spec.template.spec))
         .filter(|(has, wanted)| has != wanted)
         .map(|((field, has), (_, wanted))| {

@@ -19,7 +19,7 @@ use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, Vi
 
 pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;
-pub use self::plan::{is_incoming, is_retired};
+pub use self::plan::{desired, is_incoming, is_retired, members};
 use crate::creation::{Providers, Sources};
 use crate::remediation;
 

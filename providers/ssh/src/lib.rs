@@ -19,7 +19,7 @@ pub mod redfish;
 mod shell;
 pub mod transport;
 
-pub use controllers::{group, rules};
+pub use controllers::{forecast, group, rules};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use rudderpost_api::crd;
 

@@ -16,6 +16,7 @@ mod cluster;
 mod endpoint;
 #[cfg(test)]
 mod fixtures;
+pub mod forecast;
 mod host;
 mod machine;
 mod nodes;

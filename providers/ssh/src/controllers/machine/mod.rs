@@ -1,14 +1,14 @@
 //! SSHMachine: claims a host, runs the bootstrap data there, links the Node, updates it, and releases the host.
 
 mod bootstrap;
-mod choose;
+pub mod choose;
 mod installation;
 mod maintenance;
-mod observe;
+pub mod observe;
 mod plan;
-mod provisioned;
-mod release;
-mod succession;
+pub mod provisioned;
+pub mod release;
+pub mod succession;
 #[cfg(test)]
 mod tests;
 mod update;

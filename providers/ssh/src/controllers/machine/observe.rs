@@ -119,7 +119,7 @@ async fn observe_update(machines: &Machines, snapshot: &mut Snapshot, view: &Vie
     Ok(())
 }
 
-async fn pool(view: &View) -> Result<Pool> {
+pub async fn pool(view: &View) -> Result<Pool> {
     let (clusters, infrastructure) = (view.list_all::<Cluster>().await?, view.list_all::<SSHCluster>().await?);
     // A Cluster that is new or paused has not copied its SSHCluster's endpoint yet.
     let of_clusters = clusters.iter().filter_map(|cluster| endpoint::of(cluster));

@@ -1,0 +1,78 @@
+//! Core's part in a rehearsal. Clusters, MachineDeployments and MachineSets have their real controllers.
+
+mod machine;
+
+use std::sync::Arc;
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_runtime::Result;
+use rudderpost_runtime::rehearsal::{Outlook, Prospect, Rehearsal, outcome_of};
+use serde_json::json;
+
+use crate::{cluster, machine_deployment, machine_set};
+
+/// Call it after the providers'. A provider that has no part by then is taken to do all that it is asked.
+pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
+    let played = rehearsal.kinds();
+    let is_absent = |reference: &&ObjectRef| !played.contains(&reference.group_kind());
+    for cluster in rehearsal.view().list_all::<Cluster>().await? {
+        // Each status is in the words of both contracts.
+        if let Some(reference) = cluster.spec.infrastructure_ref.as_ref().filter(is_absent) {
+            rehearsal.patch(reference, &json!({"status": {"ready": true, "initialization": {"provisioned": true}}}))?;
+        }
+        if let Some(reference) = cluster.spec.control_plane_ref.as_ref().filter(is_absent) {
+            let version = rehearsal.object(reference).map(|it| it.data["spec"]["version"].clone());
+            let done = json!({"controlPlaneInitialized": true});
+            let status = json!({"initialized": true, "initialization": done, "version": version, "versions": null});
+            rehearsal.patch(reference, &json!({"status": status}))?;
+        }
+    }
+    rehearsal.add_stand_in(machine::StandIn { played });
+    rehearsal.add(cluster::ClusterController);
+    rehearsal.add(machine_deployment::MachineDeploymentController);
+    rehearsal.add(machine_set::MachineSetController);
+    Ok(())
+}
+
+/// Of each MachineDeployment, and of each MachineSet and Machine that has no owner.
+pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
+    let (view, mut outlooks) = (rehearsal.view(), Vec::new());
+    let followed = async |owner: &ObjectRef, cluster: &str| -> Result<Option<ObjectRef>> {
+        let cluster =
+            view.get::<Cluster>(cluster).await?.filter(|_| rehearsal.has_waited(owner, "PreflightCheckFailed"));
+        Ok(cluster.and_then(|cluster| cluster.spec.control_plane_ref.clone()))
+    };
+    for deployment in view.list_all::<MachineDeployment>().await?.iter().filter(|it| !it.is_deleting()) {
+        let (owner, cluster) = (ObjectRef::to::<MachineDeployment>(deployment.name()), &deployment.spec.cluster_name);
+        let own = machine_deployment::outlook(deployment, &rehearsal.view_in(cluster).await?).await;
+        let own = own.unwrap_or_else(|error| Outlook { unreadable: Some(error.to_string()), ..Default::default() });
+        let (followed, outcome) = (followed(&owner, cluster).await?, outcome_of(&**deployment));
+        outlooks.push(Outlook { owner, cluster: cluster.clone(), outcome, followed, ..own });
+    }
+    for set in view.list_all::<MachineSet>().await?.iter().filter(|it| it.controller().is_none() && !it.is_deleting()) {
+        let (owner, cluster) = (ObjectRef::to::<MachineSet>(set.name()), &set.spec.cluster_name);
+        let members = machine_set::members(set, view.list(cluster).await?);
+        outlooks.push(Outlook {
+            cluster: cluster.clone(),
+            desired: machine_set::desired(set, &members),
+            machines: members.into_iter().map(Prospect::current).collect(),
+            outcome: outcome_of(&**set),
+            followed: followed(&owner, cluster).await?,
+            owner,
+            ..Default::default()
+        });
+    }
+    let alone = |machine: Arc<Machine>| Outlook {
+        owner: ObjectRef::to::<Machine>(machine.name()),
+        cluster: machine.spec.cluster_name.clone(),
+        desired: 1,
+        outcome: outcome_of(&*machine),
+        machines: vec![Prospect::current(machine)],
+        ..Default::default()
+    };
+    let machines = view.list_all::<Machine>().await?.into_iter();
+    outlooks.extend(machines.filter(|it| it.controller().is_none() && !it.is_deleting()).map(alone));
+    Ok(outlooks)
+}
