@@ -176,6 +176,18 @@ impl Manifest {
     }
 }
 
+impl Object {
+    /// The object as it is, and as an apply would leave it. Neither exists while its namespace does not.
+    pub async fn preview(&self, client: &Client, key: &Key) -> Result<[Option<DynamicObject>; 2]> {
+        let api = api(client, self.resource.as_ref().context("it has not been checked")?, &key.namespace);
+        let before = api.get_opt(&key.name).await?;
+        match api.patch(&key.name, &apply_params().dry_run(), &Patch::Apply(body(self, key))).await {
+            Err(Error::Api(status)) if status.is_not_found() => Ok([before, None]),
+            after => Ok([before, Some(after?)]),
+        }
+    }
+}
+
 /// An object without what controllers change while it is being applied.
 fn wishes(object: &DynamicObject) -> Value {
     let mut data = object.data.clone();

@@ -1,0 +1,106 @@
+//! Chooses what of a rehearsal the files are to be told about, and says where it cannot know.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use kube::core::DynamicObject;
+use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_runtime::Outcome;
+use rudderpost_runtime::conditions::name_list;
+use rudderpost_runtime::rehearsal::Outlook;
+use rudderpost_ssh::api::SSHMachine;
+
+use super::edits::Edit;
+use super::rehearse::{Clock, Moment, Rehearsed, rehearse};
+use super::report::{Action, Owner, Report, State};
+
+/// Adds one namespace to the report.
+pub async fn add(
+    report: &mut Report,
+    namespace: &str,
+    live: &[DynamicObject],
+    edits: &[&Edit],
+    clock: Clock,
+) -> Result<()> {
+    let objects = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
+    let Rehearsed { owners, end } = rehearse(namespace, objects, clock).await?;
+    let named: BTreeSet<&str> = edits.iter().filter_map(|edit| edit.cluster()).collect();
+    let is_named = |outlook: &Outlook| {
+        named.contains(&*outlook.cluster) || edits.iter().any(|edit| edit.reference() == outlook.owner)
+    };
+    // Another cluster shares the pool, and counts only if it would fare otherwise than without the files.
+    let has_others = owners.iter().zip(&end.outlooks).any(|(owner, it)| !is_named(it) && !owner.changes.is_empty());
+    let anyway = if has_others { rehearse(namespace, live.to_vec(), clock).await?.owners } else { Vec::new() };
+
+    for (mut owner, outlook) in owners.into_iter().zip(&end.outlooks) {
+        if !is_named(outlook) && (owner.changes.is_empty() || anyway.iter().any(|it| fares_alike(it, &owner))) {
+            continue;
+        }
+        // What waits with nothing to do stands in nobody's way.
+        let is_stalled = matches!(outlook.outcome, Outcome::Stalled(_));
+        if !is_stalled && owner.changes.iter().all(|change| change.state == State::Proceeds) {
+            owner.waits.clear();
+        }
+        report.unknown.extend(doubts(&owner, outlook));
+        report.notes.extend(outlook.scheduled.map(|time| {
+            format!(
+                "{owner} replaces the Machines that it has at {time}, its spec.rollout.after. That is not in this plan"
+            )
+        }));
+        if !owner.changes.is_empty() || !owner.waits.is_empty() {
+            report.add(owner);
+        }
+    }
+    for edit in edits.iter().filter(|edit| edit.is_change()) {
+        report.unknown.extend(foreign_control_plane(edit, &end));
+        if edit.key.kind.ends_with("Template") && edit.fields().iter().any(|it| it.starts_with("spec.template.")) {
+            report.notes.push(format!(
+                "The edit to {} reaches only Machines that are made later. To roll it out, give the template a new name",
+                edit.reference()
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn fares_alike(a: &Owner, b: &Owner) -> bool {
+    let gist = |owner: &Owner| -> Vec<_> { owner.changes.iter().map(|it| (it.action, it.state)).collect() };
+    (&a.kind, &a.name) == (&b.kind, &b.name) && gist(a) == gist(b)
+}
+
+fn doubts(owner: &Owner, outlook: &Outlook) -> Vec<String> {
+    let mut found = Vec::from_iter(outlook.unreadable.iter().map(|cause| format!("What {owner} would do: {cause}")));
+    let does = |action| owner.changes.iter().any(|change| change.action == action);
+    if outlook.owner.is::<KubeadmControlPlane>() && does(Action::Delete) {
+        found.push(format!(
+            "Which Machines {owner} gives up, for certain. One whose etcd member or Pods are unhealthy by then goes first"
+        ));
+    }
+    let mut servers = outlook.machines.iter().map(|it| &it.machine.spec.infrastructure_ref);
+    if let Some(server) =
+        servers.find(|it| !it.is::<SSHMachine>()).filter(|_| does(Action::Create) || does(Action::Replace))
+    {
+        found.push(format!("Whether the provider of {} has servers for {owner}. The plan assumes so", server.kind));
+    }
+    let Some(hosts) = &owner.hosts else { return found };
+    if !hosts.contested_by.is_empty() {
+        found.push(format!(
+            "Whether {owner} gets its hosts: they also suit {}, and the first to ask takes any. Make their hostSelectors \
+             exclude each other, or add hosts",
+            hosts.contested_by.join(" and ")
+        ));
+    }
+    if !hosts.unchecked.is_empty() {
+        let names = name_list("SSHHost", &hosts.unchecked.iter().map(String::as_str).collect::<Vec<_>>());
+        found.push(format!("Whether {names} will pass the first check. The plan for {owner} assumes so"));
+    }
+    found
+}
+
+fn foreign_control_plane(edit: &Edit, end: &Moment) -> Option<String> {
+    let reference = Some(edit.reference()).filter(|it| !it.is::<KubeadmControlPlane>())?;
+    let is_in_use = end.clusters.iter().any(|cluster| cluster.spec.control_plane_ref.as_ref() == Some(&reference));
+    is_in_use.then(|| {
+        format!("What {reference} does to its Machines: it is another provider's. The plan assumes that it gets to its version")
+    })
+}

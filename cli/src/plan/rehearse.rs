@@ -1,0 +1,131 @@
+//! Has the controllers rehearse one namespace, and says of each owner of Machines what came of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use kube::core::DynamicObject;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_runtime::rehearsal::{Outlook, Prospect, Rehearsal};
+use rudderpost_ssh::forecast::Pool;
+
+use super::report::Owner;
+use super::{changes, hosts, live, waits};
+
+#[derive(Clone, Copy)]
+pub struct Clock {
+    pub now: Timestamp,
+    pub deadline: Option<Instant>,
+}
+
+pub struct Moment {
+    pub outlooks: Vec<Outlook>,
+    pub clusters: Vec<Arc<Cluster>>,
+    pub pool: Pool,
+    /// The UIDs of all that has gone so far, in that order.
+    pub departures: Vec<String>,
+    /// By UID: where a Machine is in `outlooks`.
+    places: HashMap<String, (usize, usize)>,
+}
+
+pub fn uid(machine: &Machine) -> &str {
+    machine.metadata.uid.as_deref().unwrap_or_default()
+}
+
+impl Moment {
+    async fn of(rehearsal: &Rehearsal) -> Result<Self> {
+        let mut outlooks = rudderpost_controlplane::forecast::outlooks(rehearsal).await?;
+        outlooks.extend(rudderpost_core::forecast::outlooks(rehearsal).await?);
+        let mut places = HashMap::new();
+        for (outer, outlook) in outlooks.iter().enumerate() {
+            for (inner, prospect) in outlook.machines.iter().enumerate() {
+                places.entry(uid(&prospect.machine).to_owned()).or_insert((outer, inner));
+            }
+        }
+        let (clusters, pool) = (rehearsal.view().list_all().await?, Pool::observe(rehearsal).await?);
+        Ok(Self { outlooks, clusters, pool, departures: rehearsal.departures(), places })
+    }
+
+    pub fn outlook(&self, owner: &ObjectRef) -> Option<&Outlook> {
+        self.outlooks.iter().find(|outlook| outlook.owner == *owner)
+    }
+
+    /// The same Machine at this moment, if it exists.
+    pub fn find(&self, machine: &Machine) -> Option<&Prospect> {
+        self.places.get(uid(machine)).map(|(outer, inner)| &self.outlooks[*outer].machines[*inner])
+    }
+
+    pub fn has_server(&self, machine: &Machine) -> bool {
+        self.find(machine).is_some_and(|it| it.machine.spec.provider_id.is_some())
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<&Cluster> {
+        self.clusters.iter().map(Arc::as_ref).find(|cluster| cluster.name() == name)
+    }
+}
+
+pub struct Rehearsed {
+    pub owners: Vec<Owner>,
+    pub end: Moment,
+}
+
+/// Of two objects with one name the later counts.
+pub async fn rehearse(namespace: &str, objects: Vec<DynamicObject>, clock: Clock) -> Result<Rehearsed> {
+    let mut rehearsal = cast(namespace, objects, clock.now).await?;
+    let start = Moment::of(&rehearsal).await?;
+    let rest = play(&mut rehearsal, clock).await?;
+    // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
+    let lifted = if rehearsal.lift_holds(&rest.outlooks)? { Some(play(&mut rehearsal, clock).await?) } else { None };
+    let end = lifted.as_ref().unwrap_or(&rest);
+
+    let (mut owners, mut demands) = (Vec::new(), Vec::new());
+    for last in &end.outlooks {
+        let held = rest.outlook(&last.owner).unwrap_or(last);
+        let eventual = changes::between(&start, end, last);
+        let demand = hosts::demand(&start, end, last, &eventual, &rehearsal).await?;
+        let changes = changes::held_to(eventual, changes::between(&start, &rest, held));
+        let mut waits = waits::of(&start, &rest, held);
+        let later: Vec<_> = waits::of(&start, end, last).into_iter().filter(|wait| !waits.contains(wait)).collect();
+        waits.extend(later);
+        let current = start.outlook(&last.owner).into_iter().flat_map(|outlook| &outlook.machines);
+        owners.push(Owner {
+            kind: last.owner.kind.clone(),
+            namespace: namespace.into(),
+            name: last.owner.name.clone(),
+            cluster: last.cluster.clone(),
+            current: current.filter(|it| start.has_server(&it.machine)).count(),
+            desired: last.desired,
+            after: last.followed.as_ref().map(ToString::to_string),
+            changes,
+            hosts: None,
+            waits,
+        });
+        demands.push(demand);
+    }
+    let names: Vec<String> = owners.iter().map(ToString::to_string).collect();
+    for (index, owner) in owners.iter_mut().enumerate() {
+        owner.hosts = hosts::supply(index, &demands, &names);
+    }
+    Ok(Rehearsed { owners, end: lifted.unwrap_or(rest) })
+}
+
+pub async fn cast(namespace: &str, objects: Vec<DynamicObject>, now: Timestamp) -> Result<Rehearsal> {
+    let mut rehearsal = Rehearsal::new(namespace, live::own_crds().chain(objects).collect(), now).await?;
+    rudderpost_ssh::forecast::cast(&mut rehearsal);
+    rudderpost_controlplane::forecast::cast(&mut rehearsal).await?;
+    rudderpost_core::forecast::cast(&mut rehearsal).await?;
+    Ok(rehearsal)
+}
+
+async fn play(rehearsal: &mut Rehearsal, clock: Clock) -> Result<Moment> {
+    if !rehearsal.play(clock.deadline).await? {
+        bail!(
+            "the controllers had not come to rest when --timeout ran out. Raise it, or plan fewer Machines at a time"
+        );
+    }
+    Moment::of(rehearsal).await
+}

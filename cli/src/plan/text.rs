@@ -1,0 +1,96 @@
+//! The plan for people.
+
+use std::collections::BTreeSet;
+
+use super::report::{Action, Change, Hosts, ObjectAction, ObjectChange, Owner, Report, State, Summary};
+
+fn machines(count: usize) -> String {
+    format!("{count} Machine{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn render(report: &Report) -> String {
+    let of_objects = report.objects.iter().map(|it| &it.namespace).filter(|it| !it.is_empty());
+    let namespaces: BTreeSet<&String> = of_objects.chain(report.owners.iter().map(|it| &it.namespace)).collect();
+    let place = |namespace: &str| match namespaces.len() > 1 && !namespace.is_empty() {
+        true => format!(" in namespace {namespace}"),
+        false => String::new(),
+    };
+    let section = |title: String, lines: Vec<String>| {
+        (!lines.is_empty()).then(|| lines.iter().fold(title + "\n", |text, line| format!("{text}  {line}\n")))
+    };
+    let object = |ObjectChange { action, kind, namespace, name, fields }: &ObjectChange| {
+        let verb = if *action == ObjectAction::Create { "create" } else { "configure" };
+        let fields = if fields.is_empty() { String::new() } else { format!(": {}", fields.join(", ")) };
+        format!("{verb} {kind} {name}{}{fields}", place(namespace))
+    };
+    let mut sections = vec![section("Objects".into(), report.objects.iter().map(object).collect())];
+    for owner in &report.owners {
+        let size = match owner.current == owner.desired {
+            true => machines(owner.desired),
+            false => format!("from {} to {}", owner.current, machines(owner.desired)),
+        };
+        sections.push(section(format!("{owner}{}: {size}", place(&owner.namespace)), lines(owner)));
+    }
+    sections.push(section("Notes".into(), report.notes.clone()));
+    sections.push(section("Not known".into(), report.unknown.clone()));
+    sections.push(Some(verdict(report) + "\n"));
+    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn lines(owner: &Owner) -> Vec<String> {
+    let mut lines = Vec::new();
+    let is_alike =
+        |a: &Change, b: &Change| (a.action, &a.causes, &a.not_in_place) == (b.action, &b.causes, &b.not_in_place);
+    for alike in owner.changes.chunk_by(is_alike) {
+        lines.extend(alike.chunk_by(|a, b| a.machine.is_none() && a == b).map(|same| line(&same[0], same.len())));
+        lines.extend(alike[0].causes.iter().map(|cause| match &cause.field {
+            Some(field) if !cause.message.contains(field) => format!("  because of {field}: {}", cause.message),
+            _ => format!("  because {}", cause.message),
+        }));
+        lines.extend(alike[0].not_in_place.iter().map(|cause| format!("  not in place: {cause}")));
+    }
+    lines.extend(owner.after.iter().map(|first| format!("after: {first}")));
+    lines.extend(owner.hosts.iter().map(|Hosts { needed, free, .. }| match needed {
+        0 => "hosts: needs none but its own".into(),
+        _ if needed > free => format!("hosts: needs at least {needed} more, with {free} free now"),
+        _ => format!("hosts: needs {needed} more, with {free} free now"),
+    }));
+    lines.extend(owner.waits.iter().map(|wait| format!("waits ({}): {}", wait.reason, wait.message)));
+    lines
+}
+
+fn line(change: &Change, count: usize) -> String {
+    let verb = match change.action {
+        Action::Create => "create",
+        Action::Replace => "replace",
+        Action::Update => "update in place",
+        Action::Delete => "delete",
+        Action::Undecided => "update or replace",
+    };
+    let what = change.machine.clone().unwrap_or_else(|| machines(count));
+    let host = change.host.as_ref().map(|host| match change.action {
+        Action::Replace if change.host_reused => format!(" on {host}, which is wiped and used again"),
+        Action::Replace | Action::Delete => format!(" on {host}, which is wiped"),
+        _ => format!(" on {host}"),
+    });
+    let state = match change.state {
+        State::Proceeds => "",
+        State::Waits if change.needs_approval => " [waits for approval]",
+        State::Waits => " [waits]",
+        State::StopsHalfway => " [goes, and its replacement waits]",
+    };
+    format!("{verb} {what}{}{state}", host.unwrap_or_default())
+}
+
+fn verdict(report: &Report) -> String {
+    let Summary { create, replace, update, delete, undecided, waiting } = report.summary;
+    if report.summary == Summary::default() {
+        return if report.objects.is_empty() { "Nothing would change." } else { "No Machine would change." }.into();
+    }
+    let undecided = if undecided == 0 { String::new() } else { format!(", {undecided} undecided") };
+    let waiting = if waiting == 0 { String::new() } else { format!(" {waiting} of them would wait.") };
+    format!(
+        "Machines: {create} to create, {replace} to replace, {update} to update in place, {delete} to delete{undecided}.\
+         {waiting}"
+    )
+}
