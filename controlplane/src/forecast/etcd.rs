@@ -1,12 +1,14 @@
 //! Stands in for etcd. It begins as the control plane last reported it; each Machine that starts then joins it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, ETCD_MEMBER_HEALTHY, EtcdMemberState, KubeadmControlPlane};
-use rudderpost_api::{Conditioned, MetaExt, labels};
+use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, EtcdMemberState, KubeadmControlPlane};
+use rudderpost_api::core::Machine;
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_etcd::{Answer, Error, Member, MemberId, Place, Survey};
 
 use crate::hosts::{Hosts, Order};
@@ -14,9 +16,19 @@ use crate::observe::Snapshot;
 
 const ALARMS: [&str; 2] = ["NOSPACE", "CORRUPT"];
 
-/// By the name of the control plane. None has a leader, so none has to be moved.
-#[derive(Default)]
-pub struct Etcd(Mutex<BTreeMap<String, Survey>>);
+pub struct Etcd {
+    /// By the name of the control plane. None has a leader, so none has to be moved.
+    surveys: Mutex<BTreeMap<String, Survey>>,
+    /// The Machines that had a Node before the rehearsal. They have the member that was reported, or none.
+    veterans: BTreeSet<String>,
+}
+
+impl Etcd {
+    pub fn new(machines: &[Arc<Machine>]) -> Self {
+        let veterans = machines.iter().filter(|it| it.node_name().is_some()).map(|it| it.name().to_owned()).collect();
+        Self { surveys: Mutex::default(), veterans }
+    }
+}
 
 /// Learners are left out: their Machines join like new ones.
 fn last_reported(control_plane: &KubeadmControlPlane) -> Survey {
@@ -42,9 +54,9 @@ fn add(survey: &mut Survey, id: MemberId, name: &str, state: EtcdMemberState) {
 #[async_trait]
 impl Hosts for Etcd {
     async fn survey(&self, snapshot: &Snapshot, _: &BTreeMap<String, Place>) -> Result<Survey, Error> {
-        let (mut all, control_plane) = (self.0.lock(), &*snapshot.control_plane);
+        let (mut all, control_plane) = (self.surveys.lock(), &*snapshot.control_plane);
         let survey = all.entry(control_plane.name().into()).or_insert_with(|| last_reported(control_plane));
-        for machine in snapshot.machines().iter().filter(|it| it.is_true(ETCD_MEMBER_HEALTHY) && !it.is_deleting()) {
+        for machine in snapshot.machines().iter().filter(|it| !self.veterans.contains(it.name()) && !it.is_deleting()) {
             let node = machine.node_name().filter(|_| machine.annotation(ETCD_MEMBER_ANNOTATION).is_none());
             if let Some(node) = node.filter(|node| survey.members.iter().all(|member| member.name != *node)) {
                 add(survey, MemberId(labels::fnv1a(node.as_bytes()).into()), node, EtcdMemberState::Healthy);
@@ -54,7 +66,7 @@ impl Hosts for Etcd {
     }
 
     async fn order(&self, snapshot: &Snapshot, _: &Place, order: Order) -> Result<(), Error> {
-        if let (Some(survey), Order::Remove(id)) = (self.0.lock().get_mut(snapshot.control_plane.name()), order) {
+        if let (Some(survey), Order::Remove(id)) = (self.surveys.lock().get_mut(snapshot.control_plane.name()), order) {
             survey.members.retain(|member| member.id != id);
             survey.answers.remove(&id.to_string());
             survey.alarms.retain(|(member, _)| *member != id);

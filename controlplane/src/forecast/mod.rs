@@ -20,8 +20,10 @@ use crate::ControlPlane;
 use crate::observe::{self, Member, Readings, Snapshot, WorkloadState};
 use crate::plan::{self, Action};
 
-pub fn cast(rehearsal: &mut Rehearsal) {
-    rehearsal.add(Rehearsed(ControlPlane::new(Arc::new(etcd::Etcd::default()))));
+pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
+    let etcd = etcd::Etcd::new(&rehearsal.view().list_all().await?);
+    rehearsal.add(Rehearsed(ControlPlane::new(Arc::new(etcd))));
+    Ok(())
 }
 
 struct Rehearsed(ControlPlane);

@@ -126,7 +126,7 @@ fn start(plan: &mut MachinePlan, snapshot: &Snapshot, cluster: &Cluster) {
     plan.status().node_ref = Some(NodeRef { name: name.into() });
     plan.status().failure_domain = server.failure_domain();
     serve(plan);
-    // A control plane's gates are the health of its components and of its etcd member.
+    // A control plane's gates are the health of its components.
     for gate in &machine.spec.readiness_gates {
         plan.set(Condition::plain(&gate.condition_type, gate.polarity != Some(Polarity::Negative)));
     }
