@@ -13,6 +13,8 @@ tests:
         values: 0x20
       - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Machine",namespace="a",name="serviced",cluster_name="c",state="waiting",reason="Maintenance"}'
         values: 0x20
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="SSHMachineTemplate",namespace="a",name="unused",cluster_name="c",state="waiting",reason="NoHostAvailable"}'
+        values: 0x20
       - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="KubeadmConfig",namespace="a",name="held",cluster_name="c",state="deleting",reason="Deleting"}'
         values: 120x20
     promql_expr_test:
@@ -51,10 +53,10 @@ tests:
         values: 0x30
     promql_expr_test:
       - eval_time: 9m
-        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(.*Stuck)"})
         exp_samples: []
       - eval_time: 18m
-        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(ObjectStuck)"})
+        expr: count by (name) (ALERTS{alertstate="firing",alertname=~"Rudderpost(.*Stuck)"})
         exp_samples:
           - {labels: '{name="full"}', value: 1}
 

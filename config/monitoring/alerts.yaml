@@ -3,12 +3,13 @@
 groups:
   - name: rudderpost-objects
     rules:
-      # Left out: waits that you have asked for, and hosts that have an alert of their own.
+      # Left out: waits that you have asked for, hosts that have an alert of their own, and templates, which wait for
+      # a host even when no Machine needs one.
       - alert: RudderpostObjectStuck
         expr: |
           time() - max by (kind, namespace, name, cluster_name, state, reason) (
             rudderpost_object_blocked_since_timestamp_seconds{
-              kind!~"Cluster|KubeadmControlPlane|MachineDeployment|MachineSet|SSHHostRoll",
+              kind!~"Cluster|KubeadmControlPlane|MachineDeployment|MachineSet|SSHHostRoll|SSHMachineTemplate",
               state!="paused",
               reason!~"Maintenance|WaitingForTimeout"
             }
@@ -22,7 +23,7 @@ groups:
           description: '`kubectl describe {{ $labels.kind }} {{ $labels.name }} -n {{ $labels.namespace }}` shows the cause and the fix in its conditions.'
       # These kinds wait throughout a healthy rollout, for one Machine after another. So only one unchanging reason
       # counts, and none for which a Machine would raise the alert itself.
-      - alert: RudderpostObjectStuck
+      - alert: RudderpostOwnerStuck
         expr: |
           group by (kind, namespace, name, cluster_name, state, reason) (
             rudderpost_object_blocked_since_timestamp_seconds{
