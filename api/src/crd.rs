@@ -50,6 +50,18 @@ pub fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDe
     crd
 }
 
+/// For a field of `spec` that is refused as a whole. Kubernetes before 1.34 finds the rules in its lists too costly.
+pub fn without_rules_in(mut crd: CustomResourceDefinition, field: &str) -> CustomResourceDefinition {
+    for version in &mut crd.spec.versions {
+        let root = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
+        let spec = root.and_then(|root| root.properties.as_mut()?.get_mut("spec"));
+        if let Some(refused) = spec.and_then(|spec| spec.properties.as_mut()?.get_mut(field)) {
+            visit(refused, &|schema| schema.x_kubernetes_validations = None);
+        }
+    }
+    crd
+}
+
 fn tidy(schema: &mut JSONSchemaProps) {
     // Without `nullable` the API server drops a null, so `matchLabels:` with nothing after it means "not set" to CEL
     // rules and to every reader.

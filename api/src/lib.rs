@@ -41,7 +41,7 @@ pub const API_VERSION: &str = "v1beta2";
 /// The CRDs of every kind in this crate.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        crd::of::<core::Cluster>(),
+        crd::without_rules_in(crd::of::<core::Cluster>(), "topology"),
         crd::of::<core::Machine>(),
         crd::of::<core::MachineSet>(),
         crd::of::<core::MachineDeployment>(),
