@@ -2200,6 +2200,7 @@ spec:
         - name: POD_IP
           valueFrom:
             fieldRef:
+              apiVersion: v1
               fieldPath: status.podIP
         image: ${RUDDERPOST_IMAGE}
         imagePullPolicy: IfNotPresent

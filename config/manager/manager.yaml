@@ -62,6 +62,7 @@ spec:
         - name: POD_IP
           valueFrom:
             fieldRef:
+              apiVersion: v1
               fieldPath: status.podIP
         image: rudderpost.invalid/rudderpost:v0.1.0
         imagePullPolicy: IfNotPresent

@@ -125,6 +125,11 @@ async fn step(component: Component, api: Api<DynamicObject>) -> Result<Step> {
         );
     }
     let after = write(&component, &api, params().dry_run()).await?;
+    // What a controller has written in between is no drift.
+    let before = match before.metadata.resource_version == after.metadata.resource_version {
+        true => before,
+        false => api.get(component.name()).await.with_context(|| format!("cannot read {component}"))?,
+    };
     let mut fields = Vec::new();
     differences(&substance(before), &substance(after), "", &mut fields);
     Ok(Step { component, api, action: if fields.is_empty() { Action::Keep } else { Action::Update }, fields })

@@ -167,7 +167,7 @@ impl Process<'_> {
                 format!("--diagnostics-address=$(POD_IP):{metrics}"),
                 format!("--artifact-cache={CACHE}"),
             ],
-            "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+            "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}}],
             "ports": [
                 {"name": "health", "containerPort": health, "protocol": "TCP"},
                 {"name": "metrics", "containerPort": metrics, "protocol": "TCP"},

@@ -116,7 +116,11 @@ fn refuse_unless(expression: &str, message: &str) -> Value {
 }
 
 /// A tool that prunes the CRDs would prune their guard in the same run, so these are marked to be kept too.
-fn bound(name: &str, spec: Value, mut binding: Value) -> [Component; 2] {
+fn bound(name: &str, mut spec: Value, mut binding: Value) -> [Component; 2] {
+    // The constraints are applied as one value, so without their defaults a second writer would conflict with them.
+    let mut constraints = json!({"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}});
+    json_patch::merge(&mut constraints, &spec["matchConstraints"]);
+    spec["matchConstraints"] = constraints;
     let mut metadata = ObjectMeta { name: Some(name.into()), ..Default::default() };
     rudderpost_crds::keep(&mut metadata);
     (binding["policyName"], binding["validationActions"]) = (json!(name), json!(["Deny"]));
