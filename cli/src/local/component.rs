@@ -102,7 +102,7 @@ impl Component {
 
 fn manager(folder: &Folder, ports: &Ports, settings: &Settings) -> Result<Command> {
     let mut command = Command::new(this_program()?);
-    command.arg("manager").args(settings.controllers_flag()).args([
+    command.arg("manager").args(settings.manager_flags()).args([
         flag("kubeconfig", folder.kubeconfig()),
         flag("state-dir", folder.path()),
         flag("artifact-cache", folder.join("cache")),

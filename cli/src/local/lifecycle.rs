@@ -10,6 +10,7 @@ use super::component::{Component, flag, this_program};
 use super::folder::Folder;
 use super::process::Process;
 use super::record::{Phase, Record, Settings};
+use super::service::Service;
 use super::{StartArgs, logs, programs, source, status};
 use crate::output;
 
@@ -17,6 +18,8 @@ const POLL: Duration = Duration::from_millis(50);
 /// Above the supervisor's longest delay before a restart.
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 const RECOVERY_POLL: Duration = Duration::from_millis(250);
+/// From systemd's answer to the supervisor's first record, which is the first thing that it writes.
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// With no `settings`, a running cluster keeps its own and a new one gets the defaults.
 pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>) -> Result<()> {
@@ -36,9 +39,12 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
     let last = record.as_ref().map(|record| record.supervisor.clone());
     let running = record.filter(|record| record.supervisor.is_alive());
     let settings = settings.or_else(|| running.as_ref().map(|record| record.settings.clone())).unwrap_or_default();
+    let service = Service::installed(folder);
     if let Some(record) = running {
         if record.settings != settings {
-            output::note("Restarting the local management cluster with other controllers");
+            output::note("Restarting the local management cluster with other settings");
+        } else if service.is_some() && !record.is_service {
+            output::note("Restarting the local management cluster as a service");
         } else if is_other_source {
             output::note("Restarting the local management cluster with another artifact source");
         } else if record.rudderpost_version != env!("CARGO_PKG_VERSION") {
@@ -53,8 +59,32 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
     source::remember(folder, &chosen)?;
     programs::install(folder, &artifacts).await?;
     output::note(format_args!("Starting the local management cluster in {folder}"));
-    let record = spawn_supervisor(folder, &settings, last).await?;
-    wait_for_supervisor(folder, record).await
+    let Some(service) = service else {
+        let record = spawn_supervisor(folder, &settings, last).await?;
+        return wait_for_supervisor(folder, record).await;
+    };
+    let started = async { wait_for_supervisor(folder, start_service(folder, &service, settings).await?).await }.await;
+    if started.is_err() {
+        // Otherwise systemd would go on trying behind a command that has said no.
+        let _ = service.stop().await;
+    }
+    started
+}
+
+/// Returns the first record of the supervisor that systemd starts.
+async fn start_service(folder: &Folder, service: &Service, settings: Settings) -> Result<Record> {
+    // systemd may be about to restart a supervisor that has died, with the settings of that one.
+    service.stop().await?;
+    let last = Record::load(folder)?.map(|record| record.supervisor);
+    service.start(folder, settings).await?;
+    let deadline = Instant::now() + SERVICE_TIMEOUT;
+    while Instant::now() < deadline {
+        if let Some(record) = Record::load(folder)?.filter(|record| Some(&record.supervisor) != last.as_ref()) {
+            return Ok(record);
+        }
+        sleep(POLL).await;
+    }
+    bail!("{service} did not start the supervisor; see `{}`", service.status_command())
 }
 
 /// Returns the first record of a supervisor other than the `last` one.
@@ -62,7 +92,7 @@ async fn spawn_supervisor(folder: &Folder, settings: &Settings, last: Option<Pro
     let log = logs::path(folder, "supervisor");
     let mut command = Command::new(this_program()?);
     command.args(["local", "supervise"]).arg(flag("state-dir", folder.path())).current_dir("/");
-    command.args(settings.no_manager.then_some("--no-manager")).args(settings.controllers_flag());
+    command.args(settings.no_manager.then_some("--no-manager")).args(settings.manager_flags());
     logs::attach(&mut command, &log)?;
     let mut child = command.spawn().context("cannot start the supervisor")?;
     loop {
@@ -116,10 +146,11 @@ pub async fn stop(folder: &Folder) -> Result<()> {
         let _lock = folder.lock().await?;
         end(folder).await?
     };
+    let or_boot = if Service::installed(folder).is_some() { ", or the next boot" } else { "" };
     output::note(if was_running {
         format!(
             "Stopped the local management cluster; its objects are kept in {folder}.\n\
-             Workload clusters keep running, but nothing scales or heals them until `rudderpost local start`."
+             Workload clusters keep running, but nothing scales or heals them until `rudderpost local start`{or_boot}."
         )
     } else {
         format!("No local management cluster is running in {folder}.")
@@ -128,9 +159,15 @@ pub async fn stop(folder: &Folder) -> Result<()> {
 }
 
 /// Returns whether anything ran.
-async fn end(folder: &Folder) -> Result<bool> {
+pub async fn end(folder: &Folder) -> Result<bool> {
     let Some(record) = Record::load(folder)? else { return Ok(false) };
     let was_running = record.supervisor.is_alive() || record.has_living_children();
+    // Without systemd's help the signal below still ends it, and a clean exit is not restarted.
+    if let Some(service) = Service::installed(folder)
+        && let Err(error) = service.stop().await
+    {
+        output::note(output::explain(&error));
+    }
     // Time for the supervisor to give each of four children its grace.
     record.supervisor.end(Component::GRACE * 5).await?;
     // Read again: it may have restarted a child meanwhile.

@@ -18,6 +18,11 @@ pub fn path(folder: &Folder, name: &str) -> PathBuf {
     folder.join("logs").join(format!("{name}.log"))
 }
 
+/// Where [`rotate`] puts a full log's content.
+pub fn rotated(log: &Path) -> PathBuf {
+    log.with_extension("log.1")
+}
+
 /// Sends the command's output to the end of a log.
 pub fn attach(command: &mut Command, log: &Path) -> Result<()> {
     let file = OpenOptions::new().create(true).append(true).mode(0o600).open(log);
@@ -29,7 +34,7 @@ pub fn attach(command: &mut Command, log: &Path) -> Result<()> {
 /// Moves a full log's content to `NAME.log.1`. The writer keeps its file, and may lose a line meanwhile.
 pub fn rotate(log: &Path) -> io::Result<()> {
     if fs::metadata(log)?.len() > MAX_BYTES {
-        fs::copy(log, log.with_extension("log.1"))?;
+        fs::copy(log, rotated(log))?;
         OpenOptions::new().write(true).open(log)?.set_len(0)?;
     }
     Ok(())

@@ -5,6 +5,8 @@
 //!      └──────────── waits on ──> run.json <── writes ──┘
 //! ```
 //!
+//! With a service installed, `start` has systemd spawn the supervisor, and systemd does the same at boot.
+//!
 //! Commands take turns through a lock on the state folder. Only the supervisor writes `run.json`.
 
 mod certificates;
@@ -17,15 +19,20 @@ mod ports;
 mod process;
 mod programs;
 mod record;
+mod service;
 mod source;
 mod status;
 mod supervisor;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use crate::output;
 use crate::target::StateDir;
+use component::Component;
 use folder::Folder;
+pub use logs::rotated as rotated_log;
 pub use programs::PROGRAMS;
 use record::Settings;
 
@@ -67,9 +74,27 @@ enum Command {
         #[command(flatten)]
         state: StateDir,
     },
+    /// Have systemd run it, so that it outlasts a logout and returns after a reboot
+    InstallService {
+        /// Print the unit, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        start: StartArgs,
+        #[command(flatten)]
+        state: StateDir,
+    },
+    /// Remove the systemd unit. If the cluster runs, it goes on as after `start`
+    UninstallService {
+        #[command(flatten)]
+        state: StateDir,
+    },
     /// The background process that `start` leaves behind
     #[command(hide = true)]
     Supervise {
+        /// Take the settings and the environment that `start` has stored for systemd
+        #[arg(long)]
+        service: bool,
         #[command(flatten)]
         settings: Settings,
         #[command(flatten)]
@@ -83,6 +108,11 @@ pub type StartArgs = crate::source::SourceArgs;
 /// Starts the local management cluster unless it runs. One that runs keeps the controllers it was started with.
 pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
     lifecycle::start(&Folder::new(state)?, args, None).await
+}
+
+/// The local manager's log. It need not exist.
+pub fn manager_log(state: &StateDir) -> Result<PathBuf> {
+    Ok(logs::path(&Folder::new(state)?, Component::Manager.name()))
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -108,6 +138,17 @@ pub async fn run(args: Args) -> Result<()> {
             })?;
             output::print(if path { [file.as_os_str().as_encoded_bytes(), b"\n"].concat() } else { content })
         }
-        Command::Supervise { settings, state } => supervisor::run(Folder::new(&state)?, settings).await,
+        Command::InstallService { dry_run, start, state } => {
+            service::install(&Folder::new(&state)?, &start, dry_run).await
+        }
+        Command::UninstallService { state } => service::uninstall(&Folder::new(&state)?).await,
+        Command::Supervise { service: false, settings, state } => {
+            supervisor::run(Folder::new(&state)?, settings, None).await
+        }
+        Command::Supervise { service: true, state, .. } => {
+            let folder = Folder::new(&state)?;
+            let launch = service::Launch::load(&folder)?;
+            supervisor::run(folder, launch.settings, Some(launch.environment)).await
+        }
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::component::Component;
 use super::folder::Folder;
 use super::process::Process;
-use crate::manager::Controllers;
+use crate::manager::{Controllers, DEFAULT_VERBOSITY};
 
 const FILE: &str = "run.json";
 
@@ -23,6 +23,10 @@ pub struct Settings {
     /// Controllers for the manager to run [default: all]
     #[arg(long, value_delimiter = ',', value_parser = controller_names(), value_name = "NAME,...")]
     pub controllers: Vec<String>,
+    /// How much the manager logs: 3 adds each write, 5 each request, 10 each SSH command and HTTP call [default: 2]
+    #[arg(short = 'v', long = "v", value_name = "LEVEL", conflicts_with = "no_manager")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verbosity: Option<u8>,
 }
 
 /// A typo must be refused before a running cluster is stopped for it.
@@ -35,12 +39,15 @@ impl Settings {
     pub fn normalized(mut self) -> Self {
         self.controllers.sort();
         self.controllers.dedup();
+        self.verbosity = self.verbosity.filter(|level| *level != DEFAULT_VERBOSITY);
         self
     }
 
-    /// `--controllers`, for the supervisor and for the manager alike.
-    pub fn controllers_flag(&self) -> Option<String> {
-        (!self.controllers.is_empty()).then(|| format!("--controllers={}", self.controllers.join(",")))
+    /// The flags that the supervisor and the manager take alike.
+    pub fn manager_flags(&self) -> Vec<String> {
+        let controllers =
+            (!self.controllers.is_empty()).then(|| format!("--controllers={}", self.controllers.join(",")));
+        controllers.into_iter().chain(self.verbosity.map(|level| format!("--v={level}"))).collect()
     }
 
     /// In the order in which they start.
@@ -73,6 +80,9 @@ pub struct Record {
     pub supervisor: Process,
     pub rudderpost_version: String,
     pub settings: Settings,
+    /// Whether systemd has started the supervisor.
+    #[serde(default)]
+    pub is_service: bool,
     pub phase: Phase,
     pub children: BTreeMap<Component, Child>,
 }

@@ -10,6 +10,7 @@ use super::component::Component;
 use super::folder::Folder;
 use super::ports::Ports;
 use super::record::{Phase, Record};
+use super::service::Service;
 use super::{health, logs};
 use crate::output::{self, Format};
 
@@ -38,6 +39,11 @@ pub struct Status {
     /// Empty when the manager runs all of them, or does not run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     controllers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verbosity: Option<u8>,
+    /// The systemd unit that starts it at boot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<String>,
     components: Vec<Row>,
 }
 
@@ -59,6 +65,8 @@ pub async fn observe(folder: &Folder) -> Result<Status> {
         metrics: None,
         supervisor_pid: None,
         controllers: Vec::new(),
+        verbosity: None,
+        service: Service::installed(folder).map(|service| service.name),
         components: Vec::new(),
     };
     let record = Record::load(folder)?.filter(|record| record.supervisor.is_alive() || record.has_living_children());
@@ -78,6 +86,7 @@ pub async fn observe(folder: &Folder) -> Result<Status> {
     status.metrics =
         record.living(Component::Manager).map(|_| format!("http://127.0.0.1:{}/metrics", ports.manager_diagnostics));
     status.supervisor_pid = record.supervisor.is_alive().then_some(record.supervisor.pid);
+    status.verbosity = record.settings.verbosity;
     status.controllers = record.settings.controllers;
     status.state = match record.phase {
         _ if status.supervisor_pid.is_none() => State::Unsupervised,
@@ -96,7 +105,13 @@ impl Status {
     fn text(&self) -> Result<String> {
         let mut text = format!("State:        {:?}\nFolder:       {}\n", self.state, self.state_dir.display());
         let controllers = (!self.controllers.is_empty()).then(|| self.controllers.join(", "));
-        for (label, value) in [("Server:", &self.server), ("Metrics:", &self.metrics), ("Controllers:", &controllers)] {
+        for (label, value) in [
+            ("Service:", &self.service),
+            ("Server:", &self.server),
+            ("Metrics:", &self.metrics),
+            ("Controllers:", &controllers),
+            ("Verbosity:", &self.verbosity.map(|level| level.to_string())),
+        ] {
             if let Some(value) = value {
                 writeln!(text, "{label:<13} {value}")?;
             }

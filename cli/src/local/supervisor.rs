@@ -14,6 +14,7 @@ use super::folder::Folder;
 use super::ports::Ports;
 use super::process::Process;
 use super::record::{Phase, Record, Settings};
+use super::service::Environment;
 use super::{certificates, health, logs};
 use crate::output;
 
@@ -26,7 +27,8 @@ const FIRST_RESTART_DELAY: Duration = Duration::from_millis(500);
 const MAX_RESTART_DELAY: Duration = Duration::from_secs(30);
 const LOG_CHECK_INTERVAL: Duration = Duration::from_secs(30);
 
-pub async fn run(folder: Folder, settings: Settings) -> Result<()> {
+/// `environment` is for the manager of a service, which inherits nothing from the user's shell.
+pub async fn run(folder: Folder, settings: Settings, environment: Option<Environment>) -> Result<()> {
     // Leaves the terminal. This fails only for a group leader, which a service manager has detached already.
     let _ = rustix::process::setsid();
     let mut terminate = signal(SignalKind::terminate())?;
@@ -39,12 +41,14 @@ pub async fn run(folder: Folder, settings: Settings) -> Result<()> {
         supervisor: Process::with_pid(std::process::id()).context("cannot read /proc")?,
         rudderpost_version: env!("CARGO_PKG_VERSION").into(),
         settings,
+        is_service: environment.is_some(),
         phase: Phase::Starting,
         // Those that a killed supervisor left behind.
         children: Record::load(&folder)?.map(|last| last.children).unwrap_or_default(),
     };
     record.store(&folder)?;
-    let mut supervisor = Supervisor { folder, record, ports: Ports::default(), slots: BTreeMap::new() };
+    let environment = environment.unwrap_or_default();
+    let mut supervisor = Supervisor { folder, record, environment, ports: Ports::default(), slots: BTreeMap::new() };
     let outcome = tokio::select! {
         outcome = supervisor.start_and_keep() => outcome,
         _ = terminate.recv() => Ok(()),
@@ -68,6 +72,7 @@ fn log(text: impl std::fmt::Display) {
 struct Supervisor {
     folder: Folder,
     record: Record,
+    environment: Environment,
     ports: Ports,
     slots: BTreeMap<Component, Slot>,
 }
@@ -167,6 +172,9 @@ impl Supervisor {
         let slot = self.slots.entry(component).or_insert(slot);
         slot.since = Instant::now();
         let mut command = component.command(&self.folder, &self.ports, &self.record.settings)?;
+        if component == Component::Manager {
+            command.envs(&self.environment);
+        }
         logs::attach(&mut command, &logs::path(&self.folder, component.name()))?;
         let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
         log(format_args!("started {} as process {}", component.name(), child.id()));

@@ -8,6 +8,7 @@ mod control_plane;
 mod first_hour;
 mod golden_image;
 mod in_place;
+mod local_service;
 mod maintenance;
 mod managers;
 mod members;

@@ -16,12 +16,6 @@ use crate::tree::says;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Print a machine's bootstrap log, read from its host over SSH
-    Machine(Args),
-}
-
 #[derive(clap::Args)]
 pub struct Args {
     /// Name of the Machine
@@ -36,7 +30,7 @@ pub struct Args {
     connection: Connection,
 }
 
-pub async fn run(Command::Machine(args): Command) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
     let target = args.connection.connect(Fallback::Home).await?;
     let namespace = args.namespace.of(&target);
     let (claim_id, host_name) = started_claim(&target, namespace, &args).await?;

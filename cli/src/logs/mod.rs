@@ -1,0 +1,25 @@
+//! `rudderpost logs`.
+
+mod file;
+mod filter;
+mod machine;
+mod manager;
+pub mod pods;
+
+pub use self::filter::Filter;
+pub use self::manager::excerpt;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a machine's bootstrap log, read from its host over SSH
+    Machine(machine::Args),
+    /// Print the log of the local manager, or of the manager's Pods
+    Manager(manager::Args),
+}
+
+pub async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Machine(args) => machine::run(args).await,
+        Command::Manager(args) => manager::run(args).await,
+    }
+}
