@@ -20,7 +20,7 @@ pub fn lacks_cni(cluster: &Branch) -> bool {
     machines.iter().any(|machine| lacks_network(machine)) && !machines.iter().any(|machine| machine.is_true(NODE_READY))
 }
 
-fn lacks_network(machine: &Branch) -> bool {
+pub fn lacks_network(machine: &Branch) -> bool {
     machine
         .condition(NODE_READY)
         .is_some_and(|it| it.is_false() && NO_NETWORK.iter().any(|sign| it.message.contains(sign)))
@@ -67,7 +67,7 @@ pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
     let row = |branch: &Branch| {
         // A stall from before the deletion, such as a failed bootstrap, does not hold it up.
         let stall = branch.stall().filter(|_| branch.is_deleting()).map(|stall| says(stall).to_owned());
-        let (state, text) = match (branch.pause(flags).or(stall), branch.role) {
+        let (state, text) = match (branch.hold(flags).or(stall), branch.role) {
             (_, Role::MachineHealthCheck) => return None,
             (Some(text), _) => (State::Stalled, text),
             (None, Role::Machine) if branch.is_deleting() => machine_leaving(branch),
@@ -95,7 +95,7 @@ fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, S
     parts.iter().chain([branch]).find_map(|part| {
         let failure = part.condition(READY).filter(|ready| reasons::is_failure(&ready.reason) && !is_leaving);
         let prefix = if std::ptr::eq(part, branch) { String::new() } else { format!("its {} ", part.reference.kind) };
-        match (&part.object, part.pause(flags), failure.filter(|_| part.role == Role::MachineInfrastructure)) {
+        match (&part.object, part.hold(flags), failure.filter(|_| part.role == Role::MachineInfrastructure)) {
             (Err(absence @ (Absence::NoCrd(_) | Absence::NoContract(_))), ..) => {
                 Some((State::Stalled, absence.to_string()))
             }
@@ -110,7 +110,7 @@ fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, S
 }
 
 /// The commands that follow a failed bootstrap.
-fn way_out(machine: &DynamicObject, reason: &str, cluster: &Branch, flags: &Flags) -> String {
+pub fn way_out(machine: &DynamicObject, reason: &str, cluster: &Branch, flags: &Flags) -> String {
     let Flags { rudderpost, kubectl } = flags;
     let (name, namespace) = (machine.name(), machine.metadata.namespace.as_deref().unwrap_or_default());
     let log = match reason {

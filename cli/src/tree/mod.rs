@@ -5,7 +5,7 @@ pub mod fixtures;
 mod read;
 
 use kube::core::DynamicObject;
-use rudderpost_api::annotations::PAUSE_REASON;
+use rudderpost_api::annotations::{FENCED, PAUSE_REASON};
 use rudderpost_api::condition::{READY, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::meta::ObjectRef;
@@ -14,6 +14,9 @@ use serde::Serialize;
 
 pub use self::read::Reader;
 use crate::target::Flags;
+
+pub const FENCE_ADVICE: &str = "If `rudderpost move` has finished, use the management cluster that has it now. \
+    Otherwise run that `rudderpost move` or `rudderpost restore` again; `rudderpost resume` does not lift a fence";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Role {
@@ -115,6 +118,16 @@ impl Branch {
         } else {
             None
         }
+    }
+
+    /// Why `move` or `restore` has stopped all work on it, if one has.
+    pub fn fence(&self) -> Option<&str> {
+        self.dynamic()?.annotation(FENCED)
+    }
+
+    /// The fence or the pause that keeps controllers off it, and how to end that.
+    pub fn hold(&self, flags: &Flags) -> Option<String> {
+        self.fence().map(|why| format!("is fenced ({why}). {FENCE_ADVICE}")).or_else(|| self.pause(flags))
     }
 
     /// `Stalled`, unless it is about a spec that has changed since.

@@ -17,7 +17,8 @@ pub struct Reader {
     client: Client,
     pub namespace: String,
     pub name: String,
-    resolved: HashMap<String, (Contract, ApiResource)>,
+    /// By CRD. The contract is unknown to a user who may not read CRDs.
+    resolved: HashMap<String, (Option<Contract>, ApiResource)>,
     /// The provider objects with the cluster's label, by kind and name, as of this pass.
     listed: HashMap<String, HashMap<String, DynamicObject>>,
 }
@@ -90,8 +91,16 @@ impl Reader {
         let crd_name = contract::crd_name(reference);
         if !self.resolved.contains_key(&crd_name) {
             let crds = Api::<CustomResourceDefinition>::all(self.client.clone());
-            let Some(crd) = crds.get_metadata_opt(&crd_name).await? else { return Ok(Err(Absence::NoCrd(crd_name))) };
-            self.resolved.extend(contract::resolve(reference, crd.labels()).map(|found| (crd_name.clone(), found)));
+            let found = match crds.get_metadata_opt(&crd_name).await {
+                Ok(Some(crd)) => contract::resolve(reference, crd.labels()).map(|(known, api)| (Some(known), api)),
+                Ok(None) => return Ok(Err(Absence::NoCrd(crd_name))),
+                Err(kube::Error::Api(status)) if status.code == 403 => match self.discover(reference).await? {
+                    Some(api) => Some((None, api)),
+                    None => return Ok(Err(Absence::NoCrd(crd_name))),
+                },
+                Err(error) => return Err(error),
+            };
+            self.resolved.extend(found.map(|found| (crd_name.clone(), found)));
         }
         let Some((contract, resource)) = self.resolved.get(&crd_name).cloned() else {
             return Ok(Err(Absence::NoContract(crd_name)));
@@ -107,8 +116,25 @@ impl Reader {
             Some(object) => Some(object),
             None => api.get_opt(&reference.name).await?,
         };
-        Ok(object.map(|object| ProviderObject::new(resource, contract, object)).ok_or(Absence::NotFound))
+        let Some(object) = object else { return Ok(Err(Absence::NotFound)) };
+        Ok(Ok(ProviderObject::new(resource, contract.unwrap_or_else(|| apparent_contract(&object)), object)))
     }
+
+    /// A role that is bound in one namespace cannot give the right to read CRDs, but everyone may use discovery.
+    async fn discover(&self, reference: &ObjectRef) -> Result<Option<ApiResource>> {
+        let group = match kube::discovery::group(&self.client, &reference.api_group).await {
+            Err(kube::Error::Discovery(_)) => return Ok(None),
+            other => other?,
+        };
+        let mut served = group.resources_by_stability().into_iter().map(|(resource, _)| resource);
+        Ok(served.find(|resource| resource.kind == reference.kind))
+    }
+}
+
+fn apparent_contract(object: &DynamicObject) -> Contract {
+    let status = &object.data["status"];
+    let is_older = status.get("initialization").is_none() && status.get("ready").is_some();
+    if is_older { Contract::V1Beta1 } else { Contract::V1Beta2 }
 }
 
 /// Makes a branch of `owner`, and moves under it those of `candidates` that it controls.

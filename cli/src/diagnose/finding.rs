@@ -1,0 +1,117 @@
+//! What a diagnosis says. These names are what `-o` prints, so they change only by addition.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Diagnosis {
+    pub format_version: u32,
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub verdict: Verdict,
+    /// The broken links, then those that wait, then the warnings; each in the order of the chain.
+    pub findings: Vec<Finding>,
+    /// What could not be looked at, and why.
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Verdict {
+    Healthy,
+    Waiting,
+    Broken,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum State {
+    /// It needs the user, or has not moved for too long.
+    Broken,
+    Waiting,
+    /// It holds nothing up now.
+    Warning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Layer {
+    Manager,
+    Core,
+    ControlPlane,
+    Bootstrap,
+    Infrastructure,
+    Node,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Link {
+    Fenced,
+    ControllerNotRunning,
+    ControllerSilent,
+    Paused,
+    ProviderNotInstalled,
+    ObjectMissing,
+    ClusterNotProvisioned,
+    ClusterUnreachable,
+    NoBootstrapData,
+    NoHost,
+    HostUnusable,
+    StepFailed,
+    ProvisioningFailed,
+    MachineNotProvisioned,
+    #[serde(rename = "ProviderIDMismatch")]
+    ProviderIdMismatch,
+    NoNode,
+    #[serde(rename = "NoCNI")]
+    NoCni,
+    NodeNotHealthy,
+    Operation,
+    Deleting,
+    Stalled,
+    NotReady,
+    Unsupported,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub link: Link,
+    pub state: State,
+    pub layer: Layer,
+    /// `KIND NAME`.
+    pub object: String,
+    /// Completes a sentence that begins with the object.
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub fix: String,
+}
+
+impl Finding {
+    pub fn broken(link: Link, layer: Layer, object: impl Display, summary: impl Into<String>) -> Self {
+        let (object, summary) = (object.to_string(), summary.into());
+        Self { link, state: State::Broken, layer, object, summary, evidence: Vec::new(), fix: String::new() }
+    }
+
+    pub fn because(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        for item in evidence {
+            if !self.evidence.contains(&item) {
+                self.evidence.push(item);
+            }
+        }
+        self
+    }
+
+    pub fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: fix.into(), ..self }
+    }
+
+    pub fn waiting_if(self, is_waiting: bool) -> Self {
+        if is_waiting { Self { state: State::Waiting, ..self } } else { self }
+    }
+
+    pub fn warning(self) -> Self {
+        Self { state: State::Warning, ..self }
+    }
+}

@@ -1,0 +1,125 @@
+//! Reads a snapshot. Only the cluster's own objects are needed; what else cannot be read is named and done without.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Node, Secret};
+use kube::api::{Api, ApiResource, DynamicObject, ListParams};
+use rudderpost_api::contract::{Contract, ProviderObject};
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_api::secrets::Purpose;
+use rudderpost_runtime::lease;
+use rudderpost_ssh::api::SSHHost;
+
+use super::Args;
+use super::snapshot::{Snapshot, Subject};
+use super::walk::{CONTROLLERS, controller_of};
+use crate::logs::pods;
+use crate::output;
+use crate::target::{Source, Target};
+use crate::tree::{Absence, Branch, Reader, Role};
+
+/// A workload cluster that is down must not hold up the diagnosis that says so.
+const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub async fn snapshot(target: &Target, subject: Subject, args: &Args) -> Result<Snapshot> {
+    let namespace = args.namespace.of(target);
+    let mut snapshot = Snapshot {
+        cluster: tree(target, namespace, &subject, &args.name).await?,
+        subject,
+        namespace: namespace.to_owned(),
+        hosts: Vec::new(),
+        leases: Vec::new(),
+        pods: Vec::new(),
+        nodes: None,
+        is_local: matches!(target.source, Source::Local(_)),
+        flags: args.connection.flags_for(target),
+        // Before the Leases are read, so that a slow read cannot age them.
+        now: server_time(target).await.unwrap_or_else(Timestamp::now),
+        unchecked: Vec::new(),
+    };
+    let mut unchecked = Vec::new();
+    let mut without = |what: &str, error: anyhow::Error| unchecked.push(format!("{what}: {}", output::explain(&error)));
+
+    match leases(target, &args.leader_elect_namespace).await {
+        Ok(leases) => snapshot.leases = leases,
+        Err(error) => without("The controllers' Leases", error.into()),
+    }
+    if !snapshot.is_local {
+        // They only add evidence, and most users may not see them.
+        snapshot.pods = pods::list(target).await.unwrap_or_default();
+    }
+    if snapshot.cluster.all().iter().any(|branch| controller_of(&branch.reference) == Some("ssh")) {
+        match Api::<SSHHost>::namespaced(target.client.clone(), namespace).list(&ListParams::default()).await {
+            Ok(hosts) => snapshot.hosts = hosts.items,
+            Err(error) => without("The SSHHosts", error.into()),
+        }
+    }
+    // Otherwise the Machines' conditions say all that the Nodes could.
+    let has = |machine: &Branch, pointer| machine.field::<String>(pointer).is_some();
+    let is_wanted =
+        |it: &&Branch| has(it, "/spec/providerID") && (args.bundle.is_some() || !has(it, "/status/nodeRef/name"));
+    if snapshot.machines().iter().any(is_wanted) {
+        let read = tokio::time::timeout(WORKLOAD_TIMEOUT, nodes(target, namespace, &snapshot.cluster.reference.name));
+        match read.await.context("its API server does not answer this machine").flatten() {
+            Ok(nodes) => snapshot.nodes = Some(nodes),
+            Err(error) => without("The workload cluster's Nodes", error),
+        }
+    }
+    snapshot.unchecked = unchecked;
+    Ok(snapshot)
+}
+
+async fn tree(target: &Target, namespace: &str, subject: &Subject, name: &str) -> Result<Branch> {
+    let read =
+        async |name: &str| Reader::new(&target.client, namespace, name).read().await.map_err(|it| target.explain(it));
+    if *subject == Subject::Cluster {
+        return match read(name).await? {
+            Some(tree) => Ok(tree),
+            None => Err(target.not_found::<Cluster>(namespace, name).await),
+        };
+    }
+    let resource = ApiResource::erase::<Machine>(&());
+    let api = Api::<DynamicObject>::namespaced_with(target.client.clone(), namespace, &resource);
+    let Some(machine) = api.get_opt(name).await.map_err(|error| target.explain(error))? else {
+        return Err(target.not_found::<Machine>(namespace, name).await);
+    };
+    let machine = ProviderObject::new(resource, Contract::V1Beta2, machine);
+    let cluster: String = machine.field("/spec/clusterName").unwrap_or_default();
+    match read(&cluster).await? {
+        Some(tree) if tree.machines().iter().any(|found| found.reference.name == name) => Ok(tree),
+        Some(_) => Err(target.not_found::<Machine>(namespace, name).await),
+        None => Ok(Branch {
+            role: Role::Cluster,
+            reference: ObjectRef::to::<Cluster>(cluster),
+            object: Err(Absence::NotFound),
+            children: vec![Branch::of(Role::Machine, machine, Vec::new())],
+        }),
+    }
+}
+
+async fn server_time(target: &Target) -> Option<Timestamp> {
+    let request = http::Request::get("/version").body(Vec::new().into()).ok()?;
+    let response = target.client.send(request).await.ok()?;
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(response.headers().get("date")?.as_bytes()).ok()
+}
+
+/// One by one, because a role can give `get` on these four alone, but not `list`.
+async fn leases(target: &Target, namespace: &str) -> kube::Result<Vec<Lease>> {
+    let api = Api::<Lease>::namespaced(target.client.clone(), namespace);
+    let mut leases = Vec::new();
+    for controller in CONTROLLERS {
+        leases.extend(api.get_opt(&lease::name(controller)).await?);
+    }
+    Ok(leases)
+}
+
+async fn nodes(target: &Target, namespace: &str, cluster: &str) -> Result<Vec<Node>> {
+    let name = Purpose::Kubeconfig.secret_name(cluster);
+    let secret = Api::<Secret>::namespaced(target.client.clone(), namespace).get(&name).await?;
+    let client = rudderpost_runtime::client_for(&target.get(namespace, cluster).await?, &secret).await?;
+    Ok(Api::<Node>::all(client).list(&ListParams::default()).await?.items)
+}

@@ -1,0 +1,57 @@
+//! A diagnosis as text: the first finding in full, and the others in a line each.
+
+use super::finding::{Diagnosis, Finding, State, Verdict};
+use crate::output;
+
+/// A large cluster can have hundreds of findings; `-o` prints them all.
+const MAX_OTHERS: usize = 10;
+
+pub fn text(diagnosis: &Diagnosis) -> String {
+    let verdict = match diagnosis.verdict {
+        Verdict::Healthy => "is healthy",
+        Verdict::Waiting => "has no broken link, but is waiting",
+        Verdict::Broken => "has a broken link",
+    };
+    let mut text = format!("{} {} {verdict}.\n", diagnosis.kind, diagnosis.name);
+    if let Some((first, others)) = diagnosis.findings.split_first() {
+        text += &in_full(first);
+        text += &section("Also", summarize(others));
+    }
+    text += &section("Not checked", diagnosis.unchecked.clone());
+    output::printable(&text)
+}
+
+/// The name that `-o` gives it.
+fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+fn in_full(finding: &Finding) -> String {
+    let Finding { link, layer, object, summary, .. } = finding;
+    let lead = if finding.state == State::Warning { "Warning, " } else { "" };
+    let headline = format!("\n{lead}{} ({} layer): {object} {summary}.\n", word(link), word(layer));
+    headline + &section("Evidence", finding.evidence.clone()) + &section("Fix", vec![finding.fix.clone()])
+}
+
+fn summarize(findings: &[Finding]) -> Vec<String> {
+    let mut groups: Vec<(&Finding, usize)> = Vec::new();
+    for finding in findings {
+        let is_alike =
+            |first: &Finding| (first.link, first.state, first.layer) == (finding.link, finding.state, finding.layer);
+        match groups.iter_mut().find(|(first, _)| is_alike(first)) {
+            Some((_, more)) => *more += 1,
+            None => groups.push((finding, 0)),
+        }
+    }
+    let line = |(first, more): &(&Finding, usize)| {
+        let more = if *more == 0 { String::new() } else { format!(" (and {more} more like it)") };
+        format!("{}, {}: {} {}{more}", word(first.state), word(first.link), first.object, first.summary)
+    };
+    let rest = (groups.len() > MAX_OTHERS).then(|| "-o yaml prints the rest".to_owned());
+    groups.iter().take(MAX_OTHERS).map(line).chain(rest).collect()
+}
+
+fn section(title: &str, items: Vec<String>) -> String {
+    let lines: String = items.iter().map(|item| format!("  {}\n", item.trim_end().replace('\n', "\n      "))).collect();
+    if lines.is_empty() { lines } else { format!("\n{title}:\n{lines}") }
+}

@@ -1,0 +1,80 @@
+//! All that the walk may look at.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use rudderpost_api::MetaExt;
+use rudderpost_ssh::api::SSHHost;
+
+use crate::target::Flags;
+use crate::tree::{Branch, Role};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Cluster,
+    Machine(String),
+}
+
+pub struct Snapshot {
+    pub subject: Subject,
+    pub namespace: String,
+    pub cluster: Branch,
+    /// All in the namespace, if the cluster has anything of the SSH provider.
+    pub hosts: Vec<SSHHost>,
+    /// Those of Rudderpost's controllers.
+    pub leases: Vec<Lease>,
+    /// Those of the manager.
+    pub pods: Vec<Pod>,
+    /// The workload cluster's, if they were needed and could be read.
+    pub nodes: Option<Vec<Node>>,
+    pub is_local: bool,
+    pub flags: Flags,
+    /// By the API server's clock, which also stamps the objects.
+    pub now: Timestamp,
+    pub unchecked: Vec<String>,
+}
+
+impl Snapshot {
+    /// The Machines that are asked about.
+    pub fn machines(&self) -> Vec<&Branch> {
+        let is_asked = |machine: &&Branch| match &self.subject {
+            Subject::Cluster => true,
+            Subject::Machine(name) => machine.reference.name == *name,
+        };
+        self.cluster.machines().into_iter().filter(is_asked).collect()
+    }
+
+    /// The host that an SSHMachine has chosen.
+    pub fn host_of(&self, machine: &Branch) -> Option<&SSHHost> {
+        let name: String = machine.child(Role::MachineInfrastructure)?.field("/spec/claim/host")?;
+        self.hosts.iter().find(|host| host.name() == name)
+    }
+
+    /// How long nobody has written to any of them.
+    pub fn quiet<'a>(&self, branches: impl IntoIterator<Item = &'a Branch>) -> SignedDuration {
+        let metadata = branches.into_iter().filter_map(Branch::dynamic).map(|object| &object.metadata);
+        let last = metadata.filter_map(last_change).max();
+        last.map_or(SignedDuration::ZERO, |last| self.now.duration_since(last))
+    }
+
+    /// A command for the user, aimed at the same management cluster and namespace.
+    pub fn rudderpost(&self, words: impl std::fmt::Display) -> String {
+        format!("`rudderpost {words} -n {}{}`", self.namespace, self.flags.rudderpost)
+    }
+
+    pub fn kubectl(&self, words: impl std::fmt::Display) -> String {
+        format!("`kubectl{} -n {} {words}`", self.flags.kubectl, self.namespace)
+    }
+}
+
+/// Who has last written each part of an object, and when. A condition's own time stays when only its message changes.
+pub fn writes(metadata: &ObjectMeta) -> impl Iterator<Item = (&str, Timestamp)> {
+    let entries = metadata.managed_fields.iter().flatten();
+    entries.filter_map(|entry| Some((entry.manager.as_deref()?, entry.time.as_ref()?.0)))
+}
+
+pub fn last_change(metadata: &ObjectMeta) -> Option<Timestamp> {
+    let ends = [&metadata.creation_timestamp, &metadata.deletion_timestamp].into_iter().flatten().map(|time| time.0);
+    writes(metadata).map(|(_, time)| time).chain(ends).max()
+}

@@ -1,0 +1,63 @@
+//! A step that fails on a real host, under the local manager with `-v=10`.
+
+use rudderpost_tests::{Lab, Server, artifacts};
+
+use super::*;
+use crate::core::world::{core, reference};
+
+const DATA: &str = "#cloud-config
+write_files: [{path: /root/mine, content: PLANTED}]
+runcmd:
+- test -n PLANTED; echo API_TOKEN=PLANTED; echo disk $((40 + 2)) is missing; (exit 7)
+";
+
+#[tokio::test]
+async fn a_failed_step_is_named_and_its_trace_and_bundle_hold_no_secret() {
+    let lab = Lab::start(1);
+    let (management, mirror) = (Management::unstarted(), Server::files(artifacts()));
+    let source = format!("--artifacts=http://me:PLANTED@{}", mirror.address);
+    management.rudderpost(["local", "start", "--controllers=core,ssh", "-v=10", &source]).ok();
+    let logs = |flags: &[&str]| management.rudderpost(["logs", "manager"]).args(flags);
+    let mut follower = logs(&["--machine", "m", "-f"]).spawn();
+
+    let key = lab.private_key();
+    let host = json!({"address": lab.address(1), "credentialsRef": {"name": "key"}, "hostKeys": [lab.host_key(1)]});
+    let machine = json!({
+        "clusterName": "c", "version": "v1.33.4", "bootstrap": {"dataSecretName": "data"},
+        "infrastructureRef": reference("SSHMachine", "m"),
+    });
+    let items = [
+        secret("key", "ssh-privatekey", &key),
+        secret("data", "value", DATA),
+        ssh("SSHHost", "h", host),
+        ssh("SSHCluster", "c", json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": 1}})),
+        ssh("SSHMachine", "m", json!({})),
+        core("Cluster", "c", json!({"infrastructureRef": reference("SSHCluster", "c")})),
+        core("Machine", "m", machine),
+    ];
+    management.apply(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string());
+    let said = ["exit code 7", "disk 42 is missing", "rudderpost logs machine m"];
+    let diagnosis = names(&management, "cluster c", BROKEN, "StepFailed", &said).await;
+    assert_eq!(diagnosis["unchecked"], json!([]));
+    follower.wait_for_output("disk 42 is missing");
+    assert_lacks(&follower.stdout(), &["holding the lease", "kind=\"SSHCluster\""]);
+
+    let bundle = management.scratch().join("bundle.tar.gz");
+    diagnose(&management, &format!("machine m --bundle {}", bundle.display()));
+    assert_says(&unpacked(&bundle, "manager.log"), &["disk 42 is missing"]);
+    management.rudderpost(["local", "stop"]).ok();
+    let log = logs(&[]).ok();
+    let peer = format!("SSH root@{}:22: ", lab.address(1));
+    for parts in [
+        [&peer, "login after"],
+        [&peer, "starts SCRIPT as a transient unit"],
+        ["machine=\"m\"}: HTTP PATCH https://127.0.0.1:", "/sshmachines/m/status"],
+        ["/secrets/data: 200 after", "HTTP GET"],
+        [&format!("HTTP GET {}/manifest.json: 200", mirror.url()), ""],
+    ] {
+        assert!(log.lines().any(|line| parts.iter().all(|part| line.contains(part))), "no {parts:?} in:\n{log}");
+    }
+    // A Secret's data would come in base64, in which the marker has three spellings.
+    let secrets = ["PLANTED", "UExBTlRF", "BMQU5URU", "QTEFOVEVE", key.lines().nth(3).unwrap()];
+    assert_lacks(&(log + &unpacked(&bundle, "*")), &secrets);
+}
