@@ -161,7 +161,8 @@ fn closing_words(trees: &[Branch], target: &Target, flags: &Flags) -> String {
     text += &format!("\nTo reach the management cluster:\n  kubectl{} get clusters,machines -A\n", flags.kubectl);
     if matches!(target.source, Source::Local(_)) {
         text += "\nThe manager runs on this machine. When it stops (`rudderpost local stop`, a reboot), your clusters keep\n\
-                 running, but nothing scales or heals them until `rudderpost local start`.\n";
+                 running, but nothing scales or heals them until `rudderpost local start`. To have it start at boot, run\n\
+                 `rudderpost local install-service`.\n";
     }
     text
 }
