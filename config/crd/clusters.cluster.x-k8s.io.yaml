@@ -273,9 +273,6 @@ spec:
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
-                                x-kubernetes-validations:
-                                - message: give at least 30 seconds, or 0 for no limit
-                                  rule: self == 0 || self >= 30
                               unhealthyMachineConditions:
                                 description: States of the Machine's own conditions. Any one of them is enough.
                                 items:
@@ -299,11 +296,6 @@ spec:
                                       maxLength: 316
                                       minLength: 1
                                       type: string
-                                      x-kubernetes-validations:
-                                      - message: >-
-                                          this condition follows from the health check itself; name another, such as
-                                          NodeReady
-                                        rule: "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
                                   required:
                                   - status
                                   - timeoutSeconds
@@ -322,9 +314,6 @@ spec:
                                       maxLength: 64
                                       minLength: 1
                                       type: string
-                                      x-kubernetes-validations:
-                                      - message: a condition's status is "True", "False" or Unknown, with a capital
-                                        rule: self in ['True', 'False', 'Unknown']
                                     timeoutSeconds:
                                       description: How long it must last.
                                       format: int32
@@ -390,16 +379,10 @@ spec:
                                     minLength: 1
                                     pattern: ^\[[0-9]+-[0-9]+\]$
                                     type: string
-                                    x-kubernetes-validations:
-                                    - message: give the lower number first, and at most nine digits for each
-                                      rule: "!self.matches('^.[0-9]+-[0-9]+.$') || self.matches('^.[0-9]{1,9}-[0-9]{1,9}.$') && int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
                                   unhealthyLessThanOrEqualTo:
                                     description: "At most this many: a number, or a percentage that is rounded down. Machines that are starting, being deleted or within a timeout count too. The default is 100%."
                                     maxLength: 16
                                     x-kubernetes-int-or-string: true
-                                    x-kubernetes-validations:
-                                    - message: give a number that is not negative, or a percentage such as 25%
-                                      rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^[0-9]{1,6}%$')"
                                 type: object
                             type: object
                         type: object
@@ -455,9 +438,6 @@ spec:
                             description: Once this time has passed, Machines from before it are outdated.
                             format: date-time
                             type: string
-                            x-kubernetes-validations:
-                            - message: give a time before the year 9999, or leave the field out
-                              rule: self < timestamp('9999-01-01T00:00:00Z')
                         type: object
                       taints:
                         description: Taints to put on the Nodes.
@@ -605,9 +585,6 @@ spec:
                                       maximum: 2147483647.0
                                       minimum: 0.0
                                       type: integer
-                                      x-kubernetes-validations:
-                                      - message: give at least 30 seconds, or 0 for no limit
-                                        rule: self == 0 || self >= 30
                                     unhealthyMachineConditions:
                                       description: States of the Machine's own conditions. Any one of them is enough.
                                       items:
@@ -631,11 +608,6 @@ spec:
                                             maxLength: 316
                                             minLength: 1
                                             type: string
-                                            x-kubernetes-validations:
-                                            - message: >-
-                                                this condition follows from the health check itself; name another, such as
-                                                NodeReady
-                                              rule: "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
                                         required:
                                         - status
                                         - timeoutSeconds
@@ -654,9 +626,6 @@ spec:
                                             maxLength: 64
                                             minLength: 1
                                             type: string
-                                            x-kubernetes-validations:
-                                            - message: a condition's status is "True", "False" or Unknown, with a capital
-                                              rule: self in ['True', 'False', 'Unknown']
                                           timeoutSeconds:
                                             description: How long it must last.
                                             format: int32
@@ -686,9 +655,6 @@ spec:
                                       description: "How many Machines may be under remediation at once: a number, or a percentage that is rounded up. The default is no limit."
                                       maxLength: 16
                                       x-kubernetes-int-or-string: true
-                                      x-kubernetes-validations:
-                                      - message: give a number that is not negative, or a percentage such as 25%
-                                        rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^[0-9]{1,6}%$')"
                                     templateRef:
                                       description: >-
                                         A template for a request to an external remediator, which then acts in place of
@@ -729,16 +695,10 @@ spec:
                                           minLength: 1
                                           pattern: ^\[[0-9]+-[0-9]+\]$
                                           type: string
-                                          x-kubernetes-validations:
-                                          - message: give the lower number first, and at most nine digits for each
-                                            rule: "!self.matches('^.[0-9]+-[0-9]+.$') || self.matches('^.[0-9]{1,9}-[0-9]{1,9}.$') && int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
                                         unhealthyLessThanOrEqualTo:
                                           description: "At most this many: a number, or a percentage that is rounded down. Machines that are starting, being deleted or within a timeout count too. The default is 100%."
                                           maxLength: 16
                                           x-kubernetes-int-or-string: true
-                                          x-kubernetes-validations:
-                                          - message: give a number that is not negative, or a percentage such as 25%
-                                            rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^[0-9]{1,6}%$')"
                                       type: object
                                   type: object
                               type: object
@@ -803,9 +763,6 @@ spec:
                                   description: Once this time has passed, Machines from before it are outdated.
                                   format: date-time
                                   type: string
-                                  x-kubernetes-validations:
-                                  - message: give a time before the year 9999, or leave the field out
-                                    rule: self < timestamp('9999-01-01T00:00:00Z')
                                 strategy:
                                   description: How outdated Machines are replaced.
                                   properties:
@@ -816,22 +773,11 @@ spec:
                                           description: "How many Machines may exist beyond the wanted ones: a number, or a percentage that is rounded up. The default is 1."
                                           maxLength: 16
                                           x-kubernetes-int-or-string: true
-                                          x-kubernetes-validations:
-                                          - message: give a number that is not negative, or a percentage such as 25%
-                                            rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^[0-9]{1,6}%$')"
                                         maxUnavailable:
                                           description: "How many of the wanted Machines may be unavailable: a number, or a percentage that is rounded down. The default is 0. The deployment is `Available` while no more than these are missing."
                                           maxLength: 16
                                           x-kubernetes-int-or-string: true
-                                          x-kubernetes-validations:
-                                          - message: give a number that is not negative, or a percentage such as 25%
-                                            rule: "type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^[0-9]{1,6}%$')"
                                       type: object
-                                      x-kubernetes-validations:
-                                      - message: >-
-                                          with maxSurge and maxUnavailable both 0 no Machine could be replaced; raise one
-                                          of them
-                                        rule: "!has(self.maxSurge) || !has(self.maxUnavailable) || self.maxSurge != 0 || self.maxUnavailable != 0"
                                     type:
                                       description: "`RollingUpdate` (the default) replaces Machines a few at a time; `OnDelete` replaces only those that you delete."
                                       enum:
@@ -839,9 +785,6 @@ spec:
                                       - OnDelete
                                       type: string
                                   type: object
-                                  x-kubernetes-validations:
-                                  - message: remove rollingUpdate, or set type to RollingUpdate
-                                    rule: "!has(self.rollingUpdate) || !has(self.type) || self.type == 'RollingUpdate'"
                               type: object
                             taints:
                               description: Taints to put on the Nodes.
