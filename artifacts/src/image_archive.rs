@@ -47,7 +47,7 @@ impl ImageArchive {
             config["architecture"].as_str().filter(|it| it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         Ok(Self {
             path: path.to_owned(),
-            reference: reference.parse().map_err(|cause| format!("{cause}"))?,
+            reference: reference.parse()?,
             architecture: architecture.ok_or("its image names no architecture")?.into(),
             sha256: sha256_of(path).map_err(|cause| cause.to_string())?,
             size,

@@ -1,10 +1,8 @@
 //! `rudderpost up`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rudderpost_api::group;
 use serde_json::json;
 
 use crate::flags::Namespace;
@@ -64,7 +62,7 @@ pub async fn run(args: Args) -> Result<()> {
     {
         return handover.finish(&target, namespace, name).await;
     }
-    refuse_what_has_moved(&manifest, &target).await?;
+    moving::refuse_if_any_has_moved(&manifest, &target).await?;
     manifest.check_against(&target).await?;
     manifest.verdict(NOTHING_APPLIED)?;
     if args.dry_run {
@@ -105,21 +103,6 @@ pub async fn run(args: Args) -> Result<()> {
         Some((handover, (namespace, name))) => handover.run(&target, namespace, name).await,
         None => output::print(closing_words(&trees, &target, &flags)),
     }
-}
-
-/// A second Cluster of the name would get new CAs, and compete for the first one's hosts and endpoint.
-async fn refuse_what_has_moved(manifest: &Manifest, target: &Target) -> Result<()> {
-    let default = target.client.default_namespace();
-    let (clusters, keys) =
-        (manifest.affected_clusters(default), Vec::from_iter(manifest.objects.iter().map(|it| it.key(default))));
-    let of_cluster_api = keys.iter().filter(|key| key.group.ends_with(group::CORE));
-    for namespace in of_cluster_api.map(|key| &key.namespace).filter(|it| !it.is_empty()).collect::<BTreeSet<_>>() {
-        let clusters = clusters.iter().filter(|(own, _)| own == namespace).map(|(_, name)| name.as_str());
-        let hosts =
-            keys.iter().filter(|key| key.namespace == *namespace && key.kind == "SSHHost").map(|key| &*key.name);
-        moving::refuse_if_moved(target, namespace, &Vec::from_iter(clusters), &Vec::from_iter(hosts)).await?;
-    }
-    Ok(())
 }
 
 fn print_notes(manifest: &Manifest) {

@@ -125,7 +125,7 @@ impl Manifest {
     }
 
     /// The namespace of objects that name none.
-    fn default_namespace<'a>(&'a self, of_context: &'a str) -> &'a str {
+    pub fn default_namespace<'a>(&'a self, of_context: &'a str) -> &'a str {
         self.namespace.as_deref().unwrap_or(of_context)
     }
 

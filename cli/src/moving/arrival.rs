@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use kube::core::DynamicObject;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::Cluster;
+use rudderpost_ssh::api::SSHHost;
 
 use super::archive::Archive;
 use super::object::Travels;
@@ -78,24 +82,49 @@ pub async fn stage(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<()
     copies::fill(side, archive, &fence_text(from)).await
 }
 
+/// Makes the copies anew if any has been deleted, unless a Cluster is at work already, whose objects are then its own.
+async fn mend(side: &Side<'_>, archive: &Archive, mut record: Record) -> Result<()> {
+    let wanted: BTreeSet<_> = archive.objects.iter().map(Travels::key).collect();
+    let mut present = side.read().await?;
+    present.retain(|object| wanted.contains(&object.key()));
+    let is_whole = present.len() == wanted.len() && !present.iter().any(MetaExt::is_deleting);
+    let clusters = archive.objects.iter().filter(|it| it.is::<Cluster>()).count();
+    let held = present.iter().filter(|it| it.is::<Cluster>() && fence::is_fenced(it)).count();
+    if is_whole || (record.stage == Stage::Starting && (held < clusters || held == 0)) {
+        return Ok(());
+    }
+    output::note("Some copies have been deleted; making them anew");
+    // A free host may belong to another cluster by now.
+    present.retain(|object| !object.is_data() && !object.is::<SSHHost>());
+    let why = fence_text(&record.peer);
+    fence::raise(side, &present, &why).await?;
+    // Were this cut off in `Starting`, the missing Cluster would look like one that has run and been deleted.
+    record.store(side.target, &side.namespace, Stage::Arriving).await?;
+    fence::purge(side).await?;
+    copies::fill(side, archive, &why).await
+}
+
 /// Lets the side's controllers act. From the first step on, the copies are the real objects.
 pub async fn start(side: &Side<'_>, archive: &Archive) -> Result<()> {
-    let mut record = load(side).await?;
+    let record = load(side).await?;
     match record.stage {
         Stage::Settled if record.id == archive.id => return Ok(()),
-        Stage::Arriving if record.id == archive.id => {
-            copies::fill(side, archive, &fence_text(&record.peer)).await?;
-            record.store(side.target, &side.namespace, Stage::Starting).await?;
-        }
-        Stage::Starting if record.id == archive.id => {}
+        Stage::Arriving | Stage::Starting if record.id == archive.id => mend(side, archive, record).await?,
         _ => bail!(
             "{} no longer knows of this move: its copies were dropped, or have moved on. If nothing else manages these \
              clusters, `rudderpost move --abort --force` takes them back",
             side.target
         ),
     }
+    lift(side, &archive.objects).await
+}
+
+pub async fn lift(side: &Side<'_>, arrived: &[DynamicObject]) -> Result<()> {
+    let mut record = load(side).await?;
+    ensure!(!record.id.is_empty(), "the move has been called off in {}", side.target);
+    record.store(side.target, &side.namespace, Stage::Starting).await?;
     output::note("Lifting the fences on the target");
     fence::lift(side).await?;
-    record.note_arrival(&archive.objects);
+    record.note_arrival(arrived);
     record.store(side.target, &side.namespace, Stage::Settled).await
 }

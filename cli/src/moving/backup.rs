@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use age::secrecy::SecretString;
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use rudderpost_api::MetaExt;
 use rudderpost_runtime::machines::random_suffix;
 
 use super::archive::Archive;
+use super::object::Travels;
 use super::record::Record;
 use super::selection::select;
 use super::side::Side;
@@ -26,8 +28,11 @@ const MAX_WORK_FACTOR: u8 = 22;
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("key").required(true).multiple(true)))]
 pub struct Args {
-    /// File to write, or - for standard output. An earlier backup there is replaced
+    /// File to write, or - for standard output
     file: PathBuf,
+    /// Replace the file if it exists, once the new backup is complete
+    #[arg(long)]
+    overwrite: bool,
     /// Public age key that can open the backup, as `age-keygen` prints it; may be repeated
     #[arg(short, long, value_name = "KEY", group = "key")]
     recipient: Vec<String>,
@@ -47,10 +52,11 @@ pub async fn run(args: Args) -> Result<()> {
     let encryptor = args.encryptor()?;
     let is_stdout = args.file == Path::new("-");
     let path = std::path::absolute(&args.file)?;
-    if let Some(file) = File::open(&path).ok().filter(|_| !is_stdout) {
-        let is_empty = file.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
-        ensure!(is_empty || Decryptor::new(file).is_ok(), "{} exists and is no backup; name another", path.display());
-    }
+    ensure!(
+        is_stdout || args.overwrite || !path.exists(),
+        "{} exists; name another, or pass --overwrite",
+        path.display()
+    );
     let target = args.connection.connect(Fallback::Home).await?;
     target.announce();
     let side = Side::open(&target, args.namespace.of(&target)).await?;
@@ -70,7 +76,11 @@ async fn take(side: &Side<'_>) -> Result<Archive> {
     if let Some(cause) = Record::load(side.target, namespace).await?.busy(namespace) {
         bail!("nothing was saved: {cause}");
     }
-    let mut last = Archive::new(&id, namespace, &select(side.read().await?));
+    let selection = select(side.read().await?);
+    if let Some(object) = selection.objects.iter().find(|it| it.is_deleting()) {
+        output::note(format_args!("warning: {} is being deleted, which a backup does not record", object.key()));
+    }
+    let mut last = Archive::new(&id, namespace, &selection);
     ensure!(!last.objects.is_empty(), "nothing was saved: namespace {namespace} holds no cluster or host; see -n");
     for _ in 1..READINGS {
         let next = Archive::new(&id, namespace, &select(side.read().await?));

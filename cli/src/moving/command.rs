@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::departure::{Destination, depart, take_back};
-use super::fence;
 use super::folder::Folder;
 use super::record::{Record, Stage};
 use super::side::Side;
+use super::{arrival, fence};
 use crate::flags::Namespace;
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
@@ -36,6 +36,10 @@ pub struct Args {
     /// With --abort: also after the target has been told to act. Only for a target that is gone for good
     #[arg(long, requires = "abort")]
     force: bool,
+    /// On a target that has been told to act, and whose source is lost: finish without the source
+    #[arg(long, group = "way", conflicts_with = "abort")]
+    #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "to_directory", "from_directory", "dry_run"])]
+    take_over: bool,
     /// Only check, and list what would be moved
     #[arg(long)]
     dry_run: bool,
@@ -82,6 +86,7 @@ pub async fn run(args: Args) -> Result<()> {
             Destination::Cluster(Side::open(target, &source.namespace).await?)
         }
         (None, Some(path)) => Destination::Folder(Folder::new(path)?),
+        (None, None) if args.take_over => return take_over(&source).await,
         (None, None) => return abort(&source, &args).await,
     };
     let go_ahead = |summary: &str, names: &[String]| {
@@ -96,6 +101,16 @@ pub async fn run(args: Args) -> Result<()> {
     depart(&source, &destination, go_ahead).await
 }
 
+async fn take_over(side: &Side<'_>) -> Result<()> {
+    let (namespace, record) = (&side.namespace, Record::load(side.target, &side.namespace).await?);
+    ensure!(record.stage == Stage::Starting, "no source has handed namespace {namespace} over to this cluster");
+    arrival::lift(side, &side.read().await?).await?;
+    output::print(format!(
+        "Namespace {namespace} is managed here. What is left in {} stays fenced.\n",
+        record.peer.name
+    ))
+}
+
 async fn abort(side: &Side<'_>, args: &Args) -> Result<()> {
     let namespace = &side.namespace;
     let mut record = Record::load(side.target, namespace).await?;
@@ -103,6 +118,8 @@ async fn abort(side: &Side<'_>, args: &Args) -> Result<()> {
     match record.stage {
         Stage::Settled => return output::print(format!("No move of namespace {namespace} is under way.\n")),
         Stage::Arriving => {
+            let question = format!("Drop the copies from {peer}? That must still have the objects.");
+            ensure!(args.yes || output::confirm(&question)?, "nothing was changed");
             record.id.clear();
             record.store(side.target, namespace, Stage::Arriving).await?;
             fence::purge(side).await?;
@@ -122,9 +139,17 @@ async fn abort(side: &Side<'_>, args: &Args) -> Result<()> {
             bail!("it is too late to call this off: {}", record.busy(namespace).unwrap_or_default())
         }
     }
+    if let Some(folder) = Folder::of(&record.peer) {
+        folder.withdraw(&record.id)?;
+        take_back(side, &mut record).await?;
+        return output::print(format!("Namespace {namespace} stays here. Never move a copy of {peer} anywhere.\n"));
+    }
     take_back(side, &mut record).await?;
+    if args.force {
+        return output::print(format!("Namespace {namespace} stays here. No manager may ever run in {peer} again.\n"));
+    }
     output::print(format!(
-        "Namespace {namespace} stays here. Any copies in {peer} are fenced; the next move replaces them, and in a \
-         cluster `rudderpost move --abort` drops them.\n"
+        "Namespace {namespace} stays here. Any copies in {peer} are fenced; the next move replaces them, and \
+         `rudderpost move --abort` there drops them.\n"
     ))
 }

@@ -47,7 +47,8 @@ pub async fn obstacles(side: &Side<'_>, archive: &Archive) -> Result<Vec<String>
         match present.get(&key) {
             Some(there) if fence::is_fenced(there) => return Ok(None),
             Some(there) if object.is_data() && there.data == object.data && !there.is_deleting() => return Ok(None),
-            Some(_) => return Ok(Some(format!("the target has another {key}; remove or rename that"))),
+            Some(_) if object.is_data() => return Ok(Some(format!("the target has another {key}; make them equal"))),
+            Some(_) => return Ok(Some(format!("the target has another {key}, perhaps in use; choose another target"))),
             None => {}
         }
         let mut trial = object.clone();

@@ -43,13 +43,14 @@ fn unrest(objects: &[DynamicObject]) -> Vec<String> {
     let lacks_capacity = |machine: &DynamicObject| {
         let part = |field: &str| machine.text(&format!("/spec/infrastructureRef/{field}")).unwrap_or_default().into();
         let server = by_key.get(&Key { group: part("apiGroup"), kind: part("kind"), name: part("name") });
-        let conditions = server.and_then(|it| it.data["status"]["conditions"].as_array());
-        conditions.into_iter().flatten().any(|it| it["type"] == CAPACITY_AVAILABLE && it["status"] == "False")
+        server.is_some_and(|it| it.condition(CAPACITY_AVAILABLE) == Some("False"))
     };
     let cause = |object: &DynamicObject| {
         let operation = object.annotation(OPERATION).map(serde_json::from_str::<Operation>);
         match operation.map(|operation| operation.map(|it| it.kind)) {
-            _ if object.is_deleting() => Some("is being deleted; wait until it is gone".to_owned()),
+            _ if object.is_deleting() && !fence::holds_deletion(object) => {
+                Some("is being deleted; wait until it is gone".to_owned())
+            }
             _ if !object.is::<Machine>() => None,
             _ if object.text("/spec/providerID").is_none() && !lacks_capacity(object) => {
                 Some("has no server yet; wait until it has, or delete it".into())
@@ -166,6 +167,9 @@ async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Rec
             take_back(source, record).await.context("the move could not be called off")?;
             return Err(cause);
         }
+        for object in selection.objects.iter().filter(|it| fence::holds_deletion(it)) {
+            output::note(format_args!("warning: {} was deleted behind its fence, and arrives alive", object.key()));
+        }
         match destination {
             Destination::Cluster(side) => arrival::stage(side, &source.peer, &archive).await?,
             Destination::Folder(folder) => folder.stage(&archive)?,
@@ -178,13 +182,14 @@ async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Rec
 /// The record comes first, so that a move that still runs fails at its next step.
 pub async fn take_back(source: &Side<'_>, record: &mut Record) -> Result<()> {
     record.store(source.target, &source.namespace, Stage::Leaving).await?;
-    fence::lift(source).await?;
+    fence::lift(source).await.context("the fences stay, and running the move again keeps everything")?;
     record.id.clear();
     record.store(source.target, &source.namespace, Stage::Settled).await
 }
 
 #[cfg(test)]
 mod tests {
+    use rudderpost_api::annotations::FENCED;
     use serde_json::{Value, json};
 
     use super::*;
@@ -206,6 +211,7 @@ mod tests {
             machine("serviced", during(Kind::Maintenance)),
             machine("updated", during(Kind::Update)),
             machine("goes", json!({"deletionTimestamp": "2026-01-01T00:00:00Z"})),
+            machine("pruned", json!({"deletionTimestamp": "2026-01-01T00:00:00Z", "annotations": {FENCED: ""}})),
             object("Machine", "boots", json!({"spec": {}})),
             object("Machine", "waits", json!({"spec": {"infrastructureRef": server}})),
             object("SSHMachine", "waits", short),

@@ -3,11 +3,12 @@
 //! Every object is fenced, not only its Cluster: a cache may show a Machine before its Cluster has come, or after it has
 //! gone.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use kube::api::{DeleteParams, Preconditions};
 use kube::core::DynamicObject;
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::{FENCED, PAUSED};
+use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::Cluster;
 use serde_json::{Value, json};
 
@@ -21,6 +22,11 @@ const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 pub fn is_fenced(object: &DynamicObject) -> bool {
     object.annotation(FENCED).is_some()
+}
+
+/// Whether it has been deleted behind its fence, so that no controller has acted on that.
+pub fn holds_deletion(object: &DynamicObject) -> bool {
+    is_fenced(object) && object.is_deleting() && object.condition(DELETING) != Some("True")
 }
 
 pub fn raising(object: &DynamicObject, why: &str) -> Value {
@@ -60,6 +66,14 @@ pub async fn raise(side: &Side<'_>, objects: &[DynamicObject], why: &str) -> Res
 /// Clusters last, so that each starts as a whole.
 pub async fn lift(side: &Side<'_>) -> Result<()> {
     let all = side.read().await?;
+    if let Some(object) = all.iter().filter(|it| !it.is_data()).find(|it| holds_deletion(it)) {
+        bail!(
+            "{} was deleted in {} behind its fence, and lifting that could wipe hosts. If you mean to delete it, remove \
+             its annotation {FENCED}",
+            object.key(),
+            side.target
+        );
+    }
     let (clusters, others): (Vec<_>, Vec<_>) = all.iter().filter(|it| is_fenced(it)).partition(|it| it.is::<Cluster>());
     for batch in owners_first(others).into_iter().rev().chain([clusters]) {
         each(batch, async |object| side.patch(object, lifting(object)).await).await?;

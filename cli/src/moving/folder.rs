@@ -35,7 +35,27 @@ impl Folder {
         Peer { id: self.0.display().to_string(), name: format!("the folder {}", self.0.display()) }
     }
 
+    pub(super) fn of(peer: &Peer) -> Option<Self> {
+        peer.id.starts_with('/').then(|| Self(peer.id.clone().into()))
+    }
+
+    /// Takes this move's objects out of the folder, unless a cluster has them already.
+    pub(super) fn withdraw(&self, id: &str) -> Result<()> {
+        if self.archive().is_ok_and(|archive| archive.id == id) {
+            if let Some(Receipt { target, .. }) = self.receipt()? {
+                bail!("{} has been moved into {}; run the move again to finish it", self.peer().name, target.name);
+            }
+            fs::remove_file(self.0.join(STATE)).with_context(|| format!("cannot empty {}", self.peer().name))?;
+        }
+        let _ = fs::remove_file(self.0.join(PENDING));
+        Ok(())
+    }
+
     pub(super) fn obstacles(&self) -> Vec<String> {
+        let nearest = self.0.ancestors().find(|path| path.exists()).unwrap_or(&self.0);
+        if let Err(error) = tempfile::tempfile_in(nearest) {
+            return vec![format!("{} cannot be written: {}", self.peer().name, error.kind())];
+        }
         let holds = [STATE, RECEIPT].iter().any(|name| self.0.join(name).exists());
         Vec::from_iter(holds.then(|| format!("{} holds another move; choose a new one", self.peer().name)))
     }

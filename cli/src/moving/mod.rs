@@ -33,5 +33,5 @@ mod side;
 
 pub use self::command::{Args, run};
 pub use self::departure::{Destination, depart};
-pub use self::record::{is_leaving, refuse_if_moved};
+pub use self::record::{is_leaving, refuse_if_any_has_moved, refuse_if_moved};
 pub use self::side::Side;

@@ -40,6 +40,9 @@ pub trait Travels {
     /// The text at a JSON pointer such as `/spec/version`.
     fn text(&self, pointer: &str) -> Option<&str>;
 
+    /// The status of a condition.
+    fn condition(&self, type_: &str) -> Option<&str>;
+
     fn is<K: Resource<DynamicType = ()>>(&self) -> bool {
         let key = self.key();
         key.kind == K::kind(&()) && key.group == K::group(&())
@@ -63,6 +66,10 @@ impl Travels for DynamicObject {
 
     fn text(&self, pointer: &str) -> Option<&str> {
         self.data.pointer(pointer).and_then(Value::as_str)
+    }
+
+    fn condition(&self, type_: &str) -> Option<&str> {
+        self.data["status"]["conditions"].as_array()?.iter().find(|it| it["type"] == type_)?["status"].as_str()
     }
 }
 

@@ -1,17 +1,19 @@
 //! The ConfigMap in which a namespace remembers how far a move has come, and what has left it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, PostParams};
 use kube::core::{DynamicObject, ObjectMeta};
 use rudderpost_api::core::Cluster;
+use rudderpost_api::group;
 use rudderpost_ssh::api::SSHHost;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::object::{Key, Travels};
+use crate::manifest::Manifest;
 use crate::target::Target;
 
 const NAME: &str = "rudderpost-move";
@@ -108,7 +110,7 @@ impl Record {
     }
 
     pub fn note_arrival(&mut self, objects: &[DynamicObject]) {
-        let back: std::collections::BTreeSet<String> = landmarks(objects).collect();
+        let back: BTreeSet<String> = landmarks(objects).collect();
         self.gone.values_mut().for_each(|names| names.retain(|name| !back.contains(name)));
         self.gone.retain(|_, names| !names.is_empty());
     }
@@ -124,10 +126,9 @@ impl Record {
             )),
             Stage::Arriving | Stage::Starting => Some(format!(
                 "namespace {namespace} is being filled from {peer}. Run that command again to finish{}",
-                if self.stage == Stage::Arriving {
-                    ", or `rudderpost move --abort` here to drop the copies"
-                } else {
-                    ""
+                match self.stage {
+                    Stage::Arriving => ", or `rudderpost move --abort` here to drop the copies",
+                    _ => "; if its source is lost, `rudderpost move --take-over` here",
                 }
             )),
         }
@@ -156,6 +157,24 @@ pub async fn refuse_if_moved(target: &Target, namespace: &str, clusters: &[&str]
     if let Some(cause) = record.busy(namespace) {
         bail!("nothing was changed: {cause}");
     }
+    refuse_if_gone(&record, namespace, clusters, hosts)
+}
+
+pub async fn refuse_if_any_has_moved(manifest: &Manifest, target: &Target) -> Result<()> {
+    let of_context = target.client.default_namespace();
+    let clusters = manifest.affected_clusters(of_context);
+    let keys = Vec::from_iter(manifest.objects.iter().map(|it| it.key(manifest.default_namespace(of_context))));
+    let of_cluster_api = keys.iter().filter(|key| key.group.ends_with(group::CORE) && !key.namespace.is_empty());
+    for namespace in of_cluster_api.map(|key| &key.namespace).collect::<BTreeSet<_>>() {
+        let clusters = clusters.iter().filter(|(own, _)| own == namespace).map(|(_, name)| name.as_str());
+        let hosts =
+            keys.iter().filter(|key| key.namespace == *namespace && key.kind == "SSHHost").map(|key| &*key.name);
+        refuse_if_moved(target, namespace, &Vec::from_iter(clusters), &Vec::from_iter(hosts)).await?;
+    }
+    Ok(())
+}
+
+pub fn refuse_if_gone(record: &Record, namespace: &str, clusters: &[&str], hosts: &[&str]) -> Result<()> {
     let keys = clusters.iter().map(|it| Key::to::<Cluster>(it)).chain(hosts.iter().map(|it| Key::to::<SSHHost>(it)));
     for key in keys.map(|key| key.to_string()) {
         if let Some((place, _)) = record.gone.iter().find(|(_, names)| names.contains(&key)) {

@@ -49,8 +49,7 @@ pub async fn leases(side: &Side<'_>) -> BTreeMap<String, Option<String>> {
 
 /// A controller reports a pause only between passes, so one that has not may be in the middle of one.
 fn is_unconfirmed(object: &DynamicObject) -> bool {
-    let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["type"] == PAUSED && condition["status"] == "False")
+    object.condition(PAUSED) == Some("False")
 }
 
 /// Fences all that the namespace has or gains meanwhile, and returns it as it then stands.

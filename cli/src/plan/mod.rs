@@ -104,6 +104,7 @@ async fn check(manifest: &mut Manifest, connection: &Connection) -> Result<Optio
         Err(error) => return manifest.verdict(NO_PLAN).and(Err(error)),
     };
     target.announce();
+    crate::moving::refuse_if_any_has_moved(manifest, &target).await?;
     manifest.check_against(&target).await?;
     manifest.verdict(NO_PLAN)?;
     Ok(Some(target))

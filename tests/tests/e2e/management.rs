@@ -175,7 +175,7 @@ async fn restore() {
     }
 
     world.step("restoring a backup that lacks the CA");
-    world.rudderpost("backup --recipient").arg(recipient.trim()).arg(&backup).ok();
+    world.rudderpost("backup --overwrite --recipient").arg(recipient.trim()).arg(&backup).ok();
     let mut state: Value =
         serde_json::from_str(&Run::new("age", ["-d", "-i", text(&key), text(&backup)]).ok()).unwrap();
     state["objects"].as_array_mut().unwrap().retain(|it| it["metadata"]["name"] != "first-ca");

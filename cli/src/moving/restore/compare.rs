@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::DynamicObject;
-use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::annotations::REMEDIATE_MACHINE;
+use rudderpost_api::controlplane::{KubeadmControlPlane, RESTORE_ANNOTATION};
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_api::operation::{Kind, OPERATION, Operation};
+use rudderpost_api::operation::{APPROVE_REPLACEMENT, Kind, OPERATION, Operation};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHHostRoll, SSHMachine, SSHRemediation, VISITED_BY};
@@ -63,7 +64,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// A roll or a repair that has ended since would reboot its hosts again.
+    /// An order that has been carried out or withdrawn since would reboot or wipe a host that runs.
     fn drop_orders(&mut self) {
         for key in [self.keys::<SSHHostRoll>(), self.keys::<SSHRemediation>()].concat() {
             self.state.remove(&key);
@@ -71,6 +72,14 @@ impl<'a> Comparison<'a> {
         }
         for key in self.keys::<SSHHost>() {
             self.state.edit(&key, json!({"metadata": {"annotations": {VISITED_BY: null}}}));
+        }
+        for key in [self.keys::<Machine>(), self.keys::<KubeadmControlPlane>()].concat() {
+            for order in [REMEDIATE_MACHINE, APPROVE_REPLACEMENT, RESTORE_ANNOTATION] {
+                if self.state.0[&key].annotation(order).is_some() {
+                    self.state.edit(&key, json!({"metadata": {"annotations": {order: null}}}));
+                    self.note(format!("{key} loses its annotation {order}; set it again if it still holds"));
+                }
+            }
         }
         let withdrawn = json!({Kind::Roll.request_key(): null, Kind::Repair.request_key(): null});
         for key in self.keys::<Machine>() {

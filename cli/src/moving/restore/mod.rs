@@ -7,19 +7,22 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use kube::core::DynamicObject;
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::PAUSE_REASON;
 use rudderpost_api::core::Cluster;
+use rudderpost_ssh::api::SSHHost;
 use serde_json::json;
 
 use self::compare::Difference;
 use super::archive::Archive;
 use super::backup::Keys;
 use super::object::Travels;
-use super::record::Peer;
+use super::record::{Peer, Record, Stage, refuse_if_gone};
 use super::side::Side;
 use super::{arrival, fence};
 use crate::target::Connection;
@@ -70,10 +73,20 @@ pub async fn run(args: Args) -> Result<()> {
     target.announce();
     let side = Side::open(&target, &archive.namespace).await?;
     let from = Peer { id: "backup".into(), name: format!("the backup {}", args.file.display()) };
-    // The same file may be restored again after its objects have been lost once more.
-    let present = side.read().await?;
-    let is_there = archive.objects.iter().all(|object| present.iter().any(|it| it.key() == object.key()));
-    if !(is_there && arrival::has_started(&side, &archive.id).await?) {
+    let record = Record::load(&target, &archive.namespace).await?;
+    let names = |kind: fn(&DynamicObject) -> bool| {
+        Vec::from_iter(archive.objects.iter().filter(|it| kind(it)).map(MetaExt::name))
+    };
+    refuse_if_gone(&record, &archive.namespace, &names(Travels::is::<Cluster>), &names(Travels::is::<SSHHost>))?;
+    // The same file may be restored again once its objects have been lost again.
+    let present: BTreeSet<_> = side.read().await?.iter().map(Travels::key).collect();
+    if record.id == archive.id
+        && record.stage == Stage::Settled
+        && archive.objects.iter().all(|it| present.contains(&it.key()))
+    {
+        return output::print("\nThis backup has been restored here already. Nothing was changed.\n");
+    }
+    if record.id != archive.id || record.stage != Stage::Starting {
         arrival::refuse(arrival::obstacles(&side, &from, &archive).await?, "nothing was restored")?;
         arrival::stage(&side, &from, &archive).await?;
     }
@@ -87,7 +100,7 @@ pub async fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     output::print(format!(
-        "The Clusters are paused. Make sure that the manager which this backup is from will never run again, and then:\n\
+        "The Clusters are paused. Make sure that no other manager has them, or will ever run again, and then:\n\
          {commands}"
     ))
 }

@@ -190,3 +190,12 @@ fn a_node_cannot_take_the_name_of_a_machine_that_runs() {
     world.correct();
     assert_eq!(world.spec("Machine cp1")["providerID"], "ssh://h1/cp1");
 }
+
+#[test]
+fn an_old_order_to_replace_a_machine_is_not_given_again() {
+    let mut world = World::new();
+    let marked = world.objects.iter_mut().find(|it| it.key().to_string() == "Machine w1").unwrap();
+    marked.metadata.annotations = Some([(annotations::REMEDIATE_MACHINE.into(), String::new())].into());
+    world.correct();
+    assert_eq!(world.get("Machine w1").unwrap().annotation(annotations::REMEDIATE_MACHINE), None);
+}

@@ -67,7 +67,7 @@ async fn a_move_that_is_cut_off_again_and_again_keeps_pins_claims_and_quarantine
     assert_says(&r#move().fails(), &["Run that command again", "--abort"]);
     assert_says(&old.rudderpost(["resume", "cluster", "c"]).fails(), &["is fenced"]);
     for side in [&old, &new] {
-        side.rudderpost(["move", "--abort"]).ok();
+        side.rudderpost(["move", "--abort", "--yes"]).ok();
     }
     assert_eq!((essence(&old), objects(&new)), (before.clone(), vec![]));
 
@@ -77,11 +77,22 @@ async fn a_move_that_is_cut_off_again_and_again_keeps_pins_claims_and_quarantine
     loop {
         writes = if stages.contains("HandedOver") { 9 } else { writes + 4 };
         from.allow_writes(writes);
-        to.allow_writes(if stages.contains("HandedOver") { 4 } else { 3 * writes });
+        to.allow_writes(if stages.contains("HandedOver") { 4 } else { 2 * writes });
         if r#move().run().succeeded() {
             break;
         }
         assert!(!(acts(&old) && acts(&new)), "both sides act at {}", stage());
+        // Neither deletion may reach a host.
+        if stages.is_empty() {
+            old.kubectl(["delete", "cluster", "c", "--wait=false"]).ok();
+            assert_says(&old.rudderpost(["move", "--abort"]).fails(), &["Cluster c was deleted"]);
+        } else if !stages.contains("HandedOver") && stage().contains("HandedOver") {
+            assert_says(&new.kubectl(["get", "cluster", "c", "-o", "yaml"]).ok(), &[FENCED]);
+            new.kubectl(["delete", "cluster", "c", "--wait=false"]).ok();
+            to.allow_writes(100);
+            from.allow_writes(0);
+            r#move().fails();
+        }
         stages += &stage();
         assert!(stages.matches("stage").count() < 60, "it gets no further: {}", stage());
     }
@@ -90,6 +101,10 @@ async fn a_move_that_is_cut_off_again_and_again_keeps_pins_claims_and_quarantine
     assert_eq!((essence(&new), objects(&old), on_hosts()), (before.clone(), vec![], untouched.clone()));
     assert_eq!(old.kubectl(["get", "secrets", "-o", "name"]).ok(), "secret/data\nsecret/unrelated\n");
     assert_says(&old.rudderpost(["up", "-f", "-"]).stdin(cluster(&lab)).fails(), &["Cluster c was moved from here"]);
+
+    let refusal =
+        old.rudderpost(["up", "-n", "default", "-f", "-"]).stdin(host(&lab, 2) + &secret("key", "a", "b")).fails();
+    assert_says(&refusal, &["SSHHost h2 was moved from here"]);
 
     let folder = old.scratch().join("folder");
     assert_says(&new.rudderpost(["move", "--to-directory"]).arg(&folder).fails(), &["--yes"]);
