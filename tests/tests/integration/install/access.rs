@@ -41,7 +41,9 @@ pub async fn a_team_gets_a_short_lived_credential(world: &World) {
     std::fs::write(&trusted, &both).unwrap();
     let server = world.kubectl("config view -o jsonpath={.clusters[0].cluster.server}").ok();
     let port: u16 = server.rsplit(':').next().unwrap().parse().unwrap();
-    let spec = json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": port}});
+    let infrastructure = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "SSHCluster", "name": "team"});
+    let spec =
+        json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": port}, "infrastructureRef": infrastructure});
     world.apply(&[object("cluster.x-k8s.io/v1beta2", "Cluster", "team", spec)]);
     let uid = &world.get("cluster team")["metadata"]["uid"];
     let owner = json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "name": "team", "uid": uid});
