@@ -71,32 +71,35 @@ async fn a_move_that_is_cut_off_again_and_again_keeps_pins_claims_and_quarantine
     }
     assert_eq!((essence(&old), objects(&new)), (before.clone(), vec![]));
 
-    // A copy begins anew each time, so it gets ever more writes. What follows it goes on from where it was.
-    let stage = || old.kubectl(["get", "configmap", "rudderpost-move", "-o", "jsonpath={.data.record}"]).ok();
-    let (mut writes, mut stages) = (0, String::new());
-    loop {
-        writes = if stages.contains("HandedOver") { 9 } else { writes + 4 };
-        from.allow_writes(writes);
-        to.allow_writes(if stages.contains("HandedOver") { 4 } else { 2 * writes });
-        if r#move().run().succeeded() {
-            break;
-        }
-        assert!(!(acts(&old) && acts(&new)), "both sides act at {}", stage());
-        // Neither deletion may reach a host.
-        if stages.is_empty() {
-            old.kubectl(["delete", "cluster", "c", "--wait=false"]).ok();
-            assert_says(&old.rudderpost(["move", "--abort"]).fails(), &["Cluster c was deleted"]);
-        } else if !stages.contains("HandedOver") && stage().contains("HandedOver") {
-            assert_says(&new.kubectl(["get", "cluster", "c", "-o", "yaml"]).ok(), &[FENCED]);
-            new.kubectl(["delete", "cluster", "c", "--wait=false"]).ok();
-            to.allow_writes(100);
-            from.allow_writes(0);
-            r#move().fails();
-        }
-        stages += &stage();
-        assert!(stages.matches("stage").count() < 60, "it gets no further: {}", stage());
-    }
-    assert_says(&stages, &["Leaving", "HandedOver", "Delivered"]);
+    let is_cut_at = |stage: &str, source_writes, target_writes| {
+        from.allow_writes(source_writes);
+        to.allow_writes(target_writes);
+        r#move().fails();
+        assert!(!(acts(&old) && acts(&new)), "both sides act");
+        assert_says(&old.kubectl(["get", "configmap", "rudderpost-move", "-o", "yaml"]).ok(), &[stage]);
+    };
+    let all = usize::MAX;
+    is_cut_at("Leaving", 3, all);
+    // Neither this deletion nor the next may reach a host.
+    old.kubectl(["delete", "cluster", "c", "--wait=false"]).ok();
+    assert_says(&old.rudderpost(["move", "--abort"]).fails(), &["Cluster c was deleted"]);
+    is_cut_at("Leaving", all, 10);
+    is_cut_at("Leaving", all, 5);
+    // The write that hands over lands after the command has given up on it.
+    from.restore();
+    is_cut_at("Leaving", 0, all);
+    assert_eq!(from.deliver(&from.restore()[0]), "200");
+    is_cut_at("HandedOver", all, 0);
+    is_cut_at("HandedOver", all, 4);
+    assert_says(&old.rudderpost(["move", "--abort"]).fails(), &["may be acting"]);
+    new.kubectl(["delete", "cluster", "c", "--wait=false"]).ok();
+    assert_says(&new.rudderpost(["move", "--take-over"]).fails(), &["Cluster c was deleted"]);
+    is_cut_at("HandedOver", all, 12);
+    is_cut_at("HandedOver", 0, all);
+    is_cut_at("Delivered", 9, 0);
+    is_cut_at("Delivered", 2, 0);
+    from.allow_writes(all);
+    r#move().ok();
     has_the_pool(&new).await;
     assert_eq!((essence(&new), objects(&old), on_hosts()), (before.clone(), vec![], untouched.clone()));
     assert_eq!(old.kubectl(["get", "secrets", "-o", "name"]).ok(), "secret/data\nsecret/unrelated\n");
