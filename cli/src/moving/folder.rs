@@ -41,7 +41,9 @@ impl Folder {
 
     /// Takes this move's objects out of the folder, unless a cluster has them already.
     pub(super) fn withdraw(&self, id: &str) -> Result<()> {
-        if self.archive().is_ok_and(|archive| archive.id == id) {
+        // A file that cannot be read now may be read and imported later.
+        let is_there = self.0.join(STATE).try_exists().with_context(|| format!("cannot read {}", self.peer().name))?;
+        if is_there && self.archive()?.id == id {
             if let Some(Receipt { target, .. }) = self.receipt()? {
                 bail!("{} has been moved into {}; run the move again to finish it", self.peer().name, target.name);
             }
