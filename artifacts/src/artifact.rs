@@ -30,7 +30,7 @@ impl Artifact {
         self.location.to_string()
     }
 
-    /// The sum of the file at the source. Only for official etcd, which is unpacked, does `install` write another.
+    /// The sum of the file at the source. Only for official programs that are unpacked does `install` write another.
     pub fn sha256(&self) -> &str {
         &self.sha256
     }

@@ -24,11 +24,16 @@ pub(crate) fn runtime_version(name: &str, kubernetes: &Version) -> Option<Versio
 pub struct Official {
     pub kubernetes: String,
     pub github: String,
+    pub helm: String,
 }
 
 impl Default for Official {
     fn default() -> Self {
-        Self { kubernetes: "https://dl.k8s.io/release".into(), github: "https://github.com".into() }
+        Self {
+            kubernetes: "https://dl.k8s.io/release".into(),
+            github: "https://github.com".into(),
+            helm: "https://get.helm.sh".into(),
+        }
     }
 }
 
@@ -52,6 +57,20 @@ impl Official {
             "cni-plugins" => {
                 let file = format!("cni-plugins-linux-{arch}-v{version}.tgz");
                 (release("containernetworking/plugins")?, file.clone(), format!("{file}.sha256"), None)
+            }
+            "helm" => {
+                let file = format!("helm-v{version}-linux-{arch}.tar.gz");
+                (
+                    Location::parse(&self.helm)?,
+                    file.clone(),
+                    format!("{file}.sha256sum"),
+                    Some(format!("linux-{arch}/helm")),
+                )
+            }
+            "kustomize" => {
+                let tag = format!("kubernetes-sigs/kustomize/releases/download/kustomize/v{version}");
+                let file = format!("kustomize_v{version}_linux_{arch}.tar.gz");
+                (Location::parse(&self.github)?.join(&tag), file, "checksums.txt".into(), Some("kustomize".into()))
             }
             _ if KUBERNETES_PROGRAMS.contains(&name.as_str()) => {
                 let folder = Location::parse(&self.kubernetes)?.join(&format!("v{version}/bin/linux/{arch}"));

@@ -71,7 +71,11 @@ impl Site {
 
     async fn official(&self) -> Source {
         let base = format!("http://{}/moved", self.serve().await);
-        Source::official(Official { kubernetes: format!("{base}/kubernetes"), github: base })
+        Source::official(Official {
+            kubernetes: format!("{base}/kubernetes"),
+            helm: format!("{base}/helm"),
+            github: base,
+        })
     }
 
     fn destination(&self) -> PathBuf {

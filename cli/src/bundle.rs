@@ -94,7 +94,7 @@ impl Args {
             "--keepalived-packages is for one architecture; run the command once for each"
         );
         let wants_local = !self.kubernetes_version.is_empty() && !self.without.contains(&Part::Local);
-        let programs = local::PROGRAMS.into_iter().filter(|_| wants_local);
+        let programs = local::PROGRAMS.into_iter().chain(local::ADDON_PROGRAMS).filter(|_| wants_local);
         Ok(Bundle {
             source: SourceArgs { artifacts: self.artifacts.clone() }.source()?,
             registries: self.registries()?,

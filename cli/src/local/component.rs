@@ -113,6 +113,10 @@ fn manager(folder: &Folder, ports: &Ports, settings: &Settings) -> Result<Comman
     ]);
     // Not an argument, because a mirror's URL may hold a password.
     command.env(crate::source::VARIABLE, source::remembered(folder)?);
+    // For helm and kustomize.
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths([folder.join("bin")].into_iter().chain(std::env::split_paths(&inherited)));
+    command.env("PATH", path.unwrap_or(inherited));
     Ok(command)
 }
 

@@ -57,7 +57,12 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
     }
 
     source::remember(folder, &chosen)?;
-    programs::install(folder, &artifacts).await?;
+    programs::install(folder, &artifacts, &programs::PROGRAMS).await?;
+    if settings.runs_addons()
+        && let Err(error) = programs::install(folder, &artifacts, &programs::ADDON_PROGRAMS).await
+    {
+        output::note(format_args!("warning: Addons cannot use charts or kustomize: {}", output::explain(&error)));
+    }
     output::note(format_args!("Starting the local management cluster in {folder}"));
     let Some(service) = service else {
         let record = spawn_supervisor(folder, &settings, last).await?;

@@ -34,7 +34,7 @@ use component::Component;
 use folder::Folder;
 pub use folder::{create_private, read as read_if_any, write as write_private};
 pub use logs::rotated as rotated_log;
-pub use programs::PROGRAMS;
+pub use programs::{ADDON_PROGRAMS, PROGRAMS};
 use record::Settings;
 
 #[derive(clap::Args)]
@@ -109,6 +109,15 @@ pub type StartArgs = crate::source::SourceArgs;
 /// Starts the local management cluster unless it runs. One that runs keeps the controllers it was started with.
 pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
     lifecycle::start(&Folder::new(state)?, args, None).await
+}
+
+/// Fails unless the local manager has git, helm and kustomize. It gets the last two if they are missing.
+pub async fn prepare_for_addons(state: &StateDir, args: &StartArgs) -> Result<()> {
+    let folder = Folder::new(state)?;
+    let _lock = folder.lock().await?;
+    let has_git = std::process::Command::new("git").arg("--version").output().is_ok_and(|run| run.status.success());
+    anyhow::ensure!(has_git, "Addons need git, and there is none on PATH; install it, as with `apt-get install git`");
+    programs::install(&folder, &source::choose(&folder, args)?.0.source()?, &ADDON_PROGRAMS).await
 }
 
 /// The artifact source that the local manager has, or would be started with. Empty for the official downloads.

@@ -1,4 +1,4 @@
-//! etcd and the Kubernetes programs in the state folder's `bin/`.
+//! etcd, the Kubernetes programs, helm and kustomize in the state folder's `bin/`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,6 +13,9 @@ use crate::output;
 const KUBERNETES: Version = Version::new(1, 34, 3);
 pub const PROGRAMS: [(&str, Version); 3] =
     [("etcd", Version::new(3, 5, 21)), ("kube-apiserver", KUBERNETES), ("kube-controller-manager", KUBERNETES)];
+/// Only Addons need these, so the cluster starts without them.
+pub const ADDON_PROGRAMS: [(&str, Version); 2] =
+    [("helm", Version::new(4, 2, 0)), ("kustomize", Version::new(5, 8, 1))];
 const FILE: &str = "programs.json";
 
 #[derive(Serialize, Deserialize)]
@@ -39,10 +42,10 @@ async fn find(source: &Source, name: &str, version: Version) -> Result<Artifact>
 }
 
 /// Installs what is missing or damaged. The source is not asked about a program that is intact.
-pub async fn install(folder: &Folder, source: &Source) -> Result<()> {
+pub async fn install(folder: &Folder, source: &Source, programs: &[(&str, Version)]) -> Result<()> {
     let mut installed: BTreeMap<String, Installed> = folder.load(FILE)?.unwrap_or_default();
     remove_partial_downloads(folder)?;
-    for (name, mut version) in PROGRAMS {
+    for (name, mut version) in programs.iter().cloned() {
         let destination = path(folder, name);
         if let Some(known) = installed.get(name) {
             if sha256_of(&destination).is_ok_and(|sum| sum == known.sha256) {

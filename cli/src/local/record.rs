@@ -50,6 +50,10 @@ impl Settings {
         controllers.into_iter().chain(self.verbosity.map(|level| format!("--v={level}"))).collect()
     }
 
+    pub fn runs_addons(&self) -> bool {
+        !self.no_manager && (self.controllers.is_empty() || self.controllers.iter().any(|name| name == "addons"))
+    }
+
     /// In the order in which they start.
     pub fn components(&self) -> Vec<Component> {
         let api = [Component::Etcd, Component::KubeApiserver, Component::KubeControllerManager];

@@ -60,7 +60,9 @@ impl Site {
     fn put_programs(&self, kubeadm: &str) {
         let sha256 = sha256_of(&self.put("mirror/program", kubeadm)).unwrap();
         let mut entries = Vec::new();
-        for name in HOST_PROGRAMS.iter().chain(&["etcd", "kube-apiserver", "kube-controller-manager"]) {
+        for name in
+            HOST_PROGRAMS.iter().chain(&["etcd", "kube-apiserver", "kube-controller-manager", "helm", "kustomize"])
+        {
             for version in if name.starts_with("kube") { &["v1.33.4", "v1.34.3"][..] } else { &["v3.5.1"] } {
                 entries.extend(ARCHITECTURES.map(|arch| {
                     json!({"name": name, "version": version, "os": "linux", "arch": arch, "path": "program", "sha256": sha256})
