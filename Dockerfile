@@ -3,10 +3,9 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN hack/release /release \
- && install -D /release/rudderpost-linux-* /image/usr/local/bin/rudderpost \
- && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
- && echo 'rudderpost:x:65532:65532::/tmp:/sbin/nologin' >/image/etc/passwd \
- && install -d -m 1777 /image/tmp
+ && mkdir /layout /image \
+ && tar -C /layout -xf /release/rudderpost-image-*.tar \
+ && tar -C /image -xzf "$(ls -S /layout/blobs/sha256/* | head -n 1)"
 
 FROM scratch
 COPY --from=build /image /

@@ -11,6 +11,10 @@ resources:
 - crd/kubeadmconfigs.bootstrap.cluster.x-k8s.io.yaml
 - crd/kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io.yaml
 - crd/kubeadmcontrolplanes.controlplane.cluster.x-k8s.io.yaml
+- crd/addons.addons.cluster.x-k8s.io.yaml
+- crd/addonbindings.addons.cluster.x-k8s.io.yaml
+- crd/clusterresourcesets.addons.cluster.x-k8s.io.yaml
+- crd/clusterresourcesetbindings.addons.cluster.x-k8s.io.yaml
 - crd/sshhosts.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshclusters.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshmachines.infrastructure.cluster.x-k8s.io.yaml
@@ -23,6 +27,7 @@ resources:
 - rbac/bootstrap.yaml
 - rbac/controlplane.yaml
 - rbac/ssh.yaml
+- rbac/addons.yaml
 - rbac/people.yaml
 - manager/manager.yaml
 - manager/inventory.yaml

@@ -30,6 +30,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 /// The API groups of Cluster API.
 pub mod group {
     pub const CORE: &str = "cluster.x-k8s.io";
+    pub const ADDONS: &str = "addons.cluster.x-k8s.io";
     pub const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
     pub const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
     pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";

@@ -9,6 +9,7 @@ mod diagnose;
 mod down;
 mod etcd;
 mod flags;
+mod fleet;
 mod generate;
 #[cfg(test)]
 mod generated;
@@ -69,6 +70,9 @@ enum Command {
     /// Show the state of a cluster
     #[command(subcommand)]
     Describe(describe::Command),
+    /// Show all clusters and their add-ons
+    #[command(subcommand)]
+    Fleet(fleet::Command),
     /// Find the first broken link of a cluster or a machine, with its evidence and fix
     #[command(subcommand)]
     Diagnose(diagnose::Command),
@@ -124,6 +128,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Down(args) => down::run(args).await,
         Command::Get(command) => get::run(command).await,
         Command::Describe(command) => describe::run(command).await,
+        Command::Fleet(command) => fleet::run(command).await,
         Command::Diagnose(command) => diagnose::run(command).await,
         Command::Pause(command) => pause::pause(command).await,
         Command::Resume(command) => pause::resume(command).await,

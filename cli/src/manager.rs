@@ -23,6 +23,7 @@ pub enum Controllers {
     Bootstrap,
     Controlplane,
     Ssh,
+    Addons,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -38,7 +39,12 @@ struct Listen(Option<SocketAddr>);
 #[derive(clap::Args)]
 pub struct Args {
     /// The controllers to run in this process
-    #[arg(long, value_delimiter = ',', default_value = "core,bootstrap,controlplane,ssh", value_name = "NAME,...")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "core,bootstrap,controlplane,ssh,addons",
+        value_name = "NAME,..."
+    )]
     controllers: Vec<Controllers>,
     /// Act only while holding each controller's Lease; turn it off only where no second manager can run
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
@@ -87,6 +93,7 @@ impl Args {
             Controllers::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
             Controllers::Controlplane => rudderpost_controlplane::group(),
             Controllers::Ssh => rudderpost_ssh::group(self.source.supply(self.artifact_cache()?)?),
+            Controllers::Addons => rudderpost_addons::group(),
         })
     }
 

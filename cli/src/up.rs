@@ -1,11 +1,14 @@
 //! `rudderpost up`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use rudderpost_api::group;
 use serde_json::json;
 
 use crate::flags::Namespace;
+use crate::fleet::{Fleet, Objects};
 use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::progress::{self, Row, State, Timeout, assess};
@@ -68,6 +71,10 @@ pub async fn run(args: Args) -> Result<()> {
     if args.dry_run {
         return print_checked(&manifest, args.output);
     }
+    let addons = manifest.names_of(group::ADDONS, "Addon", target.client.default_namespace());
+    if !addons.is_empty() && matches!(target.source, Source::Local(_)) {
+        local::prepare_for_addons(&args.connection.state, &args.start).await.context(NOTHING_APPLIED)?;
+    }
     print_notes(&manifest);
     let applied = manifest.apply(&target.client, |object, outcome| {
         let outcome = match outcome {
@@ -79,28 +86,42 @@ pub async fn run(args: Args) -> Result<()> {
     });
     applied.await?;
 
-    if clusters.is_empty() {
+    if clusters.is_empty() && addons.is_empty() {
         return output::print("The files name no Cluster, so there is nothing to wait for.\n");
     }
     let mut readers: Vec<_> =
         clusters.iter().map(|(namespace, name)| Reader::new(&target.client, namespace, name)).collect();
-    let (flags, mut trees) = (args.connection.flags_for(&target), Vec::new());
+    let namespaces: BTreeSet<&str> = clusters.iter().chain(&addons).map(|(namespace, _)| namespace.as_str()).collect();
+    let (flags, mut trees, mut fleet) = (args.connection.flags_for(&target), Vec::new(), Vec::new());
     progress::follow(&target, &args.timeout, async || {
         trees.clear();
+        fleet.clear();
+        for namespace in &namespaces {
+            fleet.extend(Fleet::of(&Objects::read_if_allowed(&target.client, namespace).await?).clusters);
+        }
+        fleet.retain(|row| {
+            let is_in =
+                |all: &BTreeSet<(String, String)>, name: &str| all.contains(&(row.namespace.clone(), name.into()));
+            is_in(&clusters, &row.name) || row.addons.iter().any(|addon| is_in(&addons, &addon.name))
+        });
         let mut rows = Vec::new();
         for reader in &mut readers {
+            let own = fleet.iter().filter(|row| (&row.namespace, &row.name) == (&reader.namespace, &reader.name));
+            let gets_network = own.flat_map(|row| &row.addons).any(|addon| addon.is_network);
             let tree = reader.read().await?;
             rows.extend(match &tree {
-                Some(tree) => assess::coming_up(tree, &flags),
+                Some(tree) => assess::coming_up(tree, gets_network, &flags),
                 None => vec![Row::new(format!("Cluster {}", reader.name), State::Stalled, "has been deleted")],
             });
             trees.extend(tree);
         }
+        rows.extend(fleet.iter().flat_map(|row| progress::addons::rows(row, &addons)));
         Ok(rows)
     })
     .await?;
     match handover {
         Some((handover, (namespace, name))) => handover.run(&target, namespace, name).await,
+        None if clusters.is_empty() => output::print(format!("The Addons are Ready in {} cluster(s).\n", fleet.len())),
         None => output::print(closing_words(&trees, &target, &flags)),
     }
 }

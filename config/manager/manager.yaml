@@ -54,7 +54,7 @@ spec:
       containers:
       - args:
         - manager
-        - --controllers=core,bootstrap,controlplane,ssh
+        - --controllers=core,bootstrap,controlplane,ssh,addons
         - --health-addr=$(POD_IP):19440
         - --diagnostics-address=$(POD_IP):19450
         - --artifact-cache=/var/cache/rudderpost
@@ -304,6 +304,41 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: rudderpost-ssh-lease
+subjects:
+- kind: ServiceAccount
+  name: rudderpost
+  namespace: rudderpost-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-addons
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rudderpost-addons
+subjects:
+- kind: ServiceAccount
+  name: rudderpost
+  namespace: rudderpost-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-addons-lease
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rudderpost-addons-lease
 subjects:
 - kind: ServiceAccount
   name: rudderpost

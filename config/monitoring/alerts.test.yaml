@@ -182,3 +182,25 @@ tests:
         expr: count by (kind) (ALERTS{alertstate="firing",alertname=~"Rudderpost(QueueBehind)"})
         exp_samples:
           - {labels: '{kind="Machine"}', value: 1}
+
+  - name: a stalled Addon alerts at once, a failed one after ten minutes, and one that waits never
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_addon_state_since_timestamp_seconds{namespace="a",addon="cni",cluster_name="c",state="Stalled",pod="one"}'
+        values: 0x20
+      - series: 'rudderpost_addon_state_since_timestamp_seconds{namespace="a",addon="logs",cluster_name="c",state="Failed"}'
+        values: 0x20
+      - series: 'rudderpost_addon_state_since_timestamp_seconds{namespace="a",addon="app",cluster_name="c",state="Waiting"}'
+        values: 0x20
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="AddonBinding",namespace="a",name="app.c",state="waiting"}'
+        values: 0x20
+    promql_expr_test:
+      - eval_time: 1m
+        expr: count by (alertname, addon) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Addon.*|ObjectStuck)"})
+        exp_samples:
+          - {labels: '{alertname="RudderpostAddonStalled",addon="cni"}', value: 1}
+      - eval_time: 11m
+        expr: count by (alertname, addon) (ALERTS{alertstate="firing",alertname=~"Rudderpost(Addon.*|ObjectStuck)"})
+        exp_samples:
+          - {labels: '{alertname="RudderpostAddonStalled",addon="cni"}', value: 1}
+          - {labels: '{alertname="RudderpostAddonFailing",addon="logs"}', value: 1}

@@ -3,13 +3,13 @@
 groups:
   - name: rudderpost-objects
     rules:
-      # Left out: waits that you have asked for, hosts that have an alert of their own, and templates, which wait for
-      # a host even when no Machine needs one.
+      # Left out: waits that you have asked for, hosts and Addons that have an alert of their own, and templates,
+      # which wait for a host even when no Machine needs one.
       - alert: RudderpostObjectStuck
         expr: |
           time() - max by (kind, namespace, name, cluster_name, state, reason) (
             rudderpost_object_blocked_since_timestamp_seconds{
-              kind!~"Cluster|KubeadmControlPlane|MachineDeployment|MachineSet|SSHHostRoll|SSHMachineTemplate",
+              kind!~"Addon|AddonBinding|Cluster|KubeadmControlPlane|MachineDeployment|MachineSet|SSHHostRoll|SSHMachineTemplate",
               state!="paused",
               reason!~"Maintenance|WaitingForTimeout"
             }
@@ -44,6 +44,25 @@ groups:
         annotations:
           summary: 'SSHHost {{ $labels.namespace }}/{{ $labels.name }} is quarantined ({{ $labels.reason }})'
           description: 'No Machine can take it. `rudderpost host check {{ $labels.name }} -n {{ $labels.namespace }}` says what to put right.'
+
+  # An Addon that waits for another raises none: the one that it waits for does.
+  - name: rudderpost-addons
+    rules:
+      - alert: RudderpostAddonStalled
+        expr: group by (namespace, addon, cluster_name, state) (rudderpost_addon_state_since_timestamp_seconds{state="Stalled"})
+        labels:
+          severity: warning
+        annotations: &addon
+          summary: 'Addon {{ $labels.namespace }}/{{ $labels.addon }} is {{ $labels.state }} in {{ $labels.cluster_name }}'
+          description: '`rudderpost fleet status -n {{ $labels.namespace }}` shows the cause, and what it holds up.'
+      - alert: RudderpostAddonFailing
+        expr: |
+          time() - max by (namespace, addon, cluster_name, state) (
+            rudderpost_addon_state_since_timestamp_seconds{state=~"Failed|Unreachable"}
+          ) > 600
+        labels:
+          severity: warning
+        annotations: *addon
 
   - name: rudderpost-control-planes
     rules:

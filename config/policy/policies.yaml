@@ -128,6 +128,76 @@ metadata:
     cluster.x-k8s.io/provider: cluster-api
     clusterctl.cluster.x-k8s.io: ""
     rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-addon-accounts
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "!(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller'])"
+    name: not-a-collector
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - addons.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - addons
+      - addonbindings
+      - clusterresourcesets
+      - clusterresourcesetbindings
+      scope: "*"
+  validations:
+  - expression: >-
+      variables.objectAccount == '' ||
+      authorizer.group('addons.cluster.x-k8s.io').resource('accounts').namespace(request.namespace).name(variables.objectAccount).check('use').allowed()
+    messageExpression: "'it applies as the account ' + variables.objectAccount + ', which ' + request.userInfo.username + ' may not use. Set namespace and serviceAccount to one of yours, or ask for the verb use on accounts.addons.cluster.x-k8s.io of that name'"
+    reason: Forbidden
+  - expression: >-
+      variables.oldObjectAccount == '' ||
+      authorizer.group('addons.cluster.x-k8s.io').resource('accounts').namespace(request.namespace).name(variables.oldObjectAccount).check('use').allowed()
+    messageExpression: "'it applies as the account ' + variables.oldObjectAccount + ', which ' + request.userInfo.username + ' may not use. Set namespace and serviceAccount to one of yours, or ask for the verb use on accounts.addons.cluster.x-k8s.io of that name'"
+    reason: Forbidden
+  variables:
+  - expression: "object == null ? '' : has(object.spec.serviceAccount) && request.kind.kind == 'Addon' ? object.spec.namespace + ':' + object.spec.serviceAccount : 'cluster-admin'"
+    name: objectAccount
+  - expression: "oldObject == null ? '' : has(oldObject.spec.serviceAccount) && request.kind.kind == 'Addon' ? oldObject.spec.namespace + ':' + oldObject.spec.serviceAccount : 'cluster-admin'"
+    name: oldObjectAccount
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-addon-accounts
+spec:
+  policyName: rudderpost-addon-accounts
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-protected-clusters
 spec:
   failurePolicy: Ignore

@@ -41,6 +41,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - events
@@ -98,6 +106,14 @@ rules:
   - watch
 - apiGroups:
   - infrastructure.cluster.x-k8s.io
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - addons.cluster.x-k8s.io
   resources:
   - "*"
   verbs:
@@ -172,6 +188,60 @@ rules:
   - sshhostrolls
   - sshremediations
   - sshremediationtemplates
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
+  - addons
+  - addonbindings
+  - clusterresourcesets
+  - clusterresourcesetbindings
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
+  - accounts
+  verbs:
+  - use
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-addon-author
+rules:
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
+  - addons
+  - addonbindings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
+  - addons
   verbs:
   - create
   - update

@@ -1,9 +1,12 @@
 # The template of `rudderpost generate cluster`: a kubeadm cluster on SSHHosts that carry the label
-# role=control-plane or role=worker. It uses clusterctl's variable syntax. A flavor takes the place of its comment.
+# role=control-plane or role=worker. It uses clusterctl's variable syntax. A flavor takes the place of its comment, or is
+# appended; without --flavor, that is flavors/flannel.yaml.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
   name: "${CLUSTER_NAME}"
+  labels:
+    cluster.x-k8s.io/cluster-name: "${CLUSTER_NAME}"
 spec:
   clusterNetwork:
     pods:

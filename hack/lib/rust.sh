@@ -41,7 +41,7 @@ build_for_tests() { build_rudderpost --workspace --bins --test '*'; }
 prepare_tests() {
   need_rust
   need_promtool
-  need_packages curl iproute2 openssh-client openssl python3 python3-venv
+  need_packages curl git iproute2 openssh-client openssl python3 python3-venv
   local sushy=$DEV_CACHE/sushy-tools-2.2.0
   export RUDDERPOST_TEST_SUSHY=$sushy/bin/sushy-emulator
   [[ -x $RUDDERPOST_TEST_SUSHY ]] || { python3 -m venv "$sushy" && "$sushy/bin/pip" install --quiet "sushy-tools==${sushy##*-}"; }

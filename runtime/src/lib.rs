@@ -32,7 +32,7 @@ mod view;
 mod workload;
 mod writer;
 
-pub use cache::Waker;
+pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
 pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan};
 pub use error::{Error, Result};

@@ -123,7 +123,12 @@ impl View {
 
     /// The cached metadata of any Secret, without its annotations.
     pub async fn secret_metadata(&self, name: &str) -> Result<Option<ObjectMeta>> {
-        Ok(self.reader.metadata::<Secret>(Interest::Object(self.key(name))).await?.pop())
+        self.metadata::<Secret>(name).await
+    }
+
+    /// Likewise for any kind whose content is not worth a cache.
+    pub async fn metadata<K: Object>(&self, name: &str) -> Result<Option<ObjectMeta>> {
+        Ok(self.reader.metadata::<K>(Interest::Object(self.key(name))).await?.pop())
     }
 
     /// The cached metadata of all Secrets in the namespace, without their annotations.

@@ -63,6 +63,12 @@ impl Writer {
         self.check_leader()
     }
 
+    /// The same from the cache, for a step that destroys nothing.
+    pub async fn check(&self) -> Result<()> {
+        self.check_pause(false).await?;
+        self.check_leader()
+    }
+
     pub(crate) async fn check_pause(&self, live: bool) -> Result<()> {
         let Some((reader, key)) = &self.cluster else { return Ok(()) };
         let cluster = if live { reader.get_live::<Cluster>(key).await? } else { reader.get(key.clone()).await? };

@@ -111,6 +111,11 @@ impl Lab {
         self.command(["cni"]).ok()
     }
 
+    /// The same as an Addon for every Cluster.
+    pub fn cni_addon(&self) -> String {
+        self.command(["cni-addon"]).ok()
+    }
+
     /// The standard output of a shell command, run as root on a host; it must succeed.
     #[track_caller]
     pub fn ssh(&self, host: u32, script: &str) -> String {

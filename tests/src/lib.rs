@@ -5,6 +5,7 @@
 
 mod bundle;
 mod firmware;
+mod forge;
 mod lab;
 mod management;
 mod programs;
@@ -16,6 +17,7 @@ pub mod tls;
 mod wait;
 
 pub use firmware::Firmware;
+pub use forge::Forge;
 pub use lab::{Lab, System};
 pub use management::{Kind, Management};
 pub use programs::{artifacts, repository, rudderpost, rudderpost_path, tool};

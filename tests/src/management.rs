@@ -9,6 +9,7 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::config::Kubeconfig;
 use kube::{Api, Client, Config, Resource};
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{Output, Process, Run, eventually, tail, tool};
@@ -46,11 +47,16 @@ impl Management {
     }
 
     pub async fn connect(&mut self) {
+        self.client = Some(self.new_client().await);
+    }
+
+    /// A client works only as long as the test that has made it, so tests that share a cluster need one each.
+    pub async fn new_client(&self) -> Client {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let kubeconfig = Kubeconfig::read_from(self.kubeconfig()).expect("the local kubeconfig");
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.expect("a context");
         config.proxy_url = None;
-        self.client = Some(Client::try_from(config).expect("a client"));
+        Client::try_from(config).expect("a client")
     }
 
     pub fn client(&self) -> Client {
@@ -100,6 +106,25 @@ impl Management {
         let defaults = [("--health-addr", "0"), ("--diagnostics-address", "0"), ("--leader-elect", "false")];
         let defaults = defaults.iter().filter(|(name, _)| !is_given(name));
         self.rudderpost(["manager"]).args(defaults.map(|(name, value)| format!("{name}={value}"))).args(flags).spawn()
+    }
+
+    /// A kubeconfig with nothing but one controller's own roles from `config/rbac`.
+    pub fn kubeconfig_for(&self, controller: &str) -> PathBuf {
+        let kubectl = |line: &str| self.kubectl(line.split(' '));
+        let name = format!("rudderpost-{controller}");
+        let account = format!("--serviceaccount kube-system:{name}");
+        kubectl("apply -f").arg(crate::repository().join(format!("config/rbac/{controller}.yaml"))).ok();
+        kubectl(&format!("-n kube-system create serviceaccount {name}")).ok();
+        kubectl(&format!("create clusterrolebinding {name} --clusterrole {name} {account}")).ok();
+        kubectl(&format!("-n kube-system create rolebinding {name} --role {name}-lease {account}")).ok();
+        let token = kubectl(&format!("-n kube-system create token {name} --duration 2h")).ok();
+
+        let mut kubeconfig: Value = serde_json::from_str(&kubectl("config view --raw -o json").ok()).expect("JSON");
+        kubeconfig["users"][0]["user"] = json!({"token": token.trim()});
+        let path = self.scratch().join(format!("{name}.kubeconfig"));
+        std::fs::write(&path, kubeconfig.to_string()).expect("a kubeconfig");
+        assert_eq!(kubectl("auth can-i create clusterrolebindings").env("KUBECONFIG", &path).run().stdout, "no\n");
+        path
     }
 
     /// The object, once it exists and passes `check`.

@@ -29,11 +29,15 @@ struct Shared {
     cut: Mutex<(Option<String>, Vec<Vec<u8>>)>,
     /// How many more writes get through, if that is limited.
     writes: Mutex<Option<usize>>,
+    /// The first line of each request.
+    seen: Mutex<Vec<String>>,
 }
 
 impl Shared {
     fn lets_through(&self, request: &str) -> bool {
         let is_write = ["POST /", "PUT /", "PATCH /", "DELETE /"].iter().any(|verb| request.starts_with(verb));
+        let line = request.lines().next().filter(|line| line.ends_with(" HTTP/1.1"));
+        self.seen.lock().expect("no thread has panicked").extend(line.map(str::to_owned));
         let is_counted = is_write && !request.lines().next().is_some_and(|line| line.contains("dryRun"));
         let mut writes = self.writes.lock().expect("no thread has panicked");
         let is_spent = is_counted && *writes == Some(0);
@@ -59,7 +63,7 @@ impl Proxy {
             "contexts": [{"name": "lag", "context": {"cluster": "lag"}}],
             "current-context": "lag",
         });
-        let path = management.scratch().join("lag.kubeconfig");
+        let path = management.scratch().join(format!("{}.kubeconfig", server.replace([':', '/'], "")));
         std::fs::write(&path, config.to_string()).expect("a kubeconfig");
 
         let shared = Arc::<Shared>::default();
@@ -102,6 +106,11 @@ impl Proxy {
     /// Lets so many more writes through, and cuts off all that follow.
     pub fn allow_writes(&self, count: usize) {
         *self.shared.writes.lock().expect("no thread has panicked") = Some(count);
+    }
+
+    /// How many requests had this in their first line.
+    pub fn count(&self, part: &str) -> usize {
+        self.shared.seen.lock().expect("no thread has panicked").iter().filter(|line| line.contains(part)).count()
     }
 
     pub fn cut_off_so_far(&self) -> usize {

@@ -13,14 +13,13 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::SSHHost;
 
 use super::values::{ValueArgs, Values};
-use super::{fill, generate, location};
+use super::{fill, flavors, generate, location};
 use crate::flags::{self, Address};
 use crate::manifest::parse::Input;
 use crate::manifest::save;
 use crate::output;
 use crate::target::{Connection, Fallback};
 
-pub(super) const TEMPLATE: &str = include_str!("../../../config/templates/cluster-template.yaml");
 pub(super) const ENDPOINT_HOST: &str = "CONTROL_PLANE_ENDPOINT_HOST";
 const ENDPOINT_PORT: &str = "CONTROL_PLANE_ENDPOINT_PORT";
 const BIND_PORT: &str = "API_SERVER_BIND_PORT";
@@ -41,8 +40,9 @@ pub struct Args {
     /// A free address on the control-plane hosts' network, which becomes the endpoint and moves between them
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from", "from_config_map"])]
     virtual_ip: Option<IpAddr>,
-    /// What holds the virtual IP: keepalived (the default) or kube-vip. With --from, takes cluster-template-NAME.yaml
-    #[arg(short, long, value_name = "NAME", conflicts_with = "from_config_map")]
+    /// The network: flannel (the default), cilium or no-cni. What holds the virtual IP: keepalived (the default) or
+    /// kube-vip. Also flux. With --from, one name, for cluster-template-NAME.yaml
+    #[arg(short, long, value_name = "NAME,...", conflicts_with = "from_config_map")]
     flavor: Option<String>,
     /// Number of control-plane machines [default: 1]
     #[arg(long, env = "CONTROL_PLANE_MACHINE_COUNT", value_name = "N")]
@@ -80,27 +80,13 @@ pub struct Args {
     connection: Connection,
 }
 
-pub(super) fn built_in(flavor: Option<&str>) -> Result<String> {
-    let (comment, text) = match flavor {
-        None => return Ok(TEMPLATE.into()),
-        Some("keepalived") => {
-            ("  # flavor: keepalived\n", include_str!("../../../config/templates/flavors/keepalived.yaml"))
-        }
-        Some("kube-vip") => {
-            ("    # flavor: kube-vip\n", include_str!("../../../config/templates/flavors/kube-vip.yaml"))
-        }
-        Some(other) => bail!("the ssh template has no flavor {other}; its flavors are keepalived and kube-vip"),
-    };
-    Ok(TEMPLATE.replace(comment, text))
-}
-
 async fn read_template(args: &Args) -> Result<Input> {
     if let Some(from) = &args.from {
         return location::read(from, args.flavor.as_deref()).await;
     }
     let Some(name) = &args.from_config_map else {
-        let flavor = args.flavor.as_deref().or(args.virtual_ip.map(|_| "keepalived"));
-        return Ok(Input { name: "the ssh template".into(), text: built_in(flavor)? });
+        let text = flavors::built_in(args.flavor.as_deref(), args.virtual_ip.is_some())?;
+        return Ok(Input { name: "the ssh template".into(), text });
     };
     let target = args.connection.connect(Fallback::Home).await?;
     let namespace = args.from_config_map_namespace.as_deref().unwrap_or(target.client.default_namespace());
@@ -192,9 +178,6 @@ impl Args {
 
 /// Refuses values that would pass the schemas and fail only on a host.
 fn check_built_in(args: &Args, given: &Values) -> Result<()> {
-    if let (Some(flavor), None) = (&args.flavor, args.virtual_ip) {
-        bail!("the flavor {flavor} holds a virtual IP; pass --virtual-ip with a free address");
-    }
     if args.kubernetes_version.is_none() {
         bail!("--kubernetes-version is required; give the one that `kubeadm version -o short` prints on the hosts");
     }

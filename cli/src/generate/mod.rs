@@ -8,6 +8,7 @@
 mod autoscaler;
 mod cluster;
 mod fill;
+mod flavors;
 mod function;
 mod location;
 pub mod template;

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use super::cluster::{ENDPOINT_HOST, TEMPLATE, built_in, list_variables};
+use super::cluster::{ENDPOINT_HOST, list_variables};
+use super::flavors::built_in;
 use super::values::Values;
 use super::*;
 use crate::manifest::Manifest;
@@ -33,7 +34,7 @@ fn the_built_in_template_passes_ups_checks_whatever_the_name_looks_like() {
             ("CONTROL_PLANE_MACHINE_COUNT", "1"),
             ("WORKER_MACHINE_COUNT", "2"),
         ];
-        let objects = objects(&generated(TEMPLATE, &values).unwrap());
+        let objects = objects(&generated(&built_in(Some("flux"), false).unwrap(), &values).unwrap());
         assert_eq!(objects[0]["metadata"], json!({"name": name}));
         assert_eq!(objects[1]["spec"]["controlPlaneEndpoint"], json!({"host": "2001:db8::1", "port": 6443}));
         let workers = &objects[4]["spec"];
@@ -113,7 +114,7 @@ fn each_flavor_gives_the_virtual_ip_to_its_own_holder() {
         ("WORKER_MACHINE_COUNT", "2"),
     ];
     let [keepalived, kube_vip] =
-        ["keepalived", "kube-vip"].map(|it| objects(&generated(&built_in(Some(it)).unwrap(), &values).unwrap()));
+        ["keepalived", "kube-vip"].map(|it| objects(&generated(&built_in(Some(it), true).unwrap(), &values).unwrap()));
     assert_eq!(
         [&keepalived[1]["spec"]["virtualIP"], &kube_vip[1]["spec"]["virtualIP"]],
         [&json!({"provider": "Keepalived"}), &Value::Null]

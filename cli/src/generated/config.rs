@@ -20,7 +20,7 @@ pub fn files() -> Vec<(String, String)> {
     files.extend(Part::ALL.map(|part| (format!("rbac/{}.yaml", part.name()), yaml(&roles::of_part(part)))));
     files.push(("rbac/people.yaml".into(), yaml(&roles::for_people())));
     files.push(("manager/manager.yaml".into(), yaml(&manager::all(&settings).unwrap())));
-    let entries = Part::ALL.map(|part| inventory::of_part(part).0);
+    let entries: Vec<_> = Part::ALL.into_iter().filter_map(inventory::of_part).map(|entry| entry.0).collect();
     files.push(("manager/inventory.yaml".into(), yaml(&[&[json!(inventory::crd())], &entries[..]].concat())));
 
     let resources: Vec<_> = files.iter().map(|(path, _)| path).collect();

@@ -41,14 +41,16 @@ pub fn crd() -> Crd {
     serde_json::from_value(crd).expect("it has the fields of a CRD")
 }
 
-pub fn of_part(part: Part) -> Component {
+/// To clusterctl, add-ons are a part of the core provider.
+pub fn of_part(part: Part) -> Option<Component> {
     let (kind, name) = match part {
         Part::Core => ("CoreProvider", "cluster-api"),
         Part::Bootstrap => ("BootstrapProvider", "kubeadm"),
         Part::ControlPlane => ("ControlPlaneProvider", "kubeadm"),
         Part::Ssh => ("InfrastructureProvider", "ssh"),
+        Part::Addons => return None,
     };
-    Component::of(part, entry(part.provider(), NAMESPACE, kind, name, RELEASE).0)
+    Some(Component::of(part, entry(part.provider(), NAMESPACE, kind, name, RELEASE).0))
 }
 
 pub fn entry(provider: &str, namespace: &str, kind: &str, name: &str, version: &str) -> Component {

@@ -258,7 +258,7 @@ mod tests {
             );
             ports.extend(container["ports"].as_array().unwrap().iter().map(|it| it["containerPort"].as_u64()));
         }
-        assert_eq!(ports.len(), 10);
+        assert_eq!(ports.len(), 12);
     }
 
     #[test]

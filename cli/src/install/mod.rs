@@ -41,10 +41,11 @@ pub enum Part {
     Bootstrap,
     ControlPlane,
     Ssh,
+    Addons,
 }
 
 impl Part {
-    pub const ALL: [Self; 4] = [Self::Core, Self::Bootstrap, Self::ControlPlane, Self::Ssh];
+    pub const ALL: [Self; 5] = [Self::Core, Self::Bootstrap, Self::ControlPlane, Self::Ssh, Self::Addons];
 
     /// Its name in `--controllers`.
     pub fn name(self) -> &'static str {
@@ -53,12 +54,13 @@ impl Part {
             Self::Bootstrap => "bootstrap",
             Self::ControlPlane => "controlplane",
             Self::Ssh => "ssh",
+            Self::Addons => "addons",
         }
     }
 
     pub fn provider(self) -> &'static str {
         match self {
-            Self::Core => "cluster-api",
+            Self::Core | Self::Addons => "cluster-api",
             Self::Bootstrap => "bootstrap-kubeadm",
             Self::ControlPlane => "control-plane-kubeadm",
             Self::Ssh => "infrastructure-ssh",
@@ -105,7 +107,7 @@ impl Settings {
 
 /// The CRDs that this binary serves.
 pub fn crds() -> Vec<Crd> {
-    marked([rudderpost_api::crds(), rudderpost_ssh::crds()].concat())
+    marked([rudderpost_api::crds(), rudderpost_addons::crds(), rudderpost_ssh::crds()].concat())
 }
 
 pub fn marked(mut crds: Vec<Crd>) -> Vec<Crd> {
@@ -124,13 +126,14 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn of(settings: &Settings) -> Result<Self> {
-        let mut crds = if settings.ssh { crds() } else { marked(rudderpost_api::crds()) };
+        let mut crds = crds();
+        crds.retain(|crd| settings.ssh || crd.spec.group != rudderpost_api::group::INFRASTRUCTURE);
         let (mut components, mut owners) = (policies::all(), vec![RUDDERPOST.to_owned()]);
         if !settings.crds_only {
             components.extend(settings.parts().into_iter().flat_map(roles::of_part));
             components.extend(roles::for_people());
             components.extend(manager::all(settings)?);
-            components.extend(settings.parts().into_iter().map(inventory::of_part));
+            components.extend(settings.parts().into_iter().filter_map(inventory::of_part));
         }
         for party in &settings.third_parties {
             owners.push(party.provider.clone());

@@ -1,6 +1,7 @@
-//! The admission policies that keep an accident from deleting a cluster.
+//! The admission policies that keep an accident from deleting a cluster, and a tenant from leaving its account.
 
 use kube::core::ObjectMeta;
+use rudderpost_addons::api::ADMINISTRATOR;
 use rudderpost_api::annotations::{PROTECTED, UNLOCKED};
 use rudderpost_api::{API_VERSION, group, labels};
 use rudderpost_crds::OWNER;
@@ -22,6 +23,7 @@ pub fn all() -> Vec<Component> {
     let policies = [
         crd_guard(),
         protected(),
+        addon_accounts(),
         on_behalf_of(group::CORE, "Cluster", providers, &needed.join(" || ")),
         on_behalf_of(group::CORE, "MachineDeployment", clusters(), member),
         on_behalf_of(group::CONTROL_PLANE, "KubeadmControlPlane", clusters(), &control_plane),
@@ -61,6 +63,42 @@ fn protected() -> [Component; 2] {
         "validations": [refuse_unless(&format!("!({})", is_protected("oldObject")), &message)],
     });
     bound("rudderpost-protected", spec, json!({}))
+}
+
+/// Whoever writes an Addon acts as its account, before the change and after it. Every other kind of the group acts with
+/// all rights, or steers what does.
+fn addon_accounts() -> [Component; 2] {
+    let account = |object: &str| {
+        let spec = format!("{object}.spec");
+        let expression = format!(
+            "{object} == null ? '' : has({spec}.serviceAccount) && request.kind.kind == 'Addon' ? \
+             {spec}.namespace + ':' + {spec}.serviceAccount : '{ADMINISTRATOR}'"
+        );
+        json!({"name": format!("{object}Account"), "expression": expression})
+    };
+    let may_use = |object: &str| {
+        let (name, group) = (format!("variables.{object}Account"), group::ADDONS);
+        let check =
+            format!("group('{group}').resource('accounts').namespace(request.namespace).name({name}).check('use')");
+        let message = format!(
+            "'it applies as the account ' + {name} + ', which ' + request.userInfo.username + ' may not use. Set namespace \
+             and serviceAccount to one of yours, or ask for the verb use on accounts.{group} of that name'"
+        );
+        refuse_unless(&format!("{name} == '' || authorizer.{check}.allowed()"), &message)
+    };
+    let kinds = ["addons", "addonbindings", "clusterresourcesets", "clusterresourcesetbindings"];
+    let mut rule = deleting(group::ADDONS, &kinds);
+    rule["operations"] = json!(["CREATE", "UPDATE", "DELETE"]);
+    let collectors = "['system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', \
+        'system:serviceaccount:kube-system:namespace-controller']";
+    let spec = json!({
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [rule]},
+        "matchConditions": [{"name": "not-a-collector", "expression": format!("!(request.userInfo.username in {collectors})")}],
+        "variables": [account("object"), account("oldObject")],
+        "validations": [may_use("object"), may_use("oldObject")],
+    });
+    bound("rudderpost-addon-accounts", spec, json!({}))
 }
 
 /// Refuses what would destroy a protected object from outside: the deletion of its namespace, which takes its

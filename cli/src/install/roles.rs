@@ -18,6 +18,7 @@ pub fn rules(part: Part) -> Vec<PolicyRule> {
         Part::Bootstrap => rudderpost_bootstrap::rules(),
         Part::ControlPlane => rudderpost_controlplane::rules(),
         Part::Ssh => rudderpost_ssh::rules(),
+        Part::Addons => rudderpost_addons::rules(),
     }
 }
 
@@ -41,7 +42,7 @@ pub fn of_part(part: Part) -> Vec<Component> {
     let label = match part {
         Part::Core => labels::AGGREGATE_TO_MANAGER,
         Part::ControlPlane => AGGREGATE_TO_CONTROL_PLANE,
-        Part::Bootstrap | Part::Ssh => return roles,
+        Part::Bootstrap | Part::Ssh | Part::Addons => return roles,
     };
     let gathering = json!({
         "apiVersion": RBAC,
@@ -73,7 +74,7 @@ pub fn binding(part: Part, role: &Component, account: &str) -> Component {
 pub fn for_people() -> Vec<Component> {
     // A RoleBinding cannot grant this, so it is also a role of its own.
     let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get"]);
-    let groups = [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE];
+    let groups = [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE, group::ADDONS];
     let mut viewer = Vec::from(groups.map(|group| rule(group, &["*"], READ)));
     viewer.extend(["", "events.k8s.io"].map(|group| rule(group, &["events"], READ)));
     viewer.push(crds.clone());
@@ -91,7 +92,14 @@ pub fn for_people() -> Vec<Component> {
         let verbs = ["create", "update", "patch", "delete"];
         operator.push(PolicyRule { resources: Some(resources), ..rule(group, &[], &verbs) });
     }
-    [("rudderpost-viewer", viewer), ("rudderpost-operator", operator), ("rudderpost-crd-reader", vec![crds])]
-        .map(|(name, rules)| cluster_role(Part::Core, name, &rules))
-        .into()
+    operator.push(rudderpost_addons::use_accounts());
+
+    // It grants no account; each tenant gets its own by name.
+    let author = vec![
+        rule(group::CORE, &["clusters"], READ),
+        rule(group::ADDONS, &["addons", "addonbindings"], READ),
+        rule(group::ADDONS, &["addons"], &["create", "update", "patch", "delete"]),
+    ];
+    let roles = [("viewer", viewer), ("operator", operator), ("addon-author", author), ("crd-reader", vec![crds])];
+    roles.map(|(name, rules)| cluster_role(Part::Core, &format!("rudderpost-{name}"), &rules)).into()
 }

@@ -131,14 +131,19 @@ impl Manifest {
 
     /// The namespace and name of each Cluster in the files.
     pub fn clusters(&self, of_context: &str) -> BTreeSet<(String, String)> {
-        let clusters = self.objects.iter().filter(|object| object.is(CORE_GROUP, "Cluster"));
-        clusters
+        self.names_of(CORE_GROUP, "Cluster", of_context)
+    }
+
+    /// Likewise for any kind.
+    pub fn names_of(&self, group: &str, kind: &str, of_context: &str) -> BTreeSet<(String, String)> {
+        let found = self.objects.iter().filter(|object| object.is(group, kind));
+        found
             .map(|object| object.key(self.default_namespace(of_context)))
             .map(|key| (key.namespace, key.name))
             .collect()
     }
 
-    /// Those, and the Clusters that other objects in the files belong to.
+    /// The Clusters in the files, and those that other objects in the files belong to.
     pub fn affected_clusters(&self, of_context: &str) -> BTreeSet<(String, String)> {
         let mut clusters = self.clusters(of_context);
         for object in self.objects.iter().filter(|object| object.gvk().group == CORE_GROUP) {

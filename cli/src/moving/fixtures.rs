@@ -5,6 +5,7 @@ pub fn api_version(kind: &str) -> &'static str {
     match kind {
         "Secret" | "ConfigMap" => "v1",
         "KubeadmControlPlane" => "controlplane.cluster.x-k8s.io/v1beta2",
+        "Addon" => "addons.cluster.x-k8s.io/v1beta2",
         _ if kind.starts_with("Kubeadm") => "bootstrap.cluster.x-k8s.io/v1beta2",
         _ if kind.starts_with("SSH") => "infrastructure.cluster.x-k8s.io/v1beta2",
         _ => "cluster.x-k8s.io/v1beta2",

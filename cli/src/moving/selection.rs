@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
 use kube::core::DynamicObject;
+use rudderpost_addons::api::Addon;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, labels};
@@ -35,6 +36,11 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
     for object in &objects {
         let into = if object.is::<SSHHost>() { &mut taken } else { &mut mentioned };
         references(&object.data["spec"], "", into);
+        if object.is::<Addon>() {
+            for cluster in objects.iter().filter(|it| it.is::<Cluster>()).filter_map(|it| it.clone().try_parse().ok()) {
+                references(&rudderpost_addons::with_names_for(&object.data["spec"], &cluster), "", &mut mentioned);
+            }
+        }
         if object.is::<Cluster>() {
             taken.extend(PURPOSES.map(|purpose| Key::to::<Secret>(&purpose.secret_name(object.name()))));
         }
@@ -103,6 +109,8 @@ mod tests {
             object("Cluster", "c", json!({"spec": {"infrastructureRef": {"kind": "SSHCluster", "name": "other"}}})),
             object("SSHHost", "h", json!({"spec": host})),
             object("KubeadmConfig", "k", json!({"spec": config})),
+            object("Addon", "a", json!({"spec": {"valuesFrom": [{"secret": {"name": "{{ cluster.name }}-values"}}]}})),
+            secret("c-values"),
             owned(object("ConfigMap", "grandchild", json!({})), "Secret", "child"),
             owned(secret("child"), "KubeadmConfig", "k"),
             owned(object("Secret", "token", token), "Cluster", "c"),
@@ -117,7 +125,7 @@ mod tests {
             object("ConfigMap", "file", json!({})),
         ]);
         let names = |all: &[DynamicObject]| all.iter().map(|it| it.name()).collect::<Vec<_>>().join(" ");
-        assert_eq!(names(&objects), "grandchild bmc c-ca child key marked of-c k c h");
-        assert_eq!(names(&shared), "file");
+        assert_eq!(names(&objects), "grandchild bmc c-ca child key marked of-c a k c h");
+        assert_eq!(names(&shared), "c-values file");
     }
 }

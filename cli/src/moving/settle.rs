@@ -30,6 +30,7 @@ const POLL: Duration = Duration::from_millis(300);
 pub fn lease_of(key: &Key) -> Option<String> {
     let controller = match key.group.as_str() {
         group::CORE => "core",
+        group::ADDONS => "addons",
         group::BOOTSTRAP if key.kind.starts_with("Kubeadm") => "bootstrap",
         group::CONTROL_PLANE if key.kind.starts_with("Kubeadm") => "controlplane",
         group::INFRASTRUCTURE if key.kind.starts_with("SSH") => "ssh",

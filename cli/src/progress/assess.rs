@@ -26,8 +26,9 @@ pub fn lacks_network(machine: &Branch) -> bool {
         .is_some_and(|it| it.is_false() && NO_NETWORK.iter().any(|sign| it.message.contains(sign)))
 }
 
-pub fn coming_up(cluster: &Branch, flags: &Flags) -> Vec<Row> {
-    let without_cni = lacks_cni(cluster);
+/// Unless an Addon brings the network, Nodes that lack nothing else count as finished.
+pub fn coming_up(cluster: &Branch, gets_network: bool, flags: &Flags) -> Vec<Row> {
+    let without_cni = !gets_network && lacks_cni(cluster);
     let row = |branch: &Branch| {
         let (state, text) = match (blocked(branch, cluster, flags), branch.role) {
             (_, Role::BootstrapConfig | Role::MachineInfrastructure) => return None,

@@ -1,5 +1,6 @@
 //! Follows clusters until they are up or gone, and gives up, with the reason, where waiting would not help.
 
+pub mod addons;
 pub mod assess;
 mod display;
 mod leases;

@@ -7,7 +7,7 @@ use crate::tree::Branch;
 use crate::tree::fixtures::*;
 
 fn coming_up(tree: &Branch) -> Vec<Row> {
-    assess::coming_up(tree, &Flags { rudderpost: " --state-dir s".into(), kubectl: " --kubeconfig k".into() })
+    assess::coming_up(tree, false, &Flags { rudderpost: " --state-dir s".into(), kubectl: " --kubeconfig k".into() })
 }
 
 fn verdict(tree: &Branch, quiet_seconds: u64) -> Verdict {
@@ -49,6 +49,8 @@ fn registered_nodes_are_enough_only_while_there_is_no_cni() {
     let bare = cluster(vec![without_network("a"), without_network("b")]);
     assert!(lacks_cni(&bare));
     assert_eq!(verdict(&bare, 0), Verdict::Finished);
+    let flags = Flags { rudderpost: String::new(), kubectl: String::new() };
+    assert_eq!(judge(&assess::coming_up(&bare, true, &flags), Duration::ZERO), Verdict::Continue);
     assert_eq!(verdict(&cluster(vec![ready_machine("a"), without_network("b")]), 0), Verdict::Continue);
     assert_eq!(
         verdict(&cluster(vec![without_network("a"), not_ready("b", "PLEG is not healthy")]), 0),

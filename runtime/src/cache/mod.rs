@@ -17,8 +17,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::state::{Interest, Key, State};
 pub(crate) use self::stored::{Decoder, Stored, dynamic, typed};
-pub(crate) use self::waker::Readers;
-pub use self::waker::Waker;
+pub use self::waker::{Readers, Waker};
 use crate::error::root_cause;
 use crate::retry::Retry;
 use crate::{Error, Result};

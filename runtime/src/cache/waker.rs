@@ -9,7 +9,7 @@ type Callback = dyn Fn() + Send + Sync;
 pub struct Waker(Arc<Callback>);
 
 impl Waker {
-    pub(crate) fn new(callback: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(callback: impl Fn() + Send + Sync + 'static) -> Self {
         Self(Arc::new(callback))
     }
 
@@ -26,7 +26,7 @@ impl fmt::Debug for Waker {
 
 /// Those who read something, each once. They are held weakly, so that an object that is gone is forgotten.
 #[derive(Default)]
-pub(crate) struct Readers(HashMap<usize, Weak<Callback>>);
+pub struct Readers(HashMap<usize, Weak<Callback>>);
 
 impl Readers {
     pub fn add(&mut self, waker: &Waker) {

@@ -162,8 +162,7 @@ impl<'a, C: Controller> Pass<'a, C> {
 
     async fn act(&self, actions: Vec<C::Action>, snapshot: &C::Snapshot) -> Result<()> {
         for action in actions {
-            self.view.writer.check_leader()?;
-            self.view.writer.check_pause(false).await?;
+            self.view.writer.check().await?;
             self.controller.apply(action, snapshot, &self.view.writer).await?;
         }
         Ok(())

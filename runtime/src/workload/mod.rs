@@ -99,7 +99,7 @@ impl Connection {
         found.into_iter().map(|object| object.into_typed()).collect()
     }
 
-    /// For port-forwards. Its calls have no deadline.
+    /// For port-forwards, and kinds that are known only at run time. Its calls have no deadline.
     pub fn client(&self) -> Option<kube::Client> {
         self.reader.server.client()
     }

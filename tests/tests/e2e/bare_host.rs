@@ -38,7 +38,8 @@ async fn bare_host() {
     std::fs::OpenOptions::new().write(true).open(&kubelet).unwrap().write_all_at(b"?", 0).unwrap();
     let flags_of_cluster = format!("--kubernetes-version {KUBERNETES} --worker-machine-count 2");
     let endpoint = format!("--control-plane-endpoint {}", world.lab.address(1));
-    let manifest = world.rudderpost(&format!("generate cluster bare {flags_of_cluster} {endpoint}")).ok();
+    let manifest =
+        world.rudderpost(&format!("generate cluster bare {flags_of_cluster} {endpoint} --flavor no-cni")).ok();
     assert_says(&world.up(&manifest).fails(), &format!("not {sum}"));
     let control_plane = |path: &str| {
         world.kubectl(&format!("get machines -l cluster.x-k8s.io/control-plane -o jsonpath={{.items[0]{path}}}")).ok()

@@ -28,6 +28,19 @@ pub async fn nodes_turn_ready_with_a_cni(world: &World, cluster: &str, count: us
     world.kubectl(&format!("wait --for=condition=Available --timeout=2m cluster/{cluster}")).ok();
 }
 
+/// For the moment at which `up` has returned, with a CNI among its Addons.
+pub async fn nodes_are_ready_already(world: &World, cluster: &str, count: usize) {
+    world.use_cluster(cluster);
+    let nodes = world.items(world.workload("get nodes"));
+    assert_eq!(
+        nodes.iter().filter(|node| is_true(node, "Ready")).count(),
+        count,
+        "up ended before every Node was Ready"
+    );
+    machines_and_nodes_become_ready(world, count).await;
+    world.kubectl(&format!("wait --for=condition=Available --timeout=2m cluster/{cluster}")).ok();
+}
+
 pub async fn machines_and_nodes_become_ready(world: &World, count: usize) {
     let all_ready = |all: Vec<Value>| all.len() == count && all.iter().all(|object| is_true(object, "Ready"));
     let nodes = || world.items(world.workload("get nodes"));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rudderpost_tests::{Lab, Run, System, repository, rudderpost_path};
+use rudderpost_tests::{Forge, Lab, Run, System, repository, rudderpost_path};
 
 use crate::checks;
 use crate::world::{KUBERNETES, World, assert_says};
@@ -62,9 +62,14 @@ async fn first_hour() {
     let shell = Run::new("sh", ["-ec", &format!("cd\n{commands}")]).env("HOME", &home).env("PATH", path);
     let shell =
         shell.env("RUDDERPOST_STATE_DIR", world.management.state_dir()).env("RUDDERPOST_ARTIFACTS", &world.artifacts);
-    assert_says(&shell.patience(Duration::from_secs(1200)).ok(), "no CNI");
+    // The lab reaches no registry, so its own CNI stands in for Flannel's chart.
+    let forge = Forge::start();
+    let check = r#"{{ if ne .Values.podCidr "10.244.0.0/16" }}{{ fail "no pod range" }}{{ end }}"#;
+    forge.publish("flannel", "v1.0.0", &[("templates/cni.yaml", &(world.lab.cni() + check))]);
+    let shell = shell.env("FLANNEL_REPOSITORY", forge.url("charts")).env("FLANNEL_VERSION", "v1.0.0");
+    assert_says(&shell.patience(Duration::from_secs(1200)).ok(), "6 Nodes Ready");
 
-    checks::nodes_turn_ready_with_a_cni(&world, "demo", HOSTS as usize).await;
+    checks::nodes_are_ready_already(&world, "demo", HOSTS as usize).await;
     checks::provider_ids_agree(&world, HOSTS as usize);
     assert_eq!(
         world.workload("get nodes -l node-role.kubernetes.io/control-plane -o jsonpath={..metadata.name}").ok(),
@@ -92,7 +97,9 @@ async fn keepalived_from_a_bundle() {
     world.add_hosts();
     world
         .up(&world
-            .rudderpost(&format!("generate cluster demo --kubernetes-version {KUBERNETES} --virtual-ip 10.77.0.2"))
+            .rudderpost(&format!(
+                "generate cluster demo --kubernetes-version {KUBERNETES} --virtual-ip 10.77.0.2 -f no-cni"
+            ))
             .ok())
         .ok();
     assert_says(&world.lab.console(1, "ip -o address"), " 10.77.0.2/32 ");

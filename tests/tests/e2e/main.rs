@@ -20,13 +20,13 @@ mod world;
 mod writer;
 
 use rudderpost_tests::{Run, eventually};
-use world::{World, assert_says};
+use world::{KUBERNETES, World, assert_says};
 
 #[tokio::test]
 async fn quick_start() {
     let world = World::new(4);
     world.add_hosts();
-    let output = world.up(&world.generate("first", 2)).ok();
+    let output = world.up(&world.with_cni(&world.generate("first", 2))).ok();
     whole_life(&world, &output).await;
 }
 
@@ -36,7 +36,7 @@ async fn four_processes() {
     world.rudderpost("local start --no-manager").ok();
     let managers = managers::start_one_per_controller(&world);
     world.add_hosts();
-    let output = world.up(&world.generate("first", 2)).ok();
+    let output = world.up(&world.with_cni(&world.generate("first", 2))).ok();
     whole_life(&world, &output).await;
     managers::check_and_stop(&world, managers);
 }
@@ -45,7 +45,7 @@ async fn four_processes() {
 async fn manager_killed() {
     let world = World::new(4);
     world.add_hosts();
-    let manifest = with_first_command(&world.generate("first", 2), "echo started >>/root/runs");
+    let manifest = with_first_command(&world.with_cni(&world.generate("first", 2)), "echo started >>/root/runs");
     let mut up = world.up(&manifest).spawn();
 
     let is_in_init =
@@ -113,7 +113,7 @@ async fn failed_bootstrap() {
     world.step("taking it down, and bringing up the corrected manifest");
     world.rudderpost("down first --yes").ok();
     checks::hosts_are_clean(&world);
-    world.up(&manifest).ok();
+    assert_says(&world.up(&manifest).ok(), "no CNI");
     checks::nodes_turn_ready_with_a_cni(&world, "first", 1).await;
 }
 
@@ -151,10 +151,16 @@ async fn standalone_machines() {
 
 /// From a cluster "first" of one control plane and two workers, on four hosts, to nothing.
 async fn whole_life(world: &World, output_of_up: &str) {
-    for expected in ["no CNI", "get kubeconfig first", "get clusters"] {
+    for expected in ["3 Nodes Ready", "get kubeconfig first", "get clusters"] {
         assert_says(output_of_up, expected);
     }
-    checks::nodes_turn_ready_with_a_cni(world, "first", 3).await;
+    checks::nodes_are_ready_already(world, "first", 3).await;
+    let fleet = world.rudderpost("fleet status").ok();
+    let revision = world.get("addonbinding lab-cni.first", "{.status.appliedRevision}");
+    assert_eq!(
+        Vec::from_iter(fleet.split_whitespace().take(8)),
+        ["CLUSTER", "KUBERNETES", "MACHINES", "LAB-CNI", "first", KUBERNETES, "3/3", &revision]
+    );
     checks::a_pod_reaches_a_service_on_another_worker(world).await;
     checks::provider_ids_agree(world, 3);
 
@@ -174,9 +180,9 @@ async fn whole_life(world: &World, output_of_up: &str) {
     checks::nothing_is_left(world, "machines,machinesets,machinedeployments,kubeadmconfigs,sshmachines,sshclusters");
 
     // Credentials come first in this file, and so are deleted first.
-    let whole_file = format!("{}---\n{}", world.hosts_as_yaml(), world.generate("second", 2));
+    let whole_file = format!("{}---\n{}", world.hosts_as_yaml(), world.with_cni(&world.generate("second", 2)));
     world.up(&whole_file).ok();
-    checks::nodes_turn_ready_with_a_cni(world, "second", 3).await;
+    checks::nodes_are_ready_already(world, "second", 3).await;
     checks::a_pod_reaches_a_service_on_another_worker(world).await;
     checks::provider_ids_agree(world, 3);
 
@@ -184,7 +190,7 @@ async fn whole_life(world: &World, output_of_up: &str) {
     // Templates that the Cluster owns may be collected before kubectl gets to them.
     world.kubectl("delete --ignore-not-found -f -").stdin(whole_file).ok();
     checks::hosts_are_clean(world);
-    checks::nothing_is_left(world, "clusters,machines,sshmachines,sshhosts");
+    checks::nothing_is_left(world, "clusters,machines,sshmachines,sshhosts,addons,addonbindings");
     eventually("no Secrets", async || world.kubectl("get secrets -o name").ok().is_empty().then_some(())).await;
     world.step("done");
 }

@@ -29,7 +29,7 @@ impl World {
         }
         let flags =
             format!("--kubernetes-version {KUBERNETES} --worker-machine-count {workers} --virtual-ip {VIRTUAL_IP}");
-        let manifest = world.rudderpost(&format!("generate cluster first {flags}")).ok();
+        let manifest = world.rudderpost(&format!("generate cluster first {flags} --flavor no-cni")).ok();
         world.up(&manifest.replace("timeoutSeconds: 600", &format!("timeoutSeconds: {timeout_seconds}"))).ok();
         checks::nodes_turn_ready_with_a_cni(&world, "first", workers as usize + 1).await;
         world

@@ -117,7 +117,7 @@ impl World {
             !holders.contains(&lease["spec"]["holderIdentity"])
                 && time("renewTime").duration_since(time("acquireTime")).as_secs() >= 10
         };
-        assert_eq!(holders.len(), 4);
+        assert_eq!(holders.len(), 5);
         self.kill_the_manager();
         eventually("a new manager", async || leases().all(is_at_work).then_some(())).await;
     }
@@ -202,8 +202,13 @@ impl World {
     }
 
     pub fn generate(&self, name: &str, workers: u32) -> String {
-        let flags = format!("--kubernetes-version {KUBERNETES} --worker-machine-count {workers}");
+        let flags = format!("--kubernetes-version {KUBERNETES} --worker-machine-count {workers} --flavor no-cni");
         self.rudderpost(&format!("generate cluster {name} {flags}")).ok()
+    }
+
+    /// The manifest with the lab's CNI as an Addon.
+    pub fn with_cni(&self, manifest: &str) -> String {
+        format!("{manifest}---\n{}", self.lab.cni_addon())
     }
 
     pub fn up(&self, manifest: &str) -> Run {

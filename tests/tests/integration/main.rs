@@ -1,6 +1,7 @@
 //! Tests against a real kube-apiserver and etcd, and real hosts. One binary, because linking is slow.
 #![cfg(test)]
 
+mod addons;
 mod bundle;
 mod commands;
 mod convert;

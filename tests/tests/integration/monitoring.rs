@@ -114,6 +114,12 @@ async fn a_manager_serves_every_metric_that_is_used_and_keeps_paused_objects_in_
         machine("waiting"),
         paused(machine("a")),
         paused(machine("b")),
+        object(
+            "addons.cluster.x-k8s.io",
+            "Addon",
+            "cni",
+            json!({"clusterSelector": {}, "source": {"configMap": {"name": "none"}}}),
+        ),
     ]);
     // What an earlier manager found before the pause. This one never plans for them.
     let ready = json!({
@@ -149,6 +155,7 @@ async fn a_manager_serves_every_metric_that_is_used_and_keeps_paused_objects_in_
         "objects{kind='Machine',state='paused'} 2\n",
         &format!("{blocked},name='a',cluster_name='c',state='paused',reason='Paused'}} "),
         &format!("{blocked},name='waiting',cluster_name='c',state='waiting',reason='ClusterNotFound'}} "),
+        "addon_state_since_timestamp_seconds{namespace='default',addon='cni',cluster_name='prod',state='",
         "workers{kind='Machine'} 16\n",
         "queue_depth{kind='Machine'} 0\n",
     ] {

@@ -120,8 +120,9 @@ pub fn check(snapshot: &Snapshot, machine: &Branch) -> Option<Finding> {
             let range = snapshot.cluster.field::<Vec<String>>("/spec/clusterNetwork/pods/cidrBlocks");
             let range = range.map(|blocks| format!(", for the Pod range {}", blocks.join(", "))).unwrap_or_default();
             return Some(finding("and the cluster has no network plugin").fix(format!(
-                "Install a CNI in the workload cluster{range}; {kubeconfig} prints the way in. If you have just done \
-                 so, see whether its Pods start."
+                "Install a CNI in the workload cluster{range}; {kubeconfig} prints the way in. If an Addon brings \
+                 it, {} says what that waits for.",
+                snapshot.rudderpost("fleet status")
             )));
         }
         let fix = format!(

@@ -10,7 +10,7 @@ use rudderpost_tests::rudderpost;
 /// What `generate cluster` prints for one control plane at `endpoint`, and `workers` workers.
 fn generated(name: &str, endpoint: &str, workers: u32) -> String {
     rudderpost(["generate", "cluster", name, "--kubernetes-version", "v1.33.4", "--control-plane-endpoint", endpoint])
-        .args(["--worker-machine-count", &workers.to_string()])
+        .args(["--worker-machine-count", &workers.to_string(), "--flavor", "no-cni"])
         .ok()
 }
 

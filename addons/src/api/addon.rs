@@ -1,0 +1,253 @@
+use kube::CustomResource;
+use rudderpost_api::core::Cluster;
+use rudderpost_api::meta::{DNS_SUBDOMAIN, KIND};
+use rudderpost_api::selector::LabelSelector;
+use rudderpost_api::{Condition, apply, choice, model};
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value};
+
+use super::{ADMINISTRATOR, DNS_LABEL};
+
+/// What to deliver, and to which clusters.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "Addon", namespaced)]
+#[kube(status = "AddonStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "Plain YAML, a kustomize folder or a Helm chart, kept applied in the Clusters of its namespace that it \
+    selects.")]
+#[kube(validation = Rule::new("size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')")
+    .message("give the Addon a name of at most 63 characters, without dots"))]
+#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyClusters"))]
+#[kube(printcolumn(name = "Clusters", type_ = "integer", json_path = ".status.clusters"))]
+#[kube(printcolumn(name = "Revision", type_ = "string", json_path = ".status.revision"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("!has(self.serviceAccount) || has(self.__namespace__)")
+    .message("serviceAccount is looked up in namespace; set that too"))]
+pub struct AddonSpec {
+    /// The labels that a Cluster needs. `{}` is every Cluster in the namespace.
+    #[serde_with(skip_apply)]
+    #[schemars(required)]
+    pub cluster_selector: Option<LabelSelector>,
+    /// Where the objects come from.
+    pub source: Source,
+    /// The namespace of a chart's release, and of objects that name none. The default is `default`. Without
+    /// `serviceAccount` it is created if it is missing.
+    #[schemars(length(min = 1, max = 63), pattern(DNS_LABEL))]
+    pub namespace: Option<String>,
+    /// The account in `namespace` of each workload cluster as which everything is read, applied and pruned. Only
+    /// administrators may leave it out; the Addon then has every right.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub service_account: Option<String>,
+    /// Addons that must be Ready in a cluster, at their current content, before new content of this one is applied there.
+    #[schemars(length(max = 32), inner(length(min = 1, max = 63), pattern(DNS_LABEL)))]
+    pub depends_on: Vec<String>,
+    /// A chart's `.Release.Name`. The default is the Addon's name.
+    #[schemars(length(min = 1, max = 53), pattern(DNS_LABEL))]
+    pub release_name: Option<String>,
+    /// Values for a chart or for `substitute`. They override those of `valuesFrom`, and may hold `{{ cluster.name }}`
+    /// and the like.
+    #[schemars(schema_with = "any_mapping")]
+    pub values: Option<Map<String, Value>>,
+    /// Files of values; a later one overrides an earlier.
+    #[schemars(length(max = 16))]
+    pub values_from: Vec<ValuesFrom>,
+    /// Fills `{{ cluster.… }}` and `{{ values.… }}` in the text fields of the objects. Not for charts.
+    pub substitute: Option<bool>,
+    /// Fields that are set when their object is created, and then left to others.
+    #[schemars(length(max = 64))]
+    pub ignore: Vec<Ignore>,
+    /// Lets new content reach the clusters in turn. Without it, all get it at once.
+    pub rollout: Option<Rollout>,
+    /// How long a cluster may be Progressing before it is Stalled. The default is 600.
+    #[schemars(range(min = 1, max = 86400))]
+    pub progress_deadline_seconds: Option<i32>,
+    /// How often Git is asked for a new commit, and each cluster is checked for drift. The default is 60.
+    #[schemars(range(min = 1, max = 600))]
+    pub interval_seconds: Option<i32>,
+    /// How long an object stays after it has left the source, so that another Addon can take it over. The default is 60.
+    #[schemars(range(min = 0, max = 604_800))]
+    pub prune_grace_seconds: Option<i32>,
+    /// The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a binding names them.
+    #[schemars(length(max = 256), inner(length(min = 1, max = 512)))]
+    pub approved_deletions: Vec<String>,
+    /// Lets a chart replace CRDs that a later version of it has installed.
+    #[serde(rename = "allowCRDDowngrade")]
+    pub allow_crd_downgrade: Option<bool>,
+    /// What becomes of the objects when the Addon is deleted or no longer selects their cluster: `Orphan`, the
+    /// default, leaves them, and `Delete` prunes them.
+    pub on_removal: Option<OnRemoval>,
+    /// Stops all applying and pruning.
+    pub suspend: Option<bool>,
+}
+
+fn any_mapping(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// Exactly one of these.
+#[apply(model)]
+#[x_kube(validation = Rule::new("[has(self.git), has(self.helm), has(self.configMap), has(self.secret)].filter(it, it).size() == 1")
+    .message("set exactly one of git, helm, configMap and secret"))]
+pub struct Source {
+    /// A file or folder in a Git repository.
+    pub git: Option<GitSource>,
+    /// A chart in a Helm repository or an OCI registry.
+    pub helm: Option<HelmSource>,
+    /// A ConfigMap whose values are YAML documents.
+    pub config_map: Option<NameTemplate>,
+    /// A Secret of the type `addons.cluster.x-k8s.io/addon` whose values are YAML documents.
+    pub secret: Option<NameTemplate>,
+}
+
+/// A place in a Git repository.
+#[apply(model)]
+pub struct GitSource {
+    /// Such as `https://git.example.com/fleet.git` or `ssh://git@git.example.com/fleet.git`.
+    #[schemars(length(min = 1, max = 2048))]
+    #[x_kube(validation = Rule::new("self.matches('^(https?://|ssh://([A-Za-z0-9_][A-Za-z0-9._-]*@)?)[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')")
+        .message("give an https://, http:// or ssh:// URL without a password; credentials go into the Secret of credentialsRef"))]
+    pub url: String,
+    /// A branch, a tag, or a commit's full hash. The default is the repository's default branch.
+    #[serde(rename = "ref")]
+    #[schemars(length(min = 1, max = 255), pattern(r"^[A-Za-z0-9_][A-Za-z0-9_./+@-]*$"))]
+    pub ref_: Option<String>,
+    /// A folder with a `kustomization.yaml` or a `Chart.yaml`, or else a file or folder of plain YAML. It may hold
+    /// `{{ cluster.name }}` and the like. The default is the repository's root.
+    #[schemars(length(min = 1, max = 1024))]
+    pub path: Option<String>,
+    /// A Secret with `username` and `password`, or `ssh-privatekey` and `known_hosts`; `ca.crt` for a private CA.
+    pub credentials_ref: Option<SecretName>,
+}
+
+/// One version of a chart.
+#[apply(model)]
+pub struct HelmSource {
+    /// The `https://` or `http://` URL that holds `index.yaml`, or the `oci://` path that holds the chart.
+    #[schemars(length(min = 1, max = 2048))]
+    #[x_kube(validation = Rule::new("self.matches('^(https?|oci)://[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')")
+        .message("give an https://, http:// or oci:// URL without a password; credentials go into the Secret of credentialsRef"))]
+    pub repository: String,
+    /// The chart's name.
+    #[schemars(length(min = 1, max = 253), pattern(r"^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
+    pub chart: String,
+    /// One exact version. Its content is taken never to change.
+    #[schemars(length(min = 1, max = 128))]
+    #[x_kube(validation = Rule::new("self.matches('^v?[0-9]+[.][0-9]+[.][0-9]+([-+][0-9A-Za-z.+-]+)?$')")
+        .message("give one exact version, such as 1.2.3; ranges are not supported"))]
+    pub version: String,
+    /// A Secret with `username` and `password`; `ca.crt` for a private CA.
+    pub credentials_ref: Option<SecretName>,
+}
+
+/// A Secret of the type `addons.cluster.x-k8s.io/addon`.
+#[apply(model)]
+pub struct SecretName {
+    /// Its name, in the Addon's namespace.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub name: String,
+}
+
+/// An object in the Addon's namespace.
+#[apply(model)]
+pub struct NameTemplate {
+    /// Its name, which may hold `{{ cluster.name }}` and the like.
+    #[schemars(length(min = 1, max = 512))]
+    pub name: String,
+}
+
+/// One YAML file of values.
+#[apply(model)]
+#[x_kube(validation = Rule::new("has(self.configMap) != has(self.secret)").message("set either configMap or secret"))]
+pub struct ValuesFrom {
+    /// The ConfigMap that holds it.
+    pub config_map: Option<NameTemplate>,
+    /// The Secret that holds it, of the type `addons.cluster.x-k8s.io/addon`.
+    pub secret: Option<NameTemplate>,
+    /// Its key there. The default is `values.yaml`.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: Option<String>,
+    /// Whether the object may be missing.
+    pub optional: Option<bool>,
+}
+
+/// Fields of some objects.
+#[apply(model)]
+pub struct Ignore {
+    /// The objects' kind.
+    #[schemars(length(min = 1, max = 63), pattern(KIND))]
+    pub kind: String,
+    /// Their name. If unset, any.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: Option<String>,
+    /// Their namespace. If unset, any.
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: Option<String>,
+    /// JSON pointers, such as `/spec/replicas`.
+    #[serde_with(skip_apply)]
+    #[schemars(length(min = 1, max = 32), inner(length(min = 2, max = 512), pattern("^/")))]
+    pub paths: Vec<String>,
+}
+
+/// The order in which clusters get new content. It stops at the first that is Failed or Stalled.
+#[apply(model)]
+#[x_kube(validation = Rule::new("has(self.waveLabel) == has(self.waves)").message("set both waveLabel and waves, or neither"))]
+pub struct Rollout {
+    /// The Cluster label that names a cluster's wave.
+    #[schemars(length(min = 1, max = 317))]
+    pub wave_label: Option<String>,
+    /// That label's values, in order. Clusters with another value or none come last.
+    #[schemars(length(min = 1, max = 32), inner(length(max = 63)))]
+    pub waves: Vec<String>,
+    /// How many clusters may be on their way at once. The default is the whole wave.
+    #[schemars(range(min = 1))]
+    pub max_concurrent: Option<i32>,
+}
+
+#[apply(choice)]
+pub enum OnRemoval {
+    #[default]
+    Orphan,
+    Delete,
+}
+
+/// What the controller last observed. Each cluster's own state is in its AddonBinding.
+#[apply(model)]
+pub struct AddonStatus {
+    /// `Ready` is True while every selected cluster is; `Waiting` or `Stalled` says why one is not.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The revision that the clusters should have, if it is the same for all.
+    pub revision: Option<String>,
+    /// How many Clusters it selects.
+    pub clusters: Option<i32>,
+    /// How many of them are Ready at their current content.
+    pub ready_clusters: Option<i32>,
+    /// The Cluster that holds up the rollout to others.
+    pub rollout_waits_for: Option<String>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+impl Addon {
+    pub fn selects(&self, cluster: &Cluster) -> bool {
+        self.spec.cluster_selector.as_ref().is_some_and(|selector| selector.selects(cluster))
+    }
+}
+
+impl AddonSpec {
+    pub fn target_namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
+
+    /// `NAMESPACE:NAME`, or [`ADMINISTRATOR`].
+    pub fn account(&self) -> String {
+        let of_tenant = self.service_account.as_ref().map(|name| format!("{}:{name}", self.target_namespace()));
+        of_tenant.unwrap_or_else(|| ADMINISTRATOR.into())
+    }
+
+    pub fn interval(&self) -> jiff::SignedDuration {
+        jiff::SignedDuration::from_secs(self.interval_seconds.unwrap_or(60).into())
+    }
+}

@@ -1,0 +1,119 @@
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::CustomResource;
+use rudderpost_api::{Condition, apply, choice, model};
+
+/// Which Addon in which Cluster.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "AddonBinding", namespaced)]
+#[kube(status = "AddonBindingStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "The state of one Addon in one cluster. The controller writes it.")]
+#[kube(validation = Rule::new("self.metadata.name == self.spec.addonName + '.' + self.spec.clusterName")
+    .message("an AddonBinding is named ADDON.CLUSTER, and the controller makes it; write an Addon instead"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
+#[kube(printcolumn(name = "Since", type_ = "date", json_path = ".status.since"))]
+#[kube(printcolumn(name = "Desired", type_ = "string", json_path = ".status.desiredRevision"))]
+#[kube(printcolumn(name = "Applied", type_ = "string", json_path = ".status.appliedRevision"))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1))]
+pub struct AddonBindingSpec {
+    /// The Addon.
+    #[schemars(length(min = 1, max = 63))]
+    pub addon_name: String,
+    /// The Cluster.
+    #[schemars(length(min = 1, max = 63))]
+    pub cluster_name: String,
+    /// For an Addon with `rollout`: the digest of the content whose turn has come in this cluster.
+    #[schemars(length(min = 1, max = 64))]
+    pub admitted_digest: Option<String>,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct AddonBindingStatus {
+    /// `Ready` is True in the state Ready; `Waiting` or `Stalled` gives the cause of any other.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// `Waiting` for something declared, `Progressing`, `Stalled` past the deadline, `Failed` until something is
+    /// corrected, `Unreachable`, or `Ready`.
+    pub state: Option<State>,
+    /// When it entered that state for the desired content.
+    pub since: Option<Time>,
+    /// The cause, as one word.
+    pub reason: Option<String>,
+    /// The cause, and what to do about it.
+    pub message: Option<String>,
+    /// The Addon that it waits for in this cluster.
+    pub waits_for_addon: Option<String>,
+    /// The commit, chart version or content hash that the cluster should have.
+    pub desired_revision: Option<String>,
+    /// The last one that was applied in full.
+    pub applied_revision: Option<String>,
+    /// A hash of all that the desired objects are made from, values included.
+    pub desired_digest: Option<String>,
+    /// Likewise for what was last applied in full.
+    pub applied_digest: Option<String>,
+    /// Objects that have left the source and are still in the cluster; the first 100.
+    #[schemars(length(max = 100))]
+    pub leftovers: Vec<Leftover>,
+    /// The generation of the Addon's spec that this status reflects.
+    pub addon_generation: Option<i64>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+/// An object that is no longer wanted.
+#[apply(model)]
+pub struct Leftover {
+    /// `Kind/name`, or `Kind/namespace/name`.
+    pub object: String,
+    /// Why it is still there.
+    pub message: String,
+}
+
+#[apply(choice)]
+pub enum State {
+    #[default]
+    Waiting,
+    Progressing,
+    Stalled,
+    Failed,
+    Unreachable,
+    Ready,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// The `reason` of a binding whose turn in a rollout has not come.
+pub const WAITING_FOR_TURN: &str = "WaitingForTurn";
+/// The `reason` of a binding whose cluster has no API server yet.
+pub const WAITING_FOR_CONTROL_PLANE: &str = "WaitingForControlPlane";
+/// Two more, of waits that only the user can end.
+pub const DEPENDENCY_MISSING: &str = "DependencyMissing";
+pub const SUSPENDED: &str = "Suspended";
+
+impl AddonBinding {
+    pub fn name_for(addon: &str, cluster: &str) -> String {
+        format!("{addon}.{cluster}")
+    }
+
+    pub fn state(&self) -> Option<State> {
+        self.status.as_ref()?.state
+    }
+
+    /// Its state, unless that is about other content.
+    pub fn state_at(&self, digest: &str) -> Option<State> {
+        self.status.as_ref().filter(|status| status.desired_digest.as_deref() == Some(digest))?.state
+    }
+
+    pub fn message(&self) -> &str {
+        self.status.as_ref().and_then(|status| status.message.as_deref()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,26 @@
+//! The kinds of `addons.cluster.x-k8s.io`, and the names that go with them.
+
+mod addon;
+mod binding;
+mod resource_set;
+
+pub use addon::*;
+pub use binding::*;
+pub use resource_set::*;
+
+rudderpost_api::conditioned!(Addon, AddonBinding, ClusterResourceSet);
+
+/// The only type of Secret that an Addon reads, so that it can never be handed a kubeconfig or an SSH key.
+pub const SECRET_TYPE: &str = "addons.cluster.x-k8s.io/addon";
+/// Likewise for a ClusterResourceSet.
+pub const RESOURCE_SET_SECRET_TYPE: &str = "addons.cluster.x-k8s.io/resource-set";
+/// On such a Secret: the tenants' accounts whose Addons may read it, as `NAMESPACE:NAME`, joined by commas.
+pub const ACCOUNTS: &str = "rudderpost.cluster.x-k8s.io/accounts";
+/// The account of an Addon without `serviceAccount`. Every other has a colon.
+pub const ADMINISTRATOR: &str = "cluster-admin";
+/// A label on an AddonBinding or an inventory, and an annotation on each delivered object: the name of its Addon.
+pub const ADDON_NAME: &str = "rudderpost.cluster.x-k8s.io/addon";
+/// A label on an Addon, whatever its value: it brings the Pod network, so `rudderpost up` waits for Ready Nodes.
+pub const NETWORK: &str = "rudderpost.cluster.x-k8s.io/network";
+
+const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";

@@ -1,0 +1,120 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::CustomResource;
+use rudderpost_api::selector::LabelSelector;
+use rudderpost_api::{Condition, apply, choice, model};
+
+/// Which resources go to which clusters.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "ClusterResourceSet", namespaced)]
+#[kube(status = "ClusterResourceSetStatus", derive = "Default", derive = "PartialEq")]
+#[kube(
+    doc = "Puts the objects in some ConfigMaps and Secrets into the Clusters of its namespace that it selects. Unlike \
+    an Addon, it checks no health, repairs no drift and deletes nothing."
+)]
+#[kube(printcolumn(
+    name = "Applied",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"ResourcesApplied\")].status"
+))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("(has(self.strategy) ? self.strategy : 'ApplyOnce') == (has(oldSelf.strategy) ? oldSelf.strategy : 'ApplyOnce')")
+    .message("strategy cannot change; create another ClusterResourceSet"))]
+pub struct ClusterResourceSetSpec {
+    /// The labels that a Cluster needs. It cannot be empty, and cannot change.
+    #[x_kube(validation = Rule::new("has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0")
+        .message("clusterSelector must not be empty; name a label that the Clusters have"))]
+    #[x_kube(validation = Rule::new("self == oldSelf")
+        .message("clusterSelector cannot change; create another ClusterResourceSet"))]
+    pub cluster_selector: LabelSelector,
+    /// The ConfigMaps and Secrets whose values hold the objects, in the order in which they are applied.
+    #[serde_with(skip_apply)]
+    #[schemars(length(min = 1, max = 100))]
+    pub resources: Vec<ResourceRef>,
+    /// `ApplyOnce`, the default, creates what is missing, once. `Reconcile` applies a resource again when it changes.
+    pub strategy: Option<Strategy>,
+}
+
+/// A ConfigMap, or a Secret of the type `addons.cluster.x-k8s.io/resource-set`.
+#[apply(model)]
+pub struct ResourceRef {
+    /// Its name, in the same namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// `ConfigMap` or `Secret`.
+    pub kind: ResourceKind,
+}
+
+#[apply(choice)]
+pub enum ResourceKind {
+    #[default]
+    ConfigMap,
+    Secret,
+}
+
+#[apply(choice)]
+pub enum Strategy {
+    #[default]
+    ApplyOnce,
+    Reconcile,
+}
+
+/// What the controller last observed.
+#[apply(model)]
+pub struct ClusterResourceSetStatus {
+    /// `ResourcesApplied` is True once every selected cluster has every resource that exists.
+    #[schemars(length(max = 32))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The generation of the spec that this status reflects.
+    #[schemars(range(min = 1))]
+    pub observed_generation: Option<i64>,
+}
+
+/// What one cluster has been given.
+#[apply(model)]
+#[derive(CustomResource)]
+#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "ClusterResourceSetBinding", namespaced)]
+#[kube(derive = "Default", derive = "PartialEq")]
+#[kube(
+    doc = "The record of what ClusterResourceSets have applied to the Cluster of the same name. The controller writes it."
+)]
+#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+pub struct ClusterResourceSetBindingSpec {
+    /// One entry for each ClusterResourceSet.
+    #[schemars(length(max = 100))]
+    pub bindings: Vec<ResourceSetBinding>,
+    /// The Cluster.
+    #[schemars(length(min = 1, max = 63))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message("clusterName cannot change"))]
+    pub cluster_name: String,
+}
+
+/// The resources of one ClusterResourceSet.
+#[apply(model)]
+pub struct ResourceSetBinding {
+    /// The ClusterResourceSet.
+    #[schemars(length(min = 1, max = 253))]
+    pub cluster_resource_set_name: String,
+    /// Those that have been tried.
+    #[schemars(length(max = 100))]
+    pub resources: Vec<ResourceBinding>,
+}
+
+/// The last attempt with one resource.
+#[apply(model)]
+pub struct ResourceBinding {
+    /// Its name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// `ConfigMap` or `Secret`.
+    pub kind: ResourceKind,
+    /// The hash of its values at that time.
+    #[schemars(length(min = 1, max = 256))]
+    pub hash: Option<String>,
+    /// When `hash` or `applied` last changed.
+    pub last_applied_time: Option<Time>,
+    /// Whether all its objects were applied.
+    pub applied: bool,
+}

@@ -1,0 +1,54 @@
+//! A chart's hooks, one at a time. Each carries the name of its turn, so no crash runs one twice.
+
+use super::apply::Step;
+use super::report::Verdict;
+use super::site::{Item, Site};
+use crate::api::{ADDON_NAME, State};
+use crate::manifest::{self, Object};
+use crate::remote::health::{self, Health};
+
+const TURN: &str = "rudderpost.cluster.x-k8s.io/hook-turn";
+const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+/// A Job that the cluster deletes when it ends would seem never to have run, so we delete it instead.
+const LIFETIME: &str = "ttlSecondsAfterFinished";
+
+pub fn goes_after_success(hook: &Object) -> bool {
+    let by_policy =
+        hook.annotation(DELETE_POLICY).is_some_and(|it| it.split(',').any(|it| it.trim() == "hook-succeeded"));
+    (by_policy || hook.0["spec"].get(LIFETIME).is_some()) && !hook.id().is_precious()
+}
+
+pub fn next(site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
+    let (id, run) = (&hook.address.id, &site.run);
+    let turn = format!("{}-{}-{}", run.digest, run.number, run.hooks_done);
+    let running = |cause: &str| Verdict::progressing("RunningHook", format!("the hook {id} {cause}"));
+    let runs = matches!((id.group.as_str(), id.kind.as_str()), ("batch", "Job") | ("", "Pod"));
+    match &hook.live {
+        Some(live) if live.is_deleting() => (None, running("waits for its last run to go")),
+        Some(live) if live.annotation(TURN) == Some(&turn) => match health::of(id, live) {
+            Health::Failed(cause) if runs => {
+                let message = format!("the hook {id} {cause}. It is kept for its log; delete it to run it again");
+                (None, Verdict::new(State::Failed, "HookFailed", message))
+            }
+            health
+                if runs
+                    && (health != Health::Healthy || id.kind == "Pod" && live.text("/status/phase") != "Succeeded") =>
+            {
+                let trouble = site.pod_trouble.as_ref().map(|trouble| format!(": {trouble}")).unwrap_or_default();
+                (None, running(&format!("has not finished{trouble}")))
+            }
+            _ => (Some(Step::FinishHook), running("has not finished")),
+        },
+        Some(live) if !id.is_precious() => {
+            (Some(Step::Delete(vec![(hook.address.clone(), live.clone())])), running("has not finished"))
+        }
+        _ => {
+            let mut object = hook.wanted.clone();
+            object.annotate(TURN, &turn);
+            // Without it, no Addon takes the hook for an object of its own to prune.
+            manifest::remove(&mut object.0["metadata"]["annotations"], ADDON_NAME);
+            object.0.get_mut("spec").map(|spec| manifest::remove(spec, LIFETIME));
+            (Some(Step::StartHook(hook.address.clone(), object)), running("has not finished"))
+        }
+    }
+}

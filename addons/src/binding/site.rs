@@ -1,0 +1,236 @@
+//! Reads the workload cluster: the inventory, the objects that are in force, and what is live.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::Cluster;
+use rudderpost_runtime::{Connection, Waker};
+
+use super::apply::Hands;
+use super::observe::Snapshot;
+use super::report::Verdict;
+use crate::api::{ADDON_NAME, ADMINISTRATOR, State};
+use crate::desire::Unknown;
+use crate::fault::{Fault, Nature};
+use crate::manifest::{Id, Object};
+use crate::remote::health::{self, Health};
+use crate::remote::inventory::{Inventory, Record, Run};
+use crate::remote::{Address, READS_AT_ONCE, Session, crds, drift};
+use crate::render::{self, Rendered, Renderer};
+use crate::source::Sources;
+
+/// An object that is wanted.
+pub struct Item {
+    pub address: Address,
+    pub wanted: Object,
+    pub live: Option<Object>,
+    pub ignored: Vec<String>,
+}
+
+/// An object in the inventory that is not wanted.
+pub struct Stray {
+    pub id: Id,
+    /// `None` if it is gone.
+    pub live: Option<(Address, Object)>,
+    /// Of a CRD: how many objects it has, if they can be listed.
+    pub objects: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Site {
+    pub inventory: Inventory,
+    /// Why the desired content is not the one in force.
+    pub hold: Option<Hold>,
+    /// The content in force, and its run, which is not in the inventory yet if the content is new.
+    pub rendered: Option<Arc<Rendered>>,
+    pub run: Run,
+    pub items: Vec<Item>,
+    /// Objects whose kind the cluster does not serve.
+    pub unserved: Vec<Id>,
+    /// The hook whose turn it is.
+    pub hook: Option<Item>,
+    pub strays: Vec<Stray>,
+    pub lacks_namespace: bool,
+    /// For each wanted object that another Addon has and still wants: that one.
+    pub claims: BTreeMap<Id, String>,
+    /// Why the Pods of the first unhealthy object do not run.
+    pub pod_trouble: Option<String>,
+}
+
+pub enum Hold {
+    /// Nothing is known of the source yet, as just after a restart.
+    Fetching,
+    Because(Verdict),
+}
+
+pub struct Surroundings<'a> {
+    pub cluster: &'a Cluster,
+    pub connection: &'a Connection,
+    pub sources: &'a Sources,
+    pub renderer: &'a Renderer,
+    pub waker: Waker,
+}
+
+pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Site, Hands), Fault> {
+    let (addon, account) = (&snapshot.addon, snapshot.addon.spec.account());
+    let administrator = Session::new(around.connection, ADMINISTRATOR)?;
+    let record = Record::read(&administrator, addon.name()).await?;
+    let inventory = record.inventory()?.unwrap_or_default();
+    let mut site = Site { run: inventory.run.clone(), inventory, ..Default::default() };
+    let mut render_key = None;
+    if !snapshot.binding.is_deleting() {
+        render_key = choose(snapshot, around, &mut site)?;
+        // What a tenant has rendered must never be applied with other rights.
+        if site.rendered.is_none() && site.run.account == account {
+            site.rendered = record.rendered()?.map(Arc::new);
+        }
+    }
+    let rendered = site.rendered.clone();
+    let session = Session::new(around.connection, &account)?.discreet(rendered.as_ref().is_some_and(|it| it.is_secret));
+    if let Some(rendered) = &rendered {
+        read_wanted(snapshot, &session, rendered, &mut site).await?;
+        site.claims = read_claims(snapshot, &administrator, &site.items).await?;
+    }
+    if rendered.is_some() || snapshot.binding.is_deleting() {
+        site.strays = read_strays(&session, &site).await?;
+    }
+    Ok((site, Hands { administrator, session, record: record.into(), render_key }))
+}
+
+/// Makes the desired content the one in force, if it is new and may be. Otherwise it says why not.
+fn choose(snapshot: &Snapshot, around: &Surroundings<'_>, site: &mut Site) -> Result<Option<render::Key>, Fault> {
+    let mut hold = |hold| {
+        site.hold = Some(hold);
+        Ok(None)
+    };
+    let desire = match &snapshot.desired {
+        Ok(desire) if desire.digest == site.run.digest => return Ok(None),
+        Ok(desire) => desire,
+        Err(Unknown::Fetching) => return hold(Hold::Fetching),
+        Err(Unknown::Fault(fault)) => return hold(Hold::Because(fault.into())),
+    };
+    if let Some(verdict) = snapshot.gate(desire) {
+        return hold(Hold::Because(verdict));
+    }
+    let (account, is_upgrade) = (snapshot.addon.spec.account(), site.inventory.applied.is_some());
+    let key =
+        (snapshot.addon.metadata.uid.clone(), around.cluster.metadata.uid.clone(), desire.digest.clone(), is_upgrade);
+    let session = Arc::new(Session::new(around.connection, &account)?);
+    match around.renderer.get(&key, desire, &session, around.sources, &around.waker) {
+        None => {
+            hold(Hold::Because(Verdict::new(State::Progressing, "Rendering", format!("rendering {}", desire.revision))))
+        }
+        Some(Err(fault)) => hold(Hold::Because((&fault).into())),
+        Some(Ok(rendered)) => {
+            let (digest, revision) = (desire.digest.clone(), desire.revision.clone());
+            site.run = Run {
+                number: site.run.number + 1,
+                digest,
+                revision,
+                account,
+                is_upgrade,
+                hooks_done: 0,
+                is_applied: false,
+            };
+            site.rendered = Some(rendered);
+            Ok(Some(key))
+        }
+    }
+}
+
+async fn read_wanted(
+    snapshot: &Snapshot,
+    session: &Session,
+    rendered: &Rendered,
+    site: &mut Site,
+) -> Result<(), Fault> {
+    let spec = &snapshot.addon.spec;
+    let read = async |object: &Object| {
+        let mut wanted = object.clone();
+        let Some(address) = session.place(&mut wanted, &rendered.namespace).await? else { return Ok(Err(object.id())) };
+        wanted.annotate(ADDON_NAME, snapshot.addon.name());
+        let ignored = drift::ignored_paths(&spec.ignore, &wanted);
+        let live = match health::has_no_status(&address.id) && ignored.is_empty() {
+            true => session.get_metadata(&address).await?,
+            false => session.get(&address).await?,
+        };
+        Ok::<_, Fault>(Ok(Item { address, wanted, live, ignored }))
+    };
+    let reads: Vec<_> = rendered.objects.iter().map(&read).collect();
+    let mut seen = BTreeSet::new();
+    for found in stream::iter(reads).buffered(READS_AT_ONCE).try_collect::<Vec<_>>().await? {
+        match found {
+            Ok(item) if !seen.insert(item.address.id.clone()) => {
+                return Err(Fault::new(
+                    "InvalidManifest",
+                    format!("{} is in the source twice; remove one", item.address.id),
+                ));
+            }
+            Ok(item) => site.items.push(item),
+            Err(id) => site.unserved.push(id),
+        }
+    }
+    if let Some(hook) = rendered.hooks_before.iter().chain(&rendered.hooks_after).nth(site.run.hooks_done) {
+        match read(hook).await? {
+            Ok(item) => site.hook = Some(item),
+            Err(id) => site.unserved.push(id),
+        }
+    }
+    let is_missing = |item: &Item| item.live.is_none() && item.address.id.namespace == rendered.namespace;
+    if spec.service_account.is_none() && site.items.iter().chain(&site.hook).any(is_missing) {
+        site.lacks_namespace = session.fetch(&format!("/api/v1/namespaces/{}", rendered.namespace)).await?.is_none();
+    }
+    let is_unhealthy =
+        |item: &&Item| item.live.as_ref().is_some_and(|live| health::of(&item.address.id, live) != Health::Healthy);
+    if let Some(live) = site.hook.iter().chain(&site.items).find(is_unhealthy).and_then(|item| item.live.as_ref()) {
+        site.pod_trouble = health::pod_trouble(session, live).await;
+    }
+    Ok(())
+}
+
+async fn read_claims(
+    snapshot: &Snapshot,
+    administrator: &Session,
+    items: &[Item],
+) -> Result<BTreeMap<Id, String>, Fault> {
+    let mut by_holder = BTreeMap::<&str, Vec<&Id>>::new();
+    for item in items {
+        // Whoever has left the cluster has orphaned its objects.
+        let holder = item.live.as_ref().and_then(|live| live.annotation(ADDON_NAME));
+        if let Some(holder) = holder.filter(|holder| snapshot.neighbours.get(*holder).is_some_and(|it| it.is_selected))
+        {
+            by_holder.entry(holder).or_default().push(&item.address.id);
+        }
+    }
+    let mut claims = BTreeMap::new();
+    for (holder, ids) in by_holder {
+        let theirs = Record::read(administrator, holder).await?.inventory()?.unwrap_or_default();
+        claims.extend(ids.into_iter().filter(|id| theirs.wants(id)).map(|id| (id.clone(), holder.to_owned())));
+    }
+    Ok(claims)
+}
+
+async fn read_strays(session: &Session, site: &Site) -> Result<Vec<Stray>, Fault> {
+    let wanted: BTreeSet<&Id> = site.items.iter().map(|item| &item.address.id).collect();
+    let mut strays = Vec::new();
+    for entry in site.inventory.entries.iter().filter(|entry| !wanted.contains(&entry.id)) {
+        let found = async {
+            let Some(address) = session.locate(&entry.id, &entry.api_version).await? else { return Ok(None) };
+            Ok::<_, Fault>(session.get(&address).await?.map(|live| (address, live)))
+        };
+        let live = match found.await {
+            Ok(live) => live,
+            Err(fault) if fault.nature == Nature::Unreachable => return Err(fault),
+            // It stays in the inventory, and must not keep the wanted objects from being applied.
+            Err(_) => continue,
+        };
+        let objects = match live.as_ref().filter(|_| entry.id.is_crd()) {
+            Some((_, crd)) => crds::count_objects(session, crd).await.ok(),
+            None => None,
+        };
+        strays.push(Stray { id: entry.id.clone(), live, objects });
+    }
+    Ok(strays)
+}

@@ -1,0 +1,103 @@
+use serde_json::json;
+
+use super::Setback;
+use super::fixtures::*;
+use super::observe::Scene;
+use super::site::{Hold, Site};
+use crate::api::{ADDON_NAME, State};
+use crate::fault::Fault;
+
+fn with_a_dropped_service() -> Site {
+    site(&[object("v1", "ConfigMap")], &[object("v1", "Service")])
+}
+
+#[test]
+fn an_object_is_recorded_before_it_is_applied() {
+    let mut new = site(&[object("v1", "ConfigMap")], &[]);
+    new.items[0].live = None;
+    let entries = std::mem::take(&mut new.inventory.entries);
+    let mut snapshot = snapshot(new, json!({}));
+    assert_eq!(pass(&mut snapshot, 0).1, "record 1");
+    let Scene::Site(site) = &mut snapshot.scene else { unreachable!() };
+    site.inventory.entries = entries;
+    assert_eq!(pass(&mut snapshot, 0).1, "apply [0]");
+}
+
+#[test]
+fn pruning_waits_out_the_grace_period_and_goes_from_users_to_what_they_use() {
+    let dropped = [object("apps/v1", "Deployment"), object("x.io/v1", "Widget"), object("v1", "PersistentVolume")];
+    let mut snapshot = snapshot(site(&[object("v1", "ConfigMap")], &dropped), json!({}));
+    let (status, step) = pass(&mut snapshot, 59);
+    assert_eq!((status.state, status.leftovers.len(), step.as_str()), (Some(State::Ready), 3, ""));
+    assert_eq!(pass(&mut snapshot, 60).1, "delete Widget");
+}
+
+#[test]
+fn nothing_is_pruned_while_anything_is_in_doubt() {
+    assert_eq!(pass(&mut snapshot(with_a_dropped_service(), json!({})), 100).1, "delete Service");
+    let doubts: [fn(&mut Site); 5] = [
+        |site| site.hold = Some(Hold::Fetching),
+        |site| site.hold = Some(Hold::Because((&Fault::new("FetchFailed", "")).into())),
+        |site| site.unserved.push(object("x.io/v1", "Widget").id()),
+        |site| {
+            site.items[0].live.as_mut().unwrap().0["status"] =
+                json!({"conditions": [{"type": "Ready", "status": "False"}]})
+        },
+        |site| site.strays.clear(),
+    ];
+    for (index, doubt) in doubts.into_iter().enumerate() {
+        let mut site = with_a_dropped_service();
+        doubt(&mut site);
+        let (status, step) = pass(&mut snapshot(site, json!({})), 100);
+        assert_eq!((step.as_str(), status.leftovers.len()), ("", 1), "doubt {index}");
+    }
+}
+
+#[test]
+fn what_another_has_taken_over_is_forgotten_rather_than_deleted() {
+    let mut site = with_a_dropped_service();
+    site.strays[0].live.as_mut().unwrap().1.annotate(ADDON_NAME, "other");
+    assert_eq!(pass(&mut snapshot(site, json!({})), 100).1, "record 1");
+}
+
+#[test]
+fn progress_stalls_at_the_deadline_and_stays_so_without_new_times() {
+    let mut deployment = object("apps/v1", "Deployment");
+    deployment.0["metadata"]["generation"] = json!(1);
+    let mut snapshot = snapshot(site(&[deployment], &[]), json!({}));
+    let mut state = |second| {
+        let (status, _) = pass(&mut snapshot, second);
+        (status.state.unwrap(), status.since.unwrap().0.as_second())
+    };
+    let expected = [(State::Progressing, 5), (State::Progressing, 5), (State::Stalled, 605), (State::Stalled, 605)];
+    assert_eq!([5, 604, 605, 9000].map(&mut state), expected);
+}
+
+#[test]
+fn a_refusal_is_reported_while_it_is_retried_but_not_held_against_new_content() {
+    let mut missing = site(&[object("v1", "ConfigMap")], &[]);
+    missing.items[0].live = None;
+    let mut snapshot = snapshot(missing, json!({}));
+    let mut after = |digest: &str, second| {
+        snapshot.setback =
+            Some(Setback { fault: Fault::new("Refused", "no"), digest: digest.into(), at: at(0), attempts: 4 });
+        let (status, step) = pass(&mut snapshot, second);
+        (status.state.unwrap(), !step.is_empty())
+    };
+    assert_eq!(
+        [after("d", 7), after("d", 8), after("old", 1)],
+        [(State::Failed, false), (State::Failed, true), (State::Progressing, true)]
+    );
+}
+
+#[test]
+fn a_job_that_has_cleaned_up_after_itself_runs_again_only_when_it_changes() {
+    let step = |image: &str| {
+        let mut job = object("batch/v1", "Job");
+        job.0["spec"] = json!({"ttlSecondsAfterFinished": 0, "image": "1"});
+        let mut site = site(&[job], &[]);
+        (site.items[0].live, site.items[0].wanted.0["spec"]["image"]) = (None, json!(image));
+        pass(&mut snapshot(site, json!({})), 0).1
+    };
+    assert_eq!([step("1"), step("2")], ["", "apply [0]"]);
+}

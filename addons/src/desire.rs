@@ -1,0 +1,239 @@
+//! What an Addon should be in one cluster: all that its objects are made from, and a digest of that.
+
+use std::sync::Arc;
+
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::Cluster;
+use rudderpost_runtime::{Result, View};
+use serde_json::{Value, json};
+
+use crate::api::{Addon, AddonSpec, HelmSource, ResourceKind, SecretName};
+use crate::fault::Fault;
+use crate::source::{Checkout, Credentials, Format, Input, Sources};
+use crate::{digest, manifest, template};
+
+#[derive(Clone)]
+pub enum Content {
+    Git(Arc<Checkout>, String),
+    /// It is fetched only to be rendered, so a settled cluster does not depend on its repository.
+    Chart(HelmSource, Credentials),
+    Stored(Arc<Input>),
+}
+
+#[derive(Clone)]
+pub struct Desire {
+    /// For people.
+    pub revision: String,
+    pub digest: String,
+    pub content: Content,
+    pub format: Format,
+    pub namespace: String,
+    pub release: String,
+    pub values: Value,
+    /// With `substitute`: what the objects' placeholders see.
+    pub context: Option<Value>,
+    /// The values that came from Secrets.
+    pub secrets: Vec<String>,
+}
+
+/// Why it is not known.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unknown {
+    Fetching,
+    Fault(Fault),
+}
+
+pub type Desired = std::result::Result<Desire, Unknown>;
+
+enum Stop {
+    Unknown(Unknown),
+    Management(rudderpost_runtime::Error),
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Unknown(Unknown::Fault(fault))
+    }
+}
+
+/// Whatever this reads wakes the pass when it changes.
+pub async fn of(addon: &Addon, cluster: &Cluster, view: &View, sources: &Sources) -> Result<Desired> {
+    match (Reader { spec: &addon.spec, context: template::context(cluster), view, sources }).desire(addon.name()).await
+    {
+        Ok(desire) => Ok(Ok(desire)),
+        Err(Stop::Unknown(unknown)) => Ok(Err(unknown)),
+        Err(Stop::Management(error)) => Err(error),
+    }
+}
+
+struct Reader<'a> {
+    spec: &'a AddonSpec,
+    context: Value,
+    view: &'a View,
+    sources: &'a Sources,
+}
+
+type Step<T> = std::result::Result<T, Stop>;
+
+impl Reader<'_> {
+    async fn desire(&self, name: &str) -> Step<Desire> {
+        let (content, format, revision, fingerprint) = self.content().await?;
+        let (values, secrets) = self.values().await?;
+        let substitutes = self.spec.substitute == Some(true);
+        check_fields(self.spec, format)?;
+        let context = substitutes.then(|| json!({"cluster": self.context["cluster"], "values": values}));
+        let (namespace, release) = (self.spec.target_namespace(), self.spec.release_name.as_deref().unwrap_or(name));
+        let digest = digest(json!([fingerprint, namespace, release, self.spec.account(), values, context]));
+        let (namespace, release) = (namespace.to_owned(), release.to_owned());
+        Ok(Desire { revision, digest, content, format, namespace, release, values, context, secrets })
+    }
+
+    /// With its format, its revision, and what tells it from other content.
+    async fn content(&self) -> Step<(Content, Format, String, String)> {
+        let source = &self.spec.source;
+        if let Some(git) = &source.git {
+            let path = template::fill_text(git.path.as_deref().unwrap_or_default(), &self.context)?;
+            let credentials = self.credentials(git.credentials_ref.as_ref()).await?;
+            let checkout = self.sources.git(git, credentials, self.spec.interval().unsigned_abs(), &self.view.waker());
+            let checkout = checkout.ok_or(Stop::Unknown(Unknown::Fetching))??;
+            let path = checkout.locate("", &path).map_err(|fault| fault.about("source.git.path"))?;
+            let (format, revision) = (checkout.format(&path), checkout.revision().to_owned());
+            let fingerprint = format!("{path} {}", checkout.fingerprint(&path));
+            return Ok((Content::Git(checkout, path), format, revision, fingerprint));
+        }
+        if let Some(helm) = &source.helm {
+            let content = Content::Chart(helm.clone(), self.credentials(helm.credentials_ref.as_ref()).await?);
+            let fingerprint = format!("{} {} {}", helm.repository, helm.chart, helm.version);
+            return Ok((content, Format::Helm, helm.version.clone(), fingerprint));
+        }
+        let input = match (&source.config_map, &source.secret) {
+            (Some(map), _) => self.required(ResourceKind::ConfigMap, &map.name).await?,
+            (_, secret) => self.required(ResourceKind::Secret, secret.as_ref().map_or("", |it| &it.name)).await?,
+        };
+        let hashes: Vec<_> = input.data.iter().map(|(key, value)| (key, crate::sha256(value))).collect();
+        let fingerprint = digest(json!(hashes));
+        Ok((Content::Stored(input), Format::Plain, fingerprint[..12].to_owned(), fingerprint))
+    }
+
+    /// With the name that the template gives.
+    async fn input(&self, kind: ResourceKind, name: &str) -> Step<(String, Option<Arc<Input>>)> {
+        let name = template::fill_text(name, &self.context)?;
+        // It goes into the path of a request.
+        if !name.starts_with(char::is_alphanumeric)
+            || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c))
+        {
+            return Err(Fault::new("InvalidTemplate", format!("{name:?} cannot be the name of a {kind:?}")).into());
+        }
+        let input = self.sources.inputs.read(self.view, kind, &name).await.map_err(Stop::Management)?;
+        input.iter().try_for_each(|input| input.admit(&self.spec.account()))?;
+        Ok((name, input))
+    }
+
+    async fn required(&self, kind: ResourceKind, name: &str) -> Step<Arc<Input>> {
+        let (name, input) = self.input(kind, name).await?;
+        let advice = "create it in the Addon's namespace";
+        Ok(input.ok_or_else(|| Fault::new("InputNotFound", format!("there is no {kind:?} {name}; {advice}")))?)
+    }
+
+    async fn credentials(&self, secret: Option<&SecretName>) -> Step<Credentials> {
+        Ok(Credentials(match secret {
+            Some(secret) => Some(self.required(ResourceKind::Secret, &secret.name).await?),
+            None => None,
+        }))
+    }
+
+    async fn values(&self) -> Step<(Value, Vec<String>)> {
+        let (mut values, mut secrets) = (json!({}), Vec::new());
+        for from in &self.spec.values_from {
+            let (kind, name) = match (&from.config_map, &from.secret) {
+                (Some(map), _) => (ResourceKind::ConfigMap, map.name.as_str()),
+                (_, secret) => (ResourceKind::Secret, secret.as_ref().map_or("", |it| &it.name)),
+            };
+            let input = match from.optional {
+                Some(true) => self.input(kind, name).await?.1,
+                _ => Some(self.required(kind, name).await?),
+            };
+            let Some(input) = input else { continue };
+            let file = values_in(&input, from.key.as_deref().unwrap_or("values.yaml"))?;
+            if input.is_secret() {
+                leaves(&file, &mut secrets);
+            }
+            merge(&mut values, file);
+        }
+        let mut own = json!(self.spec.values.clone().unwrap_or_default());
+        template::fill(&mut own, &self.context).map_err(|fault| fault.about("values"))?;
+        merge(&mut values, own);
+        Ok((values, secrets))
+    }
+}
+
+/// Only the source shows whether these would have an effect.
+fn check_fields(spec: &AddonSpec, format: Format) -> std::result::Result<(), Fault> {
+    let (is_chart, substitutes) = (format == Format::Helm, spec.substitute == Some(true));
+    let problem = if is_chart && substitutes {
+        "a chart has templates of its own; remove substitute"
+    } else if !is_chart && spec.release_name.is_some() {
+        "the source is no chart; remove releaseName"
+    } else if !is_chart && !substitutes && (spec.values.is_some() || !spec.values_from.is_empty()) {
+        "the source is no chart, so its values would have no effect; set substitute, or remove them"
+    } else {
+        return Ok(());
+    };
+    Err(Fault::new("InvalidSpec", problem))
+}
+
+fn values_in(input: &Input, key: &str) -> std::result::Result<Value, Fault> {
+    let invalid = |problem: &str| Fault::new("InvalidValues", problem);
+    let text = input.data.get(key).ok_or_else(|| invalid("there is no such key; valuesFrom names another with `key`"));
+    let file = text.and_then(|text| match &manifest::documents(text)?[..] {
+        [] => Ok(json!({})),
+        [file] if file.is_object() => Ok(file.clone()),
+        _ => Err(invalid("values must be one YAML mapping")),
+    });
+    file.map_err(|fault| fault.about(format_args!("{key} of {}", input.title())))
+}
+
+/// As Helm merges files of values. A null stays, to take out the chart's default.
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            over.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, over) => *base = over,
+    }
+}
+
+fn leaves(value: &Value, into: &mut Vec<String>) {
+    match value {
+        Value::String(text) => into.push(text.clone()),
+        Value::Number(number) => into.push(number.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| leaves(item, into)),
+        Value::Object(fields) => fields.values().for_each(|field| leaves(field, into)),
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_values_replace_lists_and_merge_mappings() {
+        let mut values = json!({"a": {"kept": 1, "list": [1, 2], "default": 1}});
+        merge(&mut values, json!({"a": {"list": [3], "default": null}}));
+        assert_eq!(values, json!({"a": {"kept": 1, "list": [3], "default": null}}));
+    }
+
+    #[test]
+    fn a_field_without_an_effect_is_refused() {
+        let with_values = AddonSpec { values: Some(Default::default()), ..Default::default() };
+        let substituting = AddonSpec { substitute: Some(true), ..with_values.clone() };
+        let verdicts = [
+            (&with_values, Format::Helm),
+            (&with_values, Format::Plain),
+            (&substituting, Format::Kustomize),
+            (&substituting, Format::Helm),
+        ];
+        assert_eq!(verdicts.map(|(spec, format)| check_fields(spec, format).is_ok()), [true, false, true, false]);
+    }
+}

@@ -1,0 +1,133 @@
+//! Slow work that runs once in the background, however many passes ask for it.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use rudderpost_runtime::{Readers, Waker};
+use tokio::time::Instant;
+
+use crate::fault::Fault;
+
+struct Job<V> {
+    result: Option<Result<V, Fault>>,
+    is_running: bool,
+    started: Instant,
+    asked: Instant,
+    readers: Readers,
+}
+
+/// How old a result may be before its work is done again.
+#[derive(Clone, Copy)]
+pub struct Freshness {
+    pub success: Duration,
+    pub failure: Duration,
+}
+
+pub struct Jobs<K, V> {
+    jobs: Arc<Mutex<HashMap<K, Job<V>>>>,
+    /// A result that nobody has asked for in so long is dropped.
+    keep: Duration,
+}
+
+impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'static> Jobs<K, V> {
+    pub fn new(keep: Duration) -> Self {
+        Self { jobs: Arc::default(), keep }
+    }
+
+    /// The latest result, or `None` during the first run. `waker` is woken when there is another.
+    pub fn get<F>(
+        &self,
+        key: K,
+        freshness: Freshness,
+        waker: &Waker,
+        work: impl FnOnce() -> F,
+    ) -> Option<Result<V, Fault>>
+    where
+        F: Future<Output = Result<V, Fault>> + Send + 'static,
+    {
+        let (mut jobs, now) = (self.jobs.lock(), Instant::now());
+        let new = || Job { result: None, is_running: false, started: now, asked: now, readers: Readers::default() };
+        let job = jobs.entry(key.clone()).or_insert_with(new);
+        job.asked = now;
+        job.readers.add(waker);
+        let allowed = match &job.result {
+            None => Duration::ZERO,
+            Some(Ok(_)) => freshness.success,
+            Some(Err(_)) => freshness.failure,
+        };
+        if !job.is_running && now - job.started >= allowed {
+            (job.is_running, job.started) = (true, now);
+            tokio::spawn(run(self.jobs.clone(), key, work(), now, self.keep));
+        }
+        job.result.clone()
+    }
+
+    /// Drops a result that has served its purpose.
+    pub fn forget(&self, key: &K) {
+        let mut jobs = self.jobs.lock();
+        if jobs.get(key).is_some_and(|job| !job.is_running) {
+            jobs.remove(key);
+        }
+    }
+}
+
+/// Does the work, and then stays to drop the result, unless a later run takes that over.
+async fn run<K: Eq + Hash, V: PartialEq>(
+    jobs: Arc<Mutex<HashMap<K, Job<V>>>>,
+    key: K,
+    work: impl Future<Output = Result<V, Fault>>,
+    started: Instant,
+    keep: Duration,
+) {
+    let result = AssertUnwindSafe(work).catch_unwind().await;
+    let result =
+        result.unwrap_or_else(|_| Err(Fault::new("InternalError", "it panicked; this is a bug in Rudderpost")));
+    if let Some(job) = jobs.lock().get_mut(&key) {
+        job.is_running = false;
+        if job.result.as_ref() != Some(&result) {
+            job.result = Some(result);
+            std::mem::take(&mut job.readers).wake();
+        }
+    }
+    loop {
+        tokio::time::sleep(keep.min(Duration::from_secs(60))).await;
+        let mut jobs = jobs.lock();
+        match jobs.get(&key).filter(|job| job.started == started) {
+            Some(job) if job.asked.elapsed() < keep => {}
+            Some(_) => return drop(jobs.remove(&key)),
+            None => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn many_askers_share_one_run_and_a_failure_is_tried_again() {
+        let (jobs, runs) = (Jobs::<u8, usize>::new(Duration::from_secs(60)), Arc::new(AtomicUsize::new(0)));
+        let woken = Arc::new(tokio::sync::Notify::new());
+        let waker = Waker::new({
+            let woken = woken.clone();
+            move || woken.notify_one()
+        });
+        let ask = || {
+            let run = || runs.fetch_add(1, SeqCst);
+            let work = || std::future::ready(Some(run()).filter(|run| *run > 0).ok_or(Fault::new("X", "")));
+            jobs.get(1, Freshness { success: Duration::MAX, failure: Duration::ZERO }, &waker, work)
+        };
+        assert_eq!((ask(), ask()), (None, None));
+        woken.notified().await;
+        assert!(matches!(ask(), Some(Err(_))));
+        woken.notified().await;
+        assert_eq!((ask(), ask(), runs.load(SeqCst)), (Some(Ok(1)), Some(Ok(1)), 2));
+    }
+}

@@ -1,0 +1,89 @@
+//! An add-on's CRDs go through the checks of `rudderpost upgrade`.
+
+use std::time::Duration;
+
+use rudderpost_crds::{self as crds, Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal};
+
+use super::{Session, fault};
+use crate::fault::Fault;
+use crate::manifest::Object;
+
+/// The owner of every Addon's CRDs, so that one can move between them.
+const ADDONS: &str = "addons";
+/// Includes a migration of all objects.
+const DEADLINE: Duration = Duration::from_secs(600);
+const COUNT_DEADLINE: Duration = Duration::from_secs(30);
+
+fn typed(object: &Object) -> Result<Crd, Fault> {
+    let invalid = |cause| Fault::new("InvalidManifest", format!("{} is no valid CRD: {cause}", object.id()));
+    serde_json::from_value(object.0.clone()).map_err(invalid)
+}
+
+fn explain(error: Error) -> Fault {
+    match error {
+        Error::Api { action, source } => fault(&action, &source, false),
+        Error::Overdue { .. } | Error::Unsettled(_) => Fault::passing(error.to_string()),
+        other => Fault::new("CRDRefused", other.to_string()),
+    }
+}
+
+async fn bounded<T>(deadline: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let overdue = || Fault::unreachable(format!("the work on its CRDs took more than {} s", deadline.as_secs()));
+    tokio::time::timeout(deadline, work).await.unwrap_or_else(|_| Err(overdue()))
+}
+
+fn refuse(plans: &[Plan]) -> Result<(), Fault> {
+    let line = |plan: &Plan, refusal: &Refusal| match refusal {
+        Refusal::Foreign(owner) => {
+            format!("CRD {} is another's ({owner}); to take it over, label it {OWNER}={ADDONS}", plan.name())
+        }
+        Refusal::Downgrade { .. } => format!("CRD {}: {refusal}; allowCRDDowngrade permits that", plan.name()),
+        _ => format!("CRD {}: {refusal}", plan.name()),
+    };
+    let lines: Vec<_> = plans.iter().flat_map(|plan| plan.refusals.iter().map(|refusal| line(plan, refusal))).collect();
+    if lines.is_empty() { Ok(()) } else { Err(Fault::new("CRDRefused", lines.join("\n"))) }
+}
+
+/// Checks all before it changes any, and waits until they are served. `release` is a chart's version.
+pub async fn apply(
+    session: &Session,
+    wanted: &[Object],
+    release: Option<&str>,
+    downgrade: Downgrade,
+) -> Result<(), Fault> {
+    let client = &session.client;
+    bounded(DEADLINE, async {
+        let mut plans = Vec::new();
+        for object in wanted {
+            let mut crd = typed(object)?;
+            crd.metadata.labels.get_or_insert_default().insert(OWNER.into(), ADDONS.into());
+            crd.metadata.annotations.get_or_insert_default().extend(release.map(|it| (RELEASE.into(), it.into())));
+            crds::keep(&mut crd.metadata);
+            plans.push(crds::review(client, crd, downgrade).await.map_err(explain)?);
+        }
+        refuse(&plans)?;
+        for plan in &mut plans {
+            crds::try_rules(client, plan).await.map_err(explain)?;
+        }
+        refuse(&plans)?;
+        for plan in &plans {
+            plan.changes().for_each(|(version, change)| tracing::info!(crd = plan.name(), version, "{change}"));
+            crds::apply(client, plan).await.map_err(explain)?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+pub async fn count_objects(session: &Session, live: &Object) -> Result<usize, Fault> {
+    bounded(COUNT_DEADLINE, async {
+        Ok(crds::census(&session.client, typed(live)?).await.map_err(explain)?.objects.len())
+    })
+    .await
+}
+
+/// Only if it has no objects.
+pub async fn remove(session: &Session, live: &Object) -> Result<(), Fault> {
+    let unlock = rudderpost_api::annotations::UNLOCKED;
+    bounded(DEADLINE, async { crds::remove(&session.client, &typed(live)?, unlock).await.map_err(explain) }).await
+}

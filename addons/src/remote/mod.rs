@@ -1,0 +1,219 @@
+//! A workload cluster as one account sees it, for objects of any kind.
+
+pub mod crds;
+pub mod drift;
+pub mod health;
+pub mod inventory;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use http::HeaderValue;
+use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::client::Body;
+use kube::core::Request;
+use kube::{Client, Error};
+use rudderpost_runtime::Connection;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::ADMINISTRATOR;
+use crate::fault::Fault;
+use crate::manifest::{self, Id, Object};
+
+/// An API server gives its admission webhooks up to 30 s.
+const WRITE_DEADLINE: Duration = Duration::from_secs(35);
+const READ_DEADLINE: Duration = Duration::from_secs(15);
+pub const READS_AT_ONCE: usize = 8;
+
+/// Where an object is served.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub id: Id,
+    pub api_version: String,
+    plural: String,
+}
+
+impl Address {
+    pub fn new(id: Id, api_version: &str, plural: &str) -> Self {
+        Self { id, api_version: api_version.into(), plural: plural.into() }
+    }
+
+    fn request(&self) -> Request {
+        let within = match self.id.namespace.as_str() {
+            "" => String::new(),
+            namespace => format!("/namespaces/{namespace}"),
+        };
+        Request::new(format!("{}{within}/{}", root(&self.api_version), self.plural))
+    }
+}
+
+fn root(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+#[derive(Clone, Deserialize)]
+struct Served {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+/// It remembers which kinds are served, so it lasts for one pass.
+pub struct Session {
+    pub client: Client,
+    /// The objects are secret as a whole, so no refusal may quote them.
+    is_discreet: bool,
+    served: tokio::sync::Mutex<HashMap<String, Vec<Served>>>,
+}
+
+impl Session {
+    /// On the connection that all controllers share.
+    pub fn new(connection: &Connection, account: &str) -> Result<Self, Fault> {
+        let shared = connection.client().ok_or_else(|| Fault::unreachable("it has no connection"))?;
+        let client = if account == ADMINISTRATOR {
+            shared
+        } else {
+            let user = HeaderValue::try_from(format!("system:serviceaccount:{account}"));
+            let user = user.map_err(|_| Fault::new("InvalidSpec", "serviceAccount is no valid name"))?;
+            let impersonate = move |mut request: http::Request<Body>| {
+                request.headers_mut().insert("impersonate-user", user.clone());
+                let shared = shared.clone();
+                async move { shared.send(request).await }
+            };
+            Client::new(tower::service_fn(impersonate), "default")
+        };
+        Ok(Self { client, is_discreet: false, served: Default::default() })
+    }
+
+    pub fn discreet(self, is_discreet: bool) -> Self {
+        Self { is_discreet, ..self }
+    }
+
+    /// `None` for an answer whose code is in `expected`. `action` completes the sentence "cannot …".
+    async fn call(
+        &self,
+        action: String,
+        request: Result<http::Request<Vec<u8>>, impl std::fmt::Display>,
+        expected: &[u16],
+    ) -> Result<Option<Value>, Fault> {
+        let request = request.map_err(|cause| Fault::new("InvalidManifest", format!("cannot {action}: {cause}")))?;
+        let deadline = if request.method() == http::Method::GET { READ_DEADLINE } else { WRITE_DEADLINE };
+        let is_read = request.method() == http::Method::GET;
+        tracing::trace!("{action}");
+        match tokio::time::timeout(deadline, self.client.request(request)).await {
+            Ok(Ok(answer)) => Ok(Some(answer)),
+            Ok(Err(Error::Api(status))) if expected.contains(&status.code) => Ok(None),
+            Ok(Err(error)) => Err(fault(&action, &error, self.is_discreet && !is_read)),
+            Err(_) => Err(Fault::unreachable(format!("cannot {action}: no answer in {} s", deadline.as_secs()))),
+        }
+    }
+
+    /// What a path such as `/version` answers, unless that is 404.
+    pub async fn fetch(&self, path: &str) -> Result<Option<Value>, Fault> {
+        self.call(format!("read {path}"), http::Request::get(path).body(Vec::new()), &[404]).await
+    }
+
+    async fn served(&self, api_version: &str, kind: &str) -> Result<Option<Served>, Fault> {
+        let mut known = self.served.lock().await;
+        if !known.contains_key(api_version) {
+            let mut list = self.fetch(&root(api_version)).await?.unwrap_or_default();
+            let served = manifest::remove(&mut list, "resources").and_then(|all| serde_json::from_value(all).ok());
+            known.insert(api_version.into(), served.unwrap_or_default());
+        }
+        Ok(known[api_version].iter().find(|served| served.kind == kind && !served.name.contains('/')).cloned())
+    }
+
+    /// Gives the object the namespace that its kind calls for. `None` if the cluster does not serve that kind.
+    pub async fn place(&self, object: &mut Object, default_namespace: &str) -> Result<Option<Address>, Fault> {
+        let Some(served) = self.served(object.api_version(), object.text("/kind")).await? else { return Ok(None) };
+        if !served.namespaced {
+            manifest::remove(&mut object.0["metadata"], "namespace");
+        } else if object.text("/metadata/namespace").is_empty() {
+            object.0["metadata"]["namespace"] = default_namespace.into();
+        }
+        Ok(Some(Address::new(object.id(), object.api_version(), &served.name)))
+    }
+
+    /// For an object from an inventory, whose version may have gone since.
+    pub async fn locate(&self, id: &Id, api_version: &str) -> Result<Option<Address>, Fault> {
+        let mut versions = vec![api_version.to_owned()];
+        if self.served(api_version, &id.kind).await?.is_none() && !id.group.is_empty() {
+            let group = self.fetch(&format!("/apis/{}", id.group)).await?.unwrap_or_default();
+            let all = group["versions"].as_array().into_iter().flatten();
+            versions.extend(all.filter_map(|version| Some(version["groupVersion"].as_str()?.to_owned())));
+        }
+        for version in versions {
+            if let Some(served) = self.served(&version, &id.kind).await? {
+                return Ok(Some(Address::new(id.clone(), &version, &served.name)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn get(&self, address: &Address) -> Result<Option<Object>, Fault> {
+        let request = address.request().get(&address.id.name, &GetParams::default());
+        Ok(self.call(format!("read {}", address.id), request, &[404]).await?.map(Object))
+    }
+
+    pub async fn get_metadata(&self, address: &Address) -> Result<Option<Object>, Fault> {
+        let request = address.request().get_metadata(&address.id.name, &GetParams::default());
+        Ok(self.call(format!("read {}", address.id), request, &[404]).await?.map(Object))
+    }
+
+    /// Server-side, and taking fields from whoever has them.
+    pub async fn apply(&self, address: &Address, object: &Object, manager: &str) -> Result<Object, Fault> {
+        let params = PatchParams::apply(manager).force().validation_strict();
+        let request = address.request().patch(&address.id.name, &params, &Patch::Apply(&object.0));
+        let applied = self.call(format!("apply {}", address.id), request, &[]).await?;
+        tracing::debug!("applied {}", address.id);
+        Ok(Object(applied.unwrap_or_default()))
+    }
+
+    /// `None` if there is such an object already.
+    pub async fn create(&self, address: &Address, object: &Object, manager: &str) -> Result<Option<Object>, Fault> {
+        let params = PostParams { field_manager: Some(manager.into()), ..Default::default() };
+        let request = address.request().create(&params, object.0.to_string().into_bytes());
+        Ok(self.call(format!("create {}", address.id), request, &[409]).await?.map(Object))
+    }
+
+    pub async fn merge(&self, address: &Address, patch: &Value) -> Result<Object, Fault> {
+        let request = address.request().patch(&address.id.name, &PatchParams::default(), &Patch::Merge(patch));
+        Ok(Object(self.call(format!("update {}", address.id), request, &[]).await?.unwrap_or_default()))
+    }
+
+    /// Only if it is still as `live` shows it: another add-on may just have taken it over.
+    pub async fn delete(&self, address: &Address, live: &Object) -> Result<(), Fault> {
+        let [uid, resource_version] =
+            ["/metadata/uid", "/metadata/resourceVersion"].map(|it| Some(live.text(it).into()));
+        let params = DeleteParams::background().preconditions(Preconditions { uid, resource_version });
+        let request = address.request().delete(&address.id.name, &params);
+        if self.call(format!("delete {}", address.id), request, &[404, 409]).await?.is_some() {
+            tracing::info!("deleted {}", address.id);
+        }
+        Ok(())
+    }
+}
+
+fn fault(action: &str, error: &Error, is_discreet: bool) -> Fault {
+    let Error::Api(status) = error else {
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        return Fault::unreachable(format!("cannot {action}: {cause}"));
+    };
+    let said = if is_discreet && status.code != 403 {
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        let fields: String = causes.filter(|it| !it.field.is_empty()).map(|it| format!(", {}", it.field)).collect();
+        format!("error {}{fields}; the rest may quote a Secret, so try it with kubectl", status.code)
+    } else {
+        status.message.clone()
+    };
+    let message = format!("cannot {action}: {said}");
+    match status.code {
+        // An API server reports a field that does not fit its schema as an error of its own.
+        500 if status.message.starts_with("failed to create typed patch object") => Fault::new("Refused", message),
+        401 | 408 | 409 | 429 | 500.. => Fault::passing(message),
+        403 => Fault::new("Forbidden", message),
+        _ => Fault::new("Refused", message),
+    }
+}

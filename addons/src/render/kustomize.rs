@@ -1,0 +1,146 @@
+//! `kustomize build`, on nothing but the checkout.
+//!
+//! kustomize has no switch against remote bases, and downloads any file that is named by a URL. So each kustomization
+//! that it will read is looked through first. Its plugins and its use of Helm are off unless they are asked for.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{FAILED, off_thread};
+use crate::fault::Fault;
+use crate::manifest::{self, Object};
+use crate::program::{Program, Scratch};
+use crate::source::{Checkout, KUSTOMIZATIONS};
+
+/// Lists of files or of further kustomizations.
+const BASES: [&str; 3] = ["resources", "bases", "components"];
+/// Lists of the settings of built-in plugins, each in a file or in place.
+const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
+/// At any depth, these name files.
+const FILES: [&str; 9] =
+    ["path", "paths", "files", "env", "envs", "crds", "configurations", "patchesstrategicmerge", "targetfilepath"];
+
+pub async fn build(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
+    check(checkout, path, &mut BTreeSet::new())?;
+    let home = Scratch::new()?;
+    let build = Program::new("kustomize", &home)?.args(["build"]).args([checkout.root().join(path)]);
+    let output = build.run(FAILED).await.map_err(|mut fault| {
+        fault.message = fault.message.replace(&format!("{}/", checkout.root().display()), "");
+        fault
+    })?;
+    off_thread(move || manifest::parse(&output)).await
+}
+
+fn refusal(message: String) -> Fault {
+    Fault::new("NotInRepository", message)
+}
+
+/// kustomize takes a key in any case.
+fn entries<'a>(document: &'a Value, keys: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let fields = document.as_object().into_iter().flatten().filter(|(key, _)| keys.contains(&fold(key).as_str()));
+    fields.filter_map(|(_, list)| list.as_array()).flatten().filter_map(Value::as_str)
+}
+
+fn fold(key: &str) -> String {
+    key.to_uppercase().to_lowercase()
+}
+
+fn check(checkout: &Checkout, folder: &str, seen: &mut BTreeSet<String>) -> Result<(), Fault> {
+    if !seen.insert(folder.into()) {
+        return Ok(());
+    }
+    for name in KUSTOMIZATIONS.iter().filter(|name| checkout.has(folder, name)) {
+        let file = checkout.locate(folder, name)?;
+        let mut bases = Vec::new();
+        let mut look = || {
+            for document in manifest::documents(&checkout.read(&file)?)? {
+                refuse_urls(&document, false)?;
+                for entry in entries(&document, &BASES) {
+                    bases.push(local(checkout, folder, entry)?);
+                }
+                entries(&document, &PLUGINS).try_for_each(|entry| check_plugin(checkout, folder, entry))?;
+            }
+            Ok(())
+        };
+        look().map_err(|fault: Fault| fault.about(&file))?;
+        bases.iter().filter(|base| checkout.is_folder(base)).try_for_each(|base| check(checkout, base, seen))?;
+    }
+    Ok(())
+}
+
+fn local(checkout: &Checkout, folder: &str, entry: &str) -> Result<String, Fault> {
+    if entry.contains([':', '@']) || entry.to_lowercase().starts_with("github.com") {
+        return Err(refusal("it names a remote base, and those are refused; copy it into the repository".into()));
+    }
+    checkout.locate(folder, entry)
+}
+
+fn check_plugin(checkout: &Checkout, folder: &str, entry: &str) -> Result<(), Fault> {
+    let settings = match manifest::documents(entry.as_bytes()) {
+        Ok(inline) if inline.iter().any(Value::is_object) => inline,
+        _ => match local(checkout, folder, entry)? {
+            // Its patches could put a URL together.
+            inner if checkout.is_folder(&inner) => {
+                return Err(refusal(format!(
+                    "it takes plugin settings from the folder {entry}; name their files instead"
+                )));
+            }
+            file => manifest::documents(&checkout.read(&file)?)?,
+        },
+    };
+    settings.iter().try_for_each(|settings| refuse_urls(settings, false))
+}
+
+fn refuse_urls(value: &Value, names_file: bool) -> Result<(), Fault> {
+    match value {
+        // A patch in place may mention a URL, but not before its first line or brace ends.
+        Value::String(text)
+            if names_file && text.split(['\n', '{']).next().is_some_and(|start| start.contains("://")) =>
+        {
+            Err(refusal("it names a file by a URL, which is refused; copy the file into the repository".into()))
+        }
+        Value::Array(items) => items.iter().try_for_each(|item| refuse_urls(item, names_file)),
+        Value::Object(fields) => {
+            fields.iter().try_for_each(|(key, field)| refuse_urls(field, FILES.contains(&fold(key).as_str())))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(kustomization: &str) -> Result<(), &'static str> {
+        let checkout = Checkout::of(&[
+            ("app/kustomization.yaml", "resources: [../base]"),
+            ("base/kustomization.yaml", kustomization),
+            ("base/a.yaml", ""),
+            ("base/plugin.yaml", "{kind: PatchTransformer, path: 'https://a.invalid/p'}"),
+            ("base/out", "->/"),
+        ]);
+        check(&checkout, "app", &mut BTreeSet::new()).map_err(|fault| fault.reason)
+    }
+
+    #[test]
+    fn nothing_outside_the_checkout_is_named_at_any_depth() {
+        let harmless = "{resources: [a.yaml, ../app], commonAnnotations: {docs: 'https://a.invalid'}}";
+        assert_eq!(verdict(harmless), Ok(()));
+        for (text, reason) in [
+            ("resources: ['https://a.invalid/x.yaml']", "NotInRepository"),
+            ("Resources: ['git@a.invalid:x/y']", "NotInRepository"),
+            ("components: [github.com/x/y]", "NotInRepository"),
+            ("patches: [{path: 'http://a.invalid/p'}]", "NotInRepository"),
+            ("patches: [{path: 'http://a.invalid/p?{'}]", "NotInRepository"),
+            ("configMapGenerator: [{files: ['k=http://a.invalid/p']}]", "NotInRepository"),
+            ("transformers: [plugin.yaml]", "NotInRepository"),
+            ("transformers: ['{path: \"http://a.invalid\"}']", "NotInRepository"),
+            ("generators: [../app]", "NotInRepository"),
+            ("resources: [../..]", "PathEscapes"),
+            ("bases: [out]", "PathEscapes"),
+        ] {
+            assert_eq!(verdict(text), Err(reason), "{text}");
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! From a desire to objects.
+
+mod helm;
+mod kustomize;
+mod window;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rudderpost_runtime::Waker;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+
+use crate::desire::{Content, Desire};
+use crate::fault::Fault;
+use crate::jobs::{Freshness, Jobs};
+use crate::manifest::{self, Object};
+use crate::remote::Session;
+use crate::source::{Checkout, Format, Input, Sources};
+use crate::template;
+
+const FAILED: &str = "RenderFailed";
+/// Each helm takes about 100 MiB. One Addon never gets all the turns, so a slow chart delays no other.
+const AT_ONCE: usize = 8;
+const AT_ONCE_PER_ADDON: usize = 2;
+const KEEP: Duration = Duration::from_secs(1800);
+/// A chart may fail for what it finds in the cluster, which nothing watches.
+const RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rendered {
+    /// For objects that name none.
+    pub namespace: String,
+    pub objects: Vec<Object>,
+    /// Each in the order in which they run.
+    pub hooks_before: Vec<Object>,
+    pub hooks_after: Vec<Object>,
+    /// Of a chart from a repository.
+    pub chart_version: Option<String>,
+    /// They come from a Secret.
+    pub is_secret: bool,
+    /// The chart needs its own CRDs before it can be rendered. These objects are those, and this is what helm said.
+    #[serde(skip)]
+    pub lacks_crds: Option<Fault>,
+}
+
+/// The UIDs of the Addon and the Cluster, the digest, and whether it is an upgrade.
+pub type Key = (Option<String>, Option<String>, String, bool);
+
+pub struct Renderer {
+    jobs: Jobs<Key, Arc<Rendered>>,
+    turns: Arc<Semaphore>,
+    turns_by_addon: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
+}
+
+impl Default for Renderer {
+    fn default() -> Self {
+        Self { jobs: Jobs::new(KEEP), turns: Arc::new(Semaphore::new(AT_ONCE)), turns_by_addon: Mutex::default() }
+    }
+}
+
+impl Renderer {
+    /// `None` while it is under way. A chart's `lookup` sees what `session` sees.
+    pub fn get(
+        &self,
+        key: &Key,
+        desire: &Desire,
+        session: &Arc<Session>,
+        sources: &Sources,
+        waker: &Waker,
+    ) -> Option<Result<Arc<Rendered>, Fault>> {
+        let chart = match &desire.content {
+            Content::Chart(source, credentials) => match sources.chart(source, credentials.clone(), waker)? {
+                Ok(chart) => Some(chart),
+                Err(fault) => return Some(Err(fault)),
+            },
+            _ => None,
+        };
+        self.jobs.get(key.clone(), Freshness { success: Duration::MAX, failure: RETRY }, waker, || {
+            let (desire, session, is_upgrade) = (desire.clone(), session.clone(), key.3);
+            let (own, all) = (self.turns_of(&key.0), self.turns.clone());
+            async move {
+                let _turns = (own.acquire().await, all.acquire().await);
+                let archive = chart.as_ref().map(|chart| chart.archive.as_path());
+                let rendered = render(&desire, archive, &session, is_upgrade).await;
+                rendered.map(Arc::new).map_err(|fault| fault.hiding(&desire.secrets))
+            }
+        })
+    }
+
+    pub fn forget(&self, key: &Key) {
+        self.jobs.forget(key);
+    }
+
+    fn turns_of(&self, addon: &Option<String>) -> Arc<Semaphore> {
+        let mut all = self.turns_by_addon.lock();
+        all.retain(|_, turns| turns.strong_count() > 0);
+        let turns =
+            all.get(addon).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(AT_ONCE_PER_ADDON)));
+        all.insert(addon.clone(), Arc::downgrade(&turns));
+        turns
+    }
+}
+
+async fn render(
+    desire: &Desire,
+    archive: Option<&std::path::Path>,
+    session: &Session,
+    is_upgrade: bool,
+) -> Result<Rendered, Fault> {
+    let plain = |objects| Rendered { objects, ..Default::default() };
+    let mut rendered = match (&desire.content, desire.format) {
+        (Content::Stored(input), _) => Rendered { is_secret: input.is_secret(), ..plain(stored(input)?) },
+        (Content::Chart(source, _), _) => {
+            let archive = archive.ok_or_else(|| Fault::new(FAILED, "the chart has not been fetched"))?;
+            let rendered = helm::template(archive, desire, session, is_upgrade).await?;
+            Rendered { chart_version: Some(source.version.clone()), ..rendered }
+        }
+        (Content::Git(checkout, path), Format::Helm) => {
+            checkout.files(path)?;
+            helm::template(&checkout.root().join(path), desire, session, is_upgrade).await.map_err(|mut fault| {
+                fault.message = fault.message.replace(&format!("{}/", checkout.root().display()), "");
+                fault
+            })?
+        }
+        (Content::Git(checkout, path), Format::Kustomize) => plain(kustomize::build(checkout, path).await?),
+        (Content::Git(checkout, path), Format::Plain) => {
+            let (checkout, path) = (checkout.clone(), path.clone());
+            plain(off_thread(move || files(&checkout, &path)).await?)
+        }
+    };
+    if let Some(context) = &desire.context {
+        let mut all = serde_json::json!(rendered.objects);
+        template::fill(&mut all, context)?;
+        let filled = all.as_array_mut().into_iter().flatten().map(|object| manifest::checked(object.take()));
+        rendered.objects = filled.collect::<Result<_, _>>()?;
+    }
+    if rendered.objects.is_empty() {
+        let advice = "Nothing is pruned for that; to remove an add-on, delete it with onRemoval: Delete";
+        return Err(Fault::new("NoObjects", format!("the source yields no objects. {advice}")));
+    }
+    Ok(Rendered { objects: manifest::arrange(rendered.objects)?, namespace: desire.namespace.clone(), ..rendered })
+}
+
+/// Parsing megabytes of YAML would hold up every controller on its thread.
+async fn off_thread(parse: impl FnOnce() -> Result<Vec<Object>, Fault> + Send + 'static) -> Result<Vec<Object>, Fault> {
+    tokio::task::spawn_blocking(parse).await.map_err(|_| Fault::new(FAILED, "the parser has panicked"))?
+}
+
+/// The values of a ConfigMap or Secret, in the order of their keys.
+pub fn stored(input: &Input) -> Result<Vec<Object>, Fault> {
+    let parse = |(key, text): (&String, &Vec<u8>)| {
+        manifest::parse(text).map_err(|fault| fault.about(format_args!("{key} of {}", input.title())))
+    };
+    Ok(input.data.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// One file, or the manifests at any depth in a folder, except hidden ones.
+fn files(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
+    let (mut objects, mut bytes) = (Vec::new(), 0);
+    for name in if checkout.is_folder(path) { checkout.files(path)? } else { vec![path] } {
+        let inner = &name[path.len()..];
+        if inner.split('/').any(|part| part.starts_with('.')) {
+            continue;
+        }
+        let (file, folder) = (checkout.locate("", name)?, name.rsplit_once('/').map_or("", |(folder, _)| folder));
+        if checkout.is_folder(&file) || (name != path && checkout.format(folder) != Format::Plain) {
+            let advice = "point path at that folder, or list it in a kustomization.yaml";
+            return Err(Fault::new(
+                "Unsupported",
+                format!("{name} is a linked folder, or part of a chart or kustomization; {advice}"),
+            ));
+        }
+        if name == path || [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending)) {
+            let text = checkout.read(&file)?;
+            bytes += text.len();
+            if bytes > manifest::MAX_BYTES {
+                return Err(manifest::too_large());
+            }
+            objects.extend(manifest::parse(&text).map_err(|fault| fault.about(name))?);
+        }
+    }
+    Ok(objects)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_folder_is_read_whole_or_not_at_all() {
+        let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+        let checkout = Checkout::of(&[
+            ("a/x.yaml", map),
+            ("a/deep/y.yml", "->../x.yaml"),
+            ("a/README.md", "["),
+            ("a/.ci/z.yaml", "["),
+            ("b/x.yaml", map),
+            ("b/inner/kustomization.yaml", "{}"),
+            ("c/linked", "->../a"),
+        ]);
+        let count = |path| files(&checkout, path).map(|objects| objects.len()).map_err(|fault| fault.reason);
+        assert_eq!(["a", "a/x.yaml", "b", "c"].map(count), [Ok(2), Ok(1), Err("Unsupported"), Err("Unsupported")]);
+    }
+}

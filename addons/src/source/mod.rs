@@ -1,0 +1,76 @@
+//! Where add-ons come from. All controllers share these, so each commit and chart is fetched once.
+
+mod chart;
+mod checkout;
+mod credentials;
+mod git;
+mod inputs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rudderpost_runtime::Waker;
+
+pub use self::chart::Chart;
+pub use self::checkout::{Checkout, Format, KUSTOMIZATIONS};
+pub use self::credentials::Credentials;
+pub use self::inputs::{Input, Inputs};
+use crate::api::{GitSource, HelmSource};
+use crate::fault::Fault;
+use crate::jobs::{Freshness, Jobs};
+
+/// Longer than the longest `intervalSeconds`.
+const KEEP: Duration = Duration::from_secs(1800);
+const RETRY: Duration = Duration::from_secs(10);
+
+/// A URL, the hash of its credentials, and a ref or version. Who lacks the credentials must not get what they fetched.
+type Key = (String, String, String);
+
+pub struct Sources {
+    pub inputs: Inputs,
+    refs: Jobs<Key, Arc<Checkout>>,
+    commits: Arc<git::Commits>,
+    charts: Jobs<Key, Arc<Chart>>,
+}
+
+impl Default for Sources {
+    fn default() -> Self {
+        Self { inputs: Inputs::default(), refs: Jobs::new(KEEP), commits: Arc::default(), charts: Jobs::new(KEEP) }
+    }
+}
+
+impl Sources {
+    /// The commit that the ref named at most `interval` ago. `None` until the first answer.
+    pub fn git(
+        &self,
+        source: &GitSource,
+        credentials: Credentials,
+        interval: Duration,
+        waker: &Waker,
+    ) -> Option<Result<Arc<Checkout>, Fault>> {
+        let (url, name) = (source.url.clone(), source.ref_.clone().unwrap_or_else(|| "HEAD".into()));
+        let key = (url.clone(), credentials.digest(), name.clone());
+        // A little less, or a pass that comes just in time would leave it for a second interval.
+        let freshness = Freshness { success: interval * 9 / 10, failure: (interval * 9 / 10).min(RETRY) };
+        let commits = self.commits.clone();
+        self.refs.get(key, freshness, waker, || async move {
+            let checkout = git::follow(&url, &name, &credentials, &commits).await;
+            checkout.map_err(|fault| fault.about(format_args!("cannot fetch {url}")).hiding(&credentials.secrets()))
+        })
+    }
+
+    pub fn chart(
+        &self,
+        source: &HelmSource,
+        credentials: Credentials,
+        waker: &Waker,
+    ) -> Option<Result<Arc<Chart>, Fault>> {
+        let (source, name) = (source.clone(), format!("{} {}", source.chart, source.version));
+        let key = (source.repository.clone(), credentials.digest(), name.clone());
+        self.charts.get(key, Freshness { success: Duration::MAX, failure: RETRY }, waker, || async move {
+            let chart = chart::pull(&source, &credentials).await.map(Arc::new);
+            let subject = format!("cannot fetch chart {name} from {}", source.repository);
+            chart.map_err(|fault| fault.about(subject).hiding(&credentials.secrets()))
+        })
+    }
+}

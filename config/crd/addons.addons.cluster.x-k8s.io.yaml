@@ -1,0 +1,506 @@
+# Generated from the Rust types by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    rudderpost.cluster.x-k8s.io/release: v0.1.0
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    cluster.x-k8s.io/v1beta2: v1beta2
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: addons.addons.cluster.x-k8s.io
+spec:
+  group: addons.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: Addon
+    plural: addons
+    singular: addon
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.readyClusters
+      name: Ready
+      type: integer
+    - jsonPath: .status.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .status.revision
+      name: Revision
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Plain YAML, a kustomize folder or a Helm chart, kept applied in the Clusters of
+          its namespace that it selects.
+        properties:
+          spec:
+            description: What to deliver, and to which clusters.
+            properties:
+              allowCRDDowngrade:
+                description: Lets a chart replace CRDs that a later version of it has installed.
+                type: boolean
+              approvedDeletions:
+                description: >-
+                  The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a
+                  binding names them.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                type: array
+              clusterSelector:
+                description: The labels that a Cluster needs. `{}` is every Cluster in the namespace.
+                properties:
+                  matchExpressions:
+                    description: Further tests of an object's labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          type: string
+                        operator:
+                          description: "`In`, `NotIn`, `Exists` or `DoesNotExist`."
+                          maxLength: 16
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: operator must be In, NotIn, Exists or DoesNotExist
+                        rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: Labels that an object must have, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+              dependsOn:
+                description: >-
+                  Addons that must be Ready in a cluster, at their current content, before new
+                  content of this one is applied there.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 32
+                type: array
+              ignore:
+                description: Fields that are set when their object is created, and then left to others.
+                items:
+                  description: Fields of some objects.
+                  properties:
+                    kind:
+                      description: The objects' kind.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                    name:
+                      description: Their name. If unset, any.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Their namespace. If unset, any.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    paths:
+                      description: JSON pointers, such as `/spec/replicas`.
+                      items:
+                        maxLength: 512
+                        minLength: 2
+                        pattern: ^/
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                  required:
+                  - kind
+                  - paths
+                  type: object
+                maxItems: 64
+                type: array
+              intervalSeconds:
+                description: >-
+                  How often Git is asked for a new commit, and each cluster is checked for drift.
+                  The default is 60.
+                format: int32
+                maximum: 600.0
+                minimum: 1.0
+                type: integer
+              namespace:
+                description: >-
+                  The namespace of a chart's release, and of objects that name none. The default
+                  is `default`. Without `serviceAccount` it is created if it is missing.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              onRemoval:
+                description: "What becomes of the objects when the Addon is deleted or no longer selects their cluster: `Orphan`, the default, leaves them, and `Delete` prunes them."
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              progressDeadlineSeconds:
+                description: How long a cluster may be Progressing before it is Stalled. The default is 600.
+                format: int32
+                maximum: 86400.0
+                minimum: 1.0
+                type: integer
+              pruneGraceSeconds:
+                description: >-
+                  How long an object stays after it has left the source, so that another Addon
+                  can take it over. The default is 60.
+                format: int32
+                maximum: 604800.0
+                minimum: 0.0
+                type: integer
+              releaseName:
+                description: A chart's `.Release.Name`. The default is the Addon's name.
+                maxLength: 53
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              rollout:
+                description: Lets new content reach the clusters in turn. Without it, all get it at once.
+                properties:
+                  maxConcurrent:
+                    description: How many clusters may be on their way at once. The default is the whole wave.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 1.0
+                    type: integer
+                  waveLabel:
+                    description: The Cluster label that names a cluster's wave.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  waves:
+                    description: That label's values, in order. Clusters with another value or none come last.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: set both waveLabel and waves, or neither
+                  rule: has(self.waveLabel) == has(self.waves)
+              serviceAccount:
+                description: >-
+                  The account in `namespace` of each workload cluster as which everything is
+                  read, applied and pruned. Only administrators may leave it out; the Addon then has
+                  every right.
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              source:
+                description: Where the objects come from.
+                properties:
+                  configMap:
+                    description: A ConfigMap whose values are YAML documents.
+                    properties:
+                      name:
+                        description: Its name, which may hold `{{ cluster.name }}` and the like.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  git:
+                    description: A file or folder in a Git repository.
+                    properties:
+                      credentialsRef:
+                        description: >-
+                          A Secret with `username` and `password`, or `ssh-privatekey` and `known_hosts`;
+                          `ca.crt` for a private CA.
+                        properties:
+                          name:
+                            description: Its name, in the Addon's namespace.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      path:
+                        description: >-
+                          A folder with a `kustomization.yaml` or a `Chart.yaml`, or else a file or
+                          folder of plain YAML. It may hold `{{ cluster.name }}` and the like. The default is
+                          the repository's root.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      ref:
+                        description: >-
+                          A branch, a tag, or a commit's full hash. The default is the repository's
+                          default branch.
+                        maxLength: 255
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_./+@-]*$
+                        type: string
+                      url:
+                        description: >-
+                          Such as `https://git.example.com/fleet.git` or
+                          `ssh://git@git.example.com/fleet.git`.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            give an https://, http:// or ssh:// URL without a password; credentials go into
+                            the Secret of credentialsRef
+                          rule: >-
+                            self.matches('^(https?://|ssh://([A-Za-z0-9_][A-Za-z0-9._-]*@)?)[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')
+                    required:
+                    - url
+                    type: object
+                  helm:
+                    description: A chart in a Helm repository or an OCI registry.
+                    properties:
+                      chart:
+                        description: The chart's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                        type: string
+                      credentialsRef:
+                        description: A Secret with `username` and `password`; `ca.crt` for a private CA.
+                        properties:
+                          name:
+                            description: Its name, in the Addon's namespace.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      repository:
+                        description: >-
+                          The `https://` or `http://` URL that holds `index.yaml`, or the `oci://` path
+                          that holds the chart.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            give an https://, http:// or oci:// URL without a password; credentials go into
+                            the Secret of credentialsRef
+                          rule: self.matches('^(https?|oci)://[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')
+                      version:
+                        description: One exact version. Its content is taken never to change.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give one exact version, such as 1.2.3; ranges are not supported
+                          rule: self.matches('^v?[0-9]+[.][0-9]+[.][0-9]+([-+][0-9A-Za-z.+-]+)?$')
+                    required:
+                    - chart
+                    - repository
+                    - version
+                    type: object
+                  secret:
+                    description: >-
+                      A Secret of the type `addons.cluster.x-k8s.io/addon` whose values are YAML
+                      documents.
+                    properties:
+                      name:
+                        description: Its name, which may hold `{{ cluster.name }}` and the like.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of git, helm, configMap and secret
+                  rule: "[has(self.git), has(self.helm), has(self.configMap), has(self.secret)].filter(it, it).size() == 1"
+              substitute:
+                description: >-
+                  Fills `{{ cluster.… }}` and `{{ values.… }}` in the text fields of the objects.
+                  Not for charts.
+                type: boolean
+              suspend:
+                description: Stops all applying and pruning.
+                type: boolean
+              values:
+                description: >-
+                  Values for a chart or for `substitute`. They override those of `valuesFrom`,
+                  and may hold `{{ cluster.name }}` and the like.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: Files of values; a later one overrides an earlier.
+                items:
+                  description: One YAML file of values.
+                  properties:
+                    configMap:
+                      description: The ConfigMap that holds it.
+                      properties:
+                        name:
+                          description: Its name, which may hold `{{ cluster.name }}` and the like.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    key:
+                      description: Its key there. The default is `values.yaml`.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Whether the object may be missing.
+                      type: boolean
+                    secret:
+                      description: The Secret that holds it, of the type `addons.cluster.x-k8s.io/addon`.
+                      properties:
+                        name:
+                          description: Its name, which may hold `{{ cluster.name }}` and the like.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either configMap or secret
+                    rule: has(self.configMap) != has(self.secret)
+                maxItems: 16
+                type: array
+            required:
+            - clusterSelector
+            - source
+            type: object
+            x-kubernetes-validations:
+            - message: serviceAccount is looked up in namespace; set that too
+              rule: "!has(self.serviceAccount) || has(self.__namespace__)"
+          status:
+            description: >-
+              What the controller last observed. Each cluster's own state is in its
+              AddonBinding.
+            properties:
+              clusters:
+                description: How many Clusters it selects.
+                format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
+                type: integer
+              conditions:
+                description: "`Ready` is True while every selected cluster is; `Waiting` or `Stalled` says why one is not."
+                items:
+                  description: One observation about an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the next step, for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The object's generation when this was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                format: int64
+                minimum: 1.0
+                type: integer
+              readyClusters:
+                description: How many of them are Ready at their current content.
+                format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
+                type: integer
+              revision:
+                description: The revision that the clusters should have, if it is the same for all.
+                type: string
+              rolloutWaitsFor:
+                description: The Cluster that holds up the rollout to others.
+                type: string
+            type: object
+        required:
+        - spec
+        title: Addon
+        type: object
+        x-kubernetes-validations:
+        - message: give the Addon a name of at most 63 characters, without dots
+          rule: size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,26 @@
+---
+apiVersion: addons.cluster.x-k8s.io/v1beta2
+kind: Addon
+metadata:
+  name: "${CLUSTER_NAME}-cni"
+  labels:
+    # The Addon is paused and deleted with this Cluster.
+    cluster.x-k8s.io/cluster-name: "${CLUSTER_NAME}"
+    rudderpost.cluster.x-k8s.io/network: ""
+spec:
+  clusterSelector:
+    matchLabels:
+      cluster.x-k8s.io/cluster-name: "${CLUSTER_NAME}"
+  source:
+    helm:
+      repository: "${CILIUM_REPOSITORY:=https://helm.cilium.io}"
+      chart: cilium
+      version: "${CILIUM_VERSION:=1.19.6}"
+  namespace: kube-system
+  releaseName: cilium
+  values:
+    ipam:
+      mode: kubernetes
+    operator:
+      # A second one would need a second Node.
+      replicas: 1

@@ -1,0 +1,111 @@
+//! What a tenant can and cannot do.
+
+use rudderpost_tests::{Run, repository};
+
+use super::*;
+
+#[tokio::test]
+async fn a_tenant_has_only_the_accounts_and_secrets_that_it_was_granted() {
+    let world = World::start("tenant").await;
+    let dev = &world.dev;
+    let rbac = |kind, rest| object("rbac.authorization.k8s.io/v1", kind, "deployer", rest);
+    let role = |groups: Value, resources: Value, verbs: Value| json!({"apiGroups": groups, "resources": resources, "verbs": verbs});
+    let bind = |subject| {
+        rbac(
+            "RoleBinding",
+            json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "deployer"}, "subjects": [subject]}),
+        )
+    };
+    dev.apply(object("v1", "Namespace", "tenant", json!({}))).await;
+    dev.apply(rbac("Role", json!({"rules": [role(json!(["*"]), json!(["*"]), json!(["*"]))]}))).await;
+    dev.apply(bind(json!({"kind": "ServiceAccount", "name": "deployer", "namespace": "tenant"}))).await;
+    let mut grant = role(json!(["addons.cluster.x-k8s.io"]), json!(["accounts"]), json!(["use"]));
+    grant["resourceNames"] = json!(["tenant:deployer"]);
+    world.home.apply(rbac("Role", json!({"rules": [grant]}))).await;
+    world.home.apply(bind(json!({"kind": "User", "name": "team"}))).await;
+    world.kubectl("apply -f").arg(repository().join("config/rbac/people.yaml")).ok();
+    world.kubectl("create rolebinding author --clusterrole rudderpost-addon-author --user team").ok();
+
+    let own = json!({"serviceAccount": "deployer", "clusterSelector": {"matchLabels": {"env": "dev"}}});
+    let write = |addon: &str, specs: &[Value]| -> Run {
+        let manifest = world.manifest(addon, &[&[world.git("ok"), own.clone()], specs].concat());
+        world.kubectl("--as team apply --server-side --force-conflicts -f -").stdin(manifest.to_string())
+    };
+    let elsewhere = object("v1", "ConfigMap", "a", json!({"metadata": {"namespace": "kube-system"}})).to_string();
+    let commit = world.forge.commit(&[
+        ("ok/a.yaml", &config_map("a", "tenant's")),
+        ("admin/a.yaml", &config_map("a", "administrator's")),
+        ("elsewhere/a.yaml", &elsewhere),
+        ("crd/a.yaml", &widget_crd("tenant.example.com", json!({}))),
+        ("peek/Chart.yaml", "{apiVersion: v2, name: peek, version: 1.0.0}"),
+        ("peek/templates/a.yaml", &config_map("a", "{{ len (lookup `v1` `Secret` `kube-system` ``) }}")),
+    ]);
+    write("it", &[]).ok();
+    world.ready("it", "dev", &commit).await;
+    for path in ["elsewhere", "crd", "peek"] {
+        write("it", &[world.git(path)]).ok();
+        assert_says(&world.shows("it", "dev", "Failed", "forbidden").await, &["system:serviceaccount:tenant:deployer"]);
+    }
+    assert_eq!(dev.get("CustomResourceDefinition/widgets.tenant.example.com").await, None);
+
+    world.secret("shared", json!({"a.yaml": config_map("a", "secret")})).await;
+    let from = |name: &str| json!({"source": {"git": null, "secret": {"name": name}}});
+    let login = json!({"source": {"git": {"credentialsRef": {"name": "dev-kubeconfig"}}}});
+    let values = json!({"substitute": true, "valuesFrom": [{"secret": {"name": "{{ cluster.name }}-kubeconfig"}, "key": "value"}]});
+    for (spec, cause) in [
+        (from("dev-kubeconfig"), "is not of the type"),
+        (login, "is not of the type"),
+        (values, "is not of the type"),
+        (from("shared"), "is not for the account tenant:deployer"),
+    ] {
+        write("it", &[spec]).ok();
+        world.shows("it", "dev", "Failed", cause).await;
+    }
+    world.kubectl("annotate secret shared rudderpost.cluster.x-k8s.io/accounts=other:x,tenant:deployer").ok();
+    dev.has_value("a", "secret").await;
+
+    // The administrator gets the object that the tenant has, and the tenant cannot touch that Addon.
+    world.add_to_dev("admin", &[world.git("admin")]).await;
+    dev.has_value("a", "administrator's").await;
+    world.shows("it", "dev", "Failed", "is also in Addon tenant-admin").await;
+    for (command, account) in [
+        (write("new", &[json!({"serviceAccount": null})]), "cluster-admin"),
+        (write("new", &[json!({"namespace": "kube-system"})]), "kube-system:deployer"),
+        (write("it", &[json!({"serviceAccount": "other"})]), "tenant:other"),
+        (write("admin", &[]), "cluster-admin"),
+        (world.kubectl("--as team delete addon tenant-admin"), "cluster-admin"),
+    ] {
+        assert_says(&command.fails(), &[&format!("account {account}, which team may not use")]);
+    }
+    world.kubectl("--as team delete addon tenant-it").ok();
+}
+
+#[tokio::test]
+async fn the_example_repository_lands_its_policies_before_its_tenants() {
+    let world = World::start("example").await;
+    let example = repository().join("examples/fleet");
+    Run::new("cp", ["-r"]).args([example.join("."), world.forge.tree()]).ok();
+    let commit = world.forge.commit(&[]);
+    let addons = std::fs::read_to_string(example.join("addons.yaml")).unwrap();
+    world.kubectl("label clusters --all tenant/team-a=true").ok();
+    world.links[0].cut_off("PATCH /apis/networking.k8s.io/");
+    world
+        .kubectl("apply -f -")
+        .stdin(addons.replace("https://git.example.com/fleet.git", &world.forge.url("fleet")))
+        .ok();
+
+    let in_team = |side: &side::Side| side::Side { client: side.client.clone(), namespace: "team-a".into() };
+    let (dev, prod) = (in_team(&world.dev), in_team(&world.prod));
+    assert_eq!(prod.until("Deployment/web", |_| true).await["spec"]["replicas"], 3);
+    eventually("the policies to be held up", async || (world.links[0].cut_off_so_far() > 1).then_some(())).await;
+    assert_eq!((dev.get("NetworkPolicy/default-deny").await, dev.get("Deployment/web").await), (None, None));
+    world.links[0].restore();
+    dev.report("web", 1).await;
+    assert!(dev.get("NetworkPolicy/default-deny").await.is_some());
+    world
+        .home
+        .until("AddonBinding/team-a.dev", |it| {
+            it["status"]["state"] == "Ready" && it["status"]["appliedRevision"] == commit
+        })
+        .await;
+}
