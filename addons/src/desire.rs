@@ -6,6 +6,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
 use rudderpost_runtime::{Result, View};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use crate::api::{Addon, AddonSpec, HelmSource, ResourceKind, SecretName};
 use crate::fault::Fault;
@@ -58,8 +59,8 @@ impl From<Fault> for Stop {
 
 /// Whatever this reads wakes the pass when it changes.
 pub async fn of(addon: &Addon, cluster: &Cluster, view: &View, sources: &Sources) -> Result<Desired> {
-    match (Reader { spec: &addon.spec, context: template::context(cluster), view, sources }).desire(addon.name()).await
-    {
+    let (context, not_before) = (template::context(cluster), sources.refreshed(addon));
+    match (Reader { spec: &addon.spec, context, not_before, view, sources }).desire(addon.name()).await {
         Ok(desire) => Ok(Ok(desire)),
         Err(Stop::Unknown(unknown)) => Ok(Err(unknown)),
         Err(Stop::Management(error)) => Err(error),
@@ -69,6 +70,7 @@ pub async fn of(addon: &Addon, cluster: &Cluster, view: &View, sources: &Sources
 struct Reader<'a> {
     spec: &'a AddonSpec,
     context: Value,
+    not_before: Option<Instant>,
     view: &'a View,
     sources: &'a Sources,
 }
@@ -94,7 +96,13 @@ impl Reader<'_> {
         if let Some(git) = &source.git {
             let path = template::fill_text(git.path.as_deref().unwrap_or_default(), &self.context)?;
             let credentials = self.credentials(git.credentials_ref.as_ref()).await?;
-            let checkout = self.sources.git(git, credentials, self.spec.interval().unsigned_abs(), &self.view.waker());
+            let checkout = self.sources.git(
+                git,
+                credentials,
+                self.spec.interval().unsigned_abs(),
+                self.not_before,
+                &self.view.waker(),
+            );
             let checkout = checkout.ok_or(Stop::Unknown(Unknown::Fetching))??;
             let path = checkout.locate("", &path).map_err(|fault| fault.about("source.git.path"))?;
             let (format, revision) = (checkout.format(&path), checkout.revision().to_owned());
@@ -124,7 +132,8 @@ impl Reader<'_> {
         {
             return Err(Fault::new("InvalidTemplate", format!("{name:?} cannot be the name of a {kind:?}")).into());
         }
-        let input = self.sources.inputs.read(self.view, kind, &name).await.map_err(Stop::Management)?;
+        let input =
+            self.sources.inputs.read(self.view, kind, &name, self.not_before).await.map_err(Stop::Management)?;
         input.iter().try_for_each(|input| input.admit(&self.spec.account()))?;
         Ok((name, input))
     }

@@ -26,6 +26,9 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// The reason of a refusal that another attempt would only repeat, at great cost.
+    pub const TOO_LARGE: &str = "TooLarge";
+
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self { nature: Nature::Lasting, reason, message: message.into() }
     }

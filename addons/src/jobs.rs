@@ -14,11 +14,16 @@ use tokio::time::Instant;
 use crate::fault::Fault;
 
 struct Job<V> {
-    result: Option<Result<V, Fault>>,
+    /// With the start of the run that it is from.
+    result: Option<(Result<V, Fault>, Instant)>,
+    /// Outlives a failure, so that what it holds need not be fetched again.
+    last_success: Option<V>,
     is_running: bool,
     started: Instant,
     asked: Instant,
     readers: Readers,
+    /// One of them waits for a result, even if that is the same as the last.
+    is_awaited: bool,
 }
 
 /// How old a result may be before its work is done again.
@@ -26,6 +31,15 @@ struct Job<V> {
 pub struct Freshness {
     pub success: Duration,
     pub failure: Duration,
+    /// A result from before this does not even serve meanwhile.
+    pub not_before: Option<Instant>,
+}
+
+impl Freshness {
+    /// For work whose success holds for ever.
+    pub fn retry_after(failure: Duration) -> Self {
+        Self { success: Duration::MAX, failure, not_before: None }
+    }
 }
 
 pub struct Jobs<K, V> {
@@ -39,7 +53,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'stati
         Self { jobs: Arc::default(), keep }
     }
 
-    /// The latest result, or `None` during the first run. `waker` is woken when there is another.
+    /// The latest result, or `None` until there is one. `waker` is woken when there is another.
     pub fn get<F>(
         &self,
         key: K,
@@ -51,20 +65,28 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'stati
         F: Future<Output = Result<V, Fault>> + Send + 'static,
     {
         let (mut jobs, now) = (self.jobs.lock(), Instant::now());
-        let new = || Job { result: None, is_running: false, started: now, asked: now, readers: Readers::default() };
-        let job = jobs.entry(key.clone()).or_insert_with(new);
-        job.asked = now;
+        let job = jobs.entry(key.clone()).or_insert_with(|| Job {
+            result: None,
+            last_success: None,
+            is_running: false,
+            started: now,
+            asked: now,
+            readers: Readers::default(),
+            is_awaited: false,
+        });
+        let result = job.result.clone().filter(|(_, started)| Some(*started) >= freshness.not_before).map(|it| it.0);
+        (job.asked, job.is_awaited) = (now, job.is_awaited || result.is_none());
         job.readers.add(waker);
-        let allowed = match &job.result {
+        let allowed = match &result {
             None => Duration::ZERO,
-            Some(Ok(_)) => freshness.success,
-            Some(Err(_)) => freshness.failure,
+            Some(Err(fault)) if fault.reason != Fault::TOO_LARGE => freshness.failure,
+            Some(_) => freshness.success,
         };
         if !job.is_running && now - job.started >= allowed {
             (job.is_running, job.started) = (true, now);
             tokio::spawn(run(self.jobs.clone(), key, work(), now, self.keep));
         }
-        job.result.clone()
+        result
     }
 
     /// Drops a result that has served its purpose.
@@ -77,7 +99,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'stati
 }
 
 /// Does the work, and then stays to drop the result, unless a later run takes that over.
-async fn run<K: Eq + Hash, V: PartialEq>(
+async fn run<K: Eq + Hash, V: Clone + PartialEq>(
     jobs: Arc<Mutex<HashMap<K, Job<V>>>>,
     key: K,
     work: impl Future<Output = Result<V, Fault>>,
@@ -89,8 +111,10 @@ async fn run<K: Eq + Hash, V: PartialEq>(
         result.unwrap_or_else(|_| Err(Fault::new("InternalError", "it panicked; this is a bug in Rudderpost")));
     if let Some(job) = jobs.lock().get_mut(&key) {
         job.is_running = false;
-        if job.result.as_ref() != Some(&result) {
-            job.result = Some(result);
+        job.last_success = result.clone().ok().or(job.last_success.take());
+        let is_news = job.result.as_ref().is_none_or(|(last, _)| *last != result);
+        job.result = Some((result, started));
+        if std::mem::take(&mut job.is_awaited) || is_news {
             std::mem::take(&mut job.readers).wake();
         }
     }
@@ -122,7 +146,7 @@ mod tests {
         let ask = || {
             let run = || runs.fetch_add(1, SeqCst);
             let work = || std::future::ready(Some(run()).filter(|run| *run > 0).ok_or(Fault::new("X", "")));
-            jobs.get(1, Freshness { success: Duration::MAX, failure: Duration::ZERO }, &waker, work)
+            jobs.get(1, Freshness::retry_after(Duration::ZERO), &waker, work)
         };
         assert_eq!((ask(), ask()), (None, None));
         woken.notified().await;

@@ -24,6 +24,7 @@ mod program;
 mod remote;
 mod render;
 mod resource_set;
+mod scratch;
 mod source;
 mod template;
 
@@ -40,6 +41,7 @@ use self::source::Sources;
 pub use self::template::with_names_for;
 
 pub fn group() -> Group {
+    scratch::sweep(&std::env::temp_dir());
     let sources = Arc::new(Sources::default());
     Group::new("addons")
         .with(addon::Addons(sources.clone()))

@@ -118,7 +118,7 @@ impl Object {
 
 pub fn too_large() -> Fault {
     let limits = format!("{} MiB or {MAX_OBJECTS} objects", MAX_BYTES >> 20);
-    Fault::new("TooLarge", format!("the objects exceed the limit of {limits}; split them between add-ons"))
+    Fault::new(Fault::TOO_LARGE, format!("the objects exceed the limit of {limits}; split them between add-ons"))
 }
 
 fn invalid(message: impl Into<String>) -> Fault {

@@ -2,18 +2,17 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use crate::fault::Fault;
 use crate::manifest::{self, MAX_BYTES};
+use crate::scratch::Scratch;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 const MAX_MEMORY_KIB: u64 = 1 << 20;
@@ -30,29 +29,6 @@ const NETWORK: [&str; 9] = [
     "http_proxy",
     "no_proxy",
 ];
-
-/// A private folder, which is a program's home and working folder, and goes when this is dropped.
-pub struct Scratch(TempDir);
-
-impl Scratch {
-    pub fn new() -> Result<Self, Fault> {
-        let private = fs::Permissions::from_mode(0o700);
-        let parent = std::env::temp_dir().canonicalize().map_err(Fault::disk)?;
-        let folder = tempfile::Builder::new().prefix("rudderpost-addon-").permissions(private).tempdir_in(parent);
-        folder.map(Self).map_err(Fault::disk)
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf, Fault> {
-        let path = self.path().join(name);
-        let file = fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path);
-        file.and_then(|mut file| std::io::Write::write_all(&mut file, content.as_ref())).map_err(Fault::disk)?;
-        Ok(path)
-    }
-}
 
 pub struct Program {
     name: &'static str,
@@ -150,7 +126,7 @@ impl Program {
             if resident.and_then(|kib| kib.parse::<u64>().ok()) > Some(MAX_MEMORY_KIB) {
                 let limit = MAX_MEMORY_KIB >> 10;
                 return Fault::new(
-                    "TooLarge",
+                    Fault::TOO_LARGE,
                     format!("{} needs more than its limit of {limit} MiB of memory", self.name),
                 );
             }

@@ -85,6 +85,7 @@ pub async fn run(args: Args) -> Result<()> {
         output::note(format_args!("{object} {outcome}"));
     });
     applied.await?;
+    progress::addons::refresh(&target.client, &addons).await?;
 
     if clusters.is_empty() && addons.is_empty() {
         return output::print("The files name no Cluster, so there is nothing to wait for.\n");
@@ -121,7 +122,10 @@ pub async fn run(args: Args) -> Result<()> {
     .await?;
     match handover {
         Some((handover, (namespace, name))) => handover.run(&target, namespace, name).await,
-        None if clusters.is_empty() => output::print(format!("The Addons are Ready in {} cluster(s).\n", fleet.len())),
+        None if clusters.is_empty() => output::print(format!(
+            "The Addons are Ready in {} cluster(s).\n",
+            fleet.iter().filter(|row| !row.paused).count()
+        )),
         None => output::print(closing_words(&trees, &target, &flags)),
     }
 }

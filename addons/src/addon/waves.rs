@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rudderpost_api::MetaExt;
 
 use super::Member;
-use crate::api::{Rollout, State};
+use crate::api::{Rollout, State, WAITING_FOR_TURN};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Turns<'a> {
@@ -18,7 +18,9 @@ pub struct Turns<'a> {
 /// Whether it has the current content, or may take it.
 fn has_had_turn(member: &Member) -> bool {
     let (Ok(wanted), Some(binding)) = (&member.desired, &member.binding) else { return false };
-    let applied = binding.status.as_ref().and_then(|status| status.applied_digest.as_ref());
+    // After a revert the content counts as applied, though half of the failed one may lie on top of it.
+    let status = binding.status.as_ref().filter(|status| status.reason.as_deref() != Some(WAITING_FOR_TURN));
+    let applied = status.and_then(|status| status.applied_digest.as_ref());
     [binding.spec.admitted_digest.as_ref(), applied].contains(&Some(&wanted.digest))
 }
 

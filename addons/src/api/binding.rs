@@ -60,6 +60,8 @@ pub struct AddonBindingStatus {
     pub leftovers: Vec<Leftover>,
     /// The generation of the Addon's spec that this status reflects.
     pub addon_generation: Option<i64>,
+    /// Likewise the value of the Addon's annotation `rudderpost.cluster.x-k8s.io/refresh`.
+    pub refresh: Option<String>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,

@@ -20,6 +20,8 @@ pub const ACCOUNTS: &str = "rudderpost.cluster.x-k8s.io/accounts";
 pub const ADMINISTRATOR: &str = "cluster-admin";
 /// A label on an AddonBinding or an inventory, and an annotation on each delivered object: the name of its Addon.
 pub const ADDON_NAME: &str = "rudderpost.cluster.x-k8s.io/addon";
+/// On an Addon: each new value has its source read again at once. Its bindings echo the value when they have.
+pub const REFRESH: &str = "rudderpost.cluster.x-k8s.io/refresh";
 /// A label on an Addon, whatever its value: it brings the Pod network, so `rudderpost up` waits for Ready Nodes.
 pub const NETWORK: &str = "rudderpost.cluster.x-k8s.io/network";
 

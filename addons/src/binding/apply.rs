@@ -24,8 +24,8 @@ pub enum Action {
 /// Numbers are indices of the site's items.
 pub enum Step {
     Record(Inventory),
-    /// Counts as a failure with this cause, so that it is not repeated at once.
-    RenderAgain(Fault),
+    /// Counts as a failure, so that it is not repeated at once.
+    RenderAgain,
     ApplyCrds(Vec<usize>),
     CreateNamespace(String),
     StartHook(Address, Object),
@@ -79,7 +79,7 @@ pub async fn perform(
     let rendered = site.rendered.clone().unwrap_or_default();
     let done = Worker { snapshot, site, rendered: &rendered, hands, writer }.perform(step).await;
     // The inventory has the objects now, or they were only the first CRDs.
-    if let Some(key) = hands.render_key.as_ref().filter(|_| done.is_ok() || matches!(step, Step::RenderAgain(_))) {
+    if let Some(key) = hands.render_key.as_ref().filter(|_| done.is_ok() || matches!(step, Step::RenderAgain)) {
         renderer.forget(key);
     }
     match done {
@@ -95,7 +95,7 @@ impl Worker<'_> {
         match step {
             Step::Record(inventory) => self.record(inventory).await?,
             Step::ApplyCrds(indices) => self.apply_crds(indices).await?,
-            Step::RenderAgain(fault) => return Err(fault.clone().into()),
+            Step::RenderAgain => return Err(Fault::passing("waiting for the chart's own CRDs to be served").into()),
             Step::CreateNamespace(name) => {
                 let namespace = Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
                 session.create(&Address::new(namespace.id(), "v1", "namespaces"), &namespace, FIELD_MANAGER).await?;

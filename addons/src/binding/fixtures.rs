@@ -65,7 +65,7 @@ pub fn snapshot(site: Site, spec: Value) -> Snapshot {
         neighbours: Default::default(),
         desired: Err(Unknown::Fetching),
         scene: Scene::Site(site.into()),
-        setback: None,
+        memory: Default::default(),
     }
 }
 

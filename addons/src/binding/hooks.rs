@@ -6,6 +6,7 @@ use super::site::{Item, Site};
 use crate::api::{ADDON_NAME, State};
 use crate::manifest::{self, Object};
 use crate::remote::health::{self, Health};
+use crate::render::HOOK;
 
 const TURN: &str = "rudderpost.cluster.x-k8s.io/hook-turn";
 const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
@@ -39,6 +40,11 @@ pub fn next(site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
             }
             _ => (Some(Step::FinishHook), running("has not finished")),
         },
+        Some(live) if !id.is_precious() && live.annotation(HOOK).is_none() => {
+            let message =
+                format!("the hook {id} would replace an object that is no hook; delete that, or rename the hook");
+            (None, Verdict::new(State::Failed, "Conflict", message))
+        }
         Some(live) if !id.is_precious() => {
             (Some(Step::Delete(vec![(hook.address.clone(), live.clone())])), running("has not finished"))
         }

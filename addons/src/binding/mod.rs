@@ -13,6 +13,7 @@ mod claims;
 #[cfg(test)]
 mod fixtures;
 mod hooks;
+mod memory;
 mod observe;
 mod plan;
 mod prune;
@@ -21,18 +22,15 @@ mod site;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
-use parking_lot::Mutex;
-use rudderpost_api::MetaExt;
+use jiff::Timestamp;
 use rudderpost_runtime::{Controller, Gauge, Plan, Result, Samples, View, Writer};
 
-use self::apply::{Action, Hands};
+use self::apply::{Action, Hands, Step};
+use self::memory::{Memories, Memory, Setback};
 use self::observe::Snapshot;
 use crate::api::AddonBinding;
-use crate::fault::Fault;
 use crate::render::Renderer;
 use crate::source::Sources;
 
@@ -41,29 +39,16 @@ const STATE: Gauge = Gauge {
     name: "addon_state_since_timestamp_seconds",
     help: "Since when an Addon has been in its state in a cluster.",
 };
-/// Longer than the longest wait before another attempt.
-const SETBACK_MEMORY: SignedDuration = SignedDuration::from_hours(1);
-
-/// The last action of a binding has failed. Only this process knows; its successor finds out by trying.
-#[derive(Clone)]
-pub struct Setback {
-    pub fault: Fault,
-    /// Of the content that was being applied.
-    pub digest: String,
-    pub at: Timestamp,
-    pub attempts: u32,
-}
 
 pub struct Bindings {
     sources: Arc<Sources>,
     renderer: Renderer,
-    /// By the binding's UID.
-    setbacks: Mutex<HashMap<Option<String>, Setback>>,
+    memories: Memories,
 }
 
 impl Bindings {
     pub fn new(sources: Arc<Sources>) -> Self {
-        Self { sources, renderer: Renderer::default(), setbacks: Mutex::default() }
+        Self { sources, renderer: Renderer::default(), memories: Memories::default() }
     }
 }
 
@@ -94,8 +79,8 @@ impl Controller for Bindings {
     }
 
     async fn observe(&self, binding: Arc<AddonBinding>, view: &View) -> Result<Self::Snapshot> {
-        let setback = self.setbacks.lock().get(&binding.metadata.uid).cloned();
-        observe::observe(binding, setback, view, &self.sources, &self.renderer).await
+        let memory = self.memories.of(&binding.metadata.uid);
+        observe::observe(binding, memory, view, &self.sources, &self.renderer).await
     }
 
     fn plan((snapshot, _): &Self::Snapshot, now: Timestamp) -> Plan<AddonBinding, Action> {
@@ -103,26 +88,22 @@ impl Controller for Bindings {
     }
 
     async fn apply(&self, action: Action, (snapshot, hands): &Self::Snapshot, writer: &Writer) -> Result<()> {
-        let uid = &snapshot.binding.metadata.uid;
-        let outcome = match (&action, hands, snapshot.site()) {
-            (Action::Step(step), Some(hands), Some(site)) => {
-                apply::perform(step, snapshot, site, hands, writer, &self.renderer)
-                    .await?
-                    .map_err(|fault| (fault, site))
+        let mut memory = Memory { setback: None, ..snapshot.memory };
+        if let (Action::Step(step), Some(hands), Some(site)) = (&action, hands, snapshot.site()) {
+            match (apply::perform(step, snapshot, site, hands, writer, &self.renderer).await?, step) {
+                (Ok(()), Step::Apply(all) | Step::ApplyCrds(all)) if all.iter().any(|index| site.is_repair(*index)) => {
+                    tracing::info!("repaired drift");
+                    memory.repaired = Some(Timestamp::now());
+                }
+                (Ok(()), _) => {}
+                (Err(fault), _) => {
+                    let (fault, earlier) = (fault.hiding(snapshot.secrets()), snapshot.memory.setback.as_ref());
+                    let (digest, attempts) = (site.run.digest.clone(), earlier.map_or(0, |it| it.attempts) + 1);
+                    memory.setback = Some(Setback { fault, digest, at: Timestamp::now(), attempts });
+                }
             }
-            _ => Ok(()),
-        };
-        let (mut setbacks, now) = (self.setbacks.lock(), Timestamp::now());
-        let earlier = setbacks.remove(uid);
-        if let Err((fault, site)) = outcome {
-            let fault = fault.hiding(snapshot.secrets());
-            if earlier.as_ref().is_none_or(|earlier| earlier.fault != fault) {
-                tracing::warn!(binding = snapshot.binding.name(), "{fault}");
-            }
-            let attempts = earlier.map_or(0, |earlier| earlier.attempts) + 1;
-            setbacks.retain(|_, setback| now < setback.at + SETBACK_MEMORY);
-            setbacks.insert(uid.clone(), Setback { fault, digest: site.run.digest.clone(), at: now, attempts });
         }
+        self.memories.keep(&snapshot.binding.metadata.uid, memory, Timestamp::now());
         Ok(())
     }
 }

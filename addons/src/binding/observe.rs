@@ -7,8 +7,8 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
 use rudderpost_runtime::{Result, View, Workload};
 
-use super::Setback;
 use super::apply::Hands;
+use super::memory::Memory;
 use super::report::Verdict;
 use super::site::{self, Site};
 use crate::api::{
@@ -28,7 +28,7 @@ pub struct Snapshot {
     pub neighbours: BTreeMap<String, Neighbour>,
     pub desired: Desired,
     pub scene: Scene,
-    pub setback: Option<Setback>,
+    pub memory: Memory,
 }
 
 pub struct Neighbour {
@@ -133,7 +133,7 @@ async fn is_to_be_uninstalled(binding: &AddonBinding, view: &View) -> Result<boo
 
 pub async fn observe(
     binding: Arc<AddonBinding>,
-    setback: Option<Setback>,
+    memory: Memory,
     view: &View,
     sources: &Sources,
     renderer: &Renderer,
@@ -147,7 +147,7 @@ pub async fn observe(
         neighbours: BTreeMap::new(),
         desired: Err(Unknown::Fetching),
         scene: Scene::Connecting,
-        setback,
+        memory,
         binding,
     };
     if is_leaving && !is_to_be_uninstalled(&snapshot.binding, view).await? {

@@ -12,6 +12,7 @@ use super::report::{Verdict, report};
 use super::site::{Hold, Item, Site};
 use super::{claims, hooks, prune};
 use crate::api::{ADDON_NAME, AddonBinding, State};
+use crate::desire::Unknown;
 use crate::remote::drift;
 use crate::remote::health::{self, Health};
 use crate::remote::inventory::{Applied, Entry, Inventory};
@@ -25,11 +26,13 @@ type Planned = Plan<AddonBinding, Action>;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Planned {
     let mut plan = Plan::new(&*snapshot.binding);
+    let is_fetching = matches!(snapshot.desired, Err(Unknown::Fetching)) && !snapshot.binding.is_deleting();
     let verdict = match &snapshot.scene {
         Scene::Orphaned => {
             plan.release = true;
             return plan;
         }
+        Scene::Idle(_) | Scene::Unread(_) if is_fetching && snapshot.binding.state().is_some() => None,
         Scene::Idle(verdict) => Some(verdict.clone()),
         Scene::Connecting => unless_reported(snapshot, "Connecting", "connecting to the cluster"),
         Scene::Unread(fault) => Some(fault.into()),
@@ -60,10 +63,10 @@ fn attempt(
     now: Timestamp,
 ) -> Option<Verdict> {
     let Some(step) = step else {
-        plan.actions.extend(snapshot.setback.as_ref().map(|_| Action::ForgetSetback));
+        plan.actions.extend(snapshot.memory.setback.as_ref().map(|_| Action::ForgetSetback));
         return None;
     };
-    let setback = snapshot.setback.as_ref().filter(|setback| setback.digest == site.run.digest);
+    let setback = snapshot.memory.setback.as_ref().filter(|setback| setback.digest == site.run.digest);
     let due = setback.map_or(now, |setback| {
         let delay = SignedDuration::from_millis(500 << setback.attempts.min(10));
         setback.at + delay.min(LONGEST_RETRY).min(snapshot.addon.spec.interval())
@@ -86,7 +89,7 @@ fn deliver(plan: &mut Planned, snapshot: &Snapshot, site: &Site, now: Timestamp)
         let pruning = prune::plan(snapshot, site, not_now, now);
         let step = step.or_else(|| pruning.step(site).filter(|_| not_now.is_none()));
         pruning.wake_at.into_iter().for_each(|at| plan.wake(at));
-        if rendered.lacks_crds.is_none() {
+        if !rendered.is_only_crds {
             plan.status().leftovers = pruning.leftovers;
         }
         attempt(plan, snapshot, site, step, now).unwrap_or(verdict)
@@ -140,12 +143,18 @@ fn outdated(snapshot: &Snapshot, site: &Site) -> Vec<usize> {
 fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp) -> (Option<Step>, Verdict) {
     let run = &site.run;
     let applying = |step| (Some(step), Verdict::progressing("Applying", format!("applying {}", run.revision)));
-    let outdated = outdated(snapshot, site);
-    if let Some(refusal) = &rendered.lacks_crds {
-        // Once they are there, helm is asked again. If it still refuses, it lacks some other CRD.
-        return match outdated.is_empty() {
-            true => (Some(Step::RenderAgain(refusal.clone())), refusal.into()),
-            false => applying(Step::ApplyCrds(outdated)),
+    let obstacles = site.items.iter().filter_map(|item| claims::obstacle(snapshot, site, &item.address.id));
+    let obstacle = obstacles.max_by_key(|verdict| verdict.state == State::Failed);
+    let (mut outdated, mut contested) = (outdated(snapshot, site), None);
+    // Whatever undoes a repair at once would otherwise be answered at once, for ever.
+    if snapshot.memory.repaired.is_some_and(|at| now < at + snapshot.addon.spec.interval()) {
+        contested = outdated.extract_if(.., |index| site.is_repair(*index)).last();
+    }
+    if rendered.is_only_crds {
+        return match (outdated.is_empty(), obstacle) {
+            (false, _) => applying(Step::ApplyCrds(outdated)),
+            (true, Some(obstacle)) => (None, obstacle),
+            (true, None) => applying(Step::RenderAgain),
         };
     }
     let inventory = recorded(site, now);
@@ -179,8 +188,7 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     if !others.is_empty() {
         return applying(Step::Apply(others));
     }
-    let obstacles = site.items.iter().filter_map(|item| claims::obstacle(snapshot, site, &item.address.id));
-    if let Some(verdict) = obstacles.max_by_key(|verdict| verdict.state == State::Failed).or(unserved.clone()) {
+    if let Some(verdict) = obstacle.or(unserved.clone()) {
         return (None, verdict);
     }
     if run.hooks_done < rendered.hooks_before.len() + rendered.hooks_after.len() {
@@ -191,6 +199,12 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
         inventory.run.is_applied = true;
         inventory.applied = Some(Applied { digest: run.digest.clone(), revision: run.revision.clone() });
         return applying(Step::Record(inventory));
+    }
+    if let Some(id) = contested.map(|index| &site.items[index].address.id) {
+        let message = format!(
+            "{id} has been changed again since its repair; if a controller does that, list the field in ignore"
+        );
+        return (None, Verdict::progressing("Drifting", message));
     }
     (None, health_of(site))
 }

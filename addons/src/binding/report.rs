@@ -2,13 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use rudderpost_api::Condition;
 use rudderpost_api::condition::READY;
+use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::Plan;
 
 use super::apply::Action;
 use super::observe::Snapshot;
-use crate::api::{AddonBinding, State};
+use crate::api::{AddonBinding, REFRESH, State};
 use crate::fault::{Fault, Nature};
 
 const DEFAULT_DEADLINE_SECONDS: i32 = 600;
@@ -97,6 +97,7 @@ pub fn report(plan: &mut Plan<AddonBinding, Action>, snapshot: &Snapshot, verdic
         };
     }
     (status.desired_digest, status.addon_generation) = (digest, snapshot.addon.metadata.generation);
+    status.refresh = snapshot.addon.annotation(REFRESH).map(str::to_owned);
 
     plan.set(Condition::new(READY, state == State::Ready, &state.to_string()));
     match state {

@@ -59,6 +59,14 @@ pub struct Site {
     pub pod_trouble: Option<String>,
 }
 
+impl Site {
+    /// Whether that item has been applied before, just as it is wanted now.
+    pub fn is_repair(&self, index: usize) -> bool {
+        let Item { address, wanted, .. } = &self.items[index];
+        drift::was_applied(wanted, self.inventory.entry(&address.id).and_then(|entry| entry.mark.as_deref()))
+    }
+}
+
 pub enum Hold {
     /// Nothing is known of the source yet, as just after a restart.
     Fetching,

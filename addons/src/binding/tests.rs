@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::Setback;
 use super::fixtures::*;
+use super::memory::Setback;
 use super::observe::Scene;
 use super::site::{Hold, Site};
 use crate::api::{ADDON_NAME, State};
@@ -79,7 +79,7 @@ fn a_refusal_is_reported_while_it_is_retried_but_not_held_against_new_content() 
     missing.items[0].live = None;
     let mut snapshot = snapshot(missing, json!({}));
     let mut after = |digest: &str, second| {
-        snapshot.setback =
+        snapshot.memory.setback =
             Some(Setback { fault: Fault::new("Refused", "no"), digest: digest.into(), at: at(0), attempts: 4 });
         let (status, step) = pass(&mut snapshot, second);
         (status.state.unwrap(), !step.is_empty())
@@ -100,4 +100,27 @@ fn a_job_that_has_cleaned_up_after_itself_runs_again_only_when_it_changes() {
         pass(&mut snapshot(site, json!({})), 0).1
     };
     assert_eq!([step("1"), step("2")], ["", "apply [0]"]);
+}
+
+#[test]
+fn what_undoes_a_repair_is_answered_once_an_interval() {
+    let mut missing = site(&[object("v1", "ConfigMap")], &[]);
+    missing.items[0].live = None;
+    let mut snapshot = snapshot(missing, json!({}));
+    snapshot.memory.repaired = Some(at(0));
+    let (status, step) = pass(&mut snapshot, 59);
+    assert_eq!((status.reason.as_deref(), step.as_str()), (Some("Drifting"), ""));
+    assert_eq!(pass(&mut snapshot, 60).1, "apply [0]");
+}
+
+#[test]
+fn a_hook_replaces_only_an_earlier_hook() {
+    let step = |annotation: &str| {
+        let mut site = site(&[object("v1", "Secret")], &[]);
+        let mut hook = site.items.remove(0);
+        hook.live.as_mut().unwrap().annotate(annotation, "pre-install");
+        let (step, verdict) = super::hooks::next(&site, &hook);
+        (step.is_some(), verdict.state)
+    };
+    assert_eq!([step("helm.sh/hook"), step("other")], [(true, State::Progressing), (false, State::Failed)]);
 }

@@ -142,7 +142,7 @@ impl Record {
             if packed.len() > MAX_RENDERED_BYTES {
                 let limit = MAX_RENDERED_BYTES >> 10;
                 return Err(Fault::new(
-                    "TooLarge",
+                    Fault::TOO_LARGE,
                     format!("the objects exceed the limit of {limit} KiB, compressed; split them between add-ons"),
                 ));
             }

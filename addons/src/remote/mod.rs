@@ -124,6 +124,11 @@ impl Session {
         Ok(known[api_version].iter().find(|served| served.kind == kind && !served.name.contains('/')).cloned())
     }
 
+    pub async fn serves(&self, api_version: &str, kind: &str) -> Result<bool, Fault> {
+        let is_plain = api_version.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c));
+        Ok(is_plain && self.served(api_version, kind).await?.is_some())
+    }
+
     /// Gives the object the namespace that its kind calls for. `None` if the cluster does not serve that kind.
     pub async fn place(&self, object: &mut Object, default_namespace: &str) -> Result<Option<Address>, Fault> {
         let Some(served) = self.served(object.api_version(), object.text("/kind")).await? else { return Ok(None) };

@@ -7,10 +7,11 @@ use super::{FAILED, Rendered, off_thread};
 use crate::desire::Desire;
 use crate::fault::Fault;
 use crate::manifest::{self, Object};
-use crate::program::{Program, Scratch};
+use crate::program::Program;
 use crate::remote::Session;
+use crate::scratch::Scratch;
 
-const HOOK: &str = "helm.sh/hook";
+pub const HOOK: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
 /// How helm says that the cluster does not serve a kind of the chart.
 const UNKNOWN_KIND: &str = "ensure CRDs are installed first";
@@ -30,22 +31,35 @@ pub async fn template(chart: &Path, desire: &Desire, session: &Session, is_upgra
         off_thread(move || manifest::parse(&output)).await
     };
     // The API server validates each object when it is applied, and the inventory says whose it is.
-    let refusal = match run(&["--dry-run=server", "--disable-openapi-validation", "--take-ownership"]).await {
-        Ok(objects) => return sort_out_hooks(objects, is_upgrade),
-        Err(fault) if fault.message.contains(UNKNOWN_KIND) => fault,
-        Err(fault) => return Err(fault),
-    };
-    let version = session.fetch("/version").await?.unwrap_or_default();
-    let version = format!("--kube-version={}", version["gitVersion"].as_str().unwrap_or_default());
-    let mut objects = run(&["--dry-run=client", &version]).await.unwrap_or_default();
-    objects.retain(|object| object.id().is_crd());
-    let advice = "If another Addon brings that CRD, name it in dependsOn";
-    let refusal = Fault::new(FAILED, format!("{}. {advice}", refusal.message)).hiding(&desire.secrets);
-    if objects.is_empty() {
-        Err(refusal)
-    } else {
-        Ok(Rendered { objects, lacks_crds: Some(refusal), ..Default::default() })
+    let in_cluster = ["--dry-run=server", "--disable-openapi-validation", "--take-ownership"];
+    let mut rendered = run(&in_cluster).await;
+    if rendered.as_ref().is_err_and(|fault| fault.message.contains(UNKNOWN_KIND)) {
+        let version = session.fetch("/version").await?.unwrap_or_default();
+        let version = format!("--kube-version={}", version["gitVersion"].as_str().unwrap_or_default());
+        let mut crds = run(&["--dry-run=client", &version]).await.unwrap_or_default();
+        crds.retain(|object| object.id().is_crd());
+        if !are_served(&crds, session).await? {
+            return Ok(Rendered { objects: crds, is_only_crds: true, ..Default::default() });
+        }
+        // They may have come to be served only just now.
+        rendered = run(&in_cluster).await.map_err(|mut fault| {
+            fault.message += ". If another Addon brings that CRD, name it in dependsOn";
+            fault
+        });
     }
+    sort_out_hooks(rendered?, is_upgrade)
+}
+
+async fn are_served(crds: &[Object], session: &Session) -> Result<bool, Fault> {
+    for crd in crds {
+        for version in crd.0["spec"]["versions"].as_array().into_iter().flatten().filter(|it| it["served"] == true) {
+            let api_version = format!("{}/{}", crd.text("/spec/group"), version["name"].as_str().unwrap_or_default());
+            if !session.serves(&api_version, crd.text("/spec/names/kind")).await? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
 }
 
 /// Hooks for deletions, rollbacks and tests are left out. A CRD is never a hook: those get deleted.

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::{FAILED, off_thread};
 use crate::fault::Fault;
 use crate::manifest::{self, Object};
-use crate::program::{Program, Scratch};
+use crate::program::Program;
+use crate::scratch::Scratch;
 use crate::source::{Checkout, KUSTOMIZATIONS};
 
 /// Lists of files or of further kustomizations.

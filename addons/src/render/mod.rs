@@ -13,6 +13,7 @@ use rudderpost_runtime::Waker;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
+pub use self::helm::HOOK;
 use crate::desire::{Content, Desire};
 use crate::fault::Fault;
 use crate::jobs::{Freshness, Jobs};
@@ -42,9 +43,9 @@ pub struct Rendered {
     pub chart_version: Option<String>,
     /// They come from a Secret.
     pub is_secret: bool,
-    /// The chart needs its own CRDs before it can be rendered. These objects are those, and this is what helm said.
+    /// The chart needs its own CRDs before it can be rendered. These objects are those.
     #[serde(skip)]
-    pub lacks_crds: Option<Fault>,
+    pub is_only_crds: bool,
 }
 
 /// The UIDs of the Addon and the Cluster, the digest, and whether it is an upgrade.
@@ -79,7 +80,7 @@ impl Renderer {
             },
             _ => None,
         };
-        self.jobs.get(key.clone(), Freshness { success: Duration::MAX, failure: RETRY }, waker, || {
+        self.jobs.get(key.clone(), Freshness::retry_after(RETRY), waker, || {
             let (desire, session, is_upgrade) = (desire.clone(), session.clone(), key.3);
             let (own, all) = (self.turns_of(&key.0), self.turns.clone());
             async move {
@@ -120,7 +121,9 @@ async fn render(
             Rendered { chart_version: Some(source.version.clone()), ..rendered }
         }
         (Content::Git(checkout, path), Format::Helm) => {
-            checkout.files(path)?;
+            // A chart that has lost a file would still render, and that file's objects would be pruned.
+            let on_disk = |file: &&str| checkout.root().join(file).symlink_metadata().map(drop);
+            checkout.files(path)?.iter().try_for_each(on_disk).map_err(Fault::disk)?;
             helm::template(&checkout.root().join(path), desire, session, is_upgrade).await.map_err(|mut fault| {
                 fault.message = fault.message.replace(&format!("{}/", checkout.root().display()), "");
                 fault

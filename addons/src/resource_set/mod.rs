@@ -63,7 +63,7 @@ impl Controller for ResourceSets {
         }
         let (mut resources, mut missing) = (Vec::new(), Vec::new());
         for resource in &set.spec.resources {
-            match self.0.inputs.read(view, resource.kind, &resource.name).await? {
+            match self.0.inputs.read(view, resource.kind, &resource.name, None).await? {
                 Some(input) => resources.push(input),
                 None => missing.push(format!("{:?} {}", resource.kind, resource.name)),
             }

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::Credentials;
 use crate::api::HelmSource;
 use crate::fault::Fault;
-use crate::program::{Program, Scratch};
+use crate::program::Program;
+use crate::scratch::Scratch;
 
 /// Of the archive. helm itself refuses one that unpacks to more than 100 MiB.
 const MAX_CHART_BYTES: u64 = 16 << 20;
@@ -26,7 +27,7 @@ impl PartialEq for Chart {
 }
 
 fn too_large(what: &str, limit: u64) -> Fault {
-    Fault::new("TooLarge", format!("{what} is larger than the limit of {} MiB", limit >> 20))
+    Fault::new(Fault::TOO_LARGE, format!("{what} is larger than the limit of {} MiB", limit >> 20))
 }
 
 /// Credentials go through private files: every user can read a command line.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::fault::Fault;
-use crate::program::Scratch;
+use crate::scratch::Scratch;
 
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_FILES: usize = 50_000;
@@ -68,7 +68,7 @@ impl Checkout {
             let limits = format!("{} MiB or {MAX_FILES} files", MAX_BYTES >> 20);
             let advice = "give add-ons a repository of their own";
             return Err(Fault::new(
-                "TooLarge",
+                Fault::TOO_LARGE,
                 format!("commit {commit} is larger than the limit of {limits}; {advice}"),
             ));
         }
@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn a_commit_that_would_unpack_too_large_is_refused_by_its_listing() {
         let listing = format!("100644 blob abc {}\tzeros\0", MAX_BYTES + 1);
-        assert_eq!(Checkout::new("c", &listing).err().map(|fault| fault.reason), Some("TooLarge"));
+        assert_eq!(Checkout::new("c", &listing).err().map(|fault| fault.reason), Some(Fault::TOO_LARGE));
     }
 
     #[test]

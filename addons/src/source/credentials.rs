@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::Input;
 use crate::fault::Fault;
-use crate::program::Scratch;
+use crate::scratch::Scratch;
 
 #[derive(Clone, Default)]
 pub struct Credentials(pub Option<Arc<Input>>);

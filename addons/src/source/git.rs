@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 
 use super::{Checkout, Credentials};
 use crate::fault::Fault;
-use crate::program::{Program, Scratch};
+use crate::program::Program;
+use crate::scratch::Scratch;
 
 /// Of one commit as it is sent, without history.
 const MAX_PACK_BYTES: u64 = 32 << 20;
@@ -117,7 +118,7 @@ impl<'a> Remote<'a> {
         );
         let fetch =
             self.git(&["fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "--", self.url, commit])?;
-        fetch.quota(MAX_PACK_BYTES, Fault::new("TooLarge", refusal)).run(FAILED).await?;
+        fetch.quota(MAX_PACK_BYTES, Fault::new(Fault::TOO_LARGE, refusal)).run(FAILED).await?;
         let listing = self.text(&["ls-tree", "-r", "-t", "-l", "-z", commit]).await?;
         let mut checkout = Checkout::new(commit, &listing)?;
         let tree = format!("--work-tree={}", checkout.root().display());
@@ -157,7 +158,7 @@ pub async fn follow(
             tracing::info!(url, commit, "fetched");
             *fetched = Fetched::Done(Arc::downgrade(checkout));
         }
-        Err(fault) if fault.reason == "TooLarge" => *fetched = Fetched::TooLarge(fault.clone()),
+        Err(fault) if fault.reason == Fault::TOO_LARGE => *fetched = Fetched::TooLarge(fault.clone()),
         Err(_) => {}
     }
     result

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::core::ObjectMeta;
 use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
 use rudderpost_runtime::{Result, View};
+use tokio::time::Instant;
 
 use super::KEEP;
 use crate::api::{ACCOUNTS, ADMINISTRATOR, RESOURCE_SET_SECRET_TYPE, ResourceKind, SECRET_TYPE};
@@ -77,38 +78,44 @@ pub struct Inputs(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    /// By UID, with the time of the last use.
+    /// By UID, with the time at which each was read.
     inputs: HashMap<Option<String>, (Arc<Input>, Instant)>,
     swept: Option<Instant>,
 }
 
 impl Inputs {
     /// `None` only if the API server says so too.
-    pub async fn read(&self, view: &View, kind: ResourceKind, name: &str) -> Result<Option<Arc<Input>>> {
+    pub async fn read(
+        &self,
+        view: &View,
+        kind: ResourceKind,
+        name: &str,
+        not_before: Option<Instant>,
+    ) -> Result<Option<Arc<Input>>> {
         let watched = match kind {
             ResourceKind::ConfigMap => view.metadata::<ConfigMap>(name).await?,
             ResourceKind::Secret => view.metadata::<Secret>(name).await?,
         };
-        if let Some(known) = watched.and_then(|metadata| self.known(&metadata)) {
+        if let Some(known) = watched.and_then(|metadata| self.known(&metadata, not_before)) {
             return Ok(Some(known));
         }
+        let now = Instant::now();
         let input = match kind {
             ResourceKind::ConfigMap => view.get_live(name).await?.as_deref().map(Input::of_config_map),
             ResourceKind::Secret => view.get_live(name).await?.as_deref().map(Input::of_secret),
         };
         let input = input.map(Arc::new);
-        self.0.lock().inputs.extend(input.clone().map(|input| (input.metadata.uid.clone(), (input, Instant::now()))));
+        self.0.lock().inputs.extend(input.clone().map(|input| (input.metadata.uid.clone(), (input, now))));
         Ok(input)
     }
 
-    fn known(&self, watched: &ObjectMeta) -> Option<Arc<Input>> {
+    fn known(&self, watched: &ObjectMeta, not_before: Option<Instant>) -> Option<Arc<Input>> {
         let mut known = self.0.lock();
         if known.swept.is_none_or(|at| at.elapsed() > SWEEP) {
-            known.inputs.retain(|_, (_, used)| used.elapsed() < KEEP);
+            known.inputs.retain(|_, (_, read)| read.elapsed() < KEEP);
             known.swept = Some(Instant::now());
         }
-        let (input, used) = known.inputs.get_mut(&watched.uid)?;
-        *used = Instant::now();
+        let (input, _) = known.inputs.get(&watched.uid).filter(|(_, read)| Some(*read) >= not_before)?;
         (input.metadata.resource_version == watched.resource_version).then(|| input.clone())
     }
 }

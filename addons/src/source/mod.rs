@@ -6,16 +6,20 @@ mod credentials;
 mod git;
 mod inputs;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use rudderpost_api::MetaExt;
 use rudderpost_runtime::Waker;
+use tokio::time::Instant;
 
 pub use self::chart::Chart;
 pub use self::checkout::{Checkout, Format, KUSTOMIZATIONS};
 pub use self::credentials::Credentials;
 pub use self::inputs::{Input, Inputs};
-use crate::api::{GitSource, HelmSource};
+use crate::api::{Addon, GitSource, HelmSource, REFRESH};
 use crate::fault::Fault;
 use crate::jobs::{Freshness, Jobs};
 
@@ -31,27 +35,48 @@ pub struct Sources {
     refs: Jobs<Key, Arc<Checkout>>,
     commits: Arc<git::Commits>,
     charts: Jobs<Key, Arc<Chart>>,
+    /// By an Addon's UID and the value of its refresh annotation: when that was first seen, and when last.
+    refreshes: Mutex<HashMap<(Option<String>, String), [Instant; 2]>>,
 }
 
 impl Default for Sources {
     fn default() -> Self {
-        Self { inputs: Inputs::default(), refs: Jobs::new(KEEP), commits: Arc::default(), charts: Jobs::new(KEEP) }
+        Self {
+            inputs: Inputs::default(),
+            refs: Jobs::new(KEEP),
+            commits: Arc::default(),
+            charts: Jobs::new(KEEP),
+            refreshes: Mutex::default(),
+        }
     }
 }
 
 impl Sources {
+    /// Whatever was read before this is too old for the Addon.
+    pub fn refreshed(&self, addon: &Addon) -> Option<Instant> {
+        let key = (addon.metadata.uid.clone(), addon.annotation(REFRESH)?.to_owned());
+        let (mut all, now) = (self.refreshes.lock(), Instant::now());
+        if !all.contains_key(&key) {
+            all.retain(|_, [_, last]| last.elapsed() < KEEP);
+        }
+        let [first, last] = all.entry(key).or_insert([now; 2]);
+        *last = now;
+        Some(*first)
+    }
+
     /// The commit that the ref named at most `interval` ago. `None` until the first answer.
     pub fn git(
         &self,
         source: &GitSource,
         credentials: Credentials,
         interval: Duration,
+        not_before: Option<Instant>,
         waker: &Waker,
     ) -> Option<Result<Arc<Checkout>, Fault>> {
         let (url, name) = (source.url.clone(), source.ref_.clone().unwrap_or_else(|| "HEAD".into()));
         let key = (url.clone(), credentials.digest(), name.clone());
         // A little less, or a pass that comes just in time would leave it for a second interval.
-        let freshness = Freshness { success: interval * 9 / 10, failure: (interval * 9 / 10).min(RETRY) };
+        let freshness = Freshness { success: interval * 9 / 10, failure: (interval * 9 / 10).min(RETRY), not_before };
         let commits = self.commits.clone();
         self.refs.get(key, freshness, waker, || async move {
             let checkout = git::follow(&url, &name, &credentials, &commits).await;
@@ -67,7 +92,7 @@ impl Sources {
     ) -> Option<Result<Arc<Chart>, Fault>> {
         let (source, name) = (source.clone(), format!("{} {}", source.chart, source.version));
         let key = (source.repository.clone(), credentials.digest(), name.clone());
-        self.charts.get(key, Freshness { success: Duration::MAX, failure: RETRY }, waker, || async move {
+        self.charts.get(key, Freshness::retry_after(RETRY), waker, || async move {
             let chart = chart::pull(&source, &credentials).await.map(Arc::new);
             let subject = format!("cannot fetch chart {name} from {}", source.repository);
             chart.map_err(|fault| fault.about(subject).hiding(&credentials.secrets()))

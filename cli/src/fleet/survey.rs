@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::Timestamp;
 use kube::Resource;
 use rudderpost_addons::api::{
-    Addon, AddonBinding, DEPENDENCY_MISSING, Leftover, NETWORK, SUSPENDED, State, WAITING_FOR_CONTROL_PLANE,
+    Addon, AddonBinding, DEPENDENCY_MISSING, Leftover, NETWORK, REFRESH, SUSPENDED, State, WAITING_FOR_CONTROL_PLANE,
     WAITING_FOR_TURN,
 };
 use rudderpost_api::condition::{AVAILABLE, STALLED, WAITING};
@@ -37,6 +37,7 @@ pub struct ClusterRow {
     pub kubernetes_versions: BTreeMap<String, i32>,
     pub ready_machines: i32,
     pub desired_machines: i32,
+    pub paused: bool,
     pub blocker: Option<Blocker>,
     pub addons: Vec<AddonCell>,
 }
@@ -57,7 +58,7 @@ pub struct AddonCell {
     pub column: String,
     #[serde(skip)]
     pub is_network: bool,
-    /// Its binding has reported on the Addon's latest spec.
+    /// Its binding has reported on the Addon's latest spec and refresh.
     #[serde(skip)]
     pub is_seen: bool,
 }
@@ -149,6 +150,7 @@ impl<'a> Index<'a> {
             namespace: key(cluster).0.into(),
             name: cluster.name().into(),
             kubernetes_versions,
+            paused: cluster.is_paused(),
             ready_machines: groups().filter_map(|group| group.ready_replicas).sum(),
             desired_machines: groups().filter_map(|group| group.desired_replicas).sum(),
             blocker: self.of_cluster(cluster, network.filter(|_| !cluster.is_true(AVAILABLE))),
@@ -189,7 +191,8 @@ impl<'a> Index<'a> {
                 .unwrap_or(addon.name())
                 .into(),
             is_network: addon.label(NETWORK).is_some(),
-            is_seen: status.addon_generation >= addon.metadata.generation,
+            is_seen: status.addon_generation >= addon.metadata.generation
+                && status.refresh.as_deref() == addon.annotation(REFRESH),
             state,
             since: status.since.map(|time| time.0),
             desired_revision: status.desired_revision,

@@ -1,11 +1,27 @@
-//! The rows for a cluster's add-ons.
+//! Following add-ons.
 
 use std::collections::BTreeSet;
 
-use rudderpost_addons::api::State as Delivery;
+use anyhow::{Context, Result};
+use kube::Client;
+use kube::api::{Api, Patch, PatchParams};
+use rudderpost_addons::api::{Addon, REFRESH, State as Delivery};
+use serde_json::json;
 
 use super::{Row, State};
 use crate::fleet::ClusterRow;
+
+/// Without this, an Addon could still be Ready with the commit or ConfigMap from before.
+pub async fn refresh(client: &Client, addons: &BTreeSet<(String, String)>) -> Result<()> {
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {REFRESH: jiff::Timestamp::now()}}}));
+    for (namespace, name) in addons {
+        let api = Api::<Addon>::namespaced(client.clone(), namespace);
+        api.patch_metadata(name, &PatchParams::default(), &patch)
+            .await
+            .with_context(|| format!("cannot annotate Addon {name}"))?;
+    }
+    Ok(())
+}
 
 /// The network and the Addons in `awaited` are waited for. Of the others, only trouble is shown.
 pub fn rows(cluster: &ClusterRow, awaited: &BTreeSet<(String, String)>) -> Vec<Row> {
@@ -22,6 +38,7 @@ pub fn rows(cluster: &ClusterRow, awaited: &BTreeSet<(String, String)>) -> Vec<R
         };
         let (state, text) = match addon.state {
             state if !is_awaited => is_broken(state).then_some((State::Warning, text))?,
+            _ if cluster.paused => (State::Warning, "is left as it is, because the Cluster is paused".into()),
             _ if !addon.is_seen => (State::Unseen, "waiting for its controller".into()),
             Delivery::Ready => {
                 (State::Done, format!("{} is Ready", addon.applied_revision.as_deref().unwrap_or_default()))

@@ -13,5 +13,6 @@ mod lab;
 mod local;
 mod manager;
 mod monitoring;
+mod moving;
 mod plan;
 mod ssh;

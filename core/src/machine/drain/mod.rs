@@ -173,3 +173,27 @@ fn cause(resident: &Resident) -> (u8, String) {
         (3, "being evicted".into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::*;
+
+    #[test]
+    fn the_manager_stays_for_an_operation_and_is_kept_off_a_node_that_goes() {
+        let pod = object("p", json!({}), json!({"metadata": {"labels": {labels::MANAGER: ""}}}));
+        let treatment = |patch| {
+            let rules = rules::Rules::new(Vec::new(), &machine("m", patch), &cluster(json!({})));
+            rules.treatment(&pod, &Default::default())
+        };
+        assert_eq!([treatment(json!({})), treatment(going())], [Treatment::Leave, Treatment::Evict { order: 0 }]);
+
+        let resident = Resident { pod: pod.clone().into(), treatment: treatment(going()), budgets: Vec::new() };
+        let mut plan = Plan::new(&*machine("m", going()));
+        let _ = evict(&mut plan, &node(json!({})), &Load { pods: vec![resident], volumes: Vec::new() }, "", now());
+        let [Action::ChangeNode(cordon)] = &plan.actions[..] else { panic!("the cordon must come first") };
+        assert_eq!(cordon.patch()["spec"]["taints"], json!([{"key": LEAVING, "effect": "NoSchedule"}]));
+    }
+}

@@ -53,4 +53,10 @@ async fn a_chart_may_use_its_own_crd_but_not_change_it_so_that_data_is_lost() {
     world.shows("it", "dev", "Failed", "allowCRDDowngrade").await;
     world.change("it", json!({"allowCRDDowngrade": true})).await;
     world.ready("it", "dev", "1.0.0").await;
+
+    let foreign = object("absent.example.com/v1", "Widget", "w", json!({})).to_string();
+    let crd = widget_crd("schema.example.com", json!({}));
+    world.forge.publish("app", "3.0.0", &[("crds/w.yaml", &crd), ("templates/w.yaml", &foreign)]);
+    world.change("it", world.chart("3.0.0")).await;
+    assert_says(&world.shows("it", "dev", "Failed", "absent.example.com").await, &["name it in dependsOn"]);
 }

@@ -247,3 +247,19 @@ async fn only_what_holds_no_data_is_pruned_and_only_on_request_uninstalled() {
         assert_eq!(side.field("PersistentVolumeClaim/data", "/metadata/deletionTimestamp").await, Value::Null);
     }
 }
+
+#[tokio::test]
+async fn up_checks_for_git_first_and_waits_for_the_commit_that_has_just_been_pushed() {
+    let world = World::start("up").await;
+    world.forge.commit(&[("a.yaml", &config_map("a", "1"))]);
+    let manifest = world.manifest("it", &[world.git("."), json!({"intervalSeconds": 600})]).to_string();
+    let up = || world.rudderpost("up -f -").stdin(&manifest);
+    assert_says(&up().env("PATH", "/nowhere").fails(), &["nothing was applied", "Addons need git"]);
+    assert_eq!(world.home.get("Addon/up-it").await, None);
+    assert_says(&up().ok(), &["Ready in 2 cluster(s)"]);
+    assert!(world.servers.management.state_dir().join("bin/helm").exists());
+
+    world.forge.commit(&[("a.yaml", &config_map("a", "2"))]);
+    up().ok();
+    assert_eq!(world.prod.field("ConfigMap/a", "/data/value").await, "2");
+}

@@ -88,6 +88,9 @@ async fn a_wave_stops_at_the_first_failure_whether_the_commit_or_the_values_have
     );
     assert!(world.prod.get("ConfigMap/a").await.is_some());
 
+    world.change("it", json!({"values": {"name": "a"}})).await;
+    world.ready("it", "prod", &first).await;
+
     let second = world.forge.commit(&[("a.yaml", &config_map("a", "2")), ("d.yaml", &deployment("d"))]);
     world.shows("it", "prod", "Progressing", "Deployment/waves/d").await;
     world.status("it", "dev", |it| it["state"] == "Waiting" && it["desiredRevision"] == second).await;

@@ -1,0 +1,69 @@
+//! The ways out of an interrupted `move`, in a namespace of its own. `ssh::moving` has hosts and managers.
+
+use std::fs;
+
+use rudderpost_tests::{Management, Proxy};
+use serde_json::json;
+
+use crate::commands::assert_says;
+
+fn manifest() -> String {
+    let object = |version: &str, kind: &str, name: &str, spec| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "fleet"}, "spec": spec});
+    let plane = json!({"controlPlaneRef": {"apiGroup": "controlplane.cluster.x-k8s.io", "kind": "Plane", "name": "c"}});
+    let addon = json!({"clusterSelector": {}, "source": {"configMap": {"name": "{{ cluster.name }}-objects"}}});
+    let items = [
+        object("cluster.x-k8s.io/v1beta2", "Cluster", "c", plane),
+        object("addons.cluster.x-k8s.io/v1beta2", "Addon", "a", addon),
+    ];
+    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+}
+
+#[tokio::test]
+async fn a_move_can_be_called_off_or_taken_over_but_never_leaves_two_sides_acting() {
+    let (old, new) = (Management::start().await, Management::start().await);
+    let kubectl = |side: &Management, line: &str| side.kubectl(["-n", "fleet"]).args(line.split(' '));
+    let rudderpost = |side: &Management, line: &str| side.rudderpost(line.split(' ')).args(["-n", "fleet"]);
+    let is_at = |side, stage| kubectl(side, "get configmap rudderpost-move -o yaml").run().stdout.contains(stage);
+    let is_fenced = |side| kubectl(side, "get clusters,addons -o yaml").ok().contains("/fenced");
+    kubectl(&old, "create namespace fleet").ok();
+    kubectl(&old, "create configmap c-objects").ok();
+    old.apply(&manifest());
+    let (backup, key) = (old.scratch().join("backup"), old.scratch().join("passphrase"));
+    fs::write(&key, "correct horse battery staple").unwrap();
+    rudderpost(&old, "backup --passphrase-file").args([&key, &backup]).ok();
+
+    let (from, to, folder) = (Proxy::start(&old, "none"), Proxy::start(&new, "none"), old.scratch().join("folder"));
+    let state = folder.join("state.json");
+    let cut_off = (0..20).any(|_| {
+        from.allow_writes(1);
+        rudderpost(&old, "move --yes --kubeconfig").arg(&from.kubeconfig).arg("--to-directory").arg(&folder).fails();
+        state.exists()
+    });
+    assert!(cut_off && is_at(&old, "HandedOver"));
+    let whole = fs::read(&state).unwrap();
+    fs::write(&state, &whole[..10]).unwrap();
+    assert_says(&rudderpost(&old, "move --abort --force --yes").fails(), &["cannot use"]);
+    assert!(is_fenced(&old));
+    fs::write(&state, whole).unwrap();
+    rudderpost(&old, "move --abort --force --yes").ok();
+    assert!(!is_fenced(&old) && !state.exists());
+
+    assert_says(&rudderpost(&new, "move --take-over").fails(), &["no source has handed"]);
+    let r#move = || rudderpost(&old, "move --to-kubeconfig").arg(&to.kubeconfig);
+    let cut_off = (0..20).any(|_| {
+        to.allow_writes(2);
+        r#move().fails();
+        is_at(&new, "Starting")
+    });
+    assert!(cut_off && is_fenced(&new));
+    rudderpost(&new, "move --take-over").ok();
+    assert!(!is_fenced(&new) && is_fenced(&old));
+    kubectl(&new, "get cluster/c addon/a configmap/c-objects").ok();
+
+    to.allow_writes(usize::MAX);
+    r#move().ok();
+    assert_eq!(kubectl(&old, "get clusters,addons -o name").ok(), "");
+    assert_says(&old.rudderpost(["up", "-f", "-"]).stdin(manifest()).fails(), &["Cluster c was moved from here"]);
+    let restore = old.rudderpost(["restore", "--accept-differences", "--passphrase-file"]).args([&key, &backup]);
+    assert_says(&restore.fails(), &["was moved from here"]);
+}
