@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
 use rudderpost_runtime::{Result, View};
@@ -11,7 +13,7 @@ use tokio::time::Instant;
 use crate::api::{Addon, AddonSpec, HelmSource, ResourceKind, SecretName};
 use crate::fault::Fault;
 use crate::source::{Checkout, Credentials, Format, Input, Sources};
-use crate::{digest, manifest, template};
+use crate::{digest, manifest, render, template};
 
 #[derive(Clone)]
 pub enum Content {
@@ -33,8 +35,14 @@ pub struct Desire {
     pub values: Value,
     /// With `substitute`: what the objects' placeholders see.
     pub context: Option<Value>,
-    /// The values that came from Secrets.
+    /// The values that came from Secrets, also as charts encode them.
     pub secrets: Vec<String>,
+}
+
+impl Desire {
+    pub fn checkout(&self) -> Option<&Checkout> {
+        if let Content::Git(checkout, _) = &self.content { Some(checkout) } else { None }
+    }
 }
 
 /// Why it is not known.
@@ -57,9 +65,15 @@ impl From<Fault> for Stop {
     }
 }
 
-/// Whatever this reads wakes the pass when it changes.
-pub async fn of(addon: &Addon, cluster: &Cluster, view: &View, sources: &Sources) -> Result<Desired> {
-    let (context, not_before) = (template::context(cluster), sources.refreshed(addon));
+/// Whatever this reads wakes the pass when it changes. What was read before `not_before` is read again.
+pub async fn of(
+    addon: &Addon,
+    cluster: &Cluster,
+    view: &View,
+    sources: &Sources,
+    not_before: Option<Instant>,
+) -> Result<Desired> {
+    let (context, not_before) = (template::context(cluster), sources.refreshed(addon).max(not_before));
     match (Reader { spec: &addon.spec, context, not_before, view, sources }).desire(addon.name()).await {
         Ok(desire) => Ok(Ok(desire)),
         Err(Stop::Unknown(unknown)) => Ok(Err(unknown)),
@@ -106,7 +120,7 @@ impl Reader<'_> {
             let checkout = checkout.ok_or(Stop::Unknown(Unknown::Fetching))??;
             let path = checkout.locate("", &path).map_err(|fault| fault.about("source.git.path"))?;
             let (format, revision) = (checkout.format(&path), checkout.revision().to_owned());
-            let fingerprint = format!("{path} {}", checkout.fingerprint(&path));
+            let fingerprint = format!("{path}: {}", render::fingerprint(&checkout, &path));
             return Ok((Content::Git(checkout, path), format, revision, fingerprint));
         }
         if let Some(helm) = &source.helm {
@@ -214,7 +228,7 @@ fn merge(base: &mut Value, over: Value) {
 
 fn leaves(value: &Value, into: &mut Vec<String>) {
     match value {
-        Value::String(text) => into.push(text.clone()),
+        Value::String(text) => into.extend([text.clone(), BASE64_STANDARD.encode(text)]),
         Value::Number(number) => into.push(number.to_string()),
         Value::Array(items) => items.iter().for_each(|item| leaves(item, into)),
         Value::Object(fields) => fields.values().for_each(|field| leaves(field, into)),

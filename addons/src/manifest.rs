@@ -13,6 +13,7 @@ use crate::fault::Fault;
 /// Of one add-on's YAML in one cluster. The largest common charts, with their CRDs, have about 8 MiB.
 pub const MAX_BYTES: usize = 32 << 20;
 pub const MAX_OBJECTS: usize = 2000;
+pub const KEEP: &str = "helm.sh/resource-policy";
 pub const CRD: &str = "CustomResourceDefinition";
 
 /// Each row needs only those above it. Policies come before the Pods that they confine.
@@ -100,6 +101,10 @@ impl Object {
 
     pub fn annotate(&mut self, key: &str, value: &str) {
         self.0["metadata"]["annotations"][key] = json!(value);
+    }
+
+    pub fn asks_to_be_kept(&self) -> bool {
+        self.annotation(KEEP) == Some("keep")
     }
 
     pub fn is_deleting(&self) -> bool {

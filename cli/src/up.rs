@@ -120,6 +120,11 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(rows)
     })
     .await?;
+    for (namespace, name) in &addons {
+        if !fleet.iter().any(|row| row.namespace == *namespace && row.addons.iter().any(|addon| addon.name == *name)) {
+            output::note(format_args!("warning: Addon {name} selects no Cluster in namespace {namespace}"));
+        }
+    }
     match handover {
         Some((handover, (namespace, name))) => handover.run(&target, namespace, name).await,
         None if clusters.is_empty() => output::print(format!(

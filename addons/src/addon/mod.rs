@@ -60,7 +60,7 @@ impl Controller for Addons {
         let mut members = Vec::new();
         for cluster in clusters.iter().filter(|it| addon.selects(it) && !it.is_deleting() && !addon.is_deleting()) {
             let binding = bindings.extract_if(.., |binding| binding.spec.cluster_name == cluster.name()).next();
-            let desired = desire::of(&addon, cluster, view, &self.0).await?;
+            let desired = desire::of(&addon, cluster, view, &self.0, None).await?;
             let desired = desired.map(|desire| Wanted { digest: desire.digest, revision: desire.revision });
             members.push(Member { cluster: cluster.clone(), binding, desired });
         }

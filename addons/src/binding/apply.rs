@@ -1,5 +1,6 @@
 //! Carries out one step in the workload cluster.
 
+use rudderpost_api::MetaExt;
 use rudderpost_crds::Downgrade;
 use rudderpost_runtime::{Result, Writer};
 use serde_json::json;
@@ -178,6 +179,7 @@ impl Worker<'_> {
         for hook in finished.iter().rev().filter(|hook| hooks::goes_after_success(hook)) {
             if let Some(address) = session.place(&mut hook.clone(), namespace).await?
                 && let Some(live) = session.get_metadata(&address).await?
+                && hooks::is_own(&live, self.snapshot.addon.name())
             {
                 session.delete(&address, &live).await?;
             }

@@ -2,7 +2,7 @@
 
 use super::apply::Step;
 use super::report::Verdict;
-use super::site::{Item, Site};
+use super::site::{Item, JOB_LIFETIME, Site};
 use crate::api::{ADDON_NAME, State};
 use crate::manifest::{self, Object};
 use crate::remote::health::{self, Health};
@@ -10,18 +10,21 @@ use crate::render::HOOK;
 
 const TURN: &str = "rudderpost.cluster.x-k8s.io/hook-turn";
 const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
-/// A Job that the cluster deletes when it ends would seem never to have run, so we delete it instead.
-const LIFETIME: &str = "ttlSecondsAfterFinished";
 
 pub fn goes_after_success(hook: &Object) -> bool {
     let by_policy =
         hook.annotation(DELETE_POLICY).is_some_and(|it| it.split(',').any(|it| it.trim() == "hook-succeeded"));
-    (by_policy || hook.0["spec"].get(LIFETIME).is_some()) && !hook.id().is_precious()
+    (by_policy || hook.0["spec"].get(JOB_LIFETIME).is_some()) && !hook.id().is_precious() && !hook.asks_to_be_kept()
 }
 
-pub fn next(site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
+/// Whether this Addon has made it, as a hook.
+pub fn is_own(live: &Object, addon: &str) -> bool {
+    live.annotation(TURN).and_then(|turn| turn.split_once(' ')).is_some_and(|(maker, _)| maker == addon)
+}
+
+pub fn next(addon: &str, site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
     let (id, run) = (&hook.address.id, &site.run);
-    let turn = format!("{}-{}-{}", run.digest, run.number, run.hooks_done);
+    let turn = format!("{addon} {}-{}-{}", run.digest, run.number, run.hooks_done);
     let running = |cause: &str| Verdict::progressing("RunningHook", format!("the hook {id} {cause}"));
     let runs = matches!((id.group.as_str(), id.kind.as_str()), ("batch", "Job") | ("", "Pod"));
     match &hook.live {
@@ -40,12 +43,14 @@ pub fn next(site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
             }
             _ => (Some(Step::FinishHook), running("has not finished")),
         },
-        Some(live) if !id.is_precious() && live.annotation(HOOK).is_none() => {
+        Some(live) if !is_own(live, addon) && !id.is_precious() && live.annotation(HOOK).is_none() => {
             let message =
                 format!("the hook {id} would replace an object that is no hook; delete that, or rename the hook");
             (None, Verdict::new(State::Failed, "Conflict", message))
         }
-        Some(live) if !id.is_precious() => {
+        // A Helm release has left it, and it may hold a password that is in use.
+        Some(live) if !is_own(live, addon) && !runs => (Some(Step::FinishHook), running("has not finished")),
+        Some(live) if runs || !id.is_precious() && !live.asks_to_be_kept() => {
             (Some(Step::Delete(vec![(hook.address.clone(), live.clone())])), running("has not finished"))
         }
         _ => {
@@ -53,7 +58,6 @@ pub fn next(site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
             object.annotate(TURN, &turn);
             // Without it, no Addon takes the hook for an object of its own to prune.
             manifest::remove(&mut object.0["metadata"]["annotations"], ADDON_NAME);
-            object.0.get_mut("spec").map(|spec| manifest::remove(spec, LIFETIME));
             (Some(Step::StartHook(hook.address.clone(), object)), running("has not finished"))
         }
     }

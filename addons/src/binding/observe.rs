@@ -45,9 +45,12 @@ impl Neighbour {
         self.binding.as_ref()?.state_at(self.digest.as_deref()?)
     }
 
+    pub fn applied_digest(&self) -> Option<&String> {
+        self.binding.as_ref()?.status.as_ref()?.applied_digest.as_ref()
+    }
+
     pub fn has_applied_its_content(&self) -> bool {
-        let applied = self.binding.as_ref().and_then(|binding| binding.status.as_ref()?.applied_digest.as_ref());
-        applied.is_some() && applied == self.digest.as_ref()
+        self.digest.is_some() && self.applied_digest() == self.digest.as_ref()
     }
 }
 
@@ -150,7 +153,9 @@ pub async fn observe(
         memory,
         binding,
     };
-    if is_leaving && !is_to_be_uninstalled(&snapshot.binding, view).await? {
+    let has_nothing =
+        snapshot.binding.status.as_ref().is_some_and(|status| status.reason.as_deref() == Some(site::NAME_IN_USE));
+    if is_leaving && (has_nothing || !is_to_be_uninstalled(&snapshot.binding, view).await?) {
         return Ok((Snapshot { scene: Scene::Orphaned, ..snapshot }, None));
     }
     let idle = |reason, message: &str| Scene::Idle(Verdict::new(State::Waiting, reason, message));
@@ -163,7 +168,7 @@ pub async fn observe(
         ));
     };
     if !is_leaving {
-        snapshot.desired = desire::of(&addon, &cluster, view, sources).await?;
+        snapshot.desired = desire::of(&addon, &cluster, view, sources, None).await?;
     }
     if addon.spec.suspend == Some(true) || addon.has_paused_annotation() {
         let message =
@@ -207,10 +212,23 @@ async fn neighbours(
         let matters = snapshot.addon.spec.depends_on.contains(&name)
             || snapshot.shares_commits_with(addon)
             || snapshot.graph.chain(&name, snapshot.addon.name()).is_some();
-        let digest = match is_selected && matters {
-            true => desire::of(addon, cluster, view, sources).await?.ok().map(|desire| desire.digest),
-            false => None,
-        };
+        let mut desired = None;
+        if is_selected && matters {
+            desired = desire::of(addon, cluster, view, sources, None).await?.ok();
+            // With another login or spelling of the ref, it may not have heard of this commit yet.
+            let own = snapshot
+                .desired
+                .as_ref()
+                .ok()
+                .and_then(Desire::checkout)
+                .filter(|_| snapshot.shares_commits_with(addon));
+            if let Some(own) =
+                own.filter(|own| desired.as_ref().and_then(Desire::checkout).is_some_and(|it| it.commit != own.commit))
+            {
+                desired = desire::of(addon, cluster, view, sources, Some(own.fetched)).await?.ok();
+            }
+        }
+        let digest = desired.map(|desire| desire.digest);
         all.insert(name, Neighbour { addon: addon.clone(), binding, is_selected, digest });
     }
     Ok(all)

@@ -13,6 +13,7 @@ use super::site::{Hold, Item, Site};
 use super::{claims, hooks, prune};
 use crate::api::{ADDON_NAME, AddonBinding, State};
 use crate::desire::Unknown;
+use crate::manifest::Id;
 use crate::remote::drift;
 use crate::remote::health::{self, Health};
 use crate::remote::inventory::{Applied, Entry, Inventory};
@@ -124,11 +125,7 @@ fn outdated(snapshot: &Snapshot, site: &Site) -> Vec<usize> {
                 live.annotation(ADDON_NAME) != Some(snapshot.addon.name())
                     || !drift::is_current(&item.wanted, live, &item.ignored, mark)
             }
-            // A Job that has cleaned up after itself runs again only when it changes.
-            None => {
-                item.wanted.0["spec"].get("ttlSecondsAfterFinished").is_none()
-                    || !drift::was_applied(&item.wanted, mark)
-            }
+            None => true,
         }
     };
     let is_free = |item: &Item| claims::obstacle(snapshot, site, &item.address.id).is_none();
@@ -157,10 +154,25 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
             (true, None) => applying(Step::RenderAgain),
         };
     }
+    let unserved = site.unserved.first().map(|id| {
+        let advice = "If another Addon brings that CRD, name it in dependsOn";
+        Verdict::progressing(
+            "KindNotServed",
+            format!("the cluster does not serve the kind and version of {id}. {advice}"),
+        )
+    });
+    // Nothing has shown yet that the account may do anything here, so it gets no inventory either.
+    if let Some(verdict) = unserved.clone().filter(|_| site.items.is_empty()) {
+        return (None, verdict);
+    }
     let inventory = recorded(site, now);
     if inventory != site.inventory {
         return applying(Step::Record(inventory));
     }
+    // As after a refusal: no Pod starts without its policies.
+    let contended = site.claims.keys().filter(|id| claims::obstacle(snapshot, site, id).is_some());
+    let last_stage = contended.chain(&site.unserved).map(Id::stage).min().unwrap_or(usize::MAX);
+    outdated.retain(|index| site.items[*index].address.id.stage() <= last_stage);
     let (crds, others): (Vec<usize>, Vec<usize>) =
         outdated.iter().partition(|index| site.items[**index].address.id.is_crd());
     if !crds.is_empty() {
@@ -169,21 +181,21 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     if site.lacks_namespace && (!others.is_empty() || site.hook.is_some()) {
         return applying(Step::CreateNamespace(rendered.namespace.clone()));
     }
-    let unserved = site.unserved.first().map(|id| {
-        let advice = "If another Addon brings that CRD, name it in dependsOn";
-        Verdict::progressing(
-            "KindNotServed",
-            format!("the cluster does not serve the kind and version of {id}. {advice}"),
-        )
-    });
     let hook = || match (&site.hook, &unserved) {
-        (Some(hook), _) => hooks::next(site, hook),
+        (Some(hook), _) => hooks::next(snapshot.addon.name(), site, hook),
         (None, verdict) => {
             (None, verdict.clone().unwrap_or_else(|| Verdict::progressing("RunningHook", "running a hook")))
         }
     };
     if run.hooks_done < rendered.hooks_before.len() {
         return hook();
+    }
+    let superseded = others
+        .iter()
+        .map(|index| &site.items[*index])
+        .find_map(|it| Some((it.address.clone(), it.superseded()?.clone())));
+    if let Some(job) = superseded {
+        return applying(Step::Delete(vec![job]));
     }
     if !others.is_empty() {
         return applying(Step::Apply(others));
@@ -230,7 +242,7 @@ fn uninstall(plan: &mut Planned, snapshot: &Snapshot, site: &Site, now: Timestam
     let is_in_cycle = snapshot.graph.chain(name, name).is_some();
     let mut dependents =
         snapshot.neighbours.iter().filter(|(_, it)| it.addon.spec.depends_on.iter().any(|needed| needed == name));
-    if let Some((other, _)) = dependents.find(|(_, it)| it.binding.is_some() && !is_in_cycle) {
+    if let Some((other, _)) = dependents.find(|(_, it)| it.applied_digest().is_some() && !is_in_cycle) {
         let message = format!("Addon {other} depends on it; remove that first, or set onRemoval to Orphan");
         return Some(Verdict::new(State::Waiting, "WaitingForDependent", message).waiting_for(other));
     }

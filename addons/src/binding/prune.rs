@@ -4,14 +4,13 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::MetaExt;
 
 use super::apply::Step;
-use super::observe::Snapshot;
+use super::observe::{Neighbour, Snapshot};
 use super::site::{Site, Stray};
 use crate::api::{ADDON_NAME, Leftover};
-use crate::manifest::{Id, Object};
+use crate::manifest::{Id, KEEP, Object};
 use crate::remote::Address;
 
 const DEFAULT_GRACE_SECONDS: i32 = 60;
-const KEEP: (&str, &str) = ("helm.sh/resource-policy", "keep");
 const MAX_LEFTOVERS: usize = 100;
 
 #[derive(Default)]
@@ -43,10 +42,14 @@ impl Pruning {
 pub fn plan(snapshot: &Snapshot, site: &Site, not_now: Option<&str>, now: Timestamp) -> Pruning {
     let grace = snapshot.addon.spec.prune_grace_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
     let removed = snapshot.binding.metadata.deletion_timestamp.as_ref().map(|time| time.0);
-    // It may be about to take the objects over, however long it needs for that.
-    let mut siblings =
-        snapshot.neighbours.iter().filter(|(_, it)| it.is_selected && snapshot.shares_commits_with(&it.addon));
-    let behind = siblings.find(|(_, sibling)| !sibling.has_applied_its_content()).map(|(name, _)| name);
+    // It may be about to take the object over, however long it needs for that. But no tenant keeps its own rights so.
+    let behind = |id: &Id| {
+        let is_revocation = snapshot.addon.spec.service_account.is_none() && id.group == "rbac.authorization.k8s.io";
+        let counts = |it: &Neighbour| it.is_selected && !(is_revocation && it.addon.spec.service_account.is_some());
+        let mut siblings =
+            snapshot.neighbours.iter().filter(|(_, it)| counts(it) && snapshot.shares_commits_with(&it.addon));
+        siblings.find(|(_, sibling)| !sibling.has_applied_its_content()).map(|(name, _)| name)
+    };
 
     let mut pruning = Pruning::default();
     for stray in &site.strays {
@@ -62,7 +65,7 @@ pub fn plan(snapshot: &Snapshot, site: &Site, not_now: Option<&str>, now: Timest
         }
         let dropped = site.inventory.entry(&stray.id).and_then(|entry| entry.dropped).or(removed).unwrap_or(now);
         let due = dropped + SignedDuration::from_secs(grace.into());
-        let message = match (not_now, behind) {
+        let message = match (not_now, behind(&stray.id)) {
             (Some(cause), _) => format!("is not pruned while {cause}"),
             _ if now < due => {
                 pruning.wake_at = Some(pruning.wake_at.map_or(due, |earlier| earlier.min(due)));
@@ -103,7 +106,6 @@ fn kept(snapshot: &Snapshot, stray: &Stray, live: &Object) -> Option<String> {
         _ if is_approved => None,
         Some(_) => Some(format!("is kept, and has no objects; {approve}")),
         None if stray.id.is_precious() => Some(format!("is kept, since it may hold data; {approve}")),
-        None => (live.annotation(KEEP.0) == Some(KEEP.1))
-            .then(|| format!("is kept for its annotation {}; {approve}", KEEP.0)),
+        None => live.asks_to_be_kept().then(|| format!("is kept for its annotation {KEEP}; {approve}")),
     }
 }

@@ -14,12 +14,18 @@ use super::report::Verdict;
 use crate::api::{ADDON_NAME, ADMINISTRATOR, State};
 use crate::desire::Unknown;
 use crate::fault::{Fault, Nature};
-use crate::manifest::{Id, Object};
+use crate::manifest::{self, Id, Object};
 use crate::remote::health::{self, Health};
 use crate::remote::inventory::{Inventory, Record, Run};
 use crate::remote::{Address, READS_AT_ONCE, Session, crds, drift};
 use crate::render::{self, Rendered, Renderer};
 use crate::source::Sources;
+
+pub const NAME_IN_USE: &str = "NameInUse";
+/// A Job that the cluster deletes when it ends would take its outcome along, so this field is never applied.
+pub const JOB_LIFETIME: &str = "ttlSecondsAfterFinished";
+/// On such a Job instead: a hash of it. It is replaced when that changes, as if it had gone meanwhile.
+const JOB_CONTENT: &str = "rudderpost.cluster.x-k8s.io/job-content";
 
 /// An object that is wanted.
 pub struct Item {
@@ -27,6 +33,14 @@ pub struct Item {
     pub wanted: Object,
     pub live: Option<Object>,
     pub ignored: Vec<String>,
+}
+
+impl Item {
+    /// The live Job, if that has to go before the wanted one can be applied.
+    pub fn superseded(&self) -> Option<&Object> {
+        let wanted = self.wanted.annotation(JOB_CONTENT)?;
+        self.live.as_ref().filter(|live| live.annotation(JOB_CONTENT).is_some_and(|content| content != wanted))
+    }
 }
 
 /// An object in the inventory that is not wanted.
@@ -86,6 +100,7 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
     let administrator = Session::new(around.connection, ADMINISTRATOR)?;
     let record = Record::read(&administrator, addon.name()).await?;
     let inventory = record.inventory()?.unwrap_or_default();
+    refuse_foreign(snapshot, &inventory)?;
     let mut site = Site { run: inventory.run.clone(), inventory, ..Default::default() };
     let mut render_key = None;
     if !snapshot.binding.is_deleting() {
@@ -102,9 +117,23 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
         site.claims = read_claims(snapshot, &administrator, &site.items).await?;
     }
     if rendered.is_some() || snapshot.binding.is_deleting() {
-        site.strays = read_strays(&session, &site).await?;
+        site.strays = read_strays(&session, &site, snapshot.binding.is_deleting()).await?;
     }
     Ok((site, Hands { administrator, session, record: record.into(), render_key }))
+}
+
+/// An orphaned inventory may hold another account's generated passwords. A tenant gets it only through a change to
+/// the Addon that wrote it, which takes the right to both accounts.
+fn refuse_foreign(snapshot: &Snapshot, inventory: &Inventory) -> Result<(), Fault> {
+    let (writer, account) = (&inventory.run.account, snapshot.addon.spec.account());
+    let known = snapshot.binding.status.as_ref().and_then(|status| status.applied_digest.as_ref());
+    let is_carried_on = inventory.applied.as_ref().is_none_or(|applied| Some(&applied.digest) == known);
+    if account == ADMINISTRATOR || *writer == account || is_carried_on {
+        return Ok(());
+    }
+    let message =
+        format!("an earlier Addon of this name has left objects as the account {writer}; choose another name");
+    Err(Fault::new(NAME_IN_USE, message))
 }
 
 /// Makes the desired content the one in force, if it is new and may be. Otherwise it says why not.
@@ -158,6 +187,11 @@ async fn read_wanted(
     let read = async |object: &Object| {
         let mut wanted = object.clone();
         let Some(address) = session.place(&mut wanted, &rendered.namespace).await? else { return Ok(Err(object.id())) };
+        if address.id.group == "batch"
+            && wanted.0.get_mut("spec").and_then(|it| manifest::remove(it, JOB_LIFETIME)).is_some()
+        {
+            wanted.annotate(JOB_CONTENT, &crate::digest(wanted.0.clone()));
+        }
         wanted.annotate(ADDON_NAME, snapshot.addon.name());
         let ignored = drift::ignored_paths(&spec.ignore, &wanted);
         let live = match health::has_no_status(&address.id) && ignored.is_empty() {
@@ -220,7 +254,7 @@ async fn read_claims(
     Ok(claims)
 }
 
-async fn read_strays(session: &Session, site: &Site) -> Result<Vec<Stray>, Fault> {
+async fn read_strays(session: &Session, site: &Site, is_last_chance: bool) -> Result<Vec<Stray>, Fault> {
     let wanted: BTreeSet<&Id> = site.items.iter().map(|item| &item.address.id).collect();
     let mut strays = Vec::new();
     for entry in site.inventory.entries.iter().filter(|entry| !wanted.contains(&entry.id)) {
@@ -230,7 +264,9 @@ async fn read_strays(session: &Session, site: &Site) -> Result<Vec<Stray>, Fault
         };
         let live = match found.await {
             Ok(live) => live,
-            Err(fault) if fault.nature == Nature::Unreachable => return Err(fault),
+            Err(fault) if fault.nature == Nature::Unreachable || is_last_chance && fault.nature == Nature::Passing => {
+                return Err(fault);
+            }
             // It stays in the inventory, and must not keep the wanted objects from being applied.
             Err(_) => continue,
         };

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::apply::Step;
 use super::fixtures::*;
 use super::memory::Setback;
 use super::observe::Scene;
@@ -91,15 +92,11 @@ fn a_refusal_is_reported_while_it_is_retried_but_not_held_against_new_content() 
 }
 
 #[test]
-fn a_job_that_has_cleaned_up_after_itself_runs_again_only_when_it_changes() {
-    let step = |image: &str| {
-        let mut job = object("batch/v1", "Job");
-        job.0["spec"] = json!({"ttlSecondsAfterFinished": 0, "image": "1"});
-        let mut site = site(&[job], &[]);
-        (site.items[0].live, site.items[0].wanted.0["spec"]["image"]) = (None, json!(image));
-        pass(&mut snapshot(site, json!({})), 0).1
-    };
-    assert_eq!([step("1"), step("2")], ["", "apply [0]"]);
+fn no_workload_starts_while_its_policy_cannot_be_applied() {
+    let mut site = site(&[object("v1", "ConfigMap"), object("apps/v1", "Deployment")], &[]);
+    site.items.iter_mut().for_each(|item| item.live = None);
+    site.unserved.push(object("networking.k8s.io/v0", "NetworkPolicy").id());
+    assert_eq!(pass(&mut snapshot(site, json!({})), 0).1, "apply [0]");
 }
 
 #[test]
@@ -114,13 +111,22 @@ fn what_undoes_a_repair_is_answered_once_an_interval() {
 }
 
 #[test]
-fn a_hook_replaces_only_an_earlier_hook() {
-    let step = |annotation: &str| {
+fn a_hook_replaces_only_what_its_own_addon_has_made() {
+    let step = |annotation: &str, value: &str| {
         let mut site = site(&[object("v1", "Secret")], &[]);
         let mut hook = site.items.remove(0);
-        hook.live.as_mut().unwrap().annotate(annotation, "pre-install");
-        let (step, verdict) = super::hooks::next(&site, &hook);
-        (step.is_some(), verdict.state)
+        hook.live.as_mut().unwrap().annotate("helm.sh/hook", "pre-install");
+        hook.live.as_mut().unwrap().0["metadata"]["annotations"][annotation] =
+            json!(Some(value).filter(|it| !it.is_empty()));
+        match super::hooks::next("it", &site, &hook) {
+            (Some(Step::Delete(_)), _) => "replaced",
+            (Some(Step::FinishHook), _) => "left",
+            (_, verdict) => verdict.reason,
+        }
     };
-    assert_eq!([step("helm.sh/hook"), step("other")], [(true, State::Progressing), (false, State::Failed)]);
+    let turn = "rudderpost.cluster.x-k8s.io/hook-turn";
+    assert_eq!(
+        [step(turn, "it old"), step(turn, "other old"), step("helm.sh/hook", "")],
+        ["replaced", "left", "Conflict"]
+    );
 }

@@ -23,7 +23,7 @@ const FILES: [&str; 9] =
     ["path", "paths", "files", "env", "envs", "crds", "configurations", "patchesstrategicmerge", "targetfilepath"];
 
 pub async fn build(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
-    check(checkout, path, &mut BTreeSet::new())?;
+    folders(checkout, path)?;
     let home = Scratch::new()?;
     let build = Program::new("kustomize", &home)?.args(["build"]).args([checkout.root().join(path)]);
     let output = build.run(FAILED).await.map_err(|mut fault| {
@@ -31,6 +31,12 @@ pub async fn build(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault
         fault
     })?;
     off_thread(move || manifest::parse(&output)).await
+}
+
+/// `path` and its bases. kustomize reads no file outside those.
+pub fn folders(checkout: &Checkout, path: &str) -> Result<BTreeSet<String>, Fault> {
+    let mut seen = BTreeSet::new();
+    check(checkout, path, &mut seen).map(|()| seen)
 }
 
 fn refusal(message: String) -> Fault {
@@ -121,7 +127,7 @@ mod tests {
             ("base/plugin.yaml", "{kind: PatchTransformer, path: 'https://a.invalid/p'}"),
             ("base/out", "->/"),
         ]);
-        check(&checkout, "app", &mut BTreeSet::new()).map_err(|fault| fault.reason)
+        folders(&checkout, "app").map(drop).map_err(|fault| fault.reason)
     }
 
     #[test]

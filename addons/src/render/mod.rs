@@ -41,7 +41,7 @@ pub struct Rendered {
     pub hooks_after: Vec<Object>,
     /// Of a chart from a repository.
     pub chart_version: Option<String>,
-    /// They come from a Secret.
+    /// They or their values come from a Secret.
     pub is_secret: bool,
     /// The chart needs its own CRDs before it can be rendered. These objects are those.
     #[serde(skip)]
@@ -145,7 +145,17 @@ async fn render(
         let advice = "Nothing is pruned for that; to remove an add-on, delete it with onRemoval: Delete";
         return Err(Fault::new("NoObjects", format!("the source yields no objects. {advice}")));
     }
+    rendered.is_secret |= !desire.secrets.is_empty();
     Ok(Rendered { objects: manifest::arrange(rendered.objects)?, namespace: desire.namespace.clone(), ..rendered })
+}
+
+/// Changes only with what `path` is rendered from. A commit elsewhere then runs no hook, and restarts no rollout.
+pub fn fingerprint(checkout: &Checkout, path: &str) -> String {
+    let work_out = || match kustomize::folders(checkout, path) {
+        Ok(folders) => folders.iter().map(|folder| format!("{folder} {} ", checkout.hash(folder))).collect(),
+        Err(_) => checkout.commit.clone(),
+    };
+    checkout.fingerprints.lock().entry(path.into()).or_insert_with(work_out).clone()
 }
 
 /// Parsing megabytes of YAML would hold up every controller on its thread.
@@ -192,6 +202,19 @@ fn files(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fingerprint_covers_what_is_read_and_no_more() {
+        let files = [
+            ("chart/Chart.yaml", ""),
+            ("k/Kustomization", "resources: [../base]"),
+            ("base/Kustomization", "{}"),
+            ("linked/x", "->../k"),
+        ];
+        let checkout = Checkout::of(&files);
+        let expected = ["chart chart ", "base base k k ", "linked c0ffee ", " c0ffee "];
+        assert_eq!(["chart", "k", "linked", ""].map(|path| fingerprint(&checkout, path)), expected);
+    }
 
     #[test]
     fn a_plain_folder_is_read_whole_or_not_at_all() {

@@ -20,8 +20,6 @@ use crate::remote::Session;
 use crate::source::{Input, Sources};
 use crate::{manifest, render};
 
-const FIELD_MANAGER: &str = "rudderpost-resource-sets";
-
 pub struct ResourceSets(pub Arc<Sources>);
 
 pub struct Snapshot {
@@ -109,7 +107,7 @@ async fn deliver(
     let (mut attempts, mut failure) = (Vec::new(), None);
     for input in due.iter().map(|index| &snapshot.resources[*index]) {
         writer.check().await?;
-        let outcome = put(input, snapshot.set.spec.strategy.unwrap_or_default(), connection).await;
+        let outcome = put(&snapshot.set, input, connection).await;
         let (name, hash, now) = (input.name().to_owned(), Some(plan::hash(input)), Some(Time(Timestamp::now())));
         attempts.push(ResourceBinding {
             name,
@@ -140,17 +138,20 @@ async fn deliver(
     failure.map_or(Ok(()), |fault| Err(Error::other(fault)))
 }
 
-async fn put(input: &Input, strategy: Strategy, connection: &Connection) -> std::result::Result<(), Fault> {
+async fn put(set: &ClusterResourceSet, input: &Input, connection: &Connection) -> std::result::Result<(), Fault> {
     let session = Session::new(connection, ADMINISTRATOR)?.discreet(input.is_secret());
-    let mut failure = None;
+    // One each, or two that write different fields of an object would remove each other's.
+    let manager =
+        format!("rudderpost-resource-set-{}", &crate::sha256(format!("{} {}", set.name(), input.title()))[..12]);
+    let (strategy, mut failure) = (set.spec.strategy.unwrap_or_default(), None);
     for mut object in manifest::arrange(render::stored(input)?)? {
         let put = async {
             let address = session.place(&mut object, "default").await?;
             let unserved =
                 || Fault::passing(format!("the cluster does not serve the kind and version of {}", object.id()));
             match (address.ok_or_else(unserved)?, strategy) {
-                (address, Strategy::ApplyOnce) => session.create(&address, &object, FIELD_MANAGER).await.map(drop),
-                (address, Strategy::Reconcile) => session.apply(&address, &object, FIELD_MANAGER).await.map(drop),
+                (address, Strategy::ApplyOnce) => session.create(&address, &object, &manager).await.map(drop),
+                (address, Strategy::Reconcile) => session.apply(&address, &object, &manager).await.map(drop),
             }
         };
         match put.await {

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
 use crate::fault::Fault;
 use crate::scratch::Scratch;
 
@@ -34,6 +37,9 @@ struct Entry {
 
 pub struct Checkout {
     pub commit: String,
+    pub fetched: Instant,
+    /// By path, for whoever works them out.
+    pub fingerprints: Mutex<BTreeMap<String, String>>,
     folder: Scratch,
     /// By path, without the root.
     entries: BTreeMap<String, Entry>,
@@ -72,7 +78,13 @@ impl Checkout {
                 format!("commit {commit} is larger than the limit of {limits}; {advice}"),
             ));
         }
-        Ok(Self { commit: commit.into(), folder: Scratch::new()?, entries })
+        Ok(Self {
+            commit: commit.into(),
+            fetched: Instant::now(),
+            fingerprints: Mutex::default(),
+            folder: Scratch::new()?,
+            entries,
+        })
     }
 
     pub(super) fn cut_escapes(&mut self) -> Result<(), Fault> {
@@ -148,11 +160,10 @@ impl Checkout {
         files.map(|(path, entry)| refuse(path, entry.type_).map(|()| path.as_str())).collect()
     }
 
-    /// Changes only with what `path` is rendered from, so that a commit to another folder runs no chart's hooks.
-    pub fn fingerprint(&self, path: &str) -> &str {
-        let reaches_out =
-            self.format(path) == Format::Kustomize || self.below(path).any(|(_, it)| it.type_ == Type::Link);
-        self.entries.get(path).filter(|_| !reaches_out).map_or(&self.commit, |entry| &entry.hash)
+    /// Changes with anything in `path`, or that a link there leads to.
+    pub fn hash(&self, path: &str) -> &str {
+        let has_link = self.below(path).any(|(_, it)| it.type_ == Type::Link);
+        self.entries.get(path).filter(|_| !has_link).map_or(&self.commit, |entry| &entry.hash)
     }
 
     /// A file that [`Self::locate`] has found.
@@ -212,14 +223,5 @@ mod tests {
     fn a_commit_that_would_unpack_too_large_is_refused_by_its_listing() {
         let listing = format!("100644 blob abc {}\tzeros\0", MAX_BYTES + 1);
         assert_eq!(Checkout::new("c", &listing).err().map(|fault| fault.reason), Some(Fault::TOO_LARGE));
-    }
-
-    #[test]
-    fn only_a_folder_that_reads_nothing_else_has_a_fingerprint_of_its_own() {
-        let checkout = Checkout::of(&[("chart/Chart.yaml", ""), ("k/Kustomization", ""), ("linked/x", "->../k")]);
-        assert_eq!(
-            ["chart", "k", "linked", ""].map(|path| checkout.fingerprint(path)),
-            ["chart", "c0ffee", "c0ffee", "c0ffee"]
-        );
     }
 }

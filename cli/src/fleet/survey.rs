@@ -215,6 +215,16 @@ impl<'a> Index<'a> {
                     .of_cluster(cluster, None)
                     .unwrap_or_else(|| blocker(cluster, "Cluster", cluster.name(), "it has no control plane yet"));
             }
+            if status.is_some_and(|status| status.state == Some(State::Unreachable)) {
+                let all = self.addons.keys().filter_map(|(_, addon)| self.bindings.get(&(key(cluster), *addon)));
+                let cause = all.filter(|it| it.state() == Some(State::Unreachable)).map(|it| it.message()).next();
+                return blocker(
+                    cluster,
+                    "Cluster",
+                    cluster.name(),
+                    &format!("Unreachable: {}", cause.unwrap_or_default()),
+                );
+            }
             let needed = status.and_then(|status| self.addons.get(&(namespace, status.waits_for_addon.as_deref()?)));
             let holder = addon
                 .status

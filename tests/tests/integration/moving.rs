@@ -22,7 +22,10 @@ fn manifest() -> String {
 async fn a_move_can_be_called_off_or_taken_over_but_never_leaves_two_sides_acting() {
     let (old, new) = (Management::start().await, Management::start().await);
     let kubectl = |side: &Management, line: &str| side.kubectl(["-n", "fleet"]).args(line.split(' '));
-    let rudderpost = |side: &Management, line: &str| side.rudderpost(line.split(' ')).args(["-n", "fleet"]);
+    let rudderpost = |side: &Management, line: &str| {
+        let (command, flags) = line.split_once(' ').unwrap();
+        side.rudderpost([command, "-n", "fleet"]).args(flags.split(' '))
+    };
     let is_at = |side, stage| kubectl(side, "get configmap rudderpost-move -o yaml").run().stdout.contains(stage);
     let is_fenced = |side| kubectl(side, "get clusters,addons -o yaml").ok().contains("/fenced");
     kubectl(&old, "create namespace fleet").ok();

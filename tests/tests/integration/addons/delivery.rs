@@ -263,3 +263,18 @@ async fn up_checks_for_git_first_and_waits_for_the_commit_that_has_just_been_pus
     up().ok();
     assert_eq!(world.prod.field("ConfigMap/a", "/data/value").await, "2");
 }
+
+#[tokio::test]
+async fn a_job_that_would_delete_itself_keeps_its_outcome_and_runs_again_when_it_changes() {
+    let world = World::start("jobs").await;
+    let spec = json!({"spec": {"ttlSecondsAfterFinished": 0, "template": pod_template("once", "Never")}});
+    let job = object("batch/v1", "Job", "once", spec).to_string();
+    world.forge.commit(&[("job.yaml", &job)]);
+    world.add_to_dev("it", &[world.git(".")]).await;
+    let first = world.dev.finish("once", false).await;
+    world.shows("it", "dev", "Failed", "Job/jobs/once has failed").await;
+    assert_eq!(world.dev.field("Job/once", "/spec/ttlSecondsAfterFinished").await, Value::Null);
+    let fix = world.forge.commit(&[("job.yaml", &job.replace("it:1", "it:2"))]);
+    assert_ne!(world.dev.finish("once", true).await, first);
+    world.ready("it", "dev", &fix).await;
+}

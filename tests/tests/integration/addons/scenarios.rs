@@ -118,6 +118,11 @@ async fn a_service_that_moves_to_another_add_on_stays_the_same_object() {
     world.forge.commit(&[("b/s.yaml", &service)]);
     world.shows("b", "dev", "Failed", "Service/moved/s is also in Addon moved-a").await;
     belongs_to("a", &world.forge.commit(&[("b/s.yaml", "")])).await;
+
+    // B would not hear of the next commit for ten minutes by itself.
+    world.change("b", json!({"source": {"git": {"ref": "main"}}, "intervalSeconds": 600})).await;
+    world.shows("b", "dev", "Ready", "").await;
+    belongs_to("b", &world.forge.commit(&[("a/s.yaml", ""), ("b/s.yaml", &service)])).await;
 }
 
 #[tokio::test]
@@ -131,6 +136,7 @@ async fn a_cluster_that_is_down_when_a_fix_is_pushed_shows_that_and_catches_up()
     world.ready("it", "dev", &fix).await;
     let status = world.status("it", "prod", |it| it["state"] == "Unreachable" && it["desiredRevision"] == fix).await;
     assert!(!status.to_string().contains("BAD"), "{status}");
+    assert_says(&world.rudderpost("fleet status").ok(), &["Cluster prod: Unreachable", "It holds up: down-it in prod"]);
     world.links[1].restore();
     world.ready("it", "prod", &fix).await;
 }

@@ -77,7 +77,19 @@ async fn a_tenant_has_only_the_accounts_and_secrets_that_it_was_granted() {
     ] {
         assert_says(&command.fails(), &[&format!("account {account}, which team may not use")]);
     }
-    world.kubectl("--as team delete addon tenant-it").ok();
+
+    // It cannot hold on to a right that is taken out of the repository, or take over an orphaned name.
+    let grant = object("rbac.authorization.k8s.io/v1", "Role", "extra", json!({})).to_string();
+    world.ready("admin", "dev", &world.forge.commit(&[("admin/role.yaml", &grant)])).await;
+    write("it", &[json!({"suspend": true, "source": {"git": {"path": "missing"}}})]).ok();
+    world.shows("it", "dev", "Waiting", "suspended").await;
+    world.forge.commit(&[("admin/role.yaml", "")]);
+    dev.gone("Role/extra").await;
+    world.kubectl("delete addon tenant-admin").ok();
+    write("admin", &[json!({"onRemoval": "Delete"})]).ok();
+    world.shows("admin", "dev", "Failed", "choose another name").await;
+    world.kubectl("--as team delete addon tenant-it tenant-admin").ok();
+    dev.has_value("a", "administrator's").await;
 }
 
 #[tokio::test]
