@@ -163,6 +163,11 @@ spec:
               reason:
                 description: The cause, as one word.
                 type: string
+              refresh:
+                description: >-
+                  Likewise the value of the Addon's annotation
+                  `rudderpost.cluster.x-k8s.io/refresh`.
+                type: string
               since:
                 description: When it entered that state for the desired content.
                 format: date-time

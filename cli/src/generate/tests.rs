@@ -35,7 +35,9 @@ fn the_built_in_template_passes_ups_checks_whatever_the_name_looks_like() {
             ("WORKER_MACHINE_COUNT", "2"),
         ];
         let objects = objects(&generated(&built_in(Some("flux"), false).unwrap(), &values).unwrap());
-        assert_eq!(objects[0]["metadata"], json!({"name": name}));
+        let labels = json!({"cluster.x-k8s.io/cluster-name": name});
+        assert_eq!(objects[0]["metadata"], json!({"name": name, "labels": labels}));
+        assert_eq!(objects.last().unwrap()["spec"]["clusterSelector"]["matchLabels"], labels);
         assert_eq!(objects[1]["spec"]["controlPlaneEndpoint"], json!({"host": "2001:db8::1", "port": 6443}));
         let workers = &objects[4]["spec"];
         assert_eq!(workers["replicas"], 2);

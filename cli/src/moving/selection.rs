@@ -106,7 +106,11 @@ mod tests {
         let config = json!({"files": [{"contentFrom": {"secret": {"name": "file", "key": "other"}}}]});
         let token = json!({"type": "kubernetes.io/service-account-token"});
         let Selection { objects, shared } = select(vec![
-            object("Cluster", "c", json!({"spec": {"infrastructureRef": {"kind": "SSHCluster", "name": "other"}}})),
+            object(
+                "Cluster",
+                "c",
+                json!({"spec": {"infrastructureRef": {"apiGroup": "x", "kind": "SSHCluster", "name": "other"}}}),
+            ),
             object("SSHHost", "h", json!({"spec": host})),
             object("KubeadmConfig", "k", json!({"spec": config})),
             object("Addon", "a", json!({"spec": {"valuesFrom": [{"secret": {"name": "{{ cluster.name }}-values"}}]}})),
