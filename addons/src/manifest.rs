@@ -135,7 +135,10 @@ pub fn documents(text: &[u8]) -> Result<Vec<Value>, Fault> {
     if text.len() > MAX_BYTES {
         return Err(too_large());
     }
-    let text = std::str::from_utf8(text).map_err(|_| invalid("it is not UTF-8 text"))?;
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(text);
+    if is_damaged {
+        return Err(invalid("it is not text; save it as UTF-8"));
+    }
     // As Kubernetes' own tools read it: 0644 is octal, and charts get away with repeating a key.
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
@@ -149,8 +152,7 @@ pub fn documents(text: &[u8]) -> Result<Vec<Value>, Fault> {
             max_depth: 96,
         },
     };
-    let parsed: Result<Vec<Value>, _> =
-        serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options);
+    let parsed: Result<Vec<Value>, _> = serde_saphyr::from_multiple_with_options(&text, options);
     let documents = parsed.map_err(|error| {
         let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
         invalid(format!("malformed YAML{}", place.unwrap_or_default()))
@@ -286,6 +288,7 @@ mod tests {
         let wanted =
             json!({"mode": 420, "mode2": "0644", "flag": true, "quoted": "no", "twice": 2, "y": 1, "equals": "="});
         assert_eq!(documents(text), Ok(vec![wanted]));
+        assert_eq!(documents(b"\xff\xfea\0:\0 \x001\0"), Ok(vec![json!({"a": 1})]), "as PowerShell saves it");
     }
 
     #[test]

@@ -56,7 +56,7 @@ async fn self_hosted() {
     let (own, old) = (|| world.workload("--request-timeout=10s"), || world.kubectl("--request-timeout=10s"));
     world.step("packing the image");
     let release = Run::new(repository().join("hack/release"), ["--binary", text(rudderpost_path())]);
-    release.arg(scratch.join("dist")).ok();
+    release.arg(scratch.join("dist")).env("RUDDERPOST_TEST_TOOLS", artifacts()).ok();
     let is_image = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "tar");
     let archive = scratch.join("dist").read_dir().unwrap().map(|it| it.unwrap().path()).find(is_image).unwrap();
     let folder = scratch.join("mirror");
