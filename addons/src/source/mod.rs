@@ -29,14 +29,16 @@ const RETRY: Duration = Duration::from_secs(10);
 
 /// A URL, the hash of its credentials, and a ref or version. Who lacks the credentials must not get what they fetched.
 type Key = (String, String, String);
+/// An Addon's UID, and the value of its refresh annotation.
+type Refresh = (Option<String>, String);
 
 pub struct Sources {
     pub inputs: Inputs,
     refs: Jobs<Key, Arc<Checkout>>,
     commits: Arc<git::Commits>,
     charts: Jobs<Key, Arc<Chart>>,
-    /// By an Addon's UID and the value of its refresh annotation: when that was first seen, and when last.
-    refreshes: Mutex<HashMap<(Option<String>, String), [Instant; 2]>>,
+    /// When each was first seen, and when last.
+    refreshes: Mutex<HashMap<Refresh, [Instant; 2]>>,
 }
 
 impl Default for Sources {

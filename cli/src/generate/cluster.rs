@@ -85,7 +85,7 @@ async fn read_template(args: &Args) -> Result<Input> {
         return location::read(from, args.flavor.as_deref()).await;
     }
     let Some(name) = &args.from_config_map else {
-        let text = flavors::built_in(args.flavor.as_deref(), args.virtual_ip.is_some())?;
+        let text = flavors::built_in(args.flavor.as_deref(), args.virtual_ip.is_some() || args.list_variables)?;
         return Ok(Input { name: "the ssh template".into(), text });
     };
     let target = args.connection.connect(Fallback::Home).await?;

@@ -63,7 +63,13 @@ impl Site {
         for name in
             HOST_PROGRAMS.iter().chain(&["etcd", "kube-apiserver", "kube-controller-manager", "helm", "kustomize"])
         {
-            for version in if name.starts_with("kube") { &["v1.33.4", "v1.34.3"][..] } else { &["v3.5.1"] } {
+            let versions: &[&str] = match *name {
+                "helm" => &["v4.2.1"],
+                "kustomize" => &["v5.8.1"],
+                _ if name.starts_with("kube") => &["v1.33.4", "v1.34.3"],
+                _ => &["v3.5.1"],
+            };
+            for version in versions {
                 entries.extend(ARCHITECTURES.map(|arch| {
                     json!({"name": name, "version": version, "os": "linux", "arch": arch, "path": "program", "sha256": sha256})
                 }));
@@ -204,12 +210,12 @@ async fn a_bundle_grows_by_versions_and_mends_itself() {
     site.result().find(&Wanted::for_this_machine("etcd", Version::new(3, 5, 21))).await.unwrap();
 
     let manifest = site.manifest();
-    assert_says(&progress(bundle(&site, &first)), "0 files added, 26 already there");
+    assert_says(&progress(bundle(&site, &first)), "0 files added, 30 already there");
     let listed: Value = serde_json::from_str(&manifest).unwrap();
     let file = |section: &str| format!("bundle/{}", listed[section][0]["path"].as_str().unwrap());
     site.put(&file("artifacts"), "rotten");
     site.put(&file("images"), "rotten");
-    assert_says(&progress(bundle(&site, &first)), "2 files added, 24 already there");
+    assert_says(&progress(bundle(&site, &first)), "2 files added, 28 already there");
     assert_eq!(site.manifest(), manifest);
 
     // The registry serves the damaged layer under its old digest.

@@ -53,8 +53,9 @@ async fn a_move_can_be_called_off_or_taken_over_but_never_leaves_two_sides_actin
 
     assert_says(&rudderpost(&new, "move --take-over").fails(), &["no source has handed"]);
     let r#move = || rudderpost(&old, "move --to-kubeconfig").arg(&to.kubeconfig);
-    let cut_off = (0..20).any(|_| {
-        to.allow_writes(2);
+    let cut_off = (4..20).any(|writes| {
+        // Until the handover, each run copies everything anew.
+        to.allow_writes(if is_at(&old, "HandedOver") { 1 } else { writes });
         r#move().fails();
         is_at(&new, "Starting")
     });
