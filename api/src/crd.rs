@@ -17,6 +17,7 @@ pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
     let provider = match crd.spec.group.as_str() {
         group::BOOTSTRAP => "bootstrap-kubeadm",
         group::CONTROL_PLANE => "control-plane-kubeadm",
+        group::INFRASTRUCTURE if crd.spec.names.kind.starts_with("InMemory") => "infrastructure-inmemory",
         group::INFRASTRUCTURE => "infrastructure-ssh",
         _ => "cluster-api",
     };

@@ -10,6 +10,8 @@ pub const CONTROL_PLANE_NAME: &str = "cluster.x-k8s.io/control-plane-name";
 pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
 pub const SET_NAME: &str = "cluster.x-k8s.io/set-name";
 pub const POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
+/// Which manager looks after a Cluster, where several share a fleet.
+pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 /// Tells the MachineSets of one MachineDeployment apart.
 pub const TEMPLATE_HASH: &str = "machine-template-hash";
 /// On a Pod: `skip` or `wait-completed`, in place of eviction during a drain.

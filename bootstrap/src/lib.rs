@@ -55,6 +55,10 @@ impl Controller for Bootstrap {
 
     const FINALIZER: Option<&'static str> = None;
 
+    fn is_progress(_: &KubeadmConfig, after: &KubeadmConfig) -> bool {
+        after.status.as_ref().is_none_or(|status| status.data_secret_name.is_none())
+    }
+
     async fn observe(&self, config: Arc<KubeadmConfig>, view: &View) -> Result<Self::Snapshot> {
         observe::observe(config, view, self.token_ttl).await
     }

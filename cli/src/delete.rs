@@ -87,8 +87,8 @@ async fn installed_owners(client: &Client) -> Result<BTreeSet<String>> {
 }
 
 fn choose<'a>(args: &'a Args, installed: &'a BTreeSet<String>) -> Result<Vec<&'a str>> {
-    if args.infrastructure.iter().any(|provider| provider == Part::Ssh.provider()) {
-        bail!("the SSH provider is part of Rudderpost, and is deleted only with it; leave out --infrastructure");
+    if let Some(name) = args.infrastructure.iter().find_map(|provider| Part::built_in(provider)).map(Part::name) {
+        bail!("the provider {name} is part of Rudderpost, and is deleted only with it; leave out --infrastructure");
     }
     if let Some(unknown) = args.infrastructure.iter().find(|provider| !installed.contains(*provider)) {
         let known = Vec::from_iter(installed.iter().map(String::as_str)).join(", ");

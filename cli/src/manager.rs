@@ -8,13 +8,16 @@ use anyhow::{Context, Result};
 use clap::{ArgAction, ValueEnum};
 use regex::Regex;
 use rudderpost_core::NodeSync;
-use rudderpost_runtime::{Group, Manager, Settings, lease, logging};
+use rudderpost_runtime::{Group, Manager, Settings, Shard, lease, logging};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::flags;
 use crate::source::SupplyArgs;
 use crate::target::{Connection, Fallback};
 
 pub const DEFAULT_VERBOSITY: u8 = 2;
+pub const DEFAULT_CONTROLLERS: &str = "core,bootstrap,controlplane,ssh,addons";
 
 /// A group of controllers, with its own lease and role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -24,6 +27,7 @@ pub enum Controllers {
     Controlplane,
     Ssh,
     Addons,
+    Inmemory,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -39,13 +43,14 @@ struct Listen(Option<SocketAddr>);
 #[derive(clap::Args)]
 pub struct Args {
     /// The controllers to run in this process
-    #[arg(
-        long,
-        value_delimiter = ',',
-        default_value = "core,bootstrap,controlplane,ssh,addons",
-        value_name = "NAME,..."
-    )]
+    #[arg(long, value_delimiter = ',', default_value = DEFAULT_CONTROLLERS, value_name = "NAME,...")]
     controllers: Vec<Controllers>,
+    /// Look after the objects in this namespace only [default: all]
+    #[arg(long, value_parser = flags::dns_label)]
+    namespace: Option<String>,
+    /// Look after only the Clusters whose label cluster.x-k8s.io/watch-filter has this value
+    #[arg(long, value_name = "VALUE", value_parser = flags::label_value)]
+    watch_filter: Option<String>,
     /// Act only while holding each controller's Lease; turn it off only where no second manager can run
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(default_value_t = true, default_missing_value = "true")]
@@ -94,6 +99,7 @@ impl Args {
             Controllers::Controlplane => rudderpost_controlplane::group(),
             Controllers::Ssh => rudderpost_ssh::group(self.source.supply(self.artifact_cache()?)?),
             Controllers::Addons => rudderpost_addons::group(),
+            Controllers::Inmemory => rudderpost_inmemory::group(),
         })
     }
 
@@ -120,6 +126,11 @@ pub async fn run(args: Args) -> Result<()> {
         LogFormat::Json => logging::Format::Json,
     };
     logging::init(format, args.verbosity);
+    // Each workload cluster takes about four connections, and the usual limit is 1,024 files.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("cannot raise the limit of open files: {error}");
+    }
     rudderpost_artifacts::observe_calls(|call| logging::trace_http(&call.method, &call.url, call.status, call.took));
     let (source, config) = args.connection.config(Fallback::HomeOrPod).await?;
     let server = logging::without_login(&config.cluster_url.to_string());
@@ -128,6 +139,7 @@ pub async fn run(args: Args) -> Result<()> {
     let chosen: BTreeSet<Controllers> = args.controllers.iter().copied().collect();
     let groups = chosen.into_iter().map(|controllers| args.group(controllers)).collect::<Result<_>>()?;
     let settings = Settings {
+        shard: Shard { namespace: args.namespace, filter: args.watch_filter },
         lease_namespace: args.leader_elect.then_some(args.leader_elect_namespace),
         health_address: args.health_addr.0,
         metrics_address: args.diagnostics_address.0,

@@ -52,6 +52,11 @@ pub async fn run(args: Args) -> Result<()> {
     }
     // A file that is going to be refused is no reason to start anything.
     let start = (!args.dry_run && !manifest.has_findings()).then_some(&args.start);
+    if let Some(start) =
+        start.filter(|_| manifest.objects.iter().any(|it| it.is(group::INFRASTRUCTURE, "InMemoryCluster")))
+    {
+        args.connection.start_simulating(start).await.context(NOTHING_APPLIED)?;
+    }
     let target = match args.connection.start_and_connect(start).await {
         Ok(target) => target,
         Err(error) => return manifest.verdict(NOTHING_APPLIED).and(Err(error)),

@@ -2134,6 +2134,7 @@ rules:
   - leases
   verbs:
   - create
+  - list
 - apiGroups:
   - coordination.k8s.io
   resourceNames:

@@ -130,6 +130,7 @@ rules:
   - leases
   verbs:
   - create
+  - list
 - apiGroups:
   - coordination.k8s.io
   resourceNames:

@@ -101,6 +101,7 @@ rules:
   - leases
   verbs:
   - create
+  - list
 - apiGroups:
   - coordination.k8s.io
   resourceNames:

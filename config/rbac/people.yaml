@@ -188,6 +188,9 @@ rules:
   - sshhostrolls
   - sshremediations
   - sshremediationtemplates
+  - inmemoryclusters
+  - inmemorymachines
+  - inmemorymachinetemplates
   verbs:
   - create
   - update

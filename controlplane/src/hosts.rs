@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_etcd::{Dialer, Error, MemberId, Place, Survey};
+use rudderpost_runtime::aside;
 
 use crate::observe::Snapshot;
 
@@ -50,19 +51,19 @@ fn dialer(snapshot: &Snapshot) -> Result<Dialer, Error> {
 #[async_trait]
 impl Hosts for Network {
     async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error> {
-        Ok(Survey::take(&dialer(snapshot)?, places).await)
+        Ok(aside(Survey::take(&dialer(snapshot)?, places)).await)
     }
 
     async fn order(&self, snapshot: &Snapshot, through: &Place, order: Order) -> Result<(), Error> {
-        let mut client = dialer(snapshot)?.connect(through).await?;
+        let mut client = aside(dialer(snapshot)?.connect(through)).await?;
         match order {
-            Order::MoveLeader(id) => client.move_leader(id).await,
-            Order::Remove(id) => client.remove_member(id).await,
+            Order::MoveLeader(id) => aside(client.move_leader(id)).await,
+            Order::Remove(id) => aside(client.remove_member(id)).await,
         }
     }
 
     async fn certificate_expiry(&self, snapshot: &Snapshot, place: &Place, port: u16) -> Result<Timestamp, Error> {
         let trusted = snapshot.secrets.certificates(Purpose::ClusterCa).map_err(|blocker| Error(blocker.message))?;
-        Dialer::api_server_expiry(api(snapshot).as_ref(), &trusted, place, port).await
+        aside(Dialer::api_server_expiry(api(snapshot).as_ref(), &trusted, place, port)).await
     }
 }

@@ -24,10 +24,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::controlplane::{INITIALIZED, KubeadmControlPlane};
 use rudderpost_api::core::{Machine, MachineHealthCheck};
-use rudderpost_api::{finalizers, group};
-use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, rbac};
+use rudderpost_api::{Conditioned, finalizers, group};
+use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, machines, rbac};
 
 use self::hosts::{Hosts, Network};
 use self::observe::{Readings, Snapshot};
@@ -67,12 +67,20 @@ impl Controller for ControlPlane {
     type Action = Action;
 
     const FINALIZER: Option<&'static str> = Some(finalizers::KUBEADM_CONTROL_PLANE);
-    const COALESCE: Duration = Duration::from_millis(100);
-    /// A pass waits for several seconds on a member that is down.
-    const CONCURRENCY: usize = 64;
+    const COALESCE: Duration = Duration::from_millis(50);
 
     fn measure(control_plane: &KubeadmControlPlane, samples: &mut Samples) {
         metrics::measure(control_plane, Self::cluster_name(control_plane), samples);
+    }
+
+    fn is_progress(before: &KubeadmControlPlane, after: &KubeadmControlPlane) -> bool {
+        let lacks_quorum = |it: &KubeadmControlPlane| {
+            it.status.as_ref().and_then(|status| status.etcd.as_ref()).is_some_and(|it| it.failures_tolerated.is_none())
+        };
+        let is_initialized = |it: &KubeadmControlPlane| it.is_true(INITIALIZED);
+        machines::is_progress(before, after)
+            && is_initialized(before) == is_initialized(after)
+            && lacks_quorum(before) == lacks_quorum(after)
     }
 
     async fn observe(&self, control_plane: Arc<KubeadmControlPlane>, view: &View) -> Result<Snapshot> {

@@ -7,7 +7,7 @@
 
 mod client;
 mod dial;
-mod messages;
+pub mod messages;
 pub mod snapshot;
 mod survey;
 

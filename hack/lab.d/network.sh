@@ -5,7 +5,7 @@
 NET=10.77.0 # .1 is a dead-end gateway; .2 to .10 are free for virtual IPs
 NET6=fd77:
 PRIVATE_NET=10.78.0
-MAX_HOSTS=40
+MAX_HOSTS=100
 
 address() { echo "$NET.$((10 + $1))"; }
 

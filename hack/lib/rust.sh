@@ -48,7 +48,10 @@ prepare_tests() {
   RUDDERPOST_TEST_TOOLS=$("$REPO/hack/tools")
   RUDDERPOST_TEST_BINARY=$(build_for_tests)
   "$REPO/hack/lab" build
+  begin_run
+}
 
+begin_run() {
   RUDDERPOST_TEST_RUN=test$$
   TMPDIR=$(mktemp -d -t rudderpost-test.XXXXXX)
   export RUDDERPOST_TEST_TOOLS RUDDERPOST_TEST_BINARY RUDDERPOST_TEST_RUN TMPDIR

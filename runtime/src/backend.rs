@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
 use kube::core::ApiResource;
 
 use crate::cache::{Decoder, Interest, Key, Scope, Stored, Waker};
 use crate::process::lease::Tenure;
-use crate::{Change, NewObject, Result, Target};
+use crate::{Change, NewObject, Result, Shard, Target};
 
 pub(crate) type Reply = Arc<dyn Stored>;
 
@@ -18,6 +18,14 @@ pub(crate) type Reply = Arc<dyn Stored>;
 pub(crate) struct Author {
     pub tenure: Tenure,
     pub manager: String,
+    pub shard: Arc<Shard>,
+}
+
+impl Author {
+    /// For a manager that is only played.
+    pub fn imaginary() -> Self {
+        Self { tenure: Tenure::unlimited(), manager: String::new(), shard: Arc::default() }
+    }
 }
 
 /// One API server with its caches. Every reply also goes into the cache of its kind, so a pass reads its own writes.
@@ -27,6 +35,11 @@ pub(crate) trait Backend: Send + Sync {
 
     fn client(&self) -> Option<kube::Client> {
         None
+    }
+
+    /// How long a status that only shows progress may be kept back.
+    fn patience(&self) -> SignedDuration {
+        SignedDuration::ZERO
     }
 
     /// `waker` is woken once, when the answer may have changed.

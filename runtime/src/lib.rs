@@ -34,10 +34,10 @@ mod writer;
 
 pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
-pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan};
+pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan, aside};
 pub use error::{Error, Result};
 pub use process::metrics::Samples;
-pub use process::{Group, Manager, Settings, lease, logging};
+pub use process::{Group, Manager, Settings, Shard, lease, logging};
 pub use view::View;
 pub use workload::{Connection, Workload, client_for};
 pub use writer::{Created, Writer};

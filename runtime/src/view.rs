@@ -197,6 +197,11 @@ impl View {
         self.workloads.get(cluster, &self.reader.waker, &self.writer)
     }
 
+    /// There is reason to think that a cluster which has not answered so far now does, so it is tried at once.
+    pub fn expect_workload(&self, cluster: &Cluster) {
+        self.workloads.expect(cluster);
+    }
+
     pub fn waker(&self) -> Waker {
         self.reader.waker.clone()
     }

@@ -73,7 +73,9 @@ impl Writer {
         let Some((reader, key)) = &self.cluster else { return Ok(()) };
         let cluster = if live { reader.get_live::<Cluster>(key).await? } else { reader.get(key.clone()).await? };
         match cluster {
-            Some(cluster) if cluster.is_paused() => Err(Error::Stale(format!("Cluster {}", key.name))),
+            Some(cluster) if cluster.is_paused() || !self.author.shard.takes(&*cluster, None) => {
+                Err(Error::Stale(format!("Cluster {}", key.name)))
+            }
             _ => Ok(()),
         }
     }

@@ -108,15 +108,19 @@ impl Management {
         self.rudderpost(["manager"]).args(defaults.map(|(name, value)| format!("{name}={value}"))).args(flags).spawn()
     }
 
-    /// A kubeconfig with nothing but one controller's own roles from `config/rbac`.
-    pub fn kubeconfig_for(&self, controller: &str) -> PathBuf {
+    /// A kubeconfig with nothing but the roles from `config/rbac` of these controllers, such as `core,bootstrap`. Its
+    /// account is named after the first.
+    pub fn kubeconfig_for(&self, controllers: &str) -> PathBuf {
         let kubectl = |line: &str| self.kubectl(line.split(' '));
-        let name = format!("rudderpost-{controller}");
+        let name = format!("rudderpost-{}", controllers.split(',').next().unwrap_or_default());
         let account = format!("--serviceaccount kube-system:{name}");
-        kubectl("apply -f").arg(crate::repository().join(format!("config/rbac/{controller}.yaml"))).ok();
         kubectl(&format!("-n kube-system create serviceaccount {name}")).ok();
-        kubectl(&format!("create clusterrolebinding {name} --clusterrole {name} {account}")).ok();
-        kubectl(&format!("-n kube-system create rolebinding {name} --role {name}-lease {account}")).ok();
+        for controller in controllers.split(',') {
+            let role = format!("rudderpost-{controller}");
+            kubectl("apply -f").arg(crate::repository().join(format!("config/rbac/{controller}.yaml"))).ok();
+            kubectl(&format!("create clusterrolebinding {role} --clusterrole {role} {account}")).ok();
+            kubectl(&format!("-n kube-system create rolebinding {role} --role {role}-lease {account}")).ok();
+        }
         let token = kubectl(&format!("-n kube-system create token {name} --duration 2h")).ok();
 
         let mut kubeconfig: Value = serde_json::from_str(&kubectl("config view --raw -o json").ok()).expect("JSON");

@@ -11,7 +11,7 @@ use rudderpost_api::contract::{Contract, ProviderObject};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_runtime::lease;
+use rudderpost_runtime::{Shard, lease};
 use rudderpost_ssh::api::SSHHost;
 
 use super::Args;
@@ -107,9 +107,12 @@ async fn server_time(target: &Target) -> Option<Timestamp> {
     jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(response.headers().get("date")?.as_bytes()).ok()
 }
 
-/// One by one, because a role can give `get` on these four alone, but not `list`.
+/// A role can give `get` on the Leases of an undivided fleet alone, but not `list`.
 async fn leases(target: &Target, namespace: &str) -> kube::Result<Vec<Lease>> {
     let api = Api::<Lease>::namespaced(target.client.clone(), namespace);
+    if let Ok(all) = api.list(&ListParams::default()).await {
+        return Ok(all.into_iter().filter(|lease| Shard::of_lease(lease).is_some()).collect());
+    }
     let mut leases = Vec::new();
     for controller in CONTROLLERS {
         leases.extend(api.get_opt(&lease::name(controller)).await?);

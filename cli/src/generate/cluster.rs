@@ -53,8 +53,8 @@ pub struct Args {
     /// Namespace to write into every object
     #[arg(short = 'n', long, alias = "namespace", value_name = "NAMESPACE", value_parser = flags::dns_label)]
     target_namespace: Option<String>,
-    /// Provider whose template to use
-    #[arg(short, long, value_name = "PROVIDER", value_parser = ["ssh"], conflicts_with_all = ["from", "from_config_map"])]
+    /// Provider whose template to use; inmemory simulates its machines [default: ssh]
+    #[arg(short, long, value_name = "PROVIDER", value_parser = ["ssh", "inmemory"], conflicts_with_all = ["from", "from_config_map"])]
     infrastructure: Option<String>,
     /// Template to use instead, a folder or URL with cluster-template.yaml and its flavors, or - for standard input
     #[arg(long, value_name = "FILE|FOLDER|URL")]
@@ -83,6 +83,16 @@ pub struct Args {
 async fn read_template(args: &Args) -> Result<Input> {
     if let Some(from) = &args.from {
         return location::read(from, args.flavor.as_deref()).await;
+    }
+    if args.is_simulated() {
+        if args.flavor.is_some() || args.virtual_ip.is_some() || args.control_plane_endpoint.is_some() {
+            bail!(
+                "a simulated cluster has no flavors, and gets its endpoint by itself; leave out --flavor, --virtual-ip \
+                 and --control-plane-endpoint"
+            );
+        }
+        let text = include_str!("../../../config/templates/cluster-template-inmemory.yaml").into();
+        return Ok(Input { name: "the inmemory template".into(), text });
     }
     let Some(name) = &args.from_config_map else {
         let text = flavors::built_in(args.flavor.as_deref(), args.virtual_ip.is_some() || args.list_variables)?;
@@ -114,7 +124,7 @@ pub async fn run(mut args: Args) -> Result<()> {
     }
     if is_built_in {
         check_built_in(&args, &given)?;
-        if !values.contains_key(ENDPOINT_HOST) && given.get(ENDPOINT_HOST).is_none() {
+        if !args.is_simulated() && !values.contains_key(ENDPOINT_HOST) && given.get(ENDPOINT_HOST).is_none() {
             if args.control_planes() > 1 {
                 bail!(
                     "several control-plane machines need one address for all; pass --virtual-ip with a free one, or --control-plane-endpoint with your load balancer's"
@@ -153,6 +163,10 @@ fn default_to<T: FromStr<Err: std::fmt::Display>>(flag: &mut Option<T>, name: &s
 }
 
 impl Args {
+    fn is_simulated(&self) -> bool {
+        self.infrastructure.as_deref() == Some("inmemory")
+    }
+
     fn control_planes(&self) -> u16 {
         self.control_plane_machine_count.map_or(1, NonZeroU16::get)
     }

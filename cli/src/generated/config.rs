@@ -15,18 +15,20 @@ const SERIES: [(u64, u64); 1] = [(0, 1)];
 pub fn files() -> Vec<(String, String)> {
     let settings = Settings { image: format!("{IMAGE}:{RELEASE}"), ..Default::default() };
     let mut files: Vec<_> =
-        install::crds().iter().map(|crd| (format!("crd/{}.yaml", crd.name()), yaml(&[crd]))).collect();
+        settings.crds().iter().map(|crd| (format!("crd/{}.yaml", crd.name()), yaml(&[crd]))).collect();
     files.push(("policy/policies.yaml".into(), yaml(&policies::all())));
-    files.extend(Part::ALL.map(|part| (format!("rbac/{}.yaml", part.name()), yaml(&roles::of_part(part)))));
+    let role = |part: Part| (format!("rbac/{}.yaml", part.name()), yaml(&roles::of_part(part)));
+    files.extend(settings.parts().into_iter().map(role));
     files.push(("rbac/people.yaml".into(), yaml(&roles::for_people())));
     files.push(("manager/manager.yaml".into(), yaml(&manager::all(&settings).unwrap())));
-    let entries: Vec<_> = Part::ALL.into_iter().filter_map(inventory::of_part).map(|entry| entry.0).collect();
+    let entries: Vec<_> = settings.parts().into_iter().filter_map(inventory::of_part).map(|entry| entry.0).collect();
     files.push(("manager/inventory.yaml".into(), yaml(&[&[json!(inventory::crd())], &entries[..]].concat())));
 
     let resources: Vec<_> = files.iter().map(|(path, _)| path).collect();
     let kustomization =
         json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
     files.push(("kustomization.yaml".into(), yaml(&[kustomization])));
+    files.push(role(Part::InMemory));
     files.push(("clusterctl/infrastructure-components.yaml".into(), yaml(&ssh_components())));
     let series = SERIES.map(|(major, minor)| json!({"major": major, "minor": minor, "contract": API_VERSION}));
     let metadata = json!({"apiVersion": inventory::API_VERSION, "kind": "Metadata", "releaseSeries": series});

@@ -7,6 +7,7 @@ use clap::ArgAction;
 use kube::{Api, Client, CustomResourceExt};
 use rudderpost_api::core::Cluster;
 use rudderpost_crds::Crd;
+use rudderpost_inmemory::api::InMemoryCluster;
 use rudderpost_ssh::api::SSHHost;
 
 use super::third_party::ThirdParty;
@@ -14,6 +15,7 @@ use super::{Settings, manager};
 use crate::flags;
 
 const SSH: &str = "ssh";
+const IN_MEMORY: &str = "inmemory";
 const MAX_PROVIDERS: usize = 16;
 
 #[derive(clap::Args, Default)]
@@ -32,7 +34,7 @@ pub struct Choices {
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(default_missing_value = "true")]
     split: Option<bool>,
-    /// `ssh`, or a third party's components as [NAME[:VERSION]=]FILE|URL; may be repeated [default: ssh]
+    /// `ssh`, `inmemory`, or a third party's components as [NAME[:VERSION]=]FILE|URL; may be repeated [default: ssh]
     #[arg(short, long, value_name = "PROVIDER")]
     infrastructure: Vec<String>,
 }
@@ -58,16 +60,18 @@ impl Waiting {
 pub struct Present {
     pub core: bool,
     pub ssh: bool,
+    pub in_memory: bool,
     pub manager: Option<manager::Installed>,
 }
 
 impl Present {
     pub async fn read(client: &Client) -> Result<Self> {
         let crds = Api::<Crd>::all(client.clone());
+        let has = async |name| crds.get_metadata_opt(name).await.map(|crd| crd.is_some());
         let found =
-            tokio::try_join!(crds.get_metadata_opt(Cluster::crd_name()), crds.get_metadata_opt(SSHHost::crd_name()));
-        let (clusters, hosts) = found.context("cannot read the CRDs")?;
-        Ok(Self { core: clusters.is_some(), ssh: hosts.is_some(), manager: manager::installed(client).await? })
+            tokio::try_join!(has(Cluster::crd_name()), has(SSHHost::crd_name()), has(InMemoryCluster::crd_name()));
+        let (core, ssh, in_memory) = found.context("cannot read the CRDs")?;
+        Ok(Self { core, ssh, in_memory, manager: manager::installed(client).await? })
     }
 }
 
@@ -86,7 +90,7 @@ impl Choices {
             bail!("--infrastructure may be given at most {MAX_PROVIDERS} times");
         }
         let mut settings = self.over(present, crds_only)?;
-        for argument in self.infrastructure.iter().filter(|argument| *argument != SSH) {
+        for argument in self.infrastructure.iter().filter(|argument| ![SSH, IN_MEMORY].contains(&argument.as_str())) {
             settings.third_parties.push(ThirdParty::load(argument).await?);
         }
         Ok(settings)
@@ -102,11 +106,20 @@ impl Choices {
             );
         }
         let by_default = self.infrastructure.is_empty() && !present.core;
+        let split = self.split.unwrap_or(installed.split);
+        let in_memory = present.in_memory || self.infrastructure.iter().any(|argument| argument == IN_MEMORY);
+        if split && in_memory && !crds_only {
+            bail!(
+                "simulated clusters listen on the manager's loopback address, so the inmemory provider needs all \
+                 controllers in one Pod; pass --split=false"
+            );
+        }
         Ok(Settings {
             image,
             artifacts: self.artifacts.clone().or(installed.artifacts).filter(|url| !url.is_empty()),
             host_network: self.host_network.unwrap_or(installed.host_network),
-            split: self.split.unwrap_or(installed.split),
+            split,
+            in_memory,
             ssh: present.ssh || by_default || self.infrastructure.iter().any(|argument| argument == SSH),
             crds_only,
             ..Default::default()
@@ -123,12 +136,21 @@ mod tests {
         let present = |ssh| {
             let artifacts = Some("https://a.invalid".into());
             let settings = Settings { image: "a".into(), artifacts, split: true, ..Default::default() };
-            Present { core: true, ssh, manager: Some(manager::Installed { settings, is_outdated: false }) }
+            Present {
+                core: true,
+                ssh,
+                in_memory: false,
+                manager: Some(manager::Installed { settings, is_outdated: false }),
+            }
         };
         let adding = Choices { infrastructure: vec!["box.yaml".into()], ..Default::default() };
         let kept = adding.over(present(true), false).unwrap();
         assert!(kept.ssh && kept.split && kept.artifacts.is_some() && kept.image == "a");
         assert!(!adding.over(Present::default(), true).unwrap().ssh);
+
+        let simulating = Choices { infrastructure: vec![IN_MEMORY.into()], ..Default::default() };
+        assert!(!kept.in_memory && simulating.over(present(true), true).is_ok_and(|it| it.in_memory && it.ssh));
+        assert!(simulating.over(present(true), false).is_err_and(|it| it.to_string().contains("--split=false")));
 
         let undoing = Choices { artifacts: Some(String::new()), split: Some(false), ..Default::default() };
         let undone = undoing.over(present(false), false).unwrap();

@@ -48,6 +48,7 @@ pub fn of_part(part: Part) -> Option<Component> {
         Part::Bootstrap => ("BootstrapProvider", "kubeadm"),
         Part::ControlPlane => ("ControlPlaneProvider", "kubeadm"),
         Part::Ssh => ("InfrastructureProvider", "ssh"),
+        Part::InMemory => ("InfrastructureProvider", "inmemory"),
         Part::Addons => return None,
     };
     Some(Component::of(part, entry(part.provider(), NAMESPACE, kind, name, RELEASE).0))

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kube::Client;
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_crds::{Crd, Downgrade};
 use serde_json::json;
 
@@ -42,10 +43,12 @@ pub enum Part {
     ControlPlane,
     Ssh,
     Addons,
+    InMemory,
 }
 
 impl Part {
-    pub const ALL: [Self; 5] = [Self::Core, Self::Bootstrap, Self::ControlPlane, Self::Ssh, Self::Addons];
+    pub const ALL: [Self; 6] =
+        [Self::Core, Self::Bootstrap, Self::ControlPlane, Self::Ssh, Self::Addons, Self::InMemory];
 
     /// Its name in `--controllers`.
     pub fn name(self) -> &'static str {
@@ -55,6 +58,7 @@ impl Part {
             Self::ControlPlane => "controlplane",
             Self::Ssh => "ssh",
             Self::Addons => "addons",
+            Self::InMemory => "inmemory",
         }
     }
 
@@ -64,7 +68,13 @@ impl Part {
             Self::Bootstrap => "bootstrap-kubeadm",
             Self::ControlPlane => "control-plane-kubeadm",
             Self::Ssh => "infrastructure-ssh",
+            Self::InMemory => "infrastructure-inmemory",
         }
+    }
+
+    /// The infrastructure provider in this binary that clusterctl knows by that name.
+    pub fn built_in(provider: &str) -> Option<Self> {
+        [Self::Ssh, Self::InMemory].into_iter().find(|part| part.provider() == provider)
     }
 }
 
@@ -77,6 +87,7 @@ pub struct Settings {
     /// One Deployment for each part.
     pub split: bool,
     pub ssh: bool,
+    pub in_memory: bool,
     pub third_parties: Vec<ThirdParty>,
     /// Only the CRDs and their admission policies.
     pub crds_only: bool,
@@ -92,6 +103,7 @@ impl Default for Settings {
             host_network: false,
             split: false,
             ssh: true,
+            in_memory: false,
             third_parties: Vec::new(),
             crds_only: false,
             wait: Some(Duration::from_secs(600)),
@@ -101,13 +113,27 @@ impl Default for Settings {
 
 impl Settings {
     pub fn parts(&self) -> Vec<Part> {
-        Part::ALL.into_iter().filter(|part| self.ssh || *part != Part::Ssh).collect()
+        let is_wanted = |part: &Part| match part {
+            Part::Ssh => self.ssh,
+            Part::InMemory => self.in_memory,
+            _ => true,
+        };
+        Part::ALL.into_iter().filter(is_wanted).collect()
+    }
+
+    pub fn crds(&self) -> Vec<Crd> {
+        let (mut crds, parts) = (crds(), self.parts());
+        crds.retain(|crd| parts.iter().any(|part| crd.label(labels::PROVIDER) == Some(part.provider())));
+        crds
     }
 }
 
 /// The CRDs that this binary serves.
 pub fn crds() -> Vec<Crd> {
-    marked([rudderpost_api::crds(), rudderpost_addons::crds(), rudderpost_ssh::crds()].concat())
+    marked(
+        [rudderpost_api::crds(), rudderpost_addons::crds(), rudderpost_ssh::crds(), rudderpost_inmemory::crds()]
+            .concat(),
+    )
 }
 
 pub fn marked(mut crds: Vec<Crd>) -> Vec<Crd> {
@@ -126,8 +152,7 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn of(settings: &Settings) -> Result<Self> {
-        let mut crds = crds();
-        crds.retain(|crd| settings.ssh || crd.spec.group != rudderpost_api::group::INFRASTRUCTURE);
+        let mut crds = settings.crds();
         let (mut components, mut owners) = (policies::all(), vec![RUDDERPOST.to_owned()]);
         if !settings.crds_only {
             components.extend(settings.parts().into_iter().flat_map(roles::of_part));
@@ -158,8 +183,9 @@ impl Wanted {
 }
 
 /// Brings the CRDs and their admission policies to this release, unless that would lose or invalidate an object.
-pub async fn install_crds(client: &Client) -> Result<()> {
-    let wanted = Wanted::of(&Settings { crds_only: true, ..Default::default() })?;
+pub async fn install_crds(client: &Client, in_memory: bool) -> Result<()> {
+    let in_memory = in_memory || choices::Present::read(client).await?.in_memory;
+    let wanted = Wanted::of(&Settings { crds_only: true, in_memory, ..Default::default() })?;
     let mut changes = Changes::survey(client, wanted, Downgrade::Refuse).await?;
     let advice = "Nothing was changed, so the release of Rudderpost that last ran here still starts";
     report::refuse(&changes, advice)?;

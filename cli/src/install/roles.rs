@@ -19,14 +19,15 @@ pub fn rules(part: Part) -> Vec<PolicyRule> {
         Part::ControlPlane => rudderpost_controlplane::rules(),
         Part::Ssh => rudderpost_ssh::rules(),
         Part::Addons => rudderpost_addons::rules(),
+        Part::InMemory => rudderpost_inmemory::rules(),
     }
 }
 
-/// RBAC cannot limit `create` to a name.
+/// RBAC cannot limit `create` to a name. `list` finds the managers whose shards overlap.
 pub fn lease_rules(part: Part) -> Vec<PolicyRule> {
     let leases = |verbs| rule("coordination.k8s.io", &["leases"], verbs);
     let resource_names = Some(vec![lease::name(part.name())]);
-    vec![leases(&["create"]), PolicyRule { resource_names, ..leases(&["get", "update"]) }]
+    vec![leases(&["create", "list"]), PolicyRule { resource_names, ..leases(&["get", "update"]) }]
 }
 
 pub fn cluster_role(part: Part, name: &str, rules: &[PolicyRule]) -> Component {
@@ -42,7 +43,7 @@ pub fn of_part(part: Part) -> Vec<Component> {
     let label = match part {
         Part::Core => labels::AGGREGATE_TO_MANAGER,
         Part::ControlPlane => AGGREGATE_TO_CONTROL_PLANE,
-        Part::Bootstrap | Part::Ssh | Part::Addons => return roles,
+        Part::Bootstrap | Part::Ssh | Part::Addons | Part::InMemory => return roles,
     };
     let gathering = json!({
         "apiVersion": RBAC,

@@ -12,6 +12,7 @@ use super::process::Process;
 use super::record::{Phase, Record, Settings};
 use super::service::Service;
 use super::{StartArgs, logs, programs, source, status};
+use crate::install::Part;
 use crate::output;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -20,6 +21,22 @@ const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 const RECOVERY_POLL: Duration = Duration::from_millis(250);
 /// From systemd's answer to the supervisor's first record, which is the first thing that it writes.
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Its presence says that the in-memory provider is among the default controllers here. It holds its format's version.
+const SIMULATES: &str = "inmemory";
+
+/// Has the in-memory provider run from now on, unless the user has chosen the controllers.
+pub async fn start_simulating(folder: &Folder, args: &StartArgs) -> Result<()> {
+    let running = if folder.is_initialized() { Record::load(folder)? } else { None };
+    let settings =
+        running.filter(|record| record.supervisor.is_alive()).map(|record| record.settings).unwrap_or_default();
+    if !settings.no_manager && !settings.controllers.is_empty() && !settings.runs(Part::InMemory) {
+        bail!(
+            "the local manager does not run the inmemory provider; add it to --controllers of `rudderpost local start`"
+        );
+    }
+    start(folder, args, Some(if settings.no_manager { settings } else { settings.simulating() })).await
+}
 
 /// With no `settings`, a running cluster keeps its own and a new one gets the defaults.
 pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>) -> Result<()> {
@@ -38,7 +55,13 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
     let record = Record::load(folder)?;
     let last = record.as_ref().map(|record| record.supervisor.clone());
     let running = record.filter(|record| record.supervisor.is_alive());
-    let settings = settings.or_else(|| running.as_ref().map(|record| record.settings.clone())).unwrap_or_default();
+    let mut settings = settings.or_else(|| running.as_ref().map(|record| record.settings.clone())).unwrap_or_default();
+    // Simulated clusters would otherwise be down after the next start, and could not even be deleted.
+    if settings.runs(Part::InMemory) {
+        super::folder::write(&folder.join(SIMULATES), "1\n")?;
+    } else if !settings.no_manager && settings.controllers.is_empty() && folder.join(SIMULATES).exists() {
+        settings = settings.simulating();
+    }
     let service = Service::installed(folder);
     if let Some(record) = running {
         if record.settings != settings {
@@ -58,7 +81,7 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
 
     source::remember(folder, &chosen)?;
     programs::install(folder, &artifacts, &programs::PROGRAMS).await?;
-    if settings.runs_addons()
+    if settings.runs(Part::Addons)
         && let Err(error) = programs::install(folder, &artifacts, &programs::ADDON_PROGRAMS).await
     {
         output::note(format_args!("warning: Addons cannot use charts or kustomize: {}", output::explain(&error)));

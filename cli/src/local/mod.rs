@@ -111,6 +111,11 @@ pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
     lifecycle::start(&Folder::new(state)?, args, None).await
 }
 
+/// Like [`ensure_started`], for simulated clusters.
+pub async fn ensure_simulating(state: &StateDir, args: &StartArgs) -> Result<()> {
+    lifecycle::start_simulating(&Folder::new(state)?, args).await
+}
+
 /// Fails unless the local manager has git, helm and kustomize. It gets the last two if they are missing.
 pub async fn prepare_for_addons(state: &StateDir, args: &StartArgs) -> Result<()> {
     let folder = Folder::new(state)?;

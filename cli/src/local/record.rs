@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::component::Component;
 use super::folder::Folder;
 use super::process::Process;
-use crate::manager::{Controllers, DEFAULT_VERBOSITY};
+use crate::install::Part;
+use crate::manager::{Controllers, DEFAULT_CONTROLLERS, DEFAULT_VERBOSITY};
 
 const FILE: &str = "run.json";
 
@@ -20,7 +21,7 @@ pub struct Settings {
     /// Run only the API, for a manager that you start yourself
     #[arg(long, conflicts_with = "controllers")]
     pub no_manager: bool,
-    /// Controllers for the manager to run [default: all]
+    /// Controllers for the manager to run [default: all, and inmemory once it has been used here]
     #[arg(long, value_delimiter = ',', value_parser = controller_names(), value_name = "NAME,...")]
     pub controllers: Vec<String>,
     /// How much the manager logs: 3 adds each write, 5 each request, 10 each SSH command and HTTP call [default: 2]
@@ -50,8 +51,19 @@ impl Settings {
         controllers.into_iter().chain(self.verbosity.map(|level| format!("--v={level}"))).collect()
     }
 
-    pub fn runs_addons(&self) -> bool {
-        !self.no_manager && (self.controllers.is_empty() || self.controllers.iter().any(|name| name == "addons"))
+    pub fn runs(&self, part: Part) -> bool {
+        let is_usual = DEFAULT_CONTROLLERS.split(',').any(|name| name == part.name());
+        !self.no_manager
+            && (self.controllers.iter().any(|name| name == part.name()) || (self.controllers.is_empty() && is_usual))
+    }
+
+    /// The same, with the in-memory provider beside whatever runs.
+    pub fn simulating(mut self) -> Self {
+        if self.controllers.is_empty() {
+            self.controllers = DEFAULT_CONTROLLERS.split(',').map(str::to_owned).collect();
+        }
+        self.controllers.push(Part::InMemory.name().into());
+        self.normalized()
     }
 
     /// In the order in which they start.

@@ -36,7 +36,7 @@ pub struct Status {
     metrics: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     supervisor_pid: Option<u32>,
-    /// Empty when the manager runs all of them, or does not run.
+    /// Empty when the manager runs the default ones, or does not run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     controllers: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -113,7 +113,9 @@ impl Supervisor {
             // The garbage collector would notice later CRDs only at its next look, up to 30 s on.
             if component == Component::KubeApiserver {
                 let client = health::client(&self.folder).await?;
-                let installed = tokio::time::timeout(START_TIMEOUT, crate::install::install_crds(&client)).await;
+                let in_memory = self.record.settings.runs(crate::install::Part::InMemory);
+                let installed =
+                    tokio::time::timeout(START_TIMEOUT, crate::install::install_crds(&client, in_memory)).await;
                 installed.map_err(anyhow::Error::from).flatten().context("cannot install the CRDs")?;
             }
         }

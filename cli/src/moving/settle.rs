@@ -9,7 +9,7 @@ use kube::api::{Api, ListParams};
 use kube::core::DynamicObject;
 use rudderpost_api::condition::PAUSED;
 use rudderpost_api::{MetaExt, group};
-use rudderpost_runtime::lease;
+use rudderpost_runtime::{Shard, lease};
 use tokio::time::Instant;
 
 use super::fence;
@@ -34,23 +34,40 @@ pub fn lease_of(key: &Key) -> Option<String> {
         group::BOOTSTRAP if key.kind.starts_with("Kubeadm") => "bootstrap",
         group::CONTROL_PLANE if key.kind.starts_with("Kubeadm") => "controlplane",
         group::INFRASTRUCTURE if key.kind.starts_with("SSH") => "ssh",
+        group::INFRASTRUCTURE if key.kind.starts_with("InMemory") => "inmemory",
         _ => return None,
     };
     Some(lease::name(controller))
 }
 
-/// The version of each Lease that has a holder. Empty if they cannot be read.
+/// For each controller, by the name in [`lease_of`], the latest version of its Leases that have a holder and may cover
+/// the namespace. Empty if they cannot be read.
 pub async fn leases(side: &Side<'_>) -> BTreeMap<String, Option<String>> {
     let api = Api::<Lease>::namespaced(side.target.client.clone(), lease::DEFAULT_NAMESPACE);
-    let is_held =
-        |it: &Lease| it.spec.as_ref().and_then(|it| it.holder_identity.as_ref()).is_some_and(|it| !it.is_empty());
-    let all = api.list(&ListParams::default()).await.into_iter().flatten().filter(is_held);
-    all.map(|lease| (lease.name().to_owned(), lease.metadata.resource_version)).collect()
+    let mut all: Vec<Lease> = api.list(&ListParams::default()).await.into_iter().flatten().collect();
+    all.sort_by_key(|it| it.metadata.resource_version.clone().map(|version| (version.len(), version)));
+    let own = Shard { namespace: Some(side.namespace.clone()), filter: None };
+    let entry = |lease: &Lease| {
+        let (group, _) =
+            Shard::of_lease(lease).filter(|(_, shard)| shard.overlaps(&own) && lease::holder(lease).is_some())?;
+        Some((lease::name(group), lease.metadata.resource_version.clone()))
+    };
+    all.iter().filter_map(entry).collect()
 }
 
 /// A controller reports a pause only between passes, so one that has not may be in the middle of one.
 fn is_unconfirmed(object: &DynamicObject) -> bool {
-    object.condition(PAUSED) == Some("False")
+    // The first status of these may come well after their first pass.
+    const LATE: [&str; 7] = [
+        "Cluster",
+        "KubeadmConfig",
+        "KubeadmControlPlane",
+        "Machine",
+        "MachineDeployment",
+        "MachineHealthCheck",
+        "MachineSet",
+    ];
+    object.condition(PAUSED).map_or_else(|| LATE.contains(&object.key().kind.as_str()), |status| status == "False")
 }
 
 /// Fences all that the namespace has or gains meanwhile, and returns it as it then stands.

@@ -6,7 +6,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::Client;
 use kube::api::{Api, ListParams};
 use rudderpost_api::MetaExt;
-use rudderpost_runtime::lease;
+use rudderpost_runtime::{Shard, lease};
 use tokio::time::Instant;
 
 /// When each lease was last seen to change. Its own timestamps are from another machine's clock.
@@ -18,19 +18,17 @@ impl Leases {
     pub async fn idle(&mut self, client: &Client) -> Vec<String> {
         let api = Api::<Lease>::namespaced(client.clone(), lease::DEFAULT_NAMESPACE);
         let Ok(leases) = api.list(&ListParams::default()).await else { return Vec::new() };
-        let prefix = lease::name("");
-        let mut idle = Vec::new();
+        let mut groups = BTreeMap::<&str, bool>::new();
         for lease in &leases {
-            let Some(group) = lease.name().strip_prefix(&prefix) else { continue };
+            let Some((group, _)) = Shard::of_lease(lease) else { continue };
             let version = lease.metadata.resource_version.clone();
-            let seen = self.0.entry(group.to_owned()).or_insert((None, Instant::now()));
+            let seen = self.0.entry(lease.name().to_owned()).or_insert((None, Instant::now()));
             if seen.0 != version {
                 *seen = (version, Instant::now());
             }
-            if seen.1.elapsed() > lease::DURATION {
-                idle.push(group.to_owned());
-            }
+            // A shard that has been given up leaves its Lease behind.
+            *groups.entry(group).or_insert(true) &= seen.1.elapsed() > lease::DURATION;
         }
-        idle
+        groups.into_iter().filter(|(_, is_idle)| *is_idle).map(|(group, _)| group.to_owned()).collect()
     }
 }

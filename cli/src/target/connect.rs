@@ -71,6 +71,14 @@ impl Connection {
         self.connect(Fallback::Local).await
     }
 
+    /// Has the local cluster, if it is chosen, run the in-memory provider.
+    pub async fn start_simulating(&self, start: &local::StartArgs) -> Result<()> {
+        match self.source(Fallback::Local)? {
+            Source::Local(_) => local::ensure_simulating(&self.state, start).await,
+            _ => Ok(()),
+        }
+    }
+
     /// Starts the local cluster if it is chosen and has stopped, but never creates it.
     pub async fn resume_and_connect(&self, start: &local::StartArgs) -> Result<Target> {
         if matches!(self.source(Fallback::Home)?, Source::Local(_)) && !self.is_new_local()? {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::annotations::CERTIFICATES_EXPIRY;
 use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::condition::Gate;
@@ -16,6 +16,9 @@ use rudderpost_runtime::{Change, conditions, metadata};
 use super::{Action, Plan, change, etcd_status, health, outdated};
 use crate::observe::{Member, Snapshot};
 use crate::roster::Roster;
+
+/// So long a new Machine is not told that it has no Node yet. That would only collide with the writes that start it.
+const BIRTH: SignedDuration = SignedDuration::from_secs(15);
 
 /// Names a control-plane Machine that this control plane neither controls nor could adopt.
 pub fn foreign(snapshot: &Snapshot) -> Option<String> {
@@ -103,7 +106,12 @@ pub fn refresh(
         // Both writes need the same resourceVersion, so the conditions wait for the pass that the first one causes. The
         // hook and the record of the member must be in place before anything rests on them.
         let edit = Change::between(&*member.machine, &machine).map(|change| (change, true));
-        updates.extend(edit.or_else(|| Some((Change::conditions(&machine, &found, now)?, false))));
+        let is_newborn = machine.node_name().is_none() && now < machine.created() + BIRTH;
+        if is_newborn {
+            plan.wake(machine.created() + BIRTH);
+        }
+        let report = || Change::conditions(&machine, &found, now).filter(|_| !is_newborn);
+        updates.extend(edit.or_else(|| Some((report()?, false))));
 
         let merged = conditions::merge(machine.conditions(), &found, &[], machine.metadata.generation, now);
         machine.status.get_or_insert_default().conditions = merged;

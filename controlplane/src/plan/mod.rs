@@ -181,7 +181,7 @@ fn plan_secrets(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initial
         plan.wait("WaitingForEndpoint", message);
         return false;
     };
-    match snapshot.secrets.plan_kubeconfig(&endpoint, owner, certificates::algorithm(&spec), now) {
+    match snapshot.secrets.plan_kubeconfig(&endpoint, owner, certificates::client_algorithm(&spec), now) {
         Kubeconfig::Current { renew_at } => renew_at.into_iter().for_each(|at| plan.wake(at)),
         Kubeconfig::Issue(task) => plan.act(Action::WriteSecret(task)),
         Kubeconfig::Unusable(blocker) => plan.stall(&blocker.reason, blocker.message),

@@ -10,11 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rudderpost_api::condition::INFRASTRUCTURE_READY;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::secrets::Purpose;
-use rudderpost_api::{MetaExt, finalizers};
+use rudderpost_api::{Conditioned, MetaExt, finalizers};
 use rudderpost_runtime::certificates::{ClusterSecrets, Task};
-use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer};
+use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer, machines};
 
 use crate::ownership::confirm_owner;
 use crate::provider::Referenced;
@@ -48,10 +49,19 @@ impl Controller for ClusterController {
     type Snapshot = Snapshot;
     type Action = Action;
     const FINALIZER: Option<&'static str> = Some(finalizers::CLUSTER);
-    const COALESCE: Duration = Duration::from_millis(300);
+    const COALESCE: Duration = Duration::from_millis(50);
 
     fn cluster_name(cluster: &Cluster) -> Option<&str> {
         Some(cluster.name())
+    }
+
+    fn is_progress(before: &Cluster, after: &Cluster) -> bool {
+        let awaited = |cluster: &Cluster| {
+            let status = cluster.status.as_ref();
+            let domains = status.map(|it| it.failure_domains.clone()).unwrap_or_default();
+            (status.and_then(|it| it.initialization.clone()), domains, cluster.is_true(INFRASTRUCTURE_READY))
+        };
+        machines::is_progress(before, after) && awaited(before) == awaited(after)
     }
 
     async fn observe(&self, cluster: Arc<Cluster>, view: &View) -> Result<Snapshot> {

@@ -15,6 +15,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
+use rudderpost_api::Conditioned;
+use rudderpost_api::condition::WAITING;
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
@@ -56,10 +58,20 @@ impl Controller for HealthCheckController {
     type Snapshot = Snapshot;
     type Action = Action;
     const FINALIZER: Option<&'static str> = None;
-    const COALESCE: Duration = Duration::from_millis(300);
+    const COALESCE: Duration = Duration::from_millis(50);
 
     fn cluster_name(check: &MachineHealthCheck) -> Option<&str> {
         Some(&check.spec.cluster_name)
+    }
+
+    /// While Machines come and go, and the check has nothing against any of them.
+    fn is_progress(before: &MachineHealthCheck, after: &MachineHealthCheck) -> bool {
+        [before, after].into_iter().all(|check| {
+            let (expected, healthy) =
+                check.status.as_ref().map(|it| (it.expected_machines, it.current_healthy)).unwrap_or_default();
+            (healthy < expected || expected.unwrap_or(0) == 0)
+                && check.condition(WAITING).is_none_or(|wait| wait.reason == plan::WAITING_FOR_CONNECTION)
+        })
     }
 
     async fn observe(&self, check: Arc<MachineHealthCheck>, view: &View) -> Result<Snapshot> {

@@ -18,6 +18,7 @@ use crate::ownership::join_cluster;
 
 type CheckPlan = Plan<MachineHealthCheck, Action>;
 
+pub const WAITING_FOR_CONNECTION: &str = "WaitingForConnection";
 /// The schema's limit.
 const MAX_TARGETS: usize = 10_000;
 
@@ -71,7 +72,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> CheckPlan {
     let sight = match &snapshot.sight {
         Ok(sight) => sight,
         Err(cause) => {
-            plan.wait("WaitingForConnection", format!("No Machine is checked or remediated while {cause}"));
+            plan.wait(WAITING_FOR_CONNECTION, format!("No Machine is checked or remediated while {cause}"));
             return plan;
         }
     };

@@ -14,6 +14,7 @@ use super::{Action, NodeLookup, Snapshot, drain};
 use crate::ownership::deleting;
 use crate::provider::Referenced;
 
+pub const WAITING_FOR_BOOTSTRAP_DELETION: &str = "WaitingForBootstrapDeletion";
 const DEFAULT_NODE_DELETION_SECONDS: i32 = 10;
 
 /// A step is held while it is `Err`; the plan then says why.
@@ -41,7 +42,7 @@ fn steps(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) 
     let reason = WAITING_FOR_PRE_TERMINATE_HOOK;
     await_hooks(plan, PRE_TERMINATE_HOOK_PREFIX, reason, |at| &mut at.wait_for_pre_terminate_hook_start_time, now)?;
     delete_provider(plan, Some(&snapshot.infrastructure), WAITING_FOR_INFRASTRUCTURE_DELETION)?;
-    delete_provider(plan, snapshot.config.as_ref(), "WaitingForBootstrapDeletion")?;
+    delete_provider(plan, snapshot.config.as_ref(), WAITING_FOR_BOOTSTRAP_DELETION)?;
     // A Node that is deleted while its kubelet still runs would register again.
     if snapshot.cluster_survives { delete_node(plan, snapshot, now) } else { Ok(()) }
 }

@@ -93,6 +93,10 @@ impl Controller for MachineController {
         samples.add(MACHINES, &labels, 1);
     }
 
+    fn is_progress(before: &Machine, after: &Machine) -> bool {
+        status::is_progress(before, after)
+    }
+
     async fn observe(&self, machine: Arc<Machine>, view: &View) -> Result<Snapshot> {
         observe::observe(machine, view, self.node_sync.clone()).await
     }

@@ -31,6 +31,9 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     let (mut node, mut connection, mut heartbeat) = (NodeLookup::NoProviderId, None, None);
     if let (Some(cluster), Some(id)) = (&cluster, super::plan::provider_id(&machine, &infrastructure)) {
         let workload = view.workload(cluster);
+        if machine.is_control_plane() && machine.spec.provider_id.is_none() {
+            view.expect_workload(cluster);
+        }
         node = match find_node(&workload, &id, &machine, machine.is_deleting() && infrastructure.object().is_none())
             .await
         {

@@ -16,6 +16,7 @@ use rudderpost_runtime::Plan;
 use rudderpost_runtime::conditions::{Part, Reasons, summarize};
 use rudderpost_runtime::machines::up_to_date;
 
+use super::delete::WAITING_FOR_BOOTSTRAP_DELETION;
 use super::{Action, NodeLookup, Snapshot, operation};
 use crate::machine_deployment::differences;
 
@@ -59,6 +60,14 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     let gates = snapshot.machine.spec.readiness_gates.iter().map(Part::from);
     plan.set(summarize(READY, Reasons::READY, plan, parts.into_iter().chain(gates)));
     report_availability(plan, now);
+}
+
+/// The steps before the Node, and the last of a deletion. Owners and health checks do wait to hear of a lack of servers.
+pub fn is_progress(before: &Machine, after: &Machine) -> bool {
+    if after.is_deleting() {
+        return after.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_BOOTSTRAP_DELETION);
+    }
+    after.node_name().is_none() && before.is_false(CAPACITY_AVAILABLE) == after.is_false(CAPACITY_AVAILABLE)
 }
 
 /// Whether the Machine has a verdict that only a health check would lift, or asks for one.

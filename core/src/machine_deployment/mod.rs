@@ -22,7 +22,7 @@ use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::machines::health::Oversight;
-use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer};
+use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer, machines};
 
 pub use self::outlook::outlook;
 pub use self::sets::{differences, revision};
@@ -70,10 +70,14 @@ impl Controller for MachineDeploymentController {
     type Snapshot = Snapshot;
     type Action = Action;
     const FINALIZER: Option<&'static str> = Some(finalizers::MACHINE_DEPLOYMENT);
-    const COALESCE: Duration = Duration::from_millis(300);
+    const COALESCE: Duration = Duration::from_millis(50);
 
     fn cluster_name(deployment: &MachineDeployment) -> Option<&str> {
         Some(&deployment.spec.cluster_name)
+    }
+
+    fn is_progress(before: &MachineDeployment, after: &MachineDeployment) -> bool {
+        machines::is_progress(before, after)
     }
 
     async fn observe(&self, deployment: Arc<MachineDeployment>, view: &View) -> Result<Snapshot> {

@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineSet};
-use rudderpost_api::finalizers;
+use rudderpost_api::{Conditioned, finalizers};
 use rudderpost_runtime::machines::health::Oversight;
-use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
+use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer, machines};
 
 pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;
@@ -63,10 +63,15 @@ impl Controller for MachineSetController {
     type Snapshot = Snapshot;
     type Action = Action;
     const FINALIZER: Option<&'static str> = Some(finalizers::MACHINE_SET);
-    const COALESCE: Duration = Duration::from_millis(300);
+    const COALESCE: Duration = Duration::from_millis(50);
 
     fn cluster_name(set: &MachineSet) -> Option<&str> {
         Some(&set.spec.cluster_name)
+    }
+
+    /// A deployment waits for its sets to catch up with each new size.
+    fn is_progress(before: &MachineSet, after: &MachineSet) -> bool {
+        machines::is_progress(before, after) && before.observed_generation().or(Some(1)) == after.observed_generation()
     }
 
     async fn observe(&self, set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {

@@ -28,6 +28,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// A watch on an API server that loses its power just falls silent, which shows only when its end is overdue. The next
 /// one carries on without a new list.
 const WATCH_SECONDS: u32 = 20;
+/// A page is held as JSON, which takes several times the memory of the decoded objects.
+const PAGE: u32 = 200;
 
 /// Which objects a cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,11 +68,19 @@ impl Cache {
         self.state.lock()
     }
 
-    /// The objects that `interest` names. `waker` is woken once, when the answer may have changed.
-    pub async fn read(&self, interest: Interest, waker: &Waker) -> Result<Vec<Arc<dyn Stored>>> {
+    pub fn is_listed(&self) -> bool {
+        self.health.borrow().listed
+    }
+
+    /// Ends once it has arrived, has failed or is overdue.
+    pub async fn first_list(&self) {
         let mut health = self.health.subscribe();
         let verdict = health.wait_for(|health| health.listed || health.last_error.is_some());
         drop(tokio::time::timeout(FIRST_LIST_DEADLINE, verdict).await);
+    }
+
+    /// The objects that `interest` names. `waker` is woken once, when the answer may have changed.
+    pub fn read(&self, interest: Interest, waker: &Waker) -> Result<Vec<Arc<dyn Stored>>> {
         let found = self.state().read(interest, waker);
         found.ok_or_else(|| self.unusable(self.health.borrow().error()))
     }
@@ -90,14 +100,18 @@ impl Cache {
     pub async fn follow(self: Arc<Self>, client: Client) {
         let Scope { resource, namespace, labels, metadata_only } = &self.scope;
         let config = watcher::Config { label_selector: labels.clone(), ..Default::default() }.timeout(WATCH_SECONDS);
+        let config = config.page_size(PAGE);
+        let api = match namespace {
+            Some(namespace) => Api::<DynamicObject>::namespaced_with(client.clone(), namespace, resource),
+            None => Api::all_with(client.clone(), resource),
+        };
         let mut events = if *metadata_only {
-            let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client, resource);
-            watcher::watcher(api, config).map_ok(without_body).boxed()
-        } else {
-            let api = match namespace {
+            let api: Api<PartialObjectMeta<DynamicObject>> = match namespace {
                 Some(namespace) => Api::namespaced_with(client, namespace, resource),
                 None => Api::all_with(client, resource),
             };
+            watcher::watcher(api, config).map_ok(without_body).boxed()
+        } else {
             watcher::watcher(api, config).boxed()
         };
         let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);

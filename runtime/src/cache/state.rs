@@ -37,6 +37,7 @@ pub(crate) enum Interest {
 /// Told of every change, until it returns false.
 type Follower = Box<dyn Fn(&Key) -> bool + Send>;
 
+#[derive(Clone)]
 struct Entry {
     object: Arc<dyn Stored>,
     version: u64,
@@ -54,7 +55,7 @@ pub(crate) struct State {
     /// UIDs that a reply showed to be gone, while the watch may still deliver their past.
     gone: HashSet<String>,
     list: u64,
-    listing: Vec<DynamicObject>,
+    listing: Vec<(Key, Entry)>,
     complete: bool,
     readers: HashMap<Interest, Readers>,
     readers_after_pruning: usize,
@@ -137,28 +138,35 @@ impl State {
                 self.list += 1;
                 self.listing.clear();
             }
-            Event::InitApply(mut object) => {
-                object.metadata.managed_fields = None;
-                self.listing.push(object);
+            Event::InitApply(object) => {
+                let (key, metadata) = (Key::of(&object.metadata), &object.metadata);
+                let is_same = |known: &&Entry| {
+                    known.version == version_of(metadata) && uid_of(known.object.metadata()) == uid_of(metadata)
+                };
+                let entry = self.entries.get(&key).filter(is_same).cloned();
+                let entry = entry.unwrap_or_else(|| self.decode(&key, object, resource));
+                self.listing.push((key, entry));
             }
-            Event::InitDone => self.replace_all(resource),
+            Event::InitDone => self.replace_all(),
         }
     }
 
-    fn replace_all(&mut self, resource: &ApiResource) {
+    fn replace_all(&mut self) {
         let listed = std::mem::take(&mut self.listing);
-        let uids: HashSet<&str> = listed.iter().map(|object| uid_of(&object.metadata)).collect();
+        let uids: HashSet<&str> = listed.iter().map(|(_, entry)| uid_of(entry.object.metadata())).collect();
         self.gone.retain(|uid| uids.contains(uid.as_str()));
         // Resource versions start over when etcd is restored, so a list outranks whatever came before it began.
-        self.watched = listed.iter().map(|object| version_of(&object.metadata)).max().unwrap_or_default();
-        for object in listed {
-            if let Some(entry) = self.entries.get_mut(&Key::of(&object.metadata))
-                && entry.list < self.list
-                && entry.version > version_of(&object.metadata)
+        self.watched = listed.iter().map(|(_, entry)| entry.version).max().unwrap_or_default();
+        for (key, entry) in listed {
+            if let Some(known) = self.entries.get_mut(&key)
+                && known.list < self.list
+                && known.version > entry.version
             {
-                entry.version = 0;
+                known.version = 0;
             }
-            self.store(object, resource);
+            if self.is_news(&key, entry.object.metadata()) {
+                self.insert(key, entry);
+            }
         }
         let unseen = self.entries.iter().filter(|(_, entry)| entry.list < self.list).map(|(key, _)| key.clone());
         for key in unseen.collect::<Vec<_>>() {
@@ -184,15 +192,24 @@ impl State {
         }
     }
 
-    fn store(&mut self, mut object: DynamicObject, resource: &ApiResource) {
-        let (key, version) = (Key::of(&object.metadata), version_of(&object.metadata));
-        if self.gone.contains(uid_of(&object.metadata)) {
-            return;
+    fn store(&mut self, object: DynamicObject, resource: &ApiResource) {
+        let key = Key::of(&object.metadata);
+        if self.is_news(&key, &object.metadata) {
+            let entry = self.decode(&key, object, resource);
+            self.insert(key, entry);
         }
-        if let Some(known) = self.entries.get_mut(&key).filter(|known| known.version >= version) {
-            known.list = self.list;
-            return;
+    }
+
+    /// An object that is known already counts as seen in the latest list.
+    fn is_news(&mut self, key: &Key, metadata: &ObjectMeta) -> bool {
+        if self.gone.contains(uid_of(metadata)) {
+            return false;
         }
+        let known = self.entries.get_mut(key).filter(|known| known.version >= version_of(metadata));
+        known.map(|known| known.list = self.list).is_none()
+    }
+
+    fn decode(&self, key: &Key, mut object: DynamicObject, resource: &ApiResource) -> Entry {
         object.metadata.managed_fields = None;
         object.types = Some(TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() });
         let indexed_as = index_value(&object, resource).map(|value| Key::new(&key.namespace, value));
@@ -201,12 +218,16 @@ impl State {
         {
             status.remove("images");
         }
+        Entry { version: version_of(&object.metadata), object: (self.decoder)(object), indexed_as, list: self.list }
+    }
+
+    fn insert(&mut self, key: Key, entry: Entry) {
         self.remove(&key);
-        if let Some(indexed_as) = &indexed_as {
+        if let Some(indexed_as) = &entry.indexed_as {
             self.index.entry(indexed_as.clone()).or_default().insert(key.name.clone());
         }
-        self.announce(&key, indexed_as.as_ref());
-        self.entries.insert(key, Entry { object: (self.decoder)(object), version, indexed_as, list: self.list });
+        self.announce(&key, entry.indexed_as.as_ref());
+        self.entries.insert(key, Entry { list: self.list, ..entry });
     }
 
     fn remove(&mut self, key: &Key) {

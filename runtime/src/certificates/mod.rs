@@ -7,7 +7,7 @@ mod keys;
 mod kubeconfig;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -17,10 +17,15 @@ use rudderpost_api::bootstrap::{EncryptionAlgorithm, KubeadmConfigSpec};
 use rudderpost_api::secrets::{self, Purpose};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_pki::{Algorithm, Authority};
+use tokio::sync::Semaphore;
 
 pub use self::keys::{Keys, holds_cluster_trust, purposes};
 pub use self::kubeconfig::Kubeconfig;
-use crate::{Blocker, Change, Error, Object, Result, View, Writer, metadata, secret_value};
+use crate::{Blocker, Change, Error, Object, Result, View, Writer, aside, metadata, secret_value};
+
+/// Making a key takes a core. More at a time would be no faster, and would starve the threads that renew the leases.
+static CORES: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
 
 /// Some of one cluster's Secrets. One that is absent here was absent on the API server, not only from a cache.
 #[derive(Clone, Default)]
@@ -120,6 +125,12 @@ pub fn algorithm(spec: &KubeadmConfigSpec) -> Algorithm {
     }
 }
 
+/// The type of the administrator's key. Unless the spec asks for one it is ECDSA, which costs a thousandth to make.
+pub fn client_algorithm(spec: &KubeadmConfigSpec) -> Algorithm {
+    let asked = spec.cluster_configuration.as_ref().and_then(|config| config.encryption_algorithm);
+    asked.map_or(Algorithm::EcdsaP256, |_| algorithm(spec))
+}
+
 /// A Secret to write, for which a key must be made first.
 pub struct Task {
     metadata: ObjectMeta,
@@ -155,7 +166,9 @@ impl Task {
 
     pub async fn apply(self, writer: &Writer) -> Result<()> {
         let (name, replaces) = (self.secret_name().to_owned(), self.replaces.clone());
+        let core = aside(CORES.acquire()).await;
         let made = tokio::task::spawn_blocking(move || self.make()).await.map_err(Error::other)?;
+        drop(core);
         let secret = made.map_err(|cause| Error::other(format!("could not make Secret {name}: {cause}")))?;
         let Some(old) = replaces else { return writer.create(&secret).await.map(drop) };
         match Change::of(&*old, |old| old.data.get_or_insert_default().extend(secret.data.into_iter().flatten())) {

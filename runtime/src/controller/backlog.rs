@@ -21,11 +21,13 @@ pub(super) struct Backlog {
     /// Those in the line, and those that join it when their running pass ends.
     due: HashSet<Key>,
     running: HashMap<Key, Instant>,
+    /// Those of them that occupy no worker.
+    aside: HashSet<Key>,
 }
 
 impl Backlog {
     pub fn new(workers: usize) -> Self {
-        Self { workers, line: VecDeque::new(), due: HashSet::new(), running: HashMap::new() }
+        Self { workers, line: VecDeque::new(), due: HashSet::new(), running: HashMap::new(), aside: HashSet::new() }
     }
 
     /// Whether a pass that has yet to start is due already.
@@ -41,7 +43,7 @@ impl Backlog {
 
     /// The next object, if a worker is free. It counts as running until [`Self::finish`].
     pub fn start(&mut self, now: Instant) -> Option<Key> {
-        if self.running.len() >= self.workers {
+        if self.busy() >= self.workers {
             return None;
         }
         let (key, _) = self.line.pop_front()?;
@@ -50,7 +52,16 @@ impl Backlog {
         Some(key)
     }
 
+    pub fn step_aside(&mut self, key: &Key) {
+        self.aside.extend(self.running.get_key_value(key).map(|(key, _)| key.clone()));
+    }
+
+    fn busy(&self) -> usize {
+        self.running.len() - self.aside.len()
+    }
+
     pub fn finish(&mut self, key: &Key, now: Instant) {
+        self.aside.remove(key);
         self.running.remove(key);
         if self.due.contains(key) {
             self.line.push_back((key.clone(), now));
@@ -63,7 +74,7 @@ impl Backlog {
             (DEPTH, self.line.len() as i64),
             (OLDEST, age(self.line.front().map(|(_, since)| since))),
             (WORKERS, self.workers as i64),
-            (BUSY, self.running.len() as i64),
+            (BUSY, self.busy() as i64),
             (LONGEST, age(self.running.values().min())),
         ] {
             samples.add(gauge, &[("kind", kind)], value);
@@ -93,6 +104,18 @@ mod tests {
         backlog.finish(&key("a"), now);
         assert_eq!([backlog.start(now), backlog.start(now)], [Some(key("a")), None]);
         assert!(!backlog.is_due(&key("a")));
+    }
+
+    #[test]
+    fn a_pass_that_steps_aside_frees_its_worker_but_not_its_object() {
+        let (mut backlog, now) = (Backlog::new(1), Instant::now());
+        backlog.add(key("a"), now);
+        backlog.start(now);
+        ["a", "b", "c"].into_iter().for_each(|name| backlog.add(key(name), now));
+        backlog.step_aside(&key("a"));
+        assert_eq!([backlog.start(now), backlog.start(now)], [Some(key("b")), None]);
+        backlog.finish(&key("a"), now);
+        assert_eq!(backlog.start(now), None);
     }
 
     #[test]

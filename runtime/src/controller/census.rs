@@ -53,7 +53,7 @@ fn count(samples: &mut Samples, kind: &str, metadata: &ObjectMeta, cluster: Opti
     samples.add(BLOCKED, &labels, since.as_second());
 }
 
-pub(super) fn take<C: Controller>(cache: &Cache, samples: &mut Samples) {
+pub(super) fn take<C: Controller>(cache: &Cache, is_own: impl Fn(&C::Kind) -> bool, samples: &mut Samples) {
     let kind = C::Kind::kind(&());
     for state in STATES {
         samples.add(OBJECTS, &[("kind", &kind), ("state", state)], 0);
@@ -66,8 +66,10 @@ pub(super) fn take<C: Controller>(cache: &Cache, samples: &mut Samples) {
             count(samples, &kind, metadata, None, Some(Hold { state: "stalled", reason: "Unreadable", since }));
             continue;
         };
-        count(samples, &kind, metadata, C::cluster_name(&object), hold(metadata, object.conditions()));
-        C::measure(&object, samples);
+        if is_own(&object) {
+            count(samples, &kind, metadata, C::cluster_name(&object), hold(metadata, object.conditions()));
+            C::measure(&object, samples);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one shape of every controller: observe, plan, apply.
 
+mod aside;
 mod backlog;
 mod census;
 mod pass;
@@ -14,8 +15,10 @@ use kube::core::object::HasStatus;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-pub(crate) use self::pass::{Pass, Shared};
+pub use self::aside::aside;
+pub(crate) use self::pass::{Carried, Pass, Shared};
 pub use self::plan::{Blocker, Event, Gauge, Outcome, Plan};
 pub(crate) use self::queue::run;
 use crate::{Object, Result, Samples, View, Writer};
@@ -28,7 +31,7 @@ use crate::{Object, Result, Samples, View, Writer};
 /// observed, never what an action is about to do.
 pub trait Controller: Send + Sync + 'static {
     /// Its status has the fields `conditions` and `observedGeneration`, which are filled in for the controller.
-    type Kind: Object + Conditioned + HasStatus<Status: Default + PartialEq + Serialize>;
+    type Kind: Object + Conditioned + HasStatus<Status: Default + PartialEq + Serialize + DeserializeOwned>;
     /// Everything that `plan` may look at.
     type Snapshot: Send + Sync;
     type Action: Send + Sync;
@@ -36,9 +39,10 @@ pub trait Controller: Send + Sync + 'static {
     /// Added before the first action, and removed by [`Plan::release`]. With `None`, `plan` also sees objects that are
     /// being deleted, and may edit their finalizers itself.
     const FINALIZER: Option<&'static str>;
-    /// How long changes to other objects are collected before a pass. Longer suits a status that sums up many.
+    /// How long changes to other objects are collected before a pass. Longer suits a status that sums up many. It
+    /// grows up to tenfold for an object whose passes are slow.
     const COALESCE: Duration = Duration::from_millis(10);
-    /// Passes at a time.
+    /// Passes at a time, besides those that have stepped [`aside`].
     const CONCURRENCY: usize = 16;
 
     /// The Cluster whose pause stops this object.
@@ -48,6 +52,12 @@ pub trait Controller: Send + Sync + 'static {
 
     /// Adds the object to the metrics. It is called at each scrape, for paused objects too.
     fn measure(_object: &Self::Kind, _samples: &mut Samples) {}
+
+    /// Whether a new status only says how far unfinished work has come, so that no controller waits for it. Such steps
+    /// are written together: after a second, or later while the API server is busy.
+    fn is_progress(_before: &Self::Kind, _after: &Self::Kind) -> bool {
+        false
+    }
 
     /// Reads, and changes nothing.
     fn observe(&self, object: Arc<Self::Kind>, view: &View) -> impl Future<Output = Result<Self::Snapshot>> + Send;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use kube::core::object::HasStatus;
 use kube::runtime::events::{self, EventType, Recorder, Reporter};
 use kube::{Client, Resource};
+use parking_lot::Mutex;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
@@ -35,10 +36,19 @@ pub(crate) struct Shared {
     pub started: Timestamp,
 }
 
+/// What one pass over an object leaves to the next. A restart may lose it.
+#[derive(Clone, Default)]
+pub(crate) struct Carried {
+    pub unsettled: Unsettled,
+    /// Since when its status has been behind.
+    held_since: Arc<Mutex<Option<Timestamp>>>,
+}
+
 pub(crate) struct Pass<'a, C: Controller> {
     controller: &'a C,
     shared: &'a Shared,
     view: View,
+    held_since: Arc<Mutex<Option<Timestamp>>>,
     /// The object as last read or written.
     pub object: Arc<C::Kind>,
     /// Once there is a plan.
@@ -56,7 +66,7 @@ impl<'a, C: Controller> Pass<'a, C> {
         shared: &'a Shared,
         object: Arc<C::Kind>,
         waker: Waker,
-        unsettled: Unsettled,
+        Carried { unsettled, held_since }: Carried,
     ) -> Self {
         let Shared { server, workloads, author, started, .. } = shared;
         let view = View {
@@ -67,7 +77,7 @@ impl<'a, C: Controller> Pass<'a, C> {
             cluster: None,
             started: *started,
         };
-        Self { controller, shared, view, object, gauges: None }
+        Self { controller, shared, view, held_since, object, gauges: None }
     }
 
     pub async fn run(&mut self) -> Result<Finished> {
@@ -79,6 +89,10 @@ impl<'a, C: Controller> Pass<'a, C> {
         }
         if let Some(name) = C::cluster_name(&self.object) {
             self.view.cluster = self.view.get::<Cluster>(name).await?;
+        }
+        if !self.shared.author.shard.takes(&*self.object, self.view.cluster.as_deref()) {
+            self.gauges = Some(Vec::new());
+            return done("skipped");
         }
         let mut plan = Plan::<C::Kind, C::Action>::new(&self.object);
         if let Some(message) = self.pause() {
@@ -121,7 +135,7 @@ impl<'a, C: Controller> Pass<'a, C> {
                 plan.hold_status = false;
             }
         }
-        let reported = if plan.hold_status { Ok(()) } else { self.write_status(&plan, acted.is_ok()).await };
+        let reported = if plan.hold_status { Ok(()) } else { self.write_status(&mut plan, acted.is_ok()).await };
         acted.and(reported)?;
         let result = match plan.outcome {
             Outcome::Done => "done",
@@ -195,9 +209,35 @@ impl<'a, C: Controller> Pass<'a, C> {
         blocker(STALLED).map(Outcome::Stalled).or_else(|| blocker(WAITING).map(Outcome::Waiting))
     }
 
-    async fn write_status(&mut self, plan: &Plan<C::Kind, C::Action>, observed: bool) -> Result<()> {
+    /// Until when a status that only shows progress waits for more of it. Trouble, and its end, are never kept back.
+    fn hold_until(&self, plan: &Plan<C::Kind, C::Action>, change: &Change) -> Option<Timestamp> {
+        let now = self.view.now();
+        let due = self.held_since.lock().unwrap_or(now) + self.shared.server.patience();
+        let is_trouble = matches!(plan.outcome, Outcome::Stalled(_))
+            || plan.events.iter().any(|event| event.warning)
+            || [PAUSED, STALLED].into_iter().any(|type_| self.object.is_true(type_));
+        if now >= due || is_trouble {
+            return None;
+        }
+        let mut status = self.object.status().map_or_else(|| json!({}), to_json);
+        json_patch::merge(&mut status, &change.patch["status"]);
+        let mut after = (*self.object).clone();
+        *after.status_mut() = serde_json::from_value(status).ok();
+        C::is_progress(&self.object, &after).then(|| {
+            self.held_since.lock().get_or_insert(now);
+            due
+        })
+    }
+
+    async fn write_status(&mut self, plan: &mut Plan<C::Kind, C::Action>, observed: bool) -> Result<()> {
         let is_news = plan.outcome != self.reported().unwrap_or_default();
-        self.write(status_change(&*self.object, plan, observed, self.view.now())).await?;
+        let change = status_change(&*self.object, plan, observed, self.view.now());
+        if let Some(due) = change.as_ref().filter(|_| observed).and_then(|change| self.hold_until(plan, change)) {
+            plan.wake(due);
+            return Ok(());
+        }
+        self.write(change).await?;
+        *self.held_since.lock() = None;
         match &plan.outcome {
             Outcome::Waiting(Blocker { reason, message }) if is_news => tracing::info!(reason, "waiting: {message}"),
             Outcome::Stalled(Blocker { reason, message }) if is_news => {

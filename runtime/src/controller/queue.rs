@@ -5,7 +5,7 @@ use std::future::ready;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::channel::mpsc::{self, UnboundedSender};
@@ -15,20 +15,21 @@ use kube::Resource;
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
 use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
-use rudderpost_api::core::Machine;
+use rudderpost_api::core::{Cluster, Machine};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::aside::WORKER;
 use super::backlog::Backlog;
-use super::{Controller, Pass, Shared, census};
+use super::{Carried, Controller, Pass, Shared, census};
 use crate::Error;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
 use crate::process::metrics::{Metrics, Readings};
 use crate::retry::Retry;
 use crate::view::resource;
-use crate::writer::Unsettled;
 
 /// Watches make this needless; it bounds the harm of a wake-up that a planner forgot to ask for.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -50,8 +51,10 @@ struct Memory {
     uid: Option<String>,
     waker: Waker,
     woken: Arc<AtomicBool>,
+    /// How long its last pass took, in milliseconds.
+    took: Arc<AtomicU64>,
     retry: Retry,
-    unsettled: Unsettled,
+    carried: Carried,
     readings: Option<Arc<Readings>>,
     /// After a failure: the resource version that it left, and when to try again.
     failed: Option<(Option<String>, Instant)>,
@@ -59,14 +62,15 @@ struct Memory {
 
 impl Memory {
     fn new(queue: &Queue, key: &Key, uid: Option<String>, coalesce: Duration) -> Self {
-        let woken = Arc::new(AtomicBool::new(false));
-        let (queue, key, flag) = (queue.clone(), key.clone(), woken.clone());
+        let (woken, took) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicU64::new(0)));
+        let (queue, key, flag, cost) = (queue.clone(), key.clone(), woken.clone(), took.clone());
         let waker = Waker::new(move || {
             flag.store(true, Ordering::Relaxed);
-            queue.request(&key, Instant::now() + coalesce);
+            let delay = Duration::from_millis(cost.load(Ordering::Relaxed)).clamp(coalesce, 10 * coalesce);
+            queue.request(&key, Instant::now() + delay);
         });
         let retry = Retry::new(Duration::from_millis(100), Duration::from_secs(30));
-        Self { uid, waker, woken, retry, unsettled: Unsettled::default(), readings: None, failed: None }
+        Self { uid, waker, woken, took, retry, carried: Carried::default(), readings: None, failed: None }
     }
 
     /// Reporting a failure changes the object, which must not cut short the delay before the next attempt.
@@ -83,6 +87,7 @@ impl Memory {
 pub(crate) async fn run<C: Controller>(
     controller: Arc<C>,
     cache: Arc<Cache>,
+    clusters: Arc<Cache>,
     shared: Shared,
     metrics: Metrics,
     stop: CancellationToken,
@@ -95,16 +100,22 @@ pub(crate) async fn run<C: Controller>(
     let backlog = Arc::new(Mutex::new(Backlog::new(C::CONCURRENCY)));
     // It ends with the lease, so that two managers never count the same object.
     let _served = metrics.serve({
-        let (backlog, cache) = (backlog.clone(), cache.clone());
+        let (backlog, cache, shard) = (backlog.clone(), cache.clone(), shared.author.shard.clone());
         move |samples| {
             backlog.lock().measure(&C::Kind::kind(&()), Instant::now(), samples);
-            census::take::<C>(&cache, samples);
+            let is_own = |object: &C::Kind| {
+                let key = C::cluster_name(object).map(|name| Key::new(&Key::of(object.meta()).namespace, name));
+                let cluster = key.and_then(|key| clusters.state().peek(&Interest::Object(key)).pop());
+                shard.takes(object, cluster.and_then(|it| it.into_typed::<Cluster>().ok()).as_deref())
+            };
+            census::take::<C>(&cache, |object| shard.filter.is_none() || is_own(object), samples);
         }
     });
 
     // A pass that has yet to start will see whatever caused the request.
     let is_needed = |request: &ScheduleRequest<Key>| ready(!backlog.lock().is_due(&request.message));
     let mut due = pin!(scheduler(requests.filter(is_needed)));
+    let freed = Arc::new(Notify::new());
     let mut memories = HashMap::<Key, Memory>::new();
     let mut passes = JoinSet::<(Key, Memory)>::new();
     while !stop.is_cancelled() {
@@ -117,6 +128,7 @@ pub(crate) async fn run<C: Controller>(
                     backlog.lock().finish(&key, Instant::now());
                     memories.insert(key, memory);
                 }
+                () = freed.notified() => {}
                 Some(key) = due.next() => backlog.lock().add(key, Instant::now()),
             }
             continue;
@@ -130,10 +142,17 @@ pub(crate) async fn run<C: Controller>(
         let mut memory =
             memory.filter(|memory| memory.uid == uid).unwrap_or_else(|| Memory::new(&queue, &key, uid, C::COALESCE));
         let (controller, shared, queue, metrics) = (controller.clone(), shared.clone(), queue.clone(), metrics.clone());
+        let worker = Waker::new({
+            let (backlog, freed, key) = (backlog.clone(), freed.clone(), key.clone());
+            move || {
+                backlog.lock().step_aside(&key);
+                freed.notify_one();
+            }
+        });
         passes.spawn(async move {
             let again = match memory.backing_off(&object.metadata().resource_version) {
                 Some(due) => due,
-                None => attempt(&*controller, &shared, &metrics, object, &mut memory).await,
+                None => WORKER.scope(worker, attempt(&*controller, &shared, &metrics, object, &mut memory)).await,
             };
             queue.request(&key, again);
             (key, memory)
@@ -167,7 +186,7 @@ async fn attempt<C: Controller>(
     let span = tracing::info_span!(
         parent: None, "reconcile", kind = &*kind, namespace, name = object.name(), cluster = C::cluster_name(&object), machine
     );
-    let mut pass = Pass::new(controller, shared, object, memory.waker.clone(), memory.unsettled.clone());
+    let mut pass = Pass::new(controller, shared, object, memory.waker.clone(), memory.carried.clone());
     let result = AssertUnwindSafe(pass.run()).catch_unwind().instrument(span.clone()).await;
     let result = result.unwrap_or_else(|_| Err(Error::other("the controller panicked; this is a bug in Rudderpost")));
 
@@ -176,6 +195,7 @@ async fn attempt<C: Controller>(
         memory.readings = (!gauges.is_empty()).then(|| metrics.publish(Key::of(pass.object.meta()), gauges));
     }
     memory.failed = None;
+    memory.took.store(started.elapsed().as_millis() as u64, Ordering::Relaxed);
     let (label, again) = match result {
         Ok(finished) => {
             memory.retry.reset();

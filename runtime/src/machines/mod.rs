@@ -9,8 +9,10 @@ mod counts;
 pub mod health;
 mod naming;
 pub mod operations;
+mod progress;
 pub mod updates;
 
 pub use clone::{child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure};
 pub use counts::{Counts, remediating, replica_conditions, rolling_out, sum_of_ready, sum_of_up_to_date, up_to_date};
 pub use naming::{Naming, random_suffix, suffix};
+pub use progress::is_progress;

@@ -1,18 +1,22 @@
 //! Leader election on a Lease. A leader stops acting before any other manager can take over.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
-use kube::api::PostParams;
+use kube::api::{ListParams, PostParams};
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
+use rudderpost_api::MetaExt;
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::Shard;
 use crate::error::root_cause;
 use crate::{Error, Result};
 
@@ -25,9 +29,14 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(2);
 const CALL_DEADLINE: Duration = Duration::from_secs(4);
 
-/// The name of a controller group's Lease, role and field manager.
+/// The name of a controller group's role and field manager, and of its Lease for the whole fleet.
 pub fn name(group: &str) -> String {
     format!("rudderpost-{group}")
+}
+
+/// Who holds the Lease, or last did without giving it up.
+pub fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
 
 /// When a renewal was sent. The monotonic clock stands still while a laptop sleeps, so the wall clock counts too.
@@ -62,19 +71,21 @@ impl Tenure {
 
 pub(crate) struct Elector {
     api: Api<Lease>,
+    group: &'static str,
+    shard: Shard,
     name: String,
     identity: String,
     /// The Lease as we last wrote it.
     held: Option<Lease>,
-    /// Another's Lease, and since when it has looked like that. Its own times come from a clock that we cannot trust.
-    seen: Option<(LeaseSpec, Instant)>,
+    /// Others' Leases, and since when each has looked like that. Their own times come from a clock that we cannot trust.
+    seen: HashMap<String, (LeaseSpec, Instant)>,
     last_report: String,
 }
 
 impl Elector {
-    pub fn new(client: Client, namespace: &str, name: &str, identity: &str) -> Self {
-        let (api, name, identity) = (Api::namespaced(client, namespace), name.to_owned(), identity.to_owned());
-        Self { api, name, identity, held: None, seen: None, last_report: String::new() }
+    pub fn new(client: Client, namespace: &str, group: &'static str, shard: Shard, identity: &str) -> Self {
+        let (api, name, identity) = (Api::namespaced(client, namespace), shard.lease_name(group), identity.to_owned());
+        Self { api, group, shard, name, identity, held: None, seen: HashMap::new(), last_report: String::new() }
     }
 
     /// Runs `work` whenever we lead, and drops it when we no longer do. It must end by itself after `stop`.
@@ -102,14 +113,43 @@ impl Elector {
         drop(timeout(CALL_DEADLINE, self.release()).await);
     }
 
+    /// Of two managers whose shards overlap, each writes its Lease before it looks for the other's. So at most one goes
+    /// on, and one that leads need never look again.
     async fn acquire(&mut self) -> Moment {
         loop {
-            let sent = Moment::now();
-            if self.attempt().await == Some(true) {
-                return sent;
+            if self.is_alone().await {
+                let sent = Moment::now();
+                if self.attempt().await == Some(true) {
+                    if self.is_alone().await {
+                        return sent;
+                    }
+                    drop(timeout(CALL_DEADLINE, self.release()).await);
+                    sleep(PERIOD.mul_f64(rand::random())).await;
+                }
             }
             sleep(PERIOD / 2).await;
         }
+    }
+
+    /// Whether it is certain that no manager works on some of our objects under another Lease.
+    async fn is_alone(&mut self) -> bool {
+        let listed = timeout(CALL_DEADLINE, self.api.list(&ListParams::default())).await;
+        let Some(leases) = self.answer(listed) else { return false };
+        let mut is_alone = true;
+        for lease in &leases {
+            let (Some((group, shard)), Some(holder)) = (Shard::of_lease(lease), holder(lease)) else { continue };
+            let is_rival = group == self.group && lease.name() != self.name && shard.overlaps(&self.shard);
+            // The clock of each starts now, not after that of the one before has run out.
+            if is_rival && !self.has_lapsed(lease) && std::mem::take(&mut is_alone) {
+                self.report(format!(
+                    "standing by, because {holder} holds the lease {} for {shard}, which overlaps {}. Give the managers \
+                     the same --namespace and --watch-filter, or ones that exclude each other",
+                    lease.name(),
+                    self.shard
+                ));
+            }
+        }
+        is_alone
     }
 
     /// Returns once the lease is another's, or has gone too long without a renewal.
@@ -132,8 +172,13 @@ impl Elector {
 
     /// Whether the lease is now ours. `None` if there is no telling.
     async fn attempt(&mut self) -> Option<bool> {
-        let cause = match timeout(CALL_DEADLINE, self.claim()).await {
-            Ok(Ok(ours)) => return Some(ours),
+        let claimed = timeout(CALL_DEADLINE, self.claim()).await;
+        self.answer(claimed)
+    }
+
+    fn answer<T>(&mut self, reply: Result<kube::Result<T>, Elapsed>) -> Option<T> {
+        let cause = match reply {
+            Ok(Ok(answer)) => return Some(answer),
             Ok(Err(error)) => root_cause(&error),
             Err(_) => "the API server did not answer".into(),
         };
@@ -148,7 +193,7 @@ impl Elector {
         };
         let old = current.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         let holder = old.holder_identity.clone().unwrap_or_default();
-        if !holder.is_empty() && holder != self.identity && !self.has_lapsed(&old) {
+        if !holder.is_empty() && holder != self.identity && current.as_ref().is_some_and(|it| !self.has_lapsed(it)) {
             self.report(format!("standing by, because {holder} holds the lease"));
             return Ok(false);
         }
@@ -165,22 +210,26 @@ impl Elector {
         self.held = Some(match current {
             Some(lease) => self.api.replace(&self.name, &params, &Lease { spec, ..lease }).await?,
             None => {
-                let metadata = ObjectMeta { name: Some(self.name.clone()), ..Default::default() };
+                let annotations = Some(self.shard.annotations());
+                let metadata = ObjectMeta { name: Some(self.name.clone()), annotations, ..Default::default() };
                 self.api.create(&params, &Lease { metadata, spec }).await?
             }
         });
         Ok(true)
     }
 
-    fn has_lapsed(&mut self, spec: &LeaseSpec) -> bool {
-        let unchanged = self.seen.take().filter(|(seen, _)| seen == spec);
-        let (_, since) = self.seen.insert(unchanged.unwrap_or_else(|| (spec.clone(), Instant::now())));
+    fn has_lapsed(&mut self, lease: &Lease) -> bool {
+        let spec = lease.spec.clone().unwrap_or_default();
+        let unchanged = self.seen.get(lease.name()).filter(|(seen, _)| *seen == spec);
+        let since = unchanged.map_or_else(Instant::now, |(_, since)| *since);
+        self.seen.insert(lease.name().to_owned(), (spec.clone(), since));
         let stated = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
         since.elapsed() >= stated.unwrap_or(DURATION)
     }
 
     /// Lets a standby take over at once.
     async fn release(&mut self) -> kube::Result<()> {
+        self.held = None;
         let mut lease = self.api.get(&self.name).await?;
         if let Some(spec) = lease.spec.as_mut().filter(|spec| spec.holder_identity.as_ref() == Some(&self.identity)) {
             spec.holder_identity = None;

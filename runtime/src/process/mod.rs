@@ -4,6 +4,7 @@ mod admin;
 pub mod lease;
 pub mod logging;
 pub(crate) mod metrics;
+mod shard;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,10 +15,12 @@ use futures::future::{BoxFuture, join_all};
 use jiff::Timestamp;
 use kube::Config;
 use kube::runtime::events::Reporter;
+use rudderpost_api::core::Cluster;
 use tokio_util::sync::CancellationToken;
 
 use self::lease::{Elector, Tenure};
 use self::metrics::Metrics;
+pub use self::shard::Shard;
 use crate::backend::Author;
 use crate::cache::{Cache, typed};
 use crate::controller::{self, Shared};
@@ -55,7 +58,8 @@ impl<C: Controller> Runnable for C {
         stop: CancellationToken,
     ) -> BoxFuture<'static, ()> {
         let cache = self.start_cache(server);
-        controller::run(self, cache, shared, metrics, stop).boxed()
+        let clusters = server.cache(shared_scope(&resource::<Cluster>()), typed::<Cluster>);
+        controller::run(self, cache, clusters, shared, metrics, stop).boxed()
     }
 }
 
@@ -91,6 +95,7 @@ impl Group {
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub shard: Shard,
     /// The namespace of the leases. `None` turns leader election off.
     pub lease_namespace: Option<String>,
     /// Serves `/healthz` and `/readyz`.
@@ -108,7 +113,8 @@ pub struct Manager {
 impl Manager {
     /// Runs until `shutdown` completes, then finishes the passes under way and gives up the leases.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let server = Server::new(self.config, REQUEST_DEADLINE)?;
+        let server = Server::management(self.config, REQUEST_DEADLINE, self.settings.shard.namespace.clone())?;
+        let shard = Arc::new(self.settings.shard.clone());
         let workloads = Workloads::new(server.clone());
         let (metrics, registry) = Metrics::new();
         let controllers = self.groups.iter().flat_map(|group| &group.controllers);
@@ -126,7 +132,7 @@ impl Manager {
                     server: server.clone(),
                     workloads: workloads.clone(),
                     reporter: Some((server.client.clone(), reporter.clone())),
-                    author: Author { tenure, manager: manager.clone() },
+                    author: Author { tenure, manager: manager.clone(), shard: shard.clone() },
                     started: Timestamp::now(),
                 };
                 group.run(&server, shared, &metrics, &stop)
@@ -134,7 +140,7 @@ impl Manager {
             let leading = metrics.leading(group.name);
             match &self.settings.lease_namespace {
                 Some(namespace) => {
-                    Elector::new(server.client.clone(), namespace, &manager, &identity)
+                    Elector::new(server.client.clone(), namespace, group.name, (*shard).clone(), &identity)
                         .run(work, &leading, &stop)
                         .await;
                 }

@@ -33,7 +33,6 @@ use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::controller::{Pass, Shared};
 use crate::machines::updates::Fate;
-use crate::process::lease::Tenure;
 use crate::view::{Reader, resource};
 use crate::workload::{ClusterId, Link, Workloads};
 use crate::{Controller, Error, Result, View, Writer};
@@ -92,7 +91,7 @@ impl Rehearsal {
             server: replica.clone(),
             workloads: Workloads::new(replica.clone()),
             reporter: None,
-            author: Author { tenure: Tenure::unlimited(), manager: String::new() },
+            author: Author::imaginary(),
             // So that what a health check has asked for still stands.
             started: Timestamp::UNIX_EPOCH,
         });
@@ -136,7 +135,7 @@ impl Rehearsal {
             async move {
                 let reader = Reader { server: shared.server.clone(), waker: waker.clone() };
                 let Some(object) = reader.get::<C::Kind>(key).await? else { return Ok(None) };
-                let mut pass = Pass::new(&*controller, &shared, object, waker.clone(), Arc::default());
+                let mut pass = Pass::new(&*controller, &shared, object, waker.clone(), Default::default());
                 // Any other failure is now in the object's conditions, and would only recur.
                 if let Err(Error::Stale(_)) = pass.run().await {
                     waker.wake();

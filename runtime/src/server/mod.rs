@@ -1,5 +1,6 @@
 //! One API server, management or workload: its client, its caches, and the limits on every call.
 
+mod patience;
 mod requests;
 
 use std::collections::HashMap;
@@ -12,17 +13,23 @@ use parking_lot::Mutex;
 use rudderpost_api::{MetaExt, labels};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
+use self::patience::Patience;
 use crate::cache::{Cache, Decoder, Interest, Key, Scope};
 use crate::error::root_cause;
-use crate::{Error, Result, Target};
+use crate::{Error, Result, Target, aside};
 
 /// Enough to keep a small API server busy; more would only queue there, and time out.
 const REQUESTS_IN_FLIGHT: usize = 16;
 
 pub(crate) struct Server {
     pub client: Client,
+    is_workload: bool,
+    /// The only one that is watched.
+    namespace: Option<String>,
     deadline: Duration,
+    patience: Mutex<Patience>,
     slots: Semaphore,
     caches: Mutex<HashMap<Scope, Arc<Cache>>>,
     /// Dropping the server ends its watches.
@@ -40,19 +47,44 @@ fn is_secret(resource: &ApiResource) -> bool {
 }
 
 impl Server {
-    pub fn new(mut config: Config, deadline: Duration) -> Result<Arc<Self>> {
+    pub fn management(config: Config, deadline: Duration, namespace: Option<String>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { namespace, ..Self::new(config, deadline)? }))
+    }
+
+    pub fn workload(config: Config, deadline: Duration) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { is_workload: true, ..Self::new(config, deadline)? }))
+    }
+
+    fn new(mut config: Config, deadline: Duration) -> Result<Self> {
         // The client would repeat a 429 or 503 for minutes, behind the back of pausing and of the lease.
         config.default_retry = false;
         config.connect_timeout = Some(deadline.min(Duration::from_secs(5)));
         let client = Client::try_from(config).map_err(|error| Error::other(root_cause(&error)))?;
-        let slots = Semaphore::new(REQUESTS_IN_FLIGHT);
-        Ok(Arc::new(Self { client, deadline, slots, caches: Mutex::default(), watches: Mutex::default() }))
+        Ok(Self {
+            client,
+            is_workload: false,
+            namespace: None,
+            deadline,
+            patience: Mutex::default(),
+            slots: Semaphore::new(REQUESTS_IN_FLIGHT),
+            caches: Mutex::default(),
+            watches: Mutex::default(),
+        })
+    }
+
+    /// A slow management cluster is slow for all, and more passes would only add to its load.
+    async fn wait_for<T>(&self, answer: impl Future<Output = T>) -> T {
+        let answer = std::pin::pin!(answer);
+        if self.is_workload { aside(answer).await } else { answer.await }
     }
 
     /// The cache for `scope`, which starts on first use.
     pub fn cache(&self, scope: Scope, decoder: Decoder) -> Arc<Cache> {
         let start = |scope: &Scope| {
-            let cache = Arc::new(Cache::new(scope.clone(), decoder));
+            // The only kind without a namespace that is read in the management cluster.
+            let own = self.namespace.clone().filter(|_| scope.resource.kind != "CustomResourceDefinition");
+            let cache =
+                Arc::new(Cache::new(Scope { namespace: scope.namespace.clone().or(own), ..scope.clone() }, decoder));
             self.watches.lock().spawn(cache.clone().follow(self.client.clone()));
             cache
         };
@@ -78,10 +110,14 @@ impl Server {
         request: String,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T> {
-        let _slot = self.slots.acquire().await.map_err(Error::other)?;
+        let began = Instant::now();
+        let _slot = self.wait_for(self.slots.acquire()).await.map_err(Error::other)?;
         allowed()?;
         tracing::trace!("{request}");
-        match tokio::time::timeout(self.deadline, call).await {
+        // Boxed, or each pass would be several times the size of its largest call.
+        let answer = self.wait_for(tokio::time::timeout(self.deadline, Box::pin(call))).await;
+        self.patience.lock().note(began.elapsed());
+        match answer {
             Ok(answer) => answer.map_err(|error| Error::from_call(request, error)),
             Err(_) => Err(Error::Unsettled { request, cause: format!("no answer in {} s", self.deadline.as_secs()) }),
         }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::{ApiResource, DynamicObject};
 use rudderpost_api::{MetaExt, labels};
@@ -39,8 +39,16 @@ impl Backend for Server {
         Some(self.client.clone())
     }
 
+    fn patience(&self) -> SignedDuration {
+        self.patience.lock().get().try_into().unwrap_or_default()
+    }
+
     async fn cached(&self, scope: Scope, decoder: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>> {
-        self.cache(scope, decoder).read(interest, waker).await
+        let cache = self.cache(scope, decoder);
+        if !cache.is_listed() {
+            self.wait_for(cache.first_list()).await;
+        }
+        cache.read(interest, waker)
     }
 
     async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<Reply>> {

@@ -29,11 +29,9 @@ pub use self::seeds::play_seeds;
 pub use self::store::{Entry, Landed, Store, Verb};
 use crate::backend::{Author, Reply};
 use crate::cache::{Key, Waker};
-use crate::controller::{Pass, Shared};
-use crate::process::lease::Tenure;
+use crate::controller::{Carried, Pass, Shared};
 use crate::view::resource;
 use crate::workload::{ClusterId, Link, Workloads};
-use crate::writer::Unsettled;
 use crate::{Controller, Result};
 
 /// How a write came about.
@@ -64,7 +62,7 @@ struct Stage {
 
 /// Ends in the time at which the object wants its next pass.
 type Running = BoxFuture<'static, Result<Option<Timestamp>>>;
-type Start = Box<dyn Fn(Arc<Shared>, Reply, Waker, Unsettled) -> Running>;
+type Start = Box<dyn Fn(Arc<Shared>, Reply, Waker, Carried) -> Running>;
 
 struct Worker {
     kind: Arc<str>,
@@ -77,7 +75,7 @@ struct Task {
     version: Option<String>,
     woken: Arc<AtomicBool>,
     waker: Waker,
-    unsettled: Unsettled,
+    carried: Carried,
     due: Option<Timestamp>,
     pass: Option<Running>,
     began: u64,
@@ -110,10 +108,10 @@ impl Simulation {
     pub fn run<C: Controller>(&mut self, controller: C) {
         self.management.serve::<C::Kind>();
         let controller = Arc::new(controller);
-        let start: Start = Box::new(move |shared, object, waker, unsettled| {
+        let start: Start = Box::new(move |shared, object, waker, carried| {
             let controller = controller.clone();
             async move {
-                let mut pass = Pass::new(&*controller, &shared, object.into_typed()?, waker, unsettled);
+                let mut pass = Pass::new(&*controller, &shared, object.into_typed()?, waker, carried);
                 Ok(pass.run().await?.wake_at)
             }
             .boxed()
@@ -222,11 +220,11 @@ impl Simulation {
         if task.pass.is_none() {
             task.due = None;
             // A write that is repeated was decided in the pass that first sent it.
-            if task.unsettled.lock().is_none() {
+            if task.carried.unsettled.lock().is_none() {
                 task.began = self.stage.lock().step;
             }
             let (object, shared) = (self.management.cached_object(kind, name), self.shared.clone());
-            task.pass = object.map(|object| start(shared, object, task.waker.clone(), task.unsettled.clone()));
+            task.pass = object.map(|object| start(shared, object, task.waker.clone(), task.carried.clone()));
         }
         let Some(pass) = &mut task.pass else { return true };
         let saw_pause = self.management.cache_shows_pause();
@@ -253,7 +251,7 @@ impl Simulation {
                 let woken = Arc::<AtomicBool>::default();
                 let flag = woken.clone();
                 let waker = Waker::new(move || flag.store(true, Relaxed));
-                Task { version: None, woken, waker, unsettled: Unsettled::default(), due: None, pass: None, began: 0 }
+                Task { version: None, woken, waker, carried: Carried::default(), due: None, pass: None, began: 0 }
             });
             (task.due, task.version) = (Some(now + SignedDuration::from_millis(10)), version);
         }
@@ -266,12 +264,11 @@ impl Simulation {
 }
 
 fn manager(store: &Arc<Store>, started: Timestamp) -> Arc<Shared> {
-    let author = Author { tenure: Tenure::unlimited(), manager: String::new() };
     Arc::new(Shared {
         server: store.clone(),
         workloads: Workloads::new(store.clone()),
         reporter: None,
-        author,
+        author: Author::imaginary(),
         started,
     })
 }

@@ -81,6 +81,10 @@ impl Backend for Store {
         self.stage.lock().now
     }
 
+    fn patience(&self) -> jiff::SignedDuration {
+        jiff::SignedDuration::from_secs(1)
+    }
+
     async fn cached(&self, scope: Scope, _: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>> {
         // The manager has several threads, so even two reads of a cache need not see the same moment.
         if self.fails() {

@@ -12,6 +12,7 @@ use kube::api::ListParams;
 use parking_lot::Mutex;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{MetaExt, ProviderId, annotations, secrets};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use crate::backend::Backend;
@@ -129,6 +130,8 @@ pub(crate) enum Link {
 struct Slot {
     link: Link,
     readers: Readers,
+    /// Cuts short the wait for the next attempt.
+    expected: Arc<Notify>,
 }
 
 /// A cluster that is deleted and created again under its old name gets a new connection.
@@ -150,8 +153,9 @@ impl Workloads {
         let slot = slots.entry((Key::of(&cluster.metadata), cluster.metadata.uid.clone())).or_insert_with_key(|id| {
             let mut probes = self.probes.lock();
             while probes.try_join_next().is_some() {}
-            probes.spawn(probe::run(self.clone(), id.clone()));
-            Slot::default()
+            let slot = Slot::default();
+            probes.spawn(probe::run(self.clone(), id.clone(), slot.expected.clone()));
+            slot
         });
         slot.readers.add(waker);
         match slot.link.clone() {
@@ -166,6 +170,13 @@ impl Workloads {
         }
     }
 
+    pub fn expect(&self, cluster: &Cluster) {
+        let (slots, id) = (self.slots.lock(), (Key::of(&cluster.metadata), cluster.metadata.uid.clone()));
+        if let Some(slot) = slots.get(&id).filter(|slot| !matches!(slot.link, Link::Up { .. })) {
+            slot.expected.notify_one();
+        }
+    }
+
     pub fn publish(&self, id: &ClusterId, link: Link) {
         let mut slots = self.slots.lock();
         let slot = slots.entry(id.clone()).or_default();
@@ -176,7 +187,7 @@ impl Workloads {
     /// Notes one more answer on a link that is up. After a long silence the link counts as new.
     pub fn renew(&self, id: &ClusterId) {
         let now = self.management.now();
-        if let Some(Slot { link: Link::Up { since, answered, .. }, readers }) = self.slots.lock().get_mut(id)
+        if let Some(Slot { link: Link::Up { since, answered, .. }, readers, .. }) = self.slots.lock().get_mut(id)
             && now > std::mem::replace(answered, now) + ANSWER_HOLDS
         {
             *since = now;

@@ -30,7 +30,8 @@ struct Probe {
     workloads: Arc<Workloads>,
     id: ClusterId,
     management: Reader,
-    server: Option<Arc<Server>>,
+    /// With its address.
+    server: Option<(Arc<Server>, String)>,
     failures: u32,
     last_success: Timestamp,
     /// What was last published: the server that is up, or the cause of the outage.
@@ -38,7 +39,7 @@ struct Probe {
 }
 
 #[tracing::instrument(name = "connection", parent = None, skip_all, fields(namespace = id.0.namespace, cluster = id.0.name))]
-pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId) {
+pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<Notify>) {
     let changed = Arc::new(Notify::new());
     let notify = changed.clone();
     let management = Reader { server: workloads.management.clone(), waker: Waker::new(move || notify.notify_one()) };
@@ -67,7 +68,10 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId) {
                 (in_use, due) = (None, Instant::now() + INTERVAL);
             }
         }
-        drop(tokio::time::timeout_at(due, changed.notified()).await);
+        tokio::select! {
+            _ = tokio::time::timeout_at(due, changed.notified()) => {}
+            () = expected.notified() => due = due.min(Instant::now()),
+        }
     }
 }
 
@@ -99,6 +103,8 @@ impl Probe {
                 if self.failures >= FAILURES_TO_DISCONNECT {
                     // The next connection lists the Nodes afresh before it counts as up.
                     self.server = None;
+                }
+                if self.failures >= FAILURES_TO_DISCONNECT || matches!(self.published, Some(Err(_))) {
                     self.publish(Err(error.to_string()));
                 }
             }
@@ -107,14 +113,16 @@ impl Probe {
     }
 
     async fn reach(&mut self, credentials: &Credentials) -> Result<Arc<Server>> {
-        let config = credentials.config().await.map_err(Error::Other)?;
-        let request = format!("reach the API server at {}", config.cluster_url.host().unwrap_or_default());
-        let request = format!("{request}:{}", config.cluster_url.port_u16().unwrap_or(443));
-        let server = match &self.server {
-            Some(server) => server.clone(),
-            None => self.server.insert(Server::new(config, DEADLINE)?).clone(),
+        let (server, address) = match &self.server {
+            Some(made) => made.clone(),
+            None => {
+                let config = credentials.config().await.map_err(Error::Other)?;
+                let url = &config.cluster_url;
+                let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
+                self.server.insert((Server::workload(config, DEADLINE)?, address)).clone()
+            }
         };
-        server.call(request, server.client.list_core_api_versions()).await?;
+        server.call(format!("reach the API server at {address}"), server.client.list_core_api_versions()).await?;
         let nodes = Reader { server: server.clone(), waker: Waker::new(|| ()) };
         nodes.get::<Node>(Key::new("", "")).await?;
         Ok(server)

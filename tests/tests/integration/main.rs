@@ -7,6 +7,7 @@ mod commands;
 mod convert;
 mod core;
 mod diagnose;
+mod inmemory;
 mod install;
 mod kubeadm;
 mod lab;

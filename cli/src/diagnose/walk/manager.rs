@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::{Conditioned, MetaExt, group};
-use rudderpost_runtime::lease;
+use rudderpost_api::{Conditioned, MetaExt, group, labels};
+use rudderpost_runtime::{Shard, lease};
 
 use super::{Finding, Layer, Link, MOMENT, Snapshot, span};
 use crate::diagnose::snapshot::{last_change, writes};
@@ -13,7 +13,7 @@ use crate::logs::pods;
 use crate::tree::Branch;
 
 /// In the order of the chain.
-pub const CONTROLLERS: [&str; 4] = ["core", "controlplane", "bootstrap", "ssh"];
+pub const CONTROLLERS: [&str; 5] = ["core", "controlplane", "bootstrap", "ssh", "inmemory"];
 /// A controller that holds its Lease may have a long queue, as after a restart.
 const BACKLOG: SignedDuration = SignedDuration::from_mins(2);
 /// Removing the holder does not stamp a Lease, so its time is that of the last renewal, up to this much earlier.
@@ -26,6 +26,7 @@ pub fn controller_of(reference: &ObjectRef) -> Option<&'static str> {
         (group::CONTROL_PLANE, "KubeadmControlPlane") => Some("controlplane"),
         (group::BOOTSTRAP, "KubeadmConfig") => Some("bootstrap"),
         (group::INFRASTRUCTURE, "SSHCluster" | "SSHMachine") => Some("ssh"),
+        (group::INFRASTRUCTURE, "InMemoryCluster" | "InMemoryMachine") => Some("inmemory"),
         _ => None,
     }
 }
@@ -69,6 +70,14 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
                     .because([evidence])
                     .fix(format!("Look for refused requests in {}.", snapshot.rudderpost("logs manager")))
             })),
+            (_, Some(ignored)) if let Some(shares) = other_shares(snapshot, controller) => findings.push(
+                Finding::broken(Link::ControllerNotRunning, Layer::Manager, &object, "is not running for this Cluster")
+                    .because([ignored, format!("It runs only with {shares}")])
+                    .fix(format!(
+                        "Give the Cluster the label {} of one of these managers, or start a manager for it.",
+                        labels::WATCH_FILTER
+                    )),
+            ),
             (Tenure::Ended(lease), ignored) => findings.push(stopped([lease].into_iter().chain(ignored).collect())),
             (Tenure::Unknown, Some(ignored)) => {
                 findings
@@ -87,13 +96,26 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
     findings
 }
 
+/// The flags of the managers that lead this controller, if none of them includes the Cluster.
+fn other_shares(snapshot: &Snapshot, controller: &str) -> Option<String> {
+    let cluster = snapshot.cluster.dynamic()?;
+    let held = snapshot.leases.iter().filter(|it| lease::holder(it).is_some()).filter_map(Shard::of_lease);
+    let shards: Vec<Shard> = held.filter(|(group, _)| *group == controller).map(|(_, shard)| shard).collect();
+    let is_left_out = !shards.is_empty() && !shards.iter().any(|shard| shard.takes(cluster, None));
+    is_left_out.then(|| shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(", and with "))
+}
+
 /// Times are those of the API server's records, since a Lease's own come from the manager's clock.
 fn tenure(snapshot: &Snapshot, controller: &str) -> Tenure {
-    let name = lease::name(controller);
-    let Some(lease) = snapshot.leases.iter().find(|lease| lease.name() == name) else { return Tenure::Unknown };
+    let is_its = |lease: &&Lease| {
+        let takes = |shard: Shard| snapshot.cluster.dynamic().is_none_or(|cluster| shard.takes(cluster, None));
+        Shard::of_lease(*lease).is_some_and(|(group, shard)| group == controller && takes(shard))
+    };
+    let latest = snapshot.leases.iter().filter(is_its).max_by_key(|lease| last_change(&lease.metadata));
+    let Some((lease, name)) = latest.map(|lease| (lease, lease.name())) else { return Tenure::Unknown };
     let Some(written) = last_change(&lease.metadata) else { return Tenure::Unknown };
     let (age, term) = (snapshot.now.duration_since(written), term(lease));
-    let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).filter(|it| !it.is_empty());
+    let holder = lease::holder(lease);
     let ago = span(snapshot, age);
     // A holder may go on writing for a part of its term.
     let (evidence, slack) = match holder {
@@ -101,7 +123,7 @@ fn tenure(snapshot: &Snapshot, controller: &str) -> Tenure {
         Some(holder) => (format!("Lease {name} was last renewed {ago} ago, by {holder}"), term),
         None => (format!("Lease {name} has no holder: a manager gave it up {ago} ago, as it shut down"), RELEASE_LAG),
     };
-    match last_work(snapshot, &name) {
+    match last_work(snapshot, &lease::name(controller)) {
         Some(worked) if worked.duration_since(written) > slack => Tenure::Unknown,
         _ => Tenure::Ended(evidence),
     }

@@ -1,0 +1,159 @@
+//! A simulated cluster's port: TLS with the cluster's own CA, and the outages that cut or stall its connections.
+
+mod discovery;
+mod forward;
+mod grpc;
+mod objects;
+mod request;
+mod watch;
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
+use rudderpost_pki::{Algorithm, Authority, Request};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::api::Outage;
+use crate::world::World;
+
+pub const HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
+/// Below the ports of outgoing connections, one of which could otherwise take an endpoint's during a restart.
+const PORTS: Range<u16> = 20000..30000;
+const ATTEMPTS: usize = 100;
+/// A stalled connection is not read, so this is how one whose client has given up is closed.
+const LONGEST_HANG: Duration = Duration::from_secs(300);
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+pub struct Trust {
+    pub cluster: Authority,
+    pub etcd: Option<Authority>,
+}
+
+/// What a connection is served from.
+#[derive(Clone)]
+struct Site {
+    world: Arc<World>,
+    api: TlsAcceptor,
+    etcd: Option<TlsAcceptor>,
+}
+
+/// It closes when it is dropped.
+pub struct Endpoint {
+    pub port: u16,
+    pub world: Arc<World>,
+    site: Arc<OnceLock<Site>>,
+    _open: DropGuard,
+}
+
+impl Endpoint {
+    /// The error is for the user.
+    pub fn open(port: Option<u16>) -> Result<Self, String> {
+        let listen = |port| {
+            let listener = std::net::TcpListener::bind((HOST, port))?;
+            listener.set_nonblocking(true)?;
+            Ok::<_, io::Error>((port, TcpListener::from_std(listener)?))
+        };
+        let (port, listener) = match port {
+            Some(port) => listen(port).map_err(|cause| {
+                format!(
+                    "cannot listen on {HOST}:{port}: {cause}. End the program that has the port, or create the cluster anew"
+                )
+            })?,
+            None => (1..ATTEMPTS)
+                .fold(listen(rand::random_range(PORTS)), |last, _| last.or_else(|_| listen(rand::random_range(PORTS))))
+                .map_err(|cause| format!("cannot listen on any port of {HOST}: {cause}. Delete some simulated clusters"))?,
+        };
+        let (site, open) = (Arc::<OnceLock<Site>>::default(), CancellationToken::new());
+        tokio::spawn(open.clone().run_until_cancelled_owned(accept(listener, site.clone(), open.clone())));
+        Ok(Self { port, world: Arc::default(), site, _open: open.drop_guard() })
+    }
+
+    pub fn is_certified(&self) -> bool {
+        self.site.get().is_some()
+    }
+
+    /// Must come before the first server.
+    pub fn certify(&self, Trust { cluster, etcd }: &Trust) -> Result<(), String> {
+        let failed = |cause| format!("cannot issue the endpoint's certificates: {cause}");
+        let api = acceptor(cluster, &[&HOST.to_string(), "kubernetes"], b"http/1.1").map_err(failed)?;
+        let etcd = etcd.as_ref().map(|ca| acceptor(ca, &["localhost"], b"h2")).transpose().map_err(failed)?;
+        if etcd.is_none() {
+            self.world.state().etcd = None;
+        }
+        self.site.get_or_init(|| Site { world: self.world.clone(), api, etcd });
+        Ok(())
+    }
+}
+
+fn acceptor(authority: &Authority, names: &[&str], protocol: &[u8]) -> Result<TlsAcceptor, Failure> {
+    let own =
+        authority.issue(&Request::server(names[0], names.iter().copied()), Algorithm::EcdsaP256, Timestamp::now())?;
+    let chain = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(chain(authority.certificates().pem())?);
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
+    let key = PrivateKeyDer::from_pem_slice(own.key.expose_pem().as_bytes())?;
+    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut config = builder.with_client_cert_verifier(clients).with_single_cert(chain(own.certificate.pem())?, key)?;
+    config.alpn_protocols = vec![protocol.to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+async fn accept(listener: TcpListener, site: Arc<OnceLock<Site>>, open: CancellationToken) {
+    loop {
+        match (listener.accept().await, site.get()) {
+            (Ok((stream, _)), Some(site)) => {
+                tokio::spawn(open.clone().run_until_cancelled_owned(weather(site.clone(), stream)));
+            }
+            (Ok(_), None) => {}
+            // For lack of file descriptors, which takes time to pass.
+            (Err(error), _) => {
+                tracing::warn!("a simulated cluster cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+/// Serves one connection, except during an outage.
+async fn weather(site: Site, stream: TcpStream) {
+    let mut outage = site.world.outage.subscribe();
+    let mut connection = pin!(serve(site, stream));
+    loop {
+        let current = *outage.borrow_and_update();
+        match current {
+            Some(Outage::Refuse) => return,
+            Some(Outage::Hang) => {
+                let Ok(_) = tokio::time::timeout(LONGEST_HANG, outage.changed()).await else { return };
+            }
+            None => tokio::select! {
+                biased;
+                _ = outage.changed() => {}
+                _ = &mut connection => return,
+            },
+        }
+    }
+}
+
+async fn serve(site: Site, stream: TcpStream) -> Result<(), Failure> {
+    stream.set_nodelay(true)?;
+    let stream = site.api.accept(stream).await?;
+    let service = service_fn(move |request| request::answer(site.clone(), request));
+    Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await?)
+}

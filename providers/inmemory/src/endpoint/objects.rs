@@ -1,0 +1,61 @@
+//! The verbs of the Kubernetes API, with its preconditions and without its validation.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use super::request::Refusal;
+use crate::world::query::Query;
+use crate::world::store::{Key, Store};
+
+pub fn get(store: &Store, key: &Key) -> Result<Arc<Value>, Refusal> {
+    store.get(key).ok_or_else(|| Refusal::absent(key))
+}
+
+pub fn list(store: &Store, query: &Query) -> Value {
+    let items: Vec<_> = store.all(query.kind).map(|(_, object)| object).filter(|it| query.selects(it)).collect();
+    let (kind, version) = (format!("{}List", query.kind.name), store.version.borrow().to_string());
+    json!({"apiVersion": query.kind.api_version, "kind": kind, "metadata": {"resourceVersion": version}, "items": items})
+}
+
+pub fn create(store: &mut Store, mut key: Key, object: Value) -> Result<Arc<Value>, Refusal> {
+    key.name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+    if key.name.is_empty() || key.namespace.is_empty() == key.kind.is_namespaced {
+        return Err(Refusal::bad("the object needs a name, and a namespace if its kind has one"));
+    }
+    if store.get(&key).is_some() {
+        let message = format!("{} {:?} already exists", key.kind.plural, key.name);
+        return Err(Refusal(StatusCode::CONFLICT, "AlreadyExists", message));
+    }
+    if store.is_full() {
+        return Err(Refusal(
+            StatusCode::FORBIDDEN,
+            "Forbidden",
+            "the simulated cluster is full; delete objects".into(),
+        ));
+    }
+    Ok(store.put(&key, object))
+}
+
+pub fn patch(store: &mut Store, key: &Key, patch: &Value) -> Result<Arc<Value>, Refusal> {
+    require(store, key, &patch["metadata"])?;
+    store.merge(key, patch);
+    get(store, key)
+}
+
+pub fn delete(store: &mut Store, key: &Key, preconditions: &Value) -> Result<Value, Refusal> {
+    require(store, key, preconditions)?;
+    store.remove(key);
+    Ok(json!({"apiVersion": "v1", "kind": "Status", "status": "Success"}))
+}
+
+fn require(store: &Store, key: &Key, wanted: &Value) -> Result<(), Refusal> {
+    let object = get(store, key)?;
+    match ["uid", "resourceVersion"].iter().all(|it| wanted[it].is_null() || wanted[it] == object["metadata"][it]) {
+        true => Ok(()),
+        false => {
+            Err(Refusal(StatusCode::CONFLICT, "Conflict", format!("{} {:?} has changed", key.kind.plural, key.name)))
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The infrastructure provider whose machines are simulated, for rehearsals and benchmarks.
+//!
+//! ```text
+//! InMemoryMachine controller --> providerID
+//! InMemoryCluster controller --> World, from all the cluster's InMemoryMachines --> Nodes, static Pods, etcd members
+//!                                  '--> TLS on loopback: a small Kubernetes API, with port-forward to etcd's
+//! ```
+//!
+//! A world is made from the objects in one step, so after a restart it never shows a cluster with Nodes missing.
+
+pub mod api;
+mod cluster;
+mod endpoint;
+mod machine;
+mod world;
+
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use rudderpost_api::core::Machine;
+use rudderpost_api::crd;
+use rudderpost_runtime::{Group, rbac};
+
+use self::api::{InMemoryCluster, InMemoryMachine, InMemoryMachineTemplate};
+
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![
+        crd::with_optional_spec(crd::of::<InMemoryCluster>()),
+        crd::with_optional_spec(crd::of::<InMemoryMachine>()),
+        crd::with_optional_spec(crd::of::<InMemoryMachineTemplate>()),
+    ]
+}
+
+pub fn group() -> Group {
+    Group::new("inmemory").with(cluster::Clusters::default()).with(machine::Machines)
+}
+
+pub fn rules() -> Vec<PolicyRule> {
+    let own = [rbac::reconcile::<InMemoryCluster>(), rbac::reconcile::<InMemoryMachine>()];
+    rbac::common().into_iter().chain(own.into_iter().flatten()).chain([rbac::read::<Machine>()]).collect()
+}

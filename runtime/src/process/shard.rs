@@ -1,0 +1,127 @@
+//! The part of a fleet that one manager looks after.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rudderpost_api::core::Cluster;
+use rudderpost_api::{MetaExt, labels};
+
+use super::lease;
+
+const NAMESPACE_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/shard-namespace";
+const FILTER_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/shard-watch-filter";
+
+/// The default is the whole fleet.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shard {
+    pub namespace: Option<String>,
+    /// A value of the label [`labels::WATCH_FILTER`].
+    pub filter: Option<String>,
+}
+
+impl Shard {
+    /// The Cluster's label decides for all its objects, so that no cluster is ever divided between managers.
+    pub fn takes(&self, object: &impl MetaExt, cluster: Option<&Cluster>) -> bool {
+        let label = cluster.map_or_else(|| object.label(labels::WATCH_FILTER), |it| it.label(labels::WATCH_FILTER));
+        self.filter.as_deref().is_none_or(|filter| label == Some(filter))
+            && self.namespace.as_ref().is_none_or(|own| object.object_meta().namespace.as_ref() == Some(own))
+    }
+
+    /// Whether some object could be in both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+        meet(&self.namespace, &other.namespace) && meet(&self.filter, &other.filter)
+    }
+
+    pub fn lease_name(&self, group: &str) -> String {
+        let mut name = lease::name(group);
+        if let Some(namespace) = &self.namespace {
+            name += &format!(".ns-{namespace}");
+        }
+        if let Some(filter) = &self.filter {
+            // A label's value may have characters that a name may not.
+            let plain = filter.to_lowercase().replace(['.', '_'], "-");
+            name += &format!(".filter-{plain}");
+            if plain != *filter {
+                name += &format!(".{:08x}", labels::fnv1a(filter.as_bytes()));
+            }
+        }
+        name
+    }
+
+    /// The controller group and the shard, if the Lease is one of ours.
+    pub fn of_lease(lease: &impl MetaExt) -> Option<(&str, Self)> {
+        let group = lease.name().strip_prefix(&lease::name(""))?.split('.').next()?;
+        let [namespace, filter] =
+            [NAMESPACE_ANNOTATION, FILTER_ANNOTATION].map(|key| lease.annotation(key).map(str::to_owned));
+        Some((group, Self { namespace, filter }))
+    }
+
+    pub(crate) fn annotations(&self) -> BTreeMap<String, String> {
+        let all = [(NAMESPACE_ANNOTATION, &self.namespace), (FILTER_ANNOTATION, &self.filter)];
+        all.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?))).collect()
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.namespace, &self.filter) {
+            (None, None) => f.write_str("the whole fleet"),
+            (Some(namespace), None) => write!(f, "--namespace={namespace}"),
+            (None, Some(filter)) => write!(f, "--watch-filter={filter}"),
+            (Some(namespace), Some(filter)) => write!(f, "--namespace={namespace} --watch-filter={filter}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use k8s_openapi::api::coordination::v1::Lease;
+
+    use super::*;
+
+    fn shards() -> Vec<Shard> {
+        let with = |namespace: Option<&str>| {
+            [None, Some("a-b"), Some("A_b"), Some("a.b")]
+                .map(|filter| Shard { namespace: namespace.map(Into::into), filter: filter.map(Into::into) })
+        };
+        [None, Some("one"), Some("two")].into_iter().flat_map(with).collect()
+    }
+
+    fn cluster(Shard { namespace, filter }: &Shard) -> Cluster {
+        let mut cluster = Cluster::default();
+        cluster.metadata.namespace = namespace.clone().or(Some("other".into()));
+        cluster.metadata.labels = filter.clone().map(|filter| [(labels::WATCH_FILTER.into(), filter)].into());
+        cluster
+    }
+
+    #[test]
+    fn shards_overlap_exactly_if_some_cluster_is_in_both() {
+        let clusters: Vec<Cluster> = shards().iter().map(cluster).collect();
+        for (a, b) in shards().iter().flat_map(|a| shards().into_iter().map(move |b| (a, b))) {
+            let is_shared = clusters.iter().any(|it| a.takes(it, None) && b.takes(it, None));
+            assert_eq!(a.overlaps(&b), is_shared, "{a}, {b}");
+        }
+    }
+
+    #[test]
+    fn an_object_follows_its_cluster_whatever_its_own_label() {
+        let [own, other] = ["a", "b"].map(|filter| Shard { namespace: None, filter: Some(filter.into()) });
+        assert!(own.takes(&cluster(&other), Some(&cluster(&own))));
+        assert!(!own.takes(&cluster(&own), Some(&cluster(&other))));
+        assert!(!own.takes(&cluster(&own), Some(&cluster(&Shard::default()))));
+    }
+
+    #[test]
+    fn each_shard_has_a_valid_lease_of_its_own_that_tells_which_it_is() {
+        let mut names = BTreeSet::new();
+        for shard in shards() {
+            let (mut lease, name) = (Lease::default(), shard.lease_name("core"));
+            assert!(!name.contains(|it: char| it.is_uppercase() || it == '_') && names.insert(name.clone()), "{name}");
+            (lease.metadata.name, lease.metadata.annotations) = (Some(name), Some(shard.annotations()));
+            assert_eq!(Shard::of_lease(&lease), Some(("core", shard)));
+        }
+    }
+}
