@@ -165,11 +165,8 @@ async fn registration(workload: &Workload, token: &Token) -> Registration {
     let cause = match workload {
         Workload::Connecting => "the connection is being made".into(),
         Workload::Unreachable { cause, .. } => cause.clone(),
-        Workload::Connected(connection) => match connection.watched::<Secret>(token::NAMESPACE, token::LABEL).await {
-            Ok(tokens) => {
-                let name = token.secret_name();
-                return Registration::Known(tokens.into_iter().find(|secret| secret.name() == name));
-            }
+        Workload::Connected(connection) => match connection.get_live(token::NAMESPACE, &token.secret_name()).await {
+            Ok(registered) => return Registration::Known(registered),
             Err(error) => error.to_string(),
         },
     };

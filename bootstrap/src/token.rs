@@ -8,14 +8,12 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use rand::RngExt;
 use rudderpost_api::MetaExt;
-use rudderpost_runtime::{Change, Created, Error, Result, Writer, metadata, secret_value};
+use rudderpost_runtime::{Change, Created, Error, Result, Writer, secret_value};
 use secrecy::{ExposeSecret, SecretString};
 
 /// Holds the token in the data Secret, beside the document that uses it.
 pub const DATA_KEY: &str = "bootstrap-token";
 pub const NAMESPACE: &str = "kube-system";
-/// Lets the controller watch its own tokens, and no other Secret of the workload cluster.
-pub const LABEL: &str = "rudderpost.cluster.x-k8s.io/bootstrap-token";
 
 const ID_LENGTH: usize = 6;
 const SECRET_LENGTH: usize = 16;
@@ -112,7 +110,6 @@ impl Put {
             ("description", &format!("Lets Machine {} join", self.machine)),
         ];
         secret.data.get_or_insert_default().extend(data.map(|(key, value)| (key.into(), ByteString(value.into()))));
-        metadata::set_label(&mut secret.metadata, LABEL, "");
     }
 
     pub async fn apply(self, workload: &Writer) -> Result<()> {

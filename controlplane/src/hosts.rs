@@ -1,10 +1,11 @@
 //! What the controller asks of the programs on the control-plane hosts themselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_etcd::{Dialer, Error, MemberId, Place, Survey};
 use rudderpost_runtime::aside;
@@ -37,25 +38,41 @@ pub trait Hosts: Send + Sync {
     async fn certificate_expiry(&self, snapshot: &Snapshot, place: &Place, port: u16) -> Result<Timestamp, Error>;
 }
 
-pub struct Network;
+/// Well within the day for which a dialer's certificate is valid.
+const DIALER_LASTS: SignedDuration = SignedDuration::from_hours(1);
+
+/// Keeps a dialer for each etcd CA, since signing its certificate costs more than a whole survey.
+#[derive(Default)]
+pub struct Network(Mutex<HashMap<String, (Timestamp, Dialer)>>);
 
 fn api(snapshot: &Snapshot) -> Option<kube::Client> {
     snapshot.connection.as_ref()?.client()
 }
 
-fn dialer(snapshot: &Snapshot) -> Result<Dialer, Error> {
-    let authority = snapshot.secrets.authority(Purpose::EtcdCa).map_err(|blocker| Error(blocker.message))?;
-    Dialer::new(&authority, api(snapshot), Timestamp::now())
+impl Network {
+    fn dialer(&self, snapshot: &Snapshot) -> Result<Dialer, Error> {
+        let authority = snapshot.secrets.authority(Purpose::EtcdCa).map_err(|blocker| Error(blocker.message))?;
+        let (trusted, now) = (authority.certificates().pem(), Timestamp::now());
+        let is_good = |made: &Timestamp| (*made..*made + DIALER_LASTS).contains(&now);
+        if let Some((_, dialer)) = self.0.lock().get(trusted).filter(|(made, _)| is_good(made)) {
+            return Ok(dialer.through(api(snapshot)));
+        }
+        let dialer = Dialer::new(&authority, api(snapshot), now)?;
+        let mut all = self.0.lock();
+        all.retain(|_, (made, _)| is_good(made));
+        all.insert(trusted.to_owned(), (now, dialer.through(None)));
+        Ok(dialer)
+    }
 }
 
 #[async_trait]
 impl Hosts for Network {
     async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error> {
-        Ok(aside(Survey::take(&dialer(snapshot)?, places)).await)
+        Ok(aside(Survey::take(&self.dialer(snapshot)?, places)).await)
     }
 
     async fn order(&self, snapshot: &Snapshot, through: &Place, order: Order) -> Result<(), Error> {
-        let mut client = aside(dialer(snapshot)?.connect(through)).await?;
+        let mut client = aside(self.dialer(snapshot)?.connect(through)).await?;
         match order {
             Order::MoveLeader(id) => aside(client.move_leader(id)).await,
             Order::Remove(id) => aside(client.remove_member(id)).await,

@@ -34,7 +34,7 @@ use self::observe::{Readings, Snapshot};
 use self::plan::Action;
 
 pub fn group() -> Group {
-    Group::new("controlplane").with(ControlPlane::new(Arc::new(Network)))
+    Group::new("controlplane").with(ControlPlane::new(Arc::new(Network::default())))
 }
 
 pub fn rules() -> Vec<PolicyRule> {

@@ -23,7 +23,7 @@ use crate::installed::{Installed, SYSTEM_NAMESPACE};
 use crate::plan::differences;
 
 /// How often a control plane at rest has its etcd members and add-ons looked at.
-pub const AT_REST: SignedDuration = SignedDuration::from_secs(30);
+pub const AT_REST: SignedDuration = SignedDuration::from_secs(60);
 const API_SERVER_PORT: u16 = 6443;
 
 #[derive(Clone, Default)]

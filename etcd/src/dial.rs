@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use rudderpost_pki::{Algorithm, Authority, Certificates, Identity, Request};
+use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
@@ -61,7 +62,14 @@ impl Dialer {
         let identity = authority.issue(&request, Algorithm::EcdsaP256, now).map_err(Error::of)?;
         let mut config = tls(authority.certificates(), Some(&identity))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
+        // Its tables take 20 KiB, and a session with one member is of no use with the next.
+        config.resumption = Resumption::disabled();
         Ok(Self { tls: config.into(), api })
+    }
+
+    /// With the same certificate.
+    pub fn through(&self, api: Option<kube::Client>) -> Self {
+        Self { tls: self.tls.clone(), api }
     }
 
     pub async fn connect(&self, place: &Place) -> Result<Client, Error> {

@@ -119,7 +119,7 @@ impl Authority {
         if !first.is_ca() || !may_sign {
             return Err(Error::NotAnAuthority);
         }
-        if first.public_key().subject_public_key.data.as_ref() != key.pair().public_key_raw() {
+        if !key.belongs_to(&first.public_key().subject_public_key.data) {
             return Err(Error::KeyMismatch);
         }
         Ok(Self { certificates, key })

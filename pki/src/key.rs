@@ -1,8 +1,13 @@
 //! Private keys.
 
-use std::{fmt, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
 
 use aws_lc_rs::{
+    digest::{SHA256, digest},
     encoding::{AsDer, EcPrivateKeyRfc5915Der},
     signature::{ECDSA_P256_SHA256_ASN1_SIGNING, ECDSA_P384_SHA384_ASN1_SIGNING, EcdsaKeyPair, EcdsaSigningAlgorithm},
 };
@@ -23,10 +28,26 @@ pub enum Algorithm {
     EcdsaP384,
 }
 
+type Digest = [u8; 32];
+
+/// For each key that has passed its check, its public half, both as digests. Checking an RSA key costs more than all
+/// else that a controller does with a cluster at rest.
+static CHECKED: Mutex<BTreeMap<Digest, Digest>> = Mutex::new(BTreeMap::new());
+/// The keys of 10,000 clusters. Then the memory starts over.
+const MAX_CHECKED: usize = 40_000;
+
+fn digest_of(bytes: &[u8]) -> Digest {
+    let mut result = Digest::default();
+    result.copy_from_slice(digest(&SHA256, bytes).as_ref());
+    result
+}
+
 /// A private key. `Debug` prints nothing of it.
 #[derive(Clone)]
 pub struct PrivateKey {
-    pair: Arc<KeyPair>,
+    /// Parsed when it is first needed.
+    pair: Arc<OnceLock<KeyPair>>,
+    public: Digest,
     pem: SecretString,
 }
 
@@ -50,8 +71,21 @@ impl PrivateKey {
         if block.tag().starts_with("ENCRYPTED") || block.headers().get("DEK-Info").is_some() {
             return Err(Error::EncryptedKey);
         }
-        let pair = KeyPair::try_from(block.contents()).map_err(|_| Error::BadKey)?;
-        Ok(Self { pair: Arc::new(pair), pem: encode_pem(block.tag(), block.contents()).into() })
+        let (id, pair) = (digest_of(block.contents()), OnceLock::new());
+        let checked = || CHECKED.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = checked().get(&id).copied();
+        let public = match known {
+            Some(public) => public,
+            None => {
+                let parsed = KeyPair::try_from(block.contents()).map_err(|_| Error::BadKey)?;
+                let (public, mut checked) = (digest_of(pair.get_or_init(|| parsed).public_key_raw()), checked());
+                if checked.len() >= MAX_CHECKED {
+                    checked.clear();
+                }
+                *checked.entry(id).or_insert(public)
+            }
+        };
+        Ok(Self { pair: Arc::new(pair), public, pem: encode_pem(block.tag(), block.contents()).into() })
     }
 
     /// The key itself, in the form that it was read in.
@@ -61,11 +95,19 @@ impl PrivateKey {
 
     /// The public half as a PKIX `PUBLIC KEY` block: the form of kubeadm's `sa.pub`.
     pub fn public_pem(&self) -> String {
-        encode_pem("PUBLIC KEY", &self.pair.subject_public_key_info())
+        encode_pem("PUBLIC KEY", &self.pair().subject_public_key_info())
     }
 
     pub(crate) fn pair(&self) -> &KeyPair {
-        &self.pair
+        self.pair.get_or_init(|| {
+            let pair = pem::parse(self.expose_pem()).ok().and_then(|block| KeyPair::try_from(block.contents()).ok());
+            pair.expect("these very bytes have been parsed before")
+        })
+    }
+
+    /// `public` is the bit string from a certificate.
+    pub(crate) fn belongs_to(&self, public: &[u8]) -> bool {
+        self.public == digest_of(public)
     }
 }
 

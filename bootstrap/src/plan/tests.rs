@@ -212,7 +212,8 @@ fn a_token_is_refreshed_and_one_that_vanished_is_put_back_as_it_was() {
     register(&mut worker, minute(0));
     assert_eq!(steps(&plan(&worker, minute(4))), [""; 0]);
     register(&mut worker, minute(5));
-    assert_eq!(plan(&worker, minute(5)).wake_at, Some(minute(10)));
+    assert_eq!(steps(&plan(&worker, minute(9))), [""; 0]);
+    assert!(plan(&worker, minute(5)).wake_at.is_some_and(|next| next < minute(6)));
 
     worker.registration = Some(Registration::Known(None));
     register(&mut worker, minute(600));

@@ -11,8 +11,8 @@ use super::{Action, Plan};
 use crate::observe::{Registration, Snapshot};
 use crate::token::{Put, Token};
 
-/// For a workload cluster that answers but whose tokens cannot be read, which no watch reports the end of.
-const RETRY: SignedDuration = SignedDuration::from_secs(10);
+/// A token is polled, since a watch would outlast the few minutes in which a cluster has one.
+const RECHECK: SignedDuration = SignedDuration::from_secs(10);
 
 /// Returns the name to announce.
 pub fn plan<'a>(plan: &mut Plan, snapshot: &'a Snapshot, machine: &Machine, now: Timestamp) -> Option<&'a str> {
@@ -63,18 +63,18 @@ fn keep_token(plan: &mut Plan, snapshot: &Snapshot, data: &Secret, machine: &Mac
                 "WaitingForWorkloadCluster",
                 format!("The token for joining cannot be stored in Cluster {cluster}: {cause}"),
             );
-            plan.wake(now + RETRY);
+            plan.wake(now + RECHECK);
             return false;
         }
     };
     let ttl = snapshot.token_ttl;
     let expiry = registered.as_deref().and_then(|registered| token.expiry(registered));
     match expiry.and_then(|expiry| expiry.checked_sub(ttl * 2 / 3).ok()).filter(|due| now < *due) {
-        Some(due) => plan.wake(due),
+        Some(due) => plan.wake(due.min(now + RECHECK)),
         None => {
             let machine = machine.name().to_owned();
             plan.act(Action::PutToken(Put { token, machine, expiry: now + ttl, registered: registered.clone() }));
-            plan.wake(now + ttl / 3);
+            plan.wake(now);
         }
     }
     expiry.is_some_and(|expiry| now < expiry)

@@ -213,11 +213,13 @@ impl State {
         object.metadata.managed_fields = None;
         object.types = Some(TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() });
         let indexed_as = index_value(&object, resource).map(|value| Key::new(&key.namespace, value));
-        if let Some(status) = object.data.get_mut("status").and_then(|status| status.as_object_mut())
-            && resource.kind == "Node"
-        {
-            status.remove("images");
-        }
+        // The bulk of these two, which nobody reads from a cache.
+        let unread = match resource.kind.as_str() {
+            "Node" => Some(("/status", "images")),
+            "Pod" => Some(("", "spec")),
+            _ => None,
+        };
+        unread.and_then(|(parent, field)| object.data.pointer_mut(parent)?.as_object_mut()?.remove(field));
         Entry { version: version_of(&object.metadata), object: (self.decoder)(object), indexed_as, list: self.list }
     }
 

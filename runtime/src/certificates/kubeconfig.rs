@@ -70,7 +70,7 @@ impl ClusterSecrets {
         };
         let mut metadata = self.new_metadata(Purpose::Kubeconfig, owner);
         metadata::set_annotation(&mut metadata, ISSUED, "1");
-        let content = Content::Kubeconfig { cluster: self.cluster.clone(), server, authority };
+        let content = Content::Kubeconfig { cluster: self.cluster.clone(), server, authority: authority.into() };
         Kubeconfig::Issue(Box::new(Task { metadata, algorithm, now, content, replaces: existing.cloned() }))
     }
 }

@@ -144,7 +144,7 @@ pub struct Task {
 enum Content {
     Authority { days: u32 },
     ServiceAccount,
-    Kubeconfig { cluster: String, server: String, authority: Authority },
+    Kubeconfig { cluster: String, server: String, authority: Box<Authority> },
 }
 
 impl Task {

@@ -70,8 +70,8 @@ pub fn without_login(url: &str) -> String {
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
-/// Makes one line of each of the Kubernetes client's spans. That covers every client in the process, with its watches
-/// and port-forwards, and none of what the client itself would log.
+/// Makes one line of each of the Kubernetes client's spans. That covers every client that the library has built, with its
+/// watches and port-forwards, and none of what the client itself would log.
 struct KubernetesCalls;
 
 #[derive(Default)]

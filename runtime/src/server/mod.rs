@@ -14,10 +14,12 @@ use rudderpost_api::{MetaExt, labels};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tower::BoxError;
 
 use self::patience::Patience;
 use crate::cache::{Cache, Decoder, Interest, Key, Scope};
 use crate::error::root_cause;
+use crate::workload::transport;
 use crate::{Error, Result, Target, aside};
 
 /// Enough to keep a small API server busy; more would only queue there, and time out.
@@ -48,18 +50,18 @@ fn is_secret(resource: &ApiResource) -> bool {
 
 impl Server {
     pub fn management(config: Config, deadline: Duration, namespace: Option<String>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { namespace, ..Self::new(config, deadline)? }))
+        Ok(Arc::new(Self { namespace, ..Self::new(config, deadline, |config| Ok(config.try_into()?))? }))
     }
 
     pub fn workload(config: Config, deadline: Duration) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { is_workload: true, ..Self::new(config, deadline)? }))
+        Ok(Arc::new(Self { is_workload: true, ..Self::new(config, deadline, transport::client)? }))
     }
 
-    fn new(mut config: Config, deadline: Duration) -> Result<Self> {
+    fn new(mut config: Config, deadline: Duration, connect: fn(Config) -> Result<Client, BoxError>) -> Result<Self> {
         // The client would repeat a 429 or 503 for minutes, behind the back of pausing and of the lease.
         config.default_retry = false;
         config.connect_timeout = Some(deadline.min(Duration::from_secs(5)));
-        let client = Client::try_from(config).map_err(|error| Error::other(root_cause(&error)))?;
+        let client = connect(config).map_err(|error| Error::other(root_cause(&*error)))?;
         Ok(Self {
             client,
             is_workload: false,

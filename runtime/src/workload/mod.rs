@@ -2,6 +2,7 @@
 
 mod kubeconfig;
 mod probe;
+pub(crate) mod transport;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use crate::rig::Rig;
 
 pub const HEADER: &str = "\
-| Workload | Phase | Seconds | Controllers' CPU, s | Peak memory, MiB | Writes | per Machine | Reads | per Machine | API server's CPU, s |
-|---|---|--:|--:|--:|--:|--:|--:|--:|--:|";
+| Workload | Phase | Seconds | Controllers' CPU, s | Peak memory, MiB | Heap at the end, MiB | Writes | per Machine | Reads | per Machine | API server's CPU, s |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|";
 /// Linux reports CPU time in hundredths of a second.
 const TICKS: f64 = 100.0;
 
@@ -28,7 +28,7 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS
 }
 
-/// `field` is `VmRSS` for now, or `VmHWM` for the peak.
+/// `field` is `VmRSS` for now, `VmHWM` for the peak, or `RssAnon` for now without the program's code.
 pub fn mebibytes(pid: u32, field: &str) -> f64 {
     let status = read_to_string(format!("/proc/{pid}/status")).expect("a living process");
     let line = status.lines().find(|line| line.starts_with(field));
@@ -69,9 +69,10 @@ impl Reading {
         let each =
             |count: u64| if machines == 0 { String::new() } else { format!("{:.1}", count as f64 / machines as f64) };
         println!(
-            "| {title} | {:.1} | {cpu:.2} | {:.1} | {writes} | {} | {reads} | {} | {:.0} |",
+            "| {title} | {:.1} | {cpu:.2} | {:.1} | {:.1} | {writes} | {} | {reads} | {} | {:.0} |",
             took.as_secs_f64(),
             mebibytes(self.manager, "VmHWM"),
+            mebibytes(self.manager, "RssAnon"),
             each(writes),
             each(reads),
             self.api_cpu - start.api_cpu

@@ -100,7 +100,8 @@ async fn managers_divide_a_fleet_and_never_share_a_cluster() {
     let unlabelled = management.api::<Cluster>().get("nobodys").await.unwrap();
     assert_eq!((unlabelled.status, unlabelled.metadata.finalizers), (None, None));
     let diagnosis = || management.rudderpost(["diagnose", "cluster", "nobodys"]).run().stdout;
-    let names_the_shares = || diagnosis().contains("--namespace=default --watch-filter=red, and with --namespace=other");
+    let names_the_shares =
+        || diagnosis().contains("--namespace=default --watch-filter=red, and with --namespace=other");
     eventually("the diagnosis", async || names_the_shares().then_some(())).await;
     assert!(!whole.stderr().contains("holding the lease"));
 

@@ -14,9 +14,9 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use hyper::server::conn::http1;
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use jiff::Timestamp;
 use rudderpost_pki::{Algorithm, Authority, Request};
 use rustls::pki_types::pem::PemObject;
@@ -36,6 +36,8 @@ const PORTS: Range<u16> = 20000..30000;
 const ATTEMPTS: usize = 100;
 /// A stalled connection is not read, so this is how one whose client has given up is closed.
 const LONGEST_HANG: Duration = Duration::from_secs(300);
+
+const H2: &[u8] = b"h2";
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -90,8 +92,8 @@ impl Endpoint {
     /// Must come before the first server.
     pub fn certify(&self, Trust { cluster, etcd }: &Trust) -> Result<(), String> {
         let failed = |cause| format!("cannot issue the endpoint's certificates: {cause}");
-        let api = acceptor(cluster, &[&HOST.to_string(), "kubernetes"], b"http/1.1").map_err(failed)?;
-        let etcd = etcd.as_ref().map(|ca| acceptor(ca, &["localhost"], b"h2")).transpose().map_err(failed)?;
+        let api = acceptor(cluster, &[&HOST.to_string(), "kubernetes"], &[H2, b"http/1.1"]).map_err(failed)?;
+        let etcd = etcd.as_ref().map(|ca| acceptor(ca, &["localhost"], &[H2])).transpose().map_err(failed)?;
         if etcd.is_none() {
             self.world.state().etcd = None;
         }
@@ -100,7 +102,7 @@ impl Endpoint {
     }
 }
 
-fn acceptor(authority: &Authority, names: &[&str], protocol: &[u8]) -> Result<TlsAcceptor, Failure> {
+fn acceptor(authority: &Authority, names: &[&str], protocols: &[&[u8]]) -> Result<TlsAcceptor, Failure> {
     let own =
         authority.issue(&Request::server(names[0], names.iter().copied()), Algorithm::EcdsaP256, Timestamp::now())?;
     let chain = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
@@ -111,7 +113,7 @@ fn acceptor(authority: &Authority, names: &[&str], protocol: &[u8]) -> Result<Tl
     let key = PrivateKeyDer::from_pem_slice(own.key.expose_pem().as_bytes())?;
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let mut config = builder.with_client_cert_verifier(clients).with_single_cert(chain(own.certificate.pem())?, key)?;
-    config.alpn_protocols = vec![protocol.to_vec()];
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
     Ok(Arc::new(config).into())
 }
 
@@ -155,5 +157,8 @@ async fn serve(site: Site, stream: TcpStream) -> Result<(), Failure> {
     stream.set_nodelay(true)?;
     let stream = site.api.accept(stream).await?;
     let service = service_fn(move |request| request::answer(site.clone(), request));
+    if stream.get_ref().1.alpn_protocol() == Some(H2) {
+        return Ok(http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await?);
+    }
     Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await?)
 }

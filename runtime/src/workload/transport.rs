@@ -1,0 +1,171 @@
+//! The HTTP client for one workload cluster. A connection's buffers outweigh a small cluster's objects, so its watches
+//! and calls share one, over HTTP/2.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{Request, header};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{Builder, Client};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::Config;
+use kube::client::{Body, ConfigExt};
+use parking_lot::Mutex;
+use rustls::client::Resumption;
+use tower::{BoxError, ServiceBuilder};
+
+use crate::logging::trace_http;
+
+/// A connection that has been silent for so long is pinged, and closed if it stays silent as long again.
+const SILENCE: Duration = Duration::from_secs(10);
+
+type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
+
+struct Transport {
+    shared: Mutex<Client<Connector, Body>>,
+    connector: Connector,
+    /// For WebSockets, which need HTTP/1.1.
+    upgrading: Client<Connector, Body>,
+}
+
+pub fn client(config: Config) -> Result<kube::Client, BoxError> {
+    if config.proxy_url.is_some() {
+        return Ok(config.try_into()?);
+    }
+    let mut tls = config.rustls_client_config()?;
+    // Its tables take 20 KiB, and connections are rare.
+    tls.resumption = Resumption::disabled();
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let connector = |multiplexes: bool| {
+        let mut https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+        if let Some(name) = config.tls_server_name.clone() {
+            https = https.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+        }
+        let mut connector = TimeoutConnector::new(match multiplexes {
+            true => https.enable_all_versions().wrap_connector(tcp.clone()),
+            false => https.enable_http1().wrap_connector(tcp.clone()),
+        });
+        connector.set_connect_timeout(config.connect_timeout);
+        connector.set_read_timeout(config.read_timeout);
+        connector.set_write_timeout(config.write_timeout);
+        Ok::<_, BoxError>(connector)
+    };
+    let upgrading = Builder::new(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector(false)?);
+    let connector = connector(true)?;
+    let transport = Arc::new(Transport { shared: pool(&connector).into(), connector, upgrading });
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .service_fn(move |request| transport.clone().send(request));
+    Ok(kube::Client::new(service, config.default_namespace))
+}
+
+fn pool(connector: &Connector) -> Client<Connector, Body> {
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
+    builder.http2_keep_alive_interval(SILENCE).http2_keep_alive_timeout(SILENCE).build(connector.clone())
+}
+
+impl Transport {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<http::Response<hyper::body::Incoming>, BoxError> {
+        let is_upgrade = request.headers().contains_key(header::UPGRADE);
+        let client = if is_upgrade { self.upgrading.clone() } else { self.shared.lock().clone() };
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let mut call = Call { over: (!is_upgrade).then_some(self), method, uri, sent: Instant::now(), status: None };
+        let response = client.request(request).await?;
+        call.status = Some(response.status().as_u16());
+        Ok(response)
+    }
+}
+
+struct Call {
+    /// If it uses the shared connection.
+    over: Option<Arc<Transport>>,
+    method: http::Method,
+    uri: http::Uri,
+    sent: Instant,
+    status: Option<u16>,
+}
+
+impl Drop for Call {
+    /// An API server without etcd answers pings and no calls. Behind a load balancer, a new connection may reach another.
+    fn drop(&mut self) {
+        trace_http(self.method.as_str(), &self.uri, self.status, self.sent.elapsed());
+        if let Some(transport) = self.over.as_ref().filter(|_| self.status.is_none()) {
+            *transport.shared.lock() = pool(&transport.connector);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use futures::FutureExt;
+    use futures::future::{join_all, pending};
+    use hyper::server::conn::http2;
+    use hyper::service::service_fn;
+    use hyper_util::rt::TokioIo;
+    use rudderpost_pki::{Algorithm, Authority};
+    use rustls::pki_types::pem::PemObject;
+    use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+    use tokio::net::TcpListener;
+    use tokio::sync::Notify;
+
+    use super::*;
+
+    /// It answers with the number of the connection. For `/silent` it only notifies.
+    async fn server(heard: Arc<Notify>) -> Config {
+        let now = jiff::Timestamp::now();
+        let authority = Authority::generate("ca", Algorithm::EcdsaP256, 1, now).unwrap();
+        let own = authority.issue(&rudderpost_pki::Request::server("api", ["api"]), Algorithm::EcdsaP256, now).unwrap();
+        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
+        let key = PrivateKeyDer::from_pem_slice(own.key.expose_pem().as_bytes()).unwrap();
+        let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let mut tls = tls.with_single_cert(vec![der(own.certificate.pem())], key).unwrap();
+        tls.alpn_protocols = vec![b"h2".to_vec()];
+        let (tls, listener) =
+            (tokio_rustls::TlsAcceptor::from(Arc::new(tls)), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let mut config = Config::new(format!("https://{}", listener.local_addr().unwrap()).parse().unwrap());
+        config.root_cert = Some(vec![der(authority.certificates().pem()).to_vec()]);
+        config.tls_server_name = Some("api".into());
+        let count = AtomicUsize::new(0);
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (number, heard) = (count.fetch_add(1, Relaxed), heard.clone());
+                let answer = service_fn(move |request: Request<_>| match request.uri().path() {
+                    "/silent" => {
+                        heard.notify_one();
+                        pending().boxed()
+                    }
+                    _ => async move { Ok::<_, Infallible>(http::Response::new(number.to_string())) }.boxed(),
+                });
+                let stream = TokioIo::new(tls.accept(stream).await.unwrap());
+                tokio::spawn(http2::Builder::new(TokioExecutor::new()).serve_connection(stream, answer));
+            }
+        });
+        config
+    }
+
+    #[tokio::test]
+    async fn calls_share_a_connection_until_one_is_given_up() {
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let heard = Arc::new(Notify::new());
+        let client = client(server(heard.clone()).await).unwrap();
+        let get = async |path| client.request_text(Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
+        assert_eq!(get("/").await, "0");
+        assert_eq!(join_all(["/"; 8].map(get)).await, ["0"; 8]);
+        tokio::select! {
+            _ = get("/silent") => unreachable!(),
+            () = heard.notified() => {}
+        }
+        assert_eq!([get("/").await, get("/").await], ["1"; 2]);
+    }
+}
