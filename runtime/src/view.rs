@@ -1,6 +1,6 @@
 //! Every read of a pass. Whatever is read here wakes the object again when it changes, appears or goes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
@@ -63,6 +63,8 @@ pub struct View {
     pub(crate) namespace: String,
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) started: Timestamp,
+    /// Set if a cluster was asked for that this process has only begun to connect to.
+    pub(crate) verdict_due: OnceLock<Timestamp>,
 }
 
 impl View {
@@ -194,7 +196,11 @@ impl View {
 
     /// The connection to a cluster's own API server, which all controllers in the process share.
     pub fn workload(&self, cluster: &Cluster) -> Workload {
-        self.workloads.get(cluster, &self.reader.waker, &self.writer)
+        let (workload, verdict_due) = self.workloads.get(cluster, &self.reader.waker, &self.writer);
+        if let Some(due) = verdict_due {
+            self.verdict_due.get_or_init(|| due);
+        }
+        workload
     }
 
     /// There is reason to think that a cluster which has not answered so far now does, so it is tried at once.

@@ -76,6 +76,7 @@ impl<'a, C: Controller> Pass<'a, C> {
             namespace: Key::of(object.meta()).namespace,
             cluster: None,
             started: *started,
+            verdict_due: Default::default(),
         };
         Self { controller, shared, view, held_since, object, gauges: None }
     }
@@ -108,6 +109,11 @@ impl<'a, C: Controller> Pass<'a, C> {
             C::cluster_name(&self.object).map(|name| (self.view.reader.clone(), Key::new(&self.view.namespace, name)));
 
         let snapshot = self.observe().await;
+        // A manager that has just started would rewrite the whole fleet twice: as out of sight, and as before.
+        let is_reported = self.object.observed_generation() == self.object.meta().generation;
+        if let Some(due) = self.view.verdict_due.get().filter(|_| is_reported) {
+            return Ok(Finished { result: "waiting", wake_at: Some(*due) });
+        }
         if let Ok(snapshot) = &snapshot {
             plan = C::plan(snapshot, self.view.now());
             self.gauges = Some(std::mem::take(&mut plan.gauges));

@@ -210,6 +210,7 @@ impl Rehearsal {
     pub fn view(&self) -> View {
         let Shared { server, workloads, author, started, .. } = (*self.shared).clone();
         View {
+            verdict_due: Default::default(),
             reader: Reader { server: server.clone(), waker: Waker::new(|| {}) },
             writer: Writer { server, author, unsettled: Arc::default(), cluster: None },
             workloads,

@@ -34,6 +34,9 @@ pub async fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Clie
 /// Longer than the probes take to declare an outage. An answer is older only if this process has been suspended.
 const ANSWER_HOLDS: SignedDuration = SignedDuration::from_secs(90);
 
+/// How long the first verdict on a running cluster is waited for, before its objects report that there is none.
+const FIRST_VERDICT: SignedDuration = SignedDuration::from_secs(20);
+
 /// Whether a cluster's API server answers. Anything but `Connected` says nothing about what is in the cluster.
 #[derive(Clone)]
 pub enum Workload {
@@ -130,6 +133,8 @@ pub(crate) enum Link {
 #[derive(Default)]
 struct Slot {
     link: Link,
+    /// Until something is published.
+    verdict_due: Option<Timestamp>,
     readers: Readers,
     /// Cuts short the wait for the next attempt.
     expected: Arc<Notify>,
@@ -149,17 +154,18 @@ impl Workloads {
         Arc::new(Self { management, slots: Mutex::default(), probes: Mutex::default() })
     }
 
-    pub fn get(self: &Arc<Self>, cluster: &Cluster, waker: &Waker, writer: &Writer) -> Workload {
+    /// Also says until when the first verdict is worth waiting for, if there has been none.
+    pub fn get(self: &Arc<Self>, cluster: &Cluster, waker: &Waker, writer: &Writer) -> (Workload, Option<Timestamp>) {
         let mut slots = self.slots.lock();
         let slot = slots.entry((Key::of(&cluster.metadata), cluster.metadata.uid.clone())).or_insert_with_key(|id| {
             let mut probes = self.probes.lock();
             while probes.try_join_next().is_some() {}
-            let slot = Slot::default();
+            let slot = Slot { verdict_due: Some(self.management.now() + FIRST_VERDICT), ..Slot::default() };
             probes.spawn(probe::run(self.clone(), id.clone(), slot.expected.clone()));
             slot
         });
         slot.readers.add(waker);
-        match slot.link.clone() {
+        let workload = match slot.link.clone() {
             Link::Connecting => Workload::Connecting,
             Link::Down { since, cause } => Workload::Unreachable { since, cause },
             Link::Up { answered, .. } if self.management.now() > answered + ANSWER_HOLDS => Workload::Connecting,
@@ -168,7 +174,8 @@ impl Workloads {
                 writer: Writer { server: server.clone(), unsettled: Arc::default(), ..writer.clone() },
                 reader: Reader { server, waker: waker.clone() },
             }),
-        }
+        };
+        (workload, slot.verdict_due.filter(|due| cluster.control_plane_initialized() && self.management.now() < *due))
     }
 
     pub fn expect(&self, cluster: &Cluster) {
@@ -181,7 +188,7 @@ impl Workloads {
     pub fn publish(&self, id: &ClusterId, link: Link) {
         let mut slots = self.slots.lock();
         let slot = slots.entry(id.clone()).or_default();
-        slot.link = link;
+        (slot.link, slot.verdict_due) = (link, None);
         std::mem::take(&mut slot.readers).wake();
     }
 

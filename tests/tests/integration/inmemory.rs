@@ -50,9 +50,9 @@ async fn a_simulated_cluster_comes_up_rolls_out_heals_and_outlasts_a_restart() {
     let get_nodes = || Run::new(tool("kubectl"), ["get", "nodes", "-o", "name"]).env("KUBECONFIG", &kubeconfig).run();
     let nodes = eventually("the endpoint", async || Some(get_nodes()).filter(|run| run.succeeded())).await.stdout;
     assert_eq!(nodes, third.iter().map(|name| format!("node/{name}\n")).collect::<String>());
-    management.kubectl(["scale", "machinedeployment/c-md-0", "--replicas=2"]).ok();
-    let fourth = machines(&management, 5, &[]).await;
-    assert!(third.iter().all(|name| fourth.contains(name)), "{third:?} became {fourth:?}");
+    let workers = r#"{"spec": {"replicas": 2, "template": {"spec": {"version": "v1.34.3"}}}}"#;
+    patch(&management, "machinedeployment/c-md-0", workers);
+    assert_eq!(machines(&management, 5, &third[3..]).await[..3], third[..3]);
 
     management.rudderpost(["down", "c", "--yes"]).ok();
     machines(&management, 0, &[]).await;
@@ -94,7 +94,10 @@ async fn managers_divide_a_fleet_and_never_share_a_cluster() {
     management.kubectl(["wait", "-n=other", "cluster/elsewhere", "--for=condition=Available", "--timeout=170s"]).ok();
     let served = |manager: &Process| {
         let clusters = ["nobodys", "blue", "red", "elsewhere"];
-        clusters.into_iter().filter(|name| manager.stderr().contains(&format!("Machine {name}-"))).collect::<Vec<_>>()
+        let said = manager.stderr();
+        let passes = || said.lines().filter(|line| line.contains(" reconcile{"));
+        let is_named = |name: &&str| passes().any(|line| line.contains(&format!(r#"cluster="{name}""#)));
+        clusters.into_iter().filter(is_named).collect::<Vec<_>>()
     };
     assert_eq!(managers.each_ref().map(served), [["blue"], ["red"], ["elsewhere"]]);
     let unlabelled = management.api::<Cluster>().get("nobodys").await.unwrap();
@@ -109,5 +112,5 @@ async fn managers_divide_a_fleet_and_never_share_a_cluster() {
     managers[0].kill();
     managers[1..].iter_mut().for_each(|manager| drop(manager.terminate().ok()));
     machines(&management, 6, &[]).await;
-    assert_eq!(served(&whole), ["nobodys"]);
+    assert_eq!(served(&whole), ["nobodys"], "taking a settled cluster over is no news");
 }
