@@ -14,6 +14,13 @@ build_rudderpost() {
     jq -r 'select(.target.name == "rudderpost" and .executable and (.profile.test | not)).executable'
 }
 
+# The binary of a release. With --target, the flag spares build scripts and macros, which cannot be static.
+build_static() {
+  need_packages libzstd-dev
+  OPENSSL_STATIC=1 PKG_CONFIG_ALL_STATIC=1 RUSTFLAGS="-C target-feature=+crt-static" \
+    build_rudderpost --release --package rudderpost --target "$(rustc --print host-tuple)"
+}
+
 # Debian 12 has promtool only in the server's package, whose installation would start a server on every interface.
 need_promtool() {
   PATH=$PATH:$DEV_CACHE/promtool

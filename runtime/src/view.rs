@@ -97,6 +97,11 @@ impl View {
         self.reader.read(Interest::Namespace(self.namespace.clone())).await
     }
 
+    /// Whether this manager's share includes a Cluster, or an object apart from any Cluster.
+    pub fn shares(&self, object: &impl MetaExt) -> bool {
+        self.writer.author.shard.takes(object, None)
+    }
+
     /// From the API server. This alone starts no watch and wakes nothing: [`Self::get`] the object too for that.
     pub async fn get_live<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
         self.reader.get_live(&self.key(name)).await

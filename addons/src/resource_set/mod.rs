@@ -68,10 +68,11 @@ impl Controller for ResourceSets {
         }
         let (mut links, mut connections) = (BTreeMap::new(), BTreeMap::new());
         for cluster in clusters.iter().filter(|it| plan::is_target(&set, it) && it.control_plane_initialized()) {
-            let trouble = match view.workload(cluster) {
-                Workload::Connecting => Some("it is being connected to".into()),
-                Workload::Unreachable { cause, .. } => Some(cause),
-                Workload::Connected(connection) => connections.insert(cluster.name().to_owned(), connection).and(None),
+            let trouble = match view.shares(&**cluster).then(|| view.workload(cluster)) {
+                None => Some("it is outside this manager's --watch-filter. Narrow the clusterSelector".into()),
+                Some(Workload::Connecting) => Some("it is being connected to".into()),
+                Some(Workload::Unreachable { cause, .. }) => Some(cause),
+                Some(Workload::Connected(link)) => connections.insert(cluster.name().to_owned(), link).and(None),
             };
             links.insert(cluster.name().to_owned(), trouble);
         }

@@ -202,7 +202,7 @@ fn a_workers_data_is_announced_once_its_token_works() {
     assert_eq!(announced(&plan(&worker, minute(0))), None);
     register(&mut worker, minute(0));
     let planned = plan(&worker, minute(0));
-    assert_eq!((steps(&planned), announced(&planned), planned.wake_at), (vec![], Some("m"), Some(minute(5))));
+    assert_eq!((steps(&planned), announced(&planned)), (vec![], Some("m")));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One cache per kind, fed by a watch and by the replies to our own requests.
 
+mod held;
 mod state;
 mod stored;
 mod waker;

@@ -7,7 +7,11 @@ use kube::core::{ApiResource, DynamicObject, ObjectMeta, TypeMeta};
 use kube::runtime::watcher::Event;
 use rudderpost_api::{MetaExt, labels};
 
+use super::held::Held;
 use super::{Decoder, Readers, Stored, Waker};
+
+/// Readers wait meanwhile.
+const ENCODED_AT_ONCE: usize = 250;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key {
@@ -39,7 +43,8 @@ type Follower = Box<dyn Fn(&Key) -> bool + Send>;
 
 #[derive(Clone)]
 struct Entry {
-    object: Arc<dyn Stored>,
+    object: Held,
+    uid: String,
     version: u64,
     indexed_as: Option<Key>,
     /// The latest list during or after which the object was seen.
@@ -90,26 +95,31 @@ impl State {
         found
     }
 
-    pub fn peek(&self, interest: &Interest) -> Vec<Arc<dyn Stored>> {
-        let get = |key: &Key| self.entries.get(key).map(|entry| entry.object.clone());
+    pub fn peek(&mut self, interest: &Interest) -> Vec<Arc<dyn Stored>> {
+        let mut get = |key: &Key| self.entries.get_mut(key).map(|entry| entry.object.open());
         match interest {
             Interest::Object(key) => get(key).into_iter().collect(),
-            Interest::Indexed(key) => self
-                .index
-                .get(key)
-                .into_iter()
-                .flatten()
-                .filter_map(|name| get(&Key::new(&key.namespace, name)))
-                .collect(),
+            Interest::Indexed(key) => {
+                let names = self.index.get(key).into_iter().flatten();
+                names.filter_map(|name| get(&Key::new(&key.namespace, name))).collect()
+            }
             Interest::Namespace(namespace) => {
-                let from = self.entries.range(Key::new(namespace, "")..);
-                from.take_while(|(key, _)| key.namespace == *namespace).map(|(_, entry)| entry.object.clone()).collect()
+                let from = self.entries.range_mut(Key::new(namespace, "")..);
+                from.take_while(|(key, _)| key.namespace == *namespace).map(|(_, entry)| entry.object.open()).collect()
             }
         }
     }
 
-    pub fn all(&self) -> Vec<Arc<dyn Stored>> {
-        self.entries.values().map(|entry| entry.object.clone()).collect()
+    /// Decodes one at a time, and needs no lock for that.
+    pub fn all(&self) -> impl Iterator<Item = Arc<dyn Stored>> + use<> {
+        let held: Vec<Held> = self.entries.values().map(|entry| entry.object.clone()).collect();
+        held.into_iter().map(|object| object.glance())
+    }
+
+    /// Packs the objects that nobody has read since the last time.
+    pub fn tidy(&mut self) {
+        let mut budget = ENCODED_AT_ONCE;
+        self.entries.values_mut().for_each(|entry| entry.object.tidy(&mut budget));
     }
 
     /// Tells `follower` of every object now, and of each change later.
@@ -140,9 +150,7 @@ impl State {
             }
             Event::InitApply(object) => {
                 let (key, metadata) = (Key::of(&object.metadata), &object.metadata);
-                let is_same = |known: &&Entry| {
-                    known.version == version_of(metadata) && uid_of(known.object.metadata()) == uid_of(metadata)
-                };
+                let is_same = |known: &&Entry| known.version == version_of(metadata) && known.uid == uid_of(metadata);
                 let entry = self.entries.get(&key).filter(is_same).cloned();
                 let entry = entry.unwrap_or_else(|| self.decode(&key, object, resource));
                 self.listing.push((key, entry));
@@ -153,7 +161,7 @@ impl State {
 
     fn replace_all(&mut self) {
         let listed = std::mem::take(&mut self.listing);
-        let uids: HashSet<&str> = listed.iter().map(|(_, entry)| uid_of(entry.object.metadata())).collect();
+        let uids: HashSet<&str> = listed.iter().map(|(_, entry)| entry.uid.as_str()).collect();
         self.gone.retain(|uid| uids.contains(uid.as_str()));
         // Resource versions start over when etcd is restored, so a list outranks whatever came before it began.
         self.watched = listed.iter().map(|(_, entry)| entry.version).max().unwrap_or_default();
@@ -164,7 +172,7 @@ impl State {
             {
                 known.version = 0;
             }
-            if self.is_news(&key, entry.object.metadata()) {
+            if self.is_news(&key, &entry.uid, entry.version) {
                 self.insert(key, entry);
             }
         }
@@ -186,7 +194,7 @@ impl State {
 
     /// Takes in the news that an object no longer exists.
     pub fn replied_gone(&mut self, key: &Key, uid: &str) {
-        if self.entries.get(key).is_some_and(|entry| uid_of(entry.object.metadata()) == uid) {
+        if self.entries.get(key).is_some_and(|entry| entry.uid == uid) {
             self.gone.insert(uid.to_owned());
             self.remove(key);
         }
@@ -194,18 +202,18 @@ impl State {
 
     fn store(&mut self, object: DynamicObject, resource: &ApiResource) {
         let key = Key::of(&object.metadata);
-        if self.is_news(&key, &object.metadata) {
+        if self.is_news(&key, uid_of(&object.metadata), version_of(&object.metadata)) {
             let entry = self.decode(&key, object, resource);
             self.insert(key, entry);
         }
     }
 
     /// An object that is known already counts as seen in the latest list.
-    fn is_news(&mut self, key: &Key, metadata: &ObjectMeta) -> bool {
-        if self.gone.contains(uid_of(metadata)) {
+    fn is_news(&mut self, key: &Key, uid: &str, version: u64) -> bool {
+        if self.gone.contains(uid) {
             return false;
         }
-        let known = self.entries.get_mut(key).filter(|known| known.version >= version_of(metadata));
+        let known = self.entries.get_mut(key).filter(|known| known.version >= version);
         known.map(|known| known.list = self.list).is_none()
     }
 
@@ -220,7 +228,8 @@ impl State {
             _ => None,
         };
         unread.and_then(|(parent, field)| object.data.pointer_mut(parent)?.as_object_mut()?.remove(field));
-        Entry { version: version_of(&object.metadata), object: (self.decoder)(object), indexed_as, list: self.list }
+        let (uid, version) = (uid_of(&object.metadata).to_owned(), version_of(&object.metadata));
+        Entry { object: Held::new((self.decoder)(object)), uid, version, indexed_as, list: self.list }
     }
 
     fn insert(&mut self, key: Key, entry: Entry) {

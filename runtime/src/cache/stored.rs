@@ -5,15 +5,19 @@ use std::any::Any;
 use std::sync::Arc;
 
 use kube::core::{DynamicObject, ObjectMeta};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::held::Packed;
 use crate::{Error, Object, Result};
 
 pub(crate) trait Stored: Any + Send + Sync {
     fn metadata(&self) -> &ObjectMeta;
     fn to_dynamic(&self) -> Result<DynamicObject>;
+    fn pack(&self) -> Option<Packed>;
 }
 
-impl<K: kube::Resource + serde::Serialize + Send + Sync + 'static> Stored for K {
+impl<K: kube::Resource + Serialize + DeserializeOwned + Send + Sync + 'static> Stored for K {
     fn metadata(&self) -> &ObjectMeta {
         self.meta()
     }
@@ -23,6 +27,14 @@ impl<K: kube::Resource + serde::Serialize + Send + Sync + 'static> Stored for K 
             Some(object) => Ok(object.clone()),
             None => serde_json::to_value(self).and_then(serde_json::from_value).map_err(Error::other),
         }
+    }
+
+    /// By way of `Value`, or the binary would hold each kind's decoder once more.
+    fn pack(&self) -> Option<Packed> {
+        let json = serde_json::to_value(self).and_then(|value| serde_json::to_vec(&value)).ok()?;
+        Packed::new(json, |json| {
+            Some(Arc::new(serde_json::from_slice(json).and_then(serde_json::from_value::<K>).ok()?))
+        })
     }
 }
 

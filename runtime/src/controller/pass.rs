@@ -193,6 +193,9 @@ impl<'a, C: Controller> Pass<'a, C> {
         if let Some(finalizer) = C::FINALIZER.filter(|_| !wanted.is_deleting()) {
             metadata::add_finalizer(wanted.meta_mut(), finalizer);
         }
+        if let Some(cluster) = &self.view.cluster {
+            self.shared.author.shard.mark(wanted.meta_mut(), cluster);
+        }
         self.write(Change::between(&*self.object, &wanted)).await
     }
 

@@ -179,6 +179,9 @@ impl Elector {
     fn answer<T>(&mut self, reply: Result<kube::Result<T>, Elapsed>) -> Option<T> {
         let cause = match reply {
             Ok(Ok(answer)) => return Some(answer),
+            Ok(Err(kube::Error::Api(status))) if status.code == 403 => {
+                format!("{}. Its Role must have {} among the resourceNames", status.message, self.name)
+            }
             Ok(Err(error)) => root_cause(&error),
             Err(_) => "the API server did not answer".into(),
         };

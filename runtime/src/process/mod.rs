@@ -115,7 +115,7 @@ impl Manager {
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
         let server = Server::management(self.config, REQUEST_DEADLINE, self.settings.shard.namespace.clone())?;
         let shard = Arc::new(self.settings.shard.clone());
-        let workloads = Workloads::new(server.clone());
+        let workloads = Workloads::new(server.clone(), shard.clone());
         let (metrics, registry) = Metrics::new();
         let controllers = self.groups.iter().flat_map(|group| &group.controllers);
         let caches = controllers.map(|controller| controller.start_cache(&server)).collect();

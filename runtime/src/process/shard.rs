@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use kube::core::ObjectMeta;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{MetaExt, labels};
 
 use super::lease;
+use crate::metadata;
 
 const NAMESPACE_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/shard-namespace";
 const FILTER_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/shard-watch-filter";
@@ -20,11 +22,21 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// The Cluster's label decides for all its objects, so that no cluster is ever divided between managers.
+    /// The Cluster's label decides for all its objects, so that no cluster is ever divided between managers. An object
+    /// without one goes by its own label, or else stays where its Cluster last was.
     pub fn takes(&self, object: &impl MetaExt, cluster: Option<&Cluster>) -> bool {
-        let label = cluster.map_or_else(|| object.label(labels::WATCH_FILTER), |it| it.label(labels::WATCH_FILTER));
+        let own = || object.label(labels::WATCH_FILTER).or(object.annotation(FILTER_ANNOTATION));
+        let label = cluster.map_or_else(own, |it| it.label(labels::WATCH_FILTER));
         self.filter.as_deref().is_none_or(|filter| label == Some(filter))
             && self.namespace.as_ref().is_none_or(|own| object.object_meta().namespace.as_ref() == Some(own))
+    }
+
+    /// For an object of one of our Clusters. If it can outlive that, some manager has to remove its finalizer.
+    pub(crate) fn mark(&self, object: &mut ObjectMeta, cluster: &Cluster) {
+        let can_outlive = object.uid != cluster.metadata.uid && object.finalizers.iter().flatten().next().is_some();
+        if let Some(filter) = self.filter.as_ref().filter(|_| can_outlive) {
+            metadata::set_annotation(object, FILTER_ANNOTATION, filter);
+        }
     }
 
     /// Whether some object could be in both.
@@ -112,6 +124,17 @@ mod tests {
         assert!(own.takes(&cluster(&other), Some(&cluster(&own))));
         assert!(!own.takes(&cluster(&own), Some(&cluster(&other))));
         assert!(!own.takes(&cluster(&own), Some(&cluster(&Shard::default()))));
+    }
+
+    #[test]
+    fn an_object_that_outlives_its_cluster_stays_with_the_last_manager_unless_it_has_a_label() {
+        let [first, last] = ["a", "b"].map(|filter| Shard { namespace: None, filter: Some(filter.into()) });
+        let mut object = Lease::default();
+        (object.metadata.uid, object.metadata.finalizers) = (Some("1".into()), Some(vec!["ours".into()]));
+        [&first, &last].into_iter().for_each(|shard| shard.mark(&mut object.metadata, &cluster(shard)));
+        assert_eq!([&first, &last].map(|shard| shard.takes(&object, None)), [false, true]);
+        metadata::set_label(&mut object.metadata, labels::WATCH_FILTER, "a");
+        assert_eq!([&first, &last].map(|shard| shard.takes(&object, None)), [true, false]);
     }
 
     #[test]

@@ -89,7 +89,7 @@ impl Rehearsal {
         objects.into_iter().for_each(|object| replica.load(object));
         let shared = Arc::new(Shared {
             server: replica.clone(),
-            workloads: Workloads::new(replica.clone()),
+            workloads: Workloads::new(replica.clone(), Arc::default()),
             reporter: None,
             author: Author::imaginary(),
             // So that what a health check has asked for still stands.

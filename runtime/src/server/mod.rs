@@ -24,6 +24,8 @@ use crate::{Error, Result, Target, aside};
 
 /// Enough to keep a small API server busy; more would only queue there, and time out.
 const REQUESTS_IN_FLIGHT: usize = 16;
+/// For the management cluster. A workload cluster's probe does it, and saves a timer.
+const TIDY_INTERVAL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Server {
     pub client: Client,
@@ -50,7 +52,14 @@ fn is_secret(resource: &ApiResource) -> bool {
 
 impl Server {
     pub fn management(config: Config, deadline: Duration, namespace: Option<String>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { namespace, ..Self::new(config, deadline, |config| Ok(config.try_into()?))? }))
+        let server = Arc::new(Self { namespace, ..Self::new(config, deadline, |config| Ok(config.try_into()?))? });
+        let weak = Arc::downgrade(&server);
+        server.watches.lock().spawn(async move {
+            while weak.upgrade().map(|server| server.tidy()).is_some() {
+                tokio::time::sleep(TIDY_INTERVAL).await;
+            }
+        });
+        Ok(server)
     }
 
     pub fn workload(config: Config, deadline: Duration) -> Result<Arc<Self>> {
@@ -91,6 +100,13 @@ impl Server {
             cache
         };
         self.caches.lock().entry(scope).or_insert_with_key(start).clone()
+    }
+
+    /// Packs what has not been read since the last call. A Secret's data would only grow by that.
+    pub fn tidy(&self) {
+        let is_worth_it = |scope: &Scope| scope.metadata_only || !is_secret(&scope.resource);
+        let caches: Vec<_> = self.caches.lock().iter().filter(|it| is_worth_it(it.0)).map(|it| it.1.clone()).collect();
+        caches.iter().for_each(|cache| cache.state().tidy());
     }
 
     fn running_cache(&self, resource: &ApiResource) -> Option<Arc<Cache>> {

@@ -266,7 +266,7 @@ impl Simulation {
 fn manager(store: &Arc<Store>, started: Timestamp) -> Arc<Shared> {
     Arc::new(Shared {
         server: store.clone(),
-        workloads: Workloads::new(store.clone()),
+        workloads: Workloads::new(store.clone(), Arc::default()),
         reporter: None,
         author: Author::imaginary(),
         started,

@@ -18,6 +18,7 @@ use tokio::task::JoinSet;
 
 use crate::backend::Backend;
 use crate::cache::{Interest, Key, Readers, Scope, Waker};
+use crate::process::Shard;
 use crate::view::{Reader, resource};
 use crate::{Error, Object, Result, Writer};
 
@@ -35,7 +36,7 @@ pub async fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Clie
 const ANSWER_HOLDS: SignedDuration = SignedDuration::from_secs(90);
 
 /// How long the first verdict on a running cluster is waited for, before its objects report that there is none.
-const FIRST_VERDICT: SignedDuration = SignedDuration::from_secs(20);
+const FIRST_VERDICT: SignedDuration = SignedDuration::from_secs(35);
 
 /// Whether a cluster's API server answers. Anything but `Connected` says nothing about what is in the cluster.
 #[derive(Clone)]
@@ -145,13 +146,14 @@ pub(crate) type ClusterId = (Key, Option<String>);
 
 pub(crate) struct Workloads {
     management: Arc<dyn Backend>,
+    shard: Arc<Shard>,
     slots: Mutex<HashMap<ClusterId, Slot>>,
     probes: Mutex<JoinSet<()>>,
 }
 
 impl Workloads {
-    pub fn new(management: Arc<dyn Backend>) -> Arc<Self> {
-        Arc::new(Self { management, slots: Mutex::default(), probes: Mutex::default() })
+    pub fn new(management: Arc<dyn Backend>, shard: Arc<Shard>) -> Arc<Self> {
+        Arc::new(Self { management, shard, slots: Mutex::default(), probes: Mutex::default() })
     }
 
     /// Also says until when the first verdict is worth waiting for, if there has been none.

@@ -76,11 +76,12 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<
 }
 
 impl Probe {
-    /// `None` once the Cluster is gone.
+    /// `None` once the Cluster is gone, or is another manager's.
     async fn credentials(&self) -> Result<Option<Credentials>> {
         let (key, uid) = &self.id;
         let cluster = self.management.get::<Cluster>(key.clone()).await?;
-        let Some(cluster) = cluster.filter(|cluster| cluster.metadata.uid == *uid) else { return Ok(None) };
+        let is_ours = |it: &Arc<Cluster>| it.metadata.uid == *uid && self.workloads.shard.takes(&**it, None);
+        let Some(cluster) = cluster.filter(is_ours) else { return Ok(None) };
         let secret_name = Purpose::Kubeconfig.secret_name(&key.name);
         let secret = self.management.get::<Secret>(Key::new(&key.namespace, &secret_name)).await?;
         let kubeconfig =
@@ -125,6 +126,7 @@ impl Probe {
         server.call(format!("reach the API server at {address}"), server.client.list_core_api_versions()).await?;
         let nodes = Reader { server: server.clone(), waker: Waker::new(|| ()) };
         nodes.get::<Node>(Key::new("", "")).await?;
+        server.tidy();
         Ok(server)
     }
 

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{ApiResource, DynamicObject, ListParams};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
+use kube::api::{Api, ApiResource, DynamicObject, ListParams};
+use kube::config::{Config, Kubeconfig};
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigTemplate};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
@@ -49,6 +50,8 @@ async fn faults(fleet: &Fleet, clusters: &[String]) -> Vec<String> {
         for group in list(fleet, &kind).await {
             let replicas = group.data["spec"]["replicas"].as_u64().unwrap_or(0) as usize;
             *machines.entry(cluster_of(&group).to_owned()).or_default() += replicas;
+            let members = group.data["status"]["etcd"]["members"].as_array().map_or(replicas, Vec::len);
+            faults.extend((members != replicas).then(|| format!("{} has {members} etcd members", group.name())));
             faults.extend((!is_settled(&group)).then(|| format!("{} {} has not settled", kind.kind, group.name())));
         }
     }
@@ -83,7 +86,21 @@ async fn faults(fleet: &Fleet, clusters: &[String]) -> Vec<String> {
             faults.extend((count != wanted).then(|| format!("{cluster} has {count} {}, not {wanted}", kind.plural)));
         }
     }
+    if faults.is_empty() {
+        for (cluster, wanted) in machines {
+            let count = nodes(fleet, &cluster).await;
+            faults.extend((count != Some(wanted)).then(|| format!("{cluster} has {count:?} Nodes, not {wanted}")));
+        }
+    }
     faults
+}
+
+async fn nodes(fleet: &Fleet, cluster: &str) -> Option<usize> {
+    let secret = fleet.api(&resource::<Secret>()).get(&format!("{cluster}-kubeconfig")).await.ok()?;
+    let kubeconfig = secret.try_parse::<Secret>().ok()?.data?.remove("value")?;
+    let kubeconfig = Kubeconfig::from_yaml(str::from_utf8(&kubeconfig.0).ok()?).ok()?;
+    let client = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.ok()?.try_into().ok()?;
+    Some(Api::<Node>::all(client).list(&ListParams::default()).await.ok()?.items.len())
 }
 
 fn trouble(object: &DynamicObject) -> Option<String> {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use kube::api::ListParams;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{Api, ListParams};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_inmemory::api::{InMemoryCluster, InMemoryMachine};
+use rudderpost_tests::Process;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -26,7 +28,7 @@ const BETWEEN_EDITS: Duration = Duration::from_secs(2);
 const STEPS: u32 = 20;
 const MANAGER_KILLS: [u32; 4] = [1, 3, 5, 7];
 const API_SERVER_KILLS: [u32; 4] = [2, 6, 10, 15];
-/// How much the manager may grow over the last quarter of the run.
+/// How much the manager may grow over the second half of the run, in which the fleet grows too.
 const GROWTH: f64 = 1.1;
 
 struct User {
@@ -55,8 +57,16 @@ pub async fn run(minutes: u32) {
             sleep(BETWEEN_EDITS).await;
         }
         user.calm().await;
+        // A restart of the API server may have cost it the lease.
+        if let Some(other) = &mut standby
+            && leads(&rig, other).await
+        {
+            std::mem::swap(&mut rig.manager, other);
+        }
         memory.push(mebibytes(rig.manager.pid(), "VmRSS"));
-        eprintln!("{step} of {STEPS}: the manager has {:.1} MiB", memory[memory.len() - 1]);
+        let machines = user.fleet.api(&resource::<Machine>());
+        let machines = insist(async || machines.list_metadata(&ListParams::default()).await).await.items.len();
+        eprintln!("{step} of {STEPS}: the manager has {:.1} MiB, for {machines} Machines", memory[memory.len() - 1]);
         if let Some(successor) = standby.take_if(|_| MANAGER_KILLS.contains(&step)) {
             std::mem::replace(&mut rig.manager, successor).kill();
             standby = (MANAGER_KILLS.last() != Some(&step)).then(|| rig.spawn_manager());
@@ -71,8 +81,14 @@ pub async fn run(minutes: u32) {
     println!("Seed {seed}, {minutes} minutes, {} edits: {:?}", user.edits.values().sum::<usize>(), user.edits);
     println!("{:.0} s after the last, no object was surplus, missing or waiting.", ended.elapsed().as_secs_f64());
     println!("The manager's memory at each twentieth, in MiB: {memory:.1?}");
-    let (earlier, last) = (memory[memory.len() * 3 / 4], mebibytes(rig.manager.pid(), "VmRSS"));
+    let (earlier, last) = (memory[memory.len() / 2 - 1], mebibytes(rig.manager.pid(), "VmRSS"));
     assert!(last <= earlier * GROWTH, "the manager has grown from {earlier:.1} to {last:.1} MiB");
+}
+
+async fn leads(rig: &Rig, manager: &Process) -> bool {
+    let leases = Api::<Lease>::namespaced(rig.management.client(), "kube-system");
+    let lease = insist(async || leases.get("rudderpost-core").await).await;
+    lease.spec.and_then(|spec| spec.holder_identity).is_some_and(|it| it.contains(&format!("_{}_", manager.pid())))
 }
 
 impl User {

@@ -70,14 +70,23 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
                     .because([evidence])
                     .fix(format!("Look for refused requests in {}.", snapshot.rudderpost("logs manager")))
             })),
-            (_, Some(ignored)) if let Some(shares) = other_shares(snapshot, controller) => findings.push(
-                Finding::broken(Link::ControllerNotRunning, Layer::Manager, &object, "is not running for this Cluster")
-                    .because([ignored, format!("It runs only with {shares}")])
+            (Tenure::Ended(_), ignored) | (_, ignored @ Some(_))
+                if let Some(shares) = other_shares(snapshot, controller) =>
+            {
+                findings.push(
+                    Finding::broken(
+                        Link::ControllerNotRunning,
+                        Layer::Manager,
+                        &object,
+                        "is not running for this Cluster",
+                    )
+                    .because(ignored.into_iter().chain([format!("It runs only with {shares}")]))
                     .fix(format!(
                         "Give the Cluster the label {} of one of these managers, or start a manager for it.",
                         labels::WATCH_FILTER
                     )),
-            ),
+                )
+            }
             (Tenure::Ended(lease), ignored) => findings.push(stopped([lease].into_iter().chain(ignored).collect())),
             (Tenure::Unknown, Some(ignored)) => {
                 findings

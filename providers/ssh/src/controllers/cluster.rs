@@ -48,7 +48,9 @@ impl Controller for Clusters {
         };
         let is_new = object.spec.virtual_ip.is_some() && new.is_some();
         let rivals = if is_new { view.list_all().await? } else { Vec::new() };
-        Ok(Snapshot { object, cluster, hosts: view.list_all().await?, rivals, outage })
+        let mut hosts = view.list_all::<SSHHost>().await?;
+        hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
+        Ok(Snapshot { object, cluster, hosts, rivals, outage })
     }
 
     fn plan(

@@ -33,7 +33,7 @@ fn cluster() -> Interest {
     Interest::Indexed(Key::new("ns", "c"))
 }
 
-fn versions(state: &State) -> Vec<u64> {
+fn versions(state: &mut State) -> Vec<u64> {
     state.peek(&cluster()).iter().map(|object| version_of(object.metadata())).collect()
 }
 
@@ -70,7 +70,7 @@ fn a_late_reply_does_not_bring_back_what_the_watch_saw_deleted() {
     state.watched(Event::Apply(object("a", "1", 5)), &resource());
     state.watched(Event::Delete(object("a", "1", 6)), &resource());
     state.replied(object("a", "1", 5), &resource());
-    assert!(versions(&state).is_empty());
+    assert!(versions(&mut state).is_empty());
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_new_list_drops_what_is_gone_but_not_what_was_created_meanwhile() {
     state.watched(Event::Init, &resource());
     state.replied(object("new", "2", 9), &resource());
     state.watched(Event::InitDone, &resource());
-    assert_eq!(versions(&state), [9]);
+    assert_eq!(versions(&mut state), [9]);
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn follows_a_restored_server_back_to_older_versions() {
     let mut state = listed([object("a", "1", 900)]);
     list(&mut state, [object("a", "1", 7)]);
     state.replied(object("b", "2", 8), &resource());
-    assert_eq!(versions(&state), [7, 8]);
+    assert_eq!(versions(&mut state), [7, 8]);
 }
 
 #[test]
@@ -118,13 +118,39 @@ fn shows_every_own_write_however_far_the_watch_lags() {
                 backlog.push_back(Event::Apply(written));
             }
             let truth: Vec<u64> = server.values().map(|object| version_of(&object.metadata)).collect();
-            assert_eq!(versions(&state), truth, "seed {seed}");
+            assert_eq!(versions(&mut state), truth, "seed {seed}");
             while random.random_bool(0.4)
                 && let Some(event) = backlog.pop_front()
             {
                 state.watched(event, &resource());
-                assert_eq!(versions(&state), truth, "seed {seed}");
+                assert_eq!(versions(&mut state), truth, "seed {seed}");
             }
         }
     }
+}
+
+#[test]
+fn only_an_unread_object_is_packed_and_it_comes_back_the_same() {
+    let mut machine = object("m", "1", 1);
+    machine.data["spec"]["infrastructureRef"] = json!({"apiGroup": "a", "kind": "B", "name": "c"});
+    machine.data["spec"]["bootstrap"] = json!({"dataSecretName": "d"});
+    let mut state = State::new(typed::<Machine>);
+    list(&mut state, [machine.clone()]);
+    let read = |state: &mut State| state.peek(&cluster()).remove(0).into_typed::<Machine>().unwrap();
+    let first = read(&mut state);
+    for _ in 0..3 {
+        state.tidy();
+        assert!(Arc::ptr_eq(&first, &read(&mut state)));
+    }
+    let (waker, wakes) = counting_waker();
+    state.read(cluster(), &waker);
+    (0..2).for_each(|_| state.tidy());
+    assert_eq!((Arc::strong_count(&first), state.all().count(), wakes()), (1, 1, 0));
+    list(&mut state, [machine]);
+    let second = read(&mut state);
+    assert!(first == second && Arc::ptr_eq(&second, &read(&mut state)));
+
+    (0..2).for_each(|_| state.tidy());
+    state.replied_gone(&Key::new("ns", "m"), "1");
+    assert_eq!(state.all().count(), 0);
 }

@@ -124,7 +124,9 @@ pub async fn pool(view: &View) -> Result<Pool> {
     // A Cluster that is new or paused has not copied its SSHCluster's endpoint yet.
     let of_clusters = clusters.iter().filter_map(|cluster| endpoint::of(cluster));
     let endpoints = of_clusters.chain(infrastructure.iter().filter_map(|cluster| cluster.endpoint_host()));
-    Ok(Pool { endpoints: endpoints.map(str::to_owned).collect(), hosts: view.list_all().await? })
+    let mut hosts = view.list_all::<SSHHost>().await?;
+    hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
+    Ok(Pool { endpoints: endpoints.map(str::to_owned).collect(), hosts })
 }
 
 fn connect(snapshot: &mut Snapshot, view: &View) {

@@ -63,6 +63,7 @@ impl Controller for Rolls {
         let mut snapshot = Snapshot { roll: roll.clone(), ..Default::default() };
         if roll.spec.progress.as_ref().is_none_or(|progress| progress.complete != Some(true)) {
             snapshot.hosts = view.list_all().await?;
+            snapshot.hosts.retain(|host| view.shares(&**host));
         }
         let Some(visit) = roll.visit() else {
             self.runs.forget(&*roll);
