@@ -2,7 +2,7 @@
 
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::CLONED_FROM_NAME;
-use rudderpost_api::core::Machine;
+use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_runtime::simulation::Verb;
 use serde_json::{Value, json};
 
@@ -16,6 +16,7 @@ impl World {
         let mut turns = machines.iter().cycle().skip(first).take(machines.len());
         turns.any(|machine| !machine.is_deleting() && (self.provide(machine) || self.serve_update(machine)))
             || self.collect(&machines)
+            || self.collect_machines(&machines)
             || self.discard_steps()
     }
 
@@ -60,6 +61,16 @@ impl World {
         let states =
             [("Ready", ready), ("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False")];
         json!({"conditions": states.map(|(type_, status)| json!({"type": type_, "status": status, "lastTransitionTime": since}))})
+    }
+
+    /// A Machine whose creation, by a manager that has died since, landed after its MachineSet had gone.
+    fn collect_machines(&self, machines: &[std::sync::Arc<Machine>]) -> bool {
+        let store = &self.sim.management;
+        let is_left_over = |machine: &Machine| {
+            let set = machine.owner_name::<MachineSet>();
+            !machine.is_deleting() && set.is_some_and(|name| store.entry("MachineSet", name).is_none())
+        };
+        machines.iter().any(|it| is_left_over(it) && store.write(Verb::Delete, "Machine", it.name(), Value::Null))
     }
 
     /// A provider object whose creation landed after its Machine had gone.
