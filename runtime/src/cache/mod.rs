@@ -21,6 +21,7 @@ pub(crate) use self::stored::{Decoder, Stored, dynamic, typed};
 pub use self::waker::{Readers, Waker};
 use crate::error::root_cause;
 use crate::retry::Retry;
+use crate::server::Lean;
 use crate::{Error, Result};
 
 /// A first list that takes longer is reported rather than awaited, so that it does not occupy a worker.
@@ -28,7 +29,7 @@ const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// A watch on an API server that loses its power just falls silent, which shows only when its end is overdue. The next
 /// one carries on without a new list.
-const WATCH_SECONDS: u32 = 20;
+pub(crate) const BLIND_WATCH: Duration = Duration::from_secs(20);
 /// A page is held as JSON, which takes several times the memory of the decoded objects.
 const PAGE: u32 = 200;
 
@@ -98,12 +99,12 @@ impl Cache {
         Error::other(format!("cannot watch {plural} ({api_version}): {cause}"))
     }
 
-    pub async fn follow(self: Arc<Self>, client: Client) {
+    pub async fn follow(self: Arc<Self>, client: Client, longest_watch: Duration) {
         let Scope { resource, namespace, labels, metadata_only } = &self.scope;
-        let config = watcher::Config { label_selector: labels.clone(), ..Default::default() }.timeout(WATCH_SECONDS);
-        let config = config.page_size(PAGE);
+        let config = watcher::Config { label_selector: labels.clone(), ..Default::default() };
+        let config = config.timeout(longest_watch.as_secs() as u32).page_size(PAGE);
         let api = match namespace {
-            Some(namespace) => Api::<DynamicObject>::namespaced_with(client.clone(), namespace, resource),
+            Some(namespace) => Api::<Lean>::namespaced_with(client.clone(), namespace, resource),
             None => Api::all_with(client.clone(), resource),
         };
         let mut events = if *metadata_only {
@@ -111,9 +112,9 @@ impl Cache {
                 Some(namespace) => Api::namespaced_with(client, namespace, resource),
                 None => Api::all_with(client, resource),
             };
-            watcher::watcher(api, config).map_ok(without_body).boxed()
+            watcher::watcher(api, config).map_ok(|event| convert(event, without_body)).boxed()
         } else {
-            watcher::watcher(api, config).boxed()
+            watcher::watcher(api, config).map_ok(|event| convert(event, |Lean(object)| object)).boxed()
         };
         let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
         while let Some(event) = events.next().await {
@@ -147,17 +148,18 @@ impl Cache {
     }
 }
 
-fn without_body(event: Event<PartialObjectMeta<DynamicObject>>) -> Event<DynamicObject> {
-    let convert = |partial: PartialObjectMeta<DynamicObject>| {
-        // kubectl copies the whole object, a Secret's data included, into an annotation.
-        let metadata = kube::core::ObjectMeta { annotations: None, ..partial.metadata };
-        DynamicObject { types: None, metadata, data: serde_json::json!({}) }
-    };
+fn without_body(partial: PartialObjectMeta<DynamicObject>) -> DynamicObject {
+    // kubectl copies the whole object, a Secret's data included, into an annotation.
+    let metadata = kube::core::ObjectMeta { annotations: None, ..partial.metadata };
+    DynamicObject { types: None, metadata, data: serde_json::json!({}) }
+}
+
+fn convert<K>(event: Event<K>, to: fn(K) -> DynamicObject) -> Event<DynamicObject> {
     match event {
-        Event::Apply(object) => Event::Apply(convert(object)),
-        Event::Delete(object) => Event::Delete(convert(object)),
+        Event::Apply(object) => Event::Apply(to(object)),
+        Event::Delete(object) => Event::Delete(to(object)),
         Event::Init => Event::Init,
-        Event::InitApply(object) => Event::InitApply(convert(object)),
+        Event::InitApply(object) => Event::InitApply(to(object)),
         Event::InitDone => Event::InitDone,
     }
 }

@@ -30,6 +30,10 @@ pub struct Readers(HashMap<usize, Weak<Callback>>);
 
 impl Readers {
     pub fn add(&mut self, waker: &Waker) {
+        // What never changes wakes nobody, and would keep every reader that it has ever had.
+        if self.0.len() == self.0.capacity() {
+            self.prune();
+        }
         self.0.entry(Arc::as_ptr(&waker.0).addr()).or_insert_with(|| Arc::downgrade(&waker.0));
     }
 
@@ -41,5 +45,19 @@ impl Readers {
     pub fn prune(&mut self) -> bool {
         self.0.retain(|_, reader| reader.strong_count() > 0);
         !self.0.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn readers_that_are_gone_do_not_pile_up() {
+        let (mut readers, staying) = (Readers::default(), Waker::new(|| ()));
+        readers.add(&staying);
+        (0..1000).for_each(|_| readers.add(&Waker::new(|| ())));
+        assert!(readers.0.len() < 10, "{}", readers.0.len());
+        assert!(readers.prune());
     }
 }

@@ -1,5 +1,6 @@
 //! One API server, management or workload: its client, its caches, and the limits on every call.
 
+mod lean;
 mod patience;
 mod requests;
 
@@ -16,8 +17,9 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tower::BoxError;
 
+pub(crate) use self::lean::Lean;
 use self::patience::Patience;
-use crate::cache::{Cache, Decoder, Interest, Key, Scope};
+use crate::cache::{BLIND_WATCH, Cache, Decoder, Interest, Key, Scope};
 use crate::error::root_cause;
 use crate::workload::transport;
 use crate::{Error, Result, Target, aside};
@@ -33,6 +35,7 @@ pub(crate) struct Server {
     /// The only one that is watched.
     namespace: Option<String>,
     deadline: Duration,
+    longest_watch: Duration,
     patience: Mutex<Patience>,
     slots: Semaphore,
     caches: Mutex<HashMap<Scope, Arc<Cache>>>,
@@ -63,7 +66,8 @@ impl Server {
     }
 
     pub fn workload(config: Config, deadline: Duration) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { is_workload: true, ..Self::new(config, deadline, transport::client)? }))
+        let longest_watch = transport::longest_watch(&config);
+        Ok(Arc::new(Self { is_workload: true, longest_watch, ..Self::new(config, deadline, transport::client)? }))
     }
 
     fn new(mut config: Config, deadline: Duration, connect: fn(Config) -> Result<Client, BoxError>) -> Result<Self> {
@@ -76,6 +80,7 @@ impl Server {
             is_workload: false,
             namespace: None,
             deadline,
+            longest_watch: BLIND_WATCH,
             patience: Mutex::default(),
             slots: Semaphore::new(REQUESTS_IN_FLIGHT),
             caches: Mutex::default(),
@@ -96,7 +101,7 @@ impl Server {
             let own = self.namespace.clone().filter(|_| scope.resource.kind != "CustomResourceDefinition");
             let cache =
                 Arc::new(Cache::new(Scope { namespace: scope.namespace.clone().or(own), ..scope.clone() }, decoder));
-            self.watches.lock().spawn(cache.clone().follow(self.client.clone()));
+            self.watches.lock().spawn(cache.clone().follow(self.client.clone(), self.longest_watch));
             cache
         };
         self.caches.lock().entry(scope).or_insert_with_key(start).clone()
@@ -113,7 +118,7 @@ impl Server {
         self.caches.lock().get(&shared_scope(resource)).cloned()
     }
 
-    fn api(&self, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+    fn api(&self, resource: &ApiResource, namespace: &str) -> Api<Lean> {
         match namespace {
             "" => Api::all_with(self.client.clone(), resource),
             _ => Api::namespaced_with(self.client.clone(), namespace, resource),

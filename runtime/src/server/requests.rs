@@ -8,7 +8,7 @@ use kube::core::{ApiResource, DynamicObject};
 use rudderpost_api::{MetaExt, labels};
 use serde_json::{Value, json};
 
-use super::Server;
+use super::{Lean, Server};
 use crate::backend::{Author, Backend, Reply};
 use crate::cache::{Decoder, Interest, Key, Scope, Waker, dynamic};
 use crate::{Change, Error, NewObject, Result, Target};
@@ -16,7 +16,8 @@ use crate::{Change, Error, NewObject, Result, Target};
 impl Server {
     async fn items(&self, resource: &ApiResource, namespace: &str, params: &ListParams) -> Result<Vec<DynamicObject>> {
         let api = self.api(resource, namespace);
-        Ok(self.call(format!("list {}", resource.plural), api.list(params)).await?.items)
+        let list = self.call(format!("list {}", resource.plural), api.list(params)).await?;
+        Ok(list.into_iter().map(|Lean(object)| object).collect())
     }
 
     async fn send<T>(
@@ -55,7 +56,7 @@ impl Backend for Server {
         let cached = self.cached_uids(resource, &Interest::Object(key.clone()));
         let api = self.api(resource, &key.namespace);
         let found = match self.call(format!("read {} {}", resource.kind, key.name), api.get(&key.name)).await {
-            Ok(object) => Some(object),
+            Ok(Lean(object)) => Some(object),
             // A kind that is not served is a 404 too, but that answer does not name the object.
             Err(Error::Refused { code: 404, message, .. }) if message.contains(&format!("{:?}", key.name)) => None,
             Err(error) => return Err(error),
@@ -85,7 +86,8 @@ impl Backend for Server {
     async fn create(&self, new: &NewObject, author: &Author) -> Result<Reply> {
         let api = self.api(&new.resource, &Key::of(&new.object.metadata).namespace);
         let params = PostParams { field_manager: Some(author.manager.clone()), ..Default::default() };
-        let object = self.send(author, format!("create {new}"), api.create(&params, &new.object)).await?;
+        let body = Lean(new.object.clone());
+        let Lean(object) = self.send(author, format!("create {new}"), api.create(&params, &body)).await?;
         self.note(&new.resource, &object);
         Ok(dynamic(object))
     }
@@ -95,7 +97,7 @@ impl Backend for Server {
         body["metadata"]["resourceVersion"] = json!(target.version);
         let (api, body) = (self.api(&target.resource, &target.key.namespace), Patch::Merge(body));
         let params = PatchParams { field_manager: Some(author.manager.clone()), ..Default::default() };
-        let object = if *to_status {
+        let Lean(object) = if *to_status {
             let request = format!("update the status of {target}");
             self.send(author, request, api.patch_status(target.name(), &params, &body)).await?
         } else {
@@ -110,7 +112,7 @@ impl Backend for Server {
         let params = DeleteParams { preconditions, ..DeleteParams::background() };
         let api = self.api(&target.resource, &target.key.namespace);
         let reply = self.send(author, format!("delete {target}"), api.delete(target.name(), &params)).await?;
-        match reply.left().filter(MetaExt::is_deleting) {
+        match reply.left().map(|Lean(object)| object).filter(MetaExt::is_deleting) {
             Some(object) => drop(self.note_written(target, object)),
             None => self.note_deleted(target),
         }

@@ -47,31 +47,33 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<
     let mut probe = Probe { workloads, id, management, server: None, failures: 0, last_success, published: None };
     let (mut in_use, mut due) = (None, Instant::now());
     let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
+    let mut has_changed = false;
     loop {
-        match probe.credentials().await {
-            Ok(None) => return probe.workloads.forget(&probe.id),
-            Ok(Some(credentials)) => {
-                if in_use.as_ref() != Some(&credentials) {
-                    (probe.server, probe.failures, due) = (None, 0, Instant::now());
+        if has_changed || in_use.is_none() {
+            match probe.credentials().await {
+                Ok(None) => return probe.workloads.forget(&probe.id),
+                Ok(found) if found == in_use => {}
+                Ok(found) => (in_use, probe.server, probe.failures, due) = (found, None, 0, Instant::now()),
+                Err(error) => {
+                    probe.publish(Err(error.to_string()));
+                    (in_use, due) = (None, Instant::now() + INTERVAL);
                 }
-                if Instant::now() >= due {
-                    let up = probe.attempt(&credentials).await;
-                    if up {
-                        retry.reset();
-                    }
-                    due = Instant::now() + if up { INTERVAL } else { retry.next_delay() };
-                }
-                in_use = Some(credentials);
-            }
-            Err(error) => {
-                probe.publish(Err(error.to_string()));
-                (in_use, due) = (None, Instant::now() + INTERVAL);
             }
         }
-        tokio::select! {
-            _ = tokio::time::timeout_at(due, changed.notified()) => {}
-            () = expected.notified() => due = due.min(Instant::now()),
+        if let Some(credentials) = in_use.as_ref().filter(|_| Instant::now() >= due) {
+            let up = probe.attempt(credentials).await;
+            if up {
+                retry.reset();
+            }
+            due = Instant::now() + if up { INTERVAL } else { retry.next_delay() };
         }
+        has_changed = tokio::select! {
+            woken = tokio::time::timeout_at(due, changed.notified()) => woken.is_ok(),
+            () = expected.notified() => {
+                due = due.min(Instant::now());
+                false
+            }
+        };
     }
 }
 

@@ -4,7 +4,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::{Request, header};
+use futures::StreamExt;
+use http::{Request, Response, Version, header};
+use http_body_util::{BodyStream, StreamBody};
+use hyper::body::Bytes;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -14,20 +17,38 @@ use kube::Config;
 use kube::client::{Body, ConfigExt};
 use parking_lot::Mutex;
 use rustls::client::Resumption;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tower::{BoxError, ServiceBuilder};
 
+use crate::cache::BLIND_WATCH;
 use crate::logging::trace_http;
 
-/// A connection that has been silent for so long is pinged, and closed if it stays silent as long again.
-const SILENCE: Duration = Duration::from_secs(10);
+/// A connection that has been silent for so long is pinged. The probe of a cluster that is well comes sooner.
+const SILENCE: Duration = Duration::from_secs(12);
+const PING_DEADLINE: Duration = Duration::from_secs(8);
+/// Just under the five minutes that an API server allows.
+const GUARDED_WATCH: Duration = Duration::from_secs(290);
 
 type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
 
 struct Transport {
-    shared: Mutex<Client<Connector, Body>>,
+    shared: Mutex<Pool>,
     connector: Connector,
     /// For WebSockets, which need HTTP/1.1.
     upgrading: Client<Connector, Body>,
+}
+
+#[derive(Clone)]
+struct Pool {
+    client: Client<Connector, Body>,
+    /// Ends its watches, which then go on over the next connection.
+    retired: CancellationToken,
+}
+
+/// How long a watch through [`client`] may last.
+pub fn longest_watch(config: &Config) -> Duration {
+    if config.proxy_url.is_some() { BLIND_WATCH } else { GUARDED_WATCH }
 }
 
 pub fn client(config: Config) -> Result<kube::Client, BoxError> {
@@ -65,21 +86,36 @@ pub fn client(config: Config) -> Result<kube::Client, BoxError> {
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
-fn pool(connector: &Connector) -> Client<Connector, Body> {
+fn pool(connector: &Connector) -> Pool {
     let mut builder = Builder::new(TokioExecutor::new());
     builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
-    builder.http2_keep_alive_interval(SILENCE).http2_keep_alive_timeout(SILENCE).build(connector.clone())
+    builder.http2_keep_alive_interval(SILENCE).http2_keep_alive_timeout(PING_DEADLINE);
+    Pool { client: builder.build(connector.clone()), retired: CancellationToken::new() }
 }
 
 impl Transport {
-    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<http::Response<hyper::body::Incoming>, BoxError> {
+    async fn send(
+        self: Arc<Self>,
+        request: Request<Body>,
+    ) -> Result<Response<impl hyper::body::Body<Data = Bytes, Error = hyper::Error>>, BoxError> {
         let is_upgrade = request.headers().contains_key(header::UPGRADE);
-        let client = if is_upgrade { self.upgrading.clone() } else { self.shared.lock().clone() };
+        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+        let Pool { client, retired } = self.shared.lock().clone();
+        let client = if is_upgrade { self.upgrading.clone() } else { client };
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let mut call = Call { over: (!is_upgrade).then_some(self), method, uri, sent: Instant::now(), status: None };
-        let response = client.request(request).await?;
+        let response = client.request(request);
+        let response = if is_watch { timeout(BLIND_WATCH, response).await?? } else { response.await? };
         call.status = Some(response.status().as_u16());
-        Ok(response)
+        let is_pinged = response.version() == Version::HTTP_2;
+        let end = async move {
+            match (is_watch, is_pinged) {
+                (false, _) => std::future::pending().await,
+                (true, true) => retired.cancelled().await,
+                (true, false) => drop(timeout(BLIND_WATCH, retired.cancelled()).await),
+            }
+        };
+        Ok(response.map(|body| StreamBody::new(BodyStream::new(body).take_until(end))))
     }
 }
 
@@ -97,7 +133,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         trace_http(self.method.as_str(), &self.uri, self.status, self.sent.elapsed());
         if let Some(transport) = self.over.as_ref().filter(|_| self.status.is_none()) {
-            *transport.shared.lock() = pool(&transport.connector);
+            std::mem::replace(&mut *transport.shared.lock(), pool(&transport.connector)).retired.cancel();
         }
     }
 }
@@ -107,8 +143,9 @@ mod tests {
     use std::convert::Infallible;
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-    use futures::FutureExt;
-    use futures::future::{join_all, pending};
+    use futures::future::{join_all, pending, ready};
+    use futures::{AsyncReadExt, FutureExt, stream};
+    use hyper::body::Frame;
     use hyper::server::conn::http2;
     use hyper::service::service_fn;
     use hyper_util::rt::TokioIo;
@@ -120,7 +157,7 @@ mod tests {
 
     use super::*;
 
-    /// It answers with the number of the connection. For `/silent` it only notifies.
+    /// It answers with the number of the connection. For `/silent` it only notifies, and `/endless` has no end.
     async fn server(heard: Arc<Notify>) -> Config {
         let now = jiff::Timestamp::now();
         let authority = Authority::generate("ca", Algorithm::EcdsaP256, 1, now).unwrap();
@@ -145,7 +182,11 @@ mod tests {
                         heard.notify_one();
                         pending().boxed()
                     }
-                    _ => async move { Ok::<_, Infallible>(http::Response::new(number.to_string())) }.boxed(),
+                    path => {
+                        let text = stream::iter([Ok::<_, Infallible>(Frame::data(Bytes::from(number.to_string())))]);
+                        let rest = stream::pending().take(usize::from(path == "/endless"));
+                        ready(Ok::<_, Infallible>(Response::new(StreamBody::new(text.chain(rest))))).boxed()
+                    }
                 });
                 let stream = TokioIo::new(tls.accept(stream).await.unwrap());
                 tokio::spawn(http2::Builder::new(TokioExecutor::new()).serve_connection(stream, answer));
@@ -155,17 +196,24 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn calls_share_a_connection_until_one_is_given_up() {
+    async fn calls_and_watches_share_a_connection_until_a_call_is_given_up() {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let heard = Arc::new(Notify::new());
         let client = client(server(heard.clone()).await).unwrap();
         let get = async |path| client.request_text(Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
         assert_eq!(get("/").await, "0");
         assert_eq!(join_all(["/"; 8].map(get)).await, ["0"; 8]);
+        let watch = Request::get("/endless?a=b&watch=true").body(Vec::new()).unwrap();
+        let mut watch = Box::pin(client.request_stream(watch).await.unwrap());
+        let mut seen = [0];
+        watch.read_exact(&mut seen).await.unwrap();
+        assert_eq!(&seen, b"0");
+        assert!(watch.read(&mut seen).now_or_never().is_none());
         tokio::select! {
             _ = get("/silent") => unreachable!(),
             () = heard.notified() => {}
         }
         assert_eq!([get("/").await, get("/").await], ["1"; 2]);
+        assert_eq!(watch.read(&mut seen).now_or_never().map(Result::unwrap), Some(0), "the watch has ended");
     }
 }
