@@ -27,7 +27,7 @@ use crate::logging::trace_http;
 /// A connection that has been silent for so long is pinged. The probe of a cluster that is well comes sooner.
 const SILENCE: Duration = Duration::from_secs(12);
 const PING_DEADLINE: Duration = Duration::from_secs(8);
-/// Just under the five minutes that an API server allows.
+/// The default of kube-rs.
 const GUARDED_WATCH: Duration = Duration::from_secs(290);
 
 type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
@@ -46,9 +46,11 @@ struct Pool {
     retired: CancellationToken,
 }
 
-/// How long a watch through [`client`] may last.
+/// How long a watch through [`client`] may last. Only a client certificate shows that TLS, and so a ping, reaches the
+/// API server itself.
 pub fn longest_watch(config: &Config) -> Duration {
-    if config.proxy_url.is_some() { BLIND_WATCH } else { GUARDED_WATCH }
+    let is_direct = config.proxy_url.is_none() && config.auth_info.client_certificate_data.is_some();
+    if is_direct { GUARDED_WATCH } else { BLIND_WATCH }
 }
 
 pub fn client(config: Config) -> Result<kube::Client, BoxError> {
@@ -103,9 +105,15 @@ impl Transport {
         let Pool { client, retired } = self.shared.lock().clone();
         let client = if is_upgrade { self.upgrading.clone() } else { client };
         let (method, uri) = (request.method().clone(), request.uri().clone());
-        let mut call = Call { over: (!is_upgrade).then_some(self), method, uri, sent: Instant::now(), status: None };
+        let over = (!is_upgrade).then(|| (self, retired.clone()));
+        let mut call = Call { over, method, uri, sent: Instant::now(), status: None };
         let response = client.request(request);
-        let response = if is_watch { timeout(BLIND_WATCH, response).await?? } else { response.await? };
+        let response = if is_watch {
+            let answer = retired.run_until_cancelled(timeout(BLIND_WATCH, response)).await;
+            answer.ok_or("the connection has been given up")???
+        } else {
+            response.await?
+        };
         call.status = Some(response.status().as_u16());
         let is_pinged = response.version() == Version::HTTP_2;
         let end = async move {
@@ -120,8 +128,8 @@ impl Transport {
 }
 
 struct Call {
-    /// If it uses the shared connection.
-    over: Option<Arc<Transport>>,
+    /// If it uses the shared connection, with that one's [`Pool::retired`].
+    over: Option<(Arc<Transport>, CancellationToken)>,
     method: http::Method,
     uri: http::Uri,
     sent: Instant,
@@ -132,7 +140,9 @@ impl Drop for Call {
     /// An API server without etcd answers pings and no calls. Behind a load balancer, a new connection may reach another.
     fn drop(&mut self) {
         trace_http(self.method.as_str(), &self.uri, self.status, self.sent.elapsed());
-        if let Some(transport) = self.over.as_ref().filter(|_| self.status.is_none()) {
+        if let Some((transport, retired)) = self.over.as_ref().filter(|_| self.status.is_none())
+            && !retired.is_cancelled()
+        {
             std::mem::replace(&mut *transport.shared.lock(), pool(&transport.connector)).retired.cancel();
         }
     }
