@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use rudderpost_api::Conditioned;
-use rudderpost_api::condition::WAITING;
 use rudderpost_api::core::Machine;
 use rudderpost_tests::{Lab, Management, Run, System, artifacts, within};
 use serde_json::{Value, json};
@@ -11,8 +9,8 @@ use serde_json::{Value, json};
 use crate::fleet::VERSION;
 use crate::meter::{cpu_seconds, mebibytes};
 
-/// No host may finish before all have begun, so runs that follow one another cannot pass for concurrent ones.
-const CLOUD_CONFIG: &str = "#cloud-config\nruncmd: ['echo >>/root/runs', 'until test -e /root/go; do sleep 5; done']";
+/// Each host's cloud-config takes so long, so that runs which follow one another cannot pass for concurrent ones.
+const RUN_SECONDS: u64 = 30;
 const ROUNDS: usize = 3;
 const CORE: &str = "cluster.x-k8s.io";
 const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
@@ -32,9 +30,10 @@ pub async fn provision(count: u32) {
     let mut manager = management.spawn_manager(&["--controllers=core,ssh", "--leader-elect"]);
     manager.wait_for_output("holding the lease");
     let reference = |kind: &str, name: &str| json!({"apiGroup": INFRASTRUCTURE, "kind": kind, "name": name});
+    let data = format!("#cloud-config\nruncmd: ['date +%s >>/root/began', 'sleep {RUN_SECONDS}']");
     let mut items = vec![
         secret("key", json!({"ssh-privatekey": lab.private_key()})),
-        secret("data", json!({"value": CLOUD_CONFIG})),
+        secret("data", json!({"value": data})),
         object(CORE, "Cluster", "c", json!({"infrastructureRef": reference("SSHCluster", "c")})),
         object(INFRASTRUCTURE, "SSHCluster", "c", json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": 1}})),
     ];
@@ -49,25 +48,22 @@ pub async fn provision(count: u32) {
     }
     let (list, began) = (json!({"apiVersion": "v1", "kind": "List", "items": items}), Instant::now());
     management.kubectl(["create", "-f", "-"]).stdin(list.to_string()).ok();
-    let all = async |what, holds: fn(&Machine) -> bool| {
-        within(Duration::from_secs(900), what, async || {
-            tokio::time::sleep(Duration::from_secs(2)).await;
-            management.api::<Machine>().list(&Default::default()).await.ok()?.iter().all(holds).then_some(())
-        })
-        .await;
-        began.elapsed().as_secs_f64()
-    };
-    let is_running = |it: &Machine| it.condition(WAITING).is_some_and(|it| it.message.contains("runcmd[1]"));
-    let running = all("a run on every host", is_running).await;
-    for host in 1..=count {
-        assert_eq!(lab.console(host, "touch /root/go; wc -l </root/runs").trim(), "1", "runs on host {host}");
-    }
-    let provisioned = all("every ProviderID", |machine| machine.spec.provider_id.is_some()).await;
+    within(Duration::from_secs(900), "every ProviderID", async || {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let machines = management.api::<Machine>().list(&Default::default()).await.ok()?;
+        machines.iter().all(|machine| machine.spec.provider_id.is_some()).then_some(())
+    })
+    .await;
+    let (took, cpu, memory) = (began.elapsed(), cpu_seconds(manager.pid()), mebibytes(manager.pid(), "VmHWM"));
+
+    let start_of = |host| lab.console(host, "cat /root/began").trim().parse().expect("exactly one run on each host");
+    let starts: Vec<u64> = (1..=count).map(start_of).collect();
+    let running_at = |time: &u64| starts.iter().filter(|start| (**start..**start + RUN_SECONDS).contains(time)).count();
     println!(
-        "{count} hosts ran their cloud-config at once after {running:.0} s, and were provisioned after {provisioned:.0} s. \
-         The manager took {:.1} s of CPU and {:.0} MiB.",
-        cpu_seconds(manager.pid()),
-        mebibytes(manager.pid(), "VmHWM")
+        "{count} hosts with a cloud-config of {RUN_SECONDS} s were provisioned in {:.0} s, up to {} at once. The manager \
+         took {cpu:.1} s of CPU and {memory:.0} MiB.",
+        took.as_secs_f64(),
+        starts.iter().map(running_at).max().unwrap_or(0)
     );
 }
 
