@@ -14,7 +14,9 @@ const UNOWNED_KINDS: [&str; 4] = ["Addon", "ClusterResourceSet", "MachineDrainRu
 pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
     let mut crd = K::crd();
     crd.labels_mut().insert(labels::CONTRACT_V1BETA2.into(), API_VERSION.into());
+    let cloud = format!("infrastructure-rudderpost-{}", cloud_of(&crd.spec.names.kind));
     let provider = match crd.spec.group.as_str() {
+        group::CLOUDS => &cloud,
         group::BOOTSTRAP => "bootstrap-kubeadm",
         group::CONTROL_PLANE => "control-plane-kubeadm",
         group::INFRASTRUCTURE if crd.spec.names.kind.starts_with("InMemory") => "infrastructure-inmemory",
@@ -36,6 +38,11 @@ pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
         }
     }
     crd
+}
+
+/// The name of the controllers for a kind in [`group::CLOUDS`]: `openstack` for OpenStackMachine.
+pub fn cloud_of(kind: &str) -> String {
+    kind.trim_end_matches("Template").trim_end_matches("Machine").trim_end_matches("Cluster").to_lowercase()
 }
 
 /// For kinds whose `spec` may be left out. The type itself must then default it.

@@ -34,6 +34,8 @@ pub mod group {
     pub const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
     pub const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
     pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+    /// Of the cloud providers, whose kinds have namesakes in upstream's.
+    pub const CLOUDS: &str = "rudderpost.infrastructure.cluster.x-k8s.io";
 }
 
 /// The only API version that is served.

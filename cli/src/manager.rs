@@ -13,22 +13,12 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::flags;
+use crate::install::Part;
 use crate::source::SupplyArgs;
 use crate::target::{Connection, Fallback};
 
 pub const DEFAULT_VERBOSITY: u8 = 2;
 pub const DEFAULT_CONTROLLERS: &str = "core,bootstrap,controlplane,ssh,addons";
-
-/// A group of controllers, with its own lease and role.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Controllers {
-    Core,
-    Bootstrap,
-    Controlplane,
-    Ssh,
-    Addons,
-    Inmemory,
-}
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum LogFormat {
@@ -44,7 +34,7 @@ struct Listen(Option<SocketAddr>);
 pub struct Args {
     /// The controllers to run in this process
     #[arg(long, value_delimiter = ',', default_value = DEFAULT_CONTROLLERS, value_name = "NAME,...")]
-    controllers: Vec<Controllers>,
+    controllers: Vec<Part>,
     /// Look after the objects in this namespace only [default: all]
     #[arg(long, value_parser = flags::dns_label)]
     namespace: Option<String>,
@@ -89,17 +79,18 @@ pub struct Args {
 }
 
 impl Args {
-    fn group(&self, controllers: Controllers) -> Result<Group> {
-        Ok(match controllers {
-            Controllers::Core => rudderpost_core::group(NodeSync {
+    fn group(&self, part: Part) -> Result<Group> {
+        Ok(match part {
+            Part::Core => rudderpost_core::group(NodeSync {
                 labels: self.additional_sync_machine_labels.clone(),
                 annotations: self.additional_sync_machine_annotations.clone(),
             }),
-            Controllers::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
-            Controllers::Controlplane => rudderpost_controlplane::group(),
-            Controllers::Ssh => rudderpost_ssh::group(self.source.supply(self.artifact_cache()?)?),
-            Controllers::Addons => rudderpost_addons::group(),
-            Controllers::Inmemory => rudderpost_inmemory::group(),
+            Part::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
+            Part::ControlPlane => rudderpost_controlplane::group(),
+            Part::Ssh => rudderpost_ssh::group(self.source.supply(self.artifact_cache()?)?),
+            Part::Addons => rudderpost_addons::group(),
+            Part::InMemory => rudderpost_inmemory::group(),
+            _ => (part.cloud().context("it has no controllers")?.group)(),
         })
     }
 
@@ -136,8 +127,8 @@ pub async fn run(args: Args) -> Result<()> {
     let server = logging::without_login(&config.cluster_url.to_string());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, "managing {source}");
 
-    let chosen: BTreeSet<Controllers> = args.controllers.iter().copied().collect();
-    let groups = chosen.into_iter().map(|controllers| args.group(controllers)).collect::<Result<_>>()?;
+    let chosen: BTreeSet<Part> = args.controllers.iter().copied().collect();
+    let groups = chosen.into_iter().map(|part| args.group(part)).collect::<Result<_>>()?;
     let settings = Settings {
         shard: Shard { namespace: args.namespace, filter: args.watch_filter },
         lease_namespace: args.leader_elect.then_some(args.leader_elect_namespace),

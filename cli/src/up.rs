@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::flags::Namespace;
 use crate::fleet::{Fleet, Objects};
+use crate::install::Part;
 use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::progress::{self, Row, State, Timeout, assess};
@@ -52,10 +53,10 @@ pub async fn run(args: Args) -> Result<()> {
     }
     // A file that is going to be refused is no reason to start anything.
     let start = (!args.dry_run && !manifest.has_findings()).then_some(&args.start);
-    if let Some(start) =
-        start.filter(|_| manifest.objects.iter().any(|it| it.is(group::INFRASTRUCTURE, "InMemoryCluster")))
-    {
-        args.connection.start_simulating(start).await.context(NOTHING_APPLIED)?;
+    let parts = manifest.objects.iter().filter_map(|it| Part::of_kind(&it.gvk().group, it.kind()));
+    let providers: Vec<_> = parts.filter(|part| Part::OPTIONAL.contains(part)).collect();
+    if let Some(start) = start.filter(|_| !providers.is_empty()) {
+        args.connection.start_providers(start, &providers).await.context(NOTHING_APPLIED)?;
     }
     let target = match args.connection.start_and_connect(start).await {
         Ok(target) => target,

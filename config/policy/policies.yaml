@@ -228,6 +228,15 @@ spec:
       - "*"
       scope: "*"
     - apiGroups:
+      - rudderpost.infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: "*"
+    - apiGroups:
       - ""
       apiVersions:
       - "*"

@@ -92,6 +92,16 @@ rules:
   - create
   - patch
 - apiGroups:
+  - rudderpost.infrastructure.cluster.x-k8s.io
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
   - ""
   resources:
   - secrets

@@ -148,6 +148,17 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - rudderpost.infrastructure.cluster.x-k8s.io
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
   - bootstrap.cluster.x-k8s.io
   resources:
   - "*"

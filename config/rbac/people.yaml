@@ -41,6 +41,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - rudderpost.infrastructure.cluster.x-k8s.io
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - addons.cluster.x-k8s.io
   resources:
   - "*"
@@ -106,6 +114,14 @@ rules:
   - watch
 - apiGroups:
   - infrastructure.cluster.x-k8s.io
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rudderpost.infrastructure.cluster.x-k8s.io
   resources:
   - "*"
   verbs:
@@ -191,6 +207,26 @@ rules:
   - inmemoryclusters
   - inmemorymachines
   - inmemorymachinetemplates
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - rudderpost.infrastructure.cluster.x-k8s.io
+  resources:
+  - openstackclusters
+  - openstackmachines
+  - openstackmachinetemplates
+  - vsphereclusters
+  - vspheremachines
+  - vspheremachinetemplates
+  - yandexclusters
+  - yandexmachines
+  - yandexmachinetemplates
+  - ovirtclusters
+  - ovirtmachines
+  - ovirtmachinetemplates
   verbs:
   - create
   - update

@@ -20,7 +20,7 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list, watch, update]
-  - apiGroups: [infrastructure.cluster.x-k8s.io]
+  - apiGroups: [infrastructure.cluster.x-k8s.io, rudderpost.infrastructure.cluster.x-k8s.io]
     resources: [sshmachinetemplates]
     verbs: [get, list, watch]
 ---

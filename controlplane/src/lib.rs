@@ -44,6 +44,7 @@ pub fn rules() -> Vec<PolicyRule> {
         rbac::read::<MachineHealthCheck>(),
         rbac::read_and::<KubeadmConfig>(&["create", "patch"]),
         rbac::rule(group::INFRASTRUCTURE, &["*"], &["get", "list", "watch", "create", "patch"]),
+        rbac::rule(group::CLOUDS, &["*"], &["get", "list", "watch", "create", "patch"]),
         rbac::rule("", &["secrets"], &["create", "patch", "delete"]),
         rbac::resolve_references(),
     ];

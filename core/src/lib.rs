@@ -59,8 +59,7 @@ pub fn rules() -> Vec<PolicyRule> {
     rules.extend(rbac::reconcile::<MachineHealthCheck>());
     // The contract promises these groups to providers whose kinds are not known here.
     let verbs = [rbac::READ, &["create", "patch", "delete"]].concat();
-    rules.extend(
-        [group::INFRASTRUCTURE, group::BOOTSTRAP, group::CONTROL_PLANE].map(|name| rbac::rule(name, &["*"], &verbs)),
-    );
+    let groups = [group::INFRASTRUCTURE, group::CLOUDS, group::BOOTSTRAP, group::CONTROL_PLANE];
+    rules.extend(groups.map(|name| rbac::rule(name, &["*"], &verbs)));
     rules
 }

@@ -46,3 +46,9 @@ build() (
   remove_unused_images
   log "built the host image"
 )
+
+# build_with SYSTEM
+build_with() {
+  build
+  [[ $1 != openstack ]] || build_openstack
+}

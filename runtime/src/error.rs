@@ -45,7 +45,7 @@ impl Error {
 }
 
 /// The innermost cause: "Connection refused" rather than "ServiceError: client error (Connect)".
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     if let Some(kube::Error::Api(status)) = error.downcast_ref() {
         return status.message.clone();
     }

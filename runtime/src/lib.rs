@@ -17,6 +17,8 @@ mod change;
 pub mod conditions;
 mod controller;
 mod error;
+pub mod https;
+pub mod jinja;
 pub mod kubeadm;
 pub mod machines;
 pub mod metadata;
@@ -35,7 +37,7 @@ mod writer;
 pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
 pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan, aside};
-pub use error::{Error, Result};
+pub use error::{Error, Result, root_cause};
 pub use process::metrics::Samples;
 pub use process::{Group, Manager, Settings, Shard, lease, logging};
 pub use view::View;
@@ -60,4 +62,9 @@ impl<K> Object for K where
 /// The bytes under one key of a Secret.
 pub fn secret_value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
     Some(&secret.data.as_ref()?.get(key)?.0)
+}
+
+/// The text under one key of a Secret, without the line break that one made from a file usually ends in.
+pub fn secret_text<'a>(secret: &'a Secret, key: &str) -> Option<&'a str> {
+    Some(str::from_utf8(secret_value(secret, key)?).ok()?.trim_end_matches(['\r', '\n']))
 }

@@ -122,6 +122,12 @@ impl View {
         self.list(cluster).await
     }
 
+    /// Like [`Self::list_all`], from the API server. This alone wakes nothing.
+    pub async fn list_all_live<K: Object>(&self) -> Result<Vec<Arc<K>>> {
+        let found = self.reader.server.list(&resource::<K>(), &self.namespace, &Default::default()).await?;
+        found.into_iter().map(|object| object.into_typed()).collect()
+    }
+
     /// A Secret that the user wrote, labelled or not. It is read live; only its metadata is watched.
     pub async fn user_secret(&self, name: &str) -> Result<Option<Arc<Secret>>> {
         self.secret_metadata(name).await?;

@@ -31,6 +31,8 @@ pub enum System {
     /// These two have little more than systemd, sshd and sudo.
     Debian12,
     Debian13,
+    /// Debian 12 with OpenStack's packages, none of them configured.
+    OpenStack,
 }
 
 impl System {
@@ -50,7 +52,8 @@ impl Lab {
         assert!(rustix::process::geteuid().is_root(), "tests with lab hosts need root; hack/test runs them with sudo");
         // Nothing can be fetched from inside the lab.
         rudderpost_path();
-        last_line(Command::new(repository().join("hack/lab")).arg("build").env("LAB_TOOLS", artifacts()));
+        let build = ["build", &system.name()];
+        last_line(Command::new(repository().join("hack/lab")).args(build).env("LAB_TOOLS", artifacts()));
 
         // hack/test removes the labs of an interrupted run by this prefix.
         let prefix = std::env::var("RUDDERPOST_TEST_RUN").unwrap_or_else(|_| "test".into());

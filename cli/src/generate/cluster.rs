@@ -13,7 +13,7 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::SSHHost;
 
 use super::values::{ValueArgs, Values};
-use super::{fill, flavors, generate, location};
+use super::{clouds, fill, flavors, generate, location};
 use crate::flags::{self, Address};
 use crate::manifest::parse::Input;
 use crate::manifest::save;
@@ -41,7 +41,8 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from", "from_config_map"])]
     virtual_ip: Option<IpAddr>,
     /// The network: flannel (the default), cilium or no-cni. What holds the virtual IP: keepalived (the default) or
-    /// kube-vip. Also flux. With --from, one name, for cluster-template-NAME.yaml
+    /// kube-vip. Also flux. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or internal (Yandex).
+    /// With --from, one name, for cluster-template-NAME.yaml
     #[arg(short, long, value_name = "NAME,...", conflicts_with = "from_config_map")]
     flavor: Option<String>,
     /// Number of control-plane machines [default: 1]
@@ -54,7 +55,8 @@ pub struct Args {
     #[arg(short = 'n', long, alias = "namespace", value_name = "NAMESPACE", value_parser = flags::dns_label)]
     target_namespace: Option<String>,
     /// Provider whose template to use; inmemory simulates its machines [default: ssh]
-    #[arg(short, long, value_name = "PROVIDER", value_parser = ["ssh", "inmemory"], conflicts_with_all = ["from", "from_config_map"])]
+    #[arg(short, long, value_name = "PROVIDER", value_parser = ["ssh", "openstack", "vsphere", "yandex", "ovirt", "inmemory"])]
+    #[arg(conflicts_with_all = ["from", "from_config_map"])]
     infrastructure: Option<String>,
     /// Template to use instead, a folder or URL with cluster-template.yaml and its flavors, or - for standard input
     #[arg(long, value_name = "FILE|FOLDER|URL")]
@@ -80,7 +82,7 @@ pub struct Args {
     connection: Connection,
 }
 
-async fn read_template(args: &Args) -> Result<Input> {
+async fn read_template(args: &Args, given: &Values) -> Result<Input> {
     if let Some(from) = &args.from {
         return location::read(from, args.flavor.as_deref()).await;
     }
@@ -93,6 +95,16 @@ async fn read_template(args: &Args) -> Result<Input> {
         }
         let text = include_str!("../../../config/templates/cluster-template-inmemory.yaml").into();
         return Ok(Input { name: "the inmemory template".into(), text });
+    }
+    let provider = args.infrastructure.as_deref().unwrap_or("ssh");
+    let endpoint = match (args.virtual_ip, args.control_plane_endpoint.is_some() || given.get(ENDPOINT_HOST).is_some())
+    {
+        (None, true) => clouds::Endpoint::Given,
+        (None, false) if !args.list_variables || provider == "yandex" => clouds::Endpoint::Unset,
+        _ => clouds::Endpoint::VirtualIp,
+    };
+    if let Some(text) = clouds::built_in(provider, args.flavor.as_deref(), endpoint)? {
+        return Ok(Input { name: format!("the {provider} template"), text });
     }
     let Some(name) = &args.from_config_map else {
         let text = flavors::built_in(args.flavor.as_deref(), args.virtual_ip.is_some() || args.list_variables)?;
@@ -117,14 +129,15 @@ pub async fn run(mut args: Args) -> Result<()> {
     default_to(&mut args.control_plane_machine_count, "CONTROL_PLANE_MACHINE_COUNT", &given)?;
     default_to(&mut args.worker_machine_count, "WORKER_MACHINE_COUNT", &given)?;
     let is_built_in = args.from.is_none() && args.from_config_map.is_none();
-    let template = read_template(&args).await?;
+    let template = read_template(&args, &given).await?;
     let mut values = args.values();
     if args.list_variables {
         return output::print(list_variables(&template.text, &values));
     }
     if is_built_in {
         check_built_in(&args, &given)?;
-        if !args.is_simulated() && !values.contains_key(ENDPOINT_HOST) && given.get(ENDPOINT_HOST).is_none() {
+        let is_on_hosts = args.infrastructure.as_deref().is_none_or(|name| name == "ssh");
+        if is_on_hosts && !values.contains_key(ENDPOINT_HOST) && given.get(ENDPOINT_HOST).is_none() {
             if args.control_planes() > 1 {
                 bail!(
                     "several control-plane machines need one address for all; pass --virtual-ip with a free one, or --control-plane-endpoint with your load balancer's"

@@ -1,4 +1,4 @@
-//! The flavors of the built-in template. They combine: a holder of the virtual IP, a network, and Flux.
+//! The flavors of the built-in templates. They combine: a holder of the virtual IP, a network, and Flux.
 
 use anyhow::{Result, bail};
 
@@ -7,43 +7,64 @@ macro_rules! template {
         include_str!(concat!("../../../config/templates/", $name, ".yaml"))
     };
 }
+pub(super) use template;
 
 const HOLDERS: [&str; 2] = ["keepalived", "kube-vip"];
 const NETWORKS: [&str; 3] = ["flannel", "cilium", "no-cni"];
 const FLUX: &str = "flux";
 
-/// `flavors` is joined by commas.
-pub fn built_in(flavors: Option<&str>, has_virtual_ip: bool) -> Result<String> {
-    let chosen: Vec<&str> = flavors.into_iter().flat_map(|all| all.split(',')).map(str::trim).collect();
-    let known = [&HOLDERS[..], &NETWORKS, &[FLUX]].concat();
-    if let Some(other) = chosen.iter().find(|name| !known.contains(name)) {
-        bail!("the ssh template has no flavor {other:?}; its flavors are {}", known.join(", "));
+/// The flavors that were asked for.
+pub struct Chosen<'a>(pub Vec<&'a str>);
+
+impl<'a> Chosen<'a> {
+    /// `flavors` is joined by commas. Besides its `own`, every template has the networks and Flux.
+    pub fn parse(flavors: Option<&'a str>, template: &str, own: &[&str]) -> Result<Self> {
+        let chosen: Vec<&str> = flavors.into_iter().flat_map(|all| all.split(',')).map(str::trim).collect();
+        let known = [own, &NETWORKS, &[FLUX]].concat();
+        if let Some(other) = chosen.iter().find(|name| !known.contains(name)) {
+            bail!("the {template} template has no flavor {other:?}; its flavors are {}", known.join(", "));
+        }
+        Ok(Self(chosen))
     }
-    let one_of = |group: &[&'static str]| match group.iter().filter(|name| chosen.contains(name)).collect::<Vec<_>>()[..]
-    {
-        [first, second, ..] => bail!("the flavors {first} and {second} exclude each other; choose one"),
-        ref found => Ok(found.first().map(|name| **name)),
-    };
-    let mut text = template!("cluster-template").to_owned();
-    match one_of(&HOLDERS)? {
+
+    fn one_of(&self, group: &[&'static str]) -> Result<Option<&'static str>> {
+        match group.iter().filter(|name| self.0.contains(name)).collect::<Vec<_>>()[..] {
+            [first, second, ..] => bail!("the flavors {first} and {second} exclude each other; choose one"),
+            ref found => Ok(found.first().map(|name| **name)),
+        }
+    }
+
+    /// The documents to append.
+    pub fn addons(&self) -> Result<String> {
+        let network = match self.one_of(&NETWORKS)? {
+            Some("no-cni") => "",
+            Some("cilium") => template!("flavors/cilium"),
+            _ => template!("flavors/flannel"),
+        };
+        let flux = template!("flavors/flux").split_inclusive('\n').filter(|_| self.0.contains(&FLUX));
+        Ok([network]
+            .into_iter()
+            .chain(flux.filter(|line| !network.is_empty() || !line.contains("dependsOn")))
+            .collect())
+    }
+}
+
+pub fn with_kube_vip(text: &str) -> String {
+    text.replace("    # flavor: kube-vip\n", template!("flavors/kube-vip"))
+}
+
+/// The template for SSH hosts.
+pub fn built_in(flavors: Option<&str>, has_virtual_ip: bool) -> Result<String> {
+    let (chosen, text) = (Chosen::parse(flavors, "ssh", &HOLDERS)?, template!("cluster-template"));
+    let text = match chosen.one_of(&HOLDERS)? {
         Some(holder) if !has_virtual_ip => {
             bail!("the flavor {holder} holds a virtual IP; pass --virtual-ip with a free address")
         }
-        Some("kube-vip") => text = text.replace("    # flavor: kube-vip\n", template!("flavors/kube-vip")),
-        _ if has_virtual_ip => text = text.replace("  # flavor: keepalived\n", template!("flavors/keepalived")),
-        _ => {}
-    }
-    let network = match one_of(&NETWORKS)? {
-        Some("no-cni") => "",
-        Some("cilium") => template!("flavors/cilium"),
-        _ => template!("flavors/flannel"),
+        Some("kube-vip") => with_kube_vip(text),
+        _ if has_virtual_ip => text.replace("  # flavor: keepalived\n", template!("flavors/keepalived")),
+        _ => text.to_owned(),
     };
-    text += network;
-    if chosen.contains(&FLUX) {
-        let lines = template!("flavors/flux").split_inclusive('\n');
-        text.extend(lines.filter(|line| !network.is_empty() || !line.contains("dependsOn")));
-    }
-    Ok(text)
+    Ok(text + &chosen.addons()?)
 }
 
 #[cfg(test)]

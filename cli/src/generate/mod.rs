@@ -6,6 +6,7 @@
 //! ```
 
 mod autoscaler;
+mod clouds;
 mod cluster;
 mod fill;
 mod flavors;

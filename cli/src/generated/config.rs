@@ -28,7 +28,7 @@ pub fn files() -> Vec<(String, String)> {
     let kustomization =
         json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
     files.push(("kustomization.yaml".into(), yaml(&[kustomization])));
-    files.push(role(Part::InMemory));
+    files.extend(Part::OPTIONAL.map(role));
     files.push(("clusterctl/infrastructure-components.yaml".into(), yaml(&ssh_components())));
     let series = SERIES.map(|(major, minor)| json!({"major": major, "minor": minor, "contract": API_VERSION}));
     let metadata = json!({"apiVersion": inventory::API_VERSION, "kind": "Metadata", "releaseSeries": series});

@@ -1,21 +1,21 @@
 //! The flags of `init` and `upgrade`. What one leaves out stays as it is installed.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ArgAction;
+use kube::api::ListParams;
 use kube::{Api, Client, CustomResourceExt};
 use rudderpost_api::core::Cluster;
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_crds::Crd;
-use rudderpost_inmemory::api::InMemoryCluster;
 use rudderpost_ssh::api::SSHHost;
 
 use super::third_party::ThirdParty;
-use super::{Settings, manager};
+use super::{Part, Settings, manager};
 use crate::flags;
 
-const SSH: &str = "ssh";
-const IN_MEMORY: &str = "inmemory";
 const MAX_PROVIDERS: usize = 16;
 
 #[derive(clap::Args, Default)]
@@ -34,7 +34,8 @@ pub struct Choices {
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(default_missing_value = "true")]
     split: Option<bool>,
-    /// `ssh`, `inmemory`, or a third party's components as [NAME[:VERSION]=]FILE|URL; may be repeated [default: ssh]
+    /// ssh, openstack, vsphere, yandex, ovirt, inmemory, or a third party's components as [NAME[:VERSION]=]FILE|URL;
+    /// may be repeated [default: ssh]
     #[arg(short, long, value_name = "PROVIDER")]
     infrastructure: Vec<String>,
 }
@@ -60,18 +61,19 @@ impl Waiting {
 pub struct Present {
     pub core: bool,
     pub ssh: bool,
-    pub in_memory: bool,
+    pub optional: BTreeSet<Part>,
     pub manager: Option<manager::Installed>,
 }
 
 impl Present {
     pub async fn read(client: &Client) -> Result<Self> {
         let crds = Api::<Crd>::all(client.clone());
-        let has = async |name| crds.get_metadata_opt(name).await.map(|crd| crd.is_some());
-        let found =
-            tokio::try_join!(has(Cluster::crd_name()), has(SSHHost::crd_name()), has(InMemoryCluster::crd_name()));
-        let (core, ssh, in_memory) = found.context("cannot read the CRDs")?;
-        Ok(Self { core, ssh, in_memory, manager: manager::installed(client).await? })
+        let crds = crds.list_metadata(&ListParams::default()).await.context("cannot read the CRDs")?.items;
+        let [core, ssh] =
+            [Cluster::crd_name(), SSHHost::crd_name()].map(|name| crds.iter().any(|crd| crd.name() == name));
+        let is_there = |part: &Part| crds.iter().any(|crd| crd.label(labels::PROVIDER) == Some(part.provider()));
+        let optional = Part::OPTIONAL.into_iter().filter(is_there).collect();
+        Ok(Self { core, ssh, optional, manager: manager::installed(client).await? })
     }
 }
 
@@ -90,7 +92,9 @@ impl Choices {
             bail!("--infrastructure may be given at most {MAX_PROVIDERS} times");
         }
         let mut settings = self.over(present, crds_only)?;
-        for argument in self.infrastructure.iter().filter(|argument| ![SSH, IN_MEMORY].contains(&argument.as_str())) {
+        for argument in
+            self.infrastructure.iter().filter(|argument| Part::infrastructure().all(|it| it.name() != *argument))
+        {
             settings.third_parties.push(ThirdParty::load(argument).await?);
         }
         Ok(settings)
@@ -107,8 +111,9 @@ impl Choices {
         }
         let by_default = self.infrastructure.is_empty() && !present.core;
         let split = self.split.unwrap_or(installed.split);
-        let in_memory = present.in_memory || self.infrastructure.iter().any(|argument| argument == IN_MEMORY);
-        if split && in_memory && !crds_only {
+        let is_asked_for = |part: &Part| self.infrastructure.iter().any(|argument| argument == part.name());
+        let optional: BTreeSet<_> = Part::OPTIONAL.into_iter().filter(is_asked_for).chain(present.optional).collect();
+        if split && optional.contains(&Part::InMemory) && !crds_only {
             bail!(
                 "simulated clusters listen on the manager's loopback address, so the inmemory provider needs all \
                  controllers in one Pod; pass --split=false"
@@ -119,8 +124,8 @@ impl Choices {
             artifacts: self.artifacts.clone().or(installed.artifacts).filter(|url| !url.is_empty()),
             host_network: self.host_network.unwrap_or(installed.host_network),
             split,
-            in_memory,
-            ssh: present.ssh || by_default || self.infrastructure.iter().any(|argument| argument == SSH),
+            optional,
+            ssh: present.ssh || by_default || is_asked_for(&Part::Ssh),
             crds_only,
             ..Default::default()
         })
@@ -139,7 +144,7 @@ mod tests {
             Present {
                 core: true,
                 ssh,
-                in_memory: false,
+                optional: [Part::Yandex].into(),
                 manager: Some(manager::Installed { settings, is_outdated: false }),
             }
         };
@@ -148,8 +153,10 @@ mod tests {
         assert!(kept.ssh && kept.split && kept.artifacts.is_some() && kept.image == "a");
         assert!(!adding.over(Present::default(), true).unwrap().ssh);
 
-        let simulating = Choices { infrastructure: vec![IN_MEMORY.into()], ..Default::default() };
-        assert!(!kept.in_memory && simulating.over(present(true), true).is_ok_and(|it| it.in_memory && it.ssh));
+        let simulating = Choices { infrastructure: vec!["inmemory".into()], ..Default::default() };
+        assert_eq!(kept.optional, [Part::Yandex].into());
+        let both = [Part::InMemory, Part::Yandex].into();
+        assert!(simulating.over(present(true), true).is_ok_and(|it| it.optional == both && it.ssh));
         assert!(simulating.over(present(true), false).is_err_and(|it| it.to_string().contains("--split=false")));
 
         let undoing = Choices { artifacts: Some(String::new()), split: Some(false), ..Default::default() };

@@ -47,9 +47,8 @@ pub fn of_part(part: Part) -> Option<Component> {
         Part::Core => ("CoreProvider", "cluster-api"),
         Part::Bootstrap => ("BootstrapProvider", "kubeadm"),
         Part::ControlPlane => ("ControlPlaneProvider", "kubeadm"),
-        Part::Ssh => ("InfrastructureProvider", "ssh"),
-        Part::InMemory => ("InfrastructureProvider", "inmemory"),
         Part::Addons => return None,
+        _ => ("InfrastructureProvider", part.provider().trim_start_matches("infrastructure-")),
     };
     Some(Component::of(part, entry(part.provider(), NAMESPACE, kind, name, RELEASE).0))
 }

@@ -11,6 +11,7 @@ pub mod choices;
 pub mod component;
 pub mod inventory;
 pub mod manager;
+mod part;
 pub mod policies;
 pub mod report;
 pub mod roles;
@@ -28,55 +29,13 @@ use serde_json::json;
 
 use self::changes::Changes;
 use self::component::Component;
+pub use self::part::Part;
 use self::third_party::ThirdParty;
 
 pub const NAMESPACE: &str = "rudderpost-system";
 /// The owner of all that is not a third party's.
 pub const RUDDERPOST: &str = "rudderpost";
 pub const RELEASE: &str = concat!("v", env!("CARGO_PKG_VERSION"));
-
-/// A group of controllers, and the provider that clusterctl knows it as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
-    Core,
-    Bootstrap,
-    ControlPlane,
-    Ssh,
-    Addons,
-    InMemory,
-}
-
-impl Part {
-    pub const ALL: [Self; 6] =
-        [Self::Core, Self::Bootstrap, Self::ControlPlane, Self::Ssh, Self::Addons, Self::InMemory];
-
-    /// Its name in `--controllers`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Core => "core",
-            Self::Bootstrap => "bootstrap",
-            Self::ControlPlane => "controlplane",
-            Self::Ssh => "ssh",
-            Self::Addons => "addons",
-            Self::InMemory => "inmemory",
-        }
-    }
-
-    pub fn provider(self) -> &'static str {
-        match self {
-            Self::Core | Self::Addons => "cluster-api",
-            Self::Bootstrap => "bootstrap-kubeadm",
-            Self::ControlPlane => "control-plane-kubeadm",
-            Self::Ssh => "infrastructure-ssh",
-            Self::InMemory => "infrastructure-inmemory",
-        }
-    }
-
-    /// The infrastructure provider in this binary that clusterctl knows by that name.
-    pub fn built_in(provider: &str) -> Option<Self> {
-        [Self::Ssh, Self::InMemory].into_iter().find(|part| part.provider() == provider)
-    }
-}
 
 #[derive(Clone)]
 pub struct Settings {
@@ -87,7 +46,8 @@ pub struct Settings {
     /// One Deployment for each part.
     pub split: bool,
     pub ssh: bool,
-    pub in_memory: bool,
+    /// Of [`Part::OPTIONAL`].
+    pub optional: BTreeSet<Part>,
     pub third_parties: Vec<ThirdParty>,
     /// Only the CRDs and their admission policies.
     pub crds_only: bool,
@@ -103,7 +63,7 @@ impl Default for Settings {
             host_network: false,
             split: false,
             ssh: true,
-            in_memory: false,
+            optional: BTreeSet::new(),
             third_parties: Vec::new(),
             crds_only: false,
             wait: Some(Duration::from_secs(600)),
@@ -113,12 +73,8 @@ impl Default for Settings {
 
 impl Settings {
     pub fn parts(&self) -> Vec<Part> {
-        let is_wanted = |part: &Part| match part {
-            Part::Ssh => self.ssh,
-            Part::InMemory => self.in_memory,
-            _ => true,
-        };
-        Part::ALL.into_iter().filter(is_wanted).collect()
+        let usual = Part::USUAL.into_iter().filter(|part| self.ssh || *part != Part::Ssh);
+        usual.chain(self.optional.iter().copied()).collect()
     }
 
     pub fn crds(&self) -> Vec<Crd> {
@@ -130,10 +86,9 @@ impl Settings {
 
 /// The CRDs that this binary serves.
 pub fn crds() -> Vec<Crd> {
-    marked(
-        [rudderpost_api::crds(), rudderpost_addons::crds(), rudderpost_ssh::crds(), rudderpost_inmemory::crds()]
-            .concat(),
-    )
+    let all = [rudderpost_api::crds(), rudderpost_addons::crds(), rudderpost_ssh::crds(), rudderpost_inmemory::crds()];
+    let clouds = Part::OPTIONAL.into_iter().filter_map(Part::cloud).map(|cloud| (cloud.crds)());
+    marked(all.into_iter().chain(clouds).flatten().collect())
 }
 
 pub fn marked(mut crds: Vec<Crd>) -> Vec<Crd> {
@@ -183,9 +138,9 @@ impl Wanted {
 }
 
 /// Brings the CRDs and their admission policies to this release, unless that would lose or invalidate an object.
-pub async fn install_crds(client: &Client, in_memory: bool) -> Result<()> {
-    let in_memory = in_memory || choices::Present::read(client).await?.in_memory;
-    let wanted = Wanted::of(&Settings { crds_only: true, in_memory, ..Default::default() })?;
+pub async fn install_crds(client: &Client, mut optional: BTreeSet<Part>) -> Result<()> {
+    optional.extend(choices::Present::read(client).await?.optional);
+    let wanted = Wanted::of(&Settings { crds_only: true, optional, ..Default::default() })?;
     let mut changes = Changes::survey(client, wanted, Downgrade::Refuse).await?;
     let advice = "Nothing was changed, so the release of Rudderpost that last ran here still starts";
     report::refuse(&changes, advice)?;

@@ -19,7 +19,7 @@ pub fn all() -> Vec<Component> {
     let control_plane = refers_to("dyn(oldObject)", "controlPlaneRef", "params");
     let needed = ["controlPlaneRef", "infrastructureRef"].map(|field| refers_to("params", field, "dyn(oldObject)"));
     let clusters = || vec![deleting(group::CORE, &["clusters"])];
-    let providers = vec![deleting(group::CONTROL_PLANE, &["*"]), deleting(group::INFRASTRUCTURE, &["*"])];
+    let providers = [group::CONTROL_PLANE, group::INFRASTRUCTURE, group::CLOUDS].map(|it| deleting(it, &["*"])).into();
     let policies = [
         crd_guard(),
         protected(),

@@ -20,6 +20,7 @@ pub fn rules(part: Part) -> Vec<PolicyRule> {
         Part::Ssh => rudderpost_ssh::rules(),
         Part::Addons => rudderpost_addons::rules(),
         Part::InMemory => rudderpost_inmemory::rules(),
+        _ => part.cloud().map(|cloud| (cloud.rules)()).unwrap_or_default(),
     }
 }
 
@@ -43,7 +44,7 @@ pub fn of_part(part: Part) -> Vec<Component> {
     let label = match part {
         Part::Core => labels::AGGREGATE_TO_MANAGER,
         Part::ControlPlane => AGGREGATE_TO_CONTROL_PLANE,
-        Part::Bootstrap | Part::Ssh | Part::Addons | Part::InMemory => return roles,
+        _ => return roles,
     };
     let gathering = json!({
         "apiVersion": RBAC,
@@ -75,7 +76,8 @@ pub fn binding(part: Part, role: &Component, account: &str) -> Component {
 pub fn for_people() -> Vec<Component> {
     // A RoleBinding cannot grant this, so it is also a role of its own.
     let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get"]);
-    let groups = [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE, group::ADDONS];
+    let groups =
+        [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE, group::CLOUDS, group::ADDONS];
     let mut viewer = Vec::from(groups.map(|group| rule(group, &["*"], READ)));
     viewer.extend(["", "events.k8s.io"].map(|group| rule(group, &["events"], READ)));
     viewer.push(crds.clone());

@@ -22,20 +22,31 @@ const RECOVERY_POLL: Duration = Duration::from_millis(250);
 /// From systemd's answer to the supervisor's first record, which is the first thing that it writes.
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Its presence says that the in-memory provider is among the default controllers here. It holds its format's version.
-const SIMULATES: &str = "inmemory";
+/// The optional providers that are among the default controllers here. Each has a file of its name, which holds its
+/// format's version.
+fn in_use(folder: &Folder) -> Vec<Part> {
+    Part::OPTIONAL.into_iter().filter(|part| folder.join(part.name()).exists()).collect()
+}
 
-/// Has the in-memory provider run from now on, unless the user has chosen the controllers.
-pub async fn start_simulating(folder: &Folder, args: &StartArgs) -> Result<()> {
+/// Has these providers run from now on, unless the user has chosen the controllers.
+pub async fn start_with(folder: &Folder, args: &StartArgs, providers: &[Part]) -> Result<()> {
     let running = if folder.is_initialized() { Record::load(folder)? } else { None };
     let settings =
         running.filter(|record| record.supervisor.is_alive()).map(|record| record.settings).unwrap_or_default();
-    if !settings.no_manager && !settings.controllers.is_empty() && !settings.runs(Part::InMemory) {
+    if settings.no_manager {
+        return start(folder, args, Some(settings)).await;
+    }
+    let in_use = in_use(folder);
+    let usual = Settings { controllers: Vec::new(), ..settings.clone() }.with(&in_use);
+    if settings.controllers.is_empty() || settings == usual {
+        return start(folder, args, Some(usual.with(providers))).await;
+    }
+    if let Some(name) = providers.iter().find(|part| !settings.runs(**part)).map(|part| part.name()) {
         bail!(
-            "the local manager does not run the inmemory provider; add it to --controllers of `rudderpost local start`"
+            "the local manager does not run the {name} provider; add it to --controllers of `rudderpost local start`"
         );
     }
-    start(folder, args, Some(if settings.no_manager { settings } else { settings.simulating() })).await
+    start(folder, args, Some(settings)).await
 }
 
 /// With no `settings`, a running cluster keeps its own and a new one gets the defaults.
@@ -56,11 +67,12 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
     let last = record.as_ref().map(|record| record.supervisor.clone());
     let running = record.filter(|record| record.supervisor.is_alive());
     let mut settings = settings.or_else(|| running.as_ref().map(|record| record.settings.clone())).unwrap_or_default();
-    // Simulated clusters would otherwise be down after the next start, and could not even be deleted.
-    if settings.runs(Part::InMemory) {
-        super::folder::write(&folder.join(SIMULATES), "1\n")?;
-    } else if !settings.no_manager && settings.controllers.is_empty() && folder.join(SIMULATES).exists() {
-        settings = settings.simulating();
+    // Their clusters would otherwise be on their own after the next start, and could not even be deleted.
+    if !settings.no_manager && settings.controllers.is_empty() {
+        settings = settings.with(&in_use(folder));
+    }
+    for part in Part::OPTIONAL.into_iter().filter(|part| settings.runs(*part)) {
+        super::folder::write(&folder.join(part.name()), "1\n")?;
     }
     let service = Service::installed(folder);
     if let Some(record) = running {

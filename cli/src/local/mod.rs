@@ -111,9 +111,9 @@ pub async fn ensure_started(state: &StateDir, args: &StartArgs) -> Result<()> {
     lifecycle::start(&Folder::new(state)?, args, None).await
 }
 
-/// Like [`ensure_started`], for simulated clusters.
-pub async fn ensure_simulating(state: &StateDir, args: &StartArgs) -> Result<()> {
-    lifecycle::start_simulating(&Folder::new(state)?, args).await
+/// Like [`ensure_started`], with providers that do not run by default.
+pub async fn ensure_providers(state: &StateDir, args: &StartArgs, providers: &[crate::install::Part]) -> Result<()> {
+    lifecycle::start_with(&Folder::new(state)?, args, providers).await
 }
 
 /// Fails unless the local manager has git, helm and kustomize. It gets the last two if they are missing.

@@ -11,7 +11,7 @@ use super::component::Component;
 use super::folder::Folder;
 use super::process::Process;
 use crate::install::Part;
-use crate::manager::{Controllers, DEFAULT_CONTROLLERS, DEFAULT_VERBOSITY};
+use crate::manager::{DEFAULT_CONTROLLERS, DEFAULT_VERBOSITY};
 
 const FILE: &str = "run.json";
 
@@ -21,7 +21,7 @@ pub struct Settings {
     /// Run only the API, for a manager that you start yourself
     #[arg(long, conflicts_with = "controllers")]
     pub no_manager: bool,
-    /// Controllers for the manager to run [default: all, and inmemory once it has been used here]
+    /// Controllers for the manager to run [default: the usual five, and each provider that has been used here]
     #[arg(long, value_delimiter = ',', value_parser = controller_names(), value_name = "NAME,...")]
     pub controllers: Vec<String>,
     /// How much the manager logs: 3 adds each write, 5 each request, 10 each SSH command and HTTP call [default: 2]
@@ -32,7 +32,7 @@ pub struct Settings {
 
 /// A typo must be refused before a running cluster is stopped for it.
 fn controller_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(Controllers::value_variants().iter().filter_map(ValueEnum::to_possible_value))
+    PossibleValuesParser::new(Part::value_variants().iter().filter_map(ValueEnum::to_possible_value))
 }
 
 impl Settings {
@@ -57,12 +57,12 @@ impl Settings {
             && (self.controllers.iter().any(|name| name == part.name()) || (self.controllers.is_empty() && is_usual))
     }
 
-    /// The same, with the in-memory provider beside whatever runs.
-    pub fn simulating(mut self) -> Self {
-        if self.controllers.is_empty() {
+    /// The same, with these providers beside whatever runs.
+    pub fn with(mut self, providers: &[Part]) -> Self {
+        if self.controllers.is_empty() && !providers.is_empty() {
             self.controllers = DEFAULT_CONTROLLERS.split(',').map(str::to_owned).collect();
         }
-        self.controllers.push(Part::InMemory.name().into());
+        self.controllers.extend(providers.iter().map(|part| part.name().into()));
         self.normalized()
     }
 

@@ -113,9 +113,10 @@ impl Supervisor {
             // The garbage collector would notice later CRDs only at its next look, up to 30 s on.
             if component == Component::KubeApiserver {
                 let client = health::client(&self.folder).await?;
-                let in_memory = self.record.settings.runs(crate::install::Part::InMemory);
+                let optional = crate::install::Part::OPTIONAL.into_iter();
+                let optional = optional.filter(|part| self.record.settings.runs(*part)).collect();
                 let installed =
-                    tokio::time::timeout(START_TIMEOUT, crate::install::install_crds(&client, in_memory)).await;
+                    tokio::time::timeout(START_TIMEOUT, crate::install::install_crds(&client, optional)).await;
                 installed.map_err(anyhow::Error::from).flatten().context("cannot install the CRDs")?;
             }
         }

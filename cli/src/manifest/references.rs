@@ -45,7 +45,9 @@ impl Search<'_> {
             ([.., "contentFrom" | "passwdFrom", "secret"], _) => {
                 self.add(path.key("name"), "", "Secret", &value["name"], value["key"].as_str());
             }
-            (["spec", "credentialsRef"], _) if self.object.kind() == "SSHHost" => {
+            (["spec", "credentialsRef"], _)
+                if self.object.kind() == "SSHHost" || self.object.gvk().group == rudderpost_api::group::CLOUDS =>
+            {
                 self.add(path.key("name"), "", "Secret", &value["name"], None);
             }
             ([.., "infrastructureRef" | "controlPlaneRef" | "configRef" | "templateRef"], _) => {

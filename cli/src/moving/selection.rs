@@ -10,6 +10,7 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_ssh::api::{CLAIM_FINALIZER, SSHHost};
+use rudderpost_vm::CREDENTIALS_FINALIZER;
 use serde_json::Value;
 
 use super::object::{Key, Travels};
@@ -54,7 +55,7 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
                 || it.owners().iter().any(|owner| taken.contains(&Key::of_owner(owner)))
                 || it.label(labels::CLUSTER_NAME).is_some_and(|name| taken.contains(&Key::to::<Cluster>(name)))
                 || it.label(labels::MOVE).or(it.label(labels::MOVE_HIERARCHY)).is_some()
-                || it.finalizers().iter().any(|finalizer| finalizer == CLAIM_FINALIZER)
+                || it.finalizers().iter().any(|name| name == CLAIM_FINALIZER || name.starts_with(CREDENTIALS_FINALIZER))
         };
         let found: Vec<_> = left.extract_if(.., belongs).collect();
         if found.is_empty() {

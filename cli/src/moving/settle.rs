@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::{Api, ListParams};
 use kube::core::DynamicObject;
+use rudderpost_api::MetaExt;
 use rudderpost_api::condition::PAUSED;
-use rudderpost_api::{MetaExt, group};
 use rudderpost_runtime::{Shard, lease};
 use tokio::time::Instant;
 
@@ -16,6 +16,7 @@ use super::fence;
 use super::object::{Key, Travels};
 use super::selection::{Selection, select};
 use super::side::Side;
+use crate::install::Part;
 use crate::output;
 
 /// A provider's way to ask for time, as to save something of its own.
@@ -28,16 +29,7 @@ const POLL: Duration = Duration::from_millis(300);
 
 /// The name of the Lease that the kind's controller holds, if that is ours.
 pub fn lease_of(key: &Key) -> Option<String> {
-    let controller = match key.group.as_str() {
-        group::CORE => "core",
-        group::ADDONS => "addons",
-        group::BOOTSTRAP if key.kind.starts_with("Kubeadm") => "bootstrap",
-        group::CONTROL_PLANE if key.kind.starts_with("Kubeadm") => "controlplane",
-        group::INFRASTRUCTURE if key.kind.starts_with("SSH") => "ssh",
-        group::INFRASTRUCTURE if key.kind.starts_with("InMemory") => "inmemory",
-        _ => return None,
-    };
-    Some(lease::name(controller))
+    Part::of_kind(&key.group, &key.kind).map(|part| lease::name(part.name()))
 }
 
 /// For each controller, by the name in [`lease_of`], the latest version of its Leases that have a holder and may cover

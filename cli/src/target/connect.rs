@@ -71,10 +71,10 @@ impl Connection {
         self.connect(Fallback::Local).await
     }
 
-    /// Has the local cluster, if it is chosen, run the in-memory provider.
-    pub async fn start_simulating(&self, start: &local::StartArgs) -> Result<()> {
+    /// Has the local cluster, if it is chosen, run these providers.
+    pub async fn start_providers(&self, start: &local::StartArgs, providers: &[crate::install::Part]) -> Result<()> {
         match self.source(Fallback::Local)? {
-            Source::Local(_) => local::ensure_simulating(&self.state, start).await,
+            Source::Local(_) => local::ensure_providers(&self.state, start, providers).await,
             _ => Ok(()),
         }
     }

@@ -42,6 +42,17 @@ build_system() {
     dev-hugepages.mount systemd-journald-audit.socket getty.target timers.target
 }
 
+# Few tests need it, so it is built when it is first asked for. Nothing in it is configured or started.
+build_openstack() (
+  exec {lock}>"$LAB_DIR/build.lock"
+  flock "$lock"
+  [[ ! -e $IMAGE/openstack.built ]] || return 0
+  rm -rf --one-file-system "$IMAGE/openstack"
+  build_system openstack bookworm openstack-packages.txt
+  systemctl_in openstack disable keystone mariadb rabbitmq-server epmd.socket epmd
+  touch "$IMAGE/openstack.built"
+)
+
 build_systems() {
   local root=$IMAGE/kubernetes version program unit
   build_system debian12 bookworm

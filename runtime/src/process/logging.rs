@@ -13,7 +13,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
-/// The target of the lines that trace SSH commands and HTTP calls. None may hold a header, a body or a script.
+/// The target of the lines that trace SSH commands and HTTP calls. None may hold a credential or a script.
 pub const WIRE: &str = "wire";
 const WIRE_VERBOSITY: u8 = 10;
 /// Where the Kubernetes client opens a span for each call.

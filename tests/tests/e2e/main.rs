@@ -4,6 +4,7 @@
 mod bare_host;
 mod checks;
 mod cloud_config;
+mod clouds;
 mod control_plane;
 mod first_hour;
 mod golden_image;

@@ -1,10 +1,12 @@
-//! From bootstrap data to a provisioned server: by the contract for any provider, and by its reasons for SSH.
+//! From bootstrap data to a provisioned server: by the contract for any provider, and by their reasons for
+//! our own.
 
 use rudderpost_api::annotations::FENCED;
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, READY, REMOTE_CONNECTION_PROBE};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_api::{Condition, Conditioned, MetaExt, group};
 use rudderpost_ssh::api::{HostState, SSHHost, SSHMachine, reasons};
+use rudderpost_vm::api::reasons as vm;
 
 use super::{Finding, Layer, Link, Snapshot, as_it_says, cluster, own_words, quote, quoted, unless_stuck};
 use crate::progress::assess::way_out;
@@ -46,6 +48,11 @@ pub fn check(snapshot: &Snapshot, machine: &Branch) -> Option<Finding> {
         let fix = way_out(machine.dynamic()?, reason, &snapshot.cluster, &snapshot.flags);
         return Some(finding.because(quoted(server, READY)).fix(fix));
     }
+    if let Some(summary) = lost_vm(server) {
+        let delete = snapshot.kubectl(format_args!("delete machine {}", machine.reference.name));
+        let fix = format!("Do what the evidence asks for. To have the Machine replaced, run {delete}.");
+        return Some(broken(Link::ProvisioningFailed, summary).because(quoted(server, READY)).fix(fix));
+    }
     let found = server.found()?;
     if found.provisioned() && found.provider_id().is_some() {
         return None;
@@ -84,6 +91,18 @@ pub fn check(snapshot: &Snapshot, machine: &Branch) -> Option<Finding> {
     })
 }
 
+fn lost_vm(server: &Branch) -> Option<&'static str> {
+    let ready = server.condition(READY).filter(|_| server.reference.api_group == group::CLOUDS)?;
+    match ready.reason.as_str() {
+        vm::INSTANCE_DELETED => Some("has lost its VM"),
+        vm::INSTANCE_STOPPED => Some("has a VM that does not run"),
+        vm::INSTANCE_FAILED => Some("has a VM that has failed"),
+        vm::MARK_LOST => Some("has a VM that is no longer marked as its own"),
+        vm::KUBELET_VERSION_MISMATCH => Some("runs another version than it asks for"),
+        _ => None,
+    }
+}
+
 /// The way in which providers of the `v1beta1` contract give up.
 pub fn terminal_failure(branch: &Branch, object: &ObjectRef) -> Option<Finding> {
     let field = |name| {
@@ -95,7 +114,8 @@ pub fn terminal_failure(branch: &Branch, object: &ObjectRef) -> Option<Finding> 
 }
 
 fn no_host(snapshot: &Snapshot, machine: &Branch, server: &Branch, shortage: &Condition) -> Finding {
-    let finding = Finding::broken(Link::NoHost, Layer::Infrastructure, &machine.reference, "has no host")
+    let summary = if server.reference.api_group == group::CLOUDS { "has no room in its cloud" } else { "has no host" };
+    let finding = Finding::broken(Link::NoHost, Layer::Infrastructure, &machine.reference, summary)
         .because([quote(&server.reference, shortage)]);
     if !server.reference.is::<SSHMachine>() {
         return finding.fix("Give the provider more capacity, or ask for fewer Machines.");

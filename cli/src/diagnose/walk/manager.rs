@@ -9,11 +9,13 @@ use rudderpost_runtime::{Shard, lease};
 
 use super::{Finding, Layer, Link, MOMENT, Snapshot, span};
 use crate::diagnose::snapshot::{last_change, writes};
+use crate::install::Part;
 use crate::logs::pods;
 use crate::tree::Branch;
 
 /// In the order of the chain.
-pub const CONTROLLERS: [&str; 5] = ["core", "controlplane", "bootstrap", "ssh", "inmemory"];
+pub const CONTROLLERS: [&str; 9] =
+    ["core", "controlplane", "bootstrap", "ssh", "inmemory", "openstack", "vsphere", "yandex", "ovirt"];
 /// A controller that holds its Lease may have a long queue, as after a restart.
 const BACKLOG: SignedDuration = SignedDuration::from_mins(2);
 /// Removing the holder does not stamp a Lease, so its time is that of the last renewal, up to this much earlier.
@@ -21,14 +23,7 @@ const RELEASE_LAG: SignedDuration = SignedDuration::from_secs(6);
 
 /// `None` for a kind of another provider.
 pub fn controller_of(reference: &ObjectRef) -> Option<&'static str> {
-    match (reference.api_group.as_str(), reference.kind.as_str()) {
-        (group::CORE, _) => Some("core"),
-        (group::CONTROL_PLANE, "KubeadmControlPlane") => Some("controlplane"),
-        (group::BOOTSTRAP, "KubeadmConfig") => Some("bootstrap"),
-        (group::INFRASTRUCTURE, "SSHCluster" | "SSHMachine") => Some("ssh"),
-        (group::INFRASTRUCTURE, "InMemoryCluster" | "InMemoryMachine") => Some("inmemory"),
-        _ => None,
-    }
+    Part::of_kind(&reference.api_group, &reference.kind).map(Part::name)
 }
 
 enum Tenure {

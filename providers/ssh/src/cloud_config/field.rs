@@ -1,5 +1,6 @@
 //! A value of the document together with its name, which is all that an error may show.
 
+pub use rudderpost_runtime::jinja::is_plain;
 use serde_json::Value;
 
 use super::{Invalid, shown};
@@ -118,9 +119,4 @@ impl<'a> Field<'a> {
             Ok(text)
         }
     }
-}
-
-/// Whether text has only letters, digits and `others`, and cannot be taken for an option.
-pub fn is_plain(text: &str, others: &str) -> bool {
-    !text.starts_with('-') && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }

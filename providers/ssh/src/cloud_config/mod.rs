@@ -14,7 +14,6 @@ mod document;
 mod field;
 mod files;
 mod folders;
-mod jinja;
 pub mod local;
 mod mounts;
 mod ntp;
@@ -23,14 +22,11 @@ mod script;
 mod tests;
 mod users;
 
-pub use jinja::Variables;
+use rudderpost_runtime::jinja::{self, shown};
+pub use rudderpost_runtime::jinja::{MAX_SIZE, Variables};
 use secrecy::SecretString;
 
 use crate::api::CommandFailurePolicy;
-
-/// The most that the document may hold once it is rendered, and its files once they are decompressed. A Secret holds
-/// 1 MiB.
-pub const MAX_SIZE: usize = 8 << 20;
 
 /// Why bootstrap data cannot be run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -81,10 +77,5 @@ fn read(data: &[u8], variables: &Variables) -> Result<document::Document, Invali
     if text.starts_with('{') {
         return Err(Invalid("it is Ignition, which is not supported; set the format to cloud-config".into()));
     }
-    document::parse(&jinja::render(text, variables)?)
-}
-
-/// A name from the document, made safe to show.
-fn shown(name: &str) -> String {
-    name.chars().take(120).flat_map(char::escape_debug).collect()
+    document::parse(&jinja::render(text, variables).map_err(Invalid)?)
 }

@@ -1,12 +1,10 @@
 //! Reads and switches a server's power through its BMC. The password goes to that one address, and only over verified TLS.
 
-mod tls;
-
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use reqwest::{RequestBuilder, StatusCode, Url, redirect};
-use rudderpost_runtime::{logging, secret_value};
+use rudderpost_runtime::{https, logging, root_cause, secret_text};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
@@ -59,10 +57,8 @@ impl Redfish {
         let address = address.ok_or_else(|| invalid("address is no https:// URL"))?;
         let secret_name = bmc.credentials_ref.name.clone();
         let secret = secret.ok_or_else(|| invalid(&format!("Secret {secret_name} does not exist. Create it")))?;
-        // A Secret that was made from a file usually ends in a line break.
         let text = |key| {
-            let value = secret_value(secret, key).and_then(|bytes| str::from_utf8(bytes).ok());
-            let value = value.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
+            let value = secret_text(secret, key).map(str::to_owned);
             value.ok_or_else(|| invalid(&format!("Secret {secret_name} has no text under the key {key}. Add it")))
         };
         let origin = address.origin();
@@ -74,8 +70,9 @@ impl Redfish {
             }
         });
         let builder = reqwest::Client::builder().no_proxy().timeout(DEADLINE).redirect(redirects);
-        let builder = tls::trust(builder, bmc).map_err(|cause| invalid(&cause))?;
-        let http = builder.build().map_err(|error| invalid(&innermost(&error)))?;
+        let builder = https::trust(builder, bmc.ca_bundle.as_deref(), bmc.certificate_sha256.as_deref());
+        let builder = builder.map_err(|cause| invalid(&cause))?;
+        let http = builder.build().map_err(|error| invalid(&root_cause(&error)))?;
         Ok(Self { http, address, username: text("username")?, password: text("password")?.into(), secret_name })
     }
 
@@ -152,7 +149,7 @@ impl Redfish {
     }
 
     fn unanswered(&self, error: &reqwest::Error) -> Error {
-        match innermost(error) {
+        match root_cause(error) {
             _ if error.is_timeout() => self.failed(&format!("does not answer within {} seconds", DEADLINE.as_secs())),
             cause if cause.contains("certificate") => {
                 let cause = cause.trim_start_matches("unexpected error: ");
@@ -170,10 +167,6 @@ impl Redfish {
     fn failed(&self, what: &str) -> Error {
         Error::Failed(self.says(what))
     }
-}
-
-fn innermost(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 #[cfg(test)]

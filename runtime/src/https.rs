@@ -1,4 +1,4 @@
-//! Whom to trust: the system's authorities, the user's, or one certificate.
+//! Whom an HTTPS client trusts: the system's authorities, the user's, or one certificate.
 
 use std::sync::Arc;
 
@@ -8,10 +8,13 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 
-use crate::api::Bmc;
-
-pub fn trust(builder: reqwest::ClientBuilder, bmc: &Bmc) -> Result<reqwest::ClientBuilder, String> {
-    if let Some(fingerprint) = &bmc.certificate_sha256 {
+/// Errors name the two as the fields `caBundle` and `certificateSHA256`.
+pub fn trust(
+    builder: reqwest::ClientBuilder,
+    ca_bundle: Option<&str>,
+    certificate_sha256: Option<&str>,
+) -> Result<reqwest::ClientBuilder, String> {
+    if let Some(fingerprint) = certificate_sha256 {
         let provider = crypto::aws_lc_rs::default_provider();
         let pin = Pin {
             sum: hex::decode(fingerprint.replace(':', "")).map_err(|_| "certificateSHA256 is not hexadecimal")?,
@@ -22,7 +25,7 @@ pub fn trust(builder: reqwest::ClientBuilder, bmc: &Bmc) -> Result<reqwest::Clie
         return Ok(builder
             .tls_backend_preconfigured(config.with_custom_certificate_verifier(Arc::new(pin)).with_no_client_auth()));
     }
-    let Some(bundle) = &bmc.ca_bundle else { return Ok(builder) };
+    let Some(bundle) = ca_bundle else { return Ok(builder) };
     let authorities = reqwest::Certificate::from_pem_bundle(bundle.as_bytes()).ok().filter(|all| !all.is_empty());
     Ok(builder.tls_certs_only(authorities.ok_or("caBundle holds no PEM certificate")?))
 }

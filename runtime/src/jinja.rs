@@ -5,8 +5,9 @@ use std::net::Ipv4Addr;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
 use serde_json::{Value, json};
 
-use super::field::is_plain;
-use super::{Invalid, MAX_SIZE, shown};
+/// The most that bootstrap data may hold once it is rendered, and its files once they are decompressed. A Secret holds
+/// 1 MiB.
+pub const MAX_SIZE: usize = 8 << 20;
 
 /// One unit pays for an instruction or for 64 bytes, so this bounds time, memory and output alike.
 const FUEL: u64 = MAX_SIZE as u64 / 64;
@@ -28,7 +29,7 @@ pub struct Variables {
 
 impl Variables {
     /// Templates paste the values into YAML and shell with no escaping, so only plain words may be among them.
-    fn check(&self) -> Result<(), Invalid> {
+    fn check(&self) -> Result<(), String> {
         for (what, value, others) in [
             ("host name", self.hostname.as_str(), "._-"),
             ("machine ID", &self.machine_id, "._-"),
@@ -38,10 +39,10 @@ impl Variables {
             ("failure domain", self.failure_domain.as_deref().unwrap_or_default(), "._-"),
         ] {
             if !is_plain(value, others) || value.len() > 512 {
-                return Err(Invalid(format!(
+                return Err(format!(
                     "the {what} is not safe to put into a template; give it at most 512 letters, digits and {others}, \
                      with no dash first"
-                )));
+                ));
             }
         }
         Ok(())
@@ -79,7 +80,7 @@ impl Variables {
 }
 
 /// As in cloud-init, text without the `## template: jinja` line is no template.
-pub fn render(text: &str, variables: &Variables) -> Result<String, Invalid> {
+pub fn render(text: &str, variables: &Variables) -> Result<String, String> {
     let (first_line, source) = text.split_once('\n').unwrap_or((text, ""));
     if !first_line.split_whitespace().collect::<String>().eq_ignore_ascii_case("##template:jinja") {
         return Ok(text.to_owned());
@@ -96,10 +97,10 @@ pub fn render(text: &str, variables: &Variables) -> Result<String, Invalid> {
     Ok(format!("\n{}", rendered.map_err(|error| explain(&error, source))?))
 }
 
-fn explain(error: &minijinja::Error, source: &str) -> Invalid {
+fn explain(error: &minijinja::Error, source: &str) -> String {
     let line = error.line().unwrap_or_default() + 1;
     let shield = "if it is not meant as Jinja, put it between {% raw %} and {% endraw %}, or encode the file in base64";
-    Invalid(match error.kind() {
+    match error.kind() {
         ErrorKind::UndefinedError => {
             let name = error.range().map(|range| variable_around(source, range)).unwrap_or_default();
             format!(
@@ -109,7 +110,7 @@ fn explain(error: &minijinja::Error, source: &str) -> Invalid {
         }
         ErrorKind::OutOfFuel => format!("its Jinja takes more than {FUEL} operations or {} MiB", MAX_SIZE >> 20),
         kind => format!("the Jinja on line {line} cannot be expanded ({kind}); {shield}"),
-    })
+    }
 }
 
 /// Widens an error's range, which may cover only the last part of `ds.meta_data.x`, to the whole name.
@@ -117,4 +118,14 @@ fn variable_around(source: &str, range: std::ops::Range<usize>) -> &str {
     let outside_name = |c: char| !(c.is_ascii_alphanumeric() || "_.-[]'\"".contains(c));
     let start = source.get(..range.start).map_or(0, |before| before.trim_end_matches(|c| !outside_name(c)).len());
     source.get(start..).and_then(|rest| rest.split(outside_name).next()).unwrap_or_default()
+}
+
+/// Whether `text` can stand unquoted in any file or command: letters, digits and `others`, with no dash first.
+pub fn is_plain(text: &str, others: &str) -> bool {
+    !text.starts_with('-') && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+/// A name from bootstrap data, made safe to show.
+pub fn shown(name: &str) -> String {
+    name.chars().take(120).flat_map(char::escape_debug).collect()
 }

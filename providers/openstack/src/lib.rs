@@ -1,0 +1,108 @@
+//! The infrastructure provider for OpenStack: Nova's servers, Neutron's ports and Cinder's boot volumes.
+
+pub mod api;
+mod client;
+mod clouds_yaml;
+mod ports;
+mod servers;
+mod volumes;
+
+use rudderpost_vm::http::Method;
+use rudderpost_vm::{Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Provider, Result, Survey, Task, Vm};
+use serde_json::{Value, json};
+
+use self::api::{Settings, Site};
+use self::client::{Client, Collection};
+
+pub static PROVIDER: Provider = Provider::of::<OpenStack>();
+
+struct OpenStack {
+    client: Client,
+    site: Site,
+}
+
+impl OpenStack {
+    async fn zones(&self) -> Result<Vec<String>> {
+        if !self.site.availability_zones.is_empty() {
+            return Ok(self.site.availability_zones.clone());
+        }
+        let zones: Vec<Value> = self.client.list(Collection::ZONES, &[], &[]).await?;
+        let available = zones.iter().filter(|zone| zone["zoneState"]["available"] == true);
+        let mut names: Vec<String> = available.filter_map(|zone| zone["zoneName"].as_str().map(Into::into)).collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+impl Cloud for OpenStack {
+    const NAME: &'static str = "openstack";
+    const TITLE: &'static str = "OpenStack";
+    const PROVIDER_ID: &'static str = "openstack:///";
+    const NAMES_ARE_UNIQUE: bool = false;
+    const FIXED: &'static [&'static str] = &["virtualIP"];
+
+    type Site = Site;
+    type Settings = Settings;
+    type Cluster = api::OpenStackCluster;
+    type Machine = api::OpenStackMachine;
+    type Template = api::OpenStackMachineTemplate;
+
+    fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+        Ok(Self { client: Client::new(credentials, site.cloud_name.as_deref())?, site: site.clone() })
+    }
+
+    async fn site_id(&self) -> Result<String> {
+        Ok(format!("{}/{}", self.client.region().await?, self.client.project().await?))
+    }
+
+    async fn find(&self, order: &Order<Self>) -> Result<Found> {
+        servers::find(&self.client, order).await
+    }
+
+    async fn create(&self, order: &Order<Self>, data: &str) -> Result<Task> {
+        servers::create(&self.client, order, self.site.virtual_ip.as_ref(), data).await.map(|()| None)
+    }
+
+    async fn start(&self, _: &Order<Self>, vm: &Vm, _: &str) -> Result<Task> {
+        let (path, action) = ([&vm.id, "action"], json!({"os-start": null}));
+        self.client.call(Method::POST, (Collection::SERVERS, &path), &[], Some(&action)).await.map(|_| None)
+    }
+
+    async fn delete(&self, vm: &Vm) -> Result<Task> {
+        self.client.delete(Collection::SERVERS, &vm.id).await.map(|()| None)
+    }
+
+    async fn sweep(&self, order: &Order<Self>) -> Result<Task> {
+        ports::delete(&self.client, &order.owner).await?;
+        for volume in volumes::marked(&self.client, order).await? {
+            self.client.delete(Collection::VOLUMES, &volume.id).await?;
+        }
+        Ok(None)
+    }
+
+    async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
+        let flavor = servers::flavor(&self.client, &settings.flavor).await?;
+        let disk = settings.boot_volume.as_ref().map_or(flavor.disk, |volume| volume.size_gib.into());
+        Ok(Capacity { cpus: flavor.vcpus, memory_mib: flavor.ram, disk_gib: Some(disk).filter(|size| *size > 0) })
+    }
+
+    async fn survey(&self, front: &Front) -> Result<Survey> {
+        let endpoint = match &self.site.virtual_ip {
+            Some(virtual_ip) => ports::endpoint(&self.client, front, virtual_ip).await?,
+            None => Endpoint::Unmanaged,
+        };
+        Ok(Survey { endpoint, failure_domains: self.zones().await? })
+    }
+
+    async fn build_endpoint(&self, front: &Front) -> Result<Task> {
+        if let Some(virtual_ip) = &self.site.virtual_ip {
+            ports::build_endpoint(&self.client, front, virtual_ip).await?;
+        }
+        Ok(None)
+    }
+
+    /// A floating IP is the user's, and only loses its port.
+    async fn delete_endpoint(&self, front: &Front) -> Result<Task> {
+        ports::delete(&self.client, &front.owner).await.map(|()| None)
+    }
+}

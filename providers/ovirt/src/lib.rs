@@ -1,0 +1,140 @@
+//! The infrastructure provider for oVirt. A VM's mark is its description, because a tag would take a second call.
+//!
+//! ```text
+//! add --> adapters, record of its disks --> start once with cloud-init
+//! stop --> detach others' disks --> remove
+//! ```
+
+pub mod api;
+mod client;
+mod devices;
+mod script;
+
+use rudderpost_runtime::jinja::Variables;
+use rudderpost_vm::http::{Method, optional};
+use rudderpost_vm::xml::Element;
+use rudderpost_vm::{Capacity, Cloud, Credentials, Fault, Found, Order, Progress, Provider, Result, State, Task, Vm};
+
+use self::api::{Settings, Site};
+use self::client::Client;
+
+pub static PROVIDER: Provider = Provider::of::<OVirt>();
+
+struct OVirt(Client);
+
+fn custom_script(order: &Order<OVirt>, id: &str, data: &str) -> Result<String> {
+    let variables = Variables {
+        hostname: order.name.clone(),
+        machine_id: id.into(),
+        instance_id: id.into(),
+        provider_id: format!("{}{id}", OVirt::PROVIDER_ID),
+        ..Default::default()
+    };
+    script::custom_script(data, &variables)
+}
+
+fn state(status: &str) -> State {
+    match status {
+        "up" | "migrating" => State::Running,
+        "down" | "paused" | "suspended" => State::Off,
+        _ => State::Changing,
+    }
+}
+
+impl Cloud for OVirt {
+    const NAME: &'static str = "ovirt";
+    const TITLE: &'static str = "oVirt";
+    const PROVIDER_ID: &'static str = "ovirt://";
+    const FIXED: &'static [&'static str] = &[];
+
+    type Site = Site;
+    type Settings = Settings;
+    type Cluster = api::OVirtCluster;
+    type Machine = api::OVirtMachine;
+    type Template = api::OVirtMachineTemplate;
+
+    fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+        Client::new(&site.url, credentials).map(Self)
+    }
+
+    async fn site_id(&self) -> Result<String> {
+        self.0.ensure_login().await.map(|()| self.0.origin.clone())
+    }
+
+    async fn find(&self, order: &Order<Self>) -> Result<Found> {
+        let mut found = None;
+        if let Some(id) = &order.id {
+            found =
+                optional(self.0.call(Method::GET, &["vms", id], &[], None).await)?.map(|it| it.xml()).transpose()?;
+        }
+        // The engine's 404 looks like any proxy's, so a search has to agree.
+        if found.is_none() {
+            found = self.0.named("vm", &order.name).await?;
+        }
+        let Some(found) = found else { return Ok(Found::default()) };
+        if !found.text_at("description").contains(&order.owner.mark()) {
+            return Ok(Found::stranger(found.attribute("id")));
+        }
+        let mut vm = Vm::new(found.attribute("id"), state(found.text_at("status")), found.text_at("status"));
+        if vm.state == State::Running {
+            devices::add_addresses(&self.0, &mut vm).await?;
+        }
+        Ok(Found::vm(vm))
+    }
+
+    /// All that the start needs is checked first, so that a typo creates nothing.
+    async fn create(&self, order: &Order<Self>, data: &str) -> Result<Task> {
+        let settings = &order.settings;
+        if let Some(domain) = &order.failure_domain {
+            return Err(Fault::settings(format!("oVirt has no failure domains; remove {domain} from the Machine")));
+        }
+        custom_script(order, &order.owner.uuid(), data)?;
+        let cluster = devices::cluster_id(&self.0, settings).await?;
+        devices::profiles(&self.0, &cluster, settings).await?;
+        let ([sockets, cores, threads], memory) = (settings.topology(), i64::from(settings.memory_mib) << 20);
+        let topology = Element::new("topology").leaf("cores", cores).leaf("sockets", sockets).leaf("threads", threads);
+        let vm = Element::new("vm").leaf("name", &order.name).leaf("description", order.owner.mark());
+        let vm = vm.leaf("comment", devices::NEW).leaf("memory", memory).leaf("delete_protected", false).with([
+            Element::new("cluster").with_attribute("id", &cluster),
+            Element::new("template").leaf("name", &settings.template),
+            Element::new("cpu").with([topology]),
+            Element::new("memory_policy").leaf("guaranteed", memory).leaf("max", memory),
+        ]);
+        self.0.start_job(Method::POST, &["vms"], Some(&vm)).await
+    }
+
+    /// Given with the start, the bootstrap data is not kept in the VM's settings.
+    async fn start(&self, order: &Order<Self>, vm: &Vm, data: &str) -> Result<Task> {
+        let settings = &order.settings;
+        if !settings.network_profiles.is_empty() {
+            let profiles = devices::profiles(&self.0, &devices::cluster_id(&self.0, settings).await?, settings).await?;
+            devices::connect(&self.0, &vm.id, &profiles).await?;
+        }
+        devices::record_disks(&self.0, &vm.id).await?;
+        let initialization = Element::new("initialization").leaf("host_name", &order.name);
+        let initialization = initialization.leaf("custom_script", custom_script(order, &vm.id, data)?);
+        let action =
+            Element::new("action").leaf("use_cloud_init", true).with([Element::new("vm").with([initialization])]);
+        self.0.start_job(Method::POST, &["vms", &vm.id, "start"], Some(&action)).await
+    }
+
+    async fn delete(&self, vm: &Vm) -> Result<Task> {
+        match vm.status.as_str() {
+            "image_locked" => Ok(None),
+            "down" => {
+                devices::detach_foreign_disks(&self.0, &vm.id).await?;
+                self.0.start_job(Method::DELETE, &["vms", &vm.id], None).await
+            }
+            _ => self.0.start_job(Method::POST, &["vms", &vm.id, "stop"], Some(&Element::new("action"))).await,
+        }
+    }
+
+    async fn progress(&self, task: &str) -> Result<Progress> {
+        self.0.progress(task).await
+    }
+
+    async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
+        let cpus = settings.topology().map(i64::from).iter().product();
+        Ok(Capacity { cpus, memory_mib: settings.memory_mib.into(), disk_gib: None })
+    }
+}

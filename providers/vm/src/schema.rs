@@ -1,0 +1,84 @@
+//! A cloud's CRDs, with the columns and the rules against change that follow from their fields.
+
+pub use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, JSONSchemaProps, ValidationRule,
+};
+use rudderpost_api::crd;
+
+use crate::Cloud;
+
+const CLUSTER: (&str, &str) = ("Cluster", r".metadata.labels['cluster\.x-k8s\.io/cluster-name']");
+const READY: (&str, &str) = ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
+
+pub fn crds<C: Cloud>() -> Vec<Crd> {
+    complete(crd::of::<C::Cluster>(), crd::of::<C::Machine>(), crd::of::<C::Template>(), C::FIXED)
+}
+
+fn complete(mut cluster: Crd, mut machine: Crd, mut template: Crd, fixed: &[&str]) -> Vec<Crd> {
+    add_columns(&mut cluster, &[CLUSTER, ("Endpoint", ".spec.controlPlaneEndpoint.host"), READY]);
+    add_columns(
+        &mut machine,
+        &[CLUSTER, ("State", ".status.instanceState"), READY, ("ProviderID", ".spec.providerID")],
+    );
+    add_columns(&mut template, &[("CPU", ".status.capacity.cpu"), ("Memory", ".status.capacity.memory")]);
+    if let Some(spec) = spec(&mut cluster) {
+        let both = "!has(self.caBundle) || !has(self.certificateSHA256)";
+        let mut rules = vec![rule(both.into(), "set caBundle or certificateSHA256, not both".into()), kept("ownerID")];
+        rules.extend(["host", "port"].map(|part| {
+            let (field, path) = ("controlPlaneEndpoint", format!("controlPlaneEndpoint.{part}"));
+            let is_unset = format!("!has(oldSelf.{field}) || !has(oldSelf.{path})");
+            rule(
+                format!("{is_unset} || (has(self.{field}) && has(self.{path}) && self.{path} == oldSelf.{path})"),
+                format!("{path} cannot change; create a new cluster"),
+            )
+        }));
+        rules.extend(fixed.iter().map(|field| unchanged(field, "create a new cluster")));
+        spec.x_kubernetes_validations.get_or_insert_default().extend(rules);
+    }
+    if let Some(spec) = spec(&mut machine) {
+        let fields = spec.properties.iter().flat_map(|properties| properties.keys());
+        let rules = fields.map(|field| match field.as_str() {
+            "ownerID" | "providerID" => kept(field),
+            _ => unchanged(field, "replace the Machine"),
+        });
+        let rules: Vec<_> = rules.collect();
+        spec.x_kubernetes_validations.get_or_insert_default().extend(rules);
+    }
+    vec![cluster, machine, template]
+}
+
+fn spec(crd: &mut Crd) -> Option<&mut JSONSchemaProps> {
+    crd.spec.versions.first_mut()?.schema.as_mut()?.open_api_v3_schema.as_mut()?.properties.as_mut()?.get_mut("spec")
+}
+
+fn rule(rule: String, message: String) -> ValidationRule {
+    ValidationRule { rule, message: Some(message), ..Default::default() }
+}
+
+fn kept(field: &str) -> ValidationRule {
+    rule(
+        format!("!has(oldSelf.{field}) || (has(self.{field}) && self.{field} == oldSelf.{field})"),
+        format!("{field} cannot be changed or removed: what is in the cloud is found by it"),
+    )
+}
+
+fn unchanged(field: &str, advice: &str) -> ValidationRule {
+    rule(
+        format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"),
+        format!("{field} cannot change; {advice}"),
+    )
+}
+
+fn add_columns(crd: &mut Crd, columns: &[(&str, &str)]) {
+    let column = |&(name, path): &(&str, &str)| CustomResourceColumnDefinition {
+        name: name.into(),
+        json_path: path.into(),
+        type_: if name == "Age" { "date" } else { "string" }.into(),
+        ..Default::default()
+    };
+    for version in &mut crd.spec.versions {
+        let all = columns.iter().chain([&("Age", ".metadata.creationTimestamp")]);
+        version.additional_printer_columns = Some(all.map(column).collect());
+    }
+}

@@ -1,0 +1,159 @@
+//! One client, and so one login, for each cluster.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::Secret;
+use parking_lot::Mutex;
+use rudderpost_api::MetaExt;
+use rudderpost_runtime::{Blocker, Outcome, View, secret_text};
+
+use crate::api::{Access, Kind};
+use crate::http::Http;
+use crate::{Cause, Cloud, Fault, Result};
+
+const DEFAULT_INTERVAL_SECONDS: i32 = 60;
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(7200);
+
+/// The Secret that a cluster names, and whom it trusts.
+pub struct Credentials<'a> {
+    pub secret: &'a Secret,
+    pub access: &'a Access,
+}
+
+impl Credentials<'_> {
+    pub fn text(&self, key: &str) -> Result<&str> {
+        secret_text(self.secret, key).ok_or_else(|| self.invalid(&format!("has no text under the key {key}")))
+    }
+
+    /// `what` must not quote the Secret.
+    pub fn invalid(&self, what: &str) -> Fault {
+        Fault::new(Cause::InvalidCredentials, format!("Secret {} {what}", self.secret.name()))
+    }
+
+    /// `hidden` are the fields and elements that hold credentials or bootstrap data, in requests or answers.
+    pub fn http<C: Cloud>(&self, hidden: &'static [&'static str]) -> Result<Http> {
+        let authorities = self.access.ca_bundle.as_deref().or(secret_text(self.secret, "cacert"));
+        Http::new(C::TITLE, hidden, authorities, self.access.certificate_sha256.as_deref())
+    }
+}
+
+/// A cluster's object, and the client for it.
+pub struct Site<C: Cloud> {
+    pub object: Arc<C::Cluster>,
+    pub cloud: Arc<C>,
+    /// Differs from one client to the next.
+    pub serial: u64,
+}
+
+impl<C: Cloud> Site<C> {
+    pub fn interval(&self) -> Duration {
+        let seconds = self.object.shared().poll_interval_seconds.unwrap_or(DEFAULT_INTERVAL_SECONDS);
+        Duration::from_secs(seconds.unsigned_abs().into())
+    }
+
+    pub fn version(&self) -> String {
+        format!("{} {:?} {:?}", self.serial, self.interval(), self.object.shared().site_id)
+    }
+
+    /// Logs in, and makes sure that this has led to where the cluster's VMs are.
+    pub async fn check(&self) -> Result<()> {
+        match (self.cloud.site_id().await?, &self.object.shared().site_id) {
+            (now, Some(before)) if now != *before => Err(Fault::new(
+                Cause::SiteChanged,
+                format!(
+                    "the cluster was made in {before}, and its settings now lead to {now}. Correct them; or, if the VMs \
+                     really are there now, write that into spec.siteID of {}",
+                    title(&*self.object)
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Such as `OpenStackMachine prod-1`.
+pub fn title<K: Kind>(object: &K) -> String {
+    format!("{} {}", K::kind(&()), object.name())
+}
+
+pub fn waiting(reason: &str, message: String) -> Outcome {
+    Outcome::Waiting(Blocker::new(reason, message))
+}
+
+struct Entry<C: Cloud> {
+    object: Arc<C::Cluster>,
+    secret: Arc<Secret>,
+    cloud: Result<Arc<C>>,
+    serial: u64,
+    used: Instant,
+}
+
+impl<C: Cloud> Entry<C> {
+    fn serves(&self, object: &C::Cluster) -> bool {
+        let (own, other) = (self.object.shared(), object.shared());
+        self.object.own() == object.own()
+            && (&own.ca_bundle, &own.certificate_sha256) == (&other.ca_bundle, &other.certificate_sha256)
+    }
+}
+
+/// By the UID of the cluster's object.
+pub struct Sessions<C: Cloud>(Mutex<HashMap<Option<String>, Entry<C>>>);
+
+impl<C: Cloud> Default for Sessions<C> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<C: Cloud> Sessions<C> {
+    /// The site of the Cluster that `subject` belongs to.
+    pub async fn of_cluster(&self, subject: &str, view: &View) -> rudderpost_runtime::Result<Result<Site<C>, Outcome>> {
+        let kind = <C::Cluster as kube::Resource>::kind(&());
+        let Some(cluster) = view.cluster() else {
+            return Ok(Err(waiting("WaitingForCluster", format!("{subject} is waiting for a Cluster to belong to"))));
+        };
+        let Some(reference) = cluster.spec.infrastructure_ref.as_ref().filter(|it| it.is::<C::Cluster>()) else {
+            let cause =
+                format!("the infrastructureRef of Cluster {} must name Rudderpost's kind {kind}", cluster.name());
+            return Ok(Err(Fault::settings(cause).outcome(subject)));
+        };
+        match view.get::<C::Cluster>(&reference.name).await?.filter(|object| object.shared().site_id.is_some()) {
+            Some(object) => Ok(self.open(object, view).await?.map_err(|fault| fault.outcome(subject))),
+            None => {
+                let message = format!("{subject} is waiting for {reference} to exist, and to log in");
+                Ok(Err(waiting("WaitingForClusterInfrastructure", message)))
+            }
+        }
+    }
+
+    pub async fn open(&self, object: Arc<C::Cluster>, view: &View) -> rudderpost_runtime::Result<Result<Site<C>>> {
+        let (name, uid) = (&object.shared().credentials_ref.name, &object.object_meta().uid);
+        let version = view.secret_metadata(name).await?.and_then(|metadata| metadata.resource_version);
+        let known = self.0.lock().get(uid).map(|entry| entry.secret.clone());
+        let secret = match known.filter(|secret| secret.name() == name && secret.metadata.resource_version == version) {
+            Some(secret) => Some(secret),
+            None => view.user_secret(name).await?,
+        };
+        let Some(secret) = secret else {
+            return Ok(Err(Fault::settings(format!(
+                "Secret {name} does not exist. Create it with the cloud's credentials"
+            ))));
+        };
+        let mut all = self.0.lock();
+        let kept = all.remove(uid).filter(|entry| entry.serves(&object) && entry.secret.data == secret.data);
+        let (cloud, serial) = kept.map(|entry| (entry.cloud, entry.serial)).unwrap_or_else(|| {
+            all.retain(|_, entry| entry.used.elapsed() < FORGOTTEN_AFTER);
+            let credentials = Credentials { secret: &secret, access: object.shared() };
+            (C::new(object.own(), &credentials).map(Arc::new), rand::random())
+        });
+        let entry = Entry { object: object.clone(), secret, cloud: cloud.clone(), serial, used: Instant::now() };
+        all.insert(uid.clone(), entry);
+        Ok(cloud.map(|cloud| Site { object, cloud, serial }))
+    }
+
+    pub fn close(&self, object: &C::Cluster) {
+        self.0.lock().remove(&object.object_meta().uid);
+    }
+}

@@ -1,0 +1,172 @@
+//! The infrastructure provider for vSphere. A VM's mark is its instance UUID, which a clone is given as it is made, and
+//! which no copy of it inherits.
+//!
+//! ```text
+//! clone --> size (CPU, memory, disk, adapters) --> guestinfo --> power on
+//! power off --> detach others' disks --> destroy
+//! ```
+
+pub mod api;
+mod config;
+mod inventory;
+mod soap;
+
+use rudderpost_api::core::AddressType;
+use rudderpost_vm::xml::Element;
+use rudderpost_vm::{
+    Capacity, Cloud, Credentials, Fault, Found, Order, Parts, Progress, Provider, Range, Result, State, Task, Vm,
+};
+
+use self::api::{Settings, Site};
+use self::config::Config;
+use self::soap::{Client, This, argument, reference};
+
+pub static PROVIDER: Provider = Provider::of::<VSphere>();
+
+const VM: &str = "VirtualMachine";
+const POWER: &str = "runtime.powerState";
+const CONNECTION: &str = "runtime.connectionState";
+const INSTANCE_UUID: &str = "config.instanceUuid";
+const STATE: &[&str] = &[INSTANCE_UUID, "config.uuid", POWER, CONNECTION, "guest.ipAddress", "guest.net"];
+
+struct VSphere {
+    client: Client,
+    datacenter: String,
+}
+
+impl VSphere {
+    async fn by_uuid(&self, uuid: &str, is_instance: bool) -> Result<Option<Element>> {
+        let call =
+            Element::new("FindByUuid").leaf("uuid", uuid).leaf("vmSearch", true).leaf("instanceUuid", is_instance);
+        self.client.call(This::Service("searchIndex"), call).await
+    }
+
+    async fn reconfigure(&self, vm: &Element, spec: Element) -> Result<Task> {
+        self.client.start_task(vm, Element::new("ReconfigVM_Task").with([spec])).await
+    }
+}
+
+fn to_vm(object: &Element, found: &Element) -> Vm {
+    let (state, status) = match (found.text_at(CONNECTION), found.text_at(POWER)) {
+        ("connected", power @ "poweredOn") => (State::Running, power),
+        ("connected", power) => (State::Off, power),
+        (connection, _) => (State::Changing, connection),
+    };
+    let mut vm =
+        Vm { handle: object.text.clone(), ..Vm::new(&found.text_at("config.uuid").to_lowercase(), state, status) };
+    // The others are the guest's own, such as those of the pod network.
+    let adapters = found.at("guest.net").into_iter().flat_map(|all| &all.children);
+    for adapter in adapters.filter(|adapter| !adapter.text_at("deviceConfigId").starts_with('-')) {
+        adapter.all("ipAddress").for_each(|address| vm.add_address(AddressType::InternalIP, &address.text));
+    }
+    if vm.addresses.is_empty() {
+        vm.add_address(AddressType::InternalIP, found.text_at("guest.ipAddress"));
+    }
+    vm
+}
+
+impl Cloud for VSphere {
+    const NAME: &'static str = "vsphere";
+    const TITLE: &'static str = "vSphere";
+    const PROVIDER_ID: &'static str = "vsphere://";
+    const FIXED: &'static [&'static str] = &["datacenter"];
+
+    type Site = Site;
+    type Settings = Settings;
+    type Cluster = api::VSphereCluster;
+    type Machine = api::VSphereMachine;
+    type Template = api::VSphereMachineTemplate;
+
+    fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+        Ok(Self { client: Client::new(&site.server, credentials)?, datacenter: site.datacenter.clone() })
+    }
+
+    async fn site_id(&self) -> Result<String> {
+        self.client.instance_uuid().await
+    }
+
+    async fn find(&self, order: &Order<Self>) -> Result<Found> {
+        let mark = order.owner.uuid();
+        let object = match (self.by_uuid(&mark, true).await?, &order.id) {
+            (Some(object), _) => Some(object),
+            (None, Some(id)) => self.by_uuid(id, false).await?,
+            (None, None) => self.at_path(&format!("{}/{}", self.folder_path(&order.settings), order.name)).await?,
+        };
+        let Some(object) = object else { return Ok(Found::default()) };
+        if object.attribute("type") != VM {
+            return Ok(Found::stranger(object.text));
+        }
+        let Some(found) = self.client.properties(&object, STATE).await? else { return Ok(Found::default()) };
+        Ok(match found.text_at(INSTANCE_UUID) {
+            uuid if uuid.eq_ignore_ascii_case(&mark) => Found::vm(to_vm(&object, &found)),
+            // A clone has its name before it has a configuration.
+            "" if found.text_at(CONNECTION) == "connected" => {
+                Found { parts: Parts::Changing(format!("the VM {} is being made", order.name)), ..Default::default() }
+            }
+            _ => Found::stranger(order.id.clone().unwrap_or(object.text)),
+        })
+    }
+
+    /// All that the later steps need is checked first, so that a typo clones nothing.
+    async fn create(&self, order: &Order<Self>, data: &str) -> Result<Task> {
+        let settings = &order.settings;
+        if let Some(domain) = &order.failure_domain {
+            return Err(Fault::settings(format!("vSphere has no failure domains; remove {domain} from the Machine")));
+        }
+        config::packed(data)?;
+        let template = self.resolve(&self.path("vm", &settings.template), &[VM]).await?;
+        Config(self.read(&template, Config::PATHS).await?).growth(settings)?;
+        self.backings(settings).await?;
+        let folder = self.resolve(&self.folder_path(settings), &["Folder"]).await?;
+        let mut location = Element::new("location");
+        if let Some(name) = &settings.datastore {
+            location = location
+                .with([argument("datastore", &self.resolve(&self.path("datastore", name), &["Datastore"]).await?)]);
+        }
+        let location = location.with([argument("pool", &self.resource_pool(settings).await?)]);
+        let mark = Element::new("config").leaf("instanceUuid", order.owner.uuid());
+        let mark = mark.with([config::setting(config::STAGE, config::CLONED)]);
+        let spec = Element::new("spec").with([location]).leaf("template", false).with([mark]).leaf("powerOn", false);
+        let call =
+            Element::new("CloneVM_Task").with([argument("folder", &folder)]).leaf("name", &order.name).with([spec]);
+        self.client.start_task(&template, call).await
+    }
+
+    async fn start(&self, order: &Order<Self>, vm: &Vm, data: &str) -> Result<Task> {
+        let (object, settings) = (reference(VM, &vm.handle), &order.settings);
+        let config = Config(self.read(&object, Config::PATHS).await?);
+        let spec = match config.setting(config::STAGE) {
+            Some(config::CONFIGURED) => return self.client.start_task(&object, Element::new("PowerOnVM_Task")).await,
+            Some(config::SIZED) => config.guestinfo(&order.name, settings, &order.addresses, data)?,
+            _ => config.sizing(settings, self.backings(settings).await?)?,
+        };
+        self.reconfigure(&object, spec).await
+    }
+
+    async fn delete(&self, vm: &Vm) -> Result<Task> {
+        let object = reference(VM, &vm.handle);
+        let config = Config(self.read(&object, &[Config::PATHS, &[POWER]].concat()).await?);
+        match config.detachment() {
+            _ if config.0.text_at(POWER) != "poweredOff" => {
+                self.client.start_task(&object, Element::new("PowerOffVM_Task")).await
+            }
+            Some(spec) => self.reconfigure(&object, spec).await,
+            None => self.client.start_task(&object, Element::new("Destroy_Task")).await,
+        }
+    }
+
+    async fn progress(&self, task: &str) -> Result<Progress> {
+        self.client.progress(task).await
+    }
+
+    async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
+        Self::ranges(settings)?;
+        let (cpus, memory_mib) = (settings.cpus().into(), settings.memory_mib.into());
+        Ok(Capacity { cpus, memory_mib, disk_gib: settings.disk_gib.map(Into::into) })
+    }
+
+    fn ranges(settings: &Settings) -> Result<Vec<Range>> {
+        let ranges = settings.networks.iter().filter_map(|network| network.range.as_ref());
+        ranges.map(|it| Range::new(&it.start, &it.end, it.prefix, it.gateway.as_deref())).collect()
+    }
+}
