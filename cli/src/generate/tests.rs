@@ -232,3 +232,34 @@ fn a_file_of_variables_keeps_their_spelling() {
     let found = ["TEST_PIN", "TEST_RANGES", "TEST_NONE"].map(|name| values.get(name));
     assert_eq!(found, [Some("0123".into()), Some("[\"a\"]".into()), None]);
 }
+
+#[test]
+fn every_clouds_template_passes_ups_checks_with_each_endpoint_and_flavor() {
+    use super::clouds::{Endpoint, built_in};
+
+    let clouds = [("openstack", ",boot-volume"), ("vsphere", ",address-range"), ("yandex", ""), ("ovirt", "")];
+    for (cloud, own) in clouds {
+        let (usual, other) = match cloud {
+            "yandex" => (Endpoint::Unset, Endpoint::VirtualIp),
+            _ => (Endpoint::VirtualIp, Endpoint::Unset),
+        };
+        assert!(built_in(cloud, None, other).unwrap_err().to_string().contains("--virtual-ip"));
+        for (flavors, endpoint) in [("no-cni".to_owned(), usual), (format!("ccm,flux{own}"), Endpoint::Given)] {
+            let template = built_in(cloud, Some(&flavors), endpoint).unwrap().unwrap();
+            let required: Vec<_> = fill::variables(&template).into_iter().filter(|it| it.1.is_none()).collect();
+            let value = |name: &str| match name {
+                "KUBERNETES_VERSION" => "v1.34.3",
+                "OVIRT_URL" => "https://engine.invalid",
+                _ if name.ends_with("_COUNT") => "1",
+                _ => "10.0.0.1",
+            };
+            let values: Vec<_> = required.iter().map(|(name, _)| (name.as_str(), value(name))).collect();
+            let text = json!(objects(&generated(&template, &values).unwrap())).to_string();
+            let has_helper = text.contains("kube-vip") || text.contains("local-endpoint");
+            assert_eq!(has_helper, endpoint == usual, "{cloud}");
+            for part in ["cloudControllerManager", "cloud-provider"] {
+                assert_eq!(text.contains(part), flavors.contains("ccm"), "{cloud}: {part}");
+            }
+        }
+    }
+}

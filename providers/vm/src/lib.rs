@@ -10,6 +10,10 @@
 //! The `ownerID` is stored before the first call, and everything is created with its mark. So after a crash at any
 //! point, whatever exists is found again, and nothing else is ever deleted.
 
+// For `kinds!` in this crate's own tests.
+#[cfg(test)]
+extern crate self as rudderpost_vm;
+
 pub mod api;
 mod cloud;
 mod cluster;

@@ -6,6 +6,8 @@ mod observe;
 mod plan;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod toy;
 
 use std::sync::Arc;
 
