@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::flavors::{Chosen, template, with_kube_vip};
+use super::flavors::{Chosen, for_endpoint, template};
 
 /// What the flags say of the endpoint.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,15 +17,12 @@ pub fn built_in(name: &str, flavors: Option<&str>, endpoint: Endpoint) -> Result
     let (kind, own, known): (_, _, &[_]) = match name {
         "openstack" => ("OpenStack", template!("clouds/openstack"), &["ccm", "boot-volume"]),
         "vsphere" => ("VSphere", template!("clouds/vsphere"), &["ccm", "address-range"]),
-        "yandex" => ("Yandex", template!("clouds/yandex"), &["ccm", "internal"]),
+        "yandex" => ("Yandex", template!("clouds/yandex"), &["ccm"]),
         "ovirt" => ("OVirt", template!("clouds/ovirt"), &["ccm"]),
         _ => return Ok(None),
     };
     let mut chosen = Chosen::parse(flavors, name, known)?;
     let switch = match (endpoint, name == "yandex") {
-        (Endpoint::Given, _) if chosen.0.contains(&"internal") => {
-            bail!("the flavor internal is for the load balancer that --control-plane-endpoint takes the place of")
-        }
         (Endpoint::Given, _) => "own-endpoint",
         (Endpoint::Unset, true) => "load-balancer",
         (Endpoint::VirtualIp, false) => "virtual-ip",
@@ -43,7 +40,11 @@ pub fn built_in(name: &str, flavors: Option<&str>, endpoint: Endpoint) -> Result
     let (cluster, machines) = own.split_at(own.rfind("---\n").unwrap_or_default());
     let machines = ["control-plane", "md-0"].map(|role| machines.replace("ROLE", role)).concat();
     let common = template!("clouds/common").replace("CLOUD", kind);
-    let common = if endpoint == Endpoint::VirtualIp { with_kube_vip(&common) } else { common };
+    let common = match endpoint {
+        Endpoint::VirtualIp => for_endpoint(&common, template!("flavors/kube-vip")),
+        Endpoint::Unset => for_endpoint(&common, template!("clouds/local-endpoint")),
+        Endpoint::Given => common,
+    };
     let whole = [&common, "---\n", cluster, &machines].concat();
     let kept = whole.lines().filter_map(|line| match line.split_once(" # if ") {
         Some((line, switch)) => chosen.0.contains(&switch).then_some(line),

@@ -49,8 +49,9 @@ impl<'a> Chosen<'a> {
     }
 }
 
-pub fn with_kube_vip(text: &str) -> String {
-    text.replace("    # flavor: kube-vip\n", template!("flavors/kube-vip"))
+/// Gives the control plane the files and commands that its endpoint needs.
+pub fn for_endpoint(text: &str, part: &str) -> String {
+    text.replace("    # flavor: kube-vip\n", part)
 }
 
 /// The template for SSH hosts.
@@ -60,7 +61,7 @@ pub fn built_in(flavors: Option<&str>, has_virtual_ip: bool) -> Result<String> {
         Some(holder) if !has_virtual_ip => {
             bail!("the flavor {holder} holds a virtual IP; pass --virtual-ip with a free address")
         }
-        Some("kube-vip") => with_kube_vip(text),
+        Some("kube-vip") => for_endpoint(text, template!("flavors/kube-vip")),
         _ if has_virtual_ip => text.replace("  # flavor: keepalived\n", template!("flavors/keepalived")),
         _ => text.to_owned(),
     };

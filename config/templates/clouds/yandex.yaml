@@ -11,7 +11,6 @@ spec:
     port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
   loadBalancer: # if load-balancer
     targetPort: ${API_SERVER_BIND_PORT:=6443} # if load-balancer
-    internalSubnetID: "${YANDEX_SUBNET_ID}" # if internal
   folderID: "${YANDEX_FOLDER_ID}"
   zones:
     - name: "${YANDEX_ZONE:=ru-central1-a}"

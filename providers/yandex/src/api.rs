@@ -24,8 +24,8 @@ pub struct Site {
     #[serde_with(skip_apply)]
     #[schemars(length(min = 1, max = 16))]
     pub zones: Vec<Zone>,
-    /// A network load balancer in front of the control plane. It takes the endpoint's host as its address, or else
-    /// gets one. Leave it out if you bring your own. It cannot change.
+    /// An external network load balancer in front of the control plane. It takes the endpoint's host as its address,
+    /// or else gets one. Leave it out if you bring your own. It cannot change.
     pub load_balancer: Option<LoadBalancer>,
     /// Where the API is, with `{service}` for each service's name. The default is
     /// `https://{service}.api.cloud.yandex.net`.
@@ -47,10 +47,6 @@ pub struct Zone {
 
 #[apply(model)]
 pub struct LoadBalancer {
-    /// Makes it an internal one, with its address in this subnet. Otherwise the API server is on the Internet.
-    #[serde(rename = "internalSubnetID")]
-    #[schemars(length(max = 50), pattern(ID))]
-    pub internal_subnet_id: Option<String>,
     /// The port that the API servers listen on; 6443 by default.
     #[schemars(range(min = 1, max = 65535))]
     pub target_port: Option<i32>,

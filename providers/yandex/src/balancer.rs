@@ -116,8 +116,9 @@ impl Present {
         let attachment = json!({"targetGroupId": group.id, "healthChecks": [check]});
         let (verb, body) = match &self.balancer {
             None => {
-                new["type"] = json!(if settings.internal_subnet_id.is_some() { "INTERNAL" } else { "EXTERNAL" });
-                new["listenerSpecs"] = json!([listener(front, settings, &port)]);
+                // An internal one would close the port to all but itself, and so to the Service `kubernetes`.
+                new["type"] = json!("EXTERNAL");
+                new["listenerSpecs"] = json!([listener(front, &port)]);
                 new["attachedTargetGroups"] = json!([attachment]);
                 (None, Some(new))
             }
@@ -152,19 +153,11 @@ impl Balancer {
 }
 
 /// The endpoint's host may also be a name for the address.
-fn listener(front: &Front, settings: &LoadBalancer, target_port: &str) -> Value {
+fn listener(front: &Front, target_port: &str) -> Value {
     let mut address = json!({"ipVersion": "IPV4"});
     if let Some(host) = front.host.as_ref().filter(|host| host.parse::<std::net::Ipv4Addr>().is_ok()) {
         address["address"] = json!(host);
     }
-    let mut listener =
-        json!({"name": "api", "protocol": "TCP", "port": front.port.to_string(), "targetPort": target_port});
-    match &settings.internal_subnet_id {
-        Some(subnet) => {
-            address["subnetId"] = json!(subnet);
-            listener["internalAddressSpec"] = address;
-        }
-        None => listener["externalAddressSpec"] = address,
-    }
-    listener
+    let port = front.port.to_string();
+    json!({"name": "api", "protocol": "TCP", "port": port, "targetPort": target_port, "externalAddressSpec": address})
 }

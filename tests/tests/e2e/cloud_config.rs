@@ -17,6 +17,13 @@ printf '#!/bin/sh\n/usr/bin/lsblk "$@" | sed s/TYPE=.loop./TYPE=disk/\n' | insta
 for stage in 'init --local' init 'modules --mode config' 'modules --mode final'; do cloud-init $stage; done 2>&1
 "#;
 
+/// Returns what it has printed.
+pub fn run_cloud_init(lab: &Lab, host: u32, name: &str, data: &str) -> String {
+    lab.put(host, "/var/lib/cloud/seed/nocloud/user-data", data);
+    lab.put(host, "/var/lib/cloud/seed/nocloud/meta-data", format!("instance-id: one\nlocal-hostname: {name}\n"));
+    lab.command(["console", &host.to_string(), CLOUD_INIT]).patience(std::time::Duration::from_secs(600)).ok()
+}
+
 #[tokio::test]
 async fn cloud_config() {
     let lab = Lab::start(2);
@@ -26,9 +33,7 @@ async fn cloud_config() {
     }
     lab.put_rudderpost(1);
     lab.command(["console", "1", "rudderpost node init - --yes --instance-id one"]).stdin(DOCUMENT).ok();
-    lab.put(2, "/var/lib/cloud/seed/nocloud/user-data", DOCUMENT);
-    lab.put(2, "/var/lib/cloud/seed/nocloud/meta-data", "instance-id: one\nlocal-hostname: host1\n");
-    let log = lab.console(2, CLOUD_INIT);
+    let log = run_cloud_init(&lab, 2, "host1", DOCUMENT);
 
     let [ours, theirs] = [1, 2].map(|host| lab.console(host, include_str!("host-state.sh")));
     let only = |these: &str, those: &str| {

@@ -1,5 +1,6 @@
 //! One suite for every cloud's provider, each against its stand in `tests/clouds`.
 
+mod boot;
 mod crashes;
 mod front;
 mod suite;
@@ -59,6 +60,25 @@ async fn ovirt() {
         assert!(world.provisioned("first").await["userData"].as_str().unwrap().contains("bootstrap-data first"));
     };
     suite::run(World::start(cloud, front).await, the_jinja_is_rendered).await;
+}
+
+#[tokio::test]
+async fn yandex_boot() {
+    let lab = Lab::start(2);
+    let (_stand, front) = start_stand(python("yandex_cloud.py"));
+    let flags = "--flavor=no-cni --worker-machine-count=1";
+    let cloud = Cloud { name: "yandex", kind: "Yandex", flags, variables: &[], provider_id: "yandex://" };
+    boot::start_balancer(&lab);
+    boot::run(&lab, World::start(cloud, front).await, boot::BALANCER).await;
+}
+
+#[tokio::test]
+async fn ovirt_boot() {
+    let lab = Lab::start(2);
+    let (_stand, front) = start_stand(python("ovirt_engine.py"));
+    let flags = "--flavor=no-cni --worker-machine-count=1 --control-plane-endpoint=10.77.0.11";
+    let cloud = Cloud { name: "ovirt", kind: "OVirt", flags, variables: &[], provider_id: "ovirt://" };
+    boot::run(&lab, World::start(cloud, front).await, &lab.address(1)).await;
 }
 
 #[tokio::test]
