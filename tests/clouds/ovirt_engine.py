@@ -149,7 +149,7 @@ class Engine:
         seen = yaml.safe_load(text)
         if seen["ssh_pwauth"] or "{{" in text or action.vm.initialization.host_name != found.name:
             raise Violation("cloud-init would allow passwords, see Jinja, or take another name")
-        self.data[vm], found.status = yaml.safe_dump(seen, width=1000), types.VmStatus.POWERING_UP
+        self.data[vm], found.status = text, types.VmStatus.POWERING_UP
         self.start_job("Launching VM", lambda: setattr(found, "status", UP) if found.status != DOWN else None)
 
     def stop_vm(self, vm, _):

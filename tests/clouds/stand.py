@@ -4,7 +4,8 @@ A stand is started with the URL of the TLS front that the product calls, and pri
 `POST /control/VERB?name=NAME` calls its method `control_VERB`:
 
     setup            the Secret and the template's variables
-    state            its VMs, whatever else exists, and each request that the vendor's schema has refused
+    state            its VMs, and whatever else exists
+    check            nothing; like every answer, it has the requests that the vendor's schema has refused
     destroy, stop    behind the product's back
     plant            a VM of somebody else's
     attach           a disk of somebody else's, as a CSI driver would
@@ -50,7 +51,8 @@ def serve(cloud, host="127.0.0.1", port=0):
         def route(self, path, query, body):
             if not path.startswith("/control/"):
                 return cloud.answer(self.command, path, query, self.headers, body)
-            result = getattr(cloud, "control_" + path.removeprefix("/control/"))(query.get("name")) or {}
+            verb = path.removeprefix("/control/")
+            result = {} if verb == "check" else getattr(cloud, f"control_{verb}")(query.get("name")) or {}
             return 200, "application/json", json.dumps(result | {"violations": violations})
 
         do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any

@@ -55,7 +55,7 @@ func check(err error) {
 }
 
 // The template, whose clones can fail. This release of the simulator would allow two of one name.
-type template struct{ *simulator.VirtualMachine }
+type template struct{ simulator.VirtualMachine }
 
 func (vm *template) CloneVMTask(c *simulator.Context, req *types.CloneVM_Task) soap.HasFault {
 	var fault types.BaseMethodFault
@@ -228,7 +228,7 @@ func main() {
 	source := must(s.finder.VirtualMachine(ctx, "/DC0/vm/DC0_C0_RP0_VM0"))
 	wait(source.PowerOff(ctx))
 	check(source.MarkAsTemplate(ctx))
-	simulator.Map.Put(&template{simulator.Map.Get(source.Reference()).(*simulator.VirtualMachine)})
+	simulator.Map.Put(&template{*simulator.Map.Get(source.Reference()).(*simulator.VirtualMachine)})
 
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Println("listening on", listener.Addr().(*net.TCPAddr).Port)

@@ -136,6 +136,8 @@ impl<R: Clone + PartialEq + Send> Polls<R> {
             self.with(object, |memory| {
                 if memory.found.as_ref() != Some(&found) {
                     memory.polls.reset();
+                    // It has probably landed, and would hide what is waited for now.
+                    memory.refusal.take_if(|fault| fault.may_land);
                 }
                 let delay = match &found {
                     Err(fault) => memory.delay(fault, site.interval()),

@@ -44,7 +44,7 @@ for database in keystone glance placement neutron cinder nova nova_api nova_cell
 done
 mariadb -e "create user lab@localhost; grant all on *.* to lab@localhost"
 
-configure keystone keystone.conf <<<$'[identity]\npassword_hash_rounds=4'
+configure keystone keystone.conf <<<$'[identity]\npassword_hash_rounds=4\n[cache]\nenabled=true\nbackend=oslo_cache.dict'
 configure placement placement.conf keystone_authtoken <<<$'[placement_database]\nconnection=mysql+pymysql://lab@127.0.0.1/placement'
 configure glance glance-api.conf keystone_authtoken <<END
 workers=1

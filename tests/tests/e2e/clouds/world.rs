@@ -128,7 +128,7 @@ impl World {
     /// The condition's message, once it has that reason.
     pub async fn wait_for(&self, suffix: &str, name: &str, (type_, reason): (&str, &str)) -> String {
         let check = async || {
-            self.state().await;
+            self.front.control("check", "").await;
             let object = self.get(suffix, name).await;
             Some(condition(&object, type_)).filter(|found| found.0 == reason).map(|found| found.1.to_owned())
         };
@@ -207,7 +207,7 @@ impl World {
     pub async fn provisioned(&self, name: &str) -> Value {
         let check = async || {
             self.let_doubts_pass().await;
-            self.state().await;
+            self.front.control("check", "").await;
             self.management.api::<Machine>().get(name).await.unwrap().spec.provider_id
         };
         let provider_id = within(Duration::from_secs(400), &format!("the ProviderID of {name}"), check).await;
