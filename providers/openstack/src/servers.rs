@@ -87,11 +87,20 @@ impl Server {
     }
 }
 
+async fn get(client: &Client, id: &str) -> Result<Option<Server>> {
+    let reply = optional(client.call(Method::GET, (Collection::SERVERS, &[id]), &[], None).await)?;
+    reply.map(|reply| Ok(reply.json::<One>()?.server)).transpose()
+}
+
 pub async fn find(client: &Client, order: &Order<OpenStack>) -> Result<Found> {
     let mark = order.owner.mark();
-    let listed: Vec<Server> = client.list(Collection::SERVERS, &["detail"], &[("tags", &mark)]).await?;
-    let vms = listed.iter().filter(|server| server.tags.contains(&mark)).map(Server::to_vm).collect();
-    let mut found = Found { vms, ..Default::default() };
+    let mut listed: Vec<Server> = client.list(Collection::SERVERS, &["detail"], &[("tags", &mark)]).await?;
+    listed.retain(|server| server.tags.contains(&mark));
+    // A list lacks the fault of a server that has found no host.
+    for server in listed.iter_mut().filter(|server| server.status == "ERROR" && server.fault.is_none()) {
+        server.fault = get(client, &server.id).await?.and_then(|server| server.fault);
+    }
+    let mut found = Found { vms: listed.iter().map(Server::to_vm).collect(), ..Default::default() };
     if found.vms.iter().any(|vm| order.id.as_ref().is_none_or(|id| vm.id == *id)) {
         return Ok(found);
     }
@@ -99,8 +108,7 @@ pub async fn find(client: &Client, order: &Order<OpenStack>) -> Result<Found> {
     let ports = ports::marked(client, &order.owner).await?;
     let attached = ports.iter().map(|port| &port.device_id).filter(|id| !id.is_empty());
     for id in order.id.iter().chain(attached).collect::<std::collections::BTreeSet<_>>() {
-        let reply = optional(client.call(Method::GET, (Collection::SERVERS, &[id]), &[], None).await)?;
-        match reply.map(|reply| reply.json::<One>()).transpose()?.map(|one| one.server) {
+        match get(client, id).await? {
             Some(server) if server.status.ends_with("DELETED") || found.vms.iter().any(|vm| vm.id == *id) => {}
             Some(server) if server.tags.contains(&mark) => found.vms.push(server.to_vm()),
             Some(server) => found.stranger = Some(server.id),
