@@ -109,7 +109,9 @@ pub async fn run(args: Args) -> Result<()> {
         output::print(format!("Cluster {} is deleted.{hosts}\n", removal.reader.name))?;
     }
     if is_local {
-        output::note("The local management cluster still runs and keeps your hosts; `rudderpost local stop` stops it.");
+        output::note(
+            "The local management cluster still runs, with any hosts that you have added; `rudderpost local stop` stops it.",
+        );
     }
     Ok(())
 }

@@ -54,9 +54,8 @@ pub async fn run(args: Args) -> Result<()> {
     // A file that is going to be refused is no reason to start anything.
     let start = (!args.dry_run && !manifest.has_findings()).then_some(&args.start);
     let parts = manifest.objects.iter().filter_map(|it| Part::of_kind(&it.gvk().group, it.kind()));
-    let providers: Vec<_> = parts.filter(|part| Part::OPTIONAL.contains(part)).collect();
-    if let Some(start) = start.filter(|_| !providers.is_empty()) {
-        args.connection.start_providers(start, &providers).await.context(NOTHING_APPLIED)?;
+    if let Some(start) = start {
+        args.connection.start_providers(start, parts).await.context(NOTHING_APPLIED)?;
     }
     let target = match args.connection.start_and_connect(start).await {
         Ok(target) => target,

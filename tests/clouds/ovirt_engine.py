@@ -48,6 +48,8 @@ class Engine:
         if ids and path.startswith(API + "vms") and ids[0] not in self.vms:
             return 404, "text/plain", ""
         try:
+            if name == "list_jobs" and "-plain-" in headers["Authorization"]:
+                raise Refusal(400, "Query execution failed due to insufficient permissions.")
             self.query = query
             result = getattr(self, name)(*ids, *([content] if content else [])) or types.Action(status="complete")
         except Refusal as refusal:
@@ -59,10 +61,10 @@ class Engine:
     def log_in(self, form):
         if (form["grant_type"], form["scope"]) != ("password", "ovirt-app-api"):
             raise Violation("this grants no access to the API")
-        if (form["username"], form["password"]) != ("admin@internal", PASSWORD):
+        if form["username"] not in ("admin@internal", "plain@internal") or form["password"] != PASSWORD:
             refusal = {"error": "access_denied", "error_description": "Cannot authenticate user"}
             return 400, "application/json", json.dumps(refusal)
-        token = f"secret-token-{new_id()}"
+        token = f"secret-token-{form['username'][:5]}-{new_id()}"
         self.tokens.add(token)
         return 200, "application/json", json.dumps({"access_token": token, "token_type": "bearer"})
 
@@ -192,6 +194,7 @@ class Engine:
         return {
             "secret": {"username": "admin@internal", "password": PASSWORD},
             "wrongSecret": {"username": "admin@internal", "password": "hunter2-wrong"},
+            "otherSecret": {"username": "plain@internal", "password": PASSWORD},
             "variables": {"OVIRT_URL": self.front + API, "OVIRT_TEMPLATE": "node"},
         }
 

@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -41,6 +42,7 @@ var (
 	isFull     bool
 	fails      bool
 	addresses  int
+	hidden     string
 )
 
 func must[T any](value T, err error) T {
@@ -213,8 +215,21 @@ func (s *stand) control(verb, name string) fields {
 		isFull = name == "full"
 	case "fail":
 		fails = true
+	case "hide":
+		hidden = name
 	}
 	return fields{}
+}
+
+// An account without rights finds nothing, and a VM whose storage is away has no configuration.
+func hide(body []byte) []byte {
+	switch hidden {
+	case "rights":
+		return regexp.MustCompile(`(<uuid>|<inventoryPath>)[^<]*`).ReplaceAll(body, []byte("${1}nothing"))
+	case "storage":
+		return regexp.MustCompile(`<pathSet>config[^<]*</pathSet>`).ReplaceAll(body, nil)
+	}
+	return body
 }
 
 func main() {
@@ -243,7 +258,7 @@ func main() {
 		}
 		body := must(io.ReadAll(r.Body))
 		validate(body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.Body = io.NopCloser(bytes.NewReader(hide(body)))
 		model.Service.ServeSDK(w, r)
 		if bytes.Contains(body, []byte("<PowerOnVM_Task")) {
 			s.boot()

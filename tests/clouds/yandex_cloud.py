@@ -230,6 +230,10 @@ class Yandex:
         self.disks["volume"] = 1
         self.named(name).secondary_disks.add(disk_id="volume")
 
+    def control_readdress(self, address):
+        for balancer in self.resources["NetworkLoadBalancer"].values():
+            balancer.listeners[0].address = address
+
     def control_expire(self, _):
         self.tokens.clear()
 

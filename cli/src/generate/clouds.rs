@@ -17,12 +17,17 @@ pub fn built_in(name: &str, flavors: Option<&str>, endpoint: Endpoint) -> Result
     let (kind, own, known): (_, _, &[_]) = match name {
         "openstack" => ("OpenStack", template!("clouds/openstack"), &["ccm", "boot-volume"]),
         "vsphere" => ("VSphere", template!("clouds/vsphere"), &["ccm", "address-range"]),
-        "yandex" => ("Yandex", template!("clouds/yandex"), &["ccm"]),
+        "yandex" => ("Yandex", template!("clouds/yandex"), &["ccm", "reserved-address"]),
         "ovirt" => ("OVirt", template!("clouds/ovirt"), &["ccm"]),
         _ => return Ok(None),
     };
     let mut chosen = Chosen::parse(flavors, name, known)?;
     let switch = match (endpoint, name == "yandex") {
+        (Endpoint::Given, _) if chosen.0.contains(&"reserved-address") => {
+            bail!(
+                "the flavor reserved-address is for the load balancer that --control-plane-endpoint takes the place of"
+            )
+        }
         (Endpoint::Given, _) => "own-endpoint",
         (Endpoint::Unset, true) => "load-balancer",
         (Endpoint::VirtualIp, false) => "virtual-ip",

@@ -41,7 +41,8 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from", "from_config_map"])]
     virtual_ip: Option<IpAddr>,
     /// The network: flannel (the default), cilium or no-cni. What holds the virtual IP: keepalived (the default) or
-    /// kube-vip. Also flux. On a cloud: ccm, and boot-volume (OpenStack) or address-range (vSphere).
+    /// kube-vip. Also flux. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or reserved-address
+    /// (Yandex Cloud).
     /// With --from, one name, for cluster-template-NAME.yaml
     #[arg(short, long, value_name = "NAME,...", conflicts_with = "from_config_map")]
     flavor: Option<String>,

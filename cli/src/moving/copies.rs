@@ -14,6 +14,7 @@ use super::archive::Archive;
 use super::fence;
 use super::object::{Key, Travels, first_lost, owners_first};
 use super::side::{FIELD_MANAGER, Side, each};
+use crate::install::Part;
 
 fn posting(dry_run: bool) -> PostParams {
     PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) }
@@ -42,7 +43,13 @@ pub async fn obstacles(side: &Side<'_>, archive: &Archive) -> Result<Vec<String>
         let key = object.key();
         let Ok(api) = side.api_in(namespace, object) else {
             let (kind, version) = (&key.kind, object.api_version());
-            return Ok(Some(format!("the target does not serve {kind} in {version}; install its provider there")));
+            let fix = match Part::of_kind(&key.group, kind).filter(|part| Part::OPTIONAL.contains(part)) {
+                Some(part) => {
+                    format!("add {} to --infrastructure of `init`, or --controllers of `local start`", part.name())
+                }
+                None => "install its provider there".to_owned(),
+            };
+            return Ok(Some(format!("the target does not serve {kind} in {version}; {fix}")));
         };
         match present.get(&key) {
             Some(there) if fence::is_fenced(there) => return Ok(None),

@@ -36,7 +36,8 @@ fn headline(row: &Row) -> String {
 }
 
 fn plain(row: &Row) -> String {
-    format!("{}{}: {}", if row.state == State::Warning { "warning: " } else { "" }, row.name, headline(row))
+    let (name, text) = (format!("{}: ", row.name), headline(row));
+    format!("{}{name}{}", if row.state == State::Warning { "warning: " } else { "" }, text.trim_start_matches(&name))
 }
 
 impl Display {

@@ -91,7 +91,8 @@ fn judge(rows: &[Row], quiet: Duration) -> Verdict {
 
 fn list(rows: &[Row], wanted: impl Fn(State) -> bool) -> String {
     let rows = rows.iter().filter(|row| wanted(row.state));
-    rows.map(|row| format!("\n  {}: {}", row.name, row.text.replace('\n', "\n    "))).collect()
+    let text = |row: &Row| row.text.trim_start_matches(&format!("{}: ", row.name)).replace('\n', "\n    ");
+    rows.map(|row| format!("\n  {}: {}", row.name, text(row))).collect()
 }
 
 /// Shows what `observe` returns until every row is done.

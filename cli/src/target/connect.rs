@@ -14,6 +14,7 @@ use tower::buffer::BufferLayer;
 use tower::retry::RetryLayer;
 
 use super::{Connection, Fallback, Source};
+use crate::install::Part;
 use crate::{local, output};
 
 /// Long enough for a distant API server, short enough that a dead one is reported at once.
@@ -71,10 +72,11 @@ impl Connection {
         self.connect(Fallback::Local).await
     }
 
-    /// Has the local cluster, if it is chosen, run these providers.
-    pub async fn start_providers(&self, start: &local::StartArgs, providers: &[crate::install::Part]) -> Result<()> {
+    /// Has the local cluster, if it is chosen, run the optional providers among `parts`.
+    pub async fn start_providers(&self, start: &local::StartArgs, parts: impl Iterator<Item = Part>) -> Result<()> {
+        let providers: Vec<_> = parts.filter(|part| Part::OPTIONAL.contains(part)).collect();
         match self.source(Fallback::Local)? {
-            Source::Local(_) => local::ensure_providers(&self.state, start, providers).await,
+            Source::Local(_) if !providers.is_empty() => local::ensure_providers(&self.state, start, &providers).await,
             _ => Ok(()),
         }
     }

@@ -8,6 +8,7 @@ spec:
   cloudControllerManager: true # if ccm
   controlPlaneEndpoint:
     host: "${CONTROL_PLANE_ENDPOINT_HOST}" # if own-endpoint
+    host: "${YANDEX_ADDRESS}" # if reserved-address
     port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
   loadBalancer: # if load-balancer
     targetPort: ${API_SERVER_BIND_PORT:=6443} # if load-balancer
@@ -28,4 +29,5 @@ spec:
       cores: ${YANDEX_CORES:=2}
       memoryGiB: ${YANDEX_MEMORY_GIB:=4}
       diskGiB: ${YANDEX_DISK_GIB:=40}
+      securityGroupIDs: ${YANDEX_SECURITY_GROUP_IDS:=[]}
       publicIP: ${YANDEX_PUBLIC_IP:=false}

@@ -45,7 +45,7 @@ pub struct Settings {
     #[schemars(range(min = 1))]
     pub memory_mib: i32,
     /// The names or IDs of vNIC profiles of the cluster's networks. An adapter for each takes the place of the
-    /// template's, and the guest uses DHCP. The default is to keep the template's.
+    /// template's. cloud-init brings up only the first, with DHCP. The default is to keep the template's.
     #[schemars(length(max = 16), inner(length(min = 1, max = 255)))]
     pub network_profiles: Vec<String>,
 }

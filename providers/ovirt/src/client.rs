@@ -43,9 +43,20 @@ impl Client {
         let reply = self.http.send(request).await?;
         let answer: Value = reply.json().unwrap_or_default();
         match (answer["access_token"].as_str(), answer["error_description"].as_str().or(answer["error"].as_str())) {
-            (Some(token), _) => Ok(token.to_owned()),
+            (Some(token), _) => self.check_rights(token).await.map(|()| token.to_owned()),
             (None, said @ Some(_)) if reply.status < 500 => Err(reply.fault(said).because(Cause::InvalidCredentials)),
             (None, said) => Err(if reply.is_success() { reply.unreadable() } else { reply.fault(said) }),
+        }
+    }
+
+    /// Any other account hears of no failed job, and takes a VM that is hidden from it for one that is gone.
+    async fn check_rights(&self, token: &str) -> Result<()> {
+        match self.send(token, Method::GET, &["jobs"], &[("search", "correlation_id=rudderpost")], None).await {
+            Err(fault) if fault.to_string().contains("permission") => Err(Fault::new(
+                Cause::InvalidCredentials,
+                format!("the account needs an administrator's role, such as ClusterAdmin. {fault}"),
+            )),
+            other => other.map(drop),
         }
     }
 
@@ -60,16 +71,26 @@ impl Client {
         query: &[(&str, &str)],
         body: Option<&Element>,
     ) -> Result<Reply> {
-        let (method, url) = (&method, &http::url(&self.origin, &[&["ovirt-engine", "api"], path].concat(), query)?);
-        let send = |token: Arc<String>| async move {
-            let request = self.http.request(method.clone(), url.clone()).bearer_auth(token).header("Version", "4");
-            let mut request = request.header("Accept", "application/xml");
-            if let Some(body) = body {
-                request = request.header("Content-Type", "application/xml").body(body.to_string());
-            }
-            checked(self.http.send(request).await?)
-        };
+        let method = &method;
+        let send = |token: Arc<String>| async move { self.send(&token, method.clone(), path, query, body).await };
         self.login.call(|| self.log_in(), send).await
+    }
+
+    async fn send(
+        &self,
+        token: &str,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        body: Option<&Element>,
+    ) -> Result<Reply> {
+        let url = http::url(&self.origin, &[&["ovirt-engine", "api"], path].concat(), query)?;
+        let request = self.http.request(method, url).bearer_auth(token).header("Version", "4");
+        let mut request = request.header("Accept", "application/xml");
+        if let Some(body) = body {
+            request = request.header("Content-Type", "application/xml").body(body.to_string());
+        }
+        checked(self.http.send(request).await?)
     }
 
     /// The engine gives all at once. `kind` is the element of one, such as `vm`.
@@ -94,11 +115,7 @@ impl Client {
 
     pub async fn progress(&self, task: &str) -> Result<Progress> {
         let search = format!("correlation_id={task}");
-        // Jobs are for administrators. Without them the VM's own state has to do, and a failure has no message.
-        let jobs = match self.list("job", &["jobs"], Some(&search)).await {
-            Err(fault) if fault.cause == Cause::CloudRefused => return Ok(Progress::Done),
-            jobs => jobs?,
-        };
+        let jobs = self.list("job", &["jobs"], Some(&search)).await?;
         let with = |states: &[&str]| jobs.iter().find(|job| states.contains(&job.text_at("status")));
         let Some(failed) = with(&["failed", "aborted"]) else {
             return Ok(if with(&["started"]).is_some() { Progress::Running } else { Progress::Done });

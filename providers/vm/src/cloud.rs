@@ -63,6 +63,11 @@ pub trait Cloud: Sized + Send + Sync + 'static {
 
     fn capacity(&self, settings: &Self::Settings) -> impl Future<Output = Result<Capacity>> + Send;
 
+    /// For a user who has to restore it.
+    fn describe_mark(owner: &OwnerId) -> String {
+        owner.mark()
+    }
+
     /// From each, the VM gets one of [`Order::addresses`].
     fn ranges(_settings: &Self::Settings) -> Result<Vec<Range>> {
         Ok(Vec::new())

@@ -50,6 +50,14 @@ impl Fault {
         Self { cause, may_land: false, ..self }
     }
 
+    /// Names the Secret behind a refused login.
+    pub(crate) fn with_secret(mut self, name: &str) -> Self {
+        if self.cause == Cause::InvalidCredentials {
+            self.message = format!("the login of Secret {name} is refused: {}", self.message);
+        }
+        self
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.status == Some(404)
     }
@@ -64,9 +72,11 @@ impl Fault {
         let advice = match self.cause {
             Cause::CloudUnavailable => " It is tried again",
             Cause::QuotaExceeded => " It is tried again; raise the quota, free resources, or ask for fewer Machines",
-            Cause::CloudRefused => " Mend that in the cloud, or correct the manifest",
-            Cause::InvalidCredentials => " Correct the Secret that the cluster's credentialsRef names",
-            Cause::UntrustedCertificate => " Set the cluster's caBundle or certificateSHA256 to what it should present",
+            Cause::CloudRefused => " Mend that in the cloud, or refer to a new, corrected machine template",
+            Cause::InvalidCredentials => " Correct the cluster's Secret",
+            Cause::UntrustedCertificate => {
+                " Put its authority into the Secret as cacert, or set the cluster's caBundle or certificateSHA256"
+            }
             Cause::InvalidSettings | Cause::InvalidBootstrapData | Cause::SiteChanged => "",
         };
         let message = format!("{subject}: {}.{advice}", self.message.trim_end_matches('.'));

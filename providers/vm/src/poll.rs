@@ -22,6 +22,8 @@ const OUTAGES: (Duration, Duration) = (Duration::from_millis(500), Duration::fro
 const REFUSALS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(3600));
 /// No delay is longer than so many of the cluster's poll intervals.
 const LONGEST_DELAY: u32 = 5;
+/// More than any VM or endpoint takes. Further ones go round in a circle, as when a cloud silently undoes its work.
+const UNHURRIED_AFTER: u32 = 8;
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(2);
 
 /// What a planner knows of the cloud.
@@ -56,6 +58,8 @@ struct Memory<R> {
     polls: Retry,
     outages: Retry,
     refusals: Retry,
+    /// The actions that the cloud has accepted since things were last settled.
+    steps: u32,
     /// An annotation that an answer has overtaken, and what it should say now.
     amendment: Option<(Pending, Pending)>,
 }
@@ -63,7 +67,18 @@ struct Memory<R> {
 impl<R> Memory<R> {
     fn new(inputs: String, now: Timestamp) -> Self {
         let [polls, outages, refusals] = [POLLS, OUTAGES, REFUSALS].map(|(first, longest)| Retry::new(first, longest));
-        Self { inputs, found: None, refusal: None, due: now, hold: now, polls, outages, refusals, amendment: None }
+        Self {
+            inputs,
+            found: None,
+            refusal: None,
+            due: now,
+            hold: now,
+            polls,
+            outages,
+            refusals,
+            steps: 0,
+            amendment: None,
+        }
     }
 
     fn delay(&mut self, fault: &Fault, interval: Duration) -> Duration {
@@ -144,6 +159,7 @@ impl<R: Clone + PartialEq + Send> Polls<R> {
                     Ok(Some(found)) if is_settled(found) => {
                         memory.succeed();
                         memory.refusals.reset();
+                        memory.steps = 0;
                         site.interval()
                     }
                     Ok(_) => memory.polls.next_delay().min(site.interval()),
@@ -190,6 +206,10 @@ impl<R: Clone + PartialEq + Send> Polls<R> {
             let now = Timestamp::now();
             let until = if result.as_ref().is_err_and(|fault| fault.may_land) { stored.until } else { earlier.until };
             memory.amendment = Some((stored, Pending { until, task: result.clone().ok().flatten() }));
+            memory.steps += u32::from(result.is_ok());
+            if result.is_ok() && memory.steps > UNHURRIED_AFTER {
+                memory.hold = now + memory.refusals.next_delay().min(interval * LONGEST_DELAY);
+            }
             match result {
                 Ok(Some(_)) => memory.due = now + POLLS.0,
                 Ok(None) => memory.succeed(),
@@ -201,5 +221,21 @@ impl<R: Clone + PartialEq + Send> Polls<R> {
     /// Puts the next action off, as if the last one had failed.
     pub fn refuse(&self, object: &impl Object, interval: Duration, fault: Fault) {
         self.with(object, |memory| memory.refuse(fault, interval, Timestamp::now()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rudderpost_api::core::Machine;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn actions_that_succeed_and_lead_nowhere_are_slowed_down() {
+        let (polls, object, none) = (Polls::<()>::default(), Machine::default(), Pending::default());
+        for step in 1..=UNHURRIED_AFTER + 1 {
+            polls.act(&object, Duration::from_secs(60), (none.clone(), &none), async { Ok(None) }).await;
+            assert_eq!(polls.with(&object, |memory| memory.hold > Timestamp::now()), step > UNHURRIED_AFTER);
+        }
     }
 }

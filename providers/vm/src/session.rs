@@ -59,7 +59,8 @@ impl<C: Cloud> Site<C> {
 
     /// Logs in, and makes sure that this has led to where the cluster's VMs are.
     pub async fn check(&self) -> Result<()> {
-        match (self.cloud.site_id().await?, &self.object.shared().site_id) {
+        let secret = &self.object.shared().credentials_ref.name;
+        match (self.cloud.site_id().await.map_err(|fault| fault.with_secret(secret))?, &self.object.shared().site_id) {
             (now, Some(before)) if now != *before => Err(Fault::new(
                 Cause::SiteChanged,
                 format!(

@@ -129,7 +129,8 @@ impl Config {
             ethernets.insert(format!("eth{index}"), ethernet);
         }
         let network = json!({"version": 2, "ethernets": Value::Object(ethernets)});
-        let metadata = json!({"instance-id": name, "local-hostname": name, "network": network});
+        // cloud-init blanks the bootstrap data once it has read it, since any process in the guest could read it too.
+        let metadata = json!({"instance-id": name, "local-hostname": name, "network": network, "redact": ["userdata"]});
         Ok(self.spec().with([
             setting("guestinfo.metadata", &BASE64_STANDARD.encode(metadata.to_string())),
             setting("guestinfo.metadata.encoding", "base64"),
@@ -139,11 +140,33 @@ impl Config {
         ]))
     }
 
-    /// Destroying a VM destroys every disk that it has, persistent volumes too. `None` if it has only its own.
+    /// Destroying a VM destroys every disk that it has, persistent volumes too. `None` if it has only its own. If
+    /// the record is gone, only the first is taken for that.
     pub fn detachment(&self) -> Option<Element> {
-        let own = self.setting(OWN_DISKS).filter(|_| self.setting(STAGE) != Some(CLONED))?;
-        let mut foreign = self.disks();
+        let mut foreign = Some(self.disks()).filter(|_| self.setting(STAGE) != Some(CLONED))?;
+        let own = self.setting(OWN_DISKS).unwrap_or(foreign.first()?.text_at("key"));
         foreign.retain(|disk| own.split(',').all(|key| key != disk.text_at("key")));
         (!foreign.is_empty()).then(|| self.spec().with(foreign.into_iter().map(|disk| change("remove", disk))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_disks_that_came_with_the_clone_are_destroyed() {
+        let detached = |settings: &[(&str, &str)]| {
+            let disk = |key| Element::new("device").with_attribute("xsi:type", "VirtualDisk").leaf("key", key);
+            let config = Config(Element::new("").with([
+                Element::new("config.hardware.device").with([2002, 2000, 2001].map(disk)),
+                Element::new("config.extraConfig").with(settings.iter().map(|(key, value)| setting(key, value))),
+            ]));
+            let spec = config.detachment().unwrap_or_default();
+            spec.all("deviceChange").map(|it| it.text_at("device/key")).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(detached(&[(STAGE, CLONED), (OWN_DISKS, "2000")]), "");
+        assert_eq!(detached(&[(STAGE, CONFIGURED), (OWN_DISKS, "2000,2002")]), "2001");
+        assert_eq!(detached(&[]), "2001 2002");
     }
 }

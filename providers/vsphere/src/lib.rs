@@ -14,7 +14,8 @@ mod soap;
 use rudderpost_api::core::AddressType;
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{
-    Capacity, Cloud, Credentials, Fault, Found, Order, Parts, Progress, Provider, Range, Result, State, Task, Vm,
+    Capacity, Cause, Cloud, Credentials, Fault, Found, Order, OwnerId, Parts, Progress, Provider, Range, Result, State,
+    Task, Vm,
 };
 
 use self::api::{Settings, Site};
@@ -92,7 +93,13 @@ impl Cloud for VSphere {
             (None, Some(id)) => self.by_uuid(id, false).await?,
             (None, None) => self.at_path(&format!("{}/{}", self.folder_path(&order.settings), order.name)).await?,
         };
-        let Some(object) = object else { return Ok(Found::default()) };
+        let Some(object) = object else {
+            // To an account without rights there, every VM is gone.
+            if order.id.is_some() {
+                self.resolve(&self.folder_path(&order.settings), &["Folder"]).await?;
+            }
+            return Ok(Found::default());
+        };
         if object.attribute("type") != VM {
             return Ok(Found::stranger(object.text));
         }
@@ -100,8 +107,13 @@ impl Cloud for VSphere {
         Ok(match found.text_at(INSTANCE_UUID) {
             uuid if uuid.eq_ignore_ascii_case(&mark) => Found::vm(to_vm(&object, &found)),
             // A clone has its name before it has a configuration.
-            "" if found.text_at(CONNECTION) == "connected" => {
+            "" if found.text_at(CONNECTION) == "connected" && order.id.is_none() => {
                 Found { parts: Parts::Changing(format!("the VM {} is being made", order.name)), ..Default::default() }
+            }
+            "" => {
+                let (name, state) = (&order.name, found.text_at(CONNECTION));
+                let message = format!("vSphere has the VM {name} as {state}, and cannot read its configuration");
+                return Err(Fault::new(Cause::CloudUnavailable, message));
             }
             _ => Found::stranger(order.id.clone().unwrap_or(object.text)),
         })
@@ -163,6 +175,10 @@ impl Cloud for VSphere {
         Self::ranges(settings)?;
         let (cpus, memory_mib) = (settings.cpus().into(), settings.memory_mib.into());
         Ok(Capacity { cpus, memory_mib, disk_gib: settings.disk_gib.map(Into::into) })
+    }
+
+    fn describe_mark(owner: &OwnerId) -> String {
+        format!("the instance UUID {}", owner.uuid())
     }
 
     fn ranges(settings: &Settings) -> Result<Vec<Range>> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use rudderpost_vm::http::Method;
-use rudderpost_vm::{Cause, Endpoint, Fault, Front, Result, Task};
+use rudderpost_vm::{Endpoint, Fault, Front, Result, Task};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -72,14 +72,13 @@ impl Present {
         Ok(Self { group, balancer, wanted: targets.filter(|target| !target.address.is_empty()).collect() })
     }
 
-    pub fn endpoint(&self) -> Endpoint {
+    pub fn endpoint(&self, front: &Front) -> Endpoint {
         let (group, balancer) = match (&self.group, &self.balancer) {
             (None, None) => return Endpoint::Absent,
             (Some(group), Some(balancer)) => (group, &balancer.own),
             _ => return Endpoint::Incomplete,
         };
-        let address = balancer.listeners.first().and_then(|listener| listener["address"].as_str());
-        match (balancer.status.as_str(), address) {
+        match (balancer.status.as_str(), balancer.address(front)) {
             (status @ ("CREATING" | "STARTING" | "STOPPING" | "DELETING"), _) => {
                 Endpoint::Changing(format!("the load balancer is {status}"))
             }
@@ -126,11 +125,10 @@ impl Present {
                 (Some(format!("{}:attachTargetGroup", it.id)), Some(json!({"attachedTargetGroup": attachment})))
             }
             Some(it) if it.own.status == "STOPPED" => (Some(format!("{}:start", it.id)), None),
-            Some(it) if it.own.listeners.is_empty() => {
-                return Err(Fault::new(
-                    Cause::CloudRefused,
-                    format!("the load balancer {} has lost its listener", it.id),
-                ));
+            Some(it) if it.own.address(front).is_none() => {
+                let (id, host) = (&it.id, front.host.as_deref().unwrap_or("any address"));
+                let message = format!("the load balancer {id} has no listener at {host}, the endpoint; give it one");
+                return Err(Fault::settings(message));
             }
             Some(_) => return Ok(None),
         };
@@ -147,15 +145,24 @@ impl Present {
 }
 
 impl Balancer {
+    fn address(&self, front: &Front) -> Option<&str> {
+        let mut addresses = self.listeners.iter().filter_map(|listener| listener["address"].as_str());
+        addresses.find(|address| fixed_address(front).is_none_or(|wanted| wanted == *address))
+    }
+
     fn leads_to(&self, group: &str) -> bool {
         self.attached_target_groups.iter().any(|attached| attached["targetGroupId"] == group)
     }
 }
 
 /// The endpoint's host may also be a name for the address.
+fn fixed_address(front: &Front) -> Option<&str> {
+    front.host.as_deref().filter(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
+}
+
 fn listener(front: &Front, target_port: &str) -> Value {
     let mut address = json!({"ipVersion": "IPV4"});
-    if let Some(host) = front.host.as_ref().filter(|host| host.parse::<std::net::Ipv4Addr>().is_ok()) {
+    if let Some(host) = fixed_address(front) {
         address["address"] = json!(host);
     }
     let port = front.port.to_string();

@@ -72,7 +72,7 @@ impl Cloud for Yandex {
 
     async fn survey(&self, front: &Front) -> Result<Survey> {
         let endpoint = match self.site.load_balancer {
-            Some(_) => Present::read(&self.client, front).await?.endpoint(),
+            Some(_) => Present::read(&self.client, front).await?.endpoint(front),
             None => Endpoint::Unmanaged,
         };
         Ok(Survey { endpoint, failure_domains: self.site.zones.iter().map(|zone| zone.name.clone()).collect() })

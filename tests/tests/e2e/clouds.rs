@@ -47,6 +47,10 @@ async fn yandex() {
         has_targets(2).await;
         world.delete("second").await;
         has_targets(1).await;
+        for (address, reason) in [("127.0.0.77", "InvalidSettings"), ("127.0.0.9", "")] {
+            world.front.control("readdress", address).await;
+            world.wait_for("Cluster", "prod", ("Stalled", reason)).await;
+        }
     };
     suite::run(World::start(cloud, front).await, the_balancer_follows_the_control_plane).await;
 }
@@ -56,20 +60,26 @@ async fn ovirt() {
     let (_stand, front) = start_stand(python("ovirt_engine.py"));
     let flags = "--flavor=no-cni --virtual-ip=127.0.0.9";
     let cloud = Cloud { name: "ovirt", kind: "OVirt", flags, variables: &[], provider_id: "ovirt://" };
-    let the_jinja_is_rendered = async |world: &World| {
+    let jinja_is_rendered_and_a_plain_account_refused = async |world: &World| {
         assert!(world.provisioned("first").await["userData"].as_str().unwrap().contains("bootstrap-data first"));
+        world.management.apply(&secret("ovirt", &world.setup["otherSecret"]).to_string());
+        let said = world.wait_for("Machine", "first", ("Stalled", "InvalidCredentials")).await;
+        assert!(said.contains("Secret ovirt") && said.contains("ClusterAdmin"), "{said}");
+        world.management.apply(&secret("ovirt", &world.setup["secret"]).to_string());
+        world.wait_for("Machine", "first", ("Stalled", "")).await;
     };
-    suite::run(World::start(cloud, front).await, the_jinja_is_rendered).await;
+    suite::run(World::start(cloud, front).await, jinja_is_rendered_and_a_plain_account_refused).await;
 }
 
 #[tokio::test]
 async fn yandex_boot() {
     let lab = Lab::start(2);
     let (_stand, front) = start_stand(python("yandex_cloud.py"));
-    let flags = "--flavor=no-cni --worker-machine-count=1";
-    let cloud = Cloud { name: "yandex", kind: "Yandex", flags, variables: &[], provider_id: "yandex://" };
+    let flags = "--flavor=no-cni,reserved-address --worker-machine-count=1";
+    let variables = &[("YANDEX_ADDRESS", boot::BALANCER), ("YANDEX_SECURITY_GROUP_IDS", "[group1]")];
+    let cloud = Cloud { name: "yandex", kind: "Yandex", flags, variables, provider_id: "yandex://" };
     boot::start_balancer(&lab);
-    boot::run(&lab, World::start(cloud, front).await, boot::BALANCER).await;
+    boot::run(&lab, World::start(cloud, front).await).await;
 }
 
 #[tokio::test]
@@ -78,7 +88,7 @@ async fn ovirt_boot() {
     let (_stand, front) = start_stand(python("ovirt_engine.py"));
     let flags = "--flavor=no-cni --worker-machine-count=1 --control-plane-endpoint=10.77.0.11";
     let cloud = Cloud { name: "ovirt", kind: "OVirt", flags, variables: &[], provider_id: "ovirt://" };
-    boot::run(&lab, World::start(cloud, front).await, &lab.address(1)).await;
+    boot::run(&lab, World::start(cloud, front).await).await;
 }
 
 #[tokio::test]
@@ -96,7 +106,21 @@ async fn vsphere() {
         ],
         provider_id: "vsphere://",
     };
-    suite::run(World::start(cloud, front).await, three_machines_ask_for_the_last_two_addresses).await;
+    let own = async |world: &World| {
+        a_vm_out_of_sight_is_not_gone(world).await;
+        three_machines_ask_for_the_last_two_addresses(world).await;
+    };
+    suite::run(World::start(cloud, front).await, own).await;
+}
+
+async fn a_vm_out_of_sight_is_not_gone(world: &World) {
+    for (how, type_, reason) in [("rights", "Stalled", "CloudRefused"), ("storage", "Waiting", "CloudUnavailable")] {
+        world.front.control("hide", how).await;
+        world.wait_for("Machine", "first", (type_, reason)).await;
+        assert_eq!(world::condition(&world.get("Machine", "first").await, "Ready").0, "Provisioned");
+        world.front.control("hide", "").await;
+        world.wait_for("Machine", "first", (type_, "")).await;
+    }
 }
 
 async fn three_machines_ask_for_the_last_two_addresses(world: &World) {

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::condition::{NODE_HEALTHY, NODE_READY, REMOTE_CONNECTION_PROBE, WAITING};
-use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_api::{Conditioned, MetaExt, group};
 use rudderpost_ssh::api::{NODE_LINKED, SSHMachine, reasons};
 
 use super::{Finding, Layer, Link, MOMENT, Snapshot, cluster, infrastructure, quote, quoted, unless_stuck};
@@ -89,7 +89,9 @@ pub fn check(snapshot: &Snapshot, machine: &Branch) -> Option<Finding> {
         if is_cut_off && !is_initialized && cluster::is_control_plane(machine) && host.is_some() {
             return Some(cluster::unreachable(snapshot).waiting_if(snapshot.quiet(machine.all()) < MOMENT));
         }
-        let linked = machine.child(Role::MachineInfrastructure).and_then(|server| quoted(server, NODE_LINKED));
+        let linked = machine.child(Role::MachineInfrastructure).and_then(|server| {
+            quoted(server, if server.reference.api_group == group::CLOUDS { WAITING } else { NODE_LINKED })
+        });
         let finding = broken(Link::NoNode, "has a server, but no Node".into())
             .because(quoted(machine, WAITING).into_iter().chain(linked))
             .because(host.and_then(infrastructure::host_trouble))

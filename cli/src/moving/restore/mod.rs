@@ -25,6 +25,7 @@ use super::object::Travels;
 use super::record::{Peer, Record, Stage, refuse_if_gone};
 use super::side::Side;
 use super::{arrival, fence};
+use crate::install::Part;
 use crate::target::Connection;
 use crate::{local, output};
 
@@ -68,6 +69,8 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     pause(&mut archive);
+    let parts = archive.objects.iter().map(Travels::key).filter_map(|key| Part::of_kind(&key.group, &key.kind));
+    args.connection.start_providers(&args.start, parts).await?;
     // Like `host add`, this never hands keys to whatever ~/.kube/config points at.
     let target = args.connection.start_and_connect(Some(&args.start)).await?;
     target.announce();

@@ -210,9 +210,9 @@ fn report<C: Cloud>(plan: &mut Plan<C>, Work { order, .. }: &Work<C>, vm: &Vm) {
 /// A VM that has run is never created again: its bootstrap data is spent.
 fn lost<C: Cloud>(plan: &mut Plan<C>, found: &Found, id: &str) -> Option<Step> {
     if found.stranger.as_deref() == Some(id) {
-        let mark = plan.object.shared().owner_id.as_ref().map(|owner| owner.mark()).unwrap_or_default();
+        let mark = plan.object.shared().owner_id.as_ref().map(C::describe_mark).unwrap_or_default();
         let what = format!(
-            "finds the VM {id} without its mark {mark}, and will not touch it. Restore the mark, or delete the VM yourself"
+            "finds the VM {id} without its mark, {mark}, and will not touch it. Restore the mark, or delete the VM yourself"
         );
         return fail::<C>(plan, reasons::MARK_LOST, what);
     }

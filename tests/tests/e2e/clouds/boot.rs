@@ -29,8 +29,8 @@ pub fn start_balancer(lab: &Lab) {
     });
 }
 
-/// One control-plane Machine and one worker. The endpoint's `host` must lead to host 1.
-pub async fn run(lab: &Lab, world: World, host: &str) {
+/// One control-plane Machine and one worker. The endpoint must lead to host 1.
+pub async fn run(lab: &Lab, world: World) {
     let version = VERSION.trim_start_matches('v');
     for host in [1, 2] {
         lab.put_rudderpost(host);
@@ -41,9 +41,7 @@ pub async fn run(lab: &Lab, world: World, host: &str) {
         lab.power_off(host);
         lab.power_on(host);
     }
-    let (management, mut objects) = (&world.management, world.generate("demo"));
-    let site = objects.iter_mut().find(|it| it["kind"] == world.kind("Cluster")).unwrap();
-    site["spec"]["controlPlaneEndpoint"]["host"] = host.into();
+    let (management, objects) = (&world.management, world.generate("demo"));
     management.apply(&list(objects.into_iter().chain([secret(world.cloud.name, &world.setup["secret"])])));
     for (host, is_control_plane) in [(1, true), (2, false)] {
         let machines = management.wait_for_list("both", |all: &[Machine]| all.len() == 2).await;

@@ -162,6 +162,11 @@ async fn the_template_comes_up_and_moves(world: &World) {
         "{described}"
     );
 
+    world.wait_for("Machine", machine.name(), ("Waiting", "WaitingForWorkloadCluster")).await;
+    let said = old.rudderpost(["diagnose", "machine", machine.name()]).run().stdout;
+    assert!(said.contains("cloud-init-output.log"), "{said}");
+    a_backup_opens_on_a_new_machine(world, machine.name());
+
     // `up` has the local manager run the provider of what it is given, from then on.
     let mut new = Management::unstarted();
     let template = objects.iter().find(|it| it["kind"] == world.kind("MachineTemplate")).unwrap().to_string();
@@ -182,6 +187,15 @@ async fn the_template_comes_up_and_moves(world: &World) {
     assert!(!old.kubectl(["get", "secret", name]).run().succeeded());
     new.rudderpost(["down", "demo", "--yes"]).ok();
     assert_eq!(world.inventory().await, [""; 0]);
+}
+
+fn a_backup_opens_on_a_new_machine(world: &World, machine: &str) {
+    let new = Management::unstarted();
+    let (file, phrase) = (new.scratch().join("backup.age"), new.scratch().join("phrase"));
+    std::fs::write(&phrase, "correct horse battery staple").unwrap();
+    world.management.rudderpost(["backup", "--passphrase-file"]).args([&phrase, &file]).ok();
+    new.rudderpost(["restore", "--accept-differences", "--passphrase-file"]).args([&phrase, &file]).ok();
+    new.kubectl(["get", &world.kind("Machine"), machine]).ok();
 }
 
 fn nothing_secret_was_shown(world: &mut World) {
