@@ -254,7 +254,8 @@ fn every_clouds_template_passes_ups_checks_with_each_endpoint_and_flavor() {
                 _ => "10.0.0.1",
             };
             let values: Vec<_> = required.iter().map(|(name, _)| (name.as_str(), value(name))).collect();
-            let text = json!(objects(&generated(&template, &values).unwrap())).to_string();
+            let secret = format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {cloud}}}\n");
+            let text = json!(objects(&(generated(&template, &values).unwrap() + &secret))).to_string();
             let has_helper = text.contains("kube-vip") || text.contains("local-endpoint");
             assert_eq!(has_helper, endpoint == usual, "{cloud}");
             for part in ["cloudControllerManager", "cloud-provider"] {
