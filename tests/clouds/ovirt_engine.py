@@ -132,7 +132,7 @@ class Engine:
         self.attached[vm.id] = [types.DiskAttachment(id=disk, bootable=True)]
         self.disks.add(disk)
         self.add_vmnics(vm.id, types.Nic(name="nic1", vnic_profile=types.VnicProfile(id="the template's")))
-        fails, self.fails = self.fails, False
+        fails = self.fails
         self.start_job("Creating VM", lambda: (self.drop(vm.id) or FAILURE) if fails else setattr(vm, "status", DOWN))
         return vm
 
@@ -233,8 +233,8 @@ class Engine:
     def control_quota(self, name):
         self.is_full = name == "full"
 
-    def control_fail(self, _):
-        self.fails = True
+    def control_creations(self, name):
+        self.fails = name == "fail"
 
 
 serve(Engine(sys.argv[1]))

@@ -11,7 +11,7 @@ A stand is started with the URL of the TLS front that the product calls, and pri
     attach           a disk of somebody else's, as a CSI driver would
     expire           every token
     quota            NAME is "full" or "free"
-    fail             the next creation, after it has been accepted
+    creations        NAME is "fail", after they have been accepted, or "work"
 """
 
 import json

@@ -65,7 +65,7 @@ func (vm *template) CloneVMTask(c *simulator.Context, req *types.CloneVM_Task) s
 	case isFull:
 		fault = &types.InsufficientStorageSpace{}
 	case fails:
-		fails, fault = false, &types.CannotCreateFile{}
+		fault = &types.CannotCreateFile{}
 	case simulator.Map.FindByName(req.Name, folder.ChildEntity) != nil:
 		fault = &types.DuplicateName{Name: req.Name, Object: req.Folder}
 	default:
@@ -213,8 +213,8 @@ func (s *stand) control(verb, name string) fields {
 		}
 	case "quota":
 		isFull = name == "full"
-	case "fail":
-		fails = true
+	case "creations":
+		fails = name == "fail"
 	case "hide":
 		hidden = name
 	}

@@ -121,7 +121,7 @@ class Yandex:
         instance.resources.cores, instance.resources.memory = request.resources_spec.cores, request.resources_spec.memory
         instance.boot_disk.disk_id, instance.boot_disk.auto_delete = self.new_id(), request.boot_disk_spec.auto_delete
         self.disks[instance.boot_disk.disk_id] = request.boot_disk_spec.disk_spec.size
-        self.data[instance.id], fails, self.fails = request.metadata["user-data"], self.fails, False
+        self.data[instance.id], fails = request.metadata["user-data"], self.fails
 
         def end():
             if fails:
@@ -240,8 +240,8 @@ class Yandex:
     def control_quota(self, name):
         self.is_full = name == "full"
 
-    def control_fail(self, _):
-        self.fails = True
+    def control_creations(self, name):
+        self.fails = name == "fail"
 
 
 serve(Yandex(sys.argv[1]))

@@ -109,8 +109,12 @@ class Controls:
         change = {"host": socket.gethostname(), "binary": "nova-compute"}
         self.admin.call("PUT", NOVA, f"os-services/{'disable' if name == 'full' else 'enable'}", change)
 
-    def control_fail(self, _):
-        Path("/run/fail-next-build").touch()
+    def control_creations(self, name):
+        flag = Path("/run/builds-fail")
+        if name == "fail":
+            flag.touch()
+        else:
+            flag.unlink()
 
 
 serve(Controls(sys.argv[1]), "0.0.0.0", 8000)

@@ -69,17 +69,23 @@ pub async fn there_is_no_room(world: &World, control: &str, words: &str) {
 }
 
 pub async fn a_task_fails(world: &World) {
-    world.front.control("fail", "").await;
-    // Where the failure leaves no VM, the next attempt would take the message away.
-    let mut creations = 0;
-    world.front.set_rule(move |call| {
-        creations += usize::from(call.creates_vm());
-        if creations > 1 && call.creates_vm() { Fate::Refuse(403) } else { Fate::Pass }
-    });
+    let (words, creations) = ("the disk caught fire", || world.front.calls(Call::creates_vm).len());
+    let earlier = creations();
+    world.front.control("creations", "fail").await;
     world.add_machine("unlucky", false, "");
-    machine_says(world, "unlucky", "InfrastructureReady", "the disk caught fire").await;
+    // Nova keeps the failed server. The others leave nothing, and so are asked again.
+    let is_repeated = world.cloud.name != "openstack";
+    if is_repeated {
+        eventually("a third attempt", async || (creations() > earlier + 2).then_some(())).await;
+        let object = world.get("Machine", "unlucky").await;
+        assert!(condition(&object, "Ready").1.contains(words), "an attempt has hidden the cause: {object}");
+    }
+    machine_says(world, "unlucky", "InfrastructureReady", words).await;
+    world.front.control("creations", "work").await;
+    if is_repeated {
+        world.provisioned("unlucky").await;
+    }
     world.delete("unlucky").await;
-    world.front.heal();
 }
 
 pub async fn the_data_is_too_large(world: &World) {
