@@ -8,7 +8,6 @@ use crate::redact;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
-/// Their names are the reasons in conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// No answer, 429, 5xx, or the resource is busy.
@@ -21,6 +20,13 @@ pub enum Cause {
     InvalidSettings,
     InvalidBootstrapData,
     SiteChanged,
+}
+
+impl Cause {
+    /// As conditions give it.
+    pub(crate) fn reason(self) -> String {
+        format!("{self:?}")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -80,7 +86,7 @@ impl Fault {
             Cause::InvalidSettings | Cause::InvalidBootstrapData | Cause::SiteChanged => "",
         };
         let message = format!("{subject}: {}.{advice}", self.message.trim_end_matches('.'));
-        let blocker = Blocker::new(&format!("{:?}", self.cause), message);
+        let blocker = Blocker::new(&self.cause.reason(), message);
         if self.is_passing() { Outcome::Waiting(blocker) } else { Outcome::Stalled(blocker) }
     }
 }

@@ -17,7 +17,6 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Outcome, Result, View, Waker, Writer};
 
 pub use self::plan::{copied, in_doubt};
-use crate::api::Kind;
 use crate::pending::Pending;
 use crate::poll::{Polls, Reading};
 use crate::session::{Sessions, Site};
@@ -79,8 +78,8 @@ impl<C: Cloud> Controller for Machines<C> {
 
     const FINALIZER: Option<&'static str> = Some("rudderpost.cluster.x-k8s.io/virtual-machine");
 
-    fn is_progress(_: &C::Machine, after: &C::Machine) -> bool {
-        after.shared().provider_id.is_none()
+    fn is_progress(before: &C::Machine, after: &C::Machine) -> bool {
+        plan::is_on_its_way(before) && plan::is_on_its_way(after)
     }
 
     async fn observe(&self, object: Arc<C::Machine>, view: &View) -> Result<Snapshot<C>> {

@@ -32,6 +32,13 @@ pub fn is_discarded(object: &impl Kind<Shared = Identity>, fault: &Fault) -> boo
     fault.cause == Cause::QuotaExceeded && object.shared().provider_id.is_none() && !object.is_deleting()
 }
 
+/// Its VM has not run yet, and nothing has come between that a user or an owner has to hear of at once.
+pub fn is_on_its_way(object: &impl Kind<Shared = Identity>) -> bool {
+    let has_outage = object.condition(READY).is_some_and(|ready| ready.reason == Cause::CloudUnavailable.reason());
+    let is_held_up = has_outage || object.is_false(CAPACITY_AVAILABLE) || object.is_true(BOOTSTRAP_WITHHELD);
+    object.shared().provider_id.is_none() && !is_held_up
+}
+
 pub fn plan<C: Cloud>(snapshot: &Snapshot<C>, now: Timestamp) -> Plan<C> {
     let mut plan = Plan::<C>::new(&*snapshot.object);
     decide(&mut plan, snapshot, now);

@@ -19,6 +19,7 @@ struct Case {
     is_deleting: bool,
     machine_is_deleting: bool,
     is_stale: bool,
+    refusal: Option<Cause>,
 }
 
 impl Case {
@@ -47,8 +48,8 @@ impl Case {
         };
         let until = self.doubt_ends.map(|seconds| NOW + SignedDuration::from_secs(seconds));
         let pending = Pending { until, task: None };
-        let reading =
-            Reading { found: Ok(Some(self.found)), refusal: None, may_act: !self.is_stale, pending, due: NOW };
+        let refusal = self.refusal.map(|cause| Fault::new(cause, "no"));
+        let reading = Reading { found: Ok(Some(self.found)), refusal, may_act: !self.is_stale, pending, due: NOW };
         let site = Site { object: Arc::default(), cloud: Arc::new(Toy), serial: 0 };
         let snapshot = Snapshot {
             object: object.into(),
@@ -142,5 +143,25 @@ fn the_object_goes_only_after_a_fresh_look_has_found_nothing_of_its_own() {
         (Case::default(), "release"),
     ] {
         assert_eq!(next(Case { is_deleting: true, ..case }), expected);
+    }
+}
+
+#[test]
+fn a_fault_and_its_end_are_not_kept_back_as_progress() {
+    let written = |case: Case| {
+        let mut plan = case.plan();
+        plan.status().conditions = plan.conditions.clone();
+        plan.object
+    };
+    let (creating, starting) = (written(Case::default()), written(Case::with(&[("a", State::Off)])));
+    assert!(Machines::<Toy>::is_progress(&creating, &starting));
+    for case in [
+        Case { refusal: Some(Cause::CloudUnavailable), ..Default::default() },
+        Case { refusal: Some(Cause::QuotaExceeded), ..Default::default() },
+        Case { machine_is_deleting: true, ..Default::default() },
+    ] {
+        let held_up = written(case);
+        assert!(!Machines::<Toy>::is_progress(&creating, &held_up), "{:?}", held_up.conditions());
+        assert!(!Machines::<Toy>::is_progress(&held_up, &creating));
     }
 }
