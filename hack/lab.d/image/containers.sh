@@ -66,8 +66,10 @@ assemble_images() {
   stage_wrapper /usr/local/bin/kube-proxy
   netfilter=$(layer)
 
-  stage_debian /usr/bin/{etcd,etcdctl,etcdutl}
+  # Kubernetes built its 3.5 images without etcdutl.
+  stage_debian /usr/bin/{etcd,etcdctl}
   etcd=$(layer)
+  stage_debian /usr/bin/etcdutl
   stage_wrapper /usr/local/bin/etcd
   etcd36=$(layer)
 
