@@ -17,6 +17,7 @@ mod get;
 mod host;
 mod init;
 mod install;
+mod liveness;
 mod local;
 mod logs;
 mod manager;

@@ -3,20 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use rudderpost_api::contract::{Contract, ProviderObject};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_runtime::{Shard, lease};
 use rudderpost_ssh::api::SSHHost;
 
 use super::Args;
 use super::snapshot::{Snapshot, Subject};
-use super::walk::{CONTROLLERS, controller_of};
+use super::walk::controller_of;
+use crate::liveness::Leases;
 use crate::logs::pods;
 use crate::output;
 use crate::target::{Source, Target};
@@ -27,27 +25,25 @@ const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn snapshot(target: &Target, subject: Subject, args: &Args) -> Result<Snapshot> {
     let namespace = args.namespace.of(target);
+    let cluster = tree(target, namespace, &subject, &args.name).await?;
+    let leases = Leases::read(target, &args.leases).await;
+    let mut unchecked =
+        Vec::from_iter(leases.unreadable.iter().map(|cause| format!("The controllers' Leases: {cause}")));
     let mut snapshot = Snapshot {
-        cluster: tree(target, namespace, &subject, &args.name).await?,
+        cluster,
         subject,
         namespace: namespace.to_owned(),
         hosts: Vec::new(),
-        leases: Vec::new(),
+        now: leases.now,
+        leases,
         pods: Vec::new(),
         nodes: None,
         is_local: matches!(target.source, Source::Local(_)),
         flags: args.connection.flags_for(target),
-        // Before the Leases are read, so that a slow read cannot age them.
-        now: server_time(target).await.unwrap_or_else(Timestamp::now),
         unchecked: Vec::new(),
     };
-    let mut unchecked = Vec::new();
     let mut without = |what: &str, error: anyhow::Error| unchecked.push(format!("{what}: {}", output::explain(&error)));
 
-    match leases(target, &args.leader_elect_namespace).await {
-        Ok(leases) => snapshot.leases = leases,
-        Err(error) => without("The controllers' Leases", error.into()),
-    }
     if !snapshot.is_local {
         // They only add evidence, and most users may not see them.
         snapshot.pods = pods::list(target).await.unwrap_or_default();
@@ -99,25 +95,6 @@ async fn tree(target: &Target, namespace: &str, subject: &Subject, name: &str) -
             children: vec![Branch::of(Role::Machine, machine, Vec::new())],
         }),
     }
-}
-
-async fn server_time(target: &Target) -> Option<Timestamp> {
-    let request = http::Request::get("/version").body(Vec::new().into()).ok()?;
-    let response = target.client.send(request).await.ok()?;
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(response.headers().get("date")?.as_bytes()).ok()
-}
-
-/// A role can give `get` on the Leases of an undivided fleet alone, but not `list`.
-async fn leases(target: &Target, namespace: &str) -> kube::Result<Vec<Lease>> {
-    let api = Api::<Lease>::namespaced(target.client.clone(), namespace);
-    if let Ok(all) = api.list(&ListParams::default()).await {
-        return Ok(all.into_iter().filter(|lease| Shard::of_lease(lease).is_some()).collect());
-    }
-    let mut leases = Vec::new();
-    for controller in CONTROLLERS {
-        leases.extend(api.get_opt(&lease::name(controller)).await?);
-    }
-    Ok(leases)
 }
 
 async fn nodes(target: &Target, namespace: &str, cluster: &str) -> Result<Vec<Node>> {

@@ -15,11 +15,11 @@ mod walk;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rudderpost_runtime::lease;
 
 use self::finding::Verdict;
 use self::snapshot::Subject;
 use crate::flags::{self, Namespace};
+use crate::liveness::LeaseNamespace;
 use crate::output::{self, Format};
 use crate::target::{Connection, Fallback};
 
@@ -50,9 +50,8 @@ pub struct Args {
     /// Also write a .tar.gz with the cluster's objects, Events and log, and without secrets
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
-    /// The namespace of the controllers' Leases, if the manager was given another
-    #[arg(long, default_value = lease::DEFAULT_NAMESPACE, value_name = "NAMESPACE", value_parser = flags::dns_label)]
-    leader_elect_namespace: String,
+    #[command(flatten)]
+    leases: LeaseNamespace,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]

@@ -1,12 +1,11 @@
 //! All that the walk may look at.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::SSHHost;
 
+use crate::liveness::{Leases, last_change};
 use crate::target::Flags;
 use crate::tree::{Branch, Role};
 
@@ -22,8 +21,7 @@ pub struct Snapshot {
     pub cluster: Branch,
     /// All in the namespace, if the cluster has anything of the SSH provider.
     pub hosts: Vec<SSHHost>,
-    /// Those of Rudderpost's controllers.
-    pub leases: Vec<Lease>,
+    pub leases: Leases,
     /// Those of the manager.
     pub pods: Vec<Pod>,
     /// The workload cluster's, if they were needed and could be read.
@@ -66,15 +64,4 @@ impl Snapshot {
     pub fn kubectl(&self, words: impl std::fmt::Display) -> String {
         format!("`kubectl{} -n {} {words}`", self.flags.kubectl, self.namespace)
     }
-}
-
-/// Who has last written each part of an object, and when. A condition's own time stays when only its message changes.
-pub fn writes(metadata: &ObjectMeta) -> impl Iterator<Item = (&str, Timestamp)> {
-    let entries = metadata.managed_fields.iter().flatten();
-    entries.filter_map(|entry| Some((entry.manager.as_deref()?, entry.time.as_ref()?.0)))
-}
-
-pub fn last_change(metadata: &ObjectMeta) -> Option<Timestamp> {
-    let ends = [&metadata.creation_timestamp, &metadata.deletion_timestamp].into_iter().flatten().map(|time| time.0);
-    writes(metadata).map(|(_, time)| time).chain(ends).max()
 }

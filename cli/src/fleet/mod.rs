@@ -18,6 +18,8 @@ use serde::de::DeserializeOwned;
 
 pub use self::survey::{AddonCell, ClusterRow, Fleet, Objects};
 use crate::flags::Namespace;
+use crate::install::Part;
+use crate::liveness::{self, LeaseNamespace};
 use crate::output::{self, Format};
 use crate::target::{Connection, Fallback};
 
@@ -43,6 +45,8 @@ pub struct Args {
     /// Output format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+    #[command(flatten)]
+    leases: LeaseNamespace,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
@@ -100,6 +104,8 @@ pub async fn run(Command::Status(args): Command) -> Result<()> {
         kube::Result::Ok(fleet)
     };
     let mut fleet = read().await.map_err(|error| target.explain(error))?;
+    let clusters: Vec<rudderpost_api::core::Cluster> = list(&target.client, namespace, &ListParams::default()).await?;
+    liveness::check(&target, &args.leases, Part::Core, &clusters).await.say_first(args.output.is_none())?;
     let redraws = args.watch && args.output.is_none() && Term::stdout().is_term();
     let (mut shown, mut complaint) = (None, None);
     loop {

@@ -64,7 +64,7 @@ pub async fn write(
 
     let mut lists = [
         ("objects.yaml", objects),
-        ("leases.yaml", all_as_json(&snapshot.leases)),
+        ("leases.yaml", all_as_json(&snapshot.leases.all)),
         ("manager-pods.yaml", all_as_json(&snapshot.pods)),
         ("nodes.yaml", all_as_json(snapshot.nodes.as_deref().unwrap_or_default())),
     ];

@@ -1,37 +1,26 @@
 //! Whether the controllers run. A Lease says so, unless the manager runs without one; then only the objects can.
 
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::Lease;
+use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Pod;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt, group, labels};
 use rudderpost_runtime::{Shard, lease};
 
 use super::{Finding, Layer, Link, MOMENT, Snapshot, span};
-use crate::diagnose::snapshot::{last_change, writes};
 use crate::install::Part;
+use crate::liveness::{Tenure, last_work};
 use crate::logs::pods;
 use crate::tree::Branch;
 
 /// In the order of the chain.
-pub const CONTROLLERS: [&str; 9] =
+const CONTROLLERS: [&str; 9] =
     ["core", "controlplane", "bootstrap", "ssh", "inmemory", "openstack", "vsphere", "yandex", "ovirt"];
 /// A controller that holds its Lease may have a long queue, as after a restart.
 const BACKLOG: SignedDuration = SignedDuration::from_mins(2);
-/// Removing the holder does not stamp a Lease, so its time is that of the last renewal, up to this much earlier.
-const RELEASE_LAG: SignedDuration = SignedDuration::from_secs(6);
 
 /// `None` for a kind of another provider.
 pub fn controller_of(reference: &ObjectRef) -> Option<&'static str> {
     Part::of_kind(&reference.api_group, &reference.kind).map(Part::name)
-}
-
-enum Tenure {
-    Held,
-    /// With the evidence.
-    Ended(String),
-    /// There is no Lease, or the controller has worked since it ended.
-    Unknown,
 }
 
 pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>) -> Vec<Finding> {
@@ -103,45 +92,16 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
 /// The flags of the managers that lead this controller, if none of them includes the Cluster.
 fn other_shares(snapshot: &Snapshot, controller: &str) -> Option<String> {
     let cluster = snapshot.cluster.dynamic()?;
-    let held = snapshot.leases.iter().filter(|it| lease::holder(it).is_some()).filter_map(Shard::of_lease);
-    let shards: Vec<Shard> = held.filter(|(group, _)| *group == controller).map(|(_, shard)| shard).collect();
+    let shards = snapshot.leases.shares(controller);
     let is_left_out = !shards.is_empty() && !shards.iter().any(|shard| shard.takes(cluster, None));
     is_left_out.then(|| shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(", and with "))
 }
 
-/// Times are those of the API server's records, since a Lease's own come from the manager's clock.
 fn tenure(snapshot: &Snapshot, controller: &str) -> Tenure {
-    let is_its = |lease: &&Lease| {
-        let takes = |shard: Shard| snapshot.cluster.dynamic().is_none_or(|cluster| shard.takes(cluster, None));
-        Shard::of_lease(*lease).is_some_and(|(group, shard)| group == controller && takes(shard))
-    };
-    let latest = snapshot.leases.iter().filter(is_its).max_by_key(|lease| last_change(&lease.metadata));
-    let Some((lease, name)) = latest.map(|lease| (lease, lease.name())) else { return Tenure::Unknown };
-    let Some(written) = last_change(&lease.metadata) else { return Tenure::Unknown };
-    let (age, term) = (snapshot.now.duration_since(written), term(lease));
-    let holder = lease::holder(lease);
-    let ago = span(snapshot, age);
-    // A holder may go on writing for a part of its term.
-    let (evidence, slack) = match holder {
-        Some(_) if age <= term => return Tenure::Held,
-        Some(holder) => (format!("Lease {name} was last renewed {ago} ago, by {holder}"), term),
-        None => (format!("Lease {name} has no holder: a manager gave it up {ago} ago, as it shut down"), RELEASE_LAG),
-    };
-    match last_work(snapshot, &lease::name(controller)) {
-        Some(worked) if worked.duration_since(written) > slack => Tenure::Unknown,
-        _ => Tenure::Ended(evidence),
-    }
-}
-
-fn term(lease: &Lease) -> SignedDuration {
-    let stated = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
-    SignedDuration::from_secs(stated.map_or(lease::DURATION.as_secs() as i64, i64::from))
-}
-
-fn last_work(snapshot: &Snapshot, field_manager: &str) -> Option<Timestamp> {
+    let covers = |shard: &Shard| snapshot.cluster.dynamic().is_none_or(|cluster| shard.takes(cluster, None));
     let objects = snapshot.cluster.all().into_iter().filter_map(Branch::dynamic).map(|object| &object.metadata);
-    let all = objects.chain(snapshot.hosts.iter().map(|host| &host.metadata)).flat_map(writes);
-    all.filter(|(manager, _)| *manager == field_manager).map(|(_, time)| time).max()
+    let last_work = last_work(controller, objects.chain(snapshot.hosts.iter().map(|host| &host.metadata)));
+    snapshot.leases.tenure(controller, covers, last_work)
 }
 
 /// A pass that is paused or fails leaves `observedGeneration`, but stamps its conditions.
@@ -180,7 +140,7 @@ fn how_to_start(snapshot: &Snapshot, controller: &str) -> String {
         format!("See `kubectl{kubectl} -n {namespace} describe pods` and `rudderpost logs manager{flags}`.")
     };
     let lease = lease::name(controller);
-    match snapshot.leases.iter().any(|it| it.name() == lease) {
+    match snapshot.leases.all.iter().any(|it| it.name() == lease) {
         true => format!("{start} If your manager runs with --leader-elect=false, delete the old Lease {lease}."),
         false => start,
     }

@@ -20,7 +20,7 @@ use jiff::SignedDuration;
 use rudderpost_api::condition::{READY, WAITING};
 use rudderpost_api::{Condition, Conditioned};
 
-pub use self::manager::{CONTROLLERS, controller_of};
+pub use self::manager::controller_of;
 use super::finding::{Diagnosis, FORMAT_VERSION, Finding, Layer, Link, State, Verdict};
 use super::snapshot::{Snapshot, Subject};
 use crate::output;

@@ -33,7 +33,7 @@ fn snapshot(cluster: Branch, seconds: i64) -> Snapshot {
         namespace: "default".into(),
         cluster: settled(cluster),
         hosts: Vec::new(),
-        leases: Vec::new(),
+        leases: crate::liveness::Leases { now: at(seconds), ..Default::default() },
         pods: Vec::new(),
         nodes: None,
         is_local: true,
@@ -225,7 +225,7 @@ fn a_lease_counts_by_the_api_servers_clock_and_not_once_work_has_gone_on_without
         let spec = json!({"holderIdentity": holder, "renewTime": "1999-01-01T00:00:00.000000Z"});
         let mut lease = json!({"metadata": written("x", 100), "spec": spec});
         lease["metadata"]["name"] = json!("rudderpost-core");
-        snapshot.leases = vec![serde_json::from_value(lease).unwrap()];
+        snapshot.leases.all = vec![serde_json::from_value(lease).unwrap()];
         diagnose(&snapshot).findings.first().map(|finding| finding.link)
     };
     let stopped = Some(Link::ControllerNotRunning);
