@@ -18,6 +18,21 @@ pub const WAITING: &str = "Waiting";
 pub const STALLED: &str = "Stalled";
 /// Ours: present while the spec sets fields that are accepted but have no effect. The message names them.
 pub const UNSUPPORTED: &str = "Unsupported";
+/// Ours: present while an accepted edit has not reached the servers that exist, and will not by itself. A provider's
+/// objects list the edits, a Machine adds the command that applies them, and its owner sums up its Machines.
+pub const EDITS_PENDING: &str = "EditsPending";
+
+/// The reasons of [`EDITS_PENDING`].
+pub mod edits {
+    /// An update in place applies all of them, once the user asks for it.
+    pub const WAITING_TO_BE_APPLIED: &str = "WaitingToBeApplied";
+    /// They reach only a new Machine.
+    pub const NEEDS_REPLACEMENT: &str = "NeedsReplacement";
+    /// There are edits of both those kinds.
+    pub const SOME_NEED_REPLACEMENT: &str = "SomeNeedReplacement";
+    /// Some reach only a new cluster.
+    pub const CANNOT_TAKE_EFFECT: &str = "CannotTakeEffect";
+}
 
 pub const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
 pub const BOOTSTRAP_CONFIG_READY: &str = "BootstrapConfigReady";

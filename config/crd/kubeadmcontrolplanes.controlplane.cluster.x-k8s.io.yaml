@@ -2095,7 +2095,10 @@ spec:
                     description: Makes Machines outdated ahead of an event.
                     properties:
                       certificatesExpiryDays:
-                        description: A Machine is outdated once its certificates expire within this many days.
+                        description: >-
+                          A Machine is outdated once its certificates expire within this many days, and
+                          is then updated or replaced as for any change. Without it, certificates are
+                          renewed in place 90 days before their end, and no Machine is replaced.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 7.0
@@ -2189,6 +2192,41 @@ spec:
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
+              certificates:
+                description: >-
+                  When the Machines' certificates, the CAs and the kubeconfig expire; the
+                  earliest first.
+                items:
+                  description: One certificate, or the first to expire of those on the Machines.
+                  properties:
+                    expiryDate:
+                      description: When it expires.
+                      format: date-time
+                      type: string
+                    name:
+                      description: "`Machines` stands for all that kubeadm has signed on the control-plane Machines. `Kubeconfig` is the client certificate in the kubeconfig Secret, and `APIServerEtcdClient` the one for an external etcd."
+                      enum:
+                      - Machines
+                      - Kubeconfig
+                      - ClusterCA
+                      - EtcdCA
+                      - FrontProxyCA
+                      - APIServerEtcdClient
+                      type: string
+                    renewalDate:
+                      description: When the controller renews it. Unset if that is left to you.
+                      format: date-time
+                      type: string
+                    source:
+                      description: The Secret that holds it, or the Machine whose certificates expire first.
+                      maxLength: 512
+                      type: string
+                  required:
+                  - name
+                  - source
+                  type: object
+                maxItems: 16
+                type: array
               certificatesExpiryDate:
                 description: When the first of the Machines' certificates expires.
                 format: date-time

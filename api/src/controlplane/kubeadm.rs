@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 
-use super::{EtcdStatus, INITIALIZED_ANNOTATION, rules};
+use super::{CertificateStatus, EtcdStatus, INITIALIZED_ANNOTATION, rules};
 use crate::bootstrap::KubeadmConfigSpec;
 use crate::condition::Gate;
 use crate::core::{MachineDeletion, MachineTaint};
@@ -117,7 +117,8 @@ pub struct ControlPlaneRollout {
 /// Events to replace a Machine ahead of.
 #[apply(model)]
 pub struct RolloutBefore {
-    /// A Machine is outdated once its certificates expire within this many days.
+    /// A Machine is outdated once its certificates expire within this many days, and is then updated or replaced as for
+    /// any change. Without it, certificates are renewed in place 90 days before their end, and no Machine is replaced.
     #[schemars(range(min = 7))]
     pub certificates_expiry_days: Option<i32>,
 }
@@ -208,6 +209,9 @@ pub struct KubeadmControlPlaneStatus {
     pub etcd: Option<EtcdStatus>,
     /// When the first of the Machines' certificates expires.
     pub certificates_expiry_date: Option<Time>,
+    /// When the Machines' certificates, the CAs and the kubeconfig expire; the earliest first.
+    #[schemars(length(max = 16))]
+    pub certificates: Vec<CertificateStatus>,
 }
 
 /// The steps of a control plane's first start.

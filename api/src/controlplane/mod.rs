@@ -1,9 +1,11 @@
 //! The kinds of `controlplane.cluster.x-k8s.io`.
 
+mod certificates;
 mod etcd;
 mod kubeadm;
 mod rules;
 
+pub use certificates::*;
 pub use etcd::*;
 pub use kubeadm::*;
 
@@ -15,6 +17,8 @@ pub const COMPONENTS_HEALTHY: &str = "ControlPlaneComponentsHealthy";
 pub const ETCD_CLUSTER_HEALTHY: &str = "EtcdClusterHealthy";
 /// Ours: False while one failure domain holds so many etcd members that its loss would cost the quorum.
 pub const SURVIVES_DOMAIN_FAILURE: &str = "SurvivesDomainFailure";
+/// Ours: present while a certificate nears its end, or is past it, and somebody has to act.
+pub const CERTIFICATES_EXPIRING: &str = "CertificatesExpiring";
 
 /// Conditions that a KubeadmControlPlane sets on its Machines.
 pub const API_SERVER_POD_HEALTHY: &str = "APIServerPodHealthy";

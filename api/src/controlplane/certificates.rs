@@ -1,0 +1,54 @@
+//! When a cluster's certificates expire, for those who may not read its Secrets.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::KubeadmControlPlane;
+use crate::{apply, choice, model};
+
+/// One certificate, or the first to expire of those on the Machines.
+#[apply(model)]
+pub struct CertificateStatus {
+    /// `Machines` stands for all that kubeadm has signed on the control-plane Machines. `Kubeconfig` is the client
+    /// certificate in the kubeconfig Secret, and `APIServerEtcdClient` the one for an external etcd.
+    pub name: CertificateName,
+    /// The Secret that holds it, or the Machine whose certificates expire first.
+    #[schemars(length(max = 512))]
+    pub source: String,
+    /// When it expires.
+    pub expiry_date: Option<Time>,
+    /// When the controller renews it. Unset if that is left to you.
+    pub renewal_date: Option<Time>,
+}
+
+#[apply(choice)]
+pub enum CertificateName {
+    #[default]
+    Machines,
+    Kubeconfig,
+    ClusterCA,
+    EtcdCA,
+    FrontProxyCA,
+    APIServerEtcdClient,
+}
+
+impl CertificateName {
+    pub fn is_authority(self) -> bool {
+        matches!(self, Self::ClusterCA | Self::EtcdCA | Self::FrontProxyCA)
+    }
+}
+
+impl fmt::Display for CertificateName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl KubeadmControlPlane {
+    /// The certificate that expires first, CAs and the kubeconfig included.
+    pub fn earliest_certificate(&self) -> Option<&CertificateStatus> {
+        let dated = self.status.as_ref()?.certificates.iter().filter_map(|it| Some((it.expiry_date.as_ref()?.0, it)));
+        dated.min_by_key(|(expiry, _)| *expiry).map(|(_, certificate)| certificate)
+    }
+}
