@@ -54,9 +54,9 @@ pub const PAUSE_REASON: &str = "rudderpost.cluster.x-k8s.io/pause-reason";
 /// Stops all work on this object, and on a Cluster all that belongs to it, because another management cluster has it or
 /// may have it. Only `rudderpost move` and `rudderpost restore` set and remove it.
 pub const FENCED: &str = "rudderpost.cluster.x-k8s.io/fenced";
-/// On a Cluster, control plane or MachineDeployment, whatever its value: an admission policy refuses to delete it.
+/// On a Cluster, control plane or MachineDeployment, with any value but `false`: an admission policy refuses to delete it.
 pub const PROTECTED: &str = "rudderpost.cluster.x-k8s.io/protected";
-/// On a CRD, with the value `true`: the admission policy lets it be deleted.
+/// On a CRD or a part of a protected cluster, with the value `true`: the admission policies let it be deleted.
 pub const UNLOCKED: &str = "rudderpost.cluster.x-k8s.io/unlocked";
 /// On a Cluster: the `http://` or `socks5://` proxy through which the controllers reach its API server.
 pub const PROXY_URL: &str = "rudderpost.cluster.x-k8s.io/proxy-url";

@@ -1,4 +1,9 @@
-//! The names, type and keys of the Secrets that controllers leave for each other.
+//! The names, type and keys of the Secrets that controllers leave for each other, and those that a spec names.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde_json::Value;
+
+use crate::meta::ObjectRef;
 
 /// The type of every generated Secret.
 pub const TYPE: &str = "cluster.x-k8s.io/secret";
@@ -21,6 +26,15 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    pub const ALL: [Self; 6] = [
+        Self::Kubeconfig,
+        Self::ClusterCa,
+        Self::EtcdCa,
+        Self::FrontProxyCa,
+        Self::ServiceAccount,
+        Self::ApiServerEtcdClient,
+    ];
+
     pub fn secret_name(self, cluster: &str) -> String {
         let suffix = match self {
             Self::Kubeconfig => "kubeconfig",
@@ -31,5 +45,33 @@ impl Purpose {
             Self::ApiServerEtcdClient => "apiserver-etcd-client",
         };
         format!("{cluster}-{suffix}")
+    }
+}
+
+/// The Secrets and ConfigMaps that a spec may name. No contract says where a provider names them, so this goes by the
+/// names of the fields, and some of the results may name nothing.
+pub fn named_in(spec: &Value) -> Vec<ObjectRef> {
+    let mut found = Vec::new();
+    collect_names(spec, "", &mut found);
+    found
+}
+
+fn collect_names(value: &Value, field: &str, into: &mut Vec<ObjectRef>) {
+    let has = |part: &str| field.to_lowercase().contains(part);
+    let reference = |name: &str, kind: Option<&str>| match kind {
+        Some("ConfigMap") => Some(ObjectRef::to::<ConfigMap>(name)),
+        None if has("configmap") => Some(ObjectRef::to::<ConfigMap>(name)),
+        Some("Secret") => Some(ObjectRef::to::<Secret>(name)),
+        None if has("secret") || has("credential") || has("ref") => Some(ObjectRef::to::<Secret>(name)),
+        _ => None,
+    };
+    match value {
+        Value::String(name) => into.extend(reference(name, None)),
+        Value::Array(items) => items.iter().for_each(|item| collect_names(item, field, into)),
+        Value::Object(fields) => {
+            into.extend(value["name"].as_str().and_then(|name| reference(name, value["kind"].as_str())));
+            fields.iter().for_each(|(field, value)| collect_names(value, field, into));
+        }
+        _ => {}
     }
 }

@@ -10,6 +10,7 @@ use kube::{Client, ResourceExt};
 use rudderpost_api::annotations::PROTECTED;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Cluster;
+use rudderpost_api::core::protection::is_protected;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_ssh::api::{HostState, SSHHost};
@@ -119,7 +120,7 @@ pub async fn run(args: Args) -> Result<()> {
 /// How to lift it. A MachineSet only inherits the annotation.
 fn protection(branch: &Branch, flags: &Flags) -> Option<String> {
     let counts = matches!(branch.role, Role::Cluster | Role::ControlPlane | Role::MachineDeployment);
-    let object = branch.dynamic().filter(|it| counts && !it.is_deleting() && it.annotation(PROTECTED).is_some())?;
+    let object = branch.dynamic().filter(|it| counts && is_protected(*it))?;
     let (kind, name, namespace) = (branch.reference.kind.to_lowercase(), object.name(), object.namespace()?);
     let command = format!("kubectl{} -n {namespace} annotate {kind} {name} {PROTECTED}-", flags.kubectl);
     Some(format!("\n  {} is protected: `{command}`", branch.reference))

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use rudderpost_api::condition::READY;
+use rudderpost_api::core::protection;
 use rudderpost_api::{Condition, MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, Target, metadata};
@@ -36,6 +37,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Addon, Action> {
     if let Some(cluster) = owner.as_ref().filter(|cluster| !cluster.is_deleting()) {
         metadata::set_owner(&mut plan.object.metadata, &**cluster);
     }
+    protection::mark(&mut plan.object.metadata, owner.as_deref().is_some_and(protection::is_protected));
     for (binding, _) in surplus.iter().filter(|(binding, is_paused)| !binding.is_deleting() && !is_paused) {
         plan.act(Action::Delete(Target::of(&**binding)));
     }

@@ -6,6 +6,7 @@ mod machine_deployment;
 mod machine_drain_rule;
 mod machine_health_check;
 mod machine_set;
+pub mod protection;
 mod rules;
 pub mod topology;
 

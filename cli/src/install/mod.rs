@@ -13,6 +13,7 @@ pub mod inventory;
 pub mod manager;
 mod part;
 pub mod policies;
+mod protection;
 pub mod report;
 pub mod roles;
 pub mod third_party;

@@ -1,9 +1,9 @@
-//! The admission policies that keep an accident from deleting a cluster, and a tenant from leaving its account.
+//! The admission policies that keep an accident from deleting a CRD, and a tenant from leaving its account.
 
 use kube::core::ObjectMeta;
 use rudderpost_addons::api::ADMINISTRATOR;
-use rudderpost_api::annotations::{PROTECTED, UNLOCKED};
-use rudderpost_api::{API_VERSION, group, labels};
+use rudderpost_api::annotations::UNLOCKED;
+use rudderpost_api::group;
 use rudderpost_crds::OWNER;
 use serde_json::{Value, json};
 
@@ -11,24 +11,9 @@ use super::Part;
 use super::component::{ADMISSION, Component};
 
 pub const CRD_GUARD: &str = "rudderpost-crds";
-/// A move deletes the objects that it has copied, and leaves their machines running.
-const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 pub fn all() -> Vec<Component> {
-    let member = "params.spec.clusterName == oldObject.metadata.name";
-    let control_plane = refers_to("dyn(oldObject)", "controlPlaneRef", "params");
-    let needed = ["controlPlaneRef", "infrastructureRef"].map(|field| refers_to("params", field, "dyn(oldObject)"));
-    let clusters = || vec![deleting(group::CORE, &["clusters"])];
-    let providers = [group::CONTROL_PLANE, group::INFRASTRUCTURE, group::CLOUDS].map(|it| deleting(it, &["*"])).into();
-    let policies = [
-        crd_guard(),
-        protected(),
-        addon_accounts(),
-        on_behalf_of(group::CORE, "Cluster", providers, &needed.join(" || ")),
-        on_behalf_of(group::CORE, "MachineDeployment", clusters(), member),
-        on_behalf_of(group::CONTROL_PLANE, "KubeadmControlPlane", clusters(), &control_plane),
-    ];
-    policies.into_iter().flatten().collect()
+    crd_guard().into_iter().chain(addon_accounts()).chain(super::protection::all()).collect()
 }
 
 /// Without parameters, so that it depends on no CRD itself.
@@ -49,20 +34,6 @@ fn crd_guard() -> [Component; 2] {
         )],
     });
     bound(CRD_GUARD, spec, json!({}))
-}
-
-fn protected() -> [Component; 2] {
-    let message = format!(
-        "oldObject.kind + ' ' + oldObject.metadata.name + ' is protected. To delete it, first remove its annotation \
-         {PROTECTED}'"
-    );
-    let rules = [deleting(group::CORE, &["clusters", "machinedeployments"]), deleting(group::CONTROL_PLANE, &["*"])];
-    let spec = json!({
-        "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": rules},
-        "validations": [refuse_unless(&format!("!({})", is_protected("oldObject")), &message)],
-    });
-    bound("rudderpost-protected", spec, json!({}))
 }
 
 /// Whoever writes an Addon acts as its account, before the change and after it. Every other kind of the group acts with
@@ -101,60 +72,20 @@ fn addon_accounts() -> [Component; 2] {
     bound("rudderpost-addon-accounts", spec, json!({}))
 }
 
-/// Refuses what would destroy a protected object from outside: the deletion of its namespace, which takes its
-/// Machines and Secrets, or of an object in `rules` for which `related` holds. The API server evaluates it once for
-/// each object of `kind` in the namespace, as `params`.
-fn on_behalf_of(group: &str, kind: &str, mut rules: Vec<Value>, related: &str) -> [Component; 2] {
-    rules.push(deleting("", &["namespaces"]));
-    let message = format!(
-        "'Deleting ' + oldObject.kind + ' ' + oldObject.metadata.name + ' would destroy {kind} ' + \
-         params.metadata.name + ', which is protected. First remove its annotation {PROTECTED}'"
-    );
-    let destroys = format!(
-        "{} && !({}) && (oldObject.kind == 'Namespace' || {related})",
-        is_protected("params"),
-        has("oldObject", DELETE_FOR_MOVE)
-    );
-    let spec = json!({
-        // With `Fail`, no namespace at all could be deleted while the API server does not know the kind.
-        "failurePolicy": "Ignore",
-        "paramKind": {"apiVersion": format!("{group}/{API_VERSION}"), "kind": kind},
-        "matchConstraints": {
-            "resourceRules": rules,
-            // Spares the many infrastructure machines of workers.
-            "objectSelector": {"matchExpressions": [{"key": labels::SET_NAME, "operator": "DoesNotExist"}]},
-        },
-        "validations": [refuse_unless(&format!("!({destroys})"), &message)],
-    });
-    let binding = json!({"paramRef": {"selector": {}, "parameterNotFoundAction": "Allow"}});
-    bound(&format!("rudderpost-protected-{}s", kind.to_lowercase()), spec, binding)
-}
-
-fn has(object: &str, annotation: &str) -> String {
+pub(super) fn has(object: &str, annotation: &str) -> String {
     format!("has({object}.metadata.annotations) && '{annotation}' in {object}.metadata.annotations")
 }
 
-/// A deletion that has begun cannot be taken back, so it is left to finish.
-fn is_protected(object: &str) -> String {
-    let (protected, moved) = (has(object, PROTECTED), has(object, DELETE_FOR_MOVE));
-    format!("{protected} && !({moved}) && !has({object}.metadata.deletionTimestamp)")
-}
-
-fn refers_to(cluster: &str, field: &str, object: &str) -> String {
-    let reference = format!("{cluster}.spec.{field}");
-    format!("(has({reference}) && {reference}.kind == {object}.kind && {reference}.name == {object}.metadata.name)")
-}
-
-fn deleting(group: &str, resources: &[&str]) -> Value {
+pub(super) fn deleting(group: &str, resources: &[&str]) -> Value {
     json!({"apiGroups": [group], "apiVersions": ["*"], "operations": ["DELETE"], "resources": resources, "scope": "*"})
 }
 
-fn refuse_unless(expression: &str, message: &str) -> Value {
+pub(super) fn refuse_unless(expression: &str, message: &str) -> Value {
     json!({"expression": expression, "messageExpression": message, "reason": "Forbidden"})
 }
 
 /// A tool that prunes the CRDs would prune their guard in the same run, so these are marked to be kept too.
-fn bound(name: &str, mut spec: Value, mut binding: Value) -> [Component; 2] {
+pub(super) fn bound(name: &str, mut spec: Value, mut binding: Value) -> [Component; 2] {
     // The constraints are applied as one value, so without their defaults a second writer would conflict with them.
     let mut constraints = json!({"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}});
     json_patch::merge(&mut constraints, &spec["matchConstraints"]);

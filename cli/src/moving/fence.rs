@@ -10,6 +10,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::{FENCED, PAUSED};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::Cluster;
+use rudderpost_api::core::protection::PART_LABEL;
 use serde_json::{Value, json};
 
 use super::object::{Travels, owners_first};
@@ -94,7 +95,7 @@ pub async fn purge(side: &Side<'_>) -> Result<()> {
 /// Finalizers go after the deletion, since a controller puts its own back on an object that is merely paused.
 async fn drop_quietly(side: &Side<'_>, object: &DynamicObject) -> Result<()> {
     let uid = &object.metadata.uid;
-    let marks = json!({"metadata": {"uid": uid, "annotations": {DELETE_FOR_MOVE: "", PAUSED: ""}}});
+    let marks = json!({"metadata": {"uid": uid, "annotations": {DELETE_FOR_MOVE: "", PAUSED: ""}, "labels": {PART_LABEL: null}}});
     side.patch(object, marks).await?;
     let preconditions = Some(Preconditions { uid: uid.clone(), resource_version: None });
     match side.api(object)?.delete(object.name(), &DeleteParams { preconditions, ..DeleteParams::background() }).await {

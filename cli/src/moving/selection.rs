@@ -2,27 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::DynamicObject;
 use rudderpost_addons::api::Addon;
 use rudderpost_api::core::Cluster;
-use rudderpost_api::secrets::Purpose;
+use rudderpost_api::secrets::{Purpose, named_in};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_ssh::api::{CLAIM_FINALIZER, SSHHost};
 use rudderpost_vm::CREDENTIALS_FINALIZER;
 use serde_json::Value;
 
 use super::object::{Key, Travels};
-
-const PURPOSES: [Purpose; 6] = [
-    Purpose::Kubeconfig,
-    Purpose::ClusterCa,
-    Purpose::EtcdCa,
-    Purpose::FrontProxyCa,
-    Purpose::ServiceAccount,
-    Purpose::ApiServerEtcdClient,
-];
 
 pub struct Selection {
     /// What a move takes away.
@@ -36,14 +27,14 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
     let (mut taken, mut mentioned): (BTreeSet<Key>, _) = (objects.iter().map(Travels::key).collect(), BTreeSet::new());
     for object in &objects {
         let into = if object.is::<SSHHost>() { &mut taken } else { &mut mentioned };
-        references(&object.data["spec"], "", into);
+        references(&object.data["spec"], into);
         if object.is::<Addon>() {
             for cluster in objects.iter().filter(|it| it.is::<Cluster>()).filter_map(|it| it.clone().try_parse().ok()) {
-                references(&rudderpost_addons::with_names_for(&object.data["spec"], &cluster), "", &mut mentioned);
+                references(&rudderpost_addons::with_names_for(&object.data["spec"], &cluster), &mut mentioned);
             }
         }
         if object.is::<Cluster>() {
-            taken.extend(PURPOSES.map(|purpose| Key::to::<Secret>(&purpose.secret_name(object.name()))));
+            taken.extend(Purpose::ALL.map(|purpose| Key::to::<Secret>(&purpose.secret_name(object.name()))));
         }
     }
     // A token is good only for the cluster that has issued it.
@@ -69,27 +60,8 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
     Selection { objects, shared: left }
 }
 
-/// No contract says where a provider names its Secrets, so this goes by the names of the fields.
-fn references(value: &Value, field: &str, into: &mut BTreeSet<Key>) {
-    let has = |part: &str| field.to_lowercase().contains(part);
-    let mut note = |name: &str, kind: Option<&str>| match kind {
-        Some("ConfigMap") => into.insert(Key::to::<ConfigMap>(name)),
-        None if has("configmap") => into.insert(Key::to::<ConfigMap>(name)),
-        Some("Secret") => into.insert(Key::to::<Secret>(name)),
-        None if has("secret") || has("credential") || has("ref") => into.insert(Key::to::<Secret>(name)),
-        _ => false,
-    };
-    match value {
-        Value::String(name) => drop(note(name, None)),
-        Value::Array(items) => items.iter().for_each(|item| references(item, field, into)),
-        Value::Object(fields) => {
-            if let Some(name) = value["name"].as_str() {
-                note(name, value["kind"].as_str());
-            }
-            fields.iter().for_each(|(field, value)| references(value, field, into));
-        }
-        _ => {}
-    }
+fn references(spec: &Value, into: &mut BTreeSet<Key>) {
+    into.extend(named_in(spec).into_iter().map(|it| Key { group: it.api_group, kind: it.kind, name: it.name }));
 }
 
 #[cfg(test)]

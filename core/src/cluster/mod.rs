@@ -2,6 +2,7 @@
 
 mod delete;
 mod plan;
+mod protection;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use rudderpost_api::{Conditioned, MetaExt, finalizers};
 use rudderpost_runtime::certificates::{ClusterSecrets, Task};
 use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer, machines};
 
+use self::protection::Protection;
 use crate::ownership::confirm_owner;
 use crate::provider::Referenced;
 
@@ -35,11 +37,14 @@ pub struct Snapshot {
     workload: Option<Workload>,
     /// The CA and the kubeconfig, where there is no control plane to look after them.
     secrets: Option<ClusterSecrets>,
+    protection: Protection,
 }
 
 #[derive(Debug)]
 pub enum Action {
     Own(Change),
+    /// Adds or removes the label of a protected cluster's parts.
+    Mark(Change),
     IssueKubeconfig(Box<Task>),
     Delete(Target),
 }
@@ -84,7 +89,7 @@ impl Controller for ClusterController {
             confirm_owner(view, &*cluster).await?;
         }
         let former = delete::former_control_plane(&cluster, &machines);
-        Ok(Snapshot {
+        let snapshot = Snapshot {
             former_control_plane: Referenced::observe(view, &*cluster, former.as_ref()).await?,
             infrastructure,
             control_plane,
@@ -94,7 +99,9 @@ impl Controller for ClusterController {
             sets,
             machines,
             secrets,
-        })
+            protection: Protection::default(),
+        };
+        Ok(Snapshot { protection: protection::observe(&snapshot, view).await?, ..snapshot })
     }
 
     fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
@@ -103,7 +110,7 @@ impl Controller for ClusterController {
 
     async fn apply(&self, action: Action, _: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
-            Action::Own(change) => writer.change(&change).await,
+            Action::Own(change) | Action::Mark(change) => writer.change(&change).await,
             Action::IssueKubeconfig(task) => task.apply(writer).await,
             Action::Delete(target) => writer.delete(&target).await,
         }

@@ -8,7 +8,7 @@ use rudderpost_api::{Condition, MetaExt, labels};
 use rudderpost_runtime::certificates::Kubeconfig;
 use rudderpost_runtime::{Change, Plan, metadata};
 
-use super::{Action, Snapshot, delete, status};
+use super::{Action, Snapshot, delete, protection, status};
 use crate::provider::Referenced;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
@@ -22,6 +22,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
         keep_kubeconfig(&mut plan, snapshot, now);
         say_what_is_missing(&mut plan, snapshot);
     }
+    protection::plan(&mut plan, snapshot);
     status::report(&mut plan, snapshot, now);
     plan
 }

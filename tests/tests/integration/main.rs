@@ -16,4 +16,5 @@ mod manager;
 mod monitoring;
 mod moving;
 mod plan;
+mod protection;
 mod ssh;

@@ -11,11 +11,14 @@ const WORKERS: &str = "machinedeployment/demo-md-0";
 const INFRASTRUCTURE: &str = "sshcluster/demo";
 const NAMESPACE: &str = "namespace/prod";
 
-pub fn create_cluster(world: &World) {
+fn manifest(world: &World) -> String {
     let flags = "--kubernetes-version v1.33.4 --control-plane-endpoint 127.0.0.1 --worker-machine-count 1";
-    let manifest = world.rudderpost(&format!("generate cluster demo {flags}")).ok();
+    world.rudderpost(&format!("generate cluster demo {flags}")).ok()
+}
+
+pub fn create_cluster(world: &World) {
     world.kubectl("create namespace prod").ok();
-    world.kubectl("-n prod apply -f -").stdin(manifest).ok();
+    world.kubectl("-n prod apply -f -").stdin(manifest(world)).ok();
 }
 
 pub fn a_gitops_tool_prunes_the_crds(world: &World) {
@@ -54,7 +57,7 @@ pub async fn a_protected_object_survives_every_way_to_delete_it(world: &World) {
     for (object, expected) in [
         (WORKERS, &[CLUSTER, WORKERS, NAMESPACE][..]),
         (CONTROL_PLANE, &[CLUSTER, CONTROL_PLANE, NAMESPACE]),
-        (CLUSTER, &[CLUSTER, CONTROL_PLANE, INFRASTRUCTURE, NAMESPACE]),
+        (CLUSTER, &[CLUSTER, CONTROL_PLANE, WORKERS, INFRASTRUCTURE, NAMESPACE]),
     ] {
         annotate(object, &format!("{PROTECTED}="));
         refuses(world, expected).await;
@@ -65,8 +68,16 @@ pub async fn a_protected_object_survives_every_way_to_delete_it(world: &World) {
     }
     refuses(world, &[]).await;
 
+    // No manager has listed the cluster's parts here.
+    annotate(CLUSTER, &format!("{PROTECTED}=true"));
+    refuses(world, &[CLUSTER, CONTROL_PLANE, WORKERS, INFRASTRUCTURE, NAMESPACE]).await;
+    let tried = world.kubectl("-n prod delete --dry-run=server -f -").stdin(manifest(world)).run();
+    assert_eq!(tried.stdout, "", "{}", tried.stderr);
+    annotate(&format!("{CLUSTER} {CONTROL_PLANE} {WORKERS}"), &format!("--overwrite {PROTECTED}=false"));
+    refuses(world, &[]).await;
+
     let moving = format!("{CLUSTER} {CONTROL_PLANE} {WORKERS} {INFRASTRUCTURE}");
-    annotate(&moving, &format!("{PROTECTED}=true"));
+    annotate(&moving, &format!("--overwrite {PROTECTED}=true"));
     refuses(world, &[CLUSTER, CONTROL_PLANE, WORKERS, INFRASTRUCTURE, NAMESPACE]).await;
     for object in [INFRASTRUCTURE, CLUSTER, WORKERS, CONTROL_PLANE] {
         annotate(object, "clusterctl.cluster.x-k8s.io/delete-for-move=");
