@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::core::MachineAddress;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
-use crate::operation::{Echo, Kind, UpdatePolicy};
+use crate::operation::{Echo, Kind, ReplacementPolicy, UpdatePolicy};
 use crate::{Condition, Conditioned, KubernetesVersion, ProviderId, labels};
 
 /// Decides which fields of a provider's object mean what. It is independent of the object's own API version.
@@ -144,6 +144,11 @@ impl ProviderObject {
     /// For an infrastructure template. It is no status, since without one Machines would be replaced.
     pub fn update_policy(&self) -> UpdatePolicy {
         self.field("/spec/updatePolicy").unwrap_or_default()
+    }
+
+    /// For an infrastructure template: whether replacing a Machine that has failed its health check needs approval.
+    pub fn unhealthy_replacement(&self) -> ReplacementPolicy {
+        self.field("/spec/unhealthyReplacement").unwrap_or_default()
     }
 
     /// For an infrastructure machine: whether it can do this where it stands.

@@ -11,6 +11,7 @@ pub mod core;
 pub mod crd;
 pub mod finalizers;
 pub mod labels;
+pub mod local_volume;
 pub mod meta;
 mod model;
 pub mod operation;

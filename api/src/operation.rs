@@ -139,7 +139,7 @@ pub struct Rollback {
     pub failure: String,
 }
 
-fn read<T: DeserializeOwned>(object: &impl MetaExt, key: &str) -> Option<T> {
+pub(crate) fn read<T: DeserializeOwned>(object: &impl MetaExt, key: &str) -> Option<T> {
     let value: serde_json::Value = serde_json::from_str(object.annotation(key)?).ok()?;
     (value["format"] == FORMAT).then(|| serde_json::from_value(value).ok())?
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rudderpost_api::group;
 use serde_json::json;
 
@@ -12,6 +12,7 @@ use crate::fleet::{Fleet, Objects};
 use crate::install::Part;
 use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
+use crate::plan::{self, Losses};
 use crate::progress::{self, Row, State, Timeout, assess};
 use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader};
@@ -28,6 +29,9 @@ pub struct Args {
     /// With --dry-run, print the objects as they would be applied
     #[arg(short, long, value_name = "FORMAT", requires = "dry_run")]
     output: Option<Format>,
+    /// Go on without asking, even if Machines would be deleted or replaced
+    #[arg(short, long)]
+    yes: bool,
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
@@ -74,8 +78,10 @@ pub async fn run(args: Args) -> Result<()> {
     manifest.check_against(&target).await?;
     manifest.verdict(NOTHING_APPLIED)?;
     if args.dry_run {
+        plan::note_dormant(&manifest);
         return print_checked(&manifest, args.output);
     }
+    agree_to_losses(&manifest, &target, args.yes).await?;
     let addons = manifest.names_of(group::ADDONS, "Addon", target.client.default_namespace());
     if !addons.is_empty() && matches!(target.source, Source::Local(_)) {
         local::prepare_for_addons(&args.connection.state, &args.start).await.context(NOTHING_APPLIED)?;
@@ -137,6 +143,27 @@ pub async fn run(args: Args) -> Result<()> {
             fleet.iter().filter(|row| !row.paused).count()
         )),
         None => output::print(closing_words(&trees, &target, &flags)),
+    }
+}
+
+/// Shows the Machines that the files would delete or replace, and fails unless the user agrees.
+async fn agree_to_losses(manifest: &Manifest, target: &Target, yes: bool) -> Result<()> {
+    let mut agreed = Losses::default();
+    loop {
+        let losses = Losses::of(manifest, target).await.unwrap_or_else(|error| {
+            let risk = format!("What the files would do to the Machines is not known: {}", output::explain(&error));
+            Losses { risks: vec![risk], ..Default::default() }
+        });
+        if losses.is_empty() || losses.is_within(&agreed) {
+            return Ok(());
+        }
+        output::note(output::printable(&plan::render_losses(&losses)));
+        if yes {
+            return Ok(());
+        }
+        ensure!(output::confirm("Apply the files, and let these Machines go?")?, NOTHING_APPLIED);
+        // The cluster may have changed while the question waited.
+        agreed = losses;
     }
 }
 

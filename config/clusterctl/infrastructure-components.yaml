@@ -1278,6 +1278,17 @@ spec:
                         that
                       rule: self == oldSelf
                 type: object
+              unhealthyReplacement:
+                default: AfterApproval
+                description: >-
+                  For a Machine that has had a Node and fails its health check. `AfterApproval`
+                  (the default) keeps it until its host is back or it has the annotation
+                  `rudderpost.cluster.x-k8s.io/approve-replacement`. `Automatic` deletes it, and its host is
+                  wiped even if it was only switched off. It can change at any time.
+                enum:
+                - Automatic
+                - AfterApproval
+                type: string
               updatePolicy:
                 description: >-
                   Whether its Machines are updated in place, and whether replacing one needs

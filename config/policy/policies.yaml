@@ -66,68 +66,6 @@ metadata:
     cluster.x-k8s.io/provider: cluster-api
     clusterctl.cluster.x-k8s.io: ""
     rudderpost.cluster.x-k8s.io/owner: rudderpost
-  name: rudderpost-protected
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector: {}
-    resourceRules:
-    - apiGroups:
-      - cluster.x-k8s.io
-      apiVersions:
-      - "*"
-      operations:
-      - DELETE
-      resources:
-      - clusters
-      - machinedeployments
-      scope: "*"
-    - apiGroups:
-      - controlplane.cluster.x-k8s.io
-      apiVersions:
-      - "*"
-      operations:
-      - DELETE
-      resources:
-      - "*"
-      scope: "*"
-  validations:
-  - expression: "!(has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in oldObject.metadata.annotations && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && !has(oldObject.metadata.deletionTimestamp))"
-    messageExpression: >-
-      oldObject.kind + ' ' + oldObject.metadata.name + ' is protected. To delete it,
-      first remove its annotation rudderpost.cluster.x-k8s.io/protected'
-    reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  labels:
-    cluster.x-k8s.io/provider: cluster-api
-    clusterctl.cluster.x-k8s.io: ""
-    rudderpost.cluster.x-k8s.io/owner: rudderpost
-  name: rudderpost-protected
-spec:
-  policyName: rudderpost-protected
-  validationActions:
-  - Deny
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  labels:
-    cluster.x-k8s.io/provider: cluster-api
-    clusterctl.cluster.x-k8s.io: ""
-    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-addon-accounts
 spec:
   failurePolicy: Fail
@@ -198,6 +136,227 @@ metadata:
     cluster.x-k8s.io/provider: cluster-api
     clusterctl.cluster.x-k8s.io: ""
     rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - clusters
+      - machinedeployments
+      scope: "*"
+    - apiGroups:
+      - controlplane.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: "*"
+  validations:
+  - expression: "!((has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in oldObject.metadata.annotations ? string(oldObject.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && !has(oldObject.metadata.deletionTimestamp))"
+    messageExpression: >-
+      oldObject.kind + ' ' + oldObject.metadata.name + ' is protected. To delete it,
+      first remove its annotation rudderpost.cluster.x-k8s.io/protected'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected
+spec:
+  policyName: rudderpost-protected
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected-namespaces
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+      scope: "*"
+  paramKind:
+    apiVersion: cluster.x-k8s.io/v1beta2
+    kind: Cluster
+  validations:
+  - expression: "!((has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp))"
+    messageExpression: "'Deleting ' + oldObject.kind + ' ' + oldObject.metadata.name + ' would destroy Cluster ' + params.metadata.name + ', which is protected. First remove its annotation rudderpost.cluster.x-k8s.io/protected'"
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected-namespaces
+spec:
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+  policyName: rudderpost-protected-namespaces
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected-parts
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector:
+      matchExpressions:
+      - key: rudderpost.cluster.x-k8s.io/protected-part
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - "*"
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: Namespaced
+  paramKind:
+    apiVersion: cluster.x-k8s.io/v1beta2
+    kind: Cluster
+  validations:
+  - expression: "!(variables.isGuarded && variables.belongs)"
+    messageExpression: >-
+      request.kind.kind + ' ' + oldObject.metadata.name + ' is a part of Cluster ' +
+      params.metadata.name + ', which is protected. To delete this object alone,
+      annotate it with rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster,
+      first remove its annotation rudderpost.cluster.x-k8s.io/protected'
+    reason: Forbidden
+  - expression: "!(variables.isGuarded && request.kind.kind == 'Secret' && 'rudderpost.cluster.x-k8s.io/claimed-host' in variables.old.metadata.?finalizers.orValue([]))"
+    messageExpression: >-
+      request.kind.kind + ' ' + oldObject.metadata.name + ' has the login of claimed
+      hosts, perhaps those of Cluster ' + params.metadata.name + ', which is protected.
+      To delete this object alone, annotate it with
+      rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster, first remove its annotation
+      rudderpost.cluster.x-k8s.io/protected'
+    reason: Forbidden
+  variables:
+  - expression: dyn(oldObject)
+    name: old
+  - expression: variables.old.metadata.?ownerReferences.orValue([])
+    name: owners
+  - expression: "(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected-parts' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected-parts']) : '')"
+    name: listed
+  - expression: "(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !has(oldObject.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/unlocked' in oldObject.metadata.annotations ? string(oldObject.metadata.annotations['rudderpost.cluster.x-k8s.io/unlocked']) : '') != 'true'"
+    name: isGuarded
+  - expression: >-
+      ((has(params.spec.controlPlaneRef) && params.spec.controlPlaneRef.kind ==
+      variables.old.kind && params.spec.controlPlaneRef.name ==
+      variables.old.metadata.name)) || ((has(params.spec.infrastructureRef) && params.spec.infrastructureRef.kind
+      == variables.old.kind && params.spec.infrastructureRef.name ==
+      variables.old.metadata.name)) || (request.kind.group == 'cluster.x-k8s.io' &&
+      variables.old.?spec.?clusterName.orValue('') == params.metadata.name && !variables.owners.exists(owner,
+      owner.?controller.orValue(false))) || (request.kind.kind == 'Addon' &&
+      (variables.old.metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') ==
+      params.metadata.name ||
+      variables.old.?spec.?clusterSelector.?matchLabels[?'cluster.x-k8s.io/cluster-name'].orValue('') == params.metadata.name)) || (request.kind.kind ==
+      'Secret' && ['-kubeconfig', '-ca', '-etcd', '-proxy', '-sa',
+      '-apiserver-etcd-client'].exists(suffix, params.metadata.name + suffix == oldObject.metadata.name))
+      || (request.kind.group == '' && size(variables.owners) == 0 &&
+      variables.old.metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') ==
+      params.metadata.name) || (request.kind.kind == 'SSHHost' &&
+      variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('') ==
+      'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
+      request.kind.kind + '/' + oldObject.metadata.name + '"')) || (variables.listed == '' &&
+      request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
+      variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
+      params.metadata.name)))
+    name: belongs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected-parts
+spec:
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+  policyName: rudderpost-protected-parts
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-protected-clusters
 spec:
   failurePolicy: Ignore
@@ -206,11 +365,22 @@ spec:
     namespaceSelector: {}
     objectSelector:
       matchExpressions:
+      - key: rudderpost.cluster.x-k8s.io/protected-part
+        operator: DoesNotExist
       - key: cluster.x-k8s.io/set-name
         operator: DoesNotExist
     resourceRules:
     - apiGroups:
       - controlplane.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: "*"
+    - apiGroups:
+      - bootstrap.cluster.x-k8s.io
       apiVersions:
       - "*"
       operations:
@@ -237,21 +407,87 @@ spec:
       - "*"
       scope: "*"
     - apiGroups:
+      - cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - machinedeployments
+      - machinesets
+      - machines
+      - machinehealthchecks
+      scope: "*"
+    - apiGroups:
+      - addons.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - addons
+      scope: "*"
+    - apiGroups:
       - ""
       apiVersions:
       - "*"
       operations:
       - DELETE
       resources:
-      - namespaces
+      - secrets
+      - configmaps
       scope: "*"
   paramKind:
     apiVersion: cluster.x-k8s.io/v1beta2
     kind: Cluster
   validations:
-  - expression: "!(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (oldObject.kind == 'Namespace' || (has(params.spec.controlPlaneRef) && params.spec.controlPlaneRef.kind == dyn(oldObject).kind && params.spec.controlPlaneRef.name == dyn(oldObject).metadata.name) || (has(params.spec.infrastructureRef) && params.spec.infrastructureRef.kind == dyn(oldObject).kind && params.spec.infrastructureRef.name == dyn(oldObject).metadata.name)))"
-    messageExpression: "'Deleting ' + oldObject.kind + ' ' + oldObject.metadata.name + ' would destroy Cluster ' + params.metadata.name + ', which is protected. First remove its annotation rudderpost.cluster.x-k8s.io/protected'"
+  - expression: "!(variables.isGuarded && variables.belongs)"
+    messageExpression: >-
+      request.kind.kind + ' ' + oldObject.metadata.name + ' is a part of Cluster ' +
+      params.metadata.name + ', which is protected. To delete this object alone,
+      annotate it with rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster,
+      first remove its annotation rudderpost.cluster.x-k8s.io/protected'
     reason: Forbidden
+  - expression: "!(variables.isGuarded && request.kind.kind == 'Secret' && 'rudderpost.cluster.x-k8s.io/claimed-host' in variables.old.metadata.?finalizers.orValue([]))"
+    messageExpression: >-
+      request.kind.kind + ' ' + oldObject.metadata.name + ' has the login of claimed
+      hosts, perhaps those of Cluster ' + params.metadata.name + ', which is protected.
+      To delete this object alone, annotate it with
+      rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster, first remove its annotation
+      rudderpost.cluster.x-k8s.io/protected'
+    reason: Forbidden
+  variables:
+  - expression: dyn(oldObject)
+    name: old
+  - expression: variables.old.metadata.?ownerReferences.orValue([])
+    name: owners
+  - expression: "(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected-parts' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected-parts']) : '')"
+    name: listed
+  - expression: "(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !has(oldObject.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/unlocked' in oldObject.metadata.annotations ? string(oldObject.metadata.annotations['rudderpost.cluster.x-k8s.io/unlocked']) : '') != 'true'"
+    name: isGuarded
+  - expression: >-
+      ((has(params.spec.controlPlaneRef) && params.spec.controlPlaneRef.kind ==
+      variables.old.kind && params.spec.controlPlaneRef.name ==
+      variables.old.metadata.name)) || ((has(params.spec.infrastructureRef) && params.spec.infrastructureRef.kind
+      == variables.old.kind && params.spec.infrastructureRef.name ==
+      variables.old.metadata.name)) || (request.kind.group == 'cluster.x-k8s.io' &&
+      variables.old.?spec.?clusterName.orValue('') == params.metadata.name && !variables.owners.exists(owner,
+      owner.?controller.orValue(false))) || (request.kind.kind == 'Addon' &&
+      (variables.old.metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') ==
+      params.metadata.name ||
+      variables.old.?spec.?clusterSelector.?matchLabels[?'cluster.x-k8s.io/cluster-name'].orValue('') == params.metadata.name)) || (request.kind.kind ==
+      'Secret' && ['-kubeconfig', '-ca', '-etcd', '-proxy', '-sa',
+      '-apiserver-etcd-client'].exists(suffix, params.metadata.name + suffix == oldObject.metadata.name))
+      || (request.kind.group == '' && size(variables.owners) == 0 &&
+      variables.old.metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') ==
+      params.metadata.name) || (request.kind.kind == 'SSHHost' &&
+      variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('') ==
+      'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
+      request.kind.kind + '/' + oldObject.metadata.name + '"')) || (variables.listed == '' &&
+      request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
+      variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
+      params.metadata.name)))
+    name: belongs
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -290,10 +526,7 @@ spec:
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {}
-    objectSelector:
-      matchExpressions:
-      - key: cluster.x-k8s.io/set-name
-        operator: DoesNotExist
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - cluster.x-k8s.io
@@ -317,7 +550,7 @@ spec:
     apiVersion: cluster.x-k8s.io/v1beta2
     kind: MachineDeployment
   validations:
-  - expression: "!(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (oldObject.kind == 'Namespace' || params.spec.clusterName == oldObject.metadata.name))"
+  - expression: "!((has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (oldObject.kind == 'Namespace' || params.spec.clusterName == oldObject.metadata.name))"
     messageExpression: "'Deleting ' + oldObject.kind + ' ' + oldObject.metadata.name + ' would destroy MachineDeployment ' + params.metadata.name + ', which is protected. First remove its annotation rudderpost.cluster.x-k8s.io/protected'"
     reason: Forbidden
 ---
@@ -358,10 +591,7 @@ spec:
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {}
-    objectSelector:
-      matchExpressions:
-      - key: cluster.x-k8s.io/set-name
-        operator: DoesNotExist
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - cluster.x-k8s.io
@@ -385,7 +615,7 @@ spec:
     apiVersion: controlplane.cluster.x-k8s.io/v1beta2
     kind: KubeadmControlPlane
   validations:
-  - expression: "!(has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (oldObject.kind == 'Namespace' || (has(dyn(oldObject).spec.controlPlaneRef) && dyn(oldObject).spec.controlPlaneRef.kind == params.kind && dyn(oldObject).spec.controlPlaneRef.name == params.metadata.name)))"
+  - expression: "!((has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (oldObject.kind == 'Namespace' || (has(dyn(oldObject).spec.controlPlaneRef) && dyn(oldObject).spec.controlPlaneRef.kind == params.kind && dyn(oldObject).spec.controlPlaneRef.name == params.metadata.name)))"
     messageExpression: "'Deleting ' + oldObject.kind + ' ' + oldObject.metadata.name + ' would destroy KubeadmControlPlane ' + params.metadata.name + ', which is protected. First remove its annotation rudderpost.cluster.x-k8s.io/protected'"
     reason: Forbidden
 ---

@@ -72,6 +72,7 @@ metadata:
 spec:
   updatePolicy:
     inPlace: true
+    replacement: AfterApproval
   template:
     spec:
       hostSelector:
@@ -115,6 +116,7 @@ metadata:
 spec:
   updatePolicy:
     inPlace: true
+    replacement: AfterApproval
   template:
     spec:
       hostSelector:
@@ -133,6 +135,19 @@ spec:
           kubeletExtraArgs:
             - name: node-ip
               value: "{{ ds.meta_data.node_address }}"
+---
+# An unhealthy host gets a restart of its kubelet, a reboot and a power cycle. If none helps, its Machine waits for
+# the host to come back, or for your approval to replace it.
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: SSHRemediationTemplate
+metadata:
+  name: "${CLUSTER_NAME}-repair"
+  labels:
+    cluster.x-k8s.io/cluster-name: "${CLUSTER_NAME}"
+spec:
+  template:
+    spec:
+      whenExhausted: Replace
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck
@@ -154,6 +169,10 @@ spec:
         status: Unknown
         timeoutSeconds: 600
   remediation:
+    templateRef:
+      apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+      kind: SSHRemediationTemplate
+      name: "${CLUSTER_NAME}-repair"
     triggerIf:
       # More failures at once point to a switch or a power feed. A percentage would leave a small pool with none.
       unhealthyLessThanOrEqualTo: 2
@@ -167,9 +186,14 @@ spec:
   selector:
     matchLabels:
       cluster.x-k8s.io/control-plane: ""
-  # It needs no triggerIf: the control plane replaces a Machine only where the others keep a majority.
   checks:
     nodeStartupTimeoutSeconds: 1800
     unhealthyNodeConditions:
       - {type: Ready, status: "False", timeoutSeconds: 600}
       - {type: Ready, status: Unknown, timeoutSeconds: 600}
+  # It needs no triggerIf: the control plane gives a Machine up only where the others keep a majority.
+  remediation:
+    templateRef:
+      apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+      kind: SSHRemediationTemplate
+      name: "${CLUSTER_NAME}-repair"

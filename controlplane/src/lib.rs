@@ -24,9 +24,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::controlplane::{INITIALIZED, KubeadmControlPlane};
+use rudderpost_api::controlplane::{INITIALIZED, KubeadmControlPlane, RESTORE_ANNOTATION};
 use rudderpost_api::core::{Machine, MachineHealthCheck};
-use rudderpost_api::{Conditioned, finalizers, group};
+use rudderpost_api::{Conditioned, MetaExt, finalizers, group};
+use rudderpost_runtime::machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, machines, rbac};
 
 use self::hosts::{Hosts, Network};
@@ -106,7 +107,15 @@ impl Controller for ControlPlane {
             Action::Create(object) => writer.create_any(&object).await,
             Action::Change(change) => writer.change(&change).await,
             Action::Grant(change) => writer.grant(&change).await,
-            Action::Delete(target) => writer.delete(&target).await,
+            Action::Delete(target) => {
+                // Whoever deletes or restores the control plane has asked for its Machines to go.
+                let control_plane = &snapshot.control_plane;
+                if !control_plane.is_deleting() && control_plane.annotation(RESTORE_ANNOTATION).is_none() {
+                    let machines = snapshot.members.iter().map(|member| &*member.machine);
+                    RemovalGuard::new(snapshot.connection.clone()).confirm(&target, machines).await?;
+                }
+                writer.delete(&target).await
+            }
             Action::ChangeWorkload(change) => workload()?.change(&change).await,
             Action::CreateInWorkload(object) => workload()?.create_any(&object).await,
             Action::Etcd { through, order } => {

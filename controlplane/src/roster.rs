@@ -93,7 +93,8 @@ impl<'a> Roster<'a> {
             };
             let differences = crate::plan::differences(&snapshot.control_plane, own, now);
             Seat {
-                fate: crate::plan::fate(snapshot, own, &differences, now),
+                fate: crate::plan::fate(snapshot, own, &differences, now)
+                    .guarding_data(&own.machine, || differences.first().cloned()),
                 differences,
                 observed: own,
                 machine: own.machine.clone(),

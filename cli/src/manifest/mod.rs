@@ -5,6 +5,7 @@
 //!          without a cluster           |  against the management cluster, or an empty one
 //! ```
 
+mod export;
 pub mod expression;
 pub mod finding;
 pub mod kinds;
@@ -34,6 +35,7 @@ use self::object::Object;
 use self::parse::Input;
 use self::references::CORE_GROUP;
 pub use self::server::Outcome;
+use crate::install::Part;
 
 /// Enough for a thousand hosts with their Machines; each object costs two requests.
 const MAX_OBJECTS: usize = 5000;
@@ -49,6 +51,8 @@ pub struct Manifest {
     incomplete: bool,
     /// The namespace of `-n`.
     namespace: Option<String>,
+    /// The providers in the files that the local management cluster does not run yet, and that `up` would turn on.
+    pub dormant: BTreeSet<Part>,
 }
 
 impl Manifest {
@@ -82,8 +86,8 @@ impl Manifest {
             bail!("{} objects are more than the limit of {MAX_OBJECTS}; apply them in parts", objects.len());
         }
         let incomplete = !findings.is_empty();
-        objects.iter_mut().for_each(Object::drop_server_fields);
-        let notes = variables::fill(&mut objects, lookup, &mut findings);
+        let mut notes = Vec::from_iter(export::drop_history(&mut objects));
+        notes.extend(variables::fill(&mut objects, lookup, &mut findings));
         for object in &mut objects {
             let mut found = object.duplicate_keys();
             found.extend(object.missing_identity());
@@ -94,7 +98,19 @@ impl Manifest {
             object.faulty |= !found.is_empty();
             findings.extend(found);
         }
-        Ok(Self { objects, notes, findings, incomplete, namespace: namespace.map(str::to_owned) })
+        Ok(Self {
+            objects,
+            notes,
+            findings,
+            incomplete,
+            namespace: namespace.map(str::to_owned),
+            dormant: BTreeSet::new(),
+        })
+    }
+
+    /// Whether the API server does not serve the kind yet, so that it can neither check nor hold such an object.
+    pub fn is_dormant(&self, object: &Object) -> bool {
+        Part::of_kind(&object.gvk().group, object.kind()).is_some_and(|part| self.dormant.contains(&part))
     }
 
     pub fn has_findings(&self) -> bool {

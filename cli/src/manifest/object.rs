@@ -139,16 +139,6 @@ impl Object {
             .map(|(field, _)| self.finding(&Path::parse(field), "is required"))
             .collect()
     }
-
-    /// Drops what `kubectl get -o yaml` adds, which would make the apply conditional or be refused.
-    pub fn drop_server_fields(&mut self) {
-        self.node.remove("status");
-        if let Some(metadata) = self.node.get_mut("metadata") {
-            for key in ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation", "selfLink"] {
-                metadata.remove(key);
-            }
-        }
-    }
 }
 
 impl fmt::Display for Object {

@@ -17,7 +17,8 @@ use super::node::Path;
 use super::object::{Key, Object, Resource};
 use super::references::CORE_GROUP;
 use super::{Manifest, NOTHING_APPLIED};
-use crate::target::Target;
+use crate::install::Part;
+use crate::target::{Source, Target};
 
 /// The owner of the fields that `up` applies. Another name would orphan what earlier releases applied.
 const FIELD_MANAGER: &str = "rudderpost-up";
@@ -65,7 +66,14 @@ impl Manifest {
         for object in &mut self.objects {
             let found =
                 served.iter().find(|it| (&*it.api.api_version, &*it.api.kind) == (object.api_version(), object.kind()));
+            let optional = Part::of_kind(&object.gvk().group, object.kind()).filter(|it| Part::OPTIONAL.contains(it));
             match found {
+                None if object.resource.is_some()
+                    && optional.is_some()
+                    && matches!(target.source, Source::Local(_)) =>
+                {
+                    self.dormant.extend(optional);
+                }
                 None if object.resource.is_some() => {
                     return self.verdict(NOTHING_APPLIED).and(Err(target.lacks_crds()));
                 }
@@ -81,7 +89,7 @@ impl Manifest {
         let runs: Vec<_> = self
             .objects
             .iter()
-            .filter(|object| !object.faulty)
+            .filter(|object| !object.faulty && !self.is_dormant(object))
             .map(|object| self.dry_run(client, object, &existing))
             .collect();
         let refusals: Vec<_> = stream::iter(runs).buffered(REQUESTS_IN_FLIGHT).try_concat().await?;

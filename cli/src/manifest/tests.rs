@@ -241,3 +241,25 @@ fn an_exported_claim_is_refused() {
     let found = findings(host).join("\n");
     assert!(found.contains("spec.claim: only the controller") && found.contains("Secret k is neither"), "{found}");
 }
+
+#[test]
+fn an_export_is_applied_without_its_owners_and_its_controllers_notes() {
+    let export = r#"apiVersion: controlplane.cluster.x-k8s.io/v1beta2
+kind: KubeadmControlPlane
+metadata:
+  name: plane
+  deletionTimestamp: "2026-01-01T00:00:00Z"
+  annotations: {rudderpost.cluster.x-k8s.io/initialized: "true", team: storage}
+  ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: demo, uid: gone}]
+"#;
+    let manifest = load_with(export, &[]);
+    assert_eq!(
+        manifest.objects[0].node.to_json()["metadata"],
+        json!({"name": "plane", "annotations": {"team": "storage"}})
+    );
+    assert!(
+        manifest.notes[0]
+            .to_string()
+            .starts_with("c.yaml:7: KubeadmControlPlane plane: metadata.ownerReferences: left out")
+    );
+}

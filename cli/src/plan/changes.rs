@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rudderpost_api::MetaExt;
+use rudderpost_api::condition::OWNER_REMEDIATED;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::LAST_UPDATE;
+use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_runtime::machines::approval::WAITING_FOR_APPROVAL;
 use rudderpost_runtime::machines::health::is_requested;
 use rudderpost_runtime::machines::updates::Fate;
 use rudderpost_runtime::rehearsal::{Cause, Outlook, Prospect};
@@ -15,6 +17,11 @@ use super::report::{Action, Change, State};
 /// Whether the Machine is to go for a reason of its own, and not for its owner's size.
 fn is_doomed(Prospect { machine, fate, .. }: &Prospect) -> bool {
     machine.is_deleting() || is_requested(machine) || matches!(fate, Fate::Replace | Fate::AwaitApproval(_))
+}
+
+fn needs_approval(Prospect { machine, fate, .. }: &Prospect) -> bool {
+    let is_asked_for = machine.condition(OWNER_REMEDIATED).is_some_and(|it| it.reason == WAITING_FOR_APPROVAL);
+    !machine.is_deleting() && (matches!(fate, Fate::AwaitApproval(_)) || machine.holds_guarded_data() || is_asked_for)
 }
 
 fn said(message: &str) -> Cause {
@@ -34,13 +41,13 @@ pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
     if outlook.unreadable.is_some() {
         return Vec::new();
     }
-    let departure = |it: &Prospect| end.departures.iter().position(|gone| gone == uid(&it.machine));
+    let departure = |it: &Prospect| end.departures.get(uid(&it.machine)).copied();
     let earlier = start.outlook(&outlook.owner).into_iter().flat_map(|it| &it.machines);
     let mut leavers: Vec<&Prospect> = earlier.filter(|it| departure(it).is_some()).collect();
     let (doomed, staying): (Vec<&Prospect>, Vec<_>) = outlook.machines.iter().partition(|it| is_doomed(it));
     leavers.extend(doomed.iter().filter_map(|it| start.find(&it.machine)));
     // Those that are too many go first.
-    leavers.sort_by_key(|it| (is_doomed(it), departure(it).unwrap_or(usize::MAX)));
+    leavers.sort_by_cached_key(|it| (is_doomed(it), departure(it).unwrap_or(usize::MAX)));
     let (stayers, newcomers): (Vec<&Prospect>, Vec<_>) = staying.iter().partition(|it| start.has_server(&it.machine));
 
     let needed = outlook.desired.saturating_sub(stayers.len());
@@ -56,13 +63,19 @@ pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
         host: start.pool.host_of(machine).map(str::to_owned),
         ..Change::new(action, state, causes)
     };
+    let about_leaver = |action, state, leaver: &Prospect, causes| Change {
+        needs_approval: needs_approval(leaver),
+        claims: leaver.machine.local_volumes().into_iter().map(|volume| volume.claim).collect(),
+        is_under_way: leaver.machine.is_deleting(),
+        ..about(action, state, leaver, causes)
+    };
     let state = |is_done| if is_done { State::Proceeds } else { State::Waits };
     let hosts: BTreeSet<&str> = newcomers.iter().filter_map(|it| end.pool.host_of(&it.machine)).collect();
 
     let mut changes = Vec::new();
     for leaver in deleted {
         let causes = if leaver.machine.is_deleting() { own_causes(leaver) } else { size() };
-        changes.push(about(Action::Delete, state(departure(leaver).is_some()), leaver, causes));
+        changes.push(about_leaver(Action::Delete, state(departure(leaver).is_some()), leaver, causes));
     }
     let surplus = stayers.len().saturating_sub(outlook.desired);
     changes.extend((0..surplus).map(|_| Change::new(Action::Delete, State::Waits, size())));
@@ -73,10 +86,9 @@ pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
             Some(None) if start.has_server(&leaver.machine) => State::StopsHalfway,
             _ => State::Waits,
         };
-        let change = about(Action::Replace, state, leaver, own_causes(leaver));
+        let change = about_leaver(Action::Replace, state, leaver, own_causes(leaver));
         changes.push(Change {
             not_in_place: leaver.not_in_place.clone(),
-            needs_approval: matches!(leaver.fate, Fate::AwaitApproval(_)),
             host_reused: change.host.as_deref().is_some_and(|host| hosts.contains(host)),
             ..change
         });

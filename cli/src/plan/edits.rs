@@ -26,7 +26,11 @@ pub struct Edit {
 
 /// By the API server's dry run, and so with its defaults and with the fields that others have set.
 pub async fn previewed(manifest: &Manifest, client: &Client, namespace: &str) -> Result<Vec<Edit>> {
-    let previews: Vec<_> = manifest.objects.iter().map(|object| preview(object, client, namespace)).collect();
+    let edit = async |object| match manifest.is_dormant(object) {
+        true => written(object, namespace),
+        false => preview(object, client, namespace).await,
+    };
+    let previews: Vec<_> = manifest.objects.iter().map(edit).collect();
     stream::iter(previews).buffered(REQUESTS_IN_FLIGHT).try_collect().await
 }
 

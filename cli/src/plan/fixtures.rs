@@ -37,8 +37,10 @@ pub fn new(object: Value) -> Edit {
     parse(object.to_string(), &|_| None).remove(0)
 }
 
+/// Its rollouts need no approval.
 pub fn cluster(name: &str, endpoint: &str, control_planes: usize, workers: usize) -> Vec<Edit> {
-    parse(include_str!("../../../config/templates/cluster-template.yaml").into(), &|variable| match variable {
+    let template = include_str!("../../../config/templates/cluster-template.yaml");
+    parse(template.replace("replacement: AfterApproval", "replacement: Automatic"), &|variable| match variable {
         "CLUSTER_NAME" => Some(name.into()),
         "KUBERNETES_VERSION" => Some("v1.33.4".into()),
         "CONTROL_PLANE_ENDPOINT_HOST" => Some(endpoint.into()),
@@ -85,7 +87,7 @@ impl World {
 
     pub async fn after(&self, edits: Vec<Edit>) -> Self {
         let objects = self.0.iter().cloned().chain(edits.into_iter().map(|edit| edit.after)).collect();
-        let mut rehearsal = rehearse::cast("default", objects, day(1)).await.unwrap();
+        let mut rehearsal = rehearse::cast("default", objects, &Default::default(), day(1)).await.unwrap();
         assert!(rehearsal.play(deadline()).await.unwrap());
         let view = &rehearsal.view();
         let kinds = [

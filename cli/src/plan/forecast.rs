@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use kube::core::DynamicObject;
 use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_core::forecast::Leaps;
 use rudderpost_runtime::Outcome;
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::rehearsal::Outlook;
@@ -22,15 +23,16 @@ pub async fn add(
     edits: &[&Edit],
     clock: Clock,
 ) -> Result<()> {
-    let objects = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
-    let Rehearsed { owners, end } = rehearse(namespace, objects, clock).await?;
+    let objects: Vec<_> = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
+    let Rehearsed { owners, end } = rehearse(namespace, &objects, &Leaps::default(), clock).await?;
     let named: BTreeSet<&str> = edits.iter().filter_map(|edit| edit.cluster()).collect();
     let is_named = |outlook: &Outlook| {
         named.contains(&*outlook.cluster) || edits.iter().any(|edit| edit.reference() == outlook.owner)
     };
     // Another cluster shares the pool, and counts only if it would fare otherwise than without the files.
     let has_others = owners.iter().zip(&end.outlooks).any(|(owner, it)| !is_named(it) && !owner.changes.is_empty());
-    let anyway = if has_others { rehearse(namespace, live.to_vec(), clock).await?.owners } else { Vec::new() };
+    let anyway =
+        if has_others { rehearse(namespace, live, &Leaps::default(), clock).await?.owners } else { Vec::new() };
 
     for (mut owner, outlook) in owners.into_iter().zip(&end.outlooks) {
         if !is_named(outlook) && (owner.changes.is_empty() || anyway.iter().any(|it| fares_alike(it, &owner))) {
@@ -42,17 +44,26 @@ pub async fn add(
             owner.waits.clear();
         }
         report.unknown.extend(doubts(&owner, outlook));
-        report.notes.extend(outlook.scheduled.map(|time| {
+        let scheduled = outlook.scheduled.map(|time| {
             format!(
                 "{owner} replaces the Machines that it has at {time}, its spec.rollout.after. That is not in this plan"
             )
-        }));
+        });
+        let is_rescheduled = |edit: &&Edit| {
+            let after = |object: &DynamicObject| object.data.pointer("/spec/rollout/after").cloned();
+            edit.reference() == outlook.owner && edit.before.as_ref().is_some_and(|it| after(it) != after(&edit.after))
+        };
+        report.risks.extend(scheduled.clone().filter(|_| edits.iter().any(is_rescheduled)));
+        report.risks.extend(unreadable(&owner, outlook));
+        report.notes.extend(scheduled);
         if !owner.changes.is_empty() || !owner.waits.is_empty() {
             report.add(owner);
         }
     }
     for edit in edits.iter().filter(|edit| edit.is_change()) {
-        report.unknown.extend(foreign_control_plane(edit, &end));
+        let unknown = foreign_control_plane(edit, &end);
+        report.risks.extend(unknown.clone().filter(|_| edit.fields().iter().any(|it| it.starts_with("spec"))));
+        report.unknown.extend(unknown);
         if edit.key.kind.ends_with("Template") && edit.fields().iter().any(|it| it.starts_with("spec.template.")) {
             report.notes.push(format!(
                 "The edit to {} reaches only Machines that are made later. To roll it out, give the template a new name",
@@ -68,8 +79,12 @@ fn fares_alike(a: &Owner, b: &Owner) -> bool {
     (&a.kind, &a.name) == (&b.kind, &b.name) && gist(a) == gist(b)
 }
 
+fn unreadable(owner: &Owner, outlook: &Outlook) -> Option<String> {
+    outlook.unreadable.as_ref().map(|cause| format!("What {owner} would do: {cause}"))
+}
+
 fn doubts(owner: &Owner, outlook: &Outlook) -> Vec<String> {
-    let mut found = Vec::from_iter(outlook.unreadable.iter().map(|cause| format!("What {owner} would do: {cause}")));
+    let mut found = Vec::from_iter(unreadable(owner, outlook));
     let does = |action| owner.changes.iter().any(|change| change.action == action);
     if outlook.owner.is::<KubeadmControlPlane>() && does(Action::Delete) {
         found.push(format!(

@@ -14,6 +14,7 @@ use rudderpost_ssh::api::{SSHCluster, SSHHost, SSHMachine};
 use serde::Deserialize;
 
 use super::edits::Edit;
+use crate::install::Part;
 use crate::manifest::kinds::Kinds;
 use crate::target::Target;
 
@@ -95,7 +96,12 @@ async fn read_kind(target: &Target, namespace: &str, kind: &ObjectRef) -> Result
 
 async fn list(target: &Target, namespace: &str, resource: &ApiResource) -> Result<Vec<DynamicObject>> {
     let api = Api::<DynamicObject>::namespaced_with(target.client.clone(), namespace, resource);
-    let listed = api.list(&Default::default()).await.map_err(|error| target.explain(error))?;
+    let is_optional = Part::of_kind(&resource.group, &resource.kind).is_some_and(|it| Part::OPTIONAL.contains(&it));
+    let listed = match api.list(&Default::default()).await {
+        // A provider that has yet to be turned on has no CRDs, and so no objects.
+        Err(kube::Error::Api(status)) if status.code == 404 && is_optional => return Ok(Vec::new()),
+        listed => listed.map_err(|error| target.explain(error))?,
+    };
     let types = TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() };
     Ok(listed.into_iter().map(|object| DynamicObject { types: Some(types.clone()), ..object }).collect())
 }

@@ -13,6 +13,7 @@ mod fixtures;
 mod forecast;
 mod hosts;
 mod live;
+mod losses;
 mod rehearse;
 mod report;
 #[cfg(test)]
@@ -28,14 +29,18 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use self::edits::Edit;
+pub use self::losses::Losses;
 use self::rehearse::Clock;
 use self::report::Report;
+pub use self::text::render_losses;
 use crate::flags::Namespace;
 use crate::manifest::Manifest;
 use crate::output::{self, Format};
 use crate::target::{Connection, Target};
 
 const NO_PLAN: &str = "no plan was made";
+/// How long `up` may work on its plan. It is also the default of `plan --timeout`.
+const LONGEST: Duration = Duration::from_mins(10);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,19 +72,7 @@ pub async fn run(args: Args) -> Result<()> {
         None => edits::as_written(&manifest, wanted.unwrap_or("default"))?,
     };
 
-    let deadline = Instant::now().checked_add(args.timeout).filter(|_| !args.timeout.is_zero());
-    let mut report = Report::of_edits(&edits);
-    let namespaces: BTreeSet<&str> = edits.iter().filter(|it| it.is_rehearsed()).map(|it| &*it.key.namespace).collect();
-    for namespace in namespaces {
-        let own: Vec<&Edit> = edits.iter().filter(|it| it.is_rehearsed() && it.key.namespace == namespace).collect();
-        let live = match &target {
-            Some(target) => live::read(target, namespace, &own).await?,
-            None => Vec::new(),
-        };
-        let added = forecast::add(&mut report, namespace, &live, &own, Clock { now: Timestamp::now(), deadline });
-        added.await.with_context(|| format!("cannot plan for namespace {namespace}"))?;
-    }
-
+    let report = of_edits(&edits, target.as_ref(), args.timeout).await?;
     let printed = output::print(match args.output {
         Some(format) => format.render(&report)?,
         None => output::printable(&text::render(&report)),
@@ -89,6 +82,23 @@ pub async fn run(args: Args) -> Result<()> {
         std::process::exit(report.exit_code());
     }
     printed
+}
+
+/// `target` is `None` before there is a management cluster. A `timeout` of 0 is none.
+async fn of_edits(edits: &[Edit], target: Option<&Target>, timeout: Duration) -> Result<Report> {
+    let deadline = Instant::now().checked_add(timeout).filter(|_| !timeout.is_zero());
+    let mut report = Report::of_edits(edits);
+    let namespaces: BTreeSet<&str> = edits.iter().filter(|it| it.is_rehearsed()).map(|it| &*it.key.namespace).collect();
+    for namespace in namespaces {
+        let own: Vec<&Edit> = edits.iter().filter(|it| it.is_rehearsed() && it.key.namespace == namespace).collect();
+        let live = match target {
+            Some(target) => live::read(target, namespace, &own).await?,
+            None => Vec::new(),
+        };
+        let added = forecast::add(&mut report, namespace, &live, &own, Clock { now: Timestamp::now(), deadline });
+        added.await.with_context(|| format!("cannot plan for namespace {namespace}"))?;
+    }
+    Ok(report)
 }
 
 /// The checks of `up`. `None` if that would have to create the management cluster.
@@ -107,5 +117,14 @@ async fn check(manifest: &mut Manifest, connection: &Connection) -> Result<Optio
     crate::moving::refuse_if_any_has_moved(manifest, &target).await?;
     manifest.check_against(&target).await?;
     manifest.verdict(NO_PLAN)?;
+    note_dormant(manifest);
     Ok(Some(target))
+}
+
+pub fn note_dormant(manifest: &Manifest) {
+    for name in manifest.dormant.iter().map(|part| part.name()) {
+        output::note(format_args!(
+            "`up` would turn the provider {name} on. The API server's own checks of its objects were not made."
+        ));
+    }
 }

@@ -10,6 +10,7 @@ use kube::core::DynamicObject;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
+use rudderpost_core::forecast::Leaps;
 use rudderpost_runtime::rehearsal::{Outlook, Prospect, Rehearsal};
 use rudderpost_ssh::forecast::Pool;
 
@@ -26,8 +27,8 @@ pub struct Moment {
     pub outlooks: Vec<Outlook>,
     pub clusters: Vec<Arc<Cluster>>,
     pub pool: Pool,
-    /// The UIDs of all that has gone so far, in that order.
-    pub departures: Vec<String>,
+    /// By UID: in which order all that has gone so far went.
+    pub departures: HashMap<String, usize>,
     /// By UID: where a Machine is in `outlooks`.
     places: HashMap<String, (usize, usize)>,
 }
@@ -47,7 +48,7 @@ impl Moment {
             }
         }
         let (clusters, pool) = (rehearsal.view().list_all().await?, Pool::observe(rehearsal).await?);
-        Ok(Self { outlooks, clusters, pool, departures: rehearsal.departures(), places })
+        Ok(Self { outlooks, clusters, pool, departures: rehearsal.departures().into_iter().zip(0..).collect(), places })
     }
 
     pub fn outlook(&self, owner: &ObjectRef) -> Option<&Outlook> {
@@ -74,12 +75,21 @@ pub struct Rehearsed {
 }
 
 /// Of two objects with one name the later counts.
-pub async fn rehearse(namespace: &str, objects: Vec<DynamicObject>, clock: Clock) -> Result<Rehearsed> {
-    let mut rehearsal = cast(namespace, objects, clock.now).await?;
-    let start = Moment::of(&rehearsal).await?;
-    let rest = play(&mut rehearsal, clock).await?;
-    // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
-    let lifted = if rehearsal.lift_holds(&rest.outlooks)? { Some(play(&mut rehearsal, clock).await?) } else { None };
+pub async fn rehearse(namespace: &str, objects: &[DynamicObject], leaps: &Leaps, clock: Clock) -> Result<Rehearsed> {
+    let (rehearsal, start, rest, lifted) = loop {
+        let mut rehearsal = cast(namespace, objects.to_vec(), leaps, clock.now).await?;
+        let start = Moment::of(&rehearsal).await?;
+        let rest = play(&mut rehearsal, clock).await?;
+        if leaps.bar_unfinished(&rest.outlooks) {
+            continue;
+        }
+        // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
+        let is_held = rehearsal.lift_holds(&rest.outlooks)?;
+        let lifted = if is_held { Some(play(&mut rehearsal, clock).await?) } else { None };
+        if lifted.as_ref().is_none_or(|lifted| !leaps.bar_unfinished(&lifted.outlooks)) {
+            break (rehearsal, start, rest, lifted);
+        }
+    };
     let end = lifted.as_ref().unwrap_or(&rest);
 
     let (mut owners, mut demands) = (Vec::new(), Vec::new());
@@ -113,11 +123,11 @@ pub async fn rehearse(namespace: &str, objects: Vec<DynamicObject>, clock: Clock
     Ok(Rehearsed { owners, end: lifted.unwrap_or(rest) })
 }
 
-pub async fn cast(namespace: &str, objects: Vec<DynamicObject>, now: Timestamp) -> Result<Rehearsal> {
+pub async fn cast(namespace: &str, objects: Vec<DynamicObject>, leaps: &Leaps, now: Timestamp) -> Result<Rehearsal> {
     let mut rehearsal = Rehearsal::new(namespace, live::own_crds().chain(objects).collect(), now).await?;
     rudderpost_ssh::forecast::cast(&mut rehearsal);
     rudderpost_controlplane::forecast::cast(&mut rehearsal).await?;
-    rudderpost_core::forecast::cast(&mut rehearsal).await?;
+    rudderpost_core::forecast::cast(&mut rehearsal, leaps).await?;
     Ok(rehearsal)
 }
 

@@ -14,6 +14,9 @@ pub struct Report {
     pub owners: Vec<Owner>,
     pub notes: Vec<String>,
     pub unknown: Vec<String>,
+    /// Those of the notes and unknowns that may cost Machines.
+    #[serde(skip)]
+    pub risks: Vec<String>,
 }
 
 /// Numbers of Machines.
@@ -78,6 +81,12 @@ pub struct Change {
     pub needs_approval: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub host_reused: bool,
+    /// The PersistentVolumeClaims whose data lie on a Machine that goes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
+    /// The Machine is being deleted already.
+    #[serde(skip)]
+    pub is_under_way: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -118,8 +127,8 @@ pub struct Wait {
 
 impl Change {
     pub fn new(action: Action, state: State, causes: Vec<Cause>) -> Self {
-        let (machine, host, not_in_place) = (None, None, None);
-        Self { action, state, machine, host, causes, not_in_place, needs_approval: false, host_reused: false }
+        let (machine, host, not_in_place, claims, needs_approval, host_reused, is_under_way) = Default::default();
+        Self { action, state, machine, host, causes, not_in_place, needs_approval, host_reused, claims, is_under_way }
     }
 }
 

@@ -1,12 +1,16 @@
 use std::time::Instant;
 
 use rudderpost_api::annotations::DELETE_MACHINE;
+use rudderpost_api::local_volume::{APPROVE_DATA_LOSS, LOCAL_VOLUMES};
+use rudderpost_core::forecast::Leaps;
 use serde_json::{Value, json};
 
+use super::Losses;
 use super::edits::Edit;
 use super::fixtures::*;
+use super::rehearse::{Clock, Rehearsed, rehearse};
 use super::report::{Owner, Report};
-use super::text::render;
+use super::text::{render, render_losses};
 
 /// Each owner's changes, and the reasons for which it waits.
 fn gist(report: &Report) -> Vec<String> {
@@ -243,4 +247,122 @@ No Machine would change.
 
     let late = world.plan_by(Vec::new(), Some(Instant::now())).await;
     assert!(late.unwrap_err().to_string().contains("--timeout"));
+}
+
+fn give_volume(world: &mut World, host: &str, claim: &str) -> String {
+    let (name, record) = (world.machine_on(host), json!({"format": 1, "volumes": [{"claim": claim, "name": "pv"}]}));
+    world.set(("Machine", &name), json!({"metadata": {"annotations": {LOCAL_VOLUMES: record.to_string()}}}));
+    name
+}
+
+#[tokio::test]
+async fn a_machine_with_local_data_goes_last_and_only_after_approval() {
+    let mut world = World::demo().await.after(all([hosts("worker", [13]), hosts("control-plane", [4])])).await;
+    let shrunk = async |world: &World, size: u8| world.plan([world.spec(WORKERS, json!({"replicas": size}))]).await;
+    for (full, empty) in [("h11", "h12"), ("h12", "h11")] {
+        let mut world = world.clone();
+        give_volume(&mut world, full, "db/data-0");
+        says(&shrunk(&world, 1).await, &format!(" on {empty}, which is wiped\n"));
+    }
+    let name = give_volume(&mut world, "h11", "db/data-0");
+    let report = shrunk(&world, 0).await;
+    assert_eq!(gist(&report), ["demo-md-0: 1 Delete Proceeds, 1 Delete Waits, WaitingForApproval"]);
+    says(&report, &format!("delete {name} on h11, which is wiped, with the data of db/data-0 [waits for approval]"));
+    says(&report, &format!("`kubectl annotate machine {name} {APPROVE_DATA_LOSS}=db/data-0`"));
+    let report = world.plan(new_command(&world)).await;
+    assert_eq!(gist(&report), ["demo-md-0: 1 Replace Proceeds, 1 Replace Waits, WaitingForApproval"]);
+    let report = world.plan([world.spec(WORKERS, json!({"rollout": {"after": day(2)}}))]).await;
+    assert_eq!(gist(&report), ["demo-md-0: 1 Replace Proceeds, 1 Replace Waits, WaitingForApproval"]);
+    // Scaling down in the middle of a rollout has the deployment choose, and not the set.
+    let mut both = new_command(&world);
+    both[1].after.data["spec"]["replicas"] = json!(0);
+    assert_eq!(gist(&world.plan(both).await), ["demo-md-0: 1 Delete Proceeds, 1 Delete Waits, WaitingForApproval"]);
+
+    world.set(("Machine", &name), json!({"metadata": {"annotations": {APPROVE_DATA_LOSS: "db/data-0"}}}));
+    assert_eq!(gist(&shrunk(&world, 0).await), ["demo-md-0: 2 Delete Proceeds"]);
+    says(&shrunk(&world, 1).await, " on h12, which is wiped\n");
+    assert_eq!(gist(&world.plan(new_command(&world)).await), ["demo-md-0: 2 Replace Proceeds"]);
+}
+
+#[tokio::test]
+async fn a_control_plane_guards_local_data_too() {
+    let world = World::demo().await.after(hosts("control-plane", [4])).await;
+    let shrunk = async |world: &World| world.plan([world.spec(PLANE, json!({"replicas": 1}))]).await;
+    for host in ["h1", "h2", "h3"] {
+        let mut world = world.clone();
+        let name = give_volume(&mut world, host, "db/data-0");
+        let report = shrunk(&world).await;
+        assert_eq!(gist(&report), ["demo-control-plane: 2 Delete Proceeds"]);
+        assert!(!render(&report).contains(&name));
+    }
+    let mut world = world.clone();
+    ["h1", "h2"].iter().for_each(|host| drop(give_volume(&mut world, host, "db/data")));
+    assert_eq!(
+        gist(&shrunk(&world).await),
+        ["demo-control-plane: 1 Delete Proceeds, 1 Delete Waits, WaitingForApproval"]
+    );
+    let report = world.plan([world.spec(PLANE, json!({"kubeadmConfigSpec": {"preKubeadmCommands": ["x"]}}))]).await;
+    assert_eq!((report.summary.replace, report.summary.waiting), (3, 2));
+}
+
+#[tokio::test]
+async fn up_asks_about_the_machines_that_go_and_about_nothing_else() {
+    let world = World::demo().await.after(hosts("worker", [13])).await;
+    let losses = async |edits: Vec<Edit>| Losses::from(world.plan(edits).await);
+    let sized = |size: u8| vec![world.spec(WORKERS, json!({"replicas": size}))];
+    assert!(losses(sized(3)).await.is_empty());
+    assert!(losses(vec![world.spec(PLANE, json!({"version": "v1.34.3"}))]).await.is_empty());
+    assert!(!losses(vec![world.spec(WORKERS, json!({"rollout": {"after": day(9)}}))]).await.is_empty());
+
+    let (one, both) = (losses(sized(1)).await, losses(sized(0)).await);
+    assert!(one.is_within(&both) && !both.is_within(&one));
+    let mut grown = new_command(&world);
+    grown[1].after.data["spec"]["replicas"] = json!(3);
+    let shown = render_losses(&losses(grown).await);
+    assert_eq!((shown.matches("  replace demo-md-0-").count(), shown.contains("create")), (2, false), "{shown}");
+}
+
+/// Twelve workers are enough for a leap.
+#[tokio::test]
+async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
+    let file = all([cluster("demo", BALANCER, 1, 12), hosts("control-plane", [1]), hosts("worker", 11..=22)]);
+    let tight = World::of(file).await;
+    let roomy = tight.after(all([hosts("worker", [23]), hosts("gpu", 31..=35)])).await;
+    let upgrade = |world: &World| {
+        vec![
+            world.spec(PLANE, json!({"version": "v1.34.3"})),
+            world.spec(WORKERS, machines(json!({"version": "v1.34.3"}))),
+        ]
+    };
+    let elsewhere = |world: &World| {
+        let selector = machines(json!({"hostSelector": {"matchLabels": {"role": "gpu"}}}));
+        let moved = world.spec(WORKERS, machines(json!({"infrastructureRef": {"name": "next"}})));
+        vec![world.successor(WORKER_SERVERS, selector), moved]
+    };
+    let mut leaps_taken = 0;
+    for (world, (surge, unavailable)) in [(&tight, (1, 0)), (&tight, (0, 1)), (&roomy, (1, 0))] {
+        let mut world = world.clone();
+        world.set(WORKERS, pace(surge, unavailable));
+        for edits in [new_command(&world), upgrade(&world), elsewhere(&world)] {
+            let objects: Vec<_> = world.0.iter().cloned().chain(edits.into_iter().map(|edit| edit.after)).collect();
+            let outcome = async |leaps: &Leaps| {
+                let clock = Clock { now: day(2), deadline: None };
+                let mut report = Report::default();
+                let Rehearsed { owners, end } = rehearse("default", &objects, leaps, clock).await.unwrap();
+                owners.into_iter().for_each(|owner| report.add(owner));
+                let hosts: Vec<_> = report.owners.iter().map(|owner| json!(owner.hosts)).collect();
+                // Each step resizes the sets, and a resource version here counts all writes before it.
+                let versions =
+                    end.outlooks.iter().flat_map(|it| &it.machines).map(|it| &it.machine.metadata.resource_version);
+                let writes = versions.flatten().map(|version| version.parse::<u64>().unwrap()).max();
+                ((gist(&report), hosts), writes)
+            };
+            let (leaping, stepping) = (Leaps::default(), Leaps::default());
+            stepping.bar(WORKERS.1);
+            let ((leapt, few), (stepped, many)) = (outcome(&leaping).await, outcome(&stepping).await);
+            assert_eq!(leapt, stepped);
+            leaps_taken += usize::from(few < many);
+        }
+    }
+    assert_eq!(leaps_taken, 5);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Losses;
 use super::report::{Action, Change, Hosts, ObjectAction, ObjectChange, Owner, Report, State, Summary};
 
 fn machines(count: usize) -> String {
@@ -15,9 +16,6 @@ pub fn render(report: &Report) -> String {
         true => format!(" in namespace {namespace}"),
         false => String::new(),
     };
-    let section = |title: String, lines: Vec<String>| {
-        (!lines.is_empty()).then(|| lines.iter().fold(title + "\n", |text, line| format!("{text}  {line}\n")))
-    };
     let object = |ObjectChange { action, kind, namespace, name, fields }: &ObjectChange| {
         let verb = if *action == ObjectAction::Create { "create" } else { "configure" };
         let fields = if fields.is_empty() { String::new() } else { format!(": {}", fields.join(", ")) };
@@ -25,11 +23,7 @@ pub fn render(report: &Report) -> String {
     };
     let mut sections = vec![section("Objects".into(), report.objects.iter().map(object).collect())];
     for owner in &report.owners {
-        let size = match owner.current == owner.desired {
-            true => machines(owner.desired),
-            false => format!("from {} to {}", owner.current, machines(owner.desired)),
-        };
-        sections.push(section(format!("{owner}{}: {size}", place(&owner.namespace)), lines(owner)));
+        sections.push(section(title(owner, &place(&owner.namespace)), lines(owner)));
     }
     sections.push(section("Notes".into(), report.notes.clone()));
     sections.push(section("Not known".into(), report.unknown.clone()));
@@ -37,7 +31,26 @@ pub fn render(report: &Report) -> String {
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
-fn lines(owner: &Owner) -> Vec<String> {
+/// What `up` shows before it asks.
+pub fn render_losses(Losses { owners, risks }: &Losses) -> String {
+    let of_owner = |it: &Owner| section(title(it, &format!(" in namespace {}", it.namespace)), changes(it));
+    let sections =
+        owners.iter().map(of_owner).chain([section("Machines may go without being listed".into(), risks.clone())]);
+    sections.flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn section(title: String, lines: Vec<String>) -> Option<String> {
+    (!lines.is_empty()).then(|| lines.iter().fold(title + "\n", |text, line| text + "  " + line + "\n"))
+}
+
+fn title(owner: &Owner, place: &str) -> String {
+    match owner.current == owner.desired {
+        true => format!("{owner}{place}: {}", machines(owner.desired)),
+        false => format!("{owner}{place}: from {} to {}", owner.current, machines(owner.desired)),
+    }
+}
+
+fn changes(owner: &Owner) -> Vec<String> {
     let mut lines = Vec::new();
     let is_alike =
         |a: &Change, b: &Change| (a.action, &a.causes, &a.not_in_place) == (b.action, &b.causes, &b.not_in_place);
@@ -49,6 +62,11 @@ fn lines(owner: &Owner) -> Vec<String> {
         }));
         lines.extend(alike[0].not_in_place.iter().map(|cause| format!("  not in place: {cause}")));
     }
+    lines
+}
+
+fn lines(owner: &Owner) -> Vec<String> {
+    let mut lines = changes(owner);
     lines.extend(owner.after.iter().map(|first| format!("after: {first}")));
     lines.extend(owner.hosts.iter().map(|Hosts { needed, free, .. }| match needed {
         0 => "hosts: needs none but its own".into(),
@@ -79,7 +97,12 @@ fn line(change: &Change, count: usize) -> String {
         State::Waits => " [waits]",
         State::StopsHalfway => " [goes, and its replacement waits]",
     };
-    format!("{verb} {what}{}{state}", host.unwrap_or_default())
+    let data = if change.claims.is_empty() {
+        String::new()
+    } else {
+        format!(", with the data of {}", change.claims.join(", "))
+    };
+    format!("{verb} {what}{}{data}{state}", host.unwrap_or_default())
 }
 
 fn verdict(report: &Report) -> String {

@@ -6,15 +6,19 @@ use rudderpost_api::controlplane::PRE_TERMINATE_HOOK;
 use rudderpost_api::core::WAITING_FOR_PRE_TERMINATE_HOOK;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, majority};
+use rudderpost_runtime::machines::approval;
 use rudderpost_runtime::{Change, Target};
 
 use super::members::release_hook;
-use super::{Action, Done, Plan, Step, change, wait};
+use super::{Action, Done, Plan, Step, change, stall, wait};
 use crate::hosts::Order;
 use crate::observe::Snapshot;
 use crate::roster::{JOIN_WINDOW, Roster, Seat, describe};
 
 pub fn delete(plan: &mut Plan, seat: &Seat, cause: &str) -> Step {
+    if let Some(request) = approval::for_scale_down(seat.stored) {
+        return stall(plan, &request.reason, request.message);
+    }
     plan.act(Action::Delete(Target::of(seat.stored).into()));
     plan.event("MachineDeleted", format!("Deleted Machine {}: {cause}", seat.name()));
     wait(plan, "WaitingForMachineDeletion", format!("Waiting for Machine {} to go", seat.name()))

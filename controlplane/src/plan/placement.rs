@@ -26,8 +26,8 @@ pub fn domain_for_newcomer(cluster: &Cluster, roster: &Roster) -> Option<String>
     domains(cluster).into_iter().min_by_key(load).map(str::to_owned)
 }
 
-/// Of `candidates`: those that cost nothing, then the user's choice, the unhealthy and the outdated. Among equals, the
-/// oldest in the fullest domain.
+/// Of `candidates`: those that cost nothing, then the unhealthy, the user's choice and the outdated, and last those
+/// that hold local volumes. Among equals, the oldest in the fullest domain.
 pub fn choose_leaver<'a, 'b>(
     cluster: &Cluster,
     roster: &Roster,
@@ -35,7 +35,8 @@ pub fn choose_leaver<'a, 'b>(
 ) -> Option<&'b Seat<'a>> {
     let rank = |seat: &Seat| {
         let is_chosen = seat.machine.annotation(DELETE_MACHINE).is_some();
-        (seat.has_vote(), seat.is_healthy(), !is_chosen, !seat.is_outdated())
+        let data = (seat.stored.holds_guarded_data(), seat.stored.has_local_volumes() && !seat.is_outdated());
+        (seat.has_vote(), seat.is_healthy(), !is_chosen, data, !seat.is_outdated())
     };
     let first = candidates.iter().map(|seat| rank(seat)).min()?;
     let pool: Vec<&Seat> = candidates.into_iter().filter(|seat| rank(seat) == first).collect();

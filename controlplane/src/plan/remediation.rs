@@ -6,6 +6,7 @@ use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, REMEDIATION_FOR, REMEDIATION_IN_PROGRESS, Remediation};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_runtime::machines::approval::{self, WAITING_FOR_APPROVAL};
 use rudderpost_runtime::machines::health::{DEFERRED, GRANTED, is_requested, requested_at};
 use rudderpost_runtime::{Change, metadata};
 
@@ -38,6 +39,11 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, initialized: 
         let answer = |reason, message: &str| {
             Change::conditions(machine, &[Condition::new(OWNER_REMEDIATED, false, reason).with_message(message)], now)
         };
+        if let Some(request) = approval::for_remediation(machine, snapshot.template.as_ref()) {
+            change(plan, answer(WAITING_FOR_APPROVAL, &request.message));
+            plan.stall(WAITING_FOR_APPROVAL, request.message);
+            continue;
+        }
         let is_safe = if initialized { is_safe(roster, seat) } else { Ok(()) };
         match is_safe.and_then(|()| retry_count(plan, seat, now)) {
             Ok(retry_count) => {

@@ -11,10 +11,11 @@ use rudderpost_runtime::Result;
 use rudderpost_runtime::rehearsal::{Outlook, Prospect, Rehearsal, outcome_of};
 use serde_json::json;
 
+pub use crate::machine_deployment::Leaps;
 use crate::{cluster, machine_deployment, machine_set};
 
 /// Call it after the providers'. A provider that has no part by then is taken to do all that it is asked.
-pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
+pub async fn cast(rehearsal: &mut Rehearsal, leaps: &Leaps) -> Result<()> {
     let played = rehearsal.kinds();
     let is_absent = |reference: &&ObjectRef| !played.contains(&reference.group_kind());
     for cluster in rehearsal.view().list_all::<Cluster>().await? {
@@ -31,7 +32,7 @@ pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
     }
     rehearsal.add_stand_in(machine::StandIn { played });
     rehearsal.add(cluster::ClusterController);
-    rehearsal.add(machine_deployment::MachineDeploymentController);
+    rehearsal.add(leaps.clone());
     rehearsal.add(machine_set::MachineSetController);
     Ok(())
 }

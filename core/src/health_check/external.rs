@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use rudderpost_api::condition::{EXTERNALLY_REMEDIATED, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
-use rudderpost_api::core::{Machine, MachineHealthCheck, RemediationTemplateRef};
+use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck, RemediationTemplateRef};
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::operation::REPLACEMENT_REQUESTED;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
 use rudderpost_runtime::machines::clone_template;
-use rudderpost_runtime::{Plan, Result, Target, View};
+use rudderpost_runtime::{Change, Plan, Result, Target, View, metadata};
 
 use super::Action;
 
@@ -38,6 +38,14 @@ impl External {
         };
         let template = (read.await as Result<_>).unwrap_or_else(|error| Err(error.to_string()));
         Self { template, requests }
+    }
+
+    /// A template with the cluster's label goes with the Cluster, as its other templates do. Any other may be shared.
+    pub fn hand_template_to(&self, plan: &mut Plan<MachineHealthCheck, Action>, cluster: &Cluster) {
+        let own = self.template.iter().filter(|it| it.object.label(labels::CLUSTER_NAME) == Some(cluster.name()));
+        let changes =
+            own.filter_map(|template| Change::of_provider(template, |meta| metadata::set_owner(meta, cluster)));
+        plan.actions.extend(changes.map(Action::Mark));
     }
 
     /// Whether the remediator has given up, and asks for the Machine to be replaced.

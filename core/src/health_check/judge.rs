@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, NodeCondition};
 use rudderpost_api::annotations::REMEDIATE_MACHINE;
-use rudderpost_api::condition::{CAPACITY_AVAILABLE, CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY};
+use rudderpost_api::condition::{
+    CAPACITY_AVAILABLE, CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY, REMEDIATION_ALLOWED,
+};
 use rudderpost_api::core::{Cluster, HealthChecks, Machine, MachineHealthCheck};
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
@@ -43,7 +45,10 @@ pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, s
         Some(ready) => {
             let checks = check.spec.checks.clone().unwrap_or_default();
             faults.extend(machine_faults(&checks, machine, since));
-            faults.extend(node_faults(&checks, machine, sight, since, ready));
+            // Servers return from an outage one by one. The last of them get their full time to do so.
+            let is_silent = sight.nodes.get(machine.name()).is_some_and(|node| is_silent(node));
+            let calm = true_since(check.condition(REMEDIATION_ALLOWED)).filter(|_| is_silent);
+            faults.extend(node_faults(&checks, machine, sight, since.max(calm.unwrap_or(since)), ready));
         }
         None => faults.push(Fault { reason: "WaitingForCluster", message: "Its cluster is not up".into(), due: None }),
     }
@@ -124,6 +129,11 @@ fn startup_fault(checks: &HealthChecks, machine: &Machine, since: Timestamp) -> 
 
 pub fn conditions(node: &Node) -> impl Iterator<Item = &NodeCondition> {
     node.status.iter().flat_map(|status| status.conditions.iter().flatten())
+}
+
+/// Whether its kubelet has stopped reporting, as on a server without power or without a link.
+fn is_silent(node: &Node) -> bool {
+    conditions(node).any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
 }
 
 /// By the kubelet's own words.

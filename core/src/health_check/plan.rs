@@ -45,8 +45,13 @@ impl<'a> Survey<'a> {
         Self { check, verdicts, unhealthy, allowed, field }
     }
 
-    fn may_remediate(&self) -> bool {
+    fn is_within_limits(&self) -> bool {
         self.allowed.contains(&self.unhealthy.len())
+    }
+
+    /// The end of a short circuit is recorded first, since timeouts count from then.
+    fn may_remediate(&self) -> bool {
+        self.is_within_limits() && !self.check.is_false(REMEDIATION_ALLOWED)
     }
 
     /// Of several checks, the one with the lowest rank speaks for the Machine: the gravest verdict counts.
@@ -69,6 +74,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> CheckPlan {
     if let Some(Err(cause)) = snapshot.external.as_ref().map(|external| &external.template) {
         plan.stall("RemediationTemplateNotFound", format!("Nothing can be remediated: {cause}"));
     }
+    snapshot.external.iter().for_each(|external| external.hand_template_to(&mut plan, cluster));
     let sight = match &snapshot.sight {
         Ok(sight) => sight,
         Err(cause) => {
@@ -154,8 +160,8 @@ fn report(plan: &mut CheckPlan, survey: &Survey) {
             .filter(|(machine, verdict)| !machine.is_deleting() && *verdict == Verdict::Healthy)
             .count(),
     );
-    status.remediations_allowed = number(if survey.may_remediate() { max - count } else { 0 });
-    if survey.may_remediate() {
+    status.remediations_allowed = number(if survey.is_within_limits() { max - count } else { 0 });
+    if survey.is_within_limits() {
         return plan.set(Condition::plain(REMEDIATION_ALLOWED, true));
     }
     let (field, names) = (

@@ -171,3 +171,17 @@ fn a_machine_that_waits_for_a_host_does_not_trip_the_short_circuit() {
         (condemned("UnhealthyNode"), Some(0))
     );
 }
+
+#[test]
+fn the_last_server_to_return_from_an_outage_gets_its_timeout_anew() {
+    let mut snapshot = snapshot(json!({"remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": 1}}}));
+    let mut allowed = |status, since| {
+        let conditions = reporting(&[("Paused", "False", 0), ("RemediationAllowed", status, since)]);
+        snapshot.check = object("h", json!(snapshot.check), conditions);
+        snapshot.checks = vec![snapshot.check.clone()];
+        (snapshot.marks(), snapshot.due(), plan(&snapshot, now()).is_true("RemediationAllowed"))
+    };
+    assert_eq!(allowed("False", 600), (Some(vec!["HealthCheckSucceeded=UnhealthyNode".into()]), None, true));
+    assert_eq!(allowed("True", 990), (None, Some(990 + TIMEOUT), true));
+    assert_eq!(allowed("True", 800), (condemned("UnhealthyNode"), None, true));
+}

@@ -2,6 +2,7 @@
 
 mod delete;
 mod drain;
+mod local_volumes;
 mod node_sync;
 mod observe;
 mod operation;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::finalizers;
+use rudderpost_runtime::machines::local_data::Holdings;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Gauge, Plan, Result, Samples, Target, View, Writer};
 
 pub use self::node_sync::NodeSync;
@@ -45,6 +47,8 @@ pub struct Snapshot {
     is_unchecked: bool,
     /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.
     load: Option<Result<drain::Load, String>>,
+    /// The PersistentVolumes on its disks, if its cluster can tell.
+    holdings: Option<Holdings>,
     node_sync: Arc<NodeSync>,
 }
 

@@ -9,7 +9,7 @@ use rudderpost_api::{MetaExt, ProviderId};
 use rudderpost_runtime::machines::health::covers;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
-use super::{NodeLookup, NodeSync, Snapshot, drain, operation, status};
+use super::{NodeLookup, NodeSync, Snapshot, drain, local_volumes, operation, status};
 use crate::ownership::observe_cluster;
 use crate::provider::{Found, Referenced};
 
@@ -74,8 +74,10 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         cluster_survives,
         is_unchecked,
         load: None,
+        holdings: None,
         node_sync,
     };
+    snapshot.holdings = local_volumes::observe(&snapshot).await;
     if let (true, NodeLookup::One(node), Some(connection), Some(cluster)) = (
         drain::is_due(&snapshot) || operation::needs_drain(&snapshot),
         &snapshot.node,

@@ -11,7 +11,7 @@ use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, metadata};
 
 use super::node_sync::mark_outdated;
-use super::{Action, NodeLookup, Snapshot, delete, operation, status};
+use super::{Action, NodeLookup, Snapshot, delete, local_volumes, operation, status};
 use crate::machine_deployment::revision;
 use crate::ownership::join_cluster;
 use crate::provider::Referenced;
@@ -29,6 +29,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Machine, Action> {
         let reported = node.status.as_ref().and_then(|status| status.node_info.as_ref());
         status.node_info = serde_json::to_value(reported).and_then(serde_json::from_value).ok();
     }
+    local_volumes::record(&mut plan, snapshot, now);
     if machine.is_deleting() {
         own_providers(&mut plan, snapshot);
         delete::plan(&mut plan, snapshot, now);

@@ -23,6 +23,7 @@ fn snapshot(patch: Value, server: Option<Value>, config: Option<Value>) -> Snaps
         cluster_survives: true,
         is_unchecked: false,
         load: None,
+        holdings: None,
         node_sync: Arc::default(),
         machine,
     }

@@ -1,6 +1,6 @@
 //! The Machines of earlier sets that stay: they are updated where they stand, and then handed to the current set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
@@ -10,11 +10,17 @@ use rudderpost_runtime::{Outcome, Plan};
 
 use super::pace::Pace;
 use super::sizes::{Load, Step};
-use super::{Action, Snapshot, fate, rolling};
+use super::{Action, Snapshot, fate, rolling, sets};
 use crate::grants::Allowance;
 use crate::machine_set::{is_available, standing};
 
 type DeploymentPlan = Plan<MachineDeployment, Action>;
+
+/// What becomes of a Machine of an earlier set, in view of the data on it.
+pub fn fate_in(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Fate {
+    let cause = || sets::differences(&snapshot.deployment, set, now).into_iter().next();
+    fate::of(snapshot, set, machine, now).guarding_data(machine, cause)
+}
 
 /// Of the earlier sets' Machines, by name.
 pub struct Fates<'a>(BTreeMap<&'a str, Fate>);
@@ -23,12 +29,12 @@ impl<'a> Fates<'a> {
     pub fn new(snapshot: &'a Snapshot, earlier: &[&MachineSet], now: Timestamp) -> Self {
         let fate = |machine: &'a Machine| {
             let set = earlier.iter().find(|set| machine.is_controlled_by(**set))?;
-            Some((machine.name(), fate::of(snapshot, set, machine, now)))
+            Some((machine.name(), fate_in(snapshot, set, machine, now)))
         };
         Self(snapshot.machines.iter().filter_map(|machine| fate(machine)).collect())
     }
 
-    fn of(&self, machine: &Machine) -> &Fate {
+    pub fn of(&self, machine: &Machine) -> &Fate {
         self.0.get(machine.name()).unwrap_or(&Fate::Current)
     }
 
@@ -50,12 +56,13 @@ impl<'a> Fates<'a> {
         let held = earlier.iter().flat_map(|set| set.kept.iter().copied()).filter(stays);
         let mut ranked: Vec<(&Machine, bool)> =
             held.map(|it| (it, true)).chain(current.kept.iter().map(|it| (*it, false))).collect();
-        ranked.sort_by_key(|(machine, _)| standing(machine));
+        ranked.sort_by_cached_key(|(machine, _)| standing(machine));
         let (shed, held) = ranked.split_at(ranked.len().saturating_sub(pace.desired));
         let [shed, held] = [shed, held].map(|part| Vec::from_iter(part.iter().filter(|it| it.1).map(|it| it.0)));
 
+        let held_names: BTreeSet<&str> = held.iter().map(|machine| machine.name()).collect();
         let without_them = |set: &Load<'m>| {
-            let own = held.iter().filter(|it| set.kept.iter().any(|kept| kept.name() == it.name())).count();
+            let own = set.kept.iter().filter(|kept| held_names.contains(kept.name())).count();
             Load {
                 kept: set.kept.iter().copied().filter(|it| !stays(it)).collect(),
                 occupied: set.occupied - own,
@@ -119,13 +126,23 @@ pub fn begin<'a>(
             continue;
         }
         let server = snapshot.providers.get(machine.name()).and_then(|it| it.infrastructure.as_ref());
-        match updates::unreadiness(machine, server).map_or_else(|| take(allowance, machine), Err) {
+        if let Some(wait) = updates::unreadiness(machine, server) {
+            waits.push(wait);
+            continue;
+        }
+        match take(allowance, machine) {
             Ok(()) => {
                 plan.actions.extend(goal.grant(machine, now).map(Action::Grant));
                 plan.event("Updating", format!("Updating Machine {} in place", machine.name()));
                 begun.push(machine);
             }
-            Err(wait) => waits.push(wait),
+            Err(wait) => {
+                waits.push(wait);
+                // Those that are not available came first, so no later one would fare better.
+                if machine.rollback().is_none() {
+                    break;
+                }
+            }
         }
     }
     let outdated = || machines.iter().filter(|machine| fates.0.contains_key(machine.name()));

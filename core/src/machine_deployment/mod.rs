@@ -2,6 +2,7 @@
 
 mod fate;
 mod in_place;
+mod leap;
 mod observe;
 mod outlook;
 mod pace;
@@ -22,8 +23,10 @@ use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_runtime::machines::health::Oversight;
+use rudderpost_runtime::machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer, machines};
 
+pub use self::leap::Leaps;
 pub use self::outlook::outlook;
 pub use self::sets::{differences, revision};
 use crate::creation::{Providers, Sources};
@@ -47,6 +50,7 @@ pub struct Snapshot {
     oversight: Option<Oversight>,
     /// During a rollout: why the Machines' conditions may be out of date.
     outage: Option<String>,
+    guard: RemovalGuard,
 }
 
 #[derive(Debug, PartialEq)]
@@ -99,7 +103,10 @@ impl Controller for MachineDeploymentController {
             Action::Update(change) => writer.change(&change).await,
             Action::Grant(change) => writer.grant(&change).await,
             Action::Stage(config) => writer.create_any(&config).await,
-            Action::Delete(target) => writer.delete(&target).await,
+            Action::Delete(target) => {
+                snapshot.guard.confirm(&target, snapshot.machines.iter().map(Arc::as_ref)).await?;
+                writer.delete(&target).await
+            }
         }
     }
 }

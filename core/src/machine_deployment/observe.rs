@@ -5,6 +5,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::OUTGROWN;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
 use rudderpost_runtime::machines::health::{Oversight, is_requested, watching};
+use rudderpost_runtime::machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Result, View};
 
 use super::{Snapshot, sets};
@@ -50,5 +51,7 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
             staged.extend(view.provider(&update.config).await?.map(|_| machine.name().to_owned()));
         }
     }
-    Ok(Snapshot { deployment, cluster, sets, machines, sources, providers, staged, oversight, outage })
+    let may_remove = (!is_settled || remediates) && !deployment.is_deleting();
+    let guard = if may_remove { RemovalGuard::observe(view, &machines) } else { RemovalGuard::default() };
+    Ok(Snapshot { deployment, cluster, sets, machines, sources, providers, staged, oversight, outage, guard })
 }

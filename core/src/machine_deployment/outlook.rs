@@ -12,6 +12,7 @@ use rudderpost_runtime::rehearsal::{Cause, Outlook, Prospect, as_if_unapproved, 
 use rudderpost_runtime::{Result, View};
 use serde_json::json;
 
+use super::in_place::fate_in;
 use super::pace::Pace;
 use super::{Snapshot, fate, observe, sets};
 use crate::creation::Providers;
@@ -34,7 +35,7 @@ pub async fn outlook(deployment: &MachineDeployment, view: &View) -> Result<Outl
     let mut machines: Vec<Prospect> = snapshot.machines.iter().cloned().map(Prospect::current).collect();
     for Prospect { machine, fate, causes, .. } in &mut machines {
         let Some(set) = earlier(machine) else { continue };
-        *fate = match fate::of(&snapshot, set, machine, now) {
+        *fate = match fate_in(&snapshot, set, machine, now) {
             Fate::Current => continue,
             // No update begins, and nothing is deleted unasked.
             _ if pace.strategy == RolloutStrategyType::OnDelete => Fate::Replace,

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use super::pace::Pace;
 use super::sizes::{self, Load, Step};
 use super::{Action, Snapshot, progress, sets, status};
 use crate::grants::{self, Allowance};
-use crate::machine_set::is_incoming;
+use crate::machine_set::{is_incoming, keep_unapproved};
 use crate::ownership::{delete_children, join_cluster};
 use crate::replicas::{Round, scaled};
 use crate::{remediation, replicas};
@@ -19,6 +20,11 @@ use crate::{remediation, replicas};
 type DeploymentPlan = Plan<MachineDeployment, Action>;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> DeploymentPlan {
+    at_pace(snapshot, |pace| pace, now)
+}
+
+/// `adjust` is given the deployment's own pace.
+pub fn at_pace(snapshot: &Snapshot, adjust: impl FnOnce(Pace) -> Pace, now: Timestamp) -> DeploymentPlan {
     let deployment = &*snapshot.deployment;
     let mut plan = Plan::new(deployment);
     if deployment.is_deleting() {
@@ -37,7 +43,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> DeploymentPlan {
     let cluster = join_cluster(&mut plan, &deployment.spec.cluster_name, snapshot.cluster.as_deref());
     match (sets::selector(deployment), cluster.filter(|cluster| !cluster.is_deleting())) {
         (Err(message), _) => plan.stall("InvalidSelector", message),
-        (Ok(_), Some(cluster)) => keep(&mut plan, snapshot, cluster, &Pace::of(deployment, desired), now),
+        (Ok(_), Some(cluster)) => keep(&mut plan, snapshot, cluster, &adjust(Pace::of(deployment, desired)), now),
         (Ok(_), None) => {}
     }
     // Once for each version of the spec.
@@ -83,6 +89,7 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
     let group = remediation::Group {
         machines: &snapshot.machines,
         current: &current,
+        template: snapshot.sources.templates.infrastructure.as_ref(),
         oversight: snapshot.oversight.as_ref(),
         max_in_flight: max_in_flight.map(|limit| scaled(limit, pace.desired, Round::Up)),
         obstacle: obstacle.as_ref(),
@@ -92,12 +99,18 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
 
     let loads: Vec<Load> = earlier.iter().map(|set| Load::of(set, &snapshot.machines, &remediated)).collect();
     let fates = Fates::new(snapshot, &earlier, now);
-    let step = next_step(snapshot, pace, obstacle.as_ref(), &fates, &loads, &current_load(&remediated));
+    let mut step = next_step(snapshot, pace, obstacle.as_ref(), &fates, &loads, &current_load(&remediated));
+    keep_unapproved(plan, &mut step.deleted);
 
-    let is_going = |machine: &Machine| remediated.iter().chain(&step.deleted).any(|it| it.name() == machine.name());
+    let going: BTreeSet<&str> = remediated.iter().chain(&step.deleted).map(|machine| machine.name()).collect();
+    let is_going = |machine: &Machine| going.contains(machine.name());
     let kept = current_load(&remediated).kept;
     let kept = kept[kept.len().saturating_sub(step.current)..].iter().chain(loads.iter().flat_map(|load| &load.kept));
-    let staying: Vec<&Machine> = kept.copied().filter(|machine| !is_going(machine)).collect();
+    let mut staying: Vec<&Machine> = kept.copied().filter(|machine| !is_going(machine)).collect();
+    // One that is too many, and waits for approval to go, may need maintenance or a repair meanwhile.
+    let guarded = snapshot.machines.iter().map(Arc::as_ref).filter(|it| !it.is_deleting() && it.holds_guarded_data());
+    let surplus: Vec<&Machine> = guarded.filter(|it| staying.iter().all(|kept| kept.name() != it.name())).collect();
+    staying.extend(surplus);
     let mut allowance = Allowance::new(staying.clone(), pace.desired, pace.at_once(deployment), doubt(snapshot));
     let is_rolling = !held && pace.strategy != RolloutStrategyType::OnDelete;
     in_place::tend(plan, snapshot, &fates, &staying, is_rolling, now);

@@ -51,6 +51,7 @@ impl Snapshot {
             staged,
             oversight: None,
             outage: None,
+            guard: Default::default(),
         };
         first.pass();
         first.add(0, "a", serving());

@@ -16,19 +16,28 @@ pub enum Standing {
     Unhealthy,
     Unavailable,
     Serving,
+    /// It holds local volumes, whose loss is approved.
+    ServingData,
+    /// It holds local volumes, and will not go without approval.
+    Guarded,
 }
 
 pub fn standing(machine: &Machine) -> Standing {
     if machine.is_deleting() {
         Standing::AlreadyGoing
     } else if machine.annotation(annotations::DELETE_MACHINE).is_some() {
+        // Even with data on it. cluster-autoscaler has drained this one, so no other may go in its place.
         Standing::Chosen
+    } else if machine.holds_guarded_data() {
+        Standing::Guarded
     } else if machine.node_name().is_none() {
         Standing::WithoutNode
     } else if machine.is_false(NODE_HEALTHY) || machine.is_false(HEALTH_CHECK_SUCCEEDED) {
         Standing::Unhealthy
     } else if !is_available(machine) {
         Standing::Unavailable
+    } else if machine.has_local_volumes() {
+        Standing::ServingData
     } else {
         Standing::Serving
     }
@@ -46,7 +55,7 @@ pub fn is_available(machine: &Machine) -> bool {
 pub fn ranked<'a>(set: &MachineSet, machines: impl IntoIterator<Item = &'a Arc<Machine>>) -> Vec<&'a Machine> {
     let order = set.spec.deletion.as_ref().and_then(|deletion| deletion.order).unwrap_or_default();
     let mut ranked: Vec<&Machine> = machines.into_iter().map(Arc::as_ref).collect();
-    ranked.sort_by_key(|machine| {
+    ranked.sort_by_cached_key(|machine| {
         let age = match order {
             // Names end in random characters.
             DeletionOrder::Random => 0,

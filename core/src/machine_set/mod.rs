@@ -13,13 +13,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineSet};
-use rudderpost_api::{Conditioned, finalizers};
+use rudderpost_api::{Conditioned, MetaExt, finalizers};
 use rudderpost_runtime::machines::health::Oversight;
+use rudderpost_runtime::machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer, machines};
 
 pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;
-pub use self::plan::{desired, is_incoming, is_retired, members};
+pub use self::plan::{desired, is_incoming, is_retired, keep_unapproved, members};
 use crate::creation::{Providers, Sources};
 use crate::remediation;
 
@@ -34,6 +35,7 @@ pub struct Snapshot {
     names: Names,
     /// Only for a set that remediates by itself, having no deployment.
     oversight: Option<Oversight>,
+    guard: RemovalGuard,
 }
 
 struct Member {
@@ -88,7 +90,12 @@ impl Controller for MachineSetController {
             Action::Grant(change) => writer.grant(&change).await,
             Action::CreateMachine(name) => apply::create_machine(snapshot, &name, writer).await,
             Action::Complete(new) => writer.create_any(&new).await,
-            Action::Delete(target) => writer.delete(&target).await,
+            Action::Delete(target) => {
+                if !snapshot.set.is_deleting() {
+                    snapshot.guard.confirm(&target, snapshot.members.iter().map(|member| &*member.machine)).await?;
+                }
+                writer.delete(&target).await
+            }
         }
     }
 }

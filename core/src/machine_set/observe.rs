@@ -4,6 +4,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
 use rudderpost_runtime::machines::Naming;
 use rudderpost_runtime::machines::health::{Oversight, is_requested};
+use rudderpost_runtime::machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Result, View};
 
 use super::{Member, Names, Snapshot, plan};
@@ -36,6 +37,8 @@ pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
         Ok(naming) => Names::observe(&set, &naming, missing, view).await?,
         Err(_) => Names::default(),
     };
+    let may_remove = !set.is_deleting() && (remediates || machines.len() > plan::desired(&set, &machines));
+    let guard = if may_remove { RemovalGuard::observe(view, &machines) } else { RemovalGuard::default() };
     // A set that is going needs no provider, so that a missing CRD or template cannot hold it.
     let mut members = Vec::new();
     for machine in machines {
@@ -47,5 +50,5 @@ pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
     }
     let sources = Sources::observe(&set.spec.template.spec, view).await;
     let oversight = if remediates { Some(Oversight::observe(view).await?) } else { None };
-    Ok(Snapshot { cluster: observe_cluster(view, &*set).await?, members, sources, names, oversight, set })
+    Ok(Snapshot { cluster: observe_cluster(view, &*set).await?, members, sources, names, oversight, guard, set })
 }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kube::core::object::HasStatus;
 use kube::core::{Selector, SelectorExt};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::{Condition, MetaExt, annotations, labels};
-use rudderpost_runtime::machines::{self, Counts};
-use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
+use rudderpost_runtime::machines::{self, Counts, approval};
+use rudderpost_runtime::{Change, Object, Outcome, Plan, Target, metadata};
 
 use super::{Action, Member, Snapshot, ranked};
 use crate::creation::Providers;
@@ -113,6 +114,7 @@ fn keep(
     // Adoption comes first and is conditional, so that of two sets that want an orphan only one goes on to count it.
     let mut surplus = ranked(set, machines);
     surplus.truncate(if is_retired(set) { 0 } else { machines.len().saturating_sub(desired) });
+    keep_unapproved(plan, &mut surplus);
     plan.actions.extend(
         surplus
             .iter()
@@ -147,12 +149,21 @@ fn keep(
     // A Machine that this pass changes or deletes is remediated, if need be, in the next.
     if set.owner_name::<MachineDeployment>().is_none() && plan.actions.is_empty() {
         let (oversight, obstacle) = (snapshot.oversight.as_ref(), obstacle.as_ref());
-        let group = remediation::Group { machines, current: set, oversight, max_in_flight: None, obstacle };
+        let template = templates.infrastructure.as_ref();
+        let group = remediation::Group { machines, current: set, template, oversight, max_in_flight: None, obstacle };
         if remediation::plan(plan, &group, now).is_empty() {
             let staying = machines.iter().map(Arc::as_ref).filter(|machine| !machine.is_deleting()).collect();
             grants::plan(plan, &mut Allowance::new(staying, desired, 1, None), now);
         }
     }
+}
+
+/// Takes the Machines that hold data out of those that are to be deleted, and asks for approval.
+pub fn keep_unapproved<K: Object + HasStatus<Status: Default>, A>(plan: &mut Plan<K, A>, leaving: &mut Vec<&Machine>) {
+    leaving.retain(|machine| {
+        let request = approval::for_scale_down(machine).filter(|_| !machine.is_deleting());
+        request.map(|request| plan.stall(&request.reason, request.message)).is_none()
+    });
 }
 
 /// What can change without replacing a Machine. It reaches Machines that are being deleted too, which is how a

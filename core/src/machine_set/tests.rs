@@ -29,7 +29,15 @@ fn snapshot(set: Arc<MachineSet>, members: Vec<Member>) -> Snapshot {
     let sources = Sources { templates: both("t", "Template"), ..Default::default() };
     let missing = members.len()..set.spec.replicas.unwrap() as usize;
     let names = Names { next: 0, free: missing.map(|number| format!("s-{number}")).collect() };
-    Snapshot { set, cluster: Some(cluster(json!({}))), members, sources, names, oversight: None }
+    Snapshot {
+        set,
+        cluster: Some(cluster(json!({}))),
+        members,
+        sources,
+        names,
+        oversight: None,
+        guard: Default::default(),
+    }
 }
 
 /// The actions that add or remove something.

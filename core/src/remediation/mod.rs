@@ -13,8 +13,10 @@ use jiff::Timestamp;
 use kube::core::object::HasStatus;
 use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
+use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_runtime::machines::approval::{self, WAITING_FOR_APPROVAL};
 use rudderpost_runtime::machines::health::{DEFERRED, GRANTED, Oversight};
 use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Target};
 
@@ -32,6 +34,8 @@ pub struct Group<'a> {
     pub machines: &'a [Arc<Machine>],
     /// The set that makes the replacements.
     pub current: &'a MachineSet,
+    /// Its infrastructure template.
+    pub template: Option<&'a ProviderObject>,
     pub oversight: Option<&'a Oversight>,
     pub max_in_flight: Option<usize>,
     /// Why no replacement could be made now.
@@ -57,9 +61,13 @@ where
     let mut in_flight = machines().filter(|machine| machine.is_deleting() && is_granted(machine)).count();
     let (mut failed, mut deleted) = (FailedStarts::read(&plan.object, group), Vec::new());
     for machine in requests {
-        let verdict = match (group.obstacle.and_then(Outcome::blocker), group.max_in_flight) {
-            (Some(obstacle), _) => Err(deferred(machine, &format!("it could not be replaced. {}", obstacle.message))),
-            (_, Some(limit)) if in_flight >= limit => {
+        let unapproved = approval::for_remediation(machine, group.template);
+        let verdict = match (unapproved, group.obstacle.and_then(Outcome::blocker), group.max_in_flight) {
+            (Some(request), ..) => Err(Outcome::Stalled(request)),
+            (_, Some(obstacle), _) => {
+                Err(deferred(machine, &format!("it could not be replaced. {}", obstacle.message)))
+            }
+            (.., Some(limit)) if in_flight >= limit => {
                 Err(deferred(machine, &format!("spec.remediation.maxInFlight allows {limit} at a time")))
             }
             _ => failed.admit(plan, machine, now),
@@ -79,7 +87,9 @@ where
                 deleted.push(machine);
             }
             Err(outcome) => {
-                plan.actions.extend(outcome.blocker().and_then(|blocker| answer(DEFERRED, &blocker.message)));
+                let reason =
+                    if outcome.reason() == Some(WAITING_FOR_APPROVAL) { WAITING_FOR_APPROVAL } else { DEFERRED };
+                plan.actions.extend(outcome.blocker().and_then(|blocker| answer(reason, &blocker.message)));
                 plan.block(&outcome);
             }
         }

@@ -1,4 +1,6 @@
 use rudderpost_api::annotations::{FAILED_STARTS, MAX_FAILED_STARTS, SKIP_REMEDIATION};
+use rudderpost_api::local_volume::{APPROVE_DATA_LOSS, LOCAL_VOLUMES};
+use rudderpost_api::operation::APPROVE_REPLACEMENT;
 use serde_json::{Value, json};
 
 use super::*;
@@ -27,6 +29,7 @@ fn with_availability(name: &str, lost: i64, asked: i64, patch: Value) -> Arc<Mac
 
 struct Owner {
     set: MachineSet,
+    template: Option<ProviderObject>,
     oversight: Oversight,
     max_in_flight: Option<usize>,
     obstacle: Option<Outcome>,
@@ -37,14 +40,27 @@ impl Owner {
         let spec = json!({"clusterName": "c", "template": {"spec": machine_spec("t", "Template")}});
         let checks = vec![object("h", json!({"spec": {"clusterName": "c", "selector": {}}}), json!({}))];
         let oversight = Oversight { checks, since: Some(at(0)) };
-        Self { set: object("s", json!({"spec": spec}), patch), oversight, max_in_flight: None, obstacle: None }
+        Self {
+            set: object("s", json!({"spec": spec}), patch),
+            template: None,
+            oversight,
+            max_in_flight: None,
+            obstacle: None,
+        }
     }
 
     /// The Machines that are deleted at `second`, and then the reason of any wait.
     fn pass(&mut self, machines: &[Arc<Machine>], second: i64) -> Vec<String> {
         let mut planned = Plan::<MachineSet, Action>::new(&self.set);
         let (oversight, obstacle) = (Some(&self.oversight), self.obstacle.as_ref());
-        let group = Group { machines, current: &self.set, oversight, max_in_flight: self.max_in_flight, obstacle };
+        let group = Group {
+            machines,
+            current: &self.set,
+            template: self.template.as_ref(),
+            oversight,
+            max_in_flight: self.max_in_flight,
+            obstacle,
+        };
         let deleted = plan(&mut planned, &group, at(second));
         let said = deleted.iter().map(|it| it.name()).chain(planned.outcome.reason()).map(str::to_owned).collect();
         self.set = planned.object;
@@ -107,4 +123,24 @@ fn failed_starts_are_replaced_ever_later_up_to_a_limit_until_one_comes_up() {
     assert_eq!(owner.pass(&[last, up(3039)], 99_999), ["TooManyFailedStarts"]);
     owner.pass(&[up(3040)], 99_999);
     assert_eq!(owner.set.annotation(FAILED_STARTS), None);
+}
+
+#[test]
+fn a_server_that_may_only_be_off_keeps_its_machine_until_that_is_approved() {
+    let verdict = |policy: &str, patch: Value| {
+        let mut owner = Owner::new(json!({}));
+        owner.template = Some(provider("ServerTemplate", "t", json!({"spec": {"unhealthyReplacement": policy}})));
+        owner.pass(&[broken("a", 600, merged(json!({"status": {"nodeRef": {"name": "n"}}}), patch))], 700).concat()
+    };
+    assert_eq!(verdict("AfterApproval", json!({})), WAITING_FOR_APPROVAL);
+    assert_eq!(verdict("AfterApproval", annotated(APPROVE_REPLACEMENT, "")), "a");
+    assert_eq!(verdict("AfterApproval", annotated(REMEDIATE_MACHINE, "")), "a");
+    assert_eq!(verdict("AfterApproval", json!({"status": {"nodeRef": null}})), "a");
+    assert_eq!(verdict("Automatic", json!({})), "a");
+
+    let data = || annotated(LOCAL_VOLUMES, r#"{"format":1,"volumes":[{"claim":"db/data","name":"pv"}]}"#);
+    for other in [APPROVE_REPLACEMENT, REMEDIATE_MACHINE] {
+        assert_eq!(verdict("Automatic", merged(data(), annotated(other, ""))), WAITING_FOR_APPROVAL);
+    }
+    assert_eq!(verdict("Automatic", merged(data(), annotated(APPROVE_DATA_LOSS, "db/data"))), "a");
 }

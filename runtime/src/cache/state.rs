@@ -268,6 +268,7 @@ impl State {
 fn index_value<'a>(object: &'a DynamicObject, resource: &ApiResource) -> Option<&'a str> {
     match resource.kind.as_str() {
         "Node" => object.data["spec"]["providerID"].as_str(),
+        "PersistentVolume" => crate::machines::local_data::index_of(&object.data["spec"]),
         _ => object.data["spec"]["clusterName"].as_str().or_else(|| object.label(labels::CLUSTER_NAME)),
     }
 }

@@ -4,9 +4,11 @@
 //! controller. So the Machine is the whole record of the intent: after a crash or a timeout the owner creates whatever
 //! the Machine still lacks, and nothing ever has to be undone.
 
+pub mod approval;
 mod clone;
 mod counts;
 pub mod health;
+pub mod local_data;
 mod naming;
 pub mod operations;
 mod progress;

@@ -14,7 +14,7 @@ use rudderpost_api::operation::{
 use rudderpost_api::{Conditioned, KubernetesVersion, MetaExt, annotations, labels};
 use serde_json::json;
 
-use super::{child_metadata, operations};
+use super::{approval, child_metadata, operations};
 use crate::{Blocker, Change, NewObject, Outcome, metadata};
 
 /// What a Machine should be.
@@ -60,6 +60,16 @@ impl Fate {
         Some(Self::of_unfit(&policy, machine, &cause))
     }
 
+    /// Whatever the policy, a Machine that holds local volumes is replaced only once their loss is approved.
+    pub fn guarding_data(self, machine: &Machine, cause: impl FnOnce() -> Option<String>) -> Self {
+        match self {
+            Self::Replace if machine.holds_guarded_data() => {
+                Self::AwaitApproval(cause().unwrap_or_else(|| "it is outdated".into()))
+            }
+            other => other,
+        }
+    }
+
     pub fn goal(&self) -> Option<&Goal> {
         if let Self::Update(goal) = self { Some(goal) } else { None }
     }
@@ -68,13 +78,7 @@ impl Fate {
     pub fn blocker(&self, machine: &Machine) -> Option<Outcome> {
         let name = machine.name();
         match self {
-            Self::AwaitApproval(cause) => Some(Outcome::Stalled(Blocker::new(
-                "WaitingForApproval",
-                format!(
-                    "Machine {name} would have to be replaced: {cause}. Take that change back, or allow it with \
-                     `kubectl annotate machine {name} {APPROVE_REPLACEMENT}=`"
-                ),
-            ))),
+            Self::AwaitApproval(cause) => Some(Outcome::Stalled(approval::for_rollout(machine, cause))),
             Self::Undecided => Some(Outcome::Waiting(Blocker::new(
                 "WaitingForBootstrapConfig",
                 format!("Waiting to see the bootstrap config of Machine {name}. If that is gone, delete the Machine"),
@@ -232,12 +236,13 @@ pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Times
 }
 
 /// Takes off what was about a change that the spec no longer asks for: a rollback would block that change for good, and
-/// an approval would hold for the next.
+/// an approval would hold for the next. That of an unhealthy Machine's replacement lasts until the Machine recovers.
 pub fn forget(machine: &Machine, fate: &Fate) -> Option<Change> {
     let is_wanted = |goal: &Goal| machine.rollback().is_some_and(|it| it.goal == goal.digest());
     let is_inherited =
         machine.annotation(annotations::PROPAGATED_ANNOTATIONS).is_some_and(|it| it.contains(APPROVE_REPLACEMENT));
-    let approval = (*fate == Fate::Current && !is_inherited).then_some(APPROVE_REPLACEMENT);
+    let is_unhealthy = machine.condition(HEALTH_CHECK_SUCCEEDED).is_some_and(|verdict| !verdict.is_true());
+    let approval = (*fate == Fate::Current && !is_inherited && !is_unhealthy).then_some(APPROVE_REPLACEMENT);
     let keys: Vec<&str> =
         [RETRY, ROLLED_BACK].into_iter().chain(approval).filter(|it| machine.annotation(it).is_some()).collect();
     if keys.is_empty() || machine.has_operation() || *fate == Fate::Undecided || fate.goal().is_some_and(is_wanted) {

@@ -22,6 +22,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::core::DynamicObject;
 use rudderpost_api::condition::REMOTE_CONNECTION_PROBE;
 use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::local_volume::APPROVE_DATA_LOSS;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::APPROVE_REPLACEMENT;
 use rudderpost_api::{Conditioned, MetaExt, annotations};
@@ -32,6 +33,7 @@ use self::replica::{KindId, Replica, kind_id};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::controller::{Pass, Shared};
+use crate::machines::health::is_requested;
 use crate::machines::updates::Fate;
 use crate::view::{Reader, resource};
 use crate::workload::{ClusterId, Link, Workloads};
@@ -185,7 +187,7 @@ impl Rehearsal {
         Ok(is_busy)
     }
 
-    /// Ends the pauses of these owners and of their Clusters, and approves each replacement. Says whether there were any.
+    /// Ends the pauses of these owners and of their Clusters, and gives every approval. Says whether there were any.
     pub fn lift_holds(&self, outlooks: &[Outlook]) -> Result<bool> {
         let before = self.replica.writes();
         for Outlook { owner, cluster, machines, .. } in outlooks {
@@ -198,8 +200,11 @@ impl Rehearsal {
                     self.patch(reference, &json!({"spec": {"paused": null}}))?;
                 }
             }
-            for Prospect { machine, .. } in machines.iter().filter(|it| matches!(it.fate, Fate::AwaitApproval(_))) {
-                let approval = json!({"metadata": {"annotations": {APPROVE_REPLACEMENT: ""}}});
+            let is_held = |Prospect { machine, fate, .. }: &&Prospect| {
+                matches!(fate, Fate::AwaitApproval(_)) || is_requested(machine) || machine.holds_guarded_data()
+            };
+            for Prospect { machine, .. } in machines.iter().filter(is_held) {
+                let approval = json!({"metadata": {"annotations": {APPROVE_REPLACEMENT: "", APPROVE_DATA_LOSS: ""}}});
                 self.patch(&ObjectRef::to::<Machine>(machine.name()), &approval)?;
             }
         }

@@ -207,8 +207,12 @@ impl Backend for Replica {
         Ok(self.find(&kind_id(resource), &key.name).map(|object| object as Reply))
     }
 
+    /// Only for a kind of which there is none, as in the empty copy that stands for a workload cluster.
     async fn list(&self, resource: &ApiResource, _: &str, _: &ListParams) -> Result<Vec<Reply>> {
-        Err(Error::other(format!("a rehearsal cannot search {}", resource.plural)))
+        match self.names(&kind_id(resource)).is_empty() {
+            true => Ok(Vec::new()),
+            false => Err(Error::other(format!("a rehearsal cannot search {}", resource.plural))),
+        }
     }
 
     async fn refresh(&self, _: &ApiResource, _: &Key) -> Result<()> {

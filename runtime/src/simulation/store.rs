@@ -37,7 +37,10 @@ impl Entry {
     }
 
     fn is_indexed_as(&self, value: &str) -> bool {
-        self.json["spec"]["clusterName"] == value || self.json["spec"]["providerID"] == value
+        let spec = &self.json["spec"];
+        spec["clusterName"] == value
+            || spec["providerID"] == value
+            || crate::machines::local_data::index_of(spec) == Some(value)
     }
 }
 

@@ -75,7 +75,17 @@ impl Connection {
     }
 
     pub async fn node(&self, name: &str) -> Result<Option<Arc<Node>>> {
+        self.cached(name).await
+    }
+
+    /// An object of a kind without namespaces, from a cache that then stays for the connection's life.
+    pub(crate) async fn cached<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
         self.reader.get(Key::new("", name)).await
+    }
+
+    /// Likewise, those that the cache files under `index`.
+    pub(crate) async fn indexed<K: Object>(&self, index: &str) -> Result<Vec<Arc<K>>> {
+        self.reader.read(Interest::Indexed(Key::new("", index))).await
     }
 
     pub async fn nodes(&self) -> Result<Vec<Arc<Node>>> {
@@ -83,7 +93,7 @@ impl Connection {
     }
 
     pub async fn nodes_with(&self, provider_id: &ProviderId) -> Result<Vec<Arc<Node>>> {
-        self.reader.read(Interest::Indexed(Key::new("", provider_id.as_str()))).await
+        self.indexed(provider_id.as_str()).await
     }
 
     /// The objects in one namespace that match a label query, from a cache that then stays for the connection's life.

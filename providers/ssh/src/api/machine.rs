@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use kube::CustomResource;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
-use rudderpost_api::operation::{Echo, Kind, UpdatePolicy};
+use rudderpost_api::operation::{Echo, Kind, ReplacementPolicy, UpdatePolicy};
 use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{Condition, ProviderId, apply, choice, model};
 
@@ -134,6 +134,12 @@ pub struct SSHMachineTemplateSpec {
     pub template: MachineTemplate,
     /// Whether its Machines are updated in place, and whether replacing one needs approval. It can change at any time.
     pub update_policy: Option<UpdatePolicy>,
+    /// For a Machine that has had a Node and fails its health check. `AfterApproval` (the default) keeps it until its
+    /// host is back or it has the annotation `rudderpost.cluster.x-k8s.io/approve-replacement`. `Automatic` deletes it,
+    /// and its host is wiped even if it was only switched off. It can change at any time.
+    // The API server fills the default in, also for stored templates, since owners read it without knowing this type.
+    #[schemars(extend("default" = "AfterApproval"))]
+    pub unhealthy_replacement: Option<ReplacementPolicy>,
 }
 
 /// What a Node from this template would be like, so that cluster-autoscaler can grow a group that has none.
