@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, ValueEnum};
 use regex::Regex;
 use rudderpost_core::NodeSync;
+use rudderpost_pki::SecretString;
 use rudderpost_runtime::{Group, Manager, Settings, Shard, lease, logging};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -51,9 +52,12 @@ pub struct Args {
     /// Where to serve /healthz and /readyz, or 0 for nowhere
     #[arg(long, default_value = "127.0.0.1:9440", value_parser = parse_listen, value_name = "[HOST]:PORT")]
     health_addr: Listen,
-    /// Where to serve /metrics, without TLS or authentication, or 0 for nowhere
+    /// Where to serve /metrics, without TLS, or 0 for nowhere
     #[arg(long, default_value = "127.0.0.1:8080", value_parser = parse_listen, value_name = "[HOST]:PORT")]
     diagnostics_address: Listen,
+    /// Answer on those two addresses only this user and root on this machine, and requests with the bearer token in FILE
+    #[arg(long, value_name = "FILE")]
+    diagnostics_token_file: Option<PathBuf>,
     /// How long a Machine's token for joining outlives its last refresh
     #[arg(long, default_value = "15m", value_name = "DURATION")]
     bootstrap_token_ttl: rudderpost_bootstrap::TokenTtl,
@@ -110,6 +114,12 @@ fn parse_listen(text: &str) -> Result<Listen, String> {
     address.map(|address| Listen(Some(address))).ok_or_else(|| "give HOST:PORT, :PORT for every interface, or 0".into())
 }
 
+fn read_token(token_file: &Path) -> Result<SecretString> {
+    let token = std::fs::read_to_string(token_file).with_context(|| format!("cannot read {}", token_file.display()))?;
+    ensure!(!token.trim().is_empty(), "{} is empty; write a random token into it", token_file.display());
+    Ok(token.trim().into())
+}
+
 pub async fn run(args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let format = match args.logging_format {
@@ -134,6 +144,7 @@ pub async fn run(args: Args) -> Result<()> {
         lease_namespace: args.leader_elect.then_some(args.leader_elect_namespace),
         health_address: args.health_addr.0,
         metrics_address: args.diagnostics_address.0,
+        access_token: args.diagnostics_token_file.as_deref().map(read_token).transpose()?,
     };
     let shutdown = async {
         tokio::select! {

@@ -7,5 +7,7 @@ scrape_configs:
   - job_name: rudderpost
     # Otherwise a namespace label of the target takes the place of each object's own.
     honor_labels: true
+    # The local manager answers other users only with a copy of the file metrics-token from its state folder:
+    # authorization: {credentials_file: /etc/prometheus/rudderpost-token}
     static_configs:
       - targets: ["127.0.0.1:8080"]

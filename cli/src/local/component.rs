@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::folder::Folder;
+use super::folder::{self, Folder};
 use super::ports::Ports;
 use super::record::Settings;
 use super::{certificates, programs, source};
@@ -110,6 +110,7 @@ fn manager(folder: &Folder, ports: &Ports, settings: &Settings) -> Result<Comman
         "--leader-elect".into(),
         flag("health-addr", format!("127.0.0.1:{}", ports.manager_health)),
         flag("diagnostics-address", format!("127.0.0.1:{}", ports.manager_diagnostics)),
+        flag("diagnostics-token-file", metrics_token(folder)?),
     ]);
     // Not an argument, because a mirror's URL may hold a password.
     command.env(crate::source::VARIABLE, source::remembered(folder)?);
@@ -118,6 +119,15 @@ fn manager(folder: &Folder, ports: &Ports, settings: &Settings) -> Result<Comman
     let path = std::env::join_paths([folder.join("bin")].into_iter().chain(std::env::split_paths(&inherited)));
     command.env("PATH", path.unwrap_or(inherited));
     Ok(command)
+}
+
+/// Its path. It is created on first use, and stays so that a Prometheus with a copy keeps working.
+fn metrics_token(folder: &Folder) -> Result<PathBuf> {
+    let path = folder.join("metrics-token");
+    if folder::read(&path)?.is_none() {
+        folder::write(&path, hex::encode(rand::random::<[u8; 32]>()))?;
+    }
+    Ok(path)
 }
 
 /// The running binary, even after another has been installed over it: a newer manager may need newer CRDs.

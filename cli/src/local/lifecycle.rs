@@ -82,7 +82,7 @@ pub async fn start(folder: &Folder, args: &StartArgs, settings: Option<Settings>
             output::note("Restarting the local management cluster as a service");
         } else if is_other_source {
             output::note("Restarting the local management cluster with another artifact source");
-        } else if record.rudderpost_version != env!("CARGO_PKG_VERSION") {
+        } else if record.rudderpost_version != env!("CARGO_PKG_VERSION") || record.supervisor.runs_another_binary() {
             output::note(format_args!("Replacing Rudderpost {} in the local cluster", record.rudderpost_version));
         } else if matches!(record.phase, Phase::Starting | Phase::Running) {
             wait_for_supervisor(folder, record).await?;

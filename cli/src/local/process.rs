@@ -1,6 +1,7 @@
 //! Processes that are known from a file. A pid alone may by now belong to anything.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -33,6 +34,18 @@ impl Process {
 
     pub fn is_alive(&self) -> bool {
         Self::with_pid(self.pid).as_ref() == Some(self)
+    }
+
+    /// Whether its program differs from this one, as two builds with one version number can.
+    pub fn runs_another_binary(&self) -> bool {
+        let (theirs, ours) = (format!("/proc/{}/exe", self.pid), "/proc/self/exe");
+        let differs = || -> std::io::Result<bool> {
+            let (their_file, our_file) = (fs::metadata(&theirs)?, fs::metadata(ours)?);
+            let is_one_file = (their_file.dev(), their_file.ino()) == (our_file.dev(), our_file.ino());
+            Ok(!is_one_file && (their_file.len() != our_file.len() || fs::read(&theirs)? != fs::read(ours)?))
+        };
+        // A process that cannot be examined is left running.
+        differs().unwrap_or(false)
     }
 
     /// Sends SIGTERM, and SIGKILL after `grace`. Returns once the process is gone.
@@ -82,6 +95,12 @@ mod tests {
         assert_eq!(start_time_unless_dead(&stat("S", 1)), Some(4242));
         assert_eq!(start_time_unless_dead(&stat("Z", 3)), Some(4242));
         assert_eq!(start_time_unless_dead(&stat("Z", 1)), None);
+    }
+
+    #[test]
+    fn the_parent_of_this_test_runs_another_binary() {
+        let runs_another = |pid| Process::with_pid(pid).unwrap().runs_another_binary();
+        assert_eq!([std::process::id(), std::os::unix::process::parent_id()].map(runs_another), [false, true]);
     }
 
     #[tokio::test]

@@ -88,6 +88,7 @@ struct Slot {
 impl Supervisor {
     async fn start_and_keep(&mut self) -> Result<()> {
         self.end_children().await?;
+        self.refuse_running_copy().await?;
         let mut attempt = 1;
         while let Err(error) = self.start().await {
             self.end_children().await?;
@@ -101,6 +102,21 @@ impl Supervisor {
         self.record.store(&self.folder)?;
         log("running");
         self.keep().await
+    }
+
+    /// A copy of the folder has the same ports and certificates, so only its API server accepts this kubeconfig.
+    async fn refuse_running_copy(&self) -> Result<()> {
+        if let Some(ports) = Ports::load(&self.folder)?
+            && health::serves(Component::KubeApiserver, &self.folder, &ports).await
+        {
+            bail!(
+                "a copy of {} runs at {}, and both would manage the same hosts. Stop that one with `rudderpost local \
+                 stop --state-dir FOLDER`",
+                self.folder,
+                ports.server()
+            );
+        }
+        Ok(())
     }
 
     async fn start(&mut self) -> Result<()> {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{StatusCode, header};
+use axum::middleware::from_fn_with_state;
 use axum::routing::get;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::Settings;
+use super::{Settings, access};
 use crate::cache::Cache;
 use crate::{Error, Result};
 
@@ -45,7 +46,12 @@ pub(super) async fn serve(settings: &Settings, caches: Vec<Arc<Cache>>, registry
             ))
         })?;
         tracing::info!(flag, address = %listener.local_addr().unwrap_or(address), "listening");
-        servers.spawn(async move { drop(axum::serve(listener, routes).await) });
+        let routes = match settings.access_token.clone() {
+            Some(token) => routes.layer(from_fn_with_state(Arc::new(token), access::admit)),
+            None => routes,
+        };
+        let service = routes.into_make_service_with_connect_info::<access::Endpoints>();
+        servers.spawn(async move { drop(axum::serve(listener, service).await) });
     }
     Ok(servers)
 }

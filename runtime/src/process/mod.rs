@@ -1,5 +1,6 @@
 //! The manager process: groups of controllers, each behind its own lease.
 
+mod access;
 mod admin;
 pub mod lease;
 pub mod logging;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 use kube::Config;
 use kube::runtime::events::Reporter;
 use rudderpost_api::core::Cluster;
+use rudderpost_pki::SecretString;
 use tokio_util::sync::CancellationToken;
 
 use self::lease::{Elector, Tenure};
@@ -102,6 +104,8 @@ pub struct Settings {
     pub health_address: Option<SocketAddr>,
     /// Serves `/metrics`.
     pub metrics_address: Option<SocketAddr>,
+    /// With it, both addresses answer only this user, root, and requests that bear it.
+    pub access_token: Option<SecretString>,
 }
 
 pub struct Manager {

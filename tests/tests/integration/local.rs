@@ -152,6 +152,32 @@ async fn it_serves_only_its_owner_and_collects_garbage_of_our_kinds() {
 }
 
 #[test]
+fn the_managers_ports_answer_another_user_only_with_the_token() {
+    let local = Management::unstarted();
+    local.rudderpost(["local", "start", "--controllers", "core"]).ok();
+    let metrics = status(&local)["metrics"].as_str().unwrap().to_owned();
+    let health = format!("http://127.0.0.1:{}", read_json(local.state_dir().join("ports.json"))["managerHealth"]);
+    let code = |user: &str, url: &str, token: &str| {
+        let curl = Run::new("setpriv", ["--reuid", user, "curl", "--silent", "--output", "/dev/null", url]);
+        curl.args(["--write-out", "%{http_code}", "--header", &format!("Authorization: Bearer {token}")]).ok()
+    };
+    for url in [&metrics, &format!("{health}/readyz"), &format!("{health}/healthz")] {
+        assert_eq!([code("0", url, ""), code("65534", url, ""), code("65534", url, "wrong")], ["200", "403", "403"]);
+    }
+    let token = fs::read_to_string(local.state_dir().join("metrics-token")).unwrap();
+    assert_eq!(code("65534", &metrics, &token), "200");
+}
+
+#[tokio::test]
+async fn a_copy_of_the_folder_does_not_start_beside_the_original() {
+    let (original, copy) = (Management::start().await, Management::unstarted());
+    Run::new("cp", ["--archive"]).args([original.state_dir(), copy.state_dir()]).ok();
+    assert_says(&copy.rudderpost(["local", "start", "--no-manager"]).fails(), "both would manage the same hosts");
+    assert_eq!(processes_in(&copy.state_dir()), 0);
+    assert_eq!(status(&original)["state"], "Running");
+}
+
+#[test]
 fn a_component_that_cannot_start_is_reported_and_nothing_stays_behind() {
     let local = Management::unstarted();
     let error = local.rudderpost(["local", "start", "--controllers", "core,typo"]).fails();
