@@ -58,6 +58,8 @@ pub struct Settings {
     pub key_name: Option<String>,
     /// Hands the bootstrap data over on a drive, for networks without the metadata service.
     pub config_drive: Option<bool>,
+    /// Lets Pods reach the metadata service, and so read this VM's bootstrap data. It is refused for a control plane.
+    pub pod_metadata_access: Option<bool>,
 }
 
 #[apply(model)]

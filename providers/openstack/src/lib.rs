@@ -40,6 +40,8 @@ impl Cloud for OpenStack {
     const PROVIDER_ID: &'static str = "openstack:///";
     const NAMES_ARE_UNIQUE: bool = false;
     const FIXED: &'static [&'static str] = &["virtualIP"];
+    // They serve the user data of a server with a config drive too.
+    const METADATA_ADDRESSES: &'static [&'static str] = &["169.254.169.254", "fe80::a9fe:a9fe"];
 
     type Site = Site;
     type Settings = Settings;
@@ -84,6 +86,10 @@ impl Cloud for OpenStack {
         let flavor = servers::flavor(&self.client, &settings.flavor).await?;
         let disk = settings.boot_volume.as_ref().map_or(flavor.disk, |volume| volume.size_gib.into());
         Ok(Capacity { cpus: flavor.vcpus, memory_mib: flavor.ram, disk_gib: Some(disk).filter(|size| *size > 0) })
+    }
+
+    fn pods_may_read_metadata(settings: &Settings) -> bool {
+        settings.pod_metadata_access == Some(true)
     }
 
     async fn survey(&self, front: &Front) -> Result<Survey> {

@@ -25,6 +25,8 @@ pub trait Cloud: Sized + Send + Sync + 'static {
     const NAMES_ARE_UNIQUE: bool = true;
     /// The fields of `Site` that cannot change, because what was created could no longer be found.
     const FIXED: &'static [&'static str];
+    /// Where a VM can read its user data over the network. Pods are kept from there.
+    const METADATA_ADDRESSES: &'static [&'static str] = &[];
 
     /// The cloud's own part of its cluster kind.
     type Site: Clone + PartialEq + Send + Sync;
@@ -42,7 +44,8 @@ pub trait Cloud: Sized + Send + Sync + 'static {
 
     fn find(&self, order: &Order<Self>) -> impl Future<Output = Result<Found>> + Send;
 
-    /// `data` is the cloud-config, as the bootstrap provider wrote it.
+    /// `data` is the cloud-config as the bootstrap provider wrote it, or with [`Self::METADATA_ADDRESSES`] a MIME
+    /// document that holds it.
     fn create(&self, order: &Order<Self>, data: &str) -> impl Future<Output = Result<Task>> + Send;
 
     /// Brings a new VM that is [`State::Off`] to its first boot.
@@ -66,6 +69,10 @@ pub trait Cloud: Sized + Send + Sync + 'static {
     /// For a user who has to restore it.
     fn describe_mark(owner: &OwnerId) -> String {
         owner.mark()
+    }
+
+    fn pods_may_read_metadata(_settings: &Self::Settings) -> bool {
+        false
     }
 
     /// From each, the VM gets one of [`Order::addresses`].

@@ -21,6 +21,7 @@ mod fault;
 pub mod http;
 mod login;
 mod machine;
+mod metadata;
 mod owner;
 mod pending;
 mod poll;

@@ -90,4 +90,6 @@ pub struct Settings {
     #[serde(rename = "serviceAccountID")]
     #[schemars(length(max = 50), pattern(ID))]
     pub service_account_id: Option<String>,
+    /// Lets Pods reach the metadata service, and so read this VM's bootstrap data. It is refused for a control plane.
+    pub pod_metadata_access: Option<bool>,
 }

@@ -27,6 +27,7 @@ impl Cloud for Yandex {
     const TITLE: &'static str = "Yandex Cloud";
     const PROVIDER_ID: &'static str = "yandex://";
     const FIXED: &'static [&'static str] = &["folderID", "loadBalancer"];
+    const METADATA_ADDRESSES: &'static [&'static str] = &["169.254.169.254"];
 
     type Site = Site;
     type Settings = Settings;
@@ -68,6 +69,10 @@ impl Cloud for Yandex {
     async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
         let memory_mib = i64::from(settings.memory_gib) << 10;
         Ok(Capacity { cpus: settings.cores.into(), memory_mib, disk_gib: Some(settings.disk_gib.into()) })
+    }
+
+    fn pods_may_read_metadata(settings: &Settings) -> bool {
+        settings.pod_metadata_access == Some(true)
     }
 
     async fn survey(&self, front: &Front) -> Result<Survey> {

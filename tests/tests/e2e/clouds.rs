@@ -3,6 +3,7 @@
 mod boot;
 mod crashes;
 mod front;
+mod metadata;
 mod suite;
 mod troubles;
 mod world;

@@ -20,7 +20,7 @@ pub use self::plan::{copied, in_doubt};
 use crate::pending::Pending;
 use crate::poll::{Polls, Reading};
 use crate::session::{Sessions, Site};
-use crate::{Cloud, Found, Order, OwnerId, State, Vm, user_data};
+use crate::{Cloud, Found, Order, OwnerId, State, Vm, metadata, user_data};
 
 type Plan<C> = rudderpost_runtime::Plan<<C as Cloud>::Machine, Action>;
 
@@ -102,10 +102,11 @@ impl<C: Cloud> Controller for Machines<C> {
         if matches!(step, Step::Delete(_) | Step::Sweep) {
             writer.confirm().await?;
         }
+        let user_data = || metadata::user_data(order, user_data::of(data.as_deref())?);
         let calls = async {
             match &step {
-                Step::Create => site.cloud.create(order, user_data::of(data.as_deref())?).await,
-                Step::Start(vm) => site.cloud.start(order, vm, user_data::of(data.as_deref())?).await,
+                Step::Create => site.cloud.create(order, &user_data()?).await,
+                Step::Start(vm) => site.cloud.start(order, vm, &user_data()?).await,
                 Step::Delete(vm) => site.cloud.delete(vm).await,
                 Step::Sweep => site.cloud.sweep(order).await,
             }

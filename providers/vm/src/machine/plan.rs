@@ -3,16 +3,19 @@ use kube::Resource;
 use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};
 use rudderpost_api::core::{AddressType, MachineAddress};
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
+use rudderpost_runtime::metadata::set_annotation;
 use rudderpost_runtime::{Blocker, Outcome};
 
 use super::{Action, Plan, Snapshot, Step, Work, addresses, node};
 use crate::api::{Identity, Initialization, Kind, reasons};
+use crate::metadata::{GUARD_VERSION, GUARDED, needs_guard};
 use crate::pending::Pending;
 use crate::session::{title, waiting};
 use crate::{Cause, Cloud, Fault, Found, Parts, State, Vm};
 
 const CREATING: &str = "CreatingInstance";
 const DELETING: &str = "DeletingInstance";
+const METADATA_GUARDED: &str = "MetadataGuarded";
 const MAX_ADDRESSES: usize = 256;
 
 pub fn copied(subject: &str) -> Outcome {
@@ -103,6 +106,9 @@ fn decide<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>, now: Timestamp) 
     if let Some(step) = step.filter(|_| reading.may_act) {
         let pending = if step == Step::Create { Pending::creating(now) } else { reading.pending.at(now) };
         pending.store(plan.object.meta_mut());
+        if step == Step::Create && needs_guard(&work.order) {
+            set_annotation(plan.object.meta_mut(), GUARDED, GUARD_VERSION);
+        }
         plan.act(Action::Call(step.into(), pending));
     }
 }
@@ -207,6 +213,14 @@ fn report<C: Cloud>(plan: &mut Plan<C>, Work { order, .. }: &Work<C>, vm: &Vm) {
         plan.set(Condition::plain(CAPACITY_AVAILABLE, true));
     }
     plan.set(Condition::new(READY, true, "Provisioned"));
+    if needs_guard(order) && plan.object.annotation(GUARDED).is_none() {
+        let message = format!(
+            "Pods on the VM {} can read its bootstrap data from the metadata service, because an earlier release of \
+             Rudderpost created it. Replace the Machine",
+            order.name
+        );
+        plan.set(Condition::new(METADATA_GUARDED, false, "CreatedWithoutGuard").with_message(message));
+    }
     let host = MachineAddress { type_: AddressType::Hostname, address: order.name.clone() };
     // The virtual IP is only passing through.
     let own = vm.addresses.iter().filter(|it| Some(&it.address) != order.endpoint.as_ref()).cloned();

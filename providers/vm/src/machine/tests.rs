@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};
@@ -20,6 +22,21 @@ struct Case {
     machine_is_deleting: bool,
     is_stale: bool,
     refusal: Option<Cause>,
+    annotations: Option<BTreeMap<String, String>>,
+}
+
+fn order(owner: &OwnerId) -> Order<Toy> {
+    Order {
+        name: "m".into(),
+        cluster: owner.clone(),
+        owner: owner.clone(),
+        id: None,
+        settings: Default::default(),
+        is_control_plane: false,
+        failure_domain: None,
+        endpoint: None,
+        addresses: Vec::new(),
+    }
 }
 
 impl Case {
@@ -35,17 +52,8 @@ impl Case {
         object.spec.identity.provider_id = self.id.map(|id| ProviderId::new(format!("toy://{id}")));
         object.metadata.deletion_timestamp = self.is_deleting.then_some(Time(NOW));
         machine.metadata.deletion_timestamp = self.machine_is_deleting.then_some(Time(NOW));
-        let order = Order {
-            name: "m".into(),
-            cluster: owner.clone(),
-            owner: owner.clone(),
-            id: self.id.map(Into::into),
-            settings: Default::default(),
-            is_control_plane: false,
-            failure_domain: None,
-            endpoint: None,
-            addresses: Vec::new(),
-        };
+        object.metadata.annotations = self.annotations;
+        let order = Order { id: self.id.map(Into::into), ..order(&owner) };
         let until = self.doubt_ends.map(|seconds| NOW + SignedDuration::from_secs(seconds));
         let pending = Pending { until, task: None };
         let refusal = self.refusal.map(|cause| Fault::new(cause, "no"));
@@ -164,4 +172,27 @@ fn a_fault_and_its_end_are_not_kept_back_as_progress() {
         assert!(!Machines::<Toy>::is_progress(&creating, &held_up), "{:?}", held_up.conditions());
         assert!(!Machines::<Toy>::is_progress(&held_up, &creating));
     }
+}
+
+#[test]
+fn a_vm_says_so_if_it_was_created_without_the_metadata_guard() {
+    let is_exposed = |annotations| {
+        let case = Case { id: Some("a"), annotations, ..Case::with(&[("a", State::Running)]) };
+        case.plan().is_false("MetadataGuarded")
+    };
+    let at_creation = Case::default().plan().object.metadata.annotations;
+    assert_eq!([None, at_creation].map(is_exposed), [true, false]);
+}
+
+#[test]
+fn only_a_worker_can_do_without_the_metadata_guard() {
+    let is_guarded = |(is_control_plane, pod_metadata_access)| {
+        let owner = OwnerId::new(&ToyMachine::new("m", Default::default()));
+        let order = Order { is_control_plane, settings: toy::Settings { pod_metadata_access }, ..order(&owner) };
+        metadata::user_data(&order, "data").map(|data| data.contains("192.0.2.254")).map_err(|fault| fault.cause)
+    };
+    assert_eq!(
+        [(true, None), (false, None), (false, Some(true)), (true, Some(true))].map(is_guarded),
+        [Ok(true), Ok(true), Ok(false), Err(Cause::InvalidSettings)]
+    );
 }

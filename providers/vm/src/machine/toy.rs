@@ -14,7 +14,9 @@ crate::kinds! {
 pub struct Site {}
 
 #[apply(model)]
-pub struct Settings {}
+pub struct Settings {
+    pub pod_metadata_access: Option<bool>,
+}
 
 pub struct Toy;
 
@@ -24,6 +26,7 @@ impl Cloud for Toy {
     const PROVIDER_ID: &'static str = "toy://";
     const NAMES_ARE_UNIQUE: bool = false;
     const FIXED: &'static [&'static str] = &[];
+    const METADATA_ADDRESSES: &'static [&'static str] = &["192.0.2.254"];
 
     type Site = Site;
     type Settings = Settings;
@@ -33,6 +36,10 @@ impl Cloud for Toy {
 
     fn new(_: &Site, _: &Credentials) -> Result<Self> {
         unreachable!()
+    }
+
+    fn pods_may_read_metadata(settings: &Settings) -> bool {
+        settings.pod_metadata_access == Some(true)
     }
 
     async fn site_id(&self) -> Result<String> {

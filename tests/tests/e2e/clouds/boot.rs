@@ -6,6 +6,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_tests::{Lab, Run, eventually, tool};
 
+use super::metadata;
 use super::world::{VERSION, World, list, secret};
 use crate::cloud_config::run_cloud_init;
 
@@ -52,15 +53,25 @@ pub async fn run(lab: &Lab, world: World) {
     }
     let kubeconfig = management.scratch().join("demo.kubeconfig");
     std::fs::write(&kubeconfig, management.rudderpost(["get", "kubeconfig", "demo"]).ok()).unwrap();
-    Run::new(tool("kubectl"), ["apply", "-f", "-", "--kubeconfig"]).arg(&kubeconfig).stdin(lab.cni()).ok();
+    let kubectl = |line: &str| Run::new(tool("kubectl"), line.split(' ')).env("KUBECONFIG", &kubeconfig);
+    kubectl("apply -f -").stdin(lab.cni()).ok();
     management.wait_for("demo", "Available", |it: &Cluster| it.is_true("Available")).await;
     management.wait_for_list("both to be Ready", |all: &[Machine]| all.iter().all(|it| it.is_true("Ready"))).await;
+
+    let has_metadata_service = world.cloud.name == "yandex";
+    if has_metadata_service {
+        metadata::is_guarded(lab, 2);
+        metadata::only_root_on_the_host_gets_through(lab, 2, kubectl);
+    }
 
     lab.power_off(1);
     lab.power_on(1);
     let reaches_endpoint =
         || lab.try_console(1, "kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes").succeeded();
     eventually("the endpoint, from the restarted host", async || reaches_endpoint().then_some(())).await;
+    if has_metadata_service {
+        metadata::is_guarded(lab, 1);
+    }
     management.rudderpost(["down", "demo", "--yes"]).ok();
     assert_eq!(world.inventory().await, [""; 0]);
 }

@@ -70,6 +70,7 @@ async fn comes_up_through_crashes(world: &mut World) {
     assert!(crashes::at_every_call(world, "creation", is_up).await > 10);
     let data = world.provisioned("first").await["userData"].as_str().unwrap().to_owned();
     assert!(data.contains("kubeadm init") && data.contains(CANARY) && data.contains("</x>&"), "{data}");
+    assert_eq!(data.contains("guard-metadata 169.254.169.254"), ["openstack", "yandex"].contains(&world.cloud.name));
     world.wait_for("Machine", "early", ("Waiting", "WaitingForBootstrapData")).await;
     assert_eq!(world.state().await["vms"].as_array().unwrap().len(), 1);
     for (change, words) in [(json!({"ownerID": null}), "found by it"), (json!({"providerID": "x"}), "found by it")] {
