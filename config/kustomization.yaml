@@ -13,6 +13,7 @@ resources:
 - crd/kubeadmcontrolplanes.controlplane.cluster.x-k8s.io.yaml
 - crd/addons.addons.cluster.x-k8s.io.yaml
 - crd/addonbindings.addons.cluster.x-k8s.io.yaml
+- crd/addonsourcegrants.addons.cluster.x-k8s.io.yaml
 - crd/clusterresourcesets.addons.cluster.x-k8s.io.yaml
 - crd/clusterresourcesetbindings.addons.cluster.x-k8s.io.yaml
 - crd/sshhosts.infrastructure.cluster.x-k8s.io.yaml

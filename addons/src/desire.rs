@@ -10,9 +10,9 @@ use rudderpost_runtime::{Result, View};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::api::{Addon, AddonSpec, HelmSource, ResourceKind, SecretName};
+use crate::api::{Addon, AddonSourceGrant, AddonSpec, HelmSource, ResourceKind, SecretName};
 use crate::fault::Fault;
-use crate::source::{Checkout, Credentials, Format, Input, Sources};
+use crate::source::{Allowlist, Checkout, Credentials, Format, Input, Sources};
 use crate::{digest, manifest, render, template};
 
 #[derive(Clone)]
@@ -37,6 +37,8 @@ pub struct Desire {
     pub context: Option<Value>,
     /// The values that came from Secrets, also as charts encode them.
     pub secrets: Vec<String>,
+    /// Of a tenant.
+    pub allowlist: Option<Allowlist>,
 }
 
 impl Desire {
@@ -74,7 +76,11 @@ pub async fn of(
     not_before: Option<Instant>,
 ) -> Result<Desired> {
     let (context, not_before) = (template::context(cluster), sources.refreshed(addon).max(not_before));
-    match (Reader { spec: &addon.spec, context, not_before, view, sources }).desire(addon.name()).await {
+    let allowlist = match addon.spec.service_account {
+        Some(_) => Some(Allowlist::new(&addon.spec.account(), &view.list_all::<AddonSourceGrant>().await?)),
+        None => None,
+    };
+    match (Reader { spec: &addon.spec, allowlist, context, not_before, view, sources }).desire(addon.name()).await {
         Ok(desire) => Ok(Ok(desire)),
         Err(Stop::Unknown(unknown)) => Ok(Err(unknown)),
         Err(Stop::Management(error)) => Err(error),
@@ -83,6 +89,7 @@ pub async fn of(
 
 struct Reader<'a> {
     spec: &'a AddonSpec,
+    allowlist: Option<Allowlist>,
     context: Value,
     not_before: Option<Instant>,
     view: &'a View,
@@ -101,7 +108,8 @@ impl Reader<'_> {
         let (namespace, release) = (self.spec.target_namespace(), self.spec.release_name.as_deref().unwrap_or(name));
         let digest = digest(json!([fingerprint, namespace, release, self.spec.account(), values, context]));
         let (namespace, release) = (namespace.to_owned(), release.to_owned());
-        Ok(Desire { revision, digest, content, format, namespace, release, values, context, secrets })
+        let allowlist = self.allowlist.clone();
+        Ok(Desire { revision, digest, content, format, namespace, release, values, context, secrets, allowlist })
     }
 
     /// With its format, its revision, and what tells it from other content.
@@ -113,6 +121,7 @@ impl Reader<'_> {
             let checkout = self.sources.git(
                 git,
                 credentials,
+                self.allowlist.as_ref(),
                 self.spec.interval().unsigned_abs(),
                 self.not_before,
                 &self.view.waker(),
@@ -124,6 +133,8 @@ impl Reader<'_> {
             return Ok((Content::Git(checkout, path), format, revision, fingerprint));
         }
         if let Some(helm) = &source.helm {
+            // Also for a chart that is applied already, and so is not fetched again.
+            self.allowlist.iter().try_for_each(|allowlist| allowlist.check_source(&helm.location()).map(drop))?;
             let content = Content::Chart(helm.clone(), self.credentials(helm.credentials_ref.as_ref()).await?);
             let fingerprint = format!("{} {} {}", helm.repository, helm.chart, helm.version);
             return Ok((content, Format::Helm, helm.version.clone(), fingerprint));

@@ -36,7 +36,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use rudderpost_api::{crd, group};
 use rudderpost_runtime::{Group, rbac};
 
-use self::api::{Addon, AddonBinding, ClusterResourceSet, ClusterResourceSetBinding};
+use self::api::{Addon, AddonBinding, AddonSourceGrant, ClusterResourceSet, ClusterResourceSetBinding};
 use self::source::Sources;
 pub use self::template::with_names_for;
 
@@ -53,6 +53,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         crd::of::<Addon>(),
         crd::of::<AddonBinding>(),
+        crd::of::<AddonSourceGrant>(),
         crd::of::<ClusterResourceSet>(),
         crd::of::<ClusterResourceSetBinding>(),
     ]
@@ -68,6 +69,7 @@ pub fn rules() -> Vec<PolicyRule> {
     let own = [
         rbac::read_and::<AddonBinding>(&["create", "patch", "delete"]),
         rbac::write_status::<AddonBinding>(),
+        rbac::read::<AddonSourceGrant>(),
         rbac::read_and::<ClusterResourceSetBinding>(&["create", "patch", "delete"]),
         // A ClusterResourceSet becomes an owner of its resources.
         rbac::read_and::<ConfigMap>(&["patch"]),

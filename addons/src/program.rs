@@ -14,7 +14,7 @@ use crate::fault::Fault;
 use crate::manifest::{self, MAX_BYTES};
 use crate::scratch::Scratch;
 
-const DEADLINE: Duration = Duration::from_secs(120);
+pub const DEADLINE: Duration = Duration::from_secs(120);
 const MAX_MEMORY_KIB: u64 = 1 << 20;
 const WATCH: Duration = Duration::from_millis(50);
 /// What a download needs of the manager's environment.

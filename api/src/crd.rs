@@ -8,7 +8,7 @@ use kube::{CustomResourceExt, ResourceExt};
 use crate::{API_VERSION, group, labels};
 
 /// No Cluster owns these, so a move takes them only if their CRD says so.
-const UNOWNED_KINDS: [&str; 4] = ["Addon", "ClusterResourceSet", "MachineDrainRule", "SSHHost"];
+const UNOWNED_KINDS: [&str; 5] = ["Addon", "AddonSourceGrant", "ClusterResourceSet", "MachineDrainRule", "SSHHost"];
 
 /// The CRD of `K`, with the labels of the contract and of clusterctl, and the `cluster-api` category.
 pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {

@@ -24,7 +24,7 @@ pub use bundle::{Bundle, ControlPlaneImages, Report};
 pub use image_archive::ImageArchive;
 pub use official::Official;
 pub use reference::Reference;
-pub use registry::{Registries, RegistryMirror, default_auth_files};
+pub use registry::{Challenge, Registries, RegistryMirror, default_auth_files};
 pub use semver::Version;
 pub use source::{HOST_PROGRAMS, Image, KEEPALIVED_PACKAGES, Source, Wanted, this_architecture};
 pub use trace::{Call, observe_calls};

@@ -53,7 +53,7 @@ spec:
               approvedDeletions:
                 description: >-
                   The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a
-                  binding names them.
+                  binding names them; and the workloads of a Pod network that another may replace.
                 items:
                   maxLength: 512
                   minLength: 1
@@ -222,7 +222,7 @@ spec:
                 description: >-
                   The account in `namespace` of each workload cluster as which everything is
                   read, applied and pruned. Only administrators may leave it out; the Addon then has
-                  every right.
+                  every right, and needs no AddonSourceGrant for its source.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

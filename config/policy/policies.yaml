@@ -88,6 +88,7 @@ spec:
       resources:
       - addons
       - addonbindings
+      - addonsourcegrants
       - clusterresourcesets
       - clusterresourcesetbindings
       scope: "*"

@@ -81,6 +81,14 @@ rules:
 - apiGroups:
   - addons.cluster.x-k8s.io
   resources:
+  - addonsourcegrants
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
   - clusterresourcesetbindings
   verbs:
   - get

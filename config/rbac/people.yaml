@@ -237,6 +237,7 @@ rules:
   resources:
   - addons
   - addonbindings
+  - addonsourcegrants
   - clusterresourcesets
   - clusterresourcesetbindings
   verbs:

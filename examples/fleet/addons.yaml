@@ -11,6 +11,14 @@ spec:
       path: "clusters/{{ cluster.name }}/platform"
 ---
 apiVersion: addons.cluster.x-k8s.io/v1beta2
+kind: AddonSourceGrant
+metadata:
+  name: team-a
+spec:
+  accounts: ["team-a:deployer"]
+  urls: ["https://git.example.com/fleet.git"]
+---
+apiVersion: addons.cluster.x-k8s.io/v1beta2
 kind: Addon
 metadata:
   name: team-a

@@ -65,10 +65,19 @@ impl Forge {
     }
 
     pub fn publish(&self, chart: &str, version: &str, files: &[(&str, &str)]) {
-        let (source, charts) = (TempDir::new().expect("a folder"), self.folder.path().join("charts"));
+        let source = TempDir::new().expect("a folder");
         write(source.path(), &[("Chart.yaml", &format!("{{apiVersion: v2, name: {chart}, version: {version}}}"))]);
         write(source.path(), files);
-        Run::new(tool("helm"), ["package", "--destination"]).args([&charts, source.path()]).ok();
+        self.publish_folder(source.path());
+    }
+
+    pub fn archive(&self, chart: &str, version: &str) -> PathBuf {
+        self.folder.path().join(format!("charts/{chart}-{version}.tgz"))
+    }
+
+    pub fn publish_folder(&self, chart: &Path) {
+        let charts = self.folder.path().join("charts");
+        Run::new(tool("helm"), ["package", "--destination"]).args([&charts, chart]).ok();
         Run::new(tool("helm"), ["repo", "index"]).arg(&charts).ok();
     }
 }

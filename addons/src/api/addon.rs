@@ -2,11 +2,11 @@ use kube::CustomResource;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, KIND};
 use rudderpost_api::selector::LabelSelector;
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, MetaExt, apply, choice, model};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value};
 
-use super::{ADMINISTRATOR, DNS_LABEL};
+use super::{ADMINISTRATOR, DNS_LABEL, NETWORK};
 
 /// What to deliver, and to which clusters.
 #[apply(model)]
@@ -35,7 +35,7 @@ pub struct AddonSpec {
     #[schemars(length(min = 1, max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
     /// The account in `namespace` of each workload cluster as which everything is read, applied and pruned. Only
-    /// administrators may leave it out; the Addon then has every right.
+    /// administrators may leave it out; the Addon then has every right, and needs no AddonSourceGrant for its source.
     #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
     pub service_account: Option<String>,
     /// Addons that must be Ready in a cluster, at their current content, before new content of this one is applied there.
@@ -67,7 +67,8 @@ pub struct AddonSpec {
     /// How long an object stays after it has left the source, so that another Addon can take it over. The default is 60.
     #[schemars(range(min = 0, max = 604_800))]
     pub prune_grace_seconds: Option<i32>,
-    /// The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a binding names them.
+    /// The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a binding names them; and
+    /// the workloads of a Pod network that another may replace.
     #[schemars(length(max = 256), inner(length(min = 1, max = 512)))]
     pub approved_deletions: Vec<String>,
     /// Lets a chart replace CRDs that a later version of it has installed.
@@ -233,6 +234,18 @@ pub struct AddonStatus {
 impl Addon {
     pub fn selects(&self, cluster: &Cluster) -> bool {
         self.spec.cluster_selector.as_ref().is_some_and(|selector| selector.selects(cluster))
+    }
+
+    pub fn is_network(&self) -> bool {
+        self.label(NETWORK).is_some()
+    }
+}
+
+impl HelmSource {
+    /// What a grant must cover. In a registry, each chart has a path of its own.
+    pub fn location(&self) -> String {
+        let repository = self.repository.trim_end_matches('/');
+        if repository.starts_with("oci://") { format!("{repository}/{}", self.chart) } else { repository.into() }
     }
 }
 

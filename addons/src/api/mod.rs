@@ -3,10 +3,12 @@
 mod addon;
 mod binding;
 mod resource_set;
+mod source_grant;
 
 pub use addon::*;
 pub use binding::*;
 pub use resource_set::*;
+pub use source_grant::*;
 
 rudderpost_api::conditioned!(Addon, AddonBinding, ClusterResourceSet);
 

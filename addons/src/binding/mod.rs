@@ -12,8 +12,10 @@ mod apply;
 mod claims;
 #[cfg(test)]
 mod fixtures;
+mod flannel;
 mod hooks;
 mod memory;
+mod network;
 mod observe;
 mod plan;
 mod prune;

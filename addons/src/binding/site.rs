@@ -11,6 +11,7 @@ use rudderpost_runtime::{Connection, Waker};
 use super::apply::Hands;
 use super::observe::Snapshot;
 use super::report::Verdict;
+use super::{flannel, network};
 use crate::api::{ADDON_NAME, ADMINISTRATOR, State};
 use crate::desire::Unknown;
 use crate::fault::{Fault, Nature};
@@ -114,6 +115,9 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
     let session = Session::new(around.connection, &account)?.discreet(rendered.as_ref().is_some_and(|it| it.is_secret));
     if let Some(rendered) = &rendered {
         read_wanted(snapshot, &session, rendered, &mut site).await?;
+        if addon.is_network() {
+            flannel::use_node_addresses(&mut site.items, around).await?;
+        }
         site.claims = read_claims(snapshot, &administrator, &site.items).await?;
     }
     if rendered.is_some() || snapshot.binding.is_deleting() {
@@ -161,6 +165,9 @@ fn choose(snapshot: &Snapshot, around: &Surroundings<'_>, site: &mut Site) -> Re
         }
         Some(Err(fault)) => hold(Hold::Because((&fault).into())),
         Some(Ok(rendered)) => {
+            if let Some(verdict) = network::refuse_exchange(&snapshot.addon, &site.inventory, &rendered) {
+                return hold(Hold::Because(verdict));
+            }
             let (digest, revision) = (desire.digest.clone(), desire.revision.clone());
             site.run = Run {
                 number: site.run.number + 1,

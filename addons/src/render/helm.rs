@@ -24,6 +24,8 @@ pub async fn template(chart: &Path, desire: &Desire, session: &Session, is_upgra
         let helm = Program::new("helm", &home)?.args(["template", &desire.release]).args([chart]).args(flags);
         let helm = helm.args(["--namespace", &desire.namespace, "--values=values.json", "--kubeconfig=kubeconfig"]);
         let helm = helm.args(["--include-crds", "--skip-tests"]).args(is_upgrade.then_some("--is-upgrade"));
+        // A schema can refer to any URL, and to any file of the manager's, and helm would read it.
+        let helm = helm.args(desire.allowlist.is_some().then_some("--skip-schema-validation"));
         let output = helm.run(FAILED).await.map_err(|mut fault| {
             fault.message = fault.message.replace(&format!("http://{}/{}", window.address, window.secret), "");
             fault.hiding(std::slice::from_ref(&window.secret))

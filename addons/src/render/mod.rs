@@ -2,6 +2,7 @@
 
 mod helm;
 mod kustomize;
+mod lfs;
 mod window;
 
 use std::collections::HashMap;
@@ -74,10 +75,12 @@ impl Renderer {
         waker: &Waker,
     ) -> Option<Result<Arc<Rendered>, Fault>> {
         let chart = match &desire.content {
-            Content::Chart(source, credentials) => match sources.chart(source, credentials.clone(), waker)? {
-                Ok(chart) => Some(chart),
-                Err(fault) => return Some(Err(fault)),
-            },
+            Content::Chart(source, credentials) => {
+                match sources.chart(source, credentials.clone(), desire.allowlist.clone(), waker)? {
+                    Ok(chart) => Some(chart),
+                    Err(fault) => return Some(Err(fault)),
+                }
+            }
             _ => None,
         };
         self.jobs.get(key.clone(), Freshness::retry_after(RETRY), waker, || {
@@ -135,6 +138,14 @@ async fn render(
             plain(off_thread(move || files(&checkout, &path)).await?)
         }
     };
+    if desire.checkout().is_some() {
+        rendered
+            .objects
+            .iter()
+            .chain(&rendered.hooks_before)
+            .chain(&rendered.hooks_after)
+            .try_for_each(lfs::refuse_pointer)?;
+    }
     if let Some(context) = &desire.context {
         let mut all = serde_json::json!(rendered.objects);
         template::fill(&mut all, context)?;

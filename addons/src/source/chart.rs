@@ -11,13 +11,20 @@ use crate::program::Program;
 use crate::scratch::Scratch;
 
 /// Of the archive. helm itself refuses one that unpacks to more than 100 MiB.
-const MAX_CHART_BYTES: u64 = 16 << 20;
-const MAX_INDEX_BYTES: u64 = 64 << 20;
-const FAILED: &str = "FetchFailed";
+pub const MAX_CHART_BYTES: u64 = 16 << 20;
+pub const MAX_INDEX_BYTES: u64 = 64 << 20;
+pub const FAILED: &str = "FetchFailed";
 
 pub struct Chart {
     pub archive: PathBuf,
     _folder: Scratch,
+}
+
+impl Chart {
+    pub fn store(archive: Vec<u8>) -> Result<Self, Fault> {
+        let folder = Scratch::new()?;
+        Ok(Self { archive: folder.write("chart.tgz", archive)?, _folder: folder })
+    }
 }
 
 impl PartialEq for Chart {
@@ -26,7 +33,7 @@ impl PartialEq for Chart {
     }
 }
 
-fn too_large(what: &str, limit: u64) -> Fault {
+pub fn too_large(what: &str, limit: u64) -> Fault {
     Fault::new(Fault::TOO_LARGE, format!("{what} is larger than the limit of {} MiB", limit >> 20))
 }
 
@@ -44,7 +51,7 @@ pub async fn pull(source: &HelmSource, credentials: &Credentials) -> Result<Char
         let host = path.split('/').next().unwrap_or_default();
         let logins = credentials.basic()?.map_or(json!({}), |login| json!({host: {"auth": login}}));
         home.write("registries.json", json!({"auths": logins}).to_string())?;
-        let pull = helm()?.args(["pull", &format!("{repository}/{}", source.chart)]);
+        let pull = helm()?.args(["pull", &source.location()]);
         pull.args(authority.map(|file| format!("--ca-file={}", file.display())))
     } else {
         let (username, password) = credentials.login()?.unzip();

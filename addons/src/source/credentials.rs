@@ -50,6 +50,10 @@ impl Credentials {
         self.file("ca.crt", scratch)
     }
 
+    pub fn authority_pem(&self) -> Option<&str> {
+        self.text("ca.crt")
+    }
+
     /// The files of the key and of the server's keys.
     pub fn ssh(&self, scratch: &Scratch) -> Result<(PathBuf, PathBuf), Fault> {
         let files = self.file("ssh-privatekey", scratch)?.zip(self.file("known_hosts", scratch)?);

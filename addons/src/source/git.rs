@@ -14,6 +14,13 @@ use crate::scratch::Scratch;
 const MAX_PACK_BYTES: u64 = 32 << 20;
 const FAILED: &str = "FetchFailed";
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Redirects {
+    /// Unless there is a login, which git would send to wherever it is redirected.
+    Follow,
+    Refuse,
+}
+
 #[derive(Default)]
 enum Fetched {
     #[default]
@@ -48,7 +55,7 @@ struct Remote<'a> {
 
 impl<'a> Remote<'a> {
     /// Credentials go through the environment and private files: every user can read a command line.
-    fn new(url: &'a str, credentials: &Credentials) -> Result<Self, Fault> {
+    fn new(url: &'a str, credentials: &Credentials, redirects: Redirects) -> Result<Self, Fault> {
         let scratch = Scratch::new()?;
         let mut environment: Vec<(String, String)> = [
             ("GIT_CONFIG_NOSYSTEM", "1"),
@@ -69,11 +76,11 @@ impl<'a> Remote<'a> {
         } else {
             settings
                 .extend(credentials.authority(&scratch)?.map(|file| ("http.sslCAInfo", file.display().to_string())));
-            if let Some(login) = credentials.basic()? {
-                // git would send the header to wherever it is redirected.
+            let login = credentials.basic()?;
+            if login.is_some() || redirects == Redirects::Refuse {
                 settings.push(("http.followRedirects", "false".into()));
-                settings.push(("http.extraHeader", format!("Authorization: Basic {login}")));
             }
+            settings.extend(login.map(|login| ("http.extraHeader", format!("Authorization: Basic {login}"))));
         }
         environment.push(("GIT_CONFIG_COUNT".into(), settings.len().to_string()));
         for (index, (key, value)) in settings.into_iter().enumerate() {
@@ -91,6 +98,10 @@ impl<'a> Remote<'a> {
         let output = self.git(args)?.run(FAILED).await.map_err(|mut fault| {
             if fault.message.contains("could not read Username") {
                 fault.message = "the server wants a login, or refuses this one; check credentialsRef".into();
+            } else if fault.message.contains("returned error: 30") {
+                fault.message = "the server redirects, and git follows no redirect with a login or for a tenant; give \
+                    the URL that it leads to, which often ends in .git"
+                    .into();
             }
             fault
         })?;
@@ -141,9 +152,10 @@ pub async fn follow(
     url: &str,
     name: &str,
     credentials: &Credentials,
+    redirects: Redirects,
     commits: &Commits,
 ) -> Result<Arc<Checkout>, Fault> {
-    let remote = Remote::new(url, credentials)?;
+    let remote = Remote::new(url, credentials, redirects)?;
     let commit = remote.resolve(name).await?;
     let slot = commits.slot([url.into(), credentials.digest(), commit.clone()]);
     let mut fetched = slot.lock().await;

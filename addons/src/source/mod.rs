@@ -1,10 +1,12 @@
 //! Where add-ons come from. All controllers share these, so each commit and chart is fetched once.
 
+mod allowlist;
 mod chart;
 mod checkout;
 mod credentials;
 mod git;
 mod inputs;
+mod tenant_chart;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +17,11 @@ use rudderpost_api::MetaExt;
 use rudderpost_runtime::Waker;
 use tokio::time::Instant;
 
+pub use self::allowlist::Allowlist;
 pub use self::chart::Chart;
 pub use self::checkout::{Checkout, Format, KUSTOMIZATIONS};
 pub use self::credentials::Credentials;
+use self::git::Redirects;
 pub use self::inputs::{Input, Inputs};
 use crate::api::{Addon, GitSource, HelmSource, REFRESH};
 use crate::fault::Fault;
@@ -34,9 +38,9 @@ type Refresh = (Option<String>, String);
 
 pub struct Sources {
     pub inputs: Inputs,
-    refs: Jobs<Key, Arc<Checkout>>,
+    refs: Jobs<(Key, Redirects), Arc<Checkout>>,
     commits: Arc<git::Commits>,
-    charts: Jobs<Key, Arc<Chart>>,
+    charts: Jobs<(Key, Option<Allowlist>), Arc<Chart>>,
     /// When each was first seen, and when last.
     refreshes: Mutex<HashMap<Refresh, [Instant; 2]>>,
 }
@@ -66,22 +70,30 @@ impl Sources {
         Some(*first)
     }
 
-    /// The commit that the ref named at most `interval` ago. `None` until the first answer.
+    /// The commit that the ref named at most `interval` ago. `None` until the first answer. A tenant has an
+    /// `allowlist`.
     pub fn git(
         &self,
         source: &GitSource,
         credentials: Credentials,
+        allowlist: Option<&Allowlist>,
         interval: Duration,
         not_before: Option<Instant>,
         waker: &Waker,
     ) -> Option<Result<Arc<Checkout>, Fault>> {
         let (url, name) = (source.url.clone(), source.ref_.clone().unwrap_or_else(|| "HEAD".into()));
-        let key = (url.clone(), credentials.digest(), name.clone());
+        let redirects = match allowlist.map(|allowlist| allowlist.check_source(&url)) {
+            Some(Err(fault)) => return Some(Err(fault)),
+            // git cannot be told where a redirect may lead.
+            Some(Ok(_)) => Redirects::Refuse,
+            None => Redirects::Follow,
+        };
+        let key = ((url.clone(), credentials.digest(), name.clone()), redirects);
         // A little less, or a pass that comes just in time would leave it for a second interval.
         let freshness = Freshness { success: interval * 9 / 10, failure: (interval * 9 / 10).min(RETRY), not_before };
         let commits = self.commits.clone();
         self.refs.get(key, freshness, waker, || async move {
-            let checkout = git::follow(&url, &name, &credentials, &commits).await;
+            let checkout = git::follow(&url, &name, &credentials, redirects, &commits).await;
             checkout.map_err(|fault| fault.about(format_args!("cannot fetch {url}")).hiding(&credentials.secrets()))
         })
     }
@@ -90,14 +102,20 @@ impl Sources {
         &self,
         source: &HelmSource,
         credentials: Credentials,
+        allowlist: Option<Allowlist>,
         waker: &Waker,
     ) -> Option<Result<Arc<Chart>, Fault>> {
         let (source, name) = (source.clone(), format!("{} {}", source.chart, source.version));
-        let key = (source.repository.clone(), credentials.digest(), name.clone());
+        let key = ((source.repository.clone(), credentials.digest(), name.clone()), allowlist.clone());
         self.charts.get(key, Freshness::retry_after(RETRY), waker, || async move {
-            let chart = chart::pull(&source, &credentials).await.map(Arc::new);
+            let chart = match &allowlist {
+                Some(allowlist) => {
+                    tenant_chart::download(&source, &credentials, allowlist).await.and_then(Chart::store)
+                }
+                None => chart::pull(&source, &credentials).await,
+            };
             let subject = format!("cannot fetch chart {name} from {}", source.repository);
-            chart.map_err(|fault| fault.about(subject).hiding(&credentials.secrets()))
+            chart.map(Arc::new).map_err(|fault| fault.about(subject).hiding(&credentials.secrets()))
         })
     }
 }

@@ -1,7 +1,7 @@
 //! A `WWW-Authenticate` header.
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Challenge {
+pub enum Challenge {
     Basic,
     /// `realm` is the URL that hands out tokens.
     Bearer {
@@ -11,7 +11,12 @@ pub(super) enum Challenge {
 }
 
 impl Challenge {
-    pub fn parse(header: &str) -> Option<Self> {
+    /// Of all that a registry offers.
+    pub fn strongest<'a>(headers: impl Iterator<Item = &'a str>) -> Option<Self> {
+        headers.filter_map(Self::parse).max_by_key(|challenge| *challenge != Self::Basic)
+    }
+
+    fn parse(header: &str) -> Option<Self> {
         let (scheme, rest) = header.trim().split_once(' ').unwrap_or((header.trim(), ""));
         match scheme.to_ascii_lowercase().as_str() {
             "basic" => Some(Self::Basic),

@@ -15,6 +15,7 @@ use reqwest::{Certificate, Url};
 use crate::location::client_builder;
 use crate::reference::{DOCKER_HUB, is_registry};
 use crate::{Error, Reference};
+pub use challenge::Challenge;
 pub use credentials::default_auth_files;
 pub(crate) use image::Resolved;
 pub(crate) use session::Session;

@@ -81,8 +81,7 @@ impl<'a> Session<'a> {
         // Also when a token has expired. Only the registry itself may ask for credentials.
         if response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == url.origin() {
             let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
-            let challenges = headers.filter_map(|header| Challenge::parse(header.to_str().ok()?));
-            if let Some(challenge) = challenges.max_by_key(|challenge| *challenge != Challenge::Basic) {
+            if let Some(challenge) = Challenge::strongest(headers.filter_map(|header| header.to_str().ok())) {
                 self.authorization = self.log_in(challenge).await?;
                 response = self.follow(&url, accept, &self.authorization).await?;
             }

@@ -57,7 +57,7 @@ fn addon_accounts() -> [Component; 2] {
         );
         refuse_unless(&format!("{name} == '' || authorizer.{check}.allowed()"), &message)
     };
-    let kinds = ["addons", "addonbindings", "clusterresourcesets", "clusterresourcesetbindings"];
+    let kinds = ["addons", "addonbindings", "addonsourcegrants", "clusterresourcesets", "clusterresourcesetbindings"];
     let mut rule = deleting(group::ADDONS, &kinds);
     rule["operations"] = json!(["CREATE", "UPDATE", "DELETE"]);
     let collectors = "['system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', \

@@ -16,12 +16,15 @@ async fn what_is_too_large_or_leads_outside_is_refused_and_delays_nothing_else()
         ("good/a.yaml", &config_map("a", "1")),
         ("remote/kustomization.yaml", &format!("resources: ['{}']", world.forge.url("charts/a.tgz"))),
         ("above/kustomization.yaml", "resources: [../..]"),
+        ("lfs/kustomization.yaml", "secretGenerator: [{name: big, files: [pointer]}]"),
+        ("lfs/pointer", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
     ]);
     for (path, cause) in [
         ("../{{ cluster.name }}", "../dev leads outside the repository"),
         ("linked", "the link linked/a.yaml leads outside"),
         ("remote", "remote/kustomization.yaml: it names a remote base"),
         ("above", "../.. leads outside"),
+        ("lfs", "is made from a Git LFS file"),
     ] {
         world.add_to_dev("bad", &[world.git(path)]).await;
         world.shows("bad", "dev", "Failed", cause).await;

@@ -4,10 +4,12 @@
 mod crds;
 mod delivery;
 mod limits;
+mod networks;
 mod order;
 mod resource_sets;
 mod scenarios;
 mod side;
+mod tenant_sources;
 mod tenants;
 mod world;
 

@@ -15,7 +15,7 @@ impl Side {
         let (kind, name) = title.split_once('/').unwrap();
         let widgets = format!("apis/{}.example.com/v1", self.namespace);
         let root = match kind {
-            "Deployment" => "apis/apps/v1",
+            "DaemonSet" | "Deployment" => "apis/apps/v1",
             "Job" => "apis/batch/v1",
             "NetworkPolicy" => "apis/networking.k8s.io/v1",
             "CustomResourceDefinition" => "apis/apiextensions.k8s.io/v1",
@@ -25,7 +25,7 @@ impl Side {
             _ if kind.starts_with("Addon") || kind.contains("ResourceSet") => "apis/addons.cluster.x-k8s.io/v1beta2",
             _ => "api/v1",
         };
-        let is_global = ["Namespace", "CustomResourceDefinition", "ClusterRole"].contains(&kind);
+        let is_global = ["Namespace", "Node", "CustomResourceDefinition", "ClusterRole"].contains(&kind);
         let within = if is_global { String::new() } else { format!("namespaces/{}/", self.namespace) };
         format!("/{root}/{within}{}s/{name}", kind.to_lowercase().replace("policy", "policie"))
     }

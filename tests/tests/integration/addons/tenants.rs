@@ -4,25 +4,37 @@ use rudderpost_tests::{Run, repository};
 
 use super::*;
 
+async fn bind_role(side: &side::Side, rule: Value, subject: Value) {
+    let rbac = |kind, rest| object("rbac.authorization.k8s.io/v1", kind, "deployer", rest);
+    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "deployer"});
+    side.apply(rbac("Role", json!({"rules": [rule]}))).await;
+    side.apply(rbac("RoleBinding", json!({"roleRef": role, "subjects": [subject]}))).await;
+}
+
+impl World {
+    /// The account `deployer`, with every right in this test's namespace of dev.
+    pub async fn create_account(&self) {
+        self.dev.apply(object("v1", "Namespace", self.name, json!({}))).await;
+        let everything = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]});
+        let account = json!({"kind": "ServiceAccount", "name": "deployer", "namespace": self.name});
+        bind_role(&self.dev, everything, account).await;
+    }
+
+    /// Lets that account fetch from these URLs, and no others.
+    pub async fn grant(&self, urls: &[&str]) {
+        let spec = json!({"accounts": [format!("{}:deployer", self.name)], "urls": urls});
+        self.home.apply(object(world::API, "AddonSourceGrant", "deployer", json!({"spec": spec}))).await;
+    }
+}
+
 #[tokio::test]
 async fn a_tenant_has_only_the_accounts_and_secrets_that_it_was_granted() {
     let world = World::start("tenant").await;
     let dev = &world.dev;
-    let rbac = |kind, rest| object("rbac.authorization.k8s.io/v1", kind, "deployer", rest);
-    let role = |groups: Value, resources: Value, verbs: Value| json!({"apiGroups": groups, "resources": resources, "verbs": verbs});
-    let bind = |subject| {
-        rbac(
-            "RoleBinding",
-            json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "deployer"}, "subjects": [subject]}),
-        )
-    };
-    dev.apply(object("v1", "Namespace", "tenant", json!({}))).await;
-    dev.apply(rbac("Role", json!({"rules": [role(json!(["*"]), json!(["*"]), json!(["*"]))]}))).await;
-    dev.apply(bind(json!({"kind": "ServiceAccount", "name": "deployer", "namespace": "tenant"}))).await;
-    let mut grant = role(json!(["addons.cluster.x-k8s.io"]), json!(["accounts"]), json!(["use"]));
-    grant["resourceNames"] = json!(["tenant:deployer"]);
-    world.home.apply(rbac("Role", json!({"rules": [grant]}))).await;
-    world.home.apply(bind(json!({"kind": "User", "name": "team"}))).await;
+    world.create_account().await;
+    world.grant(&[&world.forge.url("fleet")]).await;
+    let account = json!({"apiGroups": ["addons.cluster.x-k8s.io"], "resources": ["accounts"], "verbs": ["use"], "resourceNames": ["tenant:deployer"]});
+    bind_role(&world.home, account, json!({"kind": "User", "name": "team"})).await;
     world.kubectl("apply -f").arg(repository().join("config/rbac/people.yaml")).ok();
     world.kubectl("create rolebinding author --clusterrole rudderpost-addon-author --user team").ok();
 
@@ -68,7 +80,10 @@ async fn a_tenant_has_only_the_accounts_and_secrets_that_it_was_granted() {
     world.add_to_dev("admin", &[world.git("admin")]).await;
     dev.has_value("a", "administrator's").await;
     world.shows("it", "dev", "Failed", "is also in Addon tenant-admin").await;
+    world.kubectl("create role grants --verb=* --resource=addonsourcegrants").ok();
+    world.kubectl("create rolebinding grants --role grants --user team").ok();
     for (command, account) in [
+        (world.kubectl("--as team label addonsourcegrant deployer changed="), "cluster-admin"),
         (write("new", &[json!({"serviceAccount": null})]), "cluster-admin"),
         (write("new", &[json!({"namespace": "kube-system"})]), "kube-system:deployer"),
         (write("it", &[json!({"serviceAccount": "other"})]), "tenant:other"),
