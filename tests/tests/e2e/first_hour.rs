@@ -7,13 +7,30 @@ use rudderpost_tests::{Forge, Lab, Run, System, repository, rudderpost_path};
 use crate::checks;
 use crate::world::{KUBERNETES, World, assert_says};
 
-const HOSTS: u32 = 6;
+pub const HOSTS: u32 = 6;
 
 /// The first block of that language under the README's heading for real servers.
 fn from_readme(language: &str) -> String {
     let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
     let section = readme.split_once("## Use it on real servers").unwrap().1;
     section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
+}
+
+/// The README's three commands, in a home folder that has its inventory and the lab's key.
+pub fn readme_commands(world: &World) -> Run {
+    let home = world.management.scratch().join("home");
+    std::fs::create_dir_all(home.join(".ssh")).unwrap();
+    std::fs::copy(world.lab.key_path(), home.join(".ssh/cluster_ed25519")).unwrap();
+    std::fs::copy(world.lab.known_hosts(), home.join(".ssh/known_hosts")).unwrap();
+    std::fs::write(home.join("hosts.ini"), from_readme("ini")).unwrap();
+
+    let commands = from_readme("sh");
+    assert_eq!(commands.replace("\\\n", "").lines().count(), 3, "{commands}");
+    world.step("running the README's commands");
+    let path = format!("{}:/usr/bin:/bin", rudderpost_path().parent().unwrap().display());
+    let shell = Run::new("sh", ["-ec", &format!("cd\n{commands}")]).env("HOME", &home).env("PATH", path);
+    let shell = shell.patience(Duration::from_secs(1200));
+    shell.env("RUDDERPOST_STATE_DIR", world.management.state_dir()).env("RUDDERPOST_ARTIFACTS", &world.artifacts)
 }
 
 /// An apt repository with keepalived, as a tar archive in base64.
@@ -49,25 +66,12 @@ async fn first_hour() {
         world.lab.put(host, "/etc/apt/sources.list", "deb [trusted=yes] file:/srv/packages ./\n");
         world.lab.console(host, "cd /srv/packages && base64 -d archive | tar -x");
     }
-    let home = world.management.scratch().join("home");
-    std::fs::create_dir_all(home.join(".ssh")).unwrap();
-    std::fs::copy(world.lab.key_path(), home.join(".ssh/cluster_ed25519")).unwrap();
-    std::fs::copy(world.lab.known_hosts(), home.join(".ssh/known_hosts")).unwrap();
-    std::fs::write(home.join("hosts.ini"), from_readme("ini")).unwrap();
-
-    let commands = from_readme("sh");
-    assert_eq!(commands.replace("\\\n", "").lines().count(), 3, "{commands}");
-    world.step("running the README's commands");
-    let path = format!("{}:/usr/bin:/bin", rudderpost_path().parent().unwrap().display());
-    let shell = Run::new("sh", ["-ec", &format!("cd\n{commands}")]).env("HOME", &home).env("PATH", path);
-    let shell =
-        shell.env("RUDDERPOST_STATE_DIR", world.management.state_dir()).env("RUDDERPOST_ARTIFACTS", &world.artifacts);
     // The lab reaches no registry, so its own CNI stands in for Flannel's chart.
     let forge = Forge::start();
     let check = r#"{{ if ne .Values.podCidr "10.244.0.0/16" }}{{ fail "no pod range" }}{{ end }}"#;
     forge.publish("flannel", "v1.0.0", &[("templates/cni.yaml", &(world.lab.cni() + check))]);
-    let shell = shell.env("FLANNEL_REPOSITORY", forge.url("charts")).env("FLANNEL_VERSION", "v1.0.0");
-    assert_says(&shell.patience(Duration::from_secs(1200)).ok(), "6 Nodes Ready");
+    let shell = readme_commands(&world).env("FLANNEL_REPOSITORY", forge.url("charts")).env("FLANNEL_VERSION", "v1.0.0");
+    assert_says(&shell.ok(), "6 Nodes Ready");
 
     checks::nodes_are_ready_already(&world, "demo", HOSTS as usize).await;
     checks::provider_ids_agree(&world, HOSTS as usize);

@@ -13,7 +13,7 @@ use crate::world::{NEXT, World, assert_says};
 const MANAGER: &str = "--namespace rudderpost-system get pods";
 
 impl World {
-    fn lose_the_management_cluster(&self) {
+    pub fn lose_the_management_cluster(&self) {
         self.rudderpost("local stop").ok();
         std::fs::remove_dir_all(self.management.state_dir()).unwrap();
     }
