@@ -13,9 +13,10 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::core::protection::is_protected;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt, labels};
-use rudderpost_ssh::api::{HostState, SSHHost};
+use rudderpost_ssh::api::{HostState, Leftovers, SSHHost};
 
 use crate::flags::{self, Namespace};
+use crate::logs::failures;
 use crate::manifest::Manifest;
 use crate::progress::{self, Row, State, Timeout, assess};
 use crate::target::{Connection, Flags, Source, Target};
@@ -95,7 +96,9 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(rows)
     });
     let is_local = matches!(target.source, Source::Local(_));
-    if let Err(error) = followed.await {
+    let followed = followed.await;
+    let clusters = removals.iter().map(|it| (it.reader.namespace.clone(), it.reader.name.clone())).collect();
+    if let Err(error) = failures::add_to(followed, &target, &clusters).await {
         let advice =
             if is_local { "\nLeave the local management cluster running: it is what cleans the hosts." } else { "" };
         let gone = removals.iter().filter(|removal| removal.tree.is_none() && removal.hosts_left);
@@ -105,9 +108,13 @@ pub async fn run(args: Args) -> Result<()> {
         bail!("{}{gone}{advice}", output::explain(&error));
     }
     for removal in &removals {
-        let hosts = removal.hosts.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let clean = removal.hosts.iter().filter(|host| !removal.retained.contains_key(*host));
+        let hosts = clean.map(String::as_str).collect::<Vec<_>>().join(", ");
         let hosts = if hosts.is_empty() { hosts } else { format!(" These hosts are clean: {hosts}.") };
         output::print(format!("Cluster {} is deleted.{hosts}\n", removal.reader.name))?;
+        for (host, leftovers) in &removal.retained {
+            output::print(output::printable(&format!("{}.\n", leftovers.explain(host))))?;
+        }
     }
     if is_local {
         output::note(
@@ -168,6 +175,8 @@ struct Removal {
     hosts: BTreeSet<String>,
     /// Some host still has a claim of this Cluster's.
     hosts_left: bool,
+    /// What stays on those that have been cleaned.
+    retained: BTreeMap<String, Leftovers>,
     machines: BTreeSet<String>,
     templates: Vec<ObjectRef>,
     uids: BTreeSet<String>,
@@ -181,6 +190,7 @@ impl Removal {
             tree: None,
             hosts: BTreeSet::new(),
             hosts_left: false,
+            retained: BTreeMap::new(),
             machines: BTreeSet::new(),
             templates: Vec::new(),
             uids: BTreeSet::new(),
@@ -209,6 +219,8 @@ impl Removal {
         hosts.retain(|host| self.hosts.contains(host.name()) && (self.holds(host) || !host.is_deleting()));
         self.hosts = hosts.iter().map(ResourceExt::name_any).collect();
         self.hosts_left = hosts.iter().any(|host| self.holds(host));
+        let leftovers = |host: &SSHHost| Some((host.name_any(), host.unaccepted_leftovers()?.clone()));
+        self.retained = hosts.iter().filter_map(leftovers).collect();
         Ok(hosts)
     }
 
@@ -281,6 +293,10 @@ impl Removal {
             (false, Some(HostState::Claimed | HostState::Cleaning)) if host.spec.claim.is_none() => {
                 (State::Waiting, "is being released")
             }
+            (false, Some(HostState::Quarantined)) if host.observed_generation() != host.metadata.generation => {
+                (State::Waiting, "is being released")
+            }
+            (false, _) if host.unaccepted_leftovers().is_some() => (State::Done, "still holds data or credentials"),
             (false, _) => (State::Done, "is clean"),
         };
         let name = format!("SSHHost {}", host.name());

@@ -8,6 +8,7 @@
 mod bundle;
 mod finding;
 mod gather;
+mod logs;
 mod report;
 mod snapshot;
 mod walk;
@@ -65,10 +66,12 @@ pub async fn run(command: Command) -> Result<()> {
     };
     let target = args.connection.connect(Fallback::Home).await?;
     let snapshot = gather::snapshot(&target, subject, &args).await?;
-    let diagnosis = walk::diagnose(&snapshot);
+    let mut diagnosis = walk::diagnose(&snapshot);
     if let Some(path) = &args.bundle {
         bundle::write(path, &target, &args.connection.state, &snapshot, &diagnosis).await?;
     }
+    // After the bundle, which is handed to others: a step may print a secret that no redaction would recognise.
+    logs::add(&mut diagnosis, &target, &snapshot).await;
     let printed = output::print(match args.output {
         Some(format) => format.render(&diagnosis)?,
         None => report::text(&diagnosis),

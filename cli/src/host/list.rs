@@ -1,17 +1,24 @@
 //! `rudderpost host list`.
 
 use anyhow::Result;
+use futures::{StreamExt, stream};
 use kube::api::{Api, ListParams};
 use rudderpost_api::condition::READY;
+use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::api::{SSHHost, SSHMachine};
 use serde_json::json;
 
+use super::standing::{self, Contact, Standing};
 use super::{ROLE, enrolment};
 use crate::flags::{Address, Namespace};
+use crate::install::Part;
+use crate::liveness::{self, LeaseNamespace, ManagerState};
 use crate::output::{self, Format};
-use crate::target::{Connection, Fallback};
-use crate::tree::says;
+use crate::target::{Connection, Fallback, Target};
+
+/// A dead host takes up its place for seconds, and a rack of them should cost that only once.
+const LOGINS_AT_ONCE: usize = 128;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,9 +28,14 @@ pub struct Args {
     /// Only hosts whose labels match, such as role=worker
     #[arg(short = 'l', long)]
     selector: Option<String>,
-    /// Print the objects in this format
+    /// Do not log in to the hosts to see that they are alive; go by the manager's last checks
+    #[arg(long)]
+    no_login: bool,
+    /// Print the objects in this format, as they are stored
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+    #[command(flatten)]
+    leases: LeaseNamespace,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
@@ -36,6 +48,8 @@ pub async fn run(args: Args) -> Result<()> {
     let api: Api<SSHHost> = if args.all_namespaces { Api::all(client) } else { Api::namespaced(client, namespace) };
     let params = ListParams { label_selector: args.selector.clone(), ..Default::default() };
     let mut hosts = api.list(&params).await.map_err(|error| target.explain(error))?.items;
+    let liveness = liveness::check(&target, &args.leases, Part::Ssh, &hosts).await;
+    liveness.say_first(args.output.is_none())?;
     if let Some(format) = args.output {
         hosts.iter_mut().for_each(|host| host.metadata.managed_fields = None);
         return output::print(format.render(&json!({"apiVersion": "v1", "kind": "List", "items": hosts}))?);
@@ -45,28 +59,51 @@ pub async fn run(args: Args) -> Result<()> {
         output::note(format_args!("No hosts found in {place}; `rudderpost host add` adds some."));
         return Ok(());
     }
+    let contact = async |host| if args.no_login { Contact::NotTried } else { standing::contact(&target, host).await };
+    let contacts: Vec<_> = stream::iter(&hosts).map(contact).buffered(LOGINS_AT_ONCE).collect().await;
+    let is_unasked = |(host, contact): (&SSHHost, &Contact)| *contact == Contact::NotTried && host.is_true(READY);
+    let mut machines = Vec::new();
+    if std::iter::zip(&hosts, &contacts).any(is_unasked) {
+        let why = if args.no_login { "" } else { ", since their Secrets cannot be read" };
+        output::note(format_args!("Hosts are shown as the manager last saw them{why}. It checks every 5 minutes."));
+        machines = list_machines(&target, Some(namespace).filter(|_| !args.all_namespaces)).await;
+    }
+    let judged = std::iter::zip(&hosts, &contacts).map(|(host, contact)| {
+        let machine = machines.iter().find(|machine| is_on(machine, host));
+        row(host, standing::judge(host, machine, contact, liveness.state != ManagerState::NotRunning))
+    });
     let header = ["NAMESPACE", "NAME", "ADDRESS", "ROLE", "STATE", "CLUSTER", "MACHINE", "MESSAGE"].map(str::to_owned);
-    let rows = std::iter::once(header).chain(hosts.iter().map(row));
+    let rows = std::iter::once(header).chain(judged);
     let rows: Vec<_> = rows.map(|row| row[usize::from(!args.all_namespaces)..].to_vec()).collect();
     output::print(output::table(&rows))
 }
 
-fn row(host: &SSHHost) -> [String; 8] {
+/// They only add evidence, and a user who looks after hosts need not be allowed to see them.
+async fn list_machines(target: &Target, namespace: Option<&str>) -> Vec<Machine> {
+    let client = target.client.clone();
+    let api = namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
+    api.list(&ListParams::default()).await.map(|list| list.items).unwrap_or_default()
+}
+
+fn is_on(machine: &Machine, host: &SSHHost) -> bool {
+    let server = &machine.spec.infrastructure_ref;
+    machine.metadata.namespace == host.metadata.namespace
+        && server.is::<SSHMachine>()
+        && host.spec.claim.as_ref().is_some_and(|claim| claim.machine == server.name)
+}
+
+fn row(host: &SSHHost, standing: Standing) -> [String; 8] {
     let cell = |text: Option<&str>| text.unwrap_or("-").to_owned();
     let claim = host.spec.claim.as_ref();
     let port = Some(enrolment::port_of(host)).filter(|port| *port != enrolment::SSH_PORT);
-    let problem = host
-        .condition(READY)
-        .filter(|ready| !ready.is_true() || !ready.message.is_empty())
-        .and_then(|ready| says(ready).lines().next());
     [
         cell(host.metadata.namespace.as_deref()),
         host.name().to_owned(),
         Address { host: host.spec.address.clone(), port }.to_string(),
         cell(host.label(ROLE)),
-        format!("{:?}", host.state()),
+        standing.state,
         cell(claim.map(|claim| claim.cluster.as_str())),
         cell(claim.map(|claim| claim.machine.as_str())),
-        output::printable(problem.unwrap_or_default()),
+        output::printable(standing.message.lines().next().unwrap_or_default()),
     ]
 }

@@ -1,5 +1,6 @@
 //! `rudderpost host`.
 
+mod accept;
 mod add;
 mod check;
 mod dedicated;
@@ -20,6 +21,7 @@ mod roll;
 mod secrets;
 mod ssh_args;
 mod ssh_config;
+mod standing;
 pub mod stored;
 mod trust;
 
@@ -48,6 +50,8 @@ pub enum Command {
     Power(power::Args),
     /// Accept the new key of a host or its bastion, as after a reinstallation
     Trust(retrust::Args),
+    /// Let any cluster claim hosts that still hold volume data or credentials of their last one
+    Accept(accept::Args),
     /// Drop a host that is gone for good, without cleaning it
     Forget(forget::Args),
     /// Install Kubernetes on this machine and clear its identity, to make a golden image of it
@@ -63,6 +67,7 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Roll(args) => roll::run(args).await,
         Command::Power(args) => power::run(args).await,
         Command::Trust(args) => retrust::run(args).await,
+        Command::Accept(args) => accept::run(args).await,
         Command::Forget(args) => forget::run(args).await,
         Command::Prepare(args) => prepare::run(args).await,
     }

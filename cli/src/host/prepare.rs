@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rudderpost_api::KubernetesVersion;
-use rudderpost_ssh::api::{ClaimPhase, Facts, HostClaim};
+use rudderpost_ssh::api::{Facts, HostClaim};
 use rudderpost_ssh::cloud_config::{self, Options, Variables};
 use rudderpost_ssh::host::{Host, Marker, Run};
 use rudderpost_ssh::install::{self, Delivery, Order, Supply};
@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     let id = format!("{CLAIM_PREFIX}{:016x}", rand::random::<u64>());
-    let claim = HostClaim { id, machine: "host-prepare".into(), cluster: "none".into(), phase: ClaimPhase::Held };
+    let claim = HostClaim { id, machine: "host-prepare".into(), cluster: "none".into(), ..Default::default() };
     host.mark("local", &claim).await.context("this machine cannot be prepared")?;
     let installed = install(&mut host, &claim.id, &args.kubernetes_version, facts, &supply).await;
     let cleaned = host.clean(&claim.id).await.context("cannot clear up after the installation");

@@ -10,12 +10,14 @@ use kube::api::{Api, ListParams, PostParams};
 use rudderpost_api::Conditioned;
 use rudderpost_api::condition::STALLED;
 use rudderpost_ssh::api::{COMPLETE, MAX_SCRIPT_BYTES, SSHHost, SSHHostRoll, SSHHostRollSpec};
+use rudderpost_ssh::host::RunKind;
 use serde_json::{Value, json};
 
 use super::follow;
 use crate::flags::{self, Namespace};
+use crate::logs::failures;
 use crate::output;
-use crate::target::{Connection, Fallback};
+use crate::target::{Connection, Fallback, Target};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
@@ -154,13 +156,21 @@ pub async fn run(args: Args) -> Result<()> {
     let look = async || {
         let roll: SSHHostRoll = target.get(namespace, &name).await?;
         if let Some(stalled) = roll.condition(STALLED) {
-            bail!("{}", output::printable(&stalled.message));
+            bail!("{}{}", output::printable(&stalled.message), end_of_log(&target, namespace, &roll).await);
         }
         done = roll.status.as_ref().and_then(|status| status.done).unwrap_or(0);
         Ok((!roll.is_true(COMPLETE)).then(|| follow::blocker(&roll)))
     };
     follow::until_done(Duration::ZERO, look).await?;
     output::print(format!("SSHHostRoll {name} is complete. Hosts done: {done}.\n"))
+}
+
+/// On further lines: what the step at which the roll has stopped has printed.
+async fn end_of_log(target: &Target, namespace: &str, roll: &SSHHostRoll) -> String {
+    let Some(visit) = roll.visit() else { return String::new() };
+    let Ok(host) = target.get::<SSHHost>(namespace, &visit.host).await else { return String::new() };
+    let excerpt = failures::fetch(target, &host, None, RunKind::Roll).await;
+    excerpt.map(|excerpt| format!("\n{excerpt}")).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -12,8 +12,14 @@ use rudderpost_ssh::transport::{self, Credentials};
 use crate::target::Target;
 
 pub async fn connect(target: &Target, host: &SSHHost) -> Result<Host> {
+    let (server, credentials) = login(target, host).await?;
+    Ok(Host::connect(&server, &credentials).await?)
+}
+
+/// Where to connect, and with what.
+pub async fn login(target: &Target, host: &SSHHost) -> Result<(transport::Target, Credentials)> {
     let secret: Secret = target.get(&host.namespace().unwrap_or_default(), &host.spec.credentials_ref.name).await?;
-    Ok(Host::connect(&transport::Target::of(host)?, &Credentials::from_secret(&secret)?).await?)
+    Ok((transport::Target::of(host)?, Credentials::from_secret(&secret)?))
 }
 
 /// The Machine that holds the host.

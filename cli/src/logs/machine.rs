@@ -1,26 +1,26 @@
 //! `rudderpost logs machine`.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHMachine, reasons};
+use rudderpost_ssh::host::BOOTSTRAP_RUN;
 
+use super::host::{self, POLL_INTERVAL};
 use crate::flags::{self, Namespace};
-use crate::host::stored;
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
 use crate::tree::says;
-
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Name of the Machine
     #[arg(value_parser = flags::object_name)]
     name: String,
+    /// The run: bootstrap, latest, or the name of an update, roll or repair as its message gives it
+    #[arg(long, value_name = "NAME", default_value = BOOTSTRAP_RUN)]
+    run: String,
     /// Wait for the bootstrap to start, and keep printing until it ends
     #[arg(short, long)]
     follow: bool,
@@ -35,21 +35,7 @@ pub async fn run(args: Args) -> Result<()> {
     let namespace = args.namespace.of(&target);
     let (claim_id, host_name) = started_claim(&target, namespace, &args).await?;
     let host: SSHHost = target.get(namespace, &host_name).await?;
-    let unreadable = || format!("cannot read the log from SSHHost {host_name}");
-    let mut connection = stored::connect(&target, &host).await.with_context(unreadable)?;
-    let mut offset = 0;
-    loop {
-        let chunk = connection.read_log(&claim_id, offset).await.with_context(unreadable)?;
-        output::print(output::printable(&chunk.text))?;
-        let caught_up = chunk.next_offset == offset;
-        offset = chunk.next_offset;
-        if chunk.ended || (caught_up && !args.follow) {
-            return Ok(());
-        }
-        if caught_up {
-            tokio::time::sleep(POLL_INTERVAL).await;
-        }
-    }
+    host::print(&target, &host, Some(&claim_id), &args.run, args.follow).await
 }
 
 /// The claim's ID and host, once there can be a log.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use kube::core::{DynamicObject, ObjectMeta};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
-use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::api::{ORIGINAL_UID, SSHHost};
 use serde::{Deserialize, Serialize};
 
 use super::fence;
@@ -114,6 +114,10 @@ fn detached(object: &DynamicObject) -> DynamicObject {
     let mut copy = DynamicObject { metadata, ..object.clone() };
     copy.data.as_object_mut().and_then(|fields| fields.remove("status"));
     fence::edit(&mut copy, fence::lifting(object));
+    // The copy gets another UID, and must still be known to the hosts that hold this cluster's data.
+    if let Some(uid) = object.metadata.uid.as_ref().filter(|_| object.is::<Cluster>()) {
+        copy.metadata.annotations.get_or_insert_default().entry(ORIGINAL_UID.into()).or_insert_with(|| uid.clone());
+    }
     copy.metadata.annotations.take_if(|annotations| annotations.is_empty());
     copy
 }
@@ -129,6 +133,16 @@ mod tests {
 
     fn problem(text: &str) -> String {
         Archive::read(text.as_bytes()).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn a_cluster_takes_its_first_uid_along_however_often_it_moves() {
+        let mut cluster = crate::moving::fixtures::object("Cluster", "c", json!({}));
+        for uid in ["first", "second"] {
+            cluster.metadata.uid = Some(uid.into());
+            cluster = detached(&cluster);
+            assert_eq!(cluster.annotation(ORIGINAL_UID), Some("first"));
+        }
     }
 
     #[test]

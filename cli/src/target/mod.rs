@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-pub use self::connect::{Flags, Target};
+pub use self::connect::{Flags, Namespaced, Target};
 
 /// Where the local management cluster keeps its state.
 #[derive(clap::Args, Clone, Debug, Default)]

@@ -81,7 +81,11 @@ async fn etcd_disk() {
         world.up(&manifest).ok();
         assert_says(&world.lab.ssh(1, "findmnt -no TARGET -T /var/lib/etcddisk/etcd/member/snap/db"), "etcddisk");
         world.step("taking it down");
-        world.rudderpost("down first --yes").ok();
+        assert_says(
+            &world.rudderpost("down first --yes").ok(),
+            "files on the disk that was mounted on /var/lib/etcddisk",
+        );
+        world.rudderpost(&format!("host accept {} --yes", world.host_name(1))).ok();
         checks::hosts_are_clean(&world);
         let left = format!(
             "grep etcddisk /etc/fstab /proc/mounts; grep -r ^app /etc/sudoers.d

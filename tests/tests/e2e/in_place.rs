@@ -34,6 +34,11 @@ impl World {
         within(PATIENCE, "the workers to settle", is_settled).await;
     }
 
+    /// Conditions hold nothing that a step has printed, so `diagnose` fetches that.
+    fn diagnosis(&self) -> String {
+        self.rudderpost("diagnose cluster first -o json").run().stdout
+    }
+
     fn runs_kubeadm_upgrade(&self, host: u32) -> bool {
         self.lab.try_console(host, "pgrep --full '^kubeadm upgrade'").succeeded()
     }
@@ -99,7 +104,8 @@ async fn in_place() {
     world.set_api_server(json!({"extraArgs": arguments(&[good[0], (BAD_FLAG, "1")])}));
     let message = world.stalls_with(CONTROL_PLANE, "was rolled back").await;
     world.step(&message);
-    assert_says(&message, &format!("unknown flag: --{BAD_FLAG}"));
+    assert!(!message.contains("unknown flag"), "{message}");
+    assert_says(&world.diagnosis(), &format!("unknown flag: --{BAD_FLAG}"));
     checks::machines_and_nodes_become_ready(&world, 4).await;
     world.step("changing the worker meanwhile");
     let kubelet =
@@ -114,7 +120,8 @@ async fn in_place() {
         "third",
         json!({"joinConfiguration": {"nodeRegistration": {"kubeletExtraArgs": arguments(&[(BAD_FLAG, "1")])}}}),
     );
-    assert_says(&world.stalls_with("md first-md-0", "was rolled back").await, "the kubelet does not keep running");
+    world.stalls_with("md first-md-0", "was rolled back").await;
+    assert_says(&world.diagnosis(), "the kubelet does not keep running");
     assert_says(&world.command_line(4, "kubelet"), "--node-ip=10.77.0.14 --max-pods=77");
 
     let now = servers();
@@ -160,7 +167,7 @@ async fn single_node() {
     let message = world.stalls_with(CONTROL_PLANE, "has failed").await;
     world.step(&message);
     assert_says(&message, "(kubeadm upgrade) failed on SSHHost");
-    assert_says(&message, "could not convert patch");
+    assert_says(&world.diagnosis(), "could not convert patch");
 
     world.patch(CONTROL_PLANE, json!({"version": KUBERNETES}));
     world.stalls_with(CONTROL_PLANE, "can only be finished").await;
@@ -191,7 +198,8 @@ async fn single_node() {
         CONTROL_PLANE,
         json!({"kubeadmConfigSpec": {"files": [{"path": "/etc/edition"}, {"path": "/etc/patches"}]}}),
     );
-    assert_says(&world.stalls_with(CONTROL_PLANE, "was rolled back").await, "/etc/patches is a folder");
+    world.stalls_with(CONTROL_PLANE, "was rolled back").await;
+    assert_says(&world.diagnosis(), "/etc/patches is a folder");
     world.lab.console(1, "test ! -e /etc/edition");
 
     world.step("renewing certificates, and adding a name, a volume, a file and an argument for etcd");

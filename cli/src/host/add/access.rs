@@ -1,7 +1,7 @@
 //! Gives each host the credentials that log in to it and to its bastion.
 //!
 //! What the user names is the only thing tried. Otherwise a stored Secret stands, and only without one are the keys
-//! that ssh would find tried.
+//! that ssh would find tried. Such a key is the user's own and may open many doors, so it only lets a dedicated one in.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -16,7 +16,6 @@ use crate::host::keyring::{KeyFile, read_password, same};
 use crate::host::login::{self, Attempt, Flags, Passphrases};
 use crate::host::secrets::{self, Secrets};
 use crate::host::ssh_config::Route;
-use crate::output;
 
 const HOST_FLAGS: Flags = Flags { key: "-i", passphrase: "--passphrase-file", password: "--password-file" };
 const BASTION_FLAGS: Flags = Flags {
@@ -33,7 +32,6 @@ pub struct Access<'a> {
     bastion_passphrase: Option<SecretString>,
     bastion_password: Option<SecretString>,
     typed: Passphrases,
-    announced: BTreeSet<String>,
 }
 
 pub fn has_own_login(host: &Candidate) -> bool {
@@ -57,7 +55,6 @@ impl<'a> Access<'a> {
             passphrase,
             bastion_password: read_password(args.bastion_password_file.as_ref())?,
             typed: Passphrases::default(),
-            announced: BTreeSet::new(),
         })
     }
 
@@ -144,8 +141,7 @@ impl<'a> Access<'a> {
         let found = login::find(&attempts, self.bastion_passphrase.as_ref(), &mut self.typed, &BASTION_FLAGS).await?;
         let proofs = gather(attempts.iter().map(|attempt| bastion_name(&attempt.target)).zip(found))?;
         for ((((_, behind), attempt), proof), named) in groups.into_iter().zip(&attempts).zip(proofs).zip(named) {
-            let gets_key = matches!(proof, Proof::Agent(_)) || (self.args.install_key && !named);
-            self.announce(attempt, &proof, gets_key);
+            let gets_key = self.is_personal(attempt, &proof) || (self.args.install_key && !named);
             for host in behind {
                 let it = &mut host.credentials;
                 (it.bastion_private_key, it.bastion_passphrase, it.bastion_password) = (None, None, None);
@@ -173,8 +169,7 @@ impl<'a> Access<'a> {
         let found = login::find(&attempts, self.passphrase.as_ref(), &mut self.typed, &HOST_FLAGS).await?;
         let proofs = gather(open.iter().zip(found))?;
         for ((host, attempt), proof) in open.into_iter().zip(&attempts).zip(proofs) {
-            host.gets_key |= matches!(proof, Proof::Agent(_));
-            self.announce(attempt, &proof, host.gets_key);
+            host.gets_key |= self.is_personal(attempt, &proof);
             let it = &mut host.credentials;
             match proof {
                 Proof::Key { key, passphrase, .. } => (it.private_key, it.passphrase) = (Some(key), passphrase),
@@ -185,18 +180,15 @@ impl<'a> Access<'a> {
         Ok(())
     }
 
-    /// A key that the user did not name may open more doors than these, so it is never stored in silence.
-    fn announce(&mut self, attempt: &Attempt, proof: &Proof, is_replaced: bool) {
-        if let Proof::Key { key, .. } = proof
-            && let Some(file) = attempt.keys.iter().find(|file| same(&file.text, key))
-            && !is_replaced
-            && !self.named.values().any(|named| same(&named.text, key))
-            && self.announced.insert(file.name.clone())
-        {
-            let name = &file.name;
-            output::note(format_args!(
-                "The key {name} logs in and goes into a Secret; --install-key stores a dedicated one instead"
-            ));
+    /// Whether it is the agent, or a key file that the user did not name.
+    fn is_personal(&self, attempt: &Attempt, proof: &Proof) -> bool {
+        match proof {
+            Proof::Agent(_) => true,
+            Proof::Password(_) => false,
+            Proof::Key { key, .. } => {
+                let is_it = |file: &KeyFile| same(&file.text, key);
+                attempt.keys.iter().any(is_it) && !self.named.values().any(is_it)
+            }
         }
     }
 }

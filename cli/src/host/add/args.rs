@@ -59,7 +59,7 @@ pub struct Args {
     /// User to log in as, where no USER@ is given
     #[arg(short, long, value_parser = destination::user, help_heading = LOGIN)]
     user: Option<String>,
-    /// Private key; it is stored in a Secret in the management cluster [default: those that ssh would try]
+    /// Private key; it is stored in a Secret in the management cluster. Without it, a key that ssh would try logs in once, to authorise a dedicated key
     #[arg(short, long, value_name = "FILE", help_heading = LOGIN)]
     identity_file: Option<PathBuf>,
     /// File with the key's passphrase

@@ -1,6 +1,6 @@
 //! Puts the hosts and their Secrets into the management cluster, or prints them.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use rudderpost_api::MetaExt;
@@ -24,7 +24,9 @@ pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args
     let mut servers: Vec<_> = hosts.iter().filter(|host| host.gets_key).map(Candidate::to_string).collect();
     servers.extend(by_bastion(hosts, |host| host.bastion_gets_key)?.iter().map(|(bastion, _)| bastion_name(bastion)));
     if !servers.is_empty() {
-        agree_to_key(&servers.join(", "), args)?;
+        let uses_agent =
+            |host: &Candidate| host.credentials.agent.is_some() || host.credentials.bastion_agent.is_some();
+        agree_to_key(&servers.join(", "), hosts.iter().any(uses_agent), args)?;
         keys = match secrets.read(dedicated::SECRET).await? {
             Some(stored) => stored,
             None => dedicated::generate().inspect(|keys| secrets.add(dedicated::SECRET, keys))?,
@@ -38,12 +40,19 @@ pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args
     Ok(keys)
 }
 
-fn agree_to_key(servers: &str, args: &Args) -> Result<()> {
-    let need = format!("only your ssh-agent logs in to {servers}, and the manager cannot use that");
+fn agree_to_key(servers: &str, uses_agent: bool, args: &Args) -> Result<()> {
+    let need = match uses_agent {
+        true => format!("only your ssh-agent logs in to {servers}, and the manager cannot use that"),
+        false => format!("a key of yours logs in to {servers}, and is not stored unless you name it"),
+    };
     if args.output.is_some() {
-        bail!("{need}. There is no key to print: authorise one there, and give it with --identity-file");
+        bail!(
+            "{need}. There is no key to print: authorise one there, and give it with --identity-file or --bastion-identity-file"
+        );
     } else if args.dry_run {
         output::note(format_args!("A dedicated key would be authorised on {servers} (dry run)"));
+    } else if !args.install_key && !uses_agent {
+        output::note(format_args!("Your own key is not stored. It logs in to {servers} to authorise a dedicated one."));
     } else if !args.install_key && !keyring::can_ask() {
         bail!("{need}; {NOTHING_DONE}. Pass --install-key to authorise a dedicated key there");
     } else if !args.install_key {
@@ -155,7 +164,8 @@ async fn install(hosts: &mut [Candidate], keys: &Credentials) -> Result<()> {
             ..Default::default()
         };
         let installed = dedicated::authorize(&bastion, &login, keys.bastion_private_key.as_ref(), FORWARD_ONLY).await;
-        gather([(bastion_name(&bastion), installed)])?;
+        let advice = "a bastion without a shell needs a key that is authorised already, in --bastion-identity-file";
+        gather([(bastion_name(&bastion), installed.map_err(|error| anyhow!("{error:#}; {advice}")))])?;
         output::note(format_args!(
             "The dedicated key is authorised on {}, for forwarding only",
             bastion_name(&bastion)

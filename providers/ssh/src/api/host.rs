@@ -4,10 +4,13 @@ use kube::CustomResource;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
 use rudderpost_api::{Condition, apply, choice, model};
 
-use super::{Bastion, Bmc, CLAIM_ID};
+use super::{Bastion, Bmc, CLAIM_ID, Leftover, Leftovers};
 
 /// Outlasts the slowest cleaning and an ordinary reboot.
 const RELEASE_TIMEOUT_SECONDS: i32 = 300;
+
+/// The longest list of paths in a claim.
+pub const MAX_CLAIM_PATHS: usize = 500;
 
 /// How to reach the host, and who holds it.
 #[apply(model)]
@@ -86,6 +89,11 @@ pub struct SSHHostSpec {
     /// Takes the host out of service for a time. Its Node is drained, no health check looks at it, and it keeps its
     /// claim. A host without one is not offered meanwhile.
     pub maintenance: Option<Maintenance>,
+    /// Lets any cluster claim the host although the data or credentials of its last one are still on it. Give
+    /// `status.leftovers.id`, which covers that one release, or `Always` for a pool whose clusters may read each
+    /// other's data.
+    #[schemars(length(max = 64), pattern(r"^(Always|[a-z0-9]{8,64})$"))]
+    pub accept_leftovers: Option<String>,
     /// Who holds the host. The controllers write it; leave it out of manifests.
     pub claim: Option<HostClaim>,
 }
@@ -134,6 +142,17 @@ pub struct HostClaim {
     pub cluster: String,
     /// `Held` while the machine uses the host. `Releasing` has the host cleaned.
     pub phase: ClaimPhase,
+    /// The Cluster's first UID, which a later Cluster of the same name does not have.
+    #[serde(rename = "clusterID")]
+    #[schemars(length(max = 64), pattern(r"^[-A-Za-z0-9]+$"))]
+    pub cluster_id: Option<String>,
+    /// The machine's volumes and the files that it has from Secrets. Cleaning reports those that hold something.
+    #[schemars(length(max = MAX_CLAIM_PATHS))]
+    pub expected_leftovers: Vec<Leftover>,
+    /// The paths of all local and hostPath PersistentVolumes of the cluster. Cleaning reports those that have been
+    /// written to since the claim.
+    #[schemars(length(max = MAX_CLAIM_PATHS), inner(length(max = 4096)))]
+    pub cluster_volume_paths: Vec<String>,
 }
 
 #[apply(choice)]
@@ -152,13 +171,15 @@ pub struct SSHHostStatus {
     pub conditions: Vec<Condition>,
     /// `Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined`
     /// while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it
-    /// may be switched off.
+    /// may be switched off. It is `Retained` in place of `Available` while it has leftovers that nobody has accepted.
     pub state: Option<HostState>,
     /// What the host said about itself when it last answered.
     pub facts: Option<Facts>,
     /// What preflight found when the host last answered, the gravest first.
     #[schemars(length(max = 64))]
     pub findings: Vec<Finding>,
+    /// The volume data and credentials of its last cluster that are still on a released host.
+    pub leftovers: Option<Leftovers>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
@@ -173,6 +194,7 @@ pub enum HostState {
     Cleaning,
     Quarantined,
     Maintenance,
+    Retained,
 }
 
 /// A host's own account of itself.
@@ -286,6 +308,10 @@ impl SSHHost {
     /// The address for cluster traffic, once it is known.
     pub fn node_address(&self) -> Option<&str> {
         self.spec.node_address.as_deref().or_else(|| self.facts()?.address.as_deref())
+    }
+
+    pub fn claim_id(&self) -> Option<&str> {
+        self.spec.claim.as_ref().map(|claim| claim.id.as_str())
     }
 
     /// The phase of the claim with this ID, if that is the host's claim.

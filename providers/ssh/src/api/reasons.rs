@@ -34,6 +34,7 @@ pub const CHECKING: &str = "Checking";
 pub const AVAILABLE: &str = "Available";
 pub const RESERVED: &str = "Reserved";
 pub const UNCLAIMABLE: &str = "Unclaimable";
+pub const HOLDS_LEFTOVERS: &str = "HoldsLeftovers";
 pub const CLAIMED: &str = "Claimed";
 pub const MAINTENANCE: &str = "Maintenance";
 

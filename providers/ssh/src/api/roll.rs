@@ -82,6 +82,13 @@ pub struct Visit {
     pub retries: Option<i32>,
 }
 
+impl Visit {
+    /// The name of the present step's run on the host.
+    pub fn run_name(&self) -> String {
+        format!("roll-{}-{:?}-{}", self.id, self.step, self.retries.unwrap_or(0)).to_lowercase()
+    }
+}
+
 #[apply(choice)]
 pub enum VisitStep {
     #[default]

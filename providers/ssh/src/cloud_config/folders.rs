@@ -61,6 +61,11 @@ fn is_cleaned(folder: &Path) -> bool {
     !folder.components().any(|part| part == Component::ParentDir) && CLEANED.iter().any(|root| folder.starts_with(root))
 }
 
+/// Whether cleaning removes a file that a cloud-config has written there.
+pub fn is_taken_back(file: &Path) -> bool {
+    is_cleaned(file) || ["/run/kubeadm", "/run/cluster-api", "/etc/cni/net.d"].iter().any(|root| file.starts_with(root))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -22,6 +22,7 @@ mod script;
 mod tests;
 mod users;
 
+pub(crate) use folders::is_taken_back;
 use rudderpost_runtime::jinja::{self, shown};
 pub use rudderpost_runtime::jinja::{MAX_SIZE, Variables};
 use secrecy::SecretString;

@@ -58,8 +58,7 @@ cloud_clear_etcd() {
 # For a disk on a folder that cleaning empties. Mounted anew, it has no Pod's volume below it.
 cloud_clear_folder() {
   cloud_find_disk
-  cloud_error=$(timeout 30 umount --recursive "$cloud_target" 2>&1) ||
-    refuse "$cloud_target is still mounted: ${cloud_error#umount: }"
+  timeout 30 umount --recursive "$cloud_target" || refuse "$cloud_target is still mounted"
   ! mountpoint -q "$cloud_target" || refuse "$cloud_target is still mounted"
   cloud_find_disk
   for cloud_path in "$cloud_target"/* "$cloud_target"/.[!.]* "$cloud_target"/..?*; do

@@ -64,7 +64,8 @@ pub fn host(number: usize) -> Arc<SSHHost> {
 /// Claimed by SSHMachine `m`, with its credentials held.
 pub fn claimed(host: Arc<SSHHost>, id: &str, phase: ClaimPhase) -> Arc<SSHHost> {
     edit(host, |host| {
-        host.spec.claim = Some(HostClaim { id: id.into(), machine: "m".into(), cluster: "c".into(), phase });
+        host.spec.claim =
+            Some(HostClaim { id: id.into(), machine: "m".into(), cluster: "c".into(), phase, ..Default::default() });
         host.status.get_or_insert_default().state = Some(HostState::Claimed);
         add_finalizer(&mut host.metadata, CLAIM_FINALIZER);
         set_annotation(&mut host.metadata, HELD_CREDENTIALS, "key");
@@ -80,9 +81,27 @@ pub fn troubled(host: Arc<SSHHost>, state: HostState, reason: &str) -> Arc<SSHHo
     })
 }
 
+/// Released with data of the Cluster that has this UID.
+pub fn retained(host: Arc<SSHHost>, cluster_id: Option<&str>) -> Arc<SSHHost> {
+    edit(host, |host| {
+        let status = host.status.get_or_insert_default();
+        (status.state, status.leftovers) = (Some(HostState::Retained), Some(leftovers(cluster_id)));
+    })
+}
+
+pub fn leftovers(cluster_id: Option<&str>) -> Leftovers {
+    let items = vec![Leftover { kind: LeftoverKind::Volume, path: "/srv/data".into() }];
+    Leftovers {
+        id: "earlier01".into(),
+        cluster: Some("default/c".into()),
+        cluster_id: cluster_id.map(Into::into),
+        items,
+    }
+}
+
 pub fn cluster(endpoint: &str) -> Arc<Cluster> {
     from(json!({
-        "metadata": {"name": "c"},
+        "metadata": {"name": "c", "uid": "uid-of-c"},
         "spec": {"controlPlaneEndpoint": {"host": endpoint, "port": 6443}},
         "status": {"initialization": {"infrastructureProvisioned": true}},
     }))
@@ -114,7 +133,7 @@ pub fn credentials(name: &str, held: bool) -> Arc<Secret> {
 }
 
 pub fn reading(marker: Marker) -> Reading {
-    Reading { result: Ok(Inspection { facts: facts(1), marker, vitals: None }), due: LATER }
+    Reading { result: Ok(Inspection { facts: facts(1), marker, vitals: None, leftovers: None }), due: LATER }
 }
 
 pub fn no_answer() -> Reading {

@@ -3,12 +3,9 @@
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use super::{Disk, Vitals, redact, reply::Reply};
-use crate::api::Facts;
+use super::{Disk, Vitals, leftovers, redact, reply::Reply};
+use crate::api::{Facts, Leftovers};
 use crate::transport::Error;
-
-/// How much of the log inspect.sh sends after a failure.
-const TAIL_BYTES: usize = 16384;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inspection {
@@ -16,6 +13,8 @@ pub struct Inspection {
     pub marker: Marker,
     /// Left out for a host with a marker, unless it was surveyed.
     pub vitals: Option<Box<Vitals>>,
+    /// Only a host without a marker is looked at for them.
+    pub leftovers: Option<Leftovers>,
 }
 
 /// The marker on a host, as one claim sees it.
@@ -43,10 +42,10 @@ pub enum Run {
         step: String,
     },
     Succeeded,
+    /// What the step has printed stays on the host; see [`Host::log_tail`](super::Host::log_tail).
     Failed {
         step: String,
         exit_code: i32,
-        log_tail: String,
     },
     /// The run is gone without having ended.
     Interrupted {
@@ -72,7 +71,12 @@ impl Inspection {
                 Marker::Foreign { holder: machine.map_or("an unknown machine".into(), redact::line) }
             }
         };
-        Ok(Self { facts: read_facts(reply)?, marker, vitals: Vitals::read(reply, asked).map(Box::new) })
+        Ok(Self {
+            facts: read_facts(reply)?,
+            marker,
+            vitals: Vitals::read(reply, asked).map(Box::new),
+            leftovers: leftovers::read(reply),
+        })
     }
 }
 
@@ -118,8 +122,7 @@ impl Run {
             return Ok(Self::Succeeded);
         }
         if let Some(exit_code) = last("end failure ").and_then(|code| code.parse().ok()) {
-            let log = reply.bytes("log")?;
-            return Ok(Self::Failed { step, exit_code, log_tail: redact::tail(&log, log.len() >= TAIL_BYTES) });
+            return Ok(Self::Failed { step, exit_code });
         }
         let rebooted = last("boot ") != reply.get("boot-id");
         Ok(if unit == "running" && !rebooted { Self::Running { step } } else { Self::Interrupted { step, rebooted } })
@@ -138,7 +141,7 @@ mod tests {
 
     fn run(unit: &str, journal: &str) -> Result<Marker, Error> {
         let journal: String = journal.split(',').map(|line| format!("@journal {line}\n")).collect();
-        Ok(inspect(&format!("@marker ours\n@unit {unit}\n{journal}@log Ym9vbQo="))?.marker)
+        Ok(inspect(&format!("@marker ours\n@unit {unit}\n{journal}"))?.marker)
     }
 
     #[test]
@@ -156,7 +159,7 @@ mod tests {
             (
                 "stopped",
                 "format 1,boot b1,begin runcmd[0],exit 7,end failure 7",
-                Run::Failed { step: step(), exit_code: 7, log_tail: "boom".into() },
+                Run::Failed { step: step(), exit_code: 7 },
             ),
         ] {
             assert_eq!(run(unit, journal), Ok(Marker::Ours(expected)), "{journal}");

@@ -5,6 +5,8 @@
 
 mod channel;
 mod inspection;
+mod leftovers;
+mod log;
 pub mod redact;
 mod reply;
 mod trace;
@@ -15,6 +17,8 @@ use std::time::Duration;
 
 pub use inspection::{Inspection, Marker, Run};
 use jiff::Timestamp;
+pub use log::{BOOTSTRAP_RUN, CLEANING_RUN, LogChunk, RunKind};
+pub(crate) use log::{LOG_CHUNK, log_advice};
 use secrecy::{ExposeSecret, SecretString};
 pub use vitals::{Disk, VirtualIp, Vitals};
 
@@ -25,45 +29,34 @@ use crate::shell;
 use crate::transport::{Connection, Credentials, Error, Payload, Target};
 
 const COMMON: &str = include_str!("scripts/common.sh");
-const INSPECT: &str = concat!(include_str!("scripts/survey.sh"), include_str!("scripts/inspect.sh"));
+const INSPECT: &str = concat!(
+    include_str!("scripts/survey.sh"),
+    include_str!("scripts/leftovers.sh"),
+    include_str!("scripts/inspect.sh")
+);
 const VIRTUAL_IP: &str = include_str!("scripts/virtual_ip.sh");
-const MARK: &str = concat!(include_str!("scripts/network.sh"), include_str!("scripts/mark.sh"));
+const MARK: &str =
+    concat!(include_str!("scripts/network.sh"), include_str!("scripts/leftovers.sh"), include_str!("scripts/mark.sh"));
 const START: &str = concat!(include_str!("scripts/launch.sh"), include_str!("scripts/start.sh"));
 const OPERATE: &str = concat!(include_str!("scripts/launch.sh"), include_str!("scripts/operate.sh"));
-const LOG: &str = include_str!("scripts/log.sh");
 const CLEAN: &str = concat!(
     include_str!("scripts/units.sh"),
     include_str!("../cloud_config/undo.sh"),
     include_str!("../install/scripts/undo.sh"),
     include_str!("scripts/network.sh"),
+    include_str!("scripts/leftovers.sh"),
+    include_str!("scripts/search.sh"),
     include_str!("scripts/clean.sh")
 );
 
 const READ_DEADLINE: Duration = Duration::from_secs(20);
 /// Covers the wait for the lock and an upload over a slow link.
 const WRITE_DEADLINE: Duration = Duration::from_secs(60);
-/// Covers systemd's 90 seconds for a unit that ignores SIGTERM, and the limits in clean.sh.
-const CLEAN_DEADLINE: Duration = Duration::from_secs(240);
-
-pub(crate) const LOG_CHUNK: usize = 256 << 10;
-
-/// Where a host keeps the whole log of an operation's run.
-pub fn log_path(run: &str) -> String {
-    format!("/var/lib/rudderpost/runs/{run}/log")
-}
+/// Covers systemd's 90 seconds for a unit that ignores SIGTERM, and the limits in clean.sh and search.sh.
+const CLEAN_DEADLINE: Duration = Duration::from_secs(400);
 
 /// A connection to a host.
 pub struct Host(Channel);
-
-/// A piece of the bootstrap log.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LogChunk {
-    /// Whole lines, with tokens and keys taken out.
-    pub text: String,
-    pub next_offset: u64,
-    /// The run is over and this is the last of its log.
-    pub ended: bool,
-}
 
 impl Host {
     pub async fn connect(target: &Target, credentials: &Credentials) -> Result<Self, Error> {
@@ -115,10 +108,21 @@ impl Host {
         VirtualIp::read(&reply).ok_or_else(|| Error::CommandFailed(format!("it did not say what is at {address}")))
     }
 
-    /// Creates the marker. Refused unless the host is clean and has no other.
+    /// Creates the marker. Refused unless the host is clean, has no other, and holds no other cluster's leftovers.
     pub async fn mark(&mut self, namespace: &str, claim: &HostClaim) -> Result<(), Error> {
+        self.mark_accepting(namespace, claim, None).await
+    }
+
+    /// As [`Host::mark`], with the SSHHost's `acceptLeftovers`.
+    pub async fn mark_accepting(
+        &mut self,
+        namespace: &str,
+        claim: &HostClaim,
+        accepted: Option<&str>,
+    ) -> Result<(), Error> {
         let (machine, cluster) = (format!("{namespace}/{}", claim.machine), format!("{namespace}/{}", claim.cluster));
-        self.run(MARK, &[&claim.id, &machine, &cluster], WRITE_DEADLINE).await.map(drop)
+        let (cluster_id, accepted) = (claim.cluster_id.as_deref().unwrap_or_default(), accepted.unwrap_or_default());
+        self.run(MARK, &[&claim.id, &machine, &cluster, cluster_id, accepted], WRITE_DEADLINE).await.map(drop)
     }
 
     /// Starts a compiled cloud-config, unless a run has begun under this claim. The run outlives the connection.
@@ -126,16 +130,16 @@ impl Host {
         self.run(START, &[claim_id, script.expose_secret()], WRITE_DEADLINE).await.map(drop)
     }
 
-    /// Reads the claim's bootstrap log from `offset` on. Before the run begins, the log is empty.
-    pub async fn read_log(&mut self, claim_id: &str, offset: u64) -> Result<LogChunk, Error> {
-        let reply = self.run(LOG, &[claim_id, &offset.to_string(), &LOG_CHUNK.to_string()], READ_DEADLINE).await?;
-        let over = !matches!(Run::read(&reply)?, Run::NotStarted | Run::Running { .. });
-        Ok(LogChunk::cut(&reply.bytes("log")?, offset, over))
+    /// Removes what the claim put on the host, records the data and credentials that stay, and then removes its marker.
+    /// A host without that marker is left as it is.
+    pub async fn release(&mut self, claim: &HostClaim) -> Result<(), Error> {
+        let arguments = [&claim.id, claim.cluster_id.as_deref().unwrap_or_default(), &leftovers::expected_by(claim)];
+        self.run(CLEAN, &arguments, CLEAN_DEADLINE).await.map(drop)
     }
 
-    /// Removes what the claim put on the host, and then its marker. A host without that marker is left as it is.
+    /// As [`Host::release`], for a claim of which only the ID is known. Any leftovers are then no cluster's own.
     pub async fn clean(&mut self, claim_id: &str) -> Result<(), Error> {
-        self.run(CLEAN, &[claim_id], CLEAN_DEADLINE).await.map(drop)
+        self.release(&HostClaim { id: claim_id.into(), ..Default::default() }).await
     }
 
     pub(crate) async fn run(
@@ -160,39 +164,5 @@ impl Host {
     ) -> Result<Reply, Error> {
         let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {}finish\n}}\n", shell::line(arguments));
         self.exchange((operation, arguments), script, Some(payload), deadline).await
-    }
-}
-
-impl LogChunk {
-    /// Holds an unfinished line back, because half a token would not be recognised.
-    pub(crate) fn cut(bytes: &[u8], offset: u64, run_is_over: bool) -> Self {
-        let full = bytes.len() >= LOG_CHUNK;
-        let ended = run_is_over && !full;
-        let length = match bytes.iter().rposition(|byte| *byte == b'\n') {
-            _ if ended => bytes.len(),
-            Some(newline) => newline + 1,
-            None if full => bytes.len(),
-            None => 0,
-        };
-        Self { text: redact::text(&bytes[..length]), next_offset: offset + length as u64, ended }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_line_that_is_still_being_written_waits_for_the_next_read() {
-        let chunk = LogChunk::cut(b"one\n--token abcdef.0123", 100, false);
-        assert_eq!(chunk, LogChunk { text: "one\n".into(), next_offset: 104, ended: false });
-        let last = LogChunk::cut(b"one\ntwo", 100, true);
-        assert_eq!(last, LogChunk { text: "one\ntwo".into(), next_offset: 107, ended: true });
-    }
-
-    #[test]
-    fn a_full_chunk_is_never_the_last_and_always_advances() {
-        let chunk = LogChunk::cut(&[b'.'; LOG_CHUNK], 0, true);
-        assert_eq!((chunk.next_offset, chunk.ended), (LOG_CHUNK as u64, false));
     }
 }

@@ -37,7 +37,7 @@ pub fn line(line: &str) -> String {
     text(line.as_bytes()).trim_end().chars().take(MAX_LINE).collect()
 }
 
-/// The last lines of a log, for a condition. If `bytes` begins in mid-line, that line may hold half a secret.
+/// The last lines of a log. If `bytes` begins in mid-line, that line may hold half a secret.
 pub fn tail(bytes: &[u8], begins_in_mid_line: bool) -> String {
     let text = String::from_utf8_lossy(bytes);
     let lines: Vec<_> = text.lines().skip(begins_in_mid_line.into()).filter(|line| !line.trim().is_empty()).collect();

@@ -16,6 +16,8 @@ impl Reply {
         }
         if reply.get("finished").is_none() {
             let complaint = output.lines().rfind(|line| !line.is_empty() && !line.starts_with('@'));
+            // An operation with a log runs other people's programs, which may print anything.
+            let complaint = complaint.filter(|_| reply.get("has-log").is_none());
             return Err(Error::CommandFailed(redact::line(complaint.unwrap_or("its shell ended early"))));
         }
         Ok(reply)
@@ -43,6 +45,8 @@ mod tests {
     fn an_answer_without_its_last_line_is_a_failure() {
         let error = Reply::parse(b"@marker none\nsh: 9: cannot create x: Disk full\n").err().unwrap();
         assert_eq!(error, Error::CommandFailed("sh: 9: cannot create x: Disk full".into()));
+        let error = Reply::parse(b"@has-log \nhunter2\n").err().unwrap();
+        assert_eq!(error, Error::CommandFailed("its shell ended early".into()));
         assert!(Reply::parse(b"").is_err());
         assert!(Reply::parse(b"@refused it is not clean\n@finished \n").is_err());
         assert_eq!(Reply::parse(b"a warning\n@marker none\n@finished \n").unwrap().get("marker"), Some("none"));

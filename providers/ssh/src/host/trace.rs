@@ -50,7 +50,8 @@ fn describe((operation, arguments): (&str, &[&str])) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{CLEAN, INSPECT, LOG, MARK, OPERATE, START, VIRTUAL_IP};
+    use super::super::log::LOG;
+    use super::super::{CLEAN, INSPECT, MARK, OPERATE, START, VIRTUAL_IP};
     use super::*;
 
     #[test]

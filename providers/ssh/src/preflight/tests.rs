@@ -33,7 +33,7 @@ fn server(edit: impl FnOnce(&mut Facts, &mut Vitals)) -> Inspection {
         ..Default::default()
     };
     edit(&mut facts, &mut vitals);
-    Inspection { facts, marker: Marker::Clean, vitals: Some(vitals.into()) }
+    Inspection { facts, marker: Marker::Clean, vitals: Some(vitals.into()), leftovers: None }
 }
 
 fn verdicts(findings: &[Finding]) -> Vec<(Check, Severity)> {

@@ -39,12 +39,24 @@ async fn a_failed_step_is_named_and_its_trace_and_bundle_hold_no_secret() {
     let said = ["exit code 7", "disk 42 is missing", "rudderpost logs machine m"];
     let diagnosis = names(&management, "cluster c", BROKEN, "StepFailed", &said).await;
     assert_eq!(diagnosis["unchecked"], json!([]));
-    follower.wait_for_output("disk 42 is missing");
+    follower.wait_for_output("exit code 7");
     assert_lacks(&follower.stdout(), &["holding the lease", "kind=\"SSHCluster\""]);
 
     let bundle = management.scratch().join("bundle.tar.gz");
     diagnose(&management, &format!("machine m --bundle {}", bundle.display()));
-    assert_says(&unpacked(&bundle, "manager.log"), &["disk 42 is missing"]);
+    assert_says(&unpacked(&bundle, "manager.log"), &["exit code 7"]);
+    let visible = management.kubectl(["get", "clusters,machines,sshmachines,sshhosts,events", "-o", "json"]).ok();
+    assert_lacks(&visible, &["disk 42"]);
+
+    let (viewer, kinds) =
+        (kubeconfig_as(&management, Some("viewer")), "*.cluster.x-k8s.io,*.infrastructure.cluster.x-k8s.io");
+    let kinds = format!("--resource={kinds},*.apiextensions.k8s.io");
+    management.kubectl(["create", "clusterrole", "viewer", "--verb=get,list", &kinds]).ok();
+    management.kubectl(["create", "clusterrolebinding", "viewer", "--clusterrole=viewer", "--user=viewer"]).ok();
+    let words = format!("cluster c --kubeconfig={}", viewer.display());
+    let diagnosis = names(&management, &words, BROKEN, "StepFailed", &["exit code 7"]).await;
+    assert_says(&diagnosis["unchecked"].to_string(), &["The bootstrap log of SSHHost h cannot be read"]);
+    assert_lacks(&diagnosis.to_string(), &["disk 42"]);
     management.rudderpost(["local", "stop"]).ok();
     let log = logs(&[]).ok();
     let peer = format!("SSH root@{}:22: ", lab.address(1));
@@ -58,6 +70,6 @@ async fn a_failed_step_is_named_and_its_trace_and_bundle_hold_no_secret() {
         assert!(log.lines().any(|line| parts.iter().all(|part| line.contains(part))), "no {parts:?} in:\n{log}");
     }
     // A Secret's data would come in base64, in which the marker has three spellings.
-    let secrets = ["PLANTED", "UExBTlRF", "BMQU5URU", "QTEFOVEVE", key.lines().nth(3).unwrap()];
+    let secrets = ["disk 42", "PLANTED", "UExBTlRF", "BMQU5URU", "QTEFOVEVE", key.lines().nth(3).unwrap()];
     assert_lacks(&(log + &unpacked(&bundle, "*")), &secrets);
 }

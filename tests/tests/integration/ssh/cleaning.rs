@@ -145,4 +145,6 @@ async fn a_disk_is_known_by_its_file_system_and_not_by_its_device_name() {
     lab.put(1, "/var/lib/etcd/data", "precious");
     host.clean("claim0002").await.unwrap();
     assert_eq!(lab.ssh(1, "! mountpoint -q /var/lib/etcd && mount /dev/second /mnt && cat /mnt/data"), "precious");
+    let leftovers = host.inspect(None).await.unwrap().leftovers.unwrap();
+    assert_eq!(leftovers.items[0].to_string(), "files on the disk that was mounted on /var/lib/etcd");
 }

@@ -131,7 +131,7 @@ async fn a_reboot_begins_anew_and_a_failure_reaches_the_machine_without_its_secr
     lab.power_on(1);
     lab.ssh(1, "touch /root/rebooted");
     shows(&management, "m", "BootstrapFailed", "Step runcmd[2] (sh) failed with exit code 7").await;
-    shows(&management, "m", "BootstrapFailed", "--token [redacted]\n").await;
+    assert!(management.rudderpost(["logs", "machine", "m"]).ok().contains("--token [redacted]\n"));
     assert_eq!(management.api::<SSHMachine>().get("m").await.unwrap().spec.retries, Some(1));
     assert_eq!(lab.ssh(1, "cat /root/count"), "ran\nran\n");
 
@@ -139,6 +139,7 @@ async fn a_reboot_begins_anew_and_a_failure_reaches_the_machine_without_its_secr
     logs += &management.kubectl(["get", "machines,sshmachines,sshhosts,events", "--output=json"]).ok();
     let key = lab.private_key();
     assert!(!logs.contains(TOKEN) && !logs.contains(key.lines().nth(3).unwrap()), "a secret was shown");
+    assert!(!logs.contains("boom"), "a step's output was shown");
 }
 
 #[tokio::test]

@@ -67,11 +67,13 @@ async fn an_inventory_and_ssh_config_enrol_hosts_behind_a_bastion_whose_new_key_
     says(&refused, &[&fingerprint(&lab, 3), "w1: ", "a password is required", "--sudo-password-file"]);
     assert!(!refused.contains(&fingerprint(&lab, 2)), "HostKeyAlias was not looked up:\n{refused}");
 
-    let printed = with_sudo(&["--yes", "--dry-run", "-o", "yaml"]).run();
-    says(&printed.stderr, &["id_ed25519 logs in and goes into a Secret"]);
+    let print = || with_sudo(&["--yes", "--dry-run", "-o", "yaml"]);
+    says(&print().fails(), &["is not stored unless you name it", "no key to print"]);
+    let printed = print().arg("-i").arg(home.join(".ssh/id_ed25519")).run();
     assert_eq!(management.kubectl(["get", "secrets,sshhosts", "-o", "name"]).ok(), "");
     management.apply(&printed.ok());
-    assert_eq!(with_sudo(&[]).ok(), "SSHHost cp1 unchanged\nSSHHost w1 unchanged\n");
+    let again = with_sudo(&[]).arg("-i").arg(home.join(".ssh/id_ed25519"));
+    assert_eq!(again.ok(), "SSHHost cp1 unchanged\nSSHHost w1 unchanged\n");
     let (cp1, keys) = stored(&management, "cp1").await;
     assert_eq!((&cp1.metadata.labels.unwrap()["role"][..], cp1.spec.node_address), ("control-plane", Some(two)));
     assert_eq!(keys, ["ssh-privatekey"]);
@@ -161,6 +163,37 @@ async fn a_terminal_is_asked_for_what_is_missing_and_an_agents_key_gives_way_to_
     }
     assert_eq!(authorized(), after);
     assert_eq!(stored(&management, "two").await.0.spec.credentials_ref.name, "ssh-key-dedicated");
+}
+
+#[tokio::test]
+async fn a_key_that_was_only_found_is_never_stored_and_lets_a_dedicated_one_in() {
+    let lab = Lab::start_with(2, System::Debian13);
+    let management = Management::start().await;
+    let home = management.scratch().join("home");
+    write(&home, ".ssh/config", "IdentityFile ~/.ssh/personal\n");
+    let personal = home.join(".ssh/personal");
+    std::fs::copy(lab.key_path(), &personal).unwrap();
+    Command::new("ssh-keygen", ["-p", "-a", "1", "-N", "pass phrase", "-f"]).arg(&personal).ok();
+    let add = |args: &[&str]| {
+        let add = management.rudderpost(["host", "add", "--yes", "--passphrase-file", "-"]).args(args);
+        add.env("HOME", &home).stdin("pass phrase\n").ok()
+    };
+    let authorized = || [1, 2].map(|host| lab.ssh(host, "cat .ssh/authorized_keys").lines().count());
+
+    let behind_bastion = [&lab.private_address(2), "--name=two", "--bastion", &lab.address(1)];
+    add(&[&behind_bastion[..], &["--dry-run"]].concat());
+    assert_eq!(authorized(), [1, 1]);
+    add(&behind_bastion);
+    add(&[&lab.address(1), "--name=one"]);
+    assert_eq!(add(&behind_bastion), "SSHHost two unchanged\n");
+    assert_eq!(authorized(), [3, 2]);
+    for name in ["one", "two"] {
+        assert_eq!(stored(&management, name).await.1, ["bastion-ssh-privatekey", "ssh-privatekey"]);
+    }
+    let secrets = management.api::<Secret>().list(&Default::default()).await.unwrap().items;
+    let [Secret { data: Some(data), .. }] = &secrets[..] else { panic!("there are {} Secrets", secrets.len()) };
+    let personal = std::fs::read(personal).unwrap();
+    assert!(data.values().all(|value| value.0 != personal));
 }
 
 #[tokio::test]

@@ -37,8 +37,9 @@ runcmd:
     assert_eq!(lab.ssh(1, readable), "");
 
     lab.ssh(1, "touch /root/go");
-    let Run::Failed { step, exit_code, log_tail } = outcome(&mut host, "claim0001").await else { panic!("no failure") };
+    let Run::Failed { step, exit_code } = outcome(&mut host, "claim0001").await else { panic!("no failure") };
     assert_eq!((step.as_str(), exit_code), ("runcmd[2] (echo)", 7));
+    let log_tail = host.log_tail(Some("claim0001"), "bootstrap").await.unwrap();
     assert!(log_tail.ends_with("\nboom") && !log_tail.contains(TOKEN), "{log_tail}");
     let rest = host.read_log("claim0001", first.next_offset).await.unwrap();
     assert_eq!((rest.text.as_str(), rest.ended), ("==> runcmd[2] (echo)\nboom\n", true));

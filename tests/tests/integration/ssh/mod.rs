@@ -8,13 +8,15 @@ mod controllers;
 mod enrolment;
 mod executor;
 mod installation;
+mod leftovers;
+mod listing;
 mod moving;
 mod preflight;
 mod redfish;
 mod scenarios;
 mod schemas;
 
-use rudderpost_ssh::api::{ClaimPhase, HostClaim};
+use rudderpost_ssh::api::HostClaim;
 use rudderpost_ssh::cloud_config::{Variables, compile};
 use rudderpost_ssh::host::{Host, Marker, Run};
 use rudderpost_ssh::transport::{Credentials, Target};
@@ -34,7 +36,13 @@ async fn connect(lab: &Lab, host: u32) -> Host {
 }
 
 fn claim(id: &str) -> HostClaim {
-    HostClaim { id: id.into(), machine: "m".into(), cluster: "c".into(), phase: ClaimPhase::Held }
+    HostClaim {
+        id: id.into(),
+        machine: "m".into(),
+        cluster: "c".into(),
+        cluster_id: Some("first".into()),
+        ..Default::default()
+    }
 }
 
 async fn start(host: &mut Host, claim_id: &str, document: &str) -> Result<(), rudderpost_ssh::transport::Error> {

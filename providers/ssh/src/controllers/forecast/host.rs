@@ -1,5 +1,5 @@
 //! Stands in for the SSHHost controller. Each first check and each cleaning succeeds at once. A host with a problem
-//! keeps it.
+//! keeps it, and so does one with leftovers. A Machine leaves its volumes and its files from Secrets behind.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use rudderpost_api::condition::READY;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer, conditions};
 
-use crate::api::{ClaimPhase, HostState, SSHHost, reasons};
+use crate::api::{ClaimPhase, HostClaim, HostState, Leftovers, SSHHost, reasons};
+use crate::controllers::host::plan::offer;
 use crate::preflight;
 
 pub struct StandIn;
@@ -63,14 +64,16 @@ pub fn presumed(host: &SSHHost, now: Timestamp) -> SSHHost {
         (Some(ClaimPhase::Releasing), Some(problem)) => (HostState::Quarantined, problem),
         (None, Some(problem)) => (host.state(), problem),
         (_, None) => {
-            host.spec.claim = None;
+            if let Some(claim) = host.spec.claim.take() {
+                host.status.get_or_insert_default().leftovers = leftovers_after(&host, claim);
+            }
             match (host.maintenance_until(now), &objections) {
                 (Some(until), _) => (HostState::Maintenance, not_ready(reasons::MAINTENANCE, format!("Until {until}"))),
                 (None, Some(cause)) => {
                     let message = format!("SSHHost {}: {cause}", host.name());
                     (HostState::Checking, not_ready(reasons::PREFLIGHT_FAILED, message))
                 }
-                (None, None) => (HostState::Available, Condition::new(READY, true, reasons::AVAILABLE)),
+                (None, None) => offer(&host),
             }
         }
     };
@@ -78,4 +81,12 @@ pub fn presumed(host: &SSHHost, now: Timestamp) -> SSHHost {
     status.conditions = conditions::merge(&status.conditions, &[ready], &[], generation, now);
     (status.state, status.findings) = (Some(state), findings);
     host
+}
+
+fn leftovers_after(host: &SSHHost, claim: HostClaim) -> Option<Leftovers> {
+    let earlier = host.leftovers().filter(|earlier| earlier.cluster_id == claim.cluster_id);
+    let mut items = claim.expected_leftovers;
+    items.extend(earlier.into_iter().flat_map(|earlier| earlier.items.clone()));
+    let cluster = Some(format!("{}/{}", host.metadata.namespace.as_deref().unwrap_or_default(), claim.cluster));
+    (!items.is_empty()).then_some(Leftovers { id: claim.id, cluster, cluster_id: claim.cluster_id, items })
 }

@@ -8,8 +8,8 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Controller, Error, Plan, Result, View, Writer, metadata};
 
-use crate::api::{ClaimPhase, HostClaim, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
-use crate::controllers::machine::{Action, Snapshot, choose, observe, provisioned, release, succession};
+use crate::api::{ClaimPhase, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
+use crate::controllers::machine::{Action, Snapshot, choose, observe, plan, provisioned, release, succession, traces};
 
 pub struct StandIn;
 
@@ -39,6 +39,9 @@ impl Controller for StandIn {
         if object.spec.provider_id.is_none() && held(&snapshot).is_none() {
             snapshot.pool = observe::pool(view).await?;
         }
+        if object.is_deleting() && held(&snapshot).is_some() {
+            snapshot.traces = traces::observe(&snapshot, view).await?;
+        }
         Ok(snapshot)
     }
 
@@ -47,7 +50,7 @@ impl Controller for StandIn {
         let mut plan = Plan::new(object);
         if object.is_deleting() {
             match held(snapshot) {
-                Some(host) => release::give_back(&mut plan, host, succession::heir(snapshot, host)),
+                Some(host) => release::give_back(&mut plan, snapshot, host, succession::heir(snapshot, host)),
                 None => plan.release = true,
             }
         } else if let Some(stalled) = object.condition(STALLED) {
@@ -86,8 +89,7 @@ fn claim(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let name = snapshot.object.name();
     plan.object.spec.claim = Some(MachineClaim { id: name.into(), host: host.name().into(), started: Some(true) });
     let change = Change::of(host, |host| {
-        let (id, machine, cluster) = (name.into(), name.into(), cluster.name().into());
-        host.spec.claim = Some(HostClaim { id, machine, cluster, phase: ClaimPhase::Held });
+        host.spec.claim = Some(plan::host_claim(name, snapshot, cluster));
         metadata::remove_annotation(&mut host.metadata, KEPT_FOR);
     });
     plan.actions.extend(change.map(Action::ChangeHost));

@@ -4,7 +4,7 @@ use rudderpost_api::condition::READY;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Gauge, Samples};
 
-use crate::api::HostState::{Available, Checking, Claimed, Cleaning, Maintenance, Quarantined};
+use crate::api::HostState::{Available, Checking, Claimed, Cleaning, Maintenance, Quarantined, Retained};
 use crate::api::SSHHost;
 
 const HOSTS: Gauge = Gauge { name: "ssh_hosts", help: "The SSHHosts of a namespace, by their state." };
@@ -14,7 +14,7 @@ const QUARANTINED: Gauge =
 pub fn measure(host: &SSHHost, samples: &mut Samples) {
     let namespace = host.metadata.namespace.as_deref().unwrap_or_default();
     // An empty pool must read as 0, or no rule could compare it.
-    for state in [Checking, Available, Claimed, Cleaning, Quarantined, Maintenance] {
+    for state in [Checking, Available, Claimed, Cleaning, Quarantined, Maintenance, Retained] {
         let labels = [("namespace", namespace), ("state", &format!("{state:?}"))];
         samples.add(HOSTS, &labels, (host.state() == state).into());
     }

@@ -2,7 +2,7 @@
 
 pub mod credentials;
 mod metrics;
-mod plan;
+pub mod plan;
 #[cfg(test)]
 mod tests;
 
@@ -103,7 +103,7 @@ impl Hosts {
         writer.confirm().await?;
         let cleaned = async {
             let mut connection = connection?;
-            connection.clean(&claim.id).await?;
+            connection.release(claim).await?;
             connection.inspect(Some(&claim.id)).await
         };
         let inspection = match cleaned.await {
@@ -189,7 +189,9 @@ impl Controller for Hosts {
             if self.needs_peers(&host, &access, &inspection.facts, is_fresh) {
                 peers = view.list_all().await?;
             }
-            if claim.is_none() && findings(&host, inspection, &peers).iter().any(|found| found.severity.blocks(true)) {
+            let is_unfit = || findings(&host, inspection, &peers).iter().any(|found| found.severity.blocks(true));
+            let is_retained = inspection.leftovers.as_ref().is_some_and(|leftovers| !leftovers.are_accepted_by(&host));
+            if claim.is_none() && (is_retained || is_unfit()) {
                 let since = host.condition(READY).map_or_else(Timestamp::now, |ready| ready.last_transition_time.0);
                 *due = self.checks.await_repair(&access, since).unwrap_or(*due);
             }

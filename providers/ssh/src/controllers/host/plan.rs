@@ -7,7 +7,7 @@ use super::{Action, Contact, Snapshot, credentials, findings};
 use crate::api::{
     ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, IN_MAINTENANCE, SSHHost, SSHMachine, VISITED_BY, reasons,
 };
-use crate::host::Marker;
+use crate::host::{CLEANING_RUN, Marker, log_advice};
 use crate::preflight;
 use crate::transport::Error;
 
@@ -34,6 +34,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
     if let Ok(inspection) = &reading.result {
         plan.status().facts = Some(inspection.facts.clone());
         plan.status().findings = findings(host, inspection, &snapshot.peers);
+        plan.status().leftovers = inspection.leftovers.clone();
     }
     let marker = reading.result.as_ref().map(|inspection| &inspection.marker);
     match &host.spec.claim {
@@ -90,21 +91,28 @@ fn unclaimed(plan: &mut HostPlan, marker: Result<&Marker, &Error>) {
     match marker.map(intruder) {
         Ok(None) => match preflight::objections(plan.object.findings(), false) {
             Some(cause) => problem(plan, HostState::Checking, reasons::PREFLIGHT_FAILED, &cause),
-            None => report(plan, HostState::Available, offer(&plan.object)),
+            None => {
+                let (state, ready) = offer(&plan.object);
+                report(plan, state, ready);
+            }
         },
         Ok(Some((reason, cause))) => problem(plan, HostState::Quarantined, reason, &cause),
         Err(error) => problem(plan, HostState::Checking, error.reason(), &error.to_string()),
     }
 }
 
-/// `Ready` for a host in good order that nobody holds.
-fn offer(host: &SSHHost) -> Condition {
+/// The state and `Ready` of a host in good order that nobody holds.
+pub fn offer(host: &SSHHost) -> (HostState, Condition) {
+    if let Some(leftovers) = host.unaccepted_leftovers() {
+        let ready = Condition::new(READY, true, reasons::HOLDS_LEFTOVERS).with_message(leftovers.explain(host.name()));
+        return (HostState::Retained, ready);
+    }
     let (reason, message) = match &host.spec.reserved_for {
         _ if host.is_unclaimable() => (reasons::UNCLAIMABLE, "No machine may claim it; it can be deleted".into()),
         Some(cluster) => (reasons::RESERVED, format!("Only Cluster {cluster} may claim it")),
         None => (reasons::AVAILABLE, String::new()),
     };
-    Condition::new(READY, true, reason).with_message(message)
+    (HostState::Available, Condition::new(READY, true, reason).with_message(message))
 }
 
 fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Result<&Marker, &Error>) {
@@ -160,7 +168,9 @@ fn releasing(
     {
         match error {
             Error::CommandFailed(cause) => {
-                let cause = format!("cleaning failed: {cause}. Put that right on the host; cleaning is retried");
+                let log = log_advice(host.name(), CLEANING_RUN);
+                let cause =
+                    format!("cleaning failed: {cause}. Put that right on the host; cleaning is retried, and {log}");
                 problem(plan, HostState::Quarantined, reasons::CLEANING_FAILED, &cause);
             }
             _ => problem(plan, HostState::Quarantined, error.reason(), &unreached(host, error)),

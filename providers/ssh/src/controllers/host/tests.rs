@@ -177,3 +177,13 @@ fn a_host_is_in_maintenance_only_once_nothing_else_has_it_and_until_its_time_is_
     }
     assert_shows(&snapshot(asking(claimed(host(1), CLAIM, Held), LATER), ours()), Claimed, reasons::CLAIMED);
 }
+
+#[test]
+fn a_clean_host_with_leftovers_is_retained_until_they_are_accepted() {
+    let mut found = reading(Marker::Clean);
+    found.result.as_mut().unwrap().leftovers = Some(leftovers(Some("uid")));
+    assert_shows(&snapshot(host(1), found.clone()), HostState::Retained, reasons::HOLDS_LEFTOVERS);
+    let accepted = edit(host(1), |host| host.spec.accept_leftovers = Some("earlier01".into()));
+    assert_shows(&snapshot(accepted, found), Available, reasons::AVAILABLE);
+    assert_shows(&snapshot(retained(host(1), None), reading(Marker::Clean)), Available, reasons::AVAILABLE);
+}

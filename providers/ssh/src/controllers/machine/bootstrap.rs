@@ -7,7 +7,7 @@ use rudderpost_runtime::{Target, secret_value};
 use secrecy::SecretString;
 
 use super::plan::{MachinePlan, choose_again, fail, wait};
-use super::{Action, Snapshot, installation, provisioned, release};
+use super::{Action, Snapshot, choose, installation, provisioned, release};
 use crate::api::{Facts, HELD_CREDENTIALS, MachineClaim, SSHHost, reasons};
 use crate::cloud_config::{self, Options, Variables};
 use crate::controllers::nodes;
@@ -34,10 +34,10 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
             provisioned::report(plan, host, Some(&inspection.facts));
             plan.event(reasons::PROVISIONED, format!("The bootstrap data has run on SSHHost {name}"));
         }
-        Marker::Ours(Run::Failed { step, exit_code, log_tail }) => {
+        Marker::Ours(Run::Failed { step, exit_code }) => {
             let message = format!(
                 "Step {step} failed with exit code {exit_code} on SSHHost {name}. Correct the cause and delete the \
-                 Machine; `rudderpost logs machine {}` shows the whole log, which ends:\n{log_tail}",
+                 Machine; `rudderpost logs machine {}` shows its log",
                 snapshot.machine.as_ref().map_or("", |machine| machine.name())
             );
             fail(plan, reasons::BOOTSTRAP_FAILED, message);
@@ -47,7 +47,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
             let cause = format!("SSHHost {name} {event} during step {step}");
             if may_retry(snapshot) {
                 plan.warning(reasons::INTERRUPTED, format!("{cause}; cleaning it to begin anew"));
-                release::give_back(plan, host, None);
+                release::give_back(plan, snapshot, host, None);
             } else {
                 fail(plan, reasons::INTERRUPTED, format!("{cause}. To have the host cleaned, delete the Machine"));
             }
@@ -60,6 +60,9 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
             );
             fail(plan, reasons::CLAIM_LOST, message);
         }
+        Marker::Clean if choose::is_barred_by(snapshot, host, inspection.leftovers.as_ref()) => {
+            release::give_back(plan, snapshot, host, None);
+        }
         Marker::Clean if host.annotation(HELD_CREDENTIALS).is_none() => {
             wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {name} is being claimed"));
         }
@@ -69,7 +72,9 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
                 look_again(plan, now);
             }
         }
-        Marker::Occupied { .. } | Marker::Foreign { .. } | Marker::Released => release::give_back(plan, host, None),
+        Marker::Occupied { .. } | Marker::Foreign { .. } | Marker::Released => {
+            release::give_back(plan, snapshot, host, None)
+        }
     }
 }
 

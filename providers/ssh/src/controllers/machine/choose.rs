@@ -9,7 +9,7 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::Blocker;
 
 use super::{Snapshot, succession};
-use crate::api::{ClaimPhase, HostState, KEPT_FOR, SSHHost, VISITED_BY, reasons};
+use crate::api::{ClaimPhase, HostState, KEPT_FOR, Leftovers, SSHHost, VISITED_BY, reasons};
 use crate::controllers::endpoint;
 use crate::host::{Inspection, Marker};
 use crate::preflight;
@@ -19,19 +19,31 @@ const SHOWN: usize = 3;
 
 /// Whether the host has no claim and passed a check of its present spec.
 pub fn is_free(host: &SSHHost) -> bool {
-    host.spec.claim.is_none() && is_offered(host) && is_checked(host) && host.state() == HostState::Available
+    let is_in_order = matches!(host.state(), HostState::Available | HostState::Retained);
+    host.spec.claim.is_none() && is_offered(host) && is_checked(host) && is_in_order
+}
+
+/// Whether these leftovers on the host are another cluster's, and nobody has accepted them.
+pub fn is_barred_by(snapshot: &Snapshot, host: &SSHHost, leftovers: Option<&Leftovers>) -> bool {
+    leftovers.is_some_and(|leftovers| !leftovers.are_accepted_by(host) && !are_own(snapshot, leftovers))
+}
+
+fn are_own(snapshot: &Snapshot, leftovers: &Leftovers) -> bool {
+    snapshot.cluster.as_deref().is_some_and(|cluster| leftovers.belong_to(cluster))
 }
 
 /// Whether the host is free, and this machine is one that may have it.
 pub fn may_claim(snapshot: &Snapshot, host: &SSHHost) -> bool {
     let is_fit = !host.findings().iter().any(|found| found.severity.blocks(snapshot.is_control_plane()));
-    is_free(host) && is_fit && withheld(snapshot, host).is_none()
+    is_free(host) && is_fit && withheld(snapshot, host).is_none() && !is_barred_by(snapshot, host, host.leftovers())
 }
 
 /// Whether the host, as it is now, is clean and fit for this machine. Its status may be minutes old.
 pub fn passes(snapshot: &Snapshot, host: &SSHHost, inspection: &Inspection) -> bool {
     let findings = preflight::findings(host, inspection, &[]);
-    inspection.marker == Marker::Clean && preflight::objections(&findings, snapshot.is_control_plane()).is_none()
+    inspection.marker == Marker::Clean
+        && !is_barred_by(snapshot, host, inspection.leftovers.as_ref())
+        && preflight::objections(&findings, snapshot.is_control_plane()).is_none()
 }
 
 fn is_offered(host: &SSHHost) -> bool {
@@ -61,6 +73,9 @@ fn problem<'a>(snapshot: &Snapshot, host: &'a SSHHost) -> Option<(&'a str, Strin
         return None;
     }
     if is_free(host) {
+        if let Some(leftovers) = host.leftovers().filter(|it| is_barred_by(snapshot, host, Some(it))) {
+            return Some((reasons::HOLDS_LEFTOVERS, leftovers.explain(host.name())));
+        }
         let cause = preflight::objections(host.findings(), snapshot.is_control_plane())?;
         return Some((reasons::PREFLIGHT_FAILED, format!("SSHHost {}: {cause}", host.name())));
     }
@@ -119,6 +134,8 @@ pub fn choose<'a>(
             !succession::is_inherited(snapshot, host),
             !in_domain(host, domain),
             host.spec.reserved_for.is_none(),
+            // No other cluster can use a host with this one's leftovers.
+            !host.leftovers().is_some_and(|leftovers| are_own(snapshot, leftovers)),
             is_anothers,
             lot,
         )
@@ -174,6 +191,7 @@ fn standing(snapshot: &Snapshot, host: &SSHHost) -> &'static str {
         _ if host.state() == HostState::Maintenance => "in maintenance",
         _ if host.annotation(VISITED_BY).is_some() => "being patched",
         _ if may_claim(snapshot, host) => "kept for a replacement",
+        _ if is_free(host) && is_barred_by(snapshot, host, host.leftovers()) => "retained for another cluster",
         _ if is_free(host) => "unfit for a control plane",
         _ if problem(snapshot, host).is_some() => "out of order",
         (Some(_), _) => "being cleaned",

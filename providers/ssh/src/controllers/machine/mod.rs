@@ -5,12 +5,13 @@ pub mod choose;
 mod installation;
 mod maintenance;
 pub mod observe;
-mod plan;
+pub mod plan;
 pub mod provisioned;
 pub mod release;
 pub mod succession;
 #[cfg(test)]
 mod tests;
+pub mod traces;
 mod update;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Ta
 use secrecy::SecretString;
 
 use self::installation::{Installation, Installations};
+use self::traces::Traces;
 use super::HOSTS_AT_ONCE;
 use super::readings::{Access, Reading, Readings};
 use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
@@ -60,6 +62,8 @@ pub struct Snapshot {
     pub reading: Option<Reading>,
     /// Just before the run begins.
     pub installation: Option<Installation>,
+    /// Just before the claim and the release.
+    pub traces: Traces,
     /// `None` while the workload cluster does not answer.
     pub nodes: Option<Vec<Arc<Node>>>,
     /// What `apply` needs.
@@ -163,9 +167,10 @@ impl Controller for Machines {
             Action::Mark(claim) => {
                 let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
                 let namespace = snapshot.object.namespace().unwrap_or_default();
+                let accepted = snapshot.host.as_ref().and_then(|host| host.spec.accept_leftovers.as_deref());
                 let marked = async {
                     let mut host = self.connect(access, writer).await?;
-                    host.mark(&namespace, &claim).await.map(|()| host)
+                    host.mark_accepting(&namespace, &claim, accepted).await.map(|()| host)
                 };
                 self.runs.record_change(access, marked.await);
                 Ok(())

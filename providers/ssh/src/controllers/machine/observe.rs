@@ -5,7 +5,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::operation::Stage;
 use rudderpost_runtime::{Result, View, Workload};
 
-use super::{Machines, Pool, Snapshot, choose, update};
+use super::{Machines, Pool, Snapshot, choose, release, traces, update};
 use crate::api::{ClaimPhase, MachineClaim, SSHCluster, SSHHost, SSHMachine};
 use crate::controllers::endpoint;
 use crate::controllers::readings::Access;
@@ -32,6 +32,12 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
         if let Some(name) = object.owner_name::<Machine>().filter(|_| is_held) {
             snapshot.machine = view.get_live(name).await?;
         }
+        if is_held && !snapshot.machine.as_deref().is_some_and(|machine| release::still_needs(machine, &snapshot)) {
+            if claim.is_some_and(MachineClaim::has_started) {
+                connect(&mut snapshot, view);
+            }
+            snapshot.traces = traces::observe(&snapshot, view).await?;
+        }
     } else if let Some(provider_id) = &object.spec.provider_id {
         observe_update(machines, &mut snapshot, view).await?;
         connect(&mut snapshot, view);
@@ -48,6 +54,9 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
         let about_to_start = marker == Some(&Marker::Ours(Run::NotStarted));
         if claim.is_none() || marker == Some(&Marker::Clean) || about_to_start {
             snapshot.bootstrap_data = view.user_secret(&name).await?;
+        }
+        if marker == Some(&Marker::Clean) {
+            snapshot.traces = traces::observe(&snapshot, view).await?;
         }
         if about_to_start {
             snapshot.installation = machines.installations.observe(&snapshot, &machines.runs, view).await?;

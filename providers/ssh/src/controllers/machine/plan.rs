@@ -6,7 +6,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Plan, metadata};
 
-use super::{Action, Snapshot, bootstrap, choose, provisioned, release, succession};
+use super::{Action, Snapshot, bootstrap, choose, provisioned, release, succession, traces};
 use crate::api::{
     CLAIM_FINALIZER, ClaimPhase, HostClaim, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine, reasons,
 };
@@ -110,6 +110,14 @@ pub fn choose_again(plan: &mut MachinePlan) {
     plan.hold_status = true;
 }
 
+/// The host's side of the claim with this ID.
+pub fn host_claim(id: &str, snapshot: &Snapshot, cluster: &Cluster) -> HostClaim {
+    let (machine, cluster) = (snapshot.object.name().into(), cluster.name().into());
+    let mut claim = HostClaim { id: id.into(), machine, cluster, phase: ClaimPhase::Held, ..Default::default() };
+    traces::note(&mut claim, snapshot);
+    claim
+}
+
 fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, host: &SSHHost, cluster: &Cluster) {
     let Some(reading) = &snapshot.reading else { return };
     plan.wake(reading.due);
@@ -126,9 +134,8 @@ fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim,
     if !bootstrap::compiles(plan, snapshot, claim, host, &inspection.facts) {
         return;
     }
-    let (id, machine, cluster) = (claim.id.clone(), snapshot.object.name().into(), cluster.name().into());
     let change = Change::of(host, |host| {
-        host.spec.claim = Some(HostClaim { id, machine, cluster, phase: ClaimPhase::Held });
+        host.spec.claim = Some(host_claim(&claim.id, snapshot, cluster));
         metadata::add_finalizer(&mut host.metadata, CLAIM_FINALIZER);
         metadata::remove_annotation(&mut host.metadata, KEPT_FOR);
     });

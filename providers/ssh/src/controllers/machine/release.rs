@@ -8,7 +8,7 @@ use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Change, metadata};
 
 use super::plan::{MachinePlan, wait};
-use super::{Action, Snapshot, succession};
+use super::{Action, Snapshot, succession, traces};
 use crate::api::{ClaimPhase, HostState, KEPT_FOR, MachineClaim, SSHHost, reasons};
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
@@ -26,7 +26,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
                         format!("SSHHost {host} is kept until Machine {machine} is deleted, drained and free of hooks");
                     wait(plan, reasons::WAITING_FOR_MACHINE, message);
                 }
-                None => give_back(plan, host, succession::heir(snapshot, host)),
+                None => give_back(plan, snapshot, host, succession::heir(snapshot, host)),
             };
         }
         Some((host, ClaimPhase::Releasing)) => host,
@@ -66,7 +66,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
 }
 
 /// A foreground deletion, as GitOps tools make, deletes this object at the same moment as its Machine.
-fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
+pub fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
     let started = snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started);
     let keys = || machine.metadata.annotations.iter().flat_map(|annotations| annotations.keys());
     let hooked = keys().any(|key| key.starts_with(PRE_TERMINATE_HOOK_PREFIX));
@@ -74,9 +74,12 @@ fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
     started && (hooked || (machine.is_deleting() && !has_let_go))
 }
 
-pub fn give_back(plan: &mut MachinePlan, host: &SSHHost, heir: Option<String>) {
+pub fn give_back(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, heir: Option<String>) {
     let change = Change::of(host, |host| {
-        host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing);
+        if let Some(claim) = &mut host.spec.claim {
+            claim.phase = ClaimPhase::Releasing;
+            traces::note(claim, snapshot);
+        }
         heir.iter().for_each(|heir| metadata::set_annotation(&mut host.metadata, KEPT_FOR, heir));
     });
     plan.actions.extend(change.map(Action::ChangeHost));

@@ -1,3 +1,5 @@
+mod leftovers;
+
 use jiff::SignedDuration;
 use rudderpost_api::condition::READY;
 use rudderpost_api::{Conditioned, ProviderId};
@@ -246,14 +248,17 @@ fn does_not_join_a_cluster_that_does_not_answer() {
 }
 
 #[test]
-fn a_failed_step_stalls_with_its_name_code_and_log() {
-    let snapshot =
-        holding(true, Marker::Ours(Run::Failed { step: "runcmd[2]".into(), exit_code: 7, log_tail: "boom".into() }));
+fn a_failed_step_stalls_with_its_name_and_code_and_says_where_its_log_is() {
+    let snapshot = holding(true, Marker::Ours(Run::Failed { step: "runcmd[2]".into(), exit_code: 7 }));
     assert!(
         matches!(plan(&snapshot).outcome, Outcome::Stalled(blocker) if blocker.reason == reasons::BOOTSTRAP_FAILED)
     );
     let message = message(&snapshot);
-    assert!(message.starts_with("Step runcmd[2] failed with exit code 7") && message.ends_with("\nboom"), "{message}");
+    assert!(
+        message.starts_with("Step runcmd[2] failed with exit code 7")
+            && message.contains("`rudderpost logs machine m`"),
+        "{message}"
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use rudderpost_runtime::machines::operations;
 use super::plan::MachinePlan;
 use super::{Action, Snapshot, bootstrap, installation};
 use crate::api::{SSHHost, reasons};
-use crate::host::{Marker, Run, log_path};
+use crate::host::{Marker, Run, log_advice};
 
 /// The update that needs its host looked at.
 pub fn current(machine: &Machine) -> Option<(Operation, Update)> {
@@ -58,10 +58,10 @@ fn advance(
             Some((EchoState::Running, Some(step.clone())))
         }
         Marker::Ours(Run::Succeeded) => Some((EchoState::Succeeded, None)),
-        Marker::Ours(Run::Failed { step, exit_code, log_tail }) => {
+        Marker::Ours(Run::Failed { step, exit_code }) => {
             let state = if *exit_code == EXIT_ROLLED_BACK { EchoState::RolledBack } else { EchoState::Failed };
-            let log = log_path(&operation.id);
-            Some((state, Some(format!("Step {step} failed on SSHHost {name}, whose {log} ends:\n{log_tail}"))))
+            let log = log_advice(name, &operation.id);
+            Some((state, Some(format!("Step {step} failed on SSHHost {name}; {log}"))))
         }
         _ => {
             let message =

@@ -15,7 +15,7 @@ use crate::api::{
     RepairAction, RepairPhase, RepairProgress, RepairStep, SSHHost, SSHRemediation, WhenExhausted, reasons,
 };
 use crate::cloud_config;
-use crate::host::{Marker, Run};
+use crate::host::{Marker, Run, log_advice};
 
 pub type RepairPlan = Plan<SSHRemediation, Action>;
 
@@ -225,8 +225,9 @@ fn repair(
                 plan.hold_status = true;
             }
         }
-        (_, _, Some(Ok(Run::Failed { log_tail, .. }))) => {
-            attempt.end(plan, host, RepairPhase::Failed, log_tail.lines().last().unwrap_or_default(), now);
+        (_, _, Some(Ok(Run::Failed { exit_code, .. }))) => {
+            let log = log_advice(host.name(), &attempt.run_name(&snapshot.remediation));
+            attempt.end(plan, host, RepairPhase::Failed, &format!("exit code {exit_code}; {log}"), now);
         }
         (_, None, _) => attempt.enter(plan, host, RepairPhase::Acting, now),
         (_, Some(_), _) => attempt.wait(plan, host, "is waiting for its Machine to be healthy"),

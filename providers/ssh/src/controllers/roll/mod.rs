@@ -19,7 +19,7 @@ use rudderpost_runtime::{Change, Controller, Error, Plan, Result, View, Writer};
 use secrecy::SecretString;
 
 use super::readings::{Access, Reading, Readings};
-use crate::api::{ROLL_FINALIZER, SSHHost, SSHHostRoll, SSHMachine, Visit, VisitStep};
+use crate::api::{ROLL_FINALIZER, SSHHost, SSHHostRoll, SSHMachine, VisitStep};
 
 #[derive(Default)]
 pub struct Rolls {
@@ -42,10 +42,6 @@ pub struct Snapshot {
 pub enum Action {
     Change(Box<Change>),
     Run(SecretString),
-}
-
-fn run_name(visit: &Visit) -> String {
-    format!("roll-{}-{:?}-{}", visit.id, visit.step, visit.retries.unwrap_or(0)).to_lowercase()
 }
 
 impl Controller for Rolls {
@@ -83,7 +79,7 @@ impl Controller for Rolls {
         {
             let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
             let access = Access::new(&*roll, host, secret.as_deref(), visit.claim.as_deref(), view.waker());
-            let access = access.for_run(&run_name(visit));
+            let access = access.for_run(&visit.run_name());
             let mut reading = self.runs.inspect(&access, true).await;
             // The run of a reboot is over long before the reboot is.
             if let Some(since) =

@@ -11,9 +11,9 @@ use rudderpost_runtime::machines::health::{after, watched_since};
 use rudderpost_runtime::machines::operations;
 use rudderpost_runtime::{Change, Outcome, Plan, metadata};
 
-use super::{Action, Snapshot, run_name};
+use super::{Action, Snapshot};
 use crate::api::{COMPLETE, ClaimPhase, HostState, RollProgress, SSHHost, SSHHostRoll, VISITED_BY, Visit, VisitStep};
-use crate::host::{Marker, Run, log_path};
+use crate::host::{Marker, Run, log_advice};
 use crate::{cloud_config, shell};
 
 type RollPlan = Plan<SSHHostRoll, Action>;
@@ -238,13 +238,13 @@ impl Stay<'_> {
                     ],
                 );
             }
-            Run::Failed { exit_code, log_tail, .. } => {
+            Run::Failed { exit_code, .. } => {
                 let (reason, what) = if is_reboot {
                     ("RebootFailed", "refused to reboot")
                 } else {
                     ("ScriptFailed", "has failed the script")
                 };
-                let log = format!(". Its {} ends:\n{log_tail}", log_path(&run_name(visit)));
+                let log = format!(". {}", log_advice(host.name(), &visit.run_name()));
                 self.stop(reason, &format!("{what} with exit code {exit_code}"), &log);
             }
             _ if is_reboot && self.is_overdue() => self.stop("RebootFailed", "has not gone down", ""),

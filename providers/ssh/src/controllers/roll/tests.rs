@@ -64,7 +64,7 @@ fn a_spare_host_comes_first_and_is_not_on_offer_meanwhile() {
     let mut snapshot = rolling(vec![serving(), host(2)]);
     assert_eq!(snapshot.with(Run::NotStarted), "Script on h2");
     assert_eq!(snapshot.hosts[1].annotation(VISITED_BY), Some("r"));
-    let failed = Run::Failed { step: String::new(), exit_code: 1, log_tail: String::new() };
+    let failed = Run::Failed { step: String::new(), exit_code: 1 };
     let cut_short = Run::Interrupted { step: String::new(), rebooted: true };
     assert_eq!([failed, cut_short].map(|run| snapshot.with(run)), ["ScriptFailed"; 2]);
     assert_eq!(snapshot.with(Run::Succeeded), "Reboot on h2");

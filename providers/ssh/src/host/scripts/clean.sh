@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# main SSH_CONNECTION CLAIM: undoes the claim's work, proves the host clean, and removes the marker last.
+# main SSH_CONNECTION CLAIM CLUSTER_ID EXPECTED: undoes the claim's work, proves the host clean, and removes the marker last.
+# EXPECTED has a line "KIND PATH" for each place where search.sh is to look for leftovers.
 # docs/hosts.md lists all that it removes.
 
 stop_unit() {
@@ -151,11 +152,24 @@ verify() {
   [ -z "$found" ] || refuse "$found cannot be removed"
 }
 
+# What the commands print may hold secrets, so it stays on the host.
+keep_log() {
+  mkdir -p "$CLEANING"
+  exec 2>"$CLEANING/log"
+  say has-log
+  trap 'report_exit $?' EXIT
+}
+
+report_exit() { [ "$1" = 0 ] || say refused "a command has failed with exit code $1"; }
+
 main() {
   lock
   mkdir -p "$RUNTIME/released"
   : >"$RUNTIME/released/$2"
   if ! marked_by "$2"; then return; fi
+  keep_log
+  # shellcheck disable=SC2034
+  EXPECTED=$4
   if [ ! -s "$BASELINE/dirs" ] || [ ! -s "$BASELINE/mounts" ]; then
     refuse "$BASELINE is missing, so it is not known what is safe to remove"
   fi
@@ -164,6 +178,7 @@ main() {
   signal_pods TERM || signal_pods KILL || refuse "a Pod's process does not end: $(pod_processes | head -n 1)"
   remove_virtual_ips "$1" 2>/dev/null
   remove_routes 2>/dev/null || true
+  find_leftovers "$2"
   clear_data_disks
   # A busy mount holds up only its own folder, so that keys and etcd's data do not wait for it.
   unmount
@@ -176,6 +191,7 @@ main() {
 
   remove_containers
   undo_installation
+  check_leftovers
   undo_cloud_config
   remove_cluster_network 2>/dev/null || true
   # The CNI's plugins write to its folders as the containers go.
@@ -184,12 +200,14 @@ main() {
   restore_folder cni
   empty_dirs
   verify
+  record_leftovers "$2" "$3"
 
   # The log may hold tokens, and after a power cut no file may come back on a host that has lost its marker.
-  rm -rf --one-file-system "$STATE/files" "$RUN/log"
+  rm -rf --one-file-system "$STATE/files" "$RUN/log" "$CLEANING"
   guarded_dirs | while IFS= read -r dir; do [ ! -d "$dir" ] || sync "$dir" 2>/dev/null || true; done
   rm "$STATE/claim"
   sync "$STATE"
-  find -H "$STATE" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf --one-file-system {} +
+  find -H "$STATE" -mindepth 1 -maxdepth 1 ! -name lost+found ! -path "$LEFTOVERS" \
+    -exec rm -rf --one-file-system {} +
   rmdir "$STATE" 2>/dev/null || true
 }

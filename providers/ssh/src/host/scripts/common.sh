@@ -10,6 +10,9 @@ STATE=/var/lib/rudderpost
 BASELINE=$STATE/baseline
 RUNTIME=/run/rudderpost
 RUN=$STATE/runs/bootstrap
+# Holds the log of the last cleaning, which must work on a full disk too.
+# shellcheck disable=SC2034
+CLEANING=$RUNTIME/cleaning
 UNIT=rudderpost-bootstrap.service
 OPERATION_UNIT=rudderpost-operation.service
 # Cleaning empties these, so a host is claimed only while they hold no file.
@@ -96,9 +99,12 @@ list_mounts() {
   awk '{ for (i = 7; $i != "-"; i++); print $5, $4, $(i + 2) }' /proc/self/mountinfo | tac
 }
 
+# uuid_of_device SOURCE: fails for anything but a device with a file system.
+uuid_of_device() { [ -b "$1" ] && timeout 5 blkid --probe -s UUID -o value "$1" 2>/dev/null | grep .; }
+
 # identify_mount "ROOT SOURCE": the same with the file system's UUID, since a device's name can change at a boot.
 identify_mount() {
-  if [ -b "${1#* }" ] && uuid=$(timeout 5 blkid --probe -s UUID -o value "${1#* }" 2>/dev/null) && [ -n "$uuid" ]; then
+  if uuid=$(uuid_of_device "${1#* }"); then
     printf '%s UUID=%s\n' "${1%% *}" "$uuid"
   else
     printf '%s\n' "$1"

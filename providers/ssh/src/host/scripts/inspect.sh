@@ -44,12 +44,12 @@ main() {
   if marked_by "$2" || { [ -n "${4-}" ] && may_operate "$2"; }; then
     say marker ours
     say_run
-    if grep -qs '^end failure' "$RUN/journal"; then tail -c 16384 "$RUN/log" | say_bytes log; fi
   elif has_marker; then
     say marker foreign
     head -n 8 "$STATE/claim" | say_lines holder
   else
     if [ -n "$2" ] && was_released "$2"; then say marker released; else say marker none; fi
     find_kubernetes | say_lines kubernetes
+    say_leftovers
   fi
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# main SSH_CONNECTION CLAIM MACHINE CLUSTER: creates the marker, if the host is clean and has none.
+# main SSH_CONNECTION CLAIM MACHINE CLUSTER CLUSTER_ID ACCEPTED: creates the marker, if the host is clean and has none.
+# Another cluster's leftovers must have the ID that is ACCEPTED.
 
 RUN_DIRS="/run/kubeadm /run/cluster-api /var/log/pods /var/log/containers"
 CNI_DIRS="/var/lib/cni /var/lib/calico /var/lib/cilium /var/lib/kube-router /var/lib/weave /var/log/calico
@@ -41,6 +42,11 @@ main() {
   ! was_released "$2" || refuse "the claim has been released"
   found=$(find_kubernetes)
   [ -z "$found" ] || refuse "it is not clean: $found"
+  is_returning=
+  [ -z "$5" ] || [ "$5" != "$(recorded cluster-id)" ] || is_returning=yes
+  if [ -z "$is_returning" ] && [ "$6" != Always ] && [ "$6" != "$(leftovers_id)" ] && [ -n "$(list_leftovers)" ]; then
+    refuse "it holds leftovers of another cluster"
+  fi
 
   record_baseline
   printf 'format 1\nid %s\nmachine %s\ncluster %s\n' "$2" "$3" "$4" >"$STATE/claim.new"
@@ -48,5 +54,7 @@ main() {
   # Unlike a rename, a link never replaces a file.
   ln "$STATE/claim.new" "$STATE/claim"
   rm "$STATE/claim.new"
+  # A cluster's own leftovers are looked at again at its next release.
+  [ -n "$is_returning" ] || rm -f "$LEFTOVERS"
   sync "$STATE" "${STATE%/*}"
 }

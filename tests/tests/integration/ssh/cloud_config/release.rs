@@ -142,7 +142,9 @@ runcmd:
             assert!(refusal.contains("the cluster's data is not on /var/lib/etcddisk"), "{refusal}");
             lab.console(1, "umount /var/lib/etcddisk");
         }
-        host.clean(claim_id).await.unwrap();
+        host.release(&claim(claim_id)).await.unwrap();
+        let holds_data = host.inspect(None).await.unwrap().leftovers.is_some();
+        assert_eq!(holds_data, data_dir.ends_with("older"), "{claim_id}");
         let state = "cat /etc/fstab; grep /dev/loop.*p /proc/mounts; systemctl is-active containerd; ls /srv/volume";
         assert_eq!(lab.console(1, state), format!("{fstab}active\nprecious\n"), "{claim_id}");
         assert_eq!(contents(), before, "{claim_id}");
@@ -151,8 +153,9 @@ runcmd:
     on_disks("mv older/member .");
     let before = contents();
     let mut host = connect(&lab, 1).await;
-    let outcome = run(&mut host, "claim0004", &document("/var/lib/etcd", "/var/lib/etcd")).await;
-    assert!(format!("{outcome:?}").contains("holds files in /var/lib/etcd/member"), "{outcome:?}");
+    run(&mut host, "claim0004", &document("/var/lib/etcd", "/var/lib/etcd")).await;
+    let log = host.log_tail(Some("claim0004"), "bootstrap").await.unwrap();
+    assert!(log.contains("holds files in /var/lib/etcd/member"), "{log}");
     lab.console(1, "echo 'format 2' >/var/lib/rudderpost/runs/bootstrap/undo/format");
     assert!(host.clean("claim0004").await.unwrap_err().to_string().contains("cannot read"));
     lab.console(1, "echo 'format 1' >/var/lib/rudderpost/runs/bootstrap/undo/format");
