@@ -4,10 +4,12 @@ use anyhow::Result;
 use console::{Alignment, Term, measure_text_width, pad_str, style};
 use jiff::Timestamp;
 use rudderpost_api::condition::{
-    AVAILABLE, DELETING, EXTERNALLY_REMEDIATED, MACHINES_READY, OWNER_REMEDIATED, PAUSED, READY, REMEDIATION_ALLOWED,
-    STALLED, UNSUPPORTED, WAITING,
+    AVAILABLE, DELETING, EDITS_PENDING, EXTERNALLY_REMEDIATED, MACHINES_READY, OWNER_REMEDIATED, PAUSED, READY,
+    REMEDIATION_ALLOWED, STALLED, UNSUPPORTED, WAITING,
 };
-use rudderpost_api::controlplane::{ETCD_CLUSTER_HEALTHY, EtcdMember, EtcdStatus, SURVIVES_DOMAIN_FAILURE};
+use rudderpost_api::controlplane::{
+    CERTIFICATES_EXPIRING, CertificateStatus, ETCD_CLUSTER_HEALTHY, EtcdMember, EtcdStatus, SURVIVES_DOMAIN_FAILURE,
+};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
 use serde_json::{Value, json};
@@ -15,7 +17,7 @@ use serde_json::{Value, json};
 use crate::flags::{self, Namespace};
 use crate::output::{self, Format};
 use crate::target::{Connection, Fallback};
-use crate::tree::{Branch, Reader, Role};
+use crate::tree::{Branch, Reader, Role, certificates};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,7 +66,10 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
             let banner = pause.map(|advice| format!("{} {}\n\n", tree.reference, output::printable(&advice)));
             let etcd =
                 tree.child(Role::ControlPlane).and_then(|it| it.field("/status/etcd")).map(|it| etcd_summary(&it));
-            banner.unwrap_or_default() + &view.render(&tree, Timestamp::now(), width) + &etcd.unwrap_or_default()
+            let dated = tree.child(Role::ControlPlane).and_then(Branch::found).map(certificates).unwrap_or_default();
+            let now = Timestamp::now();
+            let summaries = etcd.unwrap_or_default() + &certificate_summary(&dated, now);
+            banner.unwrap_or_default() + &view.render(&tree, now, width) + &summaries
         }
     })
 }
@@ -85,6 +90,23 @@ fn etcd_summary(etcd: &EtcdStatus) -> String {
     let header = ["MEMBER", "ID", "MACHINE", "STATE", ""].map(str::to_owned).to_vec();
     let rows: Vec<_> = [header].into_iter().chain(etcd.members.iter().map(row)).collect();
     format!("\netcd {headline}.\n{}", output::printable(&output::table(&rows)))
+}
+
+fn certificate_summary(certificates: &[CertificateStatus], now: Timestamp) -> String {
+    let Some(earliest) = certificates.first().and_then(|it| it.expiry_date.as_ref()) else { return String::new() };
+    let row = |it: &CertificateStatus| {
+        let expiry = it.expiry_date.as_ref().map(|time| output::date(time.0)).unwrap_or_default();
+        let renewal = it.renewal_date.as_ref().map_or("by you".to_owned(), |time| output::date(time.0));
+        vec![it.name.to_string(), it.source.clone(), expiry, renewal]
+    };
+    let header = ["CERTIFICATE", "SOURCE", "EXPIRES", "RENEWED"].map(str::to_owned).to_vec();
+    let rows: Vec<_> = [header].into_iter().chain(certificates.iter().map(row)).collect();
+    let (date, days) = (output::date(earliest.0), earliest.0.duration_since(now).as_hours() / 24);
+    let headline = match earliest.0 > now {
+        true => format!("The first certificate expires on {date}, in {days} days"),
+        false => format!("A certificate expired on {date}"),
+    };
+    format!("\n{headline}.\n{}", output::printable(&output::table(&rows)))
 }
 
 fn structure(branch: &Branch) -> Value {
@@ -108,6 +130,9 @@ fn structure(branch: &Branch) -> Value {
     }
     if let Some(etcd) = branch.field::<Value>("/status/etcd") {
         value["etcd"] = etcd;
+    }
+    if let Some(certificates) = branch.field::<Value>("/status/certificates") {
+        value["certificates"] = certificates;
     }
     if let Some(node) = branch.field::<String>("/status/nodeRef/name") {
         value["node"] = node.into();
@@ -214,6 +239,7 @@ impl View<'_> {
         let is_own_pause = branch.role == Role::Cluster || branch.dynamic().is_some_and(MetaExt::has_paused_annotation);
         match condition.type_.as_str() {
             PAUSED if self.paused && !is_own_pause => false,
+            EDITS_PENDING => condition.is_true() && branch.sums_up_edits(),
             WAITING if branch.is_true(PAUSED) => false,
             OWNER_REMEDIATED | EXTERNALLY_REMEDIATED | ETCD_CLUSTER_HEALTHY | SURVIVES_DOMAIN_FAILURE => {
                 condition.is_false()
@@ -254,7 +280,8 @@ fn is_passed_on(message: &str, children: &[&Branch]) -> bool {
 }
 
 fn is_notable(condition: &Condition) -> bool {
-    condition.is_true() && [STALLED, WAITING, PAUSED, DELETING, UNSUPPORTED].contains(&condition.type_.as_str())
+    let notable = [STALLED, WAITING, PAUSED, DELETING, UNSUPPORTED, EDITS_PENDING, CERTIFICATES_EXPIRING];
+    condition.is_true() && notable.contains(&condition.type_.as_str())
 }
 
 fn status(condition: &Condition) -> String {

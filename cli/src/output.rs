@@ -111,6 +111,11 @@ pub fn age(then: Timestamp, now: Timestamp) -> String {
     }
 }
 
+/// The day, in UTC.
+pub fn date(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
+}
+
 /// Breaks one line between words, and keeps its indentation.
 pub fn wrap(line: &str, width: usize) -> Vec<String> {
     let indent = &line[..line.len() - line.trim_start().len()];

@@ -204,3 +204,19 @@ tests:
         exp_samples:
           - {labels: '{alertname="RudderpostAddonStalled",addon="cni"}', value: 1}
           - {labels: '{alertname="RudderpostAddonFailing",addon="logs"}', value: 1}
+
+  - name: a pause that is forgotten alerts once for its Cluster
+    interval: 1h
+    input_series:
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Cluster",namespace="a",name="c",cluster_name="c",state="paused",reason="Paused"}'
+        values: 0x30
+      - series: 'rudderpost_object_blocked_since_timestamp_seconds{kind="Machine",namespace="a",name="m",cluster_name="c",state="paused",reason="Paused"}'
+        values: 0x30
+    promql_expr_test:
+      - eval_time: 24h
+        expr: count by (name) (ALERTS{alertstate="firing",alertname="RudderpostClusterPaused"})
+        exp_samples: []
+      - eval_time: 25h
+        expr: count by (name) (ALERTS{alertstate="firing",alertname="RudderpostClusterPaused"})
+        exp_samples:
+          - {labels: '{name="c"}', value: 1}

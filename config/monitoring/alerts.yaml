@@ -36,6 +36,16 @@ groups:
         labels:
           severity: warning
         annotations: *stuck
+      - alert: RudderpostClusterPaused
+        expr: |
+          time() - max by (namespace, name, cluster_name) (
+            rudderpost_object_blocked_since_timestamp_seconds{kind="Cluster",state="paused"}
+          ) > 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Cluster {{ $labels.namespace }}/{{ $labels.name }} has been paused for more than a day'
+          description: 'Nothing in it is healed or renewed, and its other alerts rest on old status. `rudderpost describe cluster {{ $labels.name }} -n {{ $labels.namespace }}` shows the reason.'
       - alert: RudderpostHostQuarantined
         expr: max by (namespace, name, reason) (rudderpost_ssh_host_quarantined) == 1
         for: 5m

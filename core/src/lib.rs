@@ -30,6 +30,7 @@ use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineDrainRule
 use rudderpost_api::group;
 use rudderpost_runtime::{Group, rbac};
 
+pub use creation::creation_blocker;
 pub use machine::NodeSync;
 
 pub fn group(node_sync: NodeSync) -> Group {

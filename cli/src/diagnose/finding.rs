@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
+use crate::liveness::Liveness;
+
 pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Serialize)]
@@ -14,6 +16,7 @@ pub struct Diagnosis {
     pub namespace: String,
     pub name: String,
     pub verdict: Verdict,
+    pub manager: Liveness,
     /// The broken links, then those that wait, then the warnings; each in the order of the chain.
     pub findings: Vec<Finding>,
     /// What could not be looked at, and why.
@@ -73,6 +76,9 @@ pub enum Link {
     Stalled,
     NotReady,
     Unsupported,
+    CannotReplace,
+    EditsPending,
+    CertificatesExpiring,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -5,7 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
+use rudderpost_api::Conditioned;
+use rudderpost_api::condition::REMOTE_CONNECTION_PROBE;
 use rudderpost_api::contract::{Contract, ProviderObject};
+use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::secrets::Purpose;
@@ -38,6 +41,7 @@ pub async fn snapshot(target: &Target, subject: Subject, args: &Args) -> Result<
         leases,
         pods: Vec::new(),
         nodes: None,
+        sources: Default::default(),
         is_local: matches!(target.source, Source::Local(_)),
         flags: args.connection.flags_for(target),
         unchecked: Vec::new(),
@@ -58,11 +62,38 @@ pub async fn snapshot(target: &Target, subject: Subject, args: &Args) -> Result<
     let has = |machine: &Branch, pointer| machine.field::<String>(pointer).is_some();
     let is_wanted =
         |it: &&Branch| has(it, "/spec/providerID") && (args.bundle.is_some() || !has(it, "/status/nodeRef/name"));
-    if snapshot.machines().iter().any(is_wanted) {
-        let read = tokio::time::timeout(WORKLOAD_TIMEOUT, nodes(target, namespace, &snapshot.cluster.reference.name));
-        match read.await.context("its API server does not answer this machine").flatten() {
-            Ok(nodes) => snapshot.nodes = Some(nodes),
-            Err(error) => without("The workload cluster's Nodes", error),
+    let wants_nodes = snapshot.machines().iter().any(is_wanted);
+    let (cluster, sources) = (&snapshot.cluster, &mut snapshot.sources);
+    let is_whole = snapshot.subject == Subject::Cluster;
+    if (is_whole || args.bundle.is_some())
+        && let Err(error) = sources.read_templates(&target.client, namespace, cluster).await
+    {
+        without("The templates from which a Machine would be replaced", error.into());
+    }
+    if is_whole && let Err(error) = sources.read_secrets(&target.client, namespace, cluster).await {
+        without("The Secrets that a new Machine would need", error.into());
+    }
+    let joins_by_kubeadm = cluster.child(Role::ControlPlane).is_some_and(|it| it.reference.is::<KubeadmControlPlane>());
+    let wants_config = is_whole && joins_by_kubeadm && cluster.is_true(REMOTE_CONNECTION_PROBE);
+    let is_simulated =
+        cluster.child(Role::ClusterInfrastructure).is_some_and(|it| controller_of(&it.reference) == Some("inmemory"));
+    if wants_nodes || wants_config {
+        let read = async {
+            let client = workload(target, namespace, &cluster.reference.name).await?;
+            if wants_config {
+                sources.read_config_maps(&client, is_simulated).await?;
+            }
+            match wants_nodes {
+                true => anyhow::Ok(Some(Api::<Node>::all(client).list(&ListParams::default()).await?.items)),
+                false => Ok(None),
+            }
+        };
+        let what =
+            if wants_nodes { "The workload cluster's Nodes" } else { "The ConfigMaps that `kubeadm join` reads" };
+        let read = tokio::time::timeout(WORKLOAD_TIMEOUT, read).await;
+        match read.context("its API server does not answer this machine").flatten() {
+            Ok(nodes) => snapshot.nodes = nodes,
+            Err(error) => without(what, error),
         }
     }
     snapshot.unchecked = unchecked;
@@ -97,9 +128,8 @@ async fn tree(target: &Target, namespace: &str, subject: &Subject, name: &str) -
     }
 }
 
-async fn nodes(target: &Target, namespace: &str, cluster: &str) -> Result<Vec<Node>> {
+async fn workload(target: &Target, namespace: &str, cluster: &str) -> Result<kube::Client> {
     let name = Purpose::Kubeconfig.secret_name(cluster);
     let secret = Api::<Secret>::namespaced(target.client.clone(), namespace).get(&name).await?;
-    let client = rudderpost_runtime::client_for(&target.get(namespace, cluster).await?, &secret).await?;
-    Ok(Api::<Node>::all(client).list(&ListParams::default()).await?.items)
+    Ok(rudderpost_runtime::client_for(&target.get(namespace, cluster).await?, &secret).await?)
 }

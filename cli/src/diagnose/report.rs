@@ -8,11 +8,12 @@ const MAX_OTHERS: usize = 10;
 
 pub fn text(diagnosis: &Diagnosis) -> String {
     let verdict = match diagnosis.verdict {
-        Verdict::Healthy => "is healthy",
+        Verdict::Healthy if diagnosis.unchecked.is_empty() => "is healthy",
+        Verdict::Healthy => "is healthy as far as it was checked",
         Verdict::Waiting => "has no broken link, but is waiting",
         Verdict::Broken => "has a broken link",
     };
-    let mut text = format!("{} {} {verdict}.\n", diagnosis.kind, diagnosis.name);
+    let mut text = format!("{}{} {} {verdict}.\n", diagnosis.manager.headline(), diagnosis.kind, diagnosis.name);
     if let Some((first, others)) = diagnosis.findings.split_first() {
         text += &in_full(first);
         text += &section("Also", summarize(others));

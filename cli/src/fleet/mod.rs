@@ -1,5 +1,8 @@
 //! `rudderpost fleet status`.
 
+mod members;
+mod problems;
+mod report;
 mod survey;
 mod table;
 #[cfg(test)]
@@ -8,7 +11,7 @@ mod tests;
 use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use console::Term;
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
@@ -16,18 +19,22 @@ use kube::api::{Api, ListParams};
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
+use self::members::Members;
+use self::report::{Reading, Report, Verdict};
 pub use self::survey::{AddonCell, ClusterRow, Fleet, Objects};
 use crate::flags::Namespace;
-use crate::install::Part;
-use crate::liveness::{self, LeaseNamespace};
+use crate::liveness::{LeaseNamespace, Leases, ManagerState};
 use crate::output::{self, Format};
-use crate::target::{Connection, Fallback};
+use crate::target::{Connection, Fallback, Source, Target};
 
 const POLL: Duration = Duration::from_secs(2);
+/// As those of `diagnose`.
+const EXIT_NEEDS_ATTENTION: i32 = 3;
+const EXIT_WAITING: i32 = 4;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List each cluster's Kubernetes version, Machines and add-ons, and the root cause of whatever waits
+    /// List each cluster's Kubernetes version, Machines, add-ons and problems, and the root cause of whatever waits
     Status(Args),
 }
 
@@ -42,6 +49,9 @@ pub struct Args {
     /// Keep running, and show each change
     #[arg(short, long)]
     watch: bool,
+    /// Exit with 3 if a cluster needs attention or no manager runs, and with 4 if something is only under way
+    #[arg(long, conflicts_with = "watch")]
+    check: bool,
     /// Output format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -90,51 +100,72 @@ impl Objects {
     }
 }
 
+async fn read(target: &Target, args: &Args) -> kube::Result<Report> {
+    let (client, namespace) = (&target.client, (!args.all_namespaces).then(|| args.namespace.of(target)));
+    let objects = Objects::read(client, namespace).await?;
+    let members = Members::read(client, namespace, &objects.clusters).await?;
+    let chosen: Option<Vec<rudderpost_api::core::Cluster>> = match &args.selector {
+        Some(selector) => Some(list(client, namespace, &ListParams::default().labels(selector)).await?),
+        None => None,
+    };
+    let (leases, is_local) = (Leases::read(target, &args.leases).await, matches!(target.source, Source::Local(_)));
+    let is_shown = |row: &ClusterRow| chosen.as_ref().is_none_or(|chosen| chosen.iter().any(|cluster| row.is(cluster)));
+    Ok(Report::of(&Reading { objects, members, leases, is_local }, is_shown))
+}
+
+/// `lead` goes before all else on standard output.
+fn show(report: &Report, args: &Args, lead: &str) -> Result<()> {
+    output::print(lead)?;
+    report.manager.say_first(args.output.is_none())?;
+    output::print(match args.output {
+        Some(Format::Yaml) if args.watch => format!("---\n{}", Format::Yaml.render(report)?),
+        Some(format) => format.render(report)?,
+        None if report.clusters.is_empty() => {
+            output::note("There are no such Clusters; -A looks in all namespaces.");
+            String::new()
+        }
+        None => table::render(report, args.all_namespaces, Timestamp::now()),
+    })
+}
+
 pub async fn run(Command::Status(args): Command) -> Result<()> {
     let target = args.connection.connect(Fallback::Home).await?;
-    let namespace = (!args.all_namespaces).then(|| args.namespace.of(&target));
-    let read = async || {
-        let mut fleet = Fleet::of(&Objects::read(&target.client, namespace).await?);
-        // Afterwards, since a cause may lie in a cluster that is not shown.
-        if let Some(selector) = &args.selector {
-            let chosen: Vec<rudderpost_api::core::Cluster> =
-                list(&target.client, namespace, &ListParams::default().labels(selector)).await?;
-            fleet.clusters.retain(|row| chosen.iter().any(|cluster| row.is(cluster)));
-        }
-        kube::Result::Ok(fleet)
-    };
-    let mut fleet = read().await.map_err(|error| target.explain(error))?;
-    let clusters: Vec<rudderpost_api::core::Cluster> = list(&target.client, namespace, &ListParams::default()).await?;
-    liveness::check(&target, &args.leases, Part::Core, &clusters).await.say_first(args.output.is_none())?;
-    let redraws = args.watch && args.output.is_none() && Term::stdout().is_term();
+    let report = read(&target, &args).await.map_err(|error| target.explain(error))?;
+    if args.watch {
+        return watch(&target, &args, report).await;
+    }
+    match show(&report, &args, "") {
+        // `| head` must not turn a failed check into a success.
+        Err(error) if !args.check || !output::is_closed_pipe(&error) => Err(error),
+        _ if args.check => check(&report),
+        _ => Ok(()),
+    }
+}
+
+fn check(report: &Report) -> Result<()> {
+    let worst = report.clusters.iter().map(|cluster| cluster.verdict).max();
+    if worst == Some(Verdict::NeedsAttention) || report.manager.state == ManagerState::NotRunning {
+        std::process::exit(EXIT_NEEDS_ATTENTION);
+    }
+    ensure!(report.unchecked.is_empty(), "the check is incomplete: {}", report.unchecked.join("; "));
+    if worst == Some(Verdict::Waiting) {
+        std::process::exit(EXIT_WAITING);
+    }
+    Ok(())
+}
+
+async fn watch(target: &Target, args: &Args, mut report: Report) -> Result<()> {
+    let redraws = args.output.is_none() && Term::stdout().is_term();
     let (mut shown, mut complaint) = (None, None);
     loop {
-        if shown.as_ref() != Some(&fleet) || redraws && complaint.is_none() {
-            let text = match args.output {
-                Some(Format::Yaml) if args.watch => format!("---\n{}", Format::Yaml.render(&fleet)?),
-                Some(format) => format.render(&fleet)?,
-                None if fleet.clusters.is_empty() && !redraws => {
-                    output::note("There are no such Clusters; -A looks in all namespaces.");
-                    String::new()
-                }
-                None => table::render(&fleet, args.all_namespaces, Timestamp::now()),
-            };
-            let gap = if redraws {
-                "\x1b[H\x1b[2J"
-            } else if shown.is_some() && args.output.is_none() {
-                "\n"
-            } else {
-                ""
-            };
-            output::print(format!("{gap}{text}"))?;
-            shown = Some(fleet.clone());
-        }
-        if !args.watch {
-            return Ok(());
+        if shown.as_ref() != Some(&report) || redraws && complaint.is_none() {
+            let gap = if shown.is_some() && args.output.is_none() { "\n" } else { "" };
+            show(&report, args, if redraws { "\x1b[H\x1b[2J" } else { gap })?;
+            shown = Some(report.clone());
         }
         tokio::time::sleep(POLL).await;
-        match read().await {
-            Ok(read) => (fleet, complaint) = (read, None),
+        match read(target, args).await {
+            Ok(read) => (report, complaint) = (read, None),
             Err(error) => {
                 let cause = output::explain(&error.into());
                 if complaint.replace(cause.clone()).as_ref() != Some(&cause) {

@@ -6,11 +6,14 @@ use console::style;
 use jiff::Timestamp;
 use rudderpost_addons::api::State;
 
-use super::survey::{AddonCell, Blocker, ClusterRow, Fleet};
+use super::problems::{Problem, ProblemType};
+use super::report::{ClusterReport, Report, Verdict};
+use super::survey::{AddonCell, Blocker};
 use crate::output;
 
 /// More would bury the causes; `-o json` has them all.
 const MAX_NAMES: usize = 8;
+const MAX_ALIKE: usize = 3;
 
 fn cell(addon: &AddonCell, now: Timestamp) -> String {
     let revisions = match (&addon.applied_revision, &addon.desired_revision) {
@@ -32,38 +35,85 @@ fn cell(addon: &AddonCell, now: Timestamp) -> String {
     format!("{revisions} {state}").trim().to_owned()
 }
 
-pub fn render(fleet: &Fleet, with_namespaces: bool, now: Timestamp) -> String {
-    let title =
-        |namespace: &str, name: &str| if with_namespaces { format!("{namespace}/{name}") } else { name.to_owned() };
-    let columns: BTreeSet<&str> =
-        fleet.clusters.iter().flat_map(|row| &row.addons).map(|it| it.column.as_str()).collect();
-    let head = ["CLUSTER", "KUBERNETES", "MACHINES"].into_iter().chain(columns.iter().copied()).map(str::to_uppercase);
-    let line = |row: &ClusterRow| {
+fn status(cluster: &ClusterReport) -> String {
+    let mut types: Vec<_> = cluster.problems.iter().filter(|it| it.needs_attention).map(|it| it.type_).collect();
+    types.dedup();
+    match cluster.verdict {
+        Verdict::Healthy => "Healthy".to_owned(),
+        Verdict::Waiting => style("Waiting").yellow().to_string(),
+        Verdict::NeedsAttention => {
+            style(Vec::from_iter(types.iter().map(|it| format!("{it:?}"))).join(",")).red().to_string()
+        }
+    }
+}
+
+/// The name by which a cluster is shown.
+type Title<'a> = &'a dyn Fn(&str, &str) -> String;
+
+pub fn render(report: &Report, with_namespaces: bool, now: Timestamp) -> String {
+    let title: Title = &|namespace, name| if with_namespaces { format!("{namespace}/{name}") } else { name.to_owned() };
+    let clusters = &report.clusters;
+    let unchecked = report.unchecked.iter().map(|what| output::printable(&format!("\nNot checked: {what}\n")));
+    let sections =
+        [problems(clusters, title), causes(clusters, title), leftovers(clusters, title), unchecked.collect()];
+    overview(clusters, title, now) + &sections.concat()
+}
+
+fn overview(clusters: &[ClusterReport], title: Title, now: Timestamp) -> String {
+    let columns: BTreeSet<&str> = clusters.iter().flat_map(|it| &it.row.addons).map(|it| it.column.as_str()).collect();
+    let head = ["CLUSTER", "KUBERNETES", "MACHINES"].into_iter().chain(columns.iter().copied());
+    let head = head.chain(["CERTIFICATES", "STATUS"]).map(str::to_uppercase);
+    let line = |cluster: &ClusterReport| {
+        let row = &cluster.row;
         let versions =
             Vec::from_iter(row.kubernetes_versions.keys().map(|version| output::printable(version))).join(",");
         let machines = format!("{}/{}", row.ready_machines, row.desired_machines);
         let addons =
             columns.iter().map(|column| row.addons.iter().find(|it| it.column == *column).map(|it| cell(it, now)));
+        let expiry =
+            cluster.earliest_certificate.as_ref().and_then(|it| Some(output::date(it.expiry_date.as_ref()?.0)));
         let cells = [title(&row.namespace, &row.name), versions, machines]
             .into_iter()
-            .chain(addons.map(Option::unwrap_or_default));
+            .chain(addons.chain([expiry]).map(Option::unwrap_or_default))
+            .chain([status(cluster)]);
         cells.map(|cell| if cell.is_empty() { "-".into() } else { cell }).collect()
     };
-    let rows: Vec<Vec<String>> = std::iter::once(head.collect()).chain(fleet.clusters.iter().map(line)).collect();
-    let mut text = output::table(&rows);
+    output::table(&Vec::from_iter(std::iter::once(head.collect()).chain(clusters.iter().map(line))))
+}
 
+fn problems(clusters: &[ClusterReport], title: Title) -> String {
+    let mut text = String::new();
+    for ClusterReport { row, problems, .. } in clusters {
+        // The headline and the causes tell of these.
+        let is_listed = |it: &&Problem| !matches!(it.type_, ProblemType::ManagerNotRunning | ProblemType::AddonFailing);
+        let listed: Vec<&Problem> = problems.iter().filter(is_listed).collect();
+        text.extend((!listed.is_empty()).then(|| format!("\nCluster {}:\n", title(&row.namespace, &row.name))));
+        for alike in listed.chunk_by(|a, b| a.type_ == b.type_) {
+            for Problem { type_, kind, name, message, .. } in alike.iter().take(MAX_ALIKE) {
+                let message = output::printable(message).replace('\n', "\n    ");
+                text += &format!("  {type_:?}: {kind} {name}: {message}\n");
+            }
+            text.extend((alike.len() > MAX_ALIKE).then(|| format!("  and {} more like it\n", alike.len() - MAX_ALIKE)));
+        }
+    }
+    text
+}
+
+fn causes(clusters: &[ClusterReport], title: Title) -> String {
     let mut causes = BTreeMap::<&Blocker, Vec<String>>::new();
-    for row in &fleet.clusters {
+    for ClusterReport { row, problems, .. } in clusters {
         let name = title(&row.namespace, &row.name);
-        let addons = row.addons.iter().map(|it| (&it.blocker, "Addon", &it.name, format!("{} in {name}", it.name)));
-        for (blocker, kind, own_name, label) in
-            addons.chain([(&row.blocker, "Cluster", &row.name, format!("Cluster {name}"))])
-        {
+        let addons =
+            row.addons.iter().map(|it| (it.blocker.as_ref(), "Addon", &it.name, format!("{} in {name}", it.name)));
+        let is_told = |blocker: &Blocker| row.paused || problems.iter().any(|it| it.message == blocker.message);
+        let own = row.blocker.as_ref().filter(|blocker| !is_told(blocker));
+        for (blocker, kind, own_name, label) in addons.chain([(own, "Cluster", &row.name, format!("Cluster {name}"))]) {
             let Some(blocker) = blocker else { continue };
             let is_root = (&blocker.cluster, blocker.kind.as_str(), &blocker.name) == (&row.name, kind, own_name);
             causes.entry(blocker).or_default().extend((!is_root).then_some(label));
         }
     }
+    let mut text = String::new();
     for (Blocker { namespace, cluster, kind, name, message, .. }, mut held) in causes {
         let cluster = title(namespace, cluster);
         let subject =
@@ -75,7 +125,12 @@ pub fn render(fleet: &Fleet, with_namespaces: bool, now: Timestamp) -> String {
         }
         text.extend((!held.is_empty()).then(|| format!("  It holds up: {}\n", held.join(", "))));
     }
-    for row in &fleet.clusters {
+    text
+}
+
+fn leftovers(clusters: &[ClusterReport], title: Title) -> String {
+    let mut text = String::new();
+    for ClusterReport { row, .. } in clusters {
         for addon in row.addons.iter().filter(|addon| !addon.leftovers.is_empty()) {
             text += &format!("\nLeftovers of {} in {}:\n", addon.name, title(&row.namespace, &row.name));
             let lines = addon.leftovers.iter().take(MAX_NAMES).map(|it| format!("  {} {}\n", it.object, it.message));

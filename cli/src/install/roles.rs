@@ -74,13 +74,17 @@ pub fn binding(part: Part, role: &Component, account: &str) -> Component {
 
 /// None of these has any verb on Secrets: even `list` returns their content.
 pub fn for_people() -> Vec<Component> {
-    // A RoleBinding cannot grant this, so it is also a role of its own.
+    // A RoleBinding cannot grant this and the next, so they are also a role of their own.
     let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get"]);
+    // By these, `fleet status`, `diagnose` and `host list` tell whether a manager runs.
+    let names = Part::USUAL.into_iter().chain(Part::OPTIONAL).map(|part| lease::name(part.name()));
+    let leases =
+        PolicyRule { resource_names: Some(names.collect()), ..rule("coordination.k8s.io", &["leases"], &["get"]) };
     let groups =
         [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE, group::CLOUDS, group::ADDONS];
     let mut viewer = Vec::from(groups.map(|group| rule(group, &["*"], READ)));
     viewer.extend(["", "events.k8s.io"].map(|group| rule(group, &["events"], READ)));
-    viewer.push(crds.clone());
+    viewer.extend([crds.clone(), leases.clone()]);
 
     // By name, because `*` would also cover each status, and a third party's kinds for credentials.
     let mut operator = viewer.clone();
@@ -103,6 +107,7 @@ pub fn for_people() -> Vec<Component> {
         rule(group::ADDONS, &["addons", "addonbindings"], READ),
         rule(group::ADDONS, &["addons"], &["create", "update", "patch", "delete"]),
     ];
-    let roles = [("viewer", viewer), ("operator", operator), ("addon-author", author), ("crd-reader", vec![crds])];
+    let roles =
+        [("viewer", viewer), ("operator", operator), ("addon-author", author), ("crd-reader", vec![crds, leases])];
     roles.map(|(name, rules)| cluster_role(Part::Core, &format!("rudderpost-{name}"), &rules)).into()
 }

@@ -4,19 +4,37 @@
 pub mod fixtures;
 mod read;
 
-use kube::core::DynamicObject;
+use jiff::SignedDuration;
+use kube::core::{DynamicObject, ObjectMeta};
 use rudderpost_api::annotations::{FENCED, PAUSE_REASON};
 use rudderpost_api::condition::{READY, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::controlplane::CertificateStatus;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use serde::Serialize;
 
-pub use self::read::Reader;
+pub use self::read::{Reader, discover};
 use crate::target::Flags;
 
 pub const FENCE_ADVICE: &str = "If `rudderpost move` has finished, use the management cluster that has it now. \
     Otherwise run that `rudderpost move` or `rudderpost restore` again; `rudderpost resume` does not lift a fence";
+
+/// A wait in which nothing changes for this long needs the user.
+pub const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+
+/// Reasons of `Waiting` that no amount of it ends.
+pub const NEEDS_THE_USER: [&str; 9] = [
+    "MachineSetPaused",
+    "NoSpareCapacity",
+    "RolloutPaused",
+    "TemplateNotFound",
+    "TemplateUnreadable",
+    "TooManyUnhealthy",
+    "WaitingForApproval",
+    "WaitingForEndpoint",
+    "WaitingForSecret",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Role {
@@ -29,6 +47,8 @@ pub enum Role {
     BootstrapConfig,
     MachineInfrastructure,
     MachineHealthCheck,
+    /// No part of a tree: `diagnose` reads these beside it.
+    Template,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +100,10 @@ impl Branch {
         self.found()?.field(pointer)
     }
 
+    pub fn typed<K: serde::de::DeserializeOwned>(&self) -> Option<K> {
+        serde_json::from_value(serde_json::to_value(self.dynamic()?).ok()?).ok()
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.dynamic().is_some_and(MetaExt::is_deleting)
     }
@@ -92,6 +116,10 @@ impl Branch {
             Some(observed) => Some(observed) < generation,
             None => core,
         }
+    }
+
+    pub fn sums_up_edits(&self) -> bool {
+        self.dynamic().is_some_and(|object| sums_up_edits(&self.reference.kind, &object.metadata))
     }
 
     pub fn is_paused_cluster(&self) -> bool {
@@ -146,6 +174,21 @@ impl Branch {
         let unready = || self.condition(READY).filter(|condition| !condition.is_true());
         self.stall().or_else(waiting).or_else(unready).map(|condition| says(condition).to_owned())
     }
+}
+
+/// The certificates that a control plane reports, CAs and kubeconfig included, the first to expire first.
+pub fn certificates(control_plane: &ProviderObject) -> Vec<CertificateStatus> {
+    let mut all: Vec<CertificateStatus> = control_plane.field("/status/certificates").unwrap_or_default();
+    all.retain(|certificate| certificate.expiry_date.is_some());
+    all.sort_by_key(|certificate| certificate.expiry_date.clone());
+    all
+}
+
+/// Whether its `EditsPending` is the one to show: that of the outermost owner repeats those of its Machines, of their
+/// provider objects and of the infrastructure cluster.
+pub fn sums_up_edits(kind: &str, metadata: &ObjectMeta) -> bool {
+    let is_owned = metadata.owner_references.iter().flatten().any(|owner| owner.controller == Some(true));
+    kind.ends_with("ControlPlane") || (kind.starts_with("Machine") && !is_owned)
 }
 
 /// A condition's message, or without one its reason.

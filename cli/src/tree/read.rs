@@ -94,10 +94,12 @@ impl Reader {
             let found = match crds.get_metadata_opt(&crd_name).await {
                 Ok(Some(crd)) => contract::resolve(reference, crd.labels()).map(|(known, api)| (Some(known), api)),
                 Ok(None) => return Ok(Err(Absence::NoCrd(crd_name))),
-                Err(kube::Error::Api(status)) if status.code == 403 => match self.discover(reference).await? {
-                    Some(api) => Some((None, api)),
-                    None => return Ok(Err(Absence::NoCrd(crd_name))),
-                },
+                Err(kube::Error::Api(status)) if status.code == 403 => {
+                    match discover(&self.client, &reference.api_group, &reference.kind).await? {
+                        Some(api) => Some((None, api)),
+                        None => return Ok(Err(Absence::NoCrd(crd_name))),
+                    }
+                }
                 Err(error) => return Err(error),
             };
             self.resolved.extend(found.map(|found| (crd_name.clone(), found)));
@@ -119,16 +121,16 @@ impl Reader {
         let Some(object) = object else { return Ok(Err(Absence::NotFound)) };
         Ok(Ok(ProviderObject::new(resource, contract.unwrap_or_else(|| apparent_contract(&object)), object)))
     }
+}
 
-    /// A role that is bound in one namespace cannot give the right to read CRDs, but everyone may use discovery.
-    async fn discover(&self, reference: &ObjectRef) -> Result<Option<ApiResource>> {
-        let group = match kube::discovery::group(&self.client, &reference.api_group).await {
-            Err(kube::Error::Discovery(_)) => return Ok(None),
-            other => other?,
-        };
-        let mut served = group.resources_by_stability().into_iter().map(|(resource, _)| resource);
-        Ok(served.find(|resource| resource.kind == reference.kind))
-    }
+/// A role that is bound in one namespace cannot give the right to read CRDs, but everyone may use discovery.
+pub async fn discover(client: &Client, group: &str, kind: &str) -> Result<Option<ApiResource>> {
+    let group = match kube::discovery::group(client, group).await {
+        Err(kube::Error::Discovery(_)) => return Ok(None),
+        other => other?,
+    };
+    let mut served = group.resources_by_stability().into_iter().map(|(resource, _)| resource);
+    Ok(served.find(|resource| resource.kind == kind))
 }
 
 fn apparent_contract(object: &DynamicObject) -> Contract {

@@ -86,3 +86,15 @@ impl Sources {
         preflight::check(set, self).map(|()| naming)
     }
 }
+
+/// Why `set` could create no Machine from these templates now, for a command that has read them itself.
+pub fn creation_blocker(
+    set: &MachineSet,
+    cluster: &Cluster,
+    infrastructure: ProviderObject,
+    config: Option<ProviderObject>,
+    control_plane: Option<ProviderObject>,
+) -> Option<Blocker> {
+    let templates = Providers { infrastructure: Some(infrastructure), config };
+    Sources { templates, control_plane, unreadable: None }.check(set, cluster).err()?.blocker().cloned()
+}

@@ -18,3 +18,4 @@ mod moving;
 mod plan;
 mod protection;
 mod ssh;
+mod status;

@@ -11,7 +11,6 @@ use flate2::write::GzEncoder;
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{Api, ListParams};
 use rudderpost_api::MetaExt;
-use rudderpost_api::meta::ObjectRef;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -22,20 +21,13 @@ use super::snapshot::Snapshot;
 use crate::logs::{self, Filter};
 use crate::output::{self, Format};
 use crate::target::{StateDir, Target};
-use crate::tree::{Branch, Reader};
+use crate::tree::Branch;
 
 /// Covers the archive's layout.
 const FORMAT_VERSION: u32 = 1;
 const FOLDER: &str = "rudderpost-diagnosis";
 const LOG_LINES: usize = 20_000;
 const MAX_EVENTS: u32 = 5_000;
-/// Where the owners of Machines name their templates.
-const TEMPLATE_REFERENCES: [&str; 4] = [
-    "/spec/template/spec/infrastructureRef",
-    "/spec/template/spec/bootstrap/configRef",
-    "/spec/machineTemplate/spec/infrastructureRef",
-    "/spec/remediation/templateRef",
-];
 
 pub async fn write(
     path: &Path,
@@ -48,10 +40,7 @@ pub async fn write(
     let mut without = |what: &str, error: anyhow::Error| omitted.push(format!("{what}: {}", output::explain(&error)));
     let mut objects: Vec<Value> = snapshot.cluster.all().into_iter().filter_map(as_json).collect();
     objects.extend(snapshot.hosts.iter().map(|host| json!(host)));
-    match templates(target, snapshot).await {
-        Ok(templates) => objects.extend(templates),
-        Err(error) => without("The templates", error.into()),
-    }
+    objects.extend(snapshot.sources.templates.iter().filter_map(as_json));
     let events = events(target, snapshot, &objects).await.unwrap_or_else(|error| {
         without("The Events", error.into());
         Vec::new()
@@ -108,33 +97,6 @@ fn as_json(branch: &Branch) -> Option<Value> {
     let mut value = json!(found.object);
     (value["apiVersion"], value["kind"]) = (json!(found.resource.api_version), json!(found.resource.kind));
     Some(value)
-}
-
-async fn templates(target: &Target, snapshot: &Snapshot) -> kube::Result<Vec<Value>> {
-    let mut reader = Reader::new(&target.client, &snapshot.namespace, &snapshot.cluster.reference.name);
-    let (mut seen, mut templates) = (Vec::new(), Vec::new());
-    for owner in snapshot.cluster.all() {
-        for reference in TEMPLATE_REFERENCES.iter().filter_map(|pointer| template_reference(owner, pointer)) {
-            if !seen.contains(&reference) {
-                let object = reader.get(&reference).await?;
-                templates.extend(as_json(&Branch {
-                    role: owner.role,
-                    reference: reference.clone(),
-                    object,
-                    children: Vec::new(),
-                }));
-                seen.push(reference);
-            }
-        }
-    }
-    Ok(templates)
-}
-
-/// A health check's reference has an `apiVersion` in place of the group.
-fn template_reference(owner: &Branch, pointer: &str) -> Option<ObjectRef> {
-    let text = |key: &str| owner.field::<String>(&format!("{pointer}/{key}"));
-    let api_group = text("apiGroup").or_else(|| Some(text("apiVersion")?.split_once('/')?.0.to_owned()))?;
-    Some(ObjectRef { api_group, kind: text("kind")?, name: text("name")? })
 }
 
 /// Those about the objects, the oldest first.

@@ -3,29 +3,17 @@
 use std::collections::HashSet;
 
 use rudderpost_api::condition::{
-    AVAILABLE, CONTROL_PLANE_INITIALIZED, DELETING, READY, REMOTE_CONNECTION_PROBE, UNSUPPORTED, WAITING,
+    AVAILABLE, CONTROL_PLANE_INITIALIZED, DELETING, EDITS_PENDING, READY, REMOTE_CONNECTION_PROBE, UNSUPPORTED, WAITING,
 };
-use rudderpost_api::controlplane::ETCD_CLUSTER_HEALTHY;
-use rudderpost_api::{Conditioned, MetaExt, labels};
+use rudderpost_api::controlplane::{CERTIFICATES_EXPIRING, ETCD_CLUSTER_HEALTHY};
+use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
 
 use super::{
     Finding, Layer, Link, MOMENT, Snapshot, absent, as_it_says, infrastructure, layer_of, machine, own_words, quote,
     quoted, stalled, unless_stuck,
 };
-use crate::tree::{Branch, Role};
-
-/// Reasons of `Waiting` that no amount of it ends.
-const NEEDS_THE_USER: [&str; 9] = [
-    "MachineSetPaused",
-    "NoSpareCapacity",
-    "RolloutPaused",
-    "TemplateNotFound",
-    "TemplateUnreadable",
-    "TooManyUnhealthy",
-    "WaitingForApproval",
-    "WaitingForEndpoint",
-    "WaitingForSecret",
-];
+use crate::diagnose::snapshot::Subject;
+use crate::tree::{Branch, NEEDS_THE_USER, Role};
 
 pub fn needs_the_user(branch: &Branch) -> bool {
     branch.stall().is_some() || branch.condition(WAITING).is_some_and(|it| NEEDS_THE_USER.contains(&it.reason.as_str()))
@@ -209,5 +197,22 @@ pub fn warnings(snapshot: &Snapshot, scope: &[&Branch]) -> Vec<Finding> {
     });
     let working = scope.iter().filter(|branch| branch.role == Role::Machine && branch.is_true(READY));
     let hosts = working.filter_map(|machine| infrastructure::troubled_host(snapshot, snapshot.host_of(machine)?));
-    unsupported.chain(hosts).map(Finding::warning).collect()
+    let with = |type_| {
+        scope.iter().filter_map(move |branch| Some((*branch, branch.condition(type_).filter(|it| it.is_true())?)))
+    };
+    let told = |link, summary, (branch, condition): (&Branch, &Condition)| {
+        let finding = Finding::broken(link, layer_of(branch), &branch.reference, summary);
+        finding.because([quote(&branch.reference, condition)]).fix("Do what the evidence asks for.")
+    };
+    // The outermost object has the edits of all below it.
+    let edits = with(EDITS_PENDING).filter(|(branch, _)| match snapshot.subject {
+        Subject::Cluster => branch.sums_up_edits(),
+        Subject::Machine(_) => branch.role == Role::Machine,
+    });
+    let edits = edits.map(|said| told(Link::EditsPending, "has edits that have not taken effect", said));
+    let certificates = with(CERTIFICATES_EXPIRING).map(|said| match said.1.reason.as_str() {
+        "Expired" => told(Link::CertificatesExpiring, "has a certificate that has expired", said),
+        _ => told(Link::CertificatesExpiring, "has a certificate that nears its end", said).warning(),
+    });
+    certificates.chain(edits.chain(unsupported).chain(hosts).map(Finding::warning)).collect()
 }

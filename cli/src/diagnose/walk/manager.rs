@@ -1,6 +1,8 @@
 //! Whether the controllers run. A Lease says so, unless the manager runs without one; then only the objects can.
 
-use jiff::SignedDuration;
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt, group, labels};
@@ -8,7 +10,7 @@ use rudderpost_runtime::{Shard, lease};
 
 use super::{Finding, Layer, Link, MOMENT, Snapshot, span};
 use crate::install::Part;
-use crate::liveness::{Tenure, last_work};
+use crate::liveness::{Liveness, ManagerState, Tenure};
 use crate::logs::pods;
 use crate::tree::Branch;
 
@@ -41,7 +43,7 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
                 span(snapshot, quiet)
             ))
         };
-        let object = format!("Controller {controller}");
+        let object = title(controller);
         let stopped = |evidence: Vec<String>| {
             Finding::broken(Link::ControllerNotRunning, Layer::Manager, &object, "is not running")
                 .because(evidence)
@@ -76,6 +78,9 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
                 findings
                     .push(stopped(vec![ignored, format!("No Lease {} is seen to be held", lease::name(controller))]));
             }
+            (Tenure::Unknown, None) if state(snapshot, controller) == ManagerState::NotRunning => {
+                findings.push(stopped(vec![format!("No Lease {} is held for this Cluster", lease::name(controller))]));
+            }
             (Tenure::Unknown, None) => unknown.push(controller),
         }
     }
@@ -99,9 +104,34 @@ fn other_shares(snapshot: &Snapshot, controller: &str) -> Option<String> {
 
 fn tenure(snapshot: &Snapshot, controller: &str) -> Tenure {
     let covers = |shard: &Shard| snapshot.cluster.dynamic().is_none_or(|cluster| shard.takes(cluster, None));
+    snapshot.leases.tenure(controller, covers, last_work(snapshot, controller))
+}
+
+fn state(snapshot: &Snapshot, controller: &str) -> ManagerState {
+    let part = Part::USUAL.into_iter().chain(Part::OPTIONAL).find(|part| part.name() == controller);
+    let known = part.zip(snapshot.cluster.dynamic());
+    known.map_or(ManagerState::Unknown, |(part, it)| snapshot.leases.state(part, it, last_work(snapshot, controller)))
+}
+
+fn last_work(snapshot: &Snapshot, controller: &str) -> Option<Timestamp> {
     let objects = snapshot.cluster.all().into_iter().filter_map(Branch::dynamic).map(|object| &object.metadata);
-    let last_work = last_work(controller, objects.chain(snapshot.hosts.iter().map(|host| &host.metadata)));
-    snapshot.leases.tenure(controller, covers, last_work)
+    crate::liveness::last_work(controller, objects.chain(snapshot.hosts.iter().map(|host| &host.metadata)))
+}
+
+/// What is said before all else. `findings` may show a controller without a Lease to have stopped.
+pub fn liveness(snapshot: &Snapshot, scope: &[&Branch], findings: &[Finding]) -> Liveness {
+    let found = scope.iter().filter(|branch| branch.found().is_some());
+    let parts: BTreeSet<Part> =
+        found.filter_map(|it| Part::of_kind(&it.reference.api_group, &it.reference.kind)).collect();
+    let states = parts.into_iter().map(|part| {
+        let is_its = |it: &Finding| it.link == Link::ControllerNotRunning && it.object == title(part.name());
+        (part, if findings.iter().any(is_its) { ManagerState::NotRunning } else { state(snapshot, part.name()) })
+    });
+    Liveness::of(&snapshot.leases, states, snapshot.is_local)
+}
+
+fn title(controller: &str) -> String {
+    format!("Controller {controller}")
 }
 
 /// A pass that is paused or fails leaves `observedGeneration`, but stamps its conditions.

@@ -3,6 +3,7 @@
 //! ```text
 //! fence ─> manager ─> pause ─> cluster infrastructure ─> connection ─> control plane ─> workers ─> Cluster
 //!                     each Machine: bootstrap data ─> host ─> steps ─> ProviderID ─> Node ─> CNI ─> Ready
+//!                     each owner: could it replace a Machine?
 //! ```
 //!
 //! What only waits for an earlier link is never broken itself, so the first broken link is a cause.
@@ -13,6 +14,7 @@ mod infrastructure;
 mod machine;
 mod manager;
 mod node;
+mod replacement;
 #[cfg(test)]
 mod tests;
 
@@ -24,12 +26,10 @@ pub use self::manager::controller_of;
 use super::finding::{Diagnosis, FORMAT_VERSION, Finding, Layer, Link, State, Verdict};
 use super::snapshot::{Snapshot, Subject};
 use crate::output;
-use crate::tree::{Absence, Branch, Role};
+use crate::tree::{Absence, Branch, PATIENCE, Role};
 
 /// Longer than a controller takes to notice a change, or a connection to come up.
 const MOMENT: SignedDuration = SignedDuration::from_secs(10);
-/// A wait in which nothing changes for this long counts as broken.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
 
 pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
     let scope = scope(snapshot);
@@ -43,8 +43,12 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
             Subject::Cluster => cluster::check(snapshot),
             Subject::Machine(_) => cluster::check_for_machine(snapshot),
         });
+        if snapshot.subject == Subject::Cluster {
+            findings.extend(replacement::check(snapshot));
+        }
         findings.extend(cluster::warnings(snapshot, &scope));
     }
+    let manager = manager::liveness(snapshot, &scope, &findings);
     findings.sort_by_key(|finding| finding.state);
     let (kind, name) = match &snapshot.subject {
         Subject::Cluster => ("Cluster", snapshot.cluster.reference.name.clone()),
@@ -56,7 +60,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
         _ => Verdict::Healthy,
     };
     let namespace = snapshot.namespace.clone();
-    Diagnosis { format_version: FORMAT_VERSION, kind, namespace, name, verdict, findings, unchecked }
+    Diagnosis { format_version: FORMAT_VERSION, kind, namespace, name, verdict, manager, findings, unchecked }
 }
 
 /// The objects that the subject depends on.

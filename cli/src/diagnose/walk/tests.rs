@@ -12,7 +12,7 @@ fn at(seconds: i64) -> Timestamp {
 }
 
 fn written(by: &str, seconds: i64) -> Value {
-    json!({"managedFields": [{"manager": by, "time": at(seconds)}]})
+    json!({"managedFields": [{"manager": by, "subresource": "status", "time": at(seconds)}]})
 }
 
 /// Fixtures are all of the core group, and have no times.
@@ -36,6 +36,7 @@ fn snapshot(cluster: Branch, seconds: i64) -> Snapshot {
         leases: crate::liveness::Leases { now: at(seconds), ..Default::default() },
         pods: Vec::new(),
         nodes: None,
+        sources: Default::default(),
         is_local: true,
         flags: Default::default(),
         now: at(seconds),
@@ -249,4 +250,18 @@ fn the_text_has_the_first_finding_in_full_and_counts_the_like_of_it() {
     ] {
         assert!(text.contains(part), "no {part:?} in\n{text}");
     }
+}
+
+#[test]
+fn a_cloud_that_does_not_answer_or_a_lost_kubeadm_config_would_stop_every_replacement() {
+    let site = |conditions: &[Value]| {
+        let provisioned = json!({"status": {"initialization": {"provisioned": true}}});
+        let site = branch(Role::ClusterInfrastructure, "ToySite", "s", provisioned, Vec::new()).reporting(conditions);
+        snapshot(available(vec![site]).patched(json!({"spec": {}})), 0)
+    };
+    assert_eq!(found(&site(&[])), [""; 0]);
+    assert_eq!(found(&site(&[condition("Waiting", "True", "Unreachable", "")])), ["Broken CannotReplace Cluster demo"]);
+    let mut snapshot = site(&[]);
+    snapshot.sources.missing_config_maps = vec!["kube-system/kubeadm-config".into()];
+    assert_eq!(found(&snapshot), ["Broken CannotReplace Cluster demo"]);
 }

@@ -1,10 +1,13 @@
 //! All that the walk may look at.
 
+pub mod sources;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::SSHHost;
 
+use self::sources::Sources;
 use crate::liveness::{Leases, last_change};
 use crate::target::Flags;
 use crate::tree::{Branch, Role};
@@ -26,6 +29,7 @@ pub struct Snapshot {
     pub pods: Vec<Pod>,
     /// The workload cluster's, if they were needed and could be read.
     pub nodes: Option<Vec<Node>>,
+    pub sources: Sources,
     pub is_local: bool,
     pub flags: Flags,
     /// By the API server's clock, which also stamps the objects.
