@@ -6,6 +6,7 @@
 //! ```
 
 mod client;
+pub mod database;
 mod dial;
 pub mod messages;
 pub mod snapshot;

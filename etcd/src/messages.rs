@@ -76,3 +76,12 @@ pub struct SnapshotPiece {
     #[prost(bytes = "vec", tag = "3")]
     pub blob: Vec<u8>,
 }
+
+/// One revision of a key, as the database stores it. That of a deletion has no value.
+#[derive(Clone, Message)]
+pub struct KeyValue {
+    #[prost(bytes = "vec", tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "5")]
+    pub value: Vec<u8>,
+}

@@ -1,19 +1,18 @@
 //! A snapshot file is etcd's database followed by the SHA-256 sum of it.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use aws_lc_rs::digest::{Context, SHA256};
 
 use crate::Error;
+use crate::database::MAGIC;
 
 const SUM_BYTES: u64 = 32;
 /// The database is made of pages, whose size is a multiple of this.
 const PAGE_BYTES: u64 = 512;
-/// What a bbolt database has after the header of its first page.
-const MAGIC: (u64, u32) = (16, 0xED0C_DAED);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verified {
@@ -30,15 +29,9 @@ pub fn verify(path: &Path) -> Result<Verified, Error> {
             "it is no whole etcd snapshot: it has been cut short, compressed, or copied from a data folder".into(),
         ));
     }
-    let (mut digest, mut stored) = (Context::new(&SHA256), [0; SUM_BYTES as usize]);
-    let mut read = || -> io::Result<()> {
-        let (mut database, mut buffer) = ((&mut file).take(bytes - SUM_BYTES), vec![0; 1 << 20]);
-        while let length @ 1.. = database.read(&mut buffer)? {
-            digest.update(&buffer[..length]);
-        }
-        file.read_exact(&mut stored)
-    };
-    read().map_err(Error::of)?;
+    let mut digest = copy_and_sum((&mut file).take(bytes - SUM_BYTES), io::sink()).map_err(Error::of)?;
+    let mut stored = [0; SUM_BYTES as usize];
+    file.read_exact(&mut stored).map_err(Error::of)?;
     if digest.clone().finish().as_ref() != stored {
         return Err(Error("it is damaged: its content does not match the checksum at its end".into()));
     }
@@ -49,6 +42,21 @@ pub fn verify(path: &Path) -> Result<Verified, Error> {
     }
     digest.update(&stored);
     Ok(Verified { bytes, sha256: hex::encode(digest.finish()) })
+}
+
+/// Copies a file of a member's data folder, and returns its SHA-256 sum. The file `member/snap/db`, followed by that
+/// sum, is a snapshot.
+pub fn copy_file(from: impl Read, into: impl Write) -> io::Result<Vec<u8>> {
+    Ok(copy_and_sum(from, into)?.finish().as_ref().to_vec())
+}
+
+fn copy_and_sum(mut from: impl Read, mut into: impl Write) -> io::Result<Context> {
+    let (mut digest, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 20]);
+    while let length @ 1.. = from.read(&mut buffer)? {
+        digest.update(&buffer[..length]);
+        into.write_all(&buffer[..length])?;
+    }
+    Ok(digest)
 }
 
 #[cfg(test)]

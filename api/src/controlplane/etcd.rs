@@ -1,9 +1,10 @@
 //! What a control plane reports of etcd, and its records of remediations and restores.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 
-use super::RESTORE_ANNOTATION;
+use super::{PRE_TERMINATE_HOOK, RESTORE_ANNOTATION};
 use crate::{MetaExt, apply, choice, model};
 
 /// The etcd cluster on the control-plane Machines.
@@ -72,4 +73,38 @@ impl Restore {
     pub fn to_text(&self) -> String {
         serde_json::json!(self).to_string()
     }
+}
+
+/// On a KubeadmControlPlane beside a [`Restore`]: a [`RestoreClearance`] as JSON.
+pub const RESTORE_CLEARANCE_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/restore-clearance";
+
+/// What `rudderpost etcd restore` has made sure of. An order alone deletes nothing, and a clearance names its Machines
+/// and expires, so that a copy of both in a manifest is harmless too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RestoreClearance {
+    pub format: u32,
+    /// The order's.
+    pub id: String,
+    /// The Machines that may be deleted, and have their hosts wiped.
+    pub machines: Vec<String>,
+    pub until: Time,
+}
+
+impl RestoreClearance {
+    pub const FORMAT: u32 = 1;
+
+    /// The clearance for this order, until it expires.
+    pub fn of(object: &impl MetaExt, order: &Restore, now: Timestamp) -> Option<Self> {
+        let stored: Self = serde_json::from_str(object.annotation(RESTORE_CLEARANCE_ANNOTATION)?).ok()?;
+        (stored.format == Self::FORMAT && stored.id == order.id && now < stored.until.0).then_some(stored)
+    }
+
+    pub fn to_text(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+/// Whether a control-plane Machine has been deleted, and nothing of the control plane's holds up the wiping of its host.
+pub fn is_released(machine: &impl MetaExt) -> bool {
+    machine.is_deleting() && machine.annotation(PRE_TERMINATE_HOOK).is_none()
 }

@@ -4,19 +4,24 @@ mod restore;
 mod snapshot;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{Api, ListParams};
+use rudderpost_api::bootstrap::ClusterConfiguration;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, annotations, labels};
-use rudderpost_etcd::{Dialer, Place, Survey};
+use rudderpost_etcd::{Answer, Dialer, Place, Survey};
 use rudderpost_runtime::certificates::ClusterSecrets;
 
-use crate::target::Target;
+use crate::target::{Namespaced, Target};
+
+/// An API server with a quorum behind it answers in milliseconds.
+const READ_DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,15 +43,20 @@ struct Etcd {
     cluster: Cluster,
     control_plane: KubeadmControlPlane,
     machines: Vec<Machine>,
+    api: kube::Client,
     dialer: Dialer,
     places: BTreeMap<String, Place>,
     survey: Survey,
 }
 
-async fn control_plane_machines(target: &Target, namespace: &str, cluster: &str) -> Result<Vec<Machine>> {
-    let selector = format!("{}={cluster},{}", labels::CLUSTER_NAME, labels::CONTROL_PLANE);
-    let listed = Api::namespaced(target.client.clone(), namespace).list(&ListParams::default().labels(&selector)).await;
+async fn list<K: Namespaced>(target: &Target, namespace: &str, labels: Option<String>) -> Result<Vec<K>> {
+    let params = ListParams { label_selector: labels, ..Default::default() };
+    let listed = Api::namespaced(target.client.clone(), namespace).list(&params).await;
     Ok(listed.map_err(|error| target.explain(error))?.items)
+}
+
+async fn control_plane_machines(target: &Target, namespace: &str, cluster: &str) -> Result<Vec<Machine>> {
+    list(target, namespace, Some(format!("{}={cluster},{}", labels::CLUSTER_NAME, labels::CONTROL_PLANE))).await
 }
 
 impl Etcd {
@@ -62,7 +72,7 @@ impl Etcd {
         let secrets = ClusterSecrets::new(name, [(Purpose::EtcdCa, secret(Purpose::EtcdCa).await?.into())]);
         let authority = secrets.authority(Purpose::EtcdCa).map_err(|blocker| anyhow::anyhow!(blocker.message))?;
         let api = rudderpost_runtime::client_for(&cluster, &secret(Purpose::Kubeconfig).await?).await?;
-        let dialer = Dialer::new(&authority, Some(api), Timestamp::now())?;
+        let dialer = Dialer::new(&authority, Some(api.clone()), Timestamp::now())?;
 
         let machines = control_plane_machines(target, namespace, name).await?;
         let is_direct = cluster.annotation(annotations::PROXY_URL).is_none();
@@ -72,6 +82,29 @@ impl Etcd {
         };
         let places = machines.iter().map(|machine| (machine.name().to_owned(), place(machine))).collect();
         let survey = Survey::take(&dialer, &places).await;
-        Ok(Self { cluster, control_plane, machines, dialer, places, survey })
+        Ok(Self { cluster, control_plane, machines, api, dialer, places, survey })
+    }
+
+    /// The members that have a vote and answer, by the name of their Machine.
+    fn voters(&self) -> impl Iterator<Item = (&str, &Answer)> {
+        let answers = self.survey.answers.iter().filter_map(|(name, it)| Some((name.as_str(), it.as_ref().ok()?)));
+        answers.filter(|(_, answer)| self.survey.voters().any(|voter| voter.id == answer.id))
+    }
+
+    /// The manager may reach members that this machine does not.
+    async fn has_quorum(&self) -> bool {
+        let reported = self.control_plane.status.as_ref().and_then(|status| status.etcd.as_ref()?.failures_tolerated);
+        self.survey.has_quorum() || reported.is_some() || self.serves_reads().await
+    }
+
+    /// Whatever serves a read at the endpoint has a quorum, even if none of these Machines is behind it.
+    async fn serves_reads(&self) -> bool {
+        let namespaces = Api::<Namespace>::all(self.api.clone());
+        matches!(tokio::time::timeout(READ_DEADLINE, namespaces.get("kube-system")).await, Ok(Ok(_)))
+    }
+
+    fn cluster_configuration(&self) -> ClusterConfiguration {
+        let spec = self.control_plane.spec.kubeadm_config_spec.as_ref();
+        spec.and_then(|spec| spec.cluster_configuration.clone()).unwrap_or_default()
     }
 }

@@ -1,11 +1,12 @@
 //! `rudderpost etcd snapshot`.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use rudderpost_api::MetaExt;
-use rudderpost_etcd::snapshot::verify;
+use rudderpost_etcd::snapshot::{Verified, verify};
+use tempfile::NamedTempFile;
 
 use super::Etcd;
 use crate::flags::{self, Namespace};
@@ -27,51 +28,73 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let path = args.to.unwrap_or_else(|| file_name(&args.name).into());
-    let target = args.connection.connect(Fallback::Home).await?;
-    save(&Etcd::find(&target, args.namespace.of(&target), &args.name).await?, &path).await?;
-    output::print(format!("{}\n", path.display()))
-}
-
-pub fn file_name(cluster: &str) -> String {
-    format!("{cluster}-{}.db", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
-}
-
-pub async fn save(Etcd { cluster, dialer, places, survey, .. }: &Etcd, path: &Path) -> Result<()> {
-    let name = cluster.name();
-    let unwritable = || format!("cannot write {}", path.display());
+    let path = args.to.unwrap_or_else(|| format!("{}.db", file_stem(&args.name)).into());
     if path.exists() {
         bail!("{} exists; name a new file with --to", path.display());
     }
-    // It has mode 0600, as a file with all the cluster's Secrets should.
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let partial = tempfile::Builder::new().prefix(".partial-").tempfile_in(folder).with_context(unwritable)?;
-
-    let answers = survey.answers.iter().filter_map(|(machine, answer)| Some((machine, answer.as_ref().ok()?)));
-    let voters = answers.filter(|(_, answer)| survey.voters().any(|voter| voter.id == answer.id));
-    let Some((machine, answer)) = voters.max_by_key(|(_, answer)| (answer.has_quorum, answer.revision)) else {
-        let causes = survey
-            .answers
-            .iter()
-            .filter_map(|(machine, it)| Some(format!("\n  Machine {machine}: {}", it.as_ref().err()?)));
+    let target = args.connection.connect(Fallback::Home).await?;
+    let etcd = Etcd::find(&target, args.namespace.of(&target), &args.name).await?;
+    let Some((machine, answer)) = etcd.voters().max_by_key(|(_, answer)| (answer.has_quorum, answer.revision)) else {
+        let answers = etcd.survey.answers.iter();
+        let causes = answers.filter_map(|(machine, it)| Some(format!("\n  Machine {machine}: {}", it.as_ref().err()?)));
         bail!(
-            "no etcd member of Cluster {name} answers, through its API server or on port 2379:{}",
+            "no etcd member of Cluster {} answers, through its API server or on port 2379:{}",
+            args.name,
             causes.collect::<String>()
         );
     };
     if !answer.has_quorum {
+        // The members that have the quorum go on writing, and this one has fallen behind them.
+        if etcd.serves_reads().await {
+            bail!(
+                "etcd of Cluster {} has a quorum, but only a member that is cut off from it answers (Machine {machine}), \
+                 and its data is old. Try again, or from a machine that reaches the others",
+                args.name
+            );
+        }
         output::note("warning: etcd has no quorum. This is the newest data that a member which answers has.");
     }
-    let mut file = tokio::fs::File::from_std(partial.reopen().with_context(unwritable)?);
+    let Verified { bytes, sha256 } = save_member(&etcd, machine, &path).await?;
+    output::note(format_args!(
+        "Saved {bytes} bytes from Machine {machine}, at revision {} or later, with the SHA-256 sum {sha256}.",
+        answer.revision
+    ));
+    output::print(format!("{}\n", path.display()))
+}
+
+pub fn file_stem(cluster: &str) -> String {
+    format!("{cluster}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
+}
+
+pub async fn save_member(Etcd { dialer, places, .. }: &Etcd, machine: &str, path: &Path) -> Result<Verified> {
+    let partial = partial_file(path)?;
+    let mut file = tokio::fs::File::from_std(partial.reopen().with_context(|| unwritable(path))?);
     let copied = async { dialer.connect(&places[machine]).await?.snapshot(&mut file).await };
     copied.await.with_context(|| format!("cannot copy the snapshot from Machine {machine}"))?;
-    file.sync_all().await.with_context(unwritable)?;
     let verified =
         verify(partial.path()).with_context(|| format!("the snapshot from Machine {machine} is not kept"))?;
-    partial.persist_noclobber(path).with_context(unwritable)?;
-    output::note(format_args!(
-        "Saved {} bytes from Machine {machine}, at revision {} or later, with the SHA-256 sum {}.",
-        verified.bytes, answer.revision, verified.sha256
-    ));
-    Ok(())
+    keep(partial, path).map(|()| verified)
+}
+
+/// A file beside `path` that is removed unless it is kept. It has mode 0600, as one with all the cluster's Secrets should.
+pub fn partial_file(path: &Path) -> Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(".partial-").tempfile_in(folder_of(path)).with_context(|| unwritable(path))
+}
+
+/// Gives the file its name, so that both outlast a power cut. No file is overwritten.
+pub fn keep(partial: NamedTempFile, path: &Path) -> Result<()> {
+    let kept = || {
+        partial.as_file().sync_all()?;
+        partial.persist_noclobber(path)?;
+        File::open(folder_of(path))?.sync_all()
+    };
+    kept().with_context(|| unwritable(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn unwritable(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

@@ -12,6 +12,7 @@
 pub mod api;
 pub mod cloud_config;
 mod controllers;
+pub mod etcd;
 pub mod host;
 pub mod install;
 pub mod preflight;

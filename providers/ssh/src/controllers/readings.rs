@@ -8,12 +8,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use rudderpost_runtime::{Result as RuntimeResult, Waker, Writer};
 use secrecy::SecretString;
 
-use crate::api::{Facts, SSHHost};
+use crate::api::{CHECK_ANNOTATION, Facts, SSHHost};
 use crate::host::{Host, Inspection, Marker, Run};
 use crate::transport::{self, Credentials, Error, HostKey, Target};
 
@@ -44,7 +44,7 @@ impl Access {
         let spec = &host.spec;
         let mut hasher = DefaultHasher::new();
         (&spec.address, spec.port, &spec.user, &spec.host_keys, &spec.credentials_ref.name, claim_id).hash(&mut hasher);
-        spec.bastion.hash(&mut hasher);
+        (&spec.bastion, host.annotations().get(CHECK_ANNOTATION)).hash(&mut hasher);
         for (key, value) in secret.and_then(|secret| secret.data.as_ref()).into_iter().flatten() {
             (key, &value.0).hash(&mut hasher);
         }

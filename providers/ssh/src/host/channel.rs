@@ -1,5 +1,6 @@
 //! The two ways to a root shell: over SSH, and on the machine that this process runs on.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::process::Stdio;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 
+use super::Host;
 use crate::transport::{Connection, Error, Payload};
 
 pub(crate) enum Channel {
@@ -30,6 +32,16 @@ impl Channel {
                 Ok(output) => output.map_err(|error| Error::CommandFailed(format!("cannot run /bin/sh: {error}"))),
                 Err(_) => Err(Error::CommandFailed(format!("no answer within {} seconds", deadline.as_secs()))),
             },
+        }
+    }
+}
+
+impl Host {
+    /// Runs `script` in `sh`, and stores all that it prints in `file`.
+    pub(crate) async fn download(&mut self, script: String, file: File, deadline: Duration) -> Result<(), Error> {
+        match &mut self.0 {
+            Channel::Ssh(connection) => connection.download(script.into(), file, deadline).await,
+            Channel::Local => Err(Error::CommandFailed("files are downloaded over SSH only".into())),
         }
     }
 }

@@ -1,11 +1,12 @@
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
 
 use rudderpost_runtime::logging::WIRE;
 use secrecy::SecretString;
-use ssh2::Session;
+use ssh2::{Channel, Session};
 
-use super::link::Link;
+use super::link::{Failure, Link};
 use super::root_shell::{self, Identity};
 use super::{Credentials, Error, HostKey, Proof, Target, login, tunnel};
 
@@ -76,27 +77,45 @@ impl Connection {
         payload: Option<Payload>,
         deadline: Duration,
     ) -> Result<Vec<u8>, Error> {
-        let identity = match self.user.as_str() {
+        self.run(self.root(), script, payload, deadline, root_shell::into_memory).await
+    }
+
+    /// As [`Connection::run_as_root`], for output of any size, which goes into `file`.
+    pub async fn download(&mut self, script: SecretString, file: File, deadline: Duration) -> Result<(), Error> {
+        let store = move |channel: &mut Channel| {
+            let mut buffer = vec![0; 1 << 20];
+            while let length @ 1.. = channel.read(&mut buffer)? {
+                // A full disk here must not pass for a host that does not answer.
+                let unwritable = |error| Error::CommandFailed(format!("its answer cannot be stored: {error}"));
+                (&file).write_all(&buffer[..length]).map_err(unwritable).map_err(Failure::Refused)?;
+            }
+            Ok(())
+        };
+        self.run(self.root(), script, None, deadline, store).await
+    }
+
+    fn root(&self) -> Identity {
+        match self.user.as_str() {
             "root" => Identity::Own,
             _ => Identity::Sudo(self.sudo_password.clone()),
-        };
-        self.run(identity, script, payload, deadline).await
+        }
     }
 
     /// As [`Connection::run_as_root`], as the user who logged in.
     pub async fn run_as_user(&mut self, script: SecretString, deadline: Duration) -> Result<Vec<u8>, Error> {
-        self.run(Identity::Own, script, None, deadline).await
+        self.run(Identity::Own, script, None, deadline, root_shell::into_memory).await
     }
 
-    async fn run(
+    async fn run<T: Send + 'static>(
         &mut self,
         identity: Identity,
         script: SecretString,
         payload: Option<Payload>,
         deadline: Duration,
-    ) -> Result<Vec<u8>, Error> {
+        receive: impl FnOnce(&mut Channel) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Error> {
         let user = self.user.clone();
-        let run = move |session: &mut Session| root_shell::run(session, &user, &identity, &script, payload);
+        let run = move |session: &mut Session| root_shell::run(session, &user, &identity, &script, payload, receive);
         self.link.call(deadline, run).await
     }
 }

@@ -33,15 +33,17 @@ pub(super) enum Identity {
     Sudo(Option<SecretString>),
 }
 
-pub(super) fn run(
+/// `receive` reads what the script prints.
+pub(super) fn run<T>(
     session: &Session,
     user: &str,
     identity: &Identity,
     script: &SecretString,
     payload: Option<Payload>,
-) -> Result<Vec<u8>, Failure> {
+    receive: impl FnOnce(&mut Channel) -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let mut channel = session.channel_session()?;
-    let result = converse(&mut channel, user, identity, script, payload);
+    let result = send(&mut channel, user, identity, script, payload).and_then(|()| receive(&mut channel));
     if let Err(Failure::Broken(_)) = result {
         // After half a packet libssh2 sends no other, and would try for ever to send the one that closes the channel.
         session.set_timeout(1);
@@ -49,13 +51,13 @@ pub(super) fn run(
     result
 }
 
-fn converse(
+fn send(
     channel: &mut Channel,
     user: &str,
     identity: &Identity,
     script: &SecretString,
     payload: Option<Payload>,
-) -> Result<Vec<u8>, Failure> {
+) -> Result<(), Failure> {
     let (sudo, password) = match identity {
         Identity::Own => (None, None),
         Identity::Sudo(Some(password)) => (Some(SUDO_WITH_PASSWORD), Some(password)),
@@ -82,8 +84,10 @@ fn converse(
             io::copy(&mut io::BufReader::with_capacity(1 << 20, payload), channel)?;
         }
     }
-    channel.send_eof()?;
+    Ok(channel.send_eof()?)
+}
 
+pub(super) fn into_memory(channel: &mut Channel) -> Result<Vec<u8>, Failure> {
     let mut output = Vec::new();
     if channel.take(MAX_OUTPUT).read_to_end(&mut output)? as u64 == MAX_OUTPUT {
         return Err(Failure::Refused(Error::CommandFailed("it printed more than 1 MiB".into())));

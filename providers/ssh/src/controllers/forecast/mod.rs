@@ -2,6 +2,7 @@
 
 mod host;
 mod machine;
+mod vacancy;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::Result;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
+pub use self::vacancy::Vacancies;
 use super::machine::{Snapshot, choose, observe};
 use super::{cluster, endpoint};
 use crate::api::{ClaimPhase, SSHHost, SSHMachine};

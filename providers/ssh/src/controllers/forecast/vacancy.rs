@@ -1,0 +1,101 @@
+//! Which hosts a control-plane Machine could have if it were made now.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::{MetaExt, labels};
+use rudderpost_runtime::rehearsal::LULL;
+use rudderpost_runtime::{Blocker, metadata};
+
+use super::host;
+use crate::api::{ClaimPhase, SSHHost, SSHMachine, SSHMachineTemplate};
+use crate::controllers::endpoint;
+use crate::controllers::machine::{Pool, Snapshot, choose};
+
+/// What the choice of a host depends on.
+pub struct Vacancies<'a> {
+    pub cluster: &'a Cluster,
+    pub template: &'a SSHMachineTemplate,
+    /// All of the namespace.
+    pub clusters: &'a [Cluster],
+    pub hosts: &'a [SSHHost],
+}
+
+impl Vacancies<'_> {
+    /// The hosts that the Machine might choose once those in `released`, and all that are being cleaned, are clean.
+    /// The error says why there is none.
+    pub fn after(&self, released: &BTreeSet<&str>, now: Timestamp) -> Result<BTreeSet<String>, Blocker> {
+        let presumed = |host: &SSHHost| {
+            let mut host = host.clone();
+            if released.contains(host.name()) {
+                host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing);
+                // The caller has just logged in, so an older failure to do so is over.
+                host.status.iter_mut().for_each(|status| status.conditions.clear());
+            }
+            Arc::new(host::presumed(&host, now))
+        };
+        let mut object = SSHMachine::new("(new)", Default::default());
+        object.spec.host_selector.clone_from(&self.template.spec.template.spec.host_selector);
+        let mut machine = Machine::default();
+        metadata::set_label(&mut machine.metadata, labels::CONTROL_PLANE, "");
+        let pool = Pool {
+            hosts: self.hosts.iter().map(presumed).collect(),
+            endpoints: self.clusters.iter().filter_map(endpoint::of).map(str::to_owned).collect(),
+        };
+        let mut snapshot = Snapshot {
+            object: object.into(),
+            machine: Some(machine.clone().into()),
+            cluster: Some(self.cluster.clone().into()),
+            pool,
+            ..Default::default()
+        };
+        let mut open = BTreeSet::new();
+        loop {
+            let chosen = match choose::choose(&snapshot, &machine, self.cluster, now + LULL) {
+                Ok(host) => host.name().to_owned(),
+                Err(blocker) if open.is_empty() => return Err(blocker),
+                Err(_) => return Ok(open),
+            };
+            // It stays in the pool, since a host at the endpoint rules all others out.
+            for host in snapshot.pool.hosts.iter_mut().filter(|host| host.name() == chosen) {
+                Arc::make_mut(host).spec.unclaimable = Some(true);
+            }
+            open.insert(chosen);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::HostClaim;
+    use crate::controllers::fixtures::{NOW, cluster, host};
+
+    /// Host 1 is claimed, and host 2 is free.
+    fn open(endpoint: &str, released: &[usize], edit: fn(&mut SSHHost)) -> Result<Vec<usize>, String> {
+        let (cluster, mut hosts) = ((*cluster(endpoint)).clone(), [1, 2].map(|number| (*host(number)).clone()));
+        hosts[0].spec.claim = Some(HostClaim { cluster: cluster.name().into(), ..Default::default() });
+        hosts.iter_mut().for_each(edit);
+        let (template, clusters) = (SSHMachineTemplate::default(), [cluster.clone()]);
+        let released = released.iter().map(|number| hosts[number - 1].name()).collect();
+        let vacancies = Vacancies { cluster: &cluster, template: &template, clusters: &clusters, hosts: &hosts };
+        let open = vacancies.after(&released, NOW).map_err(|blocker| blocker.reason)?;
+        Ok([1, 2].into_iter().filter(|number| open.contains(hosts[number - 1].name())).collect())
+    }
+
+    #[test]
+    fn a_claimed_host_counts_only_if_it_is_released_and_could_be_claimed_again() {
+        assert_eq!(open("lb.example.com", &[], |_| {}), Ok(vec![2]));
+        assert_eq!(open("lb.example.com", &[1], |_| {}), Ok(vec![1, 2]));
+        let reserve: fn(&mut SSHHost) = |host| host.spec.reserved_for = Some("another".into());
+        assert_eq!(open("lb.example.com", &[1], reserve), Err("NoHostAvailable".into()));
+    }
+
+    #[test]
+    fn a_spare_is_of_no_use_to_a_control_plane_whose_endpoint_is_its_host() {
+        assert_eq!(open("192.0.2.1", &[], |_| {}), Err("EndpointHostUnavailable".into()));
+        assert_eq!(open("192.0.2.1", &[1], |_| {}), Ok(vec![1]));
+    }
+}
