@@ -54,6 +54,13 @@ pub const PAUSE_REASON: &str = "rudderpost.cluster.x-k8s.io/pause-reason";
 /// Stops all work on this object, and on a Cluster all that belongs to it, because another management cluster has it or
 /// may have it. Only `rudderpost move` and `rudderpost restore` set and remove it.
 pub const FENCED: &str = "rudderpost.cluster.x-k8s.io/fenced";
+/// On a Cluster: a number that rises each time a management cluster takes it over. Of two, the higher one acts.
+pub const EPOCH: &str = "rudderpost.cluster.x-k8s.io/epoch";
+/// Pauses a Cluster that another management cluster may have, until `rudderpost resume` has taken it over. Its value is
+/// [`RESTORED`] or [`SUPERSEDED`].
+pub const AWAITING_TAKEOVER: &str = "rudderpost.cluster.x-k8s.io/awaiting-takeover";
+pub const RESTORED: &str = "Restored";
+pub const SUPERSEDED: &str = "Superseded";
 /// On a Cluster, control plane or MachineDeployment, with any value but `false`: an admission policy refuses to delete it.
 pub const PROTECTED: &str = "rudderpost.cluster.x-k8s.io/protected";
 /// On a CRD or a part of a protected cluster, with the value `true`: the admission policies let it be deleted.

@@ -16,6 +16,8 @@ pub const DELETING: &str = "Deleting";
 pub const WAITING: &str = "Waiting";
 /// Ours, on every kind: present while the controller cannot go on until the user changes something.
 pub const STALLED: &str = "Stalled";
+/// A reason for [`STALLED`]: the cluster that answers at the endpoint was not made by the Cluster's Machines.
+pub const FOREIGN_CLUSTER: &str = "ForeignCluster";
 /// Ours: present while the spec sets fields that are accepted but have no effect. The message names them.
 pub const UNSUPPORTED: &str = "Unsupported";
 /// Ours: present while an accepted edit has not reached the servers that exist, and will not by itself. A provider's

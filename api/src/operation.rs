@@ -32,6 +32,14 @@ pub const FOR_UPDATE: &str = "rudderpost.cluster.x-k8s.io/for-update";
 pub const RETRY: &str = "rudderpost.cluster.x-k8s.io/retry";
 /// Set by the user on a Machine that may be replaced.
 pub const APPROVE_REPLACEMENT: &str = "rudderpost.cluster.x-k8s.io/approve-replacement";
+/// Set by the user on a Machine that is to get its pending edits in an update in place. It goes once that has succeeded.
+pub const APPLY_EDITS: &str = "rudderpost.cluster.x-k8s.io/apply-edits";
+/// Set by the user on a Machine whose next update may undo hand edits of its static Pod manifests.
+pub const OVERWRITE_MANIFESTS: &str = "rudderpost.cluster.x-k8s.io/overwrite-manifests";
+/// On a control-plane Machine: what its mirror Pods have shown of its static Pod manifests.
+pub const STATIC_PODS: &str = "rudderpost.cluster.x-k8s.io/static-pods";
+/// The label of a Machine that lacks an edit which [`APPLY_EDITS`] would bring.
+pub const EDITS_PENDING_LABEL: &str = "rudderpost.cluster.x-k8s.io/edits-pending";
 
 /// The owner's answer, on a Machine: False with the cause while a request or a disruption has to wait.
 pub const OPERATION_ALLOWED: &str = "OperationAllowed";
@@ -40,6 +48,8 @@ pub const REPLACEMENT_REQUESTED: &str = "ReplacementRequested";
 
 /// With this exit code an update's steps say that they have failed, and that the server is as it was before.
 pub const EXIT_ROLLED_BACK: i32 = 86;
+/// With this one they say that they have changed nothing, because they would undo a hand edit of a static Pod manifest.
+pub const EXIT_MANIFEST_EDITED: i32 = 87;
 pub const FORMAT: u32 = 1;
 
 #[apply(choice)]
@@ -113,7 +123,7 @@ pub struct Operation {
 }
 
 /// What an update is to bring about. The Machine and its bootstrap config take it on only once it has succeeded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Update {
     /// A digest of all that is wanted.
@@ -125,6 +135,15 @@ pub struct Update {
     pub upgrades: bool,
     /// The certificates are renewed.
     pub renews: bool,
+    /// Nothing else changes, so the Node is not drained and etcd keeps running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_renews: bool,
+    /// The server also gets its pending edits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub applies_edits: bool,
+    /// Hand edits of static Pod manifests may be undone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overwrites_manifests: bool,
     /// It takes over from one that has failed, so the Node is drained already and there is no calling it off.
     pub resumes: bool,
     /// The version that the one which has failed may have left on the server.
@@ -153,6 +172,10 @@ impl Operation {
 
     pub fn at(&self, stage: Stage, now: Timestamp) -> Self {
         Self { stage, since: now, asks: false, cleared_until: None, ..self.clone() }
+    }
+
+    pub fn is_renewal(&self) -> bool {
+        self.update.as_ref().is_some_and(|update| update.only_renews)
     }
 
     /// Whether the server may go down at any moment, without anybody being asked.

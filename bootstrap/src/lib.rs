@@ -8,6 +8,8 @@
 //!
 //! The data Secret is created once and is the only record of the token, so a crash between any two writes is harmless.
 
+mod delivered;
+mod edits;
 mod lock;
 mod observe;
 mod plan;
@@ -18,24 +20,24 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use rudderpost_api::bootstrap::KubeadmConfig;
-use rudderpost_api::core::Machine;
+use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigTemplate};
 use rudderpost_api::group;
-use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, View, Writer, rbac};
+use rudderpost_runtime::edits::PendingEdits;
+use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, SecretMemo, View, Writer, rbac};
 
 use self::observe::Snapshot;
 use self::plan::Action;
 pub use self::token::TokenTtl;
 
 pub fn group(token_ttl: TokenTtl) -> Group {
-    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.0 })
+    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.0, secret_edits: SecretMemo::default() })
 }
 
 pub fn rules() -> Vec<PolicyRule> {
     let own = [
         rbac::read_and::<KubeadmConfig>(&["delete"]),
         rbac::write_status::<KubeadmConfig>(),
-        rbac::read::<Machine>(),
+        rbac::read::<KubeadmConfigTemplate>(),
         rbac::rule("", &["secrets"], &["create", "patch"]),
         rbac::rule("", &["configmaps"], &["get", "create", "patch"]),
         rbac::rule(group::CONTROL_PLANE, &["*"], rbac::READ),
@@ -46,6 +48,7 @@ pub fn rules() -> Vec<PolicyRule> {
 
 struct Bootstrap {
     token_ttl: SignedDuration,
+    secret_edits: SecretMemo<PendingEdits>,
 }
 
 impl Controller for Bootstrap {
@@ -60,7 +63,9 @@ impl Controller for Bootstrap {
     }
 
     async fn observe(&self, config: Arc<KubeadmConfig>, view: &View) -> Result<Self::Snapshot> {
-        observe::observe(config, view, self.token_ttl).await
+        let (mut snapshot, workload) = observe::observe(config, view, self.token_ttl).await?;
+        snapshot.pending = edits::observe(&snapshot, &self.secret_edits, view).await?;
+        Ok((snapshot, workload))
     }
 
     fn plan((snapshot, _): &Self::Snapshot, now: Timestamp) -> Plan<KubeadmConfig, Action> {
@@ -72,7 +77,7 @@ impl Controller for Bootstrap {
             Action::Lock(step) => step.apply(writer).await,
             Action::Generate(task) => task.apply(writer).await,
             Action::CreateData(secret) => writer.create_any(&secret).await,
-            Action::Adopt(change) => writer.change(&change).await,
+            Action::Adopt(change) | Action::Record(change) => writer.change(&change).await,
             Action::Delete(config) => writer.delete(&config).await,
             Action::PutToken(put) => {
                 let workload =

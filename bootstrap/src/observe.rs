@@ -8,11 +8,12 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use rudderpost_api::bootstrap::{ContentFormat, KubeadmConfig};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::operation::FOR_UPDATE;
+use rudderpost_api::operation::{FOR_UPDATE, LAST_UPDATE};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_runtime::certificates::{self, ClusterSecrets};
-use rudderpost_runtime::{Connection, Result, View, Workload};
+use rudderpost_runtime::edits::PendingEdits;
+use rudderpost_runtime::{Connection, Result, View, Workload, has_api_server};
 
 use crate::token::{self, Token};
 use crate::{lock, render};
@@ -31,6 +32,10 @@ pub struct Snapshot {
     pub token_ttl: SignedDuration,
     /// For the config of an update: the Machine's own config, which says what the server is now.
     pub running: Option<Arc<KubeadmConfig>>,
+    /// That config's data, with the record of what has reached the server.
+    pub running_data: Option<Arc<Secret>>,
+    /// For a Machine's own config, while that is known.
+    pub pending: Option<PendingEdits>,
 }
 
 /// The token's Secret in the workload cluster.
@@ -49,6 +54,8 @@ pub struct Materials {
     /// Read live, and only before the cluster is initialised.
     pub machines: Vec<Arc<Machine>>,
     pub lock: Option<Arc<ConfigMap>>,
+    /// Likewise: an API server with the cluster's CA answers at the endpoint, which no Machine of the cluster has made.
+    pub is_endpoint_taken: bool,
 }
 
 impl Snapshot {
@@ -57,6 +64,12 @@ impl Snapshot {
         let on_machine = self.machine.as_ref().and_then(|machine| machine.spec.bootstrap.data());
         let in_status = self.config.status.as_ref().and_then(|status| status.data_secret_name.as_deref());
         on_machine.or(in_status)
+    }
+
+    /// For the config of an update: whether its steps have run, and the Machine's own config has taken on its spec.
+    pub fn has_succeeded(&self) -> bool {
+        let last = self.running.as_ref().and_then(|running| running.annotation(LAST_UPDATE));
+        last.is_some() && last == self.config.annotation(FOR_UPDATE)
     }
 }
 
@@ -94,6 +107,8 @@ pub async fn observe(
         materials: None,
         token_ttl,
         running: None,
+        running_data: None,
+        pending: None,
     };
     let (Some(machine), Some(mut cluster)) = (snapshot.machine.clone(), snapshot.cluster.clone()) else {
         return Ok((snapshot, None));
@@ -125,6 +140,11 @@ pub async fn observe(
         materials.machines = view.list_live(cluster.name()).await?;
         let stale = || rudderpost_runtime::Error::Stale(format!("Cluster {}", machine.spec.cluster_name));
         cluster = view.get_live(cluster.name()).await?.ok_or_else(stale)?;
+        if let Some(trusted) = materials.cluster_secrets.imported_authority()
+            && !materials.machines.iter().any(|machine| certificates::holds_cluster_trust(machine))
+        {
+            materials.is_endpoint_taken = has_api_server(&cluster, &trusted).await?;
+        }
     }
     (snapshot.cluster, snapshot.materials) = (Some(cluster), Some(materials));
     Ok((snapshot, None))
@@ -140,13 +160,19 @@ async fn for_update(
     let is_named =
         |machine: &Arc<Machine>| machine.operation().is_some_and(|it| config.annotation(FOR_UPDATE) == Some(&it.id));
     if let Some(name) = config.owner_name::<Machine>().filter(|_| !machine.as_ref().is_some_and(is_named)) {
-        machine = view.get_live(name).await?.filter(is_named);
+        machine = view.get_live(name).await?;
     }
-    let (data, mut running, mut found) = (view.get::<Secret>(config.name()).await?, None, None);
-    if let (Some(machine), Some(cluster), None) = (&machine, view.cluster(), &data) {
-        if let Some(own) = &machine.spec.bootstrap.config_ref {
+    let own = machine.as_ref().and_then(|machine| machine.spec.bootstrap.config_ref.clone());
+    let (machine, data) = (machine.filter(is_named), view.get::<Secret>(config.name()).await?);
+    let (mut running, mut running_data, mut found) = (None, None, None);
+    if let Some(own) = own {
+        (running, running_data) = (view.get(&own.name).await?, view.get(&own.name).await?);
+        // The steps are worked out from it, and the last look decides whether they are recorded.
+        if data.is_none() || machine.is_none() {
             running = view.get_live(&own.name).await?;
         }
+    }
+    if let (Some(machine), Some(cluster), None) = (&machine, view.cluster(), &data) {
         found = Some(materials(&config, machine, &cluster, view).await?);
     }
     Ok(Snapshot {
@@ -158,6 +184,8 @@ async fn for_update(
         materials: found,
         token_ttl,
         running,
+        running_data,
+        pending: None,
     })
 }
 
@@ -173,7 +201,7 @@ async fn registration(workload: &Workload, token: &Token) -> Registration {
     Registration::Unknown { cause }
 }
 
-async fn materials(config: &KubeadmConfig, machine: &Machine, cluster: &Cluster, view: &View) -> Result<Materials> {
+pub async fn materials(config: &KubeadmConfig, machine: &Machine, cluster: &Cluster, view: &View) -> Result<Materials> {
     let spec = &config.spec;
     let purposes = if machine.is_control_plane() { certificates::purposes(spec) } else { &[Purpose::ClusterCa] };
     let mut user_secrets = BTreeMap::new();
@@ -194,5 +222,6 @@ async fn materials(config: &KubeadmConfig, machine: &Machine, cluster: &Cluster,
         new_token: Token::generate(),
         machines: Vec::new(),
         lock: None,
+        is_endpoint_taken: false,
     })
 }

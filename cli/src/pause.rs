@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kube::api::{Api, Patch, PatchParams};
-use rudderpost_api::annotations::{FENCED, PAUSE_REASON};
+use rudderpost_api::annotations::{AWAITING_TAKEOVER, EPOCH, FENCED, PAUSE_REASON};
 use rudderpost_api::condition::{NODE_READY, PAUSED};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Conditioned, MetaExt};
@@ -35,7 +35,13 @@ pub enum Pause {
 #[derive(clap::Subcommand)]
 pub enum Resume {
     /// Let the controllers act on a cluster again; each health check's timeout starts anew
-    Cluster(Args),
+    Cluster {
+        /// Take a restored cluster over although its API server does not answer, or take back one that was taken over
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        args: Args,
+    },
 }
 
 #[derive(clap::Args)]
@@ -54,7 +60,7 @@ pub async fn pause(Pause::Cluster { reason, args }: Pause) -> Result<()> {
     // Pausing again without a reason keeps the first one's. One that a resume with kubectl has left behind goes.
     let kept = before.annotation(PAUSE_REASON).filter(|_| before.is_paused());
     let reason = reason.as_deref().or(kept).filter(|reason| !reason.is_empty());
-    let tree = args.set(&target, json!(true), reason).await?;
+    let tree = args.set(&target, json!(true), json!({PAUSE_REASON: reason})).await?;
     for machine in tree.iter().flat_map(Branch::machines).filter(|machine| machine.is_deleting()) {
         output::note(format_args!(
             "warning: {} is being deleted already; that goes on when you resume",
@@ -73,7 +79,7 @@ pub async fn pause(Pause::Cluster { reason, args }: Pause) -> Result<()> {
     ))
 }
 
-pub async fn resume(Resume::Cluster(args): Resume) -> Result<()> {
+pub async fn resume(Resume::Cluster { force, args }: Resume) -> Result<()> {
     let (target, before) = args.open().await?;
     if let Some(why) = before.annotation(FENCED) {
         bail!(
@@ -82,8 +88,13 @@ pub async fn resume(Resume::Cluster(args): Resume) -> Result<()> {
             args.name
         );
     }
-    let tree =
-        args.set(&target, if before.is_paused() { Value::Null } else { json!(before.spec.paused) }, None).await?;
+    let mut annotations = json!({PAUSE_REASON: null});
+    if before.annotation(AWAITING_TAKEOVER).is_some() {
+        let epoch = crate::moving::take_over(&target, &before, force).await?;
+        annotations = json!({PAUSE_REASON: null, AWAITING_TAKEOVER: null, EPOCH: epoch.to_string()});
+    }
+    let paused = if before.is_paused() { Value::Null } else { json!(before.spec.paused) };
+    let tree = args.set(&target, paused, annotations).await?;
     let flags = args.connection.flags_for(&target);
     for branch in tree.iter().flat_map(Branch::all) {
         if let Some(advice) = branch.pause(&flags) {
@@ -109,9 +120,9 @@ impl Args {
     }
 
     /// Returns the cluster's tree once the controllers have confirmed the change, or have had their time.
-    async fn set(&self, target: &Target, paused: Value, reason: Option<&str>) -> Result<Option<Branch>> {
+    async fn set(&self, target: &Target, paused: Value, annotations: Value) -> Result<Option<Branch>> {
         let (namespace, wanted) = (self.namespace.of(target), paused == true);
-        let patch = json!({"metadata": {"annotations": {PAUSE_REASON: reason}}, "spec": {"paused": paused}});
+        let patch = json!({"metadata": {"annotations": annotations}, "spec": {"paused": paused}});
         let params = PatchParams { field_manager: Some("rudderpost-pause".into()), ..Default::default() };
         let clusters = Api::<Cluster>::namespaced(target.client.clone(), namespace);
         clusters.patch(&self.name, &params, &Patch::Merge(patch)).await.map_err(|error| target.explain(error))?;

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::flags::Namespace;
 use crate::fleet::{Fleet, Objects};
 use crate::install::Part;
+use crate::logs::failures;
 use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::plan::{self, Losses};
@@ -105,7 +106,7 @@ pub async fn run(args: Args) -> Result<()> {
         clusters.iter().map(|(namespace, name)| Reader::new(&target.client, namespace, name)).collect();
     let namespaces: BTreeSet<&str> = clusters.iter().chain(&addons).map(|(namespace, _)| namespace.as_str()).collect();
     let (flags, mut trees, mut fleet) = (args.connection.flags_for(&target), Vec::new(), Vec::new());
-    progress::follow(&target, &args.timeout, async || {
+    let followed = progress::follow(&target, &args.timeout, async || {
         trees.clear();
         fleet.clear();
         for namespace in &namespaces {
@@ -130,7 +131,8 @@ pub async fn run(args: Args) -> Result<()> {
         rows.extend(fleet.iter().flat_map(|row| progress::addons::rows(row, &addons)));
         Ok(rows)
     })
-    .await?;
+    .await;
+    failures::add_to(followed, &target, &clusters).await?;
     for (namespace, name) in &addons {
         if !fleet.iter().any(|row| row.namespace == *namespace && row.addons.iter().any(|addon| addon.name == *name)) {
             output::note(format_args!("warning: Addon {name} selects no Cluster in namespace {namespace}"));

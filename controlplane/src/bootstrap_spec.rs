@@ -3,13 +3,11 @@
 use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{File, KubeadmConfigSpec};
 use rudderpost_api::controlplane::{KubeadmControlPlane, Restore};
+use rudderpost_runtime::kubeadm::LOCAL_MODE_GATE;
 use rudderpost_runtime::reconfiguration::{differing_fields, fixed_part};
 use serde_json::{Value, json};
 
-/// Makes a control plane's kubelet talk to its own API server, so that it is never newer than the one it uses.
-const LOCAL_MODE_GATE: &str = "ControlPlaneKubeletLocalMode";
-
-const RESTORE_SCRIPT: &str = "/run/kubeadm/restore-etcd.sh";
+const RESTORE_SCRIPT_PATH: &str = "/run/kubeadm/restore-etcd.sh";
 
 /// What takes no effect after a Machine's first start, or is applied to the cluster and not to Machines.
 const IGNORED: [&str; 5] = [
@@ -38,11 +36,11 @@ pub fn for_restore(
     restore: &Restore,
 ) -> KubeadmConfigSpec {
     let mut spec = for_init(control_plane, version);
-    let script = include_str!("restore-etcd.sh").into();
-    spec.files.push(File { path: RESTORE_SCRIPT.into(), content: Some(script), ..Default::default() });
+    let script = crate::RESTORE_SCRIPT.into();
+    spec.files.push(File { path: RESTORE_SCRIPT_PATH.into(), content: Some(script), ..Default::default() });
     let path = shlex::try_quote(&restore.path).unwrap_or_default();
-    spec.pre_kubeadm_commands.push(format!("sh {RESTORE_SCRIPT} before {path}"));
-    spec.post_kubeadm_commands.insert(0, format!("sh {RESTORE_SCRIPT} after"));
+    spec.pre_kubeadm_commands.push(format!("sh {RESTORE_SCRIPT_PATH} before {path}"));
+    spec.post_kubeadm_commands.insert(0, format!("sh {RESTORE_SCRIPT_PATH} after"));
     let check = data_folder_check(&spec);
     let node = spec.init_configuration.get_or_insert_default().node_registration.get_or_insert_default();
     if !node.ignore_preflight_errors.iter().any(|it| it.eq_ignore_ascii_case("all")) {
@@ -61,9 +59,9 @@ fn data_folder_check(spec: &KubeadmConfigSpec) -> String {
 /// A restored Machine is as good as any other.
 fn without_restore(spec: &KubeadmConfigSpec) -> KubeadmConfigSpec {
     let (mut spec, check) = (spec.clone(), data_folder_check(spec));
-    if spec.files.pop_if(|file| file.path == RESTORE_SCRIPT).is_some() {
-        spec.pre_kubeadm_commands.retain(|command| !command.contains(RESTORE_SCRIPT));
-        spec.post_kubeadm_commands.retain(|command| !command.contains(RESTORE_SCRIPT));
+    if spec.files.pop_if(|file| file.path == RESTORE_SCRIPT_PATH).is_some() {
+        spec.pre_kubeadm_commands.retain(|command| !command.contains(RESTORE_SCRIPT_PATH));
+        spec.post_kubeadm_commands.retain(|command| !command.contains(RESTORE_SCRIPT_PATH));
         if let Some(node) = spec.init_configuration.as_mut().and_then(|init| init.node_registration.as_mut()) {
             node.ignore_preflight_errors.pop_if(|last| *last == check);
         }
@@ -165,7 +163,7 @@ mod tests {
         let (version, restore) =
             ("1.34.3".parse().unwrap(), Restore { format: 1, id: "a".into(), path: "/a b".into() });
         let restoring = for_restore(&control_plane, &version, &restore);
-        assert_eq!(restoring.pre_kubeadm_commands[1], format!("sh {RESTORE_SCRIPT} before '/a b'"));
+        assert_eq!(restoring.pre_kubeadm_commands[1], format!("sh {RESTORE_SCRIPT_PATH} before '/a b'"));
         for spec in [for_join(&control_plane, &version), restoring] {
             assert_eq!(differences(&control_plane, &spec), [""; 0]);
         }

@@ -34,14 +34,18 @@ impl Installed {
         })
     }
 
+    pub fn cluster_configuration(&self) -> Option<Value> {
+        let text = self.kubeadm_config.as_ref()?.data.as_ref()?.get(KEY)?;
+        serde_saphyr::from_str(text).ok().filter(Value::is_object)
+    }
+
     /// A joining Machine takes its version and its components' settings from here. The error is for the user.
     pub fn sync_configuration(&self, control_plane: &KubeadmControlPlane) -> Result<Option<Change>, String> {
         let unusable = |why: &str| {
             format!("ConfigMap kube-system/kubeadm-config {why}, and no Machine can join without it. Put it back")
         };
         let map = self.kubeadm_config.as_deref().ok_or_else(|| unusable("is gone"))?;
-        let stored = map.data.as_ref().and_then(|data| serde_saphyr::from_str::<Value>(data.get(KEY)?).ok());
-        let stored = stored.filter(Value::is_object).ok_or_else(|| unusable("holds no ClusterConfiguration"))?;
+        let stored = self.cluster_configuration().ok_or_else(|| unusable("holds no ClusterConfiguration"))?;
         let version = &control_plane.spec.version;
         let own = bootstrap_spec::for_init(control_plane, version).cluster_configuration.unwrap_or_default();
         let wanted = merged(&stored, &own, version);

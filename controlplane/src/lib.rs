@@ -34,6 +34,9 @@ use self::hosts::{Hosts, Network};
 use self::observe::{Readings, Snapshot};
 use self::plan::Action;
 
+/// Makes etcd's data from a snapshot. `rudderpost etcd restore` tries a snapshot with it first.
+pub const RESTORE_SCRIPT: &str = include_str!("restore-etcd.sh");
+
 pub fn group() -> Group {
     Group::new("controlplane").with(ControlPlane::new(Arc::new(Network::default())))
 }

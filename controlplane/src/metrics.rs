@@ -10,6 +10,10 @@ const EXPIRY: Gauge = Gauge {
     name: "control_plane_certificates_expiry_timestamp_seconds",
     help: "When the first certificate on the Machines of a KubeadmControlPlane expires.",
 };
+const CERTIFICATES: Gauge = Gauge {
+    name: "certificate_expiry_timestamp_seconds",
+    help: "When each kind of certificate of a KubeadmControlPlane first expires, its CAs and kubeconfig included.",
+};
 const MEMBERS: Gauge =
     Gauge { name: "etcd_members", help: "The etcd members of a KubeadmControlPlane, by their state." };
 const ALARMS: Gauge =
@@ -33,6 +37,13 @@ pub fn measure(control_plane: &KubeadmControlPlane, cluster: Option<&str>, sampl
     let Some(status) = &control_plane.status else { return };
     if let Some(expiry) = &status.certificates_expiry_date {
         samples.add(EXPIRY, &labels, expiry.0.as_second());
+    }
+    for (name, expiry) in status.certificates.iter().filter_map(|it| Some((it.name, it.expiry_date.as_ref()?))) {
+        samples.add(
+            CERTIFICATES,
+            &[&labels[..], &[("certificate", &format!("{name:?}"))]].concat(),
+            expiry.0.as_second(),
+        );
     }
     let Some(etcd) = &status.etcd else { return };
     samples.add(TOLERATED, &labels, etcd.failures_tolerated.unwrap_or(-1).into());

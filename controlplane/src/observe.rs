@@ -16,11 +16,12 @@ use rudderpost_api::{Conditioned, MetaExt, annotations, labels};
 use rudderpost_etcd::{Place, Survey};
 use rudderpost_runtime::certificates::{self, ClusterSecrets, holds_cluster_trust};
 use rudderpost_runtime::machines::health::{Oversight, is_requested};
+use rudderpost_runtime::machines::updates::wants_edits;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
 use crate::hosts::Hosts;
 use crate::installed::{Installed, SYSTEM_NAMESPACE};
-use crate::plan::differences;
+use crate::plan::{differences, renewal_date};
 
 /// How often a control plane at rest has its etcd members and add-ons looked at.
 pub const AT_REST: SignedDuration = SignedDuration::from_secs(60);
@@ -38,6 +39,8 @@ pub struct Snapshot {
     pub template: Option<ProviderObject>,
     pub workload: WorkloadState,
     pub connection: Option<Connection>,
+    /// Why the cluster that answers at the endpoint is not this one.
+    pub foreign: Option<String>,
     /// Once it is initialised.
     pub reading: Option<Reading>,
     /// Read together with a fresh `reading`, if the API server answers.
@@ -124,6 +127,8 @@ impl Snapshot {
             is_there
                 && !machine.has_operation()
                 && machine.open_request().is_none()
+                && !wants_edits(machine)
+                && renewal_date(control_plane, member).is_none_or(|due| now < due)
                 && crate::plan::is_healthy(control_plane, machine)
                 && differences(control_plane, member, now).is_empty()
         };
@@ -173,6 +178,7 @@ pub async fn observe(
     if let Some(cluster) = cluster.filter(|cluster| !deleting && cluster.infrastructure_provisioned()) {
         snapshot.template = view.provider(&control_plane.spec.machine_template.spec.infrastructure_ref).await?;
         let workload = view.workload(&cluster);
+        snapshot.foreign = view.foreign_workload(&cluster);
         snapshot.connection = workload.connection().cloned();
         snapshot.workload = match workload {
             Workload::Connecting => WorkloadState::Connecting,

@@ -14,7 +14,7 @@ use x509_parser::{
 use crate::{Algorithm, Certificates, Error, PrivateKey, certificates::parse};
 
 /// Lets a host whose clock is a little behind accept a new certificate.
-const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
+pub const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
 
 /// A CA with its key.
 #[derive(Debug, Clone)]

@@ -9,7 +9,7 @@ mod cluster;
 mod key;
 mod kubeconfig;
 
-pub use authority::{Authority, Identity, Request};
+pub use authority::{Authority, BACKDATE, Identity, Request};
 pub use certificates::Certificates;
 pub use cluster::{ClusterKeys, EtcdKeys, ServiceAccountKeys};
 pub use key::{Algorithm, PrivateKey};

@@ -5,6 +5,9 @@ use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::ClusterConfiguration;
 use serde_json::{Value, json};
 
+/// Makes a control plane's kubelet talk to its own API server, so that it is never newer than the one it uses.
+pub const LOCAL_MODE_GATE: &str = "ControlPlaneKubeletLocalMode";
+
 const DAY: i64 = 24 * 60 * 60;
 const COMPONENTS: [&str; 4] = ["/apiServer", "/controllerManager", "/scheduler", "/etcd/local"];
 const MISSING_FROM_V1BETA3: [&[&str]; 7] = [

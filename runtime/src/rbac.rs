@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use rudderpost_api::core::Cluster;
+use rudderpost_api::core::{Cluster, Machine};
 
 use crate::Object;
 
@@ -39,8 +39,8 @@ pub fn reconcile<K: Object>() -> [PolicyRule; 2] {
 }
 
 /// What every group needs: Clusters for their pause, Secrets for workload connections, and Events.
-pub fn common() -> [PolicyRule; 3] {
-    [read::<Cluster>(), read::<Secret>(), rule("events.k8s.io", &["events"], &["create", "patch"])]
+pub fn common() -> [PolicyRule; 4] {
+    [read::<Cluster>(), read::<Machine>(), read::<Secret>(), rule("events.k8s.io", &["events"], &["create", "patch"])]
 }
 
 /// What `View::provider` needs besides the kinds themselves.

@@ -214,6 +214,17 @@ impl View {
         workload
     }
 
+    /// Why the cluster that answers at the endpoint is not this Cluster's, if that is why [`Self::workload`] calls it
+    /// unreachable.
+    pub fn foreign_workload(&self, cluster: &Cluster) -> Option<String> {
+        self.workloads.foreign(cluster)
+    }
+
+    /// Whether another management cluster has taken the cluster over. It is known once [`Self::workload`] has connected.
+    pub fn is_superseded(&self, cluster: &Cluster) -> bool {
+        self.workloads.is_superseded(cluster)
+    }
+
     /// There is reason to think that a cluster which has not answered so far now does, so it is tried at once.
     pub fn expect_workload(&self, cluster: &Cluster) {
         self.workloads.expect(cluster);

@@ -2,6 +2,8 @@ use kube::CustomResource;
 
 use super::rules;
 use super::topology::Topology;
+use crate::MetaExt;
+use crate::annotations::{AWAITING_TAKEOVER, EPOCH, FENCED};
 use crate::condition::Gate;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
 use crate::{Condition, apply, choice, model};
@@ -156,9 +158,14 @@ pub enum ClusterPhase {
 }
 
 impl Cluster {
-    /// A fence pauses it whatever `spec.paused` says.
+    /// A fence or an outstanding takeover pauses it whatever `spec.paused` says.
     pub fn is_paused(&self) -> bool {
-        self.spec.paused == Some(true) || crate::MetaExt::annotation(self, crate::annotations::FENCED).is_some()
+        self.spec.paused == Some(true) || [FENCED, AWAITING_TAKEOVER].iter().any(|key| self.annotation(key).is_some())
+    }
+
+    /// 0 if it has never been taken over.
+    pub fn epoch(&self) -> i64 {
+        self.annotation(EPOCH).and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
     /// The endpoint as `host:port`, once it is known.

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, KubeadmConfig, KubeadmConfigSpec, SecretKey};
+use rudderpost_api::condition::{FOREIGN_CLUSTER, STALLED};
 use rudderpost_api::controlplane::Restore;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
-use rudderpost_api::{Condition, MetaExt};
+use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::certificates::{self, Keys};
 use rudderpost_runtime::{Blocker, NewObject, Outcome, secret_value};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
 use super::{Action, Plan};
+use crate::delivered::{self, Delivered};
 use crate::observe::{Materials, Snapshot};
 use crate::render::{self, Input, Role};
 use crate::{lock, token};
@@ -62,6 +64,7 @@ fn try_plan(
         // Without an endpoint, kubeadm would make a cluster that no other Machine could be pointed at.
         let own_endpoint = spec.cluster_configuration.as_ref().and_then(|own| own.control_plane_endpoint.clone());
         own_endpoint.or(cluster.endpoint()).ok_or_else(|| refused(config, render::Error::NoEndpoint))?;
+        refuse_foreign_cluster(config, machine, cluster, materials)?;
         let step = lock::plan(cluster, machine, &materials.machines, materials.lock.as_deref());
         let step = step.inspect_err(|_| plan.wake(now + LOCK_POLL)).map_err(Outcome::Waiting)?;
         plan.actions.extend(step.map(Action::Lock));
@@ -89,18 +92,47 @@ fn try_plan(
     let token = (!initializes && render::needs_token(spec)).then(|| materials.new_token.text());
     let control_plane_version = materials.control_plane_version.as_ref();
     let input = Input { spec, cluster, version, control_plane_version, role, token, secrets: &secrets };
-    let document = render::cloud_config(&input).map_err(|error| refused(config, error))?;
-    plan.act(data_secret(config, cluster, &document, token));
+    // The other cluster may be away for a moment, or be within the host's reach and not the manager's.
+    let is_in_doubt = initializes && !restores && materials.cluster_secrets.imported_authority().is_some();
+    let document =
+        if is_in_doubt { render::cloud_config_checking_endpoint(&input) } else { render::cloud_config(&input) };
+    let document = document.map_err(|error| refused(config, error))?;
+    let mut record = Delivered::of_document(&render::from_secrets(&input));
+    record.fields = delivered::field_digests(spec);
+    plan.act(data_secret(config, cluster, &document, &record, token));
     Ok(())
+}
+
+/// `kubeadm init` writes through the endpoint, and would replace that cluster's configuration and add-ons. A refusal
+/// stands, since an outage of that cluster is no sign that it is gone.
+fn refuse_foreign_cluster(
+    config: &KubeadmConfig,
+    machine: &Machine,
+    cluster: &Cluster,
+    materials: &Materials,
+) -> Result<(), Outcome> {
+    if !materials.is_endpoint_taken && config.condition(STALLED).is_none_or(|it| it.reason != FOREIGN_CLUSTER) {
+        return Ok(());
+    }
+    let message = format!(
+        "Another cluster answers at {} with the CA of Cluster {}, so kubeadm init is not run. Create the Cluster again \
+         with another endpoint. If the other cluster is gone for good, delete Machine {}",
+        cluster.endpoint().unwrap_or_default(),
+        cluster.name(),
+        machine.name()
+    );
+    Err(stalled(FOREIGN_CLUSTER, message))
 }
 
 pub fn data_secret(
     config: &KubeadmConfig,
     cluster: &Cluster,
     document: &SecretString,
+    record: &Delivered,
     token: Option<&SecretString>,
 ) -> Action {
-    let data = [(VALUE_KEY, document.expose_secret()), (FORMAT_KEY, "cloud-config")];
+    let record = record.text();
+    let data = [(VALUE_KEY, document.expose_secret()), (FORMAT_KEY, "cloud-config"), (delivered::DATA_KEY, &record)];
     let data = data.into_iter().chain(token.map(|token| (token::DATA_KEY, token.expose_secret())));
     let secret = certificates::new_secret(certificates::secret_metadata(config.name(), cluster.name(), config), data);
     Action::CreateData(Box::new(NewObject::of(&secret)))

@@ -23,6 +23,8 @@ pub enum Action {
     Generate(Box<Task>),
     CreateData(Box<NewObject>),
     Adopt(Box<Change>),
+    /// Adds what an update has delivered to the Machine's own data Secret.
+    Record(Box<Change>),
     PutToken(token::Put),
     /// The config itself, once its update is over.
     Delete(Box<Target>),
@@ -35,7 +37,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     }
     let mut available = snapshot.published();
     match (&snapshot.machine, &snapshot.cluster) {
-        _ if snapshot.config.annotation(FOR_UPDATE).is_some() => available = update::plan(&mut plan, snapshot),
+        _ if snapshot.config.annotation(FOR_UPDATE).is_some() => available = update::plan(&mut plan, snapshot, now),
         (None, _) => plan.wait(
             "WaitingForMachine",
             "No Machine owns this config yet; name it in a Machine's spec.bootstrap.configRef",
@@ -48,6 +50,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         }
         (Some(machine), Some(cluster)) => create::plan(&mut plan, snapshot, machine, cluster, now),
     }
+    snapshot.pending.iter().for_each(|pending| pending.report(&mut plan));
 
     match available {
         Some(name) => report_available(&mut plan, snapshot, name),

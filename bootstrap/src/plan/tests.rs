@@ -12,6 +12,8 @@ use super::*;
 use crate::observe::{Materials, Registration};
 use crate::token::Token;
 
+mod edits;
+
 fn minute(number: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_mins(number)
 }
@@ -63,6 +65,8 @@ fn snapshot(control_plane: bool, initialized: bool) -> Snapshot {
         data: None,
         registration: None,
         running: None,
+        running_data: None,
+        pending: None,
         materials: Some(materials),
         token_ttl: SignedDuration::from_mins(15),
     }
@@ -89,6 +93,7 @@ fn steps(plan: &Plan) -> Vec<&'static str> {
         Action::Generate(_) => "generate",
         Action::CreateData(_) => "data",
         Action::Adopt(_) => "adopt",
+        Action::Record(_) => "record",
         Action::PutToken(_) => "token",
         Action::Delete(_) => "delete",
     };

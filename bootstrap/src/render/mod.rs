@@ -1,6 +1,7 @@
 //! Turns a KubeadmConfig's spec into a cloud-init document. Nothing here does I/O.
 
 mod files;
+mod hand_edits;
 mod host;
 mod kubeadm;
 mod template;
@@ -21,6 +22,7 @@ use serde_json::json;
 pub const MAX_DOCUMENT_BYTES: usize = 1_000_000;
 
 const INIT_CONFIG: &str = "/run/kubeadm/kubeadm.yaml";
+const ENDPOINT_CHECK: &str = "/run/kubeadm/check-endpoint.sh";
 const JOIN_CONFIG: &str = "/run/kubeadm/kubeadm-join-config.yaml";
 /// Infrastructure providers look for this file to learn that kubeadm succeeded.
 const SENTINEL: &str = "/run/cluster-api/bootstrap-success.complete";
@@ -113,6 +115,29 @@ pub fn secret_keys(spec: &KubeadmConfigSpec) -> impl Iterator<Item = &SecretKey>
     contents.chain(passwords).map(|source| &source.secret)
 }
 
+/// The `write_files` and `users` of the document, as far as Secrets give their content. An entry that cannot be made is
+/// left out.
+pub fn from_secrets(input: &Input) -> serde_json::Value {
+    let (mut write_files, mut users) = (files::certificates(input), Vec::new());
+    for file in input.spec.files.iter().filter(|file| file.content_from.is_some()) {
+        let spec = KubeadmConfigSpec { files: vec![file.clone()], ..Default::default() };
+        write_files.extend(files::of_user(&Input { spec: &spec, ..*input }).unwrap_or_default());
+    }
+    // A file of the user's own takes the place of ours.
+    let inline = || input.spec.files.iter().filter(|file| file.content_from.is_none());
+    write_files.retain(|entry| inline().all(|file| entry["path"] != file.path));
+    for user in input.spec.users.iter().filter(|user| user.passwd_from.is_some()) {
+        let spec = KubeadmConfigSpec { users: vec![user.clone()], ..Default::default() };
+        users.extend(host::users(&Input { spec: &spec, ..*input }).unwrap_or_default());
+    }
+    json!({"write_files": write_files, "users": users})
+}
+
+pub fn is_external_etcd_file(spec: &KubeadmConfigSpec, path: &str) -> bool {
+    spec.external_etcd()
+        .is_some_and(|etcd| [&etcd.ca_file, &etcd.cert_file, &etcd.key_file].iter().any(|it| *it == path))
+}
+
 /// Whether a Machine that joins with this spec needs a token to be made for it.
 pub fn needs_token(spec: &KubeadmConfigSpec) -> bool {
     spec.join_configuration.as_ref().and_then(|join| join.discovery.as_ref()).is_none_or(|discovery| {
@@ -127,6 +152,15 @@ pub fn omitted_fields(spec: &KubeadmConfigSpec, version: &KubernetesVersion) -> 
 
 /// The cloud-init document.
 pub fn cloud_config(input: &Input) -> Result<SecretString, Error> {
+    compose(input, false)
+}
+
+/// Likewise, but `kubeadm init` does not run if a cluster with the same CA answers at the endpoint.
+pub fn cloud_config_checking_endpoint(input: &Input) -> Result<SecretString, Error> {
+    compose(input, true)
+}
+
+fn compose(input: &Input, checks_endpoint: bool) -> Result<SecretString, Error> {
     let spec = input.spec;
     check(spec, input.version, !matches!(input.role, Role::JoinWorker(_)))?;
     let (verb, config_path, config) = match input.role {
@@ -144,7 +178,12 @@ pub fn cloud_config(input: &Input) -> Result<SecretString, Error> {
     write_files.push(files::of_root(PLACEHOLDER, "0640", "This folder will hold the outcome of the bootstrap.\n"));
 
     let verbosity = spec.verbosity.map(|level| format!(" --v {level}")).unwrap_or_default();
-    let kubeadm = format!("kubeadm {verb} --config {config_path}{verbosity} && echo success > {SENTINEL}");
+    let mut kubeadm = format!("kubeadm {verb} --config {config_path}{verbosity} && echo success > {SENTINEL}");
+    if checks_endpoint {
+        write_files.push(files::of_root(ENDPOINT_CHECK, "0640", include_str!("check-endpoint.sh")));
+        // In one entry, since cloud-init carries on after one that fails.
+        kubeadm = format!("sh {ENDPOINT_CHECK} {config_path} && {kubeadm}");
+    }
     let runcmd: Vec<_> =
         spec.pre_kubeadm_commands.iter().chain([&kubeadm]).chain(&spec.post_kubeadm_commands).collect();
 

@@ -253,7 +253,7 @@ fn a_file_waits_for_an_owner_that_users_creates() {
 /// The commands between the first two and the last.
 fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) -> Vec<String> {
     let (version, config) = ("1.34.3".parse().unwrap(), Default::default());
-    let update = Update { goal: String::new(), version, config, upgrades, renews: false, resumes: false, left: None };
+    let update = Update { version, config, upgrades, ..Default::default() };
     let [old, new] = [old, new].map(|spec| serde_json::from_value(spec).unwrap());
     let (cluster, secrets) = (Cluster::default(), BTreeMap::new());
     let input = Input {
@@ -265,9 +265,18 @@ fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) 
         token: None,
         secrets: &secrets,
     };
-    let document =
-        update::steps(&input, &update::Server { id: "i", update: &update, node: "n", is_control_plane, spec: &old })
-            .unwrap();
+    let server = update::Server {
+        id: "i",
+        update: &update,
+        node: "n",
+        is_control_plane,
+        spec: &old,
+        version: &update.version,
+        leftovers: &[],
+        outdated_files: &[],
+        outdated_passwords: &BTreeMap::new(),
+    };
+    let document = update::steps(&input, &server).unwrap().document;
     let document: Value = serde_saphyr::from_str(document.expose_secret()).unwrap();
     let commands: Vec<String> = serde_json::from_value(document["runcmd"].clone()).unwrap();
     assert_eq!(commands[1], if upgrades { "begin i n 240" } else { "begin i n 240 86" });
@@ -297,6 +306,6 @@ fn an_upgrade_takes_a_snapshot_first_and_keeps_the_patches_but_not_the_add_ons()
     );
     assert_eq!(
         update_steps(spec.clone(), spec, true, true)[2..],
-        ["snapshot_etcd v1.34.3", upgrade, "restart_kubelet"]
+        ["snapshot_etcd v1.34.3", "renew_certificates /etc/kubernetes/pki", upgrade, "restart_kubelet"]
     );
 }

@@ -1,25 +1,22 @@
 //! The steps that take a running server from one spec to another, as a cloud-init document that calls `update.sh`.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{ContentFormat, File, InitConfiguration, KubeadmConfigSpec};
 use rudderpost_api::operation::{EXIT_ROLLED_BACK, Update};
-use rudderpost_runtime::reconfiguration::differing_fields;
+use rudderpost_runtime::reconfiguration::{differing_fields, is_in_folder, node_settings};
+use rudderpost_runtime::static_pods::COMPONENTS;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use super::{Error, Input, files, kubeadm};
+use super::{Error, Input, files, hand_edits, is_external_etcd_file, kubeadm};
 
-const WORK: &str = "/run/kubeadm/update";
+pub(super) const WORK: &str = "/run/kubeadm/update";
 /// kubeadm's own default for `controlPlaneComponentHealthCheckSeconds`.
 const PATIENCE_SECONDS: i32 = 240;
-/// In the order in which they depend on each other.
-const COMPONENTS: [(&str, &str); 4] = [
-    ("etcd", "etcd"),
-    ("kube-apiserver", "apiServer"),
-    ("kube-controller-manager", "controllerManager"),
-    ("kube-scheduler", "scheduler"),
-];
 
 /// The server that is to get the [`Input`]'s spec.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +26,23 @@ pub struct Server<'a> {
     pub node: &'a str,
     pub is_control_plane: bool,
     pub spec: &'a KubeadmConfigSpec,
+    pub version: &'a KubernetesVersion,
+    /// The files that earlier updates have taken out of its spec and left on it.
+    pub leftovers: &'a [String],
+    /// The paths at which it lacks what a Secret has now.
+    pub outdated_files: &'a [String],
+    /// The users whose password it lacks likewise, each with the SHA-256 sum of the one that it was given.
+    pub outdated_passwords: &'a BTreeMap<String, String>,
+}
+
+pub struct Rendered {
+    pub document: SecretString,
+    /// The paths that the steps write or remove.
+    pub changed_files: Vec<String>,
+}
+
+pub(super) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -39,7 +53,7 @@ struct Steps {
 
 impl Steps {
     fn call<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
-        self.commands.push(shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default());
+        self.commands.push(command(words));
     }
 
     fn stage(&mut self, name: &str, content: &str) {
@@ -47,25 +61,8 @@ impl Steps {
     }
 }
 
-/// The settings of the one server, whether it has run `init` or `join`.
-fn own_settings(spec: &KubeadmConfigSpec) -> InitConfiguration {
-    let Some(join) = spec.join_configuration.clone() else {
-        return InitConfiguration {
-            bootstrap_tokens: Vec::new(),
-            ..spec.init_configuration.clone().unwrap_or_default()
-        };
-    };
-    InitConfiguration {
-        node_registration: join.node_registration,
-        local_api_endpoint: join.control_plane.and_then(|own| own.local_api_endpoint),
-        patches: join.patches,
-        timeouts: join.timeouts,
-        ..Default::default()
-    }
-}
-
-pub fn steps(input: &Input, server: &Server) -> Result<SecretString, Error> {
-    let (update, own, version) = (server.update, own_settings(input.spec), input.version.to_string());
+pub fn steps(input: &Input, server: &Server) -> Result<Rendered, Error> {
+    let (update, own, version) = (server.update, node_settings(input.spec), input.version.to_string());
     let patches = own.patches.as_ref().and_then(|patches| patches.directory.as_deref());
     let mut steps = Steps::default();
     let script = BASE64_STANDARD.encode(include_str!("update.sh"));
@@ -87,25 +84,33 @@ pub fn steps(input: &Input, server: &Server) -> Result<SecretString, Error> {
         }
     }
     let changed = change_files(&mut steps, input, server, patches)?;
-    let repatched = patches.filter(|folder| changed.iter().any(|path| is_in(path, folder)));
-    let has_new_arguments = set_kubelet_arguments(&mut steps, &own_settings(server.spec), &own);
+    let repatched = patches.filter(|folder| changed.iter().any(|path| is_in_folder(path, folder)));
+    let has_new_arguments = set_kubelet_arguments(&mut steps, &node_settings(server.spec), &own);
+    if update.applies_edits {
+        set_passwords(&mut steps, input, server)?;
+    }
+    let mut rewritten = Vec::new();
+    if server.is_control_plane {
+        steps.stage("kubeadm.yaml", &kubeadm_config(input, server.node)?);
+        issue_certificates(&mut steps, input, server);
+    }
     if update.upgrades {
         upgrade(&mut steps, input, &own, patches);
     } else if let Some(folder) = repatched {
         steps.call(["patch_kubelet_configuration", folder]);
     }
     if server.is_control_plane {
-        reconfigure(&mut steps, input, server, &own, !changed.is_empty(), repatched.is_some())?;
+        rewritten = reconfigure(&mut steps, input, server, !changed.is_empty(), repatched.is_some());
     }
-    if update.upgrades || update.resumes || has_new_arguments || !changed.is_empty() {
+    // With the edits, the provider may have given the kubelet a new proxy.
+    let has_new_files = !changed.is_empty() && !update.only_renews;
+    if update.upgrades || update.resumes || update.applies_edits || has_new_arguments || has_new_files {
         steps.call(["restart_kubelet"]);
     }
     steps.call(["verify"]);
-    super::document(&json!({"write_files": steps.files, "runcmd": steps.commands}))
-}
-
-fn is_in(path: &str, folder: &str) -> bool {
-    path.strip_prefix(folder.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+    let checks = hand_edits::checks(input, server, &rewritten, &changed)?;
+    let keys = json!({"bootcmd": super::unless_empty(&checks), "write_files": steps.files, "runcmd": steps.commands});
+    Ok(Rendered { document: super::document(&keys)?, changed_files: changed })
 }
 
 /// Returns the paths that change.
@@ -117,24 +122,47 @@ fn change_files(
 ) -> Result<Vec<String>, Error> {
     let is_new = |file: &&File| {
         let follows_version = server.update.upgrades && file.content_format == Some(ContentFormat::Template);
-        file.append != Some(true) && (follows_version || !server.spec.files.contains(file))
+        let is_asked_for = server.update.applies_edits && server.outdated_files.contains(&file.path);
+        file.append != Some(true) && (follows_version || is_asked_for || !server.spec.files.contains(file))
     };
     let spec =
         KubeadmConfigSpec { files: input.spec.files.iter().filter(is_new).cloned().collect(), ..Default::default() };
-    for (number, (file, mut entry)) in
-        spec.files.iter().zip(files::of_user(&Input { spec: &spec, ..*input })?).enumerate()
-    {
+    let path_of = |entry: &Value| entry["path"].as_str().unwrap_or_default().to_owned();
+    let is_new_for_etcd = |entry: &Value| {
+        let (update, path) = (server.update, path_of(entry));
+        (update.applies_edits || update.renews)
+            && is_external_etcd_file(input.spec, &path)
+            && server.outdated_files.contains(&path)
+            && input.spec.files.iter().all(|file| file.path != path)
+    };
+    let for_etcd = files::certificates(input).into_iter().filter(is_new_for_etcd);
+    let mut written = Vec::new();
+    for (number, mut entry) in for_etcd.chain(files::of_user(&Input { spec: &spec, ..*input })?).enumerate() {
+        let path = path_of(&entry);
         entry["path"] = json!(format!("{WORK}/files/{number}"));
         steps.files.push(entry);
-        steps.call(["write_file", &number.to_string(), &file.path]);
+        steps.call(["write_file", &number.to_string(), &path]);
+        written.push(path);
     }
-    // Anywhere else it may have taken the place of a file that the system needs.
-    let is_ours = |path: &&str| ["/etc/kubernetes"].into_iter().chain(patches).any(|folder| is_in(path, folder));
+    // Anywhere else it may have taken the place of a file that the system needs, so it goes only once it has been named.
+    let is_ours = |path: &&str| ["/etc/kubernetes"].into_iter().chain(patches).any(|folder| is_in_folder(path, folder));
     let old = server.spec.files.iter().map(|file| file.path.as_str());
+    let named = server.leftovers.iter().map(String::as_str).filter(|_| server.update.applies_edits);
     let gone: Vec<&str> =
-        old.filter(|path| input.spec.files.iter().all(|it| it.path != *path)).filter(is_ours).collect();
+        old.filter(|path| input.spec.files.iter().all(|it| it.path != *path)).filter(is_ours).chain(named).collect();
     gone.iter().for_each(|path| steps.call(["remove_file", path]));
-    Ok(spec.files.iter().map(|file| file.path.clone()).chain(gone.into_iter().map(str::to_owned)).collect())
+    Ok(written.into_iter().chain(gone.into_iter().map(str::to_owned)).collect())
+}
+
+fn set_passwords(steps: &mut Steps, input: &Input, server: &Server) -> Result<(), Error> {
+    for (number, user) in input.spec.users.iter().enumerate() {
+        let (Some(source), Some(earlier)) = (&user.passwd_from, server.outdated_passwords.get(&user.name)) else {
+            continue;
+        };
+        steps.stage(&format!("passwords/{number}"), input.secret_text(&source.secret, "passwdFrom")?.trim_end());
+        steps.call(["set_password", &number.to_string(), &user.name, earlier]);
+    }
+    Ok(())
 }
 
 /// Says whether any differ.
@@ -162,43 +190,59 @@ fn upgrade(steps: &mut Steps, input: &Input, own: &InitConfiguration, patches: O
     steps.call(["kubeadm", "upgrade", "node"].into_iter().chain(flags.iter().flatten().map(String::as_str)));
 }
 
+/// The configuration from which `kubeadm init phase` makes this one server's manifests and certificates.
+pub(super) fn kubeadm_config(input: &Input, node: &str) -> Result<String, Error> {
+    let mut own = node_settings(input.spec);
+    own.node_registration.get_or_insert_default().name = Some(node.into());
+    own.local_api_endpoint.get_or_insert_default().advertise_address.get_or_insert("CURRENT-ADDRESS".into());
+    let spec = KubeadmConfigSpec { init_configuration: Some(own), ..input.spec.clone() };
+    kubeadm::init(&Input { spec: &spec, ..*input })
+}
+
+fn changed_settings(input: &Input, server: &Server) -> Vec<String> {
+    differing_fields(&json!(server.spec.cluster_configuration), &json!(input.spec.cluster_configuration))
+}
+
+fn has_new_names(input: &Input, server: &Server) -> bool {
+    changed_settings(input, server).iter().any(|field| field == "apiServer.certSANs")
+}
+
+/// The control plane takes the API server's certificate for the oldest on its server, so that is never renewed alone. An
+/// upgrade by itself leaves etcd's certificates as they are if it leaves etcd so.
+fn issue_certificates(steps: &mut Steps, input: &Input, server: &Server) {
+    let folder = files::certificates_folder(input.spec);
+    if has_new_names(input, server) {
+        steps.call(["issue_serving_certificate", folder]);
+    }
+    if server.update.renews || server.update.upgrades || has_new_names(input, server) {
+        steps.call(["renew_certificates", folder]);
+    }
+}
+
+/// Returns the components whose manifests kubeadm writes anew, here or in the upgrade.
 fn reconfigure(
     steps: &mut Steps,
     input: &Input,
     server: &Server,
-    own: &InitConfiguration,
     has_new_files: bool,
     has_new_patches: bool,
-) -> Result<(), Error> {
-    let mut own = own.clone();
-    own.node_registration.get_or_insert_default().name = Some(server.node.into());
-    own.local_api_endpoint.get_or_insert_default().advertise_address.get_or_insert("CURRENT-ADDRESS".into());
-    let spec = KubeadmConfigSpec { init_configuration: Some(own), ..input.spec.clone() };
-    steps.stage("kubeadm.yaml", &kubeadm::init(&Input { spec: &spec, ..*input })?);
-
-    let fields = differing_fields(&json!(server.spec.cluster_configuration), &json!(spec.cluster_configuration));
-    let (folder, upgrades) = (files::certificates_folder(&spec), server.update.upgrades);
-    if fields.iter().any(|field| field == "apiServer.certSANs") {
-        steps.call(["issue_serving_certificate", folder]);
-    }
-    if server.update.renews {
-        steps.call(["renew_certificates", folder]);
-    }
-    let mut restarted = Vec::new();
-    for (component, section) in COMPONENTS.into_iter().skip(spec.external_etcd().is_some().into()) {
-        let is_rewritten = (has_new_patches && !upgrades) || fields.iter().any(|field| is_below(field, section));
-        if is_rewritten {
+) -> Vec<&'static str> {
+    let (fields, upgrades) = (changed_settings(input, server), server.update.upgrades);
+    // Any file may be one that they read. etcd reads its certificates anew for each connection.
+    let are_restarted = server.update.renews || (!upgrades && (has_new_files || has_new_names(input, server)));
+    let (mut rewritten, mut restarted) = (Vec::new(), Vec::new());
+    for (component, section) in COMPONENTS.into_iter().skip(input.spec.external_etcd().is_some().into()) {
+        let has_new_settings = (has_new_patches && !upgrades) || fields.iter().any(|field| is_below(field, section));
+        if has_new_settings {
             steps.call(["write_manifest", component]);
         }
-        // Any file may be one that they read. etcd reads its certificates anew for each connection.
-        if is_rewritten || (component != "etcd" && (server.update.renews || (has_new_files && !upgrades))) {
-            restarted.push(component);
-        }
+        rewritten.extend((has_new_settings || upgrades).then_some(component));
+        restarted.extend((has_new_settings || (component != "etcd" && are_restarted)).then_some(component));
     }
     if !restarted.is_empty() {
         steps.call(["restart"].into_iter().chain(restarted));
     }
-    Ok(())
+    rewritten
 }
 
 fn is_below(field: &str, section: &str) -> bool {

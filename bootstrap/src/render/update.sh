@@ -158,6 +158,21 @@ remove_file() {
   rm -f "$1"
 }
 
+# set_password NUMBER USER SHA256: only in the place of the hash with that sum, which the server was given. An account
+# that was there before, or whose password has been changed since, keeps its own. One that is locked stays so.
+set_password() {
+  present=$(getent shadow "$2" | cut -d: -f2)
+  if [ "$(printf %s "${present#!}" | sha256sum | cut -d' ' -f1)" != "$3" ]; then
+    echo "the password of $2 is not the one that the Secret had, so it stays"
+    return
+  fi
+  keep /etc/shadow
+  # chpasswd's complaints may quote the hash.
+  printf '%s:%s\n' "$2" "$(cat "$WORK/passwords/$1")" | chpasswd --encrypted >/dev/null 2>&1 ||
+    fail "chpasswd refuses the password of $2. Give a hash, as from: openssl passwd -6"
+  case $present in '!'*) usermod --lock "$2" ;; esac
+}
+
 # $WORK/kubelet-arguments has a line "--name" for each argument to take out, and "--name=value" for each to put in.
 set_kubelet_arguments() {
   keep "$FLAGS"
@@ -172,17 +187,17 @@ set_kubelet_arguments() {
   put "$WORK/flags" "$FLAGS"
 }
 
-# Where the spec names no address, kubeadm might now choose a virtual IP.
+# fill_config FILE: where the spec names no address, kubeadm might now choose a virtual IP.
 fill_config() {
   address=$(sed -n 's/^ *- --advertise-address=//p' "$MANIFESTS/kube-apiserver.yaml" | tail -n 1)
-  sed -i "s/CURRENT-ADDRESS/\"$address\"/" "$WORK/kubeadm.yaml"
+  sed -i "s/CURRENT-ADDRESS/\"$address\"/" "$1"
 }
 
 # issue_serving_certificate FOLDER
 issue_serving_certificate() {
   remove_file "$1/apiserver.crt"
   remove_file "$1/apiserver.key"
-  fill_config
+  fill_config "$WORK/kubeadm.yaml"
   kubeadm init phase certs apiserver --config "$WORK/kubeadm.yaml"
 }
 
@@ -191,7 +206,7 @@ renew_certificates() {
   for file in "$1"/*.crt "$1"/*.key "$1"/etcd/*.crt "$1"/etcd/*.key /etc/kubernetes/*.conf; do
     case ${file##*/} in ca.* | *-ca.* | sa.key | kubelet.conf) ;; *) [ ! -e "$file" ] || keep "$file" ;; esac
   done
-  fill_config
+  fill_config "$WORK/kubeadm.yaml"
   kubeadm certs renew all --config "$WORK/kubeadm.yaml"
 }
 
@@ -200,15 +215,18 @@ patch_kubelet_configuration() {
   kubeadm upgrade node phase kubelet-config --patches "$1"
 }
 
-# kubeadm writes to a folder that stands in for the kubelet's, which then sees one change and not two.
-write_manifest() {
+# generate_manifest COMPONENT CONFIG FOLDER: kubeadm writes to a folder that stands in for the kubelet's.
+generate_manifest() {
   case $1 in etcd) phase='etcd local' ;; *) phase="control-plane ${1#kube-}" ;; esac
-  fill_config
-  mkdir -p "$WORK/manifests"
+  fill_config "$2"
+  mkdir -p "$3"
   # shellcheck disable=SC2016,SC2086
-  unshare --mount sh -ec 'mount --bind "$1" "$2" && shift 2 && "$@"' sh "$WORK/manifests" "$MANIFESTS" \
-    kubeadm init phase $phase --config "$WORK/kubeadm.yaml"
+  unshare --mount sh -ec 'mount --bind "$1" "$2" && shift 2 && "$@"' sh "$3" "$MANIFESTS" \
+    kubeadm init phase $phase --config "$2"
 }
+
+# The restart puts it in place, so that the kubelet sees one change and not two.
+write_manifest() { generate_manifest "$1" "$WORK/kubeadm.yaml" "$WORK/manifests"; }
 
 # label FILE COMPONENT: a new label makes the kubelet replace the Pod, and tells the new one from the old.
 label() {

@@ -1,9 +1,10 @@
 //! What `kubectl get -o yaml` adds to an object. It describes the object that was exported, and would harm the one that
 //! is applied.
 
-use rudderpost_api::annotations::{FAILED_STARTS, REVISION};
+use rudderpost_api::annotations::{AWAITING_TAKEOVER, EPOCH, FAILED_STARTS, REVISION};
 use rudderpost_api::controlplane::{
     INITIALIZED_ANNOTATION, NEXT_MACHINE_ANNOTATION, REMEDIATION_IN_PROGRESS, RESTORE_ANNOTATION,
+    RESTORE_CLEARANCE_ANNOTATION,
 };
 
 use super::finding::Finding;
@@ -24,10 +25,17 @@ const SERVER_FIELDS: [&str; 8] = [
 
 /// What controllers note on the kinds that users write. An old note would overrule what they know now, or have a new
 /// control plane wait for Machines that it never had.
-const CONTROLLER_NOTES: [(&str, &[&str]); 2] = [
+const CONTROLLER_NOTES: [(&str, &[&str]); 3] = [
+    ("Cluster", &[EPOCH, AWAITING_TAKEOVER]),
     (
         "KubeadmControlPlane",
-        &[INITIALIZED_ANNOTATION, NEXT_MACHINE_ANNOTATION, REMEDIATION_IN_PROGRESS, RESTORE_ANNOTATION],
+        &[
+            INITIALIZED_ANNOTATION,
+            NEXT_MACHINE_ANNOTATION,
+            REMEDIATION_IN_PROGRESS,
+            RESTORE_ANNOTATION,
+            RESTORE_CLEARANCE_ANNOTATION,
+        ],
     ),
     ("MachineDeployment", &[REVISION, FAILED_STARTS]),
 ];

@@ -13,11 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use super::fence;
 use super::object::Travels;
+use super::record::Peer;
 use super::selection::Selection;
 use super::side::FIELD_MANAGER;
 use crate::flags;
 
 const FORMAT: u64 = 1;
+/// A folder's copy, which a release that knows only moves must not let act beside its source.
+const FORMAT_OF_A_COPY: u64 = 2;
 /// Several times what a thousand clusters take.
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -31,6 +34,9 @@ pub struct Archive {
     pub taken_at: Timestamp,
     /// The Rudderpost that wrote it.
     release: String,
+    /// Of a copy in a folder: the management cluster that has kept the objects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Peer>,
     pub objects: Vec<DynamicObject>,
     /// Secrets and ConfigMaps that a move only copies.
     pub shared: Vec<DynamicObject>,
@@ -44,9 +50,14 @@ impl Archive {
             namespace: namespace.into(),
             taken_at: Timestamp::now(),
             release: env!("CARGO_PKG_VERSION").into(),
+            source: None,
             objects: selection.objects.iter().map(detached).collect(),
             shared: selection.shared.iter().map(detached).collect(),
         }
+    }
+
+    pub fn copied_from(self, source: &Peer) -> Self {
+        Self { format: FORMAT_OF_A_COPY, source: Some(source.clone()), ..self }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &DynamicObject> {
@@ -87,7 +98,10 @@ impl Archive {
             anyhow!("it is not what Rudderpost writes, from line {}, column {} on", error.line(), error.column())
         };
         let Header { format } = serde_json::from_slice(bytes).map_err(invalid)?;
-        ensure!(format == FORMAT, "it has format {format}, and this release reads {FORMAT}; use the one that wrote it");
+        ensure!(
+            [FORMAT, FORMAT_OF_A_COPY].contains(&format),
+            "it has format {format}, which this release does not read; use the one that wrote it"
+        );
         let archive: Self = serde_json::from_slice(bytes).map_err(invalid)?;
         ensure!(flags::dns_label(&archive.namespace).is_ok(), "its namespace is not a valid name");
         let mut seen = BTreeSet::new();
@@ -148,7 +162,7 @@ mod tests {
     #[test]
     fn reads_the_stored_format_and_refuses_others_without_quoting_them() {
         assert_eq!(Archive::read(STORED.as_bytes()).unwrap().to_bytes().unwrap(), STORED.as_bytes());
-        assert!(problem(&STORED.replace(":1,", ":2,")).contains("format 2"));
+        assert!(problem(&STORED.replace(":1,", ":3,")).contains("format 3"));
         assert!(problem(&STORED.replace("\"key\"", "\"../key\"")).contains("valid name"));
         assert!(problem(&STORED[..200]).contains("column 200"));
         assert!(!problem(&STORED.replace("[]", "\"hunter2\"")).contains("hunter2"));

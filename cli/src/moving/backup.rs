@@ -71,7 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn take(side: &Side<'_>) -> Result<Archive> {
+pub(super) async fn take(side: &Side<'_>) -> Result<Archive> {
     let (id, namespace) = (random_suffix() + &random_suffix(), &side.namespace);
     if let Some(cause) = Record::load(side.target, namespace).await?.busy(namespace) {
         bail!("nothing was saved: {cause}");

@@ -6,9 +6,10 @@ use anyhow::{Result, bail, ensure};
 
 use super::departure::{Destination, depart, take_back};
 use super::folder::Folder;
+use super::object::Travels;
 use super::record::{Record, Stage};
 use super::side::Side;
-use super::{arrival, fence};
+use super::{arrival, backup, fence, restore};
 use crate::flags::Namespace;
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
@@ -22,13 +23,19 @@ pub struct Args {
     /// Context to use from that kubeconfig
     #[arg(long, value_name = "NAME", group = "way")]
     to_kubeconfig_context: Option<String>,
-    /// Move into this folder, keys unencrypted, and out of the management cluster; `backup` only copies
+    /// Copy into this folder, keys unencrypted; `backup` encrypts them
     #[arg(long, value_name = "FOLDER", group = "way")]
     #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "from_directory"])]
     to_directory: Option<PathBuf>,
-    /// Move out of this folder, into --to-kubeconfig or else the usual management cluster
+    /// With --to-directory: also take the objects out of the management cluster
+    #[arg(long, requires = "to_directory")]
+    delete_source: bool,
+    /// Bring this folder into --to-kubeconfig or else the usual management cluster; a copy's clusters arrive paused
     #[arg(long, value_name = "FOLDER", group = "way")]
     from_directory: Option<PathBuf>,
+    /// With --from-directory: bring a copy in even with differences that you have to settle before you resume
+    #[arg(long, requires = "from_directory")]
+    accept_differences: bool,
     /// Call off an unfinished move: the source acts again, or a target drops its copies
     #[arg(long, group = "way")]
     #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "to_directory", "from_directory", "dry_run"])]
@@ -53,12 +60,24 @@ pub struct Args {
 }
 
 impl Args {
+    fn names_a_target(&self) -> bool {
+        self.to_kubeconfig.is_some() || self.to_kubeconfig_context.is_some()
+    }
+
+    /// The named target's, or else the usual one.
+    fn target_connection(&self) -> Connection {
+        let (kubeconfig, context) = match self.names_a_target() {
+            true => (self.to_kubeconfig.clone(), self.to_kubeconfig_context.clone()),
+            false => (self.connection.kubeconfig.clone(), self.connection.context.clone()),
+        };
+        Connection { kubeconfig, context, state: self.connection.state.clone() }
+    }
+
     async fn receiver(&self) -> Result<Option<Target>> {
-        let (kubeconfig, context) = (self.to_kubeconfig.clone(), self.to_kubeconfig_context.clone());
-        if kubeconfig.is_none() && context.is_none() {
+        if !self.names_a_target() {
             return Ok(None);
         }
-        Connection { kubeconfig, context, state: self.connection.state.clone() }.connect(Fallback::Home).await.map(Some)
+        self.target_connection().connect(Fallback::Home).await.map(Some)
     }
 }
 
@@ -66,7 +85,7 @@ pub async fn run(args: Args) -> Result<()> {
     let receiver = args.receiver().await?;
     if let Some(path) = &args.from_directory {
         let folder = Folder::new(path)?;
-        let archive = folder.archive()?;
+        let mut archive = folder.archive()?;
         if let Some(other) = args.namespace.namespace.as_ref().filter(|it| **it != archive.namespace) {
             bail!("the folder holds namespace {}, not {other}, and a move does not rename it", archive.namespace);
         }
@@ -75,6 +94,14 @@ pub async fn run(args: Args) -> Result<()> {
             None => args.connection.connect(Fallback::Home).await?,
         };
         target.announce();
+        if archive.source.is_some() {
+            restore::correct(&mut archive, args.accept_differences).await?;
+            if args.dry_run {
+                return output::print(format!("Would bring {} into {target}.\n", archive.summary()));
+            }
+            let flags = args.target_connection().flags_for(&target).rudderpost;
+            return restore::deliver(archive, &folder.peer(), &target, &flags).await;
+        }
         return folder.deliver(&archive, &Side::open(&target, &archive.namespace).await?, args.dry_run).await;
     }
     let origin = args.connection.connect(Fallback::Home).await?;
@@ -85,7 +112,14 @@ pub async fn run(args: Args) -> Result<()> {
             output::note(format_args!("Moving to {target}"));
             Destination::Cluster(Side::open(target, &source.namespace).await?)
         }
-        (None, Some(path)) => Destination::Folder(Folder::new(path)?),
+        (None, Some(path)) => {
+            let (folder, record) = (Folder::new(path)?, Record::load(&origin, &source.namespace).await?);
+            let is_under_way = record.stage != Stage::Settled && record.peer.id == folder.peer().id;
+            if !args.delete_source && !is_under_way {
+                return copy(&source, &folder, args.dry_run).await;
+            }
+            Destination::Folder(folder)
+        }
         (None, None) if args.take_over => return take_over(&source).await,
         (None, None) => return abort(&source, &args).await,
     };
@@ -99,6 +133,21 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(true)
     };
     depart(&source, &destination, go_ahead).await
+}
+
+async fn copy(source: &Side<'_>, folder: &Folder, dry_run: bool) -> Result<()> {
+    let copy = backup::take(source).await?.copied_from(&source.peer);
+    folder.check_for_copy(&copy)?;
+    if dry_run {
+        let names: Vec<String> = copy.all().map(|object| object.key().to_string()).collect();
+        return output::print(format!("{}\nWould copy {}.\n", names.join("\n"), copy.summary()));
+    }
+    folder.store_copy(&copy)?;
+    output::print(format!(
+        "Copied {} into {}, with their keys unencrypted. The source keeps them, and goes on managing them.\n",
+        copy.summary(),
+        folder.peer().name
+    ))
 }
 
 async fn take_over(side: &Side<'_>) -> Result<()> {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
 use kube::api::{Api, ListParams};
 use kube::core::DynamicObject;
-use rudderpost_api::MetaExt;
-use rudderpost_api::condition::CAPACITY_AVAILABLE;
-use rudderpost_api::core::Machine;
+use rudderpost_api::condition::{CAPACITY_AVAILABLE, UP_TO_DATE};
+use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::core::{Machine, MachineDeployment};
 use rudderpost_api::operation::{Kind, OPERATION, Operation};
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::machines::random_suffix;
 
 use super::archive::Archive;
@@ -38,12 +40,22 @@ impl Destination<'_> {
 }
 
 /// Why the objects cannot be handed over as they stand.
-fn unrest(objects: &[DynamicObject]) -> Vec<String> {
+fn unrest(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
     let by_key: BTreeMap<Key, &DynamicObject> = objects.iter().map(|it| (it.key(), it)).collect();
     let lacks_capacity = |machine: &DynamicObject| {
         let part = |field: &str| machine.text(&format!("/spec/infrastructureRef/{field}")).unwrap_or_default().into();
         let server = by_key.get(&Key { group: part("apiGroup"), kind: part("kind"), name: part("name") });
         server.is_some_and(|it| it.condition(CAPACITY_AVAILABLE) == Some("False"))
+    };
+    // A copy is created anew, and so would count as made after that time.
+    let awaits_rollout = |machine: &DynamicObject| {
+        let owners = [
+            machine.label(labels::DEPLOYMENT_NAME).map(Key::to::<MachineDeployment>),
+            machine.owner_name::<KubeadmControlPlane>().map(Key::to::<KubeadmControlPlane>),
+        ];
+        let mut times =
+            owners.iter().flatten().filter_map(|key| by_key.get(key)?.text("/spec/rollout/after")?.parse().ok());
+        machine.condition(UP_TO_DATE) == Some("False") && times.any(|after| machine.created() < after && after <= now)
     };
     let cause = |object: &DynamicObject| {
         let operation = object.annotation(OPERATION).map(serde_json::from_str::<Operation>);
@@ -54,6 +66,9 @@ fn unrest(objects: &[DynamicObject]) -> Vec<String> {
             _ if !object.is::<Machine>() => None,
             _ if object.text("/spec/providerID").is_none() && !lacks_capacity(object) => {
                 Some("has no server yet; wait until it has, or delete it".into())
+            }
+            _ if awaits_rollout(object) => {
+                Some("is due to be replaced for spec.rollout.after; wait for that, or remove the field".into())
             }
             None | Some(Ok(Kind::Maintenance)) => None,
             Some(Ok(kind)) => Some(format!("is in the middle of its {kind}; wait for the end")),
@@ -73,7 +88,7 @@ async fn check(source: &Side<'_>, destination: &Destination<'_>) -> Result<Archi
         source.namespace,
         source.target
     );
-    let mut obstacles = unrest(&selection.objects);
+    let mut obstacles = unrest(&selection.objects, Timestamp::now());
     match destination {
         Destination::Cluster(side) => obstacles.extend(arrival::obstacles(side, &source.peer, &archive).await?),
         Destination::Folder(folder) => obstacles.extend(folder.obstacles()),
@@ -163,7 +178,7 @@ async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Rec
             return Ok(());
         }
         // Behind the fences none of this would ever end.
-        if let Err(cause) = arrival::refuse(unrest(&selection.objects), "the move was called off") {
+        if let Err(cause) = arrival::refuse(unrest(&selection.objects, Timestamp::now()), "the move was called off") {
             take_back(source, record).await.context("the move could not be called off")?;
             return Err(cause);
         }
@@ -206,17 +221,29 @@ mod tests {
             json!({"annotations": {OPERATION: json!(operation).to_string()}})
         };
         let short = json!({"status": {"conditions": [{"type": CAPACITY_AVAILABLE, "status": "False"}]}});
-        let found = unrest(&[
-            machine("runs", json!({})),
-            machine("serviced", during(Kind::Maintenance)),
-            machine("updated", during(Kind::Update)),
-            machine("goes", json!({"deletionTimestamp": "2026-01-01T00:00:00Z"})),
-            machine("pruned", json!({"deletionTimestamp": "2026-01-01T00:00:00Z", "annotations": {FENCED: ""}})),
-            object("Machine", "boots", json!({"spec": {}})),
-            object("Machine", "waits", json!({"spec": {"infrastructureRef": server}})),
-            object("SSHMachine", "waits", short),
-        ]);
+        let outdated = |name, created: &str| {
+            let mut machine =
+                machine(name, json!({"creationTimestamp": created, "labels": {labels::DEPLOYMENT_NAME: "md"}}));
+            machine.data["status"] = json!({"conditions": [{"type": UP_TO_DATE, "status": "False"}]});
+            machine
+        };
+        let found = unrest(
+            &[
+                machine("runs", json!({})),
+                machine("serviced", during(Kind::Maintenance)),
+                machine("updated", during(Kind::Update)),
+                machine("goes", json!({"deletionTimestamp": "2026-01-01T00:00:00Z"})),
+                machine("pruned", json!({"deletionTimestamp": "2026-01-01T00:00:00Z", "annotations": {FENCED: ""}})),
+                object("Machine", "boots", json!({"spec": {}})),
+                object("Machine", "waits", json!({"spec": {"infrastructureRef": server}})),
+                object("SSHMachine", "waits", short),
+                object("MachineDeployment", "md", json!({"spec": {"rollout": {"after": "2026-01-02T00:00:00Z"}}})),
+                outdated("overdue", "2026-01-01T00:00:00Z"),
+                outdated("newer", "2026-01-03T00:00:00Z"),
+            ],
+            Timestamp::MAX,
+        );
         let names: Vec<_> = found.iter().filter_map(|line| line.split(' ').nth(1)).collect();
-        assert_eq!(names, ["updated", "goes", "boots"]);
+        assert_eq!(names, ["updated", "goes", "boots", "overdue"]);
     }
 }

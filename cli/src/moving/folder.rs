@@ -1,4 +1,4 @@
-//! A folder as one end of a move. Like a cluster, it hands its objects to one target only.
+//! A folder as one end of a move. Like a cluster, it hands its objects to one target only. It may also hold a mere copy.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -59,7 +59,21 @@ impl Folder {
             return vec![format!("{} cannot be written: {}", self.peer().name, error.kind())];
         }
         let holds = [STATE, RECEIPT].iter().any(|name| self.0.join(name).exists());
-        Vec::from_iter(holds.then(|| format!("{} holds another move; choose a new one", self.peer().name)))
+        Vec::from_iter(holds.then(|| format!("{} holds another move or copy; choose a new one", self.peer().name)))
+    }
+
+    /// Only an earlier copy of the same namespace, from the same source, is replaced.
+    pub(super) fn check_for_copy(&self, copy: &Archive) -> Result<()> {
+        let origin = |archive: &Archive| (archive.source.as_ref().map(|it| it.id.clone()), archive.namespace.clone());
+        if self.archive().is_ok_and(|earlier| origin(&earlier) == origin(copy)) {
+            return Ok(());
+        }
+        arrival::refuse(self.obstacles(), "nothing was copied")
+    }
+
+    pub(super) fn store_copy(&self, copy: &Archive) -> Result<()> {
+        local::create_private(&self.0)?;
+        self.write(STATE, &copy.to_bytes()?)
     }
 
     pub(super) fn stage(&self, archive: &Archive) -> Result<()> {

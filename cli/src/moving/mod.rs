@@ -30,8 +30,10 @@ pub mod restore;
 mod selection;
 mod settle;
 mod side;
+mod takeover;
 
 pub use self::command::{Args, run};
 pub use self::departure::{Destination, depart};
 pub use self::record::{is_leaving, refuse_if_any_has_moved, refuse_if_moved};
 pub use self::side::Side;
+pub use self::takeover::take_over;

@@ -157,8 +157,8 @@ impl World {
 
     pub async fn plan_by(&self, edits: Vec<Edit>, deadline: Option<std::time::Instant>) -> anyhow::Result<Report> {
         let mut report = Report::of_edits(&edits);
-        let rehearsed: Vec<&Edit> = edits.iter().filter(|edit| edit.is_rehearsed()).collect();
-        forecast::add(&mut report, "default", &self.0, &rehearsed, Clock { now: day(2), deadline }).await?;
+        forecast::add(&mut report, "default", &self.0, &Vec::from_iter(&edits), Clock { now: day(2), deadline })
+            .await?;
         Ok(report)
     }
 }

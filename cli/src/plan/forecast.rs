@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use kube::core::DynamicObject;
+use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_core::forecast::Leaps;
 use rudderpost_runtime::Outcome;
@@ -12,6 +13,7 @@ use rudderpost_runtime::rehearsal::Outlook;
 use rudderpost_ssh::api::SSHMachine;
 
 use super::edits::Edit;
+use super::pending;
 use super::rehearse::{Clock, Moment, Rehearsed, rehearse};
 use super::report::{Action, Owner, Report, State};
 
@@ -20,9 +22,10 @@ pub async fn add(
     report: &mut Report,
     namespace: &str,
     live: &[DynamicObject],
-    edits: &[&Edit],
+    all_edits: &[&Edit],
     clock: Clock,
 ) -> Result<()> {
+    let edits: Vec<&Edit> = all_edits.iter().copied().filter(|edit| edit.is_rehearsed()).collect();
     let objects: Vec<_> = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
     let Rehearsed { owners, end } = rehearse(namespace, &objects, &Leaps::default(), clock).await?;
     let named: BTreeSet<&str> = edits.iter().filter_map(|edit| edit.cluster()).collect();
@@ -64,13 +67,16 @@ pub async fn add(
         let unknown = foreign_control_plane(edit, &end);
         report.risks.extend(unknown.clone().filter(|_| edit.fields().iter().any(|it| it.starts_with("spec"))));
         report.unknown.extend(unknown);
-        if edit.key.kind.ends_with("Template") && edit.fields().iter().any(|it| it.starts_with("spec.template.")) {
+        // The edits to a KubeadmConfigTemplate are listed with their Machines.
+        let is_unwatched = edit.key.kind.ends_with("Template") && !edit.reference().is::<KubeadmConfigTemplate>();
+        if is_unwatched && edit.fields().iter().any(|it| it.starts_with("spec.template.")) {
             report.notes.push(format!(
                 "The edit to {} reaches only Machines that are made later. To roll it out, give the template a new name",
                 edit.reference()
             ));
         }
     }
+    pending::add(report, namespace, live, all_edits);
     Ok(())
 }
 

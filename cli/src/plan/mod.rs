@@ -14,6 +14,7 @@ mod forecast;
 mod hosts;
 mod live;
 mod losses;
+mod pending;
 mod rehearse;
 mod report;
 #[cfg(test)]
@@ -88,9 +89,11 @@ pub async fn run(args: Args) -> Result<()> {
 async fn of_edits(edits: &[Edit], target: Option<&Target>, timeout: Duration) -> Result<Report> {
     let deadline = Instant::now().checked_add(timeout).filter(|_| !timeout.is_zero());
     let mut report = Report::of_edits(edits);
-    let namespaces: BTreeSet<&str> = edits.iter().filter(|it| it.is_rehearsed()).map(|it| &*it.key.namespace).collect();
+    let is_planned =
+        |edit: &&Edit| edit.is_rehearsed() || (edit.is_secret && edit.before.is_some() && edit.is_change());
+    let namespaces: BTreeSet<&str> = edits.iter().filter(is_planned).map(|it| &*it.key.namespace).collect();
     for namespace in namespaces {
-        let own: Vec<&Edit> = edits.iter().filter(|it| it.is_rehearsed() && it.key.namespace == namespace).collect();
+        let own: Vec<&Edit> = edits.iter().filter(is_planned).filter(|it| it.key.namespace == namespace).collect();
         let live = match target {
             Some(target) => live::read(target, namespace, &own).await?,
             None => Vec::new(),

@@ -6,12 +6,15 @@ use rudderpost_runtime::rehearsal::Cause;
 use serde::Serialize;
 
 use super::edits::Edit;
+use super::pending::Pending;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub summary: Summary,
     pub objects: Vec<ObjectChange>,
     pub owners: Vec<Owner>,
+    #[serde(flatten)]
+    pub pending: Pending,
     pub notes: Vec<String>,
     pub unknown: Vec<String>,
     /// Those of the notes and unknowns that may cost Machines.
@@ -168,7 +171,11 @@ impl Report {
     /// 0 and 2 are as for `terraform plan -detailed-exitcode`, and 1 is an error.
     pub fn exit_code(&self) -> i32 {
         let is_contested = |owner: &Owner| owner.hosts.as_ref().is_some_and(|hosts| !hosts.contested_by.is_empty());
-        if self.summary.waiting > 0 || self.owners.iter().any(|owner| !owner.waits.is_empty() || is_contested(owner)) {
+        let is_held = !self.pending.pending_edits.is_empty() || self.pending.hand_edits.iter().any(|it| !it.overwrites);
+        if is_held
+            || self.summary.waiting > 0
+            || self.owners.iter().any(|owner| !owner.waits.is_empty() || is_contested(owner))
+        {
             3
         } else if self.objects.is_empty() && self.owners.is_empty() {
             0

@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use rudderpost_api::operation::OVERWRITE_MANIFESTS;
+use rudderpost_runtime::conditions::name_list;
+use rudderpost_runtime::edits::Remedy;
+
 use super::Losses;
+use super::pending::{AlreadyPending, HandEdit, Pending, PendingEdit};
 use super::report::{Action, Change, Hosts, ObjectAction, ObjectChange, Owner, Report, State, Summary};
 
 fn machines(count: usize) -> String {
@@ -25,6 +30,7 @@ pub fn render(report: &Report) -> String {
     for owner in &report.owners {
         sections.push(section(title(owner, &place(&owner.namespace)), lines(owner)));
     }
+    sections.extend(pending(&report.pending));
     sections.push(section("Notes".into(), report.notes.clone()));
     sections.push(section("Not known".into(), report.unknown.clone()));
     sections.push(Some(verdict(report) + "\n"));
@@ -37,6 +43,36 @@ pub fn render_losses(Losses { owners, risks }: &Losses) -> String {
     let sections =
         owners.iter().map(of_owner).chain([section("Machines may go without being listed".into(), risks.clone())]);
     sections.flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn pending(Pending { pending_edits, already_pending, hand_edits }: &Pending) -> [Option<String>; 3] {
+    let edit = |it: &PendingEdit| {
+        let machines = name_list("Machine", &Vec::from_iter(it.machines.iter().map(String::as_str)));
+        let remedy = match (&it.command, it.needs) {
+            (Some(command), _) => format!("to apply it in place: `{command}`"),
+            (None, Remedy::NewCluster) => "a running cluster cannot take it on".into(),
+            (None, _) => "only new Machines get it".into(),
+        };
+        [it.message.clone(), format!("  not on {machines}; {remedy}")]
+    };
+    let earlier = |it: &AlreadyPending| {
+        let lines = it.message.lines().map(|line| format!("  {line}"));
+        [format!("{} {}:", it.kind, it.name)].into_iter().chain(lines).collect::<Vec<_>>()
+    };
+    let by_hand = |it: &HandEdit| {
+        let outcome = match it.overwrites {
+            true => "the update undoes that, as the Machine allows".into(),
+            false => {
+                format!("the update stops there, unless the spec has the edit or the Machine has {OVERWRITE_MANIFESTS}")
+            }
+        };
+        format!("{} on {}: {outcome}", it.manifests.join(", "), it.machine)
+    };
+    [
+        section("Edits that would not take effect by themselves".into(), pending_edits.iter().flat_map(edit).collect()),
+        section("Earlier edits that have not taken effect".into(), already_pending.iter().flat_map(earlier).collect()),
+        section("Edited by hand".into(), hand_edits.iter().map(by_hand).collect()),
+    ]
 }
 
 fn section(title: String, lines: Vec<String>) -> Option<String> {

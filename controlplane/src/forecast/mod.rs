@@ -11,6 +11,7 @@ use rudderpost_api::controlplane::{INITIALIZED_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_runtime::machines::updates::wants_edits;
 use rudderpost_runtime::rehearsal::{
     Cause, Outlook, Prospect, Rehearsal, as_if_unapproved, demand_approval, outcome_of,
 };
@@ -95,11 +96,12 @@ async fn outlook(control_plane: &Arc<KubeadmControlPlane>, cluster: &str, view: 
     let prospect = |member: &Member| {
         let differences = plan::differences(control_plane, member, now);
         let judge = |machine| plan::fate(&demanding, &Member { machine, ..member.clone() }, &differences, now);
+        let for_edits = wants_edits(&member.machine).then(Cause::pending_edits);
         Prospect {
             machine: member.machine.clone(),
             fate: plan::fate(&snapshot, member, &differences, now),
             not_in_place: as_if_unapproved(&member.machine, judge).filter(|_| allows_updates),
-            causes: differences.iter().map(|difference| cause(difference)).collect(),
+            causes: differences.iter().map(|difference| cause(difference)).chain(for_edits).collect(),
         }
     };
     let size = control_plane.spec.replicas.unwrap_or_else(|| plan::default_size(snapshot.members.len()));

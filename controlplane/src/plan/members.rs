@@ -13,7 +13,7 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::machines::up_to_date;
 use rudderpost_runtime::{Change, conditions, metadata};
 
-use super::{Action, Plan, change, etcd_status, health, outdated};
+use super::{Action, Plan, change, edits, etcd_status, health, outdated};
 use crate::observe::{Member, Snapshot};
 use crate::roster::Roster;
 
@@ -100,6 +100,7 @@ pub fn refresh(
         if !machine.is_deleting() {
             propagate_to_provider_objects(plan, snapshot, member, &metadata_for(control_plane, cluster));
         }
+        edits::note_hand_edits(plan, snapshot, member, &mut machine, now);
         let mut found = health::conditions(plan, snapshot, &machine, now);
         found.extend(snapshot.has_stacked_etcd().then(|| etcd_status::of_machine(snapshot, survey, seat)));
         found.push(up_to_date(&machine, seat.differences.clone()));

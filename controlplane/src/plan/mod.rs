@@ -3,7 +3,9 @@
 mod creation;
 mod deletion;
 mod departure;
+mod edits;
 mod etcd_status;
+mod expiry;
 mod first_machine;
 mod health;
 mod members;
@@ -11,12 +13,14 @@ mod operations;
 mod outdated;
 mod placement;
 mod remediation;
+mod renewal;
 mod restore;
 mod size;
 mod status;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::CERTIFICATES_AVAILABLE;
+use rudderpost_api::condition::FOREIGN_CLUSTER;
 use rudderpost_api::controlplane::{
     INITIALIZED_ANNOTATION, KubeadmControlPlane, NEXT_MACHINE_ANNOTATION, RESTORE_ANNOTATION,
 };
@@ -28,6 +32,7 @@ use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
 pub use self::health::is_healthy;
 pub use self::outdated::{differences, fate, rollout_after};
+pub use self::renewal::due as renewal_date;
 use crate::hosts::Order;
 use crate::observe::{AT_REST, Snapshot, WorkloadState};
 use crate::roster::Roster;
@@ -136,6 +141,7 @@ pub fn plan_with(
             plan.wake(reading.at + if is_busy { BUSY } else { AT_REST });
         }
     }
+    edits::report(&mut plan, snapshot, &machines);
     status::report(&mut plan, snapshot, &machines, initialized);
     plan
 }
@@ -181,11 +187,17 @@ fn plan_secrets(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initial
         plan.wait("WaitingForEndpoint", message);
         return false;
     };
+    let mut kubeconfig_renewal = None;
     match snapshot.secrets.plan_kubeconfig(&endpoint, owner, certificates::client_algorithm(&spec), now) {
-        Kubeconfig::Current { renew_at } => renew_at.into_iter().for_each(|at| plan.wake(at)),
-        Kubeconfig::Issue(task) => plan.act(Action::WriteSecret(task)),
+        Kubeconfig::Current { renew_at } => kubeconfig_renewal = renew_at,
+        Kubeconfig::Issue(task) => {
+            plan.act(Action::WriteSecret(task));
+            return has_keys;
+        }
         Kubeconfig::Unusable(blocker) => plan.stall(&blocker.reason, blocker.message),
     }
+    kubeconfig_renewal.into_iter().for_each(|at| plan.wake(at));
+    expiry::report(plan, snapshot, cluster.name(), kubeconfig_renewal, now);
     has_keys
 }
 
@@ -199,10 +211,20 @@ fn next_step(
     now: Timestamp,
 ) -> Step {
     creation::complete(plan, snapshot, cluster, initialized, now)?;
+    let is_restoring = snapshot.control_plane.annotation(RESTORE_ANNOTATION).is_some();
+    // A restored cluster shows only the snapshot's Nodes for a moment.
+    if let Some(cause) = snapshot.foreign.as_ref().filter(|_| !is_restoring) {
+        let advice = "Correct what leads there, or create the Cluster again with another endpoint";
+        plan.stall(FOREIGN_CLUSTER, format!("Nothing is done through the endpoint, since {cause}. {advice}"));
+        // A first Machine gets no bootstrap data, and must still be able to go.
+        if initialized {
+            return Err(Done);
+        }
+    }
     if !initialized {
         return first_machine::plan(plan, snapshot, cluster, roster, now);
     }
-    if snapshot.control_plane.annotation(RESTORE_ANNOTATION).is_some() {
+    if is_restoring {
         return restore::plan(plan, snapshot, cluster, roster, now);
     }
     if roster.seats.is_empty() {
@@ -226,6 +248,7 @@ fn next_step(
     etcd_status::require_quorum(plan, snapshot, cluster, roster)?;
     let Some(installed) = &snapshot.installed else { return Ok(()) };
     operations::clear(plan, snapshot, roster, now)?;
+    renewal::begin(plan, snapshot, roster, now)?;
     departure::remove_strays(plan, snapshot, roster)?;
     departure::serve(plan, snapshot, roster)?;
     remediation::plan(plan, snapshot, roster, true, now)?;

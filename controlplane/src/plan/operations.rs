@@ -10,13 +10,13 @@ use rudderpost_runtime::machines::operations::{self, CLEARANCE};
 use rudderpost_runtime::machines::updates::{self, Care, Fate};
 
 use super::size::{check_skew, require_healthy};
-use super::{Action, Done, Plan, Step, change, settle, stall, wait};
+use super::{Action, Done, Plan, Step, change, renewal, settle, stall, wait};
 use crate::hosts::Order;
 use crate::installed::kubelet_client_binding;
 use crate::observe::Snapshot;
 use crate::roster::{Roster, Seat};
 
-fn allow(plan: &mut Plan, grant: Option<Change>, now: Timestamp) -> Step {
+pub fn allow(plan: &mut Plan, grant: Option<Change>, now: Timestamp) -> Step {
     plan.actions.extend(grant.map(|change| Action::Grant(change.into())));
     settle(plan, now);
     Err(Done)
@@ -28,11 +28,16 @@ fn staying<'a>(roster: &'a Roster) -> impl Iterator<Item = &'a Seat<'a>> {
 
 /// Keeps a granted update in line with the spec. Nothing here takes a server down.
 pub fn tend(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestamp) -> Step {
-    for seat in staying(roster).filter(|seat| seat.fate != Fate::Undecided) {
-        let goal = seat.fate.goal().filter(|_| check_skew(snapshot, roster).is_ok());
+    for seat in staying(roster) {
+        let renewal = renewal::under_way(seat);
+        if renewal.is_none() && seat.fate == Fate::Undecided {
+            continue;
+        }
+        let goal = renewal.as_ref().or(seat.fate.goal().filter(|_| check_skew(snapshot, roster).is_ok()));
         match updates::tend(seat.stored, goal, seat.observed.is_staged, now) {
             Some(Care::Change(change)) => return allow(plan, Some(*change), now),
             Some(Care::Create(config)) => plan.act(Action::Create(config)),
+            None if let Some(stop) = renewal::stop(snapshot, seat, now) => plan.block(&stop),
             None => match updates::forget(seat.stored, &seat.fate) {
                 Some(change) => return allow(plan, Some(change), now),
                 None => updates::impasse(seat.stored, &seat.fate).iter().for_each(|failure| plan.block(failure)),
@@ -43,11 +48,15 @@ pub fn tend(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestam
 }
 
 /// A joining member changes the arithmetic at a moment that nobody chooses.
-fn is_safe(roster: &Roster, seat: &Seat) -> Result<(), String> {
+pub fn no_join_under_way(roster: &Roster, seat: &Seat) -> Result<(), String> {
     match roster.seats.iter().find(|other| other.joining_until.is_some() && !other.lacks_server()) {
         Some(other) if seat.is_up => Err(format!("Machine {} has to join first", other.name())),
-        _ => roster.can_rest(seat),
+        _ => Ok(()),
     }
+}
+
+fn is_safe(roster: &Roster, seat: &Seat) -> Result<(), String> {
+    no_join_under_way(roster, seat).and_then(|()| roster.can_rest(seat))
 }
 
 /// Answers an operation that is about to take its server down.
@@ -55,13 +64,14 @@ pub fn clear(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timesta
     for (seat, operation) in
         staying(roster).filter_map(|seat| Some((seat, seat.stored.operation().filter(|it| it.asks)?)))
     {
-        if let Err(cause) = is_safe(roster, seat) {
+        let stops_etcd = !operation.is_renewal();
+        if let Err(cause) = if stops_etcd { is_safe(roster, seat) } else { no_join_under_way(roster, seat) } {
             change(plan, operations::defer(seat.stored, "WouldLoseQuorum", &cause, now));
             continue;
         }
         let heir = roster.others(seat).filter(|other| other.is_up && !other.is_under_way()).find_map(|it| it.member);
         let leads = seat.is_up && roster.survey.zip(seat.member).is_some_and(|(it, own)| it.leader == Some(own.id));
-        if let Some(heir) = heir.filter(|_| leads) {
+        if let Some(heir) = heir.filter(|_| leads && stops_etcd) {
             plan.act(Action::Etcd { through: snapshot.place(&seat.machine), order: Order::MoveLeader(heir.id) });
             plan.wake(now);
             return Err(Done);
@@ -149,9 +159,9 @@ pub fn update(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timest
     if let Err(cause) = is_safe(roster, seat) {
         return wait(plan, "WouldLoseQuorum", format!("Machine {} is not updated for now: {cause}", seat.name()));
     }
-    plan.event(
-        "Updating",
-        format!("Updating Machine {} in place: {}", seat.stored.name(), seat.differences.join("; ")),
-    );
+    let causes =
+        seat.differences.iter().map(String::as_str).chain(goal.applies_edits.then_some("it has pending edits"));
+    let causes = causes.collect::<Vec<_>>().join("; ");
+    plan.event("Updating", format!("Updating Machine {} in place: {causes}", seat.stored.name()));
     allow(plan, goal.grant(seat.stored, now), now)
 }

@@ -17,9 +17,13 @@ pub fn certificates_expiry(machine: &Machine) -> Option<Timestamp> {
     Some(machine.status.as_ref()?.certificates_expiry_date.as_ref()?.0)
 }
 
-/// When the Machine is to get new certificates.
+pub fn expiry_days(control_plane: &KubeadmControlPlane) -> Option<i32> {
+    control_plane.spec.rollout.as_ref()?.before.as_ref()?.certificates_expiry_days
+}
+
+/// When the spec has the Machine get new certificates.
 pub fn renewal_due(control_plane: &KubeadmControlPlane, machine: &Machine) -> Option<Timestamp> {
-    let days = control_plane.spec.rollout.as_ref()?.before.as_ref()?.certificates_expiry_days?;
+    let days = expiry_days(control_plane)?;
     Some(
         certificates_expiry(machine)?
             .saturating_sub(SignedDuration::from_hours(24 * i64::from(days)))
@@ -64,7 +68,15 @@ fn other_template(control_plane: &KubeadmControlPlane, member: &Member) -> Optio
 
 pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: Timestamp) -> Fate {
     let (control_plane, machine) = (&*snapshot.control_plane, &*member.machine);
-    let Some(first) = differences.first() else { return Fate::Current };
+    let applies_edits = updates::wants_edits(machine);
+    // An update for the edits alone needs no policy, and neither does finishing it.
+    let is_upgrade = machine.operation().and_then(|it| it.update).is_some_and(|it| it.upgrades);
+    let is_half_done = updates::is_half_done(machine);
+    let only_lacks_edits =
+        applies_edits && differences.len() == usize::from(is_half_done) && !(is_half_done && is_upgrade);
+    let Some(first) = differences.first().filter(|_| !only_lacks_edits) else {
+        return if only_lacks_edits { for_edits(member) } else { Fate::Current };
+    };
     // One that has not joined holds nothing.
     let has_joined = machine.annotation(ETCD_MEMBER_ANNOTATION).is_some()
         || (!snapshot.has_stacked_etcd() && machine.spec.provider_id.is_some());
@@ -94,8 +106,15 @@ pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: T
         None => Fate::Update(Box::new(Goal {
             version: version.clone(),
             spec: bootstrap_spec::successor(control_plane, &config.spec),
-            template: None,
             renews: renewal_due(control_plane, machine).is_some_and(|due| due <= now),
+            applies_edits,
+            ..Default::default()
         })),
     }
+}
+
+fn for_edits(Member { machine, config, .. }: &Member) -> Fate {
+    let config = config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata));
+    let Some((config, version)) = config.zip(machine.spec.version.clone()) else { return Fate::Undecided };
+    Fate::Update(Box::new(Goal { version, spec: config.spec.clone(), applies_edits: true, ..Default::default() }))
 }

@@ -18,6 +18,8 @@ use super::*;
 use crate::installed::Installed;
 use crate::observe::{Member, Reading};
 
+mod restore;
+
 const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
 fn minute(number: i64) -> Timestamp {

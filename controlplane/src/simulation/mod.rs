@@ -4,6 +4,7 @@
 mod etcd;
 mod operations;
 mod random;
+mod renewals;
 mod scenarios;
 mod surroundings;
 

@@ -108,6 +108,9 @@ impl World {
 
     /// Only a failure since the survey behind the clearance can excuse the loss of a quorum.
     fn take_down(&mut self, machine: &Machine, operation: &Operation, host: usize) {
+        if operation.is_renewal() {
+            return self.conclude(machine, operation);
+        }
         let (name, mut etcd) = (machine.name(), self.etcd.lock());
         let had_quorum = etcd.has_quorum();
         etcd.rest(host);

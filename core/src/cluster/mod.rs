@@ -35,6 +35,8 @@ pub struct Snapshot {
     machines: Vec<Arc<Machine>>,
     /// `None` until the infrastructure is provisioned.
     workload: Option<Workload>,
+    /// Another management cluster has taken it over.
+    is_superseded: bool,
     /// The CA and the kubeconfig, where there is no control plane to look after them.
     secrets: Option<ClusterSecrets>,
     protection: Protection,
@@ -94,6 +96,7 @@ impl Controller for ClusterController {
             infrastructure,
             control_plane,
             workload: cluster.infrastructure_provisioned().then(|| view.workload(&cluster)),
+            is_superseded: view.is_superseded(&cluster),
             cluster,
             deployments,
             sets,

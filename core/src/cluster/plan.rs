@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, ClusterInitialization};
-use rudderpost_api::{Condition, MetaExt, labels};
+use rudderpost_api::{Condition, MetaExt, annotations, labels};
 use rudderpost_runtime::certificates::Kubeconfig;
 use rudderpost_runtime::{Change, Plan, metadata};
 
@@ -13,6 +13,10 @@ use crate::provider::Referenced;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
     let mut plan = Plan::new(&*snapshot.cluster);
+    if snapshot.is_superseded {
+        step_aside(&mut plan);
+        return plan;
+    }
     follow_providers(&mut plan, snapshot);
     if snapshot.cluster.is_deleting() {
         delete::plan(&mut plan, snapshot);
@@ -25,6 +29,16 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
     protection::plan(&mut plan, snapshot);
     status::report(&mut plan, snapshot, now);
     plan
+}
+
+/// Other providers' controllers know only `spec.paused`.
+fn step_aside(plan: &mut Plan<Cluster, Action>) {
+    let cause = "another management cluster has taken it over";
+    plan.object.spec.paused = Some(true);
+    metadata::set_annotation(&mut plan.object.metadata, annotations::AWAITING_TAKEOVER, annotations::SUPERSEDED);
+    metadata::set_annotation(&mut plan.object.metadata, annotations::PAUSE_REASON, cause);
+    plan.warning(annotations::SUPERSEDED, format!("The Cluster is paused here, since {cause}"));
+    plan.hold_status = true;
 }
 
 /// Providers do nothing until the Cluster owns their object.

@@ -19,6 +19,7 @@ fn snapshot(cluster: Arc<Cluster>, site: Option<Value>) -> Snapshot {
         machines: vec![],
         workload: None,
         secrets: None,
+        is_superseded: false,
         protection: Default::default(),
     }
 }

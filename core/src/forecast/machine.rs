@@ -146,8 +146,7 @@ fn finish_update(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operat
         }
         _ => return,
     }
-    plan.object.spec.version = Some(update.version.clone());
-    metadata::set_annotation(&mut plan.object.metadata, LAST_UPDATE, &operation.id);
+    rudderpost_runtime::machines::updates::note_success(&mut plan.object, &operation.id, update);
     let status = plan.status();
     status.node_info.iter_mut().for_each(|info| info.kubelet_version = update.version.to_string());
     status.certificates_expiry_date.take_if(|_| update.renews || update.upgrades);

@@ -2,11 +2,13 @@
 
 mod delete;
 mod drain;
+mod edits;
 mod local_volumes;
 mod node_sync;
 mod observe;
 mod operation;
 mod plan;
+mod registration;
 mod status;
 #[cfg(test)]
 mod tests;

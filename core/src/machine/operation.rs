@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::annotations::{CERTIFICATES_EXPIRY, CLONED_FROM_NAME, node};
 use rudderpost_api::condition::UPDATING;
+use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{
     Echo, EchoState, FORMAT, Kind, LAST_UPDATE, OPERATION, OPERATION_ALLOWED, Operation, ROLLED_BACK, Rollback, Stage,
@@ -15,6 +16,7 @@ use rudderpost_runtime::machines::{operations, updates};
 use rudderpost_runtime::{Change, Plan, metadata};
 use serde_json::json;
 
+use super::registration::Registration;
 use super::{Action, NodeLookup, Snapshot, drain};
 use crate::provider::Referenced;
 
@@ -99,7 +101,7 @@ pub fn needs_drain(snapshot: &Snapshot) -> bool {
     let is_due = |operation: Operation| {
         operation.stage == Stage::Draining
             && operation.kind != Kind::Repair
-            && !operation.update.is_some_and(|update| update.resumes)
+            && !operation.update.is_some_and(|update| update.resumes || update.only_renews)
     };
     !snapshot.machine.is_deleting()
         && snapshot.machine.operation().is_some_and(is_due)
@@ -159,14 +161,13 @@ fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
     let [own, staged] = [&snapshot.config, &snapshot.staged].map(|it| it.as_ref().and_then(Referenced::object));
     match (own, staged) {
         (Some(own), _) if own.object.annotation(LAST_UPDATE) == Some(&operation.id) => {
-            plan.object.spec.version = Some(update.version.clone());
-            metadata::set_annotation(&mut plan.object.metadata, LAST_UPDATE, &operation.id);
-            if update.renews || update.upgrades {
-                metadata::remove_annotation(&mut plan.object.metadata, CERTIFICATES_EXPIRY);
-            }
+            updates::note_success(&mut plan.object, &operation.id, update);
             enter(plan, operation.at(Stage::Verifying, now));
         }
         (Some(own), Some(staged)) => {
+            if !register_anew(plan, snapshot, [own, staged], update) {
+                return plan.wait("WaitingForConnection", "The Node has yet to get the update's labels and taints");
+            }
             let change = Change::of_provider_spec(own, staged.field("/spec").unwrap_or(json!({})), |meta| {
                 metadata::set_annotation(meta, LAST_UPDATE, &operation.id);
                 metadata::remove_annotation(meta, CERTIFICATES_EXPIRY);
@@ -178,6 +179,26 @@ fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
         }
         _ => fail(plan, operation, "Its steps have run, but a bootstrap config was deleted meanwhile".into(), now),
     }
+}
+
+/// Says whether the Node has, or is about to get, what the new config's kubelet would register it with.
+fn register_anew(plan: &mut MachinePlan, snapshot: &Snapshot, configs: [&ProviderObject; 2], update: &Update) -> bool {
+    let (before, after) = match configs.map(|config| Registration::of(config, &snapshot.machine)) {
+        [before, Ok(after)] => (before.unwrap_or_default(), after),
+        [_, Err(cause)] => {
+            plan.warning("NodeNotRelabelled", format!("The Node keeps its labels and taints: {cause}"));
+            return true;
+        }
+    };
+    match &snapshot.node {
+        _ if before == after && !update.applies_edits => {}
+        NodeLookup::One(node) => {
+            plan.actions.extend(Change::of(&**node, |node| after.apply(&before, node)).map(Action::ChangeNode));
+        }
+        NodeLookup::Connecting | NodeLookup::Unreachable { .. } => return false,
+        _ => {}
+    }
+    true
 }
 
 fn verify(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, now: Timestamp) {

@@ -11,7 +11,7 @@ use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, metadata};
 
 use super::node_sync::mark_outdated;
-use super::{Action, NodeLookup, Snapshot, delete, local_volumes, operation, status};
+use super::{Action, NodeLookup, Snapshot, delete, edits, local_volumes, operation, status};
 use crate::machine_deployment::revision;
 use crate::ownership::join_cluster;
 use crate::provider::Referenced;
@@ -40,6 +40,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Machine, Action> {
             link_node(&mut plan, snapshot);
             say_what_is_missing(&mut plan, snapshot);
             operation::plan(&mut plan, snapshot, now);
+            edits::report(&mut plan, snapshot);
         }
         let incomplete = providers(snapshot).any(|referenced| referenced.object().is_none());
         if incomplete && machine.controller().is_some() && now.duration_since(machine.created()).abs() < BIRTH {

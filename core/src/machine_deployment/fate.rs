@@ -7,7 +7,7 @@ use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigT
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_runtime::machines::updates::{self, Fate, Goal};
-use rudderpost_runtime::reconfiguration::{differing_fields, fixed_part};
+use rudderpost_runtime::reconfiguration::{TemplateEdit, differing_fields, fixed_part};
 use serde_json::json;
 
 use super::{Snapshot, sets};
@@ -51,6 +51,16 @@ pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timesta
     }
 }
 
+/// For a Machine of the current set that is to get its pending edits. That needs no policy, and replaces nothing.
+pub fn for_edits(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Fate {
+    match goal(snapshot, set, machine) {
+        Ok((goal, _)) => Fate::Update(goal.into()),
+        Err(None) => Fate::Undecided,
+        // Its condition says that only a new Machine gets them.
+        Err(Some(_)) => Fate::Current,
+    }
+}
+
 /// The goal, and whether the Machine has reached it; or what stands in the way, if that is known.
 fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goal, bool), Option<String>> {
     let wanted = &snapshot.deployment.spec.template.spec;
@@ -66,19 +76,25 @@ fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goa
     let config = config.filter(|config| updates::is_in_step(machine, config.metadata())).ok_or(None)?;
     let own = spec_at(config, "/spec").ok_or(None)?;
     let made_from = set.spec.template.spec.bootstrap.config_ref.as_ref().map(|it| it.name.as_str());
-    // An edit to a template reaches only the Machines that are made after it.
+    let of_template = snapshot.sources.templates.config.as_ref().and_then(|it| spec_at(it, "/spec/template/spec"));
+    let applies_edits = updates::wants_edits(machine);
     let spec = match config.object.annotation(CLONED_FROM_NAME).or(made_from) == Some(&template.name) {
-        true => own.clone(),
-        false => {
-            snapshot.sources.templates.config.as_ref().and_then(|it| spec_at(it, "/spec/template/spec")).ok_or(None)?
+        // An edit to a template under its name reaches a running server only when that is asked for.
+        true => {
+            let is_applied =
+                |edited: &KubeadmConfigSpec| applies_edits && TemplateEdit::between(&own, edited).fits_in_place;
+            of_template.filter(is_applied).unwrap_or_else(|| own.clone())
         }
+        false => of_template.ok_or(None)?,
     };
-    if let Some(field) = differing_fields(&json!(fixed_part(&own)), &json!(fixed_part(&spec))).first() {
+    let fixed = differing_fields(&json!(fixed_part(&own)), &json!(fixed_part(&spec)));
+    if let Some(field) = fixed.first().filter(|_| !applies_edits || !TemplateEdit::between(&own, &spec).fits_in_place) {
         return Err(Some(format!("{field} is different in {template}")));
     }
     let is_reached =
         machine.spec.version.as_ref() == Some(version) && differing_fields(&json!(own), &json!(spec)).is_empty();
-    Ok((Goal { version: version.clone(), spec, template: Some(template.name.clone()), renews: false }, is_reached))
+    let (version, template) = (version.clone(), Some(template.name.clone()));
+    Ok((Goal { version, spec, template, applies_edits, ..Default::default() }, is_reached))
 }
 
 pub fn spec_at(object: &ProviderObject, pointer: &str) -> Option<KubeadmConfigSpec> {

@@ -22,14 +22,17 @@ pub fn fate_in(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Ti
     fate::of(snapshot, set, machine, now).guarding_data(machine, cause)
 }
 
-/// Of the earlier sets' Machines, by name.
+/// By name: of the earlier sets' Machines, and of those that are to get their pending edits.
 pub struct Fates<'a>(BTreeMap<&'a str, Fate>);
 
 impl<'a> Fates<'a> {
     pub fn new(snapshot: &'a Snapshot, earlier: &[&MachineSet], now: Timestamp) -> Self {
         let fate = |machine: &'a Machine| {
-            let set = earlier.iter().find(|set| machine.is_controlled_by(**set))?;
-            Some((machine.name(), fate_in(snapshot, set, machine, now)))
+            let set = snapshot.sets.iter().find(|set| machine.is_controlled_by(&***set))?;
+            if earlier.iter().any(|other| other.name() == set.name()) {
+                return Some((machine.name(), fate_in(snapshot, set, machine, now)));
+            }
+            updates::wants_edits(machine).then(|| (machine.name(), fate::for_edits(snapshot, set, machine)))
         };
         Self(snapshot.machines.iter().filter_map(|machine| fate(machine)).collect())
     }
@@ -80,23 +83,25 @@ impl<'a> Fates<'a> {
     }
 }
 
-/// Sees to the updates that have been granted. `is_rolling` is whether the deployment wants any.
+/// Sees to the updates that have been granted. `may_update` is whether the deployment wants one on a Machine.
 pub fn tend(
     plan: &mut DeploymentPlan,
     snapshot: &Snapshot,
     fates: &Fates,
     machines: &[&Machine],
-    is_rolling: bool,
+    may_update: impl Fn(&Machine) -> bool,
     now: Timestamp,
 ) {
     for machine in machines.iter().filter(|machine| *fates.of(machine) != Fate::Undecided) {
         let (fate, has_config) = (fates.of(machine), snapshot.staged.contains(machine.name()));
-        plan.actions.extend(match updates::tend(machine, fate.goal().filter(|_| is_rolling), has_config, now) {
-            Some(Care::Change(change)) => Some(Action::Grant(*change)),
-            Some(Care::Create(config)) => Some(Action::Stage(config)),
-            None if machine.open_request().is_some() => None,
-            None => updates::forget(machine, fate).map(Action::Update),
-        });
+        plan.actions.extend(
+            match updates::tend(machine, fate.goal().filter(|_| may_update(machine)), has_config, now) {
+                Some(Care::Change(change)) => Some(Action::Grant(*change)),
+                Some(Care::Create(config)) => Some(Action::Stage(config)),
+                None if machine.open_request().is_some() => None,
+                None => updates::forget(machine, fate).map(Action::Update),
+            },
+        );
     }
 }
 

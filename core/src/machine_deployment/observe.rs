@@ -6,6 +6,7 @@ use rudderpost_api::annotations::OUTGROWN;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
 use rudderpost_runtime::machines::health::{Oversight, is_requested, watching};
 use rudderpost_runtime::machines::local_data::RemovalGuard;
+use rudderpost_runtime::machines::updates::wants_edits;
 use rudderpost_runtime::{Result, View};
 
 use super::{Snapshot, sets};
@@ -22,7 +23,7 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
     let mut machines = of_sets(&sets, view.list(name).await?);
     let is_settled = matches!(&sets[..], [only] if !only.is_deleting() && sets::differences(&deployment, only, view.now()).is_empty());
     let remediates = machines.iter().any(|machine| is_requested(machine));
-    let is_settled = is_settled && machines.iter().all(|machine| machine.open_request().is_none());
+    let is_settled = is_settled && machines.iter().all(|it| it.open_request().is_none() && !wants_edits(it));
     // With one settled set, all that can follow is a new size for it, and it counts for itself.
     if !is_settled || remediates || deployment.is_deleting() {
         // The sets come first: one that has caught up with its spec has made all its writes before that.
@@ -45,7 +46,9 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
     let in_place =
         sources.templates.infrastructure.as_ref().is_some_and(|it| it.update_policy().in_place == Some(true))
             || sets.iter().any(|set| set.annotation(OUTGROWN).is_some());
-    for machine in machines.iter().filter(|_| in_place && !is_settled && !deployment.is_deleting()) {
+    for machine in
+        machines.iter().filter(|it| (in_place || wants_edits(it)) && !is_settled && !deployment.is_deleting())
+    {
         providers.insert(machine.name().to_owned(), Providers::observe(&machine.spec, view).await?);
         if let Some(update) = machine.operation().and_then(|operation| operation.update) {
             staged.extend(view.provider(&update.config).await?.map(|_| machine.name().to_owned()));

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet, RolloutStrategyType};
-use rudderpost_runtime::machines::updates::Fate;
+use rudderpost_runtime::machines::updates::{Fate, wants_edits};
 use rudderpost_runtime::reconfiguration::differing_fields;
 use rudderpost_runtime::rehearsal::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval};
 use rudderpost_runtime::{Result, View};
@@ -34,7 +34,13 @@ pub async fn outlook(deployment: &MachineDeployment, view: &View) -> Result<Outl
 
     let mut machines: Vec<Prospect> = snapshot.machines.iter().cloned().map(Prospect::current).collect();
     for Prospect { machine, fate, causes, .. } in &mut machines {
-        let Some(set) = earlier(machine) else { continue };
+        let Some(set) = earlier(machine) else {
+            if let Some(set) = all.iter().find(|set| wants_edits(machine) && machine.is_controlled_by(&***set)) {
+                *fate = fate::for_edits(&snapshot, set, machine);
+                *causes = vec![Cause::pending_edits()];
+            }
+            continue;
+        };
         *fate = match fate_in(&snapshot, set, machine, now) {
             Fate::Current => continue,
             // No update begins, and nothing is deleted unasked.

@@ -112,13 +112,13 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
     let surplus: Vec<&Machine> = guarded.filter(|it| staying.iter().all(|kept| kept.name() != it.name())).collect();
     staying.extend(surplus);
     let mut allowance = Allowance::new(staying.clone(), pace.desired, pace.at_once(deployment), doubt(snapshot));
-    let is_rolling = !held && pace.strategy != RolloutStrategyType::OnDelete;
-    in_place::tend(plan, snapshot, &fates, &staying, is_rolling, now);
+    // With OnDelete, only the current set's Machines are updated, and only for the edits that the user asks for.
+    let may_update =
+        |it: &Machine| !held && (pace.strategy != RolloutStrategyType::OnDelete || it.is_controlled_by(&current));
+    in_place::tend(plan, snapshot, &fates, &staying, may_update, now);
     grants::plan(plan, &mut allowance, now);
-    let begun = match is_rolling {
-        true => in_place::begin(plan, snapshot, &fates, &staying, &mut allowance, obstacle.as_ref(), now),
-        false => Vec::new(),
-    };
+    staying.retain(|machine| may_update(machine));
+    let begun = in_place::begin(plan, snapshot, &fates, &staying, &mut allowance, obstacle.as_ref(), now);
     let operations = std::mem::take(&mut plan.actions);
     let outdated = loads.iter().filter(|load| !held && load.has_caught_up).flat_map(|load| &load.kept);
     let incoming: Vec<&str> =

@@ -1,9 +1,11 @@
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use rudderpost_api::condition::AVAILABLE;
 use rudderpost_api::core::{DeploymentPhase, MachineDeployment};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::Plan;
+use rudderpost_runtime::edits::PendingEdits;
 use rudderpost_runtime::machines::{self, Counts};
 
 use super::pace::Pace;
@@ -17,6 +19,7 @@ pub fn report(
     let counts = Counts::of(machines);
     plan.conditions.extend(machines::replica_conditions(desired, machines));
     plan.set(machines::rolling_out(machines));
+    PendingEdits::of_all(machines.iter().map(Arc::as_ref)).report(plan);
     let needed = Pace::of(deployment, desired).fewest_available() as i32;
     let shortfall = match counts.available {
         _ if deployment.is_deleting() => "It is being deleted".to_owned(),

@@ -2,6 +2,7 @@
 
 mod apply;
 mod delete_order;
+mod edits;
 mod names;
 mod observe;
 mod plan;

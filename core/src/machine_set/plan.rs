@@ -13,7 +13,7 @@ use rudderpost_api::{Condition, MetaExt, annotations, labels};
 use rudderpost_runtime::machines::{self, Counts, approval};
 use rudderpost_runtime::{Change, Object, Outcome, Plan, Target, metadata};
 
-use super::{Action, Member, Snapshot, ranked};
+use super::{Action, Member, Snapshot, edits, ranked};
 use crate::creation::Providers;
 use crate::grants::Allowance;
 use crate::ownership::{adopt, delete_children, join_cluster};
@@ -40,6 +40,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineSet, Action> {
             (Ok(_), None) => {}
         }
     }
+    edits::report(&mut plan, snapshot);
     plan.conditions.extend(machines::replica_conditions(desired as i32, &machines));
     let (counts, status) = (Counts::of(&machines), plan.status());
     status.selector = selector(set).ok().map(|selector| selector.to_string());

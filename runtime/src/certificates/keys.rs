@@ -1,13 +1,15 @@
 //! The CAs and the service-account key: when they may be made, and whether they can be used.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::ObjectMeta;
+use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec};
 use rudderpost_api::core::Machine;
 use rudderpost_api::secrets::{CERTIFICATE_KEY, PRIVATE_KEY_KEY, Purpose};
 use rudderpost_pki::{
-    Algorithm, Authority, Certificates, ClusterKeys, Error, EtcdKeys, Identity, PrivateKey, ServiceAccountKeys,
+    Algorithm, Authority, BACKDATE, Certificates, ClusterKeys, Error, EtcdKeys, Identity, PrivateKey,
+    ServiceAccountKeys,
 };
 
 use super::{ClusterSecrets, Content, Task, algorithm, new_secret};
@@ -23,6 +25,11 @@ pub fn purposes(spec: &KubeadmConfigSpec) -> &'static [Purpose] {
         Some(_) => &[ClusterCa, FrontProxyCa, ServiceAccount, EtcdCa, ApiServerEtcdClient],
         None => &[ClusterCa, FrontProxyCa, ServiceAccount, EtcdCa],
     }
+}
+
+/// Whether the Secret is from whoever runs an external etcd.
+pub fn is_for_external_etcd(purpose: Purpose, spec: &KubeadmConfigSpec) -> bool {
+    spec.external_etcd().is_some() && matches!(purpose, Purpose::EtcdCa | Purpose::ApiServerEtcdClient)
 }
 
 /// Whether a Machine has been given data that ties it to the cluster's present CAs. While one has, there may be
@@ -43,17 +50,22 @@ pub enum Keys {
 }
 
 impl ClusterSecrets {
+    /// The cluster's CA, unless its Secret was stored within a minute of its making. Only a CA that has been imported or
+    /// copied can have a running cluster already.
+    pub fn imported_authority(&self) -> Option<Certificates> {
+        let (secret, trusted) = (self.found.get(&Purpose::ClusterCa)?, self.certificates(Purpose::ClusterCa).ok()?);
+        let age_when_stored = secret.created().duration_since(trusted.not_before()) - BACKDATE;
+        (!super::is_generated(secret) || age_when_stored > SignedDuration::from_mins(1)).then_some(trusted)
+    }
+
     /// Needs [`purposes`] to have been observed. `in_use` must be true if the cluster was ever initialised, or if a
     /// Machine, by a live read, [holds its trust](holds_cluster_trust).
     pub fn plan_keys<K: Object>(&self, spec: &KubeadmConfigSpec, owner: &K, in_use: bool, now: Timestamp) -> Keys {
-        let is_ours_to_make = |purpose: &Purpose| {
-            spec.external_etcd().is_none() || !matches!(purpose, Purpose::EtcdCa | Purpose::ApiServerEtcdClient)
-        };
         let missing: Vec<Purpose> = purposes(spec)
             .iter()
             .copied()
             .filter(|purpose| !self.found.contains_key(purpose))
-            .filter(is_ours_to_make)
+            .filter(|purpose| !is_for_external_etcd(*purpose, spec))
             .collect();
         if missing.is_empty() {
             return self.keys(spec, now).map_or_else(Keys::Unusable, |keys| Keys::Ready(Box::new(keys)));

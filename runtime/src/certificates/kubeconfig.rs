@@ -35,6 +35,11 @@ struct Parsed {
 }
 
 impl ClusterSecrets {
+    /// The kubeconfig's client certificate, if it has one. Needs `Kubeconfig` to have been observed.
+    pub fn kubeconfig_client(&self) -> Option<Certificates> {
+        Some(parse(self.found.get(&Purpose::Kubeconfig)?)?.client)
+    }
+
     /// Needs `ClusterCa` and `Kubeconfig` to have been observed. `endpoint` is `host:port`.
     pub fn plan_kubeconfig<K: Object>(
         &self,

@@ -19,7 +19,7 @@ use rudderpost_api::{MetaExt, labels};
 use rudderpost_pki::{Algorithm, Authority};
 use tokio::sync::Semaphore;
 
-pub use self::keys::{Keys, holds_cluster_trust, purposes};
+pub use self::keys::{Keys, holds_cluster_trust, is_for_external_etcd, purposes};
 pub use self::kubeconfig::Kubeconfig;
 use crate::{Blocker, Change, Error, Object, Result, View, Writer, aside, metadata, secret_value};
 

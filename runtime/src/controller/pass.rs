@@ -165,6 +165,12 @@ impl<'a, C: Controller> Pass<'a, C> {
                 "Cluster {name} is paused{reason}. Resume it with `rudderpost resume cluster {name} -n {namespace}`"
             ));
         }
+        // The Cluster's own controller is about to pause it for good.
+        if let Some(cluster) = self.view.cluster.as_ref().filter(|it| it.metadata.uid != self.object.meta().uid)
+            && self.view.is_superseded(cluster)
+        {
+            return Some(format!("Another management cluster has taken Cluster {} over", cluster.name()));
+        }
         let (kind, name) = (C::Kind::kind(&()), self.object.name());
         let annotated = self.object.has_paused_annotation();
         annotated.then(|| format!("{kind} {name} has the annotation {}; remove it to go on", annotations::PAUSED))

@@ -1,6 +1,8 @@
 //! An owner's side of updates in place: whether an outdated Machine is updated or replaced, and the care of its update.
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 use kube::core::ObjectMeta;
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec};
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY, STALLED, WAITING};
@@ -8,8 +10,8 @@ use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::Machine;
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::operation::{
-    APPROVE_REPLACEMENT, FOR_UPDATE, Kind, LAST_UPDATE, Operation, RETRY, ROLLED_BACK, ReplacementPolicy, Stage,
-    Update, UpdatePolicy,
+    APPLY_EDITS, APPROVE_REPLACEMENT, FOR_UPDATE, Kind, LAST_UPDATE, OVERWRITE_MANIFESTS, Operation, RETRY,
+    ROLLED_BACK, ReplacementPolicy, Stage, Update, UpdatePolicy,
 };
 use rudderpost_api::{Conditioned, KubernetesVersion, MetaExt, annotations, labels};
 use serde_json::json;
@@ -17,14 +19,19 @@ use serde_json::json;
 use super::{approval, child_metadata, operations};
 use crate::{Blocker, Change, NewObject, Outcome, metadata};
 
+/// An update's ID begins with the time of its grant.
+const TIME_IN_ID: &str = "%Y%m%d%H%M%S";
+
 /// What a Machine should be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Goal {
     pub version: KubernetesVersion,
     pub spec: KubeadmConfigSpec,
     /// The bootstrap template that `spec` is from.
     pub template: Option<String>,
     pub renews: bool,
+    pub only_renews: bool,
+    pub applies_edits: bool,
 }
 
 /// What becomes of a Machine.
@@ -94,9 +101,22 @@ pub fn is_in_step(machine: &Machine, config: &ObjectMeta) -> bool {
     machine.has_operation() || own.map(String::as_str) == machine.annotation(LAST_UPDATE)
 }
 
-/// Whether an update has left the server somewhere between two states, so that it matches no spec.
+/// When the last update that has succeeded was granted.
+pub fn last_began(machine: &Machine) -> Option<Timestamp> {
+    let (time, _) = machine.annotation(LAST_UPDATE)?.split_once('-')?;
+    DateTime::strptime(TIME_IN_ID, time).and_then(|time| Offset::UTC.to_timestamp(time)).ok()
+}
+
+/// Whether the user has asked for the Machine's pending edits. An update that has begun to bring them must be finished.
+pub fn wants_edits(machine: &Machine) -> bool {
+    let is_bringing_them = || machine.operation().and_then(|it| it.update).is_some_and(|it| it.applies_edits);
+    machine.annotation(APPLY_EDITS).is_some() || (is_half_done(machine) && is_bringing_them())
+}
+
+/// Whether an update has left the server somewhere between two states, so that it matches no spec. A renewal changes
+/// nothing that a spec describes.
 pub fn is_half_done(machine: &Machine) -> bool {
-    machine.operation().is_some_and(|operation| match operation.stage {
+    machine.operation().filter(|operation| !operation.is_renewal()).is_some_and(|operation| match operation.stage {
         Stage::Failed => true,
         Stage::Verifying => false,
         _ => operation.update.is_some_and(|update| update.resumes),
@@ -121,7 +141,11 @@ pub fn version_obstacle(machine: &Machine, wanted: &KubernetesVersion, minors: u
 
 impl Goal {
     pub fn digest(&self) -> String {
-        let text = json!([self.version.normalized(), self.spec, self.renews]).to_string();
+        let mut text = json!([self.version.normalized(), self.spec, self.renews]).to_string();
+        // Appended, so that the digests which are stored with updates and rollbacks stay valid.
+        text.extend(
+            [self.only_renews.then_some("only renews"), self.applies_edits.then_some("edits")].into_iter().flatten(),
+        );
         format!("{:08x}", labels::fnv1a(text.as_bytes()))
     }
 
@@ -133,7 +157,10 @@ impl Goal {
     pub fn grant(&self, machine: &Machine, now: Timestamp) -> Option<Change> {
         let ObjectMeta { uid, resource_version, .. } = &machine.metadata;
         let unique = labels::fnv1a(format!("{uid:?}{resource_version:?}").as_bytes());
-        let (id, earlier) = (format!("{}-{unique:08x}", now.strftime("%Y%m%d%H%M%S")), machine.operation());
+        let (id, earlier) = (format!("{}-{unique:08x}", now.strftime(TIME_IN_ID)), machine.operation());
+        // A renewal has neither drained the Node nor looked for hand edits, so another kind of update begins afresh.
+        let earlier = earlier.filter(|earlier| self.only_renews || !earlier.is_renewal());
+        let used_up = [RETRY, ROLLED_BACK].into_iter().chain((!self.only_renews).then_some(OVERWRITE_MANIFESTS));
         let was_upgrade = earlier.as_ref().and_then(|it| it.update.as_ref()).is_some_and(|it| it.upgrades);
         let update = Update {
             goal: self.digest(),
@@ -141,6 +168,9 @@ impl Goal {
             config: ObjectRef::to::<KubeadmConfig>(&format!("{}-{unique:08x}", machine.name())),
             upgrades: was_upgrade || machine.spec.version.as_ref() != Some(&self.version),
             renews: self.renews,
+            only_renews: self.only_renews,
+            applies_edits: self.applies_edits,
+            overwrites_manifests: !self.only_renews && machine.annotation(OVERWRITE_MANIFESTS).is_some(),
             resumes: earlier.is_some(),
             left: earlier.as_ref().and_then(left_behind),
         };
@@ -148,7 +178,7 @@ impl Goal {
         let operation = Operation { update: Some(update), was_ready, failure, ..Operation::new(Kind::Update, id, now) };
         Change::of(machine, |machine| {
             operations::record(machine, &operation);
-            [RETRY, ROLLED_BACK].iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
+            used_up.for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
         })
     }
 
@@ -162,8 +192,9 @@ impl Goal {
 
     /// Why this goal is tried on no further Machine, if it has been rolled back on this one.
     pub fn stop(&self, machine: &Machine) -> Option<Outcome> {
-        let rollback =
-            machine.rollback().filter(|it| it.goal == self.digest() && machine.annotation(RETRY).is_none())?;
+        let may_overwrite = !self.only_renews && machine.annotation(OVERWRITE_MANIFESTS).is_some();
+        let is_tried_again = may_overwrite || machine.annotation(RETRY).is_some();
+        let rollback = machine.rollback().filter(|it| it.goal == self.digest() && !is_tried_again)?;
         Some(stopped(machine, "UpdateRolledBack", "was rolled back", &rollback.failure))
     }
 }
@@ -249,6 +280,18 @@ pub fn forget(machine: &Machine, fate: &Fate) -> Option<Change> {
         return None;
     }
     Change::of(machine, |machine| keys.iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key)))
+}
+
+/// Notes on the Machine that its server has become what the update wanted.
+pub fn note_success(machine: &mut Machine, id: &str, update: &Update) {
+    machine.spec.version = Some(update.version.clone());
+    metadata::set_annotation(&mut machine.metadata, LAST_UPDATE, id);
+    if update.renews || update.upgrades {
+        metadata::remove_annotation(&mut machine.metadata, annotations::CERTIFICATES_EXPIRY);
+    }
+    if update.applies_edits {
+        metadata::remove_annotation(&mut machine.metadata, APPLY_EDITS);
+    }
 }
 
 /// Why the Machine's server is in no state to be updated.

@@ -55,6 +55,12 @@ pub struct Cause {
     pub message: String,
 }
 
+impl Cause {
+    pub fn pending_edits() -> Self {
+        Self { field: None, message: "it has been asked to get its pending edits".into() }
+    }
+}
+
 /// Why the object makes no progress, by its conditions.
 pub fn outcome_of(object: &impl Conditioned) -> Outcome {
     let said =

@@ -1,6 +1,8 @@
 //! One connection per workload cluster, shared by all controllers in the process.
 
+pub mod epoch;
 mod kubeconfig;
+mod ownership;
 mod probe;
 pub(crate) mod transport;
 
@@ -16,6 +18,7 @@ use rudderpost_api::{MetaExt, ProviderId, annotations, secrets};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+pub use self::ownership::has_api_server;
 use crate::backend::Backend;
 use crate::cache::{Interest, Key, Readers, Scope, Waker};
 use crate::process::Shard;
@@ -139,11 +142,18 @@ pub(crate) enum Link {
         since: Timestamp,
         cause: String,
     },
+    /// The credentials work, but on a cluster that is not this Cluster's.
+    Foreign {
+        since: Timestamp,
+        cause: String,
+    },
 }
 
 #[derive(Default)]
 struct Slot {
     link: Link,
+    /// As last read from the cluster.
+    epoch: i64,
     /// Until something is published.
     verdict_due: Option<Timestamp>,
     readers: Readers,
@@ -179,7 +189,7 @@ impl Workloads {
         slot.readers.add(waker);
         let workload = match slot.link.clone() {
             Link::Connecting => Workload::Connecting,
-            Link::Down { since, cause } => Workload::Unreachable { since, cause },
+            Link::Down { since, cause } | Link::Foreign { since, cause } => Workload::Unreachable { since, cause },
             Link::Up { answered, .. } if self.management.now() > answered + ANSWER_HOLDS => Workload::Connecting,
             Link::Up { server, since, .. } => Workload::Connected(Connection {
                 since,
@@ -188,6 +198,26 @@ impl Workloads {
             }),
         };
         (workload, slot.verdict_due.filter(|due| cluster.control_plane_initialized() && self.management.now() < *due))
+    }
+
+    pub fn foreign(&self, cluster: &Cluster) -> Option<String> {
+        match &self.slots.lock().get(&(Key::of(&cluster.metadata), cluster.metadata.uid.clone()))?.link {
+            Link::Foreign { cause, .. } => Some(cause.clone()),
+            _ => None,
+        }
+    }
+
+    /// Whether another management cluster has taken the cluster over.
+    pub fn is_superseded(&self, cluster: &Cluster) -> bool {
+        let id = (Key::of(&cluster.metadata), cluster.metadata.uid.clone());
+        self.slots.lock().get(&id).is_some_and(|slot| slot.epoch > cluster.epoch())
+    }
+
+    fn note_epoch(&self, id: &ClusterId, epoch: i64) {
+        if let Some(slot) = self.slots.lock().get_mut(id).filter(|slot| slot.epoch != epoch) {
+            slot.epoch = epoch;
+            std::mem::take(&mut slot.readers).wake();
+        }
     }
 
     pub fn expect(&self, cluster: &Cluster) {

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, ProviderId, annotations};
 use rudderpost_pki::Certificates;
 use serde_json::json;
@@ -44,14 +45,24 @@ impl Ownership {
         }
         // Another provider's control plane may have no Machines, and answers for its own cluster.
         let reference = management.get::<Cluster>(key.clone()).await?.and_then(|it| it.spec.control_plane_ref.clone());
-        if reference.is_some_and(|it| !it.is::<KubeadmControlPlane>()) {
+        if reference.as_ref().is_some_and(|it| !it.is::<KubeadmControlPlane>()) {
             return Ok(Self::Presumed);
         }
         // In this order: a Machine has its data before it has a Node.
         let nodes = workload.read::<Node>(Interest::Namespace(String::new())).await?;
         let machines = management.read::<Machine>(Interest::Indexed(key.clone())).await?;
+        // Without a control plane of ours, a kubeconfig that the user has stored names the cluster that is meant.
+        if reference.is_none() && !machines.iter().any(|machine| machine.is_control_plane()) {
+            let name = Purpose::Kubeconfig.secret_name(&key.name);
+            let kubeconfig = management.get::<Secret>(Key::new(&key.namespace, &name)).await?;
+            if kubeconfig.is_some_and(|secret| secret.controller().is_none()) {
+                return Ok(Self::Presumed);
+            }
+        }
         let mut configured = None;
-        if !nodes.iter().any(|node| is_control_plane(node)) && started(&machines).all(|it| it.spec.provider_id.is_none()) {
+        if !nodes.iter().any(|node| is_control_plane(node))
+            && started(&machines).all(|it| it.spec.provider_id.is_none())
+        {
             let config = workload.get_live::<ConfigMap>(&Key::new("kube-system", "kubeadm-config")).await?;
             configured = config.map(|config| config.created());
         }
@@ -111,7 +122,7 @@ pub async fn has_api_server(cluster: &Cluster, trusted: &Certificates) -> Result
         "users": [{"name": "anonymous", "user": {}}],
     });
     let credentials = Credentials {
-        secret_name: rudderpost_api::secrets::Purpose::ClusterCa.secret_name(cluster.name()),
+        secret_name: Purpose::ClusterCa.secret_name(cluster.name()),
         kubeconfig: kubeconfig.to_string().into(),
         proxy: cluster.annotation(annotations::PROXY_URL).map(str::to_owned),
     };

@@ -11,7 +11,9 @@ use rudderpost_api::{MetaExt, annotations, labels};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::epoch::EpochRecord;
 use super::kubeconfig::Credentials;
+use super::ownership::Ownership;
 use super::{ClusterId, Link, Workloads};
 use crate::cache::{Key, Waker};
 use crate::retry::Retry;
@@ -19,7 +21,7 @@ use crate::server::Server;
 use crate::view::Reader;
 use crate::{Error, Result, secret_value};
 
-const INTERVAL: Duration = Duration::from_secs(10);
+pub(super) const INTERVAL: Duration = Duration::from_secs(10);
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Short, because a new cluster's first answer is what every other Machine waits for.
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
@@ -34,8 +36,14 @@ struct Probe {
     server: Option<(Arc<Server>, String)>,
     failures: u32,
     last_success: Timestamp,
-    /// What was last published: the server that is up, or the cause of the outage.
-    published: Option<Result<Arc<Server>, String>>,
+    ownership: Ownership,
+    published: Option<Verdict>,
+}
+
+enum Verdict {
+    Up(Arc<Server>),
+    Down(String),
+    Foreign(String),
 }
 
 #[tracing::instrument(name = "connection", parent = None, skip_all, fields(namespace = id.0.namespace, cluster = id.0.name))]
@@ -44,7 +52,8 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<
     let notify = changed.clone();
     let management = Reader { server: workloads.management.clone(), waker: Waker::new(move || notify.notify_one()) };
     let last_success = Timestamp::now();
-    let mut probe = Probe { workloads, id, management, server: None, failures: 0, last_success, published: None };
+    let (server, ownership, published) = (None, Ownership::Presumed, None);
+    let mut probe = Probe { workloads, id, management, server, failures: 0, last_success, ownership, published };
     let (mut in_use, mut due) = (None, Instant::now());
     let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
     let mut has_changed = false;
@@ -55,7 +64,7 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<
                 Ok(found) if found == in_use => {}
                 Ok(found) => (in_use, probe.server, probe.failures, due) = (found, None, 0, Instant::now()),
                 Err(error) => {
-                    probe.publish(Err(error.to_string()));
+                    probe.publish(Verdict::Down(error.to_string()));
                     (in_use, due) = (None, Instant::now() + INTERVAL);
                 }
             }
@@ -97,9 +106,13 @@ impl Probe {
 
     async fn attempt(&mut self, credentials: &Credentials) -> bool {
         match self.reach(credentials).await {
-            Ok(server) => {
+            Ok((_, address)) if let Ownership::Foreign(evidence) = &self.ownership => {
+                self.publish(Verdict::Foreign(format!("another cluster answers at {address}: {evidence}")));
+                return false;
+            }
+            Ok((server, _)) => {
                 (self.failures, self.last_success) = (0, Timestamp::now());
-                self.publish(Ok(server));
+                self.publish(Verdict::Up(server));
             }
             Err(error) => {
                 self.failures = self.failures.saturating_add(1);
@@ -107,15 +120,16 @@ impl Probe {
                     // The next connection lists the Nodes afresh before it counts as up.
                     self.server = None;
                 }
-                if self.failures >= FAILURES_TO_DISCONNECT || matches!(self.published, Some(Err(_))) {
-                    self.publish(Err(error.to_string()));
+                if self.failures >= FAILURES_TO_DISCONNECT || matches!(self.published, Some(Verdict::Down(_))) {
+                    self.publish(Verdict::Down(error.to_string()));
                 }
             }
         }
         self.failures == 0
     }
 
-    async fn reach(&mut self, credentials: &Credentials) -> Result<Arc<Server>> {
+    /// Returns the server with its address, and finds out whose cluster it is.
+    async fn reach(&mut self, credentials: &Credentials) -> Result<(Arc<Server>, String)> {
         let (server, address) = match &self.server {
             Some(made) => made.clone(),
             None => {
@@ -125,22 +139,54 @@ impl Probe {
                 self.server.insert((Server::workload(config, DEADLINE)?, address)).clone()
             }
         };
-        server.call(format!("reach the API server at {address}"), server.client.list_core_api_versions()).await?;
+        let read = async {
+            match EpochRecord::read(server.client.clone()).await {
+                // A kubeconfig of the user's own may have fewer rights.
+                Err(kube::Error::Api(status)) if status.code == 403 => Ok(None),
+                read => read.map(Some),
+            }
+        };
+        let record = server.call(format!("reach the API server at {address}"), read).await?;
         let nodes = Reader { server: server.clone(), waker: Waker::new(|| ()) };
         nodes.get::<Node>(Key::new("", "")).await?;
+        self.ownership = Ownership::observe(&self.management, &self.id.0, &nodes, &self.ownership).await?;
+        if let Some(record) = record.filter(|_| !matches!(self.ownership, Ownership::Foreign(_))) {
+            self.compare_epochs(&server, &record).await?;
+        }
         server.tidy();
-        Ok(server)
+        Ok((server, address))
     }
 
-    fn publish(&mut self, verdict: Result<Arc<Server>, String>) {
+    /// The record falls behind after a takeover during an outage, and when etcd is restored from an older snapshot.
+    async fn compare_epochs(&self, server: &Server, record: &EpochRecord) -> Result<()> {
+        self.workloads.note_epoch(&self.id, record.epoch());
+        match self.management.get::<Cluster>(self.id.0.clone()).await? {
+            Some(cluster) if cluster.epoch() > record.epoch() && !cluster.is_paused() => {
+                server.call("record the takeover in the cluster".into(), record.write(cluster.epoch())).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn publish(&mut self, verdict: Verdict) {
         let link = match (&self.published, &verdict) {
-            (Some(Ok(old)), Ok(new)) if Arc::ptr_eq(old, new) => return self.workloads.renew(&self.id),
-            (Some(Err(old)), Err(new)) if old == new => return,
-            (_, Ok(server)) => {
+            (Some(Verdict::Up(old)), Verdict::Up(new)) if Arc::ptr_eq(old, new) => {
+                return self.workloads.renew(&self.id);
+            }
+            (Some(Verdict::Down(old)), Verdict::Down(new)) | (Some(Verdict::Foreign(old)), Verdict::Foreign(new))
+                if old == new =>
+            {
+                return;
+            }
+            (_, Verdict::Up(server)) => {
                 tracing::info!("connected to the workload cluster");
                 Link::Up { server: server.clone(), since: self.last_success, answered: self.last_success }
             }
-            (_, Err(cause)) => {
+            (_, Verdict::Foreign(cause)) => {
+                tracing::warn!("not using the connection: {cause}");
+                Link::Foreign { since: self.last_success, cause: cause.clone() }
+            }
+            (_, Verdict::Down(cause)) => {
                 tracing::info!("not connected to the workload cluster: {cause}");
                 Link::Down { since: self.last_success, cause: cause.clone() }
             }

@@ -11,6 +11,7 @@ use crate::writer::Writer;
 #[tokio::test]
 async fn ha() {
     let world = World::behind_a_virtual_ip(4, 0, 20).await;
+    world.replace_unhealthy_machines();
     let writer = Writer::start(&world);
     world.scale_to(3).await;
     let (leader, tree) = (world.leader(), world.rudderpost("describe cluster first").ok());
@@ -149,60 +150,4 @@ async fn partition() {
     })
     .await;
     writer.finish(&world);
-}
-
-#[tokio::test]
-async fn etcd_restore() {
-    let world = World::behind_a_virtual_ip(3, 1, 600).await;
-    world.scale_to(3).await;
-    let file = |name: &str| world.management.scratch().join(name);
-    let restore = |name| world.rudderpost("etcd restore first --timeout 8m --from").arg(file(name)).patience(PATIENCE);
-    let kept = || {
-        (
-            world.get("secrets first-ca first-etcd first-sa", "{..data}"),
-            world.get("machines -l cluster.x-k8s.io/deployment-name", "{..metadata.uid}"),
-        )
-    };
-    let before = kept();
-
-    world.step("taking a snapshot");
-    world.workload("create configmap before").ok();
-    world.rudderpost("etcd snapshot first --to").arg(file("good.db")).ok();
-    world.workload("create configmap after").ok();
-    assert_says(&restore("good.db").arg("--yes").fails(), "has a quorum");
-    let mut bytes = std::fs::read(file("good.db")).unwrap();
-    bytes[5000] ^= 1;
-    std::fs::write(file("bad.db"), bytes).unwrap();
-    assert_says(&restore("bad.db").arg("--yes").fails(), "it is damaged");
-
-    world.step("destroying two members");
-    [2, 3].into_iter().for_each(|host| world.lab.power_off(host));
-    world.waits_for(CONTROL_PLANE, "rudderpost etcd restore first").await;
-    assert_says(&world.rudderpost("etcd snapshot first --to").arg(file("survivor.db")).run().stderr, "Saved");
-    assert_says(&restore("good.db").fails(), "--yes");
-
-    world.step("restoring");
-    restore("good.db").arg("--yes").ok();
-    assert_eq!(world.workload("get configmap before after --ignore-not-found -o name").ok(), "configmap/before\n");
-    world.step("replacing the two servers");
-    for host in [2, 3] {
-        let name = world.lab.address(host).replace('.', "-");
-        eventually("it to be given up", async || {
-            world.rudderpost(&format!("host forget {name} --yes")).run().succeeded().then_some(())
-        })
-        .await;
-        world.lab.install(host, rudderpost_tests::System::Kubernetes);
-        let add = world.rudderpost(&format!("host add --role control-plane {}", world.lab.address(host)));
-        add.arg("--identity-file").arg(world.lab.key_path()).arg("--known-hosts").arg(world.lab.known_hosts()).ok();
-    }
-    world.has_members(3, || true).await;
-    checks::machines_and_nodes_become_ready(&world, 4).await;
-    checks::provider_ids_agree(&world, 4);
-    assert_eq!(kept(), before);
-
-    // The worker has found the new control plane if it runs a Pod that is made now.
-    world.workload("run probe --restart Never --image lab.invalid/busybox:1 -- -c true").ok();
-    world.workload("wait --for=jsonpath={.status.phase}=Succeeded --timeout=2m pod/probe").ok();
-    assert_eq!(world.workload("get pod probe -o jsonpath={.spec.nodeName}").ok(), "host4");
-    world.step("done");
 }

@@ -22,7 +22,8 @@ async fn etcd_restore() {
     world.save_with_etcdctl(EXTRA_HOST, &world.file("other.db"));
     world.lab.install(EXTRA_HOST, System::Kubernetes);
     let workers = "machines -l cluster.x-k8s.io/deployment-name";
-    let kept = || (world.get("secrets first-ca first-etcd first-sa", "{..data}"), world.get(workers, "{..metadata.uid}"));
+    let kept =
+        || (world.get("secrets first-ca first-etcd first-sa", "{..data}"), world.get(workers, "{..metadata.uid}"));
     let before = kept();
 
     world.step("taking snapshots");
@@ -120,7 +121,8 @@ async fn restores_without_a_survivor(world: &World, seen_revision: u64) {
     world.waits_for(CONTROL_PLANE, "No etcd member answers").await;
 
     world.step("restoring etcdctl's file, with an interruption during the trial");
-    let on_lost_hosts = || world.get(&format!("sshhosts {} {}", world.host_name(1), world.host_name(3)), "{..claim.phase}");
+    let on_lost_hosts =
+        || world.get(&format!("sshhosts {} {}", world.host_name(1), world.host_name(3)), "{..claim.phase}");
     let mut interrupted = world.restore("etcdctl.db").spawn();
     interrupted.wait_for_output("Trying the snapshot");
     interrupted.interrupt().fails();

@@ -22,7 +22,8 @@ async fn foreign_cluster() {
 
     world.step("the cluster is away until the first Machine is about to run kubeadm init");
     world.cut_stranger_off(true);
-    let hold = "  kubeadmConfigSpec:\n    preKubeadmCommands: ['touch /run/held; until [ -e /run/go ]; do sleep 1; done']\n";
+    let hold =
+        "  kubeadmConfigSpec:\n    preKubeadmCommands: ['touch /run/held; until [ -e /run/go ]; do sleep 1; done']\n";
     world.import("late", &world.manifest_at_stranger("late").replace("  kubeadmConfigSpec:\n", hold));
     eventually("its run", async || world.lab.try_console(1, "test -e /run/held").succeeded().then_some(())).await;
     world.cut_stranger_off(false);
@@ -78,7 +79,10 @@ impl World {
     fn state_of_stranger(&self) -> [String; 5] {
         let each = |fields: &str| format!("-o jsonpath='{{range .items[*]}}{{.metadata.name}} {fields} {{end}}'");
         [
-            self.on_stranger(&format!("get nodes {}", each("{.metadata.uid} {.spec.providerID} {.spec.unschedulable}"))),
+            self.on_stranger(&format!(
+                "get nodes {}",
+                each("{.metadata.uid} {.spec.providerID} {.spec.unschedulable}")
+            )),
             self.on_stranger(&format!("get -A daemonsets,deployments {}", each("{.metadata.generation}"))),
             self.on_stranger(&format!("get -A secrets {}", each("{.metadata.resourceVersion}"))),
             self.on_stranger("get -n kube-system configmaps kubeadm-config kubelet-config kube-proxy coredns -o yaml"),
@@ -94,7 +98,8 @@ impl World {
 
     fn manifest_at_stranger(&self, name: &str) -> String {
         let endpoint = self.lab.address(STRANGER);
-        let flags = format!("--kubernetes-version {KUBERNETES} --worker-machine-count 1 --control-plane-endpoint {endpoint}");
+        let flags =
+            format!("--kubernetes-version {KUBERNETES} --worker-machine-count 1 --control-plane-endpoint {endpoint}");
         self.rudderpost(&format!("generate cluster {name} {flags} --flavor no-cni")).ok()
     }
 

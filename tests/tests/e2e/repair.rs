@@ -96,6 +96,8 @@ async fn repair() {
     world.waits_for("mhc first-md-0", "Mend the host").await;
     assert_eq!((world.get("sshremediations", "{..progress.attempt}"), world.identities()), ("2".into(), before));
     world.patch(&format!("sshremediation {machine}"), json!({"whenExhausted": "Replace"}));
+    world.stalls_with("md first-md-0", "approve-replacement=").await;
+    world.kubectl(&format!("annotate machine {machine} rudderpost.cluster.x-k8s.io/approve-replacement=")).ok();
     world.kubectl(&format!("wait --for=delete --timeout=150s machine/{machine}")).ok();
     checks::machines_and_nodes_become_ready(&world, 2).await;
     eventually("the old repair to go", async || repairs().is_empty().then_some(())).await;

@@ -10,7 +10,10 @@ use crate::world::{KUBERNETES, World};
 impl World {
     /// Its endpoint is the host's address.
     pub fn start_kubeadm_by_hand(&self, host: u32) -> Process {
-        let init = format!("kubeadm init --kubernetes-version {KUBERNETES} --control-plane-endpoint {}:6443", self.lab.address(host));
+        let init = format!(
+            "kubeadm init --kubernetes-version {KUBERNETES} --control-plane-endpoint {}:6443",
+            self.lab.address(host)
+        );
         self.on_console(host, &init).spawn()
     }
 

@@ -103,6 +103,7 @@ async fn worker_rollout() {
 async fn worker_remediation() {
     let world = World::new(3);
     world.with_workers(1).await;
+    world.replace_unhealthy_machines();
     let (machine, node, host) = world.first_worker();
     let name = world.get(&format!("sshmachine {machine}"), "{.spec.claim.host}");
     world
@@ -136,6 +137,7 @@ async fn worker_remediation() {
 async fn pause() {
     let world = World::new(3);
     world.with_workers(1).await;
+    world.replace_unhealthy_machines();
     let (_, node, host) = world.first_worker();
     let machines = || world.get("machines", "{..metadata.uid} {..metadata.deletionTimestamp}");
     let before = machines();

@@ -97,6 +97,12 @@ impl World {
         self.patch("sshmachinetemplates first-control-plane first-md-0", json!({"updatePolicy": null}));
     }
 
+    /// An unhealthy Machine is replaced at once: without a repair first, and without an approval.
+    pub fn replace_unhealthy_machines(&self) {
+        self.patch("sshmachinetemplates first-control-plane first-md-0", json!({"unhealthyReplacement": "Automatic"}));
+        self.patch("mhc first-control-plane first-md-0", json!({"remediation": {"templateRef": null}}));
+    }
+
     /// The supervisor starts another.
     pub fn kill_the_manager(&self) {
         self.step("killing the manager");

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use rudderpost_tests::{Management, Proxy};
+use rudderpost_tests::{Management, Proxy, eventually};
 use serde_json::json;
 
-use crate::commands::assert_says;
+use crate::commands::{assert_says, simulated};
 
 fn manifest() -> String {
     let object = |version: &str, kind: &str, name: &str, spec| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "fleet"}, "spec": spec});
@@ -39,7 +39,11 @@ async fn a_move_can_be_called_off_or_taken_over_but_never_leaves_two_sides_actin
     let state = folder.join("state.json");
     let cut_off = (0..20).any(|_| {
         from.allow_writes(1);
-        rudderpost(&old, "move --yes --kubeconfig").arg(&from.kubeconfig).arg("--to-directory").arg(&folder).fails();
+        rudderpost(&old, "move --yes --delete-source --kubeconfig")
+            .arg(&from.kubeconfig)
+            .arg("--to-directory")
+            .arg(&folder)
+            .fails();
         state.exists()
     });
     assert!(cut_off && is_at(&old, "HandedOver"));
@@ -70,4 +74,36 @@ async fn a_move_can_be_called_off_or_taken_over_but_never_leaves_two_sides_actin
     assert_says(&old.rudderpost(["up", "-f", "-"]).stdin(manifest()).fails(), &["Cluster c was moved from here"]);
     let restore = old.rudderpost(["restore", "--accept-differences", "--passphrase-file"]).args([&key, &backup]);
     assert_says(&restore.fails(), &["was moved from here"]);
+}
+
+#[tokio::test]
+async fn a_copy_leaves_its_source_acting_until_the_copy_is_resumed() {
+    let (old, new) = (Management::unstarted(), Management::start().await);
+    old.rudderpost(["up", "-f", "-"]).stdin(simulated(1)).ok();
+    new.rudderpost(["init", "--crds-only", "--infrastructure", "inmemory"]).ok();
+    let get = |side: &Management, what: &str, path: &str| side.kubectl(["get", what, "-o", &format!("jsonpath={path}")]).ok();
+    let paused = |side| get(side, "cluster/trial", "{.spec.paused}") == "true";
+    let machines = |side| get(side, "machines", "{.items[*].metadata.name}");
+    let (before, folder) = (machines(&old), old.scratch().join("folder"));
+
+    // A script for clusterctl makes its copy again and again.
+    for _ in 0..2 {
+        old.rudderpost(["move", "--to-directory"]).arg(&folder).ok();
+    }
+    assert_eq!((machines(&old), paused(&old)), (before.clone(), false));
+    assert_says(&old.rudderpost(["move", "--delete-source", "--yes", "--to-directory"]).arg(&folder).fails(), &["holds another"]);
+
+    assert_says(&new.rudderpost(["move", "--from-directory"]).arg(&folder).ok(), &["rudderpost resume cluster trial"]);
+    assert_eq!((machines(&new), paused(&new), paused(&old)), (before.clone(), true, false));
+    // Neither kubectl nor a GitOps tool can let both sides act.
+    let _manager = new.spawn_manager(&["--controllers=core"]);
+    new.kubectl(["patch", "cluster", "trial", "--type=merge", "-p", r#"{"spec":{"paused":false}}"#]).ok();
+    let held = || get(&new, "cluster/trial", "{.metadata.generation} {.status.conditions[?(@.type=='Paused')]['observedGeneration','status']}");
+    eventually("the copy to stay paused", async || (held() == "2 2 True").then_some(())).await;
+
+    new.rudderpost(["resume", "cluster", "trial"]).ok();
+    assert_eq!((paused(&new), paused(&old)), (false, true));
+    old.kubectl(["scale", "md", "trial-md-0", "--replicas", "0"]).ok();
+    assert_says(&old.rudderpost(["resume", "cluster", "trial"]).fails(), &["has taken Cluster trial over", "--force"]);
+    assert_eq!(machines(&old), before);
 }

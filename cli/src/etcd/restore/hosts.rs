@@ -51,7 +51,9 @@ pub enum HostContent {
     /// It has no host, or one that has been reinstalled, is being cleaned or has never joined.
     Nothing,
     Known(Holdings),
-    Unknown { cause: String },
+    Unknown {
+        cause: String,
+    },
 }
 
 /// Where the snapshot is tried.
@@ -195,7 +197,8 @@ impl Recovery<'_> {
         let template: SSHMachineTemplate = self.target.get(self.namespace, template).await?;
         let clusters = list::<Cluster>(self.target, self.namespace, None).await?;
         let hosts = list::<SSHHost>(self.target, self.namespace, None).await?;
-        let vacancies = Vacancies { cluster: &self.etcd.cluster, template: &template, clusters: &clusters, hosts: &hosts };
+        let vacancies =
+            Vacancies { cluster: &self.etcd.cluster, template: &template, clusters: &clusters, hosts: &hosts };
 
         let empty = old.iter().filter(|it| it.content == HostContent::Nothing);
         let mut released: BTreeSet<&str> = empty.filter_map(OldMachine::host_name).collect();

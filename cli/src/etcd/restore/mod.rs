@@ -99,7 +99,8 @@ impl Recovery<'_> {
     /// An order for this very snapshot is taken up again, unless its Machine has failed or the spec has changed since.
     fn standing_order(&self) -> Option<Restore> {
         let order = Restore::of(&self.etcd.control_plane).filter(|it| it.path == self.path_on_host())?;
-        let own = self.etcd.machines.iter().find(|it| Restore::of(*it).as_ref() == Some(&order) && !it.is_deleting())?;
+        let own =
+            self.etcd.machines.iter().find(|it| Restore::of(*it).as_ref() == Some(&order) && !it.is_deleting())?;
         let is_outdated = own.is_false(UP_TO_DATE) && own.spec.provider_id.is_none();
         (!own.is_true(STALLED) && !is_outdated).then_some(order)
     }
@@ -109,15 +110,21 @@ impl Recovery<'_> {
     }
 
     /// All that comes before any data is destroyed. It ends by clearing the old Machines for deletion.
-    async fn prepare(&self, standing: Option<Restore>, old: &[&Machine], unknown_workers: &[String]) -> Result<Restore> {
+    async fn prepare(
+        &self,
+        standing: Option<Restore>,
+        old: &[&Machine],
+        unknown_workers: &[String],
+    ) -> Result<Restore> {
         let unchanged = "nothing was changed";
         self.check_control_plane().await?;
         let old = self.examine(old).await.context(unchanged)?;
         let site = self.find_trial_site(standing.as_ref(), &old).await.context(unchanged)?;
         let folder = self.args.save_to.as_deref().or(self.args.from.parent()).unwrap_or(Path::new(""));
         if old.iter().any(OldMachine::has_data) {
-            super::snapshot::partial_file(&folder.join("before-restore"))
-                .context("nothing was changed, since no survivor's data could be saved. Name a folder with --save-to")?;
+            super::snapshot::partial_file(&folder.join("before-restore")).context(
+                "nothing was changed, since no survivor's data could be saved. Name a folder with --save-to",
+            )?;
         }
         output::note(self.describe(&old, unknown_workers));
         if !self.args.yes && !output::confirm("Restore?")? {
@@ -170,7 +177,8 @@ impl Recovery<'_> {
         }
         let served = machines.iter().filter(|it| it.spec.provider_id.is_some());
         let (wanted, running) = (&control_plane.spec.version, served.filter_map(|it| it.spec.version.as_ref()));
-        if let Some(version) = running.clone().max().filter(|_| running.clone().all(|it| it.minor() != wanted.minor())) {
+        if let Some(version) = running.clone().max().filter(|_| running.clone().all(|it| it.minor() != wanted.minor()))
+        {
             bail!(
                 "KubeadmControlPlane {} asks for {wanted}, and its Machines have {version}. Set spec.version to that first",
                 control_plane.name()
@@ -181,11 +189,8 @@ impl Recovery<'_> {
 
     /// What the user agrees to.
     fn describe(&self, old: &[OldMachine], unknown_workers: &[String]) -> String {
-        let mut lines = vec![format!(
-            "This replaces all data of Cluster {} with {}.",
-            self.args.name,
-            self.args.from.display()
-        )];
+        let mut lines =
+            vec![format!("This replaces all data of Cluster {} with {}.", self.args.name, self.args.from.display())];
         if !old.is_empty() {
             lines.push("Once a trial has shown that the snapshot works, it wipes the hosts of:".into());
         }

@@ -64,7 +64,8 @@ impl Recovery<'_> {
             machines: cleared.map(|machine| machine.name().to_owned()).collect(),
             until: Time(Timestamp::now() + CLEARANCE_LASTS),
         };
-        let annotations = json!({RESTORE_ANNOTATION: order.to_text(), RESTORE_CLEARANCE_ANNOTATION: clearance.to_text()});
+        let annotations =
+            json!({RESTORE_ANNOTATION: order.to_text(), RESTORE_CLEARANCE_ANNOTATION: clearance.to_text()});
         let patch = Patch::Merge(json!({"metadata": {"uid": checked.metadata.uid, "annotations": annotations}}));
         let given = self.api::<KubeadmControlPlane>().patch(checked.name(), &PatchParams::default(), &patch).await;
         given.map(drop).map_err(|error| self.target.explain(error))
@@ -117,7 +118,9 @@ impl Recovery<'_> {
 
     async fn in_time<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = if self.args.timeout.is_zero() { Duration::MAX } else { self.args.timeout };
-        tokio::time::timeout(limit, wait).await.context("the restore has not finished; run this command again to go on")?
+        tokio::time::timeout(limit, wait)
+            .await
+            .context("the restore has not finished; run this command again to go on")?
     }
 
     async fn if_waiting(&self, claimed: &ClaimedHost, follower: &mut Follower) -> Result<Option<EtcdHost>> {
@@ -144,7 +147,8 @@ impl Recovery<'_> {
     }
 
     async fn look(&self, order: &Restore, follower: Option<&mut Follower>) -> Result<Progress> {
-        let control_plane: KubeadmControlPlane = self.target.get(self.namespace, self.etcd.control_plane.name()).await?;
+        let control_plane: KubeadmControlPlane =
+            self.target.get(self.namespace, self.etcd.control_plane.name()).await?;
         let machines = control_plane_machines(self.target, self.namespace, &self.args.name).await?;
         let (new, old): (Vec<_>, Vec<_>) =
             machines.into_iter().partition(|it| Restore::of(it).as_ref() == Some(order) && !it.is_deleting());
@@ -163,7 +167,9 @@ impl Recovery<'_> {
         }
         let Some(machine) = new.first() else { return Ok(Progress::UnderWay { host: None, old }) };
         let server = self.api::<SSHMachine>().get_opt(machine.name()).await?;
-        if let Some(ready) = server.as_ref().and_then(|it| it.condition(READY)).filter(|it| reasons::is_failure(&it.reason)) {
+        if let Some(ready) =
+            server.as_ref().and_then(|it| it.condition(READY)).filter(|it| reasons::is_failure(&it.reason))
+        {
             bail!("{}\nRun this command again to start over.", output::printable(&ready.message));
         }
         let host = self.host_of(machine).await?.filter(|it| it.claim.has_started());

@@ -70,7 +70,8 @@ impl Evidence {
             return Origin::ThisCluster;
         }
         let find = |pattern: &Option<Regex>| Some(pattern.as_ref()?.captures(&self.cluster_info)?.get(1)?.as_bytes());
-        let authority = find(&AUTHORITY).and_then(|data| Certificates::from_pem(BASE64_STANDARD.decode(data).ok()?).ok());
+        let authority =
+            find(&AUTHORITY).and_then(|data| Certificates::from_pem(BASE64_STANDARD.decode(data).ok()?).ok());
         let Some((authority, endpoint)) = authority.zip(find(&SERVER)) else { return Origin::Unknown };
         let endpoint = String::from_utf8_lossy(endpoint).into_owned();
         // kubeadm adds the port to an endpoint that has none.
@@ -92,7 +93,8 @@ impl Recovery<'_> {
         let mut machines = list::<Machine>(self.target, self.namespace, None).await?;
         machines.retain(|machine| machine.spec.cluster_name == name);
         let secret: Secret = self.target.get(self.namespace, &Purpose::ClusterCa.secret_name(name)).await?;
-        let authority = ClusterSecrets::new(name, [(Purpose::ClusterCa, secret.into())]).certificates(Purpose::ClusterCa);
+        let authority =
+            ClusterSecrets::new(name, [(Purpose::ClusterCa, secret.into())]).certificates(Purpose::ClusterCa);
         let configured = self.etcd.cluster_configuration().control_plane_endpoint;
         let provider_id = |machine: &Machine| Some(machine.spec.provider_id.as_ref()?.to_string());
         let identity = Identity {

@@ -55,7 +55,8 @@ impl Recovery<'_> {
         for _ in 0..COPY_ATTEMPTS {
             let (packed, unpacked) = (snapshot::partial_file(archive)?, snapshot::partial_file(database)?);
             let on_host = host.copy_data(folder, packed.reopen()?).await?;
-            if unpack(packed.reopen()?, unpacked.as_file()).is_ok_and(|copied| !copied.is_empty() && copied == on_host) {
+            if unpack(packed.reopen()?, unpacked.as_file()).is_ok_and(|copied| !copied.is_empty() && copied == on_host)
+            {
                 snapshot::keep(packed, archive)?;
                 let is_fit = verify(unpacked.path()).is_ok();
                 return if is_fit { snapshot::keep(unpacked, database).map(|()| true) } else { Ok(false) };

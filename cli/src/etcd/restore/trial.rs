@@ -29,7 +29,8 @@ impl Recovery<'_> {
         for (claimed, holdings) in survivors.iter().filter_map(|it| it.host.as_ref().zip(it.holdings())) {
             let name = claimed.host.name();
             let installed = holdings.kubeadm_version.as_deref();
-            if installed.and_then(|it| it.parse::<KubernetesVersion>().ok()).is_none_or(|it| !is_release(&it, version)) {
+            if installed.and_then(|it| it.parse::<KubernetesVersion>().ok()).is_none_or(|it| !is_release(&it, version))
+            {
                 bail!(
                     "the snapshot cannot be tried on SSHHost {name}, which has kubeadm {} where the control plane asks \
                      for {version}. Set spec.version to what the host has, or add a free host",
@@ -84,7 +85,6 @@ fn image_choice(own: &ClusterConfiguration, version: &KubernetesVersion, address
         }},
     });
     // Without an address kubeadm looks for a default route, which a host need not have.
-    let init =
-        json!({"apiVersion": api_version, "kind": "InitConfiguration", "localAPIEndpoint": {"advertiseAddress": address}});
+    let init = json!({"apiVersion": api_version, "kind": "InitConfiguration", "localAPIEndpoint": {"advertiseAddress": address}});
     format!("---\n{cluster}\n---\n{init}")
 }

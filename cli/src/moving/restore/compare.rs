@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::DynamicObject;
+use rudderpost_addons::api::Addon;
 use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::controlplane::{KubeadmControlPlane, RESTORE_ANNOTATION};
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_api::operation::{APPROVE_REPLACEMENT, Kind, OPERATION, Operation};
+use rudderpost_api::local_volume::APPROVE_DATA_LOSS;
+use rudderpost_api::operation::{APPROVE_REPLACEMENT, Kind, OPERATION, OVERWRITE_MANIFESTS, Operation};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHHostRoll, SSHMachine, SSHRemediation, VISITED_BY};
@@ -41,6 +43,7 @@ pub fn correct(objects: &mut Vec<DynamicObject>, evidence: &Evidence) -> Vec<Dif
     comparison.clusters();
     comparison.sizes();
     comparison.versions();
+    comparison.addons();
     objects.extend(comparison.state.0.into_values());
     comparison.differences
 }
@@ -74,7 +77,9 @@ impl<'a> Comparison<'a> {
             self.state.edit(&key, json!({"metadata": {"annotations": {VISITED_BY: null}}}));
         }
         for key in [self.keys::<Machine>(), self.keys::<KubeadmControlPlane>()].concat() {
-            for order in [REMEDIATE_MACHINE, APPROVE_REPLACEMENT, RESTORE_ANNOTATION] {
+            for order in
+                [REMEDIATE_MACHINE, APPROVE_REPLACEMENT, APPROVE_DATA_LOSS, OVERWRITE_MANIFESTS, RESTORE_ANNOTATION]
+            {
                 if self.state.0[&key].annotation(order).is_some() {
                     self.state.edit(&key, json!({"metadata": {"annotations": {order: null}}}));
                     self.note(format!("{key} loses its annotation {order}; set it again if it still holds"));
@@ -235,6 +240,17 @@ impl<'a> Comparison<'a> {
                     ));
                 }
             }
+        }
+    }
+
+    /// An older chart or commit would downgrade what runs, and prune what has been added since.
+    fn addons(&mut self) {
+        for key in self.keys::<Addon>().into_iter().filter(|key| self.evidence.newer_addons.contains(&key.name)) {
+            self.state.edit(&key, json!({"spec": {"suspend": true}}));
+            self.note(format!(
+                "{key} has delivered newer content since the backup, and is suspended. Apply its current manifest, and \
+                 then remove spec.suspend"
+            ));
         }
     }
 

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use kube::core::DynamicObject;
 use rudderpost_api::MetaExt;
-use rudderpost_api::annotations::PAUSE_REASON;
+use rudderpost_api::annotations::{AWAITING_TAKEOVER, PAUSE_REASON, RESTORED};
 use rudderpost_api::core::Cluster;
 use rudderpost_ssh::api::SSHHost;
 use serde_json::json;
@@ -26,7 +26,7 @@ use super::record::{Peer, Record, Stage, refuse_if_gone};
 use super::side::Side;
 use super::{arrival, fence};
 use crate::install::Part;
-use crate::target::Connection;
+use crate::target::{Connection, Target};
 use crate::{local, output};
 
 #[derive(clap::Args)]
@@ -49,34 +49,44 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let mut archive = args.keys.open(&args.file)?;
+    correct(&mut archive, args.accept_differences).await?;
+    if args.dry_run {
+        return Ok(());
+    }
+    let parts = archive.objects.iter().map(Travels::key).filter_map(|key| Part::of_kind(&key.group, &key.kind));
+    args.connection.start_providers(&args.start, parts).await?;
+    // Like `host add`, this never hands keys to whatever ~/.kube/config points at.
+    let target = args.connection.start_and_connect(Some(&args.start)).await?;
+    target.announce();
+    let from = Peer { id: "backup".into(), name: format!("the backup {}", args.file.display()) };
+    deliver(archive, &from, &target, &args.connection.flags_for(&target).rudderpost).await
+}
+
+/// Prints how the archive differs from what runs. It fails for an open difference, unless those are accepted.
+pub(super) async fn correct(archive: &mut Archive, accepts_differences: bool) -> Result<()> {
     let age = output::age(archive.taken_at, jiff::Timestamp::now());
     output::note(format_args!(
         "The backup of namespace {} is {age} old, and holds {}. Comparing it with the hosts and Nodes",
         archive.namespace,
         archive.summary()
     ));
-    let evidence = evidence::gather(&archive).await;
+    let evidence = evidence::gather(archive).await;
     let differences = compare::correct(&mut archive.objects, &evidence);
     output::print(report(&differences))?;
-    if differences.iter().any(|difference| difference.is_open) && !args.accept_differences {
+    if differences.iter().any(|difference| difference.is_open) && !accepts_differences {
         bail!(
             "nothing was restored. Put right what is open and run this again; or pass --accept-differences, and edit \
              the objects before you resume"
         );
     }
-    if args.dry_run {
-        return Ok(());
-    }
+    Ok(())
+}
 
+/// The Clusters arrive paused. `flags` are those with which a command reaches `target`.
+pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target, flags: &str) -> Result<()> {
     pause(&mut archive);
-    let parts = archive.objects.iter().map(Travels::key).filter_map(|key| Part::of_kind(&key.group, &key.kind));
-    args.connection.start_providers(&args.start, parts).await?;
-    // Like `host add`, this never hands keys to whatever ~/.kube/config points at.
-    let target = args.connection.start_and_connect(Some(&args.start)).await?;
-    target.announce();
-    let side = Side::open(&target, &archive.namespace).await?;
-    let from = Peer { id: "backup".into(), name: format!("the backup {}", args.file.display()) };
-    let record = Record::load(&target, &archive.namespace).await?;
+    let side = Side::open(target, &archive.namespace).await?;
+    let record = Record::load(target, &archive.namespace).await?;
     let names = |kind: fn(&DynamicObject) -> bool| {
         Vec::from_iter(archive.objects.iter().filter(|it| kind(it)).map(MetaExt::name))
     };
@@ -90,12 +100,11 @@ pub async fn run(args: Args) -> Result<()> {
         return output::print("\nThis backup has been restored here already. Nothing was changed.\n");
     }
     if record.id != archive.id || record.stage != Stage::Starting {
-        arrival::refuse(arrival::obstacles(&side, &from, &archive).await?, "nothing was restored")?;
-        arrival::stage(&side, &from, &archive).await?;
+        arrival::refuse(arrival::obstacles(&side, from, &archive).await?, "nothing was restored")?;
+        arrival::stage(&side, from, &archive).await?;
     }
     arrival::start(&side, &archive).await?;
 
-    let flags = args.connection.flags_for(&target).rudderpost;
     let resume = |name| format!("  rudderpost resume cluster {name} -n {}{flags}\n", archive.namespace);
     let commands: String = archive.objects.iter().filter(|it| it.is::<Cluster>()).map(|it| resume(it.name())).collect();
     output::print(format!("\nRestored {}.\n", archive.summary()))?;
@@ -103,15 +112,15 @@ pub async fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     output::print(format!(
-        "The Clusters are paused. Make sure that no other manager has them, or will ever run again, and then:\n\
-         {commands}"
+        "The Clusters are paused. Resuming one takes it over from any other manager that still has it:\n{commands}"
     ))
 }
 
 fn pause(archive: &mut Archive) {
     let reason = format!("restored from a backup of {:.0}", archive.taken_at);
     for cluster in archive.objects.iter_mut().filter(|it| it.is::<Cluster>()) {
-        fence::edit(cluster, json!({"metadata": {"annotations": {PAUSE_REASON: reason}}, "spec": {"paused": true}}));
+        let annotations = json!({PAUSE_REASON: reason, AWAITING_TAKEOVER: RESTORED});
+        fence::edit(cluster, json!({"metadata": {"annotations": annotations}, "spec": {"paused": true}}));
     }
 }
 

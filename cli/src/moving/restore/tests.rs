@@ -199,3 +199,12 @@ fn an_old_order_to_replace_a_machine_is_not_given_again() {
     world.correct();
     assert_eq!(world.get("Machine w1").unwrap().annotation(annotations::REMEDIATE_MACHINE), None);
 }
+
+#[test]
+fn only_an_addon_that_has_delivered_since_the_backup_is_suspended() {
+    let addon = |name| object("Addon", name, json!({"apiVersion": "addons.cluster.x-k8s.io/v1beta2", "spec": {}}));
+    let mut objects = vec![addon("database"), addon("network")];
+    correct(&mut objects, &Evidence { newer_addons: ["database".into()].into(), ..Default::default() });
+    let suspended = objects.iter().filter(|it| it.data["spec"]["suspend"] == true);
+    assert_eq!(suspended.map(MetaExt::name).collect::<Vec<_>>(), ["database"]);
+}

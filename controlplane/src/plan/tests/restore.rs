@@ -76,7 +76,8 @@ fn a_copy_of_an_order_that_has_been_carried_out_deletes_none_of_the_machines_tha
 
 #[test]
 fn an_api_server_that_serves_again_ends_the_restore_and_its_unused_machine() {
-    let serving = || Snapshot { installed: Some(Installed::default()), ..Snapshot::in_ruins() }.cleared("order", &[OLD], 9);
+    let serving =
+        || Snapshot { installed: Some(Installed::default()), ..Snapshot::in_ruins() }.cleared("order", &[OLD], 9);
     assert_eq!(serving().effect(), (vec![], false, false));
     assert_eq!(serving().with_new_machine(None).effect(), (vec!["Machine new".into()], false, true));
 }

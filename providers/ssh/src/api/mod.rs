@@ -31,6 +31,10 @@ pub const REMEDIATION_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-remedia
 pub const VISITED_BY: &str = "rudderpost.cluster.x-k8s.io/visited-by";
 /// On a released SSHHost: the control plane, MachineDeployment or MachineSet whose next Machine should take it.
 pub const KEPT_FOR: &str = "rudderpost.cluster.x-k8s.io/kept-for";
+/// On an SSHMachine: which of its SSHCluster's settings its host has been given.
+pub const HOST_SETTINGS: &str = "rudderpost.cluster.x-k8s.io/host-settings";
+/// On an SSHHost: each new value has the manager check the host at once.
+pub const CHECK_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/check";
 
 /// On a claimed SSHHost: the Secret that has been given [`CLAIM_FINALIZER`] for it. No host is marked without it.
 pub const HELD_CREDENTIALS: &str = "rudderpost.cluster.x-k8s.io/held-credentials";

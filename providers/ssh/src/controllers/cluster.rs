@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
-use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
+use rudderpost_api::{Condition, Conditioned, MetaExt, annotations, labels};
+use rudderpost_runtime::edits::{self, PendingEdits, Remedy};
 use rudderpost_runtime::{Controller, Plan, Result, View, Workload, Writer};
 
 use super::endpoint;
-use crate::api::{Initialization, SSHCluster, SSHHost, reasons};
+use crate::api::{Initialization, SSHCluster, SSHHost, SSHMachine, reasons};
 
 /// The limit of the Cluster's schema.
 const MAX_FAILURE_DOMAINS: usize = 100;
@@ -30,6 +31,8 @@ pub struct Snapshot {
     rivals: Vec<Arc<SSHCluster>>,
     /// Why the connection to a cluster fails whose control plane has never been up.
     outage: Option<String>,
+    /// The cluster's machines whose hosts lack an edit to this spec.
+    outdated: Vec<Arc<SSHMachine>>,
 }
 
 impl Controller for Clusters {
@@ -50,11 +53,16 @@ impl Controller for Clusters {
         let rivals = if is_new { view.list_all().await? } else { Vec::new() };
         let mut hosts = view.list_all::<SSHHost>().await?;
         hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
-        Ok(Snapshot { object, cluster, hosts, rivals, outage })
+        let mut outdated = match &cluster {
+            Some(cluster) => view.list::<SSHMachine>(cluster.name()).await?,
+            None => Vec::new(),
+        };
+        outdated.retain(|machine| PendingEdits::of(&**machine).needs(Remedy::UpdateInPlace));
+        Ok(Snapshot { object, cluster, hosts, rivals, outage, outdated })
     }
 
     fn plan(
-        Snapshot { object, cluster, hosts, rivals, outage }: &Snapshot,
+        Snapshot { object, cluster, hosts, rivals, outage, outdated }: &Snapshot,
         _now: Timestamp,
     ) -> Plan<SSHCluster, Infallible> {
         let mut plan = Plan::new(&**object);
@@ -104,6 +112,7 @@ impl Controller for Clusters {
             None => plan.dropped_conditions.push(UNSUPPORTED),
         }
         report_stranger(&mut plan, endpoint, outage.as_deref());
+        report_edits(&mut plan, cluster, outdated);
         plan.status().failure_domains = failure_domains(endpoint, hosts);
         plan.status().initialization = Some(Initialization { provisioned: Some(true) });
         plan.set(Condition::plain(READY, true));
@@ -113,6 +122,14 @@ impl Controller for Clusters {
     async fn apply(&self, action: Infallible, _: &Snapshot, _: &Writer) -> Result<()> {
         match action {}
     }
+}
+
+fn report_edits(plan: &mut Plan<SSHCluster, Infallible>, cluster: &Cluster, outdated: &[Arc<SSHMachine>]) {
+    let mut pending = PendingEdits::of_all(outdated.iter().map(Arc::as_ref));
+    let namespace = cluster.metadata.namespace.as_deref().unwrap_or_default();
+    let command = edits::apply_command(namespace, labels::CLUSTER_NAME, cluster.name());
+    pending.advise(format!("To apply the settings in place, which drains each Node in turn: `{command}`"));
+    pending.report(plan);
 }
 
 /// The connection that all controllers share trusts only the cluster's own CA, so this costs no traffic and sends no
@@ -153,7 +170,14 @@ mod tests {
     fn snapshot(endpoint: &str) -> Snapshot {
         let in_rack = |number, rack: &str| edit(host(number), |host| host.spec.failure_domain = Some(rack.into()));
         let hosts = vec![in_rack(1, "b"), in_rack(2, "a"), in_rack(3, "a"), host(4)];
-        Snapshot { object: Arc::default(), cluster: Some(cluster(endpoint)), hosts, rivals: Vec::new(), outage: None }
+        Snapshot {
+            object: Arc::default(),
+            cluster: Some(cluster(endpoint)),
+            hosts,
+            rivals: Vec::new(),
+            outage: None,
+            outdated: Vec::new(),
+        }
     }
 
     fn domains(endpoint: &str) -> Vec<(String, bool)> {

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 use rudderpost_api::KubernetesVersion;
 use rudderpost_artifacts::ImageArchive;
-pub use settings::{ClusterSettings, Surroundings, secret_names};
+pub use settings::{ClusterSettings, SETTINGS_FIELDS, Surroundings, login_hosts, secret_names};
 pub use supply::{Content, Parcel, Supply, Unavailable};
 pub use survey::Survey;
 
@@ -44,7 +44,19 @@ pub struct Order {
     pub architecture: String,
     pub control_plane: bool,
     pub ipv6: bool,
+    /// The cluster has no API server yet, so nothing may have its virtual IP.
+    pub founds_cluster: bool,
     pub settings: ClusterSettings,
+    /// For a host that has been given other settings before.
+    pub withdrawal: Option<Withdrawal>,
+}
+
+/// What to take out of containerd's configuration, besides the files that the earlier settings have put on the host.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Withdrawal {
+    /// The mirrors' hosts.
+    pub logins: Vec<String>,
+    pub sandbox_image: bool,
 }
 
 impl Order {

@@ -13,7 +13,7 @@ const FUNCTIONS: [&str; 7] = [
     include_str!("scripts/containerd.sh"),
     include_str!("scripts/cluster.sh"),
     include_str!("scripts/keepalived.sh"),
-    // For update_trust.
+    // For update_trust and restore_lent_file.
     include_str!("scripts/undo.sh"),
 ];
 const UNITS: [(&str, &str); 2] =
@@ -42,6 +42,9 @@ impl Delivery {
                 steps.add("keepalived", ["install_keepalived", self.sum_of(KEEPALIVED_PACKAGES).unwrap_or_default()]);
             }
             let (address, port, id) = (router.address.to_string(), router.port.to_string(), router.id.to_string());
+            if order.founds_cluster {
+                steps.add("checking whether the virtual IP answers already", ["require_unused", &address, &port]);
+            }
             steps
                 .add("the virtual IP", ["hold_virtual_ip", &address, &port, &id, include_str!("scripts/api-ready.sh")]);
         }
@@ -95,10 +98,17 @@ impl Delivery {
 
 fn lend_settings(steps: &mut Steps, order: &Order) {
     let settings = &order.settings;
-    if settings.is_empty() {
+    if settings.is_empty() && order.withdrawal.is_none() {
         return;
     }
     steps.add("the SSHCluster's settings", ["need_containerd"]);
+    if let Some(withdrawal) = &order.withdrawal {
+        steps.add("earlier settings", ["withdraw_files"]);
+        withdrawal.logins.iter().for_each(|host| steps.add("earlier registryMirrors", ["log_out", host]));
+        if withdrawal.sandbox_image {
+            steps.add("earlier sandboxImage", ["withdraw_sandbox_image"]);
+        }
+    }
     if let Some(environment) = &settings.proxy {
         steps.add("proxy", ["use_proxy", environment.expose_secret()]);
     }

@@ -14,6 +14,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::api::{Proxy, RegistryMirror, SSHClusterSpec, SecretRef, VirtualRouter};
 
+/// The fields of an SSHCluster's spec that can be edited, and go to its hosts.
+pub const SETTINGS_FIELDS: [&str; 4] = ["proxy", "extraCAs", "registryMirrors", "sandboxImage"];
+
 #[derive(Clone, Debug, Default)]
 pub struct ClusterSettings {
     /// An environment file that systemd and a shell read alike.
@@ -41,6 +44,12 @@ pub fn secret_names(spec: &SSHClusterSpec) -> BTreeSet<&str> {
     let of_mirrors = spec.registry_mirrors.iter().map(|mirror| &mirror.credentials_ref);
     let references = of_mirrors.chain(spec.proxy.as_ref().map(|proxy| &proxy.credentials_ref));
     references.flatten().map(|reference| reference.name.as_str()).collect()
+}
+
+/// The mirrors' hosts for which containerd gets credentials.
+pub fn login_hosts(spec: &SSHClusterSpec) -> impl Iterator<Item = &str> {
+    let with_login = spec.registry_mirrors.iter().filter(|mirror| mirror.credentials_ref.is_some());
+    with_login.filter_map(|mirror| split_url(&mirror.url, "").ok()?.1.split('/').next())
 }
 
 impl ClusterSettings {

@@ -1,11 +1,14 @@
 //! The commands, through the real binary.
 
+mod consent;
 mod hosts;
 mod lifecycle;
 mod manifests;
 mod target;
 
 use rudderpost_tests::rudderpost;
+
+pub use self::consent::simulated;
 
 /// What `generate cluster` prints for one control plane at `endpoint`, and `workers` workers.
 fn generated(name: &str, endpoint: &str, workers: u32) -> String {

@@ -4,6 +4,7 @@
 mod drain;
 mod health;
 mod lifecycle;
+mod local_data;
 mod scaling;
 mod schemas;
 pub mod world;

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod control_plane;
+mod edits;
 mod rendering;
 mod rules;
 pub mod world;

@@ -110,8 +110,8 @@ async fn a_move_that_is_cut_off_again_and_again_keeps_pins_claims_and_quarantine
     assert_says(&refusal, &["SSHHost h2 was moved from here"]);
 
     let folder = old.scratch().join("folder");
-    assert_says(&new.rudderpost(["move", "--to-directory"]).arg(&folder).fails(), &["--yes"]);
-    new.rudderpost(["move", "--yes", "--to-directory"]).arg(&folder).ok();
+    assert_says(&new.rudderpost(["move", "--delete-source", "--to-directory"]).arg(&folder).fails(), &["--yes"]);
+    new.rudderpost(["move", "--yes", "--delete-source", "--to-directory"]).arg(&folder).ok();
     old.rudderpost(["move", "--from-directory"]).arg(&folder).ok();
     assert_says(&new.rudderpost(["move", "--from-directory"]).arg(&folder).fails(), &["has been moved into"]);
     has_the_pool(&old).await;

@@ -63,7 +63,8 @@ impl Installations {
             Ok(settings) => settings,
             Err(cause) => return Ok(Some(Installation::Invalid(cause))),
         };
-        let wanted = snapshot.object.spec.install_policy.unwrap_or_default() == InstallPolicy::IfNeeded;
+        let wanted = snapshot.object.spec.install_policy.unwrap_or_default() == InstallPolicy::IfNeeded
+            && snapshot.update().is_none_or(|update| update.upgrades);
         let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
         let own = || snapshot.machine.as_ref()?.spec.version.clone();
         let order = Order {
@@ -71,7 +72,9 @@ impl Installations {
             architecture: inspection.facts.architecture.clone(),
             control_plane: snapshot.is_control_plane(),
             ipv6: pods.is_some_and(|pods| pods.cidr_blocks.iter().any(|block| block.contains(':'))),
+            founds_cluster: !cluster.control_plane_initialized(),
             settings,
+            withdrawal: super::settings::withdrawal(snapshot),
         };
         let order = if snapshot.update().is_some() { order.without_virtual_ip() } else { order };
         let progress = self.progress(&claim.id, &order, runs, access).await;

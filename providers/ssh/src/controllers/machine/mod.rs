@@ -8,6 +8,7 @@ pub mod observe;
 pub mod plan;
 pub mod provisioned;
 pub mod release;
+mod settings;
 pub mod succession;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,7 @@ use kube::ResourceExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::operation::Update;
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Writer};
+use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, SecretMemo, Target, View, Writer};
 use secrecy::SecretString;
 
 use self::installation::{Installation, Installations};
@@ -43,6 +44,7 @@ pub struct Machines {
     /// The SSHHost controller's readings, to tell it when they are outdated.
     checks: Arc<Readings>,
     installations: Installations,
+    fingerprints: SecretMemo<settings::Fingerprint>,
 }
 
 /// Only what the machine's stage needs is filled in.
@@ -62,6 +64,8 @@ pub struct Snapshot {
     pub reading: Option<Reading>,
     /// Just before the run begins.
     pub installation: Option<Installation>,
+    /// From then on: the SSHCluster's settings.
+    pub settings: Option<settings::Wanted>,
     /// Just before the claim and the release.
     pub traces: Traces,
     /// `None` while the workload cluster does not answer.
@@ -118,7 +122,12 @@ impl Snapshot {
 
 impl Machines {
     pub fn new(checks: Arc<Readings>, supply: Supply) -> Self {
-        Self { runs: Readings::default(), checks, installations: Installations::new(supply) }
+        Self {
+            runs: Readings::default(),
+            checks,
+            installations: Installations::new(supply),
+            fingerprints: SecretMemo::default(),
+        }
     }
 
     /// Logging in can take long enough for the lease to run out.

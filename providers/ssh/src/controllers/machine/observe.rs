@@ -5,7 +5,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::operation::Stage;
 use rudderpost_runtime::{Result, View, Workload};
 
-use super::{Machines, Pool, Snapshot, choose, release, traces, update};
+use super::{Machines, Pool, Snapshot, choose, release, settings, traces, update};
 use crate::api::{ClaimPhase, MachineClaim, SSHCluster, SSHHost, SSHMachine};
 use crate::controllers::endpoint;
 use crate::controllers::readings::Access;
@@ -39,6 +39,7 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             snapshot.traces = traces::observe(&snapshot, view).await?;
         }
     } else if let Some(provider_id) = &object.spec.provider_id {
+        snapshot.settings = settings::observe(&machines.fingerprints, view).await?;
         observe_update(machines, &mut snapshot, view).await?;
         connect(&mut snapshot, view);
         if let Some(workload) = &snapshot.workload {
@@ -59,6 +60,7 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             snapshot.traces = traces::observe(&snapshot, view).await?;
         }
         if about_to_start {
+            snapshot.settings = settings::observe(&machines.fingerprints, view).await?;
             snapshot.installation = machines.installations.observe(&snapshot, &machines.runs, view).await?;
             snapshot.pool.hosts = view.list_all().await?;
             snapshot.siblings = view.list_all().await?;
@@ -117,7 +119,7 @@ async fn observe_update(machines: &Machines, snapshot: &mut Snapshot, view: &Vie
     (snapshot.access, snapshot.reading) = (Some(access), Some(reading));
     if let Some(name) = snapshot.steps_name.clone().filter(|_| is_to_start) {
         snapshot.bootstrap_data = view.user_secret(&name).await?;
-        if update.upgrades {
+        if update.upgrades || update.applies_edits {
             snapshot.installation = machines.installations.observe(snapshot, &machines.runs, view).await?;
         }
         // The cache may not show yet that the update has been called off.

@@ -6,7 +6,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Plan, metadata};
 
-use super::{Action, Snapshot, bootstrap, choose, provisioned, release, succession, traces};
+use super::{Action, Snapshot, bootstrap, choose, provisioned, release, settings, succession, traces};
 use crate::api::{
     CLAIM_FINALIZER, ClaimPhase, HostClaim, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine, reasons,
 };
@@ -40,6 +40,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
             },
         }
     }
+    settings::plan(&mut plan, snapshot);
     plan
 }
 

@@ -61,7 +61,11 @@ pub fn note(claim: &mut HostClaim, snapshot: &Snapshot) {
     }
     let files = snapshot.traces.secret_files.iter().filter(|path| !cloud_config::is_taken_back(Path::new(path)));
     let files = files.map(|path| Leftover { kind: LeftoverKind::SecretFile, path: path.clone() });
-    let all: BTreeSet<Leftover> = claim.expected_leftovers.drain(..).chain(files).collect();
+    let volumes = snapshot.machine.iter().flat_map(|machine| machine.local_volumes()).map(|volume| match volume.path {
+        Some(path) => Leftover { kind: LeftoverKind::Volume, path: absolute(&path) },
+        None => Leftover { kind: LeftoverKind::CSIVolume, path: volume.name },
+    });
+    let all: BTreeSet<Leftover> = claim.expected_leftovers.drain(..).chain(files).chain(volumes).collect();
     claim.expected_leftovers = all.into_iter().filter(|it| it.path.len() <= MAX_PATH_BYTES).collect();
     if claim.expected_leftovers.len() > MAX_CLAIM_PATHS {
         claim.expected_leftovers.truncate(MAX_CLAIM_PATHS - 1);

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
-use rudderpost_api::operation::{EXIT_ROLLED_BACK, Echo, EchoState, Operation, Stage, Update};
+use rudderpost_api::operation::{
+    EXIT_MANIFEST_EDITED, EXIT_ROLLED_BACK, Echo, EchoState, OVERWRITE_MANIFESTS, Operation, Stage, Update,
+};
 use rudderpost_runtime::machines::operations;
 
 use super::plan::MachinePlan;
@@ -58,6 +60,16 @@ fn advance(
             Some((EchoState::Running, Some(step.clone())))
         }
         Marker::Ours(Run::Succeeded) => Some((EchoState::Succeeded, None)),
+        Marker::Ours(Run::Failed { step, exit_code: EXIT_MANIFEST_EDITED }) => {
+            let message = format!(
+                "Step {step} has found a static Pod manifest on SSHHost {name} that was edited by hand, and the update \
+                 would undo that; {}. Put the edit into spec.kubeadmConfigSpec, or give it up with `kubectl annotate \
+                 machine {} {OVERWRITE_MANIFESTS}=`",
+                log_advice(name, &operation.id),
+                machine.name()
+            );
+            Some((EchoState::RolledBack, Some(message)))
+        }
         Marker::Ours(Run::Failed { step, exit_code }) => {
             let state = if *exit_code == EXIT_ROLLED_BACK { EchoState::RolledBack } else { EchoState::Failed };
             let log = log_advice(name, &operation.id);

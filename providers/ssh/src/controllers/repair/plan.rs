@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::HEALTH_CHECK_SUCCEEDED;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{Kind, REPLACEMENT_REQUESTED};
@@ -135,6 +136,7 @@ pub fn plan(snapshot: &Snapshot, seen: Timestamp, now: Timestamp) -> RepairPlan 
                 format!("Machine {} is being worked on, and is not repaired meanwhile", machine.name()),
             );
         }
+        (Some(machine), ..) if is_ordered_replaced(remediation, machine) => give_up(&mut plan, snapshot, machine),
         (Some(machine), Some(host), Some(attempt)) => repair(&mut plan, snapshot, machine, host, &attempt, now),
         // As after a move, which drops the status that has the Node.
         (Some(machine), ..) if machine.condition(HEALTH_CHECK_SUCCEEDED).is_none() => {
@@ -143,6 +145,11 @@ pub fn plan(snapshot: &Snapshot, seen: Timestamp, now: Timestamp) -> RepairPlan 
         (Some(machine), ..) => give_up(&mut plan, snapshot, machine),
     }
     plan
+}
+
+/// The annotation keeps its Machine unhealthy whatever is done to the host, so no attempt could succeed.
+fn is_ordered_replaced(remediation: &SSHRemediation, machine: &Machine) -> bool {
+    machine.annotation(REMEDIATE_MACHINE).is_some() && remediation.spec.when_exhausted != Some(WhenExhausted::Stop)
 }
 
 fn withdraw(plan: &mut RepairPlan, snapshot: &Snapshot) {
@@ -253,6 +260,7 @@ fn give_up(plan: &mut RepairPlan, snapshot: &Snapshot, machine: &Machine) {
     withdraw(plan, snapshot);
     let (spec, name) = (&snapshot.remediation.spec, machine.name());
     let outcome = match &spec.progress {
+        _ if is_ordered_replaced(&snapshot.remediation, machine) => format!("It has the annotation {REMEDIATE_MACHINE}"),
         Some(progress) => {
             progress.notes.iter().fold("No repair has helped".to_owned(), |text, note| format!("{text}. {note}"))
         }

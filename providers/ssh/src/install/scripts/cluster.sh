@@ -3,9 +3,11 @@
 
 KEPT=/var/lib/rudderpost/baseline/installation
 
+entry_of() { printf '%s/%s\n' "$KEPT" "$(printf %s "$1" | sha256sum | cut -c1-16)"; }
+
 # keep PATH: records the file as it is, or that there is none, before it is first changed.
 keep() {
-  entry=$KEPT/$(printf %s "$1" | sha256sum | cut -c1-16)
+  entry=$(entry_of "$1")
   [ ! -e "$entry.path" ] || return 0
   (umask 077 && mkdir -p "$KEPT")
   echo 'format 1' >"$KEPT/format"
@@ -70,6 +72,13 @@ use_mirrors() {
   lend "$folder/$1/hosts.toml" 644 "$2"
 }
 
+# without_login HOST: a filter for a dump.
+without_login() {
+  TABLE="registry.configs.$1.auth" awk '
+    /^ *\[/ { name = $0; gsub(/[][ "\047]/, "", name); inside = substr(name, length(name) - length(ENVIRON["TABLE"]) + 1) == ENVIRON["TABLE"] }
+    !inside'
+}
+
 # log_in HOST BASE64: unlike a header in hosts.toml, this also serves registries that hand out tokens.
 log_in() {
   keep "$CONFIG"
@@ -78,9 +87,7 @@ log_in() {
     1.*) plugin=io.containerd.grpc.v1.cri ;;
     *) plugin=io.containerd.cri.v1.images ;;
   esac
-  dump=$(printf '%s\n' "$dump" | TABLE="registry.configs.$1.auth" awk '
-    /^ *\[/ { name = $0; gsub(/[][ "\047]/, "", name); inside = substr(name, length(name) - length(ENVIRON["TABLE"]) + 1) == ENVIRON["TABLE"] }
-    !inside')
+  dump=$(printf '%s\n' "$dump" | without_login "$1")
   put_config "$(printf '%s\n\n[plugins."%s".registry.configs."%s".auth]\n  auth = "%s"' "$dump" "$plugin" "$1" "$2")"
   has_login "$2" || drop_imports
   has_login "$2" || fail "containerd does not take the credentials for $1 from $CONFIG"
@@ -88,3 +95,27 @@ log_in() {
 
 # The shell compares, so that the secret is no program's argument; containerd's errors would quote it.
 has_login() { case $(containerd config dump 2>/dev/null) in *"$1"*) ;; *) return 1 ;; esac }
+
+# The steps below make room for new settings on a host that serves. Others may have changed $CONFIG since the claim, so
+# that is not put back as a whole.
+
+withdraw_files() {
+  authorities=
+  for entry in "$KEPT"/*.path; do
+    [ ! -s "$entry" ] || [ "$(cat "$entry")" = "$CONFIG" ] || restore_lent_file "$entry"
+  done
+  [ -z "$authorities" ] || update_trust
+  restart_later
+}
+
+log_out() {
+  dump=$(containerd config dump)
+  put_config "$(printf '%s\n' "$dump" | without_login "$1")"
+}
+
+withdraw_sandbox_image() {
+  locate_sandbox
+  former=$(entry_of "$CONFIG").old
+  if [ -e "$former" ]; then dump=$(containerd --config "$former" config dump); else dump=$(containerd config default); fi
+  set_sandbox_image "$(printf '%s\n' "$dump" | setting "$section" "$key")"
+}

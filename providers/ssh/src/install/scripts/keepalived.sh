@@ -29,6 +29,20 @@ install_keepalived() {
     fail "keepalived cannot be installed. Install it on the host, or add it to the bundle with --keepalived-packages"
 }
 
+# require_unused ADDRESS PORT: keepalived would take the address from a running cluster, or from whatever else has it.
+require_unused() {
+  case $1 in *:*) url="https://[$1]:$2" ;; *) url=https://$1:$2 ;; esac
+  ip neighbour flush to "$1" 2>/dev/null || true
+  # Only the search for the neighbour counts, which a firewall does not hide.
+  if command -v curl >/dev/null; then
+    curl --silent --noproxy '*' --max-time 0.5 "$url" >/dev/null 2>&1 || true
+  else
+    NO_PROXY='*' timeout 1 kubectl --kubeconfig /dev/null --server "$url" --token none get --raw / >/dev/null 2>&1 || true
+  fi
+  holder=$(ip neighbour show to "$1" nud reachable)
+  [ -z "$holder" ] || fail "the virtual IP is in use: $holder. Choose a free address, or stop what has it"
+}
+
 # hold_virtual_ip ADDRESS PORT ROUTER_ID CHECK_SCRIPT
 hold_virtual_ip() {
   command -v keepalived >/dev/null || fail "the SSHCluster's virtualIP needs keepalived, which this host does not have"

@@ -9,21 +9,25 @@ update_trust() {
   fi
 }
 
+# restore_lent_file ENTRY: the file as it was before the claim.
+restore_lent_file() {
+  path=$(cat "$1")
+  case $path in *.crt) authorities=changed ;; esac
+  rm -f "$path" "$path.new"
+  if [ -e "${1%.path}.old" ] || [ -L "${1%.path}.old" ]; then
+    cp -a "${1%.path}.old" "$path"
+    [ -L "$path" ] || sync "$path"
+  fi
+  case $path in /etc/rudderpost/* | */hosts.toml | */*.service.d/*) rmdir "${path%/*}" 2>/dev/null || true ;; esac
+}
+
 undo_installation() {
   kept=$STATE/baseline/installation
   [ -s "$kept/format" ] || return 0
   grep -qx 'format 1' "$kept/format" || refuse "$kept is in a format that this version cannot read"
   authorities=
   for entry in "$kept"/*.path; do
-    [ -s "$entry" ] || continue
-    path=$(cat "$entry")
-    case $path in *.crt) authorities=changed ;; esac
-    rm -f "$path" "$path.new"
-    if [ -e "${entry%.path}.old" ] || [ -L "${entry%.path}.old" ]; then
-      cp -a "${entry%.path}.old" "$path"
-      [ -L "$path" ] || sync "$path"
-    fi
-    case $path in /etc/rudderpost/* | */hosts.toml | */*.service.d/*) rmdir "${path%/*}" 2>/dev/null || true ;; esac
+    [ ! -s "$entry" ] || restore_lent_file "$entry"
   done
   [ -z "$authorities" ] || update_trust || refuse "the store of certificate authorities cannot be updated"
   # A running containerd still holds the credentials.

@@ -1,0 +1,85 @@
+//! Renews a Machine's certificates where it stands, whatever its template allows and whatever else it waits for.
+//!
+//! A renewal changes nothing else. It drains no Node and restarts no etcd member, so it needs no quorum to spare.
+
+use jiff::{SignedDuration, Timestamp};
+use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::operation::{Kind, Operation, Stage};
+use rudderpost_runtime::Outcome;
+use rudderpost_runtime::machines::updates::{self, Goal};
+
+use super::{Plan, Step, operations, outdated};
+use crate::observe::{Member, Snapshot};
+use crate::roster::{Roster, Seat};
+
+/// Leaves two months before the alerts begin, in which a pause can end and a fault be mended.
+const LEAD_DAYS: i64 = 90;
+const DEFAULT_VALIDITY_DAYS: i32 = 365;
+/// A renewal that does not move the date, as on a host whose clock is wrong, must not be repeated without a break.
+const AFTER_AN_UPDATE: SignedDuration = SignedDuration::from_hours(1);
+
+pub fn days(count: i64) -> SignedDuration {
+    SignedDuration::from_hours(24 * count)
+}
+
+/// How long before their end a Machine's certificates are renewed. Where the spec names a time of its own, this is only
+/// the last resort for a rollout that has not come about.
+pub fn lead(control_plane: &KubeadmControlPlane, member: &Member) -> SignedDuration {
+    let settings = member.config.as_ref().and_then(|config| config.spec.cluster_configuration.as_ref());
+    let validity = settings.and_then(|it| it.certificate_validity_period_days).unwrap_or(DEFAULT_VALIDITY_DAYS);
+    let usual = days(LEAD_DAYS).min(days(validity.into()) / 3);
+    outdated::expiry_days(control_plane).map_or(usual, |own| usual.min(days(own.into()) / 2))
+}
+
+/// `None` if its provider cannot update it in place, or the date is not known.
+pub fn due(control_plane: &KubeadmControlPlane, member: &Member) -> Option<Timestamp> {
+    member.infrastructure.as_ref().filter(|server| server.offers(Kind::Update))?;
+    let due = outdated::certificates_expiry(&member.machine)?.checked_sub(lead(control_plane, member)).ok()?;
+    Some(updates::last_began(&member.machine).map_or(due, |last| due.max(last + AFTER_AN_UPDATE)))
+}
+
+fn goal(member: &Member) -> Option<Goal> {
+    let config = member.config.as_ref().filter(|config| updates::is_in_step(&member.machine, &config.metadata))?;
+    let (version, spec) = (member.machine.spec.version.clone()?, config.spec.clone());
+    Some(Goal { version, spec, renews: true, only_renews: true, ..Default::default() })
+}
+
+/// The goal of the seat's renewal. After a failure, an update that the spec asks for takes over.
+pub fn under_way(seat: &Seat) -> Option<Goal> {
+    let operation = seat.stored.operation().filter(Operation::is_renewal)?;
+    goal(seat.observed).filter(|_| operation.stage != Stage::Failed || seat.fate.goal().is_none())
+}
+
+/// Why no Machine is updated, if the renewal of this one has been rolled back and is still needed.
+pub fn stop(snapshot: &Snapshot, seat: &Seat, now: Timestamp) -> Option<Outcome> {
+    seat.stored.rollback()?;
+    due(&snapshot.control_plane, seat.observed).filter(|due| *due <= now)?;
+    goal(seat.observed)?.stop(seat.stored)
+}
+
+/// It ends the pass only if it begins one.
+pub fn begin(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestamp) -> Step {
+    // One that is down for a repair, or whose update has failed, may stay so for longer than the certificates last.
+    let is_worked_on = |seat: &Seat| match seat.stored.operation() {
+        Some(operation) if operation.is_renewal() => true,
+        Some(operation) => operation.stage != Stage::Failed && (operation.kind == Kind::Update || seat.is_healthy()),
+        None => seat.stored.has_operation(),
+    };
+    if roster.seats.iter().any(|seat| is_worked_on(seat) || stop(snapshot, seat, now).is_some()) {
+        return Ok(());
+    }
+    for seat in roster.seats.iter().filter(|seat| seat.is_healthy() && !seat.is_going()) {
+        let is_due = due(&snapshot.control_plane, seat.observed).is_some_and(|due| due <= now);
+        let is_free = !seat.stored.has_operation()
+            && operations::no_join_under_way(roster, seat).is_ok()
+            && updates::unreadiness(&seat.machine, seat.observed.infrastructure.as_ref()).is_none();
+        if is_due
+            && is_free
+            && let Some(goal) = goal(seat.observed)
+        {
+            plan.event("RenewingCertificates", format!("Renewing the certificates of Machine {}", seat.name()));
+            return operations::allow(plan, goal.grant(seat.stored, now), now);
+        }
+    }
+    Ok(())
+}
