@@ -57,6 +57,7 @@ fn snapshot(control_plane: bool, initialized: bool) -> Snapshot {
         new_token: Token::generate(),
         machines: vec![machine.clone()],
         lock: None,
+        is_endpoint_taken: false,
     };
     Snapshot {
         config,

@@ -25,7 +25,9 @@ async fn local_data() {
     world.step("applying a stale file, which has no workers");
     let stale = manifest.replace("replicas: 2", "replicas: 0");
     let refusal = world.up(&stale).fails();
-    [&format!("delete {name} on {}", world.host_name(host)), CLAIM, "--yes"].iter().for_each(|it| assert_says(&refusal, it));
+    [&format!("delete {name} on {}", world.host_name(host)), CLAIM, "--yes"]
+        .iter()
+        .for_each(|it| assert_says(&refusal, it));
     assert_eq!(world.get(WORKERS, "{.spec.replicas}"), "2");
 
     world.step("scaling down without up, and with that Machine first in line");
@@ -53,7 +55,8 @@ async fn local_data() {
     let status = world.rudderpost("fleet status --check").run();
     assert!(!status.succeeded() && status.stdout.contains(CLAIM), "{status:?}");
     world.lab.power_on(host);
-    let is_well = || world.get(WORKERS, "{.status.availableReplicas}{..conditions[?(@.type=='Stalled')].reason}") == "1";
+    let is_well =
+        || world.get(WORKERS, "{.status.availableReplicas}{..conditions[?(@.type=='Stalled')].reason}") == "1";
     within(PATIENCE, "the Machine to recover", async || is_well().then_some(())).await;
     assert_eq!(eventually("the Pod to be back", async || read()).await, data);
     assert_eq!(identity(), before);
@@ -61,7 +64,10 @@ async fn local_data() {
     world.step("deleting that very Machine");
     world.kubectl(&format!("delete {machine} --timeout 150s")).ok();
     let its_host = format!("sshhost {}", world.host_name(host));
-    eventually("its host to be retained", async || (world.get(&its_host, "{.status.state}") == "Retained").then_some(())).await;
+    eventually("its host to be retained", async || {
+        (world.get(&its_host, "{.status.state}") == "Retained").then_some(())
+    })
+    .await;
     assert_eq!(world.get(&its_host, "{.status.leftovers.items[*].path}"), "/srv");
     assert_eq!(world.lab.console(host, "cat /srv/first"), data);
     world.step("done");

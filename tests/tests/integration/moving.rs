@@ -81,7 +81,8 @@ async fn a_copy_leaves_its_source_acting_until_the_copy_is_resumed() {
     let (old, new) = (Management::unstarted(), Management::start().await);
     old.rudderpost(["up", "-f", "-"]).stdin(simulated(1)).ok();
     new.rudderpost(["init", "--crds-only", "--infrastructure", "inmemory"]).ok();
-    let get = |side: &Management, what: &str, path: &str| side.kubectl(["get", what, "-o", &format!("jsonpath={path}")]).ok();
+    let get =
+        |side: &Management, what: &str, path: &str| side.kubectl(["get", what, "-o", &format!("jsonpath={path}")]).ok();
     let paused = |side| get(side, "cluster/trial", "{.spec.paused}") == "true";
     let machines = |side| get(side, "machines", "{.items[*].metadata.name}");
     let (before, folder) = (machines(&old), old.scratch().join("folder"));
@@ -91,14 +92,23 @@ async fn a_copy_leaves_its_source_acting_until_the_copy_is_resumed() {
         old.rudderpost(["move", "--to-directory"]).arg(&folder).ok();
     }
     assert_eq!((machines(&old), paused(&old)), (before.clone(), false));
-    assert_says(&old.rudderpost(["move", "--delete-source", "--yes", "--to-directory"]).arg(&folder).fails(), &["holds another"]);
+    assert_says(
+        &old.rudderpost(["move", "--delete-source", "--yes", "--to-directory"]).arg(&folder).fails(),
+        &["holds another"],
+    );
 
     assert_says(&new.rudderpost(["move", "--from-directory"]).arg(&folder).ok(), &["rudderpost resume cluster trial"]);
     assert_eq!((machines(&new), paused(&new), paused(&old)), (before.clone(), true, false));
     // Neither kubectl nor a GitOps tool can let both sides act.
     let _manager = new.spawn_manager(&["--controllers=core"]);
     new.kubectl(["patch", "cluster", "trial", "--type=merge", "-p", r#"{"spec":{"paused":false}}"#]).ok();
-    let held = || get(&new, "cluster/trial", "{.metadata.generation} {.status.conditions[?(@.type=='Paused')]['observedGeneration','status']}");
+    let held = || {
+        get(
+            &new,
+            "cluster/trial",
+            "{.metadata.generation} {.status.conditions[?(@.type=='Paused')]['observedGeneration','status']}",
+        )
+    };
     eventually("the copy to stay paused", async || (held() == "2 2 True").then_some(())).await;
 
     new.rudderpost(["resume", "cluster", "trial"]).ok();

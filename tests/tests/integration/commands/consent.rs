@@ -19,7 +19,8 @@ async fn up_removes_no_machine_without_a_yes_and_an_export_outlives_its_owners()
     let machines = || get("machines", "{..metadata.uid}{..metadata.deletionTimestamp}");
     let before = machines();
 
-    let labelled = edited(&simulated(1), "kind: Cluster\nmetadata:\n", "kind: Cluster\nmetadata:\n  annotations: {stale: x}\n");
+    let labelled =
+        edited(&simulated(1), "kind: Cluster\nmetadata:\n", "kind: Cluster\nmetadata:\n  annotations: {stale: x}\n");
     let refusal = up(&labelled).fails();
     assert_says(&refusal, &["MachineDeployment trial-md-0", "from 3 to 1 Machine", "--yes"]);
     assert_eq!(refusal.matches("delete trial-md-0-").count(), 2, "{refusal}");

@@ -57,6 +57,9 @@ async fn a_machine_with_a_local_volume_outlasts_a_scale_down_and_a_health_check_
     world.set_node_ready(second, "Unknown");
     world.asks_for_approval("has failed its health check").await;
     world.set_node_ready(second, "True");
-    world.management.wait_for::<Machine>(second, "healthy", |it| says(it, "HealthCheckSucceeded", "HealthCheckSucceeded")).await;
+    world
+        .management
+        .wait_for::<Machine>(second, "healthy", |it| says(it, "HealthCheckSucceeded", "HealthCheckSucceeded"))
+        .await;
     assert!(!world.is_deleting(&format!("machine/{second}")));
 }

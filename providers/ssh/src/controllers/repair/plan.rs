@@ -260,7 +260,9 @@ fn give_up(plan: &mut RepairPlan, snapshot: &Snapshot, machine: &Machine) {
     withdraw(plan, snapshot);
     let (spec, name) = (&snapshot.remediation.spec, machine.name());
     let outcome = match &spec.progress {
-        _ if is_ordered_replaced(&snapshot.remediation, machine) => format!("It has the annotation {REMEDIATE_MACHINE}"),
+        _ if is_ordered_replaced(&snapshot.remediation, machine) => {
+            format!("It has the annotation {REMEDIATE_MACHINE}")
+        }
         Some(progress) => {
             progress.notes.iter().fold("No repair has helped".to_owned(), |text, note| format!("{text}. {note}"))
         }

@@ -138,7 +138,13 @@ fn nothing_is_done_without_a_clearance_a_verdict_or_our_marker() {
 fn a_machine_that_is_marked_for_remediation_is_replaced_without_a_reboot() {
     let mut snapshot = repairing(json!({}));
     snapshot.machine = snapshot.machine.map(|machine| {
-        edit(machine, |it| rudderpost_runtime::metadata::set_annotation(&mut it.metadata, rudderpost_api::annotations::REMEDIATE_MACHINE, ""))
+        edit(machine, |it| {
+            rudderpost_runtime::metadata::set_annotation(
+                &mut it.metadata,
+                rudderpost_api::annotations::REMEDIATE_MACHINE,
+                "",
+            )
+        })
     });
     assert_eq!(snapshot.at(0), ["replace"]);
     assert_eq!(snapshot.remediation.spec.progress, None);
