@@ -77,6 +77,14 @@ spec:
           spec:
             description: How to reach the host, and who holds it.
             properties:
+              acceptLeftovers:
+                description: >-
+                  Lets any cluster claim the host although the data or credentials of its last
+                  one are still on it. Give `status.leftovers.id`, which covers that one release, or
+                  `Always` for a pool whose clusters may read each other's data.
+                maxLength: 64
+                pattern: ^(Always|[a-z0-9]{8,64})$
+                type: string
               address:
                 description: The IP address or DNS name that sshd answers at, without a port or brackets.
                 maxLength: 253
@@ -190,6 +198,51 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  clusterID:
+                    description: The Cluster's first UID, which a later Cluster of the same name does not have.
+                    maxLength: 64
+                    pattern: ^[-A-Za-z0-9]+$
+                    type: string
+                  clusterVolumePaths:
+                    description: >-
+                      The paths of all local and hostPath PersistentVolumes of the cluster. Cleaning
+                      reports those that have been written to since the claim.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 500
+                    type: array
+                  expectedLeftovers:
+                    description: >-
+                      The machine's volumes and the files that it has from Secrets. Cleaning reports
+                      those that hold something.
+                    items:
+                      description: One place on a host that holds something of a cluster.
+                      properties:
+                        kind:
+                          description: "`Volume` is a local or hostPath PersistentVolume, or the folder of a storage system. `CSIVolume` is one that a CSI driver keeps on the host. `DataDisk` is a disk that the cloud-config has mounted. `SecretFile` was written from `contentFrom`. `Credentials` is a copy of a key or kubeconfig, and `EtcdSnapshot` a copy of etcd's data. `Unsearched` means that the search for such copies could not be finished."
+                          enum:
+                          - Volume
+                          - CSIVolume
+                          - DataDisk
+                          - SecretFile
+                          - Credentials
+                          - EtcdSnapshot
+                          - Unsearched
+                          type: string
+                        path:
+                          description: >-
+                            The file, folder or device. For a `DataDisk` it is the former mount point, and
+                            for a `CSIVolume` the PersistentVolume's name.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - path
+                      type: object
+                    maxItems: 500
+                    type: array
                   id:
                     description: A random value that is also on the SSHMachine and in the marker on the host.
                     maxLength: 64
@@ -517,13 +570,59 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              leftovers:
+                description: >-
+                  The volume data and credentials of its last cluster that are still on a
+                  released host.
+                properties:
+                  cluster:
+                    description: The namespace and name of the Cluster that has left them, if that is known.
+                    type: string
+                  clusterID:
+                    description: That Cluster's first UID. Only a Cluster with the same may claim the host.
+                    type: string
+                  id:
+                    description: The value for `spec.acceptLeftovers`. It differs after each release.
+                    type: string
+                  items:
+                    description: The first 20. Once those are removed from the host, any others show here.
+                    items:
+                      description: One place on a host that holds something of a cluster.
+                      properties:
+                        kind:
+                          description: "`Volume` is a local or hostPath PersistentVolume, or the folder of a storage system. `CSIVolume` is one that a CSI driver keeps on the host. `DataDisk` is a disk that the cloud-config has mounted. `SecretFile` was written from `contentFrom`. `Credentials` is a copy of a key or kubeconfig, and `EtcdSnapshot` a copy of etcd's data. `Unsearched` means that the search for such copies could not be finished."
+                          enum:
+                          - Volume
+                          - CSIVolume
+                          - DataDisk
+                          - SecretFile
+                          - Credentials
+                          - EtcdSnapshot
+                          - Unsearched
+                          type: string
+                        path:
+                          description: >-
+                            The file, folder or device. For a `DataDisk` it is the former mount point, and
+                            for a `CSIVolume` the PersistentVolume's name.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - path
+                      type: object
+                    maxItems: 20
+                    type: array
+                required:
+                - id
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status reflects.
                 format: int64
                 minimum: 1.0
                 type: integer
               state:
-                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it may be switched off."
+                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it may be switched off. It is `Retained` in place of `Available` while it has leftovers that nobody has accepted."
                 enum:
                 - Checking
                 - Available
@@ -531,6 +630,7 @@ spec:
                 - Cleaning
                 - Quarantined
                 - Maintenance
+                - Retained
                 type: string
             type: object
         required:

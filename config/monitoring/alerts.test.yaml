@@ -145,6 +145,21 @@ tests:
           - {labels: '{name="days6",severity="critical"}', value: 1}
           - {labels: '{name="expired",severity="critical"}', value: 1}
 
+  - name: a CA or a kubeconfig is critical 30 days ahead
+    interval: 1m
+    input_series:
+      - series: 'rudderpost_certificate_expiry_timestamp_seconds{namespace="a",name="a",cluster_name="a",certificate="ClusterCA"}'
+        values: 2505600x5
+      - series: 'rudderpost_certificate_expiry_timestamp_seconds{namespace="a",name="a",cluster_name="a",certificate="Kubeconfig"}'
+        values: 2678400x5
+      - series: 'rudderpost_certificate_expiry_timestamp_seconds{namespace="a",name="a",cluster_name="a",certificate="Machines"}'
+        values: 0x5
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (certificate) (ALERTS{alertstate="firing",alertname="RudderpostSecretCertificateExpiring"})
+        exp_samples:
+          - {labels: '{certificate="ClusterCA"}', value: 1}
+
   - name: a handover is quiet; a lost lease, a lost process and no manager at all are not
     interval: 1m
     input_series:

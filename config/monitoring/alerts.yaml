@@ -121,7 +121,7 @@ groups:
           severity: warning
         annotations:
           summary: 'A control-plane certificate of {{ $labels.namespace }}/{{ $labels.cluster_name }} expires within 30 days'
-          description: &renew 'Set spec.rollout.before.certificatesExpiryDays of KubeadmControlPlane {{ $labels.name }} above 30 to have them renewed in time.'
+          description: &renew 'It has not been renewed in time. The condition CertificatesExpiring of KubeadmControlPlane {{ $labels.name }} says what to do.'
       - alert: RudderpostCertificatesExpiring
         expr: |
           max by (namespace, name, cluster_name) (rudderpost_control_plane_certificates_expiry_timestamp_seconds) - time()
@@ -130,6 +130,15 @@ groups:
           severity: critical
         annotations:
           summary: 'A control-plane certificate of {{ $labels.namespace }}/{{ $labels.cluster_name }} expires within 7 days, or has expired'
+          description: *renew
+      - alert: RudderpostSecretCertificateExpiring
+        expr: |
+          min by (namespace, name, cluster_name, certificate) (rudderpost_certificate_expiry_timestamp_seconds{certificate!="Machines"})
+            - time() < 30 * 86400
+        labels:
+          severity: critical
+        annotations:
+          summary: 'The {{ $labels.certificate }} certificate of {{ $labels.namespace }}/{{ $labels.cluster_name }} expires within 30 days, or has expired'
           description: *renew
 
   - name: rudderpost-manager

@@ -17,6 +17,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - secrets
@@ -47,9 +55,9 @@ rules:
   verbs:
   - patch
 - apiGroups:
-  - cluster.x-k8s.io
+  - bootstrap.cluster.x-k8s.io
   resources:
-  - machines
+  - kubeadmconfigtemplates
   verbs:
   - get
   - list

@@ -78,6 +78,23 @@ rules:
   - customresourcedefinitions
   verbs:
   - get
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - rudderpost-core
+  - rudderpost-bootstrap
+  - rudderpost-controlplane
+  - rudderpost-ssh
+  - rudderpost-addons
+  - rudderpost-inmemory
+  - rudderpost-openstack
+  - rudderpost-vsphere
+  - rudderpost-yandex
+  - rudderpost-ovirt
+  resources:
+  - leases
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -156,6 +173,23 @@ rules:
   - apiextensions.k8s.io
   resources:
   - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - rudderpost-core
+  - rudderpost-bootstrap
+  - rudderpost-controlplane
+  - rudderpost-ssh
+  - rudderpost-addons
+  - rudderpost-inmemory
+  - rudderpost-openstack
+  - rudderpost-vsphere
+  - rudderpost-yandex
+  - rudderpost-ovirt
+  resources:
+  - leases
   verbs:
   - get
 - apiGroups:
@@ -301,5 +335,22 @@ rules:
   - apiextensions.k8s.io
   resources:
   - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - rudderpost-core
+  - rudderpost-bootstrap
+  - rudderpost-controlplane
+  - rudderpost-ssh
+  - rudderpost-addons
+  - rudderpost-inmemory
+  - rudderpost-openstack
+  - rudderpost-vsphere
+  - rudderpost-yandex
+  - rudderpost-ovirt
+  resources:
+  - leases
   verbs:
   - get

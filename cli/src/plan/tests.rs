@@ -339,7 +339,7 @@ async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
         let moved = world.spec(WORKERS, machines(json!({"infrastructureRef": {"name": "next"}})));
         vec![world.successor(WORKER_SERVERS, selector), moved]
     };
-    let mut leaps_taken = 0;
+    let mut leaps_taken = Vec::new();
     for (world, (surge, unavailable)) in [(&tight, (1, 0)), (&tight, (0, 1)), (&roomy, (1, 0))] {
         let mut world = world.clone();
         world.set(WORKERS, pace(surge, unavailable));
@@ -348,21 +348,17 @@ async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
             let outcome = async |leaps: &Leaps| {
                 let clock = Clock { now: day(2), deadline: None };
                 let mut report = Report::default();
-                let Rehearsed { owners, end } = rehearse("default", &objects, leaps, clock).await.unwrap();
+                let Rehearsed { owners, .. } = rehearse("default", &objects, leaps, clock).await.unwrap();
                 owners.into_iter().for_each(|owner| report.add(owner));
                 let hosts: Vec<_> = report.owners.iter().map(|owner| json!(owner.hosts)).collect();
-                // Each step resizes the sets, and a resource version here counts all writes before it.
-                let versions =
-                    end.outlooks.iter().flat_map(|it| &it.machines).map(|it| &it.machine.metadata.resource_version);
-                let writes = versions.flatten().map(|version| version.parse::<u64>().unwrap()).max();
-                ((gist(&report), hosts), writes)
+                (gist(&report), hosts)
             };
             let (leaping, stepping) = (Leaps::default(), Leaps::default());
             stepping.bar(WORKERS.1);
-            let ((leapt, few), (stepped, many)) = (outcome(&leaping).await, outcome(&stepping).await);
-            assert_eq!(leapt, stepped);
-            leaps_taken += usize::from(few < many);
+            assert_eq!(outcome(&leaping).await, outcome(&stepping).await);
+            leaps_taken.push(leaping.has_leapt(WORKERS.1));
         }
     }
-    assert_eq!(leaps_taken, 5);
+    // No leap stands where the rollout runs out of hosts.
+    assert_eq!(leaps_taken, [[false, true, false], [true, true, false], [true, true, false]].concat());
 }

@@ -6,7 +6,7 @@ mod read;
 
 use jiff::SignedDuration;
 use kube::core::{DynamicObject, ObjectMeta};
-use rudderpost_api::annotations::{FENCED, PAUSE_REASON};
+use rudderpost_api::annotations::{AWAITING_TAKEOVER, FENCED, PAUSE_REASON};
 use rudderpost_api::condition::{READY, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::CertificateStatus;
@@ -123,7 +123,8 @@ impl Branch {
     }
 
     pub fn is_paused_cluster(&self) -> bool {
-        self.role == Role::Cluster && self.field("/spec/paused") == Some(true)
+        let awaits_takeover = self.dynamic().is_some_and(|it| it.annotation(AWAITING_TAKEOVER).is_some());
+        self.role == Role::Cluster && (self.field("/spec/paused") == Some(true) || awaits_takeover)
     }
 
     pub fn pause_reason(&self) -> Option<&str> {

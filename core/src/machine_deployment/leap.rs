@@ -37,7 +37,14 @@ struct Names {
 
 impl Leaps {
     pub fn bar(&self, deployment: &str) {
-        self.0.lock().barred.insert(deployment.into());
+        let mut names = self.0.lock();
+        names.taken.remove(deployment);
+        names.barred.insert(deployment.into());
+    }
+
+    /// Whether it has leapt, and has not been barred since.
+    pub fn has_leapt(&self, deployment: &str) -> bool {
+        self.0.lock().taken.contains(deployment)
     }
 
     /// Bars each deployment that has leapt and has not come to its end. Says whether there were any.
@@ -45,8 +52,7 @@ impl Leaps {
         let is_unfinished = |Prospect { machine, fate, .. }: &Prospect| {
             matches!(fate, Fate::Replace | Fate::Update(_)) || machine.node_name().is_none()
         };
-        let taken = std::mem::take(&mut self.0.lock().taken);
-        let leapers = outlooks.iter().filter(|it| it.owner.is::<MachineDeployment>() && taken.contains(&it.owner.name));
+        let leapers = outlooks.iter().filter(|it| it.owner.is::<MachineDeployment>() && self.has_leapt(&it.owner.name));
         let unfinished = leapers.filter(|outlook| outlook.machines.iter().any(is_unfinished));
         unfinished.inspect(|outlook| self.bar(&outlook.owner.name)).count() > 0
     }
