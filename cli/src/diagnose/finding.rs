@@ -77,6 +77,7 @@ pub enum Link {
     NotReady,
     Unsupported,
     CannotReplace,
+    NoSpareHost,
     EditsPending,
     CertificatesExpiring,
 }

@@ -106,7 +106,7 @@ pub fn find(subject: &Subject, now: Timestamp) -> Vec<Problem> {
         found.extend(if own.is_empty() { Vec::from_iter(of_machine(machine, now)) } else { own });
     }
     found.extend(of_object("Cluster", &cluster.metadata, cluster.conditions()));
-    found.extend(addons.iter().filter_map(of_addon));
+    found.extend(addons.iter().filter_map(|addon| of_addon(cluster.name(), addon)));
 
     let mut distinct: Vec<Problem> = Vec::new();
     for problem in found {
@@ -185,8 +185,9 @@ fn of_etcd(control_plane: &ProviderObject) -> Vec<Problem> {
     found
 }
 
-fn of_addon(addon: &AddonCell) -> Option<Problem> {
-    let is_cause = addon.blocker.as_ref().is_some_and(|it| it.needs_you && it.kind == "Addon" && it.name == addon.name);
+fn of_addon(cluster: &str, addon: &AddonCell) -> Option<Problem> {
+    let own_blocker = addon.blocker.as_ref().filter(|it| it.cluster == cluster && it.kind == "Addon");
+    let is_cause = own_blocker.is_some_and(|it| it.needs_you && it.name == addon.name);
     let is_failing = is_cause || matches!(addon.state, State::Failed | State::Stalled | State::Unreachable);
     is_failing.then(|| Problem::new(ProblemType::AddonFailing, "Addon", &addon.name, &addon.message))
 }

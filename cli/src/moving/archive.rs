@@ -171,7 +171,8 @@ mod tests {
     #[test]
     fn a_fence_leaves_no_trace_and_the_users_own_pause_stays() {
         for spec in [json!({}), json!({"paused": true})] {
-            let plain = object("Cluster", "c", json!({"spec": spec}));
+            let metadata = json!({"annotations": {ORIGINAL_UID: "u"}});
+            let plain = object("Cluster", "c", json!({"metadata": metadata, "spec": spec}));
             let mut stored = object("Cluster", "c", json!({"metadata": {"uid": "u"}, "spec": spec, "status": {}}));
             for _ in 0..2 {
                 let patch = fence::raising(&stored, "why");

@@ -235,15 +235,17 @@ async fn edits_that_reach_no_machine_say_so() {
   configure KubeadmControlPlane demo-control-plane: spec.rollout.after
   configure Secret s
 
+Edits that would not take effect by themselves
+  KubeadmConfigTemplate demo-md-0 changes in preKubeadmCommands
+    not on Machines demo-md-0-xmmrh-l8xrd, demo-md-0-xmmrh-wvs5f; only new Machines get it
+
 Notes
   KubeadmControlPlane demo-control-plane replaces the Machines that it has at 2026-01-09T00:00:00Z, its \
 spec.rollout.after. That is not in this plan
-  The edit to KubeadmConfigTemplate demo-md-0 reaches only Machines that are made later. To roll it out, give the \
-template a new name
 
 No Machine would change.
 ";
-    assert_eq!((render(&report).as_str(), report.exit_code()), (expected, 2));
+    assert_eq!((render(&report).as_str(), report.exit_code()), (expected, 3));
 
     let late = world.plan_by(Vec::new(), Some(Instant::now())).await;
     assert!(late.unwrap_err().to_string().contains("--timeout"));
@@ -359,6 +361,6 @@ async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
             leaps_taken.push(leaping.has_leapt(WORKERS.1));
         }
     }
-    // No leap stands where the rollout runs out of hosts.
-    assert_eq!(leaps_taken, [[false, true, false], [true, true, false], [true, true, false]].concat());
+    // No leap stands where the rollout runs out of hosts, and `maxUnavailable: 0` allows no update in place.
+    assert_eq!(leaps_taken, [[false, false, false], [true, true, false], [true, false, false]].concat());
 }

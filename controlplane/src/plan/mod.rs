@@ -221,11 +221,11 @@ fn next_step(
             return Err(Done);
         }
     }
-    if !initialized {
-        return first_machine::plan(plan, snapshot, cluster, roster, now);
-    }
     if is_restoring {
         return restore::plan(plan, snapshot, cluster, roster, now);
+    }
+    if !initialized {
+        return first_machine::plan(plan, snapshot, cluster, roster, now);
     }
     if roster.seats.is_empty() {
         let message = format!(

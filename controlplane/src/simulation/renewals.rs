@@ -1,7 +1,8 @@
 //! Certificates that near their end in a control plane whose spec says nothing about them.
 
-use rudderpost_api::MetaExt;
+use rudderpost_api::condition::CAPACITY_AVAILABLE;
 use rudderpost_api::operation::{LAST_UPDATE, RETRY, ROLLED_BACK};
+use rudderpost_api::{Condition, MetaExt};
 use serde_json::json;
 
 use super::World;
@@ -46,6 +47,9 @@ fn neither_a_rollout_without_a_spare_host_nor_a_member_that_is_down_holds_a_rene
     let mut world = World::expiring(0);
     world.etcd.lock().hosts.truncate(3);
     world.use_template("b");
+    world.run_for(60);
+    let newcomer = world.machines().into_iter().find(|machine| machine.node_name().is_none()).unwrap();
+    world.report(&newcomer, &[Condition::plain(CAPACITY_AVAILABLE, false)]);
     world.run_for(800);
     assert_eq!((world.updated(), world.blocker().as_deref()), (3, Some("NoSpareCapacity")));
 

@@ -42,7 +42,7 @@ impl World {
         has_acted
     }
 
-    fn report(&self, machine: &Machine, found: &[Condition]) {
+    pub(super) fn report(&self, machine: &Machine, found: &[Condition]) {
         let all = conditions::merge(machine.conditions(), found, &[], machine.metadata.generation, self.sim.now());
         self.patch("Machine", machine.name(), json!({"status": {"conditions": all}}));
     }

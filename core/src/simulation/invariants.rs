@@ -282,7 +282,9 @@ impl Referee {
         }
         let was_chosen =
             |it: &&Arc<Machine>| !it.is_deleting() && self.chosen.get(it.name()).is_some_and(|at| *at < origin.began);
-        let passed_over = machines.iter().filter(was_chosen).find(|it| it.owners() == machine.owners());
+        // Work on a server is seen through, and a rollout goes on meanwhile.
+        let is_free = |it: &&Arc<Machine>| !it.has_operation() || sim.management.all::<MachineSet>().len() == 1;
+        let passed_over = machines.iter().filter(was_chosen).filter(is_free).find(|it| it.owners() == machine.owners());
         assert!(
             passed_over.is_none() || !is_available(machine),
             "{} went, and not the Machine that was chosen",

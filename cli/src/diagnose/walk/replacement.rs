@@ -1,6 +1,6 @@
 //! Whether each owner could replace a Machine now. Its controller finds that out only when a Machine has failed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rudderpost_api::annotations::{DISABLE_MACHINE_CREATE, RETIRED};
@@ -12,6 +12,8 @@ use rudderpost_api::{Conditioned, KubernetesVersion, MetaExt, group};
 use rudderpost_bootstrap::render;
 use rudderpost_runtime::certificates::ClusterSecrets;
 use rudderpost_runtime::secret_value;
+use rudderpost_ssh::api::{SSHHost, SSHMachineTemplate};
+use rudderpost_ssh::forecast::{self, Vacancies};
 use secrecy::SecretString;
 
 use super::{Finding, Layer, Link, Snapshot, absent, cluster, quote};
@@ -93,7 +95,43 @@ impl Attempt<'_> {
         }
         let refusal = self.bootstrap_data().err();
         findings.extend(refusal.map(|cause| cannot_replace(Layer::Bootstrap, self.owner, cause)));
+        findings.extend(self.host());
         findings
+    }
+
+    /// A replacement takes a spare host, or else the one that its predecessor leaves.
+    fn host(&self) -> Option<Finding> {
+        let Self { snapshot, cluster, owner, maker } = self;
+        let template = self.infrastructure_template().filter(|it| it.reference.is::<SSHMachineTemplate>())?;
+        let template: SSHMachineTemplate = template.typed()?;
+        let held: Vec<&SSHHost> = maker.machines().into_iter().filter_map(|it| snapshot.host_of(it)).collect();
+        // Either the hosts could not be read, or the Machines themselves say that they have none.
+        held.first()?;
+        let domain: Option<String> = maker.field("/spec/template/spec/failureDomain");
+        let role = match self.is_control_plane() {
+            true => forecast::Role::ControlPlane,
+            false => forecast::Role::Worker { failure_domain: domain.as_deref() },
+        };
+        let clusters = std::slice::from_ref(&***cluster);
+        let shortage = |hosts: &[SSHHost], released: &BTreeSet<&str>| {
+            Vacancies { role, cluster, template: &template, clusters, hosts }.shortage(released, snapshot.now)
+        };
+        let no_spare = format!("For a new Machine, {}", shortage(&snapshot.hosts, &BTreeSet::new())?);
+        let unfit = held.into_iter().find_map(|host| {
+            let cause = shortage(std::slice::from_ref(host), &[host.name()].into())?;
+            Some(format!("SSHHost {} could not be claimed again; with it alone, {cause}", host.name()))
+        });
+        Some(match unfit {
+            Some(cause) => cannot_replace(Layer::Infrastructure, owner, no_spare).because([cause]),
+            None => {
+                let summary = "could replace a Machine only on that Machine's own host";
+                let finding = Finding::broken(Link::NoSpareHost, Layer::Infrastructure, &owner.reference, summary);
+                finding
+                    .because([no_spare])
+                    .fix("To survive the loss of a host, do what the evidence asks for.")
+                    .warning()
+            }
+        })
     }
 
     fn is_control_plane(&self) -> bool {

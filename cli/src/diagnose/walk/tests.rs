@@ -265,3 +265,28 @@ fn a_cloud_that_does_not_answer_or_a_lost_kubeadm_config_would_stop_every_replac
     snapshot.sources.missing_config_maps = vec!["kube-system/kubeadm-config".into()];
     assert_eq!(found(&snapshot), ["Broken CannotReplace Cluster demo"]);
 }
+
+#[test]
+fn without_a_spare_host_a_machine_can_be_replaced_only_if_its_own_could_be_claimed_again() {
+    let group = rudderpost_api::group::INFRASTRUCTURE;
+    let reference = json!({"apiGroup": group, "kind": "SSHMachineTemplate", "name": "t"});
+    let spec = json!({"spec": {"replicas": 1, "template": {"spec": {"infrastructureRef": reference}}}});
+    let set = branch(Role::MachineSet, "MachineSet", "s", spec, vec![ready("a")]);
+    let selector = json!({"spec": {"template": {"spec": {"hostSelector": {"matchLabels": {"role": "worker"}}}}}});
+    let mut template = branch(Role::Template, "SSHMachineTemplate", "t", selector, Vec::new());
+    template.reference.api_group = group.into();
+    let with_hosts = |hosts: &[(&str, &str)]| {
+        let mut snapshot = snapshot(available(vec![set.clone()]).patched(json!({"spec": {}})), 0);
+        snapshot.sources.templates.push(template.clone());
+        for (name, role) in hosts {
+            let mut host = host(name, "");
+            (host.status, host.metadata.labels) = (None, Some([("role".into(), (*role).into())].into()));
+            host.spec.claim = (*name == "a").then(Default::default);
+            snapshot.hosts.push(host);
+        }
+        found(&snapshot)
+    };
+    assert_eq!(with_hosts(&[("a", "gpu"), ("spare", "worker")]), [""; 0]);
+    assert_eq!(with_hosts(&[("a", "worker"), ("spare", "gpu")]), ["Warning NoSpareHost MachineSet s"]);
+    assert_eq!(with_hosts(&[("a", "gpu"), ("spare", "gpu")]), ["Broken CannotReplace MachineSet s"]);
+}

@@ -14,7 +14,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{CHECK_ANNOTATION, ClaimPhase, MachineClaim, SSHHost, SSHMachine, SSHMachineTemplate};
 use rudderpost_ssh::etcd::{EtcdHost, Holdings};
-use rudderpost_ssh::forecast::Vacancies;
+use rudderpost_ssh::forecast::{self, Vacancies};
 use rudderpost_ssh::host::Marker;
 use rudderpost_ssh::transport;
 use serde_json::json;
@@ -197,8 +197,13 @@ impl Recovery<'_> {
         let template: SSHMachineTemplate = self.target.get(self.namespace, template).await?;
         let clusters = list::<Cluster>(self.target, self.namespace, None).await?;
         let hosts = list::<SSHHost>(self.target, self.namespace, None).await?;
-        let vacancies =
-            Vacancies { cluster: &self.etcd.cluster, template: &template, clusters: &clusters, hosts: &hosts };
+        let vacancies = Vacancies {
+            role: forecast::Role::ControlPlane,
+            cluster: &self.etcd.cluster,
+            template: &template,
+            clusters: &clusters,
+            hosts: &hosts,
+        };
 
         let empty = old.iter().filter(|it| it.content == HostContent::Nothing);
         let mut released: BTreeSet<&str> = empty.filter_map(OldMachine::host_name).collect();

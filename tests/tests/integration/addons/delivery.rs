@@ -229,7 +229,7 @@ async fn only_what_holds_no_data_is_pruned_and_only_on_request_uninstalled() {
     world.status("it", "dev", |it| it["leftovers"].as_array().is_some_and(|all| all.len() == 2)).await;
     assert_says(
         &world.rudderpost("fleet status").ok(),
-        &["PersistentVolumeClaim/prune/data is kept", "Cluster prod: it is paused"],
+        &["PersistentVolumeClaim/prune/data is kept", "Paused: Cluster prod"],
     );
     world.change("it", json!({"approvedDeletions": ["Namespace/prune-extra"]})).await;
     dev.gone("Namespace/prune-extra").await;

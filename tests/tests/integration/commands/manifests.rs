@@ -56,7 +56,7 @@ async fn up_applies_all_of_a_file_as_kubectl_would_or_none_of_it() {
     let workers = good.split("---\n").find(|document| document.contains("kind: MachineDeployment")).unwrap();
     assert_says(&up(workers).fails(), &["MachineDeployment demo-md-0 configured"]);
     let again = up(&good).fails();
-    assert!(again.matches(" unchanged").count() == 9, "{again}");
+    assert!(again.matches(" unchanged").count() == 10, "{again}");
     assert_eq!(specs(&management, "prod"), specs(&management, "default"));
 
     // What the server holds can be exported and applied again.

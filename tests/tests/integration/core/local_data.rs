@@ -38,10 +38,11 @@ async fn a_machine_with_a_local_volume_outlasts_a_scale_down_and_a_health_check_
     let (first, second) = (&names[0], &names[1]);
     world.bind_volume(first, "orders");
     world.bind_volume(second, "stock");
-    world.kubectl(&format!("annotate machine {first} cluster.x-k8s.io/delete-machine="));
 
     world.kubectl("scale md pool --replicas 2");
     assert_eq!(world.machines(2).await, names[..2]);
+    // Choosing a Machine, as an autoscaler does, approves nothing.
+    world.kubectl(&format!("annotate machine {first} cluster.x-k8s.io/delete-machine="));
     world.kubectl("scale md pool --replicas 1");
     world.asks_for_approval("shop/orders").await;
 

@@ -11,6 +11,8 @@ async fn each_broken_link_is_named_and_a_bundle_holds_no_secret() {
     let management = &world.management;
     let mut core_manager = management.spawn_manager(&["--controllers=core", "--leader-elect=true"]);
     let first = world.add_pool(1).await.remove(0);
+    names(management, "cluster c", BROKEN, "CannotReplace", &["Secret own, which does not exist"]).await;
+    world.kubectl("create secret generic own --from-literal value=data");
     eventually("a healthy cluster", async || (diagnose(management, "cluster c").0 == 0).then_some(())).await;
     assert_eq!(management.rudderpost(["diagnose", "cluster", "c"]).ok(), "Cluster c is healthy.\n");
     assert_says(&management.rudderpost(["diagnose", "machine", "typo"]).fails(), &["no Machine typo", &first]);

@@ -12,7 +12,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::Result;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
-pub use self::vacancy::Vacancies;
+pub use self::vacancy::{Role, Vacancies};
 use super::machine::{Snapshot, choose, observe};
 use super::{cluster, endpoint};
 use crate::api::{ClaimPhase, SSHHost, SSHMachine};

@@ -1,4 +1,4 @@
-//! Which hosts a control-plane Machine could have if it were made now.
+//! Which hosts a Machine could have if it were made now.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,8 +14,15 @@ use crate::api::{ClaimPhase, SSHHost, SSHMachine, SSHMachineTemplate};
 use crate::controllers::endpoint;
 use crate::controllers::machine::{Pool, Snapshot, choose};
 
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    ControlPlane,
+    Worker { failure_domain: Option<&'a str> },
+}
+
 /// What the choice of a host depends on.
 pub struct Vacancies<'a> {
+    pub role: Role<'a>,
     pub cluster: &'a Cluster,
     pub template: &'a SSHMachineTemplate,
     /// All of the namespace.
@@ -24,33 +31,49 @@ pub struct Vacancies<'a> {
 }
 
 impl Vacancies<'_> {
-    /// The hosts that the Machine might choose once those in `released`, and all that are being cleaned, are clean.
-    /// The error says why there is none.
-    pub fn after(&self, released: &BTreeSet<&str>, now: Timestamp) -> Result<BTreeSet<String>, Blocker> {
+    /// With the hosts in `released`, and all that are being cleaned, taken for clean.
+    fn snapshot(&self, released: &BTreeSet<&str>, now: Timestamp) -> Snapshot {
         let presumed = |host: &SSHHost| {
             let mut host = host.clone();
             if released.contains(host.name()) {
                 host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing);
-                // The caller has just logged in, so an older failure to do so is over.
-                host.status.iter_mut().for_each(|status| status.conditions.clear());
             }
             Arc::new(host::presumed(&host, now))
         };
         let mut object = SSHMachine::new("(new)", Default::default());
         object.spec.host_selector.clone_from(&self.template.spec.template.spec.host_selector);
-        let mut machine = Machine::default();
-        metadata::set_label(&mut machine.metadata, labels::CONTROL_PLANE, "");
         let pool = Pool {
             hosts: self.hosts.iter().map(presumed).collect(),
             endpoints: self.clusters.iter().filter_map(endpoint::of).map(str::to_owned).collect(),
         };
-        let mut snapshot = Snapshot {
-            object: object.into(),
-            machine: Some(machine.clone().into()),
-            cluster: Some(self.cluster.clone().into()),
-            pool,
-            ..Default::default()
-        };
+        let (machine, cluster) = (Some(self.machine().into()), Some(self.cluster.clone().into()));
+        Snapshot { object: object.into(), machine, cluster, pool, ..Default::default() }
+    }
+
+    fn machine(&self) -> Machine {
+        let mut machine = Machine::default();
+        match self.role {
+            Role::ControlPlane => metadata::set_label(&mut machine.metadata, labels::CONTROL_PLANE, ""),
+            Role::Worker { failure_domain } => machine.spec.failure_domain = failure_domain.map(Into::into),
+        }
+        machine
+    }
+
+    /// Why the Machine would have no host, even once those in `released` are clean.
+    pub fn shortage(&self, released: &BTreeSet<&str>, now: Timestamp) -> Option<String> {
+        let blocker = choose::choose(&self.snapshot(released, now), &self.machine(), self.cluster, now + LULL).err()?;
+        // The message begins with the name of an SSHMachine, which does not exist.
+        blocker.message.split_once(": ").map(|(_, cause)| cause.into())
+    }
+
+    /// The hosts that the Machine might choose once those in `released` are clean. The error says why there is none.
+    ///
+    /// The caller has just logged in to those, so an older failure to do so is over.
+    pub fn after(&self, released: &BTreeSet<&str>, now: Timestamp) -> Result<BTreeSet<String>, Blocker> {
+        let mut hosts = self.hosts.to_vec();
+        let reached = hosts.iter_mut().filter(|host| released.contains(host.name()));
+        reached.flat_map(|host| &mut host.status).for_each(|status| status.conditions.clear());
+        let (mut snapshot, machine) = (Vacancies { hosts: &hosts, ..*self }.snapshot(released, now), self.machine());
         let mut open = BTreeSet::new();
         loop {
             let chosen = match choose::choose(&snapshot, &machine, self.cluster, now + LULL) {
@@ -80,7 +103,13 @@ mod tests {
         hosts.iter_mut().for_each(edit);
         let (template, clusters) = (SSHMachineTemplate::default(), [cluster.clone()]);
         let released = released.iter().map(|number| hosts[number - 1].name()).collect();
-        let vacancies = Vacancies { cluster: &cluster, template: &template, clusters: &clusters, hosts: &hosts };
+        let vacancies = Vacancies {
+            role: Role::ControlPlane,
+            cluster: &cluster,
+            template: &template,
+            clusters: &clusters,
+            hosts: &hosts,
+        };
         let open = vacancies.after(&released, NOW).map_err(|blocker| blocker.reason)?;
         Ok([1, 2].into_iter().filter(|number| open.contains(hosts[number - 1].name())).collect())
     }
