@@ -20,8 +20,9 @@ pub fn checks(
     components: &[&str],
     changed_files: &[String],
 ) -> Result<Vec<String>, Error> {
-    // After a failure the manifests are somewhere between two states, and the first try has checked them.
-    if server.update.overwrites_manifests || server.update.resumes {
+    // After a failed upgrade all manifests are somewhere between two states, and the first try has checked them.
+    let resumes_an_upgrade = server.update.resumes && server.update.left.as_ref() != Some(&server.version.normalized());
+    if server.update.overwrites_manifests || resumes_an_upgrade {
         return Ok(Vec::new());
     }
     let mut checks = Vec::new();
@@ -49,7 +50,8 @@ pub fn checks(
     let load = format!("eval \"$(printf %s {} | base64 -d)\"", BASE64_STANDARD.encode(FUNCTIONS));
     let [version, unchanged, edited] =
         [server.version.to_string(), EXIT_ROLLED_BACK.to_string(), EXIT_MANIFEST_EDITED.to_string()];
-    let begin = command(["begin_comparison", server.id, &version, &unchanged, &edited]);
+    let start = if server.update.resumes { "resumed" } else { "fresh" };
+    let begin = command(["begin_comparison", server.id, &version, &unchanged, &edited, start]);
     Ok([load, begin].into_iter().chain(checks).chain(["end_comparison".into()]).collect())
 }
 

@@ -5,14 +5,17 @@
 # kubeadm writes each manifest twice more: from $WORK/before.yaml, which the server runs, and from $WORK/after.yaml.
 # What the real manifest has in common with neither is an edit that would be lost.
 
-# The ID of the last update that has passed. One that a reboot cuts short meets its own changes when it begins again.
+# The ID of the last update that has passed, and then the manifests that it has compared. One that a reboot cuts short
+# meets its own changes when it begins again, and so does one that follows a failure.
 COMPARED=/etc/kubernetes/tmp/manifests-compared
 
-# begin_comparison ID RUNNING_VERSION STATUS_IF_UNCHANGED STATUS_IF_EDITED
+# begin_comparison ID RUNNING_VERSION STATUS_IF_UNCHANGED STATUS_IF_EDITED fresh|resumed
 begin_comparison() {
   ID=$1 UNDONE=$3 EDITED=$4 has_passed='' flags_only=''
   (umask 077 && mkdir -p "$WORK")
-  if [ "$(cat "$COMPARED" 2>/dev/null)" = "$ID" ]; then has_passed=yes && return; fi
+  if [ "$(head -n 1 "$COMPARED" 2>/dev/null)" = "$ID" ]; then has_passed=yes && return; fi
+  : >"$WORK/compared"
+  if [ "$5" = resumed ] && [ -e "$COMPARED" ]; then tail -n +2 "$COMPARED" >"$WORK/compared"; fi
   trap 'stop_comparison $?' EXIT
   # Another minor version of kubeadm, which its user has installed already, lays a manifest out differently.
   [ "$(kubeadm version --output short | cut -d. -f1,2)" = "$(echo "$2" | cut -d. -f1,2)" ] || flags_only=yes
@@ -45,15 +48,18 @@ refuse_lost_lines() {
   exit "$EDITED"
 }
 
+# is_due MANIFEST: whether it has still to be compared.
+is_due() { [ -z "$has_passed" ] && ! grep -qxF -- "$1" "$WORK/compared" && printf '%s\n' "$1" >>"$WORK/compared"; }
+
 compare_manifest() {
-  [ -z "$has_passed" ] || return 0
+  is_due "$1" || return 0
   for side in before after; do generate_manifest "$1" "$WORK/$side.yaml" "$WORK/$side"; done
   refuse_lost_lines "$MANIFESTS/$1.yaml" "$WORK/before/$1.yaml" "$WORK/after/$1.yaml" "$flags_only"
 }
 
 # check_manifest_from_files PATH: for one that the spec has among its files.
 check_manifest_from_files() {
-  if [ -z "$has_passed" ] && [ -e "$1" ]; then refuse_lost_lines "$1" "$WORK/before.txt" "$WORK/after.txt"; fi
+  if [ -e "$1" ] && is_due "$1"; then refuse_lost_lines "$1" "$WORK/before.txt" "$WORK/after.txt"; fi
 }
 
 # A step is named after its first word, and that name is all that the Machine's conditions show.
@@ -65,7 +71,7 @@ check_kube_scheduler_manifest() { compare_manifest kube-scheduler; }
 end_comparison() {
   if [ -z "$has_passed" ]; then
     (umask 077 && mkdir -p "${COMPARED%/*}")
-    echo "$ID" >"$COMPARED"
+    echo "$ID" | cat - "$WORK/compared" >"$COMPARED"
     sync "$COMPARED"
   fi
   trap - EXIT

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::core::ObjectMeta;
 use rudderpost_addons::api::State;
-use rudderpost_api::annotations::{FENCED, PAUSE_REASON, PAUSED};
+use rudderpost_api::annotations::{AWAITING_TAKEOVER, FENCED, PAUSE_REASON, PAUSED, SUPERSEDED};
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, EDITS_PENDING, READY, REMOTE_CONNECTION_PROBE, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::{CERTIFICATES_EXPIRING, ETCD_CLUSTER_HEALTHY, EtcdMemberState, EtcdStatus};
@@ -76,6 +76,9 @@ pub fn find(subject: &Subject, now: Timestamp) -> Vec<Problem> {
     let of_cluster = |type_, message: &str| Problem::new(type_, "Cluster", cluster.name(), message);
     if let Some(why) = cluster.annotation(FENCED) {
         return vec![of_cluster(ProblemType::Fenced, why)];
+    }
+    if cluster.annotation(AWAITING_TAKEOVER) == Some(SUPERSEDED) {
+        return vec![of_cluster(ProblemType::Fenced, "Another management cluster has taken it over")];
     }
     let mut found = Vec::new();
     if cluster.is_paused() {

@@ -101,7 +101,8 @@ fn parts(name: &str, failure_policy: &str, rules: Vec<Value>, selector: Value) -
              variables.old.spec.claim.?phase.orValue('') == 'Held'"
         ),
         format!("variables.listed.contains('\"' + request.kind.group + '/' + request.kind.kind + '/' + {part} + '\"')"),
-        // Until a manager has listed the parts, any template that is not another Cluster's may be one.
+        // Until a manager has listed the parts, any template that is not another Cluster's may be one, and any Secret of the user's.
+        "variables.listed == '' && request.kind.kind == 'Secret' && size(variables.owners) == 0".to_owned(),
         format!(
             "variables.listed == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 || \
              variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name == {cluster}))"

@@ -6,6 +6,7 @@ use rudderpost_api::controlplane::{
     INITIALIZED_ANNOTATION, NEXT_MACHINE_ANNOTATION, REMEDIATION_IN_PROGRESS, RESTORE_ANNOTATION,
     RESTORE_CLEARANCE_ANNOTATION,
 };
+use rudderpost_ssh::api::ORIGINAL_UID;
 
 use super::finding::Finding;
 use super::node::Path;
@@ -26,7 +27,7 @@ const SERVER_FIELDS: [&str; 8] = [
 /// What controllers note on the kinds that users write. An old note would overrule what they know now, or have a new
 /// control plane wait for Machines that it never had.
 const CONTROLLER_NOTES: [(&str, &[&str]); 3] = [
-    ("Cluster", &[EPOCH, AWAITING_TAKEOVER]),
+    ("Cluster", &[EPOCH, AWAITING_TAKEOVER, ORIGINAL_UID]),
     (
         "KubeadmControlPlane",
         &[

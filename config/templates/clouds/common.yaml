@@ -28,6 +28,10 @@ metadata:
 spec:
   replicas: ${CONTROL_PLANE_MACHINE_COUNT}
   version: "${KUBERNETES_VERSION}"
+  # A VM's certificates cannot be renewed in place, so it is replaced before they end.
+  rollout:
+    before:
+      certificatesExpiryDays: 90
   machineTemplate:
     spec:
       infrastructureRef:

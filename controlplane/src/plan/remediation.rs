@@ -44,7 +44,15 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, initialized: 
             plan.stall(WAITING_FOR_APPROVAL, request.message);
             continue;
         }
-        let is_safe = if initialized { is_safe(roster, seat) } else { Ok(()) };
+        let is_safe = match initialized {
+            // The template says whether approval is needed, and without it there would be no replacement.
+            true if snapshot.template.is_none() => {
+                let template = &snapshot.control_plane.spec.machine_template.spec.infrastructure_ref;
+                Err((REFUSED, format!("{template} does not exist")))
+            }
+            true => is_safe(roster, seat),
+            false => Ok(()),
+        };
         match is_safe.and_then(|()| retry_count(plan, seat, now)) {
             Ok(retry_count) => {
                 let record = Remediation { machine: seat.name().into(), timestamp: Time(now), retry_count };

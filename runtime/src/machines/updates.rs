@@ -8,6 +8,7 @@ use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec};
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::Machine;
+use rudderpost_api::local_volume::APPROVE_DATA_LOSS;
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::operation::{
     APPLY_EDITS, APPROVE_REPLACEMENT, FOR_UPDATE, Kind, LAST_UPDATE, OVERWRITE_MANIFESTS, Operation, RETRY,
@@ -160,7 +161,13 @@ impl Goal {
         let (id, earlier) = (format!("{}-{unique:08x}", now.strftime(TIME_IN_ID)), machine.operation());
         // A renewal has neither drained the Node nor looked for hand edits, so another kind of update begins afresh.
         let earlier = earlier.filter(|earlier| self.only_renews || !earlier.is_renewal());
-        let used_up = [RETRY, ROLLED_BACK].into_iter().chain((!self.only_renews).then_some(OVERWRITE_MANIFESTS));
+        // A renewal must not lift the stop of another update.
+        let is_aside = self.only_renews && machine.rollback().is_some_and(|it| it.goal != self.digest());
+        let used_up = [
+            (!is_aside || earlier.is_some()).then_some(RETRY),
+            (!is_aside).then_some(ROLLED_BACK),
+            (!self.only_renews).then_some(OVERWRITE_MANIFESTS),
+        ];
         let was_upgrade = earlier.as_ref().and_then(|it| it.update.as_ref()).is_some_and(|it| it.upgrades);
         let update = Update {
             goal: self.digest(),
@@ -178,7 +185,7 @@ impl Goal {
         let operation = Operation { update: Some(update), was_ready, failure, ..Operation::new(Kind::Update, id, now) };
         Change::of(machine, |machine| {
             operations::record(machine, &operation);
-            used_up.for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
+            used_up.into_iter().flatten().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key));
         })
     }
 
@@ -270,10 +277,14 @@ pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Times
 /// an approval would hold for the next. That of an unhealthy Machine's replacement lasts until the Machine recovers.
 pub fn forget(machine: &Machine, fate: &Fate) -> Option<Change> {
     let is_wanted = |goal: &Goal| machine.rollback().is_some_and(|it| it.goal == goal.digest());
-    let is_inherited =
-        machine.annotation(annotations::PROPAGATED_ANNOTATIONS).is_some_and(|it| it.contains(APPROVE_REPLACEMENT));
+    let is_inherited = |key| machine.annotation(annotations::PROPAGATED_ANNOTATIONS).is_some_and(|it| it.contains(key));
     let is_unhealthy = machine.condition(HEALTH_CHECK_SUCCEEDED).is_some_and(|verdict| !verdict.is_true());
-    let approval = (*fate == Fate::Current && !is_inherited && !is_unhealthy).then_some(APPROVE_REPLACEMENT);
+    let lapses = *fate == Fate::Current
+        && !is_unhealthy
+        && machine.annotation(APPROVE_REPLACEMENT).is_some()
+        && !is_inherited(APPROVE_REPLACEMENT);
+    // The loss of its data was approved for that replacement.
+    let approval = [APPROVE_REPLACEMENT, APPROVE_DATA_LOSS].into_iter().filter(|key| lapses && !is_inherited(key));
     let keys: Vec<&str> =
         [RETRY, ROLLED_BACK].into_iter().chain(approval).filter(|it| machine.annotation(it).is_some()).collect();
     if keys.is_empty() || machine.has_operation() || *fate == Fate::Undecided || fate.goal().is_some_and(is_wanted) {
@@ -309,4 +320,38 @@ pub fn unreadiness(machine: &Machine, server: Option<&ProviderObject>) -> Option
     };
     let message = format!("Machine {} is not updated in place while {cause}", machine.name());
     Some(Outcome::Waiting(Blocker::new("WaitingForMachine", message)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The annotations that the change takes off a Machine with these.
+    fn removed(annotations: &[(&str, &str)], change: impl Fn(&Machine) -> Option<Change>) -> Vec<String> {
+        let mut machine = Machine::new("m", Default::default());
+        annotations.iter().for_each(|(key, value)| metadata::set_annotation(&mut machine.metadata, key, value));
+        let mut after = json!(machine);
+        change(&machine).into_iter().for_each(|change| json_patch::merge(&mut after, change.patch()));
+        let keys = annotations.iter().map(|(key, _)| (*key).to_owned());
+        keys.filter(|key| after["metadata"]["annotations"][key].is_null()).collect()
+    }
+
+    #[test]
+    fn the_approval_of_lost_data_lapses_with_that_of_the_replacement() {
+        let taken_back = |machine: &Machine| forget(machine, &Fate::Current);
+        let both = [(APPROVE_REPLACEMENT, ""), (APPROVE_DATA_LOSS, "db/a")];
+        assert_eq!(removed(&both, taken_back), [APPROVE_REPLACEMENT, APPROVE_DATA_LOSS]);
+        assert_eq!(removed(&both[1..], taken_back), [""; 0]);
+    }
+
+    #[test]
+    fn a_renewal_leaves_the_stop_of_another_update_in_place() {
+        let renewal = Goal { renews: true, only_renews: true, ..Default::default() };
+        let after_rollback_of = |goal: &str| {
+            let record = json!({"format": 1, "goal": goal, "failure": ""}).to_string();
+            removed(&[(ROLLED_BACK, &record)], |machine| renewal.grant(machine, Timestamp::UNIX_EPOCH))
+        };
+        assert_eq!(after_rollback_of("another"), [""; 0]);
+        assert_eq!(after_rollback_of(&renewal.digest()), [ROLLED_BACK]);
+    }
 }

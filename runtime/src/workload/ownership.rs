@@ -94,6 +94,17 @@ impl Ownership {
     }
 }
 
+/// Whether any Machine of the Cluster, be it a worker, has its Node there.
+pub(super) async fn has_node_of_ours(management: &Reader, key: &Key, workload: &Reader) -> Result<bool> {
+    let machines = management.read::<Machine>(Interest::Indexed(key.clone())).await?;
+    for id in machines.iter().filter_map(|machine| machine.spec.provider_id.as_ref()) {
+        if !workload.read::<Node>(Interest::Indexed(Key::new("", id.as_str()))).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// The control-plane Machines on which kubeadm may have run.
 fn started(machines: &[Arc<Machine>]) -> impl Iterator<Item = &Machine> {
     let has_started = |it: &&Machine| it.spec.bootstrap.data().is_some() || it.spec.provider_id.is_some();

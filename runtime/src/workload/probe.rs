@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::epoch::EpochRecord;
 use super::kubeconfig::Credentials;
-use super::ownership::Ownership;
+use super::ownership::{self, Ownership};
 use super::{ClusterId, Link, Workloads};
 use crate::cache::{Key, Waker};
 use crate::retry::Retry;
@@ -150,8 +150,15 @@ impl Probe {
         let nodes = Reader { server: server.clone(), waker: Waker::new(|| ()) };
         nodes.get::<Node>(Key::new("", "")).await?;
         self.ownership = Ownership::observe(&self.management, &self.id.0, &nodes, &self.ownership).await?;
-        if let Some(record) = record.filter(|_| !matches!(self.ownership, Ownership::Foreign(_))) {
-            self.compare_epochs(&server, &record).await?;
+        match (record, &self.ownership) {
+            (None, _) => {}
+            // Whoever has taken it over may have replaced the whole control plane since.
+            (Some(record), Ownership::Foreign(_)) => {
+                if ownership::has_node_of_ours(&self.management, &self.id.0, &nodes).await? {
+                    self.workloads.note_epoch(&self.id, record.epoch());
+                }
+            }
+            (Some(record), _) => self.compare_epochs(&server, &record).await?,
         }
         server.tidy();
         Ok((server, address))

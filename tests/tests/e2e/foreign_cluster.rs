@@ -27,9 +27,9 @@ async fn foreign_cluster() {
     world.import("late", &world.manifest_at_stranger("late").replace("  kubeadmConfigSpec:\n", hold));
     eventually("its run", async || world.lab.try_console(1, "test -e /run/held").succeeded().then_some(())).await;
     world.cut_stranger_off(false);
-    world.waits_for("kcp late-control-plane", "another cluster answers").await;
-    world.lab.console(1, "touch /run/go");
     world.stalls_with("kcp late-control-plane", "another cluster answers").await;
+    world.lab.console(1, "touch /run/go");
+    world.stalls_with("machines -l cluster.x-k8s.io/control-plane", "exit code").await;
     let machine = world.get("machines -l cluster.x-k8s.io/control-plane", "{..metadata.name}");
     assert_says(&world.rudderpost(&format!("logs machine {machine}")).ok(), "kubeadm init is not run");
     world.lab.console(1, "test ! -e /etc/kubernetes/admin.conf");

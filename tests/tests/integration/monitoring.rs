@@ -133,9 +133,11 @@ async fn a_manager_serves_every_metric_that_is_used_and_keeps_paused_objects_in_
         {"id": "1", "state": "Healthy", "alarms": ["NOSPACE"]}, {"id": "2", "state": "Healthy"}, {"id": "3", "state": "Unreachable"},
     ]);
     let etcd = json!({"members": members, "failuresTolerated": 0});
+    let end = "2033-05-18T03:33:20Z";
+    let authority = json!({"name": "ClusterCA", "source": "Secret frozen-ca", "expiryDate": end});
     world.set_status(
         "kubeadmcontrolplane/frozen",
-        json!({"etcd": etcd, "certificatesExpiryDate": "2033-05-18T03:33:20Z"}),
+        json!({"etcd": etcd, "certificatesExpiryDate": end, "certificates": [authority]}),
     );
 
     let mut manager = Manager::start(&world.0);

@@ -54,6 +54,7 @@ impl World {
 #[tokio::test]
 async fn the_fleet_and_the_diagnosis_say_what_is_wrong_and_exit_accordingly() {
     let world = World(Management::start().await);
+    world.0.rudderpost(["init", "--crds-only", "--infrastructure=inmemory"]).ok();
     let generate = "generate cluster c -i inmemory --kubernetes-version=v1.33.4 --control-plane-machine-count=3";
     let generate = world.0.rudderpost(generate.split(' ')).arg("--worker-machine-count=1");
     world.0.apply(&generate.env("UNHEALTHY_SECONDS", "3600").ok());

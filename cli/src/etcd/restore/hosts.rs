@@ -12,7 +12,9 @@ use rudderpost_api::condition::READY;
 use rudderpost_api::controlplane::{EtcdMemberState, KubeadmControlPlane, Restore};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_ssh::api::{CHECK_ANNOTATION, ClaimPhase, MachineClaim, SSHHost, SSHMachine, SSHMachineTemplate};
+use rudderpost_ssh::api::{
+    CHECK_ANNOTATION, ClaimPhase, MachineClaim, SSHHost, SSHMachine, SSHMachineTemplate, reasons,
+};
 use rudderpost_ssh::etcd::{EtcdHost, Holdings};
 use rudderpost_ssh::forecast::{self, Vacancies};
 use rudderpost_ssh::host::Marker;
@@ -104,6 +106,15 @@ impl Recovery<'_> {
         try_join_all(machines.iter().map(|machine| self.examine_one(machine))).await
     }
 
+    /// A host may have come back while the question and the trial took their time.
+    pub(super) async fn examine_silent_hosts_again<'a>(&self, old: Vec<OldMachine<'a>>) -> Result<Vec<OldMachine<'a>>> {
+        let again = async |earlier: OldMachine<'a>| match earlier.content {
+            HostContent::Unknown { .. } => self.examine_one(earlier.machine).await,
+            _ => Ok(earlier),
+        };
+        try_join_all(old.into_iter().map(again)).await
+    }
+
     async fn examine_one<'a>(&self, machine: &'a Machine) -> Result<OldMachine<'a>> {
         let revision = self.etcd.voters().find(|(name, _)| *name == machine.name()).map(|(_, it)| it.revision);
         let host = self.host_of(machine).await?;
@@ -171,6 +182,13 @@ impl Recovery<'_> {
                 self.target.get(self.namespace, self.etcd.control_plane.name()).await?;
             let mut members = control_plane.status.iter().flat_map(|it| &it.etcd).flat_map(|it| &it.members);
             let member = machine.and_then(|own| members.find(|it| it.machine.as_deref() == Some(own.name())));
+            // Maintenance hides whether the manager reaches it.
+            if machine.is_some() && host.condition(READY).is_some_and(|it| it.reason == reasons::MAINTENANCE) {
+                bail!(
+                    "SSHHost {name} cannot be reached from here ({error}), and is in maintenance. Bring it back; or, if \
+                     it is lost, run `rudderpost host maintenance {name} --end`"
+                );
+            }
             if !host.is_true(READY) && member.is_none_or(|it| it.state != EtcdMemberState::NoQuorum) {
                 return Ok(());
             }

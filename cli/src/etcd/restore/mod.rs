@@ -134,6 +134,7 @@ impl Recovery<'_> {
         let fresh = || Restore { format: Restore::FORMAT, id: random_suffix(), path: self.path_on_host() };
         let order = standing.unwrap_or_else(fresh);
         let intact = "no Machine that holds data was deleted";
+        let was_tried_on_new_machine = matches!(site, TrialSite::NewMachine);
         match &site {
             TrialSite::Survivors(survivors) => self.try_on_survivors(survivors).await.context(intact)?,
             TrialSite::NewMachine => {
@@ -142,8 +143,9 @@ impl Recovery<'_> {
                 self.try_on_new_machine(&order).await.context(intact)?;
             }
         }
+        let old = self.examine_silent_hosts_again(old).await.context(intact)?;
         self.save_survivors(&old, folder).await.context(intact)?;
-        if matches!(site, TrialSite::NewMachine) {
+        if was_tried_on_new_machine {
             self.confirm_order(&order).await.context(intact)?;
         }
         self.give_order(&order, old.iter().map(|it| it.machine)).await.context(intact)?;

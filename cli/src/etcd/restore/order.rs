@@ -162,7 +162,9 @@ impl Recovery<'_> {
                 control_plane.name()
             );
         }
-        if let Some(news) = [STALLED, WAITING].into_iter().find_map(|it| control_plane.condition(it)) {
+        // Until the manager has seen the order, the control plane advises a restore.
+        let said = [STALLED, WAITING].into_iter().find_map(|it| control_plane.condition(it));
+        if let Some(news) = said.filter(|it| !["QuorumLost", "EtcdUnreachable"].contains(&it.reason.as_str())) {
             follower.into_iter().for_each(|follower| follower.tell(&news.message));
         }
         let Some(machine) = new.first() else { return Ok(Progress::UnderWay { host: None, old }) };

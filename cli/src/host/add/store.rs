@@ -1,5 +1,7 @@
 //! Puts the hosts and their Secrets into the management cluster, or prints them.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, Patch, PatchParams, PostParams};
@@ -139,6 +141,25 @@ pub async fn write(
         };
         written.with_context(|| format!("cannot store SSHHost {name}; this command is safe to repeat"))?;
         output::print(format!("SSHHost {name} {}\n", enrolment.outcome()))?;
+    }
+    name_abandoned_secrets(hosts, &api, namespace).await
+}
+
+/// One of them may hold a personal key, which every backup would go on carrying.
+async fn name_abandoned_secrets(hosts: &[Candidate], api: &Api<SSHHost>, namespace: &str) -> Result<()> {
+    let secret_of = |host: &SSHHost| host.spec.credentials_ref.name.clone();
+    let earlier = |Candidate { enrolment, .. }: &Candidate| {
+        enrolment.before.as_ref().map(secret_of).filter(|name| *name != secret_of(&enrolment.after))
+    };
+    let mut abandoned: BTreeSet<String> = hosts.iter().filter_map(earlier).collect();
+    if !abandoned.is_empty() {
+        let all = api.list(&Default::default()).await.context("cannot list the SSHHosts")?;
+        abandoned.retain(|name| all.iter().all(|host| secret_of(host) != *name));
+    }
+    for name in abandoned {
+        output::note(format_args!(
+            "No SSHHost uses Secret {name} any more. Remove that login with `kubectl delete secret {name} -n {namespace}`"
+        ));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::controlplane::{KubeadmControlPlane, RESTORE_ANNOTATION};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::local_volume::APPROVE_DATA_LOSS;
-use rudderpost_api::operation::{APPROVE_REPLACEMENT, Kind, OPERATION, OVERWRITE_MANIFESTS, Operation};
+use rudderpost_api::operation::{APPLY_EDITS, APPROVE_REPLACEMENT, Kind, OPERATION, OVERWRITE_MANIFESTS, Operation};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHHostRoll, SSHMachine, SSHRemediation, VISITED_BY};
@@ -77,9 +77,14 @@ impl<'a> Comparison<'a> {
             self.state.edit(&key, json!({"metadata": {"annotations": {VISITED_BY: null}}}));
         }
         for key in [self.keys::<Machine>(), self.keys::<KubeadmControlPlane>()].concat() {
-            for order in
-                [REMEDIATE_MACHINE, APPROVE_REPLACEMENT, APPROVE_DATA_LOSS, OVERWRITE_MANIFESTS, RESTORE_ANNOTATION]
-            {
+            for order in [
+                REMEDIATE_MACHINE,
+                APPROVE_REPLACEMENT,
+                APPROVE_DATA_LOSS,
+                APPLY_EDITS,
+                OVERWRITE_MANIFESTS,
+                RESTORE_ANNOTATION,
+            ] {
                 if self.state.0[&key].annotation(order).is_some() {
                     self.state.edit(&key, json!({"metadata": {"annotations": {order: null}}}));
                     self.note(format!("{key} loses its annotation {order}; set it again if it still holds"));

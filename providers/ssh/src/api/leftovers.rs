@@ -88,7 +88,9 @@ impl Leftovers {
     }
 
     pub fn belong_to(&self, cluster: &Cluster) -> bool {
-        self.cluster_id.is_some() && self.cluster_id.as_deref() == cluster_id(cluster)
+        // A copy of a Cluster's manifest has its `ORIGINAL_UID` too.
+        let has_its_name = self.cluster.as_deref().is_none_or(|it| it.rsplit('/').next() == Some(cluster.name()));
+        has_its_name && self.cluster_id.is_some() && self.cluster_id.as_deref() == cluster_id(cluster)
     }
 
     /// Whose they are, to follow "leftovers of".
@@ -122,5 +124,22 @@ impl SSHHost {
     /// The leftovers that keep the host from other clusters.
     pub fn unaccepted_leftovers(&self) -> Option<&Leftovers> {
         self.leftovers().filter(|leftovers| !leftovers.are_accepted_by(self))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_a_moved_cluster_under_another_name_is_another_cluster() {
+        let (cluster, cluster_id) = (Some("default/prod".into()), Some("first".into()));
+        let leftovers = Leftovers { cluster, cluster_id, ..Default::default() };
+        let is_owner = |name| {
+            let mut cluster = Cluster::new(name, Default::default());
+            cluster.metadata.annotations = Some([(ORIGINAL_UID.into(), "first".into())].into());
+            leftovers.belong_to(&cluster)
+        };
+        assert_eq!(["prod", "staging"].map(is_owner), [true, false]);
     }
 }

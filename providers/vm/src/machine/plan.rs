@@ -3,6 +3,7 @@ use kube::Resource;
 use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};
 use rudderpost_api::core::{AddressType, MachineAddress};
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
+use rudderpost_runtime::edits::{PendingEdits, Remedy};
 use rudderpost_runtime::metadata::set_annotation;
 use rudderpost_runtime::{Blocker, Outcome};
 
@@ -213,6 +214,7 @@ fn report<C: Cloud>(plan: &mut Plan<C>, Work { order, .. }: &Work<C>, vm: &Vm) {
         plan.set(Condition::plain(CAPACITY_AVAILABLE, true));
     }
     plan.set(Condition::new(READY, true, "Provisioned"));
+    let mut pending = PendingEdits::default();
     if needs_guard(order) && plan.object.annotation(GUARDED).is_none() {
         let message = format!(
             "Pods on the VM {} can read its bootstrap data from the metadata service, because an earlier release of \
@@ -220,7 +222,10 @@ fn report<C: Cloud>(plan: &mut Plan<C>, Work { order, .. }: &Work<C>, vm: &Vm) {
             order.name
         );
         plan.set(Condition::new(METADATA_GUARDED, false, "CreatedWithoutGuard").with_message(message));
+        // This condition is the one that reaches the Machine, its owner and the commands.
+        pending.add(Remedy::NewMachine, "The guard that keeps Pods from the metadata service is missing");
     }
+    pending.report(plan);
     let host = MachineAddress { type_: AddressType::Hostname, address: order.name.clone() };
     // The virtual IP is only passing through.
     let own = vm.addresses.iter().filter(|it| Some(&it.address) != order.endpoint.as_ref()).cloned();

@@ -178,10 +178,11 @@ fn a_fault_and_its_end_are_not_kept_back_as_progress() {
 fn a_vm_says_so_if_it_was_created_without_the_metadata_guard() {
     let is_exposed = |annotations| {
         let case = Case { id: Some("a"), annotations, ..Case::with(&[("a", State::Running)]) };
-        case.plan().is_false("MetadataGuarded")
+        let plan = case.plan();
+        (plan.is_false("MetadataGuarded"), plan.is_true("EditsPending"))
     };
     let at_creation = Case::default().plan().object.metadata.annotations;
-    assert_eq!([None, at_creation].map(is_exposed), [true, false]);
+    assert_eq!([None, at_creation].map(is_exposed), [(true, true), (false, false)]);
 }
 
 #[test]

@@ -217,6 +217,8 @@ async fn no_key_passphrase_password_or_token_shows_in_logs_events_conditions_or_
     management.wait_for("c", "BootstrapFailed", failed).await;
     let everything = || management.kubectl(["get", "clusters,machines,sshmachines,sshhosts,events", "-o", "json"]).ok();
     shown += &everything();
+    assert!(!shown.contains("token: "), "a step's output has reached an object");
+    shown += &management.rudderpost(["logs", "host", "h"]).ok();
     management.kubectl(["delete", "machine/c"]).ok();
     shows(&management, "h", "Available").await;
     shown += &(everything() + &manager.terminate().stderr);

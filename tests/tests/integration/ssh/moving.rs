@@ -3,6 +3,7 @@
 use rudderpost_api::annotations::FENCED;
 use rudderpost_api::core::Machine;
 use rudderpost_ssh::api::HostState;
+use rudderpost_ssh::api::ORIGINAL_UID;
 use rudderpost_tests::{Management, Proxy, System};
 use serde_json::{Value, json};
 
@@ -26,8 +27,12 @@ fn essence(side: &Management) -> Vec<Value> {
     let owners = |it: &Value| {
         Vec::from_iter(it["ownerReferences"].as_array().into_iter().flatten().map(|it| it["name"].clone()))
     };
-    let of =
-        |it: Value| json!([it["metadata"]["name"], it["metadata"]["annotations"], owners(&it["metadata"]), it["spec"]]);
+    let of = |mut it: Value| {
+        // A Cluster's first UID moves into an annotation.
+        let noted = it["metadata"]["annotations"].as_object_mut().and_then(|all| all.remove(ORIGINAL_UID));
+        let first_uid = (it["kind"] == "Cluster").then(|| noted.unwrap_or(it["metadata"]["uid"].clone()));
+        json!([it["metadata"]["name"], first_uid, it["metadata"]["annotations"], owners(&it["metadata"]), it["spec"]])
+    };
     objects(side).into_iter().map(of).collect()
 }
 

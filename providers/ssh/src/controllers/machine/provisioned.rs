@@ -9,7 +9,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
 use rudderpost_runtime::Change;
 
 use super::plan::{MachinePlan, fail};
-use super::{Action, Snapshot, maintenance, update};
+use super::{Action, Snapshot, maintenance, traces, update};
 use crate::api::{ClaimPhase, Facts, Initialization, NODE_LINKED, SSHHost, reasons};
 use crate::controllers::nodes;
 
@@ -24,6 +24,13 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderI
     maintenance::plan(plan, snapshot, host, now);
     report(plan, host, host.facts());
     link(plan, snapshot, host, provider_id);
+    remember_volumes(plan, snapshot, host);
+}
+
+fn remember_volumes(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost) {
+    let Some(machine) = snapshot.machine.as_deref().filter(|machine| machine.has_local_volumes()) else { return };
+    let note = |host: &mut SSHHost| host.spec.claim.iter_mut().for_each(|it| traces::note_local_volumes(it, machine));
+    plan.actions.extend(Change::of(host, note).map(Action::ChangeHost));
 }
 
 pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use k8s_openapi::api::core::v1::PersistentVolume;
+use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, group};
 use rudderpost_runtime::{Result, View};
 use serde_json::Value;
@@ -71,8 +72,19 @@ pub fn note(claim: &mut HostClaim, snapshot: &Snapshot) {
         claim.expected_leftovers.truncate(MAX_CLAIM_PATHS - 1);
         claim.expected_leftovers.push(Leftover { kind: LeftoverKind::Unsearched, path: "/".into() });
     }
-    let paths = snapshot.traces.volume_paths.iter().filter(|path| path.len() <= MAX_PATH_BYTES);
-    claim.cluster_volume_paths = covering(paths.cloned().collect(), MAX_CLAIM_PATHS);
+    add_volume_paths(claim, snapshot.traces.volume_paths.iter().cloned());
+}
+
+/// For a host that is held. Deleting a PersistentVolume leaves its files, and by the release nothing may name them.
+pub fn note_local_volumes(claim: &mut HostClaim, machine: &Machine) {
+    add_volume_paths(claim, machine.local_volumes().iter().filter_map(|volume| volume.path.as_deref()).map(absolute));
+}
+
+fn add_volume_paths(claim: &mut HostClaim, paths: impl Iterator<Item = String>) {
+    let known = &claim.cluster_volume_paths;
+    let is_new =
+        |path: &String| path.len() <= MAX_PATH_BYTES && !known.iter().any(|it| Path::new(path).starts_with(it));
+    claim.cluster_volume_paths = covering(paths.filter(is_new).chain(known.clone()).collect(), MAX_CLAIM_PATHS);
 }
 
 /// At most `limit` paths that cover all of these. The folder with the most of them stands for its entries first.
@@ -91,6 +103,18 @@ fn covering(mut paths: BTreeSet<String>, limit: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_path_of_a_volume_that_has_been_deleted_still_reaches_the_cleaning() {
+        let (mut claim, mut machine) = (HostClaim::default(), Machine::default());
+        let record = r#"{"format":1,"volumes":[{"claim":"db/a","name":"x","path":"/mnt/db/"}]}"#;
+        machine.metadata.annotations =
+            Some([(rudderpost_api::local_volume::LOCAL_VOLUMES.into(), record.into())].into());
+        note_local_volumes(&mut claim, &machine);
+        note_local_volumes(&mut claim, &Machine::default());
+        note(&mut claim, &Snapshot::default());
+        assert_eq!(claim.cluster_volume_paths, ["/mnt/db"]);
+    }
 
     #[test]
     fn too_many_paths_give_way_to_the_folder_that_holds_the_most() {

@@ -98,8 +98,8 @@ fragments() {
   pem=$(cat)
   printf '%s\n' "$pem" | tr -d '\r' | awk -v label="$1-----" '
     /^-----BEGIN/ { inside = index($0, label); count = 0; next }
-    /^-----END/ { if (inside) print line[count > 4 ? count - 1 : 1]; inside = 0 }
-    inside { line[++count] = $0 }'
+    /^-----END/ { if (inside) print line[(count > 4 ? count - 1 : 1)]; inside = 0 }
+    inside { line[++count] = $0 }' || : >"$SCRATCH/incomplete"
   case $pem in *"END"*"$1-----")
     printf '%s\n' "$pem" | base64 -w0 | awk 'length >= 300 { print substr($0, length - 249, 64) }'
     ;;
@@ -115,7 +115,7 @@ embedded() {
 
 # Writes $SCRATCH/keys and $SCRATCH/authority, for grep -F. A short line would match by chance.
 collect_fragments() {
-  find -H /etc/kubernetes /var/lib/kubelet/pki -type f -size -128k >"$SCRATCH/sources" || true
+  find -H /etc/kubernetes /var/lib/kubelet/pki -type f -size -128k >"$SCRATCH/sources" 2>/dev/null || true
   while IFS= read -r file; do
     if grep -qs -e '^-----BEGIN.*PRIVATE KEY' "$file"; then fragments 'PRIVATE KEY' <"$file"; fi
     embedded client-key-data 'PRIVATE KEY' "$file"
