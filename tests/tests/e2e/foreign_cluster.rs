@@ -44,6 +44,7 @@ async fn foreign_cluster() {
     for object in ["kcp new-control-plane", "kcp copy-control-plane", &configs("new"), "machine head"] {
         world.stalls_with(object, "nother cluster").await;
     }
+    world.kubectl("annotate md copy-md-0 machineset.cluster.x-k8s.io/skip-preflight-checks=All").ok();
     world.waits_for(&configs("copy"), "The token for joining cannot be stored").await;
     let snapshot = world.management.scratch().join("stranger.db");
     world.save_with_etcdctl(STRANGER, &snapshot);
