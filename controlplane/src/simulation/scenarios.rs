@@ -72,6 +72,18 @@ fn a_learner_that_never_started_is_removed_and_the_next_machine_joins() {
 }
 
 #[test]
+fn an_unhealthy_machine_stays_while_the_template_of_its_replacement_is_missing() {
+    for mut world in worlds(3) {
+        let before = world.names();
+        world.use_template("mistyped");
+        world.run_for(10);
+        world.fail(0, Health::Down);
+        world.run_for(600);
+        assert!(world.names() == before && world.machines().iter().all(|machine| !machine.is_deleting()));
+    }
+}
+
+#[test]
 fn a_rollout_that_is_broken_recovers_once_the_spec_is_corrected() {
     for mut world in worlds(3) {
         let before = world.names();

@@ -63,9 +63,11 @@ async fn foreign_cluster() {
     let flags = format!("--kubernetes-version {KUBERNETES} --virtual-ip {}", world.lab.address(STRANGER));
     let manifest = world.rudderpost(&format!("generate cluster rival {flags} --flavor no-cni")).ok();
     world.kubectl("apply -f -").stdin(manifest.replace("role: control-plane", "role: worker")).ok();
-    world.stalls_with("sshmachines -l cluster.x-k8s.io/cluster-name=rival", "answers already").await;
+    world.stalls_with("sshcluster rival", "is the address of SSHCluster").await;
 
-    world.step("deleting them all");
+    world.step("deleting the others, so that only the host can tell");
+    world.kubectl("delete clusters late new bare copy --timeout 2m").ok();
+    world.stalls_with("sshmachines -l cluster.x-k8s.io/cluster-name=rival", "answers already").await;
     world.kubectl("delete clusters --all --timeout 2m").ok();
     assert_eq!(world.state_of_stranger(), before);
     world.step("done");

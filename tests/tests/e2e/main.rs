@@ -166,8 +166,19 @@ async fn whole_life(world: &World, output_of_up: &str) {
     let fleet = world.rudderpost("fleet status").ok();
     let revision = world.get("addonbinding lab-cni.first", "{.status.appliedRevision}");
     assert_eq!(
-        Vec::from_iter(fleet.split_whitespace().take(8)),
-        ["CLUSTER", "KUBERNETES", "MACHINES", "LAB-CNI", "first", KUBERNETES, "3/3", &revision]
+        Vec::from_iter(fleet.split_whitespace().take(10)),
+        [
+            "CLUSTER",
+            "KUBERNETES",
+            "MACHINES",
+            "LAB-CNI",
+            "CERTIFICATES",
+            "STATUS",
+            "first",
+            KUBERNETES,
+            "3/3",
+            &revision
+        ]
     );
     checks::a_pod_reaches_a_service_on_another_worker(world).await;
     checks::provider_ids_agree(world, 3);

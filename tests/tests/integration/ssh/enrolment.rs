@@ -194,6 +194,13 @@ async fn a_key_that_was_only_found_is_never_stored_and_lets_a_dedicated_one_in()
     let [Secret { data: Some(data), .. }] = &secrets[..] else { panic!("there are {} Secrets", secrets.len()) };
     let personal = std::fs::read(personal).unwrap();
     assert!(data.values().all(|value| value.0 != personal));
+
+    // The upgrade step for a host whose Secret has the personal key.
+    let change =
+        |flags: &[&str]| management.rudderpost(["host", "add", &lab.address(1), "--name=one"]).args(flags).run();
+    change(&["-i", lab.key_path().to_str().unwrap()]).ok();
+    let replaced = change(&["--install-key"]);
+    says(&replaced.stderr, &["No SSHHost uses Secret ssh-key-", "kubectl delete secret"]);
 }
 
 #[tokio::test]
