@@ -156,6 +156,9 @@ async fn agree_to_losses(manifest: &Manifest, target: &Target, yes: bool) -> Res
             let risk = format!("What the files would do to the Machines is not known: {}", output::explain(&error));
             Losses { risks: vec![risk], ..Default::default() }
         });
+        for warning in losses.warnings.iter().filter(|it| !agreed.warnings.contains(it)) {
+            output::note(output::printable(&format!("warning: {warning}")));
+        }
         if losses.is_empty() || losses.is_within(&agreed) {
             return Ok(());
         }
@@ -163,7 +166,7 @@ async fn agree_to_losses(manifest: &Manifest, target: &Target, yes: bool) -> Res
         if yes {
             return Ok(());
         }
-        ensure!(output::confirm("Apply the files, and let these Machines go?")?, NOTHING_APPLIED);
+        ensure!(output::confirm("Apply the files, and accept these losses?")?, NOTHING_APPLIED);
         // The cluster may have changed while the question waited.
         agreed = losses;
     }

@@ -322,7 +322,8 @@ spec:
       variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('') ==
       'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
       request.kind.kind + '/' + oldObject.metadata.name + '"')) || (variables.listed == '' &&
-      request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
+      request.kind.kind == 'Secret' && size(variables.owners) == 0) || (variables.listed
+      == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
       variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
       params.metadata.name)))
     name: belongs
@@ -485,7 +486,8 @@ spec:
       variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('') ==
       'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
       request.kind.kind + '/' + oldObject.metadata.name + '"')) || (variables.listed == '' &&
-      request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
+      request.kind.kind == 'Secret' && size(variables.owners) == 0) || (variables.listed
+      == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
       variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
       params.metadata.name)))
     name: belongs
@@ -507,6 +509,97 @@ spec:
     parameterNotFoundAction: Allow
     selector: {}
   policyName: rudderpost-protected-clusters
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected-machines
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: dyn(request).?options.?preconditions.?uid.orValue('') == ''
+    name: by-hand
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - bootstrap.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: "*"
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: "*"
+    - apiGroups:
+      - rudderpost.infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - "*"
+      scope: "*"
+    - apiGroups:
+      - cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - DELETE
+      resources:
+      - machinesets
+      - machines
+      scope: "*"
+  paramKind:
+    apiVersion: cluster.x-k8s.io/v1beta2
+    kind: Cluster
+  validations:
+  - expression: "!((has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !has(oldObject.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/unlocked' in oldObject.metadata.annotations ? string(oldObject.metadata.annotations['rudderpost.cluster.x-k8s.io/unlocked']) : '') != 'true' && dyn(oldObject).metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') == params.metadata.name && !request.kind.kind.endsWith('Remediation') && dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachineSet', 'KubeadmControlPlane', 'Machine']))"
+    messageExpression: >-
+      request.kind.kind + ' ' + oldObject.metadata.name + ' is a part of Cluster ' +
+      params.metadata.name + ', which is protected. To delete this object alone,
+      annotate it with rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster,
+      first remove its annotation rudderpost.cluster.x-k8s.io/protected'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-protected-machines
+spec:
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+  policyName: rudderpost-protected-machines
   validationActions:
   - Deny
 ---

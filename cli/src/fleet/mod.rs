@@ -147,6 +147,7 @@ fn check(report: &Report) -> Result<()> {
     if worst == Some(Verdict::NeedsAttention) || report.manager.state == ManagerState::NotRunning {
         std::process::exit(EXIT_NEEDS_ATTENTION);
     }
+    ensure!(worst.is_some(), "no Cluster was checked");
     ensure!(report.unchecked.is_empty(), "the check is incomplete: {}", report.unchecked.join("; "));
     if worst == Some(Verdict::Waiting) {
         std::process::exit(EXIT_WAITING);

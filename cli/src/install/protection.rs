@@ -25,6 +25,7 @@ pub fn all() -> Vec<Component> {
         namespaces(),
         labelled_parts(),
         unlabelled_parts(),
+        machines(),
         cluster_of(group::CORE, "MachineDeployment", member),
         cluster_of(group::CONTROL_PLANE, "KubeadmControlPlane", &control_plane),
     ];
@@ -76,6 +77,46 @@ fn unlabelled_parts() -> [Component; 2] {
     parts("rudderpost-protected-clusters", "Ignore", rules, json!(selector))
 }
 
+/// The controllers must be able to delete what they have made, and may run as anyone. They and the garbage collector name
+/// the object's UID in a deletion, which `kubectl delete` does not.
+fn machines() -> [Component; 2] {
+    let providers = [group::BOOTSTRAP, group::INFRASTRUCTURE, group::CLOUDS];
+    let mut rules = Vec::from(providers.map(|group| deleting(group, &["*"])));
+    rules.push(deleting(group::CORE, &["machinesets", "machines"]));
+    let is_by_hand = "dyn(request).?options.?preconditions.?uid.orValue('') == ''";
+    let is_made_by_us = "dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, \
+        owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachineSet', 'KubeadmControlPlane', 'Machine'])";
+    let belongs = format!(
+        "dyn(oldObject).metadata.?labels[?'{}'].orValue('') == params.metadata.name && \
+         !request.kind.kind.endsWith('Remediation') && {is_made_by_us}",
+        labels::CLUSTER_NAME
+    );
+    let spec = json!({
+        "failurePolicy": "Ignore",
+        "matchConstraints": {"resourceRules": rules},
+        "matchConditions": [{"name": "by-hand", "expression": is_by_hand}],
+        "validations": [refuse_unless(&format!("!({} && {belongs})", is_guarded()), &refusal("is a part of"))],
+    });
+    for_each(group::CORE, "Cluster", "rudderpost-protected-machines", spec)
+}
+
+fn is_guarded() -> String {
+    format!(
+        "{} && !has(oldObject.metadata.deletionTimestamp) && !({}) && {} != 'true'",
+        is_protected("params"),
+        has("oldObject", DELETE_FOR_MOVE),
+        annotation("oldObject", UNLOCKED, "")
+    )
+}
+
+fn refusal(relation: &str) -> String {
+    format!(
+        "request.kind.kind + ' ' + oldObject.metadata.name + ' {relation} Cluster ' + params.metadata.name + ', which is \
+         protected. To delete this object alone, annotate it with {UNLOCKED}=true. To delete the cluster, first remove \
+         its annotation {PROTECTED}'"
+    )
+}
+
 fn parts(name: &str, failure_policy: &str, rules: Vec<Value>, selector: Value) -> [Component; 2] {
     let (cluster, part) = ("params.metadata.name", "oldObject.metadata.name");
     let names_cluster = |map: &str| format!("{map}[?'{}'].orValue('') == {cluster}", labels::CLUSTER_NAME);
@@ -108,26 +149,13 @@ fn parts(name: &str, failure_policy: &str, rules: Vec<Value>, selector: Value) -
              variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name == {cluster}))"
         ),
     ];
-    let is_guarded = format!(
-        "{} && !has(oldObject.metadata.deletionTimestamp) && !({}) && {} != 'true'",
-        is_protected("params"),
-        has("oldObject", DELETE_FOR_MOVE),
-        annotation("oldObject", UNLOCKED, "")
-    );
     let variables = [
         ("old", "dyn(oldObject)".to_owned()),
         ("owners", "variables.old.metadata.?ownerReferences.orValue([])".to_owned()),
         ("listed", annotation("params", PARTS_ANNOTATION, "")),
-        ("isGuarded", is_guarded),
+        ("isGuarded", is_guarded()),
         ("belongs", ways_to_belong.map(|way| format!("({way})")).join(" || ")),
     ];
-    let refusal = |relation: &str| {
-        format!(
-            "request.kind.kind + ' ' + {part} + ' {relation} Cluster ' + {cluster} + ', which is protected. To delete \
-             this object alone, annotate it with {UNLOCKED}=true. To delete the cluster, first remove its annotation \
-             {PROTECTED}'"
-        )
-    };
     let is_login = format!(
         "request.kind.kind == 'Secret' && '{CLAIM_FINALIZER}' in variables.old.metadata.?finalizers.orValue([])"
     );

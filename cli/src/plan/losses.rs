@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use kube::api::{Api, ListParams};
 use rudderpost_api::core::Machine;
+use rudderpost_api::core::protection::is_protected;
 
 use super::report::{Action, Change, Owner, Report};
 use super::{LONGEST, edits, of_edits};
@@ -16,8 +17,10 @@ use crate::target::Target;
 pub struct Losses {
     /// Each with only those of its changes.
     pub owners: Vec<Owner>,
-    /// Changes that may cost Machines, and that the plan cannot follow.
+    /// Changes that cost a cluster's keys, or that may cost Machines and that the plan cannot follow.
     pub risks: Vec<String>,
+    /// What is worth knowing, and no cause for a question.
+    pub warnings: Vec<String>,
 }
 
 impl Losses {
@@ -36,7 +39,9 @@ impl Losses {
         if !edits.iter().any(edits::Edit::is_change) {
             return Ok(Self::default());
         }
-        Ok(of_edits(&edits, Some(target), LONGEST).await?.into())
+        let mut losses = Self::from(of_edits(&edits, Some(target), LONGEST).await?);
+        losses.warnings.extend(edits.iter().filter_map(ends_protection));
+        Ok(losses)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,14 +63,22 @@ impl Losses {
 }
 
 impl From<Report> for Losses {
-    fn from(Report { mut owners, risks, .. }: Report) -> Self {
+    fn from(Report { mut owners, risks, pending, .. }: Report) -> Self {
         let is_loss = |change: &Change| {
             matches!(change.action, Action::Delete | Action::Replace | Action::Undecided) && !change.is_under_way
         };
         owners.iter_mut().for_each(|owner| owner.changes.retain(is_loss));
         owners.retain(|owner| !owner.changes.is_empty());
-        Self { owners, risks }
+        let warnings = pending.pending_edits.iter().map(|edit| {
+            format!("{}. That does not reach the Machines by itself; see `rudderpost describe cluster`", edit.message)
+        });
+        Self { owners, risks, warnings: warnings.collect() }
     }
+}
+
+fn ends_protection(edit: &edits::Edit) -> Option<String> {
+    let has_ended = edit.before.as_ref().is_some_and(is_protected) && !is_protected(&edit.after);
+    has_ended.then(|| format!("{} is no longer protected with these files", edit.reference()))
 }
 
 async fn has_machines(target: &Target, namespace: &str) -> Result<bool> {

@@ -11,6 +11,7 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::OVERWRITE_MANIFESTS;
+use rudderpost_api::secrets::{PRIVATE_KEY_KEY, Purpose};
 use rudderpost_api::{Conditioned, MetaExt, annotations, labels};
 use rudderpost_runtime::edits::{Remedy, apply_command};
 use rudderpost_runtime::reconfiguration::TemplateEdit;
@@ -149,6 +150,7 @@ pub fn add(report: &mut Report, namespace: &str, live: &[DynamicObject], edits: 
         }
     }
 
+    report.risks.extend(clusters.iter().flat_map(|cluster| overwritten_keys(&objects, cluster)));
     let pending = &mut report.pending;
     pending.hand_edits.extend(hand_edits);
     for ((cluster, message, needs), machines) in found {
@@ -165,6 +167,16 @@ pub fn add(report: &mut Report, namespace: &str, live: &[DynamicObject], edits: 
     }
     pending.already_pending.extend(already_pending::<KubeadmControlPlane>(&objects, &clusters));
     pending.already_pending.extend(already_pending::<MachineDeployment>(&objects, &clusters));
+}
+
+/// The Secret may be the only copy outside the control plane's hosts, and the manager gets in by it.
+fn overwritten_keys(objects: &Namespace, cluster: &str) -> Vec<String> {
+    let purposes = [Purpose::ClusterCa, Purpose::EtcdCa, Purpose::FrontProxyCa, Purpose::ServiceAccount];
+    let names = purposes.into_iter().map(|purpose| purpose.secret_name(cluster));
+    let overwritten = names.filter(|name| objects.changes("Secret", name, &format!("/data/{PRIVATE_KEY_KEY}")));
+    overwritten
+        .map(|name| format!("The key in Secret {name}, which Cluster {cluster} trusts, is overwritten"))
+        .collect()
 }
 
 fn already_pending<K: Object + Conditioned>(objects: &Namespace, clusters: &BTreeSet<String>) -> Vec<AlreadyPending> {

@@ -38,10 +38,9 @@ pub fn render(report: &Report) -> String {
 }
 
 /// What `up` shows before it asks.
-pub fn render_losses(Losses { owners, risks }: &Losses) -> String {
+pub fn render_losses(Losses { owners, risks, .. }: &Losses) -> String {
     let of_owner = |it: &Owner| section(title(it, &format!(" in namespace {}", it.namespace)), changes(it));
-    let sections =
-        owners.iter().map(of_owner).chain([section("Machines may go without being listed".into(), risks.clone())]);
+    let sections = owners.iter().map(of_owner).chain([section("What else may be lost".into(), risks.clone())]);
     sections.flatten().collect::<Vec<_>>().join("\n")
 }
 

@@ -6,7 +6,7 @@ mod read;
 
 use jiff::SignedDuration;
 use kube::core::{DynamicObject, ObjectMeta};
-use rudderpost_api::annotations::{AWAITING_TAKEOVER, FENCED, PAUSE_REASON};
+use rudderpost_api::annotations::{AWAITING_TAKEOVER, FENCED, PAUSE_REASON, SUPERSEDED};
 use rudderpost_api::condition::{READY, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::CertificateStatus;
@@ -140,6 +140,8 @@ impl Branch {
         let kubectl = format!("kubectl{} -n {namespace}", flags.kubectl);
         if object.has_paused_annotation() {
             Some(format!("is paused. Resume it with `{kubectl} annotate {kind} {name} cluster.x-k8s.io/paused-`"))
+        } else if object.annotation(AWAITING_TAKEOVER) == Some(SUPERSEDED) {
+            Some("is paused here, since another management cluster has taken it over. Use that one".into())
         } else if self.is_paused_cluster() {
             let reason = self.pause_reason().map(|reason| format!(" ({reason})")).unwrap_or_default();
             let flags = &flags.rudderpost;

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, PostParams};
+use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::core::ObjectMeta;
 
 const NAMESPACE: &str = "kube-system";
@@ -41,7 +41,7 @@ impl EpochRecord {
             ..Default::default()
         };
         match self.stored {
-            Some(_) => self.api.replace(NAME, &PostParams::default(), &map).await.map(drop),
+            Some(_) => self.api.patch(NAME, &PatchParams::default(), &Patch::Merge(&map)).await.map(drop),
             None => self.api.create(&PostParams::default(), &map).await.map(drop),
         }
     }

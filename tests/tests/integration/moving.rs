@@ -116,4 +116,8 @@ async fn a_copy_leaves_its_source_acting_until_the_copy_is_resumed() {
     old.kubectl(["scale", "md", "trial-md-0", "--replicas", "0"]).ok();
     assert_says(&old.rudderpost(["resume", "cluster", "trial"]).fails(), &["has taken Cluster trial over", "--force"]);
     assert_eq!(machines(&old), before);
+
+    old.kubectl(["scale", "md", "trial-md-0", "--replicas", "1"]).ok();
+    old.rudderpost(["resume", "cluster", "trial", "--force"]).ok();
+    assert_eq!((paused(&new), paused(&old)), (true, false));
 }

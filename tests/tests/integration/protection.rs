@@ -73,6 +73,11 @@ async fn a_protected_cluster_keeps_every_part_and_is_still_scaled_rolled_and_hea
     assert_eq!(refused.stdout.lines().count(), 1, "{}", refused.stdout);
     assert_says(&refused.stdout, &["kubeadmconfigtemplate"]);
     assert_says(&refused.stderr, &["MachineDeployment c-md-0 is a part of Cluster c, which is protected"]);
+    let made = "machines,machinesets,inmemorymachines,kubeadmconfigs --all";
+    assert_eq!(deletable(&management, made), "");
+    kubectl(&management, &format!("annotate machine {} {UNLOCKED}=true", second[0])).ok();
+    assert_eq!(deletable(&management, made), format!("machine.cluster.x-k8s.io/{}\n", second[0]));
+    kubectl(&management, &format!("annotate machine {} {UNLOCKED}-", second[0])).ok();
     patch(&management, &format!("inmemorymachine/{}", second[0]), json!({"spec": {"fault": "PoweredOff"}}));
     workers(&management, 1, &second).await;
 

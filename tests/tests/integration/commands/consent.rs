@@ -31,6 +31,15 @@ async fn up_removes_no_machine_without_a_yes_and_an_export_outlives_its_owners()
     let count = || get("machines", "{.items[*].metadata.name}").split_whitespace().count();
     eventually("two Machines", async || (count() == 2).then_some(())).await;
 
+    let key = || get("secret/trial-ca", r"{.data.tls\.key}");
+    let (own, another) = (key(), get("secret/trial-etcd", r"{.data.tls\.key}"));
+    let secret = management.kubectl(["get", "secret/trial-ca", "-o", "yaml"]).ok();
+    assert_says(&up(&secret.replace(&own, &another)).fails(), &["The key in Secret trial-ca", "--yes"]);
+    assert_eq!(key(), own);
+    up(&labelled.replace("stale: x", "rudderpost.cluster.x-k8s.io/protected: 'true'")).ok();
+    assert_says(&up(&simulated(1)).run().stderr, &["Cluster trial is no longer protected"]);
+    management.rudderpost(["fleet", "status", "--check", "-l", "env=typo"]).fails();
+
     let kinds = "clusters,inmemoryclusters,kcp,md,inmemorymachinetemplates,kubeadmconfigtemplates";
     let export = management.kubectl(["get", kinds, "-o", "yaml"]).ok();
     assert_says(&export, &["ownerReferences"]);
