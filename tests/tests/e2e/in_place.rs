@@ -164,6 +164,9 @@ async fn single_node() {
     world.step("upgrading a host on which kubeadm fails");
     world.lab.console(1, "echo '{' >/etc/patches/kube-apiserver.json");
     world.patch(CONTROL_PLANE, json!({"version": NEXT}));
+    // The search for hand edits meets the fault before anything has changed.
+    assert_says(&world.stalls_with(CONTROL_PLANE, "was rolled back").await, "_manifest) failed on SSHHost");
+    world.kubectl(&format!("annotate {machine} rudderpost.cluster.x-k8s.io/overwrite-manifests=")).ok();
     let message = world.stalls_with(CONTROL_PLANE, "has failed").await;
     world.step(&message);
     assert_says(&message, "(kubeadm upgrade) failed on SSHHost");

@@ -272,6 +272,7 @@ fn without_a_spare_host_a_machine_can_be_replaced_only_if_its_own_could_be_claim
     let reference = json!({"apiGroup": group, "kind": "SSHMachineTemplate", "name": "t"});
     let spec = json!({"spec": {"replicas": 1, "template": {"spec": {"infrastructureRef": reference}}}});
     let set = branch(Role::MachineSet, "MachineSet", "s", spec, vec![ready("a")]);
+    let set = set.reporting(&[condition("MachinesReady", "True", "Ready", "")]);
     let selector = json!({"spec": {"template": {"spec": {"hostSelector": {"matchLabels": {"role": "worker"}}}}}});
     let mut template = branch(Role::Template, "SSHMachineTemplate", "t", selector, Vec::new());
     template.reference.api_group = group.into();
