@@ -114,8 +114,7 @@ log_out() {
 }
 
 withdraw_sandbox_image() {
-  locate_sandbox
   former=$(entry_of "$CONFIG").old
   if [ -e "$former" ]; then dump=$(containerd --config "$former" config dump); else dump=$(containerd config default); fi
-  set_sandbox_image "$(printf '%s\n' "$dump" | setting "$section" "$key")"
+  set_sandbox_image "$(printf '%s\n' "$dump" | read_sandbox_image)"
 }

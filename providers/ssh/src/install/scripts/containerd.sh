@@ -58,6 +58,12 @@ locate_sandbox() {
   esac
 }
 
+# From a configuration on standard input.
+read_sandbox_image() {
+  locate_sandbox </dev/null
+  setting "$section" "$key"
+}
+
 set_sandbox_image() {
   locate_sandbox
   configure "$section" "$key" "\"$1\""
