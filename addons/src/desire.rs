@@ -237,7 +237,7 @@ fn merge(base: &mut Value, over: Value) {
     }
 }
 
-fn leaves(value: &Value, into: &mut Vec<String>) {
+pub fn leaves(value: &Value, into: &mut Vec<String>) {
     match value {
         Value::String(text) => into.extend([text.clone(), BASE64_STANDARD.encode(text)]),
         Value::Number(number) => into.push(number.to_string()),

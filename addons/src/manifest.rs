@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use rudderpost_api::meta::group_of;
+use rudderpost_manifest::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -130,50 +129,28 @@ fn invalid(message: impl Into<String>) -> Fault {
     Fault::new("InvalidManifest", message)
 }
 
-/// The documents in a YAML or JSON text. An error quotes nothing, since the text may be secret.
-pub fn documents(text: &[u8]) -> Result<Vec<Value>, Fault> {
+/// An error quotes nothing, since the text may be secret.
+fn nodes(text: &[u8]) -> Result<Vec<Node>, Fault> {
     if text.len() > MAX_BYTES {
         return Err(too_large());
     }
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(text);
-    if is_damaged {
-        return Err(invalid("it is not text; save it as UTF-8"));
-    }
-    // As Kubernetes' own tools read it: 0644 is octal, and charts get away with repeating a key.
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        ignore_binary_tag_for_string: true,
-        with_snippet: false,
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        budget: serde_saphyr::budget! {
-            max_documents: 4 * MAX_OBJECTS,
-            max_nodes: 2_000_000,
-            max_events: 4_000_000,
-            max_depth: 96,
-        },
-    };
-    let parsed: Result<Vec<Value>, _> = serde_saphyr::from_multiple_with_options(&text, options);
-    let documents = parsed.map_err(|error| {
-        let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-        invalid(format!("malformed YAML{}", place.unwrap_or_default()))
-    })?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+    let nodes =
+        rudderpost_manifest::decode(text).and_then(|it| rudderpost_manifest::documents(&it).into_iter().collect());
+    nodes.map_err(|error| invalid(error.to_string()))
+}
+
+/// The documents in a YAML or JSON text.
+pub fn documents(text: &[u8]) -> Result<Vec<Value>, Fault> {
+    Ok(nodes(text)?.iter().map(Node::to_json).collect())
 }
 
 /// The objects in a text, with those of a `List` or a JSON array each on their own.
 pub fn parse(text: &[u8]) -> Result<Vec<Object>, Fault> {
     let mut objects = Vec::new();
-    for (index, mut document) in documents(text)?.into_iter().enumerate() {
-        if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_some() {
-            document = document["items"].take();
-        }
-        let items = match document {
-            Value::Array(items) => items,
-            Value::Null => Vec::new(),
-            one => vec![one],
-        };
-        for item in items {
-            objects.push(checked(item).map_err(|fault| fault.about(format_args!("document {}", index + 1)))?);
+    for (index, document) in nodes(text)?.into_iter().enumerate() {
+        for item in document.into_objects().iter().filter(|item| !item.is_null()) {
+            let object = checked(item.to_json());
+            objects.push(object.map_err(|fault| fault.about(format_args!("document {}", index + 1)))?);
         }
     }
     if objects.len() > MAX_OBJECTS { Err(too_large()) } else { Ok(objects) }
@@ -237,19 +214,16 @@ fn drop_blank_ca(parent: Option<&mut Value>) {
     }
 }
 
-/// Nobody owns the `data` that comes from `stringData`, so its drift would not show.
 fn fold_string_data(secret: &mut Value) -> Result<(), Fault> {
-    let texts = remove(secret, "stringData").unwrap_or_default();
     // The API server would quote a value of the wrong type.
-    for (field, entries) in [("stringData", &texts), ("data", &secret["data"])] {
-        let is_text = |value: &Value| value.is_string() || value.is_null();
+    for field in ["stringData", "data"] {
+        let (entries, is_text) = (&secret[field], |value: &Value| value.is_string() || value.is_null());
         if !entries.is_null() && !entries.as_object().is_some_and(|entries| entries.values().all(is_text)) {
             return Err(invalid(format!("each value under {field} must be text; put it in quotes")));
         }
     }
-    for (key, text) in texts.as_object().into_iter().flatten() {
-        secret["data"][key] = json!(BASE64_STANDARD.encode(text.as_str().unwrap_or_default()));
-    }
+    rudderpost_apply::fold_string_data(secret);
+    remove(secret, "stringData");
     Ok(())
 }
 
@@ -286,7 +260,7 @@ mod tests {
     fn scalars_mean_what_they_mean_to_kubectl() {
         let text = b"{mode: 0644, mode2: '0644', flag: yes, quoted: 'no', twice: 1, twice: 2, y: 1, equals: =}";
         let wanted =
-            json!({"mode": 420, "mode2": "0644", "flag": true, "quoted": "no", "twice": 2, "y": 1, "equals": "="});
+            json!({"mode": 420, "mode2": "0644", "flag": true, "quoted": "no", "twice": 2, "true": 1, "equals": "="});
         assert_eq!(documents(text), Ok(vec![wanted]));
         assert_eq!(documents(b"\xff\xfea\0:\0 \x001\0"), Ok(vec![json!({"a": 1})]), "as PowerShell saves it");
     }

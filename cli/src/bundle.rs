@@ -9,7 +9,7 @@ use rudderpost_artifacts::{
     Bundle, ControlPlaneImages, ImageArchive, Reference, Registries, default_auth_files, this_architecture,
 };
 
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::source::{self, SourceArgs};
 use crate::{local, output};
 

@@ -1,7 +1,6 @@
 //! `rudderpost down`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Secret;
@@ -17,20 +16,20 @@ use rudderpost_ssh::api::{HostState, Leftovers, SSHHost};
 
 use crate::flags::{self, Namespace};
 use crate::logs::failures;
-use crate::manifest::Manifest;
+use crate::manifest::{Files, Manifest};
 use crate::progress::{self, Row, State, Timeout, assess};
 use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader, Role, says};
 use crate::{local, output};
 
 #[derive(clap::Args)]
+#[command(mut_group("manifests", |files| files.required(false)))]
 pub struct Args {
     /// Clusters to delete [default: the only one in the namespace]
-    #[arg(value_name = "NAME", value_parser = flags::object_name, conflicts_with = "filename")]
+    #[arg(value_name = "NAME", value_parser = flags::object_name, conflicts_with = "manifests")]
     names: Vec<String>,
-    /// Delete the Clusters in this manifest, or - for standard input; may be repeated
-    #[arg(short, long, value_name = "FILE")]
-    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -45,10 +44,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let manifest = match args.filename.as_slice() {
-        [] => None,
-        files => Some(Manifest::read(files, args.namespace.namespace.as_deref())?),
-    };
+    let mut manifest = None;
+    if args.files.are_given() {
+        let inputs = args.files.read(&args.connection.state, &args.start).await?;
+        manifest = Some(Manifest::read(&inputs, args.namespace.namespace.as_deref())?);
+    }
     manifest.iter().try_for_each(Manifest::check_cluster_names)?;
     // Only a running manager cleans hosts.
     let target = args.connection.resume_and_connect(&args.start).await?;

@@ -16,6 +16,7 @@ mod generated;
 mod get;
 mod host;
 mod init;
+mod input;
 mod install;
 mod liveness;
 mod local;

@@ -17,12 +17,8 @@ pub enum Format {
 impl Format {
     pub fn render(self, value: &impl Serialize) -> Result<String> {
         Ok(match self {
-            Self::Json => serde_json::to_string_pretty(value)? + "\n",
-            // Folded lines would split Jinja expressions and shell commands for whoever edits the output.
-            Self::Yaml => serde_saphyr::to_string_with_options(
-                value,
-                serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX / 2 },
-            )?,
+            Self::Json => rudderpost_manifest::to_json_text(value)? + "\n",
+            Self::Yaml => rudderpost_manifest::to_yaml(value)?,
         })
     }
 }

@@ -1,7 +1,6 @@
 //! `rudderpost up`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rudderpost_api::group;
@@ -11,7 +10,7 @@ use crate::flags::Namespace;
 use crate::fleet::{Fleet, Objects};
 use crate::install::Part;
 use crate::logs::failures;
-use crate::manifest::{Manifest, NOTHING_APPLIED, Outcome};
+use crate::manifest::{Files, Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::plan::{self, Losses};
 use crate::progress::{self, Row, State, Timeout, assess};
@@ -21,9 +20,8 @@ use crate::{local, moving, self_hosting};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Manifest in YAML or JSON, or - for standard input; may be repeated
-    #[arg(short, long, value_name = "FILE", required = true)]
-    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// Only check the manifests; start and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -46,7 +44,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let mut manifest = Manifest::read(&args.filename, args.namespace.namespace.as_deref())?;
+    let inputs = args.files.read(&args.connection.state, &args.start).await?;
+    let mut manifest = Manifest::read(&inputs, args.namespace.namespace.as_deref())?;
     let handover = args.self_hosting.prepare(&args.start, &args.connection, &manifest)?;
     if args.connection.is_new_local()? {
         manifest.check_against_new_cluster();

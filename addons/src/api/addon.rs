@@ -41,7 +41,7 @@ pub struct AddonSpec {
     /// Addons that must be Ready in a cluster, at their current content, before new content of this one is applied there.
     #[schemars(length(max = 32), inner(length(min = 1, max = 63), pattern(DNS_LABEL)))]
     pub depends_on: Vec<String>,
-    /// A chart's `.Release.Name`. The default is the Addon's name.
+    /// A chart's `.Release.Name`. The default is the Addon's name. A Helm release of that name is taken over.
     #[schemars(length(min = 1, max = 53), pattern(DNS_LABEL))]
     pub release_name: Option<String>,
     /// Values for a chart or for `substitute`. They override those of `valuesFrom`, and may hold `{{ cluster.name }}`
@@ -56,6 +56,9 @@ pub struct AddonSpec {
     /// Fields that are set when their object is created, and then left to others.
     #[schemars(length(max = 64))]
     pub ignore: Vec<Ignore>,
+    /// When the objects of some kinds are healthy, in place of the built-in rules.
+    #[schemars(length(max = 32))]
+    pub health_check_exprs: Vec<HealthRule>,
     /// Lets new content reach the clusters in turn. Without it, all get it at once.
     pub rollout: Option<Rollout>,
     /// How long a cluster may be Progressing before it is Stalled. The default is 600.
@@ -67,7 +70,7 @@ pub struct AddonSpec {
     /// How long an object stays after it has left the source, so that another Addon can take it over. The default is 60.
     #[schemars(range(min = 0, max = 604_800))]
     pub prune_grace_seconds: Option<i32>,
-    /// The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a binding names them; and
+    /// The CRDs, Namespaces, volumes and owners of volumes that may be pruned, as `status.leftovers` of a binding names them; and
     /// the workloads of a Pod network that another may replace.
     #[schemars(length(max = 256), inner(length(min = 1, max = 512)))]
     pub approved_deletions: Vec<String>,
@@ -187,6 +190,27 @@ pub struct Ignore {
     #[serde_with(skip_apply)]
     #[schemars(length(min = 1, max = 32), inner(length(min = 2, max = 512), pattern("^/")))]
     pub paths: Vec<String>,
+}
+
+/// CEL expressions that see an object's top-level fields, such as `status`. They are tried in the order `inProgress`,
+/// `failed`, `current`, and the first that is true decides. If none is, the object is in progress.
+#[apply(model)]
+pub struct HealthRule {
+    /// The objects' API version. Only its group counts.
+    #[schemars(length(min = 1, max = 317))]
+    pub api_version: String,
+    /// Their kind. If unset, every kind of that group that has no rule of its own.
+    #[schemars(length(min = 1, max = 63), pattern(KIND))]
+    pub kind: Option<String>,
+    /// True once the object is healthy.
+    #[schemars(length(min = 1, max = 1024))]
+    pub current: String,
+    /// True while it is on its way.
+    #[schemars(length(min = 1, max = 1024))]
+    pub in_progress: Option<String>,
+    /// True if it will not recover by itself.
+    #[schemars(length(min = 1, max = 1024))]
+    pub failed: Option<String>,
 }
 
 /// The order in which clusters get new content. It stops at the first that is Failed or Stalled.

@@ -13,7 +13,7 @@ use crate::fault::{Fault, Nature};
 use crate::manifest::Object;
 use crate::remote::drift::{self, FIELD_MANAGER};
 use crate::remote::inventory::{Entry, Inventory, Record};
-use crate::remote::{Address, Session, crds};
+use crate::remote::{Address, Past, Session, crds};
 use crate::render::{self, Rendered, Renderer};
 
 pub enum Action {
@@ -24,7 +24,7 @@ pub enum Action {
 
 /// Numbers are indices of the site's items.
 pub enum Step {
-    Record(Inventory),
+    Record(Box<Inventory>),
     /// Counts as a failure, so that it is not repeated at once.
     RenderAgain,
     ApplyCrds(Vec<usize>),
@@ -32,6 +32,8 @@ pub enum Step {
     StartHook(Address, Object),
     FinishHook,
     Apply(Vec<usize>),
+    /// So that `helm uninstall` cannot delete what the Addon has.
+    RetireReleases,
     /// Each with the object as it was seen.
     Delete(Vec<(Address, Object)>),
     DeleteInventory,
@@ -101,7 +103,10 @@ impl Worker<'_> {
                 let namespace = Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
                 session.create(&Address::new(namespace.id(), "v1", "namespaces"), &namespace, FIELD_MANAGER).await?;
             }
-            Step::StartHook(address, hook) => drop(session.apply(address, hook, FIELD_MANAGER).await?),
+            Step::StartHook(address, hook) => {
+                session.apply(address, hook, FIELD_MANAGER, Past { is_from_chart: true, ..Default::default() }).await?;
+            }
+            Step::RetireReleases => self.retire_releases().await?,
             Step::FinishHook => self.finish_hook().await?,
             Step::Apply(indices) => self.apply(indices).await?,
             Step::Delete(all) => self.delete(all).await?,
@@ -125,10 +130,33 @@ impl Worker<'_> {
         let (id, mark) = (item.address.id.clone(), Some(drift::mark(&item.wanted, live, &item.ignored)));
         match inventory.entries.iter_mut().find(|entry| entry.id == id) {
             Some(entry) => entry.mark = mark,
-            None => {
-                inventory.entries.push(Entry { id, api_version: item.address.api_version.clone(), mark, dropped: None })
+            None => inventory.entries.push(Entry {
+                id,
+                api_version: item.address.api_version.clone(),
+                mark,
+                dropped: None,
+                inherited_from: None,
+            }),
+        }
+    }
+
+    fn past<'a>(&'a self, item: &'a Item) -> Past<'a> {
+        let released = self.site.released(&item.address.id);
+        Past { live: item.live.as_ref(), released, is_from_chart: self.rendered.is_chart }
+    }
+
+    /// A release that has other objects too lives on without the Addon's.
+    async fn retire_releases(&self) -> Done {
+        let (site, session) = (self.site, &self.hands.session);
+        for release in &site.releases {
+            self.writer.check().await.map_err(Stop::Pass)?;
+            let is_own = Some(&release.name) == site.run.own_release.as_ref();
+            match is_own || release.objects.iter().all(|object| site.has_item(&object.id())) {
+                true => release.retire(session).await?,
+                false => release.disown(session, |id| site.has_item(id)).await?,
             }
         }
+        Ok(())
     }
 
     async fn apply_crds(&self, indices: &[usize]) -> Done {
@@ -137,8 +165,16 @@ impl Worker<'_> {
         let wanted: Vec<_> = items.iter().map(|item| item.to_apply()).collect();
         let allowed = self.snapshot.addon.spec.allow_crd_downgrade == Some(true);
         let downgrade = if allowed { Downgrade::Allow } else { Downgrade::Refuse };
-        crds::apply(session, &wanted, self.rendered.chart_version.as_deref(), downgrade).await?;
+        crds::apply(
+            session,
+            &wanted,
+            self.rendered.chart_version.as_deref(),
+            downgrade,
+            self.site.own_release().is_some(),
+        )
+        .await?;
         for item in items {
+            session.take_over(&item.address, &item.wanted, rudderpost_crds::FIELD_MANAGER, self.past(item)).await?;
             if let Some(live) = session.get_metadata(&item.address).await? {
                 Self::mark(&mut inventory, item, &live);
             }
@@ -155,7 +191,7 @@ impl Worker<'_> {
                 break;
             }
             self.writer.check().await.map_err(Stop::Pass)?;
-            match self.hands.session.apply(&item.address, &item.to_apply(), FIELD_MANAGER).await {
+            match self.hands.session.apply(&item.address, &item.to_apply(), FIELD_MANAGER, self.past(item)).await {
                 Ok(live) => Self::mark(&mut inventory, item, &live),
                 Err(fault) if fault.nature == Nature::Unreachable => return Err(fault.into()),
                 Err(fault) => drop(failure.get_or_insert((stage, fault))),

@@ -30,14 +30,19 @@ pub fn site(wanted: &[Object], dropped: &[Object]) -> Site {
     let address = |object: &Object| Address::new(object.id(), object.api_version(), "");
     let entry = |object: &Object, dropped| {
         let mark = Some(drift::mark(object, object, &[]));
-        Entry { id: object.id(), api_version: object.api_version().into(), mark, dropped }
+        Entry { id: object.id(), api_version: object.api_version().into(), mark, dropped, inherited_from: None }
     };
     let run = Run { number: 1, digest: "d".into(), revision: "r".into(), is_applied: true, ..Default::default() };
     let mut gone: Vec<_> = dropped.iter().map(|it| entry(it, Some(at(0)))).collect();
     gone.sort_by(|a, b| a.id.cmp(&b.id));
     let entries = wanted.iter().map(|it| entry(it, None)).chain(gone).collect();
-    let item =
-        |it: &Object| Item { address: address(it), wanted: it.clone(), live: Some(it.clone()), ignored: Vec::new() };
+    let item = |it: &Object| Item {
+        address: address(it),
+        wanted: it.clone(),
+        live: Some(it.clone()),
+        ignored: Vec::new(),
+        judged: None,
+    };
     Site {
         inventory: Inventory {
             run: run.clone(),
@@ -49,7 +54,7 @@ pub fn site(wanted: &[Object], dropped: &[Object]) -> Site {
         items: wanted.iter().map(item).collect(),
         strays: dropped
             .iter()
-            .map(|it| Stray { id: it.id(), live: Some((address(it), it.clone())), objects: None })
+            .map(|it| Stray { id: it.id(), live: Some((address(it), it.clone())), objects: None, takes_along: None })
             .collect(),
         ..Default::default()
     }

@@ -3,7 +3,7 @@
 //! A pass takes one step, and the next pass sees its result:
 //!
 //! ```text
-//! record in the inventory -> CRDs -> hooks before -> apply -> hooks after -> health -> prune
+//! record in the inventory -> CRDs -> hooks before -> apply -> retire Helm releases -> hooks after -> health -> prune
 //! ```
 //!
 //! While new content is held back or broken, the last content goes on through the same steps, which repairs drift.
@@ -21,6 +21,7 @@ mod plan;
 mod prune;
 mod report;
 mod site;
+mod takeover;
 #[cfg(test)]
 mod tests;
 

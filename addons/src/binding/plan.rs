@@ -1,6 +1,6 @@
 //! Decides a binding's next step and its state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::MetaExt;
@@ -15,7 +15,7 @@ use crate::api::{ADDON_NAME, AddonBinding, State};
 use crate::desire::Unknown;
 use crate::manifest::Id;
 use crate::remote::drift;
-use crate::remote::health::{self, Health};
+use crate::remote::health::Health;
 use crate::remote::inventory::{Applied, Entry, Inventory};
 use crate::render::Rendered;
 
@@ -107,10 +107,29 @@ fn recorded(site: &Site, now: Timestamp) -> Inventory {
     let mut earlier: BTreeMap<_, _> = site.inventory.entries.iter().map(|entry| (&entry.id, entry)).collect();
     let wanted = |item: &Item| {
         let (id, api_version) = (item.address.id.clone(), item.address.api_version.clone());
-        Entry { mark: earlier.remove(&id).and_then(|entry| entry.mark.clone()), id, api_version, dropped: None }
+        Entry {
+            mark: earlier.remove(&id).and_then(|entry| entry.mark.clone()),
+            id,
+            api_version,
+            dropped: None,
+            inherited_from: None,
+        }
     };
     let mut entries: Vec<_> = site.items.iter().map(wanted).collect();
     entries.extend(earlier.into_values().map(|entry| Entry { dropped: entry.dropped.or(Some(now)), ..entry.clone() }));
+    // As in `helm upgrade`, what the release has and the chart no longer does is to go.
+    if let Some(release) = site.own_release() {
+        let known: BTreeSet<_> = entries.iter().map(|entry| entry.id.clone()).chain(site.unserved.clone()).collect();
+        let dropped: BTreeMap<_, _> = release.objects.iter().map(|it| (it.id(), it.api_version())).collect();
+        entries.extend(dropped.into_iter().filter(|(id, _)| !known.contains(id)).map(|(id, api_version)| Entry {
+            id,
+            api_version: api_version.into(),
+            mark: None,
+            dropped: Some(now),
+            inherited_from: Some(release.name.clone()),
+        }));
+    }
+    entries[site.items.len()..].sort_by(|a, b| a.id.cmp(&b.id));
     Inventory { run: site.run.clone(), applied: site.inventory.applied.clone(), entries }
 }
 
@@ -165,9 +184,12 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     if let Some(verdict) = unserved.clone().filter(|_| site.items.is_empty()) {
         return (None, verdict);
     }
+    if let Some(verdict) = misnamed_release(site) {
+        return (None, verdict);
+    }
     let inventory = recorded(site, now);
     if inventory != site.inventory {
-        return applying(Step::Record(inventory));
+        return applying(Step::Record(inventory.into()));
     }
     // As after a refusal: no Pod starts without its policies.
     let contended = site.claims.keys().filter(|id| claims::obstacle(snapshot, site, id).is_some());
@@ -203,6 +225,9 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     if let Some(verdict) = obstacle.or(unserved.clone()) {
         return (None, verdict);
     }
+    if !site.releases.is_empty() {
+        return applying(Step::RetireReleases);
+    }
     if run.hooks_done < rendered.hooks_before.len() + rendered.hooks_after.len() {
         return hook();
     }
@@ -210,7 +235,7 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
         let mut inventory = inventory;
         inventory.run.is_applied = true;
         inventory.applied = Some(Applied { digest: run.digest.clone(), revision: run.revision.clone() });
-        return applying(Step::Record(inventory));
+        return applying(Step::Record(inventory.into()));
     }
     if let Some(id) = contested.map(|index| &site.items[index].address.id) {
         let message = format!(
@@ -221,9 +246,20 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     (None, health_of(site))
 }
 
+/// Under another name the chart would be installed anew over a release's objects, with new passwords.
+fn misnamed_release(site: &Site) -> Option<Verdict> {
+    site.run.own_release.as_ref().filter(|_| !site.run.is_upgrade)?;
+    let release = &site.releases.first()?.name;
+    let message = format!(
+        "its objects belong to {release}; to take that over, set releaseName to {} and namespace to {}",
+        release.name, release.namespace
+    );
+    Some(Verdict::new(State::Failed, "Conflict", message))
+}
+
 fn health_of(site: &Site) -> Verdict {
     let mut unhealthy = site.items.iter().filter_map(|item| {
-        let health = health::of(&item.address.id, item.live.as_ref()?);
+        let health = item.health()?;
         (health != Health::Healthy).then_some((&item.address.id, health))
     });
     let failure = unhealthy.clone().find(|(_, health)| matches!(health, Health::Failed(_)));

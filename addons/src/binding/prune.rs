@@ -9,6 +9,7 @@ use super::site::{Site, Stray};
 use crate::api::{ADDON_NAME, Leftover};
 use crate::manifest::{Id, KEEP, Object};
 use crate::remote::Address;
+use crate::remote::releases::ReleaseName;
 
 const DEFAULT_GRACE_SECONDS: i32 = 60;
 const MAX_LEFTOVERS: usize = 100;
@@ -30,7 +31,7 @@ impl Pruning {
         if !self.forget.is_empty() {
             let mut inventory = site.inventory.clone();
             inventory.entries.retain(|entry| !self.forget.contains(&entry.id));
-            return Some(Step::Record(inventory));
+            return Some(Step::Record(inventory.into()));
         }
         let last = self.delete.iter().map(|(address, _)| address.id.stage()).max()?;
         let due = self.delete.iter().filter(|(address, live)| address.id.stage() == last && !live.is_deleting());
@@ -53,7 +54,11 @@ pub fn plan(snapshot: &Snapshot, site: &Site, not_now: Option<&str>, now: Timest
 
     let mut pruning = Pruning::default();
     for stray in &site.strays {
-        let is_ours = |live: &Object| live.annotation(ADDON_NAME) == Some(snapshot.addon.name());
+        let inherited_from = site.inventory.entry(&stray.id).and_then(|entry| entry.inherited_from.clone());
+        let is_ours = |live: &Object| match live.annotation(ADDON_NAME) {
+            Some(holder) => holder == snapshot.addon.name(),
+            None => inherited_from.is_some() && ReleaseName::of(live) == inherited_from,
+        };
         let Some((address, live)) = stray.live.as_ref().filter(|(_, live)| is_ours(live)) else {
             pruning.forget.push(stray.id.clone());
             continue;
@@ -106,6 +111,9 @@ fn kept(snapshot: &Snapshot, stray: &Stray, live: &Object) -> Option<String> {
         _ if is_approved => None,
         Some(_) => Some(format!("is kept, and has no objects; {approve}")),
         None if stray.id.is_precious() => Some(format!("is kept, since it may hold data; {approve}")),
+        None if let Some(data) = stray.takes_along.as_ref().filter(|_| !live.is_deleting()) => {
+            Some(format!("is kept, since deleting it may delete {data}; {approve}"))
+        }
         None => live.asks_to_be_kept().then(|| format!("is kept for its annotation {KEEP}; {approve}")),
     }
 }

@@ -11,16 +11,18 @@ use rudderpost_runtime::{Connection, Waker};
 use super::apply::Hands;
 use super::observe::Snapshot;
 use super::report::Verdict;
-use super::{flannel, network};
+use super::{flannel, network, takeover};
 use crate::api::{ADDON_NAME, ADMINISTRATOR, State};
 use crate::desire::Unknown;
 use crate::fault::{Fault, Nature};
 use crate::manifest::{self, Id, Object};
 use crate::remote::health::{self, Health};
 use crate::remote::inventory::{Inventory, Record, Run};
-use crate::remote::{Address, READS_AT_ONCE, Session, crds, drift};
+use crate::remote::releases::{Release, ReleaseName};
+use crate::remote::volumes::Dependents;
+use crate::remote::{Address, READS_AT_ONCE, Session, crds, drift, health_rules};
 use crate::render::{self, Rendered, Renderer};
-use crate::source::Sources;
+use crate::source::{Format, Sources};
 
 pub const NAME_IN_USE: &str = "NameInUse";
 /// A Job that the cluster deletes when it ends would take its outcome along, so this field is never applied.
@@ -34,9 +36,15 @@ pub struct Item {
     pub wanted: Object,
     pub live: Option<Object>,
     pub ignored: Vec<String>,
+    /// By the Addon's own rule for its kind.
+    pub judged: Option<Health>,
 }
 
 impl Item {
+    pub fn health(&self) -> Option<Health> {
+        self.judged.clone().or_else(|| Some(health::of(&self.address.id, self.live.as_ref()?)))
+    }
+
     /// The live Job, if that has to go before the wanted one can be applied.
     pub fn superseded(&self) -> Option<&Object> {
         let wanted = self.wanted.annotation(JOB_CONTENT)?;
@@ -51,6 +59,8 @@ pub struct Stray {
     pub live: Option<(Address, Object)>,
     /// Of a CRD: how many objects it has, if they can be listed.
     pub objects: Option<usize>,
+    /// The data that would be deleted with it, in words.
+    pub takes_along: Option<String>,
 }
 
 #[derive(Default)]
@@ -68,6 +78,8 @@ pub struct Site {
     pub hook: Option<Item>,
     pub strays: Vec<Stray>,
     pub lacks_namespace: bool,
+    /// The Helm releases that the run is taking objects from.
+    pub releases: Vec<Arc<Release>>,
     /// For each wanted object that another Addon has and still wants: that one.
     pub claims: BTreeMap<Id, String>,
     /// Why the Pods of the first unhealthy object do not run.
@@ -105,7 +117,7 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
     let mut site = Site { run: inventory.run.clone(), inventory, ..Default::default() };
     let mut render_key = None;
     if !snapshot.binding.is_deleting() {
-        render_key = choose(snapshot, around, &mut site)?;
+        render_key = choose(snapshot, around, &administrator, &record, &mut site).await?;
         // What a tenant has rendered must never be applied with other rights.
         if site.rendered.is_none() && site.run.account == account {
             site.rendered = record.rendered()?.map(Arc::new);
@@ -118,10 +130,12 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
         if addon.is_network() {
             flannel::use_node_addresses(&mut site.items, around).await?;
         }
+        takeover::read_releases([&administrator, &session], &mut site).await?;
         site.claims = read_claims(snapshot, &administrator, &site.items).await?;
     }
     if rendered.is_some() || snapshot.binding.is_deleting() {
         site.strays = read_strays(&session, &site, snapshot.binding.is_deleting()).await?;
+        find_dependent_data(&administrator, &mut site.strays).await?;
     }
     Ok((site, Hands { administrator, session, record: record.into(), render_key }))
 }
@@ -141,32 +155,43 @@ fn refuse_foreign(snapshot: &Snapshot, inventory: &Inventory) -> Result<(), Faul
 }
 
 /// Makes the desired content the one in force, if it is new and may be. Otherwise it says why not.
-fn choose(snapshot: &Snapshot, around: &Surroundings<'_>, site: &mut Site) -> Result<Option<render::Key>, Fault> {
-    let mut hold = |hold| {
+async fn choose(
+    snapshot: &Snapshot,
+    around: &Surroundings<'_>,
+    administrator: &Session,
+    record: &Record,
+    site: &mut Site,
+) -> Result<Option<render::Key>, Fault> {
+    let hold = |site: &mut Site, hold| {
         site.hold = Some(hold);
         Ok(None)
     };
     let desire = match &snapshot.desired {
         Ok(desire) if desire.digest == site.run.digest => return Ok(None),
         Ok(desire) => desire,
-        Err(Unknown::Fetching) => return hold(Hold::Fetching),
-        Err(Unknown::Fault(fault)) => return hold(Hold::Because(fault.into())),
+        Err(Unknown::Fetching) => return hold(site, Hold::Fetching),
+        Err(Unknown::Fault(fault)) => return hold(site, Hold::Because(fault.into())),
     };
     if let Some(verdict) = snapshot.gate(desire) {
-        return hold(Hold::Because(verdict));
+        return hold(site, Hold::Because(verdict));
     }
-    let (account, is_upgrade) = (snapshot.addon.spec.account(), site.inventory.applied.is_some());
-    let key =
-        (snapshot.addon.metadata.uid.clone(), around.cluster.metadata.uid.clone(), desire.digest.clone(), is_upgrade);
+    let account = snapshot.addon.spec.account();
     let session = Arc::new(Session::new(around.connection, &account)?);
-    match around.renderer.get(&key, desire, &session, around.sources, &around.waker) {
-        None => {
-            hold(Hold::Because(Verdict::new(State::Progressing, "Rendering", format!("rendering {}", desire.revision))))
-        }
-        Some(Err(fault)) => hold(Hold::Because((&fault).into())),
+    let history = match takeover::history(desire, [administrator, &session], record, &account, site).await {
+        Err(fault) if fault.nature != Nature::Unreachable => return hold(site, Hold::Because((&fault).into())),
+        other => other?,
+    };
+    let (addon, cluster, chart_revision) = (&snapshot.addon.metadata, &around.cluster.metadata, history.revision);
+    let key = (addon.uid.clone(), cluster.uid.clone(), desire.digest.clone(), chart_revision);
+    match around.renderer.get(&key, desire, history, &session, around.sources, &around.waker) {
+        None => hold(
+            site,
+            Hold::Because(Verdict::new(State::Progressing, "Rendering", format!("rendering {}", desire.revision))),
+        ),
+        Some(Err(fault)) => hold(site, Hold::Because((&fault).into())),
         Some(Ok(rendered)) => {
             if let Some(verdict) = network::refuse_exchange(&snapshot.addon, &site.inventory, &rendered) {
-                return hold(Hold::Because(verdict));
+                return hold(site, Hold::Because(verdict));
             }
             let (digest, revision) = (desire.digest.clone(), desire.revision.clone());
             site.run = Run {
@@ -174,9 +199,13 @@ fn choose(snapshot: &Snapshot, around: &Surroundings<'_>, site: &mut Site) -> Re
                 digest,
                 revision,
                 account,
-                is_upgrade,
+                is_upgrade: chart_revision > 1 || site.inventory.applied.is_some(),
                 hooks_done: 0,
                 is_applied: false,
+                chart_revision: Some(chart_revision).filter(|revision| *revision > 1),
+                own_release: (desire.format == Format::Helm)
+                    .then(|| ReleaseName { namespace: desire.namespace.clone(), name: desire.release.clone() }),
+                releases: std::mem::take(&mut site.run.releases),
             };
             site.rendered = Some(rendered);
             Ok(Some(key))
@@ -201,23 +230,27 @@ async fn read_wanted(
         }
         wanted.annotate(ADDON_NAME, snapshot.addon.name());
         let ignored = drift::ignored_paths(&spec.ignore, &wanted);
-        let live = match health::has_no_status(&address.id) && ignored.is_empty() {
+        let rule = health_rules::find(&spec.health_check_exprs, &address.id);
+        let live = match health::has_no_status(&address.id) && ignored.is_empty() && rule.is_none() {
             true => session.get_metadata(&address).await?,
             false => session.get(&address).await?,
         };
-        Ok::<_, Fault>(Ok(Item { address, wanted, live, ignored }))
+        let mut judged = None;
+        if let Some((rule, live)) = rule.cloned().zip(rule.and(live.as_ref()).cloned()) {
+            let verdict = tokio::task::spawn_blocking(move || health_rules::judge(&rule, &live)).await;
+            judged = Some(verdict.unwrap_or_else(|_| Health::Failed("has a health rule that cannot be run".into())));
+        }
+        Ok::<_, Fault>(Ok(Item { address, wanted, live, ignored, judged }))
     };
     let reads: Vec<_> = rendered.objects.iter().map(&read).collect();
-    let mut seen = BTreeSet::new();
+    let mut positions = BTreeMap::new();
     for found in stream::iter(reads).buffered(READS_AT_ONCE).try_collect::<Vec<_>>().await? {
         match found {
-            Ok(item) if !seen.insert(item.address.id.clone()) => {
-                return Err(Fault::new(
-                    "InvalidManifest",
-                    format!("{} is in the source twice; remove one", item.address.id),
-                ));
-            }
-            Ok(item) => site.items.push(item),
+            // Of an object that is in the source twice, the last counts, as it does for kubectl.
+            Ok(item) => match *positions.entry(item.address.id.clone()).or_insert(site.items.len()) {
+                earlier if earlier < site.items.len() => site.items[earlier] = item,
+                _ => site.items.push(item),
+            },
             Err(id) => site.unserved.push(id),
         }
     }
@@ -231,8 +264,7 @@ async fn read_wanted(
     if spec.service_account.is_none() && site.items.iter().chain(&site.hook).any(is_missing) {
         site.lacks_namespace = session.fetch(&format!("/api/v1/namespaces/{}", rendered.namespace)).await?.is_none();
     }
-    let is_unhealthy =
-        |item: &&Item| item.live.as_ref().is_some_and(|live| health::of(&item.address.id, live) != Health::Healthy);
+    let is_unhealthy = |item: &&Item| item.health().is_some_and(|health| health != Health::Healthy);
     if let Some(live) = site.hook.iter().chain(&site.items).find(is_unhealthy).and_then(|item| item.live.as_ref()) {
         site.pod_trouble = health::pod_trouble(session, live).await;
     }
@@ -281,7 +313,24 @@ async fn read_strays(session: &Session, site: &Site, is_last_chance: bool) -> Re
             Some((_, crd)) => crds::count_objects(session, crd).await.ok(),
             None => None,
         };
-        strays.push(Stray { id: entry.id.clone(), live, objects });
+        strays.push(Stray { id: entry.id.clone(), live, objects, takes_along: None });
     }
     Ok(strays)
+}
+
+/// As the administrator, since the garbage collector does not stop at what the Addon's account may see.
+async fn find_dependent_data(administrator: &Session, strays: &mut [Stray]) -> Result<(), Fault> {
+    let is_in_doubt = |stray: &Stray| stray.live.is_some() && !stray.id.is_precious();
+    let namespaces = strays.iter().filter(|it| is_in_doubt(it)).map(|stray| stray.id.namespace.as_str()).collect();
+    let dependents = match Dependents::read(administrator, namespaces).await {
+        Err(fault) if fault.nature == Nature::Unreachable => return Err(fault),
+        other => other,
+    };
+    for stray in strays.iter_mut().filter(|it| is_in_doubt(it)) {
+        stray.takes_along = match &dependents {
+            Ok(dependents) => stray.live.as_ref().and_then(|(_, live)| dependents.of(live)),
+            Err(fault) => Some(format!("volumes whose owners are not known ({fault})")),
+        };
+    }
+    Ok(())
 }

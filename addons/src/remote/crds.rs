@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use rudderpost_crds::{self as crds, Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal};
 
-use super::{Session, fault};
+use super::{Address, Session, fault};
 use crate::fault::Fault;
-use crate::manifest::Object;
+use crate::manifest::{CRD, Object};
 
 /// The owner of every Addon's CRDs, so that one can move between them.
 const ADDONS: &str = "addons";
@@ -44,12 +44,22 @@ fn refuse(plans: &[Plan]) -> Result<(), Fault> {
     if lines.is_empty() { Ok(()) } else { Err(Fault::new("CRDRefused", lines.join("\n"))) }
 }
 
+/// Whether a CRD that no Addon has may be taken without asking: it has come with a Helm release that is being taken
+/// over, or kubectl, Helm or Flux has installed the very same schemas.
+fn is_inherited(installed: &Crd, wanted: &Crd, takes_release_over: bool) -> bool {
+    let is_same = serde_json::json!(installed.spec.versions) == serde_json::json!(wanted.spec.versions);
+    !installed.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(OWNER))
+        && rudderpost_apply::has_installer(&serde_json::json!({"metadata": installed.metadata}))
+        && (takes_release_over || is_same)
+}
+
 /// Checks all before it changes any, and waits until they are served. `release` is a chart's version.
 pub async fn apply(
     session: &Session,
     wanted: &[Object],
     release: Option<&str>,
     downgrade: Downgrade,
+    takes_release_over: bool,
 ) -> Result<(), Fault> {
     let client = &session.client;
     bounded(DEADLINE, async {
@@ -59,7 +69,13 @@ pub async fn apply(
             crd.metadata.labels.get_or_insert_default().insert(OWNER.into(), ADDONS.into());
             crd.metadata.annotations.get_or_insert_default().extend(release.map(|it| (RELEASE.into(), it.into())));
             crds::keep(&mut crd.metadata);
-            plans.push(crds::review(client, crd, downgrade).await.map_err(explain)?);
+            let mut plan = crds::review(client, crd.clone(), downgrade).await.map_err(explain)?;
+            if plan.installed.as_ref().is_some_and(|installed| is_inherited(installed, &crd, takes_release_over)) {
+                let address = Address::built_in("apiextensions.k8s.io/v1", CRD, "", plan.name());
+                session.merge(&address, &serde_json::json!({"metadata": {"labels": {OWNER: ADDONS}}})).await?;
+                plan = crds::review(client, crd, downgrade).await.map_err(explain)?;
+            }
+            plans.push(plan);
         }
         refuse(&plans)?;
         for plan in &mut plans {

@@ -33,9 +33,10 @@ fn is_autoscaled(live: &Object) -> bool {
 
 /// Sums up the wanted object and the fields that we own in the live one.
 pub fn mark(wanted: &Object, live: &Object, ignored: &[String]) -> String {
+    // Ours is an update's entry where the API server refuses to apply the object.
     let is_ours = |entry: &&Value| {
-        entry["operation"] == "Apply"
-            && [FIELD_MANAGER, rudderpost_crds::FIELD_MANAGER].iter().any(|it| entry["manager"] == *it)
+        entry["manager"] == FIELD_MANAGER
+            || (entry["operation"] == "Apply" && entry["manager"] == rudderpost_crds::FIELD_MANAGER)
     };
     let mut owned: Vec<Value> = entries(live).filter(is_ours).map(|entry| entry["fieldsV1"].clone()).collect();
     for pointer in ignored.iter().map(String::as_str).chain([REPLICAS]) {

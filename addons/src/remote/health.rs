@@ -29,6 +29,19 @@ fn words(condition: &Value) -> String {
     text("message").or(text("reason")).map(|text| format!(": {text}")).unwrap_or_default()
 }
 
+/// The verdict on an object whose status says nothing of it as it is now.
+pub fn unseen(id: &Id, live: &Object) -> Option<Health> {
+    let (observed, generation) =
+        (live.0["status"]["observedGeneration"].as_i64(), live.0["metadata"]["generation"].as_i64());
+    let reports = observed.is_some() || id.group == "apps" && id.kind != "ControllerRevision";
+    match live.is_deleting() {
+        true => Some(Health::NotYet("is being deleted".into())),
+        false => {
+            (reports && observed < generation).then(|| Health::NotYet("has not been seen by its controller".into()))
+        }
+    }
+}
+
 pub fn of(id: &Id, live: &Object) -> Health {
     let number = |pointer: &str| live.0.pointer(pointer).and_then(Value::as_i64);
     let count = |field: &str| live.0["status"][field].as_i64().unwrap_or(0);
@@ -40,14 +53,8 @@ pub fn of(id: &Id, live: &Object) -> Health {
             Health::NotYet(format!("has {} of {wanted} Pods {state}", count(field)))
         })
     };
-    let observed = number("/status/observedGeneration");
-    if live.is_deleting() {
-        return not_yet("is being deleted");
-    }
-    if (observed.is_some() || id.group == "apps" && id.kind != "ControllerRevision")
-        && observed < number("/metadata/generation")
-    {
-        return not_yet("has not been seen by its controller");
+    if let Some(verdict) = unseen(id, live) {
+        return verdict;
     }
     let replicas = number("/spec/replicas").unwrap_or(1);
     // With `OnDelete`, it is the user who replaces Pods.

@@ -1,5 +1,6 @@
 //! What an Addon has put into a cluster. It lives in that cluster, so it survives a move, and a new cluster has none.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
 use base64::Engine;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::drift::FIELD_MANAGER;
+use super::releases::ReleaseName;
 use super::{Address, Session};
 use crate::api::ADDON_NAME;
 use crate::fault::Fault;
@@ -50,6 +52,15 @@ pub struct Run {
     /// How many of its hooks have succeeded.
     pub hooks_done: usize,
     pub is_applied: bool,
+    /// A chart's `.Release.Revision`, once that is above 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart_revision: Option<u64>,
+    /// The name and namespace that the chart was rendered with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_release: Option<ReleaseName>,
+    /// The Helm releases that still list some of its objects as their own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub releases: BTreeSet<ReleaseName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +79,9 @@ pub struct Entry {
     pub mark: Option<String>,
     /// When it left the source.
     pub dropped: Option<Timestamp>,
+    /// The Helm release that it was part of, if the Addon has taken that over and never had the object itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_from: Option<ReleaseName>,
 }
 
 impl Inventory {
@@ -87,17 +101,22 @@ pub struct Record {
     secret: Option<Object>,
 }
 
-fn pack(value: &impl Serialize) -> Result<Vec<u8>, Fault> {
+pub fn pack(value: &impl Serialize) -> Result<Vec<u8>, Fault> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::default());
     packer.write_all(json!(value).to_string().as_bytes()).and_then(|()| packer.finish()).map_err(Fault::disk)
+}
+
+/// From gzipped JSON in base64.
+pub fn unpack<T: serde::de::DeserializeOwned>(text: &[u8]) -> Option<T> {
+    let (packed, mut json) = (BASE64_STANDARD.decode(text).ok()?, Vec::new());
+    GzDecoder::new(&packed[..]).take(4 * manifest::MAX_BYTES as u64).read_to_end(&mut json).ok()?;
+    serde_json::from_slice(&json).ok()
 }
 
 impl Record {
     /// `session` is the administrator's: a tenant must neither read nor forge this.
     pub async fn read(session: &Session, addon: &str) -> Result<Self, Fault> {
-        let name = format!("rudderpost-addon-{addon}");
-        let id = Id { group: String::new(), kind: "Secret".into(), namespace: NAMESPACE.into(), name };
-        let address = Address::new(id, "v1", "secrets");
+        let address = Address::built_in("v1", "Secret", NAMESPACE, &format!("rudderpost-addon-{addon}"));
         Ok(Self { secret: session.get(&address).await?, addon: addon.into(), address })
     }
 
@@ -107,13 +126,9 @@ impl Record {
 
     fn unpack<T: serde::de::DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Fault> {
         let Some(secret) = &self.secret else { return Ok(None) };
-        let unpacked = || {
-            let (packed, mut json) = (BASE64_STANDARD.decode(secret.0["data"][key].as_str()?).ok()?, Vec::new());
-            GzDecoder::new(&packed[..]).take(4 * manifest::MAX_BYTES as u64).read_to_end(&mut json).ok()?;
-            serde_json::from_slice(&json).ok()
-        };
+        let unpacked = secret.0["data"][key].as_str().and_then(|text| unpack(text.as_bytes()));
         let advice = "is damaged. Deleting it starts afresh: nothing is pruned, and a chart is installed anew";
-        unpacked().map(Some).ok_or_else(|| self.unreadable(advice))
+        unpacked.map(Some).ok_or_else(|| self.unreadable(advice))
     }
 
     pub fn inventory(&self) -> Result<Option<Inventory>, Fault> {

@@ -3,16 +3,20 @@
 pub mod crds;
 pub mod drift;
 pub mod health;
+pub mod health_rules;
 pub mod inventory;
+pub mod releases;
+pub mod volumes;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use http::HeaderValue;
-use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::client::Body;
 use kube::core::Request;
 use kube::{Client, Error};
+use rudderpost_apply::Apply;
 use rudderpost_runtime::Connection;
 use serde::Deserialize;
 use serde_json::Value;
@@ -39,6 +43,13 @@ impl Address {
         Self { id, api_version: api_version.into(), plural: plural.into() }
     }
 
+    /// Of a kind that every cluster serves. An empty name makes it the address of a list.
+    pub fn built_in(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        let group = rudderpost_api::meta::group_of(api_version).into();
+        let id = Id { group, kind: kind.into(), namespace: namespace.into(), name: name.into() };
+        Self::new(id, api_version, &format!("{}s", kind.to_lowercase()))
+    }
+
     fn request(&self) -> Request {
         let within = match self.id.namespace.as_str() {
             "" => String::new(),
@@ -50,6 +61,22 @@ impl Address {
 
 fn root(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Metadata,
+    Whole,
+}
+
+/// Where an object that is to be applied comes from.
+#[derive(Clone, Copy, Default)]
+pub struct Past<'a> {
+    /// At least its metadata. Without it, the object is not taken over from its installer.
+    pub live: Option<&'a Object>,
+    /// As a Helm release has it.
+    pub released: Option<&'a Object>,
+    pub is_from_chart: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -105,7 +132,7 @@ impl Session {
             Ok(Ok(answer)) => Ok(Some(answer)),
             Ok(Err(Error::Api(status))) if expected.contains(&status.code) => Ok(None),
             Ok(Err(error)) => Err(fault(&action, &error, self.is_discreet && !is_read)),
-            Err(_) => Err(Fault::unreachable(format!("cannot {action}: no answer in {} s", deadline.as_secs()))),
+            Err(_) => Err(overdue(&action, deadline)),
         }
     }
 
@@ -166,13 +193,65 @@ impl Session {
         Ok(self.call(format!("read {}", address.id), request, &[404]).await?.map(Object))
     }
 
-    /// Server-side, and taking fields from whoever has them.
-    pub async fn apply(&self, address: &Address, object: &Object, manager: &str) -> Result<Object, Fault> {
-        let params = PatchParams::apply(manager).force().validation_strict();
-        let request = address.request().patch(&address.id.name, &params, &Patch::Apply(&object.0));
-        let applied = self.call(format!("apply {}", address.id), request, &[]).await?;
+    /// The objects of the address's kind and namespace, or of all namespaces. `selector` is for their labels.
+    pub async fn list(&self, address: &Address, selector: &str, part: Part) -> Result<Vec<Object>, Fault> {
+        let (mut params, mut objects) = (ListParams::default().labels(selector).limit(500), Vec::new());
+        loop {
+            let request = match part {
+                Part::Metadata => address.request().list_metadata(&params),
+                Part::Whole => address.request().list(&params),
+            };
+            let mut page = self.call(format!("list {}", address.plural), request, &[]).await?.unwrap_or_default();
+            objects.extend(page["items"].as_array_mut().into_iter().flatten().map(|item| Object(item.take())));
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(objects),
+                Some(token) => params = params.continue_token(token),
+            }
+        }
+    }
+
+    fn applier<'a>(&'a self, address: &Address, object: &'a Object, manager: &'a str, past: Past<'a>) -> Apply<'a> {
+        Apply {
+            client: &self.client,
+            collection: address.request(),
+            wanted: &object.0,
+            manager,
+            earlier: past.released.map(|it| &it.0),
+            spared: &[],
+            allows_unknown_fields: past.is_from_chart,
+        }
+    }
+
+    /// Takes fields from whoever has them.
+    pub async fn apply(
+        &self,
+        address: &Address,
+        object: &Object,
+        manager: &str,
+        past: Past<'_>,
+    ) -> Result<Object, Fault> {
+        let apply = self.applier(address, object, manager, past);
+        let applied = self.write(&format!("apply {}", address.id), apply.run(past.live.map(|it| &it.0))).await?;
         tracing::debug!("applied {}", address.id);
-        Ok(Object(applied.unwrap_or_default()))
+        Ok(Object(applied))
+    }
+
+    /// For an object that is applied by other means.
+    pub async fn take_over(
+        &self,
+        address: &Address,
+        object: &Object,
+        manager: &str,
+        past: Past<'_>,
+    ) -> Result<(), Fault> {
+        let (apply, Some(live)) = (self.applier(address, object, manager, past), past.live) else { return Ok(()) };
+        self.write(&format!("take over {}", address.id), apply.take_over(&live.0)).await
+    }
+
+    async fn write<T>(&self, action: &str, work: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
+        tracing::trace!("{action}");
+        let done = tokio::time::timeout(WRITE_DEADLINE, work).await.map_err(|_| overdue(action, WRITE_DEADLINE))?;
+        done.map_err(|error| fault(action, &error, self.is_discreet))
     }
 
     /// `None` if there is such an object already.
@@ -200,6 +279,10 @@ impl Session {
     }
 }
 
+fn overdue(action: &str, deadline: Duration) -> Fault {
+    Fault::unreachable(format!("cannot {action}: no answer in {} s", deadline.as_secs()))
+}
+
 fn fault(action: &str, error: &Error, is_discreet: bool) -> Fault {
     let Error::Api(status) = error else {
         let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
@@ -215,8 +298,7 @@ fn fault(action: &str, error: &Error, is_discreet: bool) -> Fault {
     };
     let message = format!("cannot {action}: {said}");
     match status.code {
-        // An API server reports a field that does not fit its schema as an error of its own.
-        500 if status.message.starts_with("failed to create typed patch object") => Fault::new("Refused", message),
+        _ if rudderpost_apply::is_misfit(status) => Fault::new("Refused", message),
         401 | 408 | 409 | 429 | 500.. => Fault::passing(message),
         403 => Fault::new("Forbidden", message),
         _ => Fault::new("Refused", message),

@@ -1,9 +1,11 @@
-//! `helm template` against the cluster. It leaves no release, so the hooks are ours to run.
+//! A dry run of helm against the cluster. It leaves no release, so the hooks are ours to run.
 
 use std::path::Path;
 
+use serde_json::{Value, json};
+
 use super::window::Window;
-use super::{FAILED, Rendered, off_thread};
+use super::{FAILED, History, Rendered, generated, off_thread};
 use crate::desire::Desire;
 use crate::fault::Fault;
 use crate::manifest::{self, Object};
@@ -16,40 +18,108 @@ const WEIGHT: &str = "helm.sh/hook-weight";
 /// How helm says that the cluster does not serve a kind of the chart.
 const UNKNOWN_KIND: &str = "ensure CRDs are installed first";
 
-pub async fn template(chart: &Path, desire: &Desire, session: &Session, is_upgrade: bool) -> Result<Rendered, Fault> {
+/// The API server validates each object when it is applied, and the inventory says whose it is.
+const IN_CLUSTER: [&str; 3] = ["--dry-run=server", "--disable-openapi-validation", "--take-ownership"];
+
+pub async fn render(chart: &Path, desire: &Desire, session: &Session, history: &History) -> Result<Rendered, Fault> {
+    let inherited_values = history.values.clone().filter(|_| desire.values == json!({}));
     let (home, window) = (Scratch::new()?, Window::open(session.client.clone()).await?);
-    home.write("values.json", desire.values.to_string())?;
+    home.write("values.json", inherited_values.as_ref().unwrap_or(&desire.values).to_string())?;
     home.write("kubeconfig", window.kubeconfig().to_string())?;
-    let run = async |flags: &[&str]| {
-        let helm = Program::new("helm", &home)?.args(["template", &desire.release]).args([chart]).args(flags);
-        let helm = helm.args(["--namespace", &desire.namespace, "--values=values.json", "--kubeconfig=kubeconfig"]);
-        let helm = helm.args(["--include-crds", "--skip-tests"]).args(is_upgrade.then_some("--is-upgrade"));
-        // A schema can refer to any URL, and to any file of the manager's, and helm would read it.
-        let helm = helm.args(desire.allowlist.is_some().then_some("--skip-schema-validation"));
-        let output = helm.run(FAILED).await.map_err(|mut fault| {
-            fault.message = fault.message.replace(&format!("http://{}/{}", window.address, window.secret), "");
-            fault.hiding(std::slice::from_ref(&window.secret))
-        })?;
-        off_thread(move || manifest::parse(&output)).await
-    };
-    // The API server validates each object when it is applied, and the inventory says whose it is.
-    let in_cluster = ["--dry-run=server", "--disable-openapi-validation", "--take-ownership"];
-    let mut rendered = run(&in_cluster).await;
-    if rendered.as_ref().is_err_and(|fault| fault.message.contains(UNKNOWN_KIND)) {
+    let helm = Helm { chart, desire, home, window, is_upgrade: history.revision > 1 };
+
+    let mut templated = helm.template(&IN_CLUSTER).await;
+    if templated.as_ref().is_err_and(|fault| fault.message.contains(UNKNOWN_KIND)) {
         let version = session.fetch("/version").await?.unwrap_or_default();
         let version = format!("--kube-version={}", version["gitVersion"].as_str().unwrap_or_default());
-        let mut crds = run(&["--dry-run=client", &version]).await.unwrap_or_default();
+        let offline = helm.template(&["--dry-run=client", &version]).await.unwrap_or_default();
+        let mut crds = off_thread(move || manifest::parse(&offline)).await.unwrap_or_default();
         crds.retain(|object| object.id().is_crd());
         if !are_served(&crds, session).await? {
             return Ok(Rendered { objects: crds, is_only_crds: true, ..Default::default() });
         }
         // They may have come to be served only just now.
-        rendered = run(&in_cluster).await.map_err(|mut fault| {
+        templated = helm.template(&IN_CLUSTER).await.map_err(|mut fault| {
             fault.message += ". If another Addon brings that CRD, name it in dependsOn";
             fault
         });
     }
-    sort_out_hooks(rendered?, is_upgrade)
+    let mut text = templated?;
+    let mut upgraded = Vec::new();
+    if helm.is_upgrade {
+        // `helm template` knows only revision 1, and `helm upgrade` leaves out the folder `crds`.
+        text.truncate(length_of_crds(&text));
+        upgraded = helm.upgrade(history.revision).await?;
+    }
+    if let Some(release) = &history.release {
+        let again = helm.upgrade(history.revision).await?;
+        generated::keep_released(&mut upgraded, &again, release);
+    }
+    let objects = [off_thread(move || manifest::parse(&text)).await?, upgraded].concat();
+    let rendered = sort_out_hooks(objects, helm.is_upgrade)?;
+    Ok(Rendered { is_chart: true, is_secret: inherited_values.is_some(), inherited_values, ..rendered })
+}
+
+/// helm prints the files of `crds` first, and names each file in a comment.
+fn length_of_crds(output: &[u8]) -> usize {
+    let is_template = |line: &&[u8]| {
+        line.starts_with(b"# Source: ")
+            && String::from_utf8_lossy(line)
+                .split("/crds/")
+                .next()
+                .is_some_and(|start| start.contains("/templates/") || start.ends_with("/templates"))
+    };
+    output.split_inclusive(|byte| *byte == b'\n').take_while(|line| !is_template(line)).map(<[u8]>::len).sum()
+}
+
+struct Helm<'a> {
+    chart: &'a Path,
+    desire: &'a Desire,
+    home: Scratch,
+    window: Window,
+    is_upgrade: bool,
+}
+
+impl Helm<'_> {
+    fn command(&self, verb: &str) -> Result<Program, Fault> {
+        let Desire { release, namespace, allowlist, .. } = self.desire;
+        let helm = Program::new("helm", &self.home)?.args([verb, release]).args([self.chart]);
+        let helm = helm.args(["--namespace", namespace, "--values=values.json", "--kubeconfig=kubeconfig"]);
+        // A schema can refer to any URL, and to any file of the manager's, and helm would read it.
+        Ok(helm.args(allowlist.is_some().then_some("--skip-schema-validation")))
+    }
+
+    async fn run(&self, helm: Program) -> Result<Vec<u8>, Fault> {
+        let Window { address, secret, .. } = &self.window;
+        helm.run(FAILED).await.map_err(|mut fault| {
+            fault.message = fault.message.replace(&format!("http://{address}/{secret}"), "");
+            fault.hiding(std::slice::from_ref(secret))
+        })
+    }
+
+    async fn template(&self, flags: &[&str]) -> Result<Vec<u8>, Fault> {
+        let helm = self.command("template")?.args(flags).args(["--include-crds", "--skip-tests"]);
+        self.run(helm.args(self.is_upgrade.then_some("--is-upgrade"))).await
+    }
+
+    /// The objects and hooks of `revision`. helm counts on from a release that it holds only in its memory.
+    async fn upgrade(&self, revision: u64) -> Result<Vec<Object>, Fault> {
+        let Desire { release, namespace, .. } = self.desire;
+        let earlier =
+            json!({"name": release, "namespace": namespace, "version": revision - 1, "info": {"status": "deployed"}});
+        self.home.write("history.json", json!([earlier]).to_string())?;
+        let helm = self.command("upgrade")?.args(IN_CLUSTER).args(["--output=json"]);
+        let output =
+            self.run(helm.envs([("HELM_DRIVER", "memory"), ("HELM_MEMORY_DRIVER_DATA", "history.json")])).await?;
+        off_thread(move || {
+            let release: Value =
+                serde_json::from_slice(&output).map_err(|_| Fault::new(FAILED, "helm has printed no release"))?;
+            let hooks = release["hooks"].as_array().into_iter().flatten();
+            let texts = [&release].into_iter().chain(hooks).filter_map(|it| it["manifest"].as_str());
+            Ok(texts.map(|text| manifest::parse(text.as_bytes())).collect::<Result<Vec<_>, _>>()?.concat())
+        })
+        .await
+    }
 }
 
 async fn are_served(crds: &[Object], session: &Session) -> Result<bool, Fault> {
@@ -84,8 +154,6 @@ fn sort_out_hooks(all: Vec<Object>, is_upgrade: bool) -> Result<Rendered, Fault>
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

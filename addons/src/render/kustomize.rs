@@ -4,7 +4,9 @@
 //! that it will read is looked through first. Its plugins and its use of Helm are off unless they are asked for.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::{FAILED, off_thread};
@@ -77,7 +79,12 @@ fn check(checkout: &Checkout, folder: &str, seen: &mut BTreeSet<String>) -> Resu
 }
 
 fn local(checkout: &Checkout, folder: &str, entry: &str) -> Result<String, Fault> {
-    if entry.contains([':', '@']) || entry.to_lowercase().starts_with("github.com") {
+    /// What kustomize downloads, or clones once it fails to read a file of that name: a URL, `user@host:path` and
+    /// GitHub's short form. Any other colon or `@` is part of a file's name.
+    static REMOTE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)://|^(git::|gh:|https?:|github\.com|[a-z][a-z0-9-]*@.*[:/])").expect("the pattern is valid")
+    });
+    if REMOTE.is_match(entry) {
         return Err(refusal("it names a remote base, and those are refused; copy it into the repository".into()));
     }
     checkout.locate(folder, entry)
@@ -124,6 +131,7 @@ mod tests {
             ("app/kustomization.yaml", "resources: [../base]"),
             ("base/kustomization.yaml", kustomization),
             ("base/a.yaml", ""),
+            ("base/system:a@b.yaml", ""),
             ("base/plugin.yaml", "{kind: PatchTransformer, path: 'https://a.invalid/p'}"),
             ("base/out", "->/"),
         ]);
@@ -132,11 +140,13 @@ mod tests {
 
     #[test]
     fn nothing_outside_the_checkout_is_named_at_any_depth() {
-        let harmless = "{resources: [a.yaml, ../app], commonAnnotations: {docs: 'https://a.invalid'}}";
+        let harmless =
+            "{resources: [a.yaml, 'system:a@b.yaml', ../app], commonAnnotations: {docs: 'https://a.invalid'}}";
         assert_eq!(verdict(harmless), Ok(()));
         for (text, reason) in [
             ("resources: ['https://a.invalid/x.yaml']", "NotInRepository"),
             ("Resources: ['git@a.invalid:x/y']", "NotInRepository"),
+            ("resources: ['git::ssh@a.invalid/x/y']", "NotInRepository"),
             ("components: [github.com/x/y]", "NotInRepository"),
             ("patches: [{path: 'http://a.invalid/p'}]", "NotInRepository"),
             ("patches: [{path: 'http://a.invalid/p?{'}]", "NotInRepository"),

@@ -1,5 +1,6 @@
 //! From a desire to objects.
 
+mod generated;
 mod helm;
 mod kustomize;
 mod lfs;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rudderpost_runtime::Waker;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 pub use self::helm::HOOK;
@@ -20,6 +22,7 @@ use crate::fault::Fault;
 use crate::jobs::{Freshness, Jobs};
 use crate::manifest::{self, Object};
 use crate::remote::Session;
+use crate::remote::releases::Release;
 use crate::source::{Checkout, Format, Input, Sources};
 use crate::template;
 
@@ -44,13 +47,28 @@ pub struct Rendered {
     pub chart_version: Option<String>,
     /// They or their values come from a Secret.
     pub is_secret: bool,
+    #[serde(default)]
+    pub is_chart: bool,
+    /// The values of the Helm release that was taken over. As in `helm upgrade`, they hold until others are given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_values: Option<Value>,
     /// The chart needs its own CRDs before it can be rendered. These objects are those.
     #[serde(skip)]
     pub is_only_crds: bool,
 }
 
-/// The UIDs of the Addon and the Cluster, the digest, and whether it is an upgrade.
-pub type Key = (Option<String>, Option<String>, String, bool);
+/// What a chart's new objects follow on.
+#[derive(Clone)]
+pub struct History {
+    /// The new `.Release.Revision`. 1 is an installation.
+    pub revision: u64,
+    pub values: Option<Value>,
+    /// The Helm release that they take over.
+    pub release: Option<Arc<Release>>,
+}
+
+/// The UIDs of the Addon and the Cluster, the digest, and the revision.
+pub type Key = (Option<String>, Option<String>, String, u64);
 
 pub struct Renderer {
     jobs: Jobs<Key, Arc<Rendered>>,
@@ -70,6 +88,7 @@ impl Renderer {
         &self,
         key: &Key,
         desire: &Desire,
+        history: History,
         session: &Arc<Session>,
         sources: &Sources,
         waker: &Waker,
@@ -84,13 +103,15 @@ impl Renderer {
             _ => None,
         };
         self.jobs.get(key.clone(), Freshness::retry_after(RETRY), waker, || {
-            let (desire, session, is_upgrade) = (desire.clone(), session.clone(), key.3);
+            let (desire, session) = (desire.clone(), session.clone());
             let (own, all) = (self.turns_of(&key.0), self.turns.clone());
             async move {
                 let _turns = (own.acquire().await, all.acquire().await);
                 let archive = chart.as_ref().map(|chart| chart.archive.as_path());
-                let rendered = render(&desire, archive, &session, is_upgrade).await;
-                rendered.map(Arc::new).map_err(|fault| fault.hiding(&desire.secrets))
+                let rendered = render(&desire, archive, &session, &history).await;
+                let mut secrets = desire.secrets.clone();
+                history.values.iter().for_each(|values| crate::desire::leaves(values, &mut secrets));
+                rendered.map(Arc::new).map_err(|fault| fault.hiding(&secrets))
             }
         })
     }
@@ -113,21 +134,21 @@ async fn render(
     desire: &Desire,
     archive: Option<&std::path::Path>,
     session: &Session,
-    is_upgrade: bool,
+    history: &History,
 ) -> Result<Rendered, Fault> {
     let plain = |objects| Rendered { objects, ..Default::default() };
     let mut rendered = match (&desire.content, desire.format) {
         (Content::Stored(input), _) => Rendered { is_secret: input.is_secret(), ..plain(stored(input)?) },
         (Content::Chart(source, _), _) => {
             let archive = archive.ok_or_else(|| Fault::new(FAILED, "the chart has not been fetched"))?;
-            let rendered = helm::template(archive, desire, session, is_upgrade).await?;
+            let rendered = helm::render(archive, desire, session, history).await?;
             Rendered { chart_version: Some(source.version.clone()), ..rendered }
         }
         (Content::Git(checkout, path), Format::Helm) => {
             // A chart that has lost a file would still render, and that file's objects would be pruned.
             let on_disk = |file: &&str| checkout.root().join(file).symlink_metadata().map(drop);
             checkout.files(path)?.iter().try_for_each(on_disk).map_err(Fault::disk)?;
-            helm::template(&checkout.root().join(path), desire, session, is_upgrade).await.map_err(|mut fault| {
+            helm::render(&checkout.root().join(path), desire, session, history).await.map_err(|mut fault| {
                 fault.message = fault.message.replace(&format!("{}/", checkout.root().display()), "");
                 fault
             })?

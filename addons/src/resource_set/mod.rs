@@ -152,7 +152,9 @@ async fn put(set: &ClusterResourceSet, input: &Input, connection: &Connection) -
                 || Fault::passing(format!("the cluster does not serve the kind and version of {}", object.id()));
             match (address.ok_or_else(unserved)?, strategy) {
                 (address, Strategy::ApplyOnce) => session.create(&address, &object, &manager).await.map(drop),
-                (address, Strategy::Reconcile) => session.apply(&address, &object, &manager).await.map(drop),
+                (address, Strategy::Reconcile) => {
+                    session.apply(&address, &object, &manager, Default::default()).await.map(drop)
+                }
             }
         };
         match put.await {

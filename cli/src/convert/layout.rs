@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use crate::manifest::node::{Content, Node, Style, resolve};
+use rudderpost_manifest::{Content, Node, Style, needs_escape, resolve};
 
 /// What a parsed document no longer shows.
 #[derive(Default)]
@@ -134,8 +134,8 @@ impl Layout {
         let text = match &node.content {
             Content::Map(_) => "{}".into(),
             Content::List(items) => self.on_one_line(node.line, items).unwrap_or_default(),
-            Content::Scalar(text, Style::Text)
-                if self.spelling(node.line, text).is_none() && self.suits_block(text) =>
+            Content::Scalar(text, style)
+                if style.is_text() && self.spelling(node.line, text).is_none() && self.suits_block(text) =>
             {
                 let (body, chomping) = match text.strip_suffix('\n') {
                     Some(body) => (body, if body.ends_with('\n') { "+" } else { "" }),
@@ -155,7 +155,7 @@ impl Layout {
     fn suits_block(&self, text: &str) -> bool {
         let needs_one = text.contains('\n') || text.contains("${") && text.contains(['"', '\\']);
         let has_blank_end = text.trim_end_matches('\n').rsplit('\n').next().is_some_and(|last| last.trim().is_empty());
-        needs_one && !has_blank_end && !text.contains(|c| is_special(c) && c != '\n' && c != '\t')
+        needs_one && !has_blank_end && !text.contains(|c| needs_escape(c) && c != '\n' && c != '\t')
     }
 
     fn spelling(&self, line: usize, text: &str) -> Option<&String> {
@@ -164,7 +164,7 @@ impl Layout {
 
     fn scalar(&self, line: usize, text: &str, style: Style) -> String {
         match style {
-            Style::Text => self.spelling(line, text).cloned().unwrap_or_else(|| in_quotes(text)),
+            _ if style.is_text() => self.spelling(line, text).cloned().unwrap_or_else(|| in_quotes(text)),
             _ if text.is_empty() || self.is_safe_unquoted(text) => text.to_owned(),
             _ => in_quotes(text),
         }
@@ -211,12 +211,7 @@ impl Layout {
     }
 }
 
-/// YAML 1.1 takes some of these for line breaks, and allows others only as escapes.
-fn is_special(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
 fn in_quotes(text: &str) -> String {
-    let escape = |c: char| if is_special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    let escape = |c: char| if needs_escape(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     serde_json::Value::from(text).to_string().chars().map(escape).collect()
 }

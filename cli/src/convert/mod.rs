@@ -4,7 +4,6 @@ mod layout;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod variables;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -12,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rudderpost_convert::NEW;
 
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::manifest::save;
 use crate::output;
 

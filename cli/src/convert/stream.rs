@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use rudderpost_convert::{self as library, Note};
 
 use super::layout::Layout;
-use super::variables::Hidden;
+use crate::input::Input;
 use crate::manifest::finding::{self, Finding};
-use crate::manifest::node::{Content, Node, Path, Style};
 use crate::manifest::object::Object;
-use crate::manifest::parse::{self, Budget, Input, SyntaxError};
 use crate::output::Format;
+use rudderpost_manifest::variables::{Blocks, Masked};
+use rudderpost_manifest::{Budget, Content, Dialect, Node, Path, Style, SyntaxError};
 
 #[derive(Default)]
 pub struct Converted {
@@ -36,7 +36,7 @@ struct Converter {
 }
 
 pub fn convert(input: &Input) -> Result<Converted> {
-    let json = parse::json_stream(&input.text);
+    let json = rudderpost_manifest::json_stream(&input.text);
     let mut converter = Converter {
         file: input.name.as_str().into(),
         is_json: json.is_some(),
@@ -46,7 +46,7 @@ pub fn convert(input: &Input) -> Result<Converted> {
         result: Converted::default(),
     };
     let mut length = 0;
-    for (lines_before, part) in json.unwrap_or_else(|| parse::yaml_stream(&input.text)) {
+    for (lines_before, part) in json.unwrap_or_else(|| rudderpost_manifest::yaml_stream(&input.text)) {
         converter.lines_before = lines_before;
         let rewritten = converter.part(part)?;
         converter.result.text += rewritten.as_deref().unwrap_or(part);
@@ -76,15 +76,16 @@ impl Converter {
     }
 
     fn parse(&mut self, text: &str) -> Result<Vec<Node>, SyntaxError> {
-        parse::documents_within(text, &mut self.budget).into_iter().collect()
+        rudderpost_manifest::documents_within(text, Dialect::Kubectl, &mut self.budget).into_iter().collect()
     }
 
     /// The new text of a part, if anything in it was converted.
     fn part(&mut self, part: &str) -> Result<Option<String>> {
         let mut parsed = self.parse(part);
-        let hidden = if parsed.is_err() { Hidden::new(part) } else { None };
-        if let Some(hidden) = &hidden {
-            parsed = self.parse(&hidden.text);
+        let hidden = Masked::new(part, false).filter(|_| parsed.is_err() && part.contains("${"));
+        let masked_text = hidden.as_ref().map(|hidden| hidden.text(Blocks::FromFirstColumn));
+        if let Some(text) = &masked_text {
+            parsed = self.parse(text);
         }
         let mut documents = match parsed {
             Ok(documents) => documents,
@@ -99,8 +100,8 @@ impl Converter {
         };
         if let Some(hidden) = &hidden {
             for document in &mut documents {
-                document.walk(&Path::default(), &mut |_, node| {
-                    crate::manifest::variables::texts(node).into_iter().for_each(|text| *text = hidden.reveal(text));
+                document.walk(&mut |_, node| {
+                    node.texts().into_iter().for_each(|text| *text = hidden.reveal(text));
                 });
             }
         }
@@ -109,7 +110,7 @@ impl Converter {
         if self.result.objects == before {
             return Ok(None);
         }
-        if let Some(line) = hidden.as_ref().and_then(|hidden| hidden.block) {
+        if let Some(line) = hidden.as_ref().and_then(Masked::first_block_line) {
             let message = "this variable stands for v1beta1 fields that cannot be seen; fill the variables first, with \
                            `rudderpost generate yaml`";
             self.faults.push(self.at(line, message.into()));
@@ -120,7 +121,7 @@ impl Converter {
                 format!("{}{}", space.replace('\r', ""), Format::Json.render(document)?.trim_end())
             }
             _ => {
-                let mut layout = Layout::read(hidden.as_ref().map_or(part, |hidden| &hidden.text));
+                let mut layout = Layout::read(masked_text.as_deref().unwrap_or(part));
                 hidden.iter().for_each(|hidden| layout.reveal(&|text| hidden.reveal(text)));
                 layout.write(&documents)
             }
@@ -152,12 +153,10 @@ impl Converter {
     }
 
     fn object(&mut self, node: &mut Node) {
-        let mut object = Object { file: self.file.clone(), node: node.clone(), resource: None, faulty: false };
+        let mut object = Object::new(&self.file, node.clone());
         let lines_before = self.lines_before;
-        object.node.walk(&Path::default(), &mut |_, node| node.line += lines_before);
-        // With `kind` twice, two objects have run together, and one would be lost or left unconverted.
-        let (run_together, duplicates): (Vec<_>, Vec<_>) =
-            object.duplicate_keys().into_iter().partition(|duplicate| duplicate.field == "kind");
+        object.node.walk(&mut |_, node| node.line += lines_before);
+        let (run_together, duplicates) = object.duplicate_keys();
         self.faults.extend(run_together);
 
         let mut converted = to_library(&object.node);
@@ -170,9 +169,7 @@ impl Converter {
             self.result.others += 1;
             return;
         }
-        let last_is_kept =
-            |found: Finding| Finding { message: format!("{} (the last one is used)", found.message), ..found };
-        self.result.warnings.extend(duplicates.into_iter().map(last_is_kept));
+        self.result.warnings.extend(duplicates.into_iter().chain(object.dropped_tags()));
         if !report.needless.is_empty() {
             let message = format!("left out, as v1beta2 has no need of them: {}", report.needless.join(", "));
             self.result.notes.push(object.finding(&Path::default(), message));
@@ -184,7 +181,7 @@ impl Converter {
 
 fn to_library(node: &Node) -> library::Node {
     let content = match &node.content {
-        Content::Scalar(text, Style::Text) => library::Content::Text(text.clone()),
+        Content::Scalar(text, style) if style.is_text() => library::Content::Text(text.clone()),
         Content::Scalar(text, _) => library::Content::Plain(text.clone()),
         Content::List(items) => library::Content::List(items.iter().map(to_library).collect()),
         Content::Map(entries) => {

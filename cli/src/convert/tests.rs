@@ -2,7 +2,6 @@ use serde_json::{Value, json};
 
 use super::stream::{self, Converted};
 use super::*;
-use crate::manifest::parse;
 
 macro_rules! sample {
     ($name:literal) => {
@@ -27,7 +26,7 @@ fn refusal(text: &str) -> String {
 }
 
 fn objects(text: &str) -> Vec<Value> {
-    parse::documents(text).into_iter().map(|document| document.unwrap().to_json()).collect()
+    rudderpost_manifest::documents(text).into_iter().map(|document| document.unwrap().to_json()).collect()
 }
 
 fn new(text: &str) -> String {

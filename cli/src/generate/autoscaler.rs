@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::{flags, output};
 
 const TEMPLATE: &str = include_str!("../../../config/templates/cluster-autoscaler.yaml");

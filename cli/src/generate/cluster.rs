@@ -13,9 +13,9 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::SSHHost;
 
 use super::values::{ValueArgs, Values};
-use super::{clouds, fill, flavors, generate, location};
+use super::{clouds, flavors, generate, location};
 use crate::flags::{self, Address};
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::manifest::save;
 use crate::output;
 use crate::target::{Connection, Fallback};
@@ -269,7 +269,7 @@ async fn only_control_plane_host(args: &Args) -> Result<String> {
 
 pub(super) fn list_variables(template: &str, from_flags: &BTreeMap<&str, String>) -> String {
     let (mut required, mut optional) = (String::new(), String::new());
-    for (name, default) in fill::variables(template) {
+    for (name, default) in rudderpost_manifest::variables::defaults(template) {
         match from_flags.get(name.as_str()).or(default.as_ref()).map(String::as_str) {
             Some("") => optional += &format!("  - {name} (defaults to \"\")\n"),
             Some(default) => optional += &format!("  - {name} (defaults to {default})\n"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::Url;
 
-use crate::manifest::parse::{Input, MAX_FILE_BYTES};
+use crate::input::{Input, MAX_FILE_BYTES};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 const STEM: &str = "cluster-template";

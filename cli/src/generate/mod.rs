@@ -1,16 +1,14 @@
 //! `rudderpost generate`.
 //!
 //! ```text
-//! location -> fill, function -> template -> YAML
-//! (the text)  (its variables)   (objects)
+//! location -> template -> YAML
+//! (the text)  (objects)
 //! ```
 
 mod autoscaler;
 mod clouds;
 mod cluster;
-mod fill;
 mod flavors;
-mod function;
 mod location;
 pub mod template;
 #[cfg(test)]
@@ -20,11 +18,11 @@ mod yaml;
 
 use anyhow::Result;
 
-use crate::manifest::expression::Lookup;
-use crate::manifest::node::{Content, Node};
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::manifest::variables::{LITERAL, would_touch};
 use crate::output::Format;
+use rudderpost_manifest::variables::Lookup;
+use rudderpost_manifest::{Content, Node};
 
 /// Templates bring these along, and they have no namespace.
 const CLUSTER_SCOPED: [&str; 6] =

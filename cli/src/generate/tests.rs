@@ -54,9 +54,14 @@ fn any_value_stays_text_wherever_it_is_put() {
         "", " ", "a", "0644", "yes", "~", "\n", "\r", "\t", "---", ": ", " #", "\"", "'", "\\", "${X}", "$$", "[", "*",
         "é",
     ];
-    for value in parts.iter().flat_map(|a| parts.iter().map(move |b| format!("{a}{b}"))) {
+    for value in parts.iter().flat_map(|a| parts.iter().map(move |b| format!("<{a}{b}>"))).chain(parts.map(Into::into))
+    {
+        // Unquoted, a line break at its start makes a value a block of YAML.
+        if value.starts_with(['\r', '\n']) {
+            continue;
+        }
         let text = generated(&template, &[("V", &value)]).unwrap();
-        let data = &serde_saphyr::from_str::<Value>(&text).unwrap()["data"];
+        let data = &first(&text)["data"];
         assert_eq!(
             *data,
             json!({"plain": value, "quoted": format!("<{value}>"), "single": value, "block": value}),
@@ -81,17 +86,58 @@ fn defaults_and_variables_on_their_own_line_are_yaml() {
 }
 
 #[test]
+fn a_value_that_is_plainly_meant_as_yaml_gives_what_clusterctl_gives() {
+    for (field, value, expected) in [
+        (
+            "[${V}]",
+            "ssh-ed25519 AAAA ann, ssh-ed25519 BBBB bob",
+            json!(["ssh-ed25519 AAAA ann", "ssh-ed25519 BBBB bob"]),
+        ),
+        ("[\n    a, ${V}\n  ]", "'b, c', d", json!(["a", "b, c", "d"])),
+        ("[${V}]", "", json!([])),
+        ("{${V}}", "b: c, d: e", json!({"b": "c", "d": "e"})),
+        ("\n    ${V}", "- b\n    - c", json!(["b", "c"])),
+        ("\n    b: c\n    ${V}", "d: e", json!({"b": "c", "d": "e"})),
+        ("${V}", "\n  - b", json!(["b"])),
+        ("${V}", "\"1.30\"", json!("1.30")),
+        ("|\n    b\n    ${V}", "c\n    d", json!("b\nc\nd\n")),
+        ("|\n    b\n    ${V}", "c\nd", json!("b\nc\nd\n")),
+        ("['${V}']", "b, c", json!(["b, c"])),
+    ] {
+        let template = format!("apiVersion: example.com/v1\nkind: Thing\nspec:\n  a: {field}\n");
+        assert_eq!(first(&generated(&template, &[("V", value)]).unwrap())["spec"]["a"], expected, "{field}");
+    }
+}
+
+#[test]
+fn a_value_that_clusterctl_would_change_is_kept_with_a_warning() {
+    let warnings = |field: &str, value: &str| {
+        let rules = rudderpost_manifest::variables::Rules::Template;
+        let filled = rudderpost_manifest::variables::fill(&format!("a:\n- {field}\n"), rules, &|_| Some(value.into()));
+        filled.warnings.into_iter().map(|it| it.message).collect::<String>()
+    };
+    for (field, value) in [("${V}", "b #c"), ("\"${V}\"", r"b\nc"), ("'${V}'", "b''c"), ("${V}", "b: c")] {
+        assert!(warnings(field, value).starts_with("the value of ${V} is kept exactly"), "{value}");
+    }
+    for (field, value) in [("${V}", "b c=="), ("\"${V}\"", "b #c"), ("${V}", "[b, c]")] {
+        assert_eq!(warnings(field, value), "", "{value}");
+    }
+}
+
+#[test]
 fn names_every_unset_variable_and_unsupported_form() {
-    let error =
-        generated(&format!("{CONFIG_MAP}  a: ${{A}}\n  b: ${{B}}\n  c: ${{C@Q}}\n  d: ${{D^^}}\n  e: ${{E:x}}"), &[])
-            .unwrap_err()
-            .to_string();
+    let error = generated(
+        &format!("{CONFIG_MAP}  a: ${{A}}\n  b: ${{B}}\n  c: ${{C@Q}}\n  d: ${{D^^}}\n  e: ${{E:1:-1}}"),
+        &[],
+    )
+    .unwrap_err()
+    .to_string();
     for expected in [
         "t.yaml:6: ${A} is not set",
         "t.yaml:7: ${B} is not set",
         "t.yaml:8: ${C@Q} is not a variable",
         "t.yaml:9: ${D} is not set",
-        "t.yaml:10: ${E:x} needs whole numbers",
+        "t.yaml:10: ${E:1:-1} has a length below 0",
     ] {
         assert!(error.contains(expected), "{error}");
     }
@@ -102,7 +148,7 @@ fn lists_variables_by_whether_they_need_a_value() {
     let listed = list_variables("${A} ${B:=1} ${C:=2} ${C} ${NAME} $${D}", &[("NAME", "demo".to_owned())].into());
     assert_eq!(
         listed,
-        "Required Variables:\n  - A\n  - C\n\nOptional Variables:\n  - B (defaults to 1)\n  - NAME (defaults to demo)\n"
+        "Required Variables:\n  - A\n\nOptional Variables:\n  - B (defaults to 1)\n  - C (defaults to 2)\n  - NAME (defaults to demo)\n"
     );
 }
 
@@ -146,6 +192,8 @@ fn knows_every_form_of_clusterctl() {
         ("${V:1}", "1.33.4"),
         ("${V:${N}:4}", "1.33"),
         ("${V:99}", ""),
+        ("${V:x}${#W}", "v1.33.46"),
+        ("${UNSET:=a}${UNSET}", "a"),
         ("${V#v}", "1.33.4"),
         ("${V#*.}", "33.4"),
         ("${V##*.}", "4"),
@@ -246,7 +294,8 @@ fn every_clouds_template_passes_ups_checks_with_each_endpoint_and_flavor() {
         assert!(built_in(cloud, None, other).unwrap_err().to_string().contains("--virtual-ip"));
         for (flavors, endpoint) in [("no-cni".to_owned(), usual), (format!("ccm,flux{own}"), Endpoint::Given)] {
             let template = built_in(cloud, Some(&flavors), endpoint).unwrap().unwrap();
-            let required: Vec<_> = fill::variables(&template).into_iter().filter(|it| it.1.is_none()).collect();
+            let required: Vec<_> =
+                rudderpost_manifest::variables::defaults(&template).into_iter().filter(|it| it.1.is_none()).collect();
             let value = |name: &str| match name {
                 "KUBERNETES_VERSION" => "v1.34.3",
                 "OVIRT_URL" => "https://engine.invalid",

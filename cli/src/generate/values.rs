@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::manifest::expression::environment;
-use crate::manifest::node::Content;
-use crate::manifest::parse::{self, Input};
+use crate::input::Input;
+use rudderpost_manifest::variables::environment;
+use rudderpost_manifest::{Budget, Content, Dialect};
 
 #[derive(clap::Args)]
 pub struct ValueArgs {
@@ -33,7 +33,7 @@ pub struct Values(BTreeMap<String, String>);
 impl Values {
     pub(super) fn parse(input: &Input) -> Result<Self> {
         let mut values = BTreeMap::new();
-        for document in parse::documents(&input.text) {
+        for document in rudderpost_manifest::documents_within(&input.text, Dialect::Ansible, &mut Budget::default()) {
             let entries = match document.map(|node| (node.line, node.content)) {
                 Ok((_, Content::Map(entries))) => entries,
                 Ok((line, _)) => bail!("{}:{line}: write each variable as `NAME: value`", input.name),

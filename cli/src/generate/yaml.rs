@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 
+use super::location;
 use super::values::ValueArgs;
-use super::{fill, location};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -29,6 +29,7 @@ pub async fn run(args: Args) -> Result<()> {
     if !args.list_variables {
         return output::print(super::generate(&template, None, &|name| values.get(name))?);
     }
-    let names: String = fill::variables(&template.text).keys().map(|name| format!("  - {name}\n")).collect();
+    let names: String =
+        rudderpost_manifest::variables::defaults(&template.text).keys().map(|name| format!("  - {name}\n")).collect();
     output::print(if names.is_empty() { names } else { format!("Variables:\n{names}") })
 }

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rudderpost_ssh::transport::Proof;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::manifest::parse::Input;
+use crate::input::Input;
 
 /// An RSA key of 16384 bits takes 13 KiB.
 const MAX_KEY_BYTES: usize = 64 << 10;

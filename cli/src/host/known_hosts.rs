@@ -9,7 +9,7 @@ use regex::Regex;
 use rudderpost_ssh::transport::HostKey;
 
 use super::enrolment::SSH_PORT;
-use crate::manifest::parse::Input;
+use crate::input::Input;
 
 #[derive(Default)]
 pub struct KnownHosts(String);

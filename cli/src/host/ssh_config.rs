@@ -13,7 +13,7 @@ use super::destination::{Destination, Jump};
 use super::enrolment::SSH_PORT;
 use super::ssh_args;
 use crate::flags::Address;
-use crate::manifest::parse::Input;
+use crate::input::Input;
 
 /// `Match exec` runs the user's commands.
 const DEADLINE: Duration = Duration::from_secs(10);

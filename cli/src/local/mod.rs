@@ -125,6 +125,21 @@ pub async fn prepare_for_addons(state: &StateDir, args: &StartArgs) -> Result<()
     programs::install(&folder, &source::choose(&folder, args)?.0.source()?, &ADDON_PROGRAMS).await
 }
 
+/// The kustomize on PATH or in the state folder. Without either, it is put into `scratch`: a state folder that was made
+/// for it would count as a management cluster.
+pub async fn kustomize(state: &StateDir, args: &StartArgs, scratch: &std::path::Path) -> Result<PathBuf> {
+    let ([_, (name, version)], folder) = (ADDON_PROGRAMS, Folder::new(state)?);
+    let on_path = std::env::var_os("PATH").unwrap_or_default();
+    let candidates = std::env::split_paths(&on_path).map(|it| it.join(name)).chain([programs::path(&folder, name)]);
+    if let Some(found) = { candidates }.find(|path| path.is_absolute() && path.is_file()) {
+        return Ok(found);
+    }
+    let artifact = programs::find(&source::choose(&folder, args)?.0.source()?, name, version).await?;
+    output::note(format_args!("Getting {name} v{} from {}", artifact.version, artifact.location()));
+    artifact.install(&scratch.join(name)).await?;
+    Ok(scratch.join(name))
+}
+
 /// The artifact source that the local manager has, or would be started with. Empty for the official downloads.
 pub fn artifact_source(state: &StateDir, args: &StartArgs) -> Result<String> {
     Ok(source::choose(&Folder::new(state)?, args)?.0.artifacts.unwrap_or_default())

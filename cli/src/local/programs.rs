@@ -36,7 +36,7 @@ pub async fn check_source(source: &Source) -> Result<()> {
     Ok(())
 }
 
-async fn find(source: &Source, name: &str, version: Version) -> Result<Artifact> {
+pub async fn find(source: &Source, name: &str, version: Version) -> Result<Artifact> {
     let found = source.find(&Wanted::for_this_machine(name, version)).await;
     found.with_context(|| format!("cannot get {name} (--artifacts or RUDDERPOST_ARTIFACTS chooses its source)"))
 }

@@ -6,11 +6,12 @@ use rudderpost_api::controlplane::{
     INITIALIZED_ANNOTATION, NEXT_MACHINE_ANNOTATION, REMEDIATION_IN_PROGRESS, RESTORE_ANNOTATION,
     RESTORE_CLEARANCE_ANNOTATION,
 };
+use rudderpost_apply::LAST_APPLIED;
 use rudderpost_ssh::api::ORIGINAL_UID;
 
 use super::finding::Finding;
-use super::node::Path;
 use super::object::Object;
+use rudderpost_manifest::Path;
 
 /// These would make the apply conditional, or be refused.
 const SERVER_FIELDS: [&str; 8] = [
@@ -40,6 +41,12 @@ const CONTROLLER_NOTES: [(&str, &[&str]); 3] = [
     ),
     ("MachineDeployment", &[REVISION, FAILED_STARTS]),
 ];
+
+/// What only controllers write, each as its keys. It stays, even if kubectl has once applied it as part of an export.
+pub fn controller_fields() -> Vec<Vec<&'static str>> {
+    let notes = CONTROLLER_NOTES.iter().flat_map(|(_, keys)| *keys).map(|key| vec!["metadata", "annotations", key]);
+    notes.chain([vec!["spec", "claim"]]).collect()
+}
 
 impl Object {
     pub fn drop_server_fields(&mut self) {
@@ -71,7 +78,7 @@ pub fn drop_history(objects: &mut [Object]) -> Option<Finding> {
         let Some(metadata) = object.node.get_mut("metadata") else { continue };
         metadata.remove("ownerReferences");
         if let Some(annotations) = metadata.get_mut("annotations") {
-            notes.iter().for_each(|key| drop(annotations.remove(key)));
+            notes.iter().chain([&LAST_APPLIED]).for_each(|key| drop(annotations.remove(key)));
         }
     }
     note

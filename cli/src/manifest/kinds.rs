@@ -11,9 +11,9 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::finding::{Finding, closest};
-use super::node::Path;
 use super::object::{Object, Resource};
 use super::schema;
+use rudderpost_manifest::Path;
 
 struct Kind {
     resource: Resource,

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Manifest;
 use super::finding::{Finding, closest, suggestion};
 use super::kinds::{self, Kinds};
-use super::node::{Content, Path};
 use super::object::{Key, Object};
 use super::references::{self, CORE_GROUP, Reference};
+use rudderpost_manifest::{Content, Path};
 
 /// Objects that the management cluster has, each with its entries if it is a Secret.
 pub type Existing = BTreeMap<Key, BTreeSet<String>>;
@@ -19,16 +19,37 @@ pub fn namespace_key(name: &str) -> Key {
 impl Manifest {
     /// Checks against a local management cluster that has yet to be created, and so holds nothing.
     pub fn check_against_new_cluster(&mut self) {
-        for object in self.objects.iter_mut().filter(|object| object.resource.is_none() && !object.faulty) {
+        let definitions = self.definitions();
+        let unknown = self.objects.iter_mut().zip(definitions).filter(|(it, _)| it.resource.is_none() && !it.faulty);
+        for (object, definition) in unknown {
             // Kubernetes' own kinds are left for its API server to know.
-            if object.api_version().contains(CORE_GROUP) || object.api_version().starts_with("v1beta") {
+            if let Some((_, resource)) = definition {
+                object.resource = Some(resource);
+            } else if object.api_version().contains(CORE_GROUP) || object.api_version().starts_with("v1beta") {
                 self.findings.push(kinds::unknown(object, Kinds::get().resources().map(|resource| &resource.api)));
                 object.faulty = true;
             }
         }
         let existing = ["default", "kube-system", "kube-public", "kube-node-lease"]
             .map(|name| (namespace_key(name), BTreeSet::new()));
+        self.drop_repeated_objects("default");
         self.check_links("default", &existing.into());
+    }
+
+    /// Of an object that is given more than once, keeps the last, which is where kubectl ends up too.
+    pub(super) fn drop_repeated_objects(&mut self, of_context: &str) {
+        let namespace = self.default_namespace(of_context).to_owned();
+        let last: HashMap<Key, (usize, String)> = (self.objects.iter().enumerate())
+            .map(|(index, it)| (it.key(&namespace), (index, format!("{}:{}", it.file, it.node.line))))
+            .collect();
+        for (index, object) in std::mem::take(&mut self.objects).into_iter().enumerate() {
+            match &last[&object.key(&namespace)] {
+                (later, place) if *later != index && !object.faulty => self
+                    .notes
+                    .push(object.finding(&Path::default(), format!("is left out, since it is given again at {place}"))),
+                _ => self.objects.push(object),
+            }
+        }
     }
 
     /// Everything that an object refers to, its namespace included.
@@ -57,13 +78,7 @@ impl Manifest {
                 let message = format!("is {}, but --namespace says {wanted}; remove one of them", key.namespace);
                 findings.push(object.finding(&Path::parse("metadata.namespace"), message));
             }
-            if let Some(first) = defined.get(&key) {
-                let message =
-                    format!("duplicate object, first at {}:{}; rename or remove one", first.file, first.node.line);
-                findings.push(object.finding(&Path::parse("metadata.name"), message));
-            } else {
-                defined.insert(key, object);
-            }
+            defined.insert(key, object);
         }
         let mut missing_namespaces = BTreeSet::new();
         for (object, reference) in self.references(of_context) {

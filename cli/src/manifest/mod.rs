@@ -1,18 +1,17 @@
 //! Manifests for `up -f`: read, checked in full, and only then applied.
 //!
 //! ```text
-//! parse -> variables -> kinds, schema  |  links (namespaces, duplicates, references) -> server (dry run, apply)
+//! files -> variables -> kinds, schema  |  links (namespaces, duplicates, references) -> server (dry run, apply)
 //!          without a cluster           |  against the management cluster, or an empty one
 //! ```
 
+mod definitions;
 mod export;
-pub mod expression;
+mod files;
 pub mod finding;
 pub mod kinds;
 mod links;
-pub mod node;
 pub mod object;
-pub mod parse;
 mod references;
 pub mod save;
 mod schema;
@@ -22,20 +21,19 @@ mod tests;
 pub mod variables;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use self::expression::Lookup;
+pub use self::files::Files;
 use self::finding::Finding;
 use self::kinds::Kinds;
-use self::node::Path;
 use self::object::Object;
-use self::parse::Input;
 use self::references::CORE_GROUP;
-pub use self::server::Outcome;
+pub use self::server::{Outcome, wishes};
+use crate::input::Input;
 use crate::install::Part;
+use rudderpost_manifest::Path;
+use rudderpost_manifest::variables::Lookup;
 
 /// Enough for a thousand hosts with their Machines; each object costs two requests.
 const MAX_OBJECTS: usize = 5000;
@@ -56,28 +54,13 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn read(files: &[PathBuf], namespace: Option<&str>) -> Result<Self> {
-        if files.iter().filter(|file| *file == "-").count() > 1 {
-            bail!("standard input can be read only once; give `-f -` once");
-        }
-        let inputs = files.iter().map(|file| Input::read(file)).collect::<Result<Vec<_>>>()?;
-        Self::parse(&inputs, namespace, &expression::environment)
+    pub fn read(inputs: &[Input], namespace: Option<&str>) -> Result<Self> {
+        Self::parse(inputs, namespace, &rudderpost_manifest::variables::environment)
     }
 
     /// Makes every check that needs no cluster. [`Self::verdict`] tells the outcome.
     pub fn parse(inputs: &[Input], namespace: Option<&str>, lookup: Lookup) -> Result<Self> {
-        let (mut objects, mut findings) = (Vec::new(), Vec::new());
-        for input in inputs {
-            let file = Arc::from(input.name.as_str());
-            for document in variables::documents(&input.text) {
-                match document {
-                    Ok(node) => objects.extend(Object::unpack(&file, node)),
-                    Err(parse::SyntaxError { line, message }) => {
-                        findings.push(Finding { file: input.name.clone(), line, message, ..Default::default() });
-                    }
-                }
-            }
-        }
+        let variables::Read { mut objects, mut findings, mut notes, incomplete } = variables::read(inputs, lookup);
         if objects.is_empty() && findings.is_empty() {
             let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
             bail!("there are no objects in {}", names.join(", "));
@@ -85,11 +68,10 @@ impl Manifest {
         if objects.len() > MAX_OBJECTS {
             bail!("{} objects are more than the limit of {MAX_OBJECTS}; apply them in parts", objects.len());
         }
-        let incomplete = !findings.is_empty();
-        let mut notes = Vec::from_iter(export::drop_history(&mut objects));
-        notes.extend(variables::fill(&mut objects, lookup, &mut findings));
+        notes.extend(export::drop_history(&mut objects));
         for object in &mut objects {
-            let mut found = object.duplicate_keys();
+            let (mut found, warnings) = object.duplicate_keys();
+            notes.extend(warnings.into_iter().chain(object.dropped_tags()));
             found.extend(object.missing_identity());
             if !object.kind().is_empty() && !object.api_version().is_empty() {
                 found.extend(Kinds::get().check(object));
@@ -110,7 +92,8 @@ impl Manifest {
 
     /// Whether the API server does not serve the kind yet, so that it can neither check nor hold such an object.
     pub fn is_dormant(&self, object: &Object) -> bool {
-        Part::of_kind(&object.gvk().group, object.kind()).is_some_and(|part| self.dormant.contains(&part))
+        object.awaits_definition
+            || Part::of_kind(&object.gvk().group, object.kind()).is_some_and(|part| self.dormant.contains(&part))
     }
 
     pub fn has_findings(&self) -> bool {

@@ -1,13 +1,12 @@
 //! One object of a manifest.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use kube::core::{ApiResource, GroupVersionKind};
 
 use super::finding::Finding;
-use super::node::{Content, Node, Path};
+use rudderpost_manifest::{Content, DuplicateKey, Node, Path, Style};
 
 pub struct Object {
     pub file: Arc<str>,
@@ -16,6 +15,8 @@ pub struct Object {
     pub resource: Option<Resource>,
     /// It has a finding of its own, so the server would only repeat that in worse words.
     pub faulty: bool,
+    /// The API server can check it only once a CRD from the same files is applied.
+    pub awaits_definition: bool,
 }
 
 #[derive(Clone)]
@@ -34,20 +35,8 @@ pub struct Key {
 }
 
 impl Object {
-    /// The objects of a document: itself, or the items of a `List`.
-    pub fn unpack(file: &Arc<str>, mut node: Node) -> Vec<Self> {
-        let is_list = node.text_at(&["kind"]).is_some_and(|kind| kind.ends_with("List"))
-            && node.get("items").is_some_and(|items| items.is_null() || matches!(items.content, Content::List(_)));
-        if !is_list {
-            return vec![Self { file: file.clone(), node, resource: None, faulty: false }];
-        }
-        let mut objects = Vec::new();
-        while let Some(items) = node.remove("items") {
-            if let Content::List(items) = items.content {
-                objects.extend(items.into_iter().flat_map(|item| Self::unpack(file, item)));
-            }
-        }
-        objects
+    pub fn new(file: &Arc<str>, node: Node) -> Self {
+        Self { file: file.clone(), node, resource: None, faulty: false, awaits_definition: false }
     }
 
     pub fn api_version(&self) -> &str {
@@ -103,27 +92,28 @@ impl Object {
         Finding { file: self.file.to_string(), line, object: self.to_string(), field, message: message.into() }
     }
 
-    /// Reports keys that a mapping has twice, and keeps the last of each, as kubectl would.
-    pub fn duplicate_keys(&mut self) -> Vec<Finding> {
-        let mut duplicates = Vec::new();
-        self.node.walk(&Path::default(), &mut |path, node| {
-            let Content::Map(entries) = &mut node.content else { return };
-            let mut seen: HashMap<String, usize> = HashMap::new();
-            for (key, value) in std::mem::take(entries) {
-                if let Some((_, first)) = seen.get(&key).and_then(|position| entries.get_mut(*position)) {
-                    duplicates.push((value.line, path.key(&key), first.line));
-                    *first = value;
-                } else {
-                    seen.insert(key.clone(), entries.len());
-                    entries.push((key, value));
-                }
-            }
+    /// Of each key that a mapping has twice, keeps the last, as kubectl does. Returns the faults and the warnings.
+    pub fn duplicate_keys(&mut self) -> (Vec<Finding>, Vec<Finding>) {
+        let (mut faults, mut warnings) = (Vec::new(), Vec::new());
+        for DuplicateKey { path, line, first_line } in self.node.drop_duplicate_keys() {
+            // With `kind` twice, two objects have run together, and the first would be lost.
+            let (list, hint) = match path.keys() == ["kind"] {
+                true => (&mut faults, "; is a --- missing between two objects?"),
+                false => (&mut warnings, " (the last one is used)"),
+            };
+            list.push(self.finding_at(line, &path, format!("duplicate key, first at line {first_line}{hint}")));
+        }
+        (faults, warnings)
+    }
+
+    /// A warning for each value that begins with a YAML tag, which is lost.
+    pub fn dropped_tags(&mut self) -> Vec<Finding> {
+        let mut paths = Vec::new();
+        self.node.walk(&mut |path, node| {
+            paths.extend(matches!(node.content, Content::Scalar(_, Style::Tagged)).then(|| path.clone()));
         });
-        let finding = |(line, path, first): (usize, Path, usize)| {
-            let hint = if path.0.len() == 1 { "; is a --- missing between two objects?" } else { "; keep one" };
-            self.finding_at(line, &path, format!("duplicate key, first at line {first}{hint}"))
-        };
-        duplicates.into_iter().map(finding).collect()
+        let message = "its first word starts with !, and is dropped as a YAML tag; to keep it, put the value in quotes";
+        paths.iter().map(|path| self.finding(path, message)).collect()
     }
 
     /// Reports what keeps the document from being an object at all.

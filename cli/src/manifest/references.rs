@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::node::Path;
 use super::object::{Key, Object};
+use rudderpost_manifest::Path;
 
 pub const CORE_GROUP: &str = rudderpost_api::group::CORE;
 

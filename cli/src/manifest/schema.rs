@@ -5,8 +5,7 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::finding::suggestion;
-use super::node::{Content, Node, Path, Style, resolve};
-use super::parse;
+use rudderpost_manifest::{Content, Node, Path, Style, resolve};
 
 /// Checks `node`, and settles the type of each scalar that could be read in two ways.
 pub fn check(node: &mut Node, schema: &Value, secret: bool) -> Vec<(Path, String)> {
@@ -123,8 +122,8 @@ fn settle(node: &mut Node, wanted: &str, path: &Path) {
         (Style::Plain, "string") if !is_null && path.keys().last() == Some(&"permissions") => *style = Style::Text,
         (Style::Filled, "string") => *style = Style::Text,
         (Style::Filled, "array" | "object") if text.starts_with(['[', '{']) => {
-            if let Some(Ok(mut parsed)) = parse::documents(text).pop() {
-                parsed.walk(&Path::default(), &mut |_, inner| inner.line = node.line);
+            if let Some(Ok(mut parsed)) = rudderpost_manifest::documents(text).pop() {
+                parsed.walk(&mut |_, inner| inner.line = node.line);
                 *node = parsed;
             }
         }

@@ -1,24 +1,26 @@
 //! The checks that need the management cluster, and the apply itself.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
-use kube::api::{Api, DynamicObject, Patch, PatchParams, PostParams};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use kube::api::{Api, DynamicObject, PostParams};
 use kube::core::Status;
 use kube::discovery::{Discovery, Scope};
 use kube::{Client, Error};
+use rudderpost_apply::{Apply, LAST_APPLIED};
 use serde_json::{Value, json};
 
 use super::finding::Finding;
-use super::kinds;
 use super::links::{Existing, namespace_key};
-use super::node::Path;
 use super::object::{Key, Object, Resource};
 use super::references::CORE_GROUP;
 use super::{Manifest, NOTHING_APPLIED};
+use super::{definitions, export, kinds};
 use crate::install::Part;
 use crate::target::{Source, Target};
+use rudderpost_manifest::Path;
 
 /// The owner of the fields that `up` applies. Another name would orphan what earlier releases applied.
 const FIELD_MANAGER: &str = "rudderpost-up";
@@ -38,14 +40,32 @@ fn api(client: &Client, resource: &Resource, namespace: &str) -> Api<DynamicObje
     }
 }
 
-/// Forced, because the file is the user's latest word on the fields that it names, as with `kubectl apply`.
-fn apply_params() -> PatchParams {
-    PatchParams::apply(FIELD_MANAGER).force().validation_strict()
-}
-
 /// A name that would change the URL it is put in cannot be an object's.
 fn fits_in_url(name: &str) -> bool {
-    !matches!(name, "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
+    !matches!(name, "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:@~+=,".contains(c))
+}
+
+/// Applies `object` under `key`, or makes a dry run of that. Returns it as it was before, and as it is afterwards.
+async fn send(
+    api: &Api<DynamicObject>,
+    object: &Object,
+    key: &Key,
+    is_dry_run: bool,
+) -> kube::Result<(Option<DynamicObject>, DynamicObject)> {
+    let (before, client, spared) =
+        (api.get_opt(&key.name).await?, api.clone().into_client(), export::controller_fields());
+    let apply = Apply {
+        client: &client,
+        collection: kube::core::Request::new(api.resource_url()),
+        wanted: &body(object, key),
+        manager: FIELD_MANAGER,
+        earlier: None,
+        spared: &spared,
+        allows_unknown_fields: false,
+    };
+    let live = before.as_ref().map(|before| json!(before));
+    let after = if is_dry_run { apply.dry_run(live.as_ref()).await } else { apply.run(live.as_ref()).await };
+    Ok((before, serde_json::from_value(after?).map_err(Error::SerdeError)?))
 }
 
 async fn served_kinds(client: &Client) -> Result<Vec<Resource>> {
@@ -63,11 +83,15 @@ impl Manifest {
     pub async fn check_against(&mut self, target: &Target) -> Result<()> {
         let client = &target.client;
         let served = served_kinds(client).await?;
-        for object in &mut self.objects {
+        let definitions = self.definitions();
+        for (object, definition) in self.objects.iter_mut().zip(definitions) {
             let found =
                 served.iter().find(|it| (&*it.api.api_version, &*it.api.kind) == (object.api_version(), object.kind()));
             let optional = Part::of_kind(&object.gvk().group, object.kind()).filter(|it| Part::OPTIONAL.contains(it));
             match found {
+                None if let Some((_, resource)) = definition => {
+                    (object.resource, object.awaits_definition) = (Some(resource), true);
+                }
                 None if object.resource.is_some()
                     && optional.is_some()
                     && matches!(target.source, Source::Local(_)) =>
@@ -84,16 +108,29 @@ impl Manifest {
                 _ => object.resource = found.cloned(),
             }
         }
+        self.drop_repeated_objects(client.default_namespace());
         let existing = self.find_referenced(client, &served).await?;
         self.check_links(client.default_namespace(), &existing);
-        let runs: Vec<_> = self
-            .objects
-            .iter()
-            .filter(|object| !object.faulty && !self.is_dormant(object))
-            .map(|object| self.dry_run(client, object, &existing))
+        let checked = self.objects.iter().enumerate().filter(|(_, it)| !it.faulty && !self.is_dormant(it));
+        let runs: Vec<_> = checked
+            .map(|(index, it)| self.dry_run(client, it, &existing).map_ok(move |found| (index, found)))
             .collect();
-        let refusals: Vec<_> = stream::iter(runs).buffered(REQUESTS_IN_FLIGHT).try_concat().await?;
-        self.findings.extend(refusals);
+        let refusals: Vec<_> = stream::iter(runs).buffered(REQUESTS_IN_FLIGHT).try_collect().await?;
+        let (definitions, mut changed_crds) = (self.definitions(), HashMap::new());
+        for (index, findings) in refusals.into_iter().filter(|(_, findings)| !findings.is_empty()) {
+            // The CRD in the files may allow what the one in the cluster refuses.
+            if let Some((crd, _)) = definitions[index] {
+                if let Entry::Vacant(unknown) = changed_crds.entry(crd) {
+                    let previewed = self.objects[crd].preview(client, &self.objects[crd].key("")).await;
+                    let specs = previewed.map(|both| both.map(|it| it.map(|it| it.data["spec"].clone())));
+                    unknown.insert(specs.is_ok_and(|[before, after]| before != after));
+                }
+                self.objects[index].awaits_definition = changed_crds[&crd];
+            }
+            if !self.objects[index].awaits_definition {
+                self.findings.extend(findings);
+            }
+        }
         Ok(())
     }
 
@@ -136,14 +173,14 @@ impl Manifest {
             let params = PostParams { dry_run: true, field_manager: Some(FIELD_MANAGER.into()) };
             let api = api(client, resource, &stand_in.namespace);
             match api.get_metadata_opt(&stand_in.name).await {
-                Ok(None) => api.patch(&stand_in.name, &apply_params().dry_run(), &Patch::Apply(&body)).await,
+                Ok(None) => send(&api, object, &stand_in, true).await.map(|(_, after)| after),
                 // Validation comes before the check for a name that is taken.
                 Ok(Some(_)) => api.create(&params, &body).await,
                 Err(error) => Err(error),
             }
         } else {
             let api = api(client, resource, &key.namespace);
-            api.patch(&key.name, &apply_params().dry_run(), &Patch::Apply(body(object, &key))).await
+            send(&api, object, &key, true).await.map(|(_, after)| after)
         };
         match result {
             Ok(applied) if applied.metadata.deletion_timestamp.is_some() => Ok(vec![
@@ -160,19 +197,19 @@ impl Manifest {
     pub async fn apply(&self, client: &Client, report: impl Fn(&Object, Outcome)) -> Result<()> {
         let mut objects: Vec<_> = self.objects.iter().collect();
         objects.sort_by_key(|object| rank(object));
+        let mut unserved: Vec<_> = objects.iter().copied().filter(|object| object.is_crd()).collect();
         for object in objects {
+            for crd in unserved.extract_if(.., |_| object.awaits_definition) {
+                definitions::wait_until_served(client, crd).await?;
+            }
             let resource = object.resource.as_ref().with_context(|| format!("{object} has not been checked"))?;
             let key = object.key(self.default_namespace(client.default_namespace()));
             let api = api(client, resource, &key.namespace);
-            let applied = async {
-                let before = api.get_opt(&key.name).await?;
-                let after = api.patch(&key.name, &apply_params(), &Patch::Apply(body(object, &key))).await?;
-                Ok(match before {
-                    None => Outcome::Created,
-                    Some(before) if wishes(&before) == wishes(&after) => Outcome::Unchanged,
-                    Some(_) => Outcome::Configured,
-                })
-            };
+            let applied = send(&api, object, &key, false).map_ok(|(before, after)| match before {
+                None => Outcome::Created,
+                Some(before) if wishes(&before) == wishes(&after) => Outcome::Unchanged,
+                Some(_) => Outcome::Configured,
+            });
             let unfinished = "the objects before it are applied, and running this again carries on";
             match applied.await {
                 Ok(outcome) => report(object, outcome),
@@ -188,19 +225,23 @@ impl Object {
     /// The object as it is, and as an apply would leave it. Neither exists while its namespace does not.
     pub async fn preview(&self, client: &Client, key: &Key) -> Result<[Option<DynamicObject>; 2]> {
         let api = api(client, self.resource.as_ref().context("it has not been checked")?, &key.namespace);
-        let before = api.get_opt(&key.name).await?;
-        match api.patch(&key.name, &apply_params().dry_run(), &Patch::Apply(body(self, key))).await {
-            Err(Error::Api(status)) if status.is_not_found() => Ok([before, None]),
-            after => Ok([before, Some(after?)]),
+        match send(&api, self, key, true).await {
+            Ok((before, after)) => Ok([before, Some(after)]),
+            Err(Error::Api(status)) if status.is_not_found() => Ok([None, None]),
+            Err(error) => Err(error.into()),
         }
     }
 }
 
-/// An object without what controllers change while it is being applied.
-fn wishes(object: &DynamicObject) -> Value {
+/// An object without what controllers change while it is being applied, and without kubectl's copy of its source.
+pub fn wishes(object: &DynamicObject) -> Value {
+    let mut annotations = object.metadata.annotations.clone().unwrap_or_default();
+    annotations.remove(LAST_APPLIED);
     let mut data = object.data.clone();
     data["status"] = Value::Null;
-    json!([data, object.metadata.labels, object.metadata.annotations])
+    data["metadata"] =
+        json!({"labels": object.metadata.labels, "annotations": (!annotations.is_empty()).then_some(annotations)});
+    data
 }
 
 fn body(object: &Object, key: &Key) -> Value {
@@ -209,12 +250,13 @@ fn body(object: &Object, key: &Key) -> Value {
         metadata.remove("namespace");
         metadata.extend((!key.namespace.is_empty()).then(|| ("namespace".to_owned(), json!(key.namespace))));
     }
+    rudderpost_apply::fold_string_data(&mut body);
     body
 }
 
 fn rank(object: &Object) -> u8 {
     match object.gvk().group.as_str() {
-        "" if object.kind() == "Namespace" => 0,
+        _ if object.is_crd() || object.is("", "Namespace") => 0,
         group if !group.ends_with(CORE_GROUP) => 1,
         _ if object.kind().ends_with("Template") => 2,
         CORE_GROUP if object.kind() == "Cluster" => 4,

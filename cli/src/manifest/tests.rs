@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::parse::Input;
 use super::*;
+use crate::input::Input;
 
 const GOOD: &str = r#"apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
@@ -107,7 +107,6 @@ fn reports_every_mistake_at_once_with_file_line_object_and_field() {
              namespace default of the management cluster; did you mean demo?",
             "c.yaml:13: SSHCluster demo: spec.controlPlaneEndpoint.port: must be a whole number, not the value \"https\"",
             "c.yaml:20: KubeadmConfig config: spec.preKubeadmComands: unknown field; did you mean preKubeadmCommands?",
-            "c.yaml:24: KubeadmConfig config: spec.files[0].path: duplicate key, first at line 23; keep one",
             "c.yaml:25: KubeadmConfig config: spec.files[0].owner: ${OWNER} is not set; export OWNER, or write the value here",
         ]
     );
@@ -141,7 +140,6 @@ fn each_kind_of_mistake_is_one_finding() {
         ("apiVersion: bootstrap", "apiVersion:\u{a0}bootstrap", "line 15 has a no-break space"),
         ("kind: SSHCluster, name", "kind: SshCluster, name", "infrastructureRef.kind: SshCluster demo is neither"),
         ("apiGroup: infrastructure.", "apiGroup: ", "did you mean infrastructure.cluster.x-k8s.io?"),
-        ("- sync", "- !vault x", "tag is not supported"),
         ("content: |\n        one\n        two", "contentFrom: {secret: {name: s, key: k}}", "Secret s is neither"),
     ] {
         let found = findings(&GOOD.replace(from, to));
@@ -150,12 +148,27 @@ fn each_kind_of_mistake_is_one_finding() {
 }
 
 #[test]
-fn an_object_given_twice_is_refused_however_its_namespace_is_written() {
+fn what_kubectl_drops_in_silence_is_dropped_with_a_note() {
     let again = "---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: demo, namespace: default}, spec: {paused: true}}";
-    assert_eq!(
-        findings(&format!("{GOOD}{again}")),
-        ["c.yaml:29: Cluster demo: metadata.name: duplicate object, first at c.yaml:1; rename or remove one"]
-    );
+    let text = GOOD.replace("- sync", "- !not sync").replace("permissions: 0644", "path: /etc/issue");
+    let manifest = load_with(&format!("{text}{again}"), &[]);
+    let objects = objects(&manifest);
+    assert_eq!((objects.len(), &objects[2]["spec"]), (3, &json!({"paused": true})));
+    assert_eq!(objects[1]["spec"]["files"][0]["path"], "/etc/issue");
+    let notes: Vec<_> = manifest.notes.iter().map(ToString::to_string).collect();
+    assert!(notes[0].ends_with("files[0].path: duplicate key, first at line 23 (the last one is used)"), "{notes:#?}");
+    assert!(notes[1].contains("preKubeadmCommands[0]: its first word starts with !"), "{notes:#?}");
+    assert_eq!(notes[2], "c.yaml:1: Cluster demo: is left out, since it is given again at c.yaml:29");
+    assert!(findings(&GOOD.replacen("---\n", "", 1))[0].contains("is a --- missing"));
+}
+
+#[test]
+fn variables_have_all_of_clusterctls_forms_and_none_counts_as_empty() {
+    let text = GOOD.replace("name: config", "name: config-${V%.*}\n  finalizers: [${NAMES}]\n  labels: {a: ${A:=007}}");
+    let metadata = &objects(&load_with(&text, &[("V", "1.33.4"), ("NAMES", "a.io/x, a.io/y")]))[2]["metadata"];
+    assert_eq!(*metadata, json!({"name": "config-1.33", "finalizers": ["a.io/x", "a.io/y"], "labels": {"a": "007"}}));
+    assert!(findings(&text)[0].contains("metadata.name: ${V} is not set"));
+    assert!(findings(&GOOD.replace("name: config", "name: '${a b'"))[0].contains("is not a variable"));
 }
 
 #[test]
@@ -184,7 +197,7 @@ fn no_finding_quotes_a_secret() {
         "data: {password: '31337!'}",
         "stringData: {password: \"31337}",
         "stringData: {password: *31337}",
-        "stringData: {password: !31337 x}",
+        "stringData: {password: !!int a31337}",
         "immutable: a31337",
         "stringData: {}\nb3BlbnNzaC1rZXktdjEAAAAABG5vbmU31337: x",
     ] {
@@ -231,7 +244,7 @@ fn a_secrets_value_is_a_variable_only_as_a_whole() {
 fn aliases_and_nesting_have_limits() {
     let laughs: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
     assert!(findings(&format!("a0: &a0 x\n{laughs}"))[0].contains("exceeds the limit"));
-    assert!(findings(&format!("a: {}{}", "[".repeat(100), "]".repeat(100)))[0].contains("64 levels"));
+    assert!(findings(&format!("a: {}{}", "[".repeat(100), "]".repeat(100)))[0].contains("96 levels"));
 }
 
 #[test]

@@ -1,52 +1,23 @@
-//! Variables in the files of `up -f`.
+//! Reads the files of `up -f`, and fills their variables.
 //!
-//! They are filled after parsing, so a value can never change the shape of the document. Commands and file
-//! contents are for the host's shell: filling `${HOME}` there with this machine's would be a silent mistake.
+//! Commands and file contents are for the host's shell: filling `${HOME}` there with this machine's would be a silent
+//! mistake.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use regex::Regex;
+use rudderpost_manifest::variables::{self, Exemption, Lookup, Piece, Remark, Rules, pieces};
+use rudderpost_manifest::{Node, Path};
 
-use super::expression::{Lookup, Piece, pieces};
 use super::finding::Finding;
-use super::node::{Content, Node, Path, Style};
 use super::object::Object;
-use super::parse::{self, SyntaxError};
+use crate::input::Input;
 
 /// On an object, `"true"` turns variables off: it is applied exactly as kubectl would apply it.
 pub const LITERAL: &str = "rudderpost.cluster.x-k8s.io/literal";
 
-/// Stand-ins from Unicode's private range for the braces of a variable.
-const OPEN: &str = "\u{e000}";
-const CLOSE: &str = "\u{e001}";
-
-/// Like [`parse::documents`], but also takes `[${CIDR}]` and `{name: ${NAME}}`, which are YAML only once filled.
-pub fn documents(text: &str) -> Vec<Result<Node, SyntaxError>> {
-    static SIMPLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{(\w+(?::?[=-][\w./:-]*)?)\}").expect("the pattern is valid"));
-    let documents = parse::documents(text);
-    if documents.iter().all(Result::is_ok) || text.contains(OPEN) || text.contains(CLOSE) {
-        return documents;
-    }
-    let mut documents = parse::documents(&SIMPLE.replace_all(text, format!("$${OPEN}$1{CLOSE}")));
-    for document in documents.iter_mut().flatten() {
-        document.walk(&Path::default(), &mut |_, node| {
-            for text in texts(node) {
-                *text = text.replace(OPEN, "{").replace(CLOSE, "}");
-            }
-        });
-    }
-    documents
-}
-
-/// A scalar's text, or a mapping's keys.
-pub fn texts(node: &mut Node) -> Vec<&mut String> {
-    match &mut node.content {
-        Content::Scalar(text, _) => vec![text],
-        Content::Map(entries) => entries.iter_mut().map(|(key, _)| key).collect(),
-        Content::List(_) => Vec::new(),
-    }
+fn is_literal(object: &Node) -> bool {
+    object.text_at(&["metadata", "annotations", LITERAL]) == Some("true")
 }
 
 /// Whether the text at `path` is a script or a file for someone else to interpret.
@@ -55,122 +26,90 @@ fn is_verbatim(path: &Path, text: &str) -> bool {
         [.., "preKubeadmCommands" | "postKubeadmCommands" | "bootCommands"] => true,
         [.., "files", "content"] | [.., "additionalConfig"] | [.., "command" | "args"] => true,
         ["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"] => true,
+        // These are dropped from an export.
+        ["status", ..] | ["metadata", "managedFields", ..] => true,
         // A Secret's value is a script, a key or a password, unless it is nothing but a variable.
         ["data" | "stringData" | "binaryData", _] => !matches!(pieces(text, false).as_slice(), [Piece::Variable(_)]),
         _ => false,
     }
 }
 
-/// Fills the variables in `objects`. Returns notes on what was left for the hosts.
-pub fn fill(objects: &mut [Object], lookup: Lookup, findings: &mut Vec<Finding>) -> Vec<Finding> {
-    let mut filler = Filler { lookup, used: BTreeSet::new(), problems: Vec::new() };
-    let mut left = Vec::new();
-    for (index, object) in objects.iter_mut().enumerate() {
-        if object.node.text_at(&["metadata", "annotations", LITERAL]) == Some("true") {
-            continue;
-        }
-        let mut problems = Vec::new();
-        object.node.walk(&Path::default(), &mut |path, node| {
-            match &node.content {
-                Content::Scalar(text, _) if text.contains("${") && is_verbatim(path, text) => {
-                    left.extend(names(text).map(|name| (index, path.clone(), name.to_owned())));
-                }
-                _ => filler.node(node),
-            }
-            problems.extend(filler.problems.drain(..).map(|problem| (path.clone(), problem)));
-        });
-        object.faulty |= !problems.is_empty();
-        findings.extend(problems.into_iter().map(|(path, problem)| object.finding(&path, problem)));
+#[derive(Default)]
+pub struct Read {
+    pub objects: Vec<Object>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<Finding>,
+    /// A document could not be parsed.
+    pub incomplete: bool,
+}
+
+/// A variable that is left as it is written: its name, the index of its object, and its field.
+type Left = (String, usize, Path);
+
+pub fn read(inputs: &[Input], lookup: Lookup) -> Read {
+    let (mut read, mut left, mut filled_names) = (Read::default(), Vec::new(), BTreeSet::new());
+    for input in inputs {
+        filled_names.extend(read.add(input, lookup, &mut left));
     }
-    let mut notes = Vec::new();
     let mut noted = BTreeSet::new();
-    for (index, path, name) in left {
-        let object = &objects[index];
-        if filler.used.contains(&name) {
+    for (name, index, path) in left {
+        let object = &read.objects[index];
+        if filled_names.contains(&name) {
             let message = format!(
                 "${{{name}}} is filled in elsewhere, but scripts and file contents are left as written. Fill the \
                  whole template with `rudderpost generate yaml --from`, or write ${name} for the host's shell"
             );
-            findings.push(object.finding(&path, message));
+            read.findings.push(object.finding(&path, message));
         } else if !object.is_secret() && noted.insert(name.clone()) {
-            notes.push(object.finding(&path, format!("${{{name}}} is left as written")));
+            read.notes.push(object.finding(&path, format!("${{{name}}} is left as written")));
         }
     }
-    notes
+    read
 }
 
-fn names(text: &str) -> impl Iterator<Item = &str> {
-    pieces(text, false).into_iter().filter_map(|piece| match piece {
-        Piece::Variable(variable) => Some(variable.name),
-        _ => None,
-    })
-}
-
-struct Filler<'a> {
-    lookup: Lookup<'a>,
-    used: BTreeSet<String>,
-    problems: Vec<String>,
-}
-
-impl Filler<'_> {
-    fn node(&mut self, node: &mut Node) {
-        let mut filled = false;
-        for text in texts(node).into_iter().filter(|text| text.contains("${")) {
-            let whole = matches!(pieces(text, false).as_slice(), [Piece::Variable(_)]);
-            *text = self.expand(text);
-            filled = whole;
-        }
-        if filled && self.problems.is_empty() {
-            retype(node);
-        }
-    }
-
-    fn expand(&mut self, text: &str) -> String {
-        let mut result = String::new();
-        for piece in pieces(text, false) {
-            match piece {
-                Piece::Text(text) => result += text,
-                Piece::Unsupported(text) => {
-                    result += text;
-                    self.problems.push(format!(
-                        "only ${{NAME}} and ${{NAME:=default}} are filled in here; `rudderpost generate yaml` knows \
-                         the other forms. To keep this as text, \
-                         annotate the object with {LITERAL}: \"true\""
-                    ));
-                }
-                Piece::Variable(variable) => {
-                    let name = variable.name;
-                    self.used.insert(name.to_owned());
-                    match (variable.value(self.lookup), variable.default) {
-                        (Some(value), _) => result += &value,
-                        (None, Some(default)) => result += &self.expand(unquoted(default)),
-                        (None, None) => {
-                            result += &format!("${{{name}}}");
-                            self.problems
-                                .push(format!("${{{name}}} is not set; export {name}, or write the value here"));
-                        }
+impl Read {
+    /// Returns the names of the variables that it has filled.
+    fn add(&mut self, input: &Input, lookup: Lookup, left: &mut Vec<Left>) -> BTreeSet<String> {
+        let rules = Rules::Manifest(Exemption { object: &is_literal, field: &is_verbatim });
+        let (filled, file) = (variables::fill(&input.text, rules, lookup), Arc::from(input.name.as_str()));
+        let at = |line, message| Finding { file: input.name.clone(), line, message, ..Default::default() };
+        let mut places = HashMap::new();
+        for document in filled.documents() {
+            let nodes = document.map(Node::into_objects).unwrap_or_else(|error| {
+                self.findings.push(at(error.line, error.message));
+                self.incomplete = true;
+                Vec::new()
+            });
+            for mut node in nodes {
+                for (path, insertion) in filled.reveal(&mut node) {
+                    if let [Piece::Variable(variable)] = &pieces(&insertion.written, false)[..]
+                        && insertion.is_exempt
+                        && !is_literal(&node)
+                        && path.keys().first() != Some(&"status")
+                    {
+                        left.push((variable.name.to_owned(), self.objects.len(), path.clone()));
                     }
+                    places.insert(insertion.variable, (self.objects.len(), path));
                 }
+                self.objects.push(Object::new(&file, node));
             }
         }
-        result
+        let finding = |remark: &Remark| match places.get(&remark.variable) {
+            Some((index, path)) => self.objects[*index].finding(path, &remark.message),
+            None => at(remark.line, remark.message.clone()),
+        };
+        self.notes.extend(filled.warnings.iter().map(finding));
+        self.findings.extend(filled.problems.iter().map(finding));
+        for (index, _) in filled.problems.iter().filter_map(|problem| places.get(&problem.variable)) {
+            self.objects[*index].faulty = true;
+        }
+        filled.names
     }
 }
 
-fn unquoted(text: &str) -> &str {
-    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
-}
-
-/// Marks an unquoted scalar that came whole from a variable: the schema decides what type it is.
-pub fn retype(node: &mut Node) {
-    if let Content::Scalar(_, style @ Style::Plain) = &mut node.content {
-        *style = Style::Filled;
-    }
-}
-
-/// Whether [`fill`] would change or refuse any part of `node`.
+/// Whether [`read`] would change or refuse any part of `node`.
 pub fn would_touch(node: &mut Node) -> bool {
     let mut found = false;
-    node.walk(&Path::default(), &mut |_, node| found |= texts(node).iter().any(|text| text.contains("${")));
+    node.walk(&mut |_, node| found |= node.texts().iter().any(|text| text.contains("${")));
     found
 }

@@ -16,7 +16,7 @@ use super::record::Record;
 use super::selection::select;
 use super::side::Side;
 use crate::flags::Namespace;
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::target::{Connection, Fallback};
 use crate::{local, output};
 

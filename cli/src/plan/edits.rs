@@ -10,8 +10,8 @@ use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::reconfiguration::differing_fields;
 use serde_json::{Value, json};
 
-use crate::manifest::Manifest;
 use crate::manifest::object::{Key, Object};
+use crate::manifest::{Manifest, wishes};
 
 const REQUESTS_IN_FLIGHT: usize = 8;
 /// A controller's write between the read and the dry run would pass for a change by the file.
@@ -81,13 +81,6 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
-}
-
-fn wishes(object: &DynamicObject) -> Value {
-    let mut data = object.data.clone();
-    data["status"] = Value::Null;
-    data["metadata"] = json!({"labels": object.metadata.labels, "annotations": object.metadata.annotations});
-    data
 }
 
 impl Edit {

@@ -14,9 +14,9 @@ use super::edits::{self, Edit};
 use super::forecast;
 use super::rehearse::{self, Clock};
 use super::report::Report;
+use crate::input::Input;
 use crate::manifest::Manifest;
 use crate::manifest::object::Key;
-use crate::manifest::parse::Input;
 
 pub const PLANE: (&str, &str) = ("KubeadmControlPlane", "demo-control-plane");
 pub const WORKERS: (&str, &str) = ("MachineDeployment", "demo-md-0");

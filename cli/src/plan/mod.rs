@@ -23,7 +23,6 @@ mod text;
 mod waits;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -35,7 +34,7 @@ use self::rehearse::Clock;
 use self::report::Report;
 pub use self::text::render_losses;
 use crate::flags::Namespace;
-use crate::manifest::Manifest;
+use crate::manifest::{Files, Manifest};
 use crate::output::{self, Format};
 use crate::target::{Connection, Target};
 
@@ -45,9 +44,8 @@ const LONGEST: Duration = Duration::from_mins(10);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Manifest in YAML or JSON, or - for standard input; may be repeated
-    #[arg(short, long, value_name = "FILE", required = true)]
-    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// Print the plan for programs
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -60,12 +58,14 @@ pub struct Args {
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
+    source: crate::source::SourceArgs,
+    #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let wanted = args.namespace.namespace.as_deref();
-    let mut manifest = Manifest::read(&args.filename, wanted)?;
+    let mut manifest = Manifest::read(&args.files.read(&args.connection.state, &args.source).await?, wanted)?;
     let target = check(&mut manifest, &args.connection).await?;
     manifest.notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
     let edits = match &target {

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, anyhow, bail};
 pub use meaning::{Selection, requests};
 use regex::Regex;
 
-use crate::manifest::parse::Input;
+use crate::input::Input;
 use crate::output;
 
 const MAX_HOSTS: usize = 5000;

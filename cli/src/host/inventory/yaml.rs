@@ -1,19 +1,14 @@
 //! Inventories and variable files in YAML or JSON.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
+use rudderpost_manifest::{self as node, Budget, Dialect, Node, Style};
 
 use super::{Content, EXPORT, Inventory, Place, VAULT, Variables, define};
-use crate::manifest::node::{self, Node, Style};
-use crate::manifest::parse;
 
 struct Document<'a> {
     start: &'a Place,
-    /// The lines with the tag `!unsafe`, whose values are not templates.
-    verbatim: HashSet<usize>,
 }
 
 pub fn parse(inventory: &mut Inventory, text: &str, start: &Place) -> Result<()> {
@@ -41,12 +36,9 @@ pub fn flow_map(text: &str) -> Option<Content> {
 
 impl<'a> Document<'a> {
     fn read(text: &str, start: &'a Place) -> Result<(Self, Option<Node>)> {
-        // The parser knows neither tag. A vaulted value is recognised by its first line.
-        static TAG: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?m)((?:^|[:-])[ \t]+)!(?:vault|unsafe)(\s)").expect("a valid expression"));
-        let verbatim = (1..).zip(text.lines()).filter(|(_, line)| line.contains(" !unsafe")).map(|(number, _)| number);
-        let document = Self { start, verbatim: verbatim.collect() };
-        let roots: Result<Vec<_>, _> = parse::documents(&TAG.replace_all(text, "${1}!!str$2")).into_iter().collect();
+        let document = Self { start };
+        let roots: Result<Vec<_>, _> =
+            rudderpost_manifest::documents_within(text, Dialect::Ansible, &mut Budget::default()).into_iter().collect();
         let mut roots = roots.map_err(|error| Place { line: error.line, ..start.clone() }.error(error.message))?;
         if let Some(second) = roots.get(1) {
             return Err(document.place(second).error("a second document begins here; Ansible reads files with one"));
@@ -116,7 +108,8 @@ impl<'a> Document<'a> {
     fn content(&self, node: &Node) -> Content {
         match &node.content {
             _ if node.is_null() => Content::Null,
-            node::Content::Scalar(text, Style::Text) if self.verbatim.contains(&node.line) => {
+            // The tag is `!unsafe`, whose values are not templates, or else `!vault`.
+            node::Content::Scalar(text, Style::Tagged) if !text.trim_start().starts_with(VAULT) => {
                 Content::Text(text.clone())
             }
             node::Content::Scalar(text, _) => Content::text(text),

@@ -69,21 +69,28 @@ impl<'a> Function<'a> {
         let pattern = text(0).unwrap_or_default();
         let (first, rest) = value.split_at(value.chars().next().map_or(0, char::len_utf8));
         let kept = match self.operator {
-            "length" => value.chars().count().to_string(),
+            "length" => value.len().to_string(),
             "^^" => value.to_uppercase(),
             ",," => value.to_lowercase(),
             "^" => first.to_uppercase() + rest,
             "," => first.to_lowercase() + rest,
-            ":" => {
-                let number = |text: String| text.parse::<usize>().map_err(|_| "needs whole numbers of 0 or more");
-                let length = text(1).map_or(Ok(usize::MAX), number)?;
-                value.chars().skip(number(pattern)?).take(length).collect()
-            }
+            ":" => substring(value, &pattern, text(1).as_deref())?,
             "#" | "##" | "%" | "%%" => trim(value, self.operator, &pattern).ok_or("has a pattern that is not valid")?,
             _ => return Ok(replace(value, self.operator, &pattern, arguments.get(1).map_or(&[], Vec::as_slice))),
         };
         Ok(vec![Segment::Value(kept)])
     }
+}
+
+/// By bytes. As in clusterctl, an offset or a length that is no number leaves the value whole.
+fn substring(value: &str, offset: &str, length: Option<&str>) -> Result<String, &'static str> {
+    let (Ok(offset), Ok(length)) = (offset.parse::<isize>(), length.map_or(Ok(isize::MAX), str::parse)) else {
+        return Ok(value.to_owned());
+    };
+    let start = usize::try_from(offset).unwrap_or_else(|_| value.len().saturating_add_signed(offset)).min(value.len());
+    let length = usize::try_from(length).map_err(|_| "has a length below 0")?;
+    let part = value.get(start..start.saturating_add(length).min(value.len()));
+    part.map(str::to_owned).ok_or("would cut a character in two")
 }
 
 /// Cuts once, at the first `separator` outside a variable. Between slashes, `\/`, `\\` and `$$` are escapes.

@@ -1,9 +1,12 @@
 //! A parsed document that remembers its lines, its key order and how each scalar was written.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+
+use crate::scalar::resolve;
 
 #[derive(Clone)]
 pub struct Node {
@@ -25,7 +28,25 @@ pub enum Style {
     Plain,
     /// Unquoted and filled from a variable: text wherever the schema wants text.
     Filled,
+    /// In quotes, or known to be text.
     Text,
+    /// Below a `|` or `>`.
+    Block,
+    /// After a tag that has no meaning here, such as `!vault`. kubectl drops it, and takes the rest for text.
+    Tagged,
+}
+
+impl Style {
+    pub fn is_text(self) -> bool {
+        !matches!(self, Self::Plain | Self::Filled)
+    }
+}
+
+/// A key that a mapping had more than once.
+pub struct DuplicateKey {
+    pub path: Path,
+    pub line: usize,
+    pub first_line: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -119,27 +140,94 @@ impl Node {
     pub fn line_of(&self, path: &Path) -> usize {
         let mut node = self;
         for step in &path.0 {
-            let next = match (step, &node.content) {
-                (Step::Key(key), _) => node.get(key),
-                (Step::Index(index), Content::List(items)) => items.get(*index),
-                _ => None,
-            };
-            let Some(next) = next else { break };
+            let Some(next) = node.child(step) else { break };
             node = next;
         }
         node.line
     }
 
+    pub fn at(&self, path: &Path) -> Option<&Node> {
+        path.0.iter().try_fold(self, Node::child)
+    }
+
+    fn child(&self, step: &Step) -> Option<&Node> {
+        match (step, &self.content) {
+            (Step::Key(key), _) => self.get(key),
+            (Step::Index(index), Content::List(items)) => items.get(*index),
+            _ => None,
+        }
+    }
+
     /// Visits this node and all below it, children first, so that what `visit` puts in is not visited again.
-    pub fn walk(&mut self, path: &Path, visit: &mut impl FnMut(&Path, &mut Node)) {
+    pub fn walk(&mut self, visit: &mut impl FnMut(&Path, &mut Node)) {
+        self.walk_below(&mut Path::default(), visit);
+    }
+
+    fn walk_below(&mut self, path: &mut Path, visit: &mut impl FnMut(&Path, &mut Node)) {
+        let mut enter = |step: Step, node: &mut Node| {
+            path.0.push(step);
+            node.walk_below(path, visit);
+            path.0.pop();
+        };
         match &mut self.content {
             Content::Scalar(..) => {}
-            Content::List(items) => {
-                items.iter_mut().enumerate().for_each(|(index, item)| item.walk(&path.index(index), visit));
-            }
-            Content::Map(entries) => entries.iter_mut().for_each(|(key, node)| node.walk(&path.key(key), visit)),
+            Content::List(items) => items.iter_mut().enumerate().for_each(|(at, item)| enter(Step::Index(at), item)),
+            Content::Map(entries) => entries.iter_mut().for_each(|(key, node)| enter(Step::Key(key.clone()), node)),
         }
         visit(path, self);
+    }
+
+    /// A scalar's text, or a mapping's keys.
+    pub fn texts(&mut self) -> Vec<&mut String> {
+        match &mut self.content {
+            Content::Scalar(text, _) => vec![text],
+            Content::Map(entries) => entries.iter_mut().map(|(key, _)| key).collect(),
+            Content::List(_) => Vec::new(),
+        }
+    }
+
+    /// Of each key that a mapping has more than once, keeps the last, as kubectl does.
+    pub fn drop_duplicate_keys(&mut self) -> Vec<DuplicateKey> {
+        let mut duplicates = Vec::new();
+        self.walk(&mut |path, node| {
+            let Content::Map(entries) = &mut node.content else { return };
+            let mut seen: HashMap<String, usize> = HashMap::new();
+            for (key, value) in std::mem::take(entries) {
+                if let Some((_, first)) = seen.get(&key).and_then(|position| entries.get_mut(*position)) {
+                    duplicates.push(DuplicateKey { path: path.key(&key), line: value.line, first_line: first.line });
+                    *first = value;
+                } else {
+                    seen.insert(key.clone(), entries.len());
+                    entries.push((key, value));
+                }
+            }
+        });
+        duplicates
+    }
+
+    /// The objects of a document: itself, or the items of a `List` or an array.
+    pub fn into_objects(mut self) -> Vec<Node> {
+        if let Content::List(items) = self.content {
+            return items.into_iter().flat_map(Node::into_objects).collect();
+        }
+        let has_items = self.get("items").is_some_and(|it| it.is_null() || matches!(it.content, Content::List(_)));
+        let item_kind = self.text_at(&["kind"]).and_then(|kind| kind.strip_suffix("List")).filter(|_| has_items);
+        let Some(item_kind) = item_kind.map(str::to_owned) else { return vec![self] };
+        let mut objects = Vec::new();
+        while let Some(items) = self.remove("items") {
+            let Content::List(items) = items.content else { continue };
+            for mut item in items {
+                // The API server leaves both out of the items of a `PodList`.
+                if let Some(version) = self.get("apiVersion").filter(|_| !item_kind.is_empty())
+                    && ["apiVersion", "kind"].iter().all(|key| item.get(key).is_none())
+                {
+                    item.set("apiVersion", version.clone());
+                    item.set("kind", Node::text(item.line, &item_kind));
+                }
+                objects.extend(item.into_objects());
+            }
+        }
+        objects
     }
 
     pub fn to_json(&self) -> Value {
@@ -149,32 +237,6 @@ impl Node {
             Content::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
         }
     }
-}
-
-/// A scalar's value by the rules of YAML 1.1, which kubectl follows.
-pub fn resolve(text: &str, style: Style) -> Value {
-    let number = || {
-        let looks_numeric = text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
-        let options = || serde_saphyr::options! { legacy_octal_numbers: true };
-        looks_numeric.then(|| serde_saphyr::from_str_with_options(text, options()).ok())?.filter(Value::is_number)
-    };
-    match text {
-        _ if style == Style::Text => text.into(),
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "y" | "Y" => true.into(),
-        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "n" | "N" => false.into(),
-        _ => match number() {
-            // kubectl hands the server `3.0` as `3`.
-            Some(value) if value.is_f64() => whole(&value).unwrap_or(value),
-            Some(value) => value,
-            None => text.into(),
-        },
-    }
-}
-
-fn whole(number: &Value) -> Option<Value> {
-    number.as_f64()?.to_string().parse::<i64>().ok().map(Value::from)
 }
 
 impl Serialize for Node {

@@ -15,8 +15,8 @@ pub fn environment(name: &str) -> Option<String> {
 pub enum Piece<'a> {
     Text(&'a str),
     Variable(Variable<'a>),
-    /// A `${…}` of another form, such as `${NAME%suffix}`.
-    Unsupported(&'a str),
+    /// Any other `${`: a function such as `${NAME%suffix}`, or a mistake.
+    Other(&'a str),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,10 +27,12 @@ pub struct Variable<'a> {
     pub default: Option<&'a str>,
 }
 
-impl Variable<'_> {
-    /// Its own value. As in clusterctl, an empty one gives way to a default.
-    pub fn value(&self, lookup: Lookup) -> Option<String> {
-        lookup(self.name).filter(|value| !value.is_empty() || self.default.is_none())
+impl<'a> Piece<'a> {
+    pub fn written(&self) -> &'a str {
+        match self {
+            Self::Text(written) | Self::Other(written) => written,
+            Self::Variable(variable) => variable.written,
+        }
     }
 }
 
@@ -59,7 +61,7 @@ pub fn pieces(text: &str, escapes: bool) -> Vec<Piece<'_>> {
                 let (name, default) = (found.get(1)?.as_str(), found.get(2).map(|part| part.as_str()));
                 Some(Variable { written: &rest[..length], name, default })
             });
-            (variable.map_or(Piece::Unsupported(&rest[..length]), Piece::Variable), length)
+            (variable.map_or(Piece::Other(&rest[..length]), Piece::Variable), length)
         } else {
             continue;
         };
@@ -121,9 +123,6 @@ mod tests {
 
     #[test]
     fn other_forms_and_unclosed_ones_are_set_apart() {
-        assert_eq!(
-            pieces("${A%.*}${B\n}", false),
-            [Piece::Unsupported("${A%.*}"), Piece::Unsupported("${B"), Piece::Text("\n}")]
-        );
+        assert_eq!(pieces("${A%.*}${B\n}", false), [Piece::Other("${A%.*}"), Piece::Other("${B"), Piece::Text("\n}")]);
     }
 }

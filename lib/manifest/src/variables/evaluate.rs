@@ -1,15 +1,16 @@
-//! Finds and fills the variables of a template's text.
+//! What each variable of a text stands for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Remark;
+use super::expression::{Lookup, Piece, pieces};
 use super::function::{Function, Segment};
-use crate::manifest::expression::{Lookup, Piece, pieces};
 
-/// What each use of a variable does without a value: `None` if it needs one.
+/// What each variable stands for without a value: `None` if it needs one.
 pub type Defaults = BTreeMap<String, Option<String>>;
 
-/// The template's variables, those within others too, each with its default if every use has one.
-pub fn variables(template: &str) -> Defaults {
+/// The template's variables, those within others too. As in clusterctl, the first use of each gives its default.
+pub fn defaults(template: &str) -> Defaults {
     let mut found = Defaults::new();
     collect(template, true, &mut found);
     found
@@ -23,14 +24,13 @@ fn collect(text: &str, escapes: bool, found: &mut Defaults) {
                 let default = variable.default.map(str::to_owned);
                 (variable.name, default.clone(), Vec::from_iter(default))
             }
-            Piece::Unsupported(text) => {
+            Piece::Other(text) => {
                 let Some(function) = Function::parse(text) else { continue };
                 let default = if function.is_default() { function.arguments.concat() } else { String::new() };
                 (function.name, (!function.needs_value()).then_some(default), function.arguments)
             }
         };
-        let known = found.entry(name.to_owned()).or_insert(default.clone());
-        *known = known.take().filter(|_| default.is_some());
+        found.entry(name.to_owned()).or_insert(default);
         inner.iter().for_each(|text| collect(text, false, found));
     }
 }
@@ -38,19 +38,33 @@ fn collect(text: &str, escapes: bool, found: &mut Defaults) {
 /// Several times what a whole template may hold: `${A//a/${A}}` squares a value's size.
 const MAX_FILLED_BYTES: usize = 64 << 20;
 
-/// The messages come with their lines, and quote no value.
-pub struct Filler<'a> {
+/// The messages quote no value.
+pub struct Evaluator<'a> {
     lookup: Lookup<'a>,
-    pub line: usize,
-    pub problems: Vec<(usize, String)>,
-    pub warnings: Vec<(usize, String)>,
+    /// Of a template, where a variable may count as empty. Otherwise each must have a value or a default.
+    defaults: Option<Defaults>,
+    /// The line and the number of the variable at hand.
+    pub place: (usize, usize),
+    pub problems: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    pub names: BTreeSet<String>,
     missing: BTreeSet<String>,
     bytes: usize,
 }
 
-impl<'a> Filler<'a> {
-    pub fn new(lookup: Lookup<'a>) -> Self {
-        Self { lookup, line: 1, problems: Vec::new(), warnings: Vec::new(), missing: BTreeSet::new(), bytes: 0 }
+impl<'a> Evaluator<'a> {
+    pub fn new(lookup: Lookup<'a>, defaults: Option<Defaults>) -> Self {
+        let (problems, warnings, names, missing) = Default::default();
+        Self { lookup, defaults, place: (1, 0), problems, warnings, names, missing, bytes: 0 }
+    }
+
+    fn remark(&self, message: String) -> Remark {
+        Remark { line: self.place.0, variable: self.place.1, message }
+    }
+
+    fn value(&mut self, name: &str) -> Option<String> {
+        self.names.insert(name.to_owned());
+        (self.lookup)(name)
     }
 
     /// What one piece becomes. No two values are next to each other in it.
@@ -58,13 +72,21 @@ impl<'a> Filler<'a> {
         let segments = match piece {
             _ if self.bytes > MAX_FILLED_BYTES => Vec::new(),
             Piece::Text(text) => vec![Segment::Yaml((*text).to_owned())],
-            Piece::Variable(variable) => match (variable.value(self.lookup), variable.default) {
-                (Some(value), _) => self.counted(value.len(), || vec![Segment::Value(value)]),
-                (None, Some(default)) => self.inner(default),
-                (None, None) => self.missing(variable.name),
+            // As in clusterctl, an empty value gives way to a default.
+            Piece::Variable(variable) => match (self.value(variable.name), variable.default) {
+                (Some(value), default) if !value.is_empty() || default.is_none() => {
+                    self.counted(value.len(), || vec![Segment::Value(value)])
+                }
+                (_, Some(default)) => self.inner(default),
+                (_, None) => Vec::from_iter(self.unset(variable.name, false).map(Segment::Value)),
             },
-            Piece::Unsupported(text) => match Function::parse(text) {
+            Piece::Other(text) => match Function::parse(text) {
                 Some(function) => self.function(text, &function),
+                None if self.defaults.is_none() => self.refuse(
+                    text,
+                    "is not a variable; write ${NAME}, or annotate the object with \
+                     rudderpost.cluster.x-k8s.io/literal: \"true\" to keep it as text",
+                ),
                 None => self.refuse(text, "is not a variable; write ${NAME}, or $${ to keep it as text"),
             },
         };
@@ -87,23 +109,16 @@ impl<'a> Filler<'a> {
     }
 
     fn function(&mut self, written: &str, function: &Function) -> Vec<Segment> {
-        let (name, value) = (function.name, (self.lookup)(function.name));
+        let (name, value) = (function.name, self.value(function.name));
         if function.is_default() {
             let message = format!("as in clusterctl, ${{{name}{}…}} only gives a default", function.operator);
-            self.warnings.push((self.line, message));
+            self.warnings.push(self.remark(message));
             return match value.filter(|value| !value.is_empty()) {
                 Some(value) => self.counted(value.len(), || vec![Segment::Value(value)]),
                 None => self.inner(&function.arguments.concat()),
             };
         }
-        let value = match value {
-            Some(value) => value,
-            None if function.needs_value() => return self.missing(name),
-            None => {
-                self.warnings.push((self.line, format!("{name} is not set, and counts as empty")));
-                String::new()
-            }
-        };
+        let Some(value) = value.or_else(|| self.unset(name, !function.needs_value())) else { return Vec::new() };
         let arguments: Vec<_> = function.arguments.iter().map(|argument| self.inner(argument)).collect();
         let inserted: usize = arguments.iter().skip(1).flatten().map(|segment| segment.text().len()).sum();
         let times = if function.operator == "//" { value.len() } else { 1 };
@@ -120,20 +135,29 @@ impl<'a> Filler<'a> {
             return make();
         }
         let message = format!("the variables' values exceed the limit of {} MiB in all", MAX_FILLED_BYTES >> 20);
-        self.problems.push((self.line, message));
+        self.problems.push(self.remark(message));
         Vec::new()
     }
 
     fn refuse(&mut self, written: &str, cause: &str) -> Vec<Segment> {
-        self.problems.push((self.line, format!("{} {cause}", console::truncate_str(written, 60, "…"))));
+        let shown = &written[..written.floor_char_boundary(60)];
+        let cut = if shown.len() < written.len() { "…" } else { "" };
+        self.problems.push(self.remark(format!("{shown}{cut} {cause}")));
         Vec::new()
     }
 
-    fn missing(&mut self, name: &str) -> Vec<Segment> {
-        if self.missing.insert(name.to_owned()) {
-            let message = format!("${{{name}}} is not set; export {name}, or write $${{{name}}} to keep it as text");
-            self.problems.push((self.line, message));
-        }
-        Vec::new()
+    /// The empty text, where clusterctl takes that for a variable that has neither a value nor a default here.
+    fn unset(&mut self, name: &str, is_optional: bool) -> Option<String> {
+        let message = match &self.defaults {
+            Some(defaults) if is_optional || defaults.get(name).is_some_and(Option::is_some) => {
+                self.warnings.push(self.remark(format!("{name} is not set, and counts as empty")));
+                return Some(String::new());
+            }
+            Some(_) if !self.missing.insert(name.to_owned()) => return None,
+            Some(_) => format!("${{{name}}} is not set; export {name}, or write $${{{name}}} to keep it as text"),
+            None => format!("${{{name}}} is not set; export {name}, or write the value here"),
+        };
+        self.problems.push(self.remark(message));
+        None
     }
 }

@@ -1,0 +1,150 @@
+//! An Addon's own rules of health, in CEL, with the meaning that Flux gives its `healthCheckExprs`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, extensions};
+use regex::Regex;
+use rudderpost_api::meta::group_of;
+use serde_json::Value;
+
+use super::health::{self, Health};
+use crate::api::HealthRule;
+use crate::manifest::{Id, Object};
+
+/// Tenants write rules too, and the manager is everybody's. This many steps take some milliseconds.
+const MAX_ITERATIONS: u64 = 10_000;
+
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib().with_optional_support(true);
+    environment.add_extension(extensions::strings).expect("it is added once");
+    environment.add_extension(extensions::sets).expect("it is added once");
+    environment.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+    Arc::new(environment)
+});
+
+/// As in Flux, the version plays no part, and a rule without a kind is for its whole group.
+pub fn find<'a>(rules: &'a [HealthRule], id: &Id) -> Option<&'a HealthRule> {
+    let for_kind = |kind: Option<&str>| {
+        rules.iter().find(|rule| group_of(&rule.api_version) == id.group && rule.kind.as_deref() == kind)
+    };
+    for_kind(Some(&id.kind)).or_else(|| for_kind(None))
+}
+
+pub fn judge(rule: &HealthRule, live: &Object) -> Health {
+    let expressions = [
+        ("inProgress", rule.in_progress.as_ref(), Health::NotYet("is in progress, by its health rule".into())),
+        ("failed", rule.failed.as_ref(), Health::Failed("has failed, by its health rule".into())),
+        ("current", Some(&rule.current), Health::Healthy),
+    ];
+    let mut programs = Vec::new();
+    for (field, expression, verdict) in expressions {
+        match expression.map(|text| compile(text)).transpose() {
+            Ok(program) => programs.extend(program.map(|program| (field, program, verdict))),
+            Err(cause) => return Health::Failed(format!("has a health rule whose {field} {cause}")),
+        }
+    }
+    if let Some(verdict) = health::unseen(&live.id(), live) {
+        return verdict;
+    }
+    let mut context = Context::with_env(ENVIRONMENT.clone());
+    for (name, field) in live.0.as_object().into_iter().flatten() {
+        context.add_variable_from_value(name, to_cel(field));
+    }
+    for (field, program, verdict) in programs {
+        // Other errors quote the object's values.
+        let cause = match program.execute(&context) {
+            Ok(cel::Value::Bool(true)) => return verdict,
+            Ok(cel::Value::Bool(false)) => continue,
+            Ok(_) => return Health::Failed(format!("has a health rule whose {field} gives neither true nor false")),
+            Err(error @ (ExecutionError::UndeclaredReference(_) | ExecutionError::IterationBudgetExceeded { .. })) => {
+                error.to_string()
+            }
+            Err(ExecutionError::NoSuchKey(key)) if program_names(rule, &key) => format!("there is no field {key}"),
+            Err(_) => "it does not fit the object's fields".into(),
+        };
+        return Health::NotYet(format!("cannot be judged by {field} of its health rule yet: {cause}"));
+    }
+    Health::NotYet("is not current, by its health rule".into())
+}
+
+fn program_names(rule: &HealthRule, key: &str) -> bool {
+    rule.in_progress.iter().chain(&rule.failed).chain([&rule.current]).any(|text| text.contains(key))
+}
+
+fn compile(expression: &str) -> Result<Program, String> {
+    /// Repeated, each of these multiplies the size of a text, and no count of steps bounds that.
+    static GROWING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)\b(replace|join|format)\s*(\(|//)|\bmap\s*(\(|//).*\+").expect("the pattern is valid")
+    });
+    if GROWING.is_match(expression) {
+        return Err("builds text with replace, join or format, or uses + after map; that is not supported".into());
+    }
+    ENVIRONMENT.compile(expression).map_err(|errors| {
+        let first = errors.errors.first().map(|it| format!(" at column {}: {}", it.pos.1, it.msg));
+        format!("is not valid CEL{}", first.unwrap_or_default())
+    })
+}
+
+/// Whole numbers are signed, as they are in Kubernetes' own CEL.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(value) => (*value).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), to_cel(field))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn judged(current: &str, status: Value) -> Health {
+        let rule = HealthRule {
+            api_version: "x.io/v1".into(),
+            kind: None,
+            current: current.into(),
+            in_progress: Some("status.?phase.orValue('') == 'Starting'".into()),
+            failed: Some("has(status.conditions) && status.conditions.exists(c, c.type == 'Broken')".into()),
+        };
+        judge(&rule, &Object(json!({"metadata": {"generation": 2}, "spec": {"size": 3}, "status": status})))
+    }
+
+    #[test]
+    fn progress_counts_before_failure_and_failure_before_health() {
+        let (current, broken) = ("status.ready + 1 >= spec.size", json!([{"type": "Broken"}]));
+        assert_eq!(judged(current, json!({"ready": 2})), Health::Healthy);
+        assert!(matches!(judged(current, json!({"ready": 2, "conditions": broken})), Health::Failed(_)));
+        for (status, expected) in [
+            (json!({"ready": 2, "conditions": broken, "phase": "Starting"}), "is in progress"),
+            (json!({"ready": 2, "observedGeneration": 1}), "has not been seen"),
+            (json!({"ready": 1}), "is not current"),
+            (json!({}), "there is no field ready"),
+            (json!({"ready": "a secret"}), "it does not fit"),
+        ] {
+            assert!(matches!(judged(current, status), Health::NotYet(text) if text.contains(expected)), "{expected}");
+        }
+    }
+
+    #[test]
+    fn a_rule_that_is_wrong_or_too_costly_says_so() {
+        let list = format!("{:?}", (0..50).collect::<Vec<_>>());
+        for (current, expected) in [
+            ("status.ready ==", "is not valid CEL at column"),
+            ("spec.size", "neither true nor false"),
+            ("['a'].map(s, s + s).map(s, s + s) == []", "not supported"),
+            (&format!("{list}.all(a, {list}.all(b, {list}.all(c, true)))"), "10000"),
+            (&"(".repeat(1000), "is not valid CEL"),
+        ] {
+            let (Health::Failed(text) | Health::NotYet(text)) = judged(current, json!({})) else { panic!("{current}") };
+            assert!(text.contains(expected), "{text}");
+        }
+    }
+}

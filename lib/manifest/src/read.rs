@@ -1,0 +1,151 @@
+//! From bytes to documents, and the limits on them.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+
+use crate::node::{Content, Node};
+use crate::{json, yaml};
+
+/// Values in one file, counting what aliases repeat. The largest common charts have half a million.
+const MAX_NODES: usize = 2_000_000;
+/// Text in one file, counting what aliases repeat.
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
+const MAX_DEPTH: usize = 96;
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct SyntaxError {
+    pub line: usize,
+    pub message: String,
+}
+
+impl SyntaxError {
+    pub(crate) fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}
+
+/// Whose reading counts where YAML libraries differ.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Also Helm's and kustomize's. The key `on` is `true`, and a `<<` overrides the keys above it.
+    Kubectl,
+    /// Keys stay as they are written, and always override those of a `<<`.
+    Ansible,
+}
+
+/// UTF-8, or the encoding that a byte-order mark names.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
+        return Err(SyntaxError::new(line, "this is not UTF-8 text; save the file as UTF-8"));
+    }
+    Ok(text)
+}
+
+/// The documents that are not empty, each parsed or not on its own. Duplicate keys are kept for the caller to report.
+pub fn documents(text: &str) -> Vec<Result<Node, SyntaxError>> {
+    documents_within(text, Dialect::Kubectl, &mut Budget::default())
+}
+
+/// The same for a part of a file, whose limits hold for all its parts together.
+pub fn documents_within(text: &str, dialect: Dialect, budget: &mut Budget) -> Vec<Result<Node, SyntaxError>> {
+    // Files that were joined with `cat` each bring their own byte-order mark.
+    let text = &text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let json_parts = json_stream(text);
+    let is_json = json_parts.is_some();
+    let mut documents = Vec::new();
+    for (lines_before, part) in json_parts.unwrap_or_else(|| yaml_stream(text)) {
+        match is_json {
+            true => documents.push(json::read(part, lines_before, budget)),
+            false => documents.extend(yaml::read(part, lines_before, dialect, budget)),
+        }
+        if budget.is_spent() {
+            break;
+        }
+    }
+    documents
+}
+
+/// Cuts before each `---` line, as kubectl does, so that one broken document does not hide the next. Each part
+/// comes with the number of lines above it.
+pub fn yaml_stream(text: &str) -> Vec<(usize, &str)> {
+    let mut parts = Vec::new();
+    let (mut start, mut start_line, mut offset, mut directives) = (0, 0, 0, false);
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        let rest = line.trim_start_matches('\u{feff}').strip_prefix("---");
+        let separator = rest.is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
+        // A directive belongs to the document after it.
+        if (separator || line.starts_with("%YAML")) && !directives {
+            parts.push((start_line, &text[start..offset]));
+            (start, start_line) = (offset, number);
+        }
+        directives = line.starts_with("%YAML") || (directives && !separator);
+        offset += line.len();
+    }
+    parts.push((start_line, &text[start..]));
+    parts
+}
+
+/// JSON objects one after another, as `jq` prints them, are not YAML.
+pub fn json_stream(text: &str) -> Option<Vec<(usize, &str)>> {
+    if !text.trim_start().starts_with('{') {
+        return None;
+    }
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut parts, mut start, mut lines) = (Vec::new(), 0, 0);
+    while let Some(value) = stream.next() {
+        value.ok()?;
+        let part = &text[start..stream.byte_offset()];
+        parts.push((lines, part));
+        lines += part.matches('\n').count();
+        start = stream.byte_offset();
+    }
+    Some(parts)
+}
+
+/// What has been read of one file so far.
+#[derive(Clone, Copy, Default)]
+pub struct Budget {
+    nodes: usize,
+    bytes: usize,
+}
+
+impl Budget {
+    pub fn is_spent(self) -> bool {
+        self.nodes > MAX_NODES || self.bytes > MAX_EXPANDED_BYTES
+    }
+
+    /// Counts one more value, `depth` levels down.
+    pub(crate) fn count(&mut self, line: usize, depth: usize) -> Result<(), SyntaxError> {
+        self.nodes += 1;
+        if depth > MAX_DEPTH {
+            return Err(SyntaxError::new(line, format!("nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        if self.is_spent() {
+            let limit = format!("{MAX_NODES} values or {} MiB", MAX_EXPANDED_BYTES >> 20);
+            let message = format!("with its aliases expanded, the file exceeds the limit of {limit}");
+            return Err(SyntaxError::new(line, message));
+        }
+        Ok(())
+    }
+
+    /// Counts a copy of `node`, and returns how deep it is.
+    pub(crate) fn charge(&mut self, node: &Node) -> usize {
+        self.nodes += 1;
+        let below = match &node.content {
+            Content::Scalar(text, _) => {
+                self.bytes += text.len();
+                None
+            }
+            Content::List(items) => items.iter().map(|item| self.charge(item)).max(),
+            Content::Map(entries) => {
+                self.bytes += entries.iter().map(|(key, _)| key.len()).sum::<usize>();
+                entries.iter().map(|(_, node)| self.charge(node)).max()
+            }
+        };
+        below.map_or(0, |depth| depth + 1)
+    }
+}
