@@ -18,5 +18,5 @@ pub fn run(args: Args, mut command: clap::Command) -> anyhow::Result<()> {
     // The generator panics when it cannot write, as under `| head`.
     let (name, mut script) = (command.get_name().to_owned(), Vec::new());
     clap_complete::generate(args.shell, &mut command, name, &mut script);
-    output::print(script)
+    output::print_file(script)
 }

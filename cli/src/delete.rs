@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> Result<()> {
     if args.dry_run {
         return output::print(summary);
     }
-    output::note(summary.trim_end());
+    output::note_lines(summary.trim_end());
     if !args.yes && !output::confirm("Delete?")? {
         bail!("nothing was deleted");
     }

@@ -63,7 +63,7 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
             let width = Term::stdout().size_checked().map(|(_, width)| width.into());
             // From the spec, so that it shows even when no manager has run since.
             let pause = tree.pause(&args.connection.flags_for(&target)).filter(|_| paused);
-            let banner = pause.map(|advice| format!("{} {}\n\n", tree.reference, output::printable(&advice)));
+            let banner = pause.map(|advice| format!("{} {advice}\n\n", tree.reference));
             let etcd =
                 tree.child(Role::ControlPlane).and_then(|it| it.field("/status/etcd")).map(|it| etcd_summary(&it));
             let dated = tree.child(Role::ControlPlane).and_then(Branch::found).map(certificates).unwrap_or_default();
@@ -89,7 +89,7 @@ fn etcd_summary(etcd: &EtcdStatus) -> String {
     };
     let header = ["MEMBER", "ID", "MACHINE", "STATE", ""].map(str::to_owned).to_vec();
     let rows: Vec<_> = [header].into_iter().chain(etcd.members.iter().map(row)).collect();
-    format!("\netcd {headline}.\n{}", output::printable(&output::table(&rows)))
+    format!("\netcd {headline}.\n{}", output::table(&rows))
 }
 
 fn certificate_summary(certificates: &[CertificateStatus], now: Timestamp) -> String {
@@ -106,7 +106,7 @@ fn certificate_summary(certificates: &[CertificateStatus], now: Timestamp) -> St
         true => format!("The first certificate expires on {date}, in {days} days"),
         false => format!("A certificate expired on {date}"),
     };
-    format!("\n{headline}.\n{}", output::printable(&output::table(&rows)))
+    format!("\n{headline}.\n{}", output::table(&rows))
 }
 
 fn structure(branch: &Branch) -> Value {
@@ -285,15 +285,14 @@ fn is_notable(condition: &Condition) -> bool {
 }
 
 fn status(condition: &Condition) -> String {
-    let text = style(format!("{}={:?}", condition.type_, condition.status));
-    match (condition.type_.as_str(), condition.status) {
+    let text = style(format!("{}={:?}", output::one_line(&condition.type_), condition.status));
+    output::own_escapes(match (condition.type_.as_str(), condition.status) {
         (STALLED, ConditionStatus::True) => text.red(),
         (AVAILABLE | READY, ConditionStatus::True) => text.green(),
         (AVAILABLE | READY, _) => text.yellow(),
         _ if is_notable(condition) => text.yellow(),
         _ => text,
-    }
-    .to_string()
+    })
 }
 
 #[cfg(test)]

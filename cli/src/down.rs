@@ -80,7 +80,7 @@ pub async fn run(args: Args) -> Result<()> {
         bail!("nothing was deleted, because a pause stops deletion too: {} {advice}", branch.reference);
     }
     if trees.iter().any(|tree| !tree.is_deleting()) {
-        removals.iter().for_each(|removal| output::note(removal.summary()));
+        removals.iter().for_each(|removal| output::note_lines(removal.summary()));
         if !args.yes && !output::confirm("Delete?")? {
             bail!("nothing was deleted");
         }
@@ -113,7 +113,7 @@ pub async fn run(args: Args) -> Result<()> {
         let hosts = if hosts.is_empty() { hosts } else { format!(" These hosts are clean: {hosts}.") };
         output::print(format!("Cluster {} is deleted.{hosts}\n", removal.reader.name))?;
         for (host, leftovers) in &removal.retained {
-            output::print(output::printable(&format!("{}.\n", leftovers.explain(host))))?;
+            output::print(format!("{}.\n", leftovers.explain(host)))?;
         }
     }
     if is_local {

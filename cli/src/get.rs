@@ -75,7 +75,7 @@ pub async fn run(Command::Kubeconfig(args): Command) -> Result<()> {
     }
     let secret = secret(&target, &args, Purpose::Kubeconfig, "kubeconfig").await?;
     match secret_value(&secret, VALUE_KEY) {
-        Some(kubeconfig) => output::print(kubeconfig),
+        Some(kubeconfig) => output::print_file(kubeconfig),
         None => bail!(
             "Secret {} has no key {VALUE_KEY:?}, where the kubeconfig belongs",
             Purpose::Kubeconfig.secret_name(&args.name)

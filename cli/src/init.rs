@@ -103,7 +103,7 @@ async fn print(settings: &Settings, format: Option<Format>) -> Result<()> {
         }
         None => {
             let titles = documents.into_iter().map(Component);
-            output::printable(&titles.map(|title| format!("{title} would be installed\n")).collect::<String>())
+            titles.map(|title| format!("{title} would be installed\n")).collect::<String>()
         }
     })
 }

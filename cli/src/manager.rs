@@ -133,7 +133,7 @@ pub async fn run(args: Args) -> Result<()> {
         tracing::warn!("cannot raise the limit of open files: {error}");
     }
     rudderpost_artifacts::observe_calls(|call| logging::trace_http(&call.method, &call.url, call.status, call.took));
-    let (source, config) = args.connection.config(Fallback::HomeOrPod).await?;
+    let (source, config) = args.connection.config(Fallback::HomeOrPod)?;
     let server = logging::without_login(&config.cluster_url.to_string());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, "managing {source}");
 

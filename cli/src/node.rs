@@ -165,7 +165,7 @@ async fn follow(host: &mut Host) -> Result<()> {
     loop {
         let Progress { run, log, .. } = local::read(host, offset).await.context("cannot follow the run")?;
         // The exit status must tell of the run, even if nobody reads the log any more.
-        match output::print(output::printable(&log.text)) {
+        match output::print(log.text) {
             Err(error) if !output::is_closed_pipe(&error) => return Err(error),
             _ => {}
         }

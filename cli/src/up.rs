@@ -156,12 +156,12 @@ async fn agree_to_losses(manifest: &Manifest, target: &Target, yes: bool) -> Res
             Losses { risks: vec![risk], ..Default::default() }
         });
         for warning in losses.warnings.iter().filter(|it| !agreed.warnings.contains(it)) {
-            output::note(output::printable(&format!("warning: {warning}")));
+            output::note(format!("warning: {warning}"));
         }
         if losses.is_empty() || losses.is_within(&agreed) {
             return Ok(());
         }
-        output::note(output::printable(&plan::render_losses(&losses)));
+        output::note_lines(plan::render_losses(&losses));
         if yes {
             return Ok(());
         }

@@ -17,6 +17,10 @@ use crate::{Error, Member, MemberId, within};
 const READ_SECONDS: u64 = 3;
 const CHANGE_SECONDS: u64 = 15;
 const PIECE_SECONDS: u64 = 60;
+/// For writing gigabytes anew on a slow disk.
+const RECLAIM_SECONDS: u64 = 900;
+const NO_SPACE: i32 = 1;
+const DISARM: i32 = 2;
 
 pub struct Client(Grpc<Channel>);
 
@@ -67,11 +71,39 @@ impl Client {
     pub(crate) async fn alarms(&mut self) -> Result<Vec<(MemberId, &'static str)>, Error> {
         let reply: messages::Alarms = self.read("/etcdserverpb.Maintenance/Alarm", Empty {}).await?;
         let name = |kind| match kind {
-            1 => "NOSPACE",
+            NO_SPACE => "NOSPACE",
             2 => "CORRUPT",
             _ => "UNKNOWN",
         };
         Ok(reply.alarms.iter().filter(|it| it.kind != 0).map(|it| (MemberId(it.member_id), name(it.kind))).collect())
+    }
+
+    /// Whether the member can answer for its cluster.
+    pub async fn serves(&mut self) -> bool {
+        self.members(true).await.is_ok()
+    }
+
+    /// If the only member of a cluster has reached its quota, this drops the history of its keys, gives the space back
+    /// and lets it take writes again. Returns the database's size in bytes after that.
+    pub async fn reclaim_space_if_full(&mut self) -> Result<Option<u64>, Error> {
+        let alarms: messages::Alarms = self.read("/etcdserverpb.Maintenance/Alarm", Empty {}).await?;
+        let Some(alarm) = alarms.alarms.iter().find(|alarm| alarm.kind == NO_SPACE) else { return Ok(None) };
+        let revision = self.status().await?.header.unwrap_or_default().revision;
+        let reclaim = async {
+            match self
+                .try_call::<Empty>("/etcdserverpb.KV/Compact", messages::Compact { revision, physical: true })
+                .await
+            {
+                // It has been compacted that far already.
+                Err(status) if status.code() == Code::OutOfRange => {}
+                other => other.map(drop)?,
+            }
+            self.try_call::<Empty>("/etcdserverpb.Maintenance/Defragment", Empty {}).await?;
+            let disarm = messages::ChangeAlarm { action: DISARM, member_id: alarm.member_id, kind: NO_SPACE };
+            self.try_call::<Empty>("/etcdserverpb.Maintenance/Alarm", disarm).await
+        };
+        within(RECLAIM_SECONDS, async { reclaim.await.map_err(refusal) }).await?;
+        Ok(Some(self.status().await?.database_bytes))
     }
 
     /// Only the leader takes this.

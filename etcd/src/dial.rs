@@ -78,6 +78,17 @@ impl Dialer {
         Client::over(route.open(self.tls.clone(), "localhost").await?).await
     }
 
+    /// For a member on this machine.
+    pub async fn connect_locally(trusted: &Certificates, identity: &Identity, port: u16) -> Result<Client, Error> {
+        let mut config = tls(trusted, Some(identity))?;
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        let place = Place { node: None, addresses: vec!["127.0.0.1".into()] };
+        Client::over(
+            Route { api: None, place: &place, component: "etcd", port }.open(config.into(), "localhost").await?,
+        )
+        .await
+    }
+
     /// When the certificate of the API server on that host expires. kubeadm gives all others the same validity.
     pub async fn api_server_expiry(
         api: Option<&kube::Client>,

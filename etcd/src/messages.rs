@@ -20,6 +20,8 @@ pub struct Header {
 pub struct Status {
     #[prost(message, optional, tag = "1")]
     pub header: Option<Header>,
+    #[prost(uint64, tag = "3")]
+    pub database_bytes: u64,
     #[prost(uint64, tag = "4")]
     pub leader: u64,
     #[prost(bool, tag = "10")]
@@ -69,6 +71,25 @@ pub struct Alarm {
     pub member_id: u64,
     #[prost(int32, tag = "2")]
     pub kind: i32,
+}
+
+#[derive(Clone, Message)]
+pub struct ChangeAlarm {
+    #[prost(int32, tag = "1")]
+    pub action: i32,
+    #[prost(uint64, tag = "2")]
+    pub member_id: u64,
+    #[prost(int32, tag = "3")]
+    pub kind: i32,
+}
+
+#[derive(Clone, Message)]
+pub struct Compact {
+    #[prost(int64, tag = "1")]
+    pub revision: i64,
+    /// The answer waits until the old revisions are out of the database.
+    #[prost(bool, tag = "2")]
+    pub physical: bool,
 }
 
 #[derive(Clone, Message)]

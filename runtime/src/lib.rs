@@ -14,6 +14,7 @@ mod backend;
 mod cache;
 pub mod certificates;
 mod change;
+mod client;
 pub mod conditions;
 mod controller;
 pub mod edits;
@@ -39,6 +40,7 @@ mod writer;
 
 pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
+pub use client::client;
 pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan, aside};
 pub use error::{Error, Result, root_cause};
 pub use memo::SecretMemo;

@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     let converted = stream::convert(&Input::read(&args.source)?)?;
     for (level, findings) in [("note", &converted.notes), ("warning", &converted.warnings)] {
         for finding in findings {
-            output::note(output::printable(&format!("{level}: {finding}")));
+            output::note(format!("{level}: {finding}"));
         }
     }
     save::write(args.output.as_deref(), &converted.text)?;

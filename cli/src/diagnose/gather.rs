@@ -131,5 +131,5 @@ async fn tree(target: &Target, namespace: &str, subject: &Subject, name: &str) -
 async fn workload(target: &Target, namespace: &str, cluster: &str) -> Result<kube::Client> {
     let name = Purpose::Kubeconfig.secret_name(cluster);
     let secret = Api::<Secret>::namespaced(target.client.clone(), namespace).get(&name).await?;
-    Ok(rudderpost_runtime::client_for(&target.get(namespace, cluster).await?, &secret).await?)
+    Ok(rudderpost_runtime::client_for(&target.get(namespace, cluster).await?, &secret)?)
 }

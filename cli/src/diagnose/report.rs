@@ -1,7 +1,6 @@
 //! A diagnosis as text: the first finding in full, and the others in a line each.
 
 use super::finding::{Diagnosis, Finding, State, Verdict};
-use crate::output;
 
 /// A large cluster can have hundreds of findings; `-o` prints them all.
 const MAX_OTHERS: usize = 10;
@@ -19,7 +18,7 @@ pub fn text(diagnosis: &Diagnosis) -> String {
         text += &section("Also", summarize(others));
     }
     text += &section("Not checked", diagnosis.unchecked.clone());
-    output::printable(&text)
+    text
 }
 
 /// The name that `-o` gives it.

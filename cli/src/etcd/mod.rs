@@ -71,7 +71,7 @@ impl Etcd {
         let secret = async |purpose: Purpose| target.get::<Secret>(namespace, &purpose.secret_name(name)).await;
         let secrets = ClusterSecrets::new(name, [(Purpose::EtcdCa, secret(Purpose::EtcdCa).await?.into())]);
         let authority = secrets.authority(Purpose::EtcdCa).map_err(|blocker| anyhow::anyhow!(blocker.message))?;
-        let api = rudderpost_runtime::client_for(&cluster, &secret(Purpose::Kubeconfig).await?).await?;
+        let api = rudderpost_runtime::client_for(&cluster, &secret(Purpose::Kubeconfig).await?)?;
         let dialer = Dialer::new(&authority, Some(api.clone()), Timestamp::now())?;
 
         let machines = control_plane_machines(target, namespace, name).await?;

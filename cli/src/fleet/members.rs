@@ -7,8 +7,6 @@ use kube::{Client, Resource};
 use rudderpost_api::contract::{Contract, ProviderObject};
 use rudderpost_api::core::{Cluster, MachineDeployment, MachineHealthCheck, MachineSet};
 
-use crate::output;
-
 #[derive(Default)]
 pub struct Members {
     /// Infrastructure clusters, control planes, deployments, sets and health checks, in that order.
@@ -50,7 +48,7 @@ impl Members {
                 self.objects.extend(listed.into_iter().map(wrap));
             }
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
-                self.unchecked.push(format!("{}: {}", resource.plural, output::printable(&status.message)));
+                self.unchecked.push(format!("{}: {}", resource.plural, status.message));
             }
             Err(error) => return Err(error),
         }

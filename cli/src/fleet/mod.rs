@@ -161,7 +161,7 @@ async fn watch(target: &Target, args: &Args, mut report: Report) -> Result<()> {
     loop {
         if shown.as_ref() != Some(&report) || redraws && complaint.is_none() {
             let gap = if shown.is_some() && args.output.is_none() { "\n" } else { "" };
-            show(&report, args, if redraws { "\x1b[H\x1b[2J" } else { gap })?;
+            show(&report, args, &output::own_escapes(if redraws { "\x1b[H\x1b[2J" } else { gap }))?;
             shown = Some(report.clone());
         }
         tokio::time::sleep(POLL).await;

@@ -21,7 +21,6 @@ fn cell(addon: &AddonCell, now: Timestamp) -> String {
         (None, Some(desired)) => format!("->{desired}"),
         (applied, _) => applied.clone().unwrap_or_default(),
     };
-    let revisions = output::printable(&revisions);
     let state = style(
         format!("{} {}", addon.state, addon.since.map(|since| output::age(since, now)).unwrap_or_default())
             .trim()
@@ -32,7 +31,7 @@ fn cell(addon: &AddonCell, now: Timestamp) -> String {
         State::Failed | State::Stalled | State::Unreachable => state.red(),
         State::Waiting | State::Progressing => state.yellow(),
     };
-    format!("{revisions} {state}").trim().to_owned()
+    format!("{revisions} {}", output::own_escapes(state)).trim().to_owned()
 }
 
 fn status(cluster: &ClusterReport) -> String {
@@ -40,9 +39,9 @@ fn status(cluster: &ClusterReport) -> String {
     types.dedup();
     match cluster.verdict {
         Verdict::Healthy => "Healthy".to_owned(),
-        Verdict::Waiting => style("Waiting").yellow().to_string(),
+        Verdict::Waiting => output::own_escapes(style("Waiting").yellow()),
         Verdict::NeedsAttention => {
-            style(Vec::from_iter(types.iter().map(|it| format!("{it:?}"))).join(",")).red().to_string()
+            output::own_escapes(style(Vec::from_iter(types.iter().map(|it| format!("{it:?}"))).join(",")).red())
         }
     }
 }
@@ -53,7 +52,7 @@ type Title<'a> = &'a dyn Fn(&str, &str) -> String;
 pub fn render(report: &Report, with_namespaces: bool, now: Timestamp) -> String {
     let title: Title = &|namespace, name| if with_namespaces { format!("{namespace}/{name}") } else { name.to_owned() };
     let clusters = &report.clusters;
-    let unchecked = report.unchecked.iter().map(|what| output::printable(&format!("\nNot checked: {what}\n")));
+    let unchecked = report.unchecked.iter().map(|what| format!("\nNot checked: {what}\n"));
     let sections =
         [problems(clusters, title), causes(clusters, title), leftovers(clusters, title), unchecked.collect()];
     overview(clusters, title, now) + &sections.concat()
@@ -65,8 +64,7 @@ fn overview(clusters: &[ClusterReport], title: Title, now: Timestamp) -> String 
     let head = head.chain(["CERTIFICATES", "STATUS"]).map(str::to_uppercase);
     let line = |cluster: &ClusterReport| {
         let row = &cluster.row;
-        let versions =
-            Vec::from_iter(row.kubernetes_versions.keys().map(|version| output::printable(version))).join(",");
+        let versions = Vec::from_iter(row.kubernetes_versions.keys().cloned()).join(",");
         let machines = format!("{}/{}", row.ready_machines, row.desired_machines);
         let addons =
             columns.iter().map(|column| row.addons.iter().find(|it| it.column == *column).map(|it| cell(it, now)));
@@ -90,7 +88,7 @@ fn problems(clusters: &[ClusterReport], title: Title) -> String {
         text.extend((!listed.is_empty()).then(|| format!("\nCluster {}:\n", title(&row.namespace, &row.name))));
         for alike in listed.chunk_by(|a, b| a.type_ == b.type_) {
             for Problem { type_, kind, name, message, .. } in alike.iter().take(MAX_ALIKE) {
-                let message = output::printable(message).replace('\n', "\n    ");
+                let message = message.replace('\n', "\n    ");
                 text += &format!("  {type_:?}: {kind} {name}: {message}\n");
             }
             text.extend((alike.len() > MAX_ALIKE).then(|| format!("  and {} more like it\n", alike.len() - MAX_ALIKE)));
@@ -118,7 +116,7 @@ fn causes(clusters: &[ClusterReport], title: Title) -> String {
         let cluster = title(namespace, cluster);
         let subject =
             if kind == "Cluster" { format!("Cluster {cluster}") } else { format!("{kind} {name} in {cluster}") };
-        text += &format!("\n{subject}: {}\n", output::printable(message).replace('\n', "\n  "));
+        text += &format!("\n{subject}: {}\n", message.replace('\n', "\n  "));
         if held.len() > MAX_NAMES {
             let more = format!("and {} more", held.len() - MAX_NAMES);
             held.splice(MAX_NAMES.., [more]);
@@ -134,7 +132,7 @@ fn leftovers(clusters: &[ClusterReport], title: Title) -> String {
         for addon in row.addons.iter().filter(|addon| !addon.leftovers.is_empty()) {
             text += &format!("\nLeftovers of {} in {}:\n", addon.name, title(&row.namespace, &row.name));
             let lines = addon.leftovers.iter().take(MAX_NAMES).map(|it| format!("  {} {}\n", it.object, it.message));
-            text.extend(lines.map(|line| output::printable(&line)));
+            text.extend(lines);
             text.extend(
                 addon.leftovers.len().checked_sub(MAX_NAMES + 1).map(|more| format!("  and {} more\n", more + 1)),
             );

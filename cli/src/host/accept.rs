@@ -65,5 +65,5 @@ pub async fn run(args: Args) -> Result<()> {
 
 fn inventory(host: &str, leftovers: &Leftovers) -> String {
     let items: String = leftovers.items.iter().map(|item| format!("\n  {item}")).collect();
-    output::printable(&format!("SSHHost {host} holds leftovers of {}:{items}", leftovers.origin()))
+    format!("SSHHost {host} holds leftovers of {}:{items}", leftovers.origin())
 }

@@ -139,7 +139,7 @@ pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost]) {
     let idle = hosts.iter().filter(|(host, _)| host.spec.claim.is_none());
     let reports: Vec<_> = idle.map(|(host, survey)| Report::new(host, Ok(survey), &peers)).collect();
     for report in reports.iter().filter(|report| !report.findings.is_empty()) {
-        output::note(report.text().trim_end());
+        output::note_lines(report.text().trim_end());
     }
     if reports.iter().any(|report| !report.passed) {
         let can_be_waived = |report: &Report| {
@@ -192,7 +192,7 @@ impl<'a> Report<'a> {
             };
             text += &format!("  {severity:9}{check:?}: {message}\n  {:9}{fix}\n", "");
         }
-        output::printable(&text)
+        text
     }
 }
 

@@ -15,8 +15,8 @@ pub struct Destination {
     pub user: Option<String>,
     pub port: Option<u16>,
     pub identity_file: Option<PathBuf>,
-    pub host_key_alias: Option<String>,
-    pub known_hosts: Option<PathBuf>,
+    /// Each as it follows `-o`.
+    pub options: Vec<String>,
     pub jump: Option<Jump>,
 }
 
@@ -77,8 +77,12 @@ impl FromStr for Jump {
     fn from_str(text: &str) -> Result<Self, String> {
         match text {
             _ if text.eq_ignore_ascii_case("none") => Ok(Self::Direct),
-            _ if text.contains(',') => Err("a chain of bastions is not supported; give one".to_owned()),
-            _ => Ok(Self::Via(Box::new(text.strip_prefix("ssh://").unwrap_or(text).parse()?))),
+            _ => {
+                let (earlier, last) =
+                    text.rsplit_once(',').map_or((None, text), |(earlier, last)| (Some(earlier), last));
+                let last: Destination = last.strip_prefix("ssh://").unwrap_or(last).parse()?;
+                Ok(Self::Via(Box::new(Destination { jump: earlier.map(str::parse).transpose()?, ..last })))
+            }
         }
     }
 }

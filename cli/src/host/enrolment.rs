@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use rudderpost_api::MetaExt;
-use rudderpost_ssh::api::{Bastion, SSHHost, SSHHostSpec};
+use rudderpost_ssh::api::{Bastion, Hop, SSHHost, SSHHostSpec};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
@@ -31,7 +31,14 @@ fn server(address: &str, number: Option<i32>) -> (String, u16) {
 }
 
 pub fn is_same_bastion(one: &Bastion, other: &Bastion) -> bool {
-    server(&one.address, one.port) == server(&other.address, other.port)
+    one.via.len() == other.via.len() && shares_hop(one, &other.hops(), one.via.len())
+}
+
+/// Whether both chains lead through the same servers, up to the one that has `depth` others before it.
+pub fn shares_hop(bastion: &Bastion, chain: &[Hop], depth: usize) -> bool {
+    let servers =
+        |hops: &[Hop]| Some(hops.get(..=depth)?.iter().map(|it| server(&it.address, it.port)).collect::<Vec<_>>());
+    servers(chain).is_some() && servers(chain) == servers(&bastion.hops())
 }
 
 pub fn default_name(host: &str, port: Option<u16>) -> String {
@@ -68,10 +75,13 @@ impl Enrolment {
     pub fn plan(request: &Request, route: &Route, existing: &[SSHHost]) -> Result<Self, String> {
         let name = request.name.clone().or(request.inventory_name.clone());
         let name = name.unwrap_or_else(|| default_name(&request.destination.host, request.destination.port));
-        let bastion = route.bastion.as_ref().map(|bastion| {
-            let Route { address, port, user, .. } = bastion.as_deref()?.clone();
-            Some(Bastion { address, port: port.map(i32::from), user, host_keys: Vec::new() })
-        });
+        let hop = |it: &Route| Hop {
+            address: it.address.clone(),
+            port: it.port.map(i32::from),
+            user: it.user.clone(),
+            host_keys: Vec::new(),
+        };
+        let bastion = route.bastion.as_ref().map(|_| Bastion::from_hops(route.hops().into_iter().map(hop).collect()));
         let port = route.port.map(i32::from);
         let wanted = server(&route.address, port);
         // Sites behind different bastions may use the same private addresses.
@@ -96,6 +106,11 @@ impl Enrolment {
                      one, choose a name with --name"
                 ));
             }
+            (None, None) if request.inventory_name.is_some() && !request.labels.contains_key(ROLE) => {
+                return Err("none of its groups says whether it is a control plane or a worker. Name the groups with \
+                            --control-plane-groups and --worker-groups, or give --role"
+                    .into());
+            }
             (None, None) => {
                 let spec = SSHHostSpec { address: route.address.clone(), port, ..Default::default() };
                 let mut host = SSHHost::new(&name, spec);
@@ -114,7 +129,7 @@ impl Enrolment {
         spec.failure_domain = request.failure_domain.clone().or(spec.failure_domain.take());
         spec.node_address = request.node_address.map(|address| address.to_string()).or(spec.node_address.take());
         if let Some(bastion) = bastion {
-            spec.bastion = bastion.map(|new| keep_known(new, spec.bastion.as_ref(), existing));
+            spec.bastion = bastion.and_then(|new| keep_known(new, spec.bastion.as_ref(), existing));
         }
         Ok(Self { before: before.cloned(), after })
     }
@@ -137,7 +152,7 @@ impl Enrolment {
             patch["metadata"]["labels"][key] = Value::Null;
         }
         if spec.bastion != before.spec.bastion {
-            let whole = |it: &Bastion| json!({"address": it.address, "port": it.port, "user": it.user, "hostKeys": it.host_keys});
+            let whole = |it: &Bastion| json!({"address": it.address, "port": it.port, "user": it.user, "hostKeys": it.host_keys, "via": Some(&it.via).filter(|via| !via.is_empty())});
             patch["spec"]["bastion"] = json!(spec.bastion.as_ref().map(whole));
         }
         if before.spec.host_keys.is_empty() {
@@ -158,12 +173,17 @@ impl Enrolment {
 }
 
 /// A bastion that any host goes through already keeps its pins: only `host trust` changes them.
-fn keep_known(new: Bastion, own: Option<&Bastion>, existing: &[SSHHost]) -> Bastion {
-    if let Some(own) = own.filter(|own| is_same_bastion(own, &new)) {
-        return Bastion { user: new.user.or(own.user.clone()), ..own.clone() };
-    }
-    let known = existing.iter().filter_map(|host| host.spec.bastion.as_ref()).find(|it| is_same_bastion(it, &new));
-    Bastion { host_keys: known.map(|known| known.host_keys.clone()).unwrap_or_default(), ..new }
+fn keep_known(new: Bastion, own: Option<&Bastion>, existing: &[SSHHost]) -> Option<Bastion> {
+    let chain = new.hops();
+    let keep = |(depth, new): (usize, &Hop)| {
+        let same_hop = |other: &Bastion| shares_hop(other, &chain, depth).then(|| other.hops().swap_remove(depth));
+        if let Some(own) = own.and_then(same_hop) {
+            return Hop { user: new.user.clone().or(own.user), ..own };
+        }
+        let known = existing.iter().filter_map(|host| host.spec.bastion.as_ref()).find_map(same_hop);
+        Hop { host_keys: known.map(|known| known.host_keys).unwrap_or_default(), ..new.clone() }
+    };
+    Bastion::from_hops(chain.iter().enumerate().map(keep).collect())
 }
 
 #[cfg(test)]
@@ -247,7 +267,7 @@ mod tests {
         assert_eq!(via("192.0.2.2", "gate", "rack2").after.spec.bastion.unwrap().host_keys, ["gate's"]);
         assert_eq!(via("192.0.2.1", "far", "far1").outcome(), "created");
         let bastion = |enrolment: Enrolment| enrolment.patch(&claimed())["spec"].get("bastion").cloned();
-        let moved = json!({"address": "far", "port": null, "user": null, "hostKeys": []});
+        let moved = json!({"address": "far", "port": null, "user": null, "hostKeys": [], "via": null});
         assert_eq!(bastion(via("192.0.2.1", "far", "rack1")), Some(moved));
         assert_eq!(bastion(via("192.0.2.1", "none", "rack1")), Some(Value::Null));
     }

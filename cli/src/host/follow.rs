@@ -23,7 +23,7 @@ pub async fn until_done(patience: Duration, mut look: impl AsyncFnMut() -> Resul
     let (started, mut said) = (Instant::now(), String::new());
     while let Some(cause) = look().await? {
         if cause != said && !cause.is_empty() {
-            output::note(output::printable(&cause));
+            output::note(&cause);
             said = cause;
         }
         if !patience.is_zero() && started.elapsed() >= patience {

@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Result<()> {
         Some(claim) => {
             refuse_if_held(&target, &args.connection.flags_for(&target), &shown, claim).await?;
             let contact = contact(&target, &shown, args.force).await?;
-            output::note(format_args!("{contact}\n{}", leftovers(name, claim)));
+            output::note_lines(format!("{contact}\n{}", leftovers(name, claim)));
         }
         None => output::note(format_args!("SSHHost {name} is not claimed, so there is nothing to clean.")),
     }
@@ -129,7 +129,7 @@ async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String>
     let manager_agrees = ready.is_none_or(|ready| out_of_reach.contains(&ready.reason.as_str()));
     let alive = match why_silent(target, host).await? {
         Some(cause) if manager_agrees => {
-            return Ok(output::printable(&format!("SSHHost {name} cannot be cleaned: {cause}.")));
+            return Ok(format!("SSHHost {name} cannot be cleaned: {cause}."));
         }
         Some(_) => "answered the manager at its last check",
         None => "still answers",
@@ -141,7 +141,7 @@ async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String>
     bail!(
         "nothing was changed, because SSHHost {name} {alive} and so may yet be cleaned. Wait until it shows as \
          unreachable, or pass --force to forget it as it is{}",
-        output::printable(&problem.unwrap_or_default())
+        problem.unwrap_or_default()
     )
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rudderpost_ssh::transport::Proof;
+use rudderpost_ssh::transport::{Certificate, Proof};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::input::Input;
@@ -20,6 +20,8 @@ pub const OPENSSH_MAGIC: &[u8] = b"openssh-key-v1\0";
 pub struct KeyFile {
     pub name: String,
     pub text: SecretString,
+    pub certificate: Option<SecretString>,
+    path: PathBuf,
 }
 
 impl KeyFile {
@@ -28,7 +30,12 @@ impl KeyFile {
         if text.len() > MAX_KEY_BYTES || !text.contains("PRIVATE KEY-----") {
             bail!("{name} is not an OpenSSH or PEM private key; give the file without .pub");
         }
-        let key = Self { name, text: format!("{}\n", text.replace("\r\n", "\n").trim()).into() };
+        let key = Self {
+            name,
+            text: format!("{}\n", text.replace("\r\n", "\n").trim()).into(),
+            certificate: None,
+            path: file.into(),
+        };
         if Header::of(&key.text).is_some_and(|header| header.kind.starts_with("sk-") || header.kind == "ssh-dss") {
             bail!("{} is a DSA or security key, which the manager cannot use; see --install-key", key.name);
         }
@@ -40,6 +47,22 @@ impl KeyFile {
         files.iter().filter(|file| file.is_file()).filter_map(|file| Self::read(file).ok()).collect()
     }
 
+    /// This key with each of its certificates, from `files` or from the one beside it.
+    pub fn certified(&self, files: &[PathBuf]) -> Vec<Self> {
+        let (own, mut beside) = (Header::of(&self.text).map(|it| it.public_key()), self.path.clone().into_os_string());
+        beside.push("-cert.pub");
+        let beside = PathBuf::from(beside);
+        let read = |file: &PathBuf| {
+            let line = Input::read(file).ok()?.text.trim().to_owned();
+            // A key in PEM does not show its public half, so any certificate may be its own.
+            let certified = line.parse::<Certificate>().ok()?.key.to_string();
+            own.as_ref()
+                .is_none_or(|own| *own == certified)
+                .then(|| Self { certificate: Some(line.into()), ..self.clone() })
+        };
+        files.iter().filter(|file| **file != beside).chain([&beside]).filter_map(read).collect()
+    }
+
     pub fn is_encrypted(&self) -> bool {
         let is_pem_encrypted = || self.text.expose_secret().lines().take(2).any(|line| line.contains("ENCRYPTED"));
         Header::of(&self.text).map_or_else(is_pem_encrypted, |header| header.cipher != "none")
@@ -49,7 +72,12 @@ impl KeyFile {
         let passphrase = passphrase.filter(|_| self.is_encrypted()).cloned();
         let cause =
             if passphrase.is_some() { "its passphrase is wrong" } else { "it is damaged, or of an unknown type" };
-        Proof::Key { key: self.text.clone(), passphrase, unreadable: format!("cannot use {}: {cause}", self.name) }
+        Proof::Key {
+            key: self.text.clone(),
+            passphrase,
+            certificate: self.certificate.clone(),
+            unreadable: format!("cannot use {}: {cause}", self.name),
+        }
     }
 }
 
@@ -105,7 +133,7 @@ pub fn ask(question: &str) -> Result<Option<SecretString>> {
         return Ok(None);
     }
     let terminal = console::Term::stderr();
-    terminal.write_str(&format!("{question}: "))?;
+    terminal.write_str(&format!("{}: ", crate::output::one_line(question)))?;
     Ok(one_line(&terminal.read_secure_line()?))
 }
 

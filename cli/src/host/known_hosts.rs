@@ -18,6 +18,8 @@ pub struct KnownHosts(String);
 pub struct Known {
     pub keys: Vec<HostKey>,
     pub revoked: Vec<HostKey>,
+    /// The CAs that may vouch for its key.
+    pub authorities: Vec<HostKey>,
 }
 
 impl KnownHosts {
@@ -35,13 +37,16 @@ impl KnownHosts {
         Self::read_existing(&own.into_iter().chain(["/etc/ssh/ssh_known_hosts".into()]).collect::<Vec<_>>())
     }
 
-    /// Like ssh, this passes over lines that it cannot read. Certificate authorities vouch for no plain key.
+    /// Like ssh, this passes over lines that it cannot read.
     pub fn lookup(&self, host: &str, port: u16) -> Known {
         let name = if port == SSH_PORT { host.to_owned() } else { format!("[{host}]:{port}") };
         let mut known = Known::default();
         for line in self.0.lines().map(str::trim) {
             let (list, entry) = match line.strip_prefix("@revoked") {
                 Some(entry) => (&mut known.revoked, entry.trim_start()),
+                None if let Some(entry) = line.strip_prefix("@cert-authority") => {
+                    (&mut known.authorities, entry.trim_start())
+                }
                 None if line.starts_with(['#', '@']) => continue,
                 None => (&mut known.keys, line),
             };
@@ -103,6 +108,6 @@ mod tests {
     #[test]
     fn keeps_revoked_keys_apart() {
         let known = KnownHosts(format!("@revoked * {KEY}")).lookup("rack1", 22);
-        assert_eq!(known, Known { keys: vec![], revoked: vec![KEY.parse().unwrap()] });
+        assert_eq!(known, Known { keys: vec![], revoked: vec![KEY.parse().unwrap()], authorities: vec![] });
     }
 }

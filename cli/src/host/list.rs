@@ -104,6 +104,6 @@ fn row(host: &SSHHost, standing: Standing) -> [String; 8] {
         standing.state,
         cell(claim.map(|claim| claim.cluster.as_str())),
         cell(claim.map(|claim| claim.machine.as_str())),
-        output::printable(standing.message.lines().next().unwrap_or_default()),
+        standing.message.lines().next().unwrap_or_default().to_owned(),
     ]
 }

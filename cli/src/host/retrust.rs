@@ -4,11 +4,11 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, ListParams, Patch, PatchParams};
 use rudderpost_api::MetaExt;
-use rudderpost_ssh::api::{ClaimPhase, SSHHost};
+use rudderpost_ssh::api::{Bastion, ClaimPhase, SSHHost};
 use rudderpost_ssh::transport::{self, Credentials, HostKey, fetch_host_key};
 use serde_json::json;
 
-use super::enrolment::is_same_bastion;
+use super::enrolment::shares_hop;
 use super::known_hosts::KnownHosts;
 use super::trust;
 use crate::target::{Connection, Fallback};
@@ -38,55 +38,57 @@ pub async fn run(args: Args) -> Result<()> {
     target.announce();
     let (name, namespace) = (&args.name, args.namespace.of(&target));
     let api = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
-    let host: SSHHost = target.get(namespace, name).await?;
+    let mut host: SSHHost = target.get(namespace, name).await?;
     let credentials = async {
         let secret: Secret = target.get(namespace, &host.spec.credentials_ref.name).await?;
         anyhow::Ok(Credentials::from_secret(&secret)?)
     };
     let mut server = transport::Target::of(&host)?;
 
-    // The host is reached only through a bastion whose key is settled, because the bastion gets a login.
-    let (via, mut changed) = (server.bastion.clone(), false);
-    if let Some((bastion, spec)) = via.zip(host.spec.bastion.as_ref())
-        && let Some(key) =
-            new_key(&bastion, &Credentials::default()).await.context("cannot ask the bastion for its key")?
-    {
+    let credentials = credentials.await;
+    let login_for = |server: &transport::Target| match (&credentials, &server.bastion) {
+        (Err(error), Some(_)) => bail!("cannot log in to the bastion: {}", output::explain(error)),
+        (credentials, _) => Ok(credentials.as_ref().cloned().unwrap_or_default()),
+    };
+    // Each server is reached only through bastions whose keys are settled, because they get a login.
+    let (chain, mut changed) = (host.spec.bastion.as_ref().map(Bastion::hops).unwrap_or_default(), false);
+    for depth in 0..chain.len() {
+        let bastion = server.hops()[depth].clone();
+        let presented = new_key(&bastion, &login_for(&bastion)?).await.context("cannot ask the bastion for its key")?;
+        let Some(key) = presented else { continue };
         let mut behind = api.list(&ListParams::default()).await.map_err(|error| target.explain(error))?.items;
-        behind.retain(|other| {
-            other
-                .spec
-                .bastion
-                .as_ref()
-                .is_some_and(|it| is_same_bastion(it, spec) && !it.host_keys.contains(&key.to_string()))
-        });
+        let lacks_key =
+            |it: &Bastion| shares_hop(it, &chain, depth) && !it.hops()[depth].host_keys.contains(&key.to_string());
+        behind.retain(|other| other.spec.bastion.as_ref().is_some_and(lacks_key));
         let names: Vec<_> = behind.iter().map(MetaExt::name).collect();
         let meaning = format!("The new key is pinned on every SSHHost behind it: {}.", names.join(", "));
-        accept(&format!("The bastion {}", bastion.endpoint()), &bastion, &key, &meaning, &args)?;
+        let what = format!("The bastion {}", bastion.endpoint());
+        accept(&what, &bastion, &login_for(&bastion)?, &key, &meaning, &args).await?;
         for other in &behind {
-            pin(&api, other, "/spec/bastion", &key).await?;
+            let is_last = other.spec.bastion.as_ref().is_some_and(|it| it.via.len() == depth);
+            pin(
+                &api,
+                other,
+                &if is_last { "/spec/bastion".into() } else { format!("/spec/bastion/via/{depth}") },
+                &key,
+            )
+            .await?;
             output::print(format!("SSHHost {} trusts {} for its bastion\n", other.name(), key.fingerprint()))?;
         }
-        server.bastion = Some(transport::Target { host_keys: vec![key], ..*bastion }.into());
-        changed = true;
+        host.spec.bastion.iter_mut().for_each(|it| *it.host_keys_mut(depth) = vec![key.to_string()]);
+        (server, changed) = (transport::Target::of(&host)?, true);
     }
 
-    let credentials = credentials.await;
-    let via = match (&credentials, &server.bastion) {
-        (Err(error), Some(_)) => bail!("cannot log in to the bastion: {}", output::explain(error)),
-        (credentials, _) => credentials.as_ref().cloned().unwrap_or_default(),
-    };
+    let via = login_for(&server)?;
     if let Some(key) = new_key(&server, &via).await? {
-        accept(&format!("SSHHost {name} ({})", server.endpoint()), &server, &key, &meaning(&host), &args)?;
+        accept(&format!("SSHHost {name} ({})", server.endpoint()), &server, &via, &key, &meaning(&host), &args).await?;
         pin(&api, &host, "/spec", &key).await?;
         output::print(format!("SSHHost {name} trusts {}\n", key.fingerprint()))?;
         server.host_keys = vec![key];
         // A reinstallation often loses authorized_keys as well.
         let login = async { anyhow::Ok(transport::Connection::open(&server, &credentials?).await?) };
         if let Err(error) = login.await {
-            output::note(format_args!(
-                "The manager cannot log in yet: {}",
-                output::printable(&output::explain(&error))
-            ));
+            output::note(format_args!("The manager cannot log in yet: {}", output::explain(&error)));
         }
     } else if !changed {
         output::print(format!("SSHHost {name} unchanged: it presents a key that is pinned\n"))?;
@@ -118,16 +120,27 @@ fn meaning(host: &SSHHost) -> String {
     }
 }
 
-fn accept(what: &str, server: &transport::Target, key: &HostKey, meaning: &str, args: &Args) -> Result<()> {
+async fn accept(
+    what: &str,
+    server: &transport::Target,
+    via: &Credentials,
+    key: &HostKey,
+    meaning: &str,
+    args: &Args,
+) -> Result<()> {
     let old: String = server.host_keys.iter().map(|old| format!("\n  pinned     {}", trust::describe(old))).collect();
     output::note(format_args!("{what} has a new key:{old}\n  presented  {}", trust::describe(key)));
-    if KnownHosts::read_usual()?.lookup(&server.address, server.port).revoked.contains(key) {
+    let known = KnownHosts::read_usual()?.lookup(&server.address, server.port);
+    if known.revoked.contains(key) {
         bail!("that key is revoked in known_hosts, and was not accepted");
     }
     if !args.fingerprint.is_empty() && !args.fingerprint.contains(&key.fingerprint()) {
         bail!("no --fingerprint names that key, so it was not accepted");
     }
     output::note(meaning);
+    if trust::certified_key(server, via, &server.address, &known).await?.as_ref() == Some(key) {
+        output::note("A @cert-authority in known_hosts vouches for the new key.");
+    }
     if args.fingerprint.is_empty() && !args.yes {
         output::note(
             "At its console, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` prints its key; --fingerprint takes that.",

@@ -156,7 +156,7 @@ pub async fn run(args: Args) -> Result<()> {
     let look = async || {
         let roll: SSHHostRoll = target.get(namespace, &name).await?;
         if let Some(stalled) = roll.condition(STALLED) {
-            bail!("{}{}", output::printable(&stalled.message), end_of_log(&target, namespace, &roll).await);
+            bail!("{}{}", stalled.message, end_of_log(&target, namespace, &roll).await);
         }
         done = roll.status.as_ref().and_then(|status| status.done).unwrap_or(0);
         Ok((!roll.is_true(COMPLETE)).then(|| follow::blocker(&roll)))

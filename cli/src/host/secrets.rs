@@ -92,6 +92,8 @@ fn data(credentials: &Credentials) -> Data {
     let entries = [
         (Credentials::PRIVATE_KEY, &credentials.private_key),
         (Credentials::PASSPHRASE, &credentials.passphrase),
+        (Credentials::CERTIFICATE, &credentials.certificate),
+        (Credentials::BASTION_CERTIFICATE, &credentials.bastion_certificate),
         (Credentials::PASSWORD, &credentials.password),
         (Credentials::SUDO_PASSWORD, &credentials.sudo_password),
         (Credentials::BASTION_PRIVATE_KEY, &credentials.bastion_private_key),
@@ -102,6 +104,7 @@ fn data(credentials: &Credentials) -> Data {
     let mut data: Data = entries.map(|(key, value)| (key.to_owned(), ByteString(value.into()))).collect();
     // The host's key serves for the bastion by default.
     if data.get(Credentials::PRIVATE_KEY) == data.get(Credentials::BASTION_PRIVATE_KEY)
+        && data.get(Credentials::CERTIFICATE) == data.get(Credentials::BASTION_CERTIFICATE)
         && credentials.bastion_password.is_none()
     {
         data.retain(|key, _| !key.starts_with("bastion-"));

@@ -58,19 +58,18 @@ fn read(words: &[String], destination: &mut Destination) -> Result<Vec<String>, 
             _ => (letter, value),
         };
         let value = value.trim_start_matches(['=', ' ', '\t']);
-        let Destination { user, port, identity_file, host_key_alias, known_hosts, jump, .. } = destination;
+        let Destination { user, port, identity_file, options, jump, .. } = destination;
         let option = if letter == "o" { option.to_lowercase() } else { format!("-{option}") };
         match option.as_str() {
             "-W" => rest.push(format!("-W{value}")),
             "-F" => return Err("give ssh's configuration file to this command, with -F".to_owned()),
-            "hostname" => return Err("give the address itself in place of -o HostName".to_owned()),
             "-l" | "user" if user.is_none() => *user = Some(destination::user(value)?),
             "-p" | "port" if port.is_none() => *port = Some(destination::port(value)?),
             "-J" | "proxyjump" if jump.is_none() => *jump = Some(value.parse()?),
             "proxycommand" if jump.is_none() => *jump = Some(proxy_command(value)?),
             "-i" | "identityfile" => drop(identity_file.get_or_insert_with(|| value.into())),
-            "hostkeyalias" => drop(host_key_alias.get_or_insert_with(|| value.into())),
-            "userknownhostsfile" => drop(known_hosts.get_or_insert_with(|| value.into())),
+            "user" | "port" | "proxyjump" | "proxycommand" => {}
+            _ if letter == "o" => options.push(format!("{option}={value}")),
             _ => {}
         }
     }
@@ -105,7 +104,6 @@ mod tests {
     #[test]
     fn refuses_a_way_that_the_manager_cannot_take() {
         for (arguments, cause) in [
-            ("-J one,two", "chain"),
             ("-o ProxyCommand='nc -X connect -x proxy:3128 %h %p'", "only a ProxyCommand"),
             ("-o ProxyCommand='ssh -W other:22 gate'", "only a ProxyCommand"),
             ("-o ProxyCommand=ssh -W %h:%p gate", "only a ProxyCommand"),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
+use tokio::sync::OnceCell;
 
 use super::destination::{Destination, Jump};
 use super::enrolment::SSH_PORT;
@@ -17,8 +18,10 @@ use crate::input::Input;
 
 /// `Match exec` runs the user's commands.
 const DEADLINE: Duration = Duration::from_secs(10);
-/// ssh reports its own defaults as if they were configured. This is configured last, to tell the two apart.
+/// ssh reports its default user as if it were configured. This one is configured last, to tell the two apart.
 const UNSET: &str = "rudderpost-unset";
+/// As many as an SSHHost takes.
+const MAX_BASTIONS: usize = 5;
 const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
 const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
 const USUAL_KNOWN_HOSTS: [&str; 2] = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"];
@@ -33,6 +36,8 @@ pub struct Route {
     pub identity_file: Option<PathBuf>,
     /// The keys that ssh would try of itself. They need not exist.
     pub usual_keys: Vec<PathBuf>,
+    /// Those that the configuration names. ssh also tries the file KEY-cert.pub beside each key.
+    pub certificates: Vec<PathBuf>,
     pub agent: Option<PathBuf>,
     pub known_hosts: Vec<PathBuf>,
     pub host_key_alias: Option<String>,
@@ -40,76 +45,119 @@ pub struct Route {
     pub bastion: Option<Option<Box<Route>>>,
 }
 
+impl Route {
+    /// Its bastions, in the order in which a connection passes them.
+    pub fn hops(&self) -> Vec<&Self> {
+        let mut hops: Vec<_> =
+            std::iter::successors(Some(self), |route| route.bastion.as_ref()?.as_deref()).skip(1).collect();
+        hops.reverse();
+        hops
+    }
+}
+
+/// What `ssh -G` prints: a line for each option.
+#[derive(Clone, Default)]
+struct Report(String);
+
+impl Report {
+    fn all(&self, option: &'static str) -> impl Iterator<Item = &str> {
+        self.0.lines().filter_map(move |line| line.strip_prefix(option)?.strip_prefix(' '))
+    }
+
+    fn get(&self, option: &'static str) -> Option<&str> {
+        self.all(option).next()
+    }
+}
+
 pub struct SshConfig {
-    /// The configuration followed by our defaults, or `None` if there is none to read.
-    file: Option<NamedTempFile>,
+    /// The configuration, as it is.
+    file: NamedTempFile,
+    /// The same, followed by [`UNSET`] for ssh's last pass. That may add a pass, so it serves for nothing else.
+    probe: NamedTempFile,
     name: String,
     /// Without ssh, only a configuration of the user's own is missed.
     is_own: bool,
+    /// Without any configuration.
+    defaults: OnceCell<Report>,
 }
 
 impl SshConfig {
     /// `file` is as for ssh's `-F`.
     pub fn new(file: Option<&Path>) -> Result<Self> {
         let own = home("~/.ssh/config".as_ref());
-        let (name, text) = match file {
-            Some(file) if file == "none" => return Ok(Self { file: None, name: String::new(), is_own: false }),
-            Some(file) => Input::read(file).map(|Input { name, text }| (name, text))?,
-            None => (own.display().to_string(), format!("Include \"{}\"\nInclude {SYSTEM_FILE}", own.display())),
+        let (name, text, is_own) = match file {
+            Some(file) if file == "none" => ("its options".into(), String::new(), false),
+            Some(file) => Input::read(file).map(|Input { name, text }| (name, text, true))?,
+            None => (
+                own.display().to_string(),
+                format!("Include \"{}\"\nInclude {SYSTEM_FILE}", own.display()),
+                own.exists(),
+            ),
         };
-        let mut copy = NamedTempFile::new().context("cannot create a temporary file")?;
-        write!(copy, "{text}\nHost *\nUser {UNSET}\nUserKnownHostsFile /{UNSET}\n")?;
-        Ok(Self { file: Some(copy), name, is_own: file.is_some() || own.exists() })
+        let copy = |more: &str| {
+            let mut copy = NamedTempFile::new()?;
+            write!(copy, "{text}\n{more}").map(|()| copy)
+        };
+        let copies = copy("").and_then(|file| Ok((file, copy(&format!("Match final all\nUser {UNSET}\n"))?)));
+        let (file, probe) = copies.context("cannot create a temporary file")?;
+        Ok(Self { file, probe, name, is_own, defaults: OnceCell::new() })
     }
 
     /// A bastion without a user gets the local one, as from ssh, if `as_ssh`.
     pub async fn route(&self, destination: &Destination, as_ssh: bool) -> Result<Route> {
-        let (mut route, jump) = self.resolve(destination).await?;
-        route.bastion = match jump {
-            None => None,
-            Some(Jump::Direct) => Some(None),
-            Some(Jump::Via(via)) => match self.resolve(&via).await.with_context(|| format!("its bastion {via}"))? {
-                (_, Some(Jump::Via(_))) => bail!("its bastion {via} is behind another; a chain is not supported"),
-                (bastion, _) => {
-                    let user = bastion.user.clone().or_else(|| local_user().filter(|_| as_ssh));
-                    Some(Some(Box::new(Route { user, ..bastion })))
-                }
-            },
-        };
-        Ok(route)
+        let (host, mut jump) = self.resolve(destination, false).await?;
+        let (mut bastions, is_silent) = (Vec::new(), jump.is_none());
+        while let Some(Jump::Via(via)) = jump {
+            if bastions.len() == MAX_BASTIONS {
+                bail!("it is behind more than {MAX_BASTIONS} bastions, or they lead in a circle");
+            }
+            let bastion;
+            (bastion, jump) = self.resolve(&via, as_ssh).await.with_context(|| format!("its bastion {via}"))?;
+            bastions.push(bastion);
+        }
+        let chain = bastions.into_iter().rfold(None, |outer, it| Some(Box::new(Route { bastion: Some(outer), ..it })));
+        Ok(Route { bastion: (!is_silent).then_some(chain), ..host })
     }
 
-    async fn resolve(&self, destination: &Destination) -> Result<(Route, Option<Jump>)> {
-        let report = self.ask(destination).await?;
-        let all =
-            |option: &'static str| report.lines().filter_map(move |line| line.strip_prefix(option)?.strip_prefix(' '));
-        let get = |option| all(option).next().filter(|value| value.trim_start_matches('/') != UNSET);
+    async fn resolve(&self, destination: &Destination, takes_local_user: bool) -> Result<(Route, Option<Jump>)> {
+        let report = self.ask(self.file.path(), destination).await?;
+        let anywhere = Destination { host: "host.invalid".into(), ..Default::default() };
+        let defaults = self.defaults.get_or_try_init(|| self.ask("/dev/null".as_ref(), &anywhere)).await?;
+        let configured = |option| report.get(option).filter(|value| Some(*value) != defaults.get(option));
 
-        let address: Address = get("hostname").unwrap_or(&destination.host).parse().map_err(anyhow::Error::msg)?;
-        let port = destination.port.or(get("port").and_then(|port| port.parse().ok()).filter(|port| *port != SSH_PORT));
-        let user = destination.user.clone().or(get("user").map(str::to_owned));
-        let tokens = [
-            ('d', home("~".as_ref()).display().to_string()),
-            ('h', address.host.clone()),
-            ('n', destination.host.clone()),
-            ('p', port.unwrap_or(SSH_PORT).to_string()),
-            ('r', user.clone().unwrap_or("root".to_owned())),
-            ('u', local_user().unwrap_or_default()),
-        ];
-        let path = |text: &str| home(expand(text, &tokens).as_ref());
-
-        let usual_keys: Vec<_> = if report.is_empty() { USUAL_KEYS.into() } else { all("identityfile").collect() };
-        let own_hosts = destination.known_hosts.as_ref().and_then(|file| file.to_str()).or(get("userknownhostsfile"));
-        let mut known_hosts = own_hosts.map_or_else(|| USUAL_KNOWN_HOSTS.map(str::to_owned).into(), paths);
-        known_hosts.extend(paths(get("globalknownhostsfile").unwrap_or("/etc/ssh/ssh_known_hosts")));
-        let agent = match get("identityagent").unwrap_or("SSH_AUTH_SOCK") {
+        let address: Address =
+            report.get("hostname").unwrap_or(&destination.host).parse().map_err(anyhow::Error::msg)?;
+        let port =
+            destination.port.or(configured("port").and_then(|port| port.parse().ok()).filter(|it| *it != SSH_PORT));
+        let mut user = destination.user.clone().or(configured("user").map(str::to_owned));
+        if user.is_none()
+            && (takes_local_user || self.ask(self.probe.path(), destination).await?.get("user") == report.get("user"))
+        {
+            user = report.get("user").map(str::to_owned);
+        }
+        let as_user = Destination { user: user.clone().or(Some("root".into())), ..destination.clone() };
+        let files = async |option| {
+            let mut found = Vec::new();
+            for text in report.all(option) {
+                found.push(self.expand(text, &as_user).await?);
+            }
+            anyhow::Ok(found)
+        };
+        let mut usual_keys = files("identityfile").await?;
+        if report.0.is_empty() {
+            usual_keys = USUAL_KEYS.map(|key| home(key.as_ref())).into();
+        }
+        let mut known_hosts =
+            configured("userknownhostsfile").map_or_else(|| USUAL_KNOWN_HOSTS.map(str::to_owned).into(), paths);
+        known_hosts.extend(paths(report.get("globalknownhostsfile").unwrap_or("/etc/ssh/ssh_known_hosts")));
+        let agent = match report.get("identityagent").unwrap_or("SSH_AUTH_SOCK") {
             "none" => None,
             name if name == "SSH_AUTH_SOCK" || name.starts_with('$') => {
                 std::env::var_os(name.trim_matches(['$', '{', '}'])).map(PathBuf::from)
             }
-            socket => Some(path(socket)),
+            socket => Some(home(socket.as_ref())),
         };
-        let jump = match (&destination.jump, get("proxyjump"), get("proxycommand")) {
+        let jump = match (&destination.jump, report.get("proxyjump"), report.get("proxycommand")) {
             (Some(jump), ..) => Some(Ok(jump.clone())),
             (None, Some(jump), _) => Some(jump.parse()),
             (None, None, command) => command.map(ssh_args::proxy_command),
@@ -119,39 +167,49 @@ impl SshConfig {
             port,
             user,
             identity_file: destination.identity_file.as_deref().map(home),
-            usual_keys: usual_keys.into_iter().map(path).collect(),
+            usual_keys,
+            certificates: files("certificatefile").await?,
             agent: agent.filter(|socket| socket.exists()),
-            known_hosts: known_hosts.iter().map(|file| path(file)).collect(),
-            host_key_alias: destination.host_key_alias.clone().or(get("hostkeyalias").map(str::to_owned)),
+            known_hosts: known_hosts.iter().map(|file| home(file.as_ref())).collect(),
+            host_key_alias: report.get("hostkeyalias").map(str::to_owned),
             bastion: None,
         };
         Ok((route, jump.transpose().map_err(|cause| anyhow!("in {}: {cause}", self.name))?))
     }
 
-    /// A line for each option, or nothing if there is no configuration.
-    async fn ask(&self, destination: &Destination) -> Result<String> {
-        let Some(file) = &self.file else { return Ok(String::new()) };
+    /// `ssh -G` leaves the `%` tokens and variables in the paths of keys, but fills the same ones in `ControlPath`.
+    async fn expand(&self, path: &str, destination: &Destination) -> Result<PathBuf> {
+        let path = home(path.as_ref());
+        let Some(text) = path.to_str().filter(|text| text.contains('%') || text.contains("${")) else {
+            return Ok(path);
+        };
+        let mut asking = destination.clone();
+        asking.options.insert(0, format!("ControlPath=\"{text}\""));
+        Ok(self.ask(self.file.path(), &asking).await?.get("controlpath").map_or(path, PathBuf::from))
+    }
+
+    /// Empty if there is no ssh, and nothing for it to read.
+    async fn ask(&self, file: &Path, destination: &Destination) -> Result<Report> {
         let mut ssh = Command::new("ssh");
-        ssh.args(["-G", "-T", "-F"]).arg(file.path()).stdin(Stdio::null()).kill_on_drop(true);
+        ssh.args(["-G", "-T", "-F"]).arg(file).stdin(Stdio::null()).kill_on_drop(true);
         ssh.args(destination.user.iter().flat_map(|user| ["-l", user]));
+        ssh.args(destination.options.iter().flat_map(|option| ["-o", option]));
         ssh.args(destination.port.map(|port| format!("-p{port}"))).args(["--", &destination.host]);
         let name = &self.name;
         let cause = match tokio::time::timeout(DEADLINE, ssh.output()).await {
-            Ok(Ok(output)) if output.status.success() => return Ok(String::from_utf8_lossy(&output.stdout).into()),
+            Ok(Ok(output)) if output.status.success() => {
+                return Ok(Report(String::from_utf8_lossy(&output.stdout).into()));
+            }
             Ok(Ok(output)) => {
-                let text = String::from_utf8_lossy(&output.stderr).replace(&*file.path().to_string_lossy(), name);
+                let text = String::from_utf8_lossy(&output.stderr).replace(&*file.to_string_lossy(), name);
                 text.trim().lines().collect::<Vec<_>>().join("; ")
             }
-            Ok(Err(error)) if error.kind() == ErrorKind::NotFound && !self.is_own => return Ok(String::new()),
+            Ok(Err(error)) if error.kind() == ErrorKind::NotFound && !self.is_own => return Ok(Report::default()),
             Ok(Err(error)) => format!("cannot run ssh: {error}"),
             Err(_) => format!("no answer within {} seconds", DEADLINE.as_secs()),
         };
         bail!("`ssh -G` cannot read {name} ({cause}). Correct that, or do without it: -F none")
     }
-}
-
-fn local_user() -> Option<String> {
-    ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
 }
 
 fn home(path: &Path) -> PathBuf {
@@ -164,14 +222,6 @@ fn home(path: &Path) -> PathBuf {
 /// ssh joins paths with spaces, and does not quote those that hold one.
 fn paths(list: &str) -> Vec<String> {
     list.replace(" /", "\n/").replace(" ~", "\n~").lines().map(str::to_owned).collect()
-}
-
-/// Fills in the `%` tokens that `ssh -G` leaves in paths.
-fn expand(text: &str, tokens: &[(char, String)]) -> String {
-    let fill = |part: &str| {
-        tokens.iter().fold(part.to_owned(), |part, (name, value)| part.replace(&format!("%{name}"), value))
-    };
-    text.split("%%").map(fill).collect::<Vec<_>>().join("%")
 }
 
 #[cfg(test)]
@@ -204,10 +254,28 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn takes_what_ssh_decides_in_its_second_pass() {
+        for config in ["Match final host 192.0.2.7", "Host *\n CanonicalizeHostname yes\nHost 192.0.2.*"] {
+            let config = format!("Host box\n HostName 192.0.2.7\n{config}\n User ops\n UserKnownHostsFile /known/%r\n");
+            let host = route(&config, "box").await.unwrap();
+            assert_eq!((host.user.as_deref(), &*host.known_hosts[0]), (Some("ops"), "/known/ops".as_ref()), "{config}");
+        }
+        let me = route("Host h\n ProxyJump 192.0.2.1\n", "h").await.unwrap().hops()[0].user.clone();
+        assert_eq!(route(&format!("Host h\n User {}\n", me.clone().unwrap()), "h").await.unwrap().user, me);
+    }
+
+    #[tokio::test]
+    async fn follows_a_chain_however_it_is_written() {
+        let host = route("Host h\n ProxyJump a,me@b:2\nHost a\n ProxyCommand ssh -W %h:%p gate\n", "h").await.unwrap();
+        let hops: Vec<_> = host.hops().into_iter().map(|hop| (&*hop.address, hop.port)).collect();
+        assert_eq!(hops, [("192.0.2.1", Some(2200)), ("a", None), ("b", Some(2))]);
+    }
+
+    #[tokio::test]
     async fn says_what_is_wrong_with_a_configuration() {
         for (config, cause) in [
             ("Hots x\n", "config: line 2: Bad configuration option"),
-            ("Host h\n ProxyJump inner\nHost inner\n ProxyJump gate\n", "behind another"),
+            ("Host h a\n ProxyJump b\nHost b\n ProxyJump a\n", "in a circle"),
             ("Host h\n ProxyCommand corkscrew proxy 80 %h %p\n", "only a ProxyCommand"),
         ] {
             let error = format!("{:#}", route(config, "h").await.unwrap_err());

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use rudderpost_ssh::transport::HostKey;
+use rudderpost_ssh::transport::{Credentials, HostKey, Target, fetch_host_certificate};
 
 use super::known_hosts::Known;
 
@@ -12,6 +12,24 @@ pub enum Trust {
     Keys(Vec<HostKey>),
     /// Nothing vouches for the key, so the user must.
     Unconfirmed(HostKey),
+}
+
+/// The server's key, if one of the CAs in `known` vouches for it under `name`. It is that key which gets pinned, so the
+/// manager depends neither on the CA nor on the certificate's renewal.
+pub async fn certified_key(
+    server: &Target,
+    via: &Credentials,
+    name: &str,
+    known: &Known,
+) -> anyhow::Result<Option<HostKey>> {
+    let authorities: Vec<_> = known.authorities.iter().filter(|it| !known.revoked.contains(it)).cloned().collect();
+    if known.authorities.is_empty() {
+        return Ok(None);
+    }
+    let Some(certificate) = fetch_host_certificate(server, via).await? else { return Ok(None) };
+    let problem = certificate.check_for_host(name, &authorities, jiff::Timestamp::now()).err();
+    problem.iter().for_each(|it| crate::output::note(format_args!("warning: the certificate of {name} {it}")));
+    Ok(Some(certificate.key).filter(|key| problem.is_none() && !known.revoked.contains(key)))
 }
 
 /// `pinned` are the keys of the SSHHost, if it exists. They always stay.
@@ -89,7 +107,11 @@ mod tests {
     }
 
     fn known(keys: &[char], revoked: &[char]) -> Known {
-        Known { keys: keys.iter().copied().map(key).collect(), revoked: revoked.iter().copied().map(key).collect() }
+        Known {
+            keys: keys.iter().copied().map(key).collect(),
+            revoked: revoked.iter().copied().map(key).collect(),
+            authorities: vec![],
+        }
     }
 
     #[test]

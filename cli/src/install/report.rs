@@ -5,7 +5,6 @@ use rudderpost_api::MetaExt;
 use rudderpost_crds::{Action, Census, Crd, Difference, Plan};
 
 use super::changes::Changes;
-use crate::output::printable;
 
 const NAMES_SHOWN: usize = 5;
 
@@ -35,7 +34,7 @@ pub fn refuse(changes: &Changes, consequence: &str) -> Result<()> {
         |plan: &Plan| plan.refusals.iter().map(|it| format!("\n  CRD {}: {it}", plan.name())).collect::<String>();
     let refusals: String = changes.crds.iter().map(of_plan).collect();
     if !refusals.is_empty() {
-        bail!("the CRDs cannot be changed safely:{}\n{consequence}", printable(&refusals));
+        bail!("the CRDs cannot be changed safely:{refusals}\n{consequence}");
     }
     Ok(())
 }
@@ -51,7 +50,7 @@ pub fn plan(changes: &Changes) -> String {
         };
     }
     text.extend(changes.obsolete.iter().map(|installed| format!("delete   {installed}\n")));
-    printable(&text)
+    text
 }
 
 fn crd(plan: &Plan) -> String {

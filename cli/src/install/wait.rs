@@ -123,7 +123,7 @@ impl Watcher<'_> {
 }
 
 fn one_line(text: &str) -> String {
-    let words = output::printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     console::truncate_str(&words, MAX_MESSAGE, "…").into_owned()
 }
 

@@ -122,7 +122,7 @@ impl Liveness {
         match self.state {
             ManagerState::Running => {}
             ManagerState::NotRunning if is_text => output::print(self.headline())?,
-            _ => output::note(format_args!("warning: {}", output::printable(&self.message))),
+            _ => output::note(format_args!("warning: {}", self.message)),
         }
         Ok(())
     }

@@ -36,13 +36,18 @@ pub fn prepare(folder: &Folder, server: &str) -> Result<()> {
     Ok(())
 }
 
-fn kubeconfig(folder: &Folder, server: &str, user: &str) -> Result<rudderpost_pki::SecretString> {
+/// A CA, and the certificate and key of one of its users.
+pub fn read(folder: &Folder, authority: &str, user: &str) -> Result<(Certificates, Identity)> {
     let read = |name: &str| fs::read(path(folder, name)).with_context(|| format!("cannot read {name}"));
     let identity = Identity {
         certificate: Certificates::from_pem(read(&format!("{user}.crt"))?)?,
         key: PrivateKey::from_pem(read(&format!("{user}.key"))?)?,
     };
-    let trusted = Certificates::from_pem(read("ca.crt")?)?;
+    Ok((Certificates::from_pem(read(&format!("{authority}.crt"))?)?, identity))
+}
+
+fn kubeconfig(folder: &Folder, server: &str, user: &str) -> Result<rudderpost_pki::SecretString> {
+    let (trusted, identity) = read(folder, "ca", user)?;
     Ok(rudderpost_pki::kubeconfig("rudderpost-local", server, &trusted, user, &identity)?)
 }
 

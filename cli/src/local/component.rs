@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::{self, Folder};
 use super::ports::Ports;
 use super::record::Settings;
-use super::{certificates, programs, source};
+use super::{certificates, database, programs, source};
 
 /// Ordered as they start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,6 +57,7 @@ impl Component {
                 pki("peer-trusted-ca-file", "etcd-ca.crt"),
                 pki("peer-cert-file", "etcd.crt"),
                 pki("peer-key-file", "etcd.key"),
+                flag("quota-backend-bytes", database::quota_bytes(folder).to_string()),
                 // As kubeadm does; the default of 100,000 keeps that many entries in memory.
                 flag("snapshot-count", "10000"),
             ],

@@ -1,34 +1,33 @@
 //! Whether a component that runs also serves.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kube::Client;
-use tokio::net::TcpStream;
 
 use super::component::Component;
+use super::database;
 use super::folder::Folder;
 use super::ports::Ports;
 use crate::target::{Connection, Fallback, StateDir};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub async fn client(folder: &Folder) -> Result<Client> {
+pub fn client(folder: &Folder) -> Result<Client> {
     let state = StateDir { state_dir: Some(folder.path().to_owned()) };
     let connection = Connection { kubeconfig: Some(folder.kubeconfig()), context: None, state };
-    let (_, config) = connection.config(Fallback::Local).await?;
-    Ok(Client::try_from(config)?)
+    let (_, config) = connection.config(Fallback::Local)?;
+    Ok(rudderpost_runtime::client(config, Some(kube::client::retry::RetryPolicy::server_retry()))?)
 }
 
 pub async fn serves(component: Component, folder: &Folder, ports: &Ports) -> bool {
     let probe = async {
         match component {
-            // The API server's probe covers the rest.
-            Component::Etcd => drop(TcpStream::connect((Ipv4Addr::LOCALHOST, ports.etcd)).await?),
+            // Its port is open long before it has read its data.
+            Component::Etcd => ensure!(database::connect(folder, ports).await?.serves().await),
             Component::KubeApiserver => {
                 let request = http::Request::get("/readyz").body(Vec::new())?;
-                client(folder).await?.request_text(request).await?;
+                client(folder)?.request_text(request).await?;
             }
             // It has no port.
             Component::KubeControllerManager => {}

@@ -11,6 +11,7 @@
 
 mod certificates;
 mod component;
+mod database;
 mod folder;
 mod health;
 mod lifecycle;
@@ -171,7 +172,7 @@ pub async fn run(args: Args) -> Result<()> {
             let content = folder::read(&file)?.with_context(|| {
                 format!("{folder} holds no local management cluster. Start one with `rudderpost local start`")
             })?;
-            output::print(if path { [file.as_os_str().as_encoded_bytes(), b"\n"].concat() } else { content })
+            output::print_file(if path { [file.as_os_str().as_encoded_bytes(), b"\n"].concat() } else { content })
         }
         Command::InstallService { dry_run, start, state } => {
             service::install(&Folder::new(&state)?, &start, dry_run).await

@@ -15,17 +15,22 @@ use super::ports::Ports;
 use super::process::Process;
 use super::record::{Phase, Record, Settings};
 use super::service::Environment;
-use super::{certificates, health, logs};
+use super::{certificates, database, health, logs};
 use crate::output;
 
 /// For each step. The API server takes 5 s on an idle machine.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+/// etcd reads its whole log and database first, and ending it would only make it begin again.
+const ETCD_START_TIMEOUT: Duration = Duration::from_mins(30);
+/// The API server gives up if etcd stalls for 20 s during its start. A mistake in its flags or files ends it sooner.
+const API_SERVER_PATIENCE: Duration = Duration::from_secs(15);
+const API_SERVER_ATTEMPTS: u32 = 3;
 const START_POLL: Duration = Duration::from_millis(100);
 /// Another program can take a port between its choice and its use.
 const PORT_ATTEMPTS: u32 = 3;
 const FIRST_RESTART_DELAY: Duration = Duration::from_millis(500);
 const MAX_RESTART_DELAY: Duration = Duration::from_secs(30);
-const LOG_CHECK_INTERVAL: Duration = Duration::from_secs(30);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(30);
 
 /// `environment` is for the manager of a service, which inherits nothing from the user's shell.
 pub async fn run(folder: Folder, settings: Settings, environment: Option<Environment>) -> Result<()> {
@@ -123,12 +128,14 @@ impl Supervisor {
         self.ports = Ports::choose(&self.folder)?;
         certificates::prepare(&self.folder, &self.ports.server())?;
         for component in self.record.settings.components() {
-            self.spawn(component)?;
-            self.record.store(&self.folder)?;
-            self.wait_until_it_serves(component).await?;
+            self.start_component(component).await?;
+            if component == Component::Etcd {
+                self.reclaim_space().await.context("etcd has reached its quota, and cannot be compacted")?;
+                self.wait_until_it_serves(component).await?;
+            }
             // The garbage collector would notice later CRDs only at its next look, up to 30 s on.
             if component == Component::KubeApiserver {
-                let client = health::client(&self.folder).await?;
+                let client = health::client(&self.folder)?;
                 let optional = crate::install::Part::OPTIONAL.into_iter();
                 let optional = optional.filter(|part| self.record.settings.runs(*part)).collect();
                 let installed =
@@ -139,8 +146,44 @@ impl Supervisor {
         Ok(())
     }
 
+    async fn start_component(&mut self, component: Component) -> Result<()> {
+        let mut attempt = 1;
+        loop {
+            let began = Instant::now();
+            self.spawn(component)?;
+            self.record.store(&self.folder)?;
+            let Err(error) = self.wait_until_it_serves(component).await else { return Ok(()) };
+            let has_given_up = component == Component::KubeApiserver
+                && began.elapsed() > API_SERVER_PATIENCE
+                && self.slots.iter().all(|(it, slot)| slot.child.is_none() == (*it == component));
+            if !has_given_up || attempt == API_SERVER_ATTEMPTS {
+                return Err(error);
+            }
+            self.wait_until_it_serves(Component::Etcd).await?;
+            attempt += 1;
+        }
+    }
+
+    /// Lets an etcd that has reached its quota take writes again.
+    async fn reclaim_space(&mut self) -> Result<()> {
+        let Some(bytes) = database::connect(&self.folder, &self.ports).await?.reclaim_space_if_full().await? else {
+            return Ok(());
+        };
+        log(format_args!("etcd had reached its quota; it is compacted to {} MiB", bytes >> 20));
+        let running = self.record.children.get(&Component::Etcd).and_then(|child| child.process.clone());
+        if let Some(etcd) = running.filter(|_| 2 * bytes > database::LEAST_QUOTA_BYTES) {
+            log("restarting etcd with a higher quota");
+            etcd.end(Component::GRACE).await?;
+            self.reap();
+            self.spawn(Component::Etcd)?;
+            self.publish();
+        }
+        Ok(())
+    }
+
     async fn wait_until_it_serves(&mut self, component: Component) -> Result<()> {
-        let deadline = Instant::now() + START_TIMEOUT;
+        let patience = if component == Component::Etcd { ETCD_START_TIMEOUT } else { START_TIMEOUT };
+        let deadline = Instant::now() + patience;
         loop {
             let serves = health::serves(component, &self.folder, &self.ports).await;
             if let Some((exited, status)) = self.reap().first() {
@@ -150,7 +193,7 @@ impl Supervisor {
                 return Ok(());
             }
             if Instant::now() > deadline {
-                let seconds = START_TIMEOUT.as_secs();
+                let seconds = patience.as_secs();
                 bail!("{} is not ready after {seconds} s. {}", component.name(), self.log_tail(component));
             }
             sleep(START_POLL).await;
@@ -160,6 +203,7 @@ impl Supervisor {
     /// Restarts what exits. Nothing that goes wrong here, such as a full disk, may end the cluster.
     async fn keep(&mut self) -> Result<()> {
         let mut child_exited = signal(SignalKind::child())?;
+        let mut upkeep = Instant::now() + UPKEEP_INTERVAL;
         loop {
             let mut changed = !self.reap().is_empty();
             let due = self.slots.iter().filter(|(_, slot)| slot.restart_at().is_some_and(|at| at <= Instant::now()));
@@ -181,7 +225,13 @@ impl Supervisor {
             let restarts = self.slots.values().filter_map(Slot::restart_at);
             tokio::select! {
                 _ = child_exited.recv() => {}
-                () = sleep_until(restarts.fold(Instant::now() + LOG_CHECK_INTERVAL, Instant::min)) => {}
+                () = sleep_until(restarts.fold(upkeep, Instant::min)) => {}
+            }
+            if Instant::now() >= upkeep {
+                if let Err(error) = self.reclaim_space().await {
+                    log(format_args!("cannot look after etcd's quota: {}", output::explain(&error)));
+                }
+                upkeep = Instant::now() + UPKEEP_INTERVAL;
             }
         }
     }

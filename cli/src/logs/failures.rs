@@ -39,10 +39,10 @@ pub struct Excerpt {
 impl fmt::Display for Excerpt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (host, kind) = (&self.host, format!("{:?}", self.kind).to_lowercase());
-        f.write_str(&output::printable(&match &self.tail {
+        f.write_str(&match &self.tail {
             Ok(tail) => format!("The {kind} log of SSHHost {host} ends:\n{tail}"),
             Err(cause) => format!("The {kind} log of SSHHost {host} cannot be read: {cause}"),
-        }))
+        })
     }
 }
 

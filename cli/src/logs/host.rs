@@ -48,20 +48,16 @@ pub async fn print(target: &Target, host: &SSHHost, claim_id: Option<&str>, want
         // It may be about to begin.
         None if wanted == BOOTSTRAP_RUN && claim_id.is_some() => wanted,
         None if runs.is_empty() => bail!("SSHHost {} has no logs. Cleaning removes them", host.name()),
-        None => bail!(output::printable(&format!(
-            "SSHHost {} has no run {wanted}; it has {}",
-            host.name(),
-            runs.join(", ")
-        ))),
+        None => bail!(format!("SSHHost {} has no run {wanted}; it has {}", host.name(), runs.join(", "))),
     };
     if runs.len() > 1 {
         let all = runs.join(", ");
-        output::note(output::printable(&format!("This is the run {run}. --run chooses among: {all}")));
+        output::note(format!("This is the run {run}. --run chooses among: {all}"));
     }
     let mut offset = 0;
     loop {
         let chunk = connection.read_run_log(claim_id, run, offset).await.with_context(unreadable)?;
-        output::print(output::printable(&chunk.text))?;
+        output::print(chunk.text)?;
         let caught_up = chunk.next_offset == offset;
         offset = chunk.next_offset;
         if chunk.ended || (caught_up && !follow) {

@@ -32,7 +32,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let mut filter = Filter::new(args.namespace.as_deref(), None, args.machine.as_deref());
-    let print = |text: &str| output::print(output::printable(text));
+    let print = |text: &str| output::print(text);
     let print_history = |text: &str| {
         if let Some(machine) = args.machine.as_ref().filter(|_| text.is_empty()) {
             output::note(format_args!("The log has nothing about a Machine {machine} so far."));

@@ -82,7 +82,7 @@ impl Cursor {
     fn report(&mut self, outcome: Result<()>) {
         let problem = outcome.err().map(|error| self.complaint(&error));
         if let Some(problem) = problem.as_ref().filter(|_| problem != self.problem) {
-            output::note(output::printable(problem));
+            output::note(problem);
         }
         self.problem = problem;
     }

@@ -14,11 +14,9 @@ pub struct Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: ", self.file, self.line)?;
-        for part in [&self.object, &self.field].into_iter().filter(|part| !part.is_empty()) {
-            write!(f, "{part}: ")?;
-        }
-        f.write_str(&self.message)
+        let parts = [&self.object, &self.field].into_iter().filter(|part| !part.is_empty());
+        let subject: String = parts.map(|part| format!("{part}: ")).collect();
+        f.write_str(&crate::output::one_line(&format!("{}:{}: {subject}{}", self.file, self.line, self.message)))
     }
 }
 

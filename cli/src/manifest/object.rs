@@ -133,6 +133,6 @@ impl Object {
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(format!("{} {}", self.kind(), self.name()).trim())
+        f.write_str(&crate::output::one_line(format!("{} {}", self.kind(), self.name()).trim()))
     }
 }

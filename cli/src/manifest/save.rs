@@ -13,7 +13,7 @@ use crate::output;
 pub fn write(path: Option<&Path>, text: &str) -> Result<()> {
     match path.filter(|path| *path != "-") {
         Some(path) => to_file(path, text).with_context(|| format!("cannot write {}", path.display())),
-        None => output::print(text),
+        None => output::print_file(text),
     }
 }
 

@@ -24,7 +24,7 @@ pub fn refuse(mut obstacles: Vec<String>, consequence: &str) -> Result<()> {
     let more = obstacles.len().saturating_sub(SHOWN);
     obstacles.truncate(SHOWN);
     obstacles.extend((more > 0).then(|| format!("and {more} more")));
-    bail!("{consequence}:\n  {}", output::printable(&obstacles.join("\n  ")))
+    bail!("{consequence}:\n  {}", obstacles.join("\n  "))
 }
 
 fn fence_text(from: &Peer) -> String {

@@ -63,7 +63,7 @@ pub async fn run(args: Args) -> Result<()> {
     let archive = take(&side).await?;
     let bytes = encrypt(&archive, encryptor)?;
     if is_stdout {
-        output::print(bytes)?
+        output::print_file(bytes)?
     } else {
         local::write_private(&path, bytes)?
     }

@@ -45,7 +45,7 @@ pub async fn take_over(target: &Target, cluster: &Cluster, is_forced: bool) -> R
 async fn record(target: &Target, cluster: &Cluster, lowest: i64) -> Result<i64> {
     let namespace = cluster.metadata.namespace.as_deref().unwrap_or_default();
     let kubeconfig: Secret = target.get(namespace, &Purpose::Kubeconfig.secret_name(cluster.name())).await?;
-    let record = EpochRecord::read(rudderpost_runtime::client_for(cluster, &kubeconfig).await?).await?;
+    let record = EpochRecord::read(rudderpost_runtime::client_for(cluster, &kubeconfig)?).await?;
     let epoch = lowest.max(record.epoch().saturating_add(1));
     record.write(epoch).await?;
     Ok(epoch)

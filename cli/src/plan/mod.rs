@@ -76,7 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
     let report = of_edits(&edits, target.as_ref(), args.timeout).await?;
     let printed = output::print(match args.output {
         Some(format) => format.render(&report)?,
-        None => output::printable(&text::render(&report)),
+        None => text::render(&report),
     });
     // A reader that has seen enough must not turn the verdict into 0.
     if args.detailed_exitcode && printed.as_ref().err().is_none_or(output::is_closed_pipe) {

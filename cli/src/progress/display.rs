@@ -70,7 +70,7 @@ impl Display {
             lines.push(format!("still waiting for {}", console::truncate_str(&open.join(", "), 300, "…")));
         }
         for line in lines {
-            output::note(format_args!("[{}] {line}", clock(self.started.elapsed())));
+            output::note(format_args!("[{}] {}", clock(self.started.elapsed()), line.replace('\n', "\n  ")));
             self.last_line = Instant::now();
         }
     }
@@ -87,7 +87,11 @@ impl Display {
         let open = rows.iter().filter(|row| row.state.is_open()).count();
         let summary = format!("{done} of {} done, {}", done + open, clock(self.started.elapsed()));
         lines.push(style(summary).for_stderr().dim().to_string());
-        lines.extend(self.warning.iter().map(|text| format!("{} {text}", style("warning:").for_stderr().yellow())));
+        lines.extend(
+            self.warning
+                .iter()
+                .map(|text| format!("{} {}", style("warning:").for_stderr().yellow(), output::one_line(text))),
+        );
         lines.join("\n")
     }
 
@@ -115,7 +119,7 @@ impl Drop for Display {
         if let Some(bar) = &self.live {
             let frame = bar.message();
             bar.finish_and_clear();
-            output::note(frame);
+            output::note_lines(output::own_escapes(frame));
         }
     }
 }

@@ -57,7 +57,7 @@ pub struct Row {
 
 impl Row {
     pub fn new(name: impl ToString, state: State, text: impl AsRef<str>) -> Self {
-        Self { name: name.to_string(), state, text: output::printable(text.as_ref()) }
+        Self { name: output::one_line(&name.to_string()), state, text: output::printable(text.as_ref()) }
     }
 }
 

@@ -145,7 +145,7 @@ impl Handover {
     async fn save_kubeconfig(&self, origin: &Target, namespace: &str, name: &str) -> Result<()> {
         let secret: Secret = origin.get(namespace, &Purpose::Kubeconfig.secret_name(name)).await?;
         // This refuses a kubeconfig that would run programs here.
-        rudderpost_runtime::client_for(&origin.get(namespace, name).await?, &secret).await?;
+        rudderpost_runtime::client_for(&origin.get(namespace, name).await?, &secret)?;
         let content = secret_value(&secret, VALUE_KEY).unwrap_or_default();
         let clusters =
             |bytes: &[u8]| Some(json!(Kubeconfig::from_yaml(std::str::from_utf8(bytes).ok()?).ok()?.clusters));

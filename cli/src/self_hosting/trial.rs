@@ -82,7 +82,7 @@ pub async fn on_every_node(client: &Client, image: &str, artifacts: Option<&str>
     // Also those of a run that was interrupted.
     pods.delete_collection(&DeleteParams::default(), &ListParams::default().labels(SELECTOR)).await?;
     let failures = verdicts.iter().filter_map(|(node, verdict)| match verdict {
-        Verdict::Failed(cause) => Some(format!("\n  Node {node}: {}", output::printable(cause))),
+        Verdict::Failed(cause) => Some(format!("\n  Node {node}: {cause}")),
         Verdict::Passed { .. } => None,
     });
     let failures: String = failures.collect();

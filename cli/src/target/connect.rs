@@ -5,13 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::api::{Api, ListParams};
-use kube::client::ClientBuilder;
 use kube::client::retry::RetryPolicy;
 use kube::core::NamespaceResourceScope;
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
-use tower::buffer::BufferLayer;
-use tower::retry::RetryLayer;
 
 use super::{Connection, Fallback, Source};
 use crate::install::Part;
@@ -38,15 +35,14 @@ impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Des
 impl Connection {
     /// Connects for a command, and fails promptly if the API server does not answer.
     pub async fn connect(&self, fallback: Fallback) -> Result<Target> {
-        let (source, mut config) = self.config(fallback).await?;
+        let (source, mut config) = self.config(fallback)?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(READ_TIMEOUT);
-        // The default retries keep a command silent for minutes while the server answers 503.
-        config.default_retry = false;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = ClientBuilder::try_from(config).with_context(|| format!("cannot use {source}"))?;
+        // The default retries keep a command silent for minutes while the server answers 503.
         let retries = RetryPolicy::new(Duration::from_millis(100), Duration::from_secs(1), RETRIES, true)?;
-        let client = client.with_layer(&BufferLayer::new(1024)).with_layer(&RetryLayer::new(retries)).build();
+        let client =
+            rudderpost_runtime::client(config, Some(retries)).with_context(|| format!("cannot use {source}"))?;
         let target = Target { client, source, server, context: self.context.clone() };
         let cause = match tokio::time::timeout(PROBE_TIMEOUT, target.client.list_core_api_versions()).await {
             Ok(Ok(_)) => return Ok(target),

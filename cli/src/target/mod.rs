@@ -8,9 +8,9 @@ mod connect;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use rudderpost_kubeconfig::Kubeconfig;
 
 pub use self::connect::{Flags, Namespaced, Target};
 
@@ -134,54 +134,43 @@ impl Connection {
     }
 
     /// The chosen cluster and its client configuration. Nothing is contacted.
-    pub async fn config(&self, fallback: Fallback) -> Result<(Source, Config)> {
+    pub fn config(&self, fallback: Fallback) -> Result<(Source, Config)> {
         let source = self.source(fallback)?;
         let kubeconfig = match &source {
             Source::Pod => {
                 return Ok((source, Config::incluster().context("cannot read the pod's service account")?));
             }
             Source::Local(path) if !path.exists() => bail!("{source} is not running. {}", source.advice()),
-            Source::Flag(path) | Source::Local(path) | Source::Home(path) => read(path)?,
-            Source::Variable(paths) => merge(paths)?,
+            Source::Flag(path) | Source::Local(path) | Source::Home(path) => read([path])?,
+            Source::Variable(paths) if !paths.iter().any(|path| path.exists()) => {
+                bail!("{source} names no file that exists; correct or unset it")
+            }
+            // Like kubectl, this passes over those that do not exist.
+            Source::Variable(paths) => read(paths.iter().filter(|path| path.exists()))?,
         };
-        let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-        match self.context.as_deref().or(kubeconfig.current_context.as_deref()) {
-            Some(name) if known.contains(&name) => {}
+        let known = kubeconfig.contexts();
+        let context = match self.context.as_deref().filter(|name| !name.is_empty()).or(kubeconfig.current_context()) {
+            Some(name) if known.contains(&name) => name,
             _ if known.is_empty() => bail!("{source} has no contexts"),
-            None | Some("") => {
+            None => {
                 bail!("{source} has no current context; pass --context with one of: {}", known.join(", "))
             }
             Some(name) => bail!("{source} has no context {name:?}; it has: {}", known.join(", ")),
-        }
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
-            .with_context(|| format!("cannot use {source}"))?;
-        if matches!(source, Source::Local(_)) {
-            // HTTPS_PROXY is for downloads; a proxy cannot reach this machine's loopback.
-            config.proxy_url = None;
-        }
+        };
+        let mut config = kubeconfig.select(context)?;
+        rudderpost_kubeconfig::use_proxy_of_environment(&mut config)?;
         Ok((source, config))
     }
 }
 
-fn read(path: &Path) -> Result<Kubeconfig> {
-    Kubeconfig::read_from(path).map_err(|error| match error {
-        kube::config::KubeconfigError::ReadConfig(cause, _) => {
-            anyhow!("cannot read kubeconfig {}: {cause}", path.display())
-        }
-        // The parser's message quotes the file, keys included.
-        _ => anyhow!("{} is not a valid kubeconfig", path.display()),
-    })
-}
-
-/// Like kubectl, this passes over files in `KUBECONFIG` that do not exist.
-fn merge(paths: &[PathBuf]) -> Result<Kubeconfig> {
-    let present: Vec<_> = paths.iter().filter(|path| path.exists()).collect();
-    if present.is_empty() {
-        bail!("{} names no file that exists; correct or unset it", Source::Variable(paths.to_vec()));
+fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Kubeconfig> {
+    let mut kubeconfig = Kubeconfig::default();
+    for path in paths {
+        let name = format!("kubeconfig {}", path.display());
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        kubeconfig.add(&name, &bytes, std::path::absolute(path)?.parent())?;
     }
-    present.into_iter().try_fold(Kubeconfig::default(), |merged, path| Ok(merged.merge(read(path)?)?))
+    Ok(kubeconfig)
 }
 
 impl Source {

@@ -1,23 +1,18 @@
 //! The manager's log, on standard error.
 
-use std::fmt::{Debug, Display};
-use std::io::{self, IsTerminal};
-use std::time::{Duration, Instant};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
 
-use tracing::field::{Field, Visit};
-use tracing::span::{Attributes, Id, Record};
-use tracing::{Level, Subscriber};
+use tracing::Level;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::layer::{Context, SubscriberExt};
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 /// The target of the lines that trace SSH commands and HTTP calls. None may hold a credential or a script.
 pub const WIRE: &str = "wire";
 const WIRE_VERBOSITY: u8 = 10;
-/// Where the Kubernetes client opens a span for each call.
-const KUBERNETES_CLIENT: &str = "kube_client::client::builder";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -36,21 +31,38 @@ pub fn init(format: Format, verbosity: u8) {
     let traces = verbosity >= WIRE_VERBOSITY;
     // Libraries stay silent at every level: the Kubernetes client logs whole replies, Secrets among them.
     let ours = Targets::new().with_target("rudderpost", level);
-    let printed = ours.clone().with_target(WIRE, if traces { LevelFilter::TRACE } else { LevelFilter::OFF });
-    let printer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    let printed = ours.with_target(WIRE, if traces { LevelFilter::TRACE } else { LevelFilter::OFF });
+    let printer =
+        tracing_subscriber::fmt::layer().with_writer(|| OneLine(io::stderr())).with_target(false).with_ansi(false);
     let printer = match format {
-        Format::Text => {
-            let colour =
-                io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-            printer.with_ansi(colour).boxed()
-        }
+        Format::Text => printer.boxed(),
         Format::Json => printer.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let mut layers = vec![printer.with_filter(printed).boxed()];
-    if traces {
-        layers.push(KubernetesCalls.with_filter(ours.with_target(KUBERNETES_CLIENT, Level::DEBUG)).boxed());
+    tracing_subscriber::registry().with(printer.with_filter(printed)).init();
+}
+
+/// Gets each record in one write, and keeps it on one line that holds no command for a terminal, whatever names and
+/// messages are in it. The escapes are JSON's.
+struct OneLine<W>(W);
+
+impl<W: Write> Write for OneLine<W> {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        let mut line = String::with_capacity(record.len());
+        for character in String::from_utf8_lossy(record).trim_end_matches('\n').chars() {
+            match character {
+                '\n' => line += "\\n",
+                _ if character.is_control() || "\u{2028}\u{2029}".contains(character) => {
+                    line += &format!("\\u{:04x}", u32::from(character));
+                }
+                _ => line.push(character),
+            }
+        }
+        self.0.write_all((line + "\n").as_bytes()).map(|()| record.len())
     }
-    tracing_subscriber::registry().with(layers).init();
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Traces one HTTP call. `status` is `None` if there was no answer. The caller leaves out a query that may be signed.
@@ -70,65 +82,16 @@ pub fn without_login(url: &str) -> String {
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
-/// Makes one line of each of the Kubernetes client's spans. That covers every client that the library has built, with its
-/// watches and port-forwards, and none of what the client itself would log.
-struct KubernetesCalls;
-
-#[derive(Default)]
-struct Call {
-    method: String,
-    url: String,
-    status: Option<u16>,
-}
-
-struct Pending(Call, Instant);
-
-impl Visit for Call {
-    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        match field.name() {
-            "http.method" => self.method = format!("{value:?}"),
-            "http.url" => self.url = format!("{value:?}"),
-            "http.status_code" => self.status = format!("{value:?}").parse().ok(),
-            _ => {}
-        }
-    }
-}
-
-impl KubernetesCalls {
-    fn finish<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, status: Option<u16>, context: &Context<'_, S>) {
-        let Some(span) = context.span(id) else { return };
-        let Some(Pending(call, sent)) = span.extensions_mut().remove::<Pending>() else { return };
-        let line = http_line(&call.method, &call.url, status, sent.elapsed());
-        let pass = span.parent().map(|parent| parent.id());
-        tracing::trace!(target: WIRE, parent: pass, "{line}");
-    }
-}
-
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for KubernetesCalls {
-    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if let Some(span) = context.span(id).filter(|span| span.metadata().target() == KUBERNETES_CLIENT) {
-            let mut call = Call::default();
-            attributes.record(&mut call);
-            span.extensions_mut().insert(Pending(call, Instant::now()));
-        }
-    }
-
-    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        let mut answer = Call::default();
-        values.record(&mut answer);
-        if answer.status.is_some() {
-            Self::finish(id, answer.status, &context);
-        }
-    }
-
-    fn on_close(&self, id: Id, context: Context<'_, S>) {
-        Self::finish(&id, None, &context);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_record_stays_one_line_of_text() {
+        let mut writer = OneLine(Vec::new());
+        writer.write_all("host=a\nINFO fake\r\u{1b}[2J\u{9b}\n".as_bytes()).unwrap();
+        assert_eq!(writer.0, b"host=a\\nINFO fake\\u000d\\u001b[2J\\u009b\n");
+    }
 
     #[test]
     fn a_traced_url_has_no_login() {

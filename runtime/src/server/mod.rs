@@ -55,7 +55,8 @@ fn is_secret(resource: &ApiResource) -> bool {
 
 impl Server {
     pub fn management(config: Config, deadline: Duration, namespace: Option<String>) -> Result<Arc<Self>> {
-        let server = Arc::new(Self { namespace, ..Self::new(config, deadline, |config| Ok(config.try_into()?))? });
+        let server =
+            Arc::new(Self { namespace, ..Self::new(config, deadline, |config| Ok(crate::client(config, None)?))? });
         let weak = Arc::downgrade(&server);
         server.watches.lock().spawn(async move {
             while weak.upgrade().map(|server| server.tidy()).is_some() {
@@ -71,8 +72,7 @@ impl Server {
     }
 
     fn new(mut config: Config, deadline: Duration, connect: fn(Config) -> Result<Client, BoxError>) -> Result<Self> {
-        // The client would repeat a 429 or 503 for minutes, behind the back of pausing and of the lease.
-        config.default_retry = false;
+        // Neither client repeats a 429 or 503: that would go on behind the back of pausing and of the lease.
         config.connect_timeout = Some(deadline.min(Duration::from_secs(5)));
         let client = connect(config).map_err(|error| Error::other(root_cause(&*error)))?;
         Ok(Self {

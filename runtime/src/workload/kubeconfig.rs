@@ -1,8 +1,8 @@
 //! From a cluster's kubeconfig Secret to a client configuration.
 
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use rudderpost_api::annotations;
+use rudderpost_kubeconfig::Kubeconfig;
 
 /// All that a connection is made from. When it changes, the connection is made again.
 #[derive(Clone, PartialEq)]
@@ -13,45 +13,22 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// The error quotes nothing from the kubeconfig or the proxy's URL: both may hold secrets.
-    pub async fn config(&self) -> Result<Config, String> {
-        let unusable = |why: &str| format!("the kubeconfig in Secret {} {why}", self.secret_name);
-        let text = std::str::from_utf8(&self.kubeconfig).ok();
-        let file = text.and_then(|text| Kubeconfig::from_yaml(text).ok()).ok_or_else(|| unusable("is not valid"))?;
-        if let Some(field) = field_that_reaches_the_manager(&file) {
-            return Err(unusable(&format!("uses {field}, which is refused; embed a client certificate or a token")));
-        }
-        let names_a_proxy =
-            file.clusters.iter().filter_map(|named| named.cluster.as_ref()).any(|c| c.proxy_url.is_some());
-        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-        let mut config = config.map_err(|_| unusable("has no usable current-context"))?;
+    /// Whoever writes the Secret can neither run programs as the manager, nor make it send its own files. `HTTPS_PROXY`
+    /// plays no part: a proxy to the internet cannot reach the user's own hosts.
+    pub fn config(&self) -> Result<Config, String> {
+        let (name, mut file) = (format!("the kubeconfig in Secret {}", self.secret_name), Kubeconfig::default());
+        file.add(&name, &self.kubeconfig, None).map_err(|error| error.to_string())?;
+        let context = file.current_context().filter(|context| file.contexts().contains(context));
+        let context = context.ok_or_else(|| format!("{name} has no usable current-context"))?;
+        let mut config = file.select(context).map_err(|error| error.to_string())?;
         if let Some(proxy) = &self.proxy {
             let url = proxy.parse::<http::Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "socks5")));
             let advice =
                 || format!("the Cluster's {} annotation must be an http:// or socks5:// URL", annotations::PROXY_URL);
             config.proxy_url = Some(url.ok_or_else(advice)?);
-        } else if !names_a_proxy {
-            // HTTPS_PROXY is there for downloads; a proxy to the internet cannot reach the user's own hosts.
-            config.proxy_url = None;
         }
         Ok(config)
     }
-}
-
-/// Whoever writes the Secret must not be able to run programs as the manager, or make it send its own files.
-fn field_that_reaches_the_manager(file: &Kubeconfig) -> Option<&'static str> {
-    let users = file.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).flat_map(|user| {
-        [
-            ("exec", user.exec.is_some()),
-            ("auth-provider", user.auth_provider.is_some()),
-            ("tokenFile", user.token_file.is_some()),
-            ("client-certificate", user.client_certificate.is_some()),
-            ("client-key", user.client_key.is_some()),
-        ]
-    });
-    let clusters = file.clusters.iter().filter_map(|named| named.cluster.as_ref());
-    let authorities = clusters.map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some()));
-    users.chain(authorities).find_map(|(field, used)| used.then_some(field))
 }
 
 #[cfg(test)]
@@ -66,24 +43,26 @@ mod tests {
         Credentials { secret_name: "a-kubeconfig".into(), kubeconfig: kubeconfig.into(), proxy: proxy.map(Into::into) }
     }
 
-    #[tokio::test]
-    async fn refuses_credentials_that_run_programs_or_read_files() {
+    #[test]
+    fn refuses_credentials_that_run_programs_or_read_files() {
         for (user, field) in [("exec: {command: 'true'}", "exec"), ("tokenFile: token", "tokenFile")] {
-            let error = credentials(user, None).config().await.unwrap_err();
+            let error = credentials(user, None).config().unwrap_err();
             assert!(error.contains(&format!("uses {field}")), "{error}");
         }
     }
 
-    #[tokio::test]
-    async fn a_broken_kubeconfig_is_not_quoted() {
-        let error = credentials("token: [hunter2", None).config().await.unwrap_err();
-        assert_eq!(error, "the kubeconfig in Secret a-kubeconfig is not valid");
+    #[test]
+    fn a_broken_kubeconfig_is_not_quoted() {
+        let error = credentials("token: [hunter2", None).config().unwrap_err();
+        assert!(
+            error.starts_with("the kubeconfig in Secret a-kubeconfig, line 4: not valid") && !error.contains("hunter2")
+        );
     }
 
-    #[tokio::test]
-    async fn takes_the_proxy_from_the_annotation() {
-        let config = credentials("token: t", Some("socks5://127.0.0.1:1080")).config().await.unwrap();
+    #[test]
+    fn takes_the_proxy_from_the_annotation() {
+        let config = credentials("token: t", Some("socks5://127.0.0.1:1080")).config().unwrap();
         assert_eq!(config.proxy_url.unwrap().port_u16(), Some(1080));
-        assert!(credentials("token: t", Some("127.0.0.1:1080")).config().await.unwrap_err().contains("proxy-url"));
+        assert!(credentials("token: t", Some("127.0.0.1:1080")).config().unwrap_err().contains("proxy-url"));
     }
 }

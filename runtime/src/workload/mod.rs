@@ -26,13 +26,14 @@ use crate::view::{Reader, resource};
 use crate::{Error, Object, Result, Writer};
 
 /// A client for a command, made by the manager's rules. `secret` is the Cluster's kubeconfig.
-pub async fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Client> {
+pub fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Client> {
     let credentials = kubeconfig::Credentials {
         secret_name: secret.name().to_owned(),
         kubeconfig: crate::secret_value(secret, secrets::VALUE_KEY).unwrap_or_default().to_vec(),
         proxy: cluster.annotation(annotations::PROXY_URL).map(str::to_owned),
     };
-    kube::Client::try_from(credentials.config().await.map_err(Error::Other)?).map_err(Error::other)
+    crate::client(credentials.config().map_err(Error::Other)?, Some(kube::client::retry::RetryPolicy::server_retry()))
+        .map_err(Error::other)
 }
 
 /// Longer than the probes take to declare an outage. An answer is older only if this process has been suspended.

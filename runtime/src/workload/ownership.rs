@@ -137,9 +137,7 @@ pub async fn has_api_server(cluster: &Cluster, trusted: &Certificates) -> Result
         kubeconfig: kubeconfig.to_string().into(),
         proxy: cluster.annotation(annotations::PROXY_URL).map(str::to_owned),
     };
-    let mut config = credentials.config().await.map_err(Error::Other)?;
-    config.default_retry = false;
-    let client = kube::Client::try_from(config).map_err(Error::other)?;
+    let client = crate::client(credentials.config().map_err(Error::Other)?, None).map_err(Error::other)?;
     // A company's CA may also have signed the certificate of a load balancer, which without a backend answers 5xx.
     Ok(match aside(tokio::time::timeout(HANDSHAKE_DEADLINE, client.apiserver_version())).await {
         Ok(Ok(_)) => true,

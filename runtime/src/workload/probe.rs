@@ -133,7 +133,7 @@ impl Probe {
         let (server, address) = match &self.server {
             Some(made) => made.clone(),
             None => {
-                let config = credentials.config().await.map_err(Error::Other)?;
+                let config = credentials.config().map_err(Error::Other)?;
                 let url = &config.cluster_url;
                 let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
                 self.server.insert((Server::workload(config, DEADLINE)?, address)).clone()

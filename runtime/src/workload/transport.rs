@@ -55,9 +55,9 @@ pub fn longest_watch(config: &Config) -> Duration {
 
 pub fn client(config: Config) -> Result<kube::Client, BoxError> {
     if config.proxy_url.is_some() {
-        return Ok(config.try_into()?);
+        return Ok(crate::client(config, None)?);
     }
-    let mut tls = config.rustls_client_config()?;
+    let mut tls = rudderpost_kubeconfig::client_config(&config)?;
     // Its tables take 20 KiB, and connections are rare.
     tls.resumption = Resumption::disabled();
     let mut tcp = HttpConnector::new();

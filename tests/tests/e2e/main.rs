@@ -23,6 +23,7 @@ mod quarantine;
 mod release_upgrade;
 mod repair;
 mod stranger;
+mod takeover;
 mod workers;
 mod world;
 mod writer;

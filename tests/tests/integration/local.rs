@@ -239,3 +239,51 @@ fn the_manager_keeps_its_artifact_source_until_it_is_given_another_that_works() 
     Run::new(rudderpost_tests::rudderpost_path(), start).arg("--state-dir").arg(local.state_dir()).ok();
     assert_eq!(Path::new(&source_of_manager()), other);
 }
+
+fn etcd_call(local: &Management, path: &str, body: Value) -> Value {
+    let (pki, port) = (local.state_dir().join("pki"), read_json(local.state_dir().join("ports.json"))["etcd"].clone());
+    let curl = Run::new("curl", ["-sS", "--noproxy", "*", "-d", "@-", &format!("https://127.0.0.1:{port}/v3/{path}")]);
+    let files = [("--cacert", "etcd-ca.crt"), ("--cert", "etcd-client.crt"), ("--key", "etcd-client.key")];
+    let curl = files.into_iter().fold(curl, |curl, (flag, file)| curl.arg(flag).arg(pki.join(file)));
+    serde_json::from_str(&curl.stdin(body.to_string()).ok()).unwrap()
+}
+
+#[tokio::test]
+async fn it_comes_back_from_an_etcd_that_is_full_or_slow_to_start() {
+    let local = Management::unstarted();
+    let start = || local.rudderpost(["local", "start", "--no-manager"]);
+    start().ok();
+    let status = || etcd_call(&local, "maintenance/status", json!({}));
+    let size = || status()["dbSize"].as_str().unwrap().parse::<u64>().unwrap();
+    let fill = || {
+        (0..30).for_each(|_| {
+            drop(etcd_call(&local, "kv/put", json!({"key": "anVuaw==", "value": "QUFB".repeat(300_000)})))
+        });
+        // What etcd does at its quota, without two gigabytes of writes.
+        let alarm = json!({"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": status()["header"]["member_id"]});
+        etcd_call(&local, "maintenance/alarm", alarm);
+    };
+    let write = |name: &str| local.kubectl(["create", "configmap", name]).run();
+    fill();
+    eventually("the supervisor to make room", async || write("running").succeeded().then_some(())).await;
+    fill();
+    local.rudderpost(["local", "stop"]).ok();
+
+    let mut starting = start().spawn();
+    let port = read_json(local.state_dir().join("ports.json"))["etcd"].as_u64().unwrap() as u16;
+    while std::net::TcpStream::connect(("127.0.0.1", port)).is_err() {
+        assert!(starting.is_running());
+    }
+    let pid = eventually("etcd's ID", async || {
+        read_json(local.state_dir().join("run.json"))["children"]["etcd"]["process"]["pid"].as_i64()
+    });
+    let etcd = Pid::from_raw(pid.await as i32).unwrap();
+    kill_process(etcd, Signal::STOP).unwrap();
+    // Longer than an API server waits for etcd.
+    tokio::time::sleep(std::time::Duration::from_secs(25)).await;
+    kill_process(etcd, Signal::CONT).unwrap();
+    starting.wait().ok();
+    write("restarted").ok();
+    local.kubectl(["get", "configmap", "running"]).ok();
+    assert!(size() < 20 << 20, "{} bytes", size());
+}

@@ -80,7 +80,7 @@ pub async fn write(
         files.insert(name, yaml(json!({"apiVersion": "v1", "kind": "List", "items": items}))?);
     }
     archive(path, &files, snapshot.now).with_context(|| format!("cannot write {}", path.display()))?;
-    omitted.iter().for_each(|what| output::note(format_args!("Not in the bundle: {}", output::printable(what))));
+    omitted.iter().for_each(|what| output::note(format_args!("Not in the bundle: {}", what)));
     output::note(format_args!(
         "Wrote {}. It has names, addresses and what failed steps printed, so read it before you pass it on.",
         path.display()

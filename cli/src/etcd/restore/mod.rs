@@ -126,7 +126,7 @@ impl Recovery<'_> {
                 "nothing was changed, since no survivor's data could be saved. Name a folder with --save-to",
             )?;
         }
-        output::note(self.describe(&old, unknown_workers));
+        output::note_lines(self.describe(&old, unknown_workers));
         if !self.args.yes && !output::confirm("Restore?")? {
             bail!(unchanged);
         }
@@ -220,6 +220,6 @@ impl Recovery<'_> {
                 unknown_workers.join(", ")
             ));
         }
-        output::printable(&lines.join("\n"))
+        lines.join("\n")
     }
 }

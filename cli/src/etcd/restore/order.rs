@@ -45,7 +45,7 @@ impl Follower {
     fn tell(&mut self, news: &str) {
         if self.last_news != news {
             self.last_news = news.to_owned();
-            output::note(output::printable(news));
+            output::note(news);
         }
     }
 }
@@ -172,7 +172,7 @@ impl Recovery<'_> {
         if let Some(ready) =
             server.as_ref().and_then(|it| it.condition(READY)).filter(|it| reasons::is_failure(&it.reason))
         {
-            bail!("{}\nRun this command again to start over.", output::printable(&ready.message));
+            bail!("{}\nRun this command again to start over.", ready.message);
         }
         let host = self.host_of(machine).await?.filter(|it| it.claim.has_started());
         Ok(Progress::UnderWay { host: host.map(Box::new), old })

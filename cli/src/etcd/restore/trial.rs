@@ -34,7 +34,7 @@ impl Recovery<'_> {
                 bail!(
                     "the snapshot cannot be tried on SSHHost {name}, which has kubeadm {} where the control plane asks \
                      for {version}. Set spec.version to what the host has, or add a free host",
-                    output::printable(installed.unwrap_or("of no known version"))
+                    installed.unwrap_or("of no known version")
                 );
             }
             let config = image_choice(&configuration, version, claimed.host.node_address());
@@ -50,7 +50,7 @@ impl Recovery<'_> {
         output::note(format_args!("Trying the snapshot on SSHHost {name}."));
         let tried = host.try_out(&self.snapshot.sha256, RESTORE_SCRIPT, arguments).await;
         match tried.with_context(|| format!("the snapshot cannot be tried on SSHHost {name}"))? {
-            Some(log) => bail!("the trial has failed on SSHHost {name}:\n{}", output::printable(&log)),
+            Some(log) => bail!("the trial has failed on SSHHost {name}:\n{log}"),
             None => Ok(()),
         }
     }

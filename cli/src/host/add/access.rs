@@ -38,13 +38,23 @@ pub fn has_own_login(host: &Candidate) -> bool {
     host.route.identity_file.is_some() || host.request.password.is_some()
 }
 
-fn bastion_route(host: &Candidate) -> Option<&Route> {
-    host.route.bastion.as_ref()?.as_deref()
+fn bastion_route(host: &Candidate, depth: usize) -> Option<&Route> {
+    host.route.hops().get(depth).copied()
+}
+
+fn has_chain(host: &Candidate) -> bool {
+    host.enrolment.after.spec.bastion.as_ref().is_some_and(|bastion| !bastion.via.is_empty())
+}
+
+/// Each key, and then each certificate for one. A key that is authorised itself never expires.
+fn with_certificates(keys: Vec<KeyFile>, route: &Route) -> Vec<KeyFile> {
+    let certified: Vec<_> = keys.iter().flat_map(|key| key.certified(&route.certificates)).collect();
+    [keys, certified].concat()
 }
 
 impl<'a> Access<'a> {
     pub fn read(args: &'a Args, hosts: &[Candidate]) -> Result<Self> {
-        let routes = hosts.iter().flat_map(|host| bastion_route(host).into_iter().chain([&host.route]));
+        let routes = hosts.iter().flat_map(|host| host.route.hops().into_iter().chain([&host.route]));
         let files: BTreeSet<_> =
             routes.flat_map(|route| &route.identity_file).chain(&args.bastion_identity_file).collect();
         let passphrase = read_password(args.passphrase_file.as_ref())?;
@@ -62,8 +72,10 @@ impl<'a> Access<'a> {
         self.named.get(file?)
     }
 
-    fn bastion_key(&self, host: &Candidate) -> Option<&KeyFile> {
-        self.key(self.args.bastion_identity_file.as_ref().or_else(|| bastion_route(host)?.identity_file.as_ref()))
+    fn bastion_key(&self, host: &Candidate, depth: usize) -> Option<&KeyFile> {
+        self.key(
+            self.args.bastion_identity_file.as_ref().or_else(|| bastion_route(host, depth)?.identity_file.as_ref()),
+        )
     }
 
     /// Starts from the Secret that `--secret` names, or that the host has, unless the user gives another login.
@@ -82,7 +94,14 @@ impl<'a> Access<'a> {
                 stored.as_ref().zip(given).is_some_and(|(stored, given)| same(stored, given))
             };
             let agrees = |stored: &Credentials| match self.key(host.route.identity_file.as_ref()) {
-                key if holds(&stored.private_key, key.map(|key| &key.text)) => true,
+                // A certificate may have been renewed since.
+                Some(key) if holds(&stored.private_key, Some(&key.text)) => {
+                    stored.certificate.is_none()
+                        || key
+                            .certified(&host.route.certificates)
+                            .iter()
+                            .any(|it| holds(&stored.certificate, it.certificate.as_ref()))
+                }
                 _ => holds(&stored.password, host.request.password.as_ref()) || !has_own_login(host),
             };
             host.credentials = match (stored, &self.args.secret) {
@@ -100,7 +119,14 @@ impl<'a> Access<'a> {
                         .flatten()
                         .filter(|_| keeps_bastion(host))
                         .for_each(|proof| set_bastion(&mut kept, proof));
-                    Credentials { private_key: None, passphrase: None, password: None, secret: None, ..kept }
+                    Credentials {
+                        private_key: None,
+                        passphrase: None,
+                        certificate: None,
+                        password: None,
+                        secret: None,
+                        ..kept
+                    }
                 }
                 (None, _) => Credentials::default(),
             };
@@ -117,25 +143,36 @@ impl<'a> Access<'a> {
         Ok(())
     }
 
-    pub async fn log_in_to_bastions(&mut self, hosts: &mut [Candidate]) -> Result<()> {
-        let is_named = |host: &Candidate| self.bastion_key(host).is_some() || self.bastion_password.is_some();
+    pub async fn log_in_to_bastions(&mut self, hosts: &mut [Candidate], depth: usize) -> Result<()> {
+        let is_named = |host: &Candidate| self.bastion_key(host, depth).is_some() || self.bastion_password.is_some();
         let is_stored =
             |host: &Candidate| host.credentials.secret.is_some() && (keeps_bastion(host) || self.args.secret.is_some());
-        let groups = by_bastion(hosts, |host| is_named(host) || !is_stored(host) || self.args.install_key)?;
+        let groups = by_bastion(hosts, depth, |host| {
+            is_named(host) || !host.credentials.hop_proofs.is_empty() || !is_stored(host) || self.args.install_key
+        })?;
         let (mut attempts, mut named) = (Vec::new(), Vec::new());
         for (bastion, behind) in &groups {
-            let (host, route) = (&*behind[0], bastion_route(behind[0]).unwrap_or(&behind[0].route));
-            let mut keys = Vec::from_iter(self.bastion_key(host).cloned());
+            let (host, route) = (&*behind[0], bastion_route(behind[0], depth).unwrap_or(&behind[0].route));
+            let mut keys = Vec::from_iter(self.bastion_key(host, depth).cloned());
             let mut others = Vec::from_iter(self.bastion_password.clone().map(Proof::Password));
             if !is_named(host) {
                 keys.extend(self.key(host.route.identity_file.as_ref()).cloned());
                 keys.extend(KeyFile::read_usual(&route.usual_keys));
                 // One bastion's password is not for another.
                 let stored = host.credentials.bastion_proofs().into_iter().flatten();
-                others.extend(stored.filter(|proof| keeps_bastion(host) || !matches!(proof, Proof::Password(_))));
+                others.extend(
+                    stored.filter(|proof| {
+                        (keeps_bastion(host) && !has_chain(host)) || !matches!(proof, Proof::Password(_))
+                    }),
+                );
                 others.extend(route.agent.clone().map(Proof::Agent));
             }
-            attempts.push(Attempt { target: bastion.clone(), via: Credentials::default(), keys, others });
+            attempts.push(Attempt {
+                target: bastion.clone(),
+                via: host.credentials.clone(),
+                keys: with_certificates(keys, route),
+                others,
+            });
             named.push(is_named(host));
         }
         let found = login::find(&attempts, self.bastion_passphrase.as_ref(), &mut self.typed, &BASTION_FLAGS).await?;
@@ -143,10 +180,19 @@ impl<'a> Access<'a> {
         for ((((_, behind), attempt), proof), named) in groups.into_iter().zip(&attempts).zip(proofs).zip(named) {
             let gets_key = self.is_personal(attempt, &proof) || (self.args.install_key && !named);
             for host in behind {
+                if has_chain(host) {
+                    // The Secret has room for one key, which must open every bastion of the chain.
+                    let it = &mut host.credentials;
+                    let stored = it.bastion_proofs().into_iter().flatten().next();
+                    it.hop_proofs.resize(depth, stored.unwrap_or(proof.clone()));
+                    it.hop_proofs.push(proof.clone());
+                    host.bastion_gets_key |= it.hop_proofs.iter().any(|other| !is_same_key(other, &proof));
+                }
                 let it = &mut host.credentials;
                 (it.bastion_private_key, it.bastion_passphrase, it.bastion_password) = (None, None, None);
+                it.bastion_certificate = None;
                 set_bastion(it, proof.clone());
-                host.bastion_gets_key = gets_key;
+                host.bastion_gets_key |= gets_key;
             }
         }
         Ok(())
@@ -164,18 +210,18 @@ impl<'a> Access<'a> {
             let agent = host.route.agent.clone().filter(|_| !has_own_login(host) || self.args.install_key);
             let others = [agent.map(Proof::Agent), host.request.password.clone().map(Proof::Password)];
             let others = others.into_iter().flatten().collect();
-            attempts.push(Attempt { target: host.target()?, via: host.credentials.clone(), keys, others });
+            attempts.push(Attempt {
+                target: host.target()?,
+                via: host.credentials.clone(),
+                keys: with_certificates(keys, &host.route),
+                others,
+            });
         }
         let found = login::find(&attempts, self.passphrase.as_ref(), &mut self.typed, &HOST_FLAGS).await?;
         let proofs = gather(open.iter().zip(found))?;
         for ((host, attempt), proof) in open.into_iter().zip(&attempts).zip(proofs) {
             host.gets_key |= self.is_personal(attempt, &proof);
-            let it = &mut host.credentials;
-            match proof {
-                Proof::Key { key, passphrase, .. } => (it.private_key, it.passphrase) = (Some(key), passphrase),
-                Proof::Password(password) => it.password = Some(password),
-                Proof::Agent(socket) => it.agent = Some(socket),
-            }
+            set_login(&mut host.credentials, proof);
         }
         Ok(())
     }
@@ -193,14 +239,32 @@ impl<'a> Access<'a> {
     }
 }
 
+fn is_same_key(one: &Proof, other: &Proof) -> bool {
+    matches!((one, other), (Proof::Key { key, certificate, .. }, Proof::Key { key: other, certificate: others, .. })
+        if same(key, other) && certificate.is_some() == others.is_some())
+}
+
 fn keeps_bastion(host: &Candidate) -> bool {
     let before = host.enrolment.before.as_ref().and_then(|before| before.spec.bastion.as_ref());
     before.zip(host.enrolment.after.spec.bastion.as_ref()).is_some_and(|(old, new)| is_same_bastion(old, new))
 }
 
+pub fn set_login(it: &mut Credentials, proof: Proof) {
+    match proof {
+        Proof::Key { key, passphrase, certificate, .. } => {
+            (it.private_key, it.passphrase, it.certificate) = (Some(key), passphrase, certificate)
+        }
+        Proof::Password(password) => it.password = Some(password),
+        Proof::Agent(socket) => it.agent = Some(socket),
+    }
+}
+
 pub fn set_bastion(it: &mut Credentials, proof: Proof) {
     match proof {
-        Proof::Key { key, passphrase, .. } => (it.bastion_private_key, it.bastion_passphrase) = (Some(key), passphrase),
+        Proof::Key { key, passphrase, certificate, .. } => {
+            (it.bastion_private_key, it.bastion_passphrase, it.bastion_certificate) =
+                (Some(key), passphrase, certificate)
+        }
         Proof::Password(password) => it.bastion_password = Some(password),
         Proof::Agent(socket) => it.bastion_agent = Some(socket),
     }

@@ -28,7 +28,7 @@ pub struct Args {
     filename: Vec<PathBuf>,
     #[command(flatten)]
     selection: inventory::Selection,
-    /// What the hosts are for; sets the label `role` [default for a new host: worker]
+    /// What the hosts are for; sets the label `role` [default for a new host that no inventory lists: worker]
     #[arg(long, value_parser = [CONTROL_PLANE, WORKER])]
     role: Option<String>,
     /// Further labels; may be repeated
@@ -80,7 +80,7 @@ pub struct Args {
     /// Configuration file of ssh, or none [default: ~/.ssh/config, /etc/ssh/ssh_config]
     #[arg(short = 'F', long, value_name = "FILE", help_heading = LOGIN)]
     pub ssh_config: Option<PathBuf>,
-    /// Reach the hosts through this SSH server, or with none, directly
+    /// Reach the hosts through this SSH server, through a chain of them with commas between, or with none, directly
     #[arg(short = 'J', long, value_name = "[USER@]HOST[:PORT]", help_heading = LOGIN)]
     pub bastion: Option<Jump>,
     /// Private key for the bastion [default: the hosts' key, then those that ssh would try]
@@ -122,7 +122,7 @@ impl Args {
         let mut requests: Vec<_> = named.collect();
         if !self.filename.is_empty() {
             let (listed, left_out) = inventory::requests(&Inventory::read(&self.filename)?, &self.selection, &flags)?;
-            left_out.iter().for_each(|line| output::note(output::printable(line)));
+            left_out.iter().for_each(output::note);
             if listed.is_empty() {
                 bail!("the inventory has no host to add");
             }

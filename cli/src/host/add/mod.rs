@@ -103,8 +103,11 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     access.take_stored(&mut hosts, &mut secrets).await?;
-    pins::settle_bastions(&mut hosts, &args).await?;
-    access.log_in_to_bastions(&mut hosts).await?;
+    // A bastion is reached only through those whose keys are settled.
+    for depth in 0..longest_chain(&hosts) {
+        pins::settle_bastions(&mut hosts, depth, &args).await?;
+        access.log_in_to_bastions(&mut hosts, depth).await?;
+    }
     pins::settle_hosts(&mut hosts, &args).await?;
     access.log_in_to_hosts(&mut hosts).await?;
     check_all(&mut hosts).await?;
@@ -190,23 +193,28 @@ fn gather<U>(results: impl IntoIterator<Item = (impl fmt::Display, Result<U>)>) 
     for (name, result) in results {
         match result {
             Ok(output) => done.push(output),
-            Err(error) => problems += &format!("\n  {name}: {}", output::printable(&output::explain(&error))),
+            Err(error) => problems += &format!("\n  {name}: {}", output::explain(&error)),
         }
     }
     if problems.is_empty() { Ok(done) } else { bail!("{NOTHING_DONE}{problems}") }
 }
 
-/// Each bastion once, with the hosts behind it that `wanted` picks.
+fn longest_chain(hosts: &[Candidate]) -> usize {
+    hosts.iter().filter_map(|host| Some(host.enrolment.after.spec.bastion.as_ref()?.via.len() + 1)).max().unwrap_or(0)
+}
+
+/// Each bastion that has `depth` others before it, once, with the hosts behind it that `wanted` picks.
 fn by_bastion(
     hosts: &mut [Candidate],
+    depth: usize,
     wanted: impl Fn(&Candidate) -> bool,
 ) -> Result<Vec<(transport::Target, Vec<&mut Candidate>)>> {
     let mut groups: Vec<(transport::Target, Vec<_>)> = Vec::new();
     for host in hosts.iter_mut().filter(|host| wanted(host)) {
-        let Some(bastion) = host.target()?.bastion else { continue };
-        match groups.iter_mut().find(|(known, _)| *known == *bastion) {
+        let Some(bastion) = host.target()?.hops().get(depth).copied().cloned() else { continue };
+        match groups.iter_mut().find(|(known, _)| *known == bastion) {
             Some((_, behind)) => behind.push(host),
-            None => groups.push((*bastion, vec![host])),
+            None => groups.push((bastion, vec![host])),
         }
     }
     Ok(groups)

@@ -10,19 +10,19 @@ use crate::host::ssh_config::Route;
 use crate::host::trust::{self, Trust};
 use crate::output;
 
-pub async fn settle_bastions(hosts: &mut [Candidate], args: &Args) -> Result<()> {
+pub async fn settle_bastions(hosts: &mut [Candidate], depth: usize, args: &Args) -> Result<()> {
     let given = KnownHosts::read(&args.known_hosts)?;
-    let mut groups = by_bastion(hosts, |_| true)?;
+    let mut groups = by_bastion(hosts, depth, |_| true)?;
     let results = all(&groups, async |(bastion, behind)| {
-        let route = behind.iter().find_map(|host| host.route.bastion.as_ref()?.as_deref());
-        decide(bastion, &Credentials::default(), route.unwrap_or(&Route::default()), &given, args).await
+        let route = behind.iter().find_map(|host| host.route.hops().get(depth).copied());
+        decide(bastion, &behind[0].credentials, route.unwrap_or(&Route::default()), &given, args).await
     });
     let names = || groups.iter().map(|(bastion, _)| bastion_name(bastion));
     let trusts = gather(names().zip(results.await))?;
     confirm(names().zip(&trusts), args.yes)?;
     for ((_, behind), trust) in groups.iter_mut().zip(trusts) {
         let bastions = behind.iter_mut().filter_map(|host| host.enrolment.after.spec.bastion.as_mut());
-        bastions.for_each(|bastion| pin(&mut bastion.host_keys, &trust));
+        bastions.for_each(|bastion| pin(bastion.host_keys_mut(depth), &trust));
     }
     Ok(())
 }
@@ -39,11 +39,15 @@ pub async fn settle_hosts(hosts: &mut [Candidate], args: &Args) -> Result<()> {
 async fn decide(server: &Target, via: &Credentials, route: &Route, given: &KnownHosts, args: &Args) -> Result<Trust> {
     let usual = args.known_hosts.is_empty().then(|| KnownHosts::read_existing(&route.known_hosts)).transpose()?;
     let known_hosts = usual.as_ref().unwrap_or(given);
-    let known = match &route.host_key_alias {
+    let mut known = match &route.host_key_alias {
         Some(alias) => known_hosts.lookup(alias, SSH_PORT),
         None => known_hosts.lookup(&server.address, server.port),
     };
-    let presented = fetch_host_key(server, via).await?;
+    let name = route.host_key_alias.as_ref().unwrap_or(&server.address);
+    let certified = trust::certified_key(server, via, name, &known).await?;
+    known.keys.extend(certified.clone());
+    let preferred = if server.host_keys.is_empty() { Vec::from_iter(certified) } else { server.host_keys.clone() };
+    let presented = fetch_host_key(&Target { host_keys: preferred, ..server.clone() }, via).await?;
     trust::decide(presented, server.host_keys.clone(), &args.fingerprint, known).map_err(anyhow::Error::msg)
 }
 

@@ -7,11 +7,12 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::SSHHost;
-use rudderpost_ssh::transport::{Connection, Credentials};
+use rudderpost_ssh::transport::{Certificate, Connection, Credentials, Proof};
+use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::access::set_bastion;
-use super::{Args, Candidate, NOTHING_DONE, bastion_name, by_bastion, each, gather};
+use super::access::{set_bastion, set_login};
+use super::{Args, Candidate, NOTHING_DONE, bastion_name, by_bastion, each, gather, longest_chain};
 use crate::host::dedicated::{self, FORWARD_ONLY};
 use crate::host::keyring;
 use crate::host::secrets::Secrets;
@@ -24,7 +25,9 @@ const FIELD_MANAGER: &str = "rudderpost-host-add";
 pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args: &Args) -> Result<Credentials> {
     let mut keys = Credentials::default();
     let mut servers: Vec<_> = hosts.iter().filter(|host| host.gets_key).map(Candidate::to_string).collect();
-    servers.extend(by_bastion(hosts, |host| host.bastion_gets_key)?.iter().map(|(bastion, _)| bastion_name(bastion)));
+    for depth in 0..longest_chain(hosts) {
+        servers.extend(by_bastion(hosts, depth, |host| host.bastion_gets_key)?.iter().map(|(it, _)| bastion_name(it)));
+    }
     if !servers.is_empty() {
         let uses_agent =
             |host: &Candidate| host.credentials.agent.is_some() || host.credentials.bastion_agent.is_some();
@@ -34,10 +37,20 @@ pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args
             None => dedicated::generate().inspect(|keys| secrets.add(dedicated::SECRET, keys))?,
         };
     }
+    let mut expiries = BTreeSet::new();
     for host in hosts {
         let credentials = final_credentials(host, &keys);
         let name = secrets.place(&credentials, args.secret.as_deref(), host.enrolment.after.name()).await?;
+        let certificates = [&credentials.certificate, &credentials.bastion_certificate].into_iter().flatten();
+        let ends = certificates.filter_map(|line| line.expose_secret().parse::<Certificate>().ok()?.expires);
+        expiries.extend(ends.min().map(|end| (name.clone(), end)));
         host.enrolment.after.spec.credentials_ref.name = name;
+    }
+    for (name, end) in expiries {
+        output::note(format_args!(
+            "warning: the certificate in Secret {name} expires at {end}, and the manager cannot log in after that. Renew it \
+             there in time, or authorise a dedicated key with --install-key"
+        ));
     }
     Ok(keys)
 }
@@ -68,16 +81,17 @@ fn agree_to_key(servers: &str, uses_agent: bool, args: &Args) -> Result<()> {
 
 /// What the manager is to log in with.
 fn final_credentials(host: &Candidate, keys: &Credentials) -> Credentials {
-    let mut it = host.credentials.clone();
+    let mut it = Credentials { hop_proofs: Vec::new(), ..host.credentials.clone() };
     let has_bastion = host.enrolment.after.spec.bastion.is_some();
     if host.gets_key {
         // The bastion may have been opened with the key that is about to be replaced.
         host.credentials.bastion_proofs().into_iter().flatten().for_each(|proof| set_bastion(&mut it, proof));
         (it.private_key, it.passphrase, it.password, it.agent) = (keys.private_key.clone(), None, None, None);
+        it.certificate = None;
     }
     if host.bastion_gets_key || (host.gets_key && !has_bastion) {
         (it.bastion_passphrase, it.bastion_password, it.bastion_agent) = (None, None, None);
-        it.bastion_private_key = keys.bastion_private_key.clone();
+        (it.bastion_private_key, it.bastion_certificate) = (keys.bastion_private_key.clone(), None);
     }
     it
 }
@@ -166,24 +180,21 @@ async fn name_abandoned_secrets(hosts: &[Candidate], api: &Api<SSHHost>, namespa
 
 /// Authorises the dedicated keys, and proves that they log in.
 async fn install(hosts: &mut [Candidate], keys: &Credentials) -> Result<()> {
-    for (bastion, behind) in by_bastion(hosts, |host| host.bastion_gets_key)? {
-        let it = behind[0].credentials.clone();
-        // It is authorised already, and could not run the script.
-        if it
-            .bastion_private_key
-            .as_ref()
-            .zip(keys.bastion_private_key.as_ref())
-            .is_some_and(|(a, b)| keyring::same(a, b))
-        {
-            continue;
+    let mut bastions = Vec::new();
+    for depth in 0..longest_chain(hosts) {
+        let groups = by_bastion(hosts, depth, |host| host.bastion_gets_key)?;
+        bastions.extend(groups.into_iter().map(|(bastion, behind)| (bastion, depth, behind[0].credentials.clone())));
+    }
+    for (bastion, depth, it) in bastions {
+        let proof = it.hop_proofs.get(depth).cloned().or_else(|| it.bastion_proofs().ok()?.into_iter().next());
+        let mut login = Credentials { hop_proofs: it.hop_proofs, ..Default::default() };
+        match proof {
+            // It is authorised already, and could not run the script.
+            Some(Proof::Key { key, .. }) if keys.bastion_private_key.iter().any(|it| keyring::same(it, &key)) => {
+                continue;
+            }
+            proof => proof.into_iter().for_each(|proof| set_login(&mut login, proof)),
         }
-        let login = Credentials {
-            private_key: it.bastion_private_key,
-            passphrase: it.bastion_passphrase,
-            password: it.bastion_password,
-            agent: it.bastion_agent,
-            ..Default::default()
-        };
         let installed = dedicated::authorize(&bastion, &login, keys.bastion_private_key.as_ref(), FORWARD_ONLY).await;
         let advice = "a bastion without a shell needs a key that is authorised already, in --bastion-identity-file";
         gather([(bastion_name(&bastion), installed.map_err(|error| anyhow!("{error:#}; {advice}")))])?;

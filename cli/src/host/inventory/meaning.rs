@@ -26,10 +26,45 @@ const LABELS: &[&str] = &["rudderpost_labels"];
 const FAILURE_DOMAIN: &[&str] = &["rudderpost_failure_domain"];
 const NODE_ADDRESS: &[&str] = &["rudderpost_node_address", "ip"];
 
-// With dashes read as underscores. The names that begin with kube_ are kubespray's.
-const CONTROL_PLANE_GROUPS: &[&str] =
-    &["kube_control_plane", "kube_master", "control_plane", "control_planes", "controlplane", "master", "masters"];
-const WORKER_GROUPS: &[&str] = &["kube_node", "worker", "workers", "node", "nodes"];
+// With dashes read as underscores: the names of Kubespray, of the RKE2 and k3s roles, and plain ones.
+const CONTROL_PLANE_GROUPS: &[&str] = &[
+    "kube_control_plane",
+    "kube_master",
+    "rke2_server",
+    "rke2_servers",
+    "k3s_server",
+    "k3s_servers",
+    "k3s_master",
+    "k3s_masters",
+    "k8s_master",
+    "k8s_masters",
+    "k8s_control_plane",
+    "control_plane",
+    "control_planes",
+    "controlplane",
+    "master",
+    "masters",
+];
+const WORKER_GROUPS: &[&str] = &[
+    "kube_node",
+    "rke2_agent",
+    "rke2_agents",
+    "k3s_agent",
+    "k3s_agents",
+    "k3s_node",
+    "k3s_nodes",
+    "k3s_worker",
+    "k3s_workers",
+    "k8s_worker",
+    "k8s_workers",
+    "worker",
+    "workers",
+];
+/// Alone, each of these may just as well mean every host.
+const WORKER_GROUPS_BESIDE_CONTROL_PLANES: &[&str] = &["node", "nodes", "k8s_node", "k8s_nodes", "agent", "agents"];
+/// k3s-ansible's `server`, beside its `agent` or within its `k3s_cluster`.
+const K3S_SERVERS: [(&str, &[&str]); 2] =
+    [("server", &["agent", "k3s_cluster"]), ("servers", &["agents", "k3s_cluster"])];
 const BASTION: &str = "bastion";
 
 pub(super) fn is_known(name: &str) -> Result<bool, String> {
@@ -55,34 +90,74 @@ pub struct Selection {
     /// Inventory groups that are failure domains, such as 'rack*'
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "failure_domain")]
     pub failure_domain_groups: Vec<String>,
+    /// Inventory groups of control planes, in place of the known names
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "role")]
+    pub control_plane_groups: Vec<String>,
+    /// Inventory groups of workers, in place of the known names
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "role")]
+    pub worker_groups: Vec<String>,
+}
+
+/// The role that each host's groups give it. A host in groups of both kinds is a control plane.
+fn roles_by_group(hosts: &[Host], selection: &Selection) -> Vec<Option<&'static str>> {
+    let exists = |groups: &[&str]| hosts.iter().any(|host| host.is_in(groups));
+    let is_control_plane = |host: &Host| match &selection.control_plane_groups[..] {
+        [] => {
+            host.is_in(CONTROL_PLANE_GROUPS)
+                || K3S_SERVERS.iter().any(|(name, neighbours)| host.is_in(&[name]) && exists(neighbours))
+        }
+        patterns => patterns.iter().any(|pattern| host.matches(pattern)),
+    };
+    let control_planes: Vec<_> = hosts.iter().map(is_control_plane).collect();
+    let has_control_plane = control_planes.contains(&true);
+    let is_worker = |host: &Host| match &selection.worker_groups[..] {
+        [] => host.is_in(WORKER_GROUPS) || (has_control_plane && host.is_in(WORKER_GROUPS_BESIDE_CONTROL_PLANES)),
+        patterns => patterns.iter().any(|pattern| host.matches(pattern)),
+    };
+    let role = |(host, is_control_plane): (&Host, &bool)| {
+        is_control_plane.then_some(CONTROL_PLANE).or_else(|| is_worker(host).then_some(WORKER))
+    };
+    hosts.iter().zip(&control_planes).map(role).collect()
 }
 
 /// The hosts to add, and a line about each that is left out. What `flags` sets is not read from the inventory.
 pub fn requests(inventory: &Inventory, selection: &Selection, flags: &Request) -> Result<(Vec<Request>, Vec<String>)> {
     let hosts = inventory.members()?;
-    for pattern in selection.limit.iter().chain(&selection.failure_domain_groups) {
+    for pattern in
+        [&selection.limit, &selection.failure_domain_groups, &selection.control_plane_groups, &selection.worker_groups]
+            .into_iter()
+            .flatten()
+    {
         if !hosts.iter().any(|host| host.matches(pattern)) {
             bail!("{pattern} matches no host of the inventory, and no group that has one");
         }
     }
-    let has_roles = hosts.iter().any(|host| host.is_in(CONTROL_PLANE_GROUPS) || host.is_in(WORKER_GROUPS));
+    let roles = roles_by_group(&hosts, selection);
+    let has_roles = roles.iter().any(Option::is_some);
     let is_kubespray = hosts.iter().any(|host| host.is_in(&["kube_control_plane", "kube_master", "kube_node"]));
     let bastion = hosts.iter().find(|host| is_kubespray && host.name == BASTION);
 
     let (mut requests, mut left_out) = (Vec::new(), Vec::new());
-    for host in &hosts {
+    for (host, role) in hosts.iter().zip(roles) {
         let named = selection.limit.iter().any(|pattern| host.matches(pattern));
         if !named && !selection.limit.is_empty() {
             continue;
         }
-        let is_spare = !named && !host.has_role();
+        let is_spare = !named && role.is_none() && host.find(ROLE_NAME).is_none();
         let connection = host.get(CONNECTION, |name| Ok(name.rsplit('.').next().unwrap_or(name).to_owned()))?;
         let why = match connection {
             Some(name) if !["ssh", "smart", "paramiko", "paramiko_ssh"].contains(&&*name) => "is not reached over SSH",
             _ if is_spare && (host.name == BASTION || host.is_in(&[BASTION])) => "is a bastion",
-            _ if is_spare && has_roles => "is in no control-plane or worker group; --limit adds it",
+            _ if is_spare && has_roles => {
+                "is in no control-plane or worker group; --control-plane-groups and --worker-groups name others"
+            }
             _ => {
-                requests.push(host.request(selection, flags, bastion.filter(|bastion| bastion.name != host.name))?);
+                requests.push(host.request(
+                    selection,
+                    flags,
+                    role,
+                    bastion.filter(|bastion| bastion.name != host.name),
+                )?);
                 continue;
             }
         };
@@ -97,7 +172,13 @@ fn or<T: Clone>(flag: &Option<T>, read: impl FnOnce() -> Result<Option<T>>) -> R
 }
 
 impl Host {
-    fn request(&self, selection: &Selection, flags: &Request, bastion: Option<&Host>) -> Result<Request> {
+    fn request(
+        &self,
+        selection: &Selection,
+        flags: &Request,
+        by_group: Option<&str>,
+        bastion: Option<&Host>,
+    ) -> Result<Request> {
         let mut destination = self.destination(flags)?;
         if destination.jump.is_none() {
             let bastion = bastion.map(|bastion| bastion.destination(&Request::default())).transpose()?;
@@ -106,9 +187,7 @@ impl Host {
         }
         let mut labels = self.labels()?;
         if !flags.labels.contains_key(ROLE) {
-            let by_group = [(CONTROL_PLANE_GROUPS, CONTROL_PLANE), (WORKER_GROUPS, WORKER)];
-            let by_group = by_group.iter().find(|(groups, _)| self.is_in(groups)).map(|(_, role)| (*role).to_owned());
-            let role = self.get(ROLE_NAME, role)?.or_else(|| labels.get(ROLE).cloned()).or(by_group);
+            let role = self.get(ROLE_NAME, role)?.or_else(|| labels.get(ROLE).cloned()).or(by_group.map(str::to_owned));
             labels.extend(role.map(|role| (ROLE.to_owned(), role)));
         }
         labels.extend(flags.labels.clone());
@@ -185,10 +264,6 @@ impl Host {
 
     fn is_in(&self, groups: &[&str]) -> bool {
         self.groups.iter().any(|group| groups.contains(&&*group.to_lowercase().replace('-', "_")))
-    }
-
-    fn has_role(&self) -> bool {
-        self.is_in(CONTROL_PLANE_GROUPS) || self.is_in(WORKER_GROUPS) || self.find(ROLE_NAME).is_some()
     }
 
     fn find<'a>(&'a self, names: &[&'a str]) -> Option<(&'a str, &'a (Content, Place))> {

@@ -38,7 +38,7 @@ struct Place {
 
 impl Place {
     fn error(&self, cause: impl fmt::Display) -> anyhow::Error {
-        anyhow!("{}:{}: {}", self.file, self.line, output::printable(&cause.to_string()))
+        anyhow!("{}:{}: {}", self.file, self.line, output::one_line(&cause.to_string()))
     }
 }
 

@@ -182,3 +182,28 @@ fn a_mistake_is_reported_with_its_line_and_without_any_password() {
         assert!(error.starts_with(&format!("hosts:{expected}")) && !error.contains("hunter2"), "{text}\n{error}");
     }
 }
+
+#[test]
+fn only_known_or_named_groups_give_roles() {
+    let roles = |groups: [&str; 2], selection: &Selection| {
+        let text = format!("[{}]\na\n[{}]\nb\n", groups[0], groups[1]);
+        let mut inventory = Inventory::default();
+        inventory.parse(&Input { name: "hosts".into(), text }).unwrap();
+        let (found, _) = requests(&inventory, selection, &Request::default()).unwrap();
+        found.iter().map(|it| it.labels.get("role").map_or("none", String::as_str)).collect::<Vec<_>>().join(" ")
+    };
+    for groups in
+        [["server", "agent"], ["rke2_servers", "rke2_agents"], ["masters", "workers"], ["k8s-master", "k8s_nodes"]]
+    {
+        assert_eq!(roles(groups, &Selection::default()), "control-plane worker", "{groups:?}");
+    }
+    for groups in [["servers", "databases"], ["heads", "nodes"]] {
+        assert_eq!(roles(groups, &Selection::default()), "none none", "{groups:?}");
+    }
+    let named = Selection {
+        control_plane_groups: vec!["head*".into()],
+        worker_groups: vec!["masters".into()],
+        ..Default::default()
+    };
+    assert_eq!(roles(["heads", "masters"], &named), "control-plane worker");
+}

@@ -157,7 +157,7 @@ async fn run(command: &mut Command) -> Result<String> {
     let ended = ended.with_context(|| format!("{program} did not end"))?;
     let ended = ended.with_context(|| format!("cannot run {program}"))?;
     if !ended.status.success() {
-        bail!("{}", output::printable(String::from_utf8_lossy(&ended.stderr).trim()));
+        bail!("{}", String::from_utf8_lossy(&ended.stderr).trim());
     }
     Ok(String::from_utf8_lossy(&ended.stdout).into_owned())
 }

@@ -95,7 +95,7 @@ fn secret(archive: &Archive, name: &str) -> Result<Secret> {
 
 async fn read_cluster(archive: &Archive, cluster: &DynamicObject) -> Result<(Vec<LiveNode>, Vec<String>)> {
     let kubeconfig = secret(archive, &Purpose::Kubeconfig.secret_name(cluster.name()))?;
-    let client = rudderpost_runtime::client_for(&typed::<Cluster>(cluster)?, &kubeconfig).await?;
+    let client = rudderpost_runtime::client_for(&typed::<Cluster>(cluster)?, &kubeconfig)?;
     let read = async { Ok((nodes(client.clone()).await?, addons_delivered_since(client, archive.taken_at).await?)) };
     tokio::time::timeout(API_DEADLINE, read).await.ok().context("its API server does not answer")?
 }

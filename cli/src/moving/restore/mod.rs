@@ -132,6 +132,6 @@ fn report(differences: &[Difference]) -> String {
     };
     match differences {
         [] => "The backup agrees with every host and Node.\n".into(),
-        _ => output::printable(&(section("Differences that need nothing from you:", false) + &section("Open:", true))),
+        _ => section("Differences that need nothing from you:", false) + &section("Open:", true),
     }
 }

@@ -72,7 +72,7 @@ fn call(etcd: &mut Etcd, node: &str, path: &str, request: &[u8]) -> Result<Vec<u
     match path {
         "/etcdserverpb.Maintenance/Status" => {
             let header = Some(Header { cluster_id: 1, member_id: own, revision: 1 });
-            return Ok(Status { header, leader, is_learner: false }.encode_to_vec());
+            return Ok(Status { database_bytes: 0, header, leader, is_learner: false }.encode_to_vec());
         }
         "/etcdserverpb.Cluster/MemberList" => {
             let members =

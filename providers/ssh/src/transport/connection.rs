@@ -8,7 +8,7 @@ use ssh2::{Channel, Session};
 
 use super::link::{Failure, Link};
 use super::root_shell::{self, Identity};
-use super::{Credentials, Error, HostKey, Proof, Target, login, tunnel};
+use super::{Certificate, Credentials, Error, HostKey, Proof, Target, login, tunnel};
 
 /// A logged-in connection to a host that proved one of its pinned keys.
 pub struct Connection {
@@ -23,6 +23,12 @@ pub type Payload = Box<dyn io::Read + Send>;
 /// Returns the key that a host presents. No credentials are sent to it; they serve for its bastion.
 pub async fn fetch_host_key(target: &Target, credentials: &Credentials) -> Result<HostKey, Error> {
     traced(target, "host key", async { dial(target, credentials).await?.handshake(&target.host_keys).await }).await
+}
+
+/// Returns the certificate that a host presents, if it has one. Nothing has checked it yet.
+pub async fn fetch_host_certificate(target: &Target, credentials: &Credentials) -> Result<Option<Certificate>, Error> {
+    let algorithms = format!("{},{}", HostKey::certificate_algorithms(), HostKey::algorithms(&[]));
+    Ok(Certificate::from_blob(&dial(target, credentials).await?.handshake_with(algorithms).await?))
 }
 
 /// Returns the index of the first of `proofs` that a host accepts. `credentials` serve for its bastion.

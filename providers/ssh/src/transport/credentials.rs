@@ -3,21 +3,26 @@ use std::path::PathBuf;
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::SecretString;
 
-use super::{Error, Proof};
+use super::{Certificate, Error, Proof, Target};
 
 /// What logs a user in and lets it become root. `Debug` shows none of it.
 #[derive(Clone, Debug, Default)]
 pub struct Credentials {
     pub private_key: Option<SecretString>,
     pub passphrase: Option<SecretString>,
+    /// For `private_key`, as in a `-cert.pub` file.
+    pub certificate: Option<SecretString>,
     pub password: Option<SecretString>,
     pub sudo_password: Option<SecretString>,
     pub bastion_private_key: Option<SecretString>,
     pub bastion_passphrase: Option<SecretString>,
+    pub bastion_certificate: Option<SecretString>,
     pub bastion_password: Option<SecretString>,
     /// The sockets of ssh-agents, for a command that has yet to store a key. No Secret can name one.
     pub agent: Option<PathBuf>,
     pub bastion_agent: Option<PathBuf>,
+    /// What logs in to each bastion of a chain, first one first, until one key does for all. No Secret holds these.
+    pub hop_proofs: Vec<Proof>,
     /// The name of the Secret that all this was read from.
     pub secret: Option<String>,
 }
@@ -25,6 +30,8 @@ pub struct Credentials {
 impl Credentials {
     pub const PRIVATE_KEY: &str = "ssh-privatekey";
     pub const PASSPHRASE: &str = "passphrase";
+    pub const CERTIFICATE: &str = "ssh-certificate";
+    pub const BASTION_CERTIFICATE: &str = "bastion-ssh-certificate";
     pub const PASSWORD: &str = "password";
     pub const SUDO_PASSWORD: &str = "sudo-password";
     pub const BASTION_PRIVATE_KEY: &str = "bastion-ssh-privatekey";
@@ -55,7 +62,15 @@ impl Credentials {
             _ => Err(invalid(format!("has no OpenSSH or PEM private key in {key}. Use the file without .pub"))),
         };
 
+        let certificate = |key: &str| match text(key)?.trim() {
+            "" => Ok(None),
+            line if line.parse::<Certificate>().is_ok() => Ok(Some(line.into())),
+            _ => Err(invalid(format!("has no OpenSSH certificate in {key}. Use the file that ends in -cert.pub"))),
+        };
+
         let credentials = Self {
+            certificate: certificate(Self::CERTIFICATE)?,
+            bastion_certificate: certificate(Self::BASTION_CERTIFICATE)?,
             private_key: key(Self::PRIVATE_KEY)?,
             passphrase: line(Self::PASSPHRASE)?,
             password: line(Self::PASSWORD)?,
@@ -82,7 +97,12 @@ impl Credentials {
     /// never does: the bastion could log in to the host with it.
     pub fn bastion_proofs(&self) -> Result<Vec<Proof>, Error> {
         let names = (Self::BASTION_PRIVATE_KEY, Self::BASTION_PASSPHRASE);
-        let key = self.key(self.bastion_private_key.as_ref(), self.bastion_passphrase.as_ref(), names);
+        let key = self.key(
+            self.bastion_private_key.as_ref(),
+            self.bastion_passphrase.as_ref(),
+            &self.bastion_certificate,
+            names,
+        );
         let own =
             [key, self.bastion_password.clone().map(Proof::Password), self.bastion_agent.clone().map(Proof::Agent)];
         let own: Vec<_> = own.into_iter().flatten().collect();
@@ -98,18 +118,45 @@ impl Credentials {
         Ok(vec![self.login_key().ok_or_else(|| Error::InvalidCredentials(missing()))?])
     }
 
-    fn login_key(&self) -> Option<Proof> {
-        self.key(self.private_key.as_ref(), self.passphrase.as_ref(), (Self::PRIVATE_KEY, Self::PASSPHRASE))
+    /// A chain gets no stored password: one bastion could log in to the next with it.
+    pub(super) fn proofs_for_hop(&self, hop: &Target, is_chain: bool) -> Result<Vec<Proof>, Error> {
+        if let Some(own) = self.hop_proofs.get(hop.hops().len()) {
+            return Ok(vec![own.clone()]);
+        }
+        let mut proofs = self.bastion_proofs()?;
+        proofs.retain(|proof| !is_chain || !matches!(proof, Proof::Password(_)));
+        let missing = || format!("a chain of bastions needs {} in {}", Self::BASTION_PRIVATE_KEY, self.origin());
+        if proofs.is_empty() { Err(Error::InvalidCredentials(missing())) } else { Ok(proofs) }
     }
 
-    fn key(&self, key: Option<&SecretString>, passphrase: Option<&SecretString>, names: (&str, &str)) -> Option<Proof> {
+    fn login_key(&self) -> Option<Proof> {
+        self.key(
+            self.private_key.as_ref(),
+            self.passphrase.as_ref(),
+            &self.certificate,
+            (Self::PRIVATE_KEY, Self::PASSPHRASE),
+        )
+    }
+
+    fn key(
+        &self,
+        key: Option<&SecretString>,
+        passphrase: Option<&SecretString>,
+        certificate: &Option<SecretString>,
+        names: (&str, &str),
+    ) -> Option<Proof> {
         let unreadable = format!(
             "the private key in {} of {} cannot be read. If it is encrypted, give its passphrase in the key {}",
             names.0,
             self.origin(),
             names.1
         );
-        Some(Proof::Key { key: key?.clone(), passphrase: passphrase.cloned(), unreadable })
+        Some(Proof::Key {
+            key: key?.clone(),
+            passphrase: passphrase.cloned(),
+            certificate: certificate.clone(),
+            unreadable,
+        })
     }
 
     fn origin(&self) -> String {

@@ -4,6 +4,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 
 use super::Error;
+use super::certificate::{SUFFIX, Wire};
 
 /// Key types, best first, each with the signature algorithms that prove it. Certificates are left out: a host would
 /// present one in place of the pinned key.
@@ -25,16 +26,7 @@ pub struct HostKey {
 impl HostKey {
     /// Reads the wire format: length-prefixed fields, of which the first names the type.
     pub(super) fn from_blob(blob: Vec<u8>) -> Result<Self, Error> {
-        let mut fields = Vec::new();
-        let mut rest = blob.as_slice();
-        while !rest.is_empty() {
-            let (field, tail) = rest
-                .split_first_chunk()
-                .and_then(|(length, tail)| tail.split_at_checked(u32::from_be_bytes(*length) as usize))
-                .ok_or(Error::InvalidHostKey("it is cut short"))?;
-            fields.push(field);
-            rest = tail;
-        }
+        let fields = Wire(&blob).all_fields().ok_or(Error::InvalidHostKey("it is cut short"))?;
         let (kind, _) = TYPES
             .into_iter()
             .find(|(kind, _)| fields.len() > 1 && fields[0] == kind.as_bytes())
@@ -45,6 +37,14 @@ impl HostKey {
     /// The fingerprint as `ssh-keygen -l` prints it.
     pub fn fingerprint(&self) -> String {
         format!("SHA256:{}", BASE64_STANDARD_NO_PAD.encode(digest(&SHA256, &self.blob)))
+    }
+
+    pub(super) fn blob(&self) -> &[u8] {
+        &self.blob
+    }
+
+    pub(super) fn certificate_algorithms() -> String {
+        Self::algorithms(&[]).split(',').map(|name| format!("{name}{SUFFIX}")).collect::<Vec<_>>().join(",")
     }
 
     /// The algorithms to offer: those of the pinned keys first, so that a host with several keys presents a pinned

@@ -55,7 +55,11 @@ impl Link {
 
     /// Returns the key that the server has proved to hold, of a pinned type if it has one.
     pub async fn handshake(&self, pinned: &[HostKey]) -> Result<HostKey, Error> {
-        let algorithms = HostKey::algorithms(pinned);
+        HostKey::from_blob(self.handshake_with(HostKey::algorithms(pinned)).await?)
+    }
+
+    /// Returns the server's key or certificate in its wire format.
+    pub async fn handshake_with(&self, algorithms: String) -> Result<Vec<u8>, Error> {
         let handshake = move |session: &mut Session| {
             session.method_pref(MethodType::HostKey, &algorithms)?;
             // libssh2 would choose ChaCha20, which it computes itself, more slowly than OpenSSL does AES.
@@ -64,7 +68,7 @@ impl Link {
             session.method_pref(MethodType::CryptCs, &ciphers.join(","))?;
             session.handshake().map_err(|error| io::Error::other(format!("no SSH handshake ({})", error.message())))?;
             let (blob, _) = session.host_key().ok_or_else(|| io::Error::other("it presented no host key"))?;
-            HostKey::from_blob(blob.to_vec()).map_err(Failure::Refused)
+            Ok(blob.to_vec())
         };
         self.call(CONNECT_DEADLINE, handshake).await
     }

@@ -25,6 +25,8 @@ pub enum Proof {
     Key {
         key: SecretString,
         passphrase: Option<SecretString>,
+        /// Offered in place of the bare public key.
+        certificate: Option<SecretString>,
         /// The message for a key that cannot be read, which says where it and its passphrase come from.
         unreadable: String,
     },
@@ -43,9 +45,10 @@ pub(super) async fn log_in(link: &Link, user: &str, proofs: Vec<Proof>, secret: 
         for (index, proof) in proofs.iter().enumerate() {
             let outcome = match proof {
                 _ if session.authenticated() => Ok(()),
-                Proof::Key { key, passphrase, unreadable } => {
+                Proof::Key { key, passphrase, certificate, unreadable } => {
                     let passphrase = passphrase.as_ref().map_or("", ExposeSecret::expose_secret);
-                    match session.userauth_pubkey_memory(&user, None, key.expose_secret(), Some(passphrase)) {
+                    let certificate = certificate.as_ref().map(ExposeSecret::expose_secret);
+                    match session.userauth_pubkey_memory(&user, certificate, key.expose_secret(), Some(passphrase)) {
                         Err(error) if [FILE, KEYFILE_AUTH_FAILED].contains(&error.code()) => {
                             problem.get_or_insert_with(|| Error::InvalidCredentials(unreadable.clone()));
                             continue;
@@ -104,6 +107,7 @@ fn ask_agent(session: &Session, user: &str, socket: &Path, refusals: &mut usize)
 fn offered(proofs: &[Proof]) -> &'static str {
     let keys = proofs.iter().filter(|proof| !matches!(proof, Proof::Password(_))).count();
     match (keys, keys < proofs.len()) {
+        (1, false) if matches!(proofs, [Proof::Key { certificate: Some(_), .. }]) => "certificate",
         (0, false) => "login",
         (0, true) => "password",
         (1, false) => "key",

@@ -1,5 +1,6 @@
 //! SSH connections that check the host's key first and never wait without a deadline.
 
+mod certificate;
 mod connection;
 mod credentials;
 mod host_key;
@@ -8,7 +9,8 @@ mod login;
 mod root_shell;
 mod tunnel;
 
-pub use connection::{Connection, Payload, fetch_host_key, first_accepted};
+pub use certificate::Certificate;
+pub use connection::{Connection, Payload, fetch_host_certificate, fetch_host_key, first_accepted};
 pub use credentials::Credentials;
 pub use host_key::HostKey;
 pub use login::Proof;
@@ -22,7 +24,7 @@ pub struct Target {
     pub port: u16,
     pub user: String,
     pub host_keys: Vec<HostKey>,
-    /// The server to go through, which is itself reached directly.
+    /// The server to go through, which may have a bastion of its own.
     pub bastion: Option<Box<Target>>,
 }
 
@@ -67,10 +69,11 @@ impl Target {
     pub fn of(host: &SSHHost) -> Result<Self, Error> {
         let spec = &host.spec;
         let user = spec.user.as_deref().unwrap_or("root");
-        let bastion = spec.bastion.as_ref().map(|bastion| {
-            Self::direct(&bastion.address, bastion.port, bastion.user.as_deref().unwrap_or(user), &bastion.host_keys)
-        });
-        let bastion = bastion.transpose()?.map(Box::new);
+        let mut bastion = None;
+        for hop in spec.bastion.iter().flat_map(crate::api::Bastion::hops) {
+            let server = Self::direct(&hop.address, hop.port, hop.user.as_deref().unwrap_or(user), &hop.host_keys)?;
+            bastion = Some(Box::new(Self { bastion, ..server }));
+        }
         Ok(Self { bastion, ..Self::direct(&spec.address, spec.port, user, &spec.host_keys)? })
     }
 
@@ -82,6 +85,13 @@ impl Target {
             host_keys: host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
             bastion: None,
         })
+    }
+
+    /// Its bastions, in the order in which a connection passes them.
+    pub fn hops(&self) -> Vec<&Self> {
+        let mut hops: Vec<_> = std::iter::successors(self.bastion.as_deref(), |hop| hop.bastion.as_deref()).collect();
+        hops.reverse();
+        hops
     }
 
     /// The address and port, as messages show them.

@@ -51,8 +51,12 @@ impl Drop for Tunnel {
 
 /// A link to `host` that has yet to shake hands. The bastion resolves the host's name.
 pub(super) async fn dial(bastion: &Target, host: &Target, credentials: &Credentials) -> Result<Link, Error> {
-    let outer = log_in(bastion, credentials).await?;
-    let endpoint = format!("{} (behind {})", host.endpoint(), outer.endpoint);
+    forward(log_in(bastion, credentials, bastion.bastion.is_some()).await?, host, host.endpoint()).await
+}
+
+/// `name` is what messages call `host`.
+async fn forward(outer: Link, host: &Target, name: String) -> Result<Link, Error> {
+    let endpoint = format!("{name} (behind {})", outer.endpoint);
     let (address, port) = (host.address.clone(), host.port);
     let forward = move |session: &mut Session| match session.channel_direct_tcpip(&address, port, None) {
         Err(error) if error.code() != CHANNEL_FAILURE => Err(error.into()),
@@ -70,15 +74,22 @@ pub(super) async fn dial(bastion: &Target, host: &Target, credentials: &Credenti
     start(outer, channel, endpoint.clone()).map_err(|error| unreachable(&endpoint, &error))
 }
 
-async fn log_in(bastion: &Target, credentials: &Credentials) -> Result<Link, Error> {
-    let proofs = credentials.bastion_proofs()?;
+async fn log_in(bastion: &Target, credentials: &Credentials, is_chain: bool) -> Result<Link, Error> {
+    let proofs = credentials.proofs_for_hop(bastion, is_chain)?;
+    let outer = match &bastion.bastion {
+        Some(outer) => Some(Box::pin(log_in(outer, credentials, true)).await?),
+        None => None,
+    };
     let endpoint = format!("the bastion {}", bastion.endpoint());
     let turns = turns(&endpoint);
     let Ok(_turn) = timeout(TURN_DEADLINE, turns.acquire()).await else {
         let cause = format!("the logins of other hosts have not ended within {} seconds", TURN_DEADLINE.as_secs());
         return Err(Error::Unreachable { endpoint, cause });
     };
-    let link = Link::dial(bastion, endpoint).await?;
+    let link = match outer {
+        Some(outer) => forward(outer, bastion, endpoint).await?,
+        None => Link::dial(bastion, endpoint).await?,
+    };
     link.verify(&bastion.host_keys).await?;
     login::log_in(&link, &bastion.user, proofs, credentials.secret.as_deref()).await?;
     Ok(link)

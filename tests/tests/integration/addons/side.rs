@@ -15,7 +15,7 @@ impl Side {
         let (kind, name) = title.split_once('/').unwrap();
         let widgets = format!("apis/{}.example.com/v1", self.namespace);
         let root = match kind {
-            "DaemonSet" | "Deployment" => "apis/apps/v1",
+            "DaemonSet" | "Deployment" | "StatefulSet" => "apis/apps/v1",
             "Job" => "apis/batch/v1",
             "NetworkPolicy" => "apis/networking.k8s.io/v1",
             "CustomResourceDefinition" => "apis/apiextensions.k8s.io/v1",

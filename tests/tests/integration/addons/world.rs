@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use rudderpost_tests::{Forge, Management, Process, Proxy, Run, artifacts};
+use rudderpost_tests::{Forge, Management, Process, Proxy, Run, artifacts, tool};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
@@ -131,6 +131,20 @@ impl World {
 
     pub fn kubectl(&self, line: &str) -> Run {
         self.servers.management.kubectl(["-n", self.name]).args(line.split(' '))
+    }
+
+    /// kubectl or helm, in dev.
+    pub fn in_dev(&self, program: &str, line: &str) -> Run {
+        let run = Run::new(tool(program), line.split(' ')).args(["-n", self.name]).env("HOME", self.forge.tree());
+        run.env("KUBECONFIG", self.servers.workloads[0].kubeconfig())
+    }
+
+    /// Makes these the objects of the ConfigMap source `name`, and returns the spec that names it.
+    pub async fn content(&self, name: &str, objects: &[Value]) -> Value {
+        self.home
+            .apply(object("v1", "ConfigMap", name, json!({"data": {"all.yaml": json!(objects).to_string()}})))
+            .await;
+        json!({"source": {"configMap": {"name": name}}})
     }
 
     pub fn id(&self, addon: &str) -> String {

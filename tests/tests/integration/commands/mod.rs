@@ -1,7 +1,10 @@
 //! The commands, through the real binary.
 
 mod consent;
+mod files;
 mod hosts;
+mod kubeconfigs;
+mod kubectl;
 mod lifecycle;
 mod manifests;
 mod target;

@@ -101,6 +101,67 @@ async fn an_inventory_and_ssh_config_enrol_hosts_behind_a_bastion_whose_new_key_
     stored(&management, "w1").await;
 }
 
+#[tokio::test]
+async fn a_chain_of_bastions_and_certificates_enrol_a_host_without_a_question() {
+    let lab = Lab::start_with(3, System::Debian13);
+    let management = Management::start().await;
+    let home = management.scratch().join("home");
+    write(&home, "lab", &lab.private_key());
+    write(&home, "host.pub", &lab.host_key(3));
+    let (one, two, three) = (lab.address(1), lab.private_address(2), lab.private_address(3));
+    let script = format!(
+        "cd \"$0\"; for key in ca user inner; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+        ssh-keygen -q -s ca -I host -h -n {three} host.pub; ssh-keygen -q -s ca -I user -n root -V +52w user.pub"
+    );
+    Command::new("sh", ["-ec", &script]).arg(&home).ok();
+    let read = |name: &str| std::fs::read_to_string(home.join(name)).unwrap();
+    lab.ssh(1, "useradd -m jump; install -D -o jump /root/.ssh/authorized_keys /home/jump/.ssh/authorized_keys");
+    lab.ssh(2, &format!("echo '{}' >>/root/.ssh/authorized_keys", read("inner.pub").trim()));
+    lab.put(3, "/etc/ssh/ca.pub", read("ca.pub"));
+    lab.put(3, "/etc/ssh/host-cert.pub", read("host-cert.pub"));
+    let settings = "TrustedUserCAKeys /etc/ssh/ca.pub\nHostCertificate /etc/ssh/host-cert.pub";
+    lab.ssh(3, &format!("echo '{settings}' >/etc/ssh/sshd_config.d/0-test.conf; systemctl restart ssh"));
+    let known = format!("{one} {}\n{two} {}\n", lab.host_key(1), lab.host_key(2));
+    let config = format!(
+        "Host outer\n HostName {one}\n User jump\n IdentityFile ~/lab\nHost inner\n HostName {two}\n IdentityFile ~/%n\n \
+         User root\nHost box\n HostName {three}\nMatch final host {three}\n ProxyJump outer,inner\n"
+    );
+    write(&home, ".ssh/config", &config);
+    let add = |authority: &str| {
+        write(&home, ".ssh/known_hosts", &format!("{known}@cert-authority * {}", read(authority)));
+        management.rudderpost(["host", "add", "box", "-i"]).arg(home.join("user")).env("HOME", &home).run()
+    };
+    says(&add("inner.pub").fails(), &["is not signed by a @cert-authority", "not in known_hosts"]);
+    let added = add("ca.pub");
+    says(
+        &added.stderr,
+        &["expires at", &format!("authorised on bastion {one}:22"), &format!("authorised on bastion {two}:22")],
+    );
+    added.ok();
+    let (host, keys) = stored(&management, "box").await;
+    assert_eq!(keys, ["bastion-ssh-privatekey", "ssh-certificate", "ssh-privatekey"]);
+    assert_eq!(host.spec.bastion.unwrap().hops().into_iter().map(|hop| hop.address).collect::<Vec<_>>(), [one, two]);
+    assert_eq!(add("ca.pub").ok(), "SSHHost box unchanged\n");
+
+    for bastion in [1, 2] {
+        lab.console(bastion, "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh");
+    }
+    let fingerprints = [1, 2].map(|bastion| format!("--fingerprint={}", fingerprint(&lab, bastion)));
+    management.rudderpost(["host", "trust", "box"]).args(fingerprints).ok();
+    stored(&management, "box").await;
+}
+
+#[test]
+fn an_inventory_whose_groups_are_unknown_makes_no_workers() {
+    let home = tempfile::tempdir().unwrap();
+    let add = rudderpost(["host", "add", "-f", "-", "-F", "none", "--dry-run"])
+        .env("RUDDERPOST_STATE_DIR", home.path().join("state"));
+    says(
+        &add.stdin("[heads]\na ansible_host=127.0.0.1 ansible_port=1\n").fails(),
+        &["a: none of its groups", "--control-plane-groups"],
+    );
+}
+
 fn on_terminal(management: &Management, args: &[&str], dialogue: &[(&str, &str)]) -> Command {
     let script = repository().join("tests/tests/integration/ssh/terminal.py");
     let command = Command::new("python3", [OsString::from(script), rudderpost_path().into()]).args(["host", "add"]);
