@@ -140,6 +140,56 @@ spec:
                     minLength: 1
                     pattern: ^[^\x00-\x20]+$
                     type: string
+                  via:
+                    description: >-
+                      Further bastions on the way to this one, the first of which the manager reaches
+                      directly. The same key logs in to all; no password is used in a chain.
+                    items:
+                      description: One of a chain of bastions.
+                      properties:
+                        address:
+                          description: The IP address or DNS name that its sshd answers at, without a port or brackets.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an IP address or DNS name alone; the user and port have fields of their own
+                            rule: isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+                        hostKeys:
+                          description: >-
+                            The bastion's public keys, as in `/etc/ssh/ssh_host_*_key.pub`; at least one.
+                            Nothing is sent to a bastion that has none of them.
+                          items:
+                            maxLength: 4096
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-validations:
+                          - message: "write each key as in /etc/ssh/ssh_host_ed25519_key.pub: its type, a space and its data"
+                            rule: >-
+                              self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
+                              AAAA'))
+                        port:
+                          description: Its sshd's port. The default is 22.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        user:
+                          description: The user to log in to the bastion as. The default is the host's user.
+                          maxLength: 256
+                          minLength: 1
+                          pattern: ^[^\x00-\x20]+$
+                          type: string
+                      required:
+                      - address
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .hostKeys
+                        message: give the bastion's public key in hostKeys; it is never trusted on first use
+                        rule: has(self.hostKeys) && size(self.hostKeys) > 0
+                    maxItems: 4
+                    type: array
                 required:
                 - address
                 type: object

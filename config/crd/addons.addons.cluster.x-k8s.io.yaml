@@ -52,8 +52,9 @@ spec:
                 type: boolean
               approvedDeletions:
                 description: >-
-                  The CRDs, Namespaces and volumes that may be pruned, as `status.leftovers` of a
-                  binding names them; and the workloads of a Pod network that another may replace.
+                  The CRDs, Namespaces, volumes and owners of volumes that may be pruned, as
+                  `status.leftovers` of a binding names them; and the workloads of a Pod network that
+                  another may replace.
                 items:
                   maxLength: 512
                   minLength: 1
@@ -111,6 +112,46 @@ spec:
                   minLength: 1
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   type: string
+                maxItems: 32
+                type: array
+              healthCheckExprs:
+                description: When the objects of some kinds are healthy, in place of the built-in rules.
+                items:
+                  description: >-
+                    CEL expressions that see an object's top-level fields, such as `status`. They
+                    are tried in the order `inProgress`, `failed`, `current`, and the first that is
+                    true decides. If none is, the object is in progress.
+                  properties:
+                    apiVersion:
+                      description: The objects' API version. Only its group counts.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    current:
+                      description: True once the object is healthy.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: True if it will not recover by itself.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    inProgress:
+                      description: True while it is on its way.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    kind:
+                      description: Their kind. If unset, every kind of that group that has no rule of its own.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  type: object
                 maxItems: 32
                 type: array
               ignore:
@@ -187,7 +228,9 @@ spec:
                 minimum: 0.0
                 type: integer
               releaseName:
-                description: A chart's `.Release.Name`. The default is the Addon's name.
+                description: >-
+                  A chart's `.Release.Name`. The default is the Addon's name. A Helm release of
+                  that name is taken over.
                 maxLength: 53
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$

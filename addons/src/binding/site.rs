@@ -238,7 +238,7 @@ async fn read_wanted(
         let mut judged = None;
         if let Some((rule, live)) = rule.cloned().zip(rule.and(live.as_ref()).cloned()) {
             let verdict = tokio::task::spawn_blocking(move || health_rules::judge(&rule, &live)).await;
-            judged = Some(verdict.unwrap_or_else(|_| Health::Failed("has a health rule that cannot be run".into())));
+            judged = Some(verdict.map_err(|_| Fault::passing("the manager is stopping"))?);
         }
         Ok::<_, Fault>(Ok(Item { address, wanted, live, ignored, judged }))
     };

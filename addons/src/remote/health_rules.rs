@@ -14,6 +14,8 @@ use crate::manifest::{Id, Object};
 
 /// Tenants write rules too, and the manager is everybody's. This many steps take some milliseconds.
 const MAX_ITERATIONS: u64 = 10_000;
+/// The library recurses once for each operator, and an overflow would end the manager. Only what is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib().with_optional_support(true);
@@ -31,7 +33,16 @@ pub fn find<'a>(rules: &'a [HealthRule], id: &Id) -> Option<&'a HealthRule> {
     for_kind(Some(&id.kind)).or_else(|| for_kind(None))
 }
 
+/// It blocks.
 pub fn judge(rule: &HealthRule, live: &Object) -> Health {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || evaluate(rule, live));
+        let verdict = thread.ok().and_then(|thread| thread.join().ok());
+        verdict.unwrap_or_else(|| Health::NotYet("has a health rule that cannot be run".into()))
+    })
+}
+
+fn evaluate(rule: &HealthRule, live: &Object) -> Health {
     let expressions = [
         ("inProgress", rule.in_progress.as_ref(), Health::NotYet("is in progress, by its health rule".into())),
         ("failed", rule.failed.as_ref(), Health::Failed("has failed, by its health rule".into())),
@@ -141,7 +152,10 @@ mod tests {
             ("spec.size", "neither true nor false"),
             ("['a'].map(s, s + s).map(s, s + s) == []", "not supported"),
             (&format!("{list}.all(a, {list}.all(b, {list}.all(c, true)))"), "10000"),
-            (&"(".repeat(1000), "is not valid CEL"),
+            (&"(".repeat(1024), "is not valid CEL"),
+            (&("1+".repeat(511) + "1"), "health rule"),
+            (&("-".repeat(1023) + "1"), "health rule"),
+            (&("spec".to_owned() + &".a".repeat(510)), "health rule"),
         ] {
             let (Health::Failed(text) | Health::NotYet(text)) = judged(current, json!({})) else { panic!("{current}") };
             assert!(text.contains(expected), "{text}");

@@ -100,7 +100,7 @@ fn what_cannot_be_converted_or_read_is_copied_with_a_warning() {
     for (other, expected) in [
         ("apiVersion: cluster.x-k8s.io/v1alpha4\nkind: Machine\n", "only v1beta1 can be converted"),
         ("apiVersion: cluster.x-k8s.io/v1beta1\nkind: Mashine\n", "has no such kind"),
-        ("apiVersion: v1\nkind: Secret\ndata: {a: !vault b}\n", "copied as it is"),
+        ("apiVersion: v1\nkind: Secret\ndata: {a: *vault}\n", "copied as it is"),
         ("apiversion: cluster.x-k8s.io/v1beta1\nkind: Machine\n", "not an object with apiVersion"),
     ] {
         let result = attempt(&format!("{MACHINE}---\n{other}")).unwrap();

@@ -30,6 +30,10 @@ pub fn read(text: &str, lines_before: usize, dialect: Dialect, budget: &mut Budg
         }
         false => text.to_owned(),
     };
+    // After a `...` libyaml wants a `---`, and kubectl drops the next document in silence.
+    if source.contains("\n...") {
+        source = source.replace("\n...\n", "\n---\n").replace("\n...\r\n", "\n---\n");
+    }
     // kubectl reads by lines, and ends each.
     if !source.ends_with('\n') {
         source.push('\n');
@@ -109,11 +113,14 @@ impl Builder<'_> {
                 format!("not valid YAML: {}", cause.problem()),
             ));
         };
-        let begun = cause.context().zip(cause.context_mark()).filter(|(_, start)| start.line != mark.line);
+        // The parser notices an open quote or bracket only at the document's end.
+        let is_at_end = mark.line as usize >= self.text.lines().count();
+        let place = cause.context_mark().filter(|_| is_at_end).unwrap_or(mark);
+        let begun = cause.context().zip(cause.context_mark()).filter(|(_, start)| is_at_end || start.line != mark.line);
         let begun = begun.map(|(context, start)| format!(" {context} that starts at line {}", line_of(start)));
         let message =
-            format!("not valid YAML at column {}: {}{}", mark.column + 1, cause.problem(), begun.unwrap_or_default());
-        Err(SyntaxError::new(line_of(mark), message))
+            format!("not valid YAML at column {}: {}{}", place.column + 1, cause.problem(), begun.unwrap_or_default());
+        Err(SyntaxError::new(line_of(place), message))
     }
 
     fn document(&mut self) -> Result<Option<Node>, SyntaxError> {
@@ -121,7 +128,12 @@ impl Builder<'_> {
             match self.event()? {
                 EventData::StreamEnd => return Ok(None),
                 EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
-                event => return self.node(event, 0).map(Some),
+                event => {
+                    let node = self.node(event, 0)?;
+                    // A line that is indented too little ends the document early; that must not pass for a whole one.
+                    let (_end, _next_start) = (self.event()?, self.event()?);
+                    return Ok(Some(node));
+                }
             }
         }
     }

@@ -269,15 +269,13 @@ async fn it_comes_back_from_an_etcd_that_is_full_or_slow_to_start() {
     fill();
     local.rudderpost(["local", "stop"]).ok();
 
-    let mut starting = start().spawn();
+    let etcd = || read_json(local.state_dir().join("run.json"))["children"]["etcd"]["process"]["pid"].as_i64();
     let port = read_json(local.state_dir().join("ports.json"))["etcd"].as_u64().unwrap() as u16;
-    while std::net::TcpStream::connect(("127.0.0.1", port)).is_err() {
+    let (earlier, mut starting) = (etcd(), start().spawn());
+    while etcd() == earlier || etcd().is_none() || std::net::TcpStream::connect(("127.0.0.1", port)).is_err() {
         assert!(starting.is_running());
     }
-    let pid = eventually("etcd's ID", async || {
-        read_json(local.state_dir().join("run.json"))["children"]["etcd"]["process"]["pid"].as_i64()
-    });
-    let etcd = Pid::from_raw(pid.await as i32).unwrap();
+    let etcd = Pid::from_raw(etcd().unwrap() as i32).unwrap();
     kill_process(etcd, Signal::STOP).unwrap();
     // Longer than an API server waits for etcd.
     tokio::time::sleep(std::time::Duration::from_secs(25)).await;

@@ -243,6 +243,7 @@ fn a_lease_counts_by_the_api_servers_clock_and_not_once_work_has_gone_on_without
 fn the_text_has_the_first_finding_in_full_and_counts_the_like_of_it() {
     let failed = |name| coming(name, "BootstrapFailed", "Step 1 failed:\n\x1b[31mdisk full");
     let text = report::text(&diagnose(&snapshot(available(vec![failed("a"), failed("b"), failed("c")]), 0)));
+    let text = crate::output::printable(&text);
     for part in [
         "Cluster demo has a broken link.\n\nStepFailed (Infrastructure layer): Machine a has a bootstrap step",
         "Evidence:\n  SSHMachine a has Ready=False (BootstrapFailed): Step 1 failed:\n      disk full\n\nFix:\n",

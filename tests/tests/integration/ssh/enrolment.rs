@@ -115,7 +115,7 @@ async fn a_chain_of_bastions_and_certificates_enrol_a_host_without_a_question() 
     );
     Command::new("sh", ["-ec", &script]).arg(&home).ok();
     let read = |name: &str| std::fs::read_to_string(home.join(name)).unwrap();
-    lab.ssh(1, "useradd -m jump; install -D -o jump /root/.ssh/authorized_keys /home/jump/.ssh/authorized_keys");
+    lab.ssh(1, &format!("{BASTION}\nusermod -s /bin/sh jump; chown -R jump /home/jump"));
     lab.ssh(2, &format!("echo '{}' >>/root/.ssh/authorized_keys", read("inner.pub").trim()));
     lab.put(3, "/etc/ssh/ca.pub", read("ca.pub"));
     lab.put(3, "/etc/ssh/host-cert.pub", read("host-cert.pub"));
