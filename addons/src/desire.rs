@@ -228,7 +228,7 @@ fn values_in(input: &Input, key: &str) -> std::result::Result<Value, Fault> {
 }
 
 /// As Helm merges files of values. A null stays, to take out the chart's default.
-fn merge(base: &mut Value, over: Value) {
+pub fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             over.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));

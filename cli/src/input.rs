@@ -17,7 +17,7 @@ pub struct Input {
 impl Input {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
-        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
+        let name = if path == "-" { "<stdin>".to_owned() } else { crate::output::one_line(&path.to_string_lossy()) };
         let source: Box<dyn Read> = if path == "-" {
             Box::new(std::io::stdin())
         } else if path.is_dir() {

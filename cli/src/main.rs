@@ -152,11 +152,22 @@ async fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
+/// clap quotes an argument as it is, and a file's name may hold anything.
+fn refuse(error: &clap::Error) -> ! {
+    let is_plain =
+        |argument: std::ffi::OsString| output::one_line(&argument.to_string_lossy()) == argument.to_string_lossy();
+    if !error.use_stderr() || std::env::args_os().all(is_plain) {
+        error.exit();
+    }
+    output::note(output::one_line(&error.render().to_string()));
+    std::process::exit(error.exit_code())
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
     // This fails only if a provider is installed already, which serves as well.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    match run(Cli::parse().command).await {
+    match run(Cli::try_parse().unwrap_or_else(|error| refuse(&error)).command).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -101,6 +101,10 @@ pub fn confirm(question: &str) -> Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
+/// These make a terminal show the rest of a line in another order.
+const REORDERING: [char; 9] =
+    ['\u{202a}', '\u{202b}', '\u{202c}', '\u{202d}', '\u{202e}', '\u{2066}', '\u{2067}', '\u{2068}', '\u{2069}'];
+
 /// Begins each escape sequence that is ours. Nobody who writes a name or a message can know it.
 static OWN_ESCAPE: LazyLock<String> = LazyLock::new(|| {
     let numbers: [u16; 4] = std::array::from_fn(|_| rand::random_range(1000..10_000));
@@ -119,7 +123,7 @@ pub fn printable(text: &str) -> String {
 
 /// For a name, a key or a cell, which must not begin a line of its own.
 pub fn one_line(text: &str) -> String {
-    without_commands(text, &OWN_ESCAPE).replace('\n', "\\n").replace('\t', " ")
+    without_commands(text, &OWN_ESCAPE).replace('\n', "\\n").replace('\t', " ").replace(REORDERING, "")
 }
 
 fn without_commands(text: &str, own_escape: &str) -> String {

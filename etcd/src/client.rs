@@ -98,11 +98,13 @@ impl Client {
                 Err(status) if status.code() == Code::OutOfRange => {}
                 other => other.map(drop)?,
             }
-            self.try_call::<Empty>("/etcdserverpb.Maintenance/Defragment", Empty {}).await?;
-            let disarm = messages::ChangeAlarm { action: DISARM, member_id: alarm.member_id, kind: NO_SPACE };
-            self.try_call::<Empty>("/etcdserverpb.Maintenance/Alarm", disarm).await
+            self.try_call::<Empty>("/etcdserverpb.Maintenance/Defragment", Empty {}).await
         };
-        within(RECLAIM_SECONDS, async { reclaim.await.map_err(refusal) }).await?;
+        let reclaimed = within(RECLAIM_SECONDS, async { reclaim.await.map_err(refusal) }).await;
+        // Without room on the disk for a second copy, a higher quota may still do. If not, the alarm comes back.
+        let disarm = messages::ChangeAlarm { action: DISARM, member_id: alarm.member_id, kind: NO_SPACE };
+        let disarmed = self.try_call::<Empty>("/etcdserverpb.Maintenance/Alarm", disarm);
+        within(CHANGE_SECONDS, async { disarmed.await.map_err(refusal) }).await.and(reclaimed)?;
         Ok(Some(self.status().await?.database_bytes))
     }
 

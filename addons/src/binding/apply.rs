@@ -162,19 +162,11 @@ impl Worker<'_> {
     async fn apply_crds(&self, indices: &[usize]) -> Done {
         let (session, mut inventory) = (&self.hands.session, self.site.inventory.clone());
         let items: Vec<&Item> = indices.iter().map(|index| &self.site.items[*index]).collect();
-        let wanted: Vec<_> = items.iter().map(|item| item.to_apply()).collect();
+        let wanted: Vec<_> = items.iter().map(|item| (item.to_apply(), self.past(item))).collect();
         let allowed = self.snapshot.addon.spec.allow_crd_downgrade == Some(true);
         let downgrade = if allowed { Downgrade::Allow } else { Downgrade::Refuse };
-        crds::apply(
-            session,
-            &wanted,
-            self.rendered.chart_version.as_deref(),
-            downgrade,
-            self.site.own_release().is_some(),
-        )
-        .await?;
+        crds::apply(session, &wanted, self.rendered.chart_version.as_deref(), downgrade).await?;
         for item in items {
-            session.take_over(&item.address, &item.wanted, rudderpost_crds::FIELD_MANAGER, self.past(item)).await?;
             if let Some(live) = session.get_metadata(&item.address).await? {
                 Self::mark(&mut inventory, item, &live);
             }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::MetaExt;
+use rudderpost_apply::HELM_RELEASE;
 use rudderpost_runtime::Plan;
 
 use super::apply::{Action, Step};
@@ -17,6 +18,7 @@ use crate::manifest::Id;
 use crate::remote::drift;
 use crate::remote::health::Health;
 use crate::remote::inventory::{Applied, Entry, Inventory};
+use crate::remote::releases::ReleaseName;
 use crate::render::Rendered;
 
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_secs(60);
@@ -184,7 +186,7 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     if let Some(verdict) = unserved.clone().filter(|_| site.items.is_empty()) {
         return (None, verdict);
     }
-    if let Some(verdict) = misnamed_release(site) {
+    if let Some(verdict) = installs_over_release(site) {
         return (None, verdict);
     }
     let inventory = recorded(site, now);
@@ -246,14 +248,26 @@ fn advance(snapshot: &Snapshot, site: &Site, rendered: &Rendered, now: Timestamp
     (None, health_of(site))
 }
 
-/// Under another name the chart would be installed anew over a release's objects, with new passwords.
-fn misnamed_release(site: &Site) -> Option<Verdict> {
+/// The chart must not be installed anew over a release's objects, with new passwords.
+fn installs_over_release(site: &Site) -> Option<Verdict> {
     site.run.own_release.as_ref().filter(|_| !site.run.is_upgrade)?;
-    let release = &site.releases.first()?.name;
-    let message = format!(
-        "its objects belong to {release}; to take that over, set releaseName to {} and namespace to {}",
-        release.name, release.namespace
-    );
+    let message = match site.releases.first() {
+        Some(release) => {
+            let ReleaseName { name, namespace } = &release.name;
+            format!(
+                "its objects belong to {}; to take that over, set releaseName to {name} and namespace to {namespace}",
+                release.name
+            )
+        }
+        None => {
+            let mut secrets = site.items.iter().filter(|item| item.address.id.kind == "Secret");
+            let (id, release) = secrets.find_map(|it| Some((&it.address.id, ReleaseName::of(it.live.as_ref()?)?)))?;
+            format!(
+                "{id} belongs to {release}, whose record is not among that namespace's Secrets; copy it there. To \
+                 install the chart anew, with new passwords, remove that Secret's annotation {HELM_RELEASE}"
+            )
+        }
+    };
     Some(Verdict::new(State::Failed, "Conflict", message))
 }
 

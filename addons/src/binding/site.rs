@@ -177,7 +177,7 @@ async fn choose(
     }
     let account = snapshot.addon.spec.account();
     let session = Arc::new(Session::new(around.connection, &account)?);
-    let history = match takeover::history(desire, [administrator, &session], record, &account, site).await {
+    let (history, release) = match takeover::history(desire, [administrator, &session], record, &account, site).await {
         Err(fault) if fault.nature != Nature::Unreachable => return hold(site, Hold::Because((&fault).into())),
         other => other?,
     };
@@ -208,6 +208,7 @@ async fn choose(
                 releases: std::mem::take(&mut site.run.releases),
             };
             site.rendered = Some(rendered);
+            site.releases.extend(release);
             Ok(Some(key))
         }
     }

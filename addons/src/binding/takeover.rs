@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use super::site::Site;
 use crate::desire::Desire;
@@ -15,35 +15,54 @@ use crate::remote::releases::{Release, ReleaseName};
 use crate::render::History;
 use crate::source::Format;
 
-/// What a chart's next run follows on. It notes the release of the chart's own name in `site`.
+/// What a chart's next run follows on, and the release of the chart's own name.
 pub async fn history(
     desire: &Desire,
     [administrator, session]: [&Session; 2],
     record: &Record,
     account: &str,
-    site: &mut Site,
-) -> Result<History, Fault> {
+    site: &Site,
+) -> Result<(History, Option<Arc<Release>>), Fault> {
     let has_run = site.inventory.applied.is_some() || site.run.is_upgrade;
     let mut history = History { revision: 1, values: None, release: None };
     if desire.format != Format::Helm {
-        return Ok(history);
+        return Ok((history, None));
     }
     let name = ReleaseName { namespace: desire.namespace.clone(), name: desire.release.clone() };
     let release = Release::read(administrator, session, &name).await?.map(Arc::new);
     let own_revision = if has_run { site.run.chart_revision.unwrap_or(1) } else { 0 };
     history.revision += own_revision.max(release.as_ref().map_or(0, |it| it.revision));
-    site.releases.extend(release.clone());
-    match release.filter(|_| site.inventory.applied.is_none()) {
-        Some(release) => {
-            history.values = Some(release.values.clone()).filter(|it| it.is_object() && *it != json!({}));
-            history.release = Some(release);
-        }
-        None if has_run && site.run.account == account && desire.values == Value::Object(Default::default()) => {
-            history.values = record.rendered()?.and_then(|earlier| earlier.inherited_values);
-        }
-        None => {}
+    // An Addon may have had the objects for long, beside a record that nobody has deleted.
+    let is_outdated = |release: &Release| {
+        site.inventory.applied.is_some() && release.objects.iter().any(|it| site.inventory.entry(&it.id()).is_some())
+    };
+    history.release = release.clone().filter(|release| !is_outdated(release));
+    let inherited = match &history.release {
+        Some(release) => Some(release.values.clone()),
+        None if has_run => record.rendered()?.and_then(|earlier| earlier.inherited_values),
+        None => None,
+    };
+    history.values = inherited.and_then(|inherited| not_given(inherited, &desire.values));
+    if let Some(Value::Object(values)) = &history.values
+        && history.release.is_none()
+        && site.run.account != account
+    {
+        let keys = Vec::from_iter(values.keys().map(String::as_str)).join(", ");
+        let message =
+            format!("another account may not have the values of its Helm release; give the Addon those under {keys}");
+        return Err(Fault::new("InvalidValues", message));
     }
-    Ok(history)
+    Ok((history, release))
+}
+
+/// The part of a release's values that the Addon's own leave open.
+fn not_given(inherited: Value, given: &Value) -> Option<Value> {
+    let (Value::Object(inherited), Value::Object(given)) = (inherited, given) else { return None };
+    let rest = |(key, value): (String, Value)| match given.get(&key) {
+        Some(given) => Some((key, not_given(value, given)?)),
+        None => Some((key, value)),
+    };
+    Some(inherited.into_iter().filter_map(rest).collect::<Map<_, _>>()).filter(|it| !it.is_empty()).map(Value::Object)
 }
 
 /// Reads the releases that the run or its live objects name, until the run has been applied.

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use rudderpost_crds::{self as crds, Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal};
+use serde_json::json;
 
-use super::{Address, Session, fault};
+use super::{Address, Past, Session, fault};
 use crate::fault::Fault;
 use crate::manifest::{CRD, Object};
 
@@ -44,35 +45,33 @@ fn refuse(plans: &[Plan]) -> Result<(), Fault> {
     if lines.is_empty() { Ok(()) } else { Err(Fault::new("CRDRefused", lines.join("\n"))) }
 }
 
-/// Whether a CRD that no Addon has may be taken without asking: it has come with a Helm release that is being taken
-/// over, or kubectl, Helm or Flux has installed the very same schemas.
-fn is_inherited(installed: &Crd, wanted: &Crd, takes_release_over: bool) -> bool {
-    let is_same = serde_json::json!(installed.spec.versions) == serde_json::json!(wanted.spec.versions);
+/// Whether a CRD that no Addon has may be taken without asking: it is in the manifest of a Helm release that is being
+/// taken over, or kubectl, Helm or Flux has installed the very same schemas.
+fn is_inherited(installed: &Crd, wanted: &Crd, is_released: bool) -> bool {
     !installed.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(OWNER))
-        && rudderpost_apply::has_installer(&serde_json::json!({"metadata": installed.metadata}))
-        && (takes_release_over || is_same)
+        && rudderpost_apply::has_installer(&json!({"metadata": installed.metadata}))
+        && (is_released || json!(installed.spec.versions) == json!(wanted.spec.versions))
 }
 
 /// Checks all before it changes any, and waits until they are served. `release` is a chart's version.
 pub async fn apply(
     session: &Session,
-    wanted: &[Object],
+    wanted: &[(Object, Past<'_>)],
     release: Option<&str>,
     downgrade: Downgrade,
-    takes_release_over: bool,
 ) -> Result<(), Fault> {
     let client = &session.client;
-    bounded(DEADLINE, async {
+    let address = |object: &Object| Address::built_in("apiextensions.k8s.io/v1", CRD, "", &object.id().name);
+    let check = async || {
         let mut plans = Vec::new();
-        for object in wanted {
+        for (object, past) in wanted {
             let mut crd = typed(object)?;
             crd.metadata.labels.get_or_insert_default().insert(OWNER.into(), ADDONS.into());
             crd.metadata.annotations.get_or_insert_default().extend(release.map(|it| (RELEASE.into(), it.into())));
             crds::keep(&mut crd.metadata);
             let mut plan = crds::review(client, crd.clone(), downgrade).await.map_err(explain)?;
-            if plan.installed.as_ref().is_some_and(|installed| is_inherited(installed, &crd, takes_release_over)) {
-                let address = Address::built_in("apiextensions.k8s.io/v1", CRD, "", plan.name());
-                session.merge(&address, &serde_json::json!({"metadata": {"labels": {OWNER: ADDONS}}})).await?;
+            if plan.installed.as_ref().is_some_and(|installed| is_inherited(installed, &crd, past.released.is_some())) {
+                session.merge(&address(object), &json!({"metadata": {"labels": {OWNER: ADDONS}}})).await?;
                 plan = crds::review(client, crd, downgrade).await.map_err(explain)?;
             }
             plans.push(plan);
@@ -81,7 +80,17 @@ pub async fn apply(
         for plan in &mut plans {
             crds::try_rules(client, plan).await.map_err(explain)?;
         }
-        refuse(&plans)?;
+        refuse(&plans).map(|()| plans)
+    };
+    bounded(DEADLINE, async {
+        let mut plans = check().await?;
+        if wanted.iter().any(|(_, past)| past.live.is_some_and(|live| rudderpost_apply::has_installer(&live.0))) {
+            for (object, past) in wanted {
+                session.take_over(&address(object), object, crds::FIELD_MANAGER, *past).await?;
+            }
+            // A plan holds only for the very CRD that it has seen.
+            plans = check().await?;
+        }
         for plan in &plans {
             plan.changes().for_each(|(version, change)| tracing::info!(crd = plan.name(), version, "{change}"));
             crds::apply(client, plan).await.map_err(explain)?;

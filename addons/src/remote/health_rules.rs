@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, extensions};
-use regex::Regex;
+use cel::common::ast::Expr;
+use cel::{Context, Env, ExecutionError, IdedExpr, Program, RuntimeOptions, extensions};
 use rudderpost_api::meta::group_of;
 use serde_json::Value;
 
@@ -84,17 +84,61 @@ fn program_names(rule: &HealthRule, key: &str) -> bool {
 }
 
 fn compile(expression: &str) -> Result<Program, String> {
-    /// Repeated, each of these multiplies the size of a text, and no count of steps bounds that.
-    static GROWING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)\b(replace|join|format)\s*(\(|//)|\bmap\s*(\(|//).*\+").expect("the pattern is valid")
-    });
-    if GROWING.is_match(expression) {
-        return Err("builds text with replace, join or format, or uses + after map; that is not supported".into());
-    }
-    ENVIRONMENT.compile(expression).map_err(|errors| {
+    let program = ENVIRONMENT.compile(expression).map_err(|errors| {
         let first = errors.errors.first().map(|it| format!(" at column {}: {}", it.pos.1, it.msg));
         format!("is not valid CEL{}", first.unwrap_or_default())
-    })
+    })?;
+    match builds_values(&program.expression().expr, false) {
+        true => Err("builds texts or lists, which is not supported: nothing would bound their size".into()),
+        false => Ok(program),
+    }
+}
+
+/// Whether it could multiply the size of a value again and again, which no count of steps bounds. A macro such as
+/// `all` gives a value a name, and so within one nothing may be joined or collected.
+fn builds_values(expression: &Expr, is_in_macro: bool) -> bool {
+    let any = |all: &[&IdedExpr], is_in_macro| all.iter().any(|it| builds_values(&it.expr, is_in_macro));
+    let is_total = |it: &IdedExpr| matches!(&it.expr, Expr::Ident(name) if name.starts_with('@'));
+    let is_literal = |it: &IdedExpr| matches!(it.expr, Expr::Literal(_));
+    match expression {
+        // How `filter`, `map` and `exists_one` add to their result.
+        Expr::Call(call) if call.func_name == "_+_" && call.args.first().is_some_and(is_total) => false,
+        Expr::Call(call) => {
+            ["replace", "join", "format"].contains(&call.func_name.as_str())
+                || (is_in_macro && call.func_name == "_+_" && !call.args.iter().any(is_literal))
+                || any(&Vec::from_iter(call.target.as_deref().into_iter().chain(&call.args)), is_in_macro)
+        }
+        Expr::Comprehension(it) => {
+            collects_other_than(&it.loop_step.expr, &it.iter_var)
+                || any(&[&it.iter_range, &it.accu_init, &it.loop_step, &it.result], true)
+        }
+        Expr::List(list) if is_in_macro => !list.elements.iter().all(is_literal),
+        Expr::List(list) => any(&Vec::from_iter(&list.elements), false),
+        Expr::Map(map) => !map.entries.is_empty(),
+        Expr::Struct(_) => true,
+        Expr::Select(select) => builds_values(&select.operand.expr, is_in_macro),
+        _ => false,
+    }
+}
+
+/// Whether the step of a macro adds anything to its list but its variable, or a field of that.
+fn collects_other_than(step: &Expr, variable: &str) -> bool {
+    fn is_part(expression: &Expr, variable: &str) -> bool {
+        match expression {
+            Expr::Select(select) => is_part(&select.operand.expr, variable),
+            other => matches!(other, Expr::Ident(name) if name == variable),
+        }
+    }
+    match step {
+        Expr::Call(call) if call.func_name == "_+_" => call.args.iter().any(|it| match &it.expr {
+            Expr::List(list) => !list.elements.iter().all(|it| is_part(&it.expr, variable)),
+            _ => false,
+        }),
+        Expr::Call(call) if call.func_name == "_?_:_" => {
+            call.args.iter().any(|it| collects_other_than(&it.expr, variable))
+        }
+        _ => false,
+    }
 }
 
 /// Whole numbers are signed, as they are in Kubernetes' own CEL.
@@ -132,6 +176,8 @@ mod tests {
     fn progress_counts_before_failure_and_failure_before_health() {
         let (current, broken) = ("status.ready + 1 >= spec.size", json!([{"type": "Broken"}]));
         assert_eq!(judged(current, json!({"ready": 2})), Health::Healthy);
+        let lists = "status.pods.filter(p, p.n + 1 > 1).map(p, p.n) == [2] && status.pods.exists_one(p, p.n in [0, 1])";
+        assert_eq!(judged(lists, json!({"pods": [{"n": 0}, {"n": 2}]})), Health::Healthy);
         assert!(matches!(judged(current, json!({"ready": 2, "conditions": broken})), Health::Failed(_)));
         for (status, expected) in [
             (json!({"ready": 2, "conditions": broken, "phase": "Starting"}), "is in progress"),
@@ -151,6 +197,9 @@ mod tests {
             ("status.ready ==", "is not valid CEL at column"),
             ("spec.size", "neither true nor false"),
             ("['a'].map(s, s + s).map(s, s + s) == []", "not supported"),
+            ("[kind + kind].all(s, [s + s].all(s, true))", "not supported"),
+            ("[1].all(s, [[s, s]].all(s, true))", "not supported"),
+            ("[1, 2].map(n, spec) == []", "not supported"),
             (&format!("{list}.all(a, {list}.all(b, {list}.all(c, true)))"), "10000"),
             (&"(".repeat(1024), "is not valid CEL"),
             (&("1+".repeat(511) + "1"), "health rule"),

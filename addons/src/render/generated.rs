@@ -22,6 +22,10 @@ pub fn keep_released(objects: &mut [Object], again: &[Object], release: &Release
         if let Some(released) = release.objects.iter().find(|other| is_same(&id, other)) {
             [&mut object.0, &mut again].into_iter().for_each(rudderpost_apply::fold_string_data);
             keep(&mut object.0, &again, &released.0);
+            tracing::warn!(
+                "each field of {id} that the chart draws at random keeps its whole value from {}",
+                release.name
+            );
         }
     }
 }

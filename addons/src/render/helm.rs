@@ -1,5 +1,6 @@
 //! A dry run of helm against the cluster. It leaves no release, so the hooks are ours to run.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -22,9 +23,11 @@ const UNKNOWN_KIND: &str = "ensure CRDs are installed first";
 const IN_CLUSTER: [&str; 3] = ["--dry-run=server", "--disable-openapi-validation", "--take-ownership"];
 
 pub async fn render(chart: &Path, desire: &Desire, session: &Session, history: &History) -> Result<Rendered, Fault> {
-    let inherited_values = history.values.clone().filter(|_| desire.values == json!({}));
+    let inherited_values = history.values.clone();
+    let mut values = inherited_values.clone().unwrap_or_default();
+    crate::desire::merge(&mut values, desire.values.clone());
     let (home, window) = (Scratch::new()?, Window::open(session.client.clone()).await?);
-    home.write("values.json", inherited_values.as_ref().unwrap_or(&desire.values).to_string())?;
+    home.write("values.json", values.to_string())?;
     home.write("kubeconfig", window.kubeconfig().to_string())?;
     let helm = Helm { chart, desire, home, window, is_upgrade: history.revision > 1 };
 
@@ -44,32 +47,37 @@ pub async fn render(chart: &Path, desire: &Desire, session: &Session, history: &
             fault
         });
     }
-    let mut text = templated?;
-    let mut upgraded = Vec::new();
-    if helm.is_upgrade {
+    let (text, is_upgrade) = (templated?, helm.is_upgrade);
+    let mut objects =
+        off_thread(move || if is_upgrade { folder_of_crds(&text) } else { manifest::parse(&text) }).await?;
+    if is_upgrade {
         // `helm template` knows only revision 1, and `helm upgrade` leaves out the folder `crds`.
-        text.truncate(length_of_crds(&text));
-        upgraded = helm.upgrade(history.revision).await?;
+        let mut upgraded = helm.upgrade(history.revision).await?;
+        if let Some(release) = &history.release {
+            generated::keep_released(&mut upgraded, &helm.upgrade(history.revision).await?, release);
+        }
+        let own: BTreeSet<_> = upgraded.iter().map(Object::id).collect();
+        objects.retain(|object| !own.contains(&object.id()));
+        objects.extend(upgraded);
     }
-    if let Some(release) = &history.release {
-        let again = helm.upgrade(history.revision).await?;
-        generated::keep_released(&mut upgraded, &again, release);
-    }
-    let objects = [off_thread(move || manifest::parse(&text)).await?, upgraded].concat();
     let rendered = sort_out_hooks(objects, helm.is_upgrade)?;
     Ok(Rendered { is_chart: true, is_secret: inherited_values.is_some(), inherited_values, ..rendered })
 }
 
-/// helm prints the files of `crds` first, and names each file in a comment.
-fn length_of_crds(output: &[u8]) -> usize {
+/// helm prints the files of `crds` first, and names each file in a comment. Such a file may hold a comment that names
+/// a template, so every CRD counts.
+fn folder_of_crds(output: &[u8]) -> Result<Vec<Object>, Fault> {
     let is_template = |line: &&[u8]| {
-        line.starts_with(b"# Source: ")
-            && String::from_utf8_lossy(line)
-                .split("/crds/")
-                .next()
-                .is_some_and(|start| start.contains("/templates/") || start.ends_with("/templates"))
+        let text = String::from_utf8_lossy(line);
+        text.starts_with("# Source: ")
+            && format!("{}/", text.split("/crds/").next().unwrap_or_default()).contains("/templates/")
     };
-    output.split_inclusive(|byte| *byte == b'\n').take_while(|line| !is_template(line)).map(<[u8]>::len).sum()
+    let length =
+        output.split_inclusive(|byte| *byte == b'\n').take_while(|line| !is_template(line)).map(<[u8]>::len).sum();
+    let (first, rest) = output.split_at(length);
+    let mut objects = manifest::parse(first)?;
+    objects.extend(manifest::parse(rest)?.into_iter().filter(|object| object.id().is_crd()));
+    Ok(objects)
 }
 
 struct Helm<'a> {

@@ -49,7 +49,7 @@ pub struct Rendered {
     pub is_secret: bool,
     #[serde(default)]
     pub is_chart: bool,
-    /// The values of the Helm release that was taken over. As in `helm upgrade`, they hold until others are given.
+    /// The values of the Helm release that was taken over. Each holds until the Addon gives its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited_values: Option<Value>,
     /// The chart needs its own CRDs before it can be rendered. These objects are those.

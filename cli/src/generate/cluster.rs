@@ -272,7 +272,7 @@ pub(super) fn list_variables(template: &str, from_flags: &BTreeMap<&str, String>
     for (name, default) in rudderpost_manifest::variables::defaults(template) {
         match from_flags.get(name.as_str()).or(default.as_ref()).map(String::as_str) {
             Some("") => optional += &format!("  - {name} (defaults to \"\")\n"),
-            Some(default) => optional += &format!("  - {name} (defaults to {default})\n"),
+            Some(default) => optional += &format!("  - {name} (defaults to {})\n", output::one_line(default)),
             None => required += &format!("  - {name}\n"),
         }
     }

@@ -48,23 +48,19 @@ fn the_built_in_template_passes_ups_checks_whatever_the_name_looks_like() {
 
 #[test]
 fn any_value_stays_text_wherever_it_is_put() {
-    let template =
-        format!("{CONFIG_MAP}  plain: ${{V}}\n  quoted: \"<${{V}}>\"\n  single: '${{V}}'\n  block: |-\n    ${{V}}\n");
+    let template = format!(
+        "{CONFIG_MAP}  plain: ${{V}}\n  quoted: \"<${{V}}>\"\n  single: '${{V}}'\n  alone:\n    ${{V}}\n  block: |-\n    ${{V}}\n"
+    );
     let parts = [
         "", " ", "a", "0644", "yes", "~", "\n", "\r", "\t", "---", ": ", " #", "\"", "'", "\\", "${X}", "$$", "[", "*",
         "é",
     ];
-    for value in parts.iter().flat_map(|a| parts.iter().map(move |b| format!("<{a}{b}>"))).chain(parts.map(Into::into))
-    {
-        // Unquoted, a line break at its start makes a value a block of YAML.
-        if value.starts_with(['\r', '\n']) {
-            continue;
-        }
+    for value in parts.iter().flat_map(|a| parts.iter().map(move |b| format!("{a}{b}"))) {
         let text = generated(&template, &[("V", &value)]).unwrap();
         let data = &first(&text)["data"];
         assert_eq!(
             *data,
-            json!({"plain": value, "quoted": format!("<{value}>"), "single": value, "block": value}),
+            json!({"plain": value, "quoted": format!("<{value}>"), "single": value, "alone": value, "block": value}),
             "{text}"
         );
     }
@@ -103,6 +99,8 @@ fn a_value_that_is_plainly_meant_as_yaml_gives_what_clusterctl_gives() {
         ("|\n    b\n    ${V}", "c\n    d", json!("b\nc\nd\n")),
         ("|\n    b\n    ${V}", "c\nd", json!("b\nc\nd\n")),
         ("['${V}']", "b, c", json!(["b, c"])),
+        ("[${V}]", "*.example.com", json!(["*.example.com"])),
+        ("!!int ${V}", "3", json!(3)),
     ] {
         let template = format!("apiVersion: example.com/v1\nkind: Thing\nspec:\n  a: {field}\n");
         assert_eq!(first(&generated(&template, &[("V", value)]).unwrap())["spec"]["a"], expected, "{field}");

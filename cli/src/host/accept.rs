@@ -64,6 +64,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 fn inventory(host: &str, leftovers: &Leftovers) -> String {
-    let items: String = leftovers.items.iter().map(|item| format!("\n  {item}")).collect();
+    let items: String =
+        leftovers.items.iter().map(|item| format!("\n  {}", output::one_line(&item.to_string()))).collect();
     format!("SSHHost {host} holds leftovers of {}:{items}", leftovers.origin())
 }

@@ -1,8 +1,8 @@
 //! Looks hosts up in OpenSSH's `known_hosts` files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
@@ -20,6 +20,33 @@ pub struct Known {
     pub revoked: Vec<HostKey>,
     /// The CAs that may vouch for its key.
     pub authorities: Vec<HostKey>,
+    /// A file in the format that `ssh-keygen -k` writes.
+    pub revocation_list: Option<PathBuf>,
+}
+
+impl Known {
+    /// Adds the file of ssh's `RevokedHostKeys`. As for ssh, one that cannot be read trusts no host.
+    pub fn add_revocations(&mut self, file: &Path) -> Result<()> {
+        let bytes = std::fs::read(file).with_context(|| format!("cannot read RevokedHostKeys {}", file.display()))?;
+        match bytes.starts_with(b"SSHKRL") {
+            true => self.revocation_list = Some(file.into()),
+            false => self.revoked.extend(String::from_utf8_lossy(&bytes).lines().flat_map(str::parse::<HostKey>)),
+        }
+        Ok(())
+    }
+
+    /// `line` is a public key or a certificate.
+    pub async fn is_in_revocation_list(&self, line: &str) -> Result<bool> {
+        let Some(list) = &self.revocation_list else { return Ok(false) };
+        let key = tempfile::NamedTempFile::new()?;
+        std::fs::write(&key, line)?;
+        let run = tokio::process::Command::new("ssh-keygen").arg("-Qf").arg(list).arg(key.path()).output().await;
+        let run = run.context("cannot run ssh-keygen, which RevokedHostKeys needs")?;
+        match run.status.code() {
+            Some(code @ (0 | 1)) => Ok(code == 1),
+            _ => bail!("cannot read {}: {}", list.display(), String::from_utf8_lossy(&run.stderr).trim()),
+        }
+    }
 }
 
 impl KnownHosts {
@@ -37,9 +64,24 @@ impl KnownHosts {
         Self::read_existing(&own.into_iter().chain(["/etc/ssh/ssh_known_hosts".into()]).collect::<Vec<_>>())
     }
 
+    /// As in ssh, the lines for the bare name serve for another port that has none of its own. Their keys only vouch: a
+    /// different one contradicts nothing, since another server may listen there.
+    pub fn lookup(&self, host: &str, port: u16, presented: &HostKey) -> Known {
+        let mut bare = self.lines_for(host);
+        if port == SSH_PORT {
+            return bare;
+        }
+        let mut own = self.lines_for(&format!("[{host}]:{port}"));
+        own.revoked.append(&mut bare.revoked);
+        if own.keys.is_empty() && own.authorities.is_empty() {
+            (own.keys, own.authorities) =
+                (bare.keys.into_iter().filter(|key| key == presented).collect(), bare.authorities);
+        }
+        own
+    }
+
     /// Like ssh, this passes over lines that it cannot read.
-    pub fn lookup(&self, host: &str, port: u16) -> Known {
-        let name = if port == SSH_PORT { host.to_owned() } else { format!("[{host}]:{port}") };
+    fn lines_for(&self, name: &str) -> Known {
         let mut known = Known::default();
         for line in self.0.lines().map(str::trim) {
             let (list, entry) = match line.strip_prefix("@revoked") {
@@ -51,7 +93,7 @@ impl KnownHosts {
                 None => (&mut known.keys, line),
             };
             if let Some((_, key)) =
-                entry.split_once(char::is_whitespace).filter(|(patterns, _)| matches(patterns, &name))
+                entry.split_once(char::is_whitespace).filter(|(patterns, _)| matches(patterns, name))
             {
                 let key = key.parse().ok().filter(|key| !list.contains(key));
                 list.extend(key);
@@ -87,13 +129,17 @@ mod tests {
     const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGvFobVPI1nbke0I9rXtPxaVK5W17IFpAQhxMm+uQ1VP";
 
     fn knows(patterns: &str, host: &str, port: u16) -> bool {
-        !KnownHosts(format!("# note\r\nnonsense\r\n{patterns}\t{KEY} comment\r\n")).lookup(host, port).keys.is_empty()
+        !KnownHosts(format!("# note\r\nnonsense\r\n{patterns}\t{KEY} comment\r\n"))
+            .lookup(host, port, &KEY.parse().unwrap())
+            .keys
+            .is_empty()
     }
 
     #[test]
     fn matches_lists_ports_wildcards_and_exclusions_as_ssh_does() {
         assert!(knows("other,Rack1", "rack1", 22));
-        assert!(!knows("rack1", "rack1", 2222) && knows("[rack1]:2222", "rack1", 2222));
+        assert!(knows("rack1", "rack1", 2222) && knows("[rack1]:2222", "rack1", 2222));
+        assert!(!knows("[rack1]:2222", "rack1", 22) && !knows("[rack1]:2222", "rack1", 2223));
         assert!(knows("192.0.2.*", "192.0.2.7", 22) && !knows("192.0.2.?", "192.0.2.77", 22));
         assert!(!knows("192.0.2.*,!192.0.2.7", "192.0.2.7", 22));
         assert!(!knows("@cert-authority *", "rack1", 22));
@@ -107,7 +153,7 @@ mod tests {
 
     #[test]
     fn keeps_revoked_keys_apart() {
-        let known = KnownHosts(format!("@revoked * {KEY}")).lookup("rack1", 22);
-        assert_eq!(known, Known { keys: vec![], revoked: vec![KEY.parse().unwrap()], authorities: vec![] });
+        let known = KnownHosts(format!("@revoked * {KEY}")).lookup("rack1", 22, &KEY.parse().unwrap());
+        assert_eq!(known, Known { keys: vec![], revoked: vec![KEY.parse().unwrap()], ..Default::default() });
     }
 }

@@ -130,7 +130,7 @@ async fn accept(
 ) -> Result<()> {
     let old: String = server.host_keys.iter().map(|old| format!("\n  pinned     {}", trust::describe(old))).collect();
     output::note(format_args!("{what} has a new key:{old}\n  presented  {}", trust::describe(key)));
-    let known = KnownHosts::read_usual()?.lookup(&server.address, server.port);
+    let known = KnownHosts::read_usual()?.lookup(&server.address, server.port, key);
     if known.revoked.contains(key) {
         bail!("that key is revoked in known_hosts, and was not accepted");
     }

@@ -40,6 +40,7 @@ pub struct Route {
     pub certificates: Vec<PathBuf>,
     pub agent: Option<PathBuf>,
     pub known_hosts: Vec<PathBuf>,
+    pub revoked_host_keys: Option<PathBuf>,
     pub host_key_alias: Option<String>,
     /// `None` if nothing speaks of a bastion, and `Some(None)` if something says that there is none.
     pub bastion: Option<Option<Box<Route>>>,
@@ -137,9 +138,9 @@ impl SshConfig {
         }
         let as_user = Destination { user: user.clone().or(Some("root".into())), ..destination.clone() };
         let files = async |option| {
-            let mut found = Vec::new();
+            let mut found: Vec<PathBuf> = Vec::new();
             for text in report.all(option) {
-                found.push(self.expand(text, &as_user).await?);
+                found.push(self.fill_tokens(&home(text.as_ref()).to_string_lossy(), &as_user).await?.into());
             }
             anyhow::Ok(found)
         };
@@ -159,7 +160,7 @@ impl SshConfig {
         };
         let jump = match (&destination.jump, report.get("proxyjump"), report.get("proxycommand")) {
             (Some(jump), ..) => Some(Ok(jump.clone())),
-            (None, Some(jump), _) => Some(jump.parse()),
+            (None, Some(jump), _) => Some(self.fill_tokens(jump, &as_user).await?.parse()),
             (None, None, command) => command.map(ssh_args::proxy_command),
         };
         let route = Route {
@@ -171,21 +172,21 @@ impl SshConfig {
             certificates: files("certificatefile").await?,
             agent: agent.filter(|socket| socket.exists()),
             known_hosts: known_hosts.iter().map(|file| home(file.as_ref())).collect(),
+            revoked_host_keys: files("revokedhostkeys").await?.pop().filter(|file| file != "none"),
             host_key_alias: report.get("hostkeyalias").map(str::to_owned),
             bastion: None,
         };
         Ok((route, jump.transpose().map_err(|cause| anyhow!("in {}: {cause}", self.name))?))
     }
 
-    /// `ssh -G` leaves the `%` tokens and variables in the paths of keys, but fills the same ones in `ControlPath`.
-    async fn expand(&self, path: &str, destination: &Destination) -> Result<PathBuf> {
-        let path = home(path.as_ref());
-        let Some(text) = path.to_str().filter(|text| text.contains('%') || text.contains("${")) else {
-            return Ok(path);
-        };
+    /// `ssh -G` leaves the `%` tokens and variables in paths of keys and in `ProxyJump`, but fills them in `ControlPath`.
+    async fn fill_tokens(&self, text: &str, destination: &Destination) -> Result<String> {
+        if !text.contains('%') && !text.contains("${") {
+            return Ok(text.into());
+        }
         let mut asking = destination.clone();
         asking.options.insert(0, format!("ControlPath=\"{text}\""));
-        Ok(self.ask(self.file.path(), &asking).await?.get("controlpath").map_or(path, PathBuf::from))
+        Ok(self.ask(self.file.path(), &asking).await?.get("controlpath").unwrap_or(text).into())
     }
 
     /// Empty if there is no ssh, and nothing for it to read.
@@ -266,9 +267,10 @@ mod tests {
 
     #[tokio::test]
     async fn follows_a_chain_however_it_is_written() {
-        let host = route("Host h\n ProxyJump a,me@b:2\nHost a\n ProxyCommand ssh -W %h:%p gate\n", "h").await.unwrap();
+        let host =
+            route("Host h\n ProxyJump a,%r@%h-b:2\nHost a\n ProxyCommand ssh -W %h:%p gate\n", "h").await.unwrap();
         let hops: Vec<_> = host.hops().into_iter().map(|hop| (&*hop.address, hop.port)).collect();
-        assert_eq!(hops, [("192.0.2.1", Some(2200)), ("a", None), ("b", Some(2))]);
+        assert_eq!(hops, [("192.0.2.1", Some(2200)), ("a", None), ("h-b", Some(2))]);
     }
 
     #[tokio::test]

@@ -15,21 +15,27 @@ pub enum Trust {
 }
 
 /// The server's key, if one of the CAs in `known` vouches for it under `name`. It is that key which gets pinned, so the
-/// manager depends neither on the CA nor on the certificate's renewal.
+/// manager depends neither on the CA nor on the certificate's renewal. A revoked certificate or CA is an error.
 pub async fn certified_key(
     server: &Target,
     via: &Credentials,
     name: &str,
     known: &Known,
 ) -> anyhow::Result<Option<HostKey>> {
-    let authorities: Vec<_> = known.authorities.iter().filter(|it| !known.revoked.contains(it)).cloned().collect();
-    if known.authorities.is_empty() {
+    if known.authorities.is_empty() && known.revoked.is_empty() && known.revocation_list.is_none() {
         return Ok(None);
     }
     let Some(certificate) = fetch_host_certificate(server, via).await? else { return Ok(None) };
-    let problem = certificate.check_for_host(name, &authorities, jiff::Timestamp::now()).err();
-    problem.iter().for_each(|it| crate::output::note(format_args!("warning: the certificate of {name} {it}")));
-    Ok(Some(certificate.key).filter(|key| problem.is_none() && !known.revoked.contains(key)))
+    if certificate.signer.iter().chain([&certificate.key]).any(|key| known.revoked.contains(key))
+        || known.is_in_revocation_list(&certificate.line).await?
+    {
+        anyhow::bail!("its certificate, or the CA that has signed it, is revoked");
+    }
+    let problem = certificate.check_for_host(name, &known.authorities, jiff::Timestamp::now()).err();
+    if let Some(problem) = problem.as_ref().filter(|_| !known.authorities.is_empty()) {
+        crate::output::note(format_args!("warning: the certificate of {name} {problem}"));
+    }
+    Ok(Some(certificate.key).filter(|_| problem.is_none()))
 }
 
 /// `pinned` are the keys of the SSHHost, if it exists. They always stay.
@@ -41,7 +47,7 @@ pub fn decide(
 ) -> Result<Trust, String> {
     let fingerprint = presented.fingerprint();
     if known.revoked.contains(&presented) {
-        return Err(format!("its key {fingerprint} is revoked in known_hosts"));
+        return Err(format!("its key {fingerprint} is revoked in known_hosts or RevokedHostKeys"));
     }
     if !pinned.is_empty() {
         return Ok(Trust::Keys(pinned));
@@ -110,7 +116,7 @@ mod tests {
         Known {
             keys: keys.iter().copied().map(key).collect(),
             revoked: revoked.iter().copied().map(key).collect(),
-            authorities: vec![],
+            ..Default::default()
         }
     }
 

@@ -187,7 +187,7 @@ pub async fn stop(folder: &Folder) -> Result<()> {
         end(folder).await?
     };
     let or_boot = if Service::installed(folder).is_some() { ", or the next boot" } else { "" };
-    output::note(if was_running {
+    output::note_lines(if was_running {
         format!(
             "Stopped the local management cluster; its objects are kept in {folder}.\n\
              Workload clusters keep running, but nothing scales or heals them until `rudderpost local start`{or_boot}."

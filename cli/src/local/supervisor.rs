@@ -130,7 +130,7 @@ impl Supervisor {
         for component in self.record.settings.components() {
             self.start_component(component).await?;
             if component == Component::Etcd {
-                self.reclaim_space().await.context("etcd has reached its quota, and cannot be compacted")?;
+                self.look_after_quota().await;
                 self.wait_until_it_serves(component).await?;
             }
             // The garbage collector would notice later CRDs only at its next look, up to 30 s on.
@@ -161,6 +161,12 @@ impl Supervisor {
             }
             self.wait_until_it_serves(Component::Etcd).await?;
             attempt += 1;
+        }
+    }
+
+    async fn look_after_quota(&mut self) {
+        if let Err(error) = self.reclaim_space().await {
+            log(format_args!("cannot look after etcd's quota: {}", output::explain(&error)));
         }
     }
 
@@ -228,9 +234,7 @@ impl Supervisor {
                 () = sleep_until(restarts.fold(upkeep, Instant::min)) => {}
             }
             if Instant::now() >= upkeep {
-                if let Err(error) = self.reclaim_space().await {
-                    log(format_args!("cannot look after etcd's quota: {}", output::explain(&error)));
-                }
+                self.look_after_quota().await;
                 upkeep = Instant::now() + UPKEEP_INTERVAL;
             }
         }

@@ -144,9 +144,11 @@ impl Handover {
 
     async fn save_kubeconfig(&self, origin: &Target, namespace: &str, name: &str) -> Result<()> {
         let secret: Secret = origin.get(namespace, &Purpose::Kubeconfig.secret_name(name)).await?;
-        // This refuses a kubeconfig that would run programs here.
-        rudderpost_runtime::client_for(&origin.get(namespace, name).await?, &secret)?;
         let content = secret_value(&secret, VALUE_KEY).unwrap_or_default();
+        // This refuses a kubeconfig that would run programs here, in any of its contexts.
+        let mut checked = rudderpost_kubeconfig::Kubeconfig::default();
+        checked.add(&format!("the kubeconfig of Cluster {name}"), content, None)?;
+        checked.contexts().into_iter().try_for_each(|context| checked.select(context).map(drop))?;
         let clusters =
             |bytes: &[u8]| Some(json!(Kubeconfig::from_yaml(std::str::from_utf8(bytes).ok()?).ok()?.clusters));
         if local::read_if_any(&self.kubeconfig)?

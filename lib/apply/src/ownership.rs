@@ -60,24 +60,36 @@ pub fn owned_by(entries: &[Value], is_owner: impl Fn(&str) -> bool) -> Value {
 pub fn taken_over(apply: &Apply, live: &Value) -> Option<Vec<Value>> {
     let before = fields::entries(live);
     let mut ours = owned_by(before, |name| name == apply.manager);
-    let mut after = Vec::new();
+    // Beside a release, or once the object is ours, a `kubectl apply` is somebody's addition and not its source.
+    let is_from_kubectl = ours.is_null()
+        && before.iter().map(manager).all(|name| name.starts_with("kubectl") || !INSTALLERS.contains(&name));
+    let (applied_before, mut after) = (ours.clone(), Vec::new());
     for entry in before.iter().filter(|entry| manager(entry) != apply.manager) {
         let (name, set) = (manager(entry), &entry["fieldsV1"]);
-        let kept = if INSTALLERS.contains(&name) {
-            let mut spared = Value::Null;
-            let paths = NEVER_TAKEN.iter().map(|keys| &keys[..]).chain(apply.spared.iter().map(Vec::as_slice));
-            paths.for_each(|keys| fields::add(&mut spared, &fields::below(set, keys)));
-            let taken = fields::without(&installed(entry, apply.earlier, live), &spared, Some(apply.wanted));
-            fields::add(&mut ours, &taken.unwrap_or_default());
-            // The rest are defaults. With an owner, they would keep a container that has left the source alive.
-            Some(spared).filter(|spared| !spared.is_null())
-        } else if OTHER_TOOLS.iter().any(|start| name.starts_with(start)) {
+        let not_shared = |set: &Value| {
             let mut shared = fields::present_in(set, apply.wanted).unwrap_or_default();
-            fields::add(&mut shared, &owned_by(before, |name| name == apply.manager));
-            fields::without(set, &shared, Some(apply.wanted))
-        } else {
-            Some(set.clone())
+            fields::add(&mut shared, &applied_before);
+            fields::without(set, &shared, Some(apply.wanted)).unwrap_or_default()
         };
+        let kept = if INSTALLERS.contains(&name) {
+            let mut kept = Value::Null;
+            let paths = NEVER_TAKEN.iter().map(|keys| &keys[..]).chain(apply.spared.iter().map(Vec::as_slice));
+            paths.for_each(|keys| fields::add(&mut kept, &fields::below(set, keys)));
+            // Its other fields are defaults. With an owner, they would keep a probe that has left the source alive.
+            let installed = installed(entry, apply.earlier, live);
+            let installed = fields::without(&installed, &kept, Some(apply.wanted)).unwrap_or_default();
+            match is_from_kubectl || !name.starts_with("kubectl") {
+                true => fields::add(&mut ours, &installed),
+                false => fields::add(&mut kept, &not_shared(&installed)),
+            }
+            kept
+        } else if OTHER_TOOLS.iter().any(|start| name.starts_with(start)) {
+            not_shared(set)
+        } else {
+            after.push(entry.clone());
+            continue;
+        };
+        let kept = Some(kept).filter(|kept| !kept.is_null());
         after.extend(kept.map(|kept| with_fields(entry, kept)));
     }
     own_account_alias(&mut ours, Some(apply.wanted));

@@ -54,13 +54,15 @@ pub fn documents(text: &str) -> Vec<Result<Node, SyntaxError>> {
 pub fn documents_within(text: &str, dialect: Dialect, budget: &mut Budget) -> Vec<Result<Node, SyntaxError>> {
     // Files that were joined with `cat` each bring their own byte-order mark.
     let text = &text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
-    let json_parts = json_stream(text);
-    let is_json = json_parts.is_some();
     let mut documents = Vec::new();
-    for (lines_before, part) in json_parts.unwrap_or_else(|| yaml_stream(text)) {
-        match is_json {
-            true => documents.push(json::read(part, lines_before, budget)),
-            false => documents.extend(yaml::read(part, lines_before, dialect, budget)),
+    for (lines_before, part) in yaml_stream(text) {
+        match json_stream(part).filter(|_| lines_before == 0) {
+            Some(values) => {
+                for (lines_before, value) in values {
+                    documents.extend((!budget.is_spent()).then(|| json::read(value, lines_before, budget)));
+                }
+            }
+            None => documents.extend(yaml::read(part, lines_before, dialect, budget)),
         }
         if budget.is_spent() {
             break;
@@ -76,7 +78,7 @@ pub fn yaml_stream(text: &str) -> Vec<(usize, &str)> {
     let (mut start, mut start_line, mut offset, mut directives) = (0, 0, 0, false);
     for (number, line) in text.split_inclusive('\n').enumerate() {
         let rest = line.trim_start_matches('\u{feff}').strip_prefix("---");
-        let separator = rest.is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
+        let separator = rest.is_some_and(|rest| rest.chars().next().is_none_or(|c| c.is_whitespace() || c == '#'));
         // A directive belongs to the document after it.
         if (separator || line.starts_with("%YAML")) && !directives {
             parts.push((start_line, &text[start..offset]));

@@ -49,6 +49,15 @@ fn json_keeps_its_lines_and_its_surrogate_pairs() {
 }
 
 #[test]
+fn json_may_come_before_yaml_and_a_comment_may_touch_a_separator() {
+    let all = documents("{\"a\": \"\\ud83d\\ude00\"}\n---#c\n{!!merge <<: {b: 1}}\n");
+    assert_eq!(
+        all.into_iter().map(|it| it.unwrap().to_json()).collect::<Vec<_>>(),
+        [json!({"a": "😀"}), json!({"b": 1})]
+    );
+}
+
+#[test]
 fn the_items_of_a_typed_list_get_its_kind() {
     let list = documents("{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}}]}").remove(0).unwrap();
     assert_eq!(list.into_objects()[0].to_json(), json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}));

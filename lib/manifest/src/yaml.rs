@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::node::{Content, Node, Style};
 use crate::read::{Budget, Dialect, SyntaxError};
 use crate::scalar;
+use crate::variables::MARK;
 
 /// Stands for the backslash of `\'`, which kubectl takes for an escape in double quotes, and libyaml refuses.
 /// Unicode sets it aside for such use within a program.
@@ -30,6 +31,9 @@ pub fn read(text: &str, lines_before: usize, dialect: Dialect, budget: &mut Budg
         }
         false => text.to_owned(),
     };
+    if source.starts_with("---#") {
+        source.insert(3, ' ');
+    }
     // After a `...` libyaml wants a `---`, and kubectl drops the next document in silence.
     if source.contains("\n...") {
         source = source.replace("\n...\n", "\n---\n").replace("\n...\r\n", "\n---\n");
@@ -166,12 +170,14 @@ impl Builder<'_> {
         if self.hides_backslashes {
             text = text.replace(BACKSLASH, if written == ScalarStyle::DoubleQuoted { "" } else { r"\" });
         }
-        let fits = |is_of_type: fn(&Value) -> bool| match is_of_type(&scalar::resolve(&text, Style::Plain)) {
+        let fits = |is_of_type: fn(&Value) -> bool| match is_of_type(&scalar::resolve(&text, Style::Plain))
+            || text.contains(MARK)
+        {
             true => Ok(Style::Plain),
             false => Err(self.error("this value is not of the type that its tag names")),
         };
         let style = match (tag.map(|tag| tag.strip_prefix("tag:yaml.org,2002:")), written) {
-            (None, ScalarStyle::Plain) => Style::Plain,
+            (None, ScalarStyle::Plain) | (Some(Some("merge")), _) => Style::Plain,
             (None, ScalarStyle::Literal | ScalarStyle::Folded) => Style::Block,
             (None | Some(Some("str")), _) => Style::Text,
             (Some(Some("int" | "float")), _) => fits(Value::is_number)?,

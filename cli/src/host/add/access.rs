@@ -144,7 +144,12 @@ impl<'a> Access<'a> {
     }
 
     pub async fn log_in_to_bastions(&mut self, hosts: &mut [Candidate], depth: usize) -> Result<()> {
-        let is_named = |host: &Candidate| self.bastion_key(host, depth).is_some() || self.bastion_password.is_some();
+        // In a chain it is the last bastion's, and the others must not learn it.
+        let password = |host: &Candidate| {
+            let is_last = host.enrolment.after.spec.bastion.as_ref().is_some_and(|it| it.via.len() == depth);
+            self.bastion_password.clone().filter(|_| is_last)
+        };
+        let is_named = |host: &Candidate| self.bastion_key(host, depth).is_some() || password(host).is_some();
         let is_stored =
             |host: &Candidate| host.credentials.secret.is_some() && (keeps_bastion(host) || self.args.secret.is_some());
         let groups = by_bastion(hosts, depth, |host| {
@@ -154,7 +159,7 @@ impl<'a> Access<'a> {
         for (bastion, behind) in &groups {
             let (host, route) = (&*behind[0], bastion_route(behind[0], depth).unwrap_or(&behind[0].route));
             let mut keys = Vec::from_iter(self.bastion_key(host, depth).cloned());
-            let mut others = Vec::from_iter(self.bastion_password.clone().map(Proof::Password));
+            let mut others = Vec::from_iter(password(host).map(Proof::Password));
             if !is_named(host) {
                 keys.extend(self.key(host.route.identity_file.as_ref()).cloned());
                 keys.extend(KeyFile::read_usual(&route.usual_keys));

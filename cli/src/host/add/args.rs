@@ -89,7 +89,7 @@ pub struct Args {
     /// File with that key's passphrase [default: as for the hosts' key]
     #[arg(long, value_name = "FILE", help_heading = LOGIN)]
     pub bastion_passphrase_file: Option<PathBuf>,
-    /// File with the bastion's password
+    /// File with the bastion's password; in a chain, the last one's
     #[arg(long, value_name = "FILE", help_heading = LOGIN)]
     pub bastion_password_file: Option<PathBuf>,
 

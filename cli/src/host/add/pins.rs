@@ -39,15 +39,20 @@ pub async fn settle_hosts(hosts: &mut [Candidate], args: &Args) -> Result<()> {
 async fn decide(server: &Target, via: &Credentials, route: &Route, given: &KnownHosts, args: &Args) -> Result<Trust> {
     let usual = args.known_hosts.is_empty().then(|| KnownHosts::read_existing(&route.known_hosts)).transpose()?;
     let known_hosts = usual.as_ref().unwrap_or(given);
-    let mut known = match &route.host_key_alias {
-        Some(alias) => known_hosts.lookup(alias, SSH_PORT),
-        None => known_hosts.lookup(&server.address, server.port),
-    };
-    let name = route.host_key_alias.as_ref().unwrap_or(&server.address);
-    let certified = trust::certified_key(server, via, name, &known).await?;
-    known.keys.extend(certified.clone());
-    let preferred = if server.host_keys.is_empty() { Vec::from_iter(certified) } else { server.host_keys.clone() };
-    let presented = fetch_host_key(&Target { host_keys: preferred, ..server.clone() }, via).await?;
+    let mut presented = fetch_host_key(server, via).await?;
+    let (name, port) = route.host_key_alias.as_ref().map_or((&server.address, server.port), |alias| (alias, SSH_PORT));
+    let mut known = known_hosts.lookup(name, port, &presented);
+    route.revoked_host_keys.iter().try_for_each(|file| known.add_revocations(file))?;
+    if let Some(certified) = trust::certified_key(server, via, name, &known).await? {
+        // The login proves that the server holds it.
+        if !args.fingerprint.contains(&presented.fingerprint()) {
+            presented = certified.clone();
+        }
+        known.keys.push(certified);
+    }
+    if known.is_in_revocation_list(&presented.to_string()).await? {
+        known.revoked.push(presented.clone());
+    }
     trust::decide(presented, server.host_keys.clone(), &args.fingerprint, known).map_err(anyhow::Error::msg)
 }
 

@@ -66,7 +66,7 @@ pub async fn install(folder: &Folder, args: &StartArgs, dry_run: bool) -> Result
         }
         return Err(error);
     }
-    output::note(format_args!(
+    output::note_lines(format!(
         "The local management cluster is running as {service}. It outlasts a logout, and starts at boot.\n\
          `rudderpost local start`, `stop` and `status` work as before; `rudderpost local uninstall-service` undoes this."
     ));

@@ -19,10 +19,12 @@ use self::evaluate::Evaluator;
 pub use self::evaluate::{Defaults, defaults};
 pub use self::expression::{Lookup, Piece, environment, pieces};
 use self::function::Segment;
-use self::masked::MARK;
+pub(crate) use self::masked::MARK;
 pub use self::masked::{Blocks, Masked};
 use crate::node::{Content, Node, Path, Style};
 use crate::read::{SyntaxError, documents};
+
+const COMPARED_PER_DOCUMENT: usize = 200;
 
 #[derive(Clone, Copy)]
 pub enum Rules<'a> {
@@ -195,7 +197,9 @@ impl Filled {
         let mut warnings = Vec::new();
         for (ours, theirs) in self.documents().into_iter().zip(documents(&self.with_values(&self.text))) {
             let (Ok(mut ours), Ok(theirs)) = (ours, theirs) else { continue };
-            for (path, insertion) in self.reveal(&mut ours).into_iter().filter(|(_, it)| is_doubtful(it)) {
+            let doubtful = self.reveal(&mut ours).into_iter().filter(|(_, it)| is_doubtful(it));
+            // Each takes a search through the document.
+            for (path, insertion) in doubtful.take(COMPARED_PER_DOCUMENT) {
                 let differs = match [&ours, &theirs].map(|it| it.at(&path).map(|node| &node.content)) {
                     [Some(Content::Scalar(ours, _)), Some(Content::Scalar(theirs, _))] => ours.trim() != theirs.trim(),
                     // The field's schema may yet make it a list or a mapping.

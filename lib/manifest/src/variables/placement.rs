@@ -14,6 +14,8 @@ pub struct Placement {
     is_whole: bool,
     /// Within its scalar, the indentation of its line.
     inner_indentation: usize,
+    /// It is a value of a Secret or ConfigMap, where quotes and `#` are likely part of a password.
+    is_data: bool,
     pub is_exempt: bool,
 }
 
@@ -30,6 +32,7 @@ pub fn find(masked: &Masked, exemption: Option<Exemption>) -> HashMap<usize, Pla
                 for text in node.texts().into_iter().filter(|text| text.contains(MARK)) {
                     let is_exempt_field = |it: Exemption| style.is_some() && (it.field)(path, &masked.reveal(text));
                     let is_exempt = is_exempt_object || exemption.is_some_and(is_exempt_field);
+                    let is_data = matches!(path.keys()[..], ["data" | "stringData" | "binaryData", _]);
                     let (mut inner_indentation, mut searched) = (indentation(text), 0);
                     for (number, start) in masked::marks(text) {
                         if let Some(at) = text[searched..start].rfind('\n') {
@@ -37,7 +40,13 @@ pub fn find(masked: &Masked, exemption: Option<Exemption>) -> HashMap<usize, Pla
                         }
                         searched = start;
                         let is_whole = **text == masked::mark(number);
-                        placements.entry(number).or_insert(Placement { style, is_whole, inner_indentation, is_exempt });
+                        placements.entry(number).or_insert(Placement {
+                            style,
+                            is_whole,
+                            inner_indentation,
+                            is_data,
+                            is_exempt,
+                        });
                     }
                 }
             });
@@ -65,8 +74,10 @@ impl Placement {
         let is_in_brackets =
             before.trim_end().ends_with(['[', '{', ',']) && after.trim_start().starts_with([']', '}', ',']);
         match self.style {
-            None | Some(Style::Plain) if self.is_whole && is_in_brackets => true,
-            Some(Style::Plain) if self.is_whole => {
+            None | Some(Style::Plain) if self.is_whole && is_in_brackets => {
+                documents(&format!("[{value}]")).iter().all(Result::is_ok)
+            }
+            Some(Style::Plain) if self.is_whole && !self.is_data => {
                 masked.lone_indentation(number).is_some() || value.starts_with(['\r', '\n']) || is_in_quotes(value)
             }
             // clusterctl does not indent a value's later lines, so its users do that beforehand.

@@ -38,12 +38,14 @@ pub struct Certificate {
     pub key: HostKey,
     /// `None` for never.
     pub expires: Option<Timestamp>,
+    /// As in a `-cert.pub` file.
+    pub line: String,
     begins: u64,
     is_for_host: bool,
     has_critical_options: bool,
     principals: Vec<Vec<u8>>,
     /// `None` unless it has really signed this.
-    signer: Option<HostKey>,
+    pub signer: Option<HostKey>,
 }
 
 impl Certificate {
@@ -66,6 +68,7 @@ impl Certificate {
         Some(Self {
             key: HostKey::from_blob(key).ok()?,
             expires: i64::try_from(ends).ok().and_then(|second| Timestamp::from_second(second).ok()),
+            line: format!("{kind}{SUFFIX} {}", BASE64_STANDARD.encode(blob)),
             begins,
             is_for_host: purpose == FOR_HOSTS,
             has_critical_options: !critical_options.is_empty(),

@@ -15,7 +15,7 @@ async fn malformed_yaml_and_then_an_empty_folder_remove_nothing() {
     };
     let before = uids().await;
     for (files, cause) in [
-        (&[("app/a.yaml", "a: b\n c: [")][..], "app/a.yaml: malformed YAML at line 2"),
+        (&[("app/a.yaml", "a: b\n c: [")][..], "app/a.yaml: line 2: not valid YAML"),
         (&[("app/a.yaml", ""), ("app/b.yaml", ""), ("app/.keep", "-")], "yields no objects"),
         (&[("app/.keep", "")], "has no app"),
     ] {

@@ -30,19 +30,21 @@ async fn taking_a_release_over_is_an_upgrade_after_which_helm_cannot_uninstall_i
         ("templates/revision.yaml", &revision),
         ("templates/install.yaml", &hooks[0]),
         ("templates/upgrade.yaml", &hooks[1]),
-        ("crds/widget.yaml", &crd),
+        ("crds/widget.yaml", &format!("# Source: upstream/templates/crds.yaml\n{crd}")),
     ];
     world.forge.publish("app", "1.0.0", &[&files[..], &[("templates/old.yaml", &config_map("old", "1"))]].concat());
     world.forge.publish("app", "2.0.0", &files);
     world.forge.publish("app", "3.0.0", &files);
     helm("install shop --create-namespace --set password=given").arg(world.forge.archive("app", "1.0.0")).ok();
     helm("upgrade shop").arg(world.forge.archive("app", "1.0.0")).ok();
+    let license = object("v1", "Secret", "passwords", json!({"data": {"license": "bWluZQ=="}}));
+    world.in_dev("kubectl", "apply -f -").stdin(license.to_string()).ok();
     let secrets = async || [dev.field("Secret/passwords", "/data").await, dev.field("Secret/drawn", "/data").await];
     let before = secrets().await;
 
     world.add_to_dev("it", &[world.chart("2.0.0")]).await;
     world.shows("it", "dev", "Failed", "set releaseName to shop and namespace to release").await;
-    world.change("it", json!({"releaseName": "shop"})).await;
+    world.change("it", json!({"releaseName": "shop", "values": {"other": 1}})).await;
     world.ready("it", "dev", "2.0.0").await;
     assert_eq!(secrets().await, before);
     assert_eq!(dev.field("ConfigMap/revision", "/data/value").await, "3");
@@ -54,6 +56,45 @@ async fn taking_a_release_over_is_an_upgrade_after_which_helm_cannot_uninstall_i
     let status = world.ready("it", "dev", "3.0.0").await;
     assert_eq!(dev.field("ConfigMap/revision", "/data/value").await, "4");
     assert_eq!((&secrets().await[0], &status["leftovers"]), (&before[0], &Value::Null));
+}
+
+#[tokio::test]
+async fn no_chart_is_installed_over_a_release_whose_record_is_elsewhere() {
+    let world = World::start("record").await;
+    world.forge.publish("app", "1.0.0", &[("templates/drawn.yaml", DRAWN)]);
+    let install = world.in_dev("helm", "install record-it --create-namespace").env("HELM_DRIVER", "configmap");
+    install.arg(world.forge.archive("app", "1.0.0")).ok();
+    let before = world.dev.field("Secret/drawn", "/data").await;
+    world.add_to_dev("it", &[world.chart("1.0.0")]).await;
+    world.shows("it", "dev", "Failed", "whose record is not among").await;
+    assert_eq!(world.dev.field("Secret/drawn", "/data").await, before);
+}
+
+#[tokio::test]
+async fn a_release_is_left_alone_until_its_chart_renders_and_a_late_release_name_keeps_its_values() {
+    let world = World::start("late").await;
+    let named =
+        config_map("{{ .Release.Name }}", "{{ .Values.given }}{{ if .Values.broken }}{{ fail `broken` }}{{ end }}");
+    world.forge.publish("app", "1.0.0", &[("templates/a.yaml", &named)]);
+    world
+        .in_dev("helm", "install shop --create-namespace --set given=mine")
+        .arg(world.forge.archive("app", "1.0.0"))
+        .ok();
+    world.add_to_dev("it", &[world.chart("1.0.0")]).await;
+    world.ready("it", "dev", "1.0.0").await;
+    world.change("it", json!({"releaseName": "shop", "values": {"broken": true}})).await;
+    world.shows("it", "dev", "Failed", "broken").await;
+    assert_eq!(world.links[0].count("PATCH /api/v1/namespaces/late/secrets/sh.helm"), 0);
+    world.change("it", json!({"values": {"broken": false}})).await;
+    world.ready("it", "dev", "1.0.0").await;
+    assert_eq!(world.dev.field("ConfigMap/shop", "/data/value").await, "mine");
+    assert_eq!(world.links[0].count("PATCH /api/v1/namespaces/late/secrets/sh.helm"), 1);
+
+    world.change("it", json!({"serviceAccount": "tenant"})).await;
+    world.dev.apply(object("v1", "ServiceAccount", "tenant", json!({}))).await;
+    let grant = json!({"spec": {"accounts": ["late:tenant"], "urls": [world.forge.url("charts")]}});
+    world.home.apply(object(world::API, "AddonSourceGrant", "charts", grant)).await;
+    world.shows("it", "dev", "Failed", "give the Addon those under given").await;
 }
 
 #[tokio::test]

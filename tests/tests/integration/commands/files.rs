@@ -49,12 +49,12 @@ fn folders_several_names_and_kustomizations_are_read_as_kubectl_reads_them() {
 fn names_and_keys_stay_text_in_findings() {
     let manifest = r#"{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: "a\e[2Jb\nFAKE"}, spec: {"k\e]0;t\a\x9b\n  FAKE": 1}}"#;
     let home = tempfile::tempdir().unwrap();
-    for command in ["up --dry-run -f -", "plan -f -"] {
+    for command in ["up --dry-run -f -", "plan -f -", "plan -f - -o Cluster\u{1b}[2J\nFAKE"] {
         let error = rudderpost(command.split(' '))
             .env("RUDDERPOST_STATE_DIR", home.path().join("state"))
             .stdin(manifest)
             .fails();
-        assert_says(&error, &[r"Cluster ab\nFAKE"]);
+        assert_says(&error, &["Cluster", r"\nFAKE"]);
         assert!(
             error.lines().all(|line| !line.contains(char::is_control) && !line.trim().starts_with("FAKE")),
             "{error:?}"

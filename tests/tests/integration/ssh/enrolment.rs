@@ -132,6 +132,12 @@ async fn a_chain_of_bastions_and_certificates_enrol_a_host_without_a_question() 
         management.rudderpost(["host", "add", "box", "-i"]).arg(home.join("user")).env("HOME", &home).run()
     };
     says(&add("inner.pub").fails(), &["is not signed by a @cert-authority", "not in known_hosts"]);
+    write(&home, ".ssh/config", &format!("RevokedHostKeys {}\n{config}", home.join("revoked").display()));
+    for flags in ["-k -f revoked host-cert.pub", "-k -f revoked ca.pub"] {
+        Command::new("sh", ["-ec", &format!("cd \"$0\"; ssh-keygen {flags}")]).arg(&home).ok();
+        says(&add("ca.pub").fails(), &["is revoked"]);
+    }
+    write(&home, ".ssh/config", &config);
     let added = add("ca.pub");
     says(
         &added.stderr,
