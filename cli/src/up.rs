@@ -10,6 +10,7 @@ use crate::flags::Namespace;
 use crate::fleet::{Fleet, Objects};
 use crate::install::Part;
 use crate::logs::failures;
+use crate::manifest::object::Object;
 use crate::manifest::{Files, Manifest, NOTHING_APPLIED, Outcome};
 use crate::output::{self, Format};
 use crate::plan::{self, Losses};
@@ -178,9 +179,13 @@ fn print_notes(manifest: &Manifest) {
 fn print_checked(manifest: &Manifest, format: Option<Format>) -> Result<()> {
     print_notes(manifest);
     let items: Vec<_> = manifest.objects.iter().map(|object| object.node.to_json()).collect();
+    let verdict = |object: &Object| match object.awaits_definition {
+        true => format!("{object} is checked once its CRD is applied\n"),
+        false => format!("{object} is valid\n"),
+    };
     output::print(match format {
         Some(format) => format.render(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?,
-        None => manifest.objects.iter().map(|object| format!("{object} is valid\n")).collect(),
+        None => manifest.objects.iter().map(verdict).collect(),
     })
 }
 

@@ -25,7 +25,7 @@ pub use diff::{Change, Difference};
 pub use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::core::ObjectMeta;
 pub use objects::resource;
-pub use plan::{Action, Downgrade, Plan, Refusal};
+pub use plan::{Action, Downgrade, Plan, Refusal, have_same_schemas};
 pub use removal::{Census, Dependent, cascade, census, owned_by, remove};
 pub use trial::try_rules;
 

@@ -49,7 +49,9 @@ pub fn next(addon: &str, site: &Site, hook: &Item) -> (Option<Step>, Verdict) {
             (None, Verdict::new(State::Failed, "Conflict", message))
         }
         // A Helm release has left it, and it may hold a password that is in use.
-        Some(live) if !is_own(live, addon) && !runs => (Some(Step::FinishHook), running("has not finished")),
+        Some(live) if !is_own(live, addon) && !runs && (id.kind == "Secret" || !run.is_upgrade) => {
+            (Some(Step::FinishHook), running("has not finished"))
+        }
         Some(live) if runs || !id.is_precious() && !live.asks_to_be_kept() => {
             (Some(Step::Delete(vec![(hook.address.clone(), live.clone())])), running("has not finished"))
         }

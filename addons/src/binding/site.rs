@@ -80,6 +80,7 @@ pub struct Site {
     pub lacks_namespace: bool,
     /// The Helm releases that the run is taking objects from.
     pub releases: Vec<Arc<Release>>,
+    pub is_helms_again: bool,
     /// For each wanted object that another Addon has and still wants: that one.
     pub claims: BTreeMap<Id, String>,
     /// Why the Pods of the first unhealthy object do not run.
@@ -117,9 +118,10 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
     let mut site = Site { run: inventory.run.clone(), inventory, ..Default::default() };
     let mut render_key = None;
     if !snapshot.binding.is_deleting() {
+        site.is_helms_again = takeover::is_helms_again(&administrator, &site).await?;
         render_key = choose(snapshot, around, &administrator, &record, &mut site).await?;
         // What a tenant has rendered must never be applied with other rights.
-        if site.rendered.is_none() && site.run.account == account {
+        if site.rendered.is_none() && site.run.account == account && !site.is_helms_again {
             site.rendered = record.rendered()?.map(Arc::new);
         }
     }
@@ -132,6 +134,9 @@ pub async fn read(snapshot: &Snapshot, around: &Surroundings<'_>) -> Result<(Sit
         }
         takeover::read_releases([&administrator, &session], &mut site).await?;
         site.claims = read_claims(snapshot, &administrator, &site.items).await?;
+        if rendered.is_chart {
+            share_equal_crds(&session, &mut site).await?;
+        }
     }
     if rendered.is_some() || snapshot.binding.is_deleting() {
         site.strays = read_strays(&session, &site, snapshot.binding.is_deleting()).await?;
@@ -167,7 +172,7 @@ async fn choose(
         Ok(None)
     };
     let desire = match &snapshot.desired {
-        Ok(desire) if desire.digest == site.run.digest => return Ok(None),
+        Ok(desire) if desire.digest == site.run.digest && !site.is_helms_again => return Ok(None),
         Ok(desire) => desire,
         Err(Unknown::Fetching) => return hold(site, Hold::Fetching),
         Err(Unknown::Fault(fault)) => return hold(site, Hold::Because(fault.into())),
@@ -292,6 +297,19 @@ async fn read_claims(
         claims.extend(ids.into_iter().filter(|id| theirs.wants(id)).map(|id| (id.clone(), holder.to_owned())));
     }
     Ok(claims)
+}
+
+/// Two releases of one chart bring the same CRDs. The Addon that has one keeps it, and the other does without.
+async fn share_equal_crds(session: &Session, site: &mut Site) -> Result<(), Fault> {
+    let mut shared = BTreeSet::new();
+    for item in site.items.iter().filter(|it| it.address.id.is_crd() && site.claims.contains_key(&it.address.id)) {
+        if session.get(&item.address).await?.is_some_and(|live| crds::have_same_schemas(&live, &item.wanted)) {
+            shared.insert(item.address.id.clone());
+        }
+    }
+    site.items.retain(|item| !shared.contains(&item.address.id));
+    site.claims.retain(|id, _| !shared.contains(id));
+    Ok(())
 }
 
 async fn read_strays(session: &Session, site: &Site, is_last_chance: bool) -> Result<Vec<Stray>, Fault> {

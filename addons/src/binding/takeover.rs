@@ -34,7 +34,9 @@ pub async fn history(
     history.revision += own_revision.max(release.as_ref().map_or(0, |it| it.revision));
     // An Addon may have had the objects for long, beside a record that nobody has deleted.
     let is_outdated = |release: &Release| {
-        site.inventory.applied.is_some() && release.objects.iter().any(|it| site.inventory.entry(&it.id()).is_some())
+        site.inventory.applied.is_some()
+            && !site.is_helms_again
+            && release.objects.iter().any(|it| site.inventory.entry(&it.id()).is_some())
     };
     history.release = release.clone().filter(|release| !is_outdated(release));
     let inherited = match &history.release {
@@ -53,6 +55,15 @@ pub async fn history(
         return Err(Fault::new("InvalidValues", message));
     }
     Ok((history, release))
+}
+
+/// Whether Helm has a release of the chart's name although the last run has retired any, as after a way back to Helm.
+/// The run's objects are outdated then, and applying them could bring old passwords back.
+pub async fn is_helms_again(administrator: &Session, site: &Site) -> Result<bool, Fault> {
+    match site.run.own_release.as_ref().filter(|_| site.run.is_applied) {
+        Some(name) => Ok(Release::read(administrator, administrator, name).await?.is_some()),
+        None => Ok(false),
+    }
 }
 
 /// The part of a release's values that the Addon's own leave open.

@@ -45,12 +45,16 @@ fn refuse(plans: &[Plan]) -> Result<(), Fault> {
     if lines.is_empty() { Ok(()) } else { Err(Fault::new("CRDRefused", lines.join("\n"))) }
 }
 
+pub fn have_same_schemas(one: &Object, other: &Object) -> bool {
+    typed(one).ok().zip(typed(other).ok()).is_some_and(|(one, other)| crds::have_same_schemas(&one, &other))
+}
+
 /// Whether a CRD that no Addon has may be taken without asking: it is in the manifest of a Helm release that is being
 /// taken over, or kubectl, Helm or Flux has installed the very same schemas.
 fn is_inherited(installed: &Crd, wanted: &Crd, is_released: bool) -> bool {
     !installed.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(OWNER))
         && rudderpost_apply::has_installer(&json!({"metadata": installed.metadata}))
-        && (is_released || json!(installed.spec.versions) == json!(wanted.spec.versions))
+        && (is_released || crds::have_same_schemas(installed, wanted))
 }
 
 /// Checks all before it changes any, and waits until they are served. `release` is a chart's version.

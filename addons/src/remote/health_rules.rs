@@ -68,11 +68,10 @@ fn evaluate(rule: &HealthRule, live: &Object) -> Health {
             Ok(cel::Value::Bool(true)) => return verdict,
             Ok(cel::Value::Bool(false)) => continue,
             Ok(_) => return Health::Failed(format!("has a health rule whose {field} gives neither true nor false")),
-            Err(error @ (ExecutionError::UndeclaredReference(_) | ExecutionError::IterationBudgetExceeded { .. })) => {
-                error.to_string()
-            }
+            Err(ExecutionError::UndeclaredReference(name)) => format!("there is no field or function {name}"),
+            Err(error @ ExecutionError::IterationBudgetExceeded { .. }) => error.to_string(),
             Err(ExecutionError::NoSuchKey(key)) if program_names(rule, &key) => format!("there is no field {key}"),
-            Err(_) => "it does not fit the object's fields".into(),
+            Err(_) => "it does not fit the types of the object's fields".into(),
         };
         return Health::NotYet(format!("cannot be judged by {field} of its health rule yet: {cause}"));
     }

@@ -2,10 +2,21 @@
 //!
 //! Many charts keep such a value by themselves. The others show theirs by giving another at each rendering.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::manifest::{Id, Object};
 use crate::remote::releases::Release;
+
+/// A shorter word may turn up elsewhere by chance.
+const SHORTEST_DRAWN: usize = 6;
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Za-z0-9]+").expect("the pattern is valid"));
 
 /// Wherever `objects` and `again`, two renderings of one chart, differ, puts in what the release has.
 pub fn keep_released(objects: &mut [Object], again: &[Object], release: &Release) {
@@ -17,34 +28,110 @@ pub fn keep_released(objects: &mut [Object], again: &[Object], release: &Release
         }
         *id == other
     };
-    for (object, again) in objects.iter_mut().zip(again).filter(|(object, again)| **object != **again) {
-        let (id, mut again) = (object.id(), again.0.clone());
-        if let Some(released) = release.objects.iter().find(|other| is_same(&id, other)) {
-            [&mut object.0, &mut again].into_iter().for_each(rudderpost_apply::fold_string_data);
-            keep(&mut object.0, &again, &released.0);
-            tracing::warn!(
-                "each field of {id} that the chart draws at random keeps its whole value from {}",
-                release.name
-            );
+    let mut keeper = Keeper::default();
+    let mut differing: Vec<_> =
+        objects.iter_mut().zip(again.to_vec()).filter(|(object, again)| *object != again).collect();
+    for (object, again) in &mut differing {
+        [&mut object.0, &mut again.0].into_iter().for_each(rudderpost_apply::fold_string_data);
+    }
+    // A field that the release lacks may use a value that a later object shows the release's own for.
+    for is_last_round in [false, true] {
+        for (object, again) in &mut differing {
+            let (id, mut copy) = (object.id(), object.0.clone());
+            let released = release.objects.iter().find(|other| is_same(&id, other)).map_or(&Value::Null, |it| &it.0);
+            keeper.is_in_secret = id.kind == "Secret";
+            keeper.value(&mut copy, &again.0, released);
+            if is_last_round {
+                object.0 = copy;
+            }
         }
     }
 }
 
-fn keep(value: &mut Value, again: &Value, released: &Value) {
-    match value {
-        _ if value == again || released.is_null() => {}
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| keep(field, &again[key], &released[key])),
-        Value::Array(items) => {
-            for (index, item) in items.iter_mut().enumerate() {
-                // Another version of the chart may have put a variable or a container before it.
-                let earlier = match item.get("name").filter(|name| **name == again[index]["name"]) {
-                    Some(name) => released.as_array().into_iter().flatten().find(|it| it["name"] == *name),
-                    None => released.get(index),
-                };
-                keep(item, &again[index], earlier.unwrap_or(&Value::Null));
+#[derive(Default)]
+struct Keeper {
+    /// For each value that the first rendering has drawn, the release's.
+    known: BTreeMap<String, String>,
+    is_in_secret: bool,
+}
+
+impl Keeper {
+    fn value(&mut self, value: &mut Value, again: &Value, released: &Value) {
+        match value {
+            _ if value == again => {}
+            Value::Object(fields) => {
+                fields.iter_mut().for_each(|(key, it)| self.value(it, &again[key], &released[key]))
             }
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    // Another version of the chart may have put a variable or a container before it.
+                    let earlier = match item.get("name").filter(|name| **name == again[index]["name"]) {
+                        Some(name) => released.as_array().into_iter().flatten().find(|it| it["name"] == *name),
+                        None => released.get(index),
+                    };
+                    self.value(item, &again[index], earlier.unwrap_or(&Value::Null));
+                }
+            }
+            Value::String(text) => *text = self.field(text, again.as_str().unwrap_or_default(), released.as_str()),
+            _ if released.is_null() => {}
+            _ => value.clone_from(released),
         }
-        _ => value.clone_from(released),
+    }
+
+    fn field(&mut self, text: &str, again: &str, released: Option<&str>) -> String {
+        let decode = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok();
+        let decoded = decode(text).zip(decode(again)).zip(released.map_or(Some(None), |it| decode(it).map(Some)));
+        let Some(((plain, again), released)) = decoded.filter(|_| self.is_in_secret) else {
+            return self.text(text, again, released);
+        };
+        let kept = BASE64_STANDARD.encode(self.text(&plain, &again, released.as_deref()));
+        self.known.insert(text.into(), kept.clone());
+        kept
+    }
+
+    /// As little of `released` as will do, since the rest of the text may hold a change that is wanted.
+    fn text(&mut self, text: &str, again: &str, released: Option<&str>) -> String {
+        let Some(released) = released else {
+            let known = self.known.iter().filter(|(drawn, _)| drawn.len() >= SHORTEST_DRAWN);
+            return known.fold(text.to_owned(), |text, (drawn, own)| text.replace(drawn, own));
+        };
+        let kept = self.by_word(text, again, released).or_else(|| self.by_line(text, again, released));
+        let kept = kept.unwrap_or_else(|| released.to_owned());
+        self.known.insert(text.into(), kept.clone());
+        kept
+    }
+
+    /// For three texts that differ only within their words.
+    fn by_word(&mut self, text: &str, again: &str, released: &str) -> Option<String> {
+        if ![again, released].iter().all(|other| WORD.split(other).eq(WORD.split(text))) {
+            return None;
+        }
+        let mut others = WORD.find_iter(again).zip(WORD.find_iter(released));
+        let kept = WORD.replace_all(text, |word: &regex::Captures| match others.next() {
+            Some((again, own)) if again.as_str() != &word[0] => {
+                self.known.insert(word[0].into(), own.as_str().into());
+                own.as_str().to_owned()
+            }
+            _ => word[0].to_owned(),
+        });
+        Some(kept.into())
+    }
+
+    /// For a file in which each drawn value has a line that starts as no other does.
+    fn by_line(&mut self, text: &str, again: &str, released: &str) -> Option<String> {
+        let mut keep = |(line, again): (&str, &str)| {
+            if line == again {
+                return Some(line.to_owned());
+            }
+            let shared: usize =
+                line.chars().zip(again.chars()).take_while(|(a, b)| a == b).map(|it| it.0.len_utf8()).sum();
+            let start = line[..shared].trim_end_matches(|c: char| c.is_ascii_alphanumeric());
+            let mut candidates = released.split('\n').filter(|line| line.starts_with(start));
+            let own = candidates.next().filter(|_| start.contains([':', '=']) && candidates.next().is_none())?;
+            Some(self.by_word(line, again, own).unwrap_or_else(|| own.to_owned()))
+        };
+        let lines: Option<Vec<_>> = text.split('\n').zip(again.split('\n')).map(&mut keep).collect();
+        lines.filter(|lines| lines.len() == text.split('\n').count()).map(|lines| lines.join("\n"))
     }
 }
 
@@ -54,16 +141,30 @@ mod tests {
 
     use super::*;
 
+    fn kept(rendering: impl Fn(&str) -> Value, released: Value) -> Value {
+        let (mut keeper, mut value) = (Keeper::default(), rendering("drawnFirst"));
+        keeper.value(&mut value.clone(), &rendering("drawnSecond"), &released);
+        keeper.value(&mut value, &rendering("drawnSecond"), &released);
+        value
+    }
+
     #[test]
-    fn only_what_differs_between_two_renderings_comes_from_the_release() {
-        let rendering = |random: &str| json!({"image": "new", "env": [{"name": "ADDED", "value": random}, {"name": "PASSWORD", "value": random}]});
-        let mut value = rendering("first");
-        keep(
-            &mut value,
-            &rendering("second"),
-            &json!({"image": "old", "env": [{"name": "PASSWORD", "value": "in use"}]}),
-        );
-        let env = json!([{"name": "ADDED", "value": "first"}, {"name": "PASSWORD", "value": "in use"}]);
-        assert_eq!(value, json!({"image": "new", "env": env}));
+    fn a_drawn_value_is_the_releases_wherever_it_is_used() {
+        let rendering = |random: &str| {
+            let env = json!([{"name": "ADDED", "value": format!("u:{random}")}, {"name": "PASSWORD", "value": random}]);
+            json!({"image": "new", "env": env})
+        };
+        let released = json!({"image": "old", "env": [{"name": "PASSWORD", "value": "in use!"}]});
+        assert_eq!(kept(rendering, released), rendering("in use!"));
+    }
+
+    #[test]
+    fn a_change_beside_a_drawn_value_is_made() {
+        let url = |random: &str| json!(format!("postgres://u:{random}@db/two"));
+        assert_eq!(kept(url, json!("postgres://u:inUse@db/one")), url("inUse"));
+        let file = |random: &str| json!(format!("added = 1\ndb = two\npassword = {random}\n"));
+        assert_eq!(kept(file, json!("db = one\npassword = in-use\n")), file("in-use"));
+        let key = |random: &str| json!(format!("-----BEGIN KEY-----\n{random}\n-----END KEY-----\n"));
+        assert_eq!(kept(key, key("in+use\nover/two")), key("in+use\nover/two"));
     }
 }

@@ -215,7 +215,12 @@ fn is_current(installed: &Crd, wanted: &Crd) -> bool {
     contains(&marks(installed), &marks(wanted))
         && contains(&rest(installed), &rest(wanted))
         && converts(installed) == converts(wanted)
-        && essence(json!(installed.spec.versions)) == essence(json!(wanted.spec.versions))
+        && have_same_schemas(installed, wanted)
+}
+
+/// Whether both have the same versions, but for what the API server fills in or leaves out.
+pub fn have_same_schemas(one: &Crd, other: &Crd) -> bool {
+    essence(json!(one.spec.versions)) == essence(json!(other.spec.versions))
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {

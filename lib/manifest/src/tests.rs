@@ -36,6 +36,7 @@ fn a_backslash_before_an_apostrophe_is_an_escape_only_in_double_quotes() {
 fn what_the_parser_cannot_read_is_an_error_with_its_line() {
     assert!(error("a: 1\nb: [!x, y]").starts_with("line 2: not valid YAML; put a value that starts with !"));
     assert!(error("a: 1\n---\nb: 2\nc: \u{7}").starts_with("line 4: not valid YAML: control characters"));
+    assert!(error("a:\n\tb: 1").ends_with("a tab; indent with spaces") && error("```\na: 1").contains("Markdown"));
     assert!(error("a: \"\\").contains("not valid YAML"));
     assert!(error("  a: 1\nb: 2").starts_with("line 2: not valid YAML"));
     assert_eq!(read("a: |\n  no line break"), json!({"a": "no line break\n"}));

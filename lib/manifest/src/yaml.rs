@@ -122,8 +122,13 @@ impl Builder<'_> {
         let place = cause.context_mark().filter(|_| is_at_end).unwrap_or(mark);
         let begun = cause.context().zip(cause.context_mark()).filter(|(_, start)| is_at_end || start.line != mark.line);
         let begun = begun.map(|(context, start)| format!(" {context} that starts at line {}", line_of(start)));
-        let message =
-            format!("not valid YAML at column {}: {}{}", place.column + 1, cause.problem(), begun.unwrap_or_default());
+        let found = self.text.lines().nth(mark.line as usize).and_then(|line| line.chars().nth(mark.column as usize));
+        let problem = match found {
+            Some('\t') => "a tab; indent with spaces".into(),
+            Some('`') => "a backquote; remove Markdown's ``` lines, or put the value in quotes".into(),
+            _ => format!("{}{}", cause.problem(), begun.unwrap_or_default()),
+        };
+        let message = format!("not valid YAML at column {}: {problem}", place.column + 1);
         Err(SyntaxError::new(line_of(place), message))
     }
 

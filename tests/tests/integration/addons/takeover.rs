@@ -56,6 +56,20 @@ async fn taking_a_release_over_is_an_upgrade_after_which_helm_cannot_uninstall_i
     let status = world.ready("it", "dev", "3.0.0").await;
     assert_eq!(dev.field("ConfigMap/revision", "/data/value").await, "4");
     assert_eq!((&secrets().await[0], &status["leftovers"]), (&before[0], &Value::Null));
+
+    world.home.delete("Addon/release-it").await;
+    world.home.gone(&world.binding("it", "dev")).await;
+    world.in_dev("kubectl", "label secrets -l owner=rudderpost,name=shop owner=helm --overwrite").ok();
+    helm("upgrade shop --force-conflicts").arg(world.forge.archive("app", "3.0.0")).ok();
+    let from_helm = secrets().await;
+    world.add_to_dev("it", &[world.chart("3.0.0"), json!({"releaseName": "shop", "values": {"other": 1}})]).await;
+    dev.has_value("revision", "5").await;
+    world.ready("it", "dev", "3.0.0").await;
+    assert_eq!(secrets().await, from_helm);
+    assert_says(&helm("uninstall shop").fails(), &["not found"]);
+
+    world.add_to_dev("twin", &[world.chart("3.0.0"), json!({"namespace": "release-twin"})]).await;
+    world.ready("twin", "dev", "3.0.0").await;
 }
 
 #[tokio::test]
