@@ -233,7 +233,9 @@ fn contains(whole: &Value, part: &Value) -> bool {
 /// Without the empty values that the API server does not store.
 fn essence(value: Value) -> Value {
     let is_stored = |(key, value): &(String, Value)| {
-        key == "default" || !(value.is_null() || *value == false || *value == "" || *value == json!([]))
+        let has_no_fields = key == "properties" && *value == json!({});
+        key == "default"
+            || !(has_no_fields || value.is_null() || *value == false || *value == "" || *value == json!([]))
     };
     let inner = |(key, value): (String, Value)| if key == "default" { (key, value) } else { (key, essence(value)) };
     match value {

@@ -71,7 +71,7 @@ pub async fn write(
     });
     let mut files = BTreeMap::from([
         ("bundle.yaml", yaml(about)?),
-        ("diagnosis.txt", redactor.scrub(&report::text(diagnosis))),
+        ("diagnosis.txt", redactor.scrub(&output::printable(&report::text(diagnosis)))),
         ("diagnosis.yaml", yaml(json!(diagnosis))?),
         ("events.yaml", yaml(json!(events))?),
         ("manager.log", redactor.scrub(&log)),

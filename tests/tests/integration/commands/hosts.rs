@@ -41,7 +41,7 @@ async fn host_add_pins_only_vouched_keys_and_is_safe_to_repeat() {
     assert_eq!(hosts()[1]["metadata"]["labels"], json!({"role": "worker"}));
     assert_eq!(hosts()[1]["spec"]["failureDomain"], "rack2");
     let manifest = management.rudderpost(["generate", "cluster", "demo", "--kubernetes-version", "1.33.4"]).ok();
-    assert_says(&manifest, &[&format!("host: {first:?}"), "version: v1.33.4"]);
+    assert_says(&manifest, &[&format!("host: {first}"), "version: v1.33.4"]);
 
     let claim = json!({"id": "0123456789abcdef", "machine": "m", "cluster": "demo", "phase": "Held"});
     management
