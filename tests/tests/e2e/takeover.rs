@@ -50,7 +50,10 @@ async fn takeover() {
         |name: &str, script: &str| world.workload(&format!("exec deployment/{name} -- sh -c")).arg(script).run();
     let data = || in_pod("shop", "cat /data/first; echo $PASSWORD $GREETING").ok();
     let state = || {
-        let pods = world.workload("get pods -l app -o").arg("jsonpath={.items[*].metadata.uid} {.items[*].status.containerStatuses[*].restartCount}").ok();
+        let pods = world
+            .workload("get pods -l app -o")
+            .arg("jsonpath={.items[*].metadata.uid} {.items[*].status.containerStatuses[*].restartCount}")
+            .ok();
         let values = world.workload("get secret/shop deployment/shop deployment/web pvc/shop");
         (pods, values.args(["-o", "jsonpath={.items[*].data} {.items[*].spec} {.items[*].metadata.uid}"]).ok())
     };

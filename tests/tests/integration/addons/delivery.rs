@@ -184,7 +184,8 @@ async fn hooks_run_once_per_revision_and_a_settled_fleet_causes_no_writes_even_a
         world.home.until(&format!("Addon/{}", world.id(addon)), |it| it["status"]["readyClusters"] == count).await;
     }
     let (home, downloads) = (Proxy::start(&world.servers.management, "none"), world.forge.downloads());
-    let versions = || world.kubectl("get addons,addonbindings,events -o jsonpath={.items[*].metadata.resourceVersion}").ok();
+    let versions =
+        || world.kubectl("get addons,addonbindings,events -o jsonpath={.items[*].metadata.resourceVersion}").ok();
     let before = versions();
     world.links.iter().for_each(|link| link.allow_writes(0));
     world.replace_manager(Some(&home.kubeconfig)).await;
