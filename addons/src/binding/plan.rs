@@ -14,7 +14,7 @@ use super::site::{Hold, Item, Site};
 use super::{claims, hooks, prune};
 use crate::api::{ADDON_NAME, AddonBinding, State};
 use crate::desire::Unknown;
-use crate::manifest::Id;
+use crate::manifest::{Id, Object};
 use crate::remote::drift;
 use crate::remote::health::Health;
 use crate::remote::inventory::{Applied, Entry, Inventory};
@@ -260,11 +260,18 @@ fn installs_over_release(site: &Site) -> Option<Verdict> {
             )
         }
         None => {
-            let mut secrets = site.items.iter().filter(|item| item.address.id.kind == "Secret");
-            let (id, release) = secrets.find_map(|it| Some((&it.address.id, ReleaseName::of(it.live.as_ref()?)?)))?;
+            // `helm uninstall` leaves such objects behind on purpose, and `helm install` takes them again.
+            let is_left_behind = |item: &Item, live: &Object| {
+                item.address.id.kind != "Secret" && (item.address.id.is_crd() || live.asks_to_be_kept())
+            };
+            let (id, release) = site.items.iter().find_map(|item| {
+                let live = item.live.as_ref().filter(|live| !is_left_behind(item, live))?;
+                Some((&item.address.id, ReleaseName::of(live)?))
+            })?;
             format!(
                 "{id} belongs to {release}, whose record is not among that namespace's Secrets; copy it there. To \
-                 install the chart anew, with new passwords, remove that Secret's annotation {HELM_RELEASE}"
+                 install the chart anew, with new passwords and without the release's values, remove the annotation \
+                 {HELM_RELEASE} from the release's objects"
             )
         }
     };

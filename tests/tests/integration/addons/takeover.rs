@@ -75,13 +75,13 @@ async fn taking_a_release_over_is_an_upgrade_after_which_helm_cannot_uninstall_i
 #[tokio::test]
 async fn no_chart_is_installed_over_a_release_whose_record_is_elsewhere() {
     let world = World::start("record").await;
-    world.forge.publish("app", "1.0.0", &[("templates/drawn.yaml", DRAWN)]);
-    let install = world.in_dev("helm", "install record-it --create-namespace").env("HELM_DRIVER", "configmap");
+    world.forge.publish("app", "1.0.0", &[("templates/a.yaml", &config_map("a", "{{ .Values.given }}"))]);
+    let install =
+        world.in_dev("helm", "install record-it --create-namespace --set given=mine").env("HELM_DRIVER", "configmap");
     install.arg(world.forge.archive("app", "1.0.0")).ok();
-    let before = world.dev.field("Secret/drawn", "/data").await;
     world.add_to_dev("it", &[world.chart("1.0.0")]).await;
     world.shows("it", "dev", "Failed", "whose record is not among").await;
-    assert_eq!(world.dev.field("Secret/drawn", "/data").await, before);
+    assert_eq!(world.dev.field("ConfigMap/a", "/data/value").await, "mine");
 }
 
 #[tokio::test]
