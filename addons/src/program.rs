@@ -11,7 +11,9 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use crate::fault::Fault;
-use crate::manifest::{self, MAX_BYTES};
+use crate::manifest::{
+    MAX_BYTES, {self},
+};
 use crate::scratch::Scratch;
 
 pub const DEADLINE: Duration = Duration::from_secs(120);

@@ -21,12 +21,11 @@ pub mod selector;
 mod version;
 
 pub use condition::{Condition, ConditionStatus, Conditioned};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use macro_rules_attribute::apply;
 pub use meta::MetaExt;
 pub use provider_id::ProviderId;
 pub use version::{InvalidVersion, KubernetesVersion};
-
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 /// The API groups of Cluster API.
 pub mod group {

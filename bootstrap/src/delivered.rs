@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::bootstrap::KubeadmConfigSpec;
 use rudderpost_api::secrets::VALUE_KEY;
-use rudderpost_runtime::edits::sha256;
+use rudderpost_machines::edits::sha256;
 use rudderpost_runtime::secret_value;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

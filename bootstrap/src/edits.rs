@@ -9,13 +9,20 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::LAST_UPDATE;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_runtime::edits::{PendingEdits, Remedy};
-use rudderpost_runtime::reconfiguration::TemplateEdit;
-use rudderpost_runtime::{Result, SecretMemo, View, certificates, secret_value};
+use rudderpost_kubeadm::certificates;
+use rudderpost_kubeadm::reconfiguration::TemplateEdit;
+use rudderpost_machines::edits::{PendingEdits, Remedy};
+use rudderpost_runtime::{Result, SecretMemo, View, secret_value};
 
-use crate::delivered::{self, Delivered};
-use crate::observe::{self, Materials, Snapshot};
-use crate::render::{self, Input, Role};
+use crate::delivered::{
+    Delivered, {self},
+};
+use crate::observe::{
+    Materials, Snapshot, {self},
+};
+use crate::render::{
+    Input, Role, {self},
+};
 
 /// `None` while there is nothing to compare with: before the Machine has a Node, and in the middle of an update.
 pub async fn observe(

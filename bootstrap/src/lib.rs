@@ -22,7 +22,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigTemplate};
 use rudderpost_api::group;
-use rudderpost_runtime::edits::PendingEdits;
+use rudderpost_machines::edits::PendingEdits;
 use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, SecretMemo, View, Writer, rbac};
 
 use self::observe::Snapshot;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ConfigMap;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::certificates::holds_cluster_trust;
+use rudderpost_kubeadm::certificates::holds_cluster_trust;
 use rudderpost_runtime::{Blocker, Change, Created, Error, Result, Writer, metadata};
 use serde_json::{Value, json};
 

@@ -11,11 +11,15 @@ use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::{FOR_UPDATE, LAST_UPDATE};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
-use rudderpost_runtime::certificates::{self, ClusterSecrets};
-use rudderpost_runtime::edits::PendingEdits;
+use rudderpost_kubeadm::certificates::{
+    ClusterSecrets, {self},
+};
+use rudderpost_machines::edits::PendingEdits;
 use rudderpost_runtime::{Connection, Result, View, Workload, has_api_server};
 
-use crate::token::{self, Token};
+use crate::token::{
+    Token, {self},
+};
 use crate::{lock, render};
 
 pub struct Snapshot {

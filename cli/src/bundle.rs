@@ -10,7 +10,9 @@ use rudderpost_artifacts::{
 };
 
 use crate::input::Input;
-use crate::source::{self, SourceArgs};
+use crate::source::{
+    SourceArgs, {self},
+};
 use crate::{local, output};
 
 const REGISTRIES: &str = "Registries";

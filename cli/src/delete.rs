@@ -10,7 +10,9 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_crds::{Census, Crd, OWNER};
 
-use crate::install::component::{self, Installed, KINDS, unless_unserved};
+use crate::install::component::{
+    Installed, KINDS, unless_unserved, {self},
+};
 use crate::install::{Part, RUDDERPOST, report, third_party};
 use crate::output;
 use crate::target::{Connection, Fallback};

@@ -14,8 +14,12 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
 use serde_json::{Value, json};
 
-use crate::flags::{self, Namespace};
-use crate::output::{self, Format};
+use crate::flags::{
+    Namespace, {self},
+};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Fallback};
 use crate::tree::{Branch, Reader, Role, certificates};
 

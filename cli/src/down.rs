@@ -14,10 +14,14 @@ use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_ssh::api::{HostState, Leftovers, SSHHost};
 
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::logs::failures;
 use crate::manifest::{Files, Manifest};
-use crate::progress::{self, Row, State, Timeout, assess};
+use crate::progress::{
+    Row, State, Timeout, assess, {self},
+};
 use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader, Role, says};
 use crate::{local, output};

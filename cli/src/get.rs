@@ -11,7 +11,9 @@ use rudderpost_api::secrets::{CERTIFICATE_KEY, PRIVATE_KEY_KEY, Purpose, VALUE_K
 use rudderpost_pki::{Algorithm, Authority, ExposeSecret, Request};
 use rudderpost_runtime::secret_value;
 
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
 

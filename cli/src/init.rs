@@ -10,7 +10,9 @@ use crate::install::changes::Changes;
 use crate::install::choices::{Choices, Present, Waiting};
 use crate::install::component::Component;
 use crate::install::{RELEASE, Wanted, report, third_party, wait};
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Fallback};
 
 /// The oldest Kubernetes 1.x that the CRDs and policies are written for.

@@ -1,7 +1,9 @@
 //! `rudderpost node init`.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,8 +11,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::digest;
 use rudderpost_ssh::api::{CommandFailurePolicy, Facts};
-use rudderpost_ssh::cloud_config::local::{self, FOLDER, Progress};
-use rudderpost_ssh::cloud_config::{self, Options, Variables};
+use rudderpost_ssh::cloud_config::local::{
+    FOLDER, Progress, {self},
+};
+use rudderpost_ssh::cloud_config::{
+    Options, Variables, {self},
+};
 use rudderpost_ssh::host::{Host, Marker, Run};
 
 use crate::output;

@@ -1,6 +1,8 @@
 //! What commands print: results on stdout, everything else on stderr.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail};

@@ -11,7 +11,9 @@ use rudderpost_api::{Conditioned, MetaExt};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback, Flags, Target};
 use crate::tree::{Branch, Reader, Role};

@@ -12,9 +12,15 @@ use crate::install::Part;
 use crate::logs::failures;
 use crate::manifest::object::Object;
 use crate::manifest::{Files, Manifest, NOTHING_APPLIED, Outcome};
-use crate::output::{self, Format};
-use crate::plan::{self, Losses};
-use crate::progress::{self, Row, State, Timeout, assess};
+use crate::output::{
+    Format, {self},
+};
+use crate::plan::{
+    Losses, {self},
+};
+use crate::progress::{
+    Row, State, Timeout, assess, {self},
+};
 use crate::target::{Connection, Flags, Source, Target};
 use crate::tree::{Branch, Reader};
 use crate::{local, moving, self_hosting};

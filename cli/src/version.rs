@@ -3,7 +3,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const CONTRACT: &str = "v1beta2";

@@ -3,8 +3,8 @@
 use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{File, KubeadmConfigSpec};
 use rudderpost_api::controlplane::{KubeadmControlPlane, Restore};
-use rudderpost_runtime::kubeadm::LOCAL_MODE_GATE;
-use rudderpost_runtime::reconfiguration::{differing_fields, fixed_part};
+use rudderpost_kubeadm::cluster_configuration::LOCAL_MODE_GATE;
+use rudderpost_kubeadm::reconfiguration::{differing_fields, fixed_part};
 use serde_json::{Value, json};
 
 const RESTORE_SCRIPT_PATH: &str = "/run/kubeadm/restore-etcd.sh";

@@ -9,7 +9,8 @@ use kube::core::ObjectMeta;
 use rudderpost_api::bootstrap::ClusterConfiguration;
 use rudderpost_api::controlplane::{KubeadmControlPlane, SKIP_COREDNS, SKIP_KUBE_PROXY};
 use rudderpost_api::{KubernetesVersion, MetaExt};
-use rudderpost_runtime::{Change, Connection, NewObject, Result, kubeadm};
+use rudderpost_kubeadm::cluster_configuration;
+use rudderpost_runtime::{Change, Connection, NewObject, Result};
 use serde_json::{Value, json};
 
 use crate::bootstrap_spec;
@@ -94,9 +95,10 @@ impl Installed {
 
 /// Fields that Cluster API lacks, such as `proxy.disabled`, stay as they are.
 fn merged(stored: &Value, own: &ClusterConfiguration, version: &KubernetesVersion) -> Value {
-    let (mut result, own) = (stored.clone(), kubeadm::cluster_configuration(own, version));
-    result["apiVersion"] = json!(kubeadm::api_version(version));
-    let v1beta4 = |default: &str| if kubeadm::reads_v1beta3(version) { Value::Null } else { json!(default) };
+    let (mut result, own) = (stored.clone(), cluster_configuration::cluster_configuration(own, version));
+    result["apiVersion"] = json!(cluster_configuration::api_version(version));
+    let v1beta4 =
+        |default: &str| if cluster_configuration::reads_v1beta3(version) { Value::Null } else { json!(default) };
     // With kubeadm's own defaults, so that a cluster which it has just made needs no write.
     let fields: [(&[&str], Value); 11] = [
         (&["kubernetesVersion"], Value::Null),
@@ -116,7 +118,7 @@ fn merged(stored: &Value, own: &ClusterConfiguration, version: &KubernetesVersio
         match if given.is_null() { default } else { given.clone() } {
             // Jinja has been expanded on the first host, and nothing would expand it here.
             value if value.to_string().contains("{{") => {}
-            Value::Null => drop(kubeadm::take(&mut result, path)),
+            Value::Null => drop(cluster_configuration::take(&mut result, path)),
             value => *path.iter().fold(&mut result, |value, key| &mut value[key]) = value,
         }
     }

@@ -27,8 +27,9 @@ use rudderpost_api::bootstrap::KubeadmConfig;
 use rudderpost_api::controlplane::{INITIALIZED, KubeadmControlPlane, RESTORE_ANNOTATION};
 use rudderpost_api::core::{Machine, MachineHealthCheck};
 use rudderpost_api::{Conditioned, MetaExt, finalizers, group};
-use rudderpost_runtime::machines::local_data::RemovalGuard;
-use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, machines, rbac};
+use rudderpost_machines as machines;
+use rudderpost_machines::local_data::RemovalGuard;
+use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, rbac};
 
 use self::hosts::{Hosts, Network};
 use self::observe::{Readings, Snapshot};

@@ -14,9 +14,11 @@ use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, MetaExt, annotations, labels};
 use rudderpost_etcd::{Place, Survey};
-use rudderpost_runtime::certificates::{self, ClusterSecrets, holds_cluster_trust};
-use rudderpost_runtime::machines::health::{Oversight, is_requested};
-use rudderpost_runtime::machines::updates::wants_edits;
+use rudderpost_kubeadm::certificates::{
+    ClusterSecrets, holds_cluster_trust, {self},
+};
+use rudderpost_machines::health::{Oversight, is_requested};
+use rudderpost_machines::updates::wants_edits;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
 use crate::hosts::Hosts;

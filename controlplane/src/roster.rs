@@ -8,7 +8,7 @@ use rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, MemberId, Survey, majority};
-use rudderpost_runtime::machines::updates::Fate;
+use rudderpost_machines::updates::Fate;
 
 use crate::observe::Snapshot;
 

@@ -6,8 +6,8 @@ use rudderpost_api::condition::NODE_READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{Kind, Operation};
 use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_machines::operations;
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::machines::operations;
 use rudderpost_runtime::{Object, Plan};
 
 use crate::machine_set::is_available;

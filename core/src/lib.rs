@@ -24,14 +24,13 @@ mod replicas;
 #[cfg(test)]
 mod simulation;
 
+pub use creation::creation_blocker;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::PolicyRule;
+pub use machine::NodeSync;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineDrainRule, MachineHealthCheck, MachineSet};
 use rudderpost_api::group;
 use rudderpost_runtime::{Group, rbac};
-
-pub use creation::creation_blocker;
-pub use machine::NodeSync;
 
 pub fn group(node_sync: NodeSync) -> Group {
     Group::new("core")

@@ -1,4 +1,4 @@
-//! What all controllers share.
+//! The controller framework: caches, writes, pause, conditions, leases and metrics.
 //!
 //! ```text
 //!            watches                 observe           plan               apply
@@ -12,28 +12,21 @@
 
 mod backend;
 mod cache;
-pub mod certificates;
 mod change;
 mod client;
 pub mod conditions;
 mod controller;
-pub mod edits;
 mod error;
-pub mod https;
-pub mod jinja;
-pub mod kubeadm;
-pub mod machines;
+pub mod index;
 mod memo;
 pub mod metadata;
 mod process;
 pub mod rbac;
-pub mod reconfiguration;
 pub mod rehearsal;
 pub mod retry;
 mod server;
 #[cfg(feature = "simulation")]
 pub mod simulation;
-pub mod static_pods;
 mod view;
 mod workload;
 mod writer;
@@ -43,16 +36,15 @@ pub use change::{Change, NewObject, Target};
 pub use client::client;
 pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan, aside};
 pub use error::{Error, Result, root_cause};
+use k8s_openapi::api::core::v1::Secret;
 pub use memo::SecretMemo;
 pub use process::metrics::Samples;
 pub use process::{Group, Manager, Settings, Shard, lease, logging};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 pub use view::View;
 pub use workload::{Connection, Workload, client_for, epoch, has_api_server};
 pub use writer::{Created, Writer};
-
-use k8s_openapi::api::core::v1::Secret;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 /// An API object whose kind is known when compiling.
 pub trait Object:

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::{ApiResource, ObjectMeta};
-use rudderpost_api::contract::{self, Contract, ProviderObject};
+use rudderpost_api::contract::{
+    Contract, ProviderObject, {self},
+};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, labels};

@@ -1,7 +1,9 @@
 //! Running programs, in an environment that holds nothing of the developer's own clusters.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 

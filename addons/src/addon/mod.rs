@@ -12,7 +12,9 @@ use rudderpost_api::core::Cluster;
 use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Writer};
 
 use crate::api::{Addon, AddonBinding};
-use crate::desire::{self, Unknown};
+use crate::desire::{
+    Unknown, {self},
+};
 use crate::source::Sources;
 
 pub struct Addons(pub Arc<Sources>);

@@ -11,10 +11,14 @@ use super::observe::Snapshot;
 use super::site::{Item, Site};
 use crate::fault::{Fault, Nature};
 use crate::manifest::Object;
-use crate::remote::drift::{self, FIELD_MANAGER};
+use crate::remote::drift::{
+    FIELD_MANAGER, {self},
+};
 use crate::remote::inventory::{Entry, Inventory, Record};
 use crate::remote::{Address, Past, Session, crds};
-use crate::render::{self, Rendered, Renderer};
+use crate::render::{
+    Rendered, Renderer, {self},
+};
 
 pub enum Action {
     Step(Step),

@@ -4,8 +4,12 @@ use super::apply::Step;
 use super::report::Verdict;
 use super::site::{Item, JOB_LIFETIME, Site};
 use crate::api::{ADDON_NAME, State};
-use crate::manifest::{self, Object};
-use crate::remote::health::{self, Health};
+use crate::manifest::{
+    Object, {self},
+};
+use crate::remote::health::{
+    Health, {self},
+};
 use crate::render::HOOK;
 
 const TURN: &str = "rudderpost.cluster.x-k8s.io/hook-turn";

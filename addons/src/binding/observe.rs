@@ -10,11 +10,15 @@ use rudderpost_runtime::{Result, View, Workload};
 use super::apply::Hands;
 use super::memory::Memory;
 use super::report::Verdict;
-use super::site::{self, Site};
+use super::site::{
+    Site, {self},
+};
 use crate::api::{
     Addon, AddonBinding, DEPENDENCY_MISSING, OnRemoval, SUSPENDED, State, WAITING_FOR_CONTROL_PLANE, WAITING_FOR_TURN,
 };
-use crate::desire::{self, Desire, Desired, Unknown};
+use crate::desire::{
+    Desire, Desired, Unknown, {self},
+};
 use crate::fault::Fault;
 use crate::graph::Graph;
 use crate::render::Renderer;

@@ -15,13 +15,19 @@ use super::{flannel, network, takeover};
 use crate::api::{ADDON_NAME, ADMINISTRATOR, State};
 use crate::desire::Unknown;
 use crate::fault::{Fault, Nature};
-use crate::manifest::{self, Id, Object};
-use crate::remote::health::{self, Health};
+use crate::manifest::{
+    Id, Object, {self},
+};
+use crate::remote::health::{
+    Health, {self},
+};
 use crate::remote::inventory::{Inventory, Record, Run};
 use crate::remote::releases::{Release, ReleaseName};
 use crate::remote::volumes::Dependents;
 use crate::remote::{Address, READS_AT_ONCE, Session, crds, drift, health_rules};
-use crate::render::{self, Rendered, Renderer};
+use crate::render::{
+    Rendered, Renderer, {self},
+};
 use crate::source::{Format, Sources};
 
 pub const NAME_IN_USE: &str = "NameInUse";

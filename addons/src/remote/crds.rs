@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use rudderpost_crds::{self as crds, Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal};
+use rudderpost_crds::{
+    Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal, {self as crds},
+};
 use serde_json::json;
 
 use super::{Address, Past, Session, fault};

@@ -7,7 +7,9 @@
 use serde_json::{Value, json};
 
 use crate::api::Ignore;
-use crate::manifest::{self, Object};
+use crate::manifest::{
+    Object, {self},
+};
 
 pub const FIELD_MANAGER: &str = "rudderpost-addons";
 const REPLICAS: &str = "/spec/replicas";

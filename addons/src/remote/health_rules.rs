@@ -8,7 +8,9 @@ use cel::{Context, Env, ExecutionError, IdedExpr, Program, RuntimeOptions, exten
 use rudderpost_api::meta::group_of;
 use serde_json::Value;
 
-use super::health::{self, Health};
+use super::health::{
+    Health, {self},
+};
 use crate::api::HealthRule;
 use crate::manifest::{Id, Object};
 

@@ -17,7 +17,9 @@ use super::releases::ReleaseName;
 use super::{Address, Session};
 use crate::api::ADDON_NAME;
 use crate::fault::Fault;
-use crate::manifest::{self, Id, Object};
+use crate::manifest::{
+    Id, Object, {self},
+};
 use crate::render::Rendered;
 
 const FORMAT_VERSION: u64 = 1;

@@ -23,7 +23,9 @@ use serde_json::Value;
 
 use crate::api::ADMINISTRATOR;
 use crate::fault::Fault;
-use crate::manifest::{self, Id, Object};
+use crate::manifest::{
+    Id, Object, {self},
+};
 
 /// An API server gives its admission webhooks up to 30 s.
 const WRITE_DEADLINE: Duration = Duration::from_secs(35);

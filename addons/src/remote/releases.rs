@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 use super::inventory::{pack, unpack};
 use super::{Address, Part, Session};
 use crate::fault::Fault;
-use crate::manifest::{self, Id, Object};
+use crate::manifest::{
+    Id, Object, {self},
+};
 
 /// Helm finds its records by the label `owner=helm`. With this value instead they are kept, but it sees none.
 const RETIRED: &str = "rudderpost";

@@ -9,7 +9,9 @@ use super::window::Window;
 use super::{FAILED, History, Rendered, generated, off_thread};
 use crate::desire::Desire;
 use crate::fault::Fault;
-use crate::manifest::{self, Object};
+use crate::manifest::{
+    Object, {self},
+};
 use crate::program::Program;
 use crate::remote::Session;
 use crate::scratch::Scratch;

@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::{FAILED, off_thread};
 use crate::fault::Fault;
-use crate::manifest::{self, Object};
+use crate::manifest::{
+    Object, {self},
+};
 use crate::program::Program;
 use crate::scratch::Scratch;
 use crate::source::{Checkout, KUSTOMIZATIONS};

@@ -20,7 +20,9 @@ pub use self::helm::HOOK;
 use crate::desire::{Content, Desire};
 use crate::fault::Fault;
 use crate::jobs::{Freshness, Jobs};
-use crate::manifest::{self, Object};
+use crate::manifest::{
+    Object, {self},
+};
 use crate::remote::Session;
 use crate::remote::releases::Release;
 use crate::source::{Checkout, Format, Input, Sources};

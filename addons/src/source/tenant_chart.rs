@@ -7,7 +7,8 @@ use std::error::Error;
 use reqwest::header::{ACCEPT, AUTHORIZATION, WWW_AUTHENTICATE};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
 use rudderpost_artifacts::Challenge;
-use rudderpost_runtime::{https, root_cause};
+use rudderpost_https as https;
+use rudderpost_runtime::root_cause;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,11 +2,10 @@ use kube::CustomResource;
 
 use super::rules;
 use super::topology::Topology;
-use crate::MetaExt;
 use crate::annotations::{AWAITING_TAKEOVER, EPOCH, FENCED};
 use crate::condition::Gate;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
-use crate::{Condition, apply, choice, model};
+use crate::{Condition, MetaExt, apply, choice, model};
 
 /// The cluster that the user wants.
 #[apply(model)]

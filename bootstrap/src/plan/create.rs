@@ -9,14 +9,20 @@ use rudderpost_api::controlplane::Restore;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::certificates::{self, Keys};
+use rudderpost_kubeadm::certificates::{
+    Keys, {self},
+};
 use rudderpost_runtime::{Blocker, NewObject, Outcome, secret_value};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
 use super::{Action, Plan};
-use crate::delivered::{self, Delivered};
+use crate::delivered::{
+    Delivered, {self},
+};
 use crate::observe::{Materials, Snapshot};
-use crate::render::{self, Input, Role};
+use crate::render::{
+    Input, Role, {self},
+};
 use crate::{lock, token};
 
 /// The lock is not watched, so one that is removed by hand is noticed this late.

@@ -9,7 +9,7 @@ use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, DATA_SECRET_AVAILABLE, K
 use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::operation::FOR_UPDATE;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::certificates::Task;
+use rudderpost_kubeadm::certificates::Task;
 use rudderpost_runtime::{Change, NewObject, Target};
 
 use crate::observe::Snapshot;

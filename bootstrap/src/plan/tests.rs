@@ -3,7 +3,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::{Purpose, VALUE_KEY};
-use rudderpost_runtime::certificates::{ClusterSecrets, Keys, purposes};
+use rudderpost_kubeadm::certificates::{ClusterSecrets, Keys, purposes};
 use rudderpost_runtime::{Outcome, secret_value};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

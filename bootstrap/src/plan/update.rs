@@ -4,15 +4,19 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use rudderpost_api::MetaExt;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_runtime::certificates::is_generated;
+use rudderpost_kubeadm::certificates::is_generated;
 use rudderpost_runtime::{Change, Outcome, Target};
 
 use super::create::{data_secret, refused, secret_values, waiting};
 use super::{Action, Plan};
-use crate::delivered::{self, Delivered};
+use crate::delivered::{
+    Delivered, {self},
+};
 use crate::edits;
 use crate::observe::Snapshot;
-use crate::render::update::{self, Server};
+use crate::render::update::{
+    Server, {self},
+};
 use crate::render::{Input, Role};
 
 /// Returns the name to announce.

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
-use rudderpost_runtime::certificates::is_generated;
+use rudderpost_kubeadm::certificates::is_generated;
 use rudderpost_runtime::{Change, metadata};
 
 use super::{Action, Plan};

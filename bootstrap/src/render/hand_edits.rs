@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rudderpost_api::bootstrap::{ContentFormat, File};
 use rudderpost_api::operation::{EXIT_MANIFEST_EDITED, EXIT_ROLLED_BACK};
-use rudderpost_runtime::kubeadm::LOCAL_MODE_GATE;
-use rudderpost_runtime::reconfiguration::is_in_folder;
+use rudderpost_kubeadm::cluster_configuration::LOCAL_MODE_GATE;
+use rudderpost_kubeadm::reconfiguration::is_in_folder;
 
 use super::update::{Server, WORK, command, kubeadm_config};
 use super::{Error, Input};

@@ -3,7 +3,8 @@
 use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::{JoinConfiguration, NodeTaint};
 use rudderpost_api::core::{NetworkRanges, UNINITIALIZED_TAINT};
-use rudderpost_runtime::kubeadm::{self, reads_v1beta3, take, to_duration};
+use rudderpost_kubeadm::cluster_configuration;
+use rudderpost_kubeadm::cluster_configuration::{reads_v1beta3, take, to_duration};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
@@ -54,7 +55,7 @@ fn cluster_configuration(input: &Input) -> Value {
     let network = input.cluster.spec.cluster_network.clone().unwrap_or_default();
     let joined = |ranges: Option<NetworkRanges>| ranges.map(|ranges| ranges.cidr_blocks.join(","));
 
-    let mut config = kubeadm::cluster_configuration(&own, input.version);
+    let mut config = cluster_configuration::cluster_configuration(&own, input.version);
     config["clusterName"] = json!(input.cluster.name());
     config["networking"] = json!({
         "dnsDomain": network.service_domain,
@@ -83,7 +84,7 @@ fn fill_discovery(join: &mut JoinConfiguration, input: &Input) -> Result<(), Err
 }
 
 fn document(input: &Input, kind: &str, mut config: Value) -> Result<String, Error> {
-    config["apiVersion"] = json!(kubeadm::api_version(input.version));
+    config["apiVersion"] = json!(cluster_configuration::api_version(input.version));
     config["kind"] = json!(kind);
     Ok(format!("---\n{}", yaml::to_string(&config)?))
 }

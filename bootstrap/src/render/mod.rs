@@ -147,7 +147,11 @@ pub fn needs_token(spec: &KubeadmConfigSpec) -> bool {
 
 /// The fields of the spec that kubeadm of this version has no place for, and that the document leaves out.
 pub fn omitted_fields(spec: &KubeadmConfigSpec, version: &KubernetesVersion) -> Vec<String> {
-    if rudderpost_runtime::kubeadm::reads_v1beta3(version) { v1beta3::omitted_fields(spec) } else { Vec::new() }
+    if rudderpost_kubeadm::cluster_configuration::reads_v1beta3(version) {
+        v1beta3::omitted_fields(spec)
+    } else {
+        Vec::new()
+    }
 }
 
 /// The cloud-init document.

@@ -7,8 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{ContentFormat, File, InitConfiguration, KubeadmConfigSpec};
 use rudderpost_api::operation::{EXIT_ROLLED_BACK, Update};
-use rudderpost_runtime::reconfiguration::{differing_fields, is_in_folder, node_settings};
-use rudderpost_runtime::static_pods::COMPONENTS;
+use rudderpost_kubeadm::reconfiguration::{differing_fields, is_in_folder, node_settings};
+use rudderpost_kubeadm::static_pods::COMPONENTS;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 

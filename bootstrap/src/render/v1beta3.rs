@@ -1,7 +1,7 @@
 //! The init and join configurations for kubeadm before 1.31.
 
 use rudderpost_api::bootstrap::KubeadmConfigSpec;
-use rudderpost_runtime::kubeadm::{arguments_to_map, take};
+use rudderpost_kubeadm::cluster_configuration::{arguments_to_map, take};
 use serde_json::{Value, json};
 
 const IMAGE_PULL_SERIAL: &[&str] = &["nodeRegistration", "imagePullSerial"];

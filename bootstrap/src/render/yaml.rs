@@ -3,7 +3,8 @@
 //! cloud-init expands the whole text before it parses it. So each string must come out of a YAML parser as it went
 //! in, and each Jinja tag must stand in the text exactly as the user wrote it: neither escaped nor folded.
 
-use serde::{Serialize, Serializer, ser::Error as _};
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::{DoubleQuoted, LitStr, SingleQuoted, SpaceAfter};
 
@@ -80,7 +81,8 @@ fn tags(mut text: &str) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{RngExt, SeedableRng, rngs::StdRng};
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
     use serde_json::json;
 
     use super::*;

@@ -6,9 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
-
 use rudderpost_manifest::{Content, Node, Style, needs_escape, resolve};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 /// What a parsed document no longer shows.
 #[derive(Default)]

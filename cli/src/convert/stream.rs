@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rudderpost_convert::{self as library, Note};
+use rudderpost_convert::{
+    Note, {self as library},
+};
+use rudderpost_manifest::variables::{Blocks, Masked};
+use rudderpost_manifest::{Budget, Content, Dialect, Node, Path, Style, SyntaxError};
 
 use super::layout::Layout;
 use crate::input::Input;
-use crate::manifest::finding::{self, Finding};
+use crate::manifest::finding::{
+    Finding, {self},
+};
 use crate::manifest::object::Object;
 use crate::output::Format;
-use rudderpost_manifest::variables::{Blocks, Masked};
-use rudderpost_manifest::{Budget, Content, Dialect, Node, Path, Style, SyntaxError};
 
 #[derive(Default)]
 pub struct Converted {

@@ -1,6 +1,8 @@
 use serde_json::{Value, json};
 
-use super::stream::{self, Converted};
+use super::stream::{
+    Converted, {self},
+};
 use super::*;
 
 macro_rules! sample {

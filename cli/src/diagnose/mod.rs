@@ -19,9 +19,13 @@ use anyhow::Result;
 
 use self::finding::Verdict;
 use self::snapshot::Subject;
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::liveness::LeaseNamespace;
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Fallback};
 
 /// 1 is any command's failure, and 2 a mistake in its arguments.

@@ -16,7 +16,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, annotations, labels};
 use rudderpost_etcd::{Answer, Dialer, Place, Survey};
-use rudderpost_runtime::certificates::ClusterSecrets;
+use rudderpost_kubeadm::certificates::ClusterSecrets;
 
 use crate::target::{Namespaced, Target};
 

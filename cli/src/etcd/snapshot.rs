@@ -9,7 +9,9 @@ use rudderpost_etcd::snapshot::{Verified, verify};
 use tempfile::NamedTempFile;
 
 use super::Etcd;
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback};
 

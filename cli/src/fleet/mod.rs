@@ -24,7 +24,9 @@ use self::report::{Reading, Report, Verdict};
 pub use self::survey::{AddonCell, ClusterRow, Fleet, Objects};
 use crate::flags::Namespace;
 use crate::liveness::{LeaseNamespace, Leases, ManagerState};
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Fallback, Source, Target};
 
 const POLL: Duration = Duration::from_secs(2);

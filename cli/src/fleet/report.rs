@@ -11,7 +11,9 @@ use rudderpost_api::meta::ObjectRef;
 use serde::Serialize;
 
 use super::members::Members;
-use super::problems::{self, Problem, ProblemType, Subject};
+use super::problems::{
+    Problem, ProblemType, Subject, {self},
+};
 use super::survey::{ClusterRow, Fleet, Objects};
 use crate::install::Part;
 use crate::liveness::{Leases, Liveness, ManagerState, last_work};

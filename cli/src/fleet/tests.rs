@@ -1,6 +1,8 @@
 use serde_json::{Value, from_value, json};
 
-use super::problems::ProblemType::{self, *};
+use super::problems::ProblemType::{
+    *, {self},
+};
 use super::*;
 use crate::tree::Role;
 use crate::tree::fixtures::{branch, condition};

@@ -14,7 +14,9 @@ use rudderpost_ssh::api::SSHHost;
 
 use super::values::{ValueArgs, Values};
 use super::{clouds, flavors, generate, location};
-use crate::flags::{self, Address};
+use crate::flags::{
+    Address, {self},
+};
 use crate::input::Input;
 use crate::manifest::save;
 use crate::output;

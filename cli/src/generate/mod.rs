@@ -17,12 +17,12 @@ mod values;
 mod yaml;
 
 use anyhow::Result;
+use rudderpost_manifest::variables::Lookup;
+use rudderpost_manifest::{Content, Node};
 
 use crate::input::Input;
 use crate::manifest::variables::{LITERAL, would_touch};
 use crate::output::Format;
-use rudderpost_manifest::variables::Lookup;
-use rudderpost_manifest::{Content, Node};
 
 /// Templates bring these along, and they have no namespace.
 const CLUSTER_SCOPED: [&str; 6] =

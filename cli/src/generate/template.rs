@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rudderpost_manifest::variables::{self, Lookup, Remark, Rules};
+use rudderpost_manifest::variables::{
+    Lookup, Remark, Rules, {self},
+};
 use rudderpost_manifest::{Content, Node, Style, resolve};
 
 use crate::input::Input;
-use crate::manifest::finding::{self, Finding};
+use crate::manifest::finding::{
+    Finding, {self},
+};
 use crate::manifest::kinds::Kinds;
 use crate::manifest::object::Object;
 use crate::output;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-
-use crate::input::Input;
 use rudderpost_manifest::variables::environment;
 use rudderpost_manifest::{Budget, Content, Dialect};
+
+use crate::input::Input;
 
 #[derive(clap::Args)]
 pub struct ValueArgs {

@@ -4,8 +4,12 @@ use rudderpost_api::{API_VERSION, MetaExt};
 use serde_json::{Value, json};
 
 use super::yaml;
-use crate::install::manager::{self, Process};
-use crate::install::{self, NAMESPACE, Part, RELEASE, Settings, inventory, policies, roles};
+use crate::install::manager::{
+    Process, {self},
+};
+use crate::install::{
+    NAMESPACE, Part, RELEASE, Settings, inventory, policies, roles, {self},
+};
 
 /// No registry has this name, so an overlay that forgets to replace it pulls nobody else's image.
 const IMAGE: &str = "rudderpost.invalid/rudderpost";

@@ -6,7 +6,9 @@ use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::{Leftovers, SSHHost};
 use serde_json::json;
 
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback};
 

@@ -8,13 +8,19 @@ use kube::api::{Api, ListParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::{Check, Facts, Finding, SSHHost, Severity};
 use rudderpost_ssh::host::{Host, Inspection};
-use rudderpost_ssh::preflight::{self, Peer};
+use rudderpost_ssh::preflight::{
+    Peer, {self},
+};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{ROLE, stored};
-use crate::flags::{self, Namespace};
-use crate::output::{self, Format};
+use crate::flags::{
+    Namespace, {self},
+};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Fallback, Target};
 
 const HOSTS_AT_ONCE: usize = 32;

@@ -14,7 +14,9 @@ use rudderpost_ssh::transport::Error;
 use serde_json::{Value, json};
 
 use super::stored;
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::target::{Connection, Flags, Target};
 use crate::{local, output};
 

@@ -9,12 +9,18 @@ use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHMachine};
 use serde_json::json;
 
-use super::standing::{self, Contact, Standing};
+use super::standing::{
+    Contact, Standing, {self},
+};
 use super::{ROLE, enrolment};
 use crate::flags::{Address, Namespace};
 use crate::install::Part;
-use crate::liveness::{self, LeaseNamespace, ManagerState};
-use crate::output::{self, Format};
+use crate::liveness::{
+    LeaseNamespace, ManagerState, {self},
+};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Fallback, Target};
 
 /// A dead host takes up its place for seconds, and a rack of them should cost that only once.

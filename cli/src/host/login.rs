@@ -8,7 +8,9 @@ use rudderpost_ssh::transport::{Credentials, Error, Proof, Target, first_accepte
 use secrecy::SecretString;
 
 use super::HOSTS_AT_ONCE;
-use super::keyring::{self, KeyFile};
+use super::keyring::{
+    KeyFile, {self},
+};
 
 /// What to try on one server.
 pub struct Attempt {

@@ -11,7 +11,9 @@ use rudderpost_ssh::api::{HostState, SSHHost};
 use serde_json::json;
 
 use super::{follow, stored};
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback};
 

@@ -9,13 +9,15 @@ use kube::ResourceExt;
 use kube::api::{Api, Patch, PatchParams};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_runtime::machines::operations;
+use rudderpost_machines::operations;
 use rudderpost_ssh::api::{ClaimPhase, MAINTENANCE_REQUEST, SSHHost, VISITED_BY};
 use rudderpost_ssh::redfish::{Power, Redfish, Reset};
 use serde_json::json;
 
 use super::{follow, stored};
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
 

@@ -6,9 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rudderpost_api::KubernetesVersion;
 use rudderpost_ssh::api::{Facts, HostClaim};
-use rudderpost_ssh::cloud_config::{self, Options, Variables};
+use rudderpost_ssh::cloud_config::{
+    Options, Variables, {self},
+};
 use rudderpost_ssh::host::{Host, Marker, Run};
-use rudderpost_ssh::install::{self, Delivery, Order, Supply};
+use rudderpost_ssh::install::{
+    Delivery, Order, Supply, {self},
+};
 
 use crate::output;
 use crate::source::SupplyArgs;

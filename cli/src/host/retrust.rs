@@ -5,7 +5,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, ListParams, Patch, PatchParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::{Bastion, ClaimPhase, SSHHost};
-use rudderpost_ssh::transport::{self, Credentials, HostKey, fetch_host_key};
+use rudderpost_ssh::transport::{
+    Credentials, HostKey, fetch_host_key, {self},
+};
 use serde_json::json;
 
 use super::enrolment::shares_hop;

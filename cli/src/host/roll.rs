@@ -14,7 +14,9 @@ use rudderpost_ssh::host::RunKind;
 use serde_json::{Value, json};
 
 use super::follow;
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::logs::failures;
 use crate::output;
 use crate::target::{Connection, Fallback, Target};

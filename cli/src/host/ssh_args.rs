@@ -1,6 +1,8 @@
 //! Reads the ssh command lines in inventories and in `ProxyCommand`. None of them is ever run.
 
-use super::destination::{self, Destination, Jump};
+use super::destination::{
+    Destination, Jump, {self},
+};
 
 /// The options of ssh that take a value.
 const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";

@@ -7,7 +7,9 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_ssh::api::{SSHHost, SSHMachine};
 use rudderpost_ssh::host::Host;
-use rudderpost_ssh::transport::{self, Credentials};
+use rudderpost_ssh::transport::{
+    Credentials, {self},
+};
 
 use crate::target::Target;
 

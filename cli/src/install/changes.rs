@@ -10,7 +10,9 @@ use rudderpost_api::MetaExt;
 use rudderpost_crds::{Action, Crd, Downgrade, FIELD_MANAGER, OWNER, Plan};
 use serde_json::{Value, json};
 
-use super::component::{self, Component, Installed, unless_unserved};
+use super::component::{
+    Component, Installed, unless_unserved, {self},
+};
 use super::{Wanted, inventory, report, third_party};
 
 const READS_AT_ONCE: usize = 16;

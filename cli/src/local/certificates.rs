@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rudderpost_pki::{Algorithm, Authority, Certificates, ExposeSecret, Identity, PrivateKey, Request};
 
-use super::folder::{self, Folder};
+use super::folder::{
+    Folder, {self},
+};
 
 const ALGORITHM: Algorithm = Algorithm::EcdsaP256;
 /// Nothing renews these while the cluster runs, and all keys share one folder, so a short life would buy nothing.

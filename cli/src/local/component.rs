@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, Folder};
+use super::folder::{
+    Folder, {self},
+};
 use super::ports::Ports;
 use super::record::Settings;
 use super::{certificates, database, programs, source};

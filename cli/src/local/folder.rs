@@ -1,6 +1,8 @@
 //! The state folder: what lies where, and who may touch it.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{
+    DirBuilder, File, Permissions, TryLockError, {self},
+};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};

@@ -1,7 +1,11 @@
 //! The log files. Children write to them directly, and so outlive the supervisor unharmed.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs::{
+    File, OpenOptions, {self},
+};
+use std::io::{
+    Read, Seek, SeekFrom, {self},
+};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

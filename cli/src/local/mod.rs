@@ -28,15 +28,15 @@ mod supervisor;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-
-use crate::output;
-use crate::target::StateDir;
 use component::Component;
 use folder::Folder;
 pub use folder::{create_private, read as read_if_any, write as write_private};
 pub use logs::rotated as rotated_log;
 pub use programs::{ADDON_PROGRAMS, PROGRAMS};
 use record::Settings;
+
+use crate::output;
+use crate::target::StateDir;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,7 +12,9 @@ use super::ports::Ports;
 use super::record::{Phase, Record};
 use super::service::Service;
 use super::{health, logs};
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 enum State {

@@ -1,7 +1,9 @@
 //! The local manager's log file, which is copied and emptied under its writer when it is full.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{
+    ErrorKind, Read, Seek, SeekFrom, {self},
+};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 

@@ -7,7 +7,9 @@ use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::SSHHost;
 use rudderpost_ssh::host::BOOTSTRAP_RUN;
 
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::host::stored;
 use crate::output;
 use crate::target::{Connection, Fallback, Target};

@@ -7,8 +7,12 @@ use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHMachine, reasons};
 use rudderpost_ssh::host::BOOTSTRAP_RUN;
 
-use super::host::{self, POLL_INTERVAL};
-use crate::flags::{self, Namespace};
+use super::host::{
+    POLL_INTERVAL, {self},
+};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::output;
 use crate::target::{Connection, Fallback, Target};
 use crate::tree::says;

@@ -7,11 +7,11 @@ use rudderpost_api::controlplane::{
     RESTORE_CLEARANCE_ANNOTATION,
 };
 use rudderpost_apply::LAST_APPLIED;
+use rudderpost_manifest::Path;
 use rudderpost_ssh::api::ORIGINAL_UID;
 
 use super::finding::Finding;
 use super::object::Object;
-use rudderpost_manifest::Path;
 
 /// These would make the apply conditional, or be refused.
 const SERVER_FIELDS: [&str; 8] = [

@@ -6,7 +6,9 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::input::Input;
-use crate::local::{self, StartArgs};
+use crate::local::{
+    StartArgs, {self},
+};
 use crate::target::StateDir;
 
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];

@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use rudderpost_manifest::{Content, Path};
+
 use super::Manifest;
 use super::finding::{Finding, closest, suggestion};
-use super::kinds::{self, Kinds};
+use super::kinds::{
+    Kinds, {self},
+};
 use super::object::{Key, Object};
-use super::references::{self, CORE_GROUP, Reference};
-use rudderpost_manifest::{Content, Path};
+use super::references::{
+    CORE_GROUP, Reference, {self},
+};
 
 /// Objects that the management cluster has, each with its entries if it is a Secret.
 pub type Existing = BTreeMap<Key, BTreeSet<String>>;

@@ -23,6 +23,8 @@ pub mod variables;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+use rudderpost_manifest::Path;
+use rudderpost_manifest::variables::Lookup;
 
 pub use self::files::Files;
 use self::finding::Finding;
@@ -32,8 +34,6 @@ use self::references::CORE_GROUP;
 pub use self::server::{Outcome, wishes};
 use crate::input::Input;
 use crate::install::Part;
-use rudderpost_manifest::Path;
-use rudderpost_manifest::variables::Lookup;
 
 /// Enough for a thousand hosts with their Machines; each object costs two requests.
 const MAX_OBJECTS: usize = 5000;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use kube::core::{ApiResource, GroupVersionKind};
+use rudderpost_manifest::{Content, DuplicateKey, Node, Path, Style};
 
 use super::finding::Finding;
-use rudderpost_manifest::{Content, DuplicateKey, Node, Path, Style};
 
 pub struct Object {
     pub file: Arc<str>,

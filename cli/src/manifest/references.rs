@@ -1,9 +1,9 @@
 //! The references from one object to another.
 
+use rudderpost_manifest::Path;
 use serde_json::Value;
 
 use super::object::{Key, Object};
-use rudderpost_manifest::Path;
 
 pub const CORE_GROUP: &str = rudderpost_api::group::CORE;
 

@@ -1,7 +1,11 @@
 //! Writes a manifest where the user asks for it.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::fs::{
+    OpenOptions, {self},
+};
+use std::io::{
+    Write, {self},
+};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 

@@ -2,10 +2,10 @@
 //! API server.
 
 use base64::Engine;
+use rudderpost_manifest::{Content, Node, Path, Style, resolve};
 use serde_json::Value;
 
 use super::finding::suggestion;
-use rudderpost_manifest::{Content, Node, Path, Style, resolve};
 
 /// Checks `node`, and settles the type of each scalar that could be read in two ways.
 pub fn check(node: &mut Node, schema: &Value, secret: bool) -> Vec<(Path, String)> {

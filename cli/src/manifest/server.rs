@@ -10,17 +10,16 @@ use kube::core::Status;
 use kube::discovery::{Discovery, Scope};
 use kube::{Client, Error};
 use rudderpost_apply::{Apply, LAST_APPLIED};
+use rudderpost_manifest::Path;
 use serde_json::{Value, json};
 
 use super::finding::Finding;
 use super::links::{Existing, namespace_key};
 use super::object::{Key, Object, Resource};
 use super::references::CORE_GROUP;
-use super::{Manifest, NOTHING_APPLIED};
-use super::{definitions, export, kinds};
+use super::{Manifest, NOTHING_APPLIED, definitions, export, kinds};
 use crate::install::Part;
 use crate::target::{Source, Target};
-use rudderpost_manifest::Path;
 
 /// The owner of the fields that `up` applies. Another name would orphan what earlier releases applied.
 const FIELD_MANAGER: &str = "rudderpost-up";

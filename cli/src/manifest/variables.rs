@@ -6,7 +6,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use rudderpost_manifest::variables::{self, Exemption, Lookup, Piece, Remark, Rules, pieces};
+use rudderpost_manifest::variables::{
+    Exemption, Lookup, Piece, Remark, Rules, pieces, {self},
+};
 use rudderpost_manifest::{Node, Path};
 
 use super::finding::Finding;

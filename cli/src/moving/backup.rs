@@ -8,7 +8,7 @@ use age::secrecy::SecretString;
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rudderpost_api::MetaExt;
-use rudderpost_runtime::machines::random_suffix;
+use rudderpost_machines::random_suffix;
 
 use super::archive::Archive;
 use super::object::Travels;

@@ -11,7 +11,7 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Machine, MachineDeployment};
 use rudderpost_api::operation::{Kind, OPERATION, Operation};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::machines::random_suffix;
+use rudderpost_machines::random_suffix;
 
 use super::archive::Archive;
 use super::folder::Folder;

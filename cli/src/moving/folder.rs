@@ -1,6 +1,8 @@
 //! A folder as one end of a move. Like a cluster, it hands its objects to one target only. It may also hold a mere copy.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};

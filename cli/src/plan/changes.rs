@@ -6,10 +6,10 @@ use rudderpost_api::condition::OWNER_REMEDIATED;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::LAST_UPDATE;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::machines::approval::WAITING_FOR_APPROVAL;
-use rudderpost_runtime::machines::health::is_requested;
-use rudderpost_runtime::machines::updates::Fate;
-use rudderpost_runtime::rehearsal::{Cause, Outlook, Prospect};
+use rudderpost_machines::approval::WAITING_FOR_APPROVAL;
+use rudderpost_machines::forecast::{Cause, Outlook, Prospect};
+use rudderpost_machines::health::is_requested;
+use rudderpost_machines::updates::Fate;
 
 use super::rehearse::{Moment, uid};
 use super::report::{Action, Change, State};

@@ -7,7 +7,7 @@ use kube::core::DynamicObject;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::reconfiguration::differing_fields;
+use rudderpost_kubeadm::reconfiguration::differing_fields;
 use serde_json::{Value, json};
 
 use crate::manifest::object::{Key, Object};

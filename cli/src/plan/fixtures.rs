@@ -10,9 +10,13 @@ use rudderpost_runtime::{Object, View};
 use rudderpost_ssh::api::{SSHCluster, SSHHost, SSHMachine, SSHMachineTemplate};
 use serde_json::{Value, json};
 
-use super::edits::{self, Edit};
+use super::edits::{
+    Edit, {self},
+};
 use super::forecast;
-use super::rehearse::{self, Clock};
+use super::rehearse::{
+    Clock, {self},
+};
 use super::report::Report;
 use crate::input::Input;
 use crate::manifest::Manifest;

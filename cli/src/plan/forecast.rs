@@ -7,9 +7,9 @@ use kube::core::DynamicObject;
 use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_core::forecast::Leaps;
+use rudderpost_machines::forecast::Outlook;
 use rudderpost_runtime::Outcome;
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::rehearsal::Outlook;
 use rudderpost_ssh::api::SSHMachine;
 
 use super::edits::Edit;

@@ -5,7 +5,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rudderpost_runtime::rehearsal::{Outlook, Rehearsal};
+use rudderpost_machines::forecast::Outlook;
+use rudderpost_runtime::rehearsal::Rehearsal;
 
 use super::rehearse::Moment;
 use super::report::{Action, Change, Hosts, State};

@@ -35,7 +35,9 @@ use self::report::Report;
 pub use self::text::render_losses;
 use crate::flags::Namespace;
 use crate::manifest::{Files, Manifest};
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{Connection, Target};
 
 const NO_PLAN: &str = "no plan was made";

@@ -11,7 +11,8 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_core::forecast::Leaps;
-use rudderpost_runtime::rehearsal::{Outlook, Prospect, Rehearsal};
+use rudderpost_machines::forecast::{Outlook, Prospect};
+use rudderpost_runtime::rehearsal::Rehearsal;
 use rudderpost_ssh::forecast::Pool;
 
 use super::report::Owner;
@@ -84,7 +85,7 @@ pub async fn rehearse(namespace: &str, objects: &[DynamicObject], leaps: &Leaps,
             continue;
         }
         // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
-        let is_held = rehearsal.lift_holds(&rest.outlooks)?;
+        let is_held = rudderpost_machines::forecast::lift_holds(&rehearsal, &rest.outlooks)?;
         let lifted = if is_held { Some(play(&mut rehearsal, clock).await?) } else { None };
         if lifted.as_ref().is_none_or(|lifted| !leaps.bar_unfinished(&lifted.outlooks)) {
             break (rehearsal, start, rest, lifted);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rudderpost_runtime::rehearsal::Cause;
+use rudderpost_machines::forecast::Cause;
 use serde::Serialize;
 
 use super::edits::Edit;

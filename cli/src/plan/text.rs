@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use rudderpost_api::operation::OVERWRITE_MANIFESTS;
+use rudderpost_machines::edits::Remedy;
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::edits::Remedy;
 
 use super::Losses;
 use super::pending::{AlreadyPending, HandEdit, Pending, PendingEdit};

@@ -2,7 +2,7 @@
 
 use rudderpost_api::condition::STALLED;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::rehearsal::{Outlook, outcome_of};
+use rudderpost_machines::forecast::Outlook;
 use rudderpost_runtime::{Blocker, Outcome};
 
 use super::rehearse::Moment;
@@ -16,8 +16,8 @@ pub fn of(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Wait> {
     let cluster = end.cluster(&outlook.cluster).filter(|cluster| !cluster.infrastructure_provisioned());
     let mut starting = outlook.machines.iter().map(|it| &*it.machine).filter(|it| it.node_name().is_none());
     let outcomes = match cluster {
-        Some(cluster) => vec![outcome_of(cluster)],
-        None => [Some(outlook.outcome.clone()), starting.next().map(outcome_of)].into_iter().flatten().collect(),
+        Some(cluster) => vec![Outcome::of(cluster)],
+        None => [Some(outlook.outcome.clone()), starting.next().map(Outcome::of)].into_iter().flatten().collect(),
     };
     let mut blockers: Vec<&Blocker> = outcomes.iter().filter_map(Outcome::blocker).collect();
     blockers.dedup_by(|machines, owners| owners.message.contains(&machines.message));

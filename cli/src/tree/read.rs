@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use kube::{Client, Resource, ResourceExt, Result};
-use rudderpost_api::contract::{self, Contract, ProviderObject};
+use rudderpost_api::contract::{
+    Contract, ProviderObject, {self},
+};
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, labels};

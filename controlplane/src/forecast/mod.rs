@@ -11,15 +11,18 @@ use rudderpost_api::controlplane::{INITIALIZED_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::machines::updates::wants_edits;
-use rudderpost_runtime::rehearsal::{
-    Cause, Outlook, Prospect, Rehearsal, as_if_unapproved, demand_approval, outcome_of,
-};
-use rudderpost_runtime::{Controller, Error, Plan, Result, View, Writer, metadata};
+use rudderpost_machines::forecast::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval};
+use rudderpost_machines::updates::wants_edits;
+use rudderpost_runtime::rehearsal::Rehearsal;
+use rudderpost_runtime::{Controller, Error, Outcome, Plan, Result, View, Writer, metadata};
 
 use crate::ControlPlane;
-use crate::observe::{self, Member, Readings, Snapshot, WorkloadState};
-use crate::plan::{self, Action};
+use crate::observe::{
+    Member, Readings, Snapshot, WorkloadState, {self},
+};
+use crate::plan::{
+    Action, {self},
+};
 
 pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
     let etcd = etcd::Etcd::new(&rehearsal.view().list_all().await?);
@@ -81,7 +84,7 @@ pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
         let Some(control_plane) = found.filter(|it| !it.is_deleting()) else { continue };
         let own = outlook(&control_plane, cluster.name(), &view).await;
         let own = own.unwrap_or_else(|error| Outlook { unreadable: Some(error.to_string()), ..Default::default() });
-        outlooks.push(Outlook { owner, cluster: cluster.name().into(), outcome: outcome_of(&*control_plane), ..own });
+        outlooks.push(Outlook { owner, cluster: cluster.name().into(), outcome: Outcome::of(&*control_plane), ..own });
     }
     Ok(outlooks)
 }

@@ -9,7 +9,7 @@ use rudderpost_api::controlplane::{
 use rudderpost_api::core::{Cluster, Machine, MachineNaming};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::machines::{
+use rudderpost_machines::{
     Naming, child_metadata, clone_template, lacks_bootstrap_config, lacks_infrastructure, suffix,
 };
 use rudderpost_runtime::{NewObject, metadata};

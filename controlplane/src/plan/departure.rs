@@ -6,7 +6,7 @@ use rudderpost_api::controlplane::PRE_TERMINATE_HOOK;
 use rudderpost_api::core::WAITING_FOR_PRE_TERMINATE_HOOK;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, majority};
-use rudderpost_runtime::machines::approval;
+use rudderpost_machines::approval;
 use rudderpost_runtime::{Change, Target};
 
 use super::members::release_hook;

@@ -7,9 +7,9 @@ use rudderpost_api::condition::UPDATING;
 use rudderpost_api::core::{Cluster, Machine, NetworkRanges};
 use rudderpost_api::operation::LAST_UPDATE;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::edits::{PendingEdits, Remedy};
-use rudderpost_runtime::machines::updates;
-use rudderpost_runtime::static_pods::{StaticPods, manifest_path};
+use rudderpost_kubeadm::static_pods::{StaticPods, manifest_path};
+use rudderpost_machines::edits::{PendingEdits, Remedy};
+use rudderpost_machines::updates;
 use serde_json::Value;
 
 use super::{Plan, health};

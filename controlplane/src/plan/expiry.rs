@@ -8,7 +8,9 @@ use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_pki::Certificates;
 
-use super::renewal::{self, days};
+use super::renewal::{
+    days, {self},
+};
 use super::{Plan, outdated};
 use crate::observe::{Member, Snapshot};
 

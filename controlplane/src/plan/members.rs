@@ -10,7 +10,7 @@ use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, KubeadmControlPlane, 
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::TemplateMetadata;
 use rudderpost_api::{Conditioned, MetaExt, labels};
-use rudderpost_runtime::machines::up_to_date;
+use rudderpost_machines::up_to_date;
 use rudderpost_runtime::{Change, conditions, metadata};
 
 use super::{Action, Plan, change, edits, etcd_status, health, outdated};

@@ -27,7 +27,9 @@ use rudderpost_api::controlplane::{
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_etcd::Place;
-use rudderpost_runtime::certificates::{self, Keys, Kubeconfig, Task};
+use rudderpost_kubeadm::certificates::{
+    Keys, Kubeconfig, Task, {self},
+};
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
 pub use self::health::is_healthy;

@@ -5,9 +5,13 @@
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::operation::{Kind, Operation};
+use rudderpost_machines::operations::{
+    CLEARANCE, {self},
+};
+use rudderpost_machines::updates::{
+    Care, Fate, {self},
+};
 use rudderpost_runtime::Change;
-use rudderpost_runtime::machines::operations::{self, CLEARANCE};
-use rudderpost_runtime::machines::updates::{self, Care, Fate};
 
 use super::size::{check_skew, require_healthy};
 use super::{Action, Done, Plan, Step, change, renewal, settle, stall, wait};

@@ -4,7 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, annotations};
-use rudderpost_runtime::machines::updates::{self, Fate, Goal};
+use rudderpost_machines::updates::{
+    Fate, Goal, {self},
+};
 
 use crate::bootstrap_spec;
 use crate::observe::{Member, Snapshot};

@@ -6,8 +6,10 @@ use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, REMEDIATION_FOR, REMEDIATION_IN_PROGRESS, Remediation};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::machines::approval::{self, WAITING_FOR_APPROVAL};
-use rudderpost_runtime::machines::health::{DEFERRED, GRANTED, is_requested, requested_at};
+use rudderpost_machines::approval::{
+    WAITING_FOR_APPROVAL, {self},
+};
+use rudderpost_machines::health::{DEFERRED, GRANTED, is_requested, requested_at};
 use rudderpost_runtime::{Change, metadata};
 
 use super::{Plan, Step, change, departure};

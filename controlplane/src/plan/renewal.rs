@@ -5,8 +5,10 @@
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::operation::{Kind, Operation, Stage};
+use rudderpost_machines::updates::{
+    Goal, {self},
+};
 use rudderpost_runtime::Outcome;
-use rudderpost_runtime::machines::updates::{self, Goal};
 
 use super::{Plan, Step, operations, outdated};
 use crate::observe::{Member, Snapshot};

@@ -7,7 +7,7 @@ use rudderpost_api::controlplane::REMEDIATION_IN_PROGRESS;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::machines::health::is_requested;
+use rudderpost_machines::health::is_requested;
 use rudderpost_runtime::metadata;
 
 use super::{Action, Plan, Step, creation, departure, health, operations, placement, stall, wait};

@@ -10,8 +10,8 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
+use rudderpost_machines::{Counts, replica_conditions, rolling_out};
 use rudderpost_runtime::conditions::{Part, Reasons, bullet, summarize};
-use rudderpost_runtime::machines::{Counts, replica_conditions, rolling_out};
 
 use super::{Plan, health, outdated, remediation};
 use crate::observe::{Snapshot, WorkloadState};

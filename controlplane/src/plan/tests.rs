@@ -10,7 +10,7 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_api::secrets::Purpose;
 use rudderpost_etcd::{Answer, MemberId, Survey};
-use rudderpost_runtime::certificates::{ClusterSecrets, purposes};
+use rudderpost_kubeadm::certificates::{ClusterSecrets, purposes};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

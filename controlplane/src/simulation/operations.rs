@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{Kind, LAST_UPDATE, OPERATION, Operation, RETRY, ROLLED_BACK, Stage};
-use rudderpost_runtime::machines::operations;
+use rudderpost_machines::operations;
 use serde_json::{Value, json};
 
 use super::World;

@@ -15,8 +15,9 @@ use rudderpost_api::condition::INFRASTRUCTURE_READY;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, MetaExt, finalizers};
-use rudderpost_runtime::certificates::{ClusterSecrets, Task};
-use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer, machines};
+use rudderpost_kubeadm::certificates::{ClusterSecrets, Task};
+use rudderpost_machines as machines;
+use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer};
 
 use self::protection::Protection;
 use crate::ownership::confirm_owner;

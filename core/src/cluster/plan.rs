@@ -5,7 +5,7 @@ use rudderpost_api::condition::DELETING;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, ClusterInitialization};
 use rudderpost_api::{Condition, MetaExt, annotations, labels};
-use rudderpost_runtime::certificates::Kubeconfig;
+use rudderpost_kubeadm::certificates::Kubeconfig;
 use rudderpost_runtime::{Change, Plan, metadata};
 
 use super::{Action, Snapshot, delete, protection, status};

@@ -10,8 +10,8 @@ use rudderpost_api::condition::{
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, ClusterPhase, Machine, ReplicaSummary};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_machines::{Counts, remediating, rolling_out, sum_of_ready, sum_of_up_to_date};
 use rudderpost_runtime::conditions::{Part, Reasons, aggregate, bullet, summarize};
-use rudderpost_runtime::machines::{Counts, remediating, rolling_out, sum_of_ready, sum_of_up_to_date};
 use rudderpost_runtime::{Plan, Workload};
 
 use super::{Action, Snapshot};

@@ -1,6 +1,5 @@
-use rudderpost_api::Conditioned;
 use rudderpost_api::condition::{CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY, REMOTE_CONNECTION_PROBE};
-use rudderpost_api::labels;
+use rudderpost_api::{Conditioned, labels};
 use serde_json::{Value, json};
 
 use super::plan::plan;

@@ -6,7 +6,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, MachineSet, MachineSpec};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_runtime::machines::Naming;
+use rudderpost_machines::Naming;
 use rudderpost_runtime::{Blocker, Outcome, Result, View};
 
 /// A Machine's two provider objects, or their templates, as far as they exist.

@@ -14,8 +14,7 @@ use rudderpost_api::controlplane::PRE_TERMINATE_HOOK;
 use rudderpost_api::core::{Cluster, Machine, NodeRef, WAITING_FOR_PRE_TERMINATE_HOOK};
 use rudderpost_api::operation::{LAST_UPDATE, OPERATION, Operation, Stage, Update};
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId, finalizers, labels};
-use rudderpost_runtime::rehearsal::outcome_of;
-use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Writer, metadata};
+use rudderpost_runtime::{Change, Controller, Outcome, Plan, Result, Target, View, Writer, metadata};
 use serde_json::json;
 
 use crate::creation::Providers;
@@ -119,7 +118,7 @@ fn start(plan: &mut MachinePlan, snapshot: &Snapshot, cluster: &Cluster) {
     }
     plan.conditions.extend(server.condition(CAPACITY_AVAILABLE).cloned());
     if snapshot.is_server_played && !server.provisioned() {
-        return plan.block(&outcome_of(server));
+        return plan.block(&Outcome::of(server));
     }
     let id = server.provider_id().unwrap_or_else(|| ProviderId::new(format!("rehearsal://{name}")));
     plan.object.spec.provider_id.get_or_insert(id);
@@ -146,7 +145,7 @@ fn finish_update(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operat
         }
         _ => return,
     }
-    rudderpost_runtime::machines::updates::note_success(&mut plan.object, &operation.id, update);
+    rudderpost_machines::updates::note_success(&mut plan.object, &operation.id, update);
     let status = plan.status();
     status.node_info.iter_mut().for_each(|info| info.kubelet_version = update.version.to_string());
     status.certificates_expiry_date.take_if(|_| update.renews || update.upgrades);

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_runtime::Result;
-use rudderpost_runtime::rehearsal::{Outlook, Prospect, Rehearsal, outcome_of};
+use rudderpost_machines::forecast::{Outlook, Prospect};
+use rudderpost_runtime::rehearsal::Rehearsal;
+use rudderpost_runtime::{Outcome, Result};
 use serde_json::json;
 
 pub use crate::machine_deployment::Leaps;
@@ -49,7 +50,7 @@ pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
         let (owner, cluster) = (ObjectRef::to::<MachineDeployment>(deployment.name()), &deployment.spec.cluster_name);
         let own = machine_deployment::outlook(deployment, &rehearsal.view_in(cluster).await?).await;
         let own = own.unwrap_or_else(|error| Outlook { unreadable: Some(error.to_string()), ..Default::default() });
-        let (followed, outcome) = (followed(&owner, cluster).await?, outcome_of(&**deployment));
+        let (followed, outcome) = (followed(&owner, cluster).await?, Outcome::of(&**deployment));
         outlooks.push(Outlook { owner, cluster: cluster.clone(), outcome, followed, ..own });
     }
     for set in view.list_all::<MachineSet>().await?.iter().filter(|it| it.controller().is_none() && !it.is_deleting()) {
@@ -59,7 +60,7 @@ pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
             cluster: cluster.clone(),
             desired: machine_set::desired(set, &members),
             machines: members.into_iter().map(Prospect::current).collect(),
-            outcome: outcome_of(&**set),
+            outcome: Outcome::of(&**set),
             followed: followed(&owner, cluster).await?,
             owner,
             ..Default::default()
@@ -69,7 +70,7 @@ pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
         owner: ObjectRef::to::<Machine>(machine.name()),
         cluster: machine.spec.cluster_name.clone(),
         desired: 1,
-        outcome: outcome_of(&*machine),
+        outcome: Outcome::of(&*machine),
         machines: vec![Prospect::current(machine)],
         ..Default::default()
     };

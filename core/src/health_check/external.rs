@@ -8,7 +8,7 @@ use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck, RemediationTemp
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::operation::REPLACEMENT_REQUESTED;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
-use rudderpost_runtime::machines::clone_template;
+use rudderpost_machines::clone_template;
 use rudderpost_runtime::{Change, Plan, Result, Target, View, metadata};
 
 use super::Action;

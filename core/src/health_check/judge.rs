@@ -9,7 +9,7 @@ use rudderpost_api::condition::{
 use rudderpost_api::core::{Cluster, HealthChecks, Machine, MachineHealthCheck};
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::machines::health::{after, next_second, watched_since};
+use rudderpost_machines::health::{after, next_second, watched_since};
 
 use super::Sight;
 

@@ -5,10 +5,12 @@ use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::condition::{EXTERNALLY_REMEDIATED, OWNER_REMEDIATED};
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::machines::health::{covers, watching};
+use rudderpost_machines::health::{covers, watching};
 use rudderpost_runtime::{Connection, Result, View};
 
-use super::judge::{self, Verdict};
+use super::judge::{
+    Verdict, {self},
+};
 use super::{External, Sight, Snapshot};
 use crate::ownership::observe_cluster;
 

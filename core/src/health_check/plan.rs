@@ -8,8 +8,8 @@ use rudderpost_api::condition::{
 };
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_machines::health::{covers, watched_since};
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::machines::health::{covers, watched_since};
 use rudderpost_runtime::{Change, Plan};
 
 use super::judge::{Fault, Verdict, judge};

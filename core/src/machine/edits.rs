@@ -5,7 +5,7 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{EDITS_PENDING_LABEL, Kind, LAST_UPDATE};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::edits::{PendingEdits, Remedy, apply_command};
+use rudderpost_machines::edits::{PendingEdits, Remedy, apply_command};
 use rudderpost_runtime::{Plan, metadata};
 
 use super::registration::Registration;

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::finalizers;
-use rudderpost_runtime::machines::local_data::Holdings;
+use rudderpost_machines::local_data::Holdings;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Gauge, Plan, Result, Samples, Target, View, Writer};
 
 pub use self::node_sync::NodeSync;

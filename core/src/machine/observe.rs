@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
 use rudderpost_api::operation::Stage;
 use rudderpost_api::{MetaExt, ProviderId};
-use rudderpost_runtime::machines::health::covers;
+use rudderpost_machines::health::covers;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
 use super::{NodeLookup, NodeSync, Snapshot, drain, local_volumes, operation, status};

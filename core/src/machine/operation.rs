@@ -11,8 +11,8 @@ use rudderpost_api::operation::{
     Update,
 };
 use rudderpost_api::{Condition, KubernetesVersion, MetaExt};
-use rudderpost_runtime::machines::health::watched_since;
-use rudderpost_runtime::machines::{operations, updates};
+use rudderpost_machines::health::watched_since;
+use rudderpost_machines::{operations, updates};
 use rudderpost_runtime::{Change, Plan, metadata};
 use serde_json::json;
 

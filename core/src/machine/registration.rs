@@ -7,9 +7,10 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::KubeadmConfigSpec;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{AddressType, Machine};
-use rudderpost_runtime::jinja::{self, Variables};
+use rudderpost_jinja as jinja;
+use rudderpost_jinja::Variables;
+use rudderpost_kubeadm::reconfiguration::node_settings;
 use rudderpost_runtime::metadata;
-use rudderpost_runtime::reconfiguration::node_settings;
 
 /// With `--cloud-provider=external` the kubelet leaves this for the cloud's controller to take off.
 const CLOUD_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule";

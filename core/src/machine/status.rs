@@ -12,9 +12,9 @@ use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachinePhase};
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
+use rudderpost_machines::up_to_date;
 use rudderpost_runtime::Plan;
 use rudderpost_runtime::conditions::{Part, Reasons, summarize};
-use rudderpost_runtime::machines::up_to_date;
 
 use super::delete::WAITING_FOR_BOOTSTRAP_DELETION;
 use super::{Action, NodeLookup, Snapshot, operation};

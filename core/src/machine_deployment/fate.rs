@@ -6,8 +6,10 @@ use rudderpost_api::annotations::{CLONED_FROM_NAME, DELETE_MACHINE, OUTGROWN};
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigTemplate};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
-use rudderpost_runtime::machines::updates::{self, Fate, Goal};
-use rudderpost_runtime::reconfiguration::{TemplateEdit, differing_fields, fixed_part};
+use rudderpost_kubeadm::reconfiguration::{TemplateEdit, differing_fields, fixed_part};
+use rudderpost_machines::updates::{
+    Fate, Goal, {self},
+};
 use serde_json::json;
 
 use super::{Snapshot, sets};

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
-use rudderpost_runtime::machines::updates::{self, Care, Fate};
+use rudderpost_machines::updates::{
+    Care, Fate, {self},
+};
 use rudderpost_runtime::{Outcome, Plan};
 
 use super::pace::Pace;

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{MachineDeployment, MachineSet};
-use rudderpost_runtime::machines::updates::Fate;
-use rudderpost_runtime::rehearsal::{Outlook, Prospect};
+use rudderpost_machines::forecast::{Outlook, Prospect};
+use rudderpost_machines::updates::Fate;
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 
 use super::in_place::Fates;

@@ -22,9 +22,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
-use rudderpost_runtime::machines::health::Oversight;
-use rudderpost_runtime::machines::local_data::RemovalGuard;
-use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer, machines};
+use rudderpost_machines as machines;
+use rudderpost_machines::health::Oversight;
+use rudderpost_machines::local_data::RemovalGuard;
+use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer};
 
 pub use self::leap::Leaps;
 pub use self::outlook::outlook;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::OUTGROWN;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
-use rudderpost_runtime::machines::health::{Oversight, is_requested, watching};
-use rudderpost_runtime::machines::local_data::RemovalGuard;
-use rudderpost_runtime::machines::updates::wants_edits;
+use rudderpost_machines::health::{Oversight, is_requested, watching};
+use rudderpost_machines::local_data::RemovalGuard;
+use rudderpost_machines::updates::wants_edits;
 use rudderpost_runtime::{Result, View};
 
 use super::{Snapshot, sets};

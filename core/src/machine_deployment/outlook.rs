@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet, RolloutStrategyType};
-use rudderpost_runtime::machines::updates::{Fate, wants_edits};
-use rudderpost_runtime::reconfiguration::differing_fields;
-use rudderpost_runtime::rehearsal::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval};
+use rudderpost_kubeadm::reconfiguration::differing_fields;
+use rudderpost_machines::forecast::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval};
+use rudderpost_machines::updates::{Fate, wants_edits};
 use rudderpost_runtime::{Result, View};
 use serde_json::json;
 

@@ -7,11 +7,17 @@ use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet, Roll
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
 
-use super::in_place::{self, Fates};
+use super::in_place::{
+    Fates, {self},
+};
 use super::pace::Pace;
-use super::sizes::{self, Load, Step};
+use super::sizes::{
+    Load, Step, {self},
+};
 use super::{Action, Snapshot, progress, sets, status};
-use crate::grants::{self, Allowance};
+use crate::grants::{
+    Allowance, {self},
+};
 use crate::machine_set::{is_incoming, keep_unapproved};
 use crate::ownership::{delete_children, join_cluster};
 use crate::replicas::{Round, scaled};

@@ -9,7 +9,8 @@ use rudderpost_api::core::{MachineDeployment, MachineSet, MachineSetSpec, Machin
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{MetaExt, annotations, finalizers, labels};
-use rudderpost_runtime::{machines, metadata};
+use rudderpost_machines as machines;
+use rudderpost_runtime::metadata;
 
 use super::pace::Pace;
 use crate::ownership::adopt;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use rudderpost_api::condition::AVAILABLE;
 use rudderpost_api::core::{DeploymentPhase, MachineDeployment};
 use rudderpost_api::{Condition, MetaExt};
+use rudderpost_machines as machines;
+use rudderpost_machines::Counts;
+use rudderpost_machines::edits::PendingEdits;
 use rudderpost_runtime::Plan;
-use rudderpost_runtime::edits::PendingEdits;
-use rudderpost_runtime::machines::{self, Counts};
 
 use super::pace::Pace;
 use super::{Action, Snapshot, sets};

@@ -1,7 +1,7 @@
 use kube::core::ObjectMeta;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{KubernetesVersion, finalizers};
-use rudderpost_runtime::machines::clone_template;
+use rudderpost_machines::clone_template;
 use rudderpost_runtime::{Created, Error, Result, Writer, metadata};
 
 use super::Snapshot;

@@ -5,9 +5,9 @@ use rudderpost_api::annotations::CLONED_FROM_NAME;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{MachineDeployment, MachineSet};
 use rudderpost_api::meta::ObjectRef;
+use rudderpost_machines::edits::{PendingEdits, Remedy};
 use rudderpost_runtime::Plan;
 use rudderpost_runtime::conditions::name_list;
-use rudderpost_runtime::edits::{PendingEdits, Remedy};
 
 use super::{Action, Member, Snapshot};
 

@@ -15,9 +15,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt, finalizers};
-use rudderpost_runtime::machines::health::Oversight;
-use rudderpost_runtime::machines::local_data::RemovalGuard;
-use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer, machines};
+use rudderpost_machines as machines;
+use rudderpost_machines::health::Oversight;
+use rudderpost_machines::local_data::RemovalGuard;
+use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
 pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;

@@ -4,7 +4,7 @@
 use rudderpost_api::annotations::NEXT_MACHINE;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::machines::{Naming, suffix};
+use rudderpost_machines::{Naming, suffix};
 use rudderpost_runtime::{Result, View};
 
 #[derive(Default)]

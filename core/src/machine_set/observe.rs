@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
-use rudderpost_runtime::machines::Naming;
-use rudderpost_runtime::machines::health::{Oversight, is_requested};
-use rudderpost_runtime::machines::local_data::RemovalGuard;
+use rudderpost_machines::Naming;
+use rudderpost_machines::health::{Oversight, is_requested};
+use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Result, View};
 
 use super::{Member, Names, Snapshot, plan};

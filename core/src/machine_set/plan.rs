@@ -10,7 +10,8 @@ use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::{Condition, MetaExt, annotations, labels};
-use rudderpost_runtime::machines::{self, Counts, approval};
+use rudderpost_machines as machines;
+use rudderpost_machines::{Counts, approval};
 use rudderpost_runtime::{Change, Object, Outcome, Plan, Target, metadata};
 
 use super::{Action, Member, Snapshot, edits, ranked};

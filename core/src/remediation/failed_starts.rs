@@ -8,7 +8,7 @@ use rudderpost_api::annotations::{FAILED_STARTS, MAX_FAILED_STARTS, REMEDIATE_MA
 use rudderpost_api::condition::{AVAILABLE, DELETING};
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::machines::health::requested_at;
+use rudderpost_machines::health::requested_at;
 use rudderpost_runtime::{Blocker, Object, Outcome, Plan, metadata};
 use serde::{Deserialize, Serialize};
 

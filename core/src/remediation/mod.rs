@@ -16,8 +16,10 @@ use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::machines::approval::{self, WAITING_FOR_APPROVAL};
-use rudderpost_runtime::machines::health::{DEFERRED, GRANTED, Oversight};
+use rudderpost_machines::approval::{
+    WAITING_FOR_APPROVAL, {self},
+};
+use rudderpost_machines::health::{DEFERRED, GRANTED, Oversight};
 use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Target};
 
 use self::failed_starts::FailedStarts;

@@ -13,7 +13,9 @@ use rudderpost_runtime::simulation::{Simulation, Verb, play_seeds};
 use serde_json::{Value, json};
 
 use self::invariants::Referee;
-use crate::fixtures::{self, GROUP};
+use crate::fixtures::{
+    GROUP, {self},
+};
 use crate::{health_check, machine, machine_deployment, machine_set};
 
 /// Many times what the longest seed takes.

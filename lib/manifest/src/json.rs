@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::{fmt, io};
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, MapAccess, SeqAccess, Visitor, {self},
+};
 
 use crate::node::{Content, Node, Style};
 use crate::read::{Budget, SyntaxError};

@@ -2,7 +2,9 @@
 //! leaves open or forbids, as parsers of YAML 1.2 do not.
 
 use std::collections::HashMap;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{
+    AssertUnwindSafe, {self},
+};
 use std::sync::{LazyLock, Once};
 
 use base64::Engine;

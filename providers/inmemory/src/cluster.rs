@@ -11,8 +11,8 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_runtime::certificates::ClusterSecrets;
-use rudderpost_runtime::machines::health::after;
+use rudderpost_kubeadm::certificates::ClusterSecrets;
+use rudderpost_machines::health::after;
 use rudderpost_runtime::{Controller, Error, Result, View, Waker, Writer};
 
 use crate::api::{Fault, InMemoryCluster, InMemoryMachine, Initialization};

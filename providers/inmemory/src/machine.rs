@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::{AddressType, Machine, MachineAddress};
 use rudderpost_api::{Condition, MetaExt, ProviderId};
-use rudderpost_runtime::machines::health::after;
+use rudderpost_machines::health::after;
 use rudderpost_runtime::{Controller, Result, View, Writer};
 
 use crate::api::{Fault, InMemoryMachine, Initialization};

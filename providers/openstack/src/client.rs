@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rudderpost_vm::http::{self, Http, MAX_PAGES, Method, Reply, Url};
+use rudderpost_vm::http::{
+    Http, MAX_PAGES, Method, Reply, Url, {self},
+};
 use rudderpost_vm::{Cause, Credentials, Fault, Login, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::OpenStack;
-use crate::clouds_yaml::{self, Account};
+use crate::clouds_yaml::{
+    Account, {self},
+};
 
 const HIDDEN: &[&str] = &["password", "secret", "user_data", "OS-EXT-SRV-ATTR:user_data", "adminPass"];
 /// Half of Keystone's default. One that ends sooner is renewed when it is refused.

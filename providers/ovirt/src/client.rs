@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rudderpost_vm::http::{self, Http, Method, Reply};
+use rudderpost_vm::http::{
+    Http, Method, Reply, {self},
+};
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{Cause, Credentials, Fault, Login, Progress, Result, Task};
 use serde_json::Value;

@@ -10,7 +10,7 @@ mod client;
 mod devices;
 mod script;
 
-use rudderpost_runtime::jinja::Variables;
+use rudderpost_jinja::Variables;
 use rudderpost_vm::http::{Method, optional};
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{Capacity, Cloud, Credentials, Fault, Found, Order, Progress, Provider, Result, State, Task, Vm};

@@ -1,7 +1,8 @@
 //! Bootstrap data as the engine's custom script. The engine puts `#cloud-config` and keys of its own before it, so the
 //! Jinja header is no longer first, and of two keys cloud-init takes the later.
 
-use rudderpost_runtime::jinja::{self, Variables};
+use rudderpost_jinja as jinja;
+use rudderpost_jinja::Variables;
 use rudderpost_vm::{Result, user_data};
 
 /// The engine states no limit. This is a Secret's.

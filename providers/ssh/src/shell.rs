@@ -12,7 +12,8 @@ pub fn line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
 mod tests {
     use std::process::Command;
 
-    use rand::{RngExt, SeedableRng, rngs::StdRng};
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

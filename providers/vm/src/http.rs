@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 pub use reqwest::{Method, RequestBuilder, Url};
+use rudderpost_https as https;
 use rudderpost_runtime::logging::WIRE;
-use rudderpost_runtime::{https, root_cause};
+use rudderpost_runtime::root_cause;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 

@@ -5,7 +5,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rudderpost_vm::http::{self, Http, Method, Reply, Url};
+use rudderpost_vm::http::{
+    Http, Method, Reply, Url, {self},
+};
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{Cause, Credentials, Fault, Login, Progress, Result, Task};
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rudderpost_vm::http::{self, Http, MAX_PAGES, Method, Reply};
+use rudderpost_vm::http::{
+    Http, MAX_PAGES, Method, Reply, {self},
+};
 use rudderpost_vm::{Cause, Credentials, Fault, Login, Progress, Result, Task};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::watcher::{
+    Event, {self},
+};
 use kube::{Api, Client};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;

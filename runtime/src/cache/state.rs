@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kube::core::{ApiResource, DynamicObject, ObjectMeta, TypeMeta};
 use kube::runtime::watcher::Event;
-use rudderpost_api::{MetaExt, labels};
+use rudderpost_api::MetaExt;
 
 use super::held::Held;
 use super::{Decoder, Readers, Stored, Waker};
@@ -220,7 +220,7 @@ impl State {
     fn decode(&self, key: &Key, mut object: DynamicObject, resource: &ApiResource) -> Entry {
         object.metadata.managed_fields = None;
         object.types = Some(TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() });
-        let indexed_as = index_value(&object, resource).map(|value| Key::new(&key.namespace, value));
+        let indexed_as = crate::index::of(&object, &resource.kind).map(|value| Key::new(&key.namespace, value));
         // The bulk of these two, which nobody reads from a cache.
         let unread = match resource.kind.as_str() {
             "Node" => Some(("/status", "images")),
@@ -262,14 +262,6 @@ impl State {
             }
         }
         self.followers.retain(|follower| follower(key));
-    }
-}
-
-fn index_value<'a>(object: &'a DynamicObject, resource: &ApiResource) -> Option<&'a str> {
-    match resource.kind.as_str() {
-        "Node" => object.data["spec"]["providerID"].as_str(),
-        "PersistentVolume" => crate::machines::local_data::index_of(&object.data["spec"]),
-        _ => object.data["spec"]["clusterName"].as_str().or_else(|| object.label(labels::CLUSTER_NAME)),
     }
 }
 

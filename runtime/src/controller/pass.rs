@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::core::object::HasStatus;
-use kube::runtime::events::{self, EventType, Recorder, Reporter};
+use kube::runtime::events::{
+    EventType, Recorder, Reporter, {self},
+};
 use kube::{Client, Resource};
 use parking_lot::Mutex;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};

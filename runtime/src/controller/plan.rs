@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kube::core::object::HasStatus;
+use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::{Condition, Conditioned};
 
 /// Why an object makes no progress.
@@ -32,6 +33,18 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Why the object makes no progress, by its conditions.
+    pub fn of(object: &impl Conditioned) -> Outcome {
+        let said =
+            |type_| object.condition(type_).filter(|it| it.is_true()).map(|it| Blocker::new(&it.reason, &it.message));
+        // A pause leaves the other two as they were before it.
+        match (said(PAUSED), said(STALLED), said(WAITING)) {
+            (Some(blocker), ..) | (None, None, Some(blocker)) => Outcome::Waiting(blocker),
+            (None, Some(blocker), _) => Outcome::Stalled(blocker),
+            (None, None, None) => Outcome::Done,
+        }
+    }
+
     pub fn blocker(&self) -> Option<&Blocker> {
         match self {
             Self::Done => None,

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures::channel::mpsc::{self, UnboundedSender};
+use futures::channel::mpsc::{
+    UnboundedSender, {self},
+};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::Resource;

@@ -1,7 +1,9 @@
 //! The manager's log, on standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::time::Duration;
 
 use tracing::Level;

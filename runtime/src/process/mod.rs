@@ -25,11 +25,13 @@ use self::metrics::Metrics;
 pub use self::shard::Shard;
 use crate::backend::Author;
 use crate::cache::{Cache, typed};
-use crate::controller::{self, Shared};
+use crate::controller::{
+    Shared, {self},
+};
 use crate::server::{Server, shared_scope};
 use crate::view::resource;
 use crate::workload::Workloads;
-use crate::{Controller, Result, machines};
+use crate::{Controller, Result};
 
 /// Longer than the API server's own limit of 34 s for a write, so that nearly every write gets an answer.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(35);
@@ -126,7 +128,7 @@ impl Manager {
         let _admin = admin::serve(&self.settings, caches, registry).await?;
 
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let identity = format!("{}_{}_{}", host.trim(), std::process::id(), machines::random_suffix());
+        let identity = format!("{}_{}_{:08x}", host.trim(), std::process::id(), rand::random::<u32>());
         let stop = CancellationToken::new();
         let groups = self.groups.iter().map(|group| async {
             let manager = lease::name(group.name);

@@ -7,7 +7,6 @@
 //!
 //! Nothing here has a client, so no rehearsal can write to a cluster or reach a host.
 
-mod outlook;
 mod replica;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,24 +19,19 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 use kube::core::DynamicObject;
+use rudderpost_api::Conditioned;
 use rudderpost_api::condition::REMOTE_CONNECTION_PROBE;
-use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_api::local_volume::APPROVE_DATA_LOSS;
+use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::operation::APPROVE_REPLACEMENT;
-use rudderpost_api::{Conditioned, MetaExt, annotations};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-pub use self::outlook::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval, outcome_of};
 use self::replica::{KindId, Replica, kind_id};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::controller::{Pass, Shared};
-use crate::machines::health::is_requested;
-use crate::machines::updates::Fate;
 use crate::view::{Reader, resource};
 use crate::workload::{ClusterId, Link, Workloads};
-use crate::{Controller, Error, Result, View, Writer};
+use crate::{Controller, Error, Outcome, Result, View, Writer};
 
 /// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves, such as a clean
 /// host's for the replacement of its Machine.
@@ -142,7 +136,7 @@ impl Rehearsal {
                 if let Err(Error::Stale(_)) = pass.run().await {
                     waker.wake();
                 }
-                Ok(outcome_of(&*pass.object).reason().map(str::to_owned))
+                Ok(Outcome::of(&*pass.object).reason().map(str::to_owned))
             }
             .boxed()
         });
@@ -187,28 +181,9 @@ impl Rehearsal {
         Ok(is_busy)
     }
 
-    /// Ends the pauses of these owners and of their Clusters, and gives every approval. Says whether there were any.
-    pub fn lift_holds(&self, outlooks: &[Outlook]) -> Result<bool> {
-        let before = self.replica.writes();
-        for Outlook { owner, cluster, machines, .. } in outlooks {
-            for reference in [owner, &ObjectRef::to::<Cluster>(cluster)] {
-                let Some(object) = self.object(reference) else { continue };
-                if object.has_paused_annotation() {
-                    self.patch(reference, &json!({"metadata": {"annotations": {annotations::PAUSED: null}}}))?;
-                }
-                if object.data["spec"]["paused"] == true {
-                    self.patch(reference, &json!({"spec": {"paused": null}}))?;
-                }
-            }
-            let is_held = |Prospect { machine, fate, .. }: &&Prospect| {
-                matches!(fate, Fate::AwaitApproval(_)) || is_requested(machine) || machine.holds_guarded_data()
-            };
-            for Prospect { machine, .. } in machines.iter().filter(is_held) {
-                let approval = json!({"metadata": {"annotations": {APPROVE_REPLACEMENT: "", APPROVE_DATA_LOSS: ""}}});
-                self.patch(&ObjectRef::to::<Machine>(machine.name()), &approval)?;
-            }
-        }
-        Ok(self.replica.writes() > before)
+    /// How many writes have changed the copy so far.
+    pub fn writes(&self) -> u64 {
+        self.replica.writes()
     }
 
     /// The namespace as it is by now.

@@ -38,9 +38,7 @@ impl Entry {
 
     fn is_indexed_as(&self, value: &str) -> bool {
         let spec = &self.json["spec"];
-        spec["clusterName"] == value
-            || spec["providerID"] == value
-            || crate::machines::local_data::index_of(spec) == Some(value)
+        spec["clusterName"] == value || spec["providerID"] == value || crate::index::of_volume(spec) == Some(value)
     }
 }
 

@@ -83,12 +83,12 @@ impl Connection {
     }
 
     /// An object of a kind without namespaces, from a cache that then stays for the connection's life.
-    pub(crate) async fn cached<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
+    pub async fn cached<K: Object>(&self, name: &str) -> Result<Option<Arc<K>>> {
         self.reader.get(Key::new("", name)).await
     }
 
     /// Likewise, those that the cache files under `index`.
-    pub(crate) async fn indexed<K: Object>(&self, index: &str) -> Result<Vec<Arc<K>>> {
+    pub async fn indexed<K: Object>(&self, index: &str) -> Result<Vec<Arc<K>>> {
         self.reader.read(Interest::Indexed(Key::new("", index))).await
     }
 

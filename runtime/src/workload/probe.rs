@@ -6,14 +6,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Secret};
 use rudderpost_api::core::Cluster;
-use rudderpost_api::secrets::{self, Purpose};
+use rudderpost_api::secrets::{
+    Purpose, {self},
+};
 use rudderpost_api::{MetaExt, annotations, labels};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::epoch::EpochRecord;
 use super::kubeconfig::Credentials;
-use super::ownership::{self, Ownership};
+use super::ownership::{
+    Ownership, {self},
+};
 use super::{ClusterId, Link, Workloads};
 use crate::cache::{Key, Waker};
 use crate::retry::Retry;

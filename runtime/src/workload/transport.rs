@@ -151,7 +151,8 @@ impl Drop for Call {
 #[cfg(test)]
 mod tests {
     use std::convert::Infallible;
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
 
     use futures::future::{join_all, pending, ready};
     use futures::{AsyncReadExt, FutureExt, stream};

@@ -3,8 +3,8 @@
 use rudderpost_api::bootstrap::KubeadmConfigSpec;
 use rudderpost_api::condition::edits::{NEEDS_REPLACEMENT, WAITING_TO_BE_APPLIED};
 use rudderpost_api::operation::{Kind, LAST_UPDATE, Operation, Update};
-use rudderpost_runtime::edits::sha256;
-use rudderpost_runtime::machines::operations;
+use rudderpost_machines::edits::sha256;
+use rudderpost_machines::operations;
 use rudderpost_runtime::metadata;
 
 use super::*;
@@ -33,7 +33,7 @@ impl Server {
 
     fn set_secret(&mut self, token: &str, hash: &str) {
         let secret =
-            rudderpost_runtime::certificates::new_secret(Default::default(), [("token", token), ("hash", hash)]);
+            rudderpost_kubeadm::certificates::new_secret(Default::default(), [("token", token), ("hash", hash)]);
         self.snapshot.materials().user_secrets.insert("mine".into(), secret.into());
     }
 

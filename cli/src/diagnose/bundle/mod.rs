@@ -18,8 +18,12 @@ use self::redact::Redactor;
 use super::finding::Diagnosis;
 use super::report;
 use super::snapshot::Snapshot;
-use crate::logs::{self, Filter};
-use crate::output::{self, Format};
+use crate::logs::{
+    Filter, {self},
+};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::{StateDir, Target};
 use crate::tree::Branch;
 

@@ -10,10 +10,12 @@ use rudderpost_api::core::{Cluster, MachineSet};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, KubernetesVersion, MetaExt, group};
 use rudderpost_bootstrap::render;
-use rudderpost_runtime::certificates::ClusterSecrets;
+use rudderpost_kubeadm::certificates::ClusterSecrets;
 use rudderpost_runtime::secret_value;
 use rudderpost_ssh::api::{SSHHost, SSHMachineTemplate};
-use rudderpost_ssh::forecast::{self, Vacancies};
+use rudderpost_ssh::forecast::{
+    Vacancies, {self},
+};
 use secrecy::SecretString;
 
 use super::{Finding, Layer, Link, Snapshot, absent, cluster, quote};

@@ -3,7 +3,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::diagnose::report;
-use crate::tree::fixtures::{self, branch, cluster, condition, infrastructure};
+use crate::tree::fixtures::{
+    branch, cluster, condition, infrastructure, {self},
+};
 
 const START: &str = "2030-01-01T00:00:00Z";
 

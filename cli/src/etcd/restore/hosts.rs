@@ -16,7 +16,9 @@ use rudderpost_ssh::api::{
     CHECK_ANNOTATION, ClaimPhase, MachineClaim, SSHHost, SSHMachine, SSHMachineTemplate, reasons,
 };
 use rudderpost_ssh::etcd::{EtcdHost, Holdings};
-use rudderpost_ssh::forecast::{self, Vacancies};
+use rudderpost_ssh::forecast::{
+    Vacancies, {self},
+};
 use rudderpost_ssh::host::Marker;
 use rudderpost_ssh::transport;
 use serde_json::json;

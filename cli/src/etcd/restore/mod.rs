@@ -23,13 +23,15 @@ use rudderpost_api::controlplane::{Restore, is_released};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::snapshot::{Verified, verify};
-use rudderpost_runtime::machines::random_suffix;
+use rudderpost_machines::random_suffix;
 use rudderpost_ssh::api::SSHMachineTemplate;
 use rudderpost_ssh::etcd::handover_path;
 
 use self::hosts::{HostContent, OldMachine, TrialSite};
 use super::Etcd;
-use crate::flags::{self, Namespace};
+use crate::flags::{
+    Namespace, {self},
+};
 use crate::target::{Connection, Target};
 use crate::{local, output};
 

@@ -11,8 +11,8 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_etcd::database::for_each_revision;
+use rudderpost_kubeadm::certificates::ClusterSecrets;
 use rudderpost_pki::Certificates;
-use rudderpost_runtime::certificates::ClusterSecrets;
 
 use super::Recovery;
 use crate::etcd::list;

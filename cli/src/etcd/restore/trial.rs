@@ -5,7 +5,7 @@ use rudderpost_api::bootstrap::ClusterConfiguration;
 use rudderpost_api::controlplane::Restore;
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_controlplane::RESTORE_SCRIPT;
-use rudderpost_runtime::kubeadm;
+use rudderpost_kubeadm::cluster_configuration;
 use rudderpost_ssh::etcd::EtcdHost;
 use rudderpost_ssh::install;
 use serde_json::json;
@@ -73,7 +73,8 @@ fn is_release(installed: &KubernetesVersion, wanted: &KubernetesVersion) -> bool
 
 /// The part of kubeadm's configuration that decides etcd's image. The rest may hold Jinja, which only a run expands.
 fn image_choice(own: &ClusterConfiguration, version: &KubernetesVersion, address: Option<&str>) -> String {
-    let (api_version, local) = (kubeadm::api_version(version), own.etcd.as_ref().and_then(|etcd| etcd.local.as_ref()));
+    let (api_version, local) =
+        (cluster_configuration::api_version(version), own.etcd.as_ref().and_then(|etcd| etcd.local.as_ref()));
     let cluster = json!({
         "apiVersion": api_version,
         "kind": "ClusterConfiguration",

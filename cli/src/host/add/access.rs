@@ -13,8 +13,12 @@ use secrecy::SecretString;
 use super::{Args, Candidate, bastion_name, by_bastion, gather};
 use crate::host::enrolment::is_same_bastion;
 use crate::host::keyring::{KeyFile, read_password, same};
-use crate::host::login::{self, Attempt, Flags, Passphrases};
-use crate::host::secrets::{self, Secrets};
+use crate::host::login::{
+    Attempt, Flags, Passphrases, {self},
+};
+use crate::host::secrets::{
+    Secrets, {self},
+};
 use crate::host::ssh_config::Route;
 
 const HOST_FLAGS: Flags = Flags { key: "-i", passphrase: "--passphrase-file", password: "--password-file" };

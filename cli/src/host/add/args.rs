@@ -6,12 +6,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::host::destination::{self, Destination, Jump};
+use crate::host::destination::{
+    Destination, Jump, {self},
+};
 use crate::host::enrolment::Request;
-use crate::host::inventory::{self, Inventory};
+use crate::host::inventory::{
+    Inventory, {self},
+};
 use crate::host::keyring::read_password;
 use crate::host::{CONTROL_PLANE, ROLE, WORKER, trust};
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::Connection;
 use crate::{flags, local};
 

@@ -15,10 +15,14 @@ use kube::api::{Api, ListParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ssh::api::SSHHost;
 use rudderpost_ssh::host::Host;
-use rudderpost_ssh::transport::{self, Credentials, Error};
+use rudderpost_ssh::transport::{
+    Credentials, Error, {self},
+};
 
 use self::access::Access;
-use super::check::{self, Survey};
+use super::check::{
+    Survey, {self},
+};
 use super::enrolment::{Enrolment, Request};
 use super::secrets::Secrets;
 use super::ssh_config::{Route, SshConfig};

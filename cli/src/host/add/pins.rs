@@ -7,7 +7,9 @@ use super::{Args, Candidate, NOTHING_DONE, all, bastion_name, by_bastion, each, 
 use crate::host::enrolment::SSH_PORT;
 use crate::host::known_hosts::KnownHosts;
 use crate::host::ssh_config::Route;
-use crate::host::trust::{self, Trust};
+use crate::host::trust::{
+    Trust, {self},
+};
 use crate::output;
 
 pub async fn settle_bastions(hosts: &mut [Candidate], depth: usize, args: &Args) -> Result<()> {

@@ -13,10 +13,14 @@ use serde_json::json;
 
 use super::access::{set_bastion, set_login};
 use super::{Args, Candidate, NOTHING_DONE, bastion_name, by_bastion, each, gather, longest_chain};
-use crate::host::dedicated::{self, FORWARD_ONLY};
+use crate::host::dedicated::{
+    FORWARD_ONLY, {self},
+};
 use crate::host::keyring;
 use crate::host::secrets::Secrets;
-use crate::output::{self, Format};
+use crate::output::{
+    Format, {self},
+};
 use crate::target::Target;
 
 const FIELD_MANAGER: &str = "rudderpost-host-add";

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 
 use super::{ALL, Content, Host, Inventory, Place, UNGROUPED};
 use crate::flags;
-use crate::host::destination::{self, Destination, Jump};
+use crate::host::destination::{
+    Destination, Jump, {self},
+};
 use crate::host::enrolment::{GROUP_LABEL, Request, default_name};
 use crate::host::known_hosts::glob;
 use crate::host::{CONTROL_PLANE, ROLE, WORKER, ssh_args};

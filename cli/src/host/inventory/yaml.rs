@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use rudderpost_manifest::{self as node, Budget, Dialect, Node, Style};
+use rudderpost_manifest::{
+    Budget, Dialect, Node, Style, {self as node},
+};
 
 use super::{Content, EXPORT, Inventory, Place, VAULT, Variables, define};
 

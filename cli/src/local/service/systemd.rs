@@ -1,6 +1,8 @@
 //! The unit of one state folder, and what systemd is told about it.
 
-use std::fs::{self, Permissions};
+use std::fs::{
+    Permissions, {self},
+};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -11,8 +13,12 @@ use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Launch;
-use super::unit::{self, Scope};
-use crate::local::folder::{self, Folder};
+use super::unit::{
+    Scope, {self},
+};
+use crate::local::folder::{
+    Folder, {self},
+};
 use crate::local::record::Settings;
 use crate::output;
 

@@ -15,7 +15,9 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ssh::api::{SSHHost, SSHHostRoll, SSHMachine, SSHRemediation, VISITED_BY};
 use serde_json::json;
 
-use super::adopt::{self, Newcomer};
+use super::adopt::{
+    Newcomer, {self},
+};
 use super::evidence::{Evidence, LiveNode, Mark};
 use super::state::State;
 use crate::moving::object::{Key, Travels};

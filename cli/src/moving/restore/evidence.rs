@@ -15,7 +15,9 @@ use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, annotations};
 use rudderpost_ssh::api::SSHHost;
 use rudderpost_ssh::host::{Host, Marker};
-use rudderpost_ssh::transport::{self, Credentials};
+use rudderpost_ssh::transport::{
+    Credentials, {self},
+};
 use serde::de::DeserializeOwned;
 
 use crate::moving::archive::Archive;

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::Exemption;
-use super::masked::{self, Blocks, MARK, Masked};
+use super::masked::{
+    Blocks, MARK, Masked, {self},
+};
 use crate::node::{Content, Node, Style};
 use crate::read::documents;
 

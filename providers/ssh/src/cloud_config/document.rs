@@ -4,12 +4,22 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Invalid;
-use super::disks::{self, Disk, Filesystem};
+use super::disks::{
+    Disk, Filesystem, {self},
+};
 use super::field::Field;
-use super::files::{self, File};
-use super::mounts::{self, Mount};
-use super::ntp::{self, Ntp};
-use super::users::{self, User};
+use super::files::{
+    File, {self},
+};
+use super::mounts::{
+    Mount, {self},
+};
+use super::ntp::{
+    Ntp, {self},
+};
+use super::users::{
+    User, {self},
+};
 use crate::shell;
 
 const KEYS: [&str; 8] = ["bootcmd", "write_files", "disk_setup", "fs_setup", "mounts", "users", "ntp", "runcmd"];

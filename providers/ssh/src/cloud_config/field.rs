@@ -1,6 +1,6 @@
 //! A value of the document together with its name, which is all that an error may show.
 
-pub use rudderpost_runtime::jinja::is_plain;
+pub use rudderpost_jinja::is_plain;
 use serde_json::Value;
 
 use super::{Invalid, shown};

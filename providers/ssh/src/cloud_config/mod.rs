@@ -23,8 +23,9 @@ mod tests;
 mod users;
 
 pub(crate) use folders::is_taken_back;
-use rudderpost_runtime::jinja::{self, shown};
-pub use rudderpost_runtime::jinja::{MAX_SIZE, Variables};
+use rudderpost_jinja as jinja;
+use rudderpost_jinja::shown;
+pub use rudderpost_jinja::{MAX_SIZE, Variables};
 use secrecy::SecretString;
 
 use crate::api::CommandFailurePolicy;

@@ -1,11 +1,13 @@
 //! Compiled scripts run here in a real shell. Every command and file stays inside a temporary folder.
 
+use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::{fs, process::Command};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use secrecy::ExposeSecret;
 use tempfile::TempDir;
 

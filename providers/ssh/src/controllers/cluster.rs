@@ -9,7 +9,9 @@ use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations, labels};
-use rudderpost_runtime::edits::{self, PendingEdits, Remedy};
+use rudderpost_machines::edits::{
+    PendingEdits, Remedy, {self},
+};
 use rudderpost_runtime::{Controller, Plan, Result, View, Workload, Writer};
 
 use super::endpoint;

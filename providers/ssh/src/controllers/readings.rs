@@ -15,7 +15,9 @@ use secrecy::SecretString;
 
 use crate::api::{CHECK_ANNOTATION, Facts, SSHHost};
 use crate::host::{Host, Inspection, Marker, Run};
-use crate::transport::{self, Credentials, Error, HostKey, Target};
+use crate::transport::{
+    Credentials, Error, HostKey, Target, {self},
+};
 
 /// For a host at rest. Nothing relies on it being fresh: the scripts check again before they act.
 const AT_REST: SignedDuration = SignedDuration::from_mins(5);

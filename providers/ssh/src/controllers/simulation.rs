@@ -9,15 +9,24 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use kube::Resource;
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use rudderpost_api::MetaExt;
 use rudderpost_runtime::{Change, Controller, Plan, conditions};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::fixtures::{self, NOW, edit};
-use super::host::{self, Contact, Hosts, credentials::Secrets};
-use super::machine::{self, Action, Machines, Pool};
+use super::fixtures::{
+    NOW, edit, {self},
+};
+use super::host::credentials::Secrets;
+use super::host::{
+    Contact, Hosts, {self},
+};
+use super::machine::{
+    Action, Machines, Pool, {self},
+};
 use super::readings::Reading;
 use crate::api::{ClaimPhase, HostState, MachineClaim, SSHHost, SSHMachine};
 use crate::host::{Marker, Run};

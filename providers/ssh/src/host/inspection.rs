@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use super::{Disk, Vitals, leftovers, redact, reply::Reply};
+use super::reply::Reply;
+use super::{Disk, Vitals, leftovers, redact};
 use crate::api::{Facts, Leftovers};
 use crate::transport::Error;
 

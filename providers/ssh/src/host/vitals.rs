@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use super::{redact, reply::Reply};
+use super::redact;
+use super::reply::Reply;
 
 /// How many entries of a list are kept, for messages.
 const LISTED: usize = 8;

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use reqwest::{RequestBuilder, StatusCode, Url, redirect};
-use rudderpost_runtime::{https, logging, root_cause, secret_text};
+use rudderpost_https as https;
+use rudderpost_runtime::{logging, root_cause, secret_text};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 

@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use aws_lc_rs::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
+use aws_lc_rs::signature::{
+    RsaPublicKeyComponents, UnparsedPublicKey, {self},
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 

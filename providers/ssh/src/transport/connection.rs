@@ -1,5 +1,7 @@
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 use std::time::{Duration, Instant};
 
 use rudderpost_runtime::logging::WIRE;
@@ -7,7 +9,9 @@ use secrecy::SecretString;
 use ssh2::{Channel, Session};
 
 use super::link::{Failure, Link};
-use super::root_shell::{self, Identity};
+use super::root_shell::{
+    Identity, {self},
+};
 use super::{Certificate, Credentials, Error, HostKey, Proof, Target, login, tunnel};
 
 /// A logged-in connection to a host that proved one of its pinned keys.
@@ -128,7 +132,9 @@ impl Connection {
 
 #[cfg(test)]
 mod tests {
-    use tokio::{io::AsyncReadExt, net::TcpListener, time::timeout};
+    use tokio::io::AsyncReadExt;
+    use tokio::net::TcpListener;
+    use tokio::time::timeout;
 
     use super::*;
 

@@ -3,13 +3,16 @@
 //! The password is sent only when sudo prompts, and the script only once the shell has spoken. So the password can
 //! never reach a shell, nor the script a prompt. Both go through standard input, which no process list shows.
 
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use ssh2::{Channel, ExtendedData, Session};
 
-use super::{Error, Payload, link::Failure};
+use super::link::Failure;
+use super::{Error, Payload};
 
 // The command line spells both with quotes in the middle, so that an error which repeats it is not taken for them.
 const READY: &[u8] = b"rudderpost-ready\n";

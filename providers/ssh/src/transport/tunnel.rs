@@ -5,7 +5,9 @@
 //! Each tunnel has a connection of its own, so that one which stalls holds up no other.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{
+    ErrorKind, Read, Write, {self},
+};
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock, Weak};

@@ -3,7 +3,7 @@ use kube::Resource;
 use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};
 use rudderpost_api::core::{AddressType, MachineAddress};
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
-use rudderpost_runtime::edits::{PendingEdits, Remedy};
+use rudderpost_machines::edits::{PendingEdits, Remedy};
 use rudderpost_runtime::metadata::set_annotation;
 use rudderpost_runtime::{Blocker, Outcome};
 

@@ -1,7 +1,8 @@
 //! TLS in front of a stand, where a test decides what becomes of each call.
 
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use http::{HeaderMap, Method, Response};

@@ -1,7 +1,8 @@
 //! Where a tenant's Addon may fetch from.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use axum::Router;
 use axum::response::Redirect;

@@ -3,7 +3,9 @@
 use rudderpost_api::Conditioned;
 use rudderpost_api::condition::REMOTE_CONNECTION_PROBE;
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_ssh::api::LeftoverKind::{self, *};
+use rudderpost_ssh::api::LeftoverKind::{
+    *, {self},
+};
 use rudderpost_ssh::api::{HostState, Leftover, SSHHost};
 use rudderpost_tests::{Management, Run as Command};
 use serde_json::json;

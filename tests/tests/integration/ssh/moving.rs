@@ -2,8 +2,7 @@
 
 use rudderpost_api::annotations::FENCED;
 use rudderpost_api::core::Machine;
-use rudderpost_ssh::api::HostState;
-use rudderpost_ssh::api::ORIGINAL_UID;
+use rudderpost_ssh::api::{HostState, ORIGINAL_UID};
 use rudderpost_tests::{Management, Proxy, System};
 use serde_json::{Value, json};
 

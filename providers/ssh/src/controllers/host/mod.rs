@@ -19,7 +19,9 @@ use super::readings::{Access, Reading, Readings};
 use super::{HOSTS_AT_ONCE, nodes};
 use crate::api::{Check, ClaimPhase, Facts, Finding, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
 use crate::host::Inspection;
-use crate::preflight::{self, Peer};
+use crate::preflight::{
+    Peer, {self},
+};
 use crate::transport::HostKey;
 
 pub struct Hosts {

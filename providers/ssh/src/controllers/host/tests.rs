@@ -9,7 +9,9 @@ use super::*;
 use crate::api::ClaimPhase::{Held, Releasing};
 use crate::api::HostState::{Available, Checking, Claimed, Cleaning, Quarantined};
 use crate::api::{CLAIM_FINALIZER, HELD_CREDENTIALS, HostState, reasons};
-use crate::controllers::fixtures::{self, *};
+use crate::controllers::fixtures::{
+    *, {self},
+};
 use crate::host::{Marker, Run};
 use crate::transport;
 

@@ -9,7 +9,9 @@ use secrecy::SecretString;
 use super::plan::{MachinePlan, choose_again, fail, wait};
 use super::{Action, Snapshot, choose, installation, provisioned, release};
 use crate::api::{Facts, HELD_CREDENTIALS, MachineClaim, SSHHost, reasons};
-use crate::cloud_config::{self, Options, Variables};
+use crate::cloud_config::{
+    Options, Variables, {self},
+};
 use crate::controllers::nodes;
 use crate::host::{Marker, Run};
 

@@ -15,7 +15,9 @@ use super::{Action, Snapshot};
 use crate::api::{Facts, InstallPolicy, SSHCluster, SSHClusterSpec, SSHHost, reasons};
 use crate::controllers::readings::{Access, Readings};
 use crate::host::Host;
-use crate::install::{self, ClusterSettings, Delivery, Order, Setback, Supply, Surroundings};
+use crate::install::{
+    ClusterSettings, Delivery, Order, Setback, Supply, Surroundings, {self},
+};
 use crate::transport;
 
 /// How long one pass sends. A pause or a deletion is noticed between passes.

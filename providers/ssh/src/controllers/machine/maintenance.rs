@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, MetaExt};
-use rudderpost_runtime::machines::operations;
+use rudderpost_machines::operations;
 
 use super::plan::MachinePlan;
 use super::{Action, Snapshot};

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::operation::EchoState;
 use rudderpost_api::secrets::{PRIVATE_KEY_KEY, Purpose};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::edits::{PendingEdits, Remedy, keyed_digest};
+use rudderpost_machines::edits::{PendingEdits, Remedy, keyed_digest};
 use rudderpost_runtime::{Result, SecretMemo, View, metadata, secret_value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -14,7 +14,9 @@ use serde_json::json;
 use super::plan::MachinePlan;
 use super::{Action, Snapshot};
 use crate::api::{HOST_SETTINGS, SSHCluster, SSHClusterSpec, SSHMachine};
-use crate::install::{self, SETTINGS_FIELDS, Withdrawal};
+use crate::install::{
+    SETTINGS_FIELDS, Withdrawal, {self},
+};
 
 const FORMAT: u32 = 1;
 const SANDBOX_IMAGE: &str = "sandboxImage";

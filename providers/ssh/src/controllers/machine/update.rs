@@ -6,7 +6,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{
     EXIT_MANIFEST_EDITED, EXIT_ROLLED_BACK, Echo, EchoState, OVERWRITE_MANIFESTS, Operation, Stage, Update,
 };
-use rudderpost_runtime::machines::operations;
+use rudderpost_machines::operations;
 
 use super::plan::MachinePlan;
 use super::{Action, Snapshot, bootstrap, installation};

@@ -19,7 +19,9 @@ use secrecy::SecretString;
 
 use super::readings::{Access, Reading, Readings};
 use crate::api::{ClaimPhase, REMEDIATION_FINALIZER, RepairAction, RepairPhase, SSHHost, SSHMachine, SSHRemediation};
-use crate::redfish::{self, Power, Redfish, Reset};
+use crate::redfish::{
+    Power, Redfish, Reset, {self},
+};
 
 /// The ID of the request on the Machine, which has one SSHRemediation at a time.
 const REQUEST: &str = "repair";

@@ -7,9 +7,9 @@ use rudderpost_api::condition::HEALTH_CHECK_SUCCEEDED;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{Kind, REPLACEMENT_REQUESTED};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_machines::health::{after, watched_since};
+use rudderpost_machines::operations;
 use rudderpost_runtime::Plan;
-use rudderpost_runtime::machines::health::{after, watched_since};
-use rudderpost_runtime::machines::operations;
 
 use super::{Action, REQUEST, Snapshot, power_cycle};
 use crate::api::{

@@ -1,8 +1,7 @@
 use jiff::SignedDuration;
-use rudderpost_api::Condition;
-use rudderpost_api::Conditioned;
 use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, PAUSED};
 use rudderpost_api::operation::{Kind, REPLACEMENT_REQUESTED};
+use rudderpost_api::{Condition, Conditioned};
 use serde_json::{Value, json};
 
 use super::*;

@@ -7,8 +7,8 @@ use rudderpost_api::condition::{NODE_READY, READY};
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{Kind, RETRY};
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
-use rudderpost_runtime::machines::health::{after, watched_since};
-use rudderpost_runtime::machines::operations;
+use rudderpost_machines::health::{after, watched_since};
+use rudderpost_machines::operations;
 use rudderpost_runtime::{Change, Outcome, Plan, metadata};
 
 use super::{Action, Snapshot};
