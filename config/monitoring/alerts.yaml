@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/monitoring.md explains them, and alerts.test.yaml tests them.
+# Prometheus alert rules. docs/reference/monitoring.md explains them, and alerts.test.yaml tests them.
 # Each drops the labels of the scrape, so that an alert stays the same when another manager takes over.
 groups:
   - name: rudderpost-objects

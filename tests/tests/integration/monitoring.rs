@@ -171,7 +171,7 @@ async fn a_manager_serves_every_metric_that_is_used_and_keeps_paused_objects_in_
         let used = metric_names(&read(name));
         assert!(!used.is_empty() && used.is_subset(&served), "{name} uses {:?}", used.difference(&served));
     }
-    let mut documented = metric_names(&fs::read_to_string(repository().join("docs/monitoring.md")).unwrap());
+    let mut documented = metric_names(&fs::read_to_string(repository().join("docs/reference/monitoring.md")).unwrap());
     assert!(documented.remove("rudderpost_reconcile_duration_seconds"));
     documented.extend(["bucket", "count", "sum"].map(|part| format!("rudderpost_reconcile_duration_seconds_{part}")));
     assert_eq!(documented, served);

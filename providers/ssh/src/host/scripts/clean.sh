@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # main SSH_CONNECTION CLAIM CLUSTER_ID EXPECTED: undoes the claim's work, proves the host clean, and removes the marker last.
 # EXPECTED has a line "KIND PATH" for each place where search.sh is to look for leftovers.
-# docs/hosts.md lists all that it removes.
+# docs/reference/cleaning.md lists all that it removes.
 
 stop_unit() {
   systemctl stop "$1" 2>/dev/null || true
