@@ -56,6 +56,8 @@ pub const PAUSE_REASON: &str = "rudderpost.cluster.x-k8s.io/pause-reason";
 pub const FENCED: &str = "rudderpost.cluster.x-k8s.io/fenced";
 /// On a Cluster: a number that rises each time a management cluster takes it over. Of two, the higher one acts.
 pub const EPOCH: &str = "rudderpost.cluster.x-k8s.io/epoch";
+/// On a Cluster that has been moved or restored: the UID that it had first.
+pub const ORIGINAL_UID: &str = "rudderpost.cluster.x-k8s.io/original-uid";
 /// Pauses a Cluster that another management cluster may have, until `rudderpost resume` has taken it over. Its value is
 /// [`RESTORED`] or [`SUPERSEDED`].
 pub const AWAITING_TAKEOVER: &str = "rudderpost.cluster.x-k8s.io/awaiting-takeover";

@@ -23,7 +23,7 @@ const EXPIRY_KEY: &str = "expiration";
 
 /// How long a token outlives its last refresh.
 #[derive(Clone, Copy, Debug)]
-pub struct TokenTtl(pub(crate) SignedDuration);
+pub struct TokenTtl(pub SignedDuration);
 
 impl FromStr for TokenTtl {
     type Err = &'static str;

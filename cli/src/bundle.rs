@@ -8,12 +8,11 @@ use rudderpost_api::KubernetesVersion;
 use rudderpost_artifacts::{
     Bundle, ControlPlaneImages, ImageArchive, Reference, Registries, default_auth_files, this_architecture,
 };
+use rudderpost_ops_local as local;
+use rudderpost_ops_management::input::Input;
+use rudderpost_ops_management::{ARTIFACTS_VARIABLE, ArtifactChoice};
 
-use crate::input::Input;
-use crate::source::{
-    SourceArgs, {self},
-};
-use crate::{local, output};
+use crate::output;
 
 const REGISTRIES: &str = "Registries";
 
@@ -49,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     without: Vec<Part>,
     /// Folder or URL of a mirror with the programs [default: the official downloads]
-    #[arg(long, env = source::VARIABLE, hide_env_values = true, value_name = "FOLDER|URL")]
+    #[arg(long, env = ARTIFACTS_VARIABLE, hide_env_values = true, value_name = "FOLDER|URL")]
     artifacts: Option<String>,
 
     /// Pull a registry's images from this URL, and keep their names
@@ -98,7 +97,7 @@ impl Args {
         let wants_local = !self.kubernetes_version.is_empty() && !self.without.contains(&Part::Local);
         let programs = local::PROGRAMS.into_iter().chain(local::ADDON_PROGRAMS).filter(|_| wants_local);
         Ok(Bundle {
-            source: SourceArgs { artifacts: self.artifacts.clone() }.source()?,
+            source: ArtifactChoice(self.artifacts.clone()).source()?,
             registries: self.registries()?,
             kubernetes: self.kubernetes_version.iter().map(|version| version.semver().clone()).collect(),
             architectures: self.arch.clone(),

@@ -10,18 +10,14 @@ use rudderpost_api::condition::{
 use rudderpost_api::controlplane::{
     CERTIFICATES_EXPIRING, CertificateStatus, ETCD_CLUSTER_HEALTHY, EtcdMember, EtcdStatus, SURVIVES_DOMAIN_FAILURE,
 };
-use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
+use rudderpost_ops_inspect::tree::{Branch, Role, certificates};
+use rudderpost_ops_management::{names, text};
 use serde_json::{Value, json};
 
-use crate::flags::{
-    Namespace, {self},
-};
-use crate::output::{
-    Format, {self},
-};
-use crate::target::{Connection, Fallback};
-use crate::tree::{Branch, Reader, Role, certificates};
+use crate::flags::Scope;
+use crate::output;
+use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -32,7 +28,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Args {
     /// Name of the cluster
-    #[arg(value_parser = flags::object_name)]
+    #[arg(value_parser = names::object_name)]
     name: String,
     /// Show every condition of these kinds: `all`, or a list of KIND or KIND/NAME
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
@@ -47,18 +43,12 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
-    namespace: Namespace,
-    #[command(flatten)]
-    connection: Connection,
+    scope: Scope,
 }
 
 pub async fn run(Command::Cluster(args): Command) -> Result<()> {
-    let target = args.connection.connect(Fallback::Home).await?;
-    let namespace = args.namespace.of(&target);
-    let read = Reader::new(&target.client, namespace, &args.name).read().await;
-    let Some(tree) = read.map_err(|error| target.explain(error))? else {
-        return Err(target.not_found::<Cluster>(namespace, &args.name).await);
-    };
+    let target = args.scope.invocation().connect_to_read().await?;
+    let tree = rudderpost_ops_inspect::tree::read(&target, &args.name).await?;
     output::print(match args.output {
         Some(format) => format.render(&structure(&tree))?,
         None => {
@@ -66,7 +56,7 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
             let view = View { conditions, sets: args.show_machinesets, echo: args.echo, paused };
             let width = Term::stdout().size_checked().map(|(_, width)| width.into());
             // From the spec, so that it shows even when no manager has run since.
-            let pause = tree.pause(&args.connection.flags_for(&target)).filter(|_| paused);
+            let pause = tree.pause(&target.flags).filter(|_| paused);
             let banner = pause.map(|advice| format!("{} {advice}\n\n", tree.reference));
             let etcd =
                 tree.child(Role::ControlPlane).and_then(|it| it.field("/status/etcd")).map(|it| etcd_summary(&it));
@@ -202,7 +192,7 @@ impl View<'_> {
         let children = self.visible(branch);
         let rails = format!("{indent}{}", if children.is_empty() { " " } else { "│" });
         let describe = |condition: &Condition| {
-            let since = output::age(condition.last_transition_time.0, now);
+            let since = text::age(condition.last_transition_time.0, now);
             let message = output::printable(&condition.message);
             // A log's tail is shown once, at the object that it comes from.
             let message = if is_passed_on(&message, &children) { "See below".to_owned() } else { message };
@@ -301,8 +291,9 @@ fn status(condition: &Condition) -> String {
 
 #[cfg(test)]
 mod tests {
+    use rudderpost_ops_inspect::tree::fixtures::*;
+
     use super::*;
-    use crate::tree::fixtures::*;
 
     fn words(text: &str) -> Vec<String> {
         let plain = console::strip_ansi_codes(text);

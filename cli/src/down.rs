@@ -1,36 +1,18 @@
 //! `rudderpost down`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use anyhow::Result;
+use rudderpost_ops_lifecycle::down;
+use rudderpost_ops_lifecycle::down::{Deleted, Request};
+use rudderpost_ops_management::names;
 
-use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, DeleteParams, ListParams, Preconditions};
-use kube::{Client, ResourceExt};
-use rudderpost_api::annotations::PROTECTED;
-use rudderpost_api::condition::READY;
-use rudderpost_api::core::Cluster;
-use rudderpost_api::core::protection::is_protected;
-use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::{Conditioned, MetaExt, labels};
-use rudderpost_ssh::api::{HostState, Leftovers, SSHHost};
-
-use crate::flags::{
-    Namespace, {self},
-};
-use crate::logs::failures;
-use crate::manifest::{Files, Manifest};
-use crate::progress::{
-    Row, State, Timeout, assess, {self},
-};
-use crate::target::{Connection, Flags, Source, Target};
-use crate::tree::{Branch, Reader, Role, says};
-use crate::{local, output};
+use crate::flags::{Artifacts, Files, Scope, Timeout};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(mut_group("manifests", |files| files.required(false)))]
 pub struct Args {
     /// Clusters to delete [default: the only one in the namespace]
-    #[arg(value_name = "NAME", value_parser = flags::object_name, conflicts_with = "manifests")]
+    #[arg(value_name = "NAME", value_parser = names::object_name, conflicts_with = "manifests")]
     names: Vec<String>,
     #[command(flatten)]
     files: Files,
@@ -40,292 +22,31 @@ pub struct Args {
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
-    namespace: Namespace,
+    start: Artifacts,
     #[command(flatten)]
-    start: local::StartArgs,
-    #[command(flatten)]
-    connection: Connection,
+    scope: Scope,
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let mut manifest = None;
-    if args.files.are_given() {
-        let inputs = args.files.read(&args.connection.state, &args.start).await?;
-        manifest = Some(Manifest::read(&inputs, args.namespace.namespace.as_deref())?);
-    }
-    manifest.iter().try_for_each(Manifest::check_cluster_names)?;
-    // Only a running manager cleans hosts.
-    let target = args.connection.resume_and_connect(&args.start).await?;
-    target.announce();
-    let (flags, mut removals) = (args.connection.flags_for(&target), Vec::new());
-    for (namespace, name) in choose(&args, manifest.as_ref(), &target).await? {
-        let removal =
-            Removal::survey(&target.client, &namespace, &name).await.map_err(|error| target.explain(error))?;
-        match removal.tree.is_some() || !removal.hosts.is_empty() {
-            true => removals.push(removal),
-            false if manifest.is_some() => output::note(format_args!("Cluster {name} is gone already.")),
-            false => return Err(target.not_found::<Cluster>(&namespace, &name).await),
-        }
-    }
-    if removals.is_empty() {
+    let invocation = args.scope.invocation().with_artifacts(args.start.artifacts).assuming_yes(args.yes);
+    let request = Request { names: args.names, files: args.files.locations(), timeout: args.timeout.timeout };
+    let (target, deleted) = down::down(&invocation, &request, crate::progress::display()).await?;
+    if deleted.is_empty() {
         return output::print("There is no cluster to delete.\n");
     }
-    let trees: Vec<_> = removals.iter().filter_map(|removal| removal.tree.as_ref()).collect();
-    let protected: String = trees.iter().flat_map(|tree| tree.all()).filter_map(|it| protection(it, &flags)).collect();
-    if !protected.is_empty() {
-        bail!("nothing was deleted, because of a protection. If you mean it, remove that first:{protected}");
+    for Deleted { name, clean_hosts, leftovers } in deleted {
+        let hosts = if clean_hosts.is_empty() {
+            String::new()
+        } else {
+            format!(" These hosts are clean: {}.", clean_hosts.join(", "))
+        };
+        let leftovers: String = leftovers.into_iter().map(|sentence| sentence + ".\n").collect();
+        output::print(format!("Cluster {name} is deleted.{hosts}\n{leftovers}"))?;
     }
-    if let Some((branch, advice)) = trees
-        .iter()
-        .flat_map(|tree| tree.all())
-        .filter(|it| it.role != Role::MachineHealthCheck)
-        .find_map(|it| Some((it, it.pause(&flags)?)))
-    {
-        bail!("nothing was deleted, because a pause stops deletion too: {} {advice}", branch.reference);
-    }
-    if trees.iter().any(|tree| !tree.is_deleting()) {
-        removals.iter().for_each(|removal| output::note_lines(removal.summary()));
-        if !args.yes && !output::confirm("Delete?")? {
-            bail!("nothing was deleted");
-        }
-    }
-    for removal in &removals {
-        removal.delete().await?;
-    }
-    let followed = progress::follow(&target, &args.timeout, async || {
-        let mut rows = Vec::new();
-        for removal in &mut removals {
-            rows.extend(removal.rows(&flags).await?);
-        }
-        Ok(rows)
-    });
-    let is_local = matches!(target.source, Source::Local(_));
-    let followed = followed.await;
-    let clusters = removals.iter().map(|it| (it.reader.namespace.clone(), it.reader.name.clone())).collect();
-    if let Err(error) = failures::add_to(followed, &target, &clusters).await {
-        let advice =
-            if is_local { "\nLeave the local management cluster running: it is what cleans the hosts." } else { "" };
-        let gone = removals.iter().filter(|removal| removal.tree.is_none() && removal.hosts_left);
-        let gone: String = gone
-            .map(|removal| format!("\nCluster {} is deleted, but not all of its hosts are clean.", removal.reader.name))
-            .collect();
-        bail!("{}{gone}{advice}", output::explain(&error));
-    }
-    for removal in &removals {
-        let clean = removal.hosts.iter().filter(|host| !removal.retained.contains_key(*host));
-        let hosts = clean.map(String::as_str).collect::<Vec<_>>().join(", ");
-        let hosts = if hosts.is_empty() { hosts } else { format!(" These hosts are clean: {hosts}.") };
-        output::print(format!("Cluster {} is deleted.{hosts}\n", removal.reader.name))?;
-        for (host, leftovers) in &removal.retained {
-            output::print(format!("{}.\n", leftovers.explain(host)))?;
-        }
-    }
-    if is_local {
+    if target.is_local() {
         output::note(
             "The local management cluster still runs, with any hosts that you have added; `rudderpost local stop` stops it.",
         );
     }
     Ok(())
-}
-
-/// How to lift it. A MachineSet only inherits the annotation.
-fn protection(branch: &Branch, flags: &Flags) -> Option<String> {
-    let counts = matches!(branch.role, Role::Cluster | Role::ControlPlane | Role::MachineDeployment);
-    let object = branch.dynamic().filter(|it| counts && is_protected(*it))?;
-    let (kind, name, namespace) = (branch.reference.kind.to_lowercase(), object.name(), object.namespace()?);
-    let command = format!("kubectl{} -n {namespace} annotate {kind} {name} {PROTECTED}-", flags.kubectl);
-    Some(format!("\n  {} is protected: `{command}`", branch.reference))
-}
-
-async fn choose(args: &Args, manifest: Option<&Manifest>, target: &Target) -> Result<BTreeSet<(String, String)>> {
-    if let Some(manifest) = manifest {
-        return Ok(manifest.clusters(target.client.default_namespace()));
-    }
-    let namespace = args.namespace.of(target);
-    let mut names: BTreeSet<_> = args.names.iter().cloned().collect();
-    if names.is_empty() {
-        let clusters = Api::<Cluster>::namespaced(target.client.clone(), namespace);
-        let listed = clusters.list_metadata(&ListParams::default()).await.map_err(|error| target.explain(error))?;
-        names.extend(listed.iter().map(ResourceExt::name_any));
-        if names.len() > 1 {
-            bail!(
-                "namespace {namespace} has several Clusters; name those to delete: {}",
-                Vec::from_iter(names).join(", ")
-            );
-        }
-    }
-    if names.is_empty() {
-        // An earlier run may have left hosts to be cleaned.
-        names.extend(
-            hosts(&target.client, namespace).await?.into_iter().filter_map(|host| Some(host.spec.claim?.cluster)),
-        );
-    }
-    Ok(names.into_iter().map(|name| (namespace.to_owned(), name)).collect())
-}
-
-/// A management cluster without the SSH provider has no hosts.
-async fn hosts(client: &Client, namespace: &str) -> kube::Result<Vec<SSHHost>> {
-    match Api::<SSHHost>::namespaced(client.clone(), namespace).list(&ListParams::default()).await {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
-        listed => Ok(listed?.items),
-    }
-}
-
-/// One Cluster on its way out, and everything of it that has been seen so far.
-struct Removal {
-    client: Client,
-    reader: Reader,
-    tree: Option<Branch>,
-    hosts: BTreeSet<String>,
-    /// Some host still has a claim of this Cluster's.
-    hosts_left: bool,
-    /// What stays on those that have been cleaned.
-    retained: BTreeMap<String, Leftovers>,
-    machines: BTreeSet<String>,
-    templates: Vec<ObjectRef>,
-    uids: BTreeSet<String>,
-}
-
-impl Removal {
-    async fn survey(client: &Client, namespace: &str, name: &str) -> kube::Result<Self> {
-        let mut removal = Self {
-            client: client.clone(),
-            reader: Reader::new(client, namespace, name),
-            tree: None,
-            hosts: BTreeSet::new(),
-            hosts_left: false,
-            retained: BTreeMap::new(),
-            machines: BTreeSet::new(),
-            templates: Vec::new(),
-            uids: BTreeSet::new(),
-        };
-        removal.observe().await?;
-        Ok(removal)
-    }
-
-    async fn observe(&mut self) -> kube::Result<Vec<SSHHost>> {
-        self.tree = self.reader.read().await?;
-        for branch in self.tree.iter().flat_map(Branch::all) {
-            self.uids.extend(branch.dynamic().and_then(ResourceExt::uid));
-            self.machines.extend((branch.role == Role::Machine).then(|| branch.reference.to_string()));
-            for pointer in [
-                "/spec/template/spec/infrastructureRef",
-                "/spec/template/spec/bootstrap/configRef",
-                "/spec/machineTemplate/spec/infrastructureRef",
-            ] {
-                let template = branch.field(pointer).filter(|template| !self.templates.contains(template));
-                self.templates.extend(template);
-            }
-        }
-        let mut hosts = hosts(&self.client, &self.reader.namespace).await?;
-        self.hosts.extend(hosts.iter().filter(|host| self.holds(host)).map(ResourceExt::name_any).collect::<Vec<_>>());
-        // One that is going without its claim may have been forgotten, and so must not be called clean.
-        hosts.retain(|host| self.hosts.contains(host.name()) && (self.holds(host) || !host.is_deleting()));
-        self.hosts = hosts.iter().map(ResourceExt::name_any).collect();
-        self.hosts_left = hosts.iter().any(|host| self.holds(host));
-        let leftovers = |host: &SSHHost| Some((host.name_any(), host.unaccepted_leftovers()?.clone()));
-        self.retained = hosts.iter().filter_map(leftovers).collect();
-        Ok(hosts)
-    }
-
-    fn holds(&self, host: &SSHHost) -> bool {
-        host.spec.claim.as_ref().is_some_and(|claim| claim.cluster == self.reader.name)
-    }
-
-    fn summary(&self) -> String {
-        let mut text = format!(
-            "This deletes Cluster {} in namespace {}, with all that runs in it:",
-            self.reader.name, self.reader.namespace
-        );
-        for machine in self.tree.iter().flat_map(Branch::machines) {
-            let node = machine.field::<String>("/status/nodeRef/name").map(|node| format!(" (Node {node})"));
-            text += &format!("\n  {}{}", machine.reference, node.unwrap_or_default());
-        }
-        if !self.hosts.is_empty() {
-            let hosts = self.hosts.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-            text += &format!("\nKubernetes and its etcd data are wiped from these hosts: {hosts}");
-        }
-        text
-    }
-
-    async fn delete(&self) -> Result<()> {
-        let Some(cluster) = self.tree.as_ref().and_then(Branch::dynamic) else { return Ok(()) };
-        // Only the Cluster that was shown, not one that has taken its name since.
-        let params =
-            DeleteParams::background().preconditions(Preconditions { uid: cluster.uid(), resource_version: None });
-        match Api::<Cluster>::namespaced(self.client.clone(), &self.reader.namespace)
-            .delete(&self.reader.name, &params)
-            .await
-        {
-            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            deleted => deleted.map(drop).with_context(|| format!("cannot delete Cluster {}", self.reader.name)),
-        }
-    }
-
-    async fn rows(&mut self, flags: &Flags) -> kube::Result<Vec<Row>> {
-        let hosts = self.observe().await?;
-        let mut rows = match &self.tree {
-            Some(tree) => assess::going_down(tree, flags),
-            None => {
-                let name = format!("Cluster {}", self.reader.name);
-                vec![match self.leftover().await? {
-                    Some(leftover) => {
-                        Row::new(name, State::Waiting, format!("waiting for Kubernetes to collect {leftover}"))
-                    }
-                    None => Row::new(name, State::Done, "is deleted"),
-                }]
-            }
-        };
-        let present: BTreeMap<_, _> = rows.split_off(1).into_iter().map(|row| (row.name.clone(), row)).collect();
-        let gone = self.machines.iter().map(|name| (name.clone(), Row::new(name, State::Done, "is deleted")));
-        rows.extend(gone.chain(present).collect::<BTreeMap<_, _>>().into_values());
-        rows.extend(hosts.iter().map(|host| self.host_row(host)));
-        Ok(rows)
-    }
-
-    fn host_row(&self, host: &SSHHost) -> Row {
-        let state = host.status.as_ref().and_then(|status| status.state);
-        let why = host.condition(READY).filter(|ready| !ready.is_true()).map(says);
-        let (state, text) = match (self.holds(host), state) {
-            (true, Some(HostState::Quarantined)) if self.tree.is_none() => {
-                (State::Stalled, why.unwrap_or("is quarantined"))
-            }
-            (true, Some(HostState::Quarantined)) => (State::Waiting, why.unwrap_or("is quarantined")),
-            (true, Some(HostState::Cleaning)) => (State::Waiting, why.unwrap_or("is being cleaned")),
-            (true, _) => (State::Waiting, "is still claimed"),
-            // Its status follows the claim by a moment.
-            (false, Some(HostState::Claimed | HostState::Cleaning)) if host.spec.claim.is_none() => {
-                (State::Waiting, "is being released")
-            }
-            (false, Some(HostState::Quarantined)) if host.observed_generation() != host.metadata.generation => {
-                (State::Waiting, "is being released")
-            }
-            (false, _) if host.unaccepted_leftovers().is_some() => (State::Done, "still holds data or credentials"),
-            (false, _) => (State::Done, "is clean"),
-        };
-        let name = format!("SSHHost {}", host.name());
-        Row::new(&name, state, text.strip_prefix(&format!("{name}: ")).unwrap_or(text))
-    }
-
-    /// Something that garbage collection has yet to delete. A new cluster of the same name would take it for its own,
-    /// and then lose it.
-    async fn leftover(&mut self) -> kube::Result<Option<String>> {
-        let uids = &self.uids;
-        let doomed = |owners: &[k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference]| {
-            owners.iter().any(|owner| uids.contains(&owner.uid))
-        };
-        for template in &self.templates {
-            if self.reader.get(template).await?.is_ok_and(|found| doomed(found.object.owners())) {
-                return Ok(Some(template.to_string()));
-            }
-        }
-        let labelled = ListParams::default().labels(&format!("{}={}", labels::CLUSTER_NAME, self.reader.name));
-        let api = Api::<Secret>::namespaced(self.client.clone(), &self.reader.namespace);
-        let secrets = match api.list_metadata(&labelled).await {
-            // The operator's role may delete a Cluster, but not see its Secrets.
-            Err(kube::Error::Api(status)) if status.is_forbidden() => return Ok(None),
-            listed => listed?,
-        };
-        Ok(secrets.iter().find(|secret| doomed(secret.owners())).map(|secret| format!("Secret {}", secret.name())))
-    }
 }

@@ -1,66 +1,19 @@
 //! Flags and values that several commands take.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv6Addr};
-use std::str::FromStr;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::target::Target;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rudderpost_ops_management::{ARTIFACTS_VARIABLE, Invocation, names};
+use rudderpost_ops_manifest::Locations;
+use rudderpost_ops_providers::Provider;
+use rudderpost_runtime::lease;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Namespace {
     /// Namespace in the management cluster [default: that of the kubeconfig's context]
-    #[arg(short, long, value_parser = dns_label)]
+    #[arg(short, long, value_parser = names::dns_label)]
     pub namespace: Option<String>,
-}
-
-impl Namespace {
-    pub fn of<'a>(&'a self, target: &'a Target) -> &'a str {
-        self.namespace.as_deref().unwrap_or(target.client.default_namespace())
-    }
-}
-
-fn is_dns_label(text: &str) -> bool {
-    (1..=63).contains(&text.len())
-        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-        && !text.starts_with('-')
-        && !text.ends_with('-')
-}
-
-pub fn dns_label(text: &str) -> Result<String, String> {
-    match is_dns_label(text) {
-        true => Ok(text.to_owned()),
-        false => Err("use at most 63 lower-case letters, digits and inner dashes".to_owned()),
-    }
-}
-
-pub fn object_name(text: &str) -> Result<String, String> {
-    let part = |part: &str| is_dns_label(part) || (part.len() > 63 && part.split('-').all(is_dns_label));
-    match text.len() <= 253 && text.split('.').all(part) {
-        true => Ok(text.to_owned()),
-        false => Err("use at most 253 lower-case letters, digits, and inner dashes and dots".to_owned()),
-    }
-}
-
-pub fn label_value(text: &str) -> Result<String, String> {
-    let edge = |c: char| c.is_ascii_alphanumeric();
-    match text.len() <= 63
-        && text.starts_with(edge)
-        && text.ends_with(edge)
-        && text.chars().all(|c| edge(c) || "-_.".contains(c))
-    {
-        true => Ok(text.to_owned()),
-        false => Err(format!("{text:?} must be 1 to 63 letters, digits, and inner -, _ or .")),
-    }
-}
-
-pub fn label(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    match key.split_once('/') {
-        Some((prefix, name)) => object_name(prefix).and_then(|_| label_value(name))?,
-        None => label_value(key)?,
-    };
-    Ok((key.to_owned(), if value.is_empty() { String::new() } else { label_value(value)? }))
 }
 
 /// The user's words on why something is done.
@@ -79,66 +32,114 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     signed.and_then(|signed| signed.try_into().ok()).ok_or_else(|| "use a form such as 90s, 30m or 1h30m".to_owned())
 }
 
-/// `HOST[:PORT]`, where an IPv6 address with a port is in brackets.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address {
-    pub host: String,
-    pub port: Option<u16>,
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct StateDir {
+    /// State folder of the local management cluster [default: $XDG_STATE_HOME/rudderpost]
+    #[arg(long, env = "RUDDERPOST_STATE_DIR", value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
 }
 
-impl FromStr for Address {
-    type Err = String;
+/// The flags that choose a management cluster.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Management cluster")]
+pub struct Connection {
+    /// Kubeconfig of the management cluster
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Context to use from the kubeconfig
+    #[arg(long, alias = "kubeconfig-context", value_name = "NAME")]
+    pub context: Option<String>,
+    #[command(flatten)]
+    pub state: StateDir,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.contains("://") {
-            return Err("give a host and an optional port, not a URL".to_owned());
-        }
-        let unbracketed = |text: &str| text.strip_prefix('[')?.strip_suffix(']')?.parse::<Ipv6Addr>().ok();
-        let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if text.parse::<Ipv6Addr>().is_err() && !text.ends_with(']') => (host, Some(port)),
-            _ => (text, None),
-        };
-        let port = port.map(|port| port.parse().ok().filter(|port| *port > 0).ok_or("the port must be 1 to 65535"));
-        let name = host.to_ascii_lowercase();
-        let numeric = name.chars().all(|c| c.is_ascii_digit() || c == '.');
-        let host = match unbracketed(host).map(IpAddr::from).or_else(|| host.parse().ok()) {
-            Some(address) => address.to_string(),
-            None if !numeric && name.len() <= 253 && name.split('.').all(is_dns_label) => name,
-            None => return Err(format!("{host:?} is neither an IP address nor a DNS name")),
-        };
-        Ok(Self { host, port: port.transpose()? })
+impl StateDir {
+    pub fn invocation(&self) -> Invocation {
+        Invocation { state_dir: self.state_dir.clone(), ui: crate::terminal::ui(false), ..Default::default() }
     }
 }
 
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.port {
-            None => f.write_str(&self.host),
-            Some(port) if self.host.contains(':') => write!(f, "[{}]:{port}", self.host),
-            Some(port) => write!(f, "{}:{port}", self.host),
-        }
+impl Connection {
+    pub fn invocation(&self) -> Invocation {
+        Invocation { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), ..self.state.invocation() }
     }
+}
+
+/// The flags that choose a management cluster, and a namespace in it.
+#[derive(clap::Args)]
+pub struct Scope {
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Scope {
+    pub fn invocation(&self) -> Invocation {
+        Invocation { namespace: self.namespace.namespace.clone(), ..self.connection.invocation() }
+    }
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Artifacts {
+    /// Folder or URL of a bundle or mirror with the programs; empty for the official downloads [default: the one that
+    /// the local management cluster last had, or the official downloads]
+    #[arg(long, env = ARTIFACTS_VARIABLE, hide_env_values = true, value_name = "FOLDER|URL")]
+    pub artifacts: Option<String>,
+}
+
+/// For commands that put programs on hosts.
+#[derive(clap::Args)]
+pub struct HostArtifacts {
+    /// Folder or URL of a bundle or mirror with the hosts' programs and images [default: the official downloads]
+    #[arg(long, env = ARTIFACTS_VARIABLE, hide_env_values = true, value_name = "FOLDER|URL")]
+    pub artifacts: Option<String>,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct LeaseNamespace {
+    /// The namespace of the controllers' Leases, if the manager was given another
+    #[arg(long, default_value = lease::DEFAULT_NAMESPACE, value_name = "NAMESPACE", value_parser = names::dns_label)]
+    pub leader_elect_namespace: String,
+}
+
+#[derive(clap::Args)]
+pub struct Timeout {
+    /// Give up waiting after this long; 0 waits for ever. The controllers carry on either way
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("manifests").args(["filename", "kustomize"]).required(true))]
+pub struct Files {
+    /// Manifests in YAML or JSON, folders of them, or - for standard input; may be repeated
+    #[arg(short, long, value_name = "FILE|FOLDER", num_args = 1..)]
+    filename: Vec<PathBuf>,
+    /// Read the folders of -f at every depth
+    #[arg(short = 'R', long, requires = "filename")]
+    recursive: bool,
+    /// Folder with a kustomization, whose output is the manifest
+    #[arg(short, long, value_name = "FOLDER")]
+    kustomize: Option<PathBuf>,
+}
+
+impl Files {
+    pub fn locations(&self) -> Locations {
+        Locations { paths: self.filename.clone(), recursive: self.recursive, kustomization: self.kustomize.clone() }
+    }
+}
+
+/// Takes the name of one of `providers`.
+pub fn provider(providers: impl Iterator<Item = Provider>) -> impl TypedValueParser<Value = Provider> {
+    PossibleValuesParser::new(providers.map(|it| it.name))
+        .try_map(|name| Provider::named(&name).ok_or("no such provider"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn addresses_take_names_both_ip_families_and_ports() {
-        for (text, host, port) in [
-            ("Rack1.Example.com", "rack1.example.com", None),
-            ("192.0.2.1:2222", "192.0.2.1", Some(2222)),
-            ("2001:db8::1:22", "2001:db8::1:22", None),
-            ("[2001:DB8::1]", "2001:db8::1", None),
-            ("[2001:db8::1]:22", "2001:db8::1", Some(22)),
-        ] {
-            assert_eq!(text.parse(), Ok(Address { host: host.into(), port }), "{text}");
-        }
-        for text in ["", "a b", "192.0.2.256", "h:0", "h:99999", "h:", "https://h:6443", "-oProxyCommand", "$(id)"] {
-            assert!(text.parse::<Address>().is_err(), "{text}");
-        }
-    }
 
     #[test]
     fn durations_are_written_as_for_kubectl() {

@@ -2,20 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
-use rudderpost_api::core::Cluster;
-use rudderpost_api::secrets::{CERTIFICATE_KEY, PRIVATE_KEY_KEY, Purpose, VALUE_KEY};
-use rudderpost_pki::{Algorithm, Authority, ExposeSecret, Request};
-use rudderpost_runtime::secret_value;
+use anyhow::{Result, bail};
+use jiff::SignedDuration;
+use rudderpost_ops_lifecycle::kubeconfig;
+use rudderpost_ops_management::names;
+use rudderpost_pki::ExposeSecret;
 
-use crate::flags::{
-    Namespace, {self},
-};
-use crate::output;
-use crate::target::{Connection, Fallback, Target};
+use crate::flags::Scope;
+use crate::{flags, output};
 
 /// The limit of X.509 for a common name and for an organization.
 const MAX_NAME: usize = 64;
@@ -33,7 +27,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Args {
     /// Name of the cluster
-    #[arg(value_parser = flags::object_name)]
+    #[arg(value_parser = names::object_name)]
     name: String,
     /// Issue a certificate for this user, who has only the rights that the cluster's RBAC gives
     #[arg(long, value_name = "NAME", value_parser = subject)]
@@ -45,9 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "8h", value_parser = ttl, requires = "user")]
     ttl: SignedDuration,
     #[command(flatten)]
-    namespace: Namespace,
-    #[command(flatten)]
-    connection: Connection,
+    scope: Scope,
 }
 
 fn subject(text: &str) -> Result<String, String> {
@@ -71,55 +63,10 @@ pub async fn run(Command::Kubeconfig(args): Command) -> Result<()> {
     if args.group.len() > MAX_GROUPS {
         bail!("--group may be given at most {MAX_GROUPS} times");
     }
-    let target = args.connection.connect(Fallback::Home).await?;
-    if let Some(user) = &args.user {
-        return issue(&target, &args, user).await;
-    }
-    let secret = secret(&target, &args, Purpose::Kubeconfig, "kubeconfig").await?;
-    match secret_value(&secret, VALUE_KEY) {
-        Some(kubeconfig) => output::print_file(kubeconfig),
-        None => bail!(
-            "Secret {} has no key {VALUE_KEY:?}, where the kubeconfig belongs",
-            Purpose::Kubeconfig.secret_name(&args.name)
-        ),
-    }
-}
-
-async fn secret(target: &Target, args: &Args, purpose: Purpose, what: &str) -> Result<Secret> {
-    let (namespace, name) = (args.namespace.of(target), &args.name);
-    let api = Api::<Secret>::namespaced(target.client.clone(), namespace);
-    let Some(secret) = api.get_opt(&purpose.secret_name(name)).await? else {
-        target.get::<Cluster>(namespace, name).await?;
-        bail!(
-            "Cluster {name} has no {what} yet; `rudderpost describe cluster {name} -n {namespace}` shows what it waits for"
-        );
-    };
-    Ok(secret)
-}
-
-async fn issue(target: &Target, args: &Args, user: &str) -> Result<()> {
-    let (namespace, name) = (args.namespace.of(target), &args.name);
-    let endpoint = target.get::<Cluster>(namespace, name).await?.spec.control_plane_endpoint;
-    let endpoint = endpoint.and_then(|endpoint| endpoint.authority()).with_context(|| {
-        format!("Cluster {name} has no endpoint yet; `rudderpost describe cluster {name} -n {namespace}` shows what it waits for")
-    })?;
-    let (ca, ca_name) = (secret(target, args, Purpose::ClusterCa, "CA").await?, Purpose::ClusterCa.secret_name(name));
-    let (Some(certificate), Some(key)) = (secret_value(&ca, CERTIFICATE_KEY), secret_value(&ca, PRIVATE_KEY_KEY))
-    else {
-        bail!(
-            "Secret {ca_name} lacks {CERTIFICATE_KEY} or {PRIVATE_KEY_KEY}; have whoever holds the CA's key sign for {user}"
-        );
-    };
-    let cannot_sign = || format!("cannot sign with the CA in Secret {ca_name}");
-    let authority = Authority::from_pem(certificate, key).with_context(cannot_sign)?;
-    let request = Request::client(user, None).in_groups(&args.group).valid_for(args.ttl);
-    let identity = authority.issue(&request, Algorithm::EcdsaP256, Timestamp::now()).with_context(cannot_sign)?;
-    let server = format!("https://{endpoint}");
-    let kubeconfig = rudderpost_pki::kubeconfig(name, &server, authority.certificates(), user, &identity)?;
-    output::note(format_args!(
-        "Valid until {}. {user} may do what the RBAC bindings in Cluster {name} allow.",
-        identity.certificate.not_after()
-    ));
+    let (target, name) = (args.scope.invocation().connect_to_read().await?, &args.name);
+    let Some(user) = &args.user else { return output::print_file(kubeconfig::stored(&target, name).await?) };
+    let (kubeconfig, expiry) = kubeconfig::issue(&target, name, user, &args.group, args.ttl).await?;
+    output::note(format_args!("Valid until {expiry}. {user} may do what the RBAC bindings in Cluster {name} allow."));
     output::print(kubeconfig.expose_secret())
 }
 

@@ -1,9 +1,8 @@
-//! The `rudderpost` binary. This file only wires; each command lives in a module of its own.
+//! The `rudderpost` binary. It has the flags, the prompts and the rendering; what the commands do is in `ops/`.
 
 mod bundle;
 mod completion;
 mod convert;
-mod delete;
 mod describe;
 mod diagnose;
 mod down;
@@ -15,27 +14,16 @@ mod generate;
 mod generated;
 mod get;
 mod host;
-mod init;
-mod input;
 mod install;
-mod liveness;
 mod local;
 mod logs;
 mod manager;
-mod manifest;
-mod moving;
-mod node;
 mod output;
 mod pause;
-mod plan;
 mod progress;
-mod self_hosting;
-mod source;
-mod target;
-mod tree;
-mod under_way;
+mod terminal;
+mod transfer;
 mod up;
-mod upgrade;
 mod version;
 
 use std::process::ExitCode;
@@ -61,7 +49,7 @@ enum Command {
     /// Rewrite v1beta1 manifests as v1beta2
     Convert(convert::Args),
     /// Say what applying manifests would do to the Machines; change nothing
-    Plan(plan::Args),
+    Plan(up::PlanArgs),
     /// Check and apply manifests, and follow their clusters until they are up
     Up(up::Args),
     /// Delete clusters, and follow them until their hosts are clean
@@ -93,23 +81,23 @@ enum Command {
     /// Gather programs and images in a folder, for hosts without internet
     Bundle(bundle::Args),
     /// Act on the machine that this command runs on
-    Node(node::Args),
+    Node(host::NodeArgs),
     /// Install Rudderpost into a management cluster of your own
-    Init(init::Args),
+    Init(install::InitArgs),
     /// Bring an installation up to this release
     #[command(subcommand)]
-    Upgrade(upgrade::Command),
+    Upgrade(install::UpgradeCommand),
     /// Remove an installation; its CRDs and their objects stay unless you ask
-    Delete(delete::Args),
+    Delete(install::DeleteArgs),
     /// Hand a namespace's clusters and hosts to another management cluster, or to a folder
-    Move(moving::Args),
+    Move(transfer::MoveArgs),
     /// Save a namespace's clusters, hosts and keys in an encrypted file
-    Backup(moving::backup::Args),
+    Backup(transfer::BackupArgs),
     /// Bring a backup back, corrected by what runs now, and paused
-    Restore(moving::restore::Args),
+    Restore(transfer::RestoreArgs),
     /// What `up --self-hosted` runs on every Node
     #[command(hide = true)]
-    Probe(self_hosting::ProbeArgs),
+    Probe(up::ProbeArgs),
     /// Run a management cluster on this machine
     Local(local::Args),
     /// Run the controllers
@@ -125,8 +113,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Host(command) => host::run(command).await,
         Command::Generate(command) => generate::run(command).await,
         Command::Convert(args) => convert::run(args),
-        Command::Plan(args) => plan::run(args).await,
-        Command::Up(args) => up::run(args).await,
+        Command::Plan(args) => up::plan(args).await,
+        Command::Up(args) => up::up(args).await,
         Command::Down(args) => down::run(args).await,
         Command::Get(command) => get::run(command).await,
         Command::Describe(command) => describe::run(command).await,
@@ -137,14 +125,14 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Etcd(command) => etcd::run(command).await,
         Command::Logs(command) => logs::run(command).await,
         Command::Bundle(args) => bundle::run(args).await,
-        Command::Node(args) => node::run(args).await,
-        Command::Init(args) => init::run(args).await,
-        Command::Upgrade(command) => upgrade::run(command).await,
-        Command::Delete(args) => delete::run(args).await,
-        Command::Move(args) => moving::run(args).await,
-        Command::Backup(args) => moving::backup::run(args).await,
-        Command::Restore(args) => moving::restore::run(args).await,
-        Command::Probe(args) => self_hosting::probe(args).await,
+        Command::Node(args) => host::node(args).await,
+        Command::Init(args) => install::init(args).await,
+        Command::Upgrade(command) => install::upgrade(command).await,
+        Command::Delete(args) => install::delete(args).await,
+        Command::Move(args) => transfer::move_namespace(args).await,
+        Command::Backup(args) => transfer::backup(args).await,
+        Command::Restore(args) => transfer::restore(args).await,
+        Command::Probe(args) => up::probe(args).await,
         Command::Local(args) => local::run(args).await,
         Command::Manager(args) => manager::run(args).await,
         Command::Completion(args) => completion::run(args, Cli::command()),

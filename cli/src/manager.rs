@@ -3,23 +3,23 @@
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, ValueEnum};
 use regex::Regex;
-use rudderpost_core::NodeSync;
+use rudderpost_ops_management::{Fallback, names};
+use rudderpost_ops_providers::Provider;
 use rudderpost_pki::SecretString;
-use rudderpost_runtime::{Group, Manager, Settings, Shard, lease, logging};
+use rudderpost_runtime::{Manager, Settings, Shard, lease, logging};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::flags;
-use crate::install::Part;
-use crate::source::SupplyArgs;
-use crate::target::{Connection, Fallback};
+use crate::flags::{Connection, HostArtifacts};
 
-pub const DEFAULT_VERBOSITY: u8 = 2;
-pub const DEFAULT_CONTROLLERS: &str = "core,bootstrap,controlplane,ssh,addons";
+static DEFAULT_CONTROLLERS: LazyLock<String> =
+    LazyLock::new(|| Vec::from_iter(Provider::defaults().map(|it| it.name)).join(","));
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum LogFormat {
@@ -34,13 +34,14 @@ struct Listen(Option<SocketAddr>);
 #[derive(clap::Args)]
 pub struct Args {
     /// The controllers to run in this process
-    #[arg(long, value_delimiter = ',', default_value = DEFAULT_CONTROLLERS, value_name = "NAME,...")]
-    controllers: Vec<Part>,
+    #[arg(long, value_delimiter = ',', default_value = DEFAULT_CONTROLLERS.as_str(), value_name = "NAME,...")]
+    #[arg(value_parser = flags::provider(Provider::all()))]
+    controllers: Vec<Provider>,
     /// Look after the objects in this namespace only [default: all]
-    #[arg(long, value_parser = flags::dns_label)]
+    #[arg(long, value_parser = names::dns_label)]
     namespace: Option<String>,
     /// Look after only the Clusters whose label cluster.x-k8s.io/watch-filter has this value
-    #[arg(long, value_name = "VALUE", value_parser = flags::label_value)]
+    #[arg(long, value_name = "VALUE", value_parser = names::label_value)]
     watch_filter: Option<String>,
     /// Act only while holding each controller's Lease; turn it off only where no second manager can run
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
@@ -68,7 +69,7 @@ pub struct Args {
     #[arg(long, value_name = "REGEX")]
     additional_sync_machine_annotations: Vec<Regex>,
     #[command(flatten)]
-    source: SupplyArgs,
+    source: HostArtifacts,
     /// Where to keep downloads for hosts; it may be emptied at any time [default: ~/.cache/rudderpost]
     #[arg(long, value_name = "FOLDER")]
     artifact_cache: Option<PathBuf>,
@@ -76,33 +77,10 @@ pub struct Args {
     #[arg(long, default_value = "text", value_name = "FORMAT")]
     logging_format: LogFormat,
     /// How much to log: 3 adds each write, 5 each request, 10 each SSH command and HTTP call
-    #[arg(short = 'v', long = "v", default_value_t = DEFAULT_VERBOSITY, value_name = "LEVEL")]
+    #[arg(short = 'v', long = "v", default_value_t = rudderpost_ops_local::DEFAULT_VERBOSITY, value_name = "LEVEL")]
     verbosity: u8,
     #[command(flatten)]
     connection: Connection,
-}
-
-impl Args {
-    fn group(&self, part: Part) -> Result<Group> {
-        Ok(match part {
-            Part::Core => rudderpost_core::group(NodeSync {
-                labels: self.additional_sync_machine_labels.clone(),
-                annotations: self.additional_sync_machine_annotations.clone(),
-            }),
-            Part::Bootstrap => rudderpost_bootstrap::group(self.bootstrap_token_ttl),
-            Part::ControlPlane => rudderpost_controlplane::group(),
-            Part::Ssh => rudderpost_ssh::group(self.source.supply(self.artifact_cache()?)?),
-            Part::Addons => rudderpost_addons::group(),
-            Part::InMemory => rudderpost_inmemory::group(),
-            _ => (part.cloud().context("it has no controllers")?.group)(),
-        })
-    }
-
-    fn artifact_cache(&self) -> Result<PathBuf> {
-        let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let usual = xdg.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|path| path.join("rudderpost"));
-        self.artifact_cache.clone().or(usual).context("there is no home folder for downloads; pass --artifact-cache")
-    }
 }
 
 fn parse_listen(text: &str) -> Result<Listen, String> {
@@ -133,12 +111,21 @@ pub async fn run(args: Args) -> Result<()> {
         tracing::warn!("cannot raise the limit of open files: {error}");
     }
     rudderpost_artifacts::observe_calls(|call| logging::trace_http(&call.method, &call.url, call.status, call.took));
-    let (source, config) = args.connection.config(Fallback::HomeOrPod)?;
+    let (source, config) = args.connection.invocation().config(Fallback::HomeOrPod)?;
     let server = logging::without_login(&config.cluster_url.to_string());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, "managing {source}");
 
-    let chosen: BTreeSet<Part> = args.controllers.iter().copied().collect();
-    let groups = chosen.into_iter().map(|part| args.group(part)).collect::<Result<_>>()?;
+    let chosen: BTreeSet<Provider> = args.controllers.iter().copied().collect();
+    let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let usual_cache = xdg.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|path| path.join("rudderpost"));
+    let settings = rudderpost_provider::ManagerSettings {
+        node_labels: args.additional_sync_machine_labels,
+        node_annotations: args.additional_sync_machine_annotations,
+        bootstrap_token_ttl: args.bootstrap_token_ttl.0,
+        artifacts: args.source.artifacts.unwrap_or_default(),
+        artifact_cache: args.artifact_cache.or(usual_cache),
+    };
+    let groups = chosen.into_iter().map(|provider| (provider.controllers)(&settings)).collect::<Result<_>>()?;
     let settings = Settings {
         shard: Shard { namespace: args.namespace, filter: args.watch_filter },
         lease_namespace: args.leader_elect.then_some(args.leader_elect_namespace),

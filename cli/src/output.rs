@@ -1,13 +1,15 @@
 //! What commands print: results on stdout, everything else on stderr.
 
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io;
+use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str, style};
 use jiff::Timestamp;
+use rudderpost_ops_inspect::liveness::{Liveness, ManagerState};
+use rudderpost_ops_management::{files, text};
 use serde::Serialize;
 
 /// The machine-readable forms of `-o`.
@@ -69,43 +71,9 @@ pub fn note_lines(text: impl AsRef<str>) {
 
 /// An error may quote a log. Its later lines are indented, so none can pass for another message.
 pub fn error(error: &anyhow::Error) {
-    let text = explain(error).trim_end().replace("\n  ", "\n").replace('\n', "\n  ");
+    let text = text::explain(error).trim_end().replace("\n  ", "\n").replace('\n', "\n  ");
     note(format_args!("{} {text}", own_escapes(style("error:").for_stderr().red().bold())));
 }
-
-/// The error and its causes on one line. Libraries often repeat their cause in their own text; each is said once.
-pub fn explain(error: &anyhow::Error) -> String {
-    let mut text = String::new();
-    for cause in error.chain() {
-        let (part, last) = match cause.downcast_ref::<kube::Error>() {
-            Some(kube::Error::Api(status)) => (status.message.trim().to_owned(), true),
-            Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => continue,
-            _ => (cause.to_string(), false),
-        };
-        if !text.contains(&part) && !part.starts_with("client error (") {
-            text = if text.is_empty() { part } else { format!("{text}: {part}") };
-        }
-        if last {
-            break;
-        }
-    }
-    text
-}
-
-/// Asks a question whose answer defaults to no.
-pub fn confirm(question: &str) -> Result<bool> {
-    if !io::stdin().is_terminal() {
-        bail!("nothing was changed: there is no terminal to ask on. Pass --yes to go ahead");
-    }
-    write!(io::stderr(), "{} [y/N] ", one_line(question))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-/// These make a terminal show the rest of a line in another order.
-const REORDERING: [char; 9] =
-    ['\u{202a}', '\u{202b}', '\u{202c}', '\u{202d}', '\u{202e}', '\u{2066}', '\u{2067}', '\u{2068}', '\u{2069}'];
 
 /// Begins each escape sequence that is ours. Nobody who writes a name or a message can know it.
 static OWN_ESCAPE: LazyLock<String> = LazyLock::new(|| {
@@ -120,18 +88,12 @@ pub fn own_escapes(text: impl std::fmt::Display) -> String {
 
 /// Without what a terminal would take for commands. Every write of this module goes through it.
 pub fn printable(text: &str) -> String {
-    without_commands(text, "\x1b[")
+    text.split(&**OWN_ESCAPE).map(text::printable).collect::<Vec<_>>().join("\x1b[")
 }
 
-/// For a name, a key or a cell, which must not begin a line of its own.
+/// As [`text::one_line`], but it keeps our own colours.
 pub fn one_line(text: &str) -> String {
-    without_commands(text, &OWN_ESCAPE).replace('\n', "\\n").replace('\t', " ").replace(REORDERING, "")
-}
-
-fn without_commands(text: &str, own_escape: &str) -> String {
-    let is_text = |c: &char| !rudderpost_manifest::needs_escape(*c) || matches!(c, '\n' | '\t');
-    let clean = |part: &str| console::strip_ansi_codes(part).chars().filter(is_text).collect::<String>();
-    text.split(&**OWN_ESCAPE).map(clean).collect::<Vec<_>>().join(own_escape)
+    text.split(&**OWN_ESCAPE).map(text::one_line).collect::<Vec<_>>().join(&OWN_ESCAPE)
 }
 
 /// Columns aligned as kubectl aligns them.
@@ -145,17 +107,6 @@ pub fn table(rows: &[Vec<String>]) -> String {
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
-}
-
-/// The time since `then`, in its largest unit.
-pub fn age(then: Timestamp, now: Timestamp) -> String {
-    match now.duration_since(then).as_secs().max(0) {
-        _ if then == Timestamp::UNIX_EPOCH => String::new(),
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
 }
 
 /// The day, in UTC.
@@ -174,6 +125,41 @@ pub fn wrap(line: &str, width: usize) -> Vec<String> {
         }
     }
     lines
+}
+
+/// Prints a report as `-o` asks, or else as `text` renders it.
+pub fn report<T: Serialize>(format: Option<Format>, report: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+    print(format.map_or_else(|| Ok(text(report)), |format| format.render(report))?)
+}
+
+/// Ends the process with `code` unless that is 0. A reader that has seen enough must not turn a verdict into a success.
+pub fn exit_after(printed: Result<()>, code: i32) -> Result<()> {
+    match printed {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ if code == 0 => Ok(()),
+        _ => std::process::exit(code),
+    }
+}
+
+/// Writes a manifest to `path`, or for none and for `-` to standard output.
+pub fn save(path: Option<&Path>, text: &str) -> Result<()> {
+    path.filter(|path| *path != "-").map_or_else(|| print_file(text), |path| files::save(path, text))
+}
+
+/// Objects as one document that `kubectl apply` takes.
+pub fn list(items: impl Serialize) -> serde_json::Value {
+    serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+/// Call this before printing anything else. Above text, a missing manager is a part of the result. A doubt, and
+/// anything that would spoil JSON or YAML, goes to standard error.
+pub fn liveness(liveness: &Liveness, is_text: bool) -> Result<()> {
+    match liveness.state {
+        ManagerState::Running => {}
+        ManagerState::NotRunning if is_text => print(liveness.headline())?,
+        _ => note(format_args!("warning: {}", liveness.message)),
+    }
+    Ok(())
 }
 
 #[cfg(test)]

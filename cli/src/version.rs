@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::output::{
-    Format, {self},
-};
+use crate::output;
+use crate::output::Format;
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const CONTRACT: &str = "v1beta2";

@@ -52,6 +52,25 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
+/// The error and its causes on one line. Libraries often repeat their cause in their own text; each is said once.
+pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = String::new();
+    for cause in std::iter::successors(Some(error), |error| error.source()) {
+        let (part, last) = match cause.downcast_ref::<kube::Error>() {
+            Some(kube::Error::Api(status)) => (status.message.trim().to_owned(), true),
+            Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => continue,
+            _ => (cause.to_string(), false),
+        };
+        if !text.contains(&part) && !part.starts_with("client error (") {
+            text = if text.is_empty() { part } else { format!("{text}: {part}") };
+        }
+        if last {
+            break;
+        }
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use kube::core::Status;

@@ -35,7 +35,7 @@ pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
 pub use client::client;
 pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan, aside};
-pub use error::{Error, Result, root_cause};
+pub use error::{Error, Result, explain, root_cause};
 use k8s_openapi::api::core::v1::Secret;
 pub use memo::SecretMemo;
 pub use process::metrics::Samples;

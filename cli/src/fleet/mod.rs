@@ -1,38 +1,20 @@
 //! `rudderpost fleet status`.
 
-mod members;
-mod problems;
-mod report;
-mod survey;
 mod table;
-#[cfg(test)]
-mod tests;
 
-use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use console::Term;
 use jiff::Timestamp;
-use k8s_openapi::NamespaceResourceScope;
-use kube::api::{Api, ListParams};
-use kube::{Client, Resource};
-use serde::de::DeserializeOwned;
+use kube::Resource;
+use rudderpost_ops_inspect::fleet;
+use rudderpost_ops_inspect::fleet::{Query, Report, Verdict};
+use rudderpost_ops_management::{Target, text};
 
-use self::members::Members;
-use self::report::{Reading, Report, Verdict};
-pub use self::survey::{AddonCell, ClusterRow, Fleet, Objects};
-use crate::flags::Namespace;
-use crate::liveness::{LeaseNamespace, Leases, ManagerState};
-use crate::output::{
-    Format, {self},
-};
-use crate::target::{Connection, Fallback, Source, Target};
-
-const POLL: Duration = Duration::from_secs(2);
-/// As those of `diagnose`.
-const EXIT_NEEDS_ATTENTION: i32 = 3;
-const EXIT_WAITING: i32 = 4;
+use crate::flags::{LeaseNamespace, Scope};
+use crate::output;
+use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -60,65 +42,36 @@ pub struct Args {
     #[command(flatten)]
     leases: LeaseNamespace,
     #[command(flatten)]
-    namespace: Namespace,
-    #[command(flatten)]
-    connection: Connection,
+    scope: Scope,
 }
 
-/// `None` is all namespaces.
-async fn list<K>(client: &Client, namespace: Option<&str>, params: &ListParams) -> kube::Result<Vec<K>>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned,
-{
-    let api =
-        namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
-    Ok(api.list(params).await?.items)
-}
-
-/// For what a tenant may not read, or a cluster under another core does not serve.
-fn unless_refused<K>(listed: kube::Result<Vec<K>>) -> kube::Result<Vec<K>> {
-    match listed {
-        Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) => Ok(Vec::new()),
-        other => other,
+pub async fn run(Command::Status(args): Command) -> Result<()> {
+    let target = args.scope.invocation().connect_to_read().await?;
+    let (selector, lease_namespace) = (args.selector.clone(), args.leases.leader_elect_namespace.clone());
+    let query = Query { all_namespaces: args.all_namespaces, selector, lease_namespace };
+    let report = fleet::status(&target, &query).await.map_err(|error| target.explain(error))?;
+    if args.watch {
+        return watch(&target, &query, &args, report).await;
+    }
+    let printed = show(&report, &args, "");
+    match args.check.then(|| report.check()).transpose()? {
+        Some(Verdict::NeedsAttention) => output::exit_after(printed, EXIT_NEEDS_ATTENTION),
+        Some(Verdict::Waiting) => output::exit_after(printed, EXIT_WAITING),
+        _ => printed,
     }
 }
 
-impl Objects {
-    pub async fn read(client: &Client, namespace: Option<&str>) -> kube::Result<Self> {
-        let all = ListParams::default();
-        let (clusters, machines, addons, bindings) = tokio::join!(
-            list(client, namespace, &all),
-            list(client, namespace, &all),
-            list(client, namespace, &all),
-            list(client, namespace, &all)
-        );
-        Ok(Self { clusters: clusters?, machines: unless_refused(machines)?, addons: addons?, bindings: bindings? })
-    }
+const POLL: Duration = Duration::from_secs(2);
 
-    /// Like [`Self::read`] for a command that can do without add-ons.
-    pub async fn read_if_allowed(client: &Client, namespace: &str) -> kube::Result<Self> {
-        let read = Self::read(client, Some(namespace)).await.map(|objects| vec![objects]);
-        Ok(unless_refused(read)?.pop().unwrap_or_default())
-    }
-}
+/// As those of `diagnose`.
+const EXIT_NEEDS_ATTENTION: i32 = 3;
 
-async fn read(target: &Target, args: &Args) -> kube::Result<Report> {
-    let (client, namespace) = (&target.client, (!args.all_namespaces).then(|| args.namespace.of(target)));
-    let objects = Objects::read(client, namespace).await?;
-    let members = Members::read(client, namespace, &objects.clusters).await?;
-    let chosen: Option<Vec<rudderpost_api::core::Cluster>> = match &args.selector {
-        Some(selector) => Some(list(client, namespace, &ListParams::default().labels(selector)).await?),
-        None => None,
-    };
-    let (leases, is_local) = (Leases::read(target, &args.leases).await, matches!(target.source, Source::Local(_)));
-    let is_shown = |row: &ClusterRow| chosen.as_ref().is_none_or(|chosen| chosen.iter().any(|cluster| row.is(cluster)));
-    Ok(Report::of(&Reading { objects, members, leases, is_local }, is_shown))
-}
+const EXIT_WAITING: i32 = 4;
 
 /// `lead` goes before all else on standard output.
 fn show(report: &Report, args: &Args, lead: &str) -> Result<()> {
     output::print(lead)?;
-    report.manager.say_first(args.output.is_none())?;
+    output::liveness(&report.manager, args.output.is_none())?;
     output::print(match args.output {
         Some(Format::Yaml) if args.watch => format!("---\n{}", Format::Yaml.render(report)?),
         Some(format) => format.render(report)?,
@@ -130,34 +83,7 @@ fn show(report: &Report, args: &Args, lead: &str) -> Result<()> {
     })
 }
 
-pub async fn run(Command::Status(args): Command) -> Result<()> {
-    let target = args.connection.connect(Fallback::Home).await?;
-    let report = read(&target, &args).await.map_err(|error| target.explain(error))?;
-    if args.watch {
-        return watch(&target, &args, report).await;
-    }
-    match show(&report, &args, "") {
-        // `| head` must not turn a failed check into a success.
-        Err(error) if !args.check || !output::is_closed_pipe(&error) => Err(error),
-        _ if args.check => check(&report),
-        _ => Ok(()),
-    }
-}
-
-fn check(report: &Report) -> Result<()> {
-    let worst = report.clusters.iter().map(|cluster| cluster.verdict).max();
-    if worst == Some(Verdict::NeedsAttention) || report.manager.state == ManagerState::NotRunning {
-        std::process::exit(EXIT_NEEDS_ATTENTION);
-    }
-    ensure!(worst.is_some(), "no Cluster was checked");
-    ensure!(report.unchecked.is_empty(), "the check is incomplete: {}", report.unchecked.join("; "));
-    if worst == Some(Verdict::Waiting) {
-        std::process::exit(EXIT_WAITING);
-    }
-    Ok(())
-}
-
-async fn watch(target: &Target, args: &Args, mut report: Report) -> Result<()> {
+async fn watch(target: &Target, query: &Query, args: &Args, mut report: Report) -> Result<()> {
     let redraws = args.output.is_none() && Term::stdout().is_term();
     let (mut shown, mut complaint) = (None, None);
     loop {
@@ -167,10 +93,10 @@ async fn watch(target: &Target, args: &Args, mut report: Report) -> Result<()> {
             shown = Some(report.clone());
         }
         tokio::time::sleep(POLL).await;
-        match read(target, args).await {
+        match fleet::status(target, query).await {
             Ok(read) => (report, complaint) = (read, None),
             Err(error) => {
-                let cause = output::explain(&error.into());
+                let cause = text::explain(&error.into());
                 if complaint.replace(cause.clone()).as_ref() != Some(&cause) {
                     output::note(format_args!(
                         "warning: cannot read from {target}, so the above may be outdated: {cause}"

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::style;
 use jiff::Timestamp;
 use rudderpost_addons::api::State;
+use rudderpost_ops_inspect::fleet::{AddonCell, Blocker, ClusterReport, Problem, ProblemType, Report, Verdict};
+use rudderpost_ops_management::text;
 
-use super::problems::{Problem, ProblemType};
-use super::report::{ClusterReport, Report, Verdict};
-use super::survey::{AddonCell, Blocker};
 use crate::output;
 
 /// More would bury the causes; `-o json` has them all.
@@ -22,7 +21,7 @@ fn cell(addon: &AddonCell, now: Timestamp) -> String {
         (applied, _) => applied.clone().unwrap_or_default(),
     };
     let state = style(
-        format!("{} {}", addon.state, addon.since.map(|since| output::age(since, now)).unwrap_or_default())
+        format!("{} {}", addon.state, addon.since.map(|since| text::age(since, now)).unwrap_or_default())
             .trim()
             .to_owned(),
     );
@@ -139,4 +138,36 @@ fn leftovers(clusters: &[ClusterReport], title: Title) -> String {
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use rudderpost_ops_inspect::fleet::fixtures::{objects, report};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_wait_is_traced_through_dependencies_and_waves_to_one_cause() {
+        let objects = objects(&[
+            ("app", "prod", json!({"state": "Waiting", "waitsForAddon": "net", "desiredRevision": "b"})),
+            (
+                "net",
+                "prod",
+                json!({"state": "Waiting", "reason": "WaitingForTurn", "appliedRevision": "1", "desiredRevision": "2"}),
+            ),
+            ("net", "dev", json!({"state": "Failed", "message": "bad \x1b[2Jvalue", "since": "1970-01-01T00:00:01Z"})),
+            ("app", "dev", json!({"state": "Ready", "appliedRevision": "b", "desiredRevision": "b"})),
+        ]);
+        let expected = "\
+CLUSTER  KUBERNETES       MACHINES  APP          NET           CERTIFICATES  STATUS
+dev      v1.33.4,v1.34.3  4/4       b            Failed 5m     -             AddonFailing
+prod     v1.33.4,v1.34.3  4/4       ->b Waiting  1->2 Waiting  -             Waiting
+
+Addon net in dev: Failed: bad value
+  It holds up: app in prod, net in prod
+";
+        let text = render(&report(objects, Default::default()), false, Timestamp::from_second(301).unwrap());
+        assert_eq!(console::strip_ansi_codes(&text), expected);
+    }
 }

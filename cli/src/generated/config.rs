@@ -1,15 +1,13 @@
 //! The manifests under `config/`.
 
 use rudderpost_api::{API_VERSION, MetaExt};
+use rudderpost_ops_install as install;
+use rudderpost_ops_install::manager::Process;
+use rudderpost_ops_install::{NAMESPACE, RELEASE, Settings, inventory, manager, policies, roles};
+use rudderpost_ops_providers::Provider;
 use serde_json::{Value, json};
 
 use super::yaml;
-use crate::install::manager::{
-    Process, {self},
-};
-use crate::install::{
-    NAMESPACE, Part, RELEASE, Settings, inventory, policies, roles, {self},
-};
 
 /// No registry has this name, so an overlay that forgets to replace it pulls nobody else's image.
 const IMAGE: &str = "rudderpost.invalid/rudderpost";
@@ -21,7 +19,7 @@ pub fn files() -> Vec<(String, String)> {
     let mut files: Vec<_> =
         settings.crds().iter().map(|crd| (format!("crd/{}.yaml", crd.name()), yaml(&[crd]))).collect();
     files.push(("policy/policies.yaml".into(), yaml(&policies::all())));
-    let role = |part: Part| (format!("rbac/{}.yaml", part.name()), yaml(&roles::of_part(part)));
+    let role = |part: Provider| (format!("rbac/{}.yaml", part.name), yaml(&roles::of_part(part)));
     files.extend(settings.parts().into_iter().map(role));
     files.push(("rbac/people.yaml".into(), yaml(&roles::for_people())));
     files.push(("manager/manager.yaml".into(), yaml(&manager::all(&settings).unwrap())));
@@ -32,7 +30,7 @@ pub fn files() -> Vec<(String, String)> {
     let kustomization =
         json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
     files.push(("kustomization.yaml".into(), yaml(&[kustomization])));
-    files.extend(Part::OPTIONAL.map(role));
+    files.extend(Provider::optional().map(role));
     files.push(("clusterctl/infrastructure-components.yaml".into(), yaml(&ssh_components())));
     let series = SERIES.map(|(major, minor)| json!({"major": major, "minor": minor, "contract": API_VERSION}));
     let metadata = json!({"apiVersion": inventory::API_VERSION, "kind": "Metadata", "releaseSeries": series});
@@ -43,16 +41,13 @@ pub fn files() -> Vec<(String, String)> {
 /// clusterctl moves every Role into the provider's namespace, so a ClusterRole grants the Lease. It deletes only those
 /// cluster-wide objects whose names start with that namespace.
 fn ssh_components() -> Vec<Value> {
-    let (part, process) = (Part::Ssh, Process(&[Part::Ssh]));
-    let role = roles::cluster_role(
-        part,
-        &format!("{NAMESPACE}-ssh"),
-        &[roles::rules(part), roles::lease_rules(part)].concat(),
-    );
+    let (part, process) = (Provider::DEFAULT_INFRASTRUCTURE, Process(&[Provider::DEFAULT_INFRASTRUCTURE]));
+    let role =
+        roles::cluster_role(part, &format!("{NAMESPACE}-ssh"), &[(part.rules)(), roles::lease_rules(part)].concat());
     let binding = roles::binding(part, &role, &process.name());
     let deployment = process.deployment(&Settings { image: "${RUDDERPOST_IMAGE}".into(), ..Default::default() });
     let mut all = vec![manager::namespace(part, false).0];
-    all.extend(install::marked(rudderpost_ssh::crds()).iter().map(|crd| json!(crd)));
+    all.extend(install::marked((part.crds)()).iter().map(|crd| json!(crd)));
     all.extend([process.account(), role, binding, deployment].map(|component| component.0));
     // They are clusterctl's to change and delete.
     for object in &mut all {

@@ -1,6 +1,7 @@
-//! The files that are generated from the Rust types: most of `config/`, and `docs/reference`.
+//! The files that are generated from the Rust types: most of `config/`, and the reference of kinds and commands.
 //! The test here fails when they have drifted; `hack/generate` runs it so that it rewrites them.
 
+mod commands;
 mod config;
 mod reference;
 
@@ -9,14 +10,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rudderpost_api::MetaExt;
+use rudderpost_ops_install as install;
 use serde::Serialize;
-
-use crate::install;
 
 /// Every file in these is generated.
 const FOLDERS: [&str; 6] =
-    ["config/clusterctl", "config/crd", "config/manager", "config/policy", "config/rbac", "docs/reference"];
-const KUSTOMIZATION: &str = "config/kustomization.yaml";
+    ["config/clusterctl", "config/crd", "config/manager", "config/policy", "config/rbac", "docs/reference/kinds"];
+const COMMANDS: &str = "docs/reference/cli.md";
+const SINGLE_FILES: [&str; 2] = ["config/kustomization.yaml", COMMANDS];
 const NOTICE: &str = "Generated from the Rust types by hack/generate. Do not edit.";
 
 fn yaml(documents: &[impl Serialize]) -> String {
@@ -26,11 +27,12 @@ fn yaml(documents: &[impl Serialize]) -> String {
 
 fn wanted() -> BTreeMap<PathBuf, String> {
     let crds = install::crds();
-    let mut files = vec![("docs/reference/README.md".to_owned(), reference::index(&crds))];
+    let mut files = vec![("docs/reference/kinds/README.md".to_owned(), reference::index(&crds))];
     for crd in &crds {
-        files.push((format!("docs/reference/{}", reference::file_name(crd)), reference::page(crd)));
+        files.push((format!("docs/reference/kinds/{}", reference::file_name(crd)), reference::page(crd)));
     }
     files.extend(config::files());
+    files.push((COMMANDS.into(), commands::page()));
     files.into_iter().map(|(path, text)| (path.into(), text)).collect()
 }
 
@@ -39,7 +41,7 @@ fn present(root: &Path) -> BTreeMap<PathBuf, String> {
     let read = |path: PathBuf| (path.strip_prefix(root).unwrap().to_owned(), fs::read_to_string(&path).unwrap());
     paths
         .map(|entry| entry.unwrap().path())
-        .chain([root.join(KUSTOMIZATION)])
+        .chain(SINGLE_FILES.map(|file| root.join(file)))
         .filter(|path| path.exists())
         .map(read)
         .collect()

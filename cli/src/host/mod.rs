@@ -1,74 +1,50 @@
 //! `rudderpost host`.
 
-mod accept;
 mod add;
-mod check;
-mod dedicated;
-mod destination;
-mod enrolment;
-mod follow;
-mod forget;
-mod inventory;
-mod keyring;
-mod known_hosts;
-mod list;
-mod login;
-mod maintenance;
-mod power;
-mod prepare;
-mod retrust;
-mod roll;
-mod secrets;
-mod ssh_args;
-mod ssh_config;
-mod standing;
-pub mod stored;
-mod trust;
+mod inspect;
+mod machine;
+mod pool;
+mod upkeep;
 
 use anyhow::Result;
-
-/// The label that the built-in template selects hosts by.
-const ROLE: &str = "role";
-const CONTROL_PLANE: &str = "control-plane";
-const WORKER: &str = "worker";
-
-const HOSTS_AT_ONCE: usize = 32;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Check SSH access to hosts, pin their keys and add them to the pool
     Add(Box<add::Args>),
     /// List the hosts and what they are used for
-    List(list::Args),
+    List(inspect::ListArgs),
     /// Check whether hosts are fit to be Nodes, and say how to fix those that are not
-    Check(check::Args),
+    Check(inspect::CheckArgs),
     /// Drain a host's Node and keep health checks off it for a time, or end that
-    Maintenance(maintenance::Args),
+    Maintenance(upkeep::MaintenanceArgs),
     /// Patch and reboot hosts one at a time, draining each first
-    Roll(roll::Args),
+    Roll(upkeep::RollArgs),
     /// Read or switch a host's power through its BMC
-    Power(power::Args),
+    Power(upkeep::PowerArgs),
     /// Accept the new key of a host or its bastion, as after a reinstallation
-    Trust(retrust::Args),
+    Trust(pool::TrustArgs),
     /// Let any cluster claim hosts that still hold volume data or credentials of their last one
-    Accept(accept::Args),
+    Accept(pool::AcceptArgs),
     /// Drop a host that is gone for good, without cleaning it
-    Forget(forget::Args),
+    Forget(pool::ForgetArgs),
     /// Install Kubernetes on this machine and clear its identity, to make a golden image of it
-    Prepare(prepare::Args),
+    Prepare(machine::PrepareArgs),
 }
 
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Add(args) => add::run(*args).await,
-        Command::List(args) => list::run(args).await,
-        Command::Check(args) => check::run(args).await,
-        Command::Maintenance(args) => maintenance::run(args).await,
-        Command::Roll(args) => roll::run(args).await,
-        Command::Power(args) => power::run(args).await,
-        Command::Trust(args) => retrust::run(args).await,
-        Command::Accept(args) => accept::run(args).await,
-        Command::Forget(args) => forget::run(args).await,
-        Command::Prepare(args) => prepare::run(args).await,
+        Command::List(args) => inspect::list(args).await,
+        Command::Check(args) => inspect::check(args).await,
+        Command::Maintenance(args) => upkeep::maintenance(args).await,
+        Command::Roll(args) => upkeep::roll(args).await,
+        Command::Power(args) => upkeep::power(args).await,
+        Command::Trust(args) => pool::trust(args).await,
+        Command::Accept(args) => pool::accept(args).await,
+        Command::Forget(args) => pool::forget(args).await,
+        Command::Prepare(args) => machine::prepare(args).await,
     }
 }
+
+pub use self::machine::{NodeArgs, node};

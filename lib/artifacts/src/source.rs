@@ -84,6 +84,11 @@ impl Source {
         Self(Kind::Official(sites))
     }
 
+    /// The mirror at this folder or URL, or for an empty text the official downloads.
+    pub fn named(mirror: &str) -> Result<Self, Error> {
+        if mirror.is_empty() { Ok(Self::official(Official::default())) } else { Self::mirror(mirror) }
+    }
+
     /// The folder or URL that holds `manifest.json`.
     pub fn mirror(folder_or_url: &str) -> Result<Self, Error> {
         Location::parse(folder_or_url).map(|location| Self(Kind::Mirror(location)))

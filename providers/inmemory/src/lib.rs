@@ -18,11 +18,40 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use rudderpost_api::core::Machine;
 use rudderpost_api::crd;
+use rudderpost_provider::template::{Endpoint, Request};
+use rudderpost_provider::{Descriptor, Infrastructure};
 use rudderpost_runtime::{Group, rbac};
 
 use self::api::{InMemoryCluster, InMemoryMachine, InMemoryMachineTemplate};
 
-pub fn crds() -> Vec<CustomResourceDefinition> {
+pub static PROVIDER: Descriptor = Descriptor {
+    name: "inmemory",
+    clusterctl_name: "infrastructure-inmemory",
+    is_default: false,
+    owns: |group, kind| group == rudderpost_api::group::INFRASTRUCTURE && kind.starts_with("InMemory"),
+    crds,
+    rules,
+    controllers: |_| Ok(Group::new("inmemory").with(cluster::Clusters::default()).with(machine::Machines)),
+    infrastructure: Some(Infrastructure {
+        template,
+        credentials_finalizer: None,
+        server_state: |_| None,
+        node_condition: None,
+        is_simulated: true,
+        hosts: None,
+    }),
+};
+
+fn template(request: &Request) -> anyhow::Result<String> {
+    anyhow::ensure!(
+        request.flavors.is_none() && matches!(request.endpoint, Endpoint::Unset | Endpoint::Variable),
+        "a simulated cluster has no flavors, and gets its endpoint by itself; leave out --flavor, --virtual-ip and \
+         --control-plane-endpoint"
+    );
+    Ok(rudderpost_provider::template!("cluster-template-inmemory").into())
+}
+
+fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         crd::with_optional_spec(crd::of::<InMemoryCluster>()),
         crd::with_optional_spec(crd::of::<InMemoryMachine>()),
@@ -30,11 +59,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     ]
 }
 
-pub fn group() -> Group {
-    Group::new("inmemory").with(cluster::Clusters::default()).with(machine::Machines)
-}
-
-pub fn rules() -> Vec<PolicyRule> {
+fn rules() -> Vec<PolicyRule> {
     let own = [rbac::reconcile::<InMemoryCluster>(), rbac::reconcile::<InMemoryMachine>()];
     rbac::common().into_iter().chain(own.into_iter().flatten()).chain([rbac::read::<Machine>()]).collect()
 }

@@ -7,14 +7,19 @@ mod ports;
 mod servers;
 mod volumes;
 
+use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::http::Method;
-use rudderpost_vm::{Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Provider, Result, Survey, Task, Vm};
+use rudderpost_vm::{Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Result, Survey, Task, Vm};
 use serde_json::{Value, json};
 
 use self::api::{Settings, Site};
 use self::client::{Client, Collection};
 
-pub static PROVIDER: Provider = Provider::of::<OpenStack>();
+pub static PROVIDER: Descriptor =
+    rudderpost_vm::descriptor::<OpenStack>("infrastructure-rudderpost-openstack", |request| {
+        let (objects, flavors) = (template!("clouds/openstack"), &["ccm", "boot-volume"]);
+        rudderpost_vm::ClusterTemplate { kind: "OpenStack", objects, flavors, has_load_balancer: false }.render(request)
+    });
 
 struct OpenStack {
     client: Client,

@@ -11,14 +11,18 @@ mod devices;
 mod script;
 
 use rudderpost_jinja::Variables;
+use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::http::{Method, optional};
 use rudderpost_vm::xml::Element;
-use rudderpost_vm::{Capacity, Cloud, Credentials, Fault, Found, Order, Progress, Provider, Result, State, Task, Vm};
+use rudderpost_vm::{Capacity, Cloud, Credentials, Fault, Found, Order, Progress, Result, State, Task, Vm};
 
 use self::api::{Settings, Site};
 use self::client::Client;
 
-pub static PROVIDER: Provider = Provider::of::<OVirt>();
+pub static PROVIDER: Descriptor = rudderpost_vm::descriptor::<OVirt>("infrastructure-rudderpost-ovirt", |request| {
+    let (objects, flavors) = (template!("clouds/ovirt"), &["ccm"]);
+    rudderpost_vm::ClusterTemplate { kind: "OVirt", objects, flavors, has_load_balancer: false }.render(request)
+});
 
 struct OVirt(Client);
 

@@ -12,12 +12,14 @@
 pub mod api;
 pub mod cloud_config;
 mod controllers;
+pub mod descriptor;
 pub mod etcd;
 pub mod host;
 pub mod install;
 pub mod preflight;
 pub mod redfish;
 mod shell;
+pub mod stored;
 pub mod transport;
 
 pub use controllers::{forecast, group, rules};

@@ -17,6 +17,7 @@ extern crate self as rudderpost_vm;
 pub mod api;
 mod cloud;
 mod cluster;
+mod descriptor;
 mod fault;
 pub mod http;
 mod login;
@@ -32,15 +33,9 @@ mod template;
 pub mod user_data;
 pub mod xml;
 
-use std::sync::Arc;
-
-use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::api::rbac::v1::PolicyRule;
-use rudderpost_api::core::Machine;
-use rudderpost_runtime::{Group, rbac};
-
 pub use self::cloud::{Capacity, Cloud, Endpoint, Found, Front, Order, Parts, Progress, State, Survey, Task, Vm};
 pub use self::cluster::CREDENTIALS_FINALIZER;
+pub use self::descriptor::{ClusterTemplate, descriptor};
 pub use self::fault::{Cause, Fault, Result};
 pub use self::login::Login;
 pub use self::machine::addresses::Range;
@@ -48,36 +43,3 @@ pub use self::owner::OwnerId;
 pub use self::pending::PENDING;
 pub use self::schema::crds;
 pub use self::session::Credentials;
-
-/// All that the binary needs of one cloud. Made in the cloud's own crate, it has the controllers compiled there.
-pub struct Provider {
-    pub crds: fn() -> Vec<schema::Crd>,
-    pub group: fn() -> Group,
-    /// The least that the controllers need in the management cluster.
-    pub rules: fn() -> Vec<PolicyRule>,
-}
-
-impl Provider {
-    pub const fn of<C: Cloud>() -> Self {
-        Self { crds: crds::<C>, group: group::<C>, rules: rules::<C> }
-    }
-}
-
-fn group<C: Cloud>() -> Group {
-    let sessions = Arc::<session::Sessions<C>>::default();
-    Group::new(C::NAME)
-        .with(cluster::Clusters::new(sessions.clone()))
-        .with(machine::Machines::new(sessions.clone()))
-        .with(template::Templates::new(sessions))
-}
-
-fn rules<C: Cloud>() -> Vec<PolicyRule> {
-    let own = [rbac::reconcile::<C::Cluster>(), rbac::reconcile::<C::Machine>()];
-    let others = [
-        rbac::read::<C::Template>(),
-        rbac::write_status::<C::Template>(),
-        rbac::read::<Machine>(),
-        rbac::read_and::<Secret>(&["patch"]),
-    ];
-    rbac::common().into_iter().chain(own.into_iter().flatten()).chain(others).collect()
-}

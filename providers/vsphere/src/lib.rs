@@ -12,17 +12,21 @@ mod inventory;
 mod soap;
 
 use rudderpost_api::core::AddressType;
+use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{
-    Capacity, Cause, Cloud, Credentials, Fault, Found, Order, OwnerId, Parts, Progress, Provider, Range, Result, State,
-    Task, Vm,
+    Capacity, Cause, Cloud, Credentials, Fault, Found, Order, OwnerId, Parts, Progress, Range, Result, State, Task, Vm,
 };
 
 use self::api::{Settings, Site};
 use self::config::Config;
 use self::soap::{Client, This, argument, reference};
 
-pub static PROVIDER: Provider = Provider::of::<VSphere>();
+pub static PROVIDER: Descriptor =
+    rudderpost_vm::descriptor::<VSphere>("infrastructure-rudderpost-vsphere", |request| {
+        let (objects, flavors) = (template!("clouds/vsphere"), &["ccm", "address-range"]);
+        rudderpost_vm::ClusterTemplate { kind: "VSphere", objects, flavors, has_load_balancer: false }.render(request)
+    });
 
 const VM: &str = "VirtualMachine";
 const POWER: &str = "runtime.powerState";

@@ -6,16 +6,18 @@ mod client;
 mod instances;
 mod key;
 
+use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::http::Method;
-use rudderpost_vm::{
-    Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Progress, Provider, Result, Survey, Task, Vm,
-};
+use rudderpost_vm::{Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Progress, Result, Survey, Task, Vm};
 
 use self::api::{Settings, Site};
 use self::balancer::Present;
 use self::client::{Client, INSTANCES};
 
-pub static PROVIDER: Provider = Provider::of::<Yandex>();
+pub static PROVIDER: Descriptor = rudderpost_vm::descriptor::<Yandex>("infrastructure-rudderpost-yandex", |request| {
+    let (objects, flavors) = (template!("clouds/yandex"), &["ccm", "reserved-address"]);
+    rudderpost_vm::ClusterTemplate { kind: "Yandex", objects, flavors, has_load_balancer: true }.render(request)
+});
 
 struct Yandex {
     client: Client,

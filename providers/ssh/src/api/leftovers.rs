@@ -1,14 +1,12 @@
 //! What a cluster has left on a host that is otherwise clean, and who may have such a host.
 
+use rudderpost_api::annotations::ORIGINAL_UID;
 use std::fmt;
 
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{MetaExt, apply, choice, model};
 
 use super::SSHHost;
-
-/// On a Cluster that has been moved or restored: the UID that it had first.
-pub const ORIGINAL_UID: &str = "rudderpost.cluster.x-k8s.io/original-uid";
 
 /// As `spec.acceptLeftovers`: whatever any cluster leaves.
 pub const ACCEPT_ALWAYS: &str = "Always";

@@ -1,8 +1,9 @@
 //! `move`, between two management clusters whose managers both run, and reach the same hosts.
 
 use rudderpost_api::annotations::FENCED;
+use rudderpost_api::annotations::ORIGINAL_UID;
 use rudderpost_api::core::Machine;
-use rudderpost_ssh::api::{HostState, ORIGINAL_UID};
+use rudderpost_ssh::api::HostState;
 use rudderpost_tests::{Management, Proxy, System};
 use serde_json::{Value, json};
 

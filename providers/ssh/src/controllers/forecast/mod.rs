@@ -39,8 +39,11 @@ impl Pool {
             hosts: hosts.iter().map(|it| Arc::new(host::presumed(it, view.now()))).collect(),
         })
     }
+}
 
-    pub fn host_of(&self, machine: &Machine) -> Option<&str> {
+#[async_trait::async_trait]
+impl rudderpost_provider::hosts::PoolForecast for Pool {
+    fn host_of(&self, machine: &Machine) -> Option<&str> {
         let server = Some(&machine.spec.infrastructure_ref).filter(|it| it.is::<SSHMachine>())?;
         let holds = |host: &&Arc<SSHHost>| {
             host.spec
@@ -51,14 +54,11 @@ impl Pool {
         self.hosts.iter().find(holds).map(|host| host.name())
     }
 
-    /// Whether the host is only presumed to be in order.
-    pub fn is_unchecked(&self, host: &str) -> bool {
+    fn is_unchecked(&self, host: &str) -> bool {
         self.unchecked.contains(host)
     }
 
-    /// The hosts that a Machine from later in the rehearsal could have had at this moment. `None` if it is another
-    /// provider's.
-    pub async fn open_to(&self, machine: &Arc<Machine>, rehearsal: &Rehearsal) -> Result<Option<BTreeSet<String>>> {
+    async fn open_to(&self, machine: &Arc<Machine>, rehearsal: &Rehearsal) -> Result<Option<BTreeSet<String>>> {
         let (view, server) = (rehearsal.view_in(&machine.spec.cluster_name).await?, &machine.spec.infrastructure_ref);
         let object = if server.is::<SSHMachine>() { view.get::<SSHMachine>(&server.name).await? } else { None };
         let Some((object, cluster)) = object.zip(view.cluster()) else { return Ok(None) };

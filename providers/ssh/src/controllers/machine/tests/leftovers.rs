@@ -1,5 +1,5 @@
 use super::*;
-use crate::api::ORIGINAL_UID;
+use rudderpost_api::annotations::ORIGINAL_UID;
 
 #[test]
 fn a_host_with_leftovers_goes_to_their_cluster_first_and_to_another_only_once_they_are_accepted() {

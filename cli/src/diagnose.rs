@@ -1,0 +1,63 @@
+//! `rudderpost diagnose`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rudderpost_ops_inspect::diagnose;
+use rudderpost_ops_inspect::diagnose::{Query, Subject, Verdict};
+use rudderpost_ops_management::names;
+
+use crate::flags::{LeaseNamespace, Scope};
+use crate::output;
+use crate::output::Format;
+
+/// 1 is any command's failure, and 2 a mistake in its arguments.
+const EXIT_BROKEN: i32 = 3;
+
+const EXIT_WAITING: i32 = 4;
+
+const EXIT_CODES: &str = "Exit codes: 0 healthy, 3 a link is broken, 4 nothing is broken but something is under way, \
+    1 no diagnosis could be made.";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Find the first broken link of a cluster
+    #[command(after_help = EXIT_CODES)]
+    Cluster(Args),
+    /// Find the first broken link of a machine, or of what it waits for
+    #[command(after_help = EXIT_CODES)]
+    Machine(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Name of the Cluster or Machine
+    #[arg(value_parser = names::object_name)]
+    name: String,
+    /// Print every finding in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// Also write a .tar.gz with the cluster's objects, Events and log, and without secrets
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+    #[command(flatten)]
+    leases: LeaseNamespace,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+pub async fn run(command: Command) -> Result<()> {
+    let (subject, args) = match command {
+        Command::Cluster(args) => (Subject::Cluster, args),
+        Command::Machine(args) => (Subject::Machine(args.name.clone()), args),
+    };
+    let query =
+        Query { subject, name: args.name, bundle: args.bundle, lease_namespace: args.leases.leader_elect_namespace };
+    let diagnosis = diagnose::diagnose(&args.scope.invocation(), &query).await?;
+    let code = match diagnosis.verdict {
+        Verdict::Healthy => 0,
+        Verdict::Broken => EXIT_BROKEN,
+        Verdict::Waiting => EXIT_WAITING,
+    };
+    output::exit_after(output::report(args.output, &diagnosis, diagnose::text), code)
+}

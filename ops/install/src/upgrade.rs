@@ -1,0 +1,101 @@
+//! Brings an installation up to this release.
+
+use anyhow::{Result, bail};
+use rudderpost_api::MetaExt;
+use rudderpost_api::annotations::UNLOCKED;
+use rudderpost_crds::{Census, Downgrade};
+use rudderpost_ops_management::Target;
+
+use crate::changes::Changes;
+use crate::choices::{Choices, Present};
+use crate::{RELEASE, Settings, Wanted, report, third_party, wait};
+
+const NOTHING_CHANGED: &str = "Nothing was changed";
+
+pub struct Request {
+    pub choices: Choices,
+    pub allow_downgrade: bool,
+    pub remove_leftovers: bool,
+}
+
+/// The difference between an installation and this release.
+pub struct Upgrade {
+    pub settings: Settings,
+    pub changes: Changes,
+    /// The CRDs that an earlier release installed, and that this one lacks.
+    pub leftovers: Vec<Census>,
+    /// The manager's image is of another release, and the user has named none.
+    pub needs_image: bool,
+    remove_leftovers: bool,
+}
+
+impl Upgrade {
+    /// Changes nothing.
+    pub async fn survey(target: &Target, args: &Request) -> Result<Self> {
+        let client = &target.client;
+        let present = Present::read(client).await?;
+        if !present.core {
+            return Err(target.lacks_crds());
+        }
+        let (crds_only, needs_image) = (present.manager.is_none(), args.choices.lack_image(&present));
+        if crds_only && args.choices.concern_the_manager() {
+            bail!("{target} has no manager to change. Upgrade without its flags; `rudderpost init` then installs one");
+        }
+        let settings = args.choices.settings(present, crds_only, &target.ui).await?;
+        let wanted = Wanted::of(&settings)?;
+        third_party::warn(Some(client), &settings, &wanted.crds, &target.ui).await?;
+
+        let owners: Vec<_> = wanted.owners.iter().map(String::as_str).collect();
+        let mut leftovers = Vec::new();
+        for crd in rudderpost_crds::owned_by(client, &owners).await? {
+            if wanted.crds.iter().all(|wanted| wanted.name() != crd.name()) {
+                leftovers.push(rudderpost_crds::census(client, crd).await?);
+            }
+        }
+        let downgrade = if args.allow_downgrade { Downgrade::Allow } else { Downgrade::Refuse };
+        Ok(Self {
+            changes: Changes::survey(client, wanted, downgrade).await?,
+            needs_image,
+            remove_leftovers: args.remove_leftovers,
+            settings,
+            leftovers,
+        })
+    }
+
+    fn removals(&self) -> impl Iterator<Item = &Census> {
+        self.leftovers.iter().filter(|leftover| self.remove_leftovers && leftover.objects.is_empty())
+    }
+
+    /// Fails if a CRD cannot be changed safely.
+    pub fn check(&self) -> Result<()> {
+        report::refuse(&self.changes, NOTHING_CHANGED)
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.changes.is_empty() && self.removals().next().is_none()
+    }
+
+    /// `wait` is as in [`Settings`].
+    pub async fn apply(&mut self, Target { client, ui, .. }: &Target, wait: Option<std::time::Duration>) -> Result<()> {
+        self.check()?;
+        if self.needs_image {
+            bail!(
+                "nothing was changed: the manager must be of the same release as its CRDs. Pass --image with one of {RELEASE}"
+            );
+        }
+        if !self.is_current() {
+            ui.require_consent("Apply?", "nothing was changed")?;
+        }
+        self.settings.wait = wait;
+        self.changes.try_rules(client).await?;
+        self.check()?;
+        self.changes.apply(client, |line| ui.note(line)).await?;
+        // Until it is replaced, the earlier manager watches the kinds that are left over.
+        wait::until_it_works(client, &self.changes, &self.settings, ui).await?;
+        for leftover in self.removals() {
+            rudderpost_crds::remove(client, &leftover.crd, UNLOCKED).await?;
+            ui.note(format_args!("{} deleted", report::crd_title(&leftover.crd)));
+        }
+        Ok(())
+    }
+}

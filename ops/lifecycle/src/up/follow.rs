@@ -1,0 +1,84 @@
+//! Follows the clusters and Addons of an applied manifest until they are ready.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+use rudderpost_api::group;
+use rudderpost_ops_inspect::fleet::{Fleet, Objects};
+use rudderpost_ops_inspect::progress;
+use rudderpost_ops_inspect::progress::{Row, Show, State, assess, failures};
+use rudderpost_ops_inspect::tree::{Branch, Reader};
+use rudderpost_ops_management::Target;
+use rudderpost_ops_manifest::Manifest;
+
+/// A Cluster whose Nodes have all registered.
+pub struct RunningCluster {
+    pub namespace: String,
+    pub name: String,
+    pub nodes: usize,
+    /// Its Nodes turn Ready only once the user has installed a CNI.
+    pub lacks_cni: bool,
+}
+
+pub struct Ready {
+    /// Those that the manifest names.
+    pub clusters: Vec<RunningCluster>,
+    /// How many Clusters that are not paused the manifest reaches, be it only through an Addon.
+    pub reached: usize,
+}
+
+/// `None` if the manifest has nothing to wait for.
+pub async fn until_ready(target: &Target, manifest: &Manifest, timeout: Duration, show: Show) -> Result<Option<Ready>> {
+    let clusters = manifest.affected_clusters(&target.namespace);
+    let addons = manifest.names_of(group::ADDONS, "Addon", &target.namespace);
+    if clusters.is_empty() && addons.is_empty() {
+        return Ok(None);
+    }
+    let mut readers: Vec<_> =
+        clusters.iter().map(|(namespace, name)| Reader::new(&target.client, namespace, name)).collect();
+    let namespaces: BTreeSet<&str> = clusters.iter().chain(&addons).map(|(namespace, _)| namespace.as_str()).collect();
+    let (flags, mut trees, mut fleet) = (&target.flags, Vec::new(), Vec::new());
+    let followed = progress::follow(target, timeout, show, async || {
+        trees.clear();
+        fleet.clear();
+        for namespace in &namespaces {
+            fleet.extend(Fleet::of(&Objects::read_if_allowed(&target.client, namespace).await?).clusters);
+        }
+        fleet.retain(|row| {
+            let is_in =
+                |all: &BTreeSet<(String, String)>, name: &str| all.contains(&(row.namespace.clone(), name.into()));
+            is_in(&clusters, &row.name) || row.addons.iter().any(|addon| is_in(&addons, &addon.name))
+        });
+        let mut rows = Vec::new();
+        for reader in &mut readers {
+            let own = fleet.iter().filter(|row| (&row.namespace, &row.name) == (&reader.namespace, &reader.name));
+            let gets_network = own.flat_map(|row| &row.addons).any(|addon| addon.is_network);
+            let tree = reader.read().await?;
+            rows.extend(match &tree {
+                Some(tree) => assess::coming_up(tree, gets_network, flags),
+                None => vec![Row::new(format!("Cluster {}", reader.name), State::Stalled, "has been deleted")],
+            });
+            trees.extend(tree);
+        }
+        rows.extend(fleet.iter().flat_map(|row| progress::addons::rows(row, &addons)));
+        Ok(rows)
+    })
+    .await;
+    failures::add_to(followed, target, &clusters).await?;
+    for (namespace, name) in &addons {
+        if !fleet.iter().any(|row| row.namespace == *namespace && row.addons.iter().any(|addon| addon.name == *name)) {
+            target.ui.warn(format_args!("Addon {name} selects no Cluster in namespace {namespace}"));
+        }
+    }
+    let running = |tree: &Branch| RunningCluster {
+        namespace: tree.dynamic().and_then(|cluster| cluster.metadata.namespace.clone()).unwrap_or_default(),
+        name: tree.reference.name.clone(),
+        nodes: tree.machines().len(),
+        lacks_cni: progress::lacks_cni(tree),
+    };
+    Ok(Some(Ready {
+        clusters: trees.iter().map(running).collect(),
+        reached: fleet.iter().filter(|row| !row.paused).count(),
+    }))
+}

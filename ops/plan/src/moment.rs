@@ -1,0 +1,81 @@
+//! The owners, Machines and hosts of a namespace at one moment of a rehearsal.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::Result;
+use rudderpost_api::MetaExt;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::meta::ObjectRef;
+use rudderpost_machines::forecast::{Outlook, Prospect};
+use rudderpost_ops_providers::host_pools;
+use rudderpost_provider::hosts::PoolForecast;
+use rudderpost_runtime::rehearsal::Rehearsal;
+
+pub struct Moment {
+    pub outlooks: Vec<Outlook>,
+    pub clusters: Vec<Arc<Cluster>>,
+    pub pool: Pools,
+    /// By UID: in which order all that has gone so far went.
+    pub departures: HashMap<String, usize>,
+    /// By UID: where a Machine is in `outlooks`.
+    places: HashMap<String, (usize, usize)>,
+}
+
+pub fn uid(machine: &Machine) -> &str {
+    machine.metadata.uid.as_deref().unwrap_or_default()
+}
+
+impl Moment {
+    pub async fn of(rehearsal: &Rehearsal) -> Result<Self> {
+        let mut outlooks = rudderpost_controlplane::forecast::outlooks(rehearsal).await?;
+        outlooks.extend(rudderpost_core::forecast::outlooks(rehearsal).await?);
+        let mut places = HashMap::new();
+        for (outer, outlook) in outlooks.iter().enumerate() {
+            for (inner, prospect) in outlook.machines.iter().enumerate() {
+                places.entry(uid(&prospect.machine).to_owned()).or_insert((outer, inner));
+            }
+        }
+        let (clusters, pool) = (rehearsal.view().list_all().await?, Pools::observe(rehearsal).await?);
+        Ok(Self { outlooks, clusters, pool, departures: rehearsal.departures().into_iter().zip(0..).collect(), places })
+    }
+
+    pub fn outlook(&self, owner: &ObjectRef) -> Option<&Outlook> {
+        self.outlooks.iter().find(|outlook| outlook.owner == *owner)
+    }
+
+    /// The same Machine at this moment, if it exists.
+    pub fn find(&self, machine: &Machine) -> Option<&Prospect> {
+        self.places.get(uid(machine)).map(|(outer, inner)| &self.outlooks[*outer].machines[*inner])
+    }
+
+    pub fn has_server(&self, machine: &Machine) -> bool {
+        self.find(machine).is_some_and(|it| it.machine.spec.provider_id.is_some())
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<&Cluster> {
+        self.clusters.iter().map(Arc::as_ref).find(|cluster| cluster.name() == name)
+    }
+}
+
+/// The hosts of all providers that have any.
+pub struct Pools(Vec<Box<dyn PoolForecast>>);
+
+impl Pools {
+    async fn observe(rehearsal: &Rehearsal) -> Result<Self> {
+        Ok(Self(futures::future::try_join_all(host_pools().map(|pool| pool.forecast(rehearsal))).await?))
+    }
+
+    pub fn host_of(&self, machine: &Machine) -> Option<&str> {
+        self.0.iter().find_map(|pool| pool.host_of(machine))
+    }
+
+    pub fn is_unchecked(&self, host: &str) -> bool {
+        self.0.iter().any(|pool| pool.is_unchecked(host))
+    }
+
+    pub async fn open_to(&self, machine: &Arc<Machine>, rehearsal: &Rehearsal) -> Result<Option<BTreeSet<String>>> {
+        let open = futures::future::try_join_all(self.0.iter().map(|pool| pool.open_to(machine, rehearsal))).await?;
+        Ok(open.into_iter().flatten().next())
+    }
+}

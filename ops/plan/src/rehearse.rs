@@ -1,0 +1,92 @@
+//! Has the controllers rehearse one namespace, and says of each owner of Machines what came of it.
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use kube::core::DynamicObject;
+use rudderpost_api::MetaExt;
+use rudderpost_core::forecast::Leaps;
+use rudderpost_ops_providers::host_pools;
+use rudderpost_runtime::rehearsal::Rehearsal;
+
+use super::moment::Moment;
+use super::report::Owner;
+use super::{changes, hosts, live, waits};
+
+#[derive(Clone, Copy)]
+pub struct Clock {
+    pub now: Timestamp,
+    pub deadline: Option<Instant>,
+}
+
+pub struct Rehearsed {
+    pub owners: Vec<Owner>,
+    pub end: Moment,
+}
+
+/// Of two objects with one name the later counts.
+pub async fn rehearse(namespace: &str, objects: &[DynamicObject], leaps: &Leaps, clock: Clock) -> Result<Rehearsed> {
+    let (rehearsal, start, rest, lifted) = loop {
+        let mut rehearsal = cast(namespace, objects.to_vec(), leaps, clock.now).await?;
+        let start = Moment::of(&rehearsal).await?;
+        let rest = play(&mut rehearsal, clock).await?;
+        if leaps.bar_unfinished(&rest.outlooks) {
+            continue;
+        }
+        // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
+        let is_held = rudderpost_machines::forecast::lift_holds(&rehearsal, &rest.outlooks)?;
+        let lifted = if is_held { Some(play(&mut rehearsal, clock).await?) } else { None };
+        if lifted.as_ref().is_none_or(|lifted| !leaps.bar_unfinished(&lifted.outlooks)) {
+            break (rehearsal, start, rest, lifted);
+        }
+    };
+    let end = lifted.as_ref().unwrap_or(&rest);
+
+    let (mut owners, mut demands) = (Vec::new(), Vec::new());
+    for last in &end.outlooks {
+        let held = rest.outlook(&last.owner).unwrap_or(last);
+        let eventual = changes::between(&start, end, last);
+        let demand = hosts::demand(&start, end, last, &eventual, &rehearsal).await?;
+        let changes = changes::held_to(eventual, changes::between(&start, &rest, held));
+        let mut waits = waits::of(&start, &rest, held);
+        let later: Vec<_> = waits::of(&start, end, last).into_iter().filter(|wait| !waits.contains(wait)).collect();
+        waits.extend(later);
+        let current = start.outlook(&last.owner).into_iter().flat_map(|outlook| &outlook.machines);
+        owners.push(Owner {
+            kind: last.owner.kind.clone(),
+            namespace: namespace.into(),
+            name: last.owner.name.clone(),
+            cluster: last.cluster.clone(),
+            current: current.filter(|it| start.has_server(&it.machine)).count(),
+            desired: last.desired,
+            after: last.followed.as_ref().map(ToString::to_string),
+            changes,
+            hosts: None,
+            waits,
+        });
+        demands.push(demand);
+    }
+    let names: Vec<String> = owners.iter().map(ToString::to_string).collect();
+    for (index, owner) in owners.iter_mut().enumerate() {
+        owner.hosts = hosts::supply(index, &demands, &names);
+    }
+    Ok(Rehearsed { owners, end: lifted.unwrap_or(rest) })
+}
+
+pub async fn cast(namespace: &str, objects: Vec<DynamicObject>, leaps: &Leaps, now: Timestamp) -> Result<Rehearsal> {
+    let mut rehearsal = Rehearsal::new(namespace, live::own_crds().chain(objects).collect(), now).await?;
+    host_pools().for_each(|pool| pool.join_rehearsal(&mut rehearsal));
+    rudderpost_controlplane::forecast::cast(&mut rehearsal).await?;
+    rudderpost_core::forecast::cast(&mut rehearsal, leaps).await?;
+    Ok(rehearsal)
+}
+
+async fn play(rehearsal: &mut Rehearsal, clock: Clock) -> Result<Moment> {
+    if !rehearsal.play(clock.deadline).await? {
+        bail!(
+            "the controllers had not come to rest when --timeout ran out. Raise it, or plan fewer Machines at a time"
+        );
+    }
+    Moment::of(rehearsal).await
+}

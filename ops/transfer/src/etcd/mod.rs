@@ -1,0 +1,87 @@
+//! Reaches a cluster's etcd from this machine.
+
+pub mod snapshot;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::api::Api;
+use rudderpost_api::bootstrap::ClusterConfiguration;
+use rudderpost_api::controlplane::KubeadmControlPlane;
+use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::secrets::Purpose;
+use rudderpost_api::{MetaExt, annotations, labels};
+use rudderpost_etcd::{Answer, Dialer, Place, Survey};
+use rudderpost_kubeadm::certificates::ClusterSecrets;
+use rudderpost_ops_management::Target;
+
+/// An API server with a quorum behind it answers in milliseconds.
+const READ_DEADLINE: Duration = Duration::from_secs(5);
+
+/// A cluster's etcd, as this machine reaches it.
+pub struct Etcd {
+    pub cluster: Cluster,
+    pub control_plane: KubeadmControlPlane,
+    pub machines: Vec<Machine>,
+    pub api: kube::Client,
+    pub dialer: Dialer,
+    pub places: BTreeMap<String, Place>,
+    pub survey: Survey,
+}
+
+pub async fn control_plane_machines(target: &Target, namespace: &str, cluster: &str) -> Result<Vec<Machine>> {
+    target.list(namespace, Some(&format!("{}={cluster},{}", labels::CLUSTER_NAME, labels::CONTROL_PLANE))).await
+}
+
+impl Etcd {
+    pub async fn find(target: &Target, namespace: &str, name: &str) -> Result<Self> {
+        let cluster: Cluster = target.get(namespace, name).await?;
+        let reference = cluster.spec.control_plane_ref.as_ref().filter(|it| it.is::<KubeadmControlPlane>());
+        let reference = reference.with_context(|| format!("Cluster {name} has no KubeadmControlPlane"))?;
+        let control_plane: KubeadmControlPlane = target.get(namespace, &reference.name).await?;
+        if control_plane.spec.kubeadm_config_spec.as_ref().is_some_and(|spec| spec.external_etcd().is_some()) {
+            bail!("Cluster {name} uses an external etcd; save and restore that with its own tools");
+        }
+        let secret = async |purpose: Purpose| target.get::<Secret>(namespace, &purpose.secret_name(name)).await;
+        let secrets = ClusterSecrets::new(name, [(Purpose::EtcdCa, secret(Purpose::EtcdCa).await?.into())]);
+        let authority = secrets.authority(Purpose::EtcdCa).map_err(|blocker| anyhow::anyhow!(blocker.message))?;
+        let api = rudderpost_runtime::client_for(&cluster, &secret(Purpose::Kubeconfig).await?)?;
+        let dialer = Dialer::new(&authority, Some(api.clone()), Timestamp::now())?;
+
+        let machines = control_plane_machines(target, namespace, name).await?;
+        let is_direct = cluster.annotation(annotations::PROXY_URL).is_none();
+        let place = |machine: &Machine| Place {
+            node: machine.node_name().map(str::to_owned),
+            addresses: machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect(),
+        };
+        let places = machines.iter().map(|machine| (machine.name().to_owned(), place(machine))).collect();
+        let survey = Survey::take(&dialer, &places).await;
+        Ok(Self { cluster, control_plane, machines, api, dialer, places, survey })
+    }
+
+    /// The members that have a vote and answer, by the name of their Machine.
+    pub fn voters(&self) -> impl Iterator<Item = (&str, &Answer)> {
+        let answers = self.survey.answers.iter().filter_map(|(name, it)| Some((name.as_str(), it.as_ref().ok()?)));
+        answers.filter(|(_, answer)| self.survey.voters().any(|voter| voter.id == answer.id))
+    }
+
+    /// The manager may reach members that this machine does not.
+    pub async fn has_quorum(&self) -> bool {
+        let reported = self.control_plane.status.as_ref().and_then(|status| status.etcd.as_ref()?.failures_tolerated);
+        self.survey.has_quorum() || reported.is_some() || self.serves_reads().await
+    }
+
+    /// Whatever serves a read at the endpoint has a quorum, even if none of these Machines is behind it.
+    pub async fn serves_reads(&self) -> bool {
+        let namespaces = Api::<Namespace>::all(self.api.clone());
+        matches!(tokio::time::timeout(READ_DEADLINE, namespaces.get("kube-system")).await, Ok(Ok(_)))
+    }
+
+    pub fn cluster_configuration(&self) -> ClusterConfiguration {
+        let spec = self.control_plane.spec.kubeadm_config_spec.as_ref();
+        spec.and_then(|spec| spec.cluster_configuration.clone()).unwrap_or_default()
+    }
+}

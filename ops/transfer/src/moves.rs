@@ -1,0 +1,116 @@
+//! The ways in which `move` can be used.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use rudderpost_ops_management::{Invocation, Target};
+
+use super::departure::{Destination, depart, take_back};
+use super::folder::Folder;
+use super::object::Travels;
+use super::record::{Record, Stage};
+use super::report::{Moved, Remains};
+use super::restore::Difference;
+use super::side::Side;
+use super::{arrival, backup, fence, restore};
+
+pub async fn to_cluster(invocation: &Invocation, receiver: &Invocation, dry_run: bool) -> Result<Moved> {
+    let (target, origin) = (receiver.connect_to_read().await?, invocation.connect_to_write().await?);
+    let source = Side::open(&origin, &origin.namespace).await?;
+    origin.ui.note(format_args!("Moving to {target}"));
+    depart(&source, &Destination::Cluster(Side::open(&target, &source.namespace).await?), dry_run).await
+}
+
+/// Only copies, unless `delete_source` is set or such a move is under way.
+pub async fn to_folder(origin: &Target, path: &Path, delete_source: bool, dry_run: bool) -> Result<Moved> {
+    let source = Side::open(origin, &origin.namespace).await?;
+    let (folder, record) = (Folder::new(path)?, Record::load(origin, &source.namespace).await?);
+    let is_under_way = record.stage != Stage::Settled && record.peer.id == folder.peer().id;
+    match delete_source || is_under_way {
+        true => depart(&source, &Destination::Folder(folder), dry_run).await,
+        false => copy(&source, &folder, dry_run).await,
+    }
+}
+
+/// A mere copy is restored like a backup, and `show` gets its differences.
+pub async fn from_folder(
+    receiver: &Invocation,
+    path: &Path,
+    options: restore::Options,
+    show: impl Fn(&[Difference]) -> Result<()>,
+) -> Result<Moved> {
+    let folder = Folder::new(path)?;
+    let mut archive = folder.archive()?;
+    if let Some(other) = receiver.namespace.as_ref().filter(|it| **it != archive.namespace) {
+        bail!("the folder holds namespace {}, not {other}, and a move does not rename it", archive.namespace);
+    }
+    let target = receiver.connect_to_write().await?;
+    if archive.source.is_none() {
+        return folder.deliver(&archive, &Side::open(&target, &archive.namespace).await?, options.dry_run).await;
+    }
+    restore::correct(&mut archive, options, &target.ui, show).await?;
+    match options.dry_run {
+        true => Ok(Moved::WouldRestore { summary: archive.summary(), into: Some(target.to_string()) }),
+        false => restore::deliver(archive, &folder.peer(), &target).await,
+    }
+}
+
+async fn copy(source: &Side<'_>, folder: &Folder, dry_run: bool) -> Result<Moved> {
+    let copy = backup::take(source).await?.copied_from(&source.peer);
+    folder.check_for_copy(&copy)?;
+    if dry_run {
+        return Ok(Moved::WouldCopy {
+            objects: copy.all().map(|object| object.key().to_string()).collect(),
+            summary: copy.summary(),
+        });
+    }
+    folder.store_copy(&copy)?;
+    Ok(Moved::Copied { summary: copy.summary(), peer: folder.peer().name })
+}
+
+/// Finishes a move on its target, without the source.
+pub async fn take_over(target: &Target) -> Result<Moved> {
+    let side = &Side::open(target, &target.namespace).await?;
+    let (namespace, record) = (&side.namespace, Record::load(side.target, &side.namespace).await?);
+    ensure!(record.stage == Stage::Starting, "no source has handed namespace {namespace} over to this cluster");
+    arrival::lift(side, &side.read().await?).await?;
+    Ok(Moved::TakenOver { namespace: namespace.clone(), peer: record.peer.name })
+}
+
+pub async fn abort(target: &Target, force: bool) -> Result<Moved> {
+    let side = &Side::open(target, &target.namespace).await?;
+    let namespace = &side.namespace;
+    let mut record = Record::load(side.target, namespace).await?;
+    let peer = record.peer.name.clone();
+    match record.stage {
+        Stage::Settled => return Ok(Moved::NothingToAbort { namespace: namespace.clone() }),
+        Stage::Arriving => {
+            let question = format!("Drop the copies from {peer}? That must still have the objects.");
+            target.ui.require_consent(&question, "nothing was changed")?;
+            record.id.clear();
+            record.store(side.target, namespace, Stage::Arriving).await?;
+            fence::purge(side).await?;
+            record.store(side.target, namespace, Stage::Settled).await?;
+            return Ok(Moved::CopiesDropped { peer });
+        }
+        Stage::Leaving => {}
+        Stage::HandedOver if force => {
+            let question = format!("If {peer} still has these clusters, two managers will act on their hosts. Go on?");
+            target.ui.require_consent(&question, "nothing was changed")?;
+        }
+        Stage::HandedOver => bail!(
+            "{peer} may be acting on namespace {namespace} already. Run the move again to finish it; if that target is \
+             gone for good, add --force"
+        ),
+        Stage::Delivered | Stage::Starting => {
+            bail!("it is too late to call this off: {}", record.busy(namespace).unwrap_or_default())
+        }
+    }
+    let remains = match Folder::of(&record.peer) {
+        Some(folder) => folder.withdraw(&record.id).map(|()| Remains::CopyOfFolder)?,
+        None if force => Remains::LiveObjects,
+        None => Remains::FencedCopies,
+    };
+    take_back(side, &mut record).await?;
+    Ok(Moved::Aborted { namespace: namespace.clone(), peer, remains })
+}

@@ -1,0 +1,144 @@
+//! Objects for a Node that has joined since the backup, so that nothing takes it for a stranger.
+
+use kube::core::DynamicObject;
+use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, REMEDIATION_FOR, RESTORE_ANNOTATION};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::operation::{APPROVE_REPLACEMENT, Kind, LAST_UPDATE, OPERATION, ROLLED_BACK};
+use rudderpost_api::{MetaExt, annotations, labels};
+use rudderpost_ops_management::names;
+use serde_json::{Value, json};
+
+use super::evidence::LiveNode;
+use super::state::{State, controller, referent, server_on};
+use crate::object::{Key, Travels};
+
+/// What is true of one Machine alone, and must not be taken from its sibling.
+const PERSONAL: [&str; 11] = [
+    ETCD_MEMBER_ANNOTATION,
+    REMEDIATION_FOR,
+    RESTORE_ANNOTATION,
+    APPROVE_REPLACEMENT,
+    LAST_UPDATE,
+    OPERATION,
+    ROLLED_BACK,
+    annotations::CERTIFICATES_EXPIRY,
+    annotations::DELETE_MACHINE,
+    annotations::PAUSED,
+    annotations::REMEDIATE_MACHINE,
+];
+
+pub struct Newcomer<'a> {
+    pub cluster: &'a str,
+    pub node: &'a LiveNode,
+    pub host: &'a DynamicObject,
+    pub claim: &'a str,
+    /// The name that the host's marker has for it.
+    pub server_name: &'a str,
+}
+
+/// A Machine, its infrastructure machine and perhaps its config, as its owner would have made them.
+struct Pattern {
+    machine: Value,
+    server: Value,
+    config: Option<Value>,
+}
+
+/// The Machine comes first. `None` if the backup does not know its owner.
+pub fn objects(state: &State, newcomer: &Newcomer) -> Option<Vec<DynamicObject>> {
+    let Newcomer { node, host, claim, server_name, .. } = newcomer;
+    let server_key = server_on(host, server_name)?;
+    let name = node.machine.as_deref().unwrap_or(server_name);
+    names::object_name(name).and(names::object_name(server_name)).ok()?;
+    let Pattern { mut machine, mut server, mut config } =
+        if node.is_control_plane { like_a_sibling(state, newcomer.cluster)? } else { from_templates(state, newcomer)? };
+    let owner = json!([{
+        "apiVersion": machine["apiVersion"], "kind": "Machine", "name": name, "uid": "", "controller": true,
+    }]);
+    let spec = json!({
+        "providerID": node.provider_id,
+        "version": node.version,
+        "failureDomain": host.text("/spec/failureDomain").filter(|_| node.is_control_plane || machine["spec"]["failureDomain"].is_string()),
+        "infrastructureRef": {"kind": server_key.kind, "name": server_name},
+    });
+    json_patch::merge(&mut machine, &json!({"metadata": {"name": name}, "spec": spec}));
+    let spec = json!({"providerID": node.provider_id, "retries": null, "claim": {"id": claim, "host": host.name(), "started": true}});
+    json_patch::merge(&mut server, &json!({"metadata": {"name": server_name, "ownerReferences": owner}, "spec": spec}));
+    if let Some(config) = &mut config {
+        // With the name of its data on the Machine, nothing is ever rendered for it.
+        let bootstrap = json!({"dataSecretName": name, "configRef": {"kind": config["kind"], "name": name}});
+        json_patch::merge(&mut machine, &json!({"spec": {"bootstrap": bootstrap}}));
+        json_patch::merge(config, &json!({"metadata": {"name": name, "ownerReferences": owner}}));
+    }
+    let all: Vec<DynamicObject> =
+        [machine, server].into_iter().chain(config).map(serde_json::from_value).collect::<Result<_, _>>().ok()?;
+    (all[1].key() == server_key).then_some(all)
+}
+
+fn like_a_sibling(state: &State, cluster: &str) -> Option<Pattern> {
+    let owner = referent(state.0.get(&Key::to::<Cluster>(cluster))?, "/spec/controlPlaneRef")?;
+    let impersonal = |object: &DynamicObject| {
+        let mut copy = object.clone();
+        copy.metadata.managed_fields = None;
+        let requests = Kind::REQUESTED.map(Kind::request_key);
+        if let Some(all) = &mut copy.metadata.annotations {
+            all.retain(|key, _| !PERSONAL.contains(&key.as_str()) && !requests.contains(key));
+        }
+        json!(copy)
+    };
+    let patterns = state.machines_of(&owner).into_iter().filter_map(|machine| {
+        let part = |pointer| state.0.get(&referent(machine, pointer)?).map(impersonal);
+        let (server, config) = (part("/spec/infrastructureRef")?, part("/spec/bootstrap/configRef")?);
+        Some(Pattern { machine: impersonal(machine), server, config: Some(config) })
+    });
+    patterns.max_by_key(|it| it.config.as_ref().is_some_and(|config| config["spec"]["joinConfiguration"].is_object()))
+}
+
+fn from_templates(state: &State, newcomer: &Newcomer) -> Option<Pattern> {
+    let set = set_of(state, newcomer)?;
+    let template = &set.data["spec"]["template"];
+    let mut own_labels =
+        json!({labels::CLUSTER_NAME: newcomer.cluster, labels::SET_NAME: labels::value_for_name(set.name())});
+    json_patch::merge(&mut own_labels, &json!({labels::DEPLOYMENT_NAME: set.label(labels::DEPLOYMENT_NAME)}));
+    let mut metadata = json!({"labels": own_labels});
+    json_patch::merge(&mut metadata, template.get("metadata").unwrap_or(&json!({})));
+    let clone = |pointer: &str| {
+        let key = referent(set, &format!("/spec/template/spec/{pointer}"))?;
+        let origin = state.0.get(&key)?;
+        let from = json!({
+            annotations::CLONED_FROM_NAME: key.name,
+            annotations::CLONED_FROM_GROUP_KIND: format!("{}.{}", key.kind, key.group),
+        });
+        let mut clone =
+            json!({"apiVersion": origin.api_version(), "kind": key.kind.strip_suffix("Template")?, "spec": {}});
+        for part in [
+            &origin.data["spec"]["template"],
+            &json!({"metadata": metadata}),
+            &json!({"metadata": {"annotations": from}}),
+        ] {
+            json_patch::merge(&mut clone, if part.is_object() { part } else { return None });
+        }
+        Some(clone)
+    };
+    let config = match template["spec"]["bootstrap"].get("configRef") {
+        Some(_) => Some(clone("bootstrap/configRef")?),
+        None => None,
+    };
+    let server = clone("infrastructureRef")?;
+    metadata["ownerReferences"] = json!([{"apiVersion": set.api_version(), "kind": "MachineSet", "name": set.name(), "uid": "", "controller": true}]);
+    let kind = Key::to::<Machine>("").kind;
+    let machine =
+        json!({"apiVersion": set.api_version(), "kind": kind, "metadata": metadata, "spec": template["spec"]});
+    Some(Pattern { machine, server, config })
+}
+
+/// The set that the Node names; or if that is newer than the backup too, the last one of the same deployment.
+fn set_of<'a>(state: &'a State, newcomer: &Newcomer) -> Option<&'a DynamicObject> {
+    let name = newcomer.node.owner.as_deref()?;
+    let is_here = |it: &&DynamicObject| it.text("/spec/clusterName") == Some(newcomer.cluster);
+    state.0.get(&Key::to::<MachineSet>(name)).filter(is_here).or_else(|| {
+        let deployment = Key::to::<MachineDeployment>(name.rsplit_once('-')?.0);
+        let sets =
+            state.all::<MachineSet>().filter(is_here).filter(|set| controller(set).as_ref() == Some(&deployment));
+        sets.max_by_key(|set| set.annotation(annotations::REVISION).and_then(|it| it.parse::<u64>().ok()))
+    })
+}
