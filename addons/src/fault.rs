@@ -53,11 +53,8 @@ impl Fault {
 
     /// Without any of `secrets`, and short enough for a condition.
     pub fn hiding(mut self, secrets: &[String]) -> Self {
-        let mut parts: Vec<&str> = secrets.iter().flat_map(|secret| secret.lines().map(str::trim)).collect();
-        parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
-        for part in parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET) {
-            self.message = self.message.replace(part, "[hidden]");
-        }
+        let lines = secrets.iter().flat_map(|secret| secret.lines().map(str::trim));
+        self.message = rudderpost_redact::hide(&self.message, lines.filter(|line| line.len() >= SHORTEST_SECRET));
         if self.message.len() > MAX_MESSAGE_BYTES {
             self.message.truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES));
             self.message.push('…');
@@ -74,7 +71,7 @@ mod tests {
     fn no_part_of_a_secret_survives_a_shorter_one_or_the_cut() {
         let secrets = ["hunter".into(), "hunter2-long".into(), "line one\nline two".into(), "a".into()];
         let hide = |text: String| Fault::new("X", text).hiding(&secrets).message;
-        assert_eq!(hide("a hunter2-long, line two".into()), "a [hidden], [hidden]");
+        assert_eq!(hide("a hunter2-long, line two".into()), "a [redacted], [redacted]");
         assert!(!hide("x".repeat(MAX_MESSAGE_BYTES - 4) + "hunter2-long").contains("hunt"));
     }
 }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
+use rudderpost_redact::exchange;
 use rudderpost_runtime::{Blocker, Outcome};
-
-use crate::redact;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -44,7 +43,7 @@ pub struct Fault {
 impl Fault {
     /// The message may quote the cloud.
     pub fn new(cause: Cause, message: impl AsRef<str>) -> Self {
-        Self { cause, message: redact::line(message.as_ref()), status: None, may_land: false, retry_after: None }
+        Self { cause, message: exchange::line(message.as_ref()), status: None, may_land: false, retry_after: None }
     }
 
     pub fn settings(message: impl AsRef<str>) -> Self {

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 pub use reqwest::{Method, RequestBuilder, Url};
 use rudderpost_https as https;
+use rudderpost_redact::exchange::Exchange;
 use rudderpost_runtime::logging::WIRE;
 use rudderpost_runtime::root_cause;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
-use crate::redact::Redactor;
 use crate::xml::Element;
 use crate::{Cause, Fault, Result};
 
@@ -72,7 +72,7 @@ impl Http {
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         let request = request.build().map_err(|error| Fault::settings(root_cause(&error)))?;
         let (method, url) = (request.method().clone(), request.url().clone());
-        let mut redactor = Redactor::new(self.hidden);
+        let mut redactor = Exchange::new(self.hidden);
         let headers = redactor.headers(request.headers());
         let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
         let body = redactor.body(&String::from_utf8_lossy(body));
@@ -136,7 +136,7 @@ pub struct Reply {
     pub is_write: bool,
     text: String,
     cloud: &'static str,
-    redactor: Redactor,
+    redactor: Exchange,
 }
 
 impl Reply {

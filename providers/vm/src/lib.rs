@@ -25,7 +25,6 @@ mod metadata;
 mod owner;
 mod pending;
 mod poll;
-mod redact;
 mod schema;
 mod session;
 mod template;

@@ -80,7 +80,7 @@ impl Element {
     }
 }
 
-pub fn escape(text: &str) -> String {
+fn escape(text: &str) -> String {
     let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("\r", "&#13;")];
     entities.iter().fold(text.to_owned(), |text, (plain, entity)| text.replace(plain, entity))
 }

@@ -6,13 +6,12 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow};
-use regex::{Regex, RegexBuilder};
+use anyhow::{Context, Result};
+use regex::Regex;
 use rudderpost_api::annotations::PROXY_URL;
-use rudderpost_ssh::host::redact;
+use rudderpost_redact::{REDACTED, Secrets, output};
 use serde_json::Value;
 
-const REDACTED: &str = "[redacted]";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Fields whose strings, or lists of strings, are names, addresses, times or words from a fixed choice.
@@ -38,10 +37,9 @@ static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
 const MIN_VALUE: usize = 6;
 const MIN_WORD: usize = 8;
 const MIN_LINE: usize = 16;
-const MAX_PATTERN_BYTES: usize = 256 << 20;
 
 pub struct Redactor {
-    taken: Option<Regex>,
+    taken: Secrets,
 }
 
 #[derive(Default)]
@@ -62,18 +60,12 @@ impl Redactor {
                 _ => harvest.spec(key, part, false),
             }
         }
-        let mut taken: Vec<_> = harvest.taken.difference(&harvest.shown).map(|text| regex::escape(text)).collect();
-        // The first alternative that matches wins, and a part must not win over the whole.
-        taken.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        let pattern = || RegexBuilder::new(&taken.join("|")).size_limit(MAX_PATTERN_BYTES).build();
-        // The error would quote the pattern.
-        let too_large = |_| anyhow!("the objects hold too much text to be redacted, so no bundle was written");
-        Ok(Self { taken: (!taken.is_empty()).then(pattern).transpose().map_err(too_large)? })
+        let taken = Secrets::new(harvest.taken.difference(&harvest.shown).map(String::as_str));
+        Ok(Self { taken: taken.context("the objects hold too much text to be redacted, so no bundle was written")? })
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let known = self.taken.as_ref().map(|taken| taken.replace_all(text, REDACTED));
-        redact::text(known.as_deref().unwrap_or(text).as_bytes())
+        output::text(self.taken.hide(text).as_bytes())
     }
 
     pub fn scrub_all(&self, value: &mut Value) {

@@ -70,7 +70,7 @@ async fn each_format_reaches_each_cluster_with_its_own_path_and_values_and_is_fe
     world.shows("stranger", "dev", "Failed", "wants a login").await;
     world.forge.publish("app", "1.0.1", &[("templates/a.yaml", "{{ fail .Values.token }}")]);
     world.change("chart", json!({"source": {"helm": {"version": "1.0.1"}}})).await;
-    world.shows("chart", "dev", "Failed", "[hidden]").await;
+    world.shows("chart", "dev", "Failed", "[redacted]").await;
     let published = world.kubectl("get addons,addonbindings,events -o yaml").ok() + &world.log().await;
     assert!(
         !["hunter2", Forge::PASSWORD, "not-the-one"].iter().any(|secret| published.contains(secret)),

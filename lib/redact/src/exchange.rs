@@ -1,26 +1,28 @@
-//! Keeps credentials and bootstrap data out of the trace, and out of the messages in which a cloud quotes a request.
+//! Keeps credentials and bootstrap data out of HTTP traces, and out of errors in which a server quotes a request.
 
 use std::sync::LazyLock;
 
+use http::HeaderMap;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
-use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-const REDACTED: &str = "[redacted]";
+use crate::{REDACTED, hide};
+
 const MAX_LINE_CHARS: usize = 1000;
 /// Catches a key or packed data of which only a part is quoted. A line of PEM has 64 characters, and no ID as many.
 static ENCODED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9+/]{64,}=*").expect("a valid expression"));
 
-/// For one exchange: what it has hidden in the request, it also hides wherever the answer repeats it.
-pub struct Redactor {
-    hidden: &'static [&'static str],
+/// One request and its response. A value that was hidden in the request is also hidden wherever the response repeats it.
+pub struct Exchange {
+    secret_fields: &'static [&'static str],
     known: Vec<String>,
 }
 
-impl Redactor {
-    pub fn new(hidden: &'static [&'static str]) -> Self {
-        Self { hidden, known: Vec::new() }
+impl Exchange {
+    /// `secret_fields` names JSON fields, XML elements and form parameters.
+    pub fn new(secret_fields: &'static [&'static str]) -> Self {
+        Self { secret_fields, known: Vec::new() }
     }
 
     pub fn headers(&mut self, headers: &HeaderMap) -> String {
@@ -43,8 +45,8 @@ impl Redactor {
             self.xml(&document)
         } else if !text.contains(['{', '<', ' ', '\n']) && text.contains('=') {
             text.split('&').map(|pair| self.form(pair)).collect::<Vec<_>>().join("&")
-        } else if self.hidden.iter().any(|name| text.contains(name)) {
-            format!("[{} bytes that cannot be read]", text.len())
+        } else if self.secret_fields.iter().any(|name| text.contains(name)) {
+            format!("[{} bytes that cannot be parsed]", text.len())
         } else {
             text.to_owned()
         };
@@ -52,14 +54,8 @@ impl Redactor {
     }
 
     pub fn text(&self, text: &str) -> String {
-        let mut known: Vec<_> = self.known.iter().filter(|secret| !secret.is_empty()).collect();
-        known.sort_by_key(|secret| usize::MAX - secret.len());
-        let text = known.into_iter().fold(text.to_owned(), |text, secret| {
-            let quoted = Value::from(secret.as_str()).to_string();
-            let forms = [secret.clone(), quoted[1..quoted.len() - 1].to_owned(), crate::xml::escape(secret)];
-            forms.iter().fold(text, |text, form| text.replace(form, REDACTED))
-        });
-        ENCODED.replace_all(&text, REDACTED).into_owned()
+        let forms: Vec<_> = self.known.iter().flat_map(|secret| quoted_forms(secret)).collect();
+        ENCODED.replace_all(&hide(text, forms.iter().map(String::as_str)), REDACTED).into_owned()
     }
 
     fn json(&mut self, value: &mut Value) {
@@ -68,7 +64,7 @@ impl Redactor {
             Value::Object(fields) => {
                 for (name, value) in fields {
                     match value {
-                        Value::String(text) if self.hidden.contains(&name.as_str()) => {
+                        Value::String(text) if self.secret_fields.contains(&name.as_str()) => {
                             self.known.push(std::mem::replace(text, REDACTED.into()));
                         }
                         _ => self.json(value),
@@ -81,7 +77,7 @@ impl Redactor {
 
     fn xml(&mut self, document: &roxmltree::Document) -> String {
         let (source, mut shown, mut done) = (document.input_text(), String::new(), 0);
-        for element in document.descendants().filter(|it| self.hidden.contains(&it.tag_name().name())) {
+        for element in document.descendants().filter(|it| self.secret_fields.contains(&it.tag_name().name())) {
             if element.range().start >= done {
                 self.known.extend(element.text().map(str::to_owned));
                 let name = element.tag_name().name();
@@ -94,7 +90,7 @@ impl Redactor {
 
     fn form(&mut self, pair: &str) -> String {
         match pair.split_once('=') {
-            Some((name, value)) if self.hidden.contains(&name) => {
+            Some((name, value)) if self.secret_fields.contains(&name) => {
                 self.known.extend([value.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned()]);
                 format!("{name}={REDACTED}")
             }
@@ -103,7 +99,15 @@ impl Redactor {
     }
 }
 
-/// One line of bounded length, fit for a condition.
+/// The secret as it appears in plain text, in a JSON string and in XML.
+fn quoted_forms(secret: &str) -> [String; 3] {
+    let json = Value::from(secret).to_string();
+    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\r', "&#13;")];
+    let xml = entities.iter().fold(secret.to_owned(), |text, (plain, entity)| text.replace(*plain, entity));
+    [secret.to_owned(), json[1..json.len() - 1].to_owned(), xml]
+}
+
+/// A server's message as one line of bounded length, fit for a condition.
 pub fn line(text: &str) -> String {
     let text = ENCODED.replace_all(text, REDACTED);
     let words: Vec<_> = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty()).collect();
@@ -123,11 +127,11 @@ mod tests {
         ];
         let answers = [r#"{"message": "bad hun\"t<er"}"#, "<m>bad hun&quot;t&lt;er</m>", "bad hun\"t<er"];
         for request in requests {
-            let mut redactor = Redactor::new(&["password"]);
-            let shown = redactor.body(request);
+            let mut exchange = Exchange::new(&["password"]);
+            let shown = exchange.body(request);
             assert!(shown.contains("me") && !shown.contains("hun"), "{shown}");
             for answer in answers {
-                let shown = redactor.body(answer);
+                let shown = exchange.body(answer);
                 assert!(shown.contains("bad [redacted]"), "{request}: {shown}");
             }
         }
@@ -135,8 +139,8 @@ mod tests {
 
     #[test]
     fn what_cannot_be_told_apart_is_left_out() {
-        let mut redactor = Redactor::new(&["user_data"]);
-        assert_eq!(redactor.body(r#"{"user_data": "cut of"#), "[21 bytes that cannot be read]");
+        let mut exchange = Exchange::new(&["user_data"]);
+        assert_eq!(exchange.body(r#"{"user_data": "cut of"#), "[21 bytes that cannot be parsed]");
         assert_eq!(line(&format!("too long:\n\t{}...", "QUJD".repeat(16))), "too long: [redacted]...");
     }
 }
