@@ -1,4 +1,4 @@
-//! InMemoryCluster: keeps an endpoint open, and the world behind it in step with the cluster's InMemoryMachines.
+//! InMemoryCluster: keeps an endpoint open, and the simulator behind it in step with the cluster's InMemoryMachines.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,29 +8,30 @@ use parking_lot::Mutex;
 use rudderpost_api::condition::READY;
 use rudderpost_api::controlplane::PRE_TERMINATE_HOOK;
 use rudderpost_api::core::{Cluster, Machine};
-use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
+use rudderpost_api::meta::ApiEndpoint;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_kubeadm::certificates::ClusterSecrets;
 use rudderpost_machines::health::after;
 use rudderpost_runtime::{Controller, Error, Result, View, Waker, Writer};
+use rudderpost_vm::api::Initialization;
 
-use crate::api::{Fault, InMemoryCluster, InMemoryMachine, Initialization};
-use crate::endpoint::{Endpoint, HOST, Trust};
-use crate::world::{Health, Server};
+use crate::api::{Fault, InMemoryCluster, InMemoryMachine};
+use crate::endpoint::{Authorities, Endpoint, HOST};
+use crate::simulator::{Health, Server};
 
 type Plan = rudderpost_runtime::Plan<InMemoryCluster, Action>;
 
 /// The endpoints, by the UID of their object.
 #[derive(Default)]
-pub struct Clusters(Mutex<HashMap<Option<String>, Arc<Endpoint>>>);
+pub struct ClusterController(Mutex<HashMap<Option<String>, Arc<Endpoint>>>);
 
 pub struct Snapshot {
     object: Arc<InMemoryCluster>,
     cluster: Option<Arc<Cluster>>,
-    /// Those that are provisioned.
+    /// The InMemoryMachines that are provisioned.
     servers: Vec<(Arc<InMemoryMachine>, Arc<Machine>)>,
-    /// The one that this process listens on.
+    /// The port that this process listens on.
     port: Option<u16>,
     /// Read once a control-plane server needs them.
     secrets: Option<ClusterSecrets>,
@@ -40,18 +41,18 @@ pub struct Snapshot {
 pub enum Action {
     /// On any free port, unless one is given.
     Open(Option<u16>),
-    Certify(Box<Trust>),
+    StartTls(Box<Authorities>),
     Run(Vec<Server>),
     Close,
 }
 
-impl Clusters {
+impl ClusterController {
     fn endpoint(&self, object: &InMemoryCluster) -> Option<Arc<Endpoint>> {
         self.0.lock().get(&object.metadata.uid).cloned()
     }
 }
 
-impl Controller for Clusters {
+impl Controller for ClusterController {
     type Kind = InMemoryCluster;
     type Snapshot = Snapshot;
     type Action = Action;
@@ -71,8 +72,8 @@ impl Controller for Clusters {
                     servers.extend(view.get::<Machine>(owner).await?.map(|machine| (server.clone(), machine)));
                 }
             }
-            let is_certified = endpoint.as_ref().is_some_and(|endpoint| endpoint.is_certified());
-            if !is_certified && servers.iter().any(|(_, machine)| machine.is_control_plane()) {
+            let has_tls = endpoint.as_ref().is_some_and(|endpoint| endpoint.has_tls());
+            if !has_tls && servers.iter().any(|(_, machine)| machine.is_control_plane()) {
                 secrets = Some(ClusterSecrets::observe(view, name, &[Purpose::ClusterCa, Purpose::EtcdCa]).await?);
             }
         }
@@ -91,8 +92,9 @@ impl Controller for Clusters {
             if let Some(secrets) = &snapshot.secrets {
                 match secrets.authority(Purpose::ClusterCa) {
                     // Without its key, etcd is external.
-                    Ok(cluster) => plan
-                        .act(Action::Certify(Trust { cluster, etcd: secrets.authority(Purpose::EtcdCa).ok() }.into())),
+                    Ok(cluster) => plan.act(Action::StartTls(
+                        Authorities { cluster, etcd: secrets.authority(Purpose::EtcdCa).ok() }.into(),
+                    )),
                     Err(blocker) => plan.stall(&blocker.reason, blocker.message),
                 }
             }
@@ -106,15 +108,15 @@ impl Controller for Clusters {
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, _: &Writer) -> Result<()> {
         let object = &*snapshot.object;
-        let endpoint = || self.endpoint(object).ok_or_else(|| Error::other("the endpoint is not open"));
+        let endpoint = || self.endpoint(object).ok_or_else(|| Error::other("the endpoint is not listening"));
         match action {
             Action::Open(port) => {
                 let endpoint = Endpoint::open(port).map_err(Error::Other)?;
                 self.0.lock().insert(object.metadata.uid.clone(), endpoint.into());
                 snapshot.waker.wake();
             }
-            Action::Certify(trust) => endpoint()?.certify(&trust).map_err(Error::Other)?,
-            Action::Run(servers) => endpoint()?.world.run(servers, object.spec.outage),
+            Action::StartTls(authorities) => endpoint()?.start_tls(&authorities).map_err(Error::Other)?,
+            Action::Run(servers) => endpoint()?.simulator.run(servers, object.spec.outage),
             Action::Close => drop(self.0.lock().remove(&object.metadata.uid)),
         }
         Ok(())
@@ -125,11 +127,8 @@ impl Controller for Clusters {
 fn open(plan: &mut Plan, Snapshot { object, cluster, port, .. }: &Snapshot) -> Option<u16> {
     let wanted = object.spec.control_plane_endpoint.as_ref().and_then(|it| it.port?.try_into().ok());
     if cluster.is_none() {
-        let name = object.name();
-        plan.wait(
-            "WaitingForCluster",
-            format!("InMemoryCluster {name} is waiting for the Cluster that names it in spec.infrastructureRef"),
-        );
+        let what = "is waiting for the Cluster that names it in spec.infrastructureRef";
+        plan.wait("WaitingForCluster", format!("InMemoryCluster {} {what}", object.name()));
         return None;
     }
     let port = port.filter(|port| wanted.is_none_or(|wanted: u16| wanted == *port));
@@ -146,7 +145,7 @@ fn report(plan: &mut Plan, Snapshot { object, cluster, .. }: &Snapshot, port: u1
         cluster.as_ref().and_then(|it| it.endpoint()).filter(|it| Some(it) != endpoint.authority().as_ref())
     {
         let message = format!(
-            "The Cluster has the endpoint {other}, and InMemoryCluster {} listens on {HOST}:{port}. Create the Cluster \
+            "The Cluster has the endpoint {other}, but InMemoryCluster {} listens on {HOST}:{port}. Create the Cluster \
              without spec.controlPlaneEndpoint",
             object.name()
         );
@@ -156,20 +155,19 @@ fn report(plan: &mut Plan, Snapshot { object, cluster, .. }: &Snapshot, port: u1
     plan.object.spec.control_plane_endpoint = Some(endpoint);
     plan.set(Condition::plain(READY, true));
     plan.status().initialization = Some(Initialization { provisioned: Some(true) });
-    let domain = |name: &String| FailureDomain { name: name.clone(), control_plane: Some(true), ..Default::default() };
-    plan.status().failure_domains = object.spec.failure_domains.iter().map(domain).collect();
+    plan.status().set_failure_domains(&object.spec.failure_domains);
 }
 
-/// `None` until its Node is due. One that the Machine has seen was there before this process began.
+/// `None` until the Node is due to register. A Node that the Machine already names dates from before a restart.
 fn booted(plan: &mut Plan, server: &InMemoryMachine, machine: &Machine, now: Timestamp) -> Option<Server> {
-    let health = match server.spec.fault {
+    let health = match server.spec.settings.fault {
         Some(Fault::PoweredOff) => Health::Off,
         Some(Fault::NodeNotReady) => Health::NotReady,
-        Some(Fault::ProvisioningFails) | None => Health::Well,
+        Some(Fault::ProvisioningFails) | None => Health::Ready,
     };
     if machine.node_name().is_none() {
         let provisioned = server.condition(READY).filter(|it| it.is_true() && health != Health::Off)?;
-        if let Some(seconds) = server.spec.boot_seconds.filter(|seconds| *seconds > 0) {
+        if let Some(seconds) = server.spec.settings.boot_seconds.filter(|seconds| *seconds > 0) {
             let due = after(provisioned.last_transition_time.0, seconds);
             if now < due {
                 plan.wake(due);

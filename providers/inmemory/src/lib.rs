@@ -2,17 +2,17 @@
 //!
 //! ```text
 //! InMemoryMachine controller --> providerID
-//! InMemoryCluster controller --> World, from all the cluster's InMemoryMachines --> Nodes, static Pods, etcd members
+//! InMemoryCluster controller --> Simulator, from the cluster's InMemoryMachines --> Nodes, static Pods, etcd members
 //!                                  '--> TLS on loopback: a small Kubernetes API, with port-forward to etcd's
 //! ```
 //!
-//! A world is made from the objects in one step, so after a restart it never shows a cluster with Nodes missing.
+//! A simulator is built from the objects in one step, so after a restart it never shows a cluster with Nodes missing.
 
 pub mod api;
 mod cluster;
 mod endpoint;
 mod machine;
-mod world;
+mod simulator;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -31,7 +31,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 }
 
 pub fn group() -> Group {
-    Group::new("inmemory").with(cluster::Clusters::default()).with(machine::Machines)
+    Group::new("inmemory").with(cluster::ClusterController::default()).with(machine::MachineController)
 }
 
 pub fn rules() -> Vec<PolicyRule> {

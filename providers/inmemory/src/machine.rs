@@ -11,15 +11,16 @@ use rudderpost_api::core::{AddressType, Machine, MachineAddress};
 use rudderpost_api::{Condition, MetaExt, ProviderId};
 use rudderpost_machines::health::after;
 use rudderpost_runtime::{Controller, Result, View, Writer};
+use rudderpost_vm::api::Initialization;
 
-use crate::api::{Fault, InMemoryMachine, Initialization};
+use crate::api::{Fault, InMemoryMachine};
 
 type Plan = rudderpost_runtime::Plan<InMemoryMachine, Infallible>;
 type Snapshot = (Arc<InMemoryMachine>, Option<Arc<Machine>>);
 
-pub struct Machines;
+pub struct MachineController;
 
-impl Controller for Machines {
+impl Controller for MachineController {
     type Kind = InMemoryMachine;
     type Snapshot = Snapshot;
     type Action = Infallible;
@@ -71,17 +72,17 @@ fn provision(plan: &mut Plan, machine: Option<&Machine>, now: Timestamp) {
     if machine.spec.bootstrap.data().is_none() {
         return plan.wait("WaitingForBootstrapData", format!("Machine {} has no bootstrap data yet", machine.name()));
     }
-    if let Some(seconds) = plan.object.spec.provisioning_seconds.filter(|seconds| *seconds > 0) {
+    if let Some(seconds) = plan.object.spec.settings.provisioning_seconds.filter(|seconds| *seconds > 0) {
         let due = after(plan.status().start_time.get_or_insert(Time(now)).0, seconds);
         if now < due {
             plan.wake(due);
             return plan.wait("Provisioning", format!("InMemoryMachine {name} takes {seconds} s to be provisioned"));
         }
     }
-    if plan.object.spec.fault == Some(Fault::ProvisioningFails) {
+    if plan.object.spec.settings.fault == Some(Fault::ProvisioningFails) {
         return plan.stall(
             "ProvisioningFailed",
-            format!("InMemoryMachine {name} has spec.fault ProvisioningFails. Remove that, or delete its Machine"),
+            format!("InMemoryMachine {name} has spec.fault ProvisioningFails. Remove the field, or delete the Machine"),
         );
     }
     let namespace = plan.object.metadata.namespace.as_deref().unwrap_or_default();
@@ -91,18 +92,21 @@ fn provision(plan: &mut Plan, machine: Option<&Machine>, now: Timestamp) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::InMemoryMachineSpec;
+    use crate::api::{InMemoryMachineSpec, MachineSettings};
+
+    fn server(settings: MachineSettings) -> InMemoryMachine {
+        InMemoryMachine::new("m", InMemoryMachineSpec { settings, provider_id: None })
+    }
 
     fn planned(server: &InMemoryMachine, data: Option<&str>, second: i64) -> Plan {
         let mut machine = Machine::default();
         machine.spec.bootstrap.data_secret_name = data.map(Into::into);
-        Machines::plan(&(server.clone().into(), Some(machine.into())), Timestamp::from_second(second).unwrap())
+        MachineController::plan(&(server.clone().into(), Some(machine.into())), Timestamp::from_second(second).unwrap())
     }
 
     #[test]
     fn its_delay_counts_from_its_bootstrap_data() {
-        let slow =
-            InMemoryMachine::new("m", InMemoryMachineSpec { provisioning_seconds: Some(5), ..Default::default() });
+        let slow = server(MachineSettings { provisioning_seconds: Some(5), ..Default::default() });
         let idle = planned(&slow, None, 0);
         assert_eq!(idle.outcome.reason(), Some("WaitingForBootstrapData"));
         let started = planned(&idle.object, Some("data"), 100);
@@ -113,8 +117,8 @@ mod tests {
 
     #[test]
     fn one_that_fails_gets_no_provider_id() {
-        let spec = InMemoryMachineSpec { fault: Some(Fault::ProvisioningFails), ..Default::default() };
-        let plan = planned(&InMemoryMachine::new("m", spec), Some("data"), 0);
+        let spec = MachineSettings { fault: Some(Fault::ProvisioningFails), ..Default::default() };
+        let plan = planned(&server(spec), Some("data"), 0);
         assert_eq!((plan.outcome.reason(), &plan.object.spec.provider_id), (Some("ProvisioningFailed"), &None));
     }
 }

@@ -8,69 +8,69 @@ rudderpost_vm::kinds! {
     OpenStackMachine(OpenStackMachineSpec, "OpenStackMachine", "rposm",
         "The Nova server of one Machine, with its ports and its boot volume."),
     OpenStackMachineTemplate(OpenStackMachineTemplateSpec, "OpenStackMachineTemplate", "rposmt",
-        "The pattern from which a MachineDeployment or control plane makes its OpenStackMachines."),
+        "The template from which a MachineDeployment or control plane creates its OpenStackMachines."),
 }
 
 #[apply(model)]
-pub struct Site {
-    /// The entry of `clouds.yaml` to use. It may be left out if there is only one.
+pub struct ClusterSettings {
+    /// The entry of `clouds.yaml` to use. Optional if the file has only one entry.
     #[schemars(length(min = 1, max = 255))]
     pub cloud_name: Option<String>,
-    /// The zones to offer as failure domains. The default is all that are available.
+    /// The availability zones to use as failure domains. Defaults to all available zones.
     #[schemars(length(max = 100), inner(length(min = 1, max = 255)))]
     pub availability_zones: Vec<String>,
-    /// Reserves an address, and lets the control plane's ports use it, for kube-vip. Leave it out if you bring a load
-    /// balancer. It cannot change.
+    /// Reserves an address for kube-vip, and allows it on the control plane's ports. Omit it if you provide a load
+    /// balancer. Immutable.
     #[serde(rename = "virtualIP")]
     pub virtual_ip: Option<VirtualIp>,
 }
 
 #[apply(model)]
 pub struct VirtualIp {
-    /// The name or ID of its network, which the control plane must be on.
+    /// The name or ID of the virtual IP's network. Control plane servers must be attached to it.
     #[schemars(length(min = 1, max = 255))]
     pub network: String,
-    /// A free address there. If the endpoint's host is another, that must be an unused floating IP of the project,
-    /// which is then pointed at this one.
+    /// A free address on that network. If `controlPlaneEndpoint.host` is a different IP address, it must be an unused
+    /// floating IP of the project, which the controller associates with the virtual IP.
     #[schemars(length(min = 2, max = 45))]
     pub address: String,
 }
 
 #[apply(model)]
-pub struct Settings {
+pub struct MachineSettings {
     /// The flavor's name or ID.
     #[schemars(length(min = 1, max = 255))]
     pub flavor: String,
     /// The name or ID of an image with cloud-init and the Machine's version of Kubernetes.
     #[schemars(length(min = 1, max = 255))]
     pub image: String,
-    /// Names or IDs. The server gets a port on each, in this order.
+    /// Network names or IDs. The server gets a port on each network, in this order.
     #[serde_with(skip_apply)]
     #[schemars(length(min = 1, max = 16), inner(length(min = 1, max = 255)))]
     pub networks: Vec<String>,
-    /// Names or IDs, for each port that has port security. The default is the project's group `default`.
+    /// Security group names or IDs, for each port with port security. Defaults to the project's group `default`.
     #[schemars(length(max = 32), inner(length(min = 1, max = 255)))]
     pub security_groups: Vec<String>,
-    /// Boots from a new volume instead of the flavor's disk. It is deleted with the server.
+    /// Boots from a new volume instead of the flavor's disk. The volume is deleted with the server.
     pub boot_volume: Option<BootVolume>,
-    /// A key pair of Nova's, for logging in. Rudderpost needs none.
+    /// The name of a Nova key pair for SSH access. Rudderpost does not need one.
     #[schemars(length(min = 1, max = 255))]
     pub key_name: Option<String>,
-    /// Hands the bootstrap data over on a drive, for networks without the metadata service.
+    /// Passes the bootstrap data on a config drive, for networks without the metadata service.
     pub config_drive: Option<bool>,
-    /// Lets Pods reach the metadata service, and so read this VM's bootstrap data. It is refused for a control plane.
+    /// Lets Pods reach the metadata service, which exposes this VM's bootstrap data. Rejected for a control plane.
     pub pod_metadata_access: Option<bool>,
 }
 
 #[apply(model)]
 pub struct BootVolume {
-    /// Its size.
+    /// The size of the volume, in GiB.
     #[serde(rename = "sizeGiB")]
     #[schemars(range(min = 1))]
     pub size_gib: i32,
     /// Cinder's volume type.
     #[schemars(length(min = 1, max = 255))]
     pub volume_type: Option<String>,
-    /// Creates it in the Machine's failure domain, for clouds whose Cinder has the same zones as Nova.
+    /// Creates the volume in the Machine's failure domain, for clouds whose Cinder has the same zones as Nova.
     pub in_failure_domain: Option<bool>,
 }

@@ -3,20 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rudderpost_vm::http::{
-    Http, MAX_PAGES, Method, Reply, Url, {self},
-};
-use rudderpost_vm::{Cause, Credentials, Fault, Login, Result};
+use rudderpost_vm::http::{self, Http, MAX_PAGES, Method, Reply, Url};
+use rudderpost_vm::{Cause, Credentials, Fault, Result, TokenCache};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::OpenStack;
-use crate::clouds_yaml::{
-    Account, {self},
-};
+use crate::clouds_yaml::{self, Account};
 
-const HIDDEN: &[&str] = &["password", "secret", "user_data", "OS-EXT-SRV-ATTR:user_data", "adminPass"];
+const SECRET_FIELDS: &[&str] = &["password", "secret", "user_data", "OS-EXT-SRV-ATTR:user_data", "adminPass"];
 /// Half of Keystone's default. One that ends sooner is renewed when it is refused.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(1800);
 /// Pike's, the first in which a server is created with its tags.
@@ -55,7 +50,7 @@ impl Collection {
 }
 
 #[derive(Deserialize)]
-pub struct Named {
+pub struct Resource {
     pub id: String,
 }
 
@@ -68,7 +63,7 @@ struct Issued {
 struct Token {
     #[serde(skip)]
     value: String,
-    project: Named,
+    project: Resource,
     catalog: Vec<Service>,
 }
 
@@ -89,18 +84,19 @@ struct ServiceEndpoint {
 pub struct Client {
     http: Http,
     account: Account,
-    login: Login<Token>,
+    login: TokenCache<Token>,
 }
 
 impl Client {
     pub fn new(credentials: &Credentials, cloud: Option<&str>) -> Result<Self> {
         let account = clouds_yaml::read(credentials, cloud)?;
-        Ok(Self { http: credentials.http::<OpenStack>(HIDDEN)?, account, login: Login::new(TOKEN_LIFETIME) })
+        Ok(Self { http: credentials.http(SECRET_FIELDS)?, account, login: TokenCache::new(TOKEN_LIFETIME) })
     }
 
     async fn log_in(&self) -> Result<Token> {
         let url = versioned(&self.account.auth_url, "v3", &["auth", "tokens"], &[])?;
-        let reply = checked(self.http.send(self.http.request(Method::POST, url).json(&self.account.request)).await?)?;
+        let request = self.http.request(Method::POST, url).json(&self.account.request);
+        let reply = self.http.send(request).await?.error_for_status(classify)?;
         let value = reply.headers.get("x-subject-token").and_then(|value| value.to_str().ok());
         Ok(Token { value: value.ok_or_else(|| reply.unreadable())?.into(), ..reply.json::<Issued>()?.token })
     }
@@ -123,8 +119,8 @@ impl Client {
             Some(first) if found.iter().all(|other| other.region_id == first.region_id) => Ok(first),
             Some(_) => Err(Fault::settings("OpenStack has several regions; set region_name in clouds.yaml")),
             None => Err(Fault::settings(format!(
-                "OpenStack's catalogue has no {interface} endpoint of the type {}; check region_name and interface in \
-                 clouds.yaml",
+                "OpenStack's service catalog has no {interface} endpoint of type {}; check region_name and interface \
+                 in clouds.yaml",
                 collection.types[0]
             ))),
         }
@@ -143,7 +139,7 @@ impl Client {
             let request = self.http.request(method.clone(), url).header("X-Auth-Token", &token.value);
             let request =
                 request.header("Accept", "application/json").header("X-OpenStack-Nova-API-Version", NOVA_VERSION);
-            checked(self.http.send(body.into_iter().fold(request, |request, body| request.json(body))).await?)
+            self.http.send_json(request, body).await?.error_for_status(classify)
         };
         self.login.call(|| self.log_in(), send).await
     }
@@ -169,7 +165,7 @@ impl Client {
                 return Ok(all);
             }
         }
-        Err(Fault::new(Cause::CloudUnavailable, format!("OpenStack's list of {} does not end", collection.path)))
+        Err(Fault::unavailable(format!("OpenStack's list of {} has more than {MAX_PAGES} pages", collection.path)))
     }
 
     /// The one resource that has this ID or name. `scope` narrows a search by name.
@@ -181,13 +177,13 @@ impl Client {
     ) -> Result<T> {
         let is_id = what.len() == 36 && what.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
         let query = if is_id { vec![("id", what)] } else { [&[("name", what)], scope].concat() };
-        only(self.list(collection, &[], &query).await?, collection, what)
+        exactly_one(self.list(collection, &[], &query).await?, collection, what)
     }
 
-    /// `kind` is the field around the resource, both ways.
-    pub async fn create<T: DeserializeOwned>(&self, collection: Collection, kind: &str, resource: Value) -> Result<T> {
+    /// Returns the new ID. `kind` is the field around the resource, in the request and in the response.
+    pub async fn create(&self, collection: Collection, kind: &str, resource: Value) -> Result<String> {
         let reply = self.call(Method::POST, (collection, &[]), &[], Some(&serde_json::json!({kind: resource}))).await?;
-        T::deserialize(&reply.json::<Value>()?[kind]).map_err(|_| reply.unreadable())
+        reply.json::<Value>()?[kind]["id"].as_str().map(Into::into).ok_or_else(|| reply.unreadable())
     }
 
     pub async fn delete(&self, collection: Collection, id: &str) -> Result<()> {
@@ -195,13 +191,13 @@ impl Client {
     }
 }
 
-pub fn only<T>(mut found: Vec<T>, collection: Collection, what: &str) -> Result<T> {
+pub fn exactly_one<T>(mut found: Vec<T>, collection: Collection, what: &str) -> Result<T> {
     let refusal = match (found.pop(), found.len()) {
         (Some(one), 0) => return Ok(one),
-        (Some(_), _) => format!("several of OpenStack's {} are called {what}; give the ID", collection.path),
-        (None, _) => format!("OpenStack has no {what} among the {} that this project sees", collection.path),
+        (Some(_), _) => format!("several OpenStack {} are named {what}; use the ID instead", collection.path),
+        (None, _) => format!("OpenStack has no {what} among the {} visible to this project", collection.path),
     };
-    Err(Fault::new(Cause::CloudRefused, refusal))
+    Err(Fault::refused(refusal))
 }
 
 fn versioned(base: &str, version: &str, path: &[&str], query: &[(&str, &str)]) -> Result<Url> {
@@ -209,15 +205,12 @@ fn versioned(base: &str, version: &str, path: &[&str], query: &[(&str, &str)]) -
     http::url(base, &[if has_version { &[][..] } else { std::slice::from_ref(&version) }, path].concat(), query)
 }
 
-fn checked(reply: Reply) -> Result<Reply> {
-    if reply.is_success() {
-        return Ok(reply);
-    }
+fn classify(reply: &Reply) -> Fault {
     // Each service wraps its message in a field of another name.
     let answer: Value = reply.json().unwrap_or_default();
     let mut places = [&answer].into_iter().chain(answer.as_object().into_iter().flat_map(|fields| fields.values()));
-    let said = places.find_map(|place| place["message"].as_str());
-    let fault = reply.fault(said);
-    let is_full = reply.status == 413 || said.is_some_and(|said| said.contains("No more IP addresses"));
-    Err(if is_full && said.is_some() { fault.because(Cause::QuotaExceeded) } else { fault })
+    let detail = places.find_map(|place| place["message"].as_str());
+    let fault = reply.fault(detail);
+    let is_full = reply.status == 413 || detail.is_some_and(|detail| detail.contains("No more IP addresses"));
+    if is_full && detail.is_some() { fault.with_cause(Cause::QuotaExceeded) } else { fault }
 }

@@ -1,4 +1,4 @@
-//! The part of `clouds.yaml` that says whom to log in as.
+//! The part of `clouds.yaml` that identifies the account.
 
 use rudderpost_vm::{Credentials, Result};
 use serde_json::{Value, json};
@@ -27,14 +27,14 @@ fn parse(text: &str, cloud: Option<&str>) -> Result<Account, String> {
         Some(place) => format!("is not valid YAML on line {}", place.line()),
         None => "is not valid YAML".into(),
     })?;
-    let clouds = document["clouds"].as_object().filter(|all| !all.is_empty()).ok_or("has nothing under clouds")?;
+    let clouds = document["clouds"].as_object().filter(|all| !all.is_empty()).ok_or("has no entry in clouds")?;
     let entry = match cloud {
-        Some(name) => clouds.get(name).ok_or(format!("has no cloud {name}, which cloudName asks for"))?,
-        None => clouds.values().next().filter(|_| clouds.len() == 1).ok_or("has several clouds; set cloudName")?,
+        Some(name) => clouds.get(name).ok_or(format!("lacks the cloud {name} from spec.cloudName"))?,
+        None => clouds.values().next().filter(|_| clouds.len() == 1).ok_or("has several clouds; set spec.cloudName")?,
     };
     if entry["verify"] == false || entry["insecure"] == true {
         return Err(
-            "turns verification off, which is not done; remove that, and set caBundle or certificateSHA256".into()
+            "turns TLS verification off, which is not supported; use caBundle or certificateSHA256 instead".into()
         );
     }
     let is_unsupported =
@@ -65,7 +65,7 @@ impl Auth<'_> {
         match &self.0[key] {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
-            _ => Err(format!("has an auth.{key} that is not text; put it in quotes")),
+            _ => Err(format!("has an auth.{key} that is not a string; put it in quotes")),
         }
     }
 
@@ -144,8 +144,8 @@ mod tests {
             (file("username: me, password: 0123", ""), "in quotes"),
             (file("password: 'hunter2", ""), "not valid YAML"),
         ] {
-            let said = parse(&text, None).err().unwrap();
-            assert!(said.contains(cause) && !said.contains("hunter2"), "{said}");
+            let detail = parse(&text, None).err().unwrap();
+            assert!(detail.contains(cause) && !detail.contains("hunter2"), "{detail}");
         }
     }
 }

@@ -8,17 +8,20 @@ mod servers;
 mod volumes;
 
 use rudderpost_vm::http::Method;
-use rudderpost_vm::{Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Provider, Result, Survey, Task, Vm};
+use rudderpost_vm::{
+    Capacity, Cloud, ClusterState, Credentials, DesiredEndpoint, DesiredVm, EndpointState, Provider, Result, Task, Vm,
+    VmLookup,
+};
 use serde_json::{Value, json};
 
-use self::api::{Settings, Site};
+use self::api::{ClusterSettings, MachineSettings};
 use self::client::{Client, Collection};
 
 pub static PROVIDER: Provider = Provider::of::<OpenStack>();
 
 struct OpenStack {
     client: Client,
-    site: Site,
+    site: ClusterSettings,
 }
 
 impl OpenStack {
@@ -37,19 +40,19 @@ impl OpenStack {
 impl Cloud for OpenStack {
     const NAME: &'static str = "openstack";
     const TITLE: &'static str = "OpenStack";
-    const PROVIDER_ID: &'static str = "openstack:///";
+    const PROVIDER_ID_PREFIX: &'static str = "openstack:///";
     const NAMES_ARE_UNIQUE: bool = false;
-    const FIXED: &'static [&'static str] = &["virtualIP"];
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["virtualIP"];
     // They serve the user data of a server with a config drive too.
     const METADATA_ADDRESSES: &'static [&'static str] = &["169.254.169.254", "fe80::a9fe:a9fe"];
 
-    type Site = Site;
-    type Settings = Settings;
+    type ClusterSettings = ClusterSettings;
+    type MachineSettings = MachineSettings;
     type Cluster = api::OpenStackCluster;
     type Machine = api::OpenStackMachine;
     type Template = api::OpenStackMachineTemplate;
 
-    fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+    fn new(site: &ClusterSettings, credentials: &Credentials) -> Result<Self> {
         Ok(Self { client: Client::new(credentials, site.cloud_name.as_deref())?, site: site.clone() })
     }
 
@@ -57,15 +60,15 @@ impl Cloud for OpenStack {
         Ok(format!("{}/{}", self.client.region().await?, self.client.project().await?))
     }
 
-    async fn find(&self, order: &Order<Self>) -> Result<Found> {
-        servers::find(&self.client, order).await
+    async fn find(&self, desired: &DesiredVm<Self>) -> Result<VmLookup> {
+        servers::find(&self.client, desired).await
     }
 
-    async fn create(&self, order: &Order<Self>, data: &str) -> Result<Task> {
-        servers::create(&self.client, order, self.site.virtual_ip.as_ref(), data).await.map(|()| None)
+    async fn create(&self, desired: &DesiredVm<Self>, data: &str) -> Result<Task> {
+        servers::create(&self.client, desired, self.site.virtual_ip.as_ref(), data).await.map(|()| None)
     }
 
-    async fn start(&self, _: &Order<Self>, vm: &Vm, _: &str) -> Result<Task> {
+    async fn start(&self, _: &DesiredVm<Self>, vm: &Vm, _: &str) -> Result<Task> {
         let (path, action) = ([&vm.id, "action"], json!({"os-start": null}));
         self.client.call(Method::POST, (Collection::SERVERS, &path), &[], Some(&action)).await.map(|_| None)
     }
@@ -74,41 +77,41 @@ impl Cloud for OpenStack {
         self.client.delete(Collection::SERVERS, &vm.id).await.map(|()| None)
     }
 
-    async fn sweep(&self, order: &Order<Self>) -> Result<Task> {
-        ports::delete(&self.client, &order.owner).await?;
-        for volume in volumes::marked(&self.client, order).await? {
+    async fn delete_ports_and_disks(&self, desired: &DesiredVm<Self>) -> Result<Task> {
+        ports::delete(&self.client, &desired.owner).await?;
+        for volume in volumes::marked(&self.client, desired).await? {
             self.client.delete(Collection::VOLUMES, &volume.id).await?;
         }
         Ok(None)
     }
 
-    async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
+    async fn capacity(&self, settings: &MachineSettings) -> Result<Capacity> {
         let flavor = servers::flavor(&self.client, &settings.flavor).await?;
         let disk = settings.boot_volume.as_ref().map_or(flavor.disk, |volume| volume.size_gib.into());
         Ok(Capacity { cpus: flavor.vcpus, memory_mib: flavor.ram, disk_gib: Some(disk).filter(|size| *size > 0) })
     }
 
-    fn pods_may_read_metadata(settings: &Settings) -> bool {
+    fn pods_may_read_metadata(settings: &MachineSettings) -> bool {
         settings.pod_metadata_access == Some(true)
     }
 
-    async fn survey(&self, front: &Front) -> Result<Survey> {
+    async fn cluster_state(&self, desired: &DesiredEndpoint) -> Result<ClusterState> {
         let endpoint = match &self.site.virtual_ip {
-            Some(virtual_ip) => ports::endpoint(&self.client, front, virtual_ip).await?,
-            None => Endpoint::Unmanaged,
+            Some(virtual_ip) => ports::endpoint(&self.client, desired, virtual_ip).await?,
+            None => EndpointState::Unmanaged,
         };
-        Ok(Survey { endpoint, failure_domains: self.zones().await? })
+        Ok(ClusterState { endpoint, failure_domains: self.zones().await? })
     }
 
-    async fn build_endpoint(&self, front: &Front) -> Result<Task> {
+    async fn build_endpoint(&self, desired: &DesiredEndpoint) -> Result<Task> {
         if let Some(virtual_ip) = &self.site.virtual_ip {
-            ports::build_endpoint(&self.client, front, virtual_ip).await?;
+            ports::build_endpoint(&self.client, desired, virtual_ip).await?;
         }
         Ok(None)
     }
 
     /// A floating IP is the user's, and only loses its port.
-    async fn delete_endpoint(&self, front: &Front) -> Result<Task> {
-        ports::delete(&self.client, &front.owner).await.map(|()| None)
+    async fn delete_endpoint(&self, desired: &DesiredEndpoint) -> Result<Task> {
+        ports::delete(&self.client, &desired.owner).await.map(|()| None)
     }
 }

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use rudderpost_vm::{Cause, Fault, Order, Result};
+use rudderpost_vm::{DesiredVm, Fault, Result};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::OpenStack;
 use crate::api::BootVolume;
-use crate::client::{Client, Collection, Named};
+use crate::client::{Client, Collection};
 
 const MARK_KEY: &str = "rudderpost-owner";
 
@@ -27,25 +27,25 @@ impl Volume {
     }
 }
 
-/// Asks nothing of a cloud that may have no Cinder.
-pub async fn marked(client: &Client, order: &Order<OpenStack>) -> Result<Vec<Volume>> {
-    if order.settings.boot_volume.is_none() {
+/// Makes no call without `bootVolume`, because the cloud may have no Cinder.
+pub async fn marked(client: &Client, desired: &DesiredVm<OpenStack>) -> Result<Vec<Volume>> {
+    if desired.settings.boot_volume.is_none() {
         return Ok(Vec::new());
     }
-    let filter = json!({MARK_KEY: order.owner.mark()}).to_string();
+    let filter = json!({MARK_KEY: desired.owner.mark()}).to_string();
     let mut volumes: Vec<Volume> = client.list(Collection::VOLUMES, &["detail"], &[("metadata", &filter)]).await?;
-    volumes.retain(|volume| volume.metadata.get(MARK_KEY) == Some(&order.owner.mark()));
+    volumes.retain(|volume| volume.metadata.get(MARK_KEY) == Some(&desired.owner.mark()));
     Ok(volumes)
 }
 
-/// Its ID, once it can be attached.
+/// The volume's ID, once the volume can be attached.
 pub async fn ensure(
     client: &Client,
-    order: &Order<OpenStack>,
+    desired: &DesiredVm<OpenStack>,
     wanted: &BootVolume,
     image: &str,
 ) -> Result<Option<String>> {
-    let present = marked(client, order).await?;
+    let present = marked(client, desired).await?;
     if let Some(ready) = present.iter().find(|volume| volume.status == "available") {
         return Ok(Some(ready.id.clone()));
     }
@@ -53,17 +53,16 @@ pub async fn ensure(
         if status == "error" {
             client.delete(Collection::VOLUMES, id).await?;
         }
-        let message =
-            format!("its boot volume {id} is in the state {status}; `openstack volume message list` says why");
-        return Err(Fault::new(Cause::CloudRefused, message));
+        let message = format!("boot volume {id} is in the state {status}; `openstack volume message list` shows why");
+        return Err(Fault::refused(message));
     }
     let volume = json!({
-        "name": order.name,
+        "name": desired.name,
         "size": wanted.size_gib,
         "imageRef": image,
         "volume_type": wanted.volume_type,
-        "availability_zone": order.failure_domain.as_ref().filter(|_| wanted.in_failure_domain == Some(true)),
-        "metadata": {MARK_KEY: order.owner.mark()},
+        "availability_zone": desired.failure_domain.as_ref().filter(|_| wanted.in_failure_domain == Some(true)),
+        "metadata": {MARK_KEY: desired.owner.mark()},
     });
-    client.create::<Named>(Collection::VOLUMES, "volume", volume).await.map(|_| None)
+    client.create(Collection::VOLUMES, "volume", volume).await.map(|_| None)
 }

@@ -4,26 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rudderpost_vm::http::{
-    Http, Method, Reply, {self},
-};
+use rudderpost_vm::http::{self, Http, Method, Reply};
 use rudderpost_vm::xml::Element;
-use rudderpost_vm::{Cause, Credentials, Fault, Login, Progress, Result, Task};
+use rudderpost_vm::{Cause, Credentials, Fault, Result, Task, TaskState, TokenCache};
 use serde_json::Value;
 
-use crate::OVirt;
-
-const HIDDEN: &[&str] = &["password", "access_token", "custom_script", "root_password"];
+const SECRET_FIELDS: &[&str] = &["password", "access_token", "custom_script", "root_password"];
 /// A token lasts for as long as it is used, and is renewed when it is refused.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(365 * 86400);
 /// The engine has no codes for these.
-const NO_ROOM: [&str; 3] = ["quota", "low disk space", "no host that satisfies"];
+const OUT_OF_CAPACITY: [&str; 3] = ["quota", "low disk space", "no host that satisfies"];
 
 pub struct Client {
     http: Http,
     pub origin: String,
     form: String,
-    login: Login<String>,
+    login: TokenCache<String>,
 }
 
 impl Client {
@@ -31,10 +27,10 @@ impl Client {
         let field =
             |key| credentials.text(key).map(|text| format!("{key}={}", utf8_percent_encode(text, NON_ALPHANUMERIC)));
         Ok(Self {
-            http: credentials.http::<OVirt>(HIDDEN)?,
+            http: credentials.http(SECRET_FIELDS)?,
             origin: http::url(url, &[], &[])?.origin().ascii_serialization(),
             form: format!("grant_type=password&scope=ovirt-app-api&{}&{}", field("username")?, field("password")?),
-            login: Login::new(TOKEN_LIFETIME),
+            login: TokenCache::new(TOKEN_LIFETIME),
         })
     }
 
@@ -46,20 +42,22 @@ impl Client {
         let answer: Value = reply.json().unwrap_or_default();
         match (answer["access_token"].as_str(), answer["error_description"].as_str().or(answer["error"].as_str())) {
             (Some(token), _) => self.check_rights(token).await.map(|()| token.to_owned()),
-            (None, said @ Some(_)) if reply.status < 500 => Err(reply.fault(said).because(Cause::InvalidCredentials)),
-            (None, said) => Err(if reply.is_success() { reply.unreadable() } else { reply.fault(said) }),
+            (None, detail @ Some(_)) if reply.status < 500 => {
+                Err(reply.fault(detail).with_cause(Cause::InvalidCredentials))
+            }
+            (None, detail) => Err(if reply.is_success() { reply.unreadable() } else { reply.fault(detail) }),
         }
     }
 
-    /// Any other account hears of no failed job, and takes a VM that is hidden from it for one that is gone.
+    /// Only an administrator sees failed jobs, and can tell a hidden VM from a deleted one.
     async fn check_rights(&self, token: &str) -> Result<()> {
-        match self.send(token, Method::GET, &["jobs"], &[("search", "correlation_id=rudderpost")], None).await {
-            Err(fault) if fault.to_string().contains("permission") => Err(Fault::new(
-                Cause::InvalidCredentials,
-                format!("the account needs an administrator's role, such as ClusterAdmin. {fault}"),
-            )),
-            other => other.map(drop),
+        let reply = self.send(token, Method::GET, &["jobs"], &[("search", "correlation_id=rudderpost")], None).await?;
+        if !reply.is_success() && error_detail(&reply).is_some_and(|detail| detail.contains("permission")) {
+            let message =
+                format!("the account needs an administrator role, such as ClusterAdmin. {}", classify(&reply));
+            return Err(Fault::new(Cause::InvalidCredentials, message));
         }
+        reply.error_for_status(classify).map(drop)
     }
 
     pub async fn ensure_login(&self) -> Result<()> {
@@ -74,7 +72,9 @@ impl Client {
         body: Option<&Element>,
     ) -> Result<Reply> {
         let method = &method;
-        let send = |token: Arc<String>| async move { self.send(&token, method.clone(), path, query, body).await };
+        let send = |token: Arc<String>| async move {
+            self.send(&token, method.clone(), path, query, body).await?.error_for_status(classify)
+        };
         self.login.call(|| self.log_in(), send).await
     }
 
@@ -92,7 +92,7 @@ impl Client {
         if let Some(body) = body {
             request = request.header("Content-Type", "application/xml").body(body.to_string());
         }
-        checked(self.http.send(request).await?)
+        self.http.send(request).await
     }
 
     /// The engine gives all at once. `kind` is the element of one, such as `vm`.
@@ -115,36 +115,35 @@ impl Client {
         self.call(method, path, &[("correlation_id", &id)], body).await.map(|_| Some(id))
     }
 
-    pub async fn progress(&self, task: &str) -> Result<Progress> {
+    pub async fn task_state(&self, task: &str) -> Result<TaskState> {
         let search = format!("correlation_id={task}");
         let jobs = self.list("job", &["jobs"], Some(&search)).await?;
         let with = |states: &[&str]| jobs.iter().find(|job| states.contains(&job.text_at("status")));
         let Some(failed) = with(&["failed", "aborted"]) else {
-            return Ok(if with(&["started"]).is_some() { Progress::Running } else { Progress::Done });
+            return Ok(if with(&["started"]).is_some() { TaskState::Running } else { TaskState::Done });
         };
         let events = self.list("event", &["events"], Some(&search)).await?;
         let errors = events.iter().filter(|event| event.text_at("severity") == "error");
-        let said = errors.map(|event| event.text_at("description")).collect::<Vec<_>>().join(" ");
-        let message = format!("oVirt's job \"{}\" has failed. {said}", failed.text_at("description"));
-        Ok(Progress::Failed(Fault::new(
-            if has_no_room(&said) { Cause::QuotaExceeded } else { Cause::CloudRefused },
-            message,
-        )))
+        let detail = errors.map(|event| event.text_at("description")).collect::<Vec<_>>().join(" ");
+        let message = format!("oVirt job \"{}\" failed. {detail}", failed.text_at("description"));
+        let cause = if is_out_of_capacity(&detail) { Cause::QuotaExceeded } else { Cause::CloudRefused };
+        Ok(TaskState::Failed(Fault::new(cause, message)))
     }
 }
 
-fn has_no_room(said: &str) -> bool {
-    NO_ROOM.iter().any(|words| said.to_lowercase().contains(words))
+fn is_out_of_capacity(detail: &str) -> bool {
+    OUT_OF_CAPACITY.iter().any(|words| detail.to_lowercase().contains(words))
 }
 
-fn checked(reply: Reply) -> Result<Reply> {
-    if reply.is_success() {
-        return Ok(reply);
-    }
-    // The answer to an action has the fault inside.
-    let answer = reply.xml().unwrap_or_default();
+fn error_detail(reply: &Reply) -> Option<String> {
+    // The response to an action has the fault inside.
+    let answer = reply.xml().ok()?;
     let fault = answer.at("fault").unwrap_or(&answer);
-    let said = fault.at("detail").or(fault.at("reason")).map(|it| it.text.trim_matches(['[', ']']));
-    let fault = reply.fault(said);
-    Err(if said.is_some_and(has_no_room) { fault.because(Cause::QuotaExceeded) } else { fault })
+    Some(fault.at("detail").or(fault.at("reason"))?.text.trim_matches(['[', ']']).to_owned())
+}
+
+fn classify(reply: &Reply) -> Fault {
+    let detail = error_detail(reply);
+    let fault = reply.fault(detail.as_deref());
+    if detail.as_deref().is_some_and(is_out_of_capacity) { fault.with_cause(Cause::QuotaExceeded) } else { fault }
 }

@@ -3,27 +3,23 @@
 use rudderpost_api::core::AddressType;
 use rudderpost_vm::http::Method;
 use rudderpost_vm::xml::Element;
-use rudderpost_vm::{Cause, Fault, Result, Vm};
+use rudderpost_vm::{Fault, Result, Vm};
 
-use crate::api::Settings;
+use crate::api::MachineSettings;
 use crate::client::Client;
 
 /// Begins a VM's comment, which lists the disks that came with it.
 const OWN_DISKS: &str = "rudderpost-disks:";
-/// Its comment until then.
+/// A VM's comment until its disks are recorded.
 pub const NEW: &str = "rudderpost-new";
 
-fn refused(message: String) -> Fault {
-    Fault::new(Cause::CloudRefused, message)
+pub async fn cluster_id(client: &Client, settings: &MachineSettings) -> Result<String> {
+    let id = client.named("cluster", &settings.cluster).await?.map(|cluster| cluster.attribute("id").to_owned());
+    id.ok_or_else(|| Fault::refused(format!("oVirt has no cluster {}", settings.cluster)))
 }
 
-pub async fn cluster_id(client: &Client, settings: &Settings) -> Result<String> {
-    let cluster = client.named("cluster", &settings.cluster).await?;
-    Ok(cluster.ok_or_else(|| refused(format!("oVirt has no cluster {}", settings.cluster)))?.attribute("id").to_owned())
-}
-
-/// Their IDs. Every data centre has a profile `ovirtmgmt`, so a name counts only among the cluster's networks.
-pub async fn profiles(client: &Client, cluster: &str, settings: &Settings) -> Result<Vec<String>> {
+/// Returns IDs. Every data centre has a profile `ovirtmgmt`, so a name counts only among the cluster's networks.
+pub async fn profiles(client: &Client, cluster: &str, settings: &MachineSettings) -> Result<Vec<String>> {
     if settings.network_profiles.is_empty() {
         return Ok(Vec::new());
     }
@@ -32,19 +28,18 @@ pub async fn profiles(client: &Client, cluster: &str, settings: &Settings) -> Re
     all.retain(|it| {
         networks.iter().any(|network| Some(network.attribute("id")) == it.at("network").map(|it| it.attribute("id")))
     });
-    let resolve = |name: &String| match all
-        .iter()
-        .filter(|it| it.text_at("name") == name || it.attribute("id") == name)
-        .collect::<Vec<_>>()[..]
-    {
-        [one] => Ok(one.attribute("id").to_owned()),
-        [] => Err(refused(format!("no network of oVirt's cluster {} has a vNIC profile {name}", settings.cluster))),
-        _ => Err(refused(format!("several of oVirt's vNIC profiles are called {name}; give the ID"))),
+    let resolve = |name: &String| {
+        let mut found = all.iter().filter(|it| it.text_at("name") == name || it.attribute("id") == name);
+        Err(Fault::refused(match (found.next(), found.next()) {
+            (Some(one), None) => return Ok(one.attribute("id").to_owned()),
+            (None, _) => format!("no network of oVirt cluster {} has a vNIC profile {name}", settings.cluster),
+            _ => format!("several oVirt vNIC profiles are named {name}; use the ID instead"),
+        }))
     };
     settings.network_profiles.iter().map(resolve).collect()
 }
 
-/// Gives it `nic1`, `nic2` and so on, and no others.
+/// Gives the VM `nic1`, `nic2` and so on, and no others.
 pub async fn connect(client: &Client, vm: &str, profiles: &[String]) -> Result<()> {
     let wanted: Vec<_> = profiles.iter().enumerate().map(|(index, id)| (format!("nic{}", index + 1), id)).collect();
     let present = client.list("nic", &["vms", vm, "nics"], None).await?;
@@ -75,14 +70,14 @@ pub async fn add_addresses(client: &Client, vm: &mut Vm) -> Result<()> {
     Ok(())
 }
 
-async fn disks(client: &Client, vm: &str) -> Result<Vec<String>> {
-    let attached = client.list("disk_attachment", &["vms", vm, "diskattachments"], None).await?;
-    Ok(attached.iter().map(|attachment| attachment.attribute("id").to_owned()).collect())
+async fn attachments(client: &Client, vm: &str) -> Result<Vec<Element>> {
+    client.list("disk_attachment", &["vms", vm, "diskattachments"], None).await
 }
 
 pub async fn record_disks(client: &Client, vm: &str) -> Result<()> {
     if !client.call(Method::GET, &["vms", vm], &[], None).await?.xml()?.text_at("comment").starts_with(OWN_DISKS) {
-        let change = Element::new("vm").leaf("comment", format!("{OWN_DISKS}{}", disks(client, vm).await?.join(",")));
+        let disks: Vec<_> = attachments(client, vm).await?.iter().map(|it| it.attribute("id").to_owned()).collect();
+        let change = Element::new("vm").leaf("comment", format!("{OWN_DISKS}{}", disks.join(",")));
         client.call(Method::PUT, &["vms", vm], &[], Some(&change)).await?;
     }
     Ok(())
@@ -96,7 +91,7 @@ pub async fn detach_foreign_disks(client: &Client, vm: &str) -> Result<()> {
         Some(own) => own.split(',').any(|id| id == attachment.attribute("id")),
         None => found.text_at("comment") == NEW || attachment.text_at("bootable") == "true",
     };
-    for attachment in client.list("disk_attachment", &["vms", vm, "diskattachments"], None).await? {
+    for attachment in attachments(client, vm).await? {
         if !is_own(&attachment) {
             let path = ["vms", vm, "diskattachments", attachment.attribute("id")];
             client.call(Method::DELETE, &path, &[("detach_only", "true")], None).await?;

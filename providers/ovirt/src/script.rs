@@ -7,30 +7,29 @@ use rudderpost_vm::{Result, user_data};
 
 /// The engine states no limit. This is a Secret's.
 const MAX_BYTES: usize = 1 << 20;
-/// The engine turns both ways of logging in on.
-const UNDONE: [(&str, bool); 2] = [("ssh_pwauth", false), ("disable_root", true)];
+/// The engine enables password login and root login.
+const SAFE_DEFAULTS: [(&str, bool); 2] = [("ssh_pwauth", false), ("disable_root", true)];
 
 pub fn custom_script(data: &str, variables: &Variables) -> Result<String> {
     let text =
         jinja::render(data.trim_start_matches('\u{feff}').trim_start(), variables).map_err(user_data::invalid)?;
     if !text.trim_start().starts_with("#cloud-config") {
-        return Err(user_data::invalid("oVirt takes only a document that begins with #cloud-config"));
+        return Err(user_data::invalid("oVirt accepts only a document that begins with #cloud-config"));
     }
     let is_preamble = |line: &&str| line.trim().is_empty() || line.starts_with('#') || line.trim_end() == "---";
     let lines: Vec<_> = text.lines().skip_while(is_preamble).filter(|line| line.trim_end() != "...").collect();
     if lines.first().is_some_and(|line| line.starts_with([' ', '{'])) {
         return Err(user_data::invalid(
-            "oVirt adds keys of its own, so write the top of it as unindented KEY: VALUE lines",
+            "oVirt adds its own keys, so top-level keys must be unindented KEY: VALUE lines",
         ));
     }
     if text.contains(|c: char| c.is_control() && !"\t\n\r".contains(c)) {
-        return Err(user_data::invalid(
-            "it has a control character, which XML cannot carry; encode that file in base64",
-        ));
+        return Err(user_data::invalid("XML cannot carry its control characters; encode the affected file in base64"));
     }
     let is_unset = |(key, _): &&(&str, bool)| !lines.iter().any(|line| line.starts_with(&format!("{key}:")));
-    let undone: String = UNDONE.iter().filter(is_unset).map(|(key, value)| format!("{key}: {value}\n")).collect();
-    let script = format!("{undone}{}\n", lines.join("\n"));
+    let defaults: String =
+        SAFE_DEFAULTS.iter().filter(is_unset).map(|(key, value)| format!("{key}: {value}\n")).collect();
+    let script = format!("{defaults}{}\n", lines.join("\n"));
     user_data::plain(&script, MAX_BYTES).map(str::to_owned)
 }
 

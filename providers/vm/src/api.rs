@@ -11,6 +11,8 @@ use rudderpost_runtime::Object;
 
 use crate::OwnerId;
 
+const MAX_FAILURE_DOMAINS: usize = 100;
+
 /// The reasons of a machine's `Ready` that say that its VM will not come, or has gone, unless the user acts.
 pub mod reasons {
     pub const INSTANCE_FAILED: &str = "InstanceFailed";
@@ -31,27 +33,27 @@ pub trait Kind: Object + Conditioned + HasStatus + CustomResourceExt {
 }
 
 #[apply(model)]
-pub struct Access {
-    /// Where the cluster's API server is reached. It cannot change.
+pub struct CloudAccess {
+    /// The address of the cluster's API server. Immutable once set.
     pub control_plane_endpoint: Option<ApiEndpoint>,
-    /// The Secret with the cloud's credentials. It cannot be deleted before the cluster.
+    /// The Secret with the cloud's credentials. A finalizer keeps it until this cluster is deleted.
     pub credentials_ref: CredentialsRef,
-    /// The authorities, as PEM, that the cloud's certificates must come from. The default is the system's.
+    /// The CA certificates (PEM) that verify the cloud's API. Defaults to the Secret's `cacert`, then the system's CAs.
     #[schemars(length(min = 1, max = 65536))]
     pub ca_bundle: Option<String>,
-    /// Or the SHA-256 fingerprint of the one certificate to accept, whatever its issuer, names and dates.
+    /// Instead of `caBundle`: the SHA-256 fingerprint of the only certificate to accept. Nothing else in it is checked.
     #[serde(rename = "certificateSHA256")]
     #[schemars(length(max = 95), pattern(r"^[0-9A-Fa-f]{2}(:?[0-9A-Fa-f]{2}){31}$"))]
     pub certificate_sha256: Option<String>,
-    /// Whether a cloud controller manager writes each Node's ProviderID. Otherwise Rudderpost does.
+    /// Whether a cloud controller manager sets `spec.providerID` on each Node. If not, Rudderpost sets it.
     pub cloud_controller_manager: Option<bool>,
-    /// How often the cloud is asked about each running VM; 60 by default. No retry waits more than five times as long.
+    /// Seconds between polls of each running VM. Defaults to 60. A retry waits at most five times this interval.
     #[schemars(range(min = 1, max = 3600))]
     pub poll_interval_seconds: Option<i32>,
-    /// Marks what is created for the endpoint. The controller writes it.
+    /// The ID that marks the cloud resources created for the endpoint. Set by the controller.
     #[serde(rename = "ownerID")]
     pub owner_id: Option<OwnerId>,
-    /// Where the credentials have led. The controller writes it, and does nothing while they lead elsewhere.
+    /// The project, folder or server of the VMs. Set by the controller, which stops if the credentials point elsewhere.
     #[serde(rename = "siteID")]
     #[schemars(length(min = 1, max = 1024))]
     pub site_id: Option<String>,
@@ -66,11 +68,11 @@ pub struct CredentialsRef {
 }
 
 #[apply(model)]
-pub struct Identity {
-    /// Marks the VM, and whatever is created for it. The controller writes it.
+pub struct MachineIdentity {
+    /// The ID that marks the VM and the cloud resources created for it. Set by the controller.
     #[serde(rename = "ownerID")]
     pub owner_id: Option<OwnerId>,
-    /// The controller writes it once the VM runs.
+    /// The ID that links the VM to its Node. Set by the controller once the VM is running.
     #[serde(rename = "providerID")]
     pub provider_id: Option<ProviderId>,
 }
@@ -78,13 +80,13 @@ pub struct Identity {
 /// What the controller last observed.
 #[apply(model)]
 pub struct ClusterStatus {
-    /// `Ready` says whether the endpoint exists.
+    /// `Ready` is true when the control plane endpoint exists.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// Whether Machines can be created.
     pub initialization: Option<Initialization>,
-    /// The zones among which Machines are spread.
+    /// The failure domains that Machines are spread across.
     #[schemars(length(max = 100))]
     pub failure_domains: Vec<FailureDomain>,
     /// The generation of the spec that this status reflects.
@@ -92,29 +94,36 @@ pub struct ClusterStatus {
     pub observed_generation: Option<i64>,
 }
 
-/// The first provisioning.
+impl ClusterStatus {
+    pub fn set_failure_domains(&mut self, names: &[String]) {
+        let domain = |name| FailureDomain { name, control_plane: Some(true), ..Default::default() };
+        self.failure_domains = names.iter().take(MAX_FAILURE_DOMAINS).cloned().map(domain).collect();
+    }
+}
+
+/// The progress of the initial provisioning.
 #[apply(model)]
 pub struct Initialization {
-    /// The provider has done its part.
+    /// True once the infrastructure has been provisioned.
     pub provisioned: Option<bool>,
 }
 
 /// What the controller last observed.
 #[apply(model)]
 pub struct MachineStatus {
-    /// `Ready` says whether the VM runs.
+    /// `Ready` is true when the VM is running.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// Whether the VM has run.
+    /// Whether the VM has been started at least once.
     pub initialization: Option<Initialization>,
-    /// Its host name, and the addresses that the cloud reports.
+    /// The VM's host name, and the addresses that the cloud reports.
     #[schemars(length(max = 256))]
     pub addresses: Vec<MachineAddress>,
-    /// The zone that it is in.
+    /// The zone that the VM is in.
     #[schemars(length(min = 1, max = 256))]
     pub failure_domain: Option<String>,
-    /// Its state, in the cloud's own word.
+    /// The VM's state, as the cloud reports it.
     #[schemars(length(max = 256))]
     pub instance_state: Option<String>,
     /// The generation of the spec that this status reflects.
@@ -122,30 +131,30 @@ pub struct MachineStatus {
     pub observed_generation: Option<i64>,
 }
 
-/// What a Node from this template would be like, so that cluster-autoscaler can grow a group that has none.
+/// The Node that this template would produce. cluster-autoscaler reads it to scale up from zero.
 #[apply(model)]
 pub struct TemplateStatus {
-    /// `Waiting` or `Stalled` says why there is no capacity.
+    /// `Waiting` or `Stalled` says why `capacity` is not set.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// `cpu`, `memory` and, where the disk's size is known, `ephemeral-storage`.
+    /// `cpu`, `state` and, where the disk's size is known, `ephemeral-storage`.
     pub capacity: BTreeMap<String, String>,
-    /// Its system.
+    /// The Node's operating system.
     pub node_info: Option<NodeInfo>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
 }
 
-/// The system of a future Node.
+/// The operating system of a Node created from this template.
 #[apply(model)]
 pub struct NodeInfo {
     /// Always `linux`.
     pub operating_system: Option<String>,
 }
 
-/// Declares a cloud's three kinds, from the types `Site` and `Settings` beside it. Each is given as
+/// Declares a cloud's three kinds, from the types `ClusterSettings` and `MachineSettings` beside it. Each is given as
 /// `Kind(SpecType, "Kind", "short name", "description")`.
 #[macro_export]
 macro_rules! kinds {
@@ -156,18 +165,18 @@ macro_rules! kinds {
     ) => {
         $crate::kinds!(@kind $cluster_spec, "rudderpost_vm::api::ClusterStatus", $($cluster_names)* {
             #[serde(flatten)]
-            pub access: $crate::api::Access,
+            pub access: $crate::api::CloudAccess,
             #[serde(flatten)]
-            pub site: Site,
+            pub settings: ClusterSettings,
         });
         $crate::kinds!(@kind $machine_spec, "rudderpost_vm::api::MachineStatus", $($machine_names)* {
             #[serde(flatten)]
-            pub identity: $crate::api::Identity,
+            pub identity: $crate::api::MachineIdentity,
             #[serde(flatten)]
-            pub settings: Settings,
+            pub settings: MachineSettings,
         });
         $crate::kinds!(@kind $template_spec, "rudderpost_vm::api::TemplateStatus", $($template_names)* {
-            /// What each machine starts as.
+            /// The metadata and spec of each machine created from this template.
             pub template: MachineTemplate,
         });
 
@@ -175,19 +184,19 @@ macro_rules! kinds {
         pub struct MachineTemplate {
             /// Labels and annotations for each machine.
             pub metadata: Option<rudderpost_api::meta::TemplateMetadata>,
-            /// The spec of each machine. It cannot change: create another template and refer to that.
+            /// The spec of each machine. Immutable: to change it, create a new template and refer to that.
             #[x_kube(validation = Rule::new("self == oldSelf")
-                .message("a template's spec cannot change; create another template and refer to that"))]
-            pub spec: Settings,
+                .message("a template's spec cannot change; create a new template and refer to it"))]
+            pub spec: MachineSettings,
         }
 
-        $crate::kinds!(@parts $cluster, access: $crate::api::Access, Site, site);
-        $crate::kinds!(@parts $machine, identity: $crate::api::Identity, Settings, settings);
-        $crate::kinds!(@parts $template, template: MachineTemplate, Settings, template.spec);
+        $crate::kinds!(@parts $cluster, access: $crate::api::CloudAccess, ClusterSettings, settings);
+        $crate::kinds!(@parts $machine, identity: $crate::api::MachineIdentity, MachineSettings, settings);
+        $crate::kinds!(@parts $template, template: MachineTemplate, MachineSettings, template.spec);
         rudderpost_api::conditioned!($cluster, $machine, $template);
     };
     (@kind $spec:ident, $status:tt, $kind:tt, $short:tt, $doc:tt { $($fields:tt)* }) => {
-        /// What is wanted.
+        /// The desired state.
         #[rudderpost_api::apply(rudderpost_api::model)]
         #[derive(kube::CustomResource)]
         #[kube(group = "rudderpost.infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = $kind, namespaced)]

@@ -1,107 +1,107 @@
-//! What a cloud's client has to do, and the words in which it answers.
+//! The interface that a cloud's client implements, and the types that it takes and returns.
 
 use std::net::IpAddr;
 
 use rudderpost_api::core::{AddressType, MachineAddress};
 
-use crate::api::{Access, ClusterStatus, Identity, Kind, MachineStatus, TemplateStatus};
-use crate::{Credentials, Fault, OwnerId, Range, Result};
+use crate::api::{CloudAccess, ClusterStatus, Kind, MachineIdentity, MachineStatus, TemplateStatus};
+use crate::{Credentials, Fault, IpRange, OwnerId, Result};
 
 /// The ID of work that goes on in the cloud after the call has returned.
 pub type Task = Option<String>;
 
-/// A client for one cluster's place in a cloud.
+/// A client for the project, folder or datacenter of one cluster.
 ///
 /// Each call that changes something may be cut off anywhere, and is made again for as long as [`Self::find`] or
-/// [`Self::survey`] shows work left. So it may take one step only, and must look before it creates.
+/// [`Self::cluster_state`] shows work left. So it may take one step only, and must look before it creates.
 pub trait Cloud: Sized + Send + Sync + 'static {
     /// In `--controllers`.
     const NAME: &'static str;
     /// In messages.
     const TITLE: &'static str;
     /// A ProviderID is this, and the VM's ID.
-    const PROVIDER_ID: &'static str;
-    /// Whether the cloud refuses a second VM of the same name. If not, a request that may yet land is not repeated.
+    const PROVIDER_ID_PREFIX: &'static str;
+    /// Whether the cloud refuses a second VM of the same name. If not, a request in doubt is not repeated.
     const NAMES_ARE_UNIQUE: bool = true;
-    /// The fields of `Site` that cannot change, because what was created could no longer be found.
-    const FIXED: &'static [&'static str];
+    /// The fields of `ClusterSettings` that cannot change, because what was created could no longer be found.
+    const IMMUTABLE_FIELDS: &'static [&'static str];
     /// Where a VM can read its user data over the network. Pods are kept from there.
     const METADATA_ADDRESSES: &'static [&'static str] = &[];
 
     /// The cloud's own part of its cluster kind.
-    type Site: Clone + PartialEq + Send + Sync;
+    type ClusterSettings: Clone + PartialEq + Send + Sync;
     /// The cloud's own part of its machine kind, and the spec in its template.
-    type Settings: Clone + Send + Sync;
-    type Cluster: Kind<Shared = Access, Own = Self::Site, Status = ClusterStatus>;
-    type Machine: Kind<Shared = Identity, Own = Self::Settings, Status = MachineStatus>;
-    type Template: Kind<Own = Self::Settings, Status = TemplateStatus>;
+    type MachineSettings: Clone + Send + Sync;
+    type Cluster: Kind<Shared = CloudAccess, Own = Self::ClusterSettings, Status = ClusterStatus>;
+    type Machine: Kind<Shared = MachineIdentity, Own = Self::MachineSettings, Status = MachineStatus>;
+    type Template: Kind<Own = Self::MachineSettings, Status = TemplateStatus>;
 
     /// Makes no call yet.
-    fn new(site: &Self::Site, credentials: &Credentials) -> Result<Self>;
+    fn new(settings: &Self::ClusterSettings, credentials: &Credentials) -> Result<Self>;
 
-    /// Logs in if need be, and names where that leads. In another place, every VM would seem to have been deleted.
+    /// Logs in if need be, and returns the value for `spec.siteID`. At another site, every VM would seem deleted.
     fn site_id(&self) -> impl Future<Output = Result<String>> + Send;
 
-    fn find(&self, order: &Order<Self>) -> impl Future<Output = Result<Found>> + Send;
+    fn find(&self, desired: &DesiredVm<Self>) -> impl Future<Output = Result<VmLookup>> + Send;
 
     /// `data` is the cloud-config as the bootstrap provider wrote it, or with [`Self::METADATA_ADDRESSES`] a MIME
     /// document that holds it.
-    fn create(&self, order: &Order<Self>, data: &str) -> impl Future<Output = Result<Task>> + Send;
+    fn create(&self, desired: &DesiredVm<Self>, data: &str) -> impl Future<Output = Result<Task>> + Send;
 
-    /// Brings a new VM that is [`State::Off`] to its first boot.
-    fn start(&self, order: &Order<Self>, vm: &Vm, data: &str) -> impl Future<Output = Result<Task>> + Send;
+    /// Brings a new VM that is [`VmState::Off`] to its first boot.
+    fn start(&self, desired: &DesiredVm<Self>, vm: &Vm, data: &str) -> impl Future<Output = Result<Task>> + Send;
 
     /// Disks that others have attached must outlast the VM.
     fn delete(&self, vm: &Vm) -> impl Future<Output = Result<Task>> + Send;
 
-    /// Deletes the [`Parts`].
-    fn sweep(&self, _order: &Order<Self>) -> impl Future<Output = Result<Task>> + Send {
+    /// Deletes the [`PortsAndDisks`].
+    fn delete_ports_and_disks(&self, _desired: &DesiredVm<Self>) -> impl Future<Output = Result<Task>> + Send {
         async { Ok(None) }
     }
 
     /// A task that the cloud has forgotten is done.
-    fn progress(&self, _task: &str) -> impl Future<Output = Result<Progress>> + Send {
-        async { Ok(Progress::Done) }
+    fn task_state(&self, _task: &str) -> impl Future<Output = Result<TaskState>> + Send {
+        async { Ok(TaskState::Done) }
     }
 
-    fn capacity(&self, settings: &Self::Settings) -> impl Future<Output = Result<Capacity>> + Send;
+    fn capacity(&self, settings: &Self::MachineSettings) -> impl Future<Output = Result<Capacity>> + Send;
 
-    /// For a user who has to restore it.
+    /// Describes the ownership mark to a user who has to restore it.
     fn describe_mark(owner: &OwnerId) -> String {
         owner.mark()
     }
 
-    fn pods_may_read_metadata(_settings: &Self::Settings) -> bool {
+    fn pods_may_read_metadata(_settings: &Self::MachineSettings) -> bool {
         false
     }
 
-    /// From each, the VM gets one of [`Order::addresses`].
-    fn ranges(_settings: &Self::Settings) -> Result<Vec<Range>> {
+    /// From each range, the VM gets one of [`DesiredVm::addresses`].
+    fn ranges(_settings: &Self::MachineSettings) -> Result<Vec<IpRange>> {
         Ok(Vec::new())
     }
 
-    fn survey(&self, _front: &Front) -> impl Future<Output = Result<Survey>> + Send {
-        async { Ok(Survey::default()) }
+    fn cluster_state(&self, _desired: &DesiredEndpoint) -> impl Future<Output = Result<ClusterState>> + Send {
+        async { Ok(ClusterState::default()) }
     }
 
-    fn build_endpoint(&self, _front: &Front) -> impl Future<Output = Result<Task>> + Send {
+    fn build_endpoint(&self, _desired: &DesiredEndpoint) -> impl Future<Output = Result<Task>> + Send {
         async { Ok(None) }
     }
 
-    fn delete_endpoint(&self, _front: &Front) -> impl Future<Output = Result<Task>> + Send {
+    fn delete_endpoint(&self, _desired: &DesiredEndpoint) -> impl Future<Output = Result<Task>> + Send {
         async { Ok(None) }
     }
 }
 
 /// The VM that a Machine asks for.
-pub struct Order<C: Cloud> {
+pub struct DesiredVm<C: Cloud> {
     /// Also its host name: 3 to 63 lower-case letters, digits and dashes.
     pub name: String,
     pub owner: OwnerId,
     pub cluster: OwnerId,
-    /// Once it has run.
+    /// The VM's ID, once the VM has run.
     pub id: Option<String>,
-    pub settings: C::Settings,
+    pub settings: C::MachineSettings,
     pub is_control_plane: bool,
     pub failure_domain: Option<String>,
     /// The host of the cluster's endpoint.
@@ -109,32 +109,43 @@ pub struct Order<C: Cloud> {
     pub addresses: Vec<IpAddr>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Found {
-    /// Those that carry the mark.
-    pub vms: Vec<Vm>,
-    /// This and `stranger` need only be known if there is no VM.
-    pub parts: Parts,
-    /// The ID of a VM without the mark that has the order's ID, or holds its name.
-    pub stranger: Option<String>,
+impl<C: Cloud> DesiredVm<C> {
+    /// For a cloud that has no zones.
+    pub fn reject_failure_domain(&self) -> Result<()> {
+        let Some(name) = &self.failure_domain else { return Ok(()) };
+        Err(Fault::settings(format!(
+            "{} has no failure domains; remove failureDomain {name} from the Machine",
+            C::TITLE
+        )))
+    }
 }
 
-impl Found {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct VmLookup {
+    /// The VMs that carry the ownership mark.
+    pub vms: Vec<Vm>,
+    /// This and `foreign_vm` need only be known if there is no VM.
+    pub parts: PortsAndDisks,
+    /// The ID of a VM without the mark that has the desired VM's ID or name.
+    pub foreign_vm: Option<String>,
+}
+
+impl VmLookup {
     pub fn vm(vm: Vm) -> Self {
         Self { vms: vec![vm], ..Self::default() }
     }
 
-    pub fn stranger(id: impl Into<String>) -> Self {
-        Self { stranger: Some(id.into()), ..Self::default() }
+    pub fn foreign_vm(id: impl Into<String>) -> Self {
+        Self { foreign_vm: Some(id.into()), ..Self::default() }
     }
 }
 
 /// Ports and disks that carry the mark.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Parts {
+pub enum PortsAndDisks {
     #[default]
     None,
-    /// In the cloud's words.
+    /// With a description for the user.
     Changing(String),
     Some,
 }
@@ -145,15 +156,15 @@ pub struct Vm {
     pub id: String,
     /// What the API's calls take.
     pub handle: String,
-    pub state: State,
-    /// The same in the cloud's word.
+    pub state: VmState,
+    /// The state as the cloud names it.
     pub status: String,
     pub addresses: Vec<MachineAddress>,
     pub failure_domain: Option<String>,
 }
 
 impl Vm {
-    pub fn new(id: &str, state: State, status: &str) -> Self {
+    pub fn new(id: &str, state: VmState, status: &str) -> Self {
         Self { id: id.into(), handle: id.into(), state, status: status.into(), addresses: vec![], failure_domain: None }
     }
 
@@ -170,8 +181,8 @@ impl Vm {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum State {
-    /// On its way to another state, or out of the cloud's own sight.
+pub enum VmState {
+    /// On its way to another state, or unknown to the cloud.
     Changing,
     Off,
     Running,
@@ -179,13 +190,13 @@ pub enum State {
     Deleting,
 }
 
-pub enum Progress {
+pub enum TaskState {
     Running,
     Done,
     Failed(Fault),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Capacity {
     pub cpus: i64,
     pub memory_mib: i64,
@@ -193,28 +204,28 @@ pub struct Capacity {
 }
 
 /// The endpoint that a cluster asks for.
-pub struct Front {
-    /// Fit for any cloud, and unique.
+pub struct DesiredEndpoint {
+    /// Unique, and valid in every cloud.
     pub name: String,
     pub owner: OwnerId,
-    /// Unless the cloud has yet to choose it.
+    /// `None` if the cloud has yet to choose it.
     pub host: Option<String>,
     pub port: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Survey {
-    pub endpoint: Endpoint,
+pub struct ClusterState {
+    pub endpoint: EndpointState,
     pub failure_domains: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Endpoint {
-    /// The cloud has no part in it.
+pub enum EndpointState {
+    /// The user provides the endpoint.
     #[default]
     Unmanaged,
     Absent,
-    /// In the cloud's words.
+    /// With a description for the user.
     Changing(String),
     Incomplete,
     /// With its host.

@@ -1,5 +1,5 @@
-//! A cluster's place in a cloud: its login, its endpoint and its zones. It outlasts its machines, and keeps its Secret
-//! for as long, so that `kubectl delete -f` of everything still deletes every VM.
+//! An infrastructure cluster: its login, its endpoint and its zones. It is deleted after its machines, and its Secret
+//! after it, so that `kubectl delete -f` of everything still deletes every VM.
 
 use std::sync::Arc;
 
@@ -7,37 +7,29 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Cluster;
-use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
+use rudderpost_api::meta::ApiEndpoint;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
 use rudderpost_runtime::metadata::{add_finalizer, has_finalizer, remove_finalizer};
 use rudderpost_runtime::{Change, Controller, Error, Outcome, Result, View, Waker, Writer};
 
+use crate::EndpointState::{Absent, Changing, Complete, Unmanaged};
 use crate::api::{Initialization, Kind};
-use crate::machine::copied;
-use crate::pending::Pending;
-use crate::poll::{Polls, Reading};
-use crate::session::{Sessions, Site, title, waiting};
-use crate::{Cloud, Endpoint, Front, OwnerId, Survey};
+use crate::blockers::{copied_owner_id, request_in_doubt, title};
+use crate::controller::CloudController;
+use crate::pending::PendingRequest;
+use crate::poll::PollResult;
+use crate::session::Session;
+use crate::{Cloud, ClusterState, DesiredEndpoint, EndpointState, OwnerId};
 
 /// On a Secret, followed by the `ownerID` of a cluster that needs it.
 pub const CREDENTIALS_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/cloud-";
 const DEFAULT_PORT: i32 = 6443;
-const MAX_FAILURE_DOMAINS: usize = 100;
 
 type Plan<C> = rudderpost_runtime::Plan<<C as Cloud>::Cluster, Action>;
-/// The site's ID, and what is there.
-type Seen = (String, Survey);
-
-pub struct Clusters<C: Cloud> {
-    sessions: Arc<Sessions<C>>,
-    polls: Polls<Seen>,
-}
-
-impl<C: Cloud> Clusters<C> {
-    pub fn new(sessions: Arc<Sessions<C>>) -> Self {
-        Self { sessions, polls: Polls::default() }
-    }
-}
+/// The value for `spec.siteID`, and the state of the cluster's resources.
+type SiteState = (String, ClusterState);
+type Polled = PollResult<SiteState>;
+pub type ClusterController<C> = CloudController<C, SiteState>;
 
 pub struct Snapshot<C: Cloud> {
     object: Arc<C::Cluster>,
@@ -47,14 +39,14 @@ pub struct Snapshot<C: Cloud> {
     machines: Vec<String>,
     /// The Secrets whose finalizer has to come or go.
     secrets: Vec<Arc<Secret>>,
-    work: Result<(Site<C>, Front, Reading<Seen>), Outcome>,
+    work: Result<(Session<C>, DesiredEndpoint, Polled), Outcome>,
     waker: Waker,
 }
 
 pub enum Action {
     ChangeSecret(Box<Change>),
-    Build(Pending),
-    Delete(Pending),
+    Build(PendingRequest),
+    Delete(PendingRequest),
 }
 
 fn finalizer(id: &OwnerId) -> String {
@@ -62,7 +54,7 @@ fn finalizer(id: &OwnerId) -> String {
 }
 
 /// The Secret that it has to keep. A deletion ends by removing `siteID`, and needs no credentials from then on.
-fn needed_secret<K: Kind<Shared = crate::api::Access>>(object: &K) -> Option<&str> {
+fn needed_secret<K: Kind<Shared = crate::api::CloudAccess>>(object: &K) -> Option<&str> {
     let access = object.shared();
     (!object.is_deleting() || access.site_id.is_some()).then_some(&access.credentials_ref.name)
 }
@@ -72,7 +64,7 @@ fn endpoint<C: Cloud>(Snapshot { object, cluster, .. }: &Snapshot<C>) -> ApiEndp
     object.shared().control_plane_endpoint.clone().or(of_cluster).unwrap_or_default()
 }
 
-impl<C: Cloud> Controller for Clusters<C> {
+impl<C: Cloud> Controller for ClusterController<C> {
     type Kind = C::Cluster;
     type Snapshot = Snapshot<C>;
     type Action = Action;
@@ -89,7 +81,8 @@ impl<C: Cloud> Controller for Clusters<C> {
             work: Err(Outcome::Done),
             waker: view.waker(),
         };
-        let Some(owner) = object.shared().owner_id.clone().filter(|id| id.is_of(&*object)) else { return Ok(snapshot) };
+        let owner = object.shared().owner_id.clone().filter(|id| id.belongs_to(&*object));
+        let Some(owner) = owner else { return Ok(snapshot) };
         for metadata in view.all_secret_metadata().await? {
             let name = metadata.name.as_deref().unwrap_or_default();
             if has_finalizer(&metadata, &finalizer(&owner)) != (needed_secret(&*object) == Some(name)) {
@@ -113,16 +106,16 @@ impl<C: Cloud> Controller for Clusters<C> {
         let members = machines.iter().filter(|machine| machine.label(labels::CONTROL_PLANE).is_some());
         let members = format!("{:?}", members.map(|it| &it.shared().provider_id).collect::<Vec<_>>());
         let ApiEndpoint { host, port } = endpoint(&snapshot);
-        let front = Front { name: owner.unique_name(object.name()), owner, host, port: port.unwrap_or(DEFAULT_PORT) };
-        let site = self.sessions.open(object.clone(), view).await?;
+        let desired =
+            DesiredEndpoint { name: owner.unique_name(object.name()), owner, host, port: port.unwrap_or(DEFAULT_PORT) };
+        let session = self.sessions.open(object.clone(), view).await?;
         let work = async {
-            let site = site?;
-            let look = async { Ok((site.cloud.site_id().await?, site.cloud.survey(&front).await?)) };
-            let is_settled = |(_, survey): &Seen| {
-                !object.is_deleting() && matches!(survey.endpoint, Endpoint::Unmanaged | Endpoint::Complete(_))
-            };
-            let reading = self.polls.read(&*object, &site, &members, look, is_settled).await?;
-            Ok((site, front, reading))
+            let session = session?;
+            let look = async { Ok((session.cloud.site_id().await?, session.cloud.cluster_state(&desired).await?)) };
+            let is_settled =
+                |(_, state): &SiteState| !object.is_deleting() && matches!(state.endpoint, Unmanaged | Complete(_));
+            let reading = self.poller.read(&*object, &session, &members, look, is_settled).await?;
+            Ok((session, desired, reading))
         };
         snapshot.work = work.await.map_err(|fault: crate::Fault| fault.outcome(&title(&*object)));
         Ok(snapshot)
@@ -139,20 +132,20 @@ impl<C: Cloud> Controller for Clusters<C> {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot<C>, writer: &Writer) -> Result<()> {
-        let work = || snapshot.work.as_ref().map_err(|_| Error::other("the cloud was not read"));
+        let work = || snapshot.work.as_ref().map_err(|_| Error::other("the cloud was not read in this reconcile"));
         let object = &*snapshot.object;
         match action {
             Action::ChangeSecret(change) => return writer.change(&change).await,
             Action::Build(stored) => {
-                let (site, front, reading) = work()?;
-                let calls = site.cloud.build_endpoint(front);
-                self.polls.act(object, site.interval(), (stored, &reading.pending), calls).await;
+                let (session, desired, reading) = work()?;
+                let calls = session.cloud.build_endpoint(desired);
+                self.poller.act(object, session.interval(), (stored, &reading.pending), calls).await;
             }
             Action::Delete(stored) => {
-                let (site, front, reading) = work()?;
+                let (session, desired, reading) = work()?;
                 writer.confirm().await?;
-                let calls = site.cloud.delete_endpoint(front);
-                self.polls.act(object, site.interval(), (stored, &reading.pending), calls).await;
+                let calls = session.cloud.delete_endpoint(desired);
+                self.poller.act(object, session.interval(), (stored, &reading.pending), calls).await;
             }
         }
         snapshot.waker.wake();
@@ -163,12 +156,12 @@ impl<C: Cloud> Controller for Clusters<C> {
 fn decide<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>, now: Timestamp) {
     let (object, subject) = (&*snapshot.object, title(&*snapshot.object));
     let owner = match &object.shared().owner_id {
-        Some(owner) if owner.is_of(object) => owner,
+        Some(owner) if owner.belongs_to(object) => owner,
         _ if object.is_deleting() => return plan.release = true,
-        Some(_) => return plan.block(&copied(&subject)),
+        Some(_) => return plan.block(&copied_owner_id(&subject)),
         None if snapshot.cluster.is_none() => {
             let message = format!("{subject} is waiting for the Cluster that names it in spec.infrastructureRef");
-            return plan.block(&waiting("WaitingForCluster", message));
+            return plan.wait("WaitingForCluster", message);
         }
         None => return plan.object.shared_mut().owner_id = Some(snapshot.new_id.clone()),
     };
@@ -184,55 +177,55 @@ fn decide<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>, now: Timestamp) 
         return plan.release = true;
     }
     if let Some(machine) = snapshot.machines.first() {
-        return plan.wait("WaitingForMachines", format!("{subject} stays until {machine} and any others have gone"));
+        let message = format!("{subject} is waiting for its machines to be deleted, including {machine}");
+        return plan.wait("WaitingForMachines", message);
     }
     let reading = match &snapshot.work {
         Ok((.., reading)) => reading,
         Err(outcome) => return plan.block(outcome),
     };
-    reading.keep(plan, now);
+    reading.record(plan, now);
     if let Some(fault) = reading.found.as_ref().err().or(reading.refusal.as_ref()) {
         plan.block(&fault.outcome(&subject));
     }
     match &reading.found {
         Err(_) => {}
-        Ok(None) => plan.wait("WaitingForEndpoint", format!("{subject} is waiting for a task in {}", C::TITLE)),
-        Ok(Some((_, Survey { endpoint: Endpoint::Changing(what), .. }))) => {
-            plan.wait("WaitingForEndpoint", format!("{subject} is waiting for its endpoint: {what}"));
+        Ok(None) => plan.wait("WaitingForEndpoint", format!("{subject} is waiting for a task in {} to end", C::TITLE)),
+        Ok(Some((_, ClusterState { endpoint: Changing(what), .. }))) => {
+            plan.wait("WaitingForEndpoint", format!("{subject} is waiting for its control plane endpoint: {what}"));
         }
-        Ok(Some((_, survey))) if object.is_deleting() => remove::<C>(plan, reading, &survey.endpoint, now),
+        Ok(Some((_, state))) if object.is_deleting() => delete_endpoint::<C>(plan, reading, &state.endpoint, now),
         Ok(Some((id, _))) if object.shared().site_id.is_none() => plan.object.shared_mut().site_id = Some(id.clone()),
-        Ok(Some((_, survey))) => provide(plan, snapshot, reading, survey, now),
+        Ok(Some((_, state))) => ensure_endpoint(plan, snapshot, reading, state, now),
     }
 }
 
-fn provide<C: Cloud>(
+fn ensure_endpoint<C: Cloud>(
     plan: &mut Plan<C>,
     snapshot: &Snapshot<C>,
-    reading: &Reading<Seen>,
-    survey: &Survey,
+    reading: &Polled,
+    state: &ClusterState,
     now: Timestamp,
 ) {
     let (subject, ApiEndpoint { host, port }) = (title(&*snapshot.object), endpoint(snapshot));
-    let domain = |name: &String| FailureDomain { name: name.clone(), control_plane: Some(true), ..Default::default() };
-    plan.status().failure_domains = survey.failure_domains.iter().take(MAX_FAILURE_DOMAINS).map(domain).collect();
-    let host = match &survey.endpoint {
-        Endpoint::Unmanaged => host,
-        Endpoint::Complete(found) => host.or(Some(found.clone())),
-        state => {
-            if *state == Endpoint::Absent {
+    plan.status().set_failure_domains(&state.failure_domains);
+    let host = match &state.endpoint {
+        Unmanaged => host,
+        Complete(found) => host.or(Some(found.clone())),
+        other => {
+            if *other == Absent {
                 plan.set(Condition::plain(READY, false));
             }
             if reading.may_act {
-                let pending = Pending::creating(now);
+                let pending = PendingRequest::creating(now);
                 pending.store(kube::Resource::meta_mut(&mut plan.object));
                 plan.act(Action::Build(pending));
             }
-            return plan.wait("WaitingForEndpoint", format!("{subject} is setting its endpoint up"));
+            return plan.wait("WaitingForEndpoint", format!("{subject} is creating its control plane endpoint"));
         }
     };
     if host.is_none() {
-        let message = format!("{subject} has no endpoint; set spec.controlPlaneEndpoint.host");
+        let message = format!("{subject} has no control plane endpoint; set spec.controlPlaneEndpoint.host");
         return plan.stall("EndpointMissing", message);
     }
     plan.object.shared_mut().control_plane_endpoint = Some(ApiEndpoint { host, port: port.or(Some(DEFAULT_PORT)) });
@@ -240,15 +233,15 @@ fn provide<C: Cloud>(
     plan.set(Condition::plain(READY, true));
 }
 
-fn remove<C: Cloud>(plan: &mut Plan<C>, reading: &Reading<Seen>, endpoint: &Endpoint, now: Timestamp) {
+fn delete_endpoint<C: Cloud>(plan: &mut Plan<C>, reading: &Polled, endpoint: &EndpointState, now: Timestamp) {
     let (subject, pending) = (title(&plan.object), reading.pending.at(now));
     match (endpoint, pending.until) {
-        (Endpoint::Unmanaged | Endpoint::Absent, Some(until)) => plan.block(&crate::machine::in_doubt(&subject, until)),
-        (Endpoint::Unmanaged | Endpoint::Absent, None) if reading.may_act => plan.object.shared_mut().site_id = None,
-        (Endpoint::Unmanaged | Endpoint::Absent, None) => {}
+        (Unmanaged | Absent, Some(until)) => plan.block(&request_in_doubt(&subject, until)),
+        (Unmanaged | Absent, None) if reading.may_act => plan.object.shared_mut().site_id = None,
+        (Unmanaged | Absent, None) => {}
         _ => {
             plan.actions.extend(reading.may_act.then_some(Action::Delete(pending)));
-            plan.wait("DeletingEndpoint", format!("{subject} is deleting its endpoint"));
+            plan.wait("DeletingEndpoint", format!("{subject} is deleting its control plane endpoint"));
         }
     }
 }

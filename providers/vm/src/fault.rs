@@ -32,33 +32,45 @@ impl Cause {
 #[error("{message}")]
 pub struct Fault {
     pub cause: Cause,
-    message: String,
-    /// Of the HTTP answer.
+    pub(crate) message: String,
+    /// The HTTP status code.
     pub status: Option<u16>,
     /// The request may have had its effect, or may yet have it.
-    pub may_land: bool,
+    pub in_doubt: bool,
     pub retry_after: Option<Duration>,
 }
 
 impl Fault {
     /// The message may quote the cloud.
     pub fn new(cause: Cause, message: impl AsRef<str>) -> Self {
-        Self { cause, message: exchange::line(message.as_ref()), status: None, may_land: false, retry_after: None }
+        Self { cause, message: exchange::line(message.as_ref()), status: None, in_doubt: false, retry_after: None }
     }
 
     pub fn settings(message: impl AsRef<str>) -> Self {
         Self::new(Cause::InvalidSettings, message)
     }
 
-    /// Another reading of the same answer, which has thus been a definite one.
-    pub fn because(self, cause: Cause) -> Self {
-        Self { cause, may_land: false, ..self }
+    pub fn refused(message: impl AsRef<str>) -> Self {
+        Self::new(Cause::CloudRefused, message)
+    }
+
+    pub fn unavailable(message: impl AsRef<str>) -> Self {
+        Self::new(Cause::CloudUnavailable, message)
+    }
+
+    /// Reclassifies a response. One that can be classified is definite, so the request cannot take effect later.
+    pub fn with_cause(self, cause: Cause) -> Self {
+        Self { cause, in_doubt: false, ..self }
+    }
+
+    pub fn with_status(self, status: Option<u16>) -> Self {
+        Self { status, ..self }
     }
 
     /// Names the Secret behind a refused login.
     pub(crate) fn with_secret(mut self, name: &str) -> Self {
         if self.cause == Cause::InvalidCredentials {
-            self.message = format!("the login of Secret {name} is refused: {}", self.message);
+            self.message = format!("the credentials in Secret {name} were rejected: {}", self.message);
         }
         self
     }
@@ -67,25 +79,25 @@ impl Fault {
         self.status == Some(404)
     }
 
-    /// Whether it may pass by itself.
-    pub fn is_passing(&self) -> bool {
+    /// Whether a retry may succeed with no change by the user.
+    pub fn is_transient(&self) -> bool {
         matches!(self.cause, Cause::CloudUnavailable | Cause::QuotaExceeded)
     }
 
-    /// `subject` is the object that it holds up.
+    /// `subject` is the object that the fault blocks.
     pub(crate) fn outcome(&self, subject: &str) -> Outcome {
         let advice = match self.cause {
-            Cause::CloudUnavailable => " It is tried again",
-            Cause::QuotaExceeded => " It is tried again; raise the quota, free resources, or ask for fewer Machines",
-            Cause::CloudRefused => " Mend that in the cloud, or refer to a new, corrected machine template",
-            Cause::InvalidCredentials => " Correct the cluster's Secret",
+            Cause::CloudUnavailable => " The controller will retry",
+            Cause::QuotaExceeded => " The controller will retry. Raise the quota, free resources or reduce replicas",
+            Cause::CloudRefused => " Fix the cause in the cloud, or use a new, corrected machine template",
+            Cause::InvalidCredentials => " Correct the Secret in the cluster's spec.credentialsRef",
             Cause::UntrustedCertificate => {
-                " Put its authority into the Secret as cacert, or set the cluster's caBundle or certificateSHA256"
+                " Add the CA certificate to the Secret as cacert, or set the cluster's caBundle or certificateSHA256"
             }
             Cause::InvalidSettings | Cause::InvalidBootstrapData | Cause::SiteChanged => "",
         };
         let message = format!("{subject}: {}.{advice}", self.message.trim_end_matches('.'));
         let blocker = Blocker::new(&self.cause.reason(), message);
-        if self.is_passing() { Outcome::Waiting(blocker) } else { Outcome::Stalled(blocker) }
+        if self.is_transient() { Outcome::Waiting(blocker) } else { Outcome::Stalled(blocker) }
     }
 }

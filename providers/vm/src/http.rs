@@ -28,12 +28,12 @@ pub fn url(base: &str, path: &[&str], query: &[(&str, &str)]) -> Result<Url> {
     let url = Url::parse(base).ok().filter(|url| url.scheme() == "https" && url.password().is_none());
     let invalid = || {
         let shown = rudderpost_runtime::logging::without_login(base);
-        Fault::settings(format!("{shown} is no https:// URL without a password, and credentials go nowhere else"))
+        Fault::settings(format!("credentials are not sent to {shown}: use an https:// URL without a password"))
     };
     let mut url = url.ok_or_else(invalid)?;
     // Each would turn a call about one resource into one about its collection.
     if path.iter().any(|segment| ["", ".", ".."].contains(segment)) {
-        return Err(Fault::new(Cause::CloudRefused, format!("{base} has given an ID that cannot be used")));
+        return Err(Fault::refused(format!("{base} returned an ID that is not valid in a URL path")));
     }
     url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(path);
     if !query.is_empty() {
@@ -45,14 +45,14 @@ pub fn url(base: &str, path: &[&str], query: &[(&str, &str)]) -> Result<Url> {
 pub struct Http {
     client: reqwest::Client,
     cloud: &'static str,
-    hidden: &'static [&'static str],
+    secret_fields: &'static [&'static str],
     slots: Semaphore,
 }
 
 impl Http {
     pub(crate) fn new(
         cloud: &'static str,
-        hidden: &'static [&'static str],
+        secret_fields: &'static [&'static str],
         ca_bundle: Option<&str>,
         certificate_sha256: Option<&str>,
     ) -> Result<Self> {
@@ -61,7 +61,7 @@ impl Http {
         let builder = builder.timeout(DEADLINE).user_agent(concat!("rudderpost/", env!("CARGO_PKG_VERSION")));
         let builder = https::trust(builder, ca_bundle, certificate_sha256).map_err(Fault::settings)?;
         let client = builder.build().map_err(|error| Fault::settings(root_cause(&error)))?;
-        Ok(Self { client, cloud, hidden, slots: Semaphore::new(IN_FLIGHT) })
+        Ok(Self { client, cloud, secret_fields, slots: Semaphore::new(IN_FLIGHT) })
     }
 
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
@@ -72,7 +72,7 @@ impl Http {
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         let request = request.build().map_err(|error| Fault::settings(root_cause(&error)))?;
         let (method, url) = (request.method().clone(), request.url().clone());
-        let mut redactor = Exchange::new(self.hidden);
+        let mut redactor = Exchange::new(self.secret_fields);
         let headers = redactor.headers(request.headers());
         let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
         let body = redactor.body(&String::from_utf8_lossy(body));
@@ -93,6 +93,10 @@ impl Http {
         Ok(Reply { status, headers, text, call, is_write: method != Method::GET, cloud: self.cloud, redactor })
     }
 
+    pub async fn send_json(&self, request: RequestBuilder, body: Option<&serde_json::Value>) -> Result<Reply> {
+        self.send(body.into_iter().fold(request, RequestBuilder::json)).await
+    }
+
     /// The error is `None` for an answer that is too large.
     async fn exchange(&self, request: reqwest::Request) -> Result<(u16, HeaderMap, String), Option<reqwest::Error>> {
         let (mut response, mut body) = (self.client.execute(request).await?, Vec::new());
@@ -106,21 +110,29 @@ impl Http {
     }
 
     fn unanswered(&self, method: &Method, url: &Url, error: Option<reqwest::Error>) -> Fault {
-        let (cause, what) = match error.as_ref().map(|error| (error, root_cause(error))) {
-            None => (Cause::CloudUnavailable, "sends an answer of more than 16 MiB".into()),
-            Some((error, _)) if error.is_timeout() => {
-                (Cause::CloudUnavailable, format!("does not answer within {} seconds", DEADLINE.as_secs()))
+        let server = format!("{} at {}", self.cloud, url.origin().ascii_serialization());
+        let fault = match &error {
+            None => Fault::unavailable(format!("{server} sent a response larger than 16 MiB")),
+            Some(error) if error.is_timeout() => {
+                Fault::unavailable(format!("{server} did not respond within {} s", DEADLINE.as_secs()))
             }
-            Some((_, cause)) if cause.contains("certificate") => (
-                Cause::UntrustedCertificate,
-                format!("is not trusted: {}", cause.trim_start_matches("unexpected error: ")),
-            ),
-            Some((_, cause)) => (Cause::CloudUnavailable, format!("cannot be reached: {cause}")),
+            Some(error) if is_untrusted(error) => {
+                let cause = root_cause(error).replace("unexpected error: ", "");
+                Fault::new(Cause::UntrustedCertificate, format!("{server} is not trusted: {cause}"))
+            }
+            Some(error) => Fault::unavailable(format!("{server} cannot be reached: {}", root_cause(error))),
         };
-        let mut fault = Fault::new(cause, format!("{} at {} {what}", self.cloud, url.origin().ascii_serialization()));
-        fault.may_land = method != Method::GET && !error.is_some_and(|error| error.is_connect());
-        fault
+        Fault { in_doubt: method != Method::GET && !error.is_some_and(|error| error.is_connect()), ..fault }
     }
+}
+
+/// A pinned certificate that differs is a `General` error.
+fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
+    use rustls::Error::{General, InvalidCertificate, NoCertificatesPresented};
+    // The `source` of an I/O error skips the error that it wraps.
+    let wrapped = error.downcast_ref().and_then(std::io::Error::get_ref).map(|inner| inner as _);
+    matches!(error.downcast_ref(), Some(General(_) | InvalidCertificate(_) | NoCertificatesPresented))
+        || wrapped.or(error.source()).is_some_and(is_untrusted)
 }
 
 fn traced(body: &str) -> String {
@@ -144,6 +156,15 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
+    /// `classify` reads the cloud's own format for errors.
+    pub fn error_for_status(self, classify: fn(&Self) -> Fault) -> Result<Self> {
+        if self.is_success() { Ok(self) } else { Err(classify(&self)) }
+    }
+
+    fn summary(&self) -> String {
+        format!("{} returned HTTP {} for {}", self.cloud, self.status, self.call)
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         // serde's own words could quote a token.
         serde_json::from_str(&self.text).map_err(|_| self.unreadable())
@@ -153,28 +174,25 @@ impl Reply {
         Element::parse(&self.text).ok_or_else(|| self.unreadable())
     }
 
-    /// An answer that makes no sense says nothing about what exists.
+    /// A response that cannot be parsed says nothing about what exists.
     pub fn unreadable(&self) -> Fault {
-        let message =
-            format!("{} answers {} with {}, but not in the form of its API", self.cloud, self.call, self.status);
-        let mut fault = Fault::new(Cause::CloudUnavailable, message);
-        fault.may_land = self.is_write;
-        fault
+        let message = format!("{}, but the response is not in the format of its API", self.summary());
+        Fault { in_doubt: self.is_write, ..Fault::unavailable(message) }
     }
 
-    /// `said` is the cloud's own message, if the answer has one. A proxy's page has none.
-    pub fn fault(&self, said: Option<&str>) -> Fault {
+    /// `detail` is the cloud's own message, if the answer has one. A proxy's page has none.
+    pub fn fault(&self, detail: Option<&str>) -> Fault {
         let cause = match self.status {
             401 => Cause::InvalidCredentials,
-            400..500 if said.is_some_and(|said| said.to_lowercase().contains("quota")) => Cause::QuotaExceeded,
+            400..500 if detail.is_some_and(|detail| detail.to_lowercase().contains("quota")) => Cause::QuotaExceeded,
             408 | 409 | 429 | 500.. => Cause::CloudUnavailable,
             _ => Cause::CloudRefused,
         };
-        let said = said.map(|said| format!(": {}", self.redactor.text(said))).unwrap_or_default();
-        let mut fault = Fault::new(cause, format!("{} answers {} with {}{said}", self.cloud, self.call, self.status));
+        let detail = detail.map(|detail| format!(": {}", self.redactor.text(detail))).unwrap_or_default();
+        let mut fault = Fault::new(cause, self.summary() + &detail);
         let seconds = self.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         fault.retry_after = seconds.map(|seconds| Duration::from_secs(seconds.min(MAX_RETRY_AFTER_SECONDS)));
-        fault.may_land = self.is_write && cause == Cause::CloudUnavailable && self.status != 409;
+        fault.in_doubt = self.is_write && cause == Cause::CloudUnavailable && self.status != 409;
         fault.status = Some(self.status);
         fault
     }
@@ -191,6 +209,33 @@ pub fn optional<T>(answer: Result<T>) -> Result<Option<T>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_certificate_that_is_not_trusted_is_told_from_an_outage() {
+        let issue = || rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let (own, other) = (issue(), issue());
+        let key = rustls::pki_types::PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = std::sync::Arc::new(config.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap());
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = url(&format!("https://{}", listener.local_addr().unwrap()), &[], &[]).unwrap();
+        // Each connection is closed after the handshake.
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().take(3).flatten() {
+                let _ = rustls::ServerConnection::new(config.clone()).unwrap().complete_io(&mut stream);
+            }
+        });
+        for (ca_bundle, pin, cause) in [
+            (Some(other.cert.pem()), None, Cause::UntrustedCertificate),
+            (None, Some("0".repeat(64)), Cause::UntrustedCertificate),
+            (Some(own.cert.pem()), None, Cause::CloudUnavailable),
+        ] {
+            let http = Http::new("Toy", &[], ca_bundle.as_deref(), pin.as_deref()).unwrap();
+            let fault = http.send(http.request(Method::GET, address.clone())).await.err().unwrap();
+            assert_eq!(fault.cause, cause, "{fault}");
+        }
+    }
 
     #[test]
     fn a_name_stays_one_segment_and_nothing_goes_out_without_tls() {

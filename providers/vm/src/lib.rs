@@ -1,9 +1,9 @@
 //! The life of a virtual machine, on any cloud. A provider is an API client that implements [`Cloud`], and its settings.
 //!
 //! ```text
-//! cluster controller   ownerID -> hold the Secret -> siteID -> endpoint, failure domains
+//! cluster controller   ownerID -> finalizer on the Secret -> siteID -> endpoint, failure domains
 //! machine controller   bootstrap data -> ownerID -> find -> create -> start -> providerID -> Node
-//!                                                    '--> delete -> sweep
+//!                                                    '--> delete -> delete its ports and disks
 //! template controller  capacity
 //! ```
 //!
@@ -15,10 +15,14 @@
 extern crate self as rudderpost_vm;
 
 pub mod api;
+mod blockers;
 mod cloud;
 mod cluster;
+mod controller;
+mod credentials;
 mod fault;
 pub mod http;
+mod ip_range;
 mod login;
 mod machine;
 mod metadata;
@@ -38,15 +42,16 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::core::Machine;
 use rudderpost_runtime::{Group, rbac};
 
-pub use self::cloud::{Capacity, Cloud, Endpoint, Found, Front, Order, Parts, Progress, State, Survey, Task, Vm};
+pub use self::cloud::{
+    Capacity, Cloud, ClusterState, DesiredEndpoint, DesiredVm, EndpointState, PortsAndDisks, Task, TaskState, Vm,
+    VmLookup, VmState,
+};
 pub use self::cluster::CREDENTIALS_FINALIZER;
+pub use self::credentials::Credentials;
 pub use self::fault::{Cause, Fault, Result};
-pub use self::login::Login;
-pub use self::machine::addresses::Range;
+pub use self::ip_range::IpRange;
+pub use self::login::TokenCache;
 pub use self::owner::OwnerId;
-pub use self::pending::PENDING;
-pub use self::schema::crds;
-pub use self::session::Credentials;
 
 /// All that the binary needs of one cloud. Made in the cloud's own crate, it has the controllers compiled there.
 pub struct Provider {
@@ -58,16 +63,16 @@ pub struct Provider {
 
 impl Provider {
     pub const fn of<C: Cloud>() -> Self {
-        Self { crds: crds::<C>, group: group::<C>, rules: rules::<C> }
+        Self { crds: schema::crds::<C>, group: group::<C>, rules: rules::<C> }
     }
 }
 
 fn group<C: Cloud>() -> Group {
     let sessions = Arc::<session::Sessions<C>>::default();
     Group::new(C::NAME)
-        .with(cluster::Clusters::new(sessions.clone()))
-        .with(machine::Machines::new(sessions.clone()))
-        .with(template::Templates::new(sessions))
+        .with(cluster::ClusterController::new(sessions.clone()))
+        .with(machine::MachineController::new(sessions.clone()))
+        .with(template::TemplateController::new(sessions))
 }
 
 fn rules<C: Cloud>() -> Vec<PolicyRule> {

@@ -15,12 +15,12 @@ const AFTER_OUTAGE: Duration = Duration::from_millis(200);
 
 type Attempt<T> = (Result<Arc<T>>, Instant);
 
-pub struct Login<T> {
+pub struct TokenCache<T> {
     last: Mutex<Option<Attempt<T>>>,
     lifetime: Duration,
 }
 
-impl<T> Login<T> {
+impl<T> TokenCache<T> {
     pub fn new(lifetime: Duration) -> Self {
         Self { last: Mutex::new(None), lifetime }
     }
@@ -30,11 +30,8 @@ impl<T> Login<T> {
         if let Some((result, _)) = last.as_ref().filter(|(_, until)| Instant::now() < *until) {
             return result.clone();
         }
-        let result = log_in.await.map(Arc::new).map_err(|mut fault: Fault| {
-            // The call that needed the token has not been made, and what it was about may well exist.
-            (fault.may_land, fault.status) = (false, None);
-            fault
-        });
+        // The call that needed the token has not been made, and the resource that it was about may well exist.
+        let result = log_in.await.map(Arc::new).map_err(|fault| Fault { in_doubt: false, status: None, ..fault });
         let holds = match &result {
             Ok(_) => self.lifetime,
             Err(fault) if fault.cause == Cause::InvalidCredentials => AFTER_REFUSAL,
@@ -72,7 +69,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_expired_token_is_renewed_once_and_a_wrong_password_is_not_tried_again() {
-        let (login, logins) = (Login::new(Duration::from_secs(3600)), Cell::new(0));
+        let (login, logins) = (TokenCache::new(Duration::from_secs(3600)), Cell::new(0));
         let log_in = || async { if logins.replace(logins.get() + 1) < 2 { Ok(logins.get()) } else { refused() } };
         let takes =
             |valid: u8| move |token: Arc<u8>| async move { if *token == valid { Ok(valid) } else { refused() } };

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Cloud, Fault, Order, Result};
+use crate::{Cloud, DesiredVm, Fault, Result};
 
 /// On a machine whose VM was created with the guard: the guard's version.
 pub const GUARDED: &str = "rudderpost.cluster.x-k8s.io/metadata-guard";
@@ -17,19 +17,19 @@ pub const GUARD_VERSION: &str = "1";
 /// cloud-init takes a document for MIME if this is in its first 4 KiB.
 const MIME_MARK: (&str, usize) = ("mime-version:", 4096);
 
-pub fn needs_guard<C: Cloud>(order: &Order<C>) -> bool {
-    !C::METADATA_ADDRESSES.is_empty() && !C::pods_may_read_metadata(&order.settings)
+pub fn needs_guard<C: Cloud>(desired: &DesiredVm<C>) -> bool {
+    !C::METADATA_ADDRESSES.is_empty() && !C::pods_may_read_metadata(&desired.settings)
 }
 
 /// What the cloud gets as the VM's user data.
-pub fn user_data<'a, C: Cloud>(order: &Order<C>, bootstrap_data: &'a str) -> Result<Cow<'a, str>> {
-    if needs_guard(order) {
+pub fn user_data<'a, C: Cloud>(desired: &DesiredVm<C>, bootstrap_data: &'a str) -> Result<Cow<'a, str>> {
+    if needs_guard(desired) {
         return Ok(with_guard(bootstrap_data, C::METADATA_ADDRESSES).into());
     }
-    if order.is_control_plane && C::pods_may_read_metadata(&order.settings) {
+    if desired.is_control_plane && C::pods_may_read_metadata(&desired.settings) {
         return Err(Fault::settings(
-            "podMetadataAccess would let Pods read the cluster's CA keys. Give the control plane a machine template \
-             without it",
+            "podMetadataAccess would let Pods read the cluster's CA keys. Use a machine template without \
+             podMetadataAccess for the control plane",
         ));
     }
     Ok(bootstrap_data.into())

@@ -1,4 +1,4 @@
-//! The ID by which an object knows its own in a cloud. It is in the spec, because a move changes the UID.
+//! The ID that marks the cloud resources of one object. It is in the spec, because a move changes the UID.
 
 use aws_lc_rs::digest::{SHA256, digest};
 use rudderpost_api::MetaExt;
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 const RANDOM_DIGITS: usize = 24;
 
-/// 24 random hexadecimal digits, and 8 that follow from the object's namespace and name. An object that was copied
-/// from another is thus told from it, and never deletes the original's VM.
+/// 24 random hexadecimal digits, then 8 derived from the object's namespace and name. A copy of an object is
+/// therefore detected, and never deletes the original's VM.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct OwnerId(#[schemars(length(max = 32), pattern(r"^[0-9a-f]{32}$"))] String);
@@ -18,7 +18,7 @@ impl OwnerId {
         Self(hex::encode(rand::random::<[u8; RANDOM_DIGITS / 2]>()) + &check_digits(object))
     }
 
-    pub(crate) fn is_of(&self, object: &impl MetaExt) -> bool {
+    pub(crate) fn belongs_to(&self, object: &impl MetaExt) -> bool {
         self.0.get(RANDOM_DIGITS..) == Some(&check_digits(object))
     }
 
@@ -72,7 +72,7 @@ mod tests {
         };
         let id = OwnerId::new(&object("a", "m"));
         assert_eq!(
-            [("a", "m"), ("b", "m"), ("a", "n")].map(|(ns, name)| id.is_of(&object(ns, name))),
+            [("a", "m"), ("b", "m"), ("a", "n")].map(|(ns, name)| id.belongs_to(&object(ns, name))),
             [true, false, false]
         );
     }

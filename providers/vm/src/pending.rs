@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Fault, Result};
 
-pub const PENDING: &str = "rudderpost.cluster.x-k8s.io/pending";
+const PENDING: &str = "rudderpost.cluster.x-k8s.io/pending";
 const FORMAT: u32 = 1;
 /// How long the calls of one action may take together.
 pub const ACTION_LIMIT: SignedDuration = SignedDuration::from_secs(60);
-/// That, and as long again for a request that waits in the cloud's own queues.
-const MAY_LAND: SignedDuration = SignedDuration::from_secs(120);
+/// [`ACTION_LIMIT`], and as long again for a request that waits in the cloud's own queues.
+const IN_DOUBT_FOR: SignedDuration = SignedDuration::from_secs(120);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pending {
-    /// Until when a request to create something, which has had no definite answer, may land.
+pub struct PendingRequest {
+    /// Until when a request to create something, which got no definite response, may take effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,17 +29,16 @@ pub struct Pending {
 struct Stored {
     format: u32,
     #[serde(flatten)]
-    pending: Pending,
+    pending: PendingRequest,
 }
 
-impl Pending {
+impl PendingRequest {
     pub fn of(object: &impl MetaExt) -> Result<Self> {
         let Some(text) = object.annotation(PENDING) else { return Ok(Self::default()) };
         let stored = serde_json::from_str::<Stored>(text).ok().filter(|stored| stored.format == FORMAT);
         stored.map(|stored| stored.pending).ok_or_else(|| {
-            Fault::settings(format!(
-                "its annotation {PENDING} cannot be read. Run the release that wrote it, or remove it"
-            ))
+            let advice = "Run the Rudderpost release that wrote it, or remove the annotation";
+            Fault::settings(format!("the annotation {PENDING} cannot be parsed. {advice}"))
         })
     }
 
@@ -48,7 +47,7 @@ impl Pending {
     }
 
     pub fn creating(now: Timestamp) -> Self {
-        Self { until: Some(now + MAY_LAND), task: None }
+        Self { until: Some(now + IN_DOUBT_FOR), task: None }
     }
 
     pub fn store(&self, metadata: &mut ObjectMeta) {

@@ -12,7 +12,7 @@ const CLUSTER: (&str, &str) = ("Cluster", r".metadata.labels['cluster\.x-k8s\.io
 const READY: (&str, &str) = ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
 
 pub fn crds<C: Cloud>() -> Vec<Crd> {
-    complete(crd::of::<C::Cluster>(), crd::of::<C::Machine>(), crd::of::<C::Template>(), C::FIXED)
+    complete(crd::of::<C::Cluster>(), crd::of::<C::Machine>(), crd::of::<C::Template>(), C::IMMUTABLE_FIELDS)
 }
 
 fn complete(mut cluster: Crd, mut machine: Crd, mut template: Crd, fixed: &[&str]) -> Vec<Crd> {
@@ -24,7 +24,8 @@ fn complete(mut cluster: Crd, mut machine: Crd, mut template: Crd, fixed: &[&str
     add_columns(&mut template, &[("CPU", ".status.capacity.cpu"), ("Memory", ".status.capacity.memory")]);
     if let Some(spec) = spec(&mut cluster) {
         let both = "!has(self.caBundle) || !has(self.certificateSHA256)";
-        let mut rules = vec![rule(both.into(), "set caBundle or certificateSHA256, not both".into()), kept("ownerID")];
+        let one_trust = rule(both.into(), "set caBundle or certificateSHA256, not both".into());
+        let mut rules = vec![one_trust, immutable_once_set("ownerID")];
         rules.extend(["host", "port"].map(|part| {
             let (field, path) = ("controlPlaneEndpoint", format!("controlPlaneEndpoint.{part}"));
             let is_unset = format!("!has(oldSelf.{field}) || !has(oldSelf.{path})");
@@ -33,14 +34,14 @@ fn complete(mut cluster: Crd, mut machine: Crd, mut template: Crd, fixed: &[&str
                 format!("{path} cannot change; create a new cluster"),
             )
         }));
-        rules.extend(fixed.iter().map(|field| unchanged(field, "create a new cluster")));
+        rules.extend(fixed.iter().map(|field| immutable(field, "create a new cluster")));
         spec.x_kubernetes_validations.get_or_insert_default().extend(rules);
     }
     if let Some(spec) = spec(&mut machine) {
         let fields = spec.properties.iter().flat_map(|properties| properties.keys());
         let rules = fields.map(|field| match field.as_str() {
-            "ownerID" | "providerID" => kept(field),
-            _ => unchanged(field, "replace the Machine"),
+            "ownerID" | "providerID" => immutable_once_set(field),
+            _ => immutable(field, "replace the Machine"),
         });
         let rules: Vec<_> = rules.collect();
         spec.x_kubernetes_validations.get_or_insert_default().extend(rules);
@@ -56,14 +57,14 @@ fn rule(rule: String, message: String) -> ValidationRule {
     ValidationRule { rule, message: Some(message), ..Default::default() }
 }
 
-fn kept(field: &str) -> ValidationRule {
+fn immutable_once_set(field: &str) -> ValidationRule {
     rule(
         format!("!has(oldSelf.{field}) || (has(self.{field}) && self.{field} == oldSelf.{field})"),
-        format!("{field} cannot be changed or removed: what is in the cloud is found by it"),
+        format!("{field} cannot be changed or removed: the controller uses it to find the cloud resources"),
     )
 }
 
-fn unchanged(field: &str, advice: &str) -> ValidationRule {
+fn immutable(field: &str, advice: &str) -> ValidationRule {
     rule(
         format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"),
         format!("{field} cannot change; {advice}"),

@@ -12,16 +12,16 @@ use rudderpost_runtime::{secret_text, secret_value};
 use crate::{Cause, Fault, Result};
 
 pub fn invalid(what: impl AsRef<str>) -> Fault {
-    Fault::new(Cause::InvalidBootstrapData, format!("its bootstrap data cannot be used: {}", what.as_ref()))
+    Fault::new(Cause::InvalidBootstrapData, format!("the bootstrap data cannot be used: {}", what.as_ref()))
 }
 
 pub(crate) fn of(secret: Option<&Secret>) -> Result<&str> {
-    let secret = secret.ok_or_else(|| invalid("the Secret that its Machine names does not exist. Create it"))?;
+    let secret = secret.ok_or_else(|| invalid("the Machine's bootstrap Secret does not exist. Create it"))?;
     if secret_text(secret, "format").is_some_and(|format| format != "cloud-config") {
         return Err(invalid(format!("only the format cloud-config is supported; correct Secret {}", secret.name())));
     }
     let text = secret_value(secret, "value").and_then(|bytes| str::from_utf8(bytes).ok());
-    text.ok_or_else(|| invalid(format!("Secret {} has no text under the key value. Add it", secret.name())))
+    text.ok_or_else(|| invalid(format!("Secret {} has no UTF-8 text in the key \"value\". Add it", secret.name())))
 }
 
 /// Compressed with gzip, which cloud-init undoes, and then in base64.
@@ -39,8 +39,8 @@ pub fn plain(data: &str, limit: usize) -> Result<&str> {
 fn check_size(text: &str, form: &str, limit: usize) -> Result<()> {
     match text.len() {
         size if size > limit => Err(invalid(format!(
-            "it takes {size} bytes{form}, and the cloud's limit is {limit}. Put large files into the image, and replace \
-             the Machine"
+            "its size is {size} bytes{form}, and the cloud's limit is {limit} bytes. Move large files into the image, \
+             and replace the Machine"
         ))),
         _ => Ok(()),
     }

@@ -8,49 +8,49 @@ rudderpost_vm::kinds! {
     VSphereMachine(VSphereMachineSpec, "VSphereMachine", "rpvsm",
         "The VM of one Machine, a full clone of a template."),
     VSphereMachineTemplate(VSphereMachineTemplateSpec, "VSphereMachineTemplate", "rpvsmt",
-        "The pattern from which a MachineDeployment or control plane makes its VSphereMachines."),
+        "The template from which a MachineDeployment or control plane creates its VSphereMachines."),
 }
 
 #[apply(model)]
-pub struct Site {
+pub struct ClusterSettings {
     /// The vCenter, as `HOST[:PORT]` or an `https://` URL.
     #[schemars(length(min = 1, max = 512), pattern(r"^(https://)?[^/@?# ]+(/sdk)?/?$"))]
     pub server: String,
-    /// Its name, or its path if it lies in a folder. It cannot change.
+    /// The datacenter's name, or its path if it is in a folder. Immutable.
     #[schemars(length(min = 1, max = 512))]
     pub datacenter: String,
 }
 
 #[apply(model)]
-pub struct Settings {
+pub struct MachineSettings {
     /// The template or VM to clone, with cloud-init, VMware Tools and the Machine's version of Kubernetes. This and the
-    /// other paths begin in the datacenter's folder for their kind, unless they begin with `/`.
+    /// other paths are relative to the datacenter's folder for that kind of object, unless they start with `/`.
     #[schemars(length(min = 1, max = 1024))]
     pub template: String,
-    /// Where the VM is put. The default is the top of the datacenter's VMs.
+    /// The folder for the VM. Defaults to the datacenter's root VM folder.
     #[schemars(length(min = 1, max = 1024))]
     pub folder: Option<String>,
-    /// Such as `cluster1/Resources/kubernetes`; or a cluster's name, for its root pool.
+    /// The resource pool, such as `cluster1/Resources/kubernetes`. The name of a vSphere cluster selects its root pool.
     #[schemars(length(min = 1, max = 1024))]
     pub resource_pool: String,
-    /// One datastore, not a cluster of them. The default is the template's.
+    /// The datastore for the VM; not a datastore cluster. Defaults to the template's datastore.
     #[schemars(length(min = 1, max = 1024))]
     pub datastore: Option<String>,
     /// The number of CPU sockets.
     #[schemars(range(min = 1, max = 1024))]
     pub sockets: i32,
-    /// 1 by default.
+    /// The number of cores in each socket. Defaults to 1.
     #[schemars(range(min = 1, max = 1024))]
     pub cores_per_socket: Option<i32>,
-    /// A multiple of 4.
+    /// The memory, in MiB. Must be a multiple of 4.
     #[serde(rename = "memoryMiB")]
     #[schemars(range(min = 4), extend("multipleOf" = 4))]
     pub memory_mib: i32,
-    /// The size to which the first disk is grown. The default is the template's.
+    /// The size to which the first disk is grown, in GiB. Defaults to its size in the template.
     #[serde(rename = "diskGiB")]
     #[schemars(range(min = 1))]
     pub disk_gib: Option<i32>,
-    /// A vmxnet3 adapter for each takes the place of the template's.
+    /// The networks to connect. Each gets a vmxnet3 adapter, and the template's adapters are removed.
     #[serde_with(skip_apply)]
     #[schemars(length(min = 1, max = 10))]
     pub networks: Vec<Network>,
@@ -61,7 +61,7 @@ pub struct Network {
     /// A standard or distributed port group, or an NSX segment.
     #[schemars(length(min = 1, max = 1024))]
     pub name: String,
-    /// Static addresses, each given to one VSphereMachine in the namespace. Without it, DHCP is used for IPv4.
+    /// Static addresses, each assigned to one VSphereMachine in the namespace. If omitted, IPv4 DHCP is used.
     pub range: Option<AddressRange>,
     /// The addresses of DNS servers.
     #[schemars(length(max = 8), inner(length(max = 45), pattern(r"^[0-9A-Fa-f.:]+$")))]
@@ -70,21 +70,21 @@ pub struct Network {
 
 #[apply(model)]
 pub struct AddressRange {
-    /// The first address, of IPv4 or IPv6.
+    /// The first address of the range, IPv4 or IPv6.
     #[schemars(length(max = 45), pattern(r"^[0-9A-Fa-f.:]+$"))]
     pub start: String,
-    /// The last address.
+    /// The last address of the range.
     #[schemars(length(max = 45), pattern(r"^[0-9A-Fa-f.:]+$"))]
     pub end: String,
     /// The length of the network's prefix, such as 24.
     #[schemars(range(min = 1, max = 128))]
     pub prefix: i32,
-    /// For the default route.
+    /// The gateway for the default route.
     #[schemars(length(max = 45), pattern(r"^[0-9A-Fa-f.:]+$"))]
     pub gateway: Option<String>,
 }
 
-impl Settings {
+impl MachineSettings {
     pub fn cpus(&self) -> i32 {
         self.sockets.saturating_mul(self.cores_per_socket.unwrap_or(1))
     }

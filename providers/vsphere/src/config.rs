@@ -8,7 +8,7 @@ use rudderpost_vm::xml::Element;
 use rudderpost_vm::{Fault, Result, user_data};
 use serde_json::{Map, Value, json};
 
-use crate::api::Settings;
+use crate::api::MachineSettings;
 
 pub const STAGE: &str = "rudderpost.stage";
 pub const CLONED: &str = "cloned";
@@ -64,7 +64,7 @@ impl Config {
             .with(self.0.at("config.changeVersion").map(|it| Element::new("changeVersion").with_text(&it.text)))
     }
 
-    pub fn sizing(&self, settings: &Settings, backings: Vec<Element>) -> Result<Element> {
+    pub fn hardware_spec(&self, settings: &MachineSettings, backings: Vec<Element>) -> Result<Element> {
         let adapter = |(index, backing)| {
             let flags = [("startConnected", true), ("allowGuestControl", true), ("connected", false)];
             let connectable = flags.iter().fold(Element::new("connectable"), |it, (name, value)| it.leaf(name, value));
@@ -80,22 +80,22 @@ impl Config {
         Ok(spec
             .with(self.adapters().into_iter().map(|old| change("remove", old)))
             .with(backings.into_iter().enumerate().map(adapter))
-            .with(self.growth(settings)?)
+            .with(self.disk_resize(settings)?)
             // The first is for the CSI driver.
             .with([setting("disk.enableUUID", "TRUE"), setting(OWN_DISKS, &disks.join(",")), setting(STAGE, SIZED)])
             // cloud-init would prefer an appliance's own properties to guestinfo.
             .leaf("vAppConfigRemoved", true))
     }
 
-    pub fn growth(&self, settings: &Settings) -> Result<Option<Element>> {
+    pub fn disk_resize(&self, settings: &MachineSettings) -> Result<Option<Element>> {
         let Some(wanted) = settings.disk_gib.map(|size| i64::from(size) << 20) else { return Ok(None) };
         let disk = self.disks().first().copied().cloned();
-        let mut disk = disk.ok_or_else(|| Fault::settings("the vSphere template has no disk; name another"))?;
+        let mut disk = disk.ok_or_else(|| Fault::settings("the vSphere template has no disk; use another"))?;
         let present = disk.text_at("capacityInKB").parse::<i64>().unwrap_or_default();
         if present > wanted {
             let size = present.unsigned_abs().div_ceil(1 << 20);
             return Err(Fault::settings(format!(
-                "a disk cannot shrink; set diskGiB to at least {size}, as the vSphere template has"
+                "a disk cannot shrink; set diskGiB to at least {size}, the disk's size in the vSphere template"
             )));
         }
         for field in &mut disk.children {
@@ -108,10 +108,16 @@ impl Config {
         Ok((present < wanted).then(|| change("edit", &disk)))
     }
 
-    /// It needs the adapters' addresses, which exist only after [`Self::sizing`].
-    pub fn guestinfo(&self, name: &str, settings: &Settings, addresses: &[IpAddr], data: &str) -> Result<Element> {
+    /// It needs the adapters' addresses, which exist only after [`Self::hardware_spec`].
+    pub fn guestinfo(
+        &self,
+        name: &str,
+        settings: &MachineSettings,
+        addresses: &[IpAddr],
+        data: &str,
+    ) -> Result<Element> {
         let (adapters, mut addresses, mut ethernets) = (self.adapters(), addresses.iter(), Map::new());
-        let changed = || Fault::settings("its adapters or addresses have been changed; delete the Machine");
+        let changed = || Fault::settings("the VM's adapters or IP addresses have been changed; delete the Machine");
         for (index, network) in settings.networks.iter().enumerate() {
             let mac = adapters.get(index).ok_or_else(changed)?.text_at("macAddress");
             let mut ethernet = json!({"match": {"macaddress": mac}, "set-name": format!("eth{index}"), "dhcp4": network.range.is_none()});
@@ -141,8 +147,8 @@ impl Config {
     }
 
     /// Destroying a VM destroys every disk that it has, persistent volumes too. `None` if it has only its own. If
-    /// the record is gone, only the first is taken for that.
-    pub fn detachment(&self) -> Option<Element> {
+    /// the record is gone, only the first disk counts as its own.
+    pub fn detach_spec(&self) -> Option<Element> {
         let mut foreign = Some(self.disks()).filter(|_| self.setting(STAGE) != Some(CLONED))?;
         let own = self.setting(OWN_DISKS).unwrap_or(foreign.first()?.text_at("key"));
         foreign.retain(|disk| own.split(',').all(|key| key != disk.text_at("key")));
@@ -162,7 +168,7 @@ mod tests {
                 Element::new("config.hardware.device").with([2002, 2000, 2001].map(disk)),
                 Element::new("config.extraConfig").with(settings.iter().map(|(key, value)| setting(key, value))),
             ]));
-            let spec = config.detachment().unwrap_or_default();
+            let spec = config.detach_spec().unwrap_or_default();
             spec.all("deviceChange").map(|it| it.text_at("device/key")).collect::<Vec<_>>().join(" ")
         };
         assert_eq!(detached(&[(STAGE, CLONED), (OWN_DISKS, "2000")]), "");

@@ -1,11 +1,11 @@
 //! From the paths in a spec to vCenter's objects.
 
 use rudderpost_vm::xml::Element;
-use rudderpost_vm::{Cause, Fault, Result};
+use rudderpost_vm::{Fault, Result};
 
 use crate::VSphere;
-use crate::api::Settings;
-use crate::soap::{This, argument};
+use crate::api::MachineSettings;
+use crate::soap::{Receiver, argument};
 
 impl VSphere {
     /// `root` is the datacenter's folder for the kind.
@@ -15,24 +15,22 @@ impl VSphere {
         whole.trim_end_matches('/').to_owned()
     }
 
-    pub fn folder_path(&self, settings: &Settings) -> String {
+    pub fn folder_path(&self, settings: &MachineSettings) -> String {
         self.path("vm", settings.folder.as_deref().unwrap_or_default())
     }
 
     pub async fn at_path(&self, path: &str) -> Result<Option<Element>> {
         let call = Element::new("FindByInventoryPath").leaf("inventoryPath", path.trim_start_matches('/'));
-        self.client.call(This::Service("searchIndex"), call).await
+        self.client.call(Receiver::Service("searchIndex"), call).await
     }
 
     /// It must be of one of the `types`.
     pub async fn resolve(&self, path: &str, types: &[&str]) -> Result<Element> {
         let found = self.at_path(path).await?.filter(|object| types.contains(&object.attribute("type")));
-        found.ok_or_else(|| {
-            Fault::new(Cause::CloudRefused, format!("vSphere shows this account no {} at {path}", types[0]))
-        })
+        found.ok_or_else(|| Fault::refused(format!("vSphere has no {} at {path} that this account can see", types[0])))
     }
 
-    pub async fn resource_pool(&self, settings: &Settings) -> Result<Element> {
+    pub async fn resource_pool(&self, settings: &MachineSettings) -> Result<Element> {
         let path = self.path("host", &settings.resource_pool);
         let found = self.resolve(&path, &["ResourcePool", "ClusterComputeResource", "ComputeResource"]).await?;
         match found.attribute("type") {
@@ -42,7 +40,7 @@ impl VSphere {
     }
 
     /// What connects an adapter to each of the networks.
-    pub async fn backings(&self, settings: &Settings) -> Result<Vec<Element>> {
+    pub async fn backings(&self, settings: &MachineSettings) -> Result<Vec<Element>> {
         let mut backings = Vec::new();
         for wanted in &settings.networks {
             let path = self.path("network", &wanted.name);
@@ -80,7 +78,7 @@ impl VSphere {
 
     /// The properties of an object that has just been found.
     pub async fn read(&self, object: &Element, paths: &[&str]) -> Result<Element> {
-        let gone = || Fault::new(Cause::CloudUnavailable, format!("{} has just gone from vSphere", object.text));
+        let gone = || Fault::unavailable(format!("{} was removed from vSphere while it was being read", object.text));
         self.client.properties(object, paths).await?.ok_or_else(gone)
     }
 }

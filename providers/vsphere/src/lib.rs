@@ -14,13 +14,13 @@ mod soap;
 use rudderpost_api::core::AddressType;
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{
-    Capacity, Cause, Cloud, Credentials, Fault, Found, Order, OwnerId, Parts, Progress, Provider, Range, Result, State,
-    Task, Vm,
+    Capacity, Cloud, Credentials, DesiredVm, Fault, IpRange, OwnerId, PortsAndDisks, Provider, Result, Task, TaskState,
+    Vm, VmLookup, VmState,
 };
 
-use self::api::{Settings, Site};
+use self::api::{ClusterSettings, MachineSettings};
 use self::config::Config;
-use self::soap::{Client, This, argument, reference};
+use self::soap::{Client, Receiver, argument, reference};
 
 pub static PROVIDER: Provider = Provider::of::<VSphere>();
 
@@ -39,7 +39,7 @@ impl VSphere {
     async fn by_uuid(&self, uuid: &str, is_instance: bool) -> Result<Option<Element>> {
         let call =
             Element::new("FindByUuid").leaf("uuid", uuid).leaf("vmSearch", true).leaf("instanceUuid", is_instance);
-        self.client.call(This::Service("searchIndex"), call).await
+        self.client.call(Receiver::Service("searchIndex"), call).await
     }
 
     async fn reconfigure(&self, vm: &Element, spec: Element) -> Result<Task> {
@@ -49,9 +49,9 @@ impl VSphere {
 
 fn to_vm(object: &Element, found: &Element) -> Vm {
     let (state, status) = match (found.text_at(CONNECTION), found.text_at(POWER)) {
-        ("connected", power @ "poweredOn") => (State::Running, power),
-        ("connected", power) => (State::Off, power),
-        (connection, _) => (State::Changing, connection),
+        ("connected", power @ "poweredOn") => (VmState::Running, power),
+        ("connected", power) => (VmState::Off, power),
+        (connection, _) => (VmState::Changing, connection),
     };
     let mut vm =
         Vm { handle: object.text.clone(), ..Vm::new(&found.text_at("config.uuid").to_lowercase(), state, status) };
@@ -69,16 +69,16 @@ fn to_vm(object: &Element, found: &Element) -> Vm {
 impl Cloud for VSphere {
     const NAME: &'static str = "vsphere";
     const TITLE: &'static str = "vSphere";
-    const PROVIDER_ID: &'static str = "vsphere://";
-    const FIXED: &'static [&'static str] = &["datacenter"];
+    const PROVIDER_ID_PREFIX: &'static str = "vsphere://";
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["datacenter"];
 
-    type Site = Site;
-    type Settings = Settings;
+    type ClusterSettings = ClusterSettings;
+    type MachineSettings = MachineSettings;
     type Cluster = api::VSphereCluster;
     type Machine = api::VSphereMachine;
     type Template = api::VSphereMachineTemplate;
 
-    fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+    fn new(site: &ClusterSettings, credentials: &Credentials) -> Result<Self> {
         Ok(Self { client: Client::new(&site.server, credentials)?, datacenter: site.datacenter.clone() })
     }
 
@@ -86,48 +86,47 @@ impl Cloud for VSphere {
         self.client.instance_uuid().await
     }
 
-    async fn find(&self, order: &Order<Self>) -> Result<Found> {
-        let mark = order.owner.uuid();
-        let object = match (self.by_uuid(&mark, true).await?, &order.id) {
+    async fn find(&self, desired: &DesiredVm<Self>) -> Result<VmLookup> {
+        let mark = desired.owner.uuid();
+        let object = match (self.by_uuid(&mark, true).await?, &desired.id) {
             (Some(object), _) => Some(object),
             (None, Some(id)) => self.by_uuid(id, false).await?,
-            (None, None) => self.at_path(&format!("{}/{}", self.folder_path(&order.settings), order.name)).await?,
+            (None, None) => self.at_path(&format!("{}/{}", self.folder_path(&desired.settings), desired.name)).await?,
         };
         let Some(object) = object else {
             // To an account without rights there, every VM is gone.
-            if order.id.is_some() {
-                self.resolve(&self.folder_path(&order.settings), &["Folder"]).await?;
+            if desired.id.is_some() {
+                self.resolve(&self.folder_path(&desired.settings), &["Folder"]).await?;
             }
-            return Ok(Found::default());
+            return Ok(VmLookup::default());
         };
         if object.attribute("type") != VM {
-            return Ok(Found::stranger(object.text));
+            return Ok(VmLookup::foreign_vm(object.text));
         }
-        let Some(found) = self.client.properties(&object, STATE).await? else { return Ok(Found::default()) };
+        let Some(found) = self.client.properties(&object, STATE).await? else { return Ok(VmLookup::default()) };
         Ok(match found.text_at(INSTANCE_UUID) {
-            uuid if uuid.eq_ignore_ascii_case(&mark) => Found::vm(to_vm(&object, &found)),
+            uuid if uuid.eq_ignore_ascii_case(&mark) => VmLookup::vm(to_vm(&object, &found)),
             // A clone has its name before it has a configuration.
-            "" if found.text_at(CONNECTION) == "connected" && order.id.is_none() => {
-                Found { parts: Parts::Changing(format!("the VM {} is being made", order.name)), ..Default::default() }
-            }
+            "" if found.text_at(CONNECTION) == "connected" && desired.id.is_none() => VmLookup {
+                parts: PortsAndDisks::Changing(format!("VM {} is being cloned", desired.name)),
+                ..Default::default()
+            },
             "" => {
-                let (name, state) = (&order.name, found.text_at(CONNECTION));
-                let message = format!("vSphere has the VM {name} as {state}, and cannot read its configuration");
-                return Err(Fault::new(Cause::CloudUnavailable, message));
+                let (name, state) = (&desired.name, found.text_at(CONNECTION));
+                let message = format!("vSphere reports VM {name} as {state}, and cannot read its configuration");
+                return Err(Fault::unavailable(message));
             }
-            _ => Found::stranger(order.id.clone().unwrap_or(object.text)),
+            _ => VmLookup::foreign_vm(desired.id.clone().unwrap_or(object.text)),
         })
     }
 
     /// All that the later steps need is checked first, so that a typo clones nothing.
-    async fn create(&self, order: &Order<Self>, data: &str) -> Result<Task> {
-        let settings = &order.settings;
-        if let Some(domain) = &order.failure_domain {
-            return Err(Fault::settings(format!("vSphere has no failure domains; remove {domain} from the Machine")));
-        }
+    async fn create(&self, desired: &DesiredVm<Self>, data: &str) -> Result<Task> {
+        let settings = &desired.settings;
+        desired.reject_failure_domain()?;
         config::packed(data)?;
         let template = self.resolve(&self.path("vm", &settings.template), &[VM]).await?;
-        Config(self.read(&template, Config::PATHS).await?).growth(settings)?;
+        Config(self.read(&template, Config::PATHS).await?).disk_resize(settings)?;
         self.backings(settings).await?;
         let folder = self.resolve(&self.folder_path(settings), &["Folder"]).await?;
         let mut location = Element::new("location");
@@ -136,21 +135,21 @@ impl Cloud for VSphere {
                 .with([argument("datastore", &self.resolve(&self.path("datastore", name), &["Datastore"]).await?)]);
         }
         let location = location.with([argument("pool", &self.resource_pool(settings).await?)]);
-        let mark = Element::new("config").leaf("instanceUuid", order.owner.uuid());
+        let mark = Element::new("config").leaf("instanceUuid", desired.owner.uuid());
         let mark = mark.with([config::setting(config::STAGE, config::CLONED)]);
         let spec = Element::new("spec").with([location]).leaf("template", false).with([mark]).leaf("powerOn", false);
         let call =
-            Element::new("CloneVM_Task").with([argument("folder", &folder)]).leaf("name", &order.name).with([spec]);
+            Element::new("CloneVM_Task").with([argument("folder", &folder)]).leaf("name", &desired.name).with([spec]);
         self.client.start_task(&template, call).await
     }
 
-    async fn start(&self, order: &Order<Self>, vm: &Vm, data: &str) -> Result<Task> {
-        let (object, settings) = (reference(VM, &vm.handle), &order.settings);
+    async fn start(&self, desired: &DesiredVm<Self>, vm: &Vm, data: &str) -> Result<Task> {
+        let (object, settings) = (reference(VM, &vm.handle), &desired.settings);
         let config = Config(self.read(&object, Config::PATHS).await?);
         let spec = match config.setting(config::STAGE) {
             Some(config::CONFIGURED) => return self.client.start_task(&object, Element::new("PowerOnVM_Task")).await,
-            Some(config::SIZED) => config.guestinfo(&order.name, settings, &order.addresses, data)?,
-            _ => config.sizing(settings, self.backings(settings).await?)?,
+            Some(config::SIZED) => config.guestinfo(&desired.name, settings, &desired.addresses, data)?,
+            _ => config.hardware_spec(settings, self.backings(settings).await?)?,
         };
         self.reconfigure(&object, spec).await
     }
@@ -158,7 +157,7 @@ impl Cloud for VSphere {
     async fn delete(&self, vm: &Vm) -> Result<Task> {
         let object = reference(VM, &vm.handle);
         let config = Config(self.read(&object, &[Config::PATHS, &[POWER]].concat()).await?);
-        match config.detachment() {
+        match config.detach_spec() {
             _ if config.0.text_at(POWER) != "poweredOff" => {
                 self.client.start_task(&object, Element::new("PowerOffVM_Task")).await
             }
@@ -167,11 +166,11 @@ impl Cloud for VSphere {
         }
     }
 
-    async fn progress(&self, task: &str) -> Result<Progress> {
-        self.client.progress(task).await
+    async fn task_state(&self, task: &str) -> Result<TaskState> {
+        self.client.task_state(task).await
     }
 
-    async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
+    async fn capacity(&self, settings: &MachineSettings) -> Result<Capacity> {
         Self::ranges(settings)?;
         let (cpus, memory_mib) = (settings.cpus().into(), settings.memory_mib.into());
         Ok(Capacity { cpus, memory_mib, disk_gib: settings.disk_gib.map(Into::into) })
@@ -181,8 +180,8 @@ impl Cloud for VSphere {
         format!("the instance UUID {}", owner.uuid())
     }
 
-    fn ranges(settings: &Settings) -> Result<Vec<Range>> {
+    fn ranges(settings: &MachineSettings) -> Result<Vec<IpRange>> {
         let ranges = settings.networks.iter().filter_map(|network| network.range.as_ref());
-        ranges.map(|it| Range::new(&it.start, &it.end, it.prefix, it.gateway.as_deref())).collect()
+        ranges.map(|it| IpRange::new(&it.start, &it.end, it.prefix, it.gateway.as_deref())).collect()
     }
 }

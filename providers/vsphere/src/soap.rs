@@ -5,16 +5,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rudderpost_vm::http::{
-    Http, Method, Reply, Url, {self},
-};
+use rudderpost_vm::http::{self, Http, Method, Reply, Url};
 use rudderpost_vm::xml::Element;
-use rudderpost_vm::{Cause, Credentials, Fault, Login, Progress, Result, Task};
-
-use crate::VSphere;
+use rudderpost_vm::{Cause, Credentials, Fault, Result, Task, TaskState, TokenCache};
 
 /// `value` holds each setting of `extraConfig`, the bootstrap data among them.
-const HIDDEN: &[&str] = &["password", "value"];
+const SECRET_FIELDS: &[&str] = &["password", "value"];
 const ACTION: &str = "urn:vim25/6.7";
 /// A session lasts for as long as it is used, and is renewed when it is refused.
 const SESSION_LIFETIME: Duration = Duration::from_secs(365 * 86400);
@@ -31,12 +27,12 @@ pub struct Client {
     url: Url,
     username: String,
     password: String,
-    login: Login<Session>,
+    login: TokenCache<Session>,
 }
 
-/// Whose method is called.
+/// The object whose method is called.
 #[derive(Clone, Copy)]
-pub enum This<'a> {
+pub enum Receiver<'a> {
     /// A field of the `ServiceContent`.
     Service(&'a str),
     Object(&'a Element),
@@ -55,11 +51,11 @@ impl Client {
     pub fn new(server: &str, credentials: &Credentials) -> Result<Self> {
         let host = server.trim_start_matches("https://").trim_end_matches('/').trim_end_matches("/sdk");
         Ok(Self {
-            http: credentials.http::<VSphere>(HIDDEN)?,
+            http: credentials.http(SECRET_FIELDS)?,
             url: http::url(&format!("https://{host}"), &["sdk"], &[])?,
             username: credentials.text("username")?.into(),
             password: credentials.text("password")?.into(),
-            login: Login::new(SESSION_LIFETIME),
+            login: TokenCache::new(SESSION_LIFETIME),
         })
     }
 
@@ -77,7 +73,7 @@ impl Client {
         let request = cookie.into_iter().fold(request, |request, cookie| request.header("Cookie", cookie));
         let is_write = call.name.ends_with("_Task");
         let mut reply = self.http.send(request).await.map_err(|mut fault| {
-            fault.may_land &= is_write;
+            fault.in_doubt &= is_write;
             fault
         })?;
         (reply.call, reply.is_write) = (call.name.clone(), is_write);
@@ -86,17 +82,13 @@ impl Client {
             Some(fault) if fault.name == "Fault" => {
                 let detail = fault.at("detail").and_then(|detail| detail.children.first()).cloned().unwrap_or_default();
                 let mut refusal =
-                    reply.fault(Some(&words(&detail, fault.text_at("faultstring")))).because(cause(&detail));
-                refusal.status = (fault_type(&detail) == NOT_FOUND).then_some(404);
-                refusal.may_land =
+                    reply.fault(Some(&describe(&detail, fault.text_at("faultstring")))).with_cause(cause(&detail));
+                refusal.in_doubt =
                     is_write && refusal.cause == Cause::CloudUnavailable && fault_type(&detail) == "SystemError";
-                Err(refusal)
+                Err(refusal.with_status((fault_type(&detail) == NOT_FOUND).then_some(404)))
             }
             // Not `Some(404)`: only vCenter's own fault says that an object is gone.
-            _ if !reply.is_success() => Err(reply.fault(None)).map_err(|mut fault| {
-                fault.status = None;
-                fault
-            }),
+            _ if !reply.is_success() => Err(reply.fault(None).with_status(None)),
             Some(answer) if answer.name == format!("{}Response", call.name) => Ok((answer, reply)),
             _ => Err(reply.unreadable()),
         }
@@ -116,27 +108,26 @@ impl Client {
 
     pub async fn instance_uuid(&self) -> Result<String> {
         match self.login.token(self.log_in()).await?.content.text_at("about/instanceUuid") {
-            "" => {
-                Err(Fault::settings("the server is no vCenter, and a lone ESXi host cannot clone; correct spec.server"))
-            }
+            "" => Err(Fault::settings("spec.server must be a vCenter; a standalone ESXi host cannot clone VMs")),
             uuid => Ok(uuid.to_owned()),
         }
     }
 
     /// The first value that the method returns.
-    pub async fn call(&self, this: This<'_>, call: Element) -> Result<Option<Element>> {
+    pub async fn call(&self, this: Receiver<'_>, call: Element) -> Result<Option<Element>> {
         let call = &call;
         let send = |session: Arc<Session>| async move {
             let this = match this {
-                This::Object(object) => object.clone(),
-                This::Service(name) => session.content.at(name).cloned().unwrap_or_default(),
+                Receiver::Object(object) => object.clone(),
+                Receiver::Service(name) => session.content.at(name).cloned().unwrap_or_default(),
             };
             let (answer, _) = self.send(Some(&session.cookie), &this, call).await?;
             // A read without a session succeeds, and has the fault in the place of each property.
             match answer.at("returnval/objects/missingSet/fault/fault") {
-                Some(fault) => {
-                    Err(Fault::new(cause(fault), format!("vSphere withholds a property: {}", words(fault, ""))))
-                }
+                Some(fault) => Err(Fault::new(
+                    cause(fault),
+                    format!("vSphere refused to return a property: {}", describe(fault, "")),
+                )),
                 None => Ok(answer.at("returnval").cloned()),
             }
         };
@@ -144,7 +135,7 @@ impl Client {
     }
 
     pub async fn start_task(&self, object: &Element, call: Element) -> Result<Task> {
-        Ok(self.call(This::Object(object), call).await?.map(|task| task.text))
+        Ok(self.call(Receiver::Object(object), call).await?.map(|task| task.text))
     }
 
     /// An element with a child for each property that is set, named by its path. `None` if the object is gone.
@@ -153,7 +144,7 @@ impl Client {
         let wanted = paths.iter().fold(wanted, |wanted, path| wanted.leaf("pathSet", path));
         let spec = Element::new("specSet").with([wanted, Element::new("objectSet").with([argument("obj", object)])]);
         let call = Element::new("RetrievePropertiesEx").with([spec, Element::new("options")]);
-        let answer = http::optional(self.call(This::Service("propertyCollector"), call).await)?;
+        let answer = http::optional(self.call(Receiver::Service("propertyCollector"), call).await)?;
         Ok(answer.map(|result| {
             let result = result.unwrap_or_default();
             let set = result.all("objects").flat_map(|object| object.all("propSet"));
@@ -161,19 +152,19 @@ impl Client {
         }))
     }
 
-    pub async fn progress(&self, task: &str) -> Result<Progress> {
+    pub async fn task_state(&self, task: &str) -> Result<TaskState> {
         let Some(found) = self.properties(&reference("Task", task), &["info"]).await? else {
-            return Ok(Progress::Done);
+            return Ok(TaskState::Done);
         };
         Ok(match found.text_at("info/state") {
-            "queued" | "running" => Progress::Running,
+            "queued" | "running" => TaskState::Running,
             "error" => {
                 let fault = found.at("info/error/fault").cloned().unwrap_or_default();
-                let said = words(&fault, found.text_at("info/error/localizedMessage"));
-                let message = format!("vSphere's task {} has failed: {said}", found.text_at("info/descriptionId"));
-                Progress::Failed(Fault::new(cause(&fault), message))
+                let detail = describe(&fault, found.text_at("info/error/localizedMessage"));
+                let message = format!("vSphere task {} failed: {detail}", found.text_at("info/descriptionId"));
+                TaskState::Failed(Fault::new(cause(&fault), message))
             }
-            _ => Progress::Done,
+            _ => TaskState::Done,
         })
     }
 }
@@ -185,7 +176,7 @@ fn fault_type(fault: &Element) -> &str {
     }
 }
 
-fn words(fault: &Element, message: &str) -> String {
+fn describe(fault: &Element, message: &str) -> String {
     let privilege = fault.at("privilegeId").filter(|_| fault_type(fault) == "NoPermission");
     let privilege = privilege.map(|it| format!(" for {}", it.text)).unwrap_or_default();
     format!("{message} ({}{privilege})", fault_type(fault)).trim().to_owned()

@@ -11,23 +11,23 @@ rudderpost_vm::kinds! {
     YandexMachine(YandexMachineSpec, "YandexMachine", "rpyam",
         "The Compute Cloud instance of one Machine."),
     YandexMachineTemplate(YandexMachineTemplateSpec, "YandexMachineTemplate", "rpyamt",
-        "The pattern from which a MachineDeployment or control plane makes its YandexMachines."),
+        "The template from which a MachineDeployment or control plane creates its YandexMachines."),
 }
 
 #[apply(model)]
-pub struct Site {
-    /// The folder for all that is created. It cannot change.
+pub struct ClusterSettings {
+    /// The ID of the folder in which all resources are created. Immutable.
     #[serde(rename = "folderID")]
     #[schemars(length(max = 50), pattern(ID))]
     pub folder_id: String,
-    /// The failure domains. Machines that ask for none are spread over all.
+    /// The zones to use as failure domains. Machines without a failure domain are spread across all zones.
     #[serde_with(skip_apply)]
     #[schemars(length(min = 1, max = 16))]
     pub zones: Vec<Zone>,
-    /// An external network load balancer in front of the control plane. It takes the endpoint's host as its address,
-    /// or else gets one. Leave it out if you bring your own. It cannot change.
+    /// An external network load balancer in front of the control plane. Its address is `controlPlaneEndpoint.host` if
+    /// that is set; otherwise the cloud assigns one. Omit it if you provide your own load balancer. Immutable.
     pub load_balancer: Option<LoadBalancer>,
-    /// Where the API is, with `{service}` for each service's name. The default is
+    /// The URL of the API, with `{service}` in place of each service's name. Defaults to
     /// `https://{service}.api.cloud.yandex.net`.
     #[serde(rename = "apiURL")]
     #[schemars(length(max = 512), pattern(r"^https://[^@?# ]+$"))]
@@ -36,10 +36,10 @@ pub struct Site {
 
 #[apply(model)]
 pub struct Zone {
-    /// Such as `ru-central1-a`.
+    /// The zone's name, such as `ru-central1-a`.
     #[schemars(length(max = 50), pattern(ID))]
     pub name: String,
-    /// The subnet for the instances there.
+    /// The ID of the subnet for instances in this zone.
     #[serde(rename = "subnetID")]
     #[schemars(length(max = 50), pattern(ID))]
     pub subnet_id: String,
@@ -47,24 +47,24 @@ pub struct Zone {
 
 #[apply(model)]
 pub struct LoadBalancer {
-    /// The port that the API servers listen on; 6443 by default.
+    /// The port that the API servers listen on. Defaults to 6443.
     #[schemars(range(min = 1, max = 65535))]
     pub target_port: Option<i32>,
 }
 
 #[apply(model)]
-pub struct Settings {
-    /// `standard-v3` by default.
+pub struct MachineSettings {
+    /// The hardware platform. Defaults to `standard-v3`.
     #[serde(rename = "platformID")]
     #[schemars(length(max = 50), pattern(ID))]
     pub platform_id: Option<String>,
-    /// The number of vCPUs. The platform decides which are allowed.
+    /// The number of vCPUs. The platform determines which values are allowed.
     #[schemars(range(min = 2, max = 1024))]
     pub cores: i32,
-    /// The guaranteed share of each, in per cent; 100 by default.
+    /// The guaranteed share of each vCPU, in percent. Defaults to 100.
     #[schemars(range(min = 5, max = 100))]
     pub core_fraction: Option<i32>,
-    /// The platform decides how much is allowed for each core.
+    /// The memory, in GiB. The platform determines how much is allowed per core.
     #[serde(rename = "memoryGiB")]
     #[schemars(range(min = 1, max = 65536))]
     pub memory_gib: i32,
@@ -72,24 +72,24 @@ pub struct Settings {
     #[serde(rename = "imageID")]
     #[schemars(length(max = 50), pattern(ID))]
     pub image_id: String,
-    /// The size of the boot disk, which is deleted with the instance.
+    /// The size of the boot disk, in GiB. The disk is deleted with the instance.
     #[serde(rename = "diskGiB")]
     #[schemars(range(min = 1, max = 4096))]
     pub disk_gib: i32,
-    /// `network-ssd` by default.
+    /// The type of the boot disk. Defaults to `network-ssd`.
     #[schemars(length(max = 50), pattern(ID))]
     pub disk_type: Option<String>,
-    /// The default is the network's own group.
+    /// The IDs of the instance's security groups. Defaults to the network's default group.
     #[serde(rename = "securityGroupIDs")]
     #[schemars(length(max = 5), inner(length(max = 50), pattern(ID)))]
     pub security_group_ids: Vec<String>,
-    /// Gives it a public address. Otherwise its subnet needs a NAT gateway to reach an external load balancer.
+    /// Gives the instance a public IP. Without one, its subnet needs a NAT gateway to reach an external load balancer.
     #[serde(rename = "publicIP")]
     pub public_ip: Option<bool>,
-    /// The service account that it runs as, for a cloud controller manager or a registry.
+    /// The service account that the instance runs as, for a cloud controller manager or a registry.
     #[serde(rename = "serviceAccountID")]
     #[schemars(length(max = 50), pattern(ID))]
     pub service_account_id: Option<String>,
-    /// Lets Pods reach the metadata service, and so read this VM's bootstrap data. It is refused for a control plane.
+    /// Lets Pods reach the metadata service, which exposes this VM's bootstrap data. Rejected for a control plane.
     pub pod_metadata_access: Option<bool>,
 }

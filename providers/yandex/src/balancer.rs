@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use rudderpost_vm::http::Method;
-use rudderpost_vm::{Endpoint, Fault, Front, Result, Task};
+use rudderpost_vm::{DesiredEndpoint, EndpointState, Fault, Result, Task};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -45,7 +45,7 @@ struct Balancer {
     attached_target_groups: Vec<Value>,
 }
 
-pub struct Present {
+pub struct EndpointResources {
     group: Option<Resource<Group>>,
     balancer: Option<Resource<Balancer>>,
     wanted: BTreeSet<Target>,
@@ -55,45 +55,46 @@ pub struct Present {
 async fn marked<T: Default + DeserializeOwned>(
     client: &Client,
     collection: Collection,
-    front: &Front,
+    desired: &DesiredEndpoint,
 ) -> Result<Option<Resource<T>>> {
     let all: Vec<Resource<T>> = client.list(collection, None).await?;
-    Ok(all.into_iter().find(|it| it.labels.get(OWNER) == Some(&front.owner.mark())))
+    Ok(all.into_iter().find(|it| it.labels.get(OWNER) == Some(&desired.owner.mark())))
 }
 
-impl Present {
-    pub async fn read(client: &Client, front: &Front) -> Result<Self> {
-        let (group, balancer) = (marked(client, TARGET_GROUPS, front).await?, marked(client, BALANCERS, front).await?);
+impl EndpointResources {
+    pub async fn read(client: &Client, desired: &DesiredEndpoint) -> Result<Self> {
+        let (group, balancer) =
+            (marked(client, TARGET_GROUPS, desired).await?, marked(client, BALANCERS, desired).await?);
         let instances: Vec<Instance> = client.list(INSTANCES, None).await?;
-        let members =
-            instances.iter().filter(|it| it.serves(&front.owner)).filter_map(|it| it.network_interfaces.first());
+        let members = instances.iter().filter(|it| it.is_control_plane_of(&desired.owner));
+        let members = members.filter_map(|it| it.network_interfaces.first());
         let targets = members
             .map(|it| Target { subnet_id: it.subnet_id.clone(), address: it.primary_v4_address.address.clone() });
         Ok(Self { group, balancer, wanted: targets.filter(|target| !target.address.is_empty()).collect() })
     }
 
-    pub fn endpoint(&self, front: &Front) -> Endpoint {
+    pub fn endpoint(&self, desired: &DesiredEndpoint) -> EndpointState {
         let (group, balancer) = match (&self.group, &self.balancer) {
-            (None, None) => return Endpoint::Absent,
+            (None, None) => return EndpointState::Absent,
             (Some(group), Some(balancer)) => (group, &balancer.own),
-            _ => return Endpoint::Incomplete,
+            _ => return EndpointState::Incomplete,
         };
-        match (balancer.status.as_str(), balancer.address(front)) {
+        match (balancer.status.as_str(), balancer.address(desired)) {
             (status @ ("CREATING" | "STARTING" | "STOPPING" | "DELETING"), _) => {
-                Endpoint::Changing(format!("the load balancer is {status}"))
+                EndpointState::Changing(format!("the load balancer is {status}"))
             }
             // It is INACTIVE while it has no targets.
             ("ACTIVE" | "INACTIVE", Some(address))
-                if group.own.targets == self.wanted && balancer.leads_to(&group.id) =>
+                if group.own.targets == self.wanted && balancer.has_target_group(&group.id) =>
             {
-                Endpoint::Complete(address.to_owned())
+                EndpointState::Complete(address.to_owned())
             }
-            _ => Endpoint::Incomplete,
+            _ => EndpointState::Incomplete,
         }
     }
 
-    pub async fn build(self, client: &Client, front: &Front, settings: &LoadBalancer) -> Result<Task> {
-        let mut new = json!({"folderId": client.folder, "name": front.name, "labels": {OWNER: front.owner.mark()}});
+    pub async fn build(self, client: &Client, desired: &DesiredEndpoint, settings: &LoadBalancer) -> Result<Task> {
+        let mut new = json!({"folderId": client.folder, "name": desired.name, "labels": {OWNER: desired.owner.mark()}});
         let Some(group) = self.group else {
             new["targets"] = json!(self.wanted);
             return client.change(Method::POST, TARGET_GROUPS, None, Some(new)).await;
@@ -103,7 +104,7 @@ impl Present {
             return client.change(Method::PATCH, TARGET_GROUPS, Some(&group.id), Some(change)).await;
         }
         let port = settings.target_port.unwrap_or(DEFAULT_TARGET_PORT).to_string();
-        // It cannot check over TLS.
+        // The load balancer has no health check over TLS.
         let check = json!({
             "name": "api",
             "interval": "2s",
@@ -117,17 +118,17 @@ impl Present {
             None => {
                 // An internal one would close the port to all but itself, and so to the Service `kubernetes`.
                 new["type"] = json!("EXTERNAL");
-                new["listenerSpecs"] = json!([listener(front, &port)]);
+                new["listenerSpecs"] = json!([listener(desired, &port)]);
                 new["attachedTargetGroups"] = json!([attachment]);
                 (None, Some(new))
             }
-            Some(it) if !it.own.leads_to(&group.id) => {
+            Some(it) if !it.own.has_target_group(&group.id) => {
                 (Some(format!("{}:attachTargetGroup", it.id)), Some(json!({"attachedTargetGroup": attachment})))
             }
             Some(it) if it.own.status == "STOPPED" => (Some(format!("{}:start", it.id)), None),
-            Some(it) if it.own.address(front).is_none() => {
-                let (id, host) = (&it.id, front.host.as_deref().unwrap_or("any address"));
-                let message = format!("the load balancer {id} has no listener at {host}, the endpoint; give it one");
+            Some(it) if it.own.address(desired).is_none() => {
+                let (id, host) = (&it.id, desired.host.as_deref().unwrap_or("any address"));
+                let message = format!("load balancer {id} has no listener on the endpoint ({host}); add a listener");
                 return Err(Fault::settings(message));
             }
             Some(_) => return Ok(None),
@@ -145,26 +146,26 @@ impl Present {
 }
 
 impl Balancer {
-    fn address(&self, front: &Front) -> Option<&str> {
+    fn address(&self, desired: &DesiredEndpoint) -> Option<&str> {
         let mut addresses = self.listeners.iter().filter_map(|listener| listener["address"].as_str());
-        addresses.find(|address| fixed_address(front).is_none_or(|wanted| wanted == *address))
+        addresses.find(|address| fixed_address(desired).is_none_or(|wanted| wanted == *address))
     }
 
-    fn leads_to(&self, group: &str) -> bool {
+    fn has_target_group(&self, group: &str) -> bool {
         self.attached_target_groups.iter().any(|attached| attached["targetGroupId"] == group)
     }
 }
 
 /// The endpoint's host may also be a name for the address.
-fn fixed_address(front: &Front) -> Option<&str> {
-    front.host.as_deref().filter(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
+fn fixed_address(desired: &DesiredEndpoint) -> Option<&str> {
+    desired.host.as_deref().filter(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
 }
 
-fn listener(front: &Front, target_port: &str) -> Value {
+fn listener(desired: &DesiredEndpoint, target_port: &str) -> Value {
     let mut address = json!({"ipVersion": "IPV4"});
-    if let Some(host) = fixed_address(front) {
+    if let Some(host) = fixed_address(desired) {
         address["address"] = json!(host);
     }
-    let port = front.port.to_string();
+    let port = desired.port.to_string();
     json!({"name": "api", "protocol": "TCP", "port": port, "targetPort": target_port, "externalAddressSpec": address})
 }

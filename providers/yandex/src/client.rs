@@ -6,21 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rudderpost_vm::http::{
-    Http, MAX_PAGES, Method, Reply, {self},
-};
-use rudderpost_vm::{Cause, Credentials, Fault, Login, Progress, Result, Task};
+use rudderpost_vm::http::{self, Http, MAX_PAGES, Method, Reply};
+use rudderpost_vm::{Cause, Credentials, Fault, Result, Task, TaskState, TokenCache};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::Yandex;
-use crate::api::Site;
+use crate::api::ClusterSettings;
 use crate::key::Key;
 
 const DEFAULT_URL: &str = "https://{service}.api.cloud.yandex.net";
-const HIDDEN: &[&str] = &["jwt", "iamToken", "user-data"];
-/// It lasts for up to twelve, and the cloud asks for a new one each hour.
+const SECRET_FIELDS: &[&str] = &["jwt", "iamToken", "user-data"];
+/// A token is valid for up to 12 hours, and the cloud recommends a new one every hour.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(3600);
 const PAGE_SIZE: &str = "1000";
 
@@ -70,17 +67,17 @@ pub struct Client {
     url: String,
     pub folder: String,
     key: Key,
-    login: Login<String>,
+    login: TokenCache<String>,
 }
 
 impl Client {
-    pub fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+    pub fn new(site: &ClusterSettings, credentials: &Credentials) -> Result<Self> {
         Ok(Self {
-            http: credentials.http::<Yandex>(HIDDEN)?,
+            http: credentials.http(SECRET_FIELDS)?,
             url: site.api_url.as_deref().unwrap_or(DEFAULT_URL).to_owned(),
             folder: site.folder_id.clone(),
             key: Key::read(credentials)?,
-            login: Login::new(TOKEN_LIFETIME),
+            login: TokenCache::new(TOKEN_LIFETIME),
         })
     }
 
@@ -91,7 +88,8 @@ impl Client {
     async fn log_in(&self) -> Result<String> {
         let url = self.url("iam", &["iam", "v1", "tokens"], &[])?;
         let body = json!({"jwt": self.key.sign(url.as_str(), Timestamp::now())?});
-        let reply = checked(self.http.send(self.http.request(Method::POST, url).json(&body)).await?)?;
+        let reply =
+            self.http.send(self.http.request(Method::POST, url).json(&body)).await?.error_for_status(classify)?;
         reply.json::<Value>()?["iamToken"].as_str().map(Into::into).ok_or_else(|| reply.unreadable())
     }
 
@@ -103,7 +101,7 @@ impl Client {
         let (method, url) = (&method, &url);
         let send = |token: Arc<String>| async move {
             let request = self.http.request(method.clone(), url.clone()).bearer_auth(token);
-            checked(self.http.send(body.into_iter().fold(request, |request, body| request.json(body))).await?)
+            self.http.send_json(request, body).await?.error_for_status(classify)
         };
         self.login.call(|| self.log_in(), send).await
     }
@@ -135,7 +133,7 @@ impl Client {
                 return Ok(all);
             }
         }
-        Err(Fault::new(Cause::CloudUnavailable, format!("Yandex Cloud's list of {} does not end", collection.1)))
+        Err(Fault::unavailable(format!("Yandex Cloud's list of {} has more than {MAX_PAGES} pages", collection.1)))
     }
 
     /// `id` may end in a verb, as in `ID:start`.
@@ -154,11 +152,11 @@ impl Client {
         Ok(http::optional(self.change(Method::DELETE, collection, Some(id), None).await)?.flatten())
     }
 
-    pub async fn progress(&self, id: &str) -> Result<Progress> {
+    pub async fn task_state(&self, id: &str) -> Result<TaskState> {
         let reply =
             http::optional(self.call(Method::GET, self.url("operation", &["operations", id], &[])?, None).await)?;
         Ok(match reply.map(|reply| reply.json::<Operation>()).transpose()? {
-            Some(Operation { done: false, .. }) => Progress::Running,
+            Some(Operation { done: false, .. }) => TaskState::Running,
             Some(Operation { error: Some(error), description, .. }) => {
                 let cause = match error.code {
                     8 => Cause::QuotaExceeded,
@@ -166,24 +164,16 @@ impl Client {
                     4 | 13 | 14 => Cause::CloudUnavailable,
                     _ => error.cause().unwrap_or(Cause::CloudRefused),
                 };
-                let message = format!("Yandex Cloud's operation \"{description}\" has failed: {}", error.message);
-                Progress::Failed(Fault::new(cause, message))
+                let message = format!("Yandex Cloud operation \"{description}\" failed: {}", error.message);
+                TaskState::Failed(Fault::new(cause, message))
             }
-            _ => Progress::Done,
+            _ => TaskState::Done,
         })
     }
 }
 
-fn checked(reply: Reply) -> Result<Reply> {
-    if reply.is_success() {
-        return Ok(reply);
-    }
-    let status = reply.json::<Status>().ok();
-    let mut fault = reply.fault(status.as_ref().map(|status| status.message.as_str()));
+fn classify(reply: &Reply) -> Fault {
     // A proxy's 404 does not say that anything is gone.
-    fault.status = fault.status.filter(|_| status.is_some());
-    Err(match status.and_then(|status| status.cause()) {
-        Some(cause) => fault.because(cause),
-        None => fault,
-    })
+    let Ok(status) = reply.json::<Status>() else { return reply.fault(None).with_status(None) };
+    status.cause().into_iter().fold(reply.fault(Some(&status.message)), Fault::with_cause)
 }

@@ -1,7 +1,7 @@
 //! Compute Cloud's instances. Labels cannot be searched for, so one is found by its name, which is unique in a folder.
 
 use rudderpost_api::core::AddressType;
-use rudderpost_vm::{Cause, Fault, Found, Order, OwnerId, Result, State, Vm, user_data};
+use rudderpost_vm::{DesiredVm, Fault, OwnerId, Result, Vm, VmLookup, VmState, user_data};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -38,18 +38,18 @@ pub struct Address {
 }
 
 impl Instance {
-    pub fn serves(&self, cluster: &OwnerId) -> bool {
+    pub fn is_control_plane_of(&self, cluster: &OwnerId) -> bool {
         self.labels.get(CONTROL_PLANE_OF) == Some(&cluster.mark()) && self.status != "DELETING"
     }
 
     fn to_vm(&self) -> Vm {
         let state = match self.status.as_str() {
-            "RUNNING" => State::Running,
-            "STOPPED" => State::Off,
-            "DELETING" => State::Deleting,
-            "ERROR" => State::Failed(Fault::new(Cause::CloudRefused, "Yandex Cloud has it in the state ERROR")),
+            "RUNNING" => VmState::Running,
+            "STOPPED" => VmState::Off,
+            "DELETING" => VmState::Deleting,
+            "ERROR" => VmState::Failed(Fault::refused("Yandex Cloud reports the state ERROR")),
             // One that has CRASHED is restarted by the cloud.
-            _ => State::Changing,
+            _ => VmState::Changing,
         };
         let mut vm = Vm::new(&self.id, state, &self.status);
         for Address { address, one_to_one_nat } in self.network_interfaces.iter().map(|it| &it.primary_v4_address) {
@@ -60,36 +60,36 @@ impl Instance {
     }
 }
 
-pub async fn find(client: &Client, order: &Order<Yandex>) -> Result<Found> {
-    let instance: Option<Instance> = match &order.id {
+pub async fn find(client: &Client, desired: &DesiredVm<Yandex>) -> Result<VmLookup> {
+    let instance: Option<Instance> = match &desired.id {
         Some(id) => client.get(INSTANCES, id).await?,
-        None => client.list(INSTANCES, Some(&order.name)).await?.pop(),
+        None => client.list(INSTANCES, Some(&desired.name)).await?.pop(),
     };
     Ok(match instance {
-        Some(instance) if instance.labels.get(OWNER) == Some(&order.owner.mark()) => Found::vm(instance.to_vm()),
-        Some(instance) => Found::stranger(instance.id),
-        None => Found::default(),
+        Some(instance) if instance.labels.get(OWNER) == Some(&desired.owner.mark()) => VmLookup::vm(instance.to_vm()),
+        Some(instance) => VmLookup::foreign_vm(instance.id),
+        None => VmLookup::default(),
     })
 }
 
 /// The boot disk is made with the instance, and goes with it.
-pub fn request(folder: &str, zones: &[Zone], order: &Order<Yandex>, data: &str) -> Result<Value> {
-    let zone = match &order.failure_domain {
+pub fn request(folder: &str, zones: &[Zone], desired: &DesiredVm<Yandex>, data: &str) -> Result<Value> {
+    let zone = match &desired.failure_domain {
         Some(name) => zones.iter().find(|zone| zone.name == *name),
-        None => zones.get(order.owner.seed() as usize % zones.len().max(1)),
+        None => zones.get(desired.owner.seed() as usize % zones.len().max(1)),
     };
     let zone = zone.ok_or_else(|| {
-        let name = order.failure_domain.as_deref().unwrap_or_default();
-        Fault::settings(format!("its YandexCluster has no zone {name}; add it to spec.zones"))
+        let name = desired.failure_domain.as_deref().unwrap_or_default();
+        Fault::settings(format!("the YandexCluster has no zone {name}; add it to spec.zones"))
     })?;
-    let (settings, bytes) = (&order.settings, |gib: i32| (i64::from(gib) << 30).to_string());
+    let (settings, bytes) = (&desired.settings, |gib: i32| (i64::from(gib) << 30).to_string());
     let address =
         if settings.public_ip == Some(true) { json!({"oneToOneNatSpec": {"ipVersion": "IPV4"}}) } else { json!({}) };
     let mut request = json!({
         "folderId": folder,
-        "name": order.name,
-        "hostname": order.name,
-        "labels": {OWNER: order.owner.mark()},
+        "name": desired.name,
+        "hostname": desired.name,
+        "labels": {OWNER: desired.owner.mark()},
         "zoneId": zone.name,
         "platformId": settings.platform_id.as_deref().unwrap_or("standard-v3"),
         "resourcesSpec": {
@@ -110,8 +110,8 @@ pub fn request(folder: &str, zones: &[Zone], order: &Order<Yandex>, data: &str) 
         ],
         "metadata": {"user-data": user_data::plain(data, MAX_USER_DATA)?},
     });
-    if order.is_control_plane {
-        request["labels"][CONTROL_PLANE_OF] = json!(order.cluster.mark());
+    if desired.is_control_plane {
+        request["labels"][CONTROL_PLANE_OF] = json!(desired.cluster.mark());
     }
     if let Some(account) = &settings.service_account_id {
         request["serviceAccountId"] = json!(account);

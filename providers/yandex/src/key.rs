@@ -29,7 +29,7 @@ pub struct Key {
 
 impl Key {
     pub fn read(credentials: &Credentials) -> Result<Self> {
-        let invalid = |what| credentials.invalid(&format!("has a {KEY} {what}; use the file of `yc iam key create`"));
+        let invalid = |what| credentials.invalid(&format!("has a {KEY} {what}; use the file from `yc iam key create`"));
         let file: File = serde_json::from_str(credentials.text(KEY)?.trim_start_matches('\u{feff}'))
             .map_err(|_| invalid("that is not JSON with id, service_account_id and private_key"))?;
         // A line of the cloud's own stands before the PEM.
@@ -49,7 +49,7 @@ impl Key {
         let message = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let mut signature = vec![0; self.pair.public_modulus_len()];
         let signed = self.pair.sign(&RSA_PSS_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature);
-        signed.map_err(|_| Fault::settings("its authorized key cannot sign; create another"))?;
+        signed.map_err(|_| Fault::settings("the authorized key cannot sign a token request; create a new key"))?;
         Ok(format!("{message}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
     }
 }

@@ -8,34 +8,35 @@ mod key;
 
 use rudderpost_vm::http::Method;
 use rudderpost_vm::{
-    Capacity, Cloud, Credentials, Endpoint, Found, Front, Order, Progress, Provider, Result, Survey, Task, Vm,
+    Capacity, Cloud, ClusterState, Credentials, DesiredEndpoint, DesiredVm, EndpointState, Provider, Result, Task,
+    TaskState, Vm, VmLookup,
 };
 
-use self::api::{Settings, Site};
-use self::balancer::Present;
+use self::api::{ClusterSettings, MachineSettings};
+use self::balancer::EndpointResources;
 use self::client::{Client, INSTANCES};
 
 pub static PROVIDER: Provider = Provider::of::<Yandex>();
 
 struct Yandex {
     client: Client,
-    site: Site,
+    site: ClusterSettings,
 }
 
 impl Cloud for Yandex {
     const NAME: &'static str = "yandex";
     const TITLE: &'static str = "Yandex Cloud";
-    const PROVIDER_ID: &'static str = "yandex://";
-    const FIXED: &'static [&'static str] = &["folderID", "loadBalancer"];
+    const PROVIDER_ID_PREFIX: &'static str = "yandex://";
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["folderID", "loadBalancer"];
     const METADATA_ADDRESSES: &'static [&'static str] = &["169.254.169.254"];
 
-    type Site = Site;
-    type Settings = Settings;
+    type ClusterSettings = ClusterSettings;
+    type MachineSettings = MachineSettings;
     type Cluster = api::YandexCluster;
     type Machine = api::YandexMachine;
     type Template = api::YandexMachineTemplate;
 
-    fn new(site: &Site, credentials: &Credentials) -> Result<Self> {
+    fn new(site: &ClusterSettings, credentials: &Credentials) -> Result<Self> {
         Ok(Self { client: Client::new(site, credentials)?, site: site.clone() })
     }
 
@@ -43,16 +44,16 @@ impl Cloud for Yandex {
         self.client.ensure_login().await.map(|()| self.site.folder_id.clone())
     }
 
-    async fn find(&self, order: &Order<Self>) -> Result<Found> {
-        instances::find(&self.client, order).await
+    async fn find(&self, desired: &DesiredVm<Self>) -> Result<VmLookup> {
+        instances::find(&self.client, desired).await
     }
 
-    async fn create(&self, order: &Order<Self>, data: &str) -> Result<Task> {
-        let request = instances::request(&self.site.folder_id, &self.site.zones, order, data)?;
+    async fn create(&self, desired: &DesiredVm<Self>, data: &str) -> Result<Task> {
+        let request = instances::request(&self.site.folder_id, &self.site.zones, desired, data)?;
         self.client.change(Method::POST, INSTANCES, None, Some(request)).await
     }
 
-    async fn start(&self, _: &Order<Self>, vm: &Vm, _: &str) -> Result<Task> {
+    async fn start(&self, _: &DesiredVm<Self>, vm: &Vm, _: &str) -> Result<Task> {
         self.client
             .change(Method::POST, INSTANCES, Some(&format!("{}:start", vm.id)), Some(serde_json::json!({})))
             .await
@@ -62,33 +63,33 @@ impl Cloud for Yandex {
         self.client.delete(INSTANCES, &vm.id).await
     }
 
-    async fn progress(&self, task: &str) -> Result<Progress> {
-        self.client.progress(task).await
+    async fn task_state(&self, task: &str) -> Result<TaskState> {
+        self.client.task_state(task).await
     }
 
-    async fn capacity(&self, settings: &Settings) -> Result<Capacity> {
+    async fn capacity(&self, settings: &MachineSettings) -> Result<Capacity> {
         let memory_mib = i64::from(settings.memory_gib) << 10;
         Ok(Capacity { cpus: settings.cores.into(), memory_mib, disk_gib: Some(settings.disk_gib.into()) })
     }
 
-    fn pods_may_read_metadata(settings: &Settings) -> bool {
+    fn pods_may_read_metadata(settings: &MachineSettings) -> bool {
         settings.pod_metadata_access == Some(true)
     }
 
-    async fn survey(&self, front: &Front) -> Result<Survey> {
+    async fn cluster_state(&self, desired: &DesiredEndpoint) -> Result<ClusterState> {
         let endpoint = match self.site.load_balancer {
-            Some(_) => Present::read(&self.client, front).await?.endpoint(front),
-            None => Endpoint::Unmanaged,
+            Some(_) => EndpointResources::read(&self.client, desired).await?.endpoint(desired),
+            None => EndpointState::Unmanaged,
         };
-        Ok(Survey { endpoint, failure_domains: self.site.zones.iter().map(|zone| zone.name.clone()).collect() })
+        Ok(ClusterState { endpoint, failure_domains: self.site.zones.iter().map(|zone| zone.name.clone()).collect() })
     }
 
-    async fn build_endpoint(&self, front: &Front) -> Result<Task> {
+    async fn build_endpoint(&self, desired: &DesiredEndpoint) -> Result<Task> {
         let settings = self.site.load_balancer.clone().unwrap_or_default();
-        Present::read(&self.client, front).await?.build(&self.client, front, &settings).await
+        EndpointResources::read(&self.client, desired).await?.build(&self.client, desired, &settings).await
     }
 
-    async fn delete_endpoint(&self, front: &Front) -> Result<Task> {
-        Present::read(&self.client, front).await?.delete(&self.client).await
+    async fn delete_endpoint(&self, desired: &DesiredEndpoint) -> Result<Task> {
+        EndpointResources::read(&self.client, desired).await?.delete(&self.client).await
     }
 }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::world::World;
-use crate::world::store::{KINDS, Kind};
+use crate::simulator::Simulator;
+use crate::simulator::store::{KINDS, Kind};
 
-pub fn document(path: &str, world: &World) -> Option<Value> {
+pub fn document(path: &str, simulator: &Simulator) -> Option<Value> {
     match path.trim_end_matches('/') {
         "/api" => Some(json!({"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": []})),
         "/apis" => {
@@ -14,7 +14,7 @@ pub fn document(path: &str, world: &World) -> Option<Value> {
             Some(json!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups}))
         }
         "/version" => {
-            let version = world.state().version()?.to_owned();
+            let version = simulator.state().version()?.to_owned();
             let mut numbers = version.trim_start_matches('v').split('.');
             Some(json!({"major": numbers.next(), "minor": numbers.next(), "gitVersion": version}))
         }

@@ -16,40 +16,42 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::request::Refusal;
-use super::{Failure, Site, grpc, objects};
-use crate::world::store::Key;
+use super::api_error::ApiError;
+use super::{Backend, BoxError, grpc, objects};
+use crate::simulator::store::Key;
 
 const BUFFER: usize = 16 * 1024;
 /// Longer than any call of the controllers'.
 const LONGEST: Duration = Duration::from_secs(60);
 
 pub(super) fn open(
-    site: Site,
+    backend: Backend,
     pod: &Key,
     port: &str,
     mut request: Request<Incoming>,
-) -> Result<Response<Body>, Refusal> {
-    let port: u16 = port.parse().map_err(|_| Refusal::bad("a simulated cluster forwards one port at a time"))?;
-    let key =
-        request.headers().get(SEC_WEBSOCKET_KEY).ok_or_else(|| Refusal::bad("a port-forward needs a WebSocket"))?;
+) -> Result<Response<Body>, ApiError> {
+    let port: u16 = port.parse().map_err(|_| ApiError::invalid("a simulated cluster forwards one port at a time"))?;
+    let key = request
+        .headers()
+        .get(SEC_WEBSOCKET_KEY)
+        .ok_or_else(|| ApiError::invalid("a port-forward needs a WebSocket"))?;
     let accepted = derive_accept_key(key.as_bytes());
-    let state = site.world.state();
+    let state = backend.simulator.state();
     let object = objects::get(&state.store, pod)?;
     let node = object["spec"]["nodeName"].as_str().unwrap_or_default().to_owned();
     let is_etcd = object["metadata"]["labels"]["component"] == "etcd";
     if !state.is_on(&node) || (is_etcd && state.etcd.as_ref().is_none_or(|etcd| etcd.member(&node).is_none())) {
-        return Err(Refusal(StatusCode::BAD_GATEWAY, "InternalError", format!("Pod {} does not answer", pod.name)));
+        return Err(ApiError(StatusCode::BAD_GATEWAY, "InternalError", format!("Pod {} is not running", pod.name)));
     }
     drop(state);
 
     let (upgrade, (near, far)) = (hyper::upgrade::on(&mut request), tokio::io::duplex(BUFFER));
     tokio::spawn(tokio::time::timeout(LONGEST, relay(upgrade, port, near)));
     tokio::spawn(async move {
-        match site.etcd.as_ref().filter(|_| is_etcd) {
-            Some(tls) => grpc::serve(site.world.clone(), node, tls.accept(far).await?).await,
-            // Its certificate is all that anyone comes for.
-            None => Ok(site.api.accept(far).await.map(drop)?),
+        match backend.etcd.as_ref().filter(|_| is_etcd) {
+            Some(tls) => grpc::serve(backend.simulator.clone(), node, tls.accept(far).await?).await,
+            // Controllers connect to an API server's Pod only to read its certificate.
+            None => Ok(backend.api.accept(far).await.map(drop)?),
         }
     });
     let response = Response::builder()
@@ -58,10 +60,10 @@ pub(super) fn open(
         .header(UPGRADE, "websocket")
         .header(SEC_WEBSOCKET_ACCEPT, accepted)
         .header(SEC_WEBSOCKET_PROTOCOL, "v4.channel.k8s.io");
-    response.body(Body::empty()).map_err(|cause| Refusal::bad(cause.to_string()))
+    response.body(Body::empty()).map_err(|cause| ApiError::invalid(cause.to_string()))
 }
 
-async fn relay(upgrade: OnUpgrade, port: u16, mut program: DuplexStream) -> Result<(), Failure> {
+async fn relay(upgrade: OnUpgrade, port: u16, mut program: DuplexStream) -> Result<(), BoxError> {
     let config = WebSocketConfig::default().read_buffer_size(BUFFER).max_message_size(Some(64 * BUFFER));
     let mut socket = WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await?), Role::Server, Some(config)).await;
     let on = |channel: u8, bytes: &[u8]| Message::binary([&[channel], bytes].concat());

@@ -15,42 +15,46 @@ use prost::Message;
 use rudderpost_etcd::messages::{Header, Id, Member, Members, Status};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::Failure;
-use crate::world::World;
-use crate::world::etcd::Etcd;
+use super::BoxError;
+use crate::simulator::Simulator;
+use crate::simulator::etcd::Etcd;
 
 /// A byte that says "not compressed", and four of length.
 const PREFIX: usize = 5;
 const MAX_REQUEST_BYTES: usize = 1024;
 
 /// A gRPC status code, and its message.
-type Refusal = (u16, &'static str);
-const BAD_REQUEST: Refusal = (3, "the request cannot be read");
-const NO_SUCH_MEMBER: Refusal = (5, "etcdserver: member not found");
-const NOT_LEADER: Refusal = (9, "etcdserver: not leader");
-const UNKNOWN_CALL: Refusal = (12, "a simulated etcd has only members, and no data");
-const UNAVAILABLE: Refusal = (14, "etcdserver: no leader");
+type GrpcError = (u16, &'static str);
+const BAD_REQUEST: GrpcError = (3, "the request cannot be read");
+const NO_SUCH_MEMBER: GrpcError = (5, "etcdserver: member not found");
+const NOT_LEADER: GrpcError = (9, "etcdserver: not leader");
+const UNKNOWN_CALL: GrpcError = (12, "a simulated etcd supports only membership calls, and stores no data");
+const UNAVAILABLE: GrpcError = (14, "etcdserver: no leader");
 
 pub async fn serve(
-    world: Arc<World>,
+    simulator: Arc<Simulator>,
     node: String,
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
-) -> Result<(), Failure> {
-    let service = service_fn(move |request| answer(world.clone(), node.clone(), request));
+) -> Result<(), BoxError> {
+    let service = service_fn(move |request| answer(simulator.clone(), node.clone(), request));
     Ok(http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await?)
 }
 
-async fn answer(world: Arc<World>, node: String, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+async fn answer(
+    simulator: Arc<Simulator>,
+    node: String,
+    request: Request<Incoming>,
+) -> Result<Response<Body>, Infallible> {
     let (head, body) = request.into_parts();
     let body = axum::body::to_bytes(Body::new(body), MAX_REQUEST_BYTES).await.unwrap_or_default();
-    let mut state = world.state();
+    let mut state = simulator.state();
     let etcd = state.etcd.as_mut().ok_or(UNAVAILABLE);
     let outcome = etcd.and_then(|etcd| call(etcd, &node, head.uri.path(), body.get(PREFIX..).ok_or(BAD_REQUEST)?));
-    world.settle(&mut state);
+    simulator.update_health(&mut state);
 
     let (framed, (code, message)) = match outcome {
         Ok(reply) => ([&[0], &(reply.len() as u32).to_be_bytes()[..], &reply].concat(), (0, "")),
-        Err(refusal) => (Vec::new(), refusal),
+        Err(error) => (Vec::new(), error),
     };
     let mut trailers = HeaderMap::new();
     trailers.insert("grpc-status", code.into());
@@ -62,7 +66,7 @@ async fn answer(world: Arc<World>, node: String, request: Request<Incoming>) -> 
     Ok(response)
 }
 
-fn call(etcd: &mut Etcd, node: &str, path: &str, request: &[u8]) -> Result<Vec<u8>, Refusal> {
+fn call(etcd: &mut Etcd, node: &str, path: &str, request: &[u8]) -> Result<Vec<u8>, GrpcError> {
     let own = etcd.member(node).filter(|member| member.is_up).ok_or(UNAVAILABLE)?.id;
     let leader = etcd.leader.ok_or(UNAVAILABLE)?;
     let named = || {

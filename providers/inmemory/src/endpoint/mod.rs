@@ -1,5 +1,6 @@
 //! A simulated cluster's port: TLS with the cluster's own CA, and the outages that cut or stall its connections.
 
+mod api_error;
 mod discovery;
 mod forward;
 mod grpc;
@@ -28,7 +29,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::api::Outage;
-use crate::world::World;
+use crate::simulator::Simulator;
 
 pub const HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Below the ports of outgoing connections, one of which could otherwise take an endpoint's during a restart.
@@ -39,17 +40,17 @@ const LONGEST_HANG: Duration = Duration::from_secs(300);
 
 const H2: &[u8] = b"h2";
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-pub struct Trust {
+pub struct Authorities {
     pub cluster: Authority,
     pub etcd: Option<Authority>,
 }
 
 /// What a connection is served from.
 #[derive(Clone)]
-struct Site {
-    world: Arc<World>,
+struct Backend {
+    simulator: Arc<Simulator>,
     api: TlsAcceptor,
     etcd: Option<TlsAcceptor>,
 }
@@ -57,8 +58,8 @@ struct Site {
 /// It closes when it is dropped.
 pub struct Endpoint {
     pub port: u16,
-    pub world: Arc<World>,
-    site: Arc<OnceLock<Site>>,
+    pub simulator: Arc<Simulator>,
+    backend: Arc<OnceLock<Backend>>,
     _open: DropGuard,
 }
 
@@ -72,37 +73,38 @@ impl Endpoint {
         };
         let (port, listener) = match port {
             Some(port) => listen(port).map_err(|cause| {
-                format!(
-                    "cannot listen on {HOST}:{port}: {cause}. End the program that has the port, or create the cluster anew"
-                )
+                let advice = "Stop the process that uses the port, or re-create the cluster";
+                format!("cannot listen on {HOST}:{port}: {cause}. {advice}")
             })?,
             None => (1..ATTEMPTS)
                 .fold(listen(rand::random_range(PORTS)), |last, _| last.or_else(|_| listen(rand::random_range(PORTS))))
-                .map_err(|cause| format!("cannot listen on any port of {HOST}: {cause}. Delete some simulated clusters"))?,
+                .map_err(|cause| {
+                    format!("cannot listen on any port of {HOST}: {cause}. Delete some simulated clusters")
+                })?,
         };
-        let (site, open) = (Arc::<OnceLock<Site>>::default(), CancellationToken::new());
-        tokio::spawn(open.clone().run_until_cancelled_owned(accept(listener, site.clone(), open.clone())));
-        Ok(Self { port, world: Arc::default(), site, _open: open.drop_guard() })
+        let (backend, open) = (Arc::<OnceLock<Backend>>::default(), CancellationToken::new());
+        tokio::spawn(open.clone().run_until_cancelled_owned(accept(listener, backend.clone(), open.clone())));
+        Ok(Self { port, simulator: Arc::default(), backend, _open: open.drop_guard() })
     }
 
-    pub fn is_certified(&self) -> bool {
-        self.site.get().is_some()
+    pub fn has_tls(&self) -> bool {
+        self.backend.get().is_some()
     }
 
     /// Must come before the first server.
-    pub fn certify(&self, Trust { cluster, etcd }: &Trust) -> Result<(), String> {
+    pub fn start_tls(&self, Authorities { cluster, etcd }: &Authorities) -> Result<(), String> {
         let failed = |cause| format!("cannot issue the endpoint's certificates: {cause}");
         let api = acceptor(cluster, &[&HOST.to_string(), "kubernetes"], &[H2, b"http/1.1"]).map_err(failed)?;
         let etcd = etcd.as_ref().map(|ca| acceptor(ca, &["localhost"], &[H2])).transpose().map_err(failed)?;
         if etcd.is_none() {
-            self.world.state().etcd = None;
+            self.simulator.state().etcd = None;
         }
-        self.site.get_or_init(|| Site { world: self.world.clone(), api, etcd });
+        self.backend.get_or_init(|| Backend { simulator: self.simulator.clone(), api, etcd });
         Ok(())
     }
 }
 
-fn acceptor(authority: &Authority, names: &[&str], protocols: &[&[u8]]) -> Result<TlsAcceptor, Failure> {
+fn acceptor(authority: &Authority, names: &[&str], protocols: &[&[u8]]) -> Result<TlsAcceptor, BoxError> {
     let own =
         authority.issue(&Request::server(names[0], names.iter().copied()), Algorithm::EcdsaP256, Timestamp::now())?;
     let chain = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
@@ -117,11 +119,11 @@ fn acceptor(authority: &Authority, names: &[&str], protocols: &[&[u8]]) -> Resul
     Ok(Arc::new(config).into())
 }
 
-async fn accept(listener: TcpListener, site: Arc<OnceLock<Site>>, open: CancellationToken) {
+async fn accept(listener: TcpListener, backend: Arc<OnceLock<Backend>>, open: CancellationToken) {
     loop {
-        match (listener.accept().await, site.get()) {
-            (Ok((stream, _)), Some(site)) => {
-                tokio::spawn(open.clone().run_until_cancelled_owned(weather(site.clone(), stream)));
+        match (listener.accept().await, backend.get()) {
+            (Ok((stream, _)), Some(backend)) => {
+                tokio::spawn(open.clone().run_until_cancelled_owned(serve_unless_outage(backend.clone(), stream)));
             }
             (Ok(_), None) => {}
             // For lack of file descriptors, which takes time to pass.
@@ -134,9 +136,9 @@ async fn accept(listener: TcpListener, site: Arc<OnceLock<Site>>, open: Cancella
 }
 
 /// Serves one connection, except during an outage.
-async fn weather(site: Site, stream: TcpStream) {
-    let mut outage = site.world.outage.subscribe();
-    let mut connection = pin!(serve(site, stream));
+async fn serve_unless_outage(backend: Backend, stream: TcpStream) {
+    let mut outage = backend.simulator.outage.subscribe();
+    let mut connection = pin!(serve(backend, stream));
     loop {
         let current = *outage.borrow_and_update();
         match current {
@@ -153,10 +155,10 @@ async fn weather(site: Site, stream: TcpStream) {
     }
 }
 
-async fn serve(site: Site, stream: TcpStream) -> Result<(), Failure> {
+async fn serve(backend: Backend, stream: TcpStream) -> Result<(), BoxError> {
     stream.set_nodelay(true)?;
-    let stream = site.api.accept(stream).await?;
-    let service = service_fn(move |request| request::answer(site.clone(), request));
+    let stream = backend.api.accept(stream).await?;
+    let service = service_fn(move |request| request::answer(backend.clone(), request));
     if stream.get_ref().1.alpn_protocol() == Some(H2) {
         return Ok(http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await?);
     }

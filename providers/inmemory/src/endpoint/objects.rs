@@ -5,12 +5,12 @@ use std::sync::Arc;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::request::Refusal;
-use crate::world::query::Query;
-use crate::world::store::{Key, Store};
+use super::api_error::ApiError;
+use crate::simulator::query::Query;
+use crate::simulator::store::{Key, Store};
 
-pub fn get(store: &Store, key: &Key) -> Result<Arc<Value>, Refusal> {
-    store.get(key).ok_or_else(|| Refusal::absent(key))
+pub fn get(store: &Store, key: &Key) -> Result<Arc<Value>, ApiError> {
+    store.get(key).ok_or_else(|| ApiError::not_found(format!("{} {:?} not found", key.kind.plural, key.name)))
 }
 
 pub fn list(store: &Store, query: &Query) -> Value {
@@ -19,43 +19,38 @@ pub fn list(store: &Store, query: &Query) -> Value {
     json!({"apiVersion": query.kind.api_version, "kind": kind, "metadata": {"resourceVersion": version}, "items": items})
 }
 
-pub fn create(store: &mut Store, mut key: Key, object: Value) -> Result<Arc<Value>, Refusal> {
+pub fn create(store: &mut Store, mut key: Key, object: Value) -> Result<Arc<Value>, ApiError> {
     key.name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     if key.name.is_empty() || key.namespace.is_empty() == key.kind.is_namespaced {
-        return Err(Refusal::bad("the object needs a name, and a namespace if its kind has one"));
+        return Err(ApiError::invalid("the object needs a name, and a namespace if its kind has one"));
     }
     if store.get(&key).is_some() {
         let message = format!("{} {:?} already exists", key.kind.plural, key.name);
-        return Err(Refusal(StatusCode::CONFLICT, "AlreadyExists", message));
+        return Err(ApiError(StatusCode::CONFLICT, "AlreadyExists", message));
     }
     if store.is_full() {
-        return Err(Refusal(
-            StatusCode::FORBIDDEN,
-            "Forbidden",
-            "the simulated cluster is full; delete objects".into(),
-        ));
+        let message = "the simulated cluster has reached its limit of objects; delete some";
+        return Err(ApiError(StatusCode::FORBIDDEN, "Forbidden", message.into()));
     }
     Ok(store.put(&key, object))
 }
 
-pub fn patch(store: &mut Store, key: &Key, patch: &Value) -> Result<Arc<Value>, Refusal> {
-    require(store, key, &patch["metadata"])?;
+pub fn patch(store: &mut Store, key: &Key, patch: &Value) -> Result<Arc<Value>, ApiError> {
+    check_preconditions(store, key, &patch["metadata"])?;
     store.merge(key, patch);
     get(store, key)
 }
 
-pub fn delete(store: &mut Store, key: &Key, preconditions: &Value) -> Result<Value, Refusal> {
-    require(store, key, preconditions)?;
+pub fn delete(store: &mut Store, key: &Key, preconditions: &Value) -> Result<Value, ApiError> {
+    check_preconditions(store, key, preconditions)?;
     store.remove(key);
     Ok(json!({"apiVersion": "v1", "kind": "Status", "status": "Success"}))
 }
 
-fn require(store: &Store, key: &Key, wanted: &Value) -> Result<(), Refusal> {
+fn check_preconditions(store: &Store, key: &Key, wanted: &Value) -> Result<(), ApiError> {
     let object = get(store, key)?;
-    match ["uid", "resourceVersion"].iter().all(|it| wanted[it].is_null() || wanted[it] == object["metadata"][it]) {
-        true => Ok(()),
-        false => {
-            Err(Refusal(StatusCode::CONFLICT, "Conflict", format!("{} {:?} has changed", key.kind.plural, key.name)))
-        }
+    if ["uid", "resourceVersion"].iter().all(|it| wanted[it].is_null() || wanted[it] == object["metadata"][it]) {
+        return Ok(());
     }
+    Err(ApiError(StatusCode::CONFLICT, "Conflict", format!("{} {:?} has changed", key.kind.plural, key.name)))
 }

@@ -9,29 +9,29 @@ use futures::{StreamExt, stream};
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::request::Refusal;
-use crate::world::World;
-use crate::world::query::Query;
-use crate::world::store::{Event, Store};
+use super::api_error::ApiError;
+use crate::simulator::Simulator;
+use crate::simulator::query::Query;
+use crate::simulator::store::{Event, Store};
 
 const LONGEST_SECONDS: u64 = 3600;
 
 /// Without a version, the objects that exist come first.
-pub fn stream(world: Arc<World>, query: Query, from: Option<u64>, seconds: Option<u64>) -> Body {
-    let changes = world.state().store.version.subscribe();
-    let chunks = stream::unfold(Some((world, query, from, changes)), |watch| async {
-        let (world, query, mut from, mut changes) = watch?;
+pub fn stream(simulator: Arc<Simulator>, query: Query, from: Option<u64>, seconds: Option<u64>) -> Body {
+    let changes = simulator.state().store.version.subscribe();
+    let chunks = stream::unfold(Some((simulator, query, from, changes)), |watch| async {
+        let (simulator, query, mut from, mut changes) = watch?;
         loop {
             let news = {
-                let store = &world.state().store;
+                let store = &simulator.state().store;
                 let version = *changes.borrow_and_update();
                 lines(store, &query, from.replace(version))
             };
             match news {
                 Some(text) if text.is_empty() => changes.changed().await.ok()?,
-                Some(text) => return Some((text, Some((world, query, from, changes)))),
+                Some(text) => return Some((text, Some((simulator, query, from, changes)))),
                 None => {
-                    let gone = Refusal(StatusCode::GONE, "Expired", "too old resource version".into());
+                    let gone = ApiError(StatusCode::GONE, "Expired", "too old resource version".into());
                     return Some((line("ERROR", &gone.status()), None));
                 }
             }

@@ -1,6 +1,6 @@
 //! One Machine's VM.
 
-pub mod addresses;
+mod addresses;
 mod node;
 mod observe;
 mod plan;
@@ -16,45 +16,36 @@ use k8s_openapi::api::core::v1::{Node, Secret};
 use rudderpost_api::core::Machine;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Outcome, Result, View, Waker, Writer};
 
-pub use self::plan::{copied, in_doubt};
-use crate::pending::Pending;
-use crate::poll::{Polls, Reading};
-use crate::session::{Sessions, Site};
-use crate::{Cloud, Found, Order, OwnerId, State, Vm, metadata, user_data};
+use crate::controller::CloudController;
+use crate::ip_range::Taken;
+use crate::pending::PendingRequest;
+use crate::poll::PollResult;
+use crate::session::Session;
+use crate::{Cloud, DesiredVm, OwnerId, Vm, VmLookup, VmState, metadata, user_data};
 
 type Plan<C> = rudderpost_runtime::Plan<<C as Cloud>::Machine, Action>;
-
-pub struct Machines<C: Cloud> {
-    sessions: Arc<Sessions<C>>,
-    polls: Polls<Found>,
-}
-
-impl<C: Cloud> Machines<C> {
-    pub fn new(sessions: Arc<Sessions<C>>) -> Self {
-        Self { sessions, polls: Polls::default() }
-    }
-}
+pub type MachineController<C> = CloudController<C, VmLookup>;
 
 pub struct Snapshot<C: Cloud> {
     object: Arc<C::Machine>,
     machine: Option<Arc<Machine>>,
     new_id: OwnerId,
-    /// Or what stands before it.
-    work: Result<Work<C>, Outcome>,
-    /// Those that may be its own. `None` while the cluster does not answer.
+    /// The error says what blocks the first call to the cloud.
+    work: Result<Observation<C>, Outcome>,
+    /// The Nodes that may belong to the VM. `None` while the cluster does not answer.
     nodes: Option<Vec<Arc<Node>>>,
     workload: Option<Connection>,
     waker: Waker,
 }
 
-struct Work<C: Cloud> {
-    site: Site<C>,
-    order: Order<C>,
-    reading: Reading<Found>,
+struct Observation<C: Cloud> {
+    session: Session<C>,
+    desired: DesiredVm<C>,
+    reading: PollResult<VmLookup>,
     /// Read only when it may be needed.
     data: Option<Arc<Secret>>,
     /// The addresses that others in the namespace have, when it may need some.
-    taken: addresses::Taken,
+    taken: Taken,
 }
 
 #[derive(Debug, PartialEq)]
@@ -62,16 +53,16 @@ pub enum Step {
     Create,
     Start(Vm),
     Delete(Vm),
-    Sweep,
+    DeletePortsAndDisks,
 }
 
 pub enum Action {
-    /// With what the object stores meanwhile.
-    Call(Box<Step>, Pending),
+    /// With the annotation that the object has during the call.
+    Call(Box<Step>, PendingRequest),
     ChangeNode(Box<Change>),
 }
 
-impl<C: Cloud> Controller for Machines<C> {
+impl<C: Cloud> Controller for MachineController<C> {
     type Kind = C::Machine;
     type Snapshot = Snapshot<C>;
     type Action = Action;
@@ -79,7 +70,7 @@ impl<C: Cloud> Controller for Machines<C> {
     const FINALIZER: Option<&'static str> = Some("rudderpost.cluster.x-k8s.io/virtual-machine");
 
     fn is_progress(before: &C::Machine, after: &C::Machine) -> bool {
-        plan::is_on_its_way(before) && plan::is_on_its_way(after)
+        plan::is_provisioning_normally(before) && plan::is_provisioning_normally(after)
     }
 
     async fn observe(&self, object: Arc<C::Machine>, view: &View) -> Result<Snapshot<C>> {
@@ -91,32 +82,32 @@ impl<C: Cloud> Controller for Machines<C> {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot<C>, writer: &Writer) -> Result<()> {
-        let unobserved = || Error::other("it was not observed");
+        let unobserved = || Error::other("the cloud or the workload cluster was not read in this reconcile");
         let (step, stored) = match action {
             Action::Call(step, stored) => (*step, stored),
             Action::ChangeNode(change) => {
                 return snapshot.workload.as_ref().ok_or_else(unobserved)?.writer().change(&change).await;
             }
         };
-        let Work { site, order, reading, data, .. } = snapshot.work.as_ref().map_err(|_| unobserved())?;
-        if matches!(step, Step::Delete(_) | Step::Sweep) {
+        let Observation { session, desired, reading, data, .. } = snapshot.work.as_ref().map_err(|_| unobserved())?;
+        if matches!(step, Step::Delete(_) | Step::DeletePortsAndDisks) {
             writer.confirm().await?;
         }
-        let user_data = || metadata::user_data(order, user_data::of(data.as_deref())?);
+        let user_data = || metadata::user_data(desired, user_data::of(data.as_deref())?);
         let calls = async {
             match &step {
-                Step::Create => site.cloud.create(order, &user_data()?).await,
-                Step::Start(vm) => site.cloud.start(order, vm, &user_data()?).await,
-                Step::Delete(vm) => site.cloud.delete(vm).await,
-                Step::Sweep => site.cloud.sweep(order).await,
+                Step::Create => session.cloud.create(desired, &user_data()?).await,
+                Step::Start(vm) => session.cloud.start(desired, vm, &user_data()?).await,
+                Step::Delete(vm) => session.cloud.delete(vm).await,
+                Step::DeletePortsAndDisks => session.cloud.delete_ports_and_disks(desired).await,
             }
         };
         let object = &*snapshot.object;
-        self.polls.act(object, site.interval(), (stored, &reading.pending), calls).await;
-        if let Step::Delete(Vm { state: State::Failed(fault), .. }) = step
+        self.poller.act(object, session.interval(), (stored, &reading.pending), calls).await;
+        if let Step::Delete(Vm { state: VmState::Failed(fault), .. }) = step
             && plan::is_discarded(object, &fault)
         {
-            self.polls.refuse(object, site.interval(), fault);
+            self.poller.refuse(object, session.interval(), fault);
         }
         snapshot.waker.wake();
         Ok(())

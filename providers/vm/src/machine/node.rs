@@ -8,7 +8,7 @@ use rudderpost_runtime::Change;
 use super::{Action, Plan, Snapshot};
 use crate::Cloud;
 use crate::api::{Kind, reasons};
-use crate::session::title;
+use crate::blockers::title;
 
 fn provider_id(node: &Node) -> Option<&str> {
     node.spec.as_ref()?.provider_id.as_deref().filter(|id| !id.is_empty())
@@ -17,13 +17,13 @@ fn provider_id(node: &Node) -> Option<&str> {
 pub fn plan<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>) {
     check_kubelet(plan, snapshot);
     let (Some(own), Ok(work)) = (&snapshot.object.shared().provider_id, &snapshot.work) else { return };
-    let (subject, name) = (title(&plan.object), &work.order.name);
+    let (subject, name) = (title(&plan.object), &work.desired.name);
     let Some(nodes) = &snapshot.nodes else {
         // A cluster that does not answer says nothing about its Nodes.
         if snapshot.machine.as_ref().is_some_and(|machine| machine.node_name().is_none()) {
             let message = format!(
-                "The VM {name} runs, and the cluster's API server does not answer yet. If that lasts, see \
-                 /var/log/cloud-init-output.log there"
+                "VM {name} is running, but the workload cluster's API server is not reachable yet. If this persists, \
+                 check /var/log/cloud-init-output.log on the VM"
             );
             plan.wait("WaitingForWorkloadCluster", message);
         }
@@ -35,31 +35,31 @@ pub fn plan<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>) {
     let is_of_vm = |node: &&std::sync::Arc<Node>| {
         let uuid = node.status.as_ref().and_then(|status| Some(&status.node_info.as_ref()?.system_uuid));
         node.name().split('.').next() == Some(name)
-            || uuid.zip(work.order.id.as_ref()).is_some_and(|(uuid, id)| uuid.eq_ignore_ascii_case(id))
+            || uuid.zip(work.desired.id.as_ref()).is_some_and(|(uuid, id)| uuid.eq_ignore_ascii_case(id))
     };
     match nodes.iter().filter(is_of_vm).min_by_key(|node| provider_id(node)).map(|node| (node, provider_id(node))) {
         None => plan.wait(
             "WaitingForNode",
             format!(
-                "The VM {name} has not registered a Node. If that lasts, see /var/log/cloud-init-output.log there, and \
-                 check that its image has the Machine's Kubernetes version"
+                "VM {name} has not registered a Node. If this persists, check /var/log/cloud-init-output.log on the \
+                 VM, and that the VM's image has the Machine's Kubernetes version"
             ),
         ),
         Some((node, Some(other))) => plan.stall(
             "ProviderIDMismatch",
             format!(
-                "{subject}: Node {} has the ProviderID {other}, not {own}, and it cannot change. Remove the kubelet's \
-                 provider-id argument, and replace the Machine",
+                "{subject}: Node {} has providerID {other} instead of {own}, and that field is immutable. Remove the \
+                 kubelet's provider-id argument, and replace the Machine",
                 node.name()
             ),
         ),
-        Some((node, None)) if work.site.object.shared().cloud_controller_manager == Some(true) => plan.wait(
+        Some((node, None)) if work.session.object.shared().cloud_controller_manager == Some(true) => plan.wait(
             "WaitingForCloudControllerManager",
             format!(
-                "Node {} has no ProviderID yet. Install the cloud controller manager, or set cloudControllerManager to \
-                 false on {}",
+                "Node {} has no providerID yet. Install the cloud controller manager, or set \
+                 spec.cloudControllerManager to false on {}",
                 node.name(),
-                title(&*work.site.object)
+                title(&*work.session.object)
             ),
         ),
         Some((node, None)) => {
@@ -77,8 +77,8 @@ fn check_kubelet<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>) {
         && wanted.semver().cmp_precedence(running.semver()).is_ne()
     {
         let message = format!(
-            "{}: the kubelet of its image is {running}, and Machine {} asks for {wanted}. Refer to a template whose \
-             image has {wanted}, or correct the version",
+            "{}: the kubelet in the VM's image is {running}, but Machine {} specifies {wanted}. Use a machine template \
+             whose image has {wanted}, or correct the version",
             title(&plan.object),
             machine.name()
         );

@@ -7,13 +7,13 @@ use rudderpost_api::{Conditioned, ProviderId};
 
 use super::toy::{Toy, ToyMachine};
 use super::*;
-use crate::{Cause, Fault, Parts};
+use crate::{Cause, Fault, PortsAndDisks};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 #[derive(Default)]
 struct Case {
-    found: Found,
+    found: VmLookup,
     /// The VM that has run.
     id: Option<&'static str>,
     /// In so many seconds.
@@ -25,8 +25,8 @@ struct Case {
     annotations: Option<BTreeMap<String, String>>,
 }
 
-fn order(owner: &OwnerId) -> Order<Toy> {
-    Order {
+fn desired(owner: &OwnerId) -> DesiredVm<Toy> {
+    DesiredVm {
         name: "m".into(),
         cluster: owner.clone(),
         owner: owner.clone(),
@@ -40,9 +40,9 @@ fn order(owner: &OwnerId) -> Order<Toy> {
 }
 
 impl Case {
-    fn with(vms: &[(&str, State)]) -> Self {
+    fn with(vms: &[(&str, VmState)]) -> Self {
         let vms = vms.iter().map(|(id, state)| Vm::new(id, state.clone(), "so")).collect();
-        Self { found: Found { vms, ..Default::default() }, ..Default::default() }
+        Self { found: VmLookup { vms, ..Default::default() }, ..Default::default() }
     }
 
     fn plan(self) -> Plan<Toy> {
@@ -53,17 +53,17 @@ impl Case {
         object.metadata.deletion_timestamp = self.is_deleting.then_some(Time(NOW));
         machine.metadata.deletion_timestamp = self.machine_is_deleting.then_some(Time(NOW));
         object.metadata.annotations = self.annotations;
-        let order = Order { id: self.id.map(Into::into), ..order(&owner) };
+        let desired = DesiredVm { id: self.id.map(Into::into), ..desired(&owner) };
         let until = self.doubt_ends.map(|seconds| NOW + SignedDuration::from_secs(seconds));
-        let pending = Pending { until, task: None };
+        let pending = PendingRequest { until, task: None };
         let refusal = self.refusal.map(|cause| Fault::new(cause, "no"));
-        let reading = Reading { found: Ok(Some(self.found)), refusal, may_act: !self.is_stale, pending, due: NOW };
-        let site = Site { object: Arc::default(), cloud: Arc::new(Toy), serial: 0 };
+        let reading = PollResult { found: Ok(Some(self.found)), refusal, may_act: !self.is_stale, pending, due: NOW };
+        let session = Session { object: Arc::default(), cloud: Arc::new(Toy), serial: 0 };
         let snapshot = Snapshot {
             object: object.into(),
             machine: Some(machine.into()),
             new_id: owner,
-            work: Ok(Work { site, order, reading, data: None, taken: Default::default() }),
+            work: Ok(Observation { session, desired, reading, data: None, taken: Default::default() }),
             nodes: None,
             workload: None,
             waker: Waker::new(|| ()),
@@ -80,7 +80,7 @@ fn next(case: Case) -> String {
             Step::Create => "create".into(),
             Step::Start(vm) => format!("start {}", vm.id),
             Step::Delete(vm) => format!("delete {}", vm.id),
-            Step::Sweep => "sweep".into(),
+            Step::DeletePortsAndDisks => "sweep".into(),
         },
         [] if plan.release => "release".into(),
         [] => plan.outcome.reason().unwrap_or_default().into(),
@@ -90,7 +90,7 @@ fn next(case: Case) -> String {
 
 #[test]
 fn a_request_is_noted_before_it_is_sent_and_is_not_repeated_while_it_may_land() {
-    assert!(Pending::of(&Case::default().plan().object).unwrap().until > Some(NOW));
+    assert!(PendingRequest::of(&Case::default().plan().object).unwrap().until > Some(NOW));
     assert_eq!(next(Case { doubt_ends: Some(1), ..Default::default() }), "RequestInDoubt");
     assert_eq!(next(Case { doubt_ends: Some(0), ..Default::default() }), "create");
     assert_eq!(next(Case { is_stale: true, ..Default::default() }), "CreatingInstance");
@@ -98,18 +98,18 @@ fn a_request_is_noted_before_it_is_sent_and_is_not_repeated_while_it_may_land() 
 
 #[test]
 fn of_two_vms_with_the_mark_the_one_that_has_run_stays() {
-    let both = || Case::with(&[("a", State::Off), ("b", State::Running)]);
+    let both = || Case::with(&[("a", VmState::Off), ("b", VmState::Running)]);
     assert_eq!(next(both()), "delete a");
     assert_eq!(next(Case { id: Some("a"), ..both() }), "delete b");
-    assert_eq!(next(Case::with(&[("a", State::Deleting), ("b", State::Off)])), "start b");
+    assert_eq!(next(Case::with(&[("a", VmState::Deleting), ("b", VmState::Off)])), "start b");
 }
 
 #[test]
 fn a_vm_that_has_run_is_neither_started_nor_created_again() {
     for (case, reason) in [
-        (Case::with(&[("a", State::Off)]), "InstanceStopped"),
+        (Case::with(&[("a", VmState::Off)]), "InstanceStopped"),
         (Case::default(), "InstanceDeleted"),
-        (Case { found: Found::stranger("a"), ..Default::default() }, "MarkLost"),
+        (Case { found: VmLookup::foreign_vm("a"), ..Default::default() }, "MarkLost"),
     ] {
         let plan = Case { id: Some("a"), ..case }.plan();
         assert!(plan.actions.is_empty() && plan.is_false(READY));
@@ -119,7 +119,7 @@ fn a_vm_that_has_run_is_neither_started_nor_created_again() {
 
 #[test]
 fn a_failed_vm_is_kept_to_be_looked_at_unless_it_only_found_no_room() {
-    let failed = |cause| Case::with(&[("a", State::Failed(Fault::new(cause, "no")))]);
+    let failed = |cause| Case::with(&[("a", VmState::Failed(Fault::new(cause, "no")))]);
     assert_eq!(next(failed(Cause::CloudRefused)), "InstanceFailed");
     assert_eq!(next(failed(Cause::QuotaExceeded)), "delete a");
     assert!(failed(Cause::QuotaExceeded).plan().is_false(CAPACITY_AVAILABLE));
@@ -129,7 +129,8 @@ fn a_failed_vm_is_kept_to_be_looked_at_unless_it_only_found_no_room() {
 #[test]
 fn a_machine_that_is_going_gets_no_vm_and_says_so_only_when_none_can_come() {
     let going = |case| Case { machine_is_deleting: true, ..case }.plan();
-    let plans = [Case::default(), Case { doubt_ends: Some(1), ..Default::default() }, Case::with(&[("a", State::Off)])];
+    let plans =
+        [Case::default(), Case { doubt_ends: Some(1), ..Default::default() }, Case::with(&[("a", VmState::Off)])];
     let plans = plans.map(going);
     assert!(plans.iter().all(|plan| plan.actions.is_empty()));
     assert_eq!(plans.map(|plan| plan.is_true(BOOTSTRAP_WITHHELD)), [true, false, false]);
@@ -137,17 +138,17 @@ fn a_machine_that_is_going_gets_no_vm_and_says_so_only_when_none_can_come() {
 
 #[test]
 fn the_object_goes_only_after_a_fresh_look_has_found_nothing_of_its_own() {
-    let parts = |parts| Case { found: Found { parts, ..Default::default() }, ..Default::default() };
+    let parts = |parts| Case { found: VmLookup { parts, ..Default::default() }, ..Default::default() };
     for (case, expected) in [
-        (Case::with(&[("a", State::Deleting), ("b", State::Running)]), "delete b"),
-        (Case::with(&[("a", State::Deleting)]), "DeletingInstance"),
-        (parts(Parts::Changing("busy".into())), "DeletingInstance"),
-        (parts(Parts::Some), "sweep"),
+        (Case::with(&[("a", VmState::Deleting), ("b", VmState::Running)]), "delete b"),
+        (Case::with(&[("a", VmState::Deleting)]), "DeletingInstance"),
+        (parts(PortsAndDisks::Changing("busy".into())), "DeletingInstance"),
+        (parts(PortsAndDisks::Some), "sweep"),
         (Case { doubt_ends: Some(1), ..Default::default() }, "RequestInDoubt"),
         (Case { doubt_ends: Some(0), ..Default::default() }, ""),
         (Case { is_stale: true, ..Default::default() }, ""),
-        (Case { id: Some("a"), found: Found::stranger("a"), ..Default::default() }, "MarkLost"),
-        (Case { id: Some("a"), found: Found::stranger("namesake"), ..Default::default() }, "release"),
+        (Case { id: Some("a"), found: VmLookup::foreign_vm("a"), ..Default::default() }, "MarkLost"),
+        (Case { id: Some("a"), found: VmLookup::foreign_vm("namesake"), ..Default::default() }, "release"),
         (Case::default(), "release"),
     ] {
         assert_eq!(next(Case { is_deleting: true, ..case }), expected);
@@ -161,23 +162,23 @@ fn a_fault_and_its_end_are_not_kept_back_as_progress() {
         plan.status().conditions = plan.conditions.clone();
         plan.object
     };
-    let (creating, starting) = (written(Case::default()), written(Case::with(&[("a", State::Off)])));
-    assert!(Machines::<Toy>::is_progress(&creating, &starting));
+    let (creating, starting) = (written(Case::default()), written(Case::with(&[("a", VmState::Off)])));
+    assert!(MachineController::<Toy>::is_progress(&creating, &starting));
     for case in [
         Case { refusal: Some(Cause::CloudUnavailable), ..Default::default() },
         Case { refusal: Some(Cause::QuotaExceeded), ..Default::default() },
         Case { machine_is_deleting: true, ..Default::default() },
     ] {
         let held_up = written(case);
-        assert!(!Machines::<Toy>::is_progress(&creating, &held_up), "{:?}", held_up.conditions());
-        assert!(!Machines::<Toy>::is_progress(&held_up, &creating));
+        assert!(!MachineController::<Toy>::is_progress(&creating, &held_up), "{:?}", held_up.conditions());
+        assert!(!MachineController::<Toy>::is_progress(&held_up, &creating));
     }
 }
 
 #[test]
 fn a_vm_says_so_if_it_was_created_without_the_metadata_guard() {
     let is_exposed = |annotations| {
-        let case = Case { id: Some("a"), annotations, ..Case::with(&[("a", State::Running)]) };
+        let case = Case { id: Some("a"), annotations, ..Case::with(&[("a", VmState::Running)]) };
         let plan = case.plan();
         (plan.is_false("MetadataGuarded"), plan.is_true("EditsPending"))
     };
@@ -189,8 +190,9 @@ fn a_vm_says_so_if_it_was_created_without_the_metadata_guard() {
 fn only_a_worker_can_do_without_the_metadata_guard() {
     let is_guarded = |(is_control_plane, pod_metadata_access)| {
         let owner = OwnerId::new(&ToyMachine::new("m", Default::default()));
-        let order = Order { is_control_plane, settings: toy::Settings { pod_metadata_access }, ..order(&owner) };
-        metadata::user_data(&order, "data").map(|data| data.contains("192.0.2.254")).map_err(|fault| fault.cause)
+        let desired =
+            DesiredVm { is_control_plane, settings: toy::MachineSettings { pod_metadata_access }, ..desired(&owner) };
+        metadata::user_data(&desired, "data").map(|data| data.contains("192.0.2.254")).map_err(|fault| fault.cause)
     };
     assert_eq!(
         [(true, None), (false, None), (false, Some(true)), (true, Some(true))].map(is_guarded),

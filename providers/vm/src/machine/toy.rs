@@ -2,7 +2,7 @@
 
 use rudderpost_api::{apply, model};
 
-use crate::{Capacity, Cloud, Credentials, Found, Order, Result, Task, Vm};
+use crate::{Capacity, Cloud, Credentials, DesiredVm, Result, Task, Vm, VmLookup};
 
 crate::kinds! {
     ToyCluster(ToyClusterSpec, "ToyCluster", "tc", ""),
@@ -11,10 +11,10 @@ crate::kinds! {
 }
 
 #[apply(model)]
-pub struct Site {}
+pub struct ClusterSettings {}
 
 #[apply(model)]
-pub struct Settings {
+pub struct MachineSettings {
     pub pod_metadata_access: Option<bool>,
 }
 
@@ -23,22 +23,22 @@ pub struct Toy;
 impl Cloud for Toy {
     const NAME: &'static str = "toy";
     const TITLE: &'static str = "Toy";
-    const PROVIDER_ID: &'static str = "toy://";
+    const PROVIDER_ID_PREFIX: &'static str = "toy://";
     const NAMES_ARE_UNIQUE: bool = false;
-    const FIXED: &'static [&'static str] = &[];
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &[];
     const METADATA_ADDRESSES: &'static [&'static str] = &["192.0.2.254"];
 
-    type Site = Site;
-    type Settings = Settings;
+    type ClusterSettings = ClusterSettings;
+    type MachineSettings = MachineSettings;
     type Cluster = ToyCluster;
     type Machine = ToyMachine;
     type Template = ToyMachineTemplate;
 
-    fn new(_: &Site, _: &Credentials) -> Result<Self> {
+    fn new(_: &ClusterSettings, _: &Credentials) -> Result<Self> {
         unreachable!()
     }
 
-    fn pods_may_read_metadata(settings: &Settings) -> bool {
+    fn pods_may_read_metadata(settings: &MachineSettings) -> bool {
         settings.pod_metadata_access == Some(true)
     }
 
@@ -46,15 +46,15 @@ impl Cloud for Toy {
         unreachable!()
     }
 
-    async fn find(&self, _: &Order<Self>) -> Result<Found> {
+    async fn find(&self, _: &DesiredVm<Self>) -> Result<VmLookup> {
         unreachable!()
     }
 
-    async fn create(&self, _: &Order<Self>, _: &str) -> Result<Task> {
+    async fn create(&self, _: &DesiredVm<Self>, _: &str) -> Result<Task> {
         unreachable!()
     }
 
-    async fn start(&self, _: &Order<Self>, _: &Vm, _: &str) -> Result<Task> {
+    async fn start(&self, _: &DesiredVm<Self>, _: &Vm, _: &str) -> Result<Task> {
         unreachable!()
     }
 
@@ -62,7 +62,7 @@ impl Cloud for Toy {
         unreachable!()
     }
 
-    async fn capacity(&self, _: &Settings) -> Result<Capacity> {
+    async fn capacity(&self, _: &MachineSettings) -> Result<Capacity> {
         unreachable!()
     }
 }

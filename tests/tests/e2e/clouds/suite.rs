@@ -73,7 +73,9 @@ async fn comes_up_through_crashes(world: &mut World) {
     assert_eq!(data.contains("guard-metadata 169.254.169.254"), ["openstack", "yandex"].contains(&world.cloud.name));
     world.wait_for("Machine", "early", ("Waiting", "WaitingForBootstrapData")).await;
     assert_eq!(world.state().await["vms"].as_array().unwrap().len(), 1);
-    for (change, words) in [(json!({"ownerID": null}), "found by it"), (json!({"providerID": "x"}), "found by it")] {
+    for (change, words) in
+        [(json!({"ownerID": null}), "uses it to find"), (json!({"providerID": "x"}), "uses it to find")]
+    {
         let refusal = world.patch("Machine", "first", json!({"spec": change})).await.unwrap_err();
         assert!(refusal.to_string().contains(words), "{refusal}");
     }

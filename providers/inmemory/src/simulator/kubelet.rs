@@ -87,16 +87,16 @@ fn pod_status(is_ready: bool) -> Value {
 
 fn conditions(health: Health) -> Value {
     let (ready, pressure, reason, message) = match health {
-        Health::Well => ("True", "False", "KubeletReady", "The simulated kubelet is ready"),
-        Health::NotReady => ("False", "False", "KubeletNotReady", "Its InMemoryMachine has the fault NodeNotReady"),
-        Health::Off => ("Unknown", "Unknown", "NodeStatusUnknown", "Its InMemoryMachine is powered off, or gone"),
+        Health::Ready => ("True", "False", "KubeletReady", "The simulated kubelet is ready"),
+        Health::NotReady => ("False", "False", "KubeletNotReady", "The InMemoryMachine has spec.fault NodeNotReady"),
+        Health::Off => ("Unknown", "Unknown", "NodeStatusUnknown", "The InMemoryMachine is powered off or deleted"),
     };
     let now = format!("{:.0}", Timestamp::now());
-    let calm = ["MemoryPressure", "DiskPressure", "PIDPressure"]
+    let pressures = ["MemoryPressure", "DiskPressure", "PIDPressure"]
         .map(|type_| json!({"type": type_, "status": pressure, "lastTransitionTime": now}));
     let ready =
         json!({"type": "Ready", "status": ready, "reason": reason, "message": message, "lastTransitionTime": now});
-    calm.into_iter().chain([ready]).collect()
+    pressures.into_iter().chain([ready]).collect()
 }
 
 /// As kube-controller-manager's token cleaner.

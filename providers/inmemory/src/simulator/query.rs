@@ -21,7 +21,7 @@ impl Query {
     /// `namespace` is empty for all. The error is for the client.
     pub fn new(kind: Kind, namespace: &str, labels: &str, fields: &str) -> Result<Self, String> {
         if labels.contains('(') {
-            return Err("a simulated cluster knows no selector with in or notin".into());
+            return Err("a simulated cluster does not support the selector operators in and notin".into());
         }
         let of_label = |key: &str| ["metadata", "labels", key].map(str::to_owned).into();
         let of_field = |key: &str| key.split('.').map(str::to_owned).collect();

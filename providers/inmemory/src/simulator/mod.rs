@@ -1,4 +1,4 @@
-//! One simulated cluster: what its kubelets and etcd members would make of the servers that it has.
+//! One simulated cluster: the Nodes, static Pods and etcd members that its servers would produce.
 
 pub mod etcd;
 mod kubelet;
@@ -17,7 +17,7 @@ use crate::api::Outage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
-    Well,
+    Ready,
     NotReady,
     Off,
 }
@@ -29,12 +29,12 @@ pub struct Server {
     pub provider_id: String,
     pub version: String,
     pub is_control_plane: bool,
-    /// Its Machine is going, and its control plane has let it go.
+    /// Its Machine is being deleted, and the control plane has removed its etcd member.
     pub has_left_etcd: bool,
     pub health: Health,
 }
 
-pub struct World {
+pub struct Simulator {
     state: Mutex<State>,
     /// `None` while the API answers.
     pub outage: watch::Sender<Option<Outage>>,
@@ -44,20 +44,20 @@ pub struct State {
     pub store: Store,
     /// `None` if it is external.
     pub etcd: Option<Etcd>,
-    /// Also those that are gone, for as long as their Nodes are not.
+    /// Includes deleted servers while their Nodes exist.
     servers: BTreeMap<String, Server>,
-    asked_outage: Option<Outage>,
+    requested_outage: Option<Outage>,
 }
 
-impl Default for World {
+impl Default for Simulator {
     fn default() -> Self {
         let (store, etcd) = (Store::new(Timestamp::now()), Some(Etcd::default()));
-        let state = Mutex::new(State { store, etcd, servers: BTreeMap::new(), asked_outage: None });
+        let state = Mutex::new(State { store, etcd, servers: BTreeMap::new(), requested_outage: None });
         Self { state, outage: watch::Sender::new(Some(Outage::Refuse)) }
     }
 }
 
-impl World {
+impl Simulator {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
@@ -66,7 +66,7 @@ impl World {
     pub fn run(&self, servers: Vec<Server>, outage: Option<Outage>) {
         let mut guard = self.state();
         let state = &mut *guard;
-        state.asked_outage = outage;
+        state.requested_outage = outage;
         let mut wanted: BTreeMap<String, Server> = servers.into_iter().map(|it| (it.name.clone(), it)).collect();
         state.servers.retain(|name, known| {
             let same = wanted.get(name).is_some_and(|it| it.provider_id == known.provider_id);
@@ -92,17 +92,17 @@ impl World {
             }
         }
         kubelet::remove_expired_tokens(&mut state.store, Timestamp::now());
-        self.settle(state);
+        self.update_health(state);
     }
 
     /// After a change to the servers or to etcd's members.
-    pub fn settle(&self, state: &mut State) {
+    pub fn update_health(&self, state: &mut State) {
         state.follow_members();
         for server in state.servers.values().filter(|server| server.is_control_plane) {
             let is_member = state.etcd.as_ref().is_none_or(|etcd| etcd.member(&server.name).is_some());
             kubelet::report_static_pods(&mut state.store, server, is_member);
         }
-        let outage = state.asked_outage.or((!state.is_serving()).then_some(Outage::Refuse));
+        let outage = state.requested_outage.or((!state.is_serving()).then_some(Outage::Refuse));
         self.outage.send_if_modified(|current| std::mem::replace(current, outage) != outage);
     }
 }
@@ -112,7 +112,7 @@ impl State {
         self.servers.get(server).is_some_and(|server| server.health != Health::Off)
     }
 
-    /// The control plane's oldest.
+    /// The oldest Kubernetes version in the control plane.
     pub fn version(&self) -> Option<&str> {
         self.servers.values().filter(|it| it.is_control_plane).map(|it| it.version.as_str()).min()
     }
@@ -149,49 +149,50 @@ mod tests {
     }
 
     fn well(names: &[&str]) -> Vec<Server> {
-        names.iter().map(|name| server(name, Health::Well)).collect()
+        names.iter().map(|name| server(name, Health::Ready)).collect()
     }
 
-    fn readiness(world: &World, key: Key) -> Option<String> {
-        let object = world.state().store.get(&key)?;
+    fn readiness(simulator: &Simulator, key: Key) -> Option<String> {
+        let object = simulator.state().store.get(&key)?;
         let ready = object["status"]["conditions"].as_array()?.iter().find(|it| it["type"] == "Ready")?;
         Some(ready["status"].as_str()?.to_owned())
     }
 
     #[test]
     fn the_api_answers_only_with_a_majority_and_nothing_joins_without_one() {
-        let world = World::default();
+        let simulator = Simulator::default();
         let answers = |servers| {
-            world.run(servers, None);
-            world.outage.borrow().is_none()
+            simulator.run(servers, None);
+            simulator.outage.borrow().is_none()
         };
         assert!(!answers(well(&["worker"])));
         assert!(answers(well(&["cp1", "cp2", "cp3"])) && answers(well(&["cp2", "cp3"])));
         assert!(!answers(well(&["cp3", "cp4", "cp5"])));
-        assert_eq!(readiness(&world, Key::new(NODES, "", "cp4")), None);
+        assert_eq!(readiness(&simulator, Key::new(NODES, "", "cp4")), None);
         assert!(answers(well(&["cp1", "cp3", "cp4"])));
-        assert_eq!(readiness(&world, Key::new(NODES, "", "cp4")).unwrap(), "True");
+        assert_eq!(readiness(&simulator, Key::new(NODES, "", "cp4")).unwrap(), "True");
     }
 
     #[test]
     fn a_server_that_goes_leaves_a_silent_node_and_a_deleted_node_stays_away() {
-        let (world, node) = (World::default(), |name| Key::new(NODES, "", name));
-        world.run(well(&["cp", "a", "b", "c"]), None);
-        world.state().store.remove(&node("b"));
-        world.run([well(&["cp", "b"]), vec![server("c", Health::NotReady)]].concat(), None);
-        let seen = ["a", "b", "c"].map(|name| readiness(&world, node(name)));
+        let (simulator, node) = (Simulator::default(), |name| Key::new(NODES, "", name));
+        simulator.run(well(&["cp", "a", "b", "c"]), None);
+        simulator.state().store.remove(&node("b"));
+        simulator.run([well(&["cp", "b"]), vec![server("c", Health::NotReady)]].concat(), None);
+        let seen = ["a", "b", "c"].map(|name| readiness(&simulator, node(name)));
         assert_eq!(seen, [Some("Unknown".into()), None, Some("False".into())]);
     }
 
     #[test]
     fn after_a_restart_a_member_that_was_removed_is_not_back() {
-        let world = World::default();
-        world.run(
-            vec![Server { has_left_etcd: true, ..server("cp1", Health::Well) }, server("cp2", Health::Well)],
+        let simulator = Simulator::default();
+        simulator.run(
+            vec![Server { has_left_etcd: true, ..server("cp1", Health::Ready) }, server("cp2", Health::Ready)],
             None,
         );
-        assert_eq!(world.state().etcd.as_ref().unwrap().members.len(), 1);
-        let pods = ["etcd-cp1", "etcd-cp2"].map(|name| readiness(&world, Key::new(PODS, "kube-system", name)).unwrap());
+        assert_eq!(simulator.state().etcd.as_ref().unwrap().members.len(), 1);
+        let pods =
+            ["etcd-cp1", "etcd-cp2"].map(|name| readiness(&simulator, Key::new(PODS, "kube-system", name)).unwrap());
         assert_eq!(pods, ["False", "True"]);
     }
 }
