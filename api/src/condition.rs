@@ -164,6 +164,22 @@ pub trait Conditioned {
     }
 }
 
+/// Implements [`Conditioned`] for kinds whose status has `conditions` and `observedGeneration`.
+#[macro_export]
+macro_rules! conditioned {
+    ($($kind:ty),+) => {$(
+        impl $crate::Conditioned for $kind {
+            fn conditions(&self) -> &[$crate::Condition] {
+                self.status.as_ref().map_or(&[], |status| &status.conditions)
+            }
+
+            fn observed_generation(&self) -> Option<i64> {
+                self.status.as_ref()?.observed_generation
+            }
+        }
+    )+};
+}
+
 impl Conditioned for [Condition] {
     fn conditions(&self) -> &[Condition] {
         self

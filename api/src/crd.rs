@@ -29,15 +29,19 @@ pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
         crd.labels_mut().insert(labels::MOVE.into(), String::new());
     }
     crd.spec.names.categories = Some(vec!["cluster-api".into()]);
-    for version in &mut crd.spec.versions {
-        if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
-            visit(root, &tidy);
-            if let Some(spec) = root.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
-                visit(spec, &bound_time);
-            }
-        }
+    for root in schemas(&mut crd) {
+        visit(root, &tidy);
+        property(root, "spec").into_iter().for_each(|spec| visit(spec, &bound_time));
     }
     crd
+}
+
+fn schemas(crd: &mut CustomResourceDefinition) -> impl Iterator<Item = &mut JSONSchemaProps> {
+    crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+}
+
+fn property<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut JSONSchemaProps> {
+    schema.properties.as_mut()?.get_mut(name)
 }
 
 /// The name of the controllers for a kind in [`group::CLOUDS`]: `openstack` for OpenStackMachine.
@@ -47,25 +51,17 @@ pub fn cloud_of(kind: &str) -> String {
 
 /// For kinds whose `spec` may be left out. The type itself must then default it.
 pub fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
-    for version in &mut crd.spec.versions {
-        if let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
-            root.required = None;
-            if let Some(spec) = root.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
-                spec.default = serde_json::from_str("{}").ok();
-            }
-        }
+    for root in schemas(&mut crd) {
+        root.required = None;
+        property(root, "spec").into_iter().for_each(|spec| spec.default = serde_json::from_str("{}").ok());
     }
     crd
 }
 
 /// For a field of `spec` that is refused as a whole. Kubernetes before 1.34 finds the rules in its lists too costly.
 pub fn without_rules_in(mut crd: CustomResourceDefinition, field: &str) -> CustomResourceDefinition {
-    for version in &mut crd.spec.versions {
-        let root = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
-        let spec = root.and_then(|root| root.properties.as_mut()?.get_mut("spec"));
-        if let Some(refused) = spec.and_then(|spec| spec.properties.as_mut()?.get_mut(field)) {
-            visit(refused, &|schema| schema.x_kubernetes_validations = None);
-        }
+    for refused in schemas(&mut crd).filter_map(|root| property(property(root, "spec")?, field)) {
+        visit(refused, &|schema| schema.x_kubernetes_validations = None);
     }
     crd
 }

@@ -14,8 +14,9 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_kubeadm::certificates::{
     ClusterSecrets, {self},
 };
+use rudderpost_kubeadm::ownership::has_api_server;
 use rudderpost_machines::edits::PendingEdits;
-use rudderpost_runtime::{Connection, Result, View, Workload, has_api_server};
+use rudderpost_runtime::{Connection, Result, View, Workload};
 
 use crate::token::{
     Token, {self},

@@ -152,7 +152,9 @@ pub async fn run(args: Args) -> Result<()> {
             _ = interrupt.recv() => {}
         }
     };
-    Ok(Manager { config, settings, groups }.run(shutdown).await?)
+    Ok(Manager { config, settings, groups, ownership_check: rudderpost_kubeadm::ownership::CHECK }
+        .run(shutdown)
+        .await?)
 }
 
 #[cfg(test)]

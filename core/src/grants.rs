@@ -10,7 +10,7 @@ use rudderpost_machines::operations;
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Object, Plan};
 
-use crate::machine_set::is_available;
+use crate::delete_order::is_available;
 use crate::remediation::Actions;
 
 /// How many more Machines may be taken out of service.

@@ -9,6 +9,7 @@
 
 mod cluster;
 mod creation;
+mod delete_order;
 #[cfg(test)]
 mod fixtures;
 pub mod forecast;
@@ -17,6 +18,7 @@ mod health_check;
 mod machine;
 mod machine_deployment;
 mod machine_set;
+mod node;
 mod ownership;
 mod provider;
 mod remediation;

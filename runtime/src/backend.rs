@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use kube::core::ApiResource;
 
 use crate::cache::{Decoder, Interest, Key, Scope, Stored, Waker};
-use crate::process::lease::Tenure;
+use crate::lease::Tenure;
 use crate::{Change, NewObject, Result, Shard, Target};
 
 pub(crate) type Reply = Arc<dyn Stored>;
@@ -19,13 +19,6 @@ pub(crate) struct Author {
     pub tenure: Tenure,
     pub manager: String,
     pub shard: Arc<Shard>,
-}
-
-impl Author {
-    /// For a manager that is only played.
-    pub fn imaginary() -> Self {
-        Self { tenure: Tenure::unlimited(), manager: String::new(), shard: Arc::default() }
-    }
 }
 
 /// One API server with its caches. Every reply also goes into the cache of its kind, so a pass reads its own writes.

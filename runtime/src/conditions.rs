@@ -156,8 +156,8 @@ pub fn bullet(title: &str, text: &str) -> String {
 }
 
 /// "Machine a", or "Machines a, b, c and 2 more".
-pub fn name_list(kind: &str, names: &[&str]) -> String {
-    let mut sorted = names.to_vec();
+pub fn name_list(kind: &str, names: &[impl AsRef<str>]) -> String {
+    let mut sorted: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
     sorted.sort_unstable();
     match sorted.len() {
         1 => format!("{kind} {}", sorted[0]),

@@ -12,8 +12,12 @@ pub(crate) fn of<'a>(object: &'a DynamicObject, kind: &str) -> Option<&'a str> {
     match kind {
         "Node" => object.data["spec"]["providerID"].as_str(),
         "PersistentVolume" => of_volume(&object.data["spec"]),
-        _ => object.data["spec"]["clusterName"].as_str().or_else(|| object.label(labels::CLUSTER_NAME)),
+        _ => cluster_of(object),
     }
+}
+
+pub(crate) fn cluster_of(object: &DynamicObject) -> Option<&str> {
+    object.data["spec"]["clusterName"].as_str().or_else(|| object.label(labels::CLUSTER_NAME))
 }
 
 /// The host name to which a PersistentVolume with this spec is pinned, or [`ANY_NODE`].

@@ -10,6 +10,7 @@
 //! A controller implements [`Controller`] and nothing else: an object is woken whenever anything that its last pass
 //! read through the [`View`] changes, and finalizers, pausing, status, Events, retries and metrics are done here.
 
+mod aside;
 mod backend;
 mod cache;
 mod change;
@@ -18,32 +19,39 @@ pub mod conditions;
 mod controller;
 mod error;
 pub mod index;
+pub mod lease;
+pub mod logging;
 mod memo;
 pub mod metadata;
+mod metrics;
 mod process;
 pub mod rbac;
+mod reader;
 pub mod rehearsal;
 pub mod retry;
 mod server;
+mod shard;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 mod view;
 mod workload;
 mod writer;
 
+pub use aside::aside;
 pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
 pub use client::client;
-pub use controller::{Blocker, Controller, Event, Gauge, Outcome, Plan, aside};
+pub use controller::{Blocker, Controller, Event, Outcome, Plan};
 pub use error::{Error, Result, root_cause};
 use k8s_openapi::api::core::v1::Secret;
 pub use memo::SecretMemo;
-pub use process::metrics::Samples;
-pub use process::{Group, Manager, Settings, Shard, lease, logging};
+pub use metrics::{Gauge, Samples};
+pub use process::{Group, Manager, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use shard::Shard;
 pub use view::View;
-pub use workload::{Connection, Workload, client_for, epoch, has_api_server};
+pub use workload::{Connection, Credentials, Workload, client_for, epoch, ownership};
 pub use writer::{Created, Writer};
 
 /// An API object whose kind is known when compiling.

@@ -6,54 +6,15 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::{ApiResource, ObjectMeta};
-use rudderpost_api::contract::{
-    Contract, ProviderObject, {self},
-};
+use rudderpost_api::contract::{self, Contract, ProviderObject};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, labels};
 
-use crate::backend::Backend;
-use crate::cache::{Interest, Key, Scope, Waker, dynamic, typed};
-use crate::server::shared_scope;
+use crate::cache::{Interest, Key, Waker, dynamic, shared_scope};
+use crate::reader::{Reader, resource};
 use crate::workload::Workloads;
 use crate::{Error, Object, Result, Workload, Writer};
-
-/// Reads one API server on behalf of one object.
-#[derive(Clone)]
-pub(crate) struct Reader {
-    pub server: Arc<dyn Backend>,
-    pub waker: Waker,
-}
-
-impl Reader {
-    pub async fn read<K: Object>(&self, interest: Interest) -> Result<Vec<Arc<K>>> {
-        self.read_in(shared_scope(&resource::<K>()), interest).await
-    }
-
-    pub async fn read_in<K: Object>(&self, scope: Scope, interest: Interest) -> Result<Vec<Arc<K>>> {
-        let found = self.server.cached(scope, typed::<K>, interest, &self.waker).await?;
-        found.into_iter().map(|object| object.into_typed()).collect()
-    }
-
-    pub async fn get<K: Object>(&self, key: Key) -> Result<Option<Arc<K>>> {
-        Ok(self.read(Interest::Object(key)).await?.pop())
-    }
-
-    pub async fn get_live<K: Object>(&self, key: &Key) -> Result<Option<Arc<K>>> {
-        self.server.get(&resource::<K>(), key).await?.map(|object| object.into_typed()).transpose()
-    }
-
-    async fn metadata<K: Object>(&self, interest: Interest) -> Result<Vec<ObjectMeta>> {
-        let scope = Scope { resource: resource::<K>(), namespace: None, labels: None, metadata_only: true };
-        let found = self.server.cached(scope, dynamic, interest, &self.waker).await?;
-        Ok(found.iter().map(|object| object.metadata().clone()).collect())
-    }
-}
-
-pub(crate) fn resource<K: Object>() -> ApiResource {
-    ApiResource::erase::<K>(&())
-}
 
 /// The management cluster as one object sees it: only its own namespace.
 ///
@@ -126,8 +87,7 @@ impl View {
 
     /// Like [`Self::list_all`], from the API server. This alone wakes nothing.
     pub async fn list_all_live<K: Object>(&self) -> Result<Vec<Arc<K>>> {
-        let found = self.reader.server.list(&resource::<K>(), &self.namespace, &Default::default()).await?;
-        found.into_iter().map(|object| object.into_typed()).collect()
+        self.reader.list_live(&self.namespace, &Default::default()).await
     }
 
     /// A Secret that the user wrote, labelled or not. It is read live; only its metadata is watched.

@@ -8,7 +8,7 @@ use rudderpost_api::core::Cluster;
 
 use crate::backend::{Author, Backend, Reply};
 use crate::cache::Key;
-use crate::view::Reader;
+use crate::reader::Reader;
 use crate::{Change, Error, NewObject, Object, Result, Target};
 
 /// Well past the API server's own limit for a request.

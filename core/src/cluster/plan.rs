@@ -92,10 +92,8 @@ fn keep_kubeconfig(plan: &mut Plan<Cluster, Action>, Snapshot { cluster, secrets
     }
 }
 
-fn say_what_is_missing(
-    plan: &mut Plan<Cluster, Action>,
-    Snapshot { cluster, infrastructure, control_plane, .. }: &Snapshot,
-) {
+fn say_what_is_missing(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
+    let Snapshot { cluster, infrastructure, control_plane, .. } = snapshot;
     if cluster.spec.topology.is_some() {
         plan.stall(
             "NotSupported",

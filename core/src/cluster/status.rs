@@ -113,11 +113,8 @@ fn report_providers(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot, membe
         None => Condition::new(CONTROL_PLANE_AVAILABLE, false, "NotAvailable")
             .with_message("No control-plane Machine is available"),
     });
-    plan.set(Condition::new(
-        CONTROL_PLANE_INITIALIZED,
-        initialized,
-        if initialized { "Initialized" } else { "NotInitialized" },
-    ));
+    let reason = if initialized { "Initialized" } else { "NotInitialized" };
+    plan.set(Condition::new(CONTROL_PLANE_INITIALIZED, initialized, reason));
 }
 
 fn report_connection(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot, now: Timestamp) {

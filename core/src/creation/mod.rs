@@ -57,8 +57,8 @@ impl Sources {
 
     /// How to name the set's Machines, or why it can create none.
     pub fn check(&self, set: &MachineSet, cluster: &Cluster) -> Result<Naming, Outcome> {
-        let wait = |reason, message| Err(Outcome::Waiting(Blocker::new(reason, message)));
-        let stall = |reason, message| Outcome::Stalled(Blocker::new(reason, message));
+        let wait = |reason, message| Err(Outcome::waiting(reason, message));
+        let stall = |reason, message| Outcome::stalled(reason, message);
         let MachineSpec { infrastructure_ref, bootstrap, .. } = &set.spec.template.spec;
         let needed = [
             (Some(infrastructure_ref), &self.templates.infrastructure),

@@ -6,7 +6,7 @@ use rudderpost_api::annotations::SKIP_PREFLIGHT_CHECKS;
 use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{MachineSet, MachineSpec};
-use rudderpost_runtime::{Blocker, Outcome};
+use rudderpost_runtime::Outcome;
 
 use super::Sources;
 
@@ -23,19 +23,19 @@ pub fn check(set: &MachineSet, sources: &Sources) -> Result<(), Outcome> {
     let skipped: Vec<&str> = annotated.into_iter().flatten().flat_map(skipped_by).collect();
     if let Some(unknown) = skipped.iter().find(|name| !NAMES.contains(name)) {
         let message = format!("The annotation {SKIP_PREFLIGHT_CHECKS} names {unknown:?}. Use {}", NAMES.join(", "));
-        return Err(Outcome::Stalled(Blocker::new("InvalidPreflightCheck", message)));
+        return Err(Outcome::stalled("InvalidPreflightCheck", message));
     }
     let Some(control_plane) = sources.control_plane.as_ref().filter(|_| !skipped.contains(&"All")) else {
         return Ok(());
     };
     match failures(&set.spec.template.spec, control_plane).into_iter().find(|(name, _)| !skipped.contains(name)) {
         None => Ok(()),
-        Some((name, cause)) => Err(Outcome::Waiting(Blocker::new(
+        Some((name, cause)) => Err(Outcome::waiting(
             "PreflightCheckFailed",
             format!(
                 "No Machine is created while {cause}. The annotation {SKIP_PREFLIGHT_CHECKS}={name} overrides this"
             ),
-        ))),
+        )),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What one check makes of one Machine.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, NodeCondition};
+use k8s_openapi::api::core::v1::NodeCondition;
 use rudderpost_api::annotations::REMEDIATE_MACHINE;
 use rudderpost_api::condition::{
     CAPACITY_AVAILABLE, CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY, REMEDIATION_ALLOWED,
@@ -12,6 +12,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_machines::health::{after, next_second, watched_since};
 
 use super::Sight;
+use crate::node::{conditions, is_silent};
 
 const DEFAULT_STARTUP_SECONDS: i32 = 600;
 
@@ -48,7 +49,11 @@ pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, s
             // Servers return from an outage one by one. The last of them get their full time to do so.
             let is_silent = sight.nodes.get(machine.name()).is_some_and(|node| is_silent(node));
             let calm = true_since(check.condition(REMEDIATION_ALLOWED)).filter(|_| is_silent);
-            faults.extend(node_faults(&checks, machine, sight, since.max(calm.unwrap_or(since)), ready));
+            let since = since.max(calm.unwrap_or(since));
+            match machine.node_name() {
+                Some(name) => faults.extend(node_faults(&checks, machine, name, sight, since)),
+                None => faults.push(startup_fault(&checks, machine, since.max(ready))),
+            }
         }
         None => faults.push(Fault { reason: "WaitingForCluster", message: "Its cluster is not up".into(), due: None }),
     }
@@ -85,20 +90,10 @@ fn machine_faults(checks: &HealthChecks, machine: &Machine, since: Timestamp) ->
     faults.collect()
 }
 
-fn node_faults(
-    checks: &HealthChecks,
-    machine: &Machine,
-    sight: &Sight,
-    since: Timestamp,
-    ready: Timestamp,
-) -> Vec<Fault> {
-    let Some(name) = machine.node_name() else { return vec![startup_fault(checks, machine, since.max(ready))] };
+fn node_faults(checks: &HealthChecks, machine: &Machine, name: &str, sight: &Sight, since: Timestamp) -> Vec<Fault> {
     let Some(node) = sight.nodes.get(machine.name()) else {
-        return vec![Fault {
-            reason: "NodeDeleted",
-            message: format!("Node {name} has been deleted"),
-            due: Some(since),
-        }];
+        let message = format!("Node {name} has been deleted");
+        return vec![Fault { reason: "NodeDeleted", message, due: Some(since) }];
     };
     let faults = checks.unhealthy_node_conditions.iter().filter_map(|bad| {
         let found = conditions(node).find(|found| found.type_ == bad.type_ && found.status == bad.status)?;
@@ -125,15 +120,6 @@ fn startup_fault(checks: &HealthChecks, machine: &Machine, since: Timestamp) -> 
     let steps = [CAPACITY_AVAILABLE, INFRASTRUCTURE_READY].map(|type_| true_since(machine.condition(type_)));
     let began = steps.into_iter().flatten().fold(since.max(machine.created()), Timestamp::max);
     Fault { reason, message: format!("It has no Node, which may last {seconds} s"), due: Some(after(began, seconds)) }
-}
-
-pub fn conditions(node: &Node) -> impl Iterator<Item = &NodeCondition> {
-    node.status.iter().flat_map(|status| status.conditions.iter().flatten())
-}
-
-/// Whether its kubelet has stopped reporting, as on a server without power or without a link.
-fn is_silent(node: &Node) -> bool {
-    conditions(node).any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
 }
 
 /// By the kubelet's own words.

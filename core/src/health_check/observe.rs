@@ -8,10 +8,9 @@ use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_machines::health::{covers, watching};
 use rudderpost_runtime::{Connection, Result, View};
 
-use super::judge::{
-    Verdict, {self},
-};
+use super::judge::{self, Verdict};
 use super::{External, Sight, Snapshot};
+use crate::node::conditions;
 use crate::ownership::observe_cluster;
 
 pub async fn observe(check: Arc<MachineHealthCheck>, view: &View) -> Result<Snapshot> {
@@ -55,7 +54,7 @@ async fn look(
     for (machine, name) in &linked {
         sight.note(machine, connection.node(name).await?);
     }
-    if sight.nodes.values().any(|node| judge::conditions(node).any(judge::lacks_network)) {
+    if sight.nodes.values().any(|node| conditions(node).any(judge::lacks_network)) {
         sight.first_ready = first_ready(connection).await?;
     }
     // A watch can be silent for a while before the connection counts as lost, so no Machine is condemned on its word.
@@ -84,7 +83,6 @@ impl Sight {
 
 async fn first_ready(connection: &Connection) -> Result<Option<jiff::Timestamp>> {
     let nodes = connection.nodes().await?;
-    let ready =
-        nodes.iter().flat_map(|node| judge::conditions(node)).filter(|it| it.type_ == "Ready" && it.status == "True");
+    let ready = nodes.iter().flat_map(|node| conditions(node)).filter(|it| it.type_ == "Ready" && it.status == "True");
     Ok(ready.map(|it| it.last_transition_time.as_ref().map_or(jiff::Timestamp::UNIX_EPOCH, |time| time.0)).min())
 }

@@ -45,6 +45,11 @@ impl<'a> Survey<'a> {
         Self { check, verdicts, unhealthy, allowed, field }
     }
 
+    /// Those of the Machines that are not being deleted.
+    fn living(&self) -> impl Iterator<Item = &(&'a Machine, Verdict)> {
+        self.verdicts.iter().filter(|(machine, _)| !machine.is_deleting())
+    }
+
     fn is_within_limits(&self) -> bool {
         self.allowed.contains(&self.unhealthy.len())
     }
@@ -85,7 +90,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> CheckPlan {
     let surveys: Vec<Survey> = snapshot.checks.iter().map(|it| Survey::new(it, snapshot, cluster, sight)).collect();
     let Some(own) = surveys.iter().find(|survey| survey.check.name() == check.name()) else { return plan };
     report(&mut plan, own);
-    for (machine, verdict) in own.verdicts.iter().filter(|(machine, _)| !machine.is_deleting()) {
+    for (machine, verdict) in own.living() {
         if let (Verdict::Healthy, Some(external)) = (verdict, &snapshot.external) {
             external.withdraw(&mut plan, machine);
         }
@@ -153,31 +158,19 @@ fn report(plan: &mut CheckPlan, survey: &Survey) {
     let status = plan.status();
     status.targets = survey.verdicts.iter().take(MAX_TARGETS).map(|(machine, _)| machine.name().to_owned()).collect();
     status.expected_machines = number(survey.verdicts.len());
-    status.current_healthy = number(
-        survey
-            .verdicts
-            .iter()
-            .filter(|(machine, verdict)| !machine.is_deleting() && *verdict == Verdict::Healthy)
-            .count(),
-    );
+    status.current_healthy = number(survey.living().filter(|(_, verdict)| *verdict == Verdict::Healthy).count());
     status.remediations_allowed = number(if survey.is_within_limits() { max - count } else { 0 });
     if survey.is_within_limits() {
         return plan.set(Condition::plain(REMEDIATION_ALLOWED, true));
     }
-    let (field, names) = (
-        survey.field,
-        if count > 0 { format!(" ({})", name_list("Machine", &survey.unhealthy)) } else { String::new() },
-    );
+    let names = if count > 0 { format!(" ({})", name_list("Machine", &survey.unhealthy)) } else { String::new() };
+    let field = survey.field;
     let message = format!(
         "{count} of {} Machines are not healthy{names}, and spec.remediation.triggerIf.{field} allows remediation with \
          {min} to {max}. Look for a common cause, or change that setting",
         survey.verdicts.len()
     );
-    if survey
-        .verdicts
-        .iter()
-        .any(|(machine, verdict)| !machine.is_deleting() && matches!(verdict, Verdict::Unhealthy(_)))
-    {
+    if survey.living().any(|(_, verdict)| matches!(verdict, Verdict::Unhealthy(_))) {
         plan.wait("TooManyUnhealthy", &message);
     }
     plan.set(Condition::new(REMEDIATION_ALLOWED, false, "TooManyUnhealthy").with_message(message));
@@ -185,7 +178,7 @@ fn report(plan: &mut CheckPlan, survey: &Survey) {
 
 fn say_what_is_awaited(plan: &mut CheckPlan, survey: &Survey) {
     let mut doubts = Vec::new();
-    for (machine, verdict) in survey.verdicts.iter().filter(|(machine, _)| !machine.is_deleting()) {
+    for (machine, verdict) in survey.living() {
         let request = [OWNER_REMEDIATED, EXTERNALLY_REMEDIATED].into_iter().find_map(|type_| machine.condition(type_));
         match (verdict, request) {
             (Verdict::Unhealthy(_), Some(request)) => {

@@ -4,9 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_api::local_volume::{LOCAL_VOLUMES, Record};
-use rudderpost_machines::local_data::{
-    Holdings, {self},
-};
+use rudderpost_machines::local_data::{self, Holdings};
 use rudderpost_runtime::{Plan, metadata};
 use serde_json::json;
 

@@ -10,6 +10,7 @@ mod operation;
 mod plan;
 mod registration;
 mod status;
+mod step;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,8 @@ use rudderpost_runtime::{Change, Connection, Controller, Error, Gauge, Plan, Res
 
 pub use self::node_sync::NodeSync;
 use crate::provider::Referenced;
+
+type MachinePlan = Plan<Machine, Action>;
 
 pub struct MachineController {
     pub node_sync: Arc<NodeSync>,
@@ -112,13 +115,9 @@ impl Controller for MachineController {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
-        let workload = || {
-            snapshot
-                .connection
-                .as_ref()
-                .map(Connection::writer)
-                .ok_or_else(|| Error::other("the cluster is not connected"))
-        };
+        let connection = snapshot.connection.as_ref();
+        let workload =
+            || connection.map(Connection::writer).ok_or_else(|| Error::other("not connected to the workload cluster"));
         match action {
             Action::Own(change) => writer.change(&change).await,
             Action::Delete(target) => writer.delete(&target).await,

@@ -34,9 +34,8 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         if machine.is_control_plane() && machine.spec.provider_id.is_none() {
             view.expect_workload(cluster);
         }
-        node = match find_node(&workload, &id, &machine, machine.is_deleting() && infrastructure.object().is_none())
-            .await
-        {
+        let is_last_look = machine.is_deleting() && infrastructure.object().is_none();
+        node = match find_node(&workload, &id, &machine, is_last_look).await {
             Err(error) if machine.is_deleting() => {
                 NodeLookup::Unreachable { since: view.now(), cause: error.to_string() }
             }
@@ -110,7 +109,7 @@ async fn find_node(workload: &Workload, id: &ProviderId, machine: &Machine, is_l
             None => Vec::new(),
         };
         // A Node of that name with another ProviderID is not ours.
-        nodes.retain(|node| node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == Some(id.as_str()));
+        nodes.retain(|node| id.is_of(node));
     }
     Ok(match &nodes[..] {
         [] => NodeLookup::Absent,

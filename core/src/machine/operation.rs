@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::annotations::{CERTIFICATES_EXPIRY, CLONED_FROM_NAME, node};
 use rudderpost_api::condition::UPDATING;
 use rudderpost_api::contract::ProviderObject;
-use rudderpost_api::core::Machine;
+
 use rudderpost_api::operation::{
     Echo, EchoState, FORMAT, Kind, LAST_UPDATE, OPERATION, OPERATION_ALLOWED, Operation, ROLLED_BACK, Rollback, Stage,
     Update,
@@ -13,14 +13,13 @@ use rudderpost_api::operation::{
 use rudderpost_api::{Condition, KubernetesVersion, MetaExt};
 use rudderpost_machines::health::watched_since;
 use rudderpost_machines::{operations, updates};
-use rudderpost_runtime::{Change, Plan, metadata};
+use rudderpost_runtime::{Change, metadata};
 use serde_json::json;
 
 use super::registration::Registration;
-use super::{Action, NodeLookup, Snapshot, drain};
+use super::{Action, MachinePlan, NodeLookup, Snapshot, drain};
+use crate::node::readiness;
 use crate::provider::Referenced;
-
-type MachinePlan = Plan<Machine, Action>;
 
 /// How long a Node may take to be as it should after its update's steps have succeeded.
 const VERIFICATION: SignedDuration = SignedDuration::from_mins(10);
@@ -54,7 +53,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
         // Another has taken over from the operation that cordoned it.
         (None, None) => {
             if let NodeLookup::One(node) = &snapshot.node
-                && drain::readiness(node) == "True"
+                && readiness(node) == "True"
             {
                 plan.actions.extend(uncordon(node).map(Action::ChangeNode));
             }
@@ -80,7 +79,7 @@ fn follow(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, no
         (Stage::Preparing, Some(update), _) => prepare(plan, snapshot, operation, update, now),
         (Stage::Preparing | Stage::Draining, ..) => {
             if !needs_drain(snapshot) || drain::plan(plan, snapshot, now).is_ok() {
-                let is_ready = matches!(&snapshot.node, NodeLookup::One(node) if drain::readiness(node) == "True");
+                let is_ready = matches!(&snapshot.node, NodeLookup::One(node) if readiness(node) == "True");
                 let was_ready = operation.was_ready || is_ready;
                 enter(plan, Operation { was_ready, ..operation.at(Stage::Running, now) });
             }
@@ -244,7 +243,7 @@ fn fault(node: &Node, operation: &Operation) -> Option<String> {
     let is_behind = |update: &&Update| {
         running.as_ref().is_some_and(|it| it.semver().cmp_precedence(update.version.semver()).is_ne())
     };
-    match (drain::readiness(node), operation.update.as_ref().filter(|it| it.upgrades).filter(is_behind)) {
+    match (readiness(node), operation.update.as_ref().filter(|it| it.upgrades).filter(is_behind)) {
         (_, Some(update)) => Some(format!("the kubelet of Node {} is not {}", node.name(), update.version)),
         ("True", _) => None,
         ("False", _) if !operation.was_ready => None,

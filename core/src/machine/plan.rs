@@ -146,7 +146,7 @@ fn say_what_is_missing(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
     }
     match &snapshot.node {
         NodeLookup::Several(names) => {
-            let nodes = name_list("Node", &names.iter().map(String::as_str).collect::<Vec<_>>());
+            let nodes = name_list("Node", names);
             plan.stall(
                 "DuplicateProviderID",
                 format!("{nodes} all have ProviderID {id}. Delete those that are left over"),

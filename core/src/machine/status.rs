@@ -12,7 +12,7 @@ use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachinePhase};
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
-use rudderpost_machines::up_to_date;
+use rudderpost_machines::{health, up_to_date};
 use rudderpost_runtime::Plan;
 use rudderpost_runtime::conditions::{Part, Reasons, summarize};
 
@@ -127,16 +127,12 @@ fn report_node(plan: &mut Plan<Machine, Action>, lookup: &NodeLookup, now: Times
 }
 
 fn node_conditions(node: &Node) -> [Condition; 2] {
-    let reported = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let own: Vec<Condition> = reported
+    let own: Vec<Condition> = crate::node::conditions(node)
         .map(|condition| {
             let status = condition.status.to_lowercase().parse::<bool>().map_or(ConditionStatus::Unknown, Into::into);
-            Condition::new(
-                &format!("Node.{}", condition.type_),
-                status,
-                condition.reason.as_deref().unwrap_or("NoReasonReported"),
-            )
-            .with_message(condition.message.clone().unwrap_or_default())
+            let reason = condition.reason.as_deref().unwrap_or("NoReasonReported");
+            Condition::new(&format!("Node.{}", condition.type_), status, reason)
+                .with_message(condition.message.clone().unwrap_or_default())
         })
         .collect();
     let ready = Part::Holds("Node.Ready");
@@ -158,7 +154,7 @@ fn report_availability(plan: &mut Plan<Machine, Action>, now: Timestamp) {
     }
     let seconds = plan.object.spec.min_ready_seconds.unwrap_or(0);
     let since = plan.object.condition(READY).filter(|old| old.is_true()).map_or(now, |old| old.last_transition_time.0);
-    let from = since.saturating_add(SignedDuration::from_secs(seconds.into())).unwrap_or(Timestamp::MAX);
+    let from = health::after(since, seconds);
     if seconds > 0 && now < from {
         plan.wake(from);
         let message = format!("It has to stay ready for {seconds} s");

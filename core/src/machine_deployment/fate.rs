@@ -7,9 +7,7 @@ use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigT
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_kubeadm::reconfiguration::{TemplateEdit, differing_fields, fixed_part};
-use rudderpost_machines::updates::{
-    Fate, Goal, {self},
-};
+use rudderpost_machines::updates::{self, Fate, Goal};
 use serde_json::json;
 
 use super::{Snapshot, sets};

@@ -4,19 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
-use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
-use rudderpost_machines::updates::{
-    Care, Fate, {self},
-};
-use rudderpost_runtime::{Outcome, Plan};
+use rudderpost_api::core::{Machine, MachineSet};
+use rudderpost_machines::updates::{self, Care, Fate};
+use rudderpost_runtime::Outcome;
 
 use super::pace::Pace;
 use super::sizes::{Load, Step};
-use super::{Action, Snapshot, fate, rolling, sets};
+use super::{Action, DeploymentPlan, Snapshot, fate, rolling, sets};
+use crate::delete_order::{is_available, standing};
 use crate::grants::Allowance;
-use crate::machine_set::{is_available, standing};
-
-type DeploymentPlan = Plan<MachineDeployment, Action>;
 
 /// What becomes of a Machine of an earlier set, in view of the data on it.
 pub fn fate_in(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Fate {
@@ -162,6 +158,6 @@ pub fn begin<'a>(
 fn take<'a>(allowance: &mut Allowance<'a>, machine: &'a Machine) -> Result<(), Outcome> {
     allowance.take(machine).map_err(|cause| {
         let message = format!("Machine {} is waiting to be updated in place: {cause}", machine.name());
-        Outcome::Waiting(rudderpost_runtime::Blocker::new("WaitingToUpdate", message))
+        Outcome::waiting("WaitingToUpdate", message)
     })
 }

@@ -33,6 +33,8 @@ pub use self::sets::{differences, revision};
 use crate::creation::{Providers, Sources};
 use crate::remediation;
 
+type DeploymentPlan = Plan<MachineDeployment, Action>;
+
 pub struct MachineDeploymentController;
 
 pub struct Snapshot {

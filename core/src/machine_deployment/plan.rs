@@ -3,27 +3,19 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rudderpost_api::condition::{DELETING, PAUSED};
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet, RolloutStrategyType};
+use rudderpost_api::core::{Cluster, Machine, MachineSet, RolloutStrategyType};
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
 
-use super::in_place::{
-    Fates, {self},
-};
+use super::in_place::{self, Fates};
 use super::pace::Pace;
-use super::sizes::{
-    Load, Step, {self},
-};
-use super::{Action, Snapshot, progress, sets, status};
-use crate::grants::{
-    Allowance, {self},
-};
+use super::sizes::{self, Load, Step};
+use super::{Action, DeploymentPlan, Snapshot, progress, sets, status};
+use crate::grants::{self, Allowance};
 use crate::machine_set::{is_incoming, keep_unapproved};
 use crate::ownership::{delete_children, join_cluster};
 use crate::replicas::{Round, scaled};
 use crate::{remediation, replicas};
-
-type DeploymentPlan = Plan<MachineDeployment, Action>;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> DeploymentPlan {
     at_pace(snapshot, |pace| pace, now)

@@ -2,16 +2,14 @@
 
 use jiff::Timestamp;
 use rudderpost_api::condition::{AVAILABLE, CAPACITY_AVAILABLE, DELETING, READY, STALLED, WAITING};
-use rudderpost_api::core::{Machine, MachineDeployment, MachineSet, RolloutStrategyType};
+use rudderpost_api::core::{Machine, MachineSet, RolloutStrategyType};
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_runtime::Plan;
+
 use rudderpost_runtime::conditions::name_list;
 
 use super::pace::Pace;
-use super::{Action, Snapshot, sets};
-use crate::machine_set::is_available;
-
-type DeploymentPlan = Plan<MachineDeployment, Action>;
+use super::{DeploymentPlan, Snapshot, sets};
+use crate::delete_order::is_available;
 
 pub fn pass_on_blocker(plan: &mut DeploymentPlan, set: &MachineSet) {
     if set.has_paused_annotation() {

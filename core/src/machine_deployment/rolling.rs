@@ -4,7 +4,7 @@ use rudderpost_api::core::Machine;
 
 use super::pace::Pace;
 use super::sizes::{Load, Step, room};
-use crate::machine_set::{Standing, is_available, standing};
+use crate::delete_order::{Standing, is_available, standing};
 
 /// `cut` is by how many `replicas` has just been lowered. `floor` is how many Machines must stay available, or `None`
 /// if there is no telling which are.

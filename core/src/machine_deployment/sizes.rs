@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
 
-use crate::machine_set::{is_retired, ranked, standing};
+use crate::delete_order::{ranked, standing};
+use crate::machine_set::is_retired;
 
 #[derive(Clone, Debug, Default)]
 pub struct Load<'a> {

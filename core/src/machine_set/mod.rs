@@ -1,7 +1,7 @@
 //! A MachineSet keeps its number of Machines.
 
 mod apply;
-mod delete_order;
+
 mod edits;
 mod names;
 mod observe;
@@ -20,7 +20,6 @@ use rudderpost_machines::health::Oversight;
 use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
-pub use self::delete_order::{Standing, is_available, ranked, standing};
 use self::names::Names;
 pub use self::plan::{desired, is_incoming, is_retired, keep_unapproved, members};
 use crate::creation::{Providers, Sources};

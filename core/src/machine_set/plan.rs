@@ -14,13 +14,16 @@ use rudderpost_machines as machines;
 use rudderpost_machines::{Counts, approval};
 use rudderpost_runtime::{Change, Object, Outcome, Plan, Target, metadata};
 
-use super::{Action, Member, Snapshot, edits, ranked};
+use super::{Action, Member, Snapshot, edits};
 use crate::creation::Providers;
+use crate::delete_order::ranked;
 use crate::grants::Allowance;
 use crate::ownership::{adopt, delete_children, join_cluster};
 use crate::{grants, remediation, replicas};
 
-pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<MachineSet, Action> {
+type SetPlan = Plan<MachineSet, Action>;
+
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> SetPlan {
     let set = &*snapshot.set;
     let machines: Vec<Arc<Machine>> = snapshot.members.iter().map(|member| member.machine.clone()).collect();
     let desired = desired(set, &machines);
@@ -102,7 +105,7 @@ pub fn is_incoming(set: &MachineSet, machine: &Machine) -> bool {
 }
 
 fn keep(
-    plan: &mut Plan<MachineSet, Action>,
+    plan: &mut SetPlan,
     snapshot: &Snapshot,
     cluster: &Cluster,
     machines: &[Arc<Machine>],
@@ -117,12 +120,8 @@ fn keep(
     let mut surplus = ranked(set, machines);
     surplus.truncate(if is_retired(set) { 0 } else { machines.len().saturating_sub(desired) });
     keep_unapproved(plan, &mut surplus);
-    plan.actions.extend(
-        surplus
-            .iter()
-            .filter(|machine| !machine.is_deleting())
-            .map(|machine| Action::Delete(Target::unchanged(*machine))),
-    );
+    let living = surplus.iter().filter(|machine| !machine.is_deleting());
+    plan.actions.extend(living.map(|machine| Action::Delete(Target::unchanged(*machine))));
     if cluster.is_deleting() {
         return;
     }
@@ -130,19 +129,13 @@ fn keep(
         plan.actions
             .extend(Change::of_provider(template, |meta| metadata::set_owner(meta, cluster)).map(Action::Update));
     }
-    let staying = snapshot
-        .members
-        .iter()
-        .filter(|member| !surplus.iter().any(|machine| machine.metadata.uid == member.machine.metadata.uid));
-    for member in staying {
+    let is_surplus = |member: &Member| surplus.iter().any(|it| it.metadata.uid == member.machine.metadata.uid);
+    for member in snapshot.members.iter().filter(|member| !is_surplus(member)) {
         complete(plan, set, templates, member);
     }
     if snapshot.names.next > 0 {
-        metadata::set_annotation(
-            &mut plan.object.metadata,
-            annotations::NEXT_MACHINE,
-            &snapshot.names.next.to_string(),
-        );
+        let next = snapshot.names.next.to_string();
+        metadata::set_annotation(&mut plan.object.metadata, annotations::NEXT_MACHINE, &next);
     }
     let obstacle = snapshot.sources.check(set, cluster).err();
     if machines.len() < desired {
@@ -170,7 +163,7 @@ pub fn keep_unapproved<K: Object + HasStatus<Status: Default>, A>(plan: &mut Pla
 
 /// What can change without replacing a Machine. It reaches Machines that are being deleted too, which is how a
 /// stuck drain is given a time limit.
-fn propagate(plan: &mut Plan<MachineSet, Action>, set: &MachineSet, Member { machine, providers }: &Member) {
+fn propagate(plan: &mut SetPlan, set: &MachineSet, Member { machine, providers }: &Member) {
     let (wanted, template) = (machine_metadata(set), &set.spec.template.spec);
     let change = Change::of(&**machine, |machine| {
         adopt(&mut machine.metadata, set);
@@ -184,12 +177,7 @@ fn propagate(plan: &mut Plan<MachineSet, Action>, set: &MachineSet, Member { mac
 }
 
 /// Finishes a creation that a crash or a timeout cut short.
-fn complete(
-    plan: &mut Plan<MachineSet, Action>,
-    set: &MachineSet,
-    templates: &Providers,
-    Member { machine, providers }: &Member,
-) {
+fn complete(plan: &mut SetPlan, set: &MachineSet, templates: &Providers, Member { machine, providers }: &Member) {
     let (name, spec) = (machine.name(), &machine.spec);
     let mut clone = |lacking: bool, reference: Option<&ObjectRef>, template: &Option<ProviderObject>| {
         let fitting = template.as_ref().filter(|template| Some(&template.reference().clone_named(name)) == reference);
@@ -205,7 +193,7 @@ fn complete(
     clone(lacks_server, Some(&spec.infrastructure_ref), &templates.infrastructure);
 }
 
-fn scale_up(plan: &mut Plan<MachineSet, Action>, Snapshot { set, names, .. }: &Snapshot, obstacle: Option<&Outcome>) {
+fn scale_up(plan: &mut SetPlan, Snapshot { set, names, .. }: &Snapshot, obstacle: Option<&Outcome>) {
     let name = set.name();
     if set.annotation(annotations::DISABLE_MACHINE_CREATE) == Some("true") {
         let key = annotations::DISABLE_MACHINE_CREATE;

@@ -9,11 +9,11 @@ use rudderpost_api::condition::{AVAILABLE, DELETING};
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_machines::health::requested_at;
-use rudderpost_runtime::{Blocker, Object, Outcome, Plan, metadata};
+use rudderpost_runtime::{Object, Outcome, Plan, metadata};
 use serde::{Deserialize, Serialize};
 
 use super::{Group, deferred};
-use crate::machine_set::is_available;
+use crate::delete_order::is_available;
 
 const DEFAULT_LIMIT: u32 = 5;
 /// The first is replaced at once, the second after this, and each further one four times later.
@@ -59,7 +59,7 @@ impl<'a> FailedStarts<'a> {
             return Ok(());
         }
         let (name, count) = (machine.name(), self.record.as_ref().map_or(0, |record| record.count));
-        let stall = |reason, message| Err(Outcome::Stalled(Blocker::new(reason, message)));
+        let stall = |reason, message| Err(Outcome::stalled(reason, message));
         let Ok(limit) = plan.object.annotation(MAX_FAILED_STARTS).map_or(Ok(DEFAULT_LIMIT), |text| text.trim().parse())
         else {
             let message =

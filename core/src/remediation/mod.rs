@@ -16,11 +16,9 @@ use rudderpost_api::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_machines::approval::{
-    WAITING_FOR_APPROVAL, {self},
-};
+use rudderpost_machines::approval::{self, WAITING_FOR_APPROVAL};
 use rudderpost_machines::health::{DEFERRED, GRANTED, Oversight};
-use rudderpost_runtime::{Blocker, Change, Object, Outcome, Plan, Target};
+use rudderpost_runtime::{Change, Object, Outcome, Plan, Target};
 
 use self::failed_starts::FailedStarts;
 
@@ -101,8 +99,5 @@ where
 }
 
 fn deferred(machine: &Machine, cause: &str) -> Outcome {
-    Outcome::Waiting(Blocker::new(
-        DEFERRED,
-        format!("Machine {} is unhealthy, and stays for now: {cause}", machine.name()),
-    ))
+    Outcome::waiting(DEFERRED, format!("Machine {} is unhealthy, and stays for now: {cause}", machine.name()))
 }

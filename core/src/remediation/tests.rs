@@ -96,7 +96,7 @@ fn a_request_is_void_if_it_is_from_before_an_outage_or_no_check_stands_behind_it
     assert!(answered(json!({}), |it| it.oversight.since = None).is_empty());
     assert!(answered(json!({}), |it| it.oversight.checks.clear()).is_empty());
     assert!(answered(annotated(SKIP_REMEDIATION, ""), |_| ()).is_empty());
-    assert_eq!(answered(json!({}), |it| it.obstacle = Some(Outcome::Waiting(Blocker::new("No", "no")))), [DEFERRED]);
+    assert_eq!(answered(json!({}), |it| it.obstacle = Some(Outcome::waiting("No", "no"))), [DEFERRED]);
 }
 
 #[test]

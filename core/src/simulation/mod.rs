@@ -13,9 +13,7 @@ use rudderpost_runtime::simulation::{Simulation, Verb, play_seeds};
 use serde_json::{Value, json};
 
 use self::invariants::Referee;
-use crate::fixtures::{
-    GROUP, {self},
-};
+use crate::fixtures::{self, GROUP};
 use crate::{health_check, machine, machine_deployment, machine_set};
 
 /// Many times what the longest seed takes.

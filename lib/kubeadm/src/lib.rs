@@ -2,5 +2,6 @@
 
 pub mod certificates;
 pub mod cluster_configuration;
+pub mod ownership;
 pub mod reconfiguration;
 pub mod static_pods;

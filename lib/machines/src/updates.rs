@@ -15,7 +15,7 @@ use rudderpost_api::operation::{
     ROLLED_BACK, ReplacementPolicy, Stage, Update, UpdatePolicy,
 };
 use rudderpost_api::{Conditioned, KubernetesVersion, MetaExt, annotations, labels};
-use rudderpost_runtime::{Blocker, Change, NewObject, Outcome, metadata};
+use rudderpost_runtime::{Change, NewObject, Outcome, metadata};
 use serde_json::json;
 
 use super::{approval, child_metadata, operations};
@@ -87,10 +87,10 @@ impl Fate {
         let name = machine.name();
         match self {
             Self::AwaitApproval(cause) => Some(Outcome::Stalled(approval::for_rollout(machine, cause))),
-            Self::Undecided => Some(Outcome::Waiting(Blocker::new(
+            Self::Undecided => Some(Outcome::waiting(
                 "WaitingForBootstrapConfig",
                 format!("Waiting to see the bootstrap config of Machine {name}. If that is gone, delete the Machine"),
-            ))),
+            )),
             _ => None,
         }
     }
@@ -212,7 +212,7 @@ fn stopped(machine: &Machine, reason: &str, what: &str, failure: &str) -> Outcom
         "The update of Machine {name} {what}, and no other is updated. Correct the spec; or mend the server and run \
          `kubectl annotate machine {name} {RETRY}=`. {failure}"
     );
-    Outcome::Stalled(Blocker::new(reason, message))
+    Outcome::stalled(reason, message)
 }
 
 /// What is said of an update that has stopped half-way.
@@ -232,8 +232,8 @@ pub fn progress(machine: &Machine) -> Outcome {
     let said = |type_| machine.condition(type_).map(|it| format!(": {}", it.message));
     let message = |said| format!("Waiting for the {what} of Machine {}{said}", machine.name());
     failure(machine).unwrap_or_else(|| match said(STALLED) {
-        Some(said) => Outcome::Stalled(Blocker::new("WaitingForOperation", message(said))),
-        None => Outcome::Waiting(Blocker::new("WaitingForOperation", message(said(WAITING).unwrap_or_default()))),
+        Some(said) => Outcome::stalled("WaitingForOperation", message(said)),
+        None => Outcome::waiting("WaitingForOperation", message(said(WAITING).unwrap_or_default())),
     })
 }
 
@@ -319,7 +319,7 @@ pub fn unreadiness(machine: &Machine, server: Option<&ProviderObject>) -> Option
         return None;
     };
     let message = format!("Machine {} is not updated in place while {cause}", machine.name());
-    Some(Outcome::Waiting(Blocker::new("WaitingForMachine", message)))
+    Some(Outcome::waiting("WaitingForMachine", message))
 }
 
 #[cfg(test)]

@@ -2,20 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Stored;
-
-#[derive(Clone)]
-pub(crate) struct Packed {
-    json: Arc<[u8]>,
-    decode: fn(&[u8]) -> Option<Arc<dyn Stored>>,
-}
-
-impl Packed {
-    /// `None` if it would not decode again.
-    pub fn new(json: Vec<u8>, decode: fn(&[u8]) -> Option<Arc<dyn Stored>>) -> Option<Self> {
-        decode(&json).map(|_| Self { json: json.into(), decode })
-    }
-}
+use super::stored::{Packed, Stored};
 
 #[derive(Clone)]
 pub(crate) enum Held {

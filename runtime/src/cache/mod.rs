@@ -1,6 +1,7 @@
 //! One cache per kind, fed by a watch and by the replies to our own requests.
 
 mod held;
+mod lean;
 mod state;
 mod stored;
 mod waker;
@@ -10,20 +11,19 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
-use kube::runtime::watcher::{
-    Event, {self},
-};
+use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 use parking_lot::{Mutex, MutexGuard};
+use rudderpost_api::labels;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+pub(crate) use self::lean::Lean;
 pub(crate) use self::state::{Interest, Key, State};
 pub(crate) use self::stored::{Decoder, Stored, dynamic, typed};
 pub use self::waker::{Readers, Waker};
 use crate::error::root_cause;
 use crate::retry::Retry;
-use crate::server::Lean;
 use crate::{Error, Result};
 
 /// A first list that takes longer is reported rather than awaited, so that it does not occupy a worker.
@@ -42,6 +42,16 @@ pub(crate) struct Scope {
     pub namespace: Option<String>,
     pub labels: Option<String>,
     pub metadata_only: bool,
+}
+
+/// The cache that all readers of a kind share. Of Secrets it holds only those that belong to a cluster.
+pub(crate) fn shared_scope(resource: &ApiResource) -> Scope {
+    let labels = is_secret(resource).then(|| labels::CLUSTER_NAME.to_owned());
+    Scope { resource: resource.clone(), namespace: None, labels, metadata_only: false }
+}
+
+pub(crate) fn is_secret(resource: &ApiResource) -> bool {
+    resource.group.is_empty() && resource.kind == "Secret"
 }
 
 pub(crate) struct Cache {

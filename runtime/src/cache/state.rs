@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use kube::core::{ApiResource, DynamicObject, ObjectMeta, TypeMeta};
 use kube::runtime::watcher::Event;
-use rudderpost_api::MetaExt;
 
 use super::held::Held;
 use super::{Decoder, Readers, Stored, Waker};

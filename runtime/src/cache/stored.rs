@@ -8,8 +8,14 @@ use kube::core::{DynamicObject, ObjectMeta};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::held::Packed;
 use crate::{Error, Object, Result};
+
+/// An object as JSON that is known to decode again.
+#[derive(Clone)]
+pub(crate) struct Packed {
+    pub(super) json: Arc<[u8]>,
+    pub(super) decode: fn(&[u8]) -> Option<Arc<dyn Stored>>,
+}
 
 pub(crate) trait Stored: Any + Send + Sync {
     fn metadata(&self) -> &ObjectMeta;
@@ -32,9 +38,10 @@ impl<K: kube::Resource + Serialize + DeserializeOwned + Send + Sync + 'static> S
     /// By way of `Value`, or the binary would hold each kind's decoder once more.
     fn pack(&self) -> Option<Packed> {
         let json = serde_json::to_value(self).and_then(|value| serde_json::to_vec(&value)).ok()?;
-        Packed::new(json, |json| {
+        let decode = |json: &[u8]| -> Option<Arc<dyn Stored>> {
             Some(Arc::new(serde_json::from_slice(json).and_then(serde_json::from_value::<K>).ok()?))
-        })
+        };
+        decode(&json).map(|_| Packed { json: json.into(), decode })
     }
 }
 

@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use tokio::time::Instant;
 
-use super::Gauge;
-use crate::Samples;
 use crate::cache::Key;
+use crate::{Gauge, Samples};
 
 const DEPTH: Gauge = Gauge { name: "queue_depth", help: "Objects that are due for a pass and wait for a worker." };
 const OLDEST: Gauge = Gauge { name: "queue_longest_wait_seconds", help: "How long the first of them has waited." };

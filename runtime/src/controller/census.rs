@@ -7,9 +7,9 @@ use kube::core::ObjectMeta;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::{Condition, Conditioned};
 
-use super::{Controller, Gauge};
-use crate::Samples;
+use super::Controller;
 use crate::cache::Cache;
+use crate::{Gauge, Samples};
 
 const OBJECTS: Gauge = Gauge { name: "objects", help: "Objects, by their kind and what holds them up." };
 const BLOCKED: Gauge = Gauge {

@@ -1,6 +1,5 @@
 //! The one shape of every controller: observe, plan, apply.
 
-mod aside;
 mod backlog;
 mod census;
 mod pass;
@@ -17,9 +16,8 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::aside::aside;
 pub(crate) use self::pass::{Carried, Pass, Shared};
-pub use self::plan::{Blocker, Event, Gauge, Outcome, Plan};
+pub use self::plan::{Blocker, Event, Outcome, Plan};
 pub(crate) use self::queue::run;
 use crate::{Object, Result, Samples, View, Writer};
 
@@ -42,7 +40,7 @@ pub trait Controller: Send + Sync + 'static {
     /// How long changes to other objects are collected before a pass. Longer suits a status that sums up many. It
     /// grows up to tenfold for an object whose passes are slow.
     const COALESCE: Duration = Duration::from_millis(10);
-    /// Passes at a time, besides those that have stepped [`aside`].
+    /// Passes at a time, besides those that have stepped [`aside`](crate::aside()).
     const CONCURRENCY: usize = 16;
 
     /// The Cluster whose pause stops this object.

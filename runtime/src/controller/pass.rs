@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::core::object::HasStatus;
-use kube::runtime::events::{
-    EventType, Recorder, Reporter, {self},
-};
+use kube::runtime::events::{self, EventType, Recorder, Reporter};
 use kube::{Client, Resource};
 use parking_lot::Mutex;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
@@ -16,14 +14,15 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Blocker, Controller, Event, Gauge, Outcome, Plan};
+use super::{Blocker, Controller, Event, Outcome, Plan};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::change::to_json;
-use crate::view::Reader;
+use crate::lease::Tenure;
+use crate::reader::Reader;
 use crate::workload::Workloads;
 use crate::writer::Unsettled;
-use crate::{Change, Error, Result, Target, View, Writer, conditions, metadata};
+use crate::{Change, Error, Gauge, Result, Target, View, Writer, conditions, metadata};
 
 /// The API server refuses a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
@@ -36,6 +35,27 @@ pub(crate) struct Shared {
     pub reporter: Option<(Client, Reporter)>,
     pub author: Author,
     pub started: Timestamp,
+}
+
+impl Shared {
+    /// For a rehearsal or a simulation: no lease, no Events, and no connections but those that it publishes itself.
+    pub fn simulated(server: Arc<dyn Backend>, started: Timestamp) -> Arc<Self> {
+        let author = Author { tenure: Tenure::unlimited(), manager: String::new(), shard: Arc::default() };
+        let workloads = Workloads::new(server.clone(), Arc::default(), None);
+        Arc::new(Self { server, workloads, reporter: None, author, started })
+    }
+
+    pub fn view(&self, namespace: String, waker: Waker, unsettled: Unsettled) -> View {
+        View {
+            reader: Reader { server: self.server.clone(), waker },
+            writer: Writer { server: self.server.clone(), author: self.author.clone(), unsettled, cluster: None },
+            workloads: self.workloads.clone(),
+            namespace,
+            cluster: None,
+            started: self.started,
+            verdict_due: Default::default(),
+        }
+    }
 }
 
 /// What one pass over an object leaves to the next. A restart may lose it.
@@ -70,16 +90,7 @@ impl<'a, C: Controller> Pass<'a, C> {
         waker: Waker,
         Carried { unsettled, held_since }: Carried,
     ) -> Self {
-        let Shared { server, workloads, author, started, .. } = shared;
-        let view = View {
-            reader: Reader { server: server.clone(), waker },
-            writer: Writer { server: server.clone(), author: author.clone(), unsettled, cluster: None },
-            workloads: workloads.clone(),
-            namespace: Key::of(object.meta()).namespace,
-            cluster: None,
-            started: *started,
-            verdict_due: Default::default(),
-        };
+        let view = shared.view(Key::of(object.meta()).namespace, waker, unsettled);
         Self { controller, shared, view, held_since, object, gauges: None }
     }
 
@@ -139,7 +150,7 @@ impl<'a, C: Controller> Pass<'a, C> {
             }
             Err(Error::Stale(_) | Error::NotLeader) => {}
             Err(error) => {
-                plan.outcome = Outcome::Waiting(Blocker::new("Retrying", error.to_string()));
+                plan.outcome = Outcome::waiting("Retrying", error.to_string());
                 plan.hold_status = false;
             }
         }

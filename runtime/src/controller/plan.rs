@@ -5,6 +5,8 @@ use kube::core::object::HasStatus;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::{Condition, Conditioned};
 
+use crate::Gauge;
+
 /// Why an object makes no progress.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blocker {
@@ -33,6 +35,14 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn waiting(reason: &str, message: impl Into<String>) -> Self {
+        Self::Waiting(Blocker::new(reason, message))
+    }
+
+    pub fn stalled(reason: &str, message: impl Into<String>) -> Self {
+        Self::Stalled(Blocker::new(reason, message))
+    }
+
     /// Why the object makes no progress, by its conditions.
     pub fn of(object: &impl Conditioned) -> Outcome {
         let said =
@@ -63,13 +73,6 @@ pub struct Event {
     pub warning: bool,
     pub reason: String,
     pub note: String,
-}
-
-/// A metric that can go up and down. Its name is served with the prefix `rudderpost_`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Gauge {
-    pub name: &'static str,
-    pub help: &'static str,
 }
 
 #[derive(Debug)]

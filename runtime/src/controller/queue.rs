@@ -8,9 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures::channel::mpsc::{
-    UnboundedSender, {self},
-};
+use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::Resource;
@@ -24,14 +22,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::aside::WORKER;
 use super::backlog::Backlog;
 use super::{Carried, Controller, Pass, Shared, census};
 use crate::Error;
+use crate::aside::WORKER;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
-use crate::process::metrics::{Metrics, Readings};
+use crate::metrics::{Metrics, Readings};
 use crate::retry::Retry;
-use crate::view::resource;
 
 /// Watches make this needless; it bounds the harm of a wake-up that a planner forgot to ask for.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -180,11 +177,8 @@ async fn attempt<C: Controller>(
             return started + RESYNC;
         }
     };
-    let machine = if resource::<C::Kind>() == resource::<Machine>() {
-        Some(object.name())
-    } else {
-        object.owner_name::<Machine>()
-    };
+    // `rudderpost logs` finds the lines about a Machine and its provider objects by this field.
+    let machine = if kind == Machine::kind(&()) { Some(object.name()) } else { object.owner_name::<Machine>() };
     let span = tracing::info_span!(
         parent: None, "reconcile", kind = &*kind, namespace, name = object.name(), cluster = C::cluster_name(&object), machine
     );

@@ -11,8 +11,8 @@ use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
-use rudderpost_pki::{ExposeSecret, SecretString};
 use rustix::process::geteuid;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
 
 const ROOT: u32 = 0;

@@ -2,10 +2,6 @@
 
 mod access;
 mod admin;
-pub mod lease;
-pub mod logging;
-pub(crate) mod metrics;
-mod shard;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -17,36 +13,30 @@ use jiff::Timestamp;
 use kube::Config;
 use kube::runtime::events::Reporter;
 use rudderpost_api::core::Cluster;
-use rudderpost_pki::SecretString;
+use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
-use self::lease::{Elector, Tenure};
-use self::metrics::Metrics;
-pub use self::shard::Shard;
 use crate::backend::Author;
-use crate::cache::{Cache, typed};
-use crate::controller::{
-    Shared, {self},
-};
-use crate::server::{Server, shared_scope};
-use crate::view::resource;
+use crate::cache::{Cache, shared_scope, typed};
+use crate::controller::{self, Shared};
+use crate::lease::{self, Elector, Tenure};
+use crate::metrics::Metrics;
+use crate::ownership::OwnershipCheck;
+use crate::reader::resource;
+use crate::server::Server;
 use crate::workload::Workloads;
-use crate::{Controller, Result};
+use crate::{Controller, Result, Shard};
 
 /// Longer than the API server's own limit of 34 s for a write, so that nearly every write gets an answer.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(35);
 /// How long passes under way get to finish at shutdown. Every action is safe to cut off.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
+type Running = BoxFuture<'static, ()>;
+
 trait Runnable: Send + Sync {
     fn start_cache(&self, server: &Server) -> Arc<Cache>;
-    fn run(
-        self: Arc<Self>,
-        server: &Server,
-        shared: Shared,
-        metrics: Metrics,
-        stop: CancellationToken,
-    ) -> BoxFuture<'static, ()>;
+    fn run(self: Arc<Self>, server: &Server, shared: Shared, metrics: Metrics, stop: CancellationToken) -> Running;
 }
 
 impl<C: Controller> Runnable for C {
@@ -54,13 +44,7 @@ impl<C: Controller> Runnable for C {
         server.cache(shared_scope(&resource::<C::Kind>()), typed::<C::Kind>)
     }
 
-    fn run(
-        self: Arc<Self>,
-        server: &Server,
-        shared: Shared,
-        metrics: Metrics,
-        stop: CancellationToken,
-    ) -> BoxFuture<'static, ()> {
+    fn run(self: Arc<Self>, server: &Server, shared: Shared, metrics: Metrics, stop: CancellationToken) -> Running {
         let cache = self.start_cache(server);
         let clusters = server.cache(shared_scope(&resource::<Cluster>()), typed::<Cluster>);
         controller::run(self, cache, clusters, shared, metrics, stop).boxed()
@@ -114,6 +98,8 @@ pub struct Manager {
     pub config: Config,
     pub settings: Settings,
     pub groups: Vec<Group>,
+    /// No workload cluster counts as connected unless it passes.
+    pub ownership_check: OwnershipCheck,
 }
 
 impl Manager {
@@ -121,7 +107,7 @@ impl Manager {
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
         let server = Server::management(self.config, REQUEST_DEADLINE, self.settings.shard.namespace.clone())?;
         let shard = Arc::new(self.settings.shard.clone());
-        let workloads = Workloads::new(server.clone(), shard.clone());
+        let workloads = Workloads::new(server.clone(), shard.clone(), Some(self.ownership_check));
         let (metrics, registry) = Metrics::new();
         let controllers = self.groups.iter().flat_map(|group| &group.controllers);
         let caches = controllers.map(|controller| controller.start_cache(&server)).collect();

@@ -26,12 +26,12 @@ use rudderpost_api::meta::ObjectRef;
 use serde_json::Value;
 
 use self::replica::{KindId, Replica, kind_id};
-use crate::backend::{Author, Backend};
+use crate::backend::Backend;
 use crate::cache::{Key, Waker};
 use crate::controller::{Pass, Shared};
-use crate::view::{Reader, resource};
-use crate::workload::{ClusterId, Link, Workloads};
-use crate::{Controller, Error, Outcome, Result, View, Writer};
+use crate::reader::{Reader, resource};
+use crate::workload::{ClusterId, Link, cluster_id};
+use crate::{Controller, Error, Outcome, Result, View};
 
 /// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves, such as a clean
 /// host's for the replacement of its Machine.
@@ -83,25 +83,19 @@ impl Rehearsal {
         let replica = Arc::<Replica>::default();
         replica.set_time(now);
         objects.into_iter().for_each(|object| replica.load(object));
-        let shared = Arc::new(Shared {
-            server: replica.clone(),
-            workloads: Workloads::new(replica.clone(), Arc::default()),
-            reporter: None,
-            author: Author::imaginary(),
-            // So that what a health check has asked for still stands.
-            started: Timestamp::UNIX_EPOCH,
-        });
+        // Started long ago, so that the remediations which have been requested still stand.
+        let shared = Shared::simulated(replica.clone(), Timestamp::UNIX_EPOCH);
         let mut rehearsal = Self { namespace: namespace.into(), replica, shared, players: vec![], links: vec![] };
         for cluster in rehearsal.view().list_all::<Cluster>().await? {
             let probe = cluster.condition(REMOTE_CONNECTION_PROBE).filter(|_| cluster.control_plane_initialized());
             let outage = probe.filter(|probe| probe.is_false()).map(|probe| probe.message.clone());
-            rehearsal.links.push(((Key::of(&cluster.metadata), cluster.metadata.uid.clone()), outage));
+            rehearsal.links.push((cluster_id(&cluster), outage));
         }
         rehearsal.connect();
         Ok(rehearsal)
     }
 
-    /// Every Cluster needs a link before it is first asked for, or a probe would start. It leads to an empty cluster.
+    /// Connects each reachable Cluster to an empty workload cluster.
     fn connect(&self) {
         let (since, answered) = (Timestamp::UNIX_EPOCH, self.replica.now());
         for (id, outage) in &self.links {
@@ -188,16 +182,7 @@ impl Rehearsal {
 
     /// The namespace as it is by now.
     pub fn view(&self) -> View {
-        let Shared { server, workloads, author, started, .. } = (*self.shared).clone();
-        View {
-            verdict_due: Default::default(),
-            reader: Reader { server: server.clone(), waker: Waker::new(|| {}) },
-            writer: Writer { server, author, unsettled: Arc::default(), cluster: None },
-            workloads,
-            namespace: self.namespace.clone(),
-            cluster: None,
-            started,
-        }
+        self.shared.view(self.namespace.clone(), Waker::new(|| {}), Arc::default())
     }
 
     /// Likewise for an object of this Cluster, even one that is paused.

@@ -9,13 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ListParams;
 use kube::core::{ApiResource, DynamicObject};
 use parking_lot::Mutex;
+use rudderpost_api::MetaExt;
 use rudderpost_api::meta::group_of;
-use rudderpost_api::{MetaExt, labels};
 use serde_json::{Value, json};
 
 use crate::backend::{Author, Backend, Reply};
 use crate::cache::{Decoder, Interest, Key, Readers, Scope, Waker};
 use crate::change::to_json;
+use crate::index::cluster_of;
 use crate::{Change, Error, NewObject, Result, Target, metadata};
 
 /// The group and the kind. All versions of a kind are one.
@@ -69,27 +70,8 @@ struct Contents {
 #[derive(Default)]
 pub(super) struct Replica(Mutex<Contents>);
 
-fn cluster_of(object: &DynamicObject) -> Option<&str> {
-    object.data["spec"]["clusterName"].as_str().or_else(|| object.label(labels::CLUSTER_NAME))
-}
-
 fn refused(code: u16, request: String) -> Error {
     Error::Refused { request, code, message: "it is not as it was read".into() }
-}
-
-/// RFC 7386.
-fn merge(value: &mut Value, patch: &Value) {
-    let Value::Object(changes) = patch else { return *value = patch.clone() };
-    if !value.is_object() {
-        *value = json!({});
-    }
-    let Value::Object(fields) = value else { return };
-    for (key, change) in changes {
-        match change {
-            Value::Null => drop(fields.remove(key)),
-            _ => merge(fields.entry(key).or_insert(Value::Null), change),
-        }
-    }
 }
 
 impl Contents {
@@ -124,7 +106,7 @@ impl Contents {
 
     fn patch(&mut self, kind: KindId, old: Arc<DynamicObject>, patch: &Value) -> Result<Option<Arc<DynamicObject>>> {
         let mut json = to_json(&*old);
-        merge(&mut json, patch);
+        json_patch::merge(&mut json, patch);
         let mut new: DynamicObject = serde_json::from_value(json).map_err(Error::other)?;
         if new == *old && self.kinds.get(&kind).is_some_and(|kind| kind.keeps(&new)) {
             return Ok(Some(old));

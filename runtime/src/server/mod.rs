@@ -1,8 +1,8 @@
 //! One API server, management or workload: its client, its caches, and the limits on every call.
 
-mod lean;
 mod patience;
 mod requests;
+mod transport;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,11 +17,10 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tower::BoxError;
 
-pub(crate) use self::lean::Lean;
 use self::patience::Patience;
-use crate::cache::{BLIND_WATCH, Cache, Decoder, Interest, Key, Scope};
+use crate::cache::{BLIND_WATCH, Cache, Decoder, Interest, Key, Lean, Scope, is_secret, shared_scope};
 use crate::error::root_cause;
-use crate::workload::transport;
+
 use crate::{Error, Result, Target, aside};
 
 /// Enough to keep a small API server busy; more would only queue there, and time out.
@@ -41,16 +40,6 @@ pub(crate) struct Server {
     caches: Mutex<HashMap<Scope, Arc<Cache>>>,
     /// Dropping the server ends its watches.
     watches: Mutex<JoinSet<()>>,
-}
-
-/// The cache that all readers of a kind share. Of Secrets it holds only those that belong to a cluster.
-pub(crate) fn shared_scope(resource: &ApiResource) -> Scope {
-    let labels = is_secret(resource).then(|| labels::CLUSTER_NAME.to_owned());
-    Scope { resource: resource.clone(), namespace: None, labels, metadata_only: false }
-}
-
-fn is_secret(resource: &ApiResource) -> bool {
-    resource.group.is_empty() && resource.kind == "Secret"
 }
 
 impl Server {

@@ -8,9 +8,9 @@ use kube::core::{ApiResource, DynamicObject};
 use rudderpost_api::{MetaExt, labels};
 use serde_json::{Value, json};
 
-use super::{Lean, Server};
+use super::Server;
 use crate::backend::{Author, Backend, Reply};
-use crate::cache::{Decoder, Interest, Key, Scope, Waker, dynamic};
+use crate::cache::{Decoder, Interest, Key, Lean, Scope, Waker, dynamic};
 use crate::{Change, Error, NewObject, Result, Target};
 
 impl Server {

@@ -28,11 +28,11 @@ use rudderpost_api::core::Cluster;
 
 pub use self::seeds::play_seeds;
 pub use self::store::{Entry, Landed, Store, Verb};
-use crate::backend::{Author, Reply};
-use crate::cache::{Key, Waker};
+use crate::backend::Reply;
+use crate::cache::Waker;
 use crate::controller::{Carried, Pass, Shared};
-use crate::view::resource;
-use crate::workload::{ClusterId, Link, Workloads};
+use crate::reader::resource;
+use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Result};
 
 /// How a write came about.
@@ -102,7 +102,7 @@ impl Simulation {
         let stage = Arc::new(Mutex::new(Stage { random, now, step: 0, faults: 0.0, running, saw_pause: false }));
         let (management, workload) = (Store::new(stage.clone()), Store::new(stage.clone()));
         management.serve::<Cluster>();
-        let shared = manager(&management, now);
+        let shared = Shared::simulated(management.clone(), now);
         Self { management, workload, stage, shared, workers: Vec::new(), tasks: BTreeMap::new(), link: None, lag: 0.0 }
     }
 
@@ -144,7 +144,7 @@ impl Simulation {
     }
 
     pub fn set_reachable(&mut self, cluster: &Cluster, reachable: bool) {
-        self.link = Some(((Key::of(&cluster.metadata), cluster.metadata.uid.clone()), reachable));
+        self.link = Some((cluster_id(cluster), reachable));
         self.connect();
     }
 
@@ -164,7 +164,7 @@ impl Simulation {
         self.stage.lock().now += outage;
         self.management.restart();
         self.workload.restart();
-        self.shared = manager(&self.management, self.now());
+        self.shared = Shared::simulated(self.management.clone(), self.now());
         self.connect();
     }
 
@@ -262,14 +262,4 @@ impl Simulation {
             task.due = Some(task.due.map_or(due, |earlier| earlier.min(due)));
         }
     }
-}
-
-fn manager(store: &Arc<Store>, started: Timestamp) -> Arc<Shared> {
-    Arc::new(Shared {
-        server: store.clone(),
-        workloads: Workloads::new(store.clone(), Arc::default()),
-        reporter: None,
-        author: Author::imaginary(),
-        started,
-    })
 }

@@ -11,8 +11,10 @@ const NAMESPACE: &str = "kube-system";
 const NAME: &str = "rudderpost-manager";
 const FORMAT: &str = "1";
 
+/// How often the probe of a reachable cluster reads the record.
+pub(super) const READ_INTERVAL: Duration = Duration::from_secs(10);
 /// Within this time, every manager that reaches the cluster has read a new epoch.
-pub const NOTICED_WITHIN: Duration = super::probe::INTERVAL.saturating_add(Duration::from_secs(2));
+pub const NOTICED_WITHIN: Duration = READ_INTERVAL.saturating_add(Duration::from_secs(2));
 
 /// The record as it was read.
 pub struct EpochRecord {

@@ -1,21 +1,34 @@
 //! From a cluster's kubeconfig Secret to a client configuration.
 
 use kube::Config;
-use rudderpost_api::annotations;
+use kube::client::retry::RetryPolicy;
+use rudderpost_api::core::Cluster;
+use rudderpost_api::{MetaExt, annotations};
 use rudderpost_kubeconfig::Kubeconfig;
+
+use crate::Error;
 
 /// All that a connection is made from. When it changes, the connection is made again.
 #[derive(Clone, PartialEq)]
 pub struct Credentials {
-    pub secret_name: String,
-    pub kubeconfig: Vec<u8>,
-    pub proxy: Option<String>,
+    secret_name: String,
+    kubeconfig: Vec<u8>,
+    proxy: Option<String>,
 }
 
 impl Credentials {
+    pub fn new(cluster: &Cluster, secret_name: &str, kubeconfig: &[u8]) -> Self {
+        let proxy = cluster.annotation(annotations::PROXY_URL).map(str::to_owned);
+        Self { secret_name: secret_name.to_owned(), kubeconfig: kubeconfig.to_vec(), proxy }
+    }
+
+    pub fn client(&self, retries: Option<RetryPolicy>) -> Result<kube::Client, Error> {
+        crate::client(self.config().map_err(Error::Other)?, retries).map_err(Error::other)
+    }
+
     /// Whoever writes the Secret can neither run programs as the manager, nor make it send its own files. `HTTPS_PROXY`
     /// plays no part: a proxy to the internet cannot reach the user's own hosts.
-    pub fn config(&self) -> Result<Config, String> {
+    pub(super) fn config(&self) -> Result<Config, String> {
         let (name, mut file) = (format!("the kubeconfig in Secret {}", self.secret_name), Kubeconfig::default());
         file.add(&name, &self.kubeconfig, None).map_err(|error| error.to_string())?;
         let context = file.current_context().filter(|context| file.contexts().contains(context));

@@ -2,9 +2,8 @@
 
 pub mod epoch;
 mod kubeconfig;
-mod ownership;
+pub mod ownership;
 mod probe;
-pub(crate) mod transport;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,28 +11,25 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::api::ListParams;
+use kube::client::retry::RetryPolicy;
 use parking_lot::Mutex;
 use rudderpost_api::core::Cluster;
-use rudderpost_api::{MetaExt, ProviderId, annotations, secrets};
+use rudderpost_api::{MetaExt, ProviderId, secrets};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-pub use self::ownership::has_api_server;
+pub use self::kubeconfig::Credentials;
+use self::ownership::OwnershipCheck;
 use crate::backend::Backend;
 use crate::cache::{Interest, Key, Readers, Scope, Waker};
-use crate::process::Shard;
-use crate::view::{Reader, resource};
-use crate::{Error, Object, Result, Writer};
+
+use crate::reader::{Reader, resource};
+use crate::{Object, Result, Shard, Writer};
 
 /// A client for a command, made by the manager's rules. `secret` is the Cluster's kubeconfig.
 pub fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Client> {
-    let credentials = kubeconfig::Credentials {
-        secret_name: secret.name().to_owned(),
-        kubeconfig: crate::secret_value(secret, secrets::VALUE_KEY).unwrap_or_default().to_vec(),
-        proxy: cluster.annotation(annotations::PROXY_URL).map(str::to_owned),
-    };
-    crate::client(credentials.config().map_err(Error::Other)?, Some(kube::client::retry::RetryPolicy::server_retry()))
-        .map_err(Error::other)
+    let kubeconfig = crate::secret_value(secret, secrets::VALUE_KEY).unwrap_or_default();
+    Credentials::new(cluster, secret.name(), kubeconfig).client(Some(RetryPolicy::server_retry()))
 }
 
 /// Longer than the probes take to declare an outage. An answer is older only if this process has been suspended.
@@ -115,8 +111,7 @@ impl Connection {
 
     /// An empty `namespace` means all of them.
     pub async fn list_live<K: Object>(&self, namespace: &str, params: &ListParams) -> Result<Vec<Arc<K>>> {
-        let found = self.reader.server.list(&resource::<K>(), namespace, params).await?;
-        found.into_iter().map(|object| object.into_typed()).collect()
+        self.reader.list_live(namespace, params).await
     }
 
     /// For port-forwards, and kinds that are known only at run time. Its calls have no deadline.
@@ -165,7 +160,13 @@ struct Slot {
 /// A cluster that is deleted and created again under its old name gets a new connection.
 pub(crate) type ClusterId = (Key, Option<String>);
 
+pub(crate) fn cluster_id(cluster: &Cluster) -> ClusterId {
+    (Key::of(&cluster.metadata), cluster.metadata.uid.clone())
+}
+
 pub(crate) struct Workloads {
+    /// Without it no cluster is probed, as in a rehearsal or a simulation.
+    check: Option<OwnershipCheck>,
     management: Arc<dyn Backend>,
     shard: Arc<Shard>,
     slots: Mutex<HashMap<ClusterId, Slot>>,
@@ -173,18 +174,20 @@ pub(crate) struct Workloads {
 }
 
 impl Workloads {
-    pub fn new(management: Arc<dyn Backend>, shard: Arc<Shard>) -> Arc<Self> {
-        Arc::new(Self { management, shard, slots: Mutex::default(), probes: Mutex::default() })
+    pub fn new(management: Arc<dyn Backend>, shard: Arc<Shard>, check: Option<OwnershipCheck>) -> Arc<Self> {
+        Arc::new(Self { check, management, shard, slots: Mutex::default(), probes: Mutex::default() })
     }
 
     /// Also says until when the first verdict is worth waiting for, if there has been none.
     pub fn get(self: &Arc<Self>, cluster: &Cluster, waker: &Waker, writer: &Writer) -> (Workload, Option<Timestamp>) {
         let mut slots = self.slots.lock();
-        let slot = slots.entry((Key::of(&cluster.metadata), cluster.metadata.uid.clone())).or_insert_with_key(|id| {
+        let slot = slots.entry(cluster_id(cluster)).or_insert_with_key(|id| {
             let mut probes = self.probes.lock();
             while probes.try_join_next().is_some() {}
             let slot = Slot { verdict_due: Some(self.management.now() + FIRST_VERDICT), ..Slot::default() };
-            probes.spawn(probe::run(self.clone(), id.clone(), slot.expected.clone()));
+            if let Some(check) = self.check {
+                probes.spawn(probe::run(self.clone(), id.clone(), check, slot.expected.clone()));
+            }
             slot
         });
         slot.readers.add(waker);
@@ -202,7 +205,7 @@ impl Workloads {
     }
 
     pub fn foreign(&self, cluster: &Cluster) -> Option<String> {
-        match &self.slots.lock().get(&(Key::of(&cluster.metadata), cluster.metadata.uid.clone()))?.link {
+        match &self.slots.lock().get(&cluster_id(cluster))?.link {
             Link::Foreign { cause, .. } => Some(cause.clone()),
             _ => None,
         }
@@ -210,8 +213,7 @@ impl Workloads {
 
     /// Whether another management cluster has taken the cluster over.
     pub fn is_superseded(&self, cluster: &Cluster) -> bool {
-        let id = (Key::of(&cluster.metadata), cluster.metadata.uid.clone());
-        self.slots.lock().get(&id).is_some_and(|slot| slot.epoch > cluster.epoch())
+        self.slots.lock().get(&cluster_id(cluster)).is_some_and(|slot| slot.epoch > cluster.epoch())
     }
 
     fn note_epoch(&self, id: &ClusterId, epoch: i64) {
@@ -222,8 +224,9 @@ impl Workloads {
     }
 
     pub fn expect(&self, cluster: &Cluster) {
-        let (slots, id) = (self.slots.lock(), (Key::of(&cluster.metadata), cluster.metadata.uid.clone()));
-        if let Some(slot) = slots.get(&id).filter(|slot| !matches!(slot.link, Link::Up { .. })) {
+        if let Some(slot) =
+            self.slots.lock().get(&cluster_id(cluster)).filter(|slot| !matches!(slot.link, Link::Up { .. }))
+        {
             slot.expected.notify_one();
         }
     }

@@ -6,26 +6,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Secret};
 use rudderpost_api::core::Cluster;
-use rudderpost_api::secrets::{
-    Purpose, {self},
-};
-use rudderpost_api::{MetaExt, annotations, labels};
+use rudderpost_api::labels;
+use rudderpost_api::secrets::{self, Purpose};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::epoch::EpochRecord;
+use super::epoch::{EpochRecord, READ_INTERVAL};
 use super::kubeconfig::Credentials;
-use super::ownership::{
-    Ownership, {self},
-};
+use super::ownership::{Inspection, Ownership, OwnershipCheck};
 use super::{ClusterId, Link, Workloads};
-use crate::cache::{Key, Waker};
+use crate::cache::{Interest, Key, Waker};
+use crate::reader::Reader;
 use crate::retry::Retry;
 use crate::server::Server;
-use crate::view::Reader;
 use crate::{Error, Result, secret_value};
 
-pub(super) const INTERVAL: Duration = Duration::from_secs(10);
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Short, because a new cluster's first answer is what every other Machine waits for.
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
@@ -40,6 +35,7 @@ struct Probe {
     server: Option<(Arc<Server>, String)>,
     failures: u32,
     last_success: Timestamp,
+    check: OwnershipCheck,
     ownership: Ownership,
     published: Option<Verdict>,
 }
@@ -51,13 +47,13 @@ enum Verdict {
 }
 
 #[tracing::instrument(name = "connection", parent = None, skip_all, fields(namespace = id.0.namespace, cluster = id.0.name))]
-pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<Notify>) {
+pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, check: OwnershipCheck, expected: Arc<Notify>) {
     let changed = Arc::new(Notify::new());
     let notify = changed.clone();
     let management = Reader { server: workloads.management.clone(), waker: Waker::new(move || notify.notify_one()) };
     let last_success = Timestamp::now();
     let (server, ownership, published) = (None, Ownership::Presumed, None);
-    let mut probe = Probe { workloads, id, management, server, failures: 0, last_success, ownership, published };
+    let mut probe = Probe { workloads, id, management, server, failures: 0, last_success, check, ownership, published };
     let (mut in_use, mut due) = (None, Instant::now());
     let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
     let mut has_changed = false;
@@ -69,7 +65,7 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<
                 Ok(found) => (in_use, probe.server, probe.failures, due) = (found, None, 0, Instant::now()),
                 Err(error) => {
                     probe.publish(Verdict::Down(error.to_string()));
-                    (in_use, due) = (None, Instant::now() + INTERVAL);
+                    (in_use, due) = (None, Instant::now() + READ_INTERVAL);
                 }
             }
         }
@@ -78,7 +74,7 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, expected: Arc<
             if up {
                 retry.reset();
             }
-            due = Instant::now() + if up { INTERVAL } else { retry.next_delay() };
+            due = Instant::now() + if up { READ_INTERVAL } else { retry.next_delay() };
         }
         has_changed = tokio::select! {
             woken = tokio::time::timeout_at(due, changed.notified()) => woken.is_ok(),
@@ -104,13 +100,12 @@ impl Probe {
                 let (value, label) = (secrets::VALUE_KEY, labels::CLUSTER_NAME);
                 Error::other(format!("there is no Secret {secret_name} with the key {value} and the label {label}"))
             })?;
-        let proxy = cluster.annotation(annotations::PROXY_URL).map(str::to_owned);
-        Ok(Some(Credentials { kubeconfig: kubeconfig.to_vec(), secret_name, proxy }))
+        Ok(Some(Credentials::new(&cluster, &secret_name, kubeconfig)))
     }
 
     async fn attempt(&mut self, credentials: &Credentials) -> bool {
         match self.reach(credentials).await {
-            Ok((_, address)) if let Ownership::Foreign(evidence) = &self.ownership => {
+            Ok((_, address)) if let Ownership::Foreign { evidence, .. } = &self.ownership => {
                 self.publish(Verdict::Foreign(format!("another cluster answers at {address}: {evidence}")));
                 return false;
             }
@@ -151,17 +146,17 @@ impl Probe {
             }
         };
         let record = server.call(format!("reach the API server at {address}"), read).await?;
-        let nodes = Reader { server: server.clone(), waker: Waker::new(|| ()) };
-        nodes.get::<Node>(Key::new("", "")).await?;
-        self.ownership = Ownership::observe(&self.management, &self.id.0, &nodes, &self.ownership).await?;
+        let workload = Reader { server: server.clone(), waker: Waker::new(|| ()) };
+        let proof = if let Ownership::Proven(id) = &self.ownership { id.as_str() } else { "" };
+        // Whatever is asked for, this read fails until the Nodes have been listed.
+        if workload.read::<Node>(Interest::Indexed(Key::new("", proof))).await?.is_empty() || proof.is_empty() {
+            let inspection = Inspection { management: self.management.clone(), workload, cluster: self.id.0.clone() };
+            self.ownership = (self.check)(inspection).await?;
+        }
         match (record, &self.ownership) {
-            (None, _) => {}
+            (None, _) | (_, Ownership::Foreign { has_own_node: false, .. }) => {}
             // Whoever has taken it over may have replaced the whole control plane since.
-            (Some(record), Ownership::Foreign(_)) => {
-                if ownership::has_node_of_ours(&self.management, &self.id.0, &nodes).await? {
-                    self.workloads.note_epoch(&self.id, record.epoch());
-                }
-            }
+            (Some(record), Ownership::Foreign { .. }) => self.workloads.note_epoch(&self.id, record.epoch()),
             (Some(record), _) => self.compare_epochs(&server, &record).await?,
         }
         server.tidy();

@@ -17,8 +17,9 @@ use rudderpost_runtime::{Change, Plan, Target, metadata};
 
 pub use self::load::{Load, Resident};
 pub use self::rules::{Rules, Treatment};
-use super::delete::{Step, expired, hold, hooks, started};
+use super::step::{Step, expired, hold, hooks, started};
 use super::{Action, NodeLookup, Snapshot};
+use crate::node::{is_silent, readiness};
 
 /// Pods are not cached, since a cluster has far more of them than the manager should hold.
 pub const POLL: SignedDuration = SignedDuration::from_secs(2);
@@ -83,7 +84,7 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
         let since = started(plan, |at| &mut at.wait_for_node_volume_detach_start_time, now);
         if !expired(plan, since, limits.node_volume_detach_timeout_seconds, now) {
             plan.wake(now + POLL);
-            let volumes = name_list("volume", &load.volumes.iter().map(String::as_str).collect::<Vec<_>>());
+            let volumes = name_list("volume", &load.volumes);
             let way_out = format!("To go on regardless, annotate the Machine with {EXCLUDE_VOLUME_DETACH}");
             return hold(
                 plan,
@@ -93,16 +94,6 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
         }
     }
     Ok(())
-}
-
-pub fn readiness(node: &Node) -> &str {
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.find(|condition| condition.type_ == "Ready").map_or("", |ready| &ready.status)
-}
-
-/// Whether the Node's kubelet has stopped reporting, and so will never confirm that a Pod has ended.
-fn is_silent(node: &Node) -> bool {
-    readiness(node) == "Unknown"
 }
 
 /// Whether the Pod should have ended by now, on a Node that is in no state to end it, as with its runtime down.
@@ -146,9 +137,7 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
     for resident in batch {
         causes.entry(cause(resident)).or_default().push(resident.name());
     }
-    let line = |((_, cause), names): (&(u8, String), &Vec<String>)| {
-        format!("{}: {cause}", name_list("Pod", &names.iter().map(String::as_str).collect::<Vec<_>>()))
-    };
+    let line = |((_, cause), names): (&(u8, String), &Vec<String>)| format!("{}: {cause}", name_list("Pod", names));
     let mut lines: Vec<String> = causes.iter().take(SHOWN).map(line).collect();
     let others = later.len() + causes.values().skip(SHOWN).map(Vec::len).sum::<usize>();
     lines.extend((others > 0).then(|| format!("{others} more to follow")));

@@ -72,7 +72,7 @@ impl ClusterSecrets {
         }
         if in_use {
             let names: Vec<String> = missing.iter().map(|purpose| purpose.secret_name(&self.cluster)).collect();
-            let names = name_list("Secret", &names.iter().map(String::as_str).collect::<Vec<_>>());
+            let names = name_list("Secret", &names);
             let message = format!(
                 "{names} cannot be found, and new keys would not be trusted by the Machines of Cluster {}. Restore \
                  from a backup, or from /etc/kubernetes/pki on a control-plane host",

@@ -14,9 +14,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::ObjectMeta;
 use rudderpost_api::bootstrap::{EncryptionAlgorithm, KubeadmConfigSpec};
-use rudderpost_api::secrets::{
-    Purpose, {self},
-};
+use rudderpost_api::secrets::{self, Purpose};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_pki::{Algorithm, Authority};
 use rudderpost_runtime::{Blocker, Change, Error, Object, Result, View, Writer, aside, metadata, secret_value};

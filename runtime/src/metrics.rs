@@ -10,7 +10,7 @@ use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
@@ -23,17 +23,24 @@ type LabelList = Vec<(&'static str, String)>;
 pub(crate) struct Metrics {
     passes: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
-    leading: Family<Labels<1>, Gauge>,
+    leading: Family<Labels<1>, gauge::Gauge>,
     gauges: Gauges,
+}
+
+/// A metric that can go up and down. Its name is served with the prefix `rudderpost_`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gauge {
+    pub name: &'static str,
+    pub help: &'static str,
 }
 
 /// The series of one scrape.
 #[derive(Debug, Default)]
-pub struct Samples(BTreeMap<crate::Gauge, BTreeMap<LabelList, i64>>);
+pub struct Samples(BTreeMap<Gauge, BTreeMap<LabelList, i64>>);
 
 impl Samples {
     /// Values with the same labels add up, so 1 for each object counts them.
-    pub fn add(&mut self, gauge: crate::Gauge, labels: &[(&'static str, &str)], value: i64) {
+    pub fn add(&mut self, gauge: Gauge, labels: &[(&'static str, &str)], value: i64) {
         let labels = labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
         *self.0.entry(gauge).or_default().entry(labels).or_default() += value;
     }
@@ -52,8 +59,8 @@ impl Samples {
 /// Asked at each scrape, for as long as it is kept.
 pub(crate) type Source = dyn Fn(&mut Samples) + Send + Sync;
 /// The gauges of one object's last plan. They are served for as long as this is kept.
-pub(crate) type Readings = Vec<(crate::Gauge, i64)>;
-type Series = (Key, crate::Gauge);
+pub(crate) type Readings = Vec<(Gauge, i64)>;
+type Series = (Key, Gauge);
 
 #[derive(Clone, Debug, Default)]
 struct Gauges {
@@ -130,7 +137,7 @@ impl Metrics {
         self.durations.get_or_create(&[("kind", kind.into())]).observe(took.as_secs_f64());
     }
 
-    pub fn leading(&self, group: &str) -> Gauge {
+    pub fn leading(&self, group: &str) -> gauge::Gauge {
         self.leading.get_or_create_owned(&[("controller", group.into())])
     }
 }
@@ -147,7 +154,7 @@ mod tests {
             prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
             text.contains("\nrudderpost_spare{namespace=\"ns\",name=\"a\"} -1\n")
         };
-        let kept = metrics.publish(Key::new("ns", "a"), vec![(crate::Gauge { name: "spare", help: "" }, -1)]);
+        let kept = metrics.publish(Key::new("ns", "a"), vec![(Gauge { name: "spare", help: "" }, -1)]);
         assert!(is_served());
         drop(kept);
         assert!(!is_served());
@@ -161,7 +168,7 @@ mod tests {
             prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
             text
         };
-        let count = |samples: &mut Samples| samples.add(crate::Gauge { name: "things", help: "" }, &[("a", "b")], 1);
+        let count = |samples: &mut Samples| samples.add(Gauge { name: "things", help: "" }, &[("a", "b")], 1);
         let (first, second) = (metrics.serve(count), metrics.serve(count));
         assert!(text().contains("\nrudderpost_things{a=\"b\"} 2\n"), "{}", text());
         assert_eq!(text().matches("# TYPE rudderpost_things ").count(), 1);

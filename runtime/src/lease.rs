@@ -16,9 +16,9 @@ use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::Shard;
 use crate::error::root_cause;
-use crate::{Error, Result};
+pub use crate::shard::group_name as name;
+use crate::{Error, Result, Shard};
 
 /// The same wherever a manager runs, so that one on a laptop and one in the cluster exclude each other.
 pub const DEFAULT_NAMESPACE: &str = "kube-system";
@@ -28,11 +28,6 @@ pub const DURATION: Duration = Duration::from_secs(15);
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(2);
 const CALL_DEADLINE: Duration = Duration::from_secs(4);
-
-/// The name of a controller group's role and field manager, and of its Lease for the whole fleet.
-pub fn name(group: &str) -> String {
-    format!("rudderpost-{group}")
-}
 
 /// Who holds the Lease, or last did without giving it up.
 pub fn holder(lease: &Lease) -> Option<&str> {

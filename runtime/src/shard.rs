@@ -7,11 +7,15 @@ use kube::core::ObjectMeta;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{MetaExt, labels};
 
-use super::lease;
 use crate::metadata;
 
 const NAMESPACE_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/shard-namespace";
 const FILTER_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/shard-watch-filter";
+
+/// The name of a controller group's role and field manager, and of its Lease for the whole fleet.
+pub fn group_name(group: &str) -> String {
+    format!("rudderpost-{group}")
+}
 
 /// The default is the whole fleet.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,7 +50,7 @@ impl Shard {
     }
 
     pub fn lease_name(&self, group: &str) -> String {
-        let mut name = lease::name(group);
+        let mut name = group_name(group);
         if let Some(namespace) = &self.namespace {
             name += &format!(".ns-{namespace}");
         }
@@ -63,7 +67,7 @@ impl Shard {
 
     /// The controller group and the shard, if the Lease is one of ours.
     pub fn of_lease(lease: &impl MetaExt) -> Option<(&str, Self)> {
-        let group = lease.name().strip_prefix(&lease::name(""))?.split('.').next()?;
+        let group = lease.name().strip_prefix(&group_name(""))?.split('.').next()?;
         let [namespace, filter] =
             [NAMESPACE_ANNOTATION, FILTER_ANNOTATION].map(|key| lease.annotation(key).map(str::to_owned));
         Some((group, Self { namespace, filter }))

@@ -1,9 +1,7 @@
 //! The manager's log, on standard error.
 
 use std::fmt::Display;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::time::Duration;
 
 use tracing::Level;

@@ -10,11 +10,11 @@ const GRACE: Duration = Duration::from_millis(250);
 
 tokio::task_local! {
     /// Frees the worker that the current pass occupies.
-    pub(super) static WORKER: Waker;
+    pub(crate) static WORKER: Waker;
 }
 
 /// Awaits something that may hang. If it is slow, the rest of this pass no longer counts against
-/// [`Controller::CONCURRENCY`](super::Controller::CONCURRENCY).
+/// [`Controller::CONCURRENCY`](crate::Controller::CONCURRENCY).
 pub async fn aside<T>(work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     if let Ok(worker) = WORKER.try_with(Waker::clone) {
