@@ -141,7 +141,7 @@ impl ProviderObject {
         self.field("/status/interruptible").unwrap_or(false)
     }
 
-    /// For an infrastructure template. It is no status, since without one Machines would be replaced.
+    /// For an infrastructure template. It is in the spec, because losing it with the status would replace Machines.
     pub fn update_policy(&self) -> UpdatePolicy {
         self.field("/spec/updatePolicy").unwrap_or_default()
     }
@@ -151,12 +151,12 @@ impl ProviderObject {
         self.field("/spec/unhealthyReplacement").unwrap_or_default()
     }
 
-    /// For an infrastructure machine: whether it can do this where it stands.
+    /// For an infrastructure machine: whether it supports this operation.
     pub fn offers(&self, kind: Kind) -> bool {
         self.field::<Vec<String>>("/status/operations").is_some_and(|all| all.contains(&format!("{kind:?}")))
     }
 
-    /// For an infrastructure machine: its word on the update with this ID.
+    /// For an infrastructure machine: its progress with the update with this ID.
     pub fn echo(&self, id: &str) -> Option<Echo> {
         self.field("/status/update").filter(|echo: &Echo| echo.id == id)
     }

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! An update runs until the infrastructure machine echoes its ID with a result; any other operation, until its request is
-//! withdrawn. While it runs, each disruption of a control-plane Machine needs a fresh word from the control plane.
+//! withdrawn. While it runs, each disruption of a control-plane Machine needs a new clearance from the control plane.
 
 use std::fmt;
 
@@ -108,10 +108,10 @@ pub struct Operation {
     /// The Node was Ready before the work, and so must be afterwards.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_ready: bool,
-    /// Nothing is running, and the next disruption waits for the control plane's word.
+    /// Nothing is running, and the next disruption waits for the control plane's clearance.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks: bool,
-    /// That word: a disruption may begin until then.
+    /// That clearance: a disruption may begin until then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleared_until: Option<Timestamp>,
     /// The step that failed, and the end of its log.
@@ -209,7 +209,7 @@ impl Machine {
         read(self, ROLLED_BACK)
     }
 
-    /// Whether health checks leave it alone. A repair is theirs, and a server that does not come back is their business.
+    /// Whether health checks leave it alone. They still check during a repair, and once the server should be back.
     pub fn is_shielded(&self) -> bool {
         // Also while that waits for its turn: the server may be down already, and its disks are to be saved.
         self.request(Kind::Maintenance).is_some()
@@ -225,10 +225,10 @@ impl Machine {
 #[apply(model)]
 pub struct UpdatePolicy {
     /// Whether a new version, new component or kubelet arguments, volumes, certSANs or files, and expiring certificates
-    /// are seen to on the running server. The default is false: every change replaces the Machine.
+    /// are applied to the running server. The default is false: every change replaces the Machine.
     pub in_place: Option<bool>,
-    /// For the other changes. `Automatic` (the default) replaces the Machine. `AfterApproval` waits until it has the
-    /// annotation `rudderpost.cluster.x-k8s.io/approve-replacement`.
+    /// What happens on any other change. `Automatic` (the default) replaces the Machine. `AfterApproval` waits until
+    /// the Machine has the annotation `rudderpost.cluster.x-k8s.io/approve-replacement`.
     pub replacement: Option<ReplacementPolicy>,
 }
 
@@ -239,7 +239,7 @@ pub enum ReplacementPolicy {
     AfterApproval,
 }
 
-/// How far the provider has come with an update.
+/// The provider's progress with an in-place update.
 #[apply(model)]
 pub struct Echo {
     /// The update's ID.

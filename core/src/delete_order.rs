@@ -8,7 +8,7 @@ use rudderpost_api::{Conditioned, MetaExt, annotations};
 
 /// Earlier variants go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum DeleteRank {
     AlreadyGoing,
     Chosen,
     /// Before `Unhealthy`, since without a CNI every Node is unhealthy and yet may hold data.
@@ -22,24 +22,24 @@ pub enum Standing {
     Guarded,
 }
 
-pub fn standing(machine: &Machine) -> Standing {
+pub fn delete_rank(machine: &Machine) -> DeleteRank {
     if machine.is_deleting() {
-        Standing::AlreadyGoing
+        DeleteRank::AlreadyGoing
     } else if machine.annotation(annotations::DELETE_MACHINE).is_some() {
         // Even with data on it. cluster-autoscaler has drained this one, so no other may go in its place.
-        Standing::Chosen
+        DeleteRank::Chosen
     } else if machine.holds_guarded_data() {
-        Standing::Guarded
+        DeleteRank::Guarded
     } else if machine.node_name().is_none() {
-        Standing::WithoutNode
+        DeleteRank::WithoutNode
     } else if machine.is_false(NODE_HEALTHY) || machine.is_false(HEALTH_CHECK_SUCCEEDED) {
-        Standing::Unhealthy
+        DeleteRank::Unhealthy
     } else if !is_available(machine) {
-        Standing::Unavailable
+        DeleteRank::Unavailable
     } else if machine.has_local_volumes() {
-        Standing::ServingData
+        DeleteRank::ServingData
     } else {
-        Standing::Serving
+        DeleteRank::Serving
     }
 }
 
@@ -62,7 +62,7 @@ pub fn ranked<'a>(set: &MachineSet, machines: impl IntoIterator<Item = &'a Arc<M
             DeletionOrder::Oldest => machine.created().as_second(),
             DeletionOrder::Newest => -machine.created().as_second(),
         };
-        (standing(machine), age, machine.name())
+        (delete_rank(machine), age, machine.name())
     });
     ranked
 }

@@ -42,21 +42,16 @@ impl<'a> Allowance<'a> {
         let is_for_repair = machine.request(Kind::Repair).is_some();
         let busy = names(&|it| self.is_taken(it) && (is_for_repair || !is_repaired(it)));
         let serving = names(&|it| is_available(it) && !self.is_taken(it)).len();
+        let Self { at_once, fewest, .. } = *self;
         if let Some(cause) = self.doubt {
             return Err(cause.to_owned());
-        } else if self.at_once == 0 {
-            return Err("spec.rollout.strategy.rollingUpdate.maxUnavailable is 0. Raise it, or leave it out".into());
-        } else if busy.len() >= self.at_once {
-            return Err(format!(
-                "maxUnavailable allows {} at a time, and {} came first",
-                self.at_once,
-                name_list("Machine", &busy)
-            ));
-        } else if is_available(machine) && serving <= self.fewest {
-            return Err(format!(
-                "only {serving} Machines are available, and maxUnavailable has {} stay so",
-                self.fewest
-            ));
+        } else if at_once == 0 {
+            return Err("spec.rollout.strategy.rollingUpdate.maxUnavailable is 0. Raise it, or unset it".into());
+        } else if busy.len() >= at_once {
+            let busy = name_list("Machine", &busy);
+            return Err(format!("maxUnavailable allows {at_once} at a time, and work is in progress on {busy}"));
+        } else if is_available(machine) && serving <= fewest {
+            return Err(format!("only {serving} Machines are available, and maxUnavailable requires {fewest}"));
         }
         self.granted.push(machine.name());
         Ok(())
@@ -73,7 +68,7 @@ where
     open.sort_by_key(|(_, (kind, _))| *kind);
     for (machine, (kind, request)) in open {
         let answer = match kind {
-            _ if machine.node_name().is_none() => Err("it has no Node yet".into()),
+            _ if machine.node_name().is_none() => Err("the Machine has no Node yet".into()),
             // It costs nothing. A Node that is Ready still runs Pods, whatever its health check says.
             Kind::Repair if !machine.is_true(NODE_READY) => Ok(()),
             _ => allowance.take(machine),

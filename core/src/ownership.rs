@@ -19,7 +19,8 @@ where
     metadata::set_label(plan.object.meta_mut(), labels::CLUSTER_NAME, name);
     let Some(cluster) = cluster else {
         let (kind, own_name) = (K::kind(&()), plan.object.name());
-        let message = format!("{kind} {own_name} belongs to Cluster {name}, which is not in this namespace. Create it");
+        let message =
+            format!("{kind} {own_name} belongs to Cluster {name}, which is not in this namespace. Create the Cluster");
         plan.wait("ClusterNotFound", message);
         return None;
     };

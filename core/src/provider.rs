@@ -62,12 +62,9 @@ impl Referenced {
             Found::Nothing => None,
             Found::Taken { by } => Some(Blocker::new(
                 "AlreadyOwned",
-                format!("{} belongs to {by}. Refer to an object of its own", self.reference),
+                format!("{} belongs to {by}. Refer to an object that is not in use", self.reference),
             )),
-            Found::Object(object) => {
-                let stalled = object.condition(STALLED).filter(|condition| condition.is_true())?;
-                Some(Blocker::new(&stalled.reason, &stalled.message))
-            }
+            Found::Object(object) => object.condition(STALLED).filter(|it| it.is_true()).map(Blocker::of),
         }
     }
 
@@ -77,23 +74,19 @@ impl Referenced {
         let said = |type_, good| object.condition(type_).filter(|c| c.is_true() != good && !c.message.is_empty());
         let paused = object.object.has_paused_annotation().then_some("it has the paused annotation");
         let cause = said(WAITING, false).or(said(READY, true)).or(said(AVAILABLE, true)).map(|c| c.message.as_str());
+        let waiting = format!("Waiting for {} to {goal}", self.reference);
         match paused.or(cause) {
-            Some(cause) => format!("Waiting for {} to {goal}: {cause}", self.reference),
+            Some(cause) => format!("{waiting}: {cause}"),
             None if object.conditions().is_empty() => {
-                format!(
-                    "Waiting for {} to {goal}. It reports nothing yet; if that lasts, check that its controller runs",
-                    self.reference
-                )
+                format!("{waiting}. It has no conditions yet; if that lasts, check that its controller runs")
             }
-            None => format!("Waiting for {} to {goal}", self.reference),
+            None => waiting,
         }
     }
 
     fn missing(&self) -> String {
-        self.stall().map_or_else(
-            || format!("{} does not exist. Create it, or correct the reference", self.reference),
-            |s| s.message,
-        )
+        let absent = || format!("{} does not exist. Create it, or correct the reference", self.reference);
+        self.stall().map_or_else(absent, |blocker| blocker.message)
     }
 
     /// The object's condition `source` as `type_`. If it has none, `done` stands in. `was_done` tells an object that

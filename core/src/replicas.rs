@@ -44,9 +44,10 @@ pub fn autoscaler_warning(group: &impl MetaExt, selector: Option<&LabelSelector>
         None
     } else if autoscaler_bounds(group).is_none() {
         let [min, max] = keys;
-        Some(("InvalidAutoscalerBounds", format!("Give both {min} and {max} as numbers, the first no larger")))
+        Some(("InvalidAutoscalerBounds", format!("Set both {min} and {max} to numbers, with min-size <= max-size")))
     } else {
-        let message = "cluster-autoscaler finds Machines by spec.selector, which is empty. Spell it out";
+        let message =
+            "cluster-autoscaler finds Machines by spec.selector, which is empty. Set spec.selector.matchLabels";
         selector.is_none_or(LabelSelector::is_empty).then(|| ("EmptySelector", message.to_owned()))
     }
 }

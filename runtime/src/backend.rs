@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use kube::core::ApiResource;
 
 use crate::cache::{Decoder, Interest, Key, Scope, Stored, Waker};
-use crate::lease::Tenure;
+use crate::lease::Leadership;
 use crate::{Change, NewObject, Result, Shard, Target};
 
 pub(crate) type Reply = Arc<dyn Stored>;
@@ -16,7 +16,7 @@ pub(crate) type Reply = Arc<dyn Stored>;
 /// On whose behalf a write is made.
 #[derive(Clone)]
 pub(crate) struct Author {
-    pub tenure: Tenure,
+    pub leadership: Leadership,
     pub manager: String,
     pub shard: Arc<Shard>,
 }
@@ -31,7 +31,7 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     /// How long a status that only shows progress may be kept back.
-    fn patience(&self) -> SignedDuration {
+    fn status_delay(&self) -> SignedDuration {
         SignedDuration::ZERO
     }
 
@@ -40,7 +40,7 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<Reply>>;
 
-    /// Passes the cache by.
+    /// Bypasses the cache.
     async fn list(&self, resource: &ApiResource, namespace: &str, params: &ListParams) -> Result<Vec<Reply>>;
 
     /// Brings the cache up to date with one cluster's objects.

@@ -132,7 +132,7 @@ pub fn aggregate<'a, K: Object + Conditioned>(
     let mut condition = reasons.verdict(type_, groups.iter().take(SHOWN).map(line).collect());
     let others: usize = groups.values().skip(SHOWN).map(Vec::len).sum();
     if others > 0 {
-        condition.message += &format!("\nAnd {others} more with other causes");
+        condition.message += &format!("\nAnd {others} more {kind}s with other causes");
     }
     condition
 }

@@ -36,9 +36,9 @@ pub fn holder(lease: &Lease) -> Option<&str> {
 
 /// When a renewal was sent. The monotonic clock stands still while a laptop sleeps, so the wall clock counts too.
 #[derive(Clone, Copy)]
-struct Moment(Instant, SystemTime);
+struct RenewalTime(Instant, SystemTime);
 
-impl Moment {
+impl RenewalTime {
     fn now() -> Self {
         Self(Instant::now(), SystemTime::now())
     }
@@ -51,9 +51,9 @@ impl Moment {
 /// The right to act. It is checked before each write, because a process that was frozen may run any of its tasks
 /// before the one that notices the lost lease.
 #[derive(Clone)]
-pub(crate) struct Tenure(Option<Arc<Mutex<Moment>>>);
+pub(crate) struct Leadership(Option<Arc<Mutex<RenewalTime>>>);
 
-impl Tenure {
+impl Leadership {
     pub fn unlimited() -> Self {
         Self(None)
     }
@@ -86,7 +86,7 @@ impl Elector {
     /// Runs `work` whenever we lead, and drops it when we no longer do. It must end by itself after `stop`.
     pub async fn run<F: Future<Output = ()>>(
         mut self,
-        work: impl Fn(Tenure) -> F,
+        work: impl Fn(Leadership) -> F,
         leading: &Gauge,
         stop: &CancellationToken,
     ) {
@@ -97,23 +97,23 @@ impl Elector {
             let finished = tokio::select! {
                 biased;
                 () = self.keep(&renewed) => false,
-                () = work(Tenure(Some(renewed.clone()))) => true,
+                () = work(Leadership(Some(renewed.clone()))) => true,
             };
             leading.set(0);
             if finished {
                 break;
             }
-            tracing::warn!(lease = self.name, "lost the lease; its controllers stop until it is regained");
+            tracing::warn!(lease = self.name, "lost the lease; the controllers stop until it is regained");
         }
         drop(timeout(CALL_DEADLINE, self.release()).await);
     }
 
     /// Of two managers whose shards overlap, each writes its Lease before it looks for the other's. So at most one goes
     /// on, and one that leads need never look again.
-    async fn acquire(&mut self) -> Moment {
+    async fn acquire(&mut self) -> RenewalTime {
         loop {
             if self.is_alone().await {
-                let sent = Moment::now();
+                let sent = RenewalTime::now();
                 if self.attempt().await == Some(true) {
                     if self.is_alone().await {
                         return sent;
@@ -148,12 +148,12 @@ impl Elector {
     }
 
     /// Returns once the lease is another's, or has gone too long without a renewal.
-    async fn keep(&mut self, renewed: &Mutex<Moment>) {
+    async fn keep(&mut self, renewed: &Mutex<RenewalTime>) {
         loop {
             let deadline = Instant::now() + RENEW_DEADLINE.saturating_sub(renewed.lock().elapsed());
             let renewal = async {
                 sleep(PERIOD).await;
-                (Moment::now(), self.attempt().await)
+                (RenewalTime::now(), self.attempt().await)
             };
             let Ok((sent, verdict)) = timeout_at(deadline, renewal).await else { return };
             if verdict == Some(false) || renewed.lock().elapsed() >= RENEW_DEADLINE {
@@ -175,7 +175,7 @@ impl Elector {
         let cause = match reply {
             Ok(Ok(answer)) => return Some(answer),
             Ok(Err(kube::Error::Api(status))) if status.code == 403 => {
-                format!("{}. Its Role must have {} among the resourceNames", status.message, self.name)
+                format!("{}. The manager's Role must have {} among the resourceNames", status.message, self.name)
             }
             Ok(Err(error)) => root_cause(&error),
             Err(_) => "the API server did not answer".into(),
@@ -250,16 +250,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_right_to_act_ends_before_the_lease_can_be_taken() {
-        let tenure = Tenure(Some(Arc::new(Mutex::new(Moment::now()))));
+        let leadership = Leadership(Some(Arc::new(Mutex::new(RenewalTime::now()))));
         sleep(2 * PERIOD).await;
-        assert!(tenure.check().is_ok());
+        assert!(leadership.check().is_ok());
         sleep(DURATION - CALL_DEADLINE - 2 * PERIOD).await;
-        assert!(matches!(tenure.check(), Err(Error::NotLeader)));
+        assert!(matches!(leadership.check(), Err(Error::NotLeader)));
     }
 
     #[tokio::test(start_paused = true)]
     async fn time_spent_suspended_counts() {
-        let before_sleep = Moment(Instant::now(), SystemTime::now() - DURATION);
-        assert!(Tenure(Some(Arc::new(Mutex::new(before_sleep)))).check().is_err());
+        let before_sleep = RenewalTime(Instant::now(), SystemTime::now() - DURATION);
+        assert!(Leadership(Some(Arc::new(Mutex::new(before_sleep)))).check().is_err());
     }
 }

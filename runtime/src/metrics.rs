@@ -98,18 +98,10 @@ impl Metrics {
             gauges: Gauges::default(),
         };
         let mut registry = Registry::with_prefix("rudderpost");
-        registry.register("reconcile", "Passes over an object, by its kind and their result", metrics.passes.clone());
-        registry.register_with_unit(
-            "reconcile_duration",
-            "How long a pass took",
-            Unit::Seconds,
-            metrics.durations.clone(),
-        );
-        registry.register(
-            "leader",
-            "Whether this process is the one that runs the controller",
-            metrics.leading.clone(),
-        );
+        registry.register("reconcile", "Number of reconciles, by kind and result", metrics.passes.clone());
+        let Self { durations, leading, .. } = metrics.clone();
+        registry.register_with_unit("reconcile_duration", "Duration of a reconcile", Unit::Seconds, durations);
+        registry.register("leader", "1 if this process leads the controller, else 0", leading);
         registry.register_collector(Box::new(metrics.gauges.clone()));
         (metrics, registry)
     }
@@ -125,10 +117,8 @@ impl Metrics {
     pub fn publish(&self, object: Key, readings: Readings) -> Arc<Readings> {
         let readings = Arc::new(readings);
         // A gauge belongs to one kind, and so tells objects of the same name apart.
-        self.gauges
-            .planned
-            .lock()
-            .extend(readings.first().map(|(gauge, _)| ((object, *gauge), Arc::downgrade(&readings))));
+        let series = readings.first().map(|(gauge, _)| ((object, *gauge), Arc::downgrade(&readings)));
+        self.gauges.planned.lock().extend(series);
         readings
     }
 

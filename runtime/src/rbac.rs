@@ -38,7 +38,7 @@ pub fn reconcile<K: Object>() -> [PolicyRule; 2] {
     [read_and::<K>(&["patch"]), write_status::<K>()]
 }
 
-/// What every group needs: Clusters for their pause, Secrets for workload connections, and Events.
+/// What every group needs: Clusters for their pause, Secrets and Machines for workload connections, and Events.
 pub fn common() -> [PolicyRule; 4] {
     [read::<Cluster>(), read::<Machine>(), read::<Secret>(), rule("events.k8s.io", &["events"], &["create", "patch"])]
 }

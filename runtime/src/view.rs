@@ -27,7 +27,7 @@ pub struct View {
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) started: Timestamp,
     /// Set if a cluster was asked for that this process has only begun to connect to.
-    pub(crate) verdict_due: OnceLock<Timestamp>,
+    pub(crate) first_probe_due: OnceLock<Timestamp>,
 }
 
 impl View {
@@ -169,9 +169,9 @@ impl View {
 
     /// The connection to a cluster's own API server, which all controllers in the process share.
     pub fn workload(&self, cluster: &Cluster) -> Workload {
-        let (workload, verdict_due) = self.workloads.get(cluster, &self.reader.waker, &self.writer);
-        if let Some(due) = verdict_due {
-            self.verdict_due.get_or_init(|| due);
+        let (workload, first_probe_due) = self.workloads.get(cluster, &self.reader.waker, &self.writer);
+        if let Some(due) = first_probe_due {
+            self.first_probe_due.get_or_init(|| due);
         }
         workload
     }

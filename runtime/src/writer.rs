@@ -16,10 +16,10 @@ const MAY_LAND: SignedDuration = SignedDuration::from_secs(60);
 
 /// A write that got no definite answer. It is repeated before its maker plans again. Most changes need no such care,
 /// since they apply only to the version that they were planned from.
-pub(crate) type Unsettled = Arc<Mutex<Option<Doubt>>>;
+pub(crate) type Unsettled = Arc<Mutex<Option<UnsettledWrite>>>;
 
 #[derive(Clone)]
-pub(crate) enum Doubt {
+pub(crate) enum UnsettledWrite {
     Creation(Box<NewObject>),
     /// Once it can no longer land, it is decided anew.
     Deletion(Box<Target>, Timestamp),
@@ -54,7 +54,7 @@ pub struct Writer {
 impl Writer {
     /// Fails once the lease may have passed to another manager. Every write asks; so should anything else that acts.
     pub fn check_leader(&self) -> Result<()> {
-        self.author.tenure.check()
+        self.author.leadership.check()
     }
 
     /// For a destructive step outside the API server: fails unless that confirms that the Cluster is not paused.
@@ -94,7 +94,7 @@ impl Writer {
 
     async fn send_create(&self, new: &NewObject) -> Result<Created<Reply>> {
         self.check_pause(false).await?;
-        match self.in_doubt(Doubt::Creation(new.clone().into()), self.server.create(new, &self.author)).await {
+        match self.track(UnsettledWrite::Creation(new.clone().into()), self.server.create(new, &self.author)).await {
             Ok(object) => {
                 tracing::info!("created {new}");
                 Ok(Created::New(object))
@@ -107,7 +107,7 @@ impl Writer {
         }
     }
 
-    async fn in_doubt<T>(&self, doubt: Doubt, write: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn track<T>(&self, doubt: UnsettledWrite, write: impl Future<Output = Result<T>>) -> Result<T> {
         *self.unsettled.lock() = Some(doubt);
         let result = write.await;
         if !matches!(result, Err(Error::Unsettled { .. } | Error::NotLeader)) {
@@ -119,9 +119,13 @@ impl Writer {
     pub(crate) async fn settle(&self) -> Result<()> {
         let doubt = self.unsettled.lock().clone();
         match doubt {
-            Some(Doubt::Creation(new)) => self.create_any(&new).await,
-            Some(Doubt::Deletion(target, sent)) if self.server.now() < sent + MAY_LAND => self.delete(&target).await,
-            Some(Doubt::Grant(change, sent)) if self.server.now() < sent + MAY_LAND => self.grant(&change).await,
+            Some(UnsettledWrite::Creation(new)) => self.create_any(&new).await,
+            Some(UnsettledWrite::Deletion(target, sent)) if self.server.now() < sent + MAY_LAND => {
+                self.delete(&target).await
+            }
+            Some(UnsettledWrite::Grant(change, sent)) if self.server.now() < sent + MAY_LAND => {
+                self.grant(&change).await
+            }
             _ => {
                 *self.unsettled.lock() = None;
                 Ok(())
@@ -134,11 +138,11 @@ impl Writer {
         self.send_change(change).await.map(drop)
     }
 
-    /// A change that takes a share of what several objects have in common, such as the Machines that may be down. Were
-    /// it to land late, the share might have been given to another.
+    /// A change that takes a share of what several objects have in common, such as a disruption budget. If it
+    /// landed late, the share might have been given to another.
     pub async fn grant(&self, change: &Change) -> Result<()> {
         self.check_pause(false).await?;
-        self.in_doubt(Doubt::Grant(change.clone().into(), self.server.now()), self.change(change)).await
+        self.track(UnsettledWrite::Grant(change.clone().into(), self.server.now()), self.change(change)).await
     }
 
     /// The object as it is afterwards, or `None` if the change took off its last finalizer.
@@ -162,8 +166,8 @@ impl Writer {
     /// Deletes that very object, never a successor with its name. One that is already gone is no error.
     pub async fn delete(&self, target: &Target) -> Result<()> {
         self.check_pause(true).await?;
-        let doubt = Doubt::Deletion(target.clone().into(), self.server.now());
-        match self.in_doubt(doubt, self.server.delete(target, &self.author)).await {
+        let doubt = UnsettledWrite::Deletion(target.clone().into(), self.server.now());
+        match self.track(doubt, self.server.delete(target, &self.author)).await {
             Ok(()) => {
                 tracing::info!("deleted {target}");
                 Ok(())

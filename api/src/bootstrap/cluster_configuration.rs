@@ -25,7 +25,7 @@ pub struct ClusterConfiguration {
     pub scheduler: Option<Component>,
     /// The image of CoreDNS.
     pub dns: Option<Dns>,
-    /// The folder for certificates and keys on control-plane Machines. The default is `/etc/kubernetes/pki`.
+    /// The directory for certificates and keys on control-plane Machines. The default is `/etc/kubernetes/pki`.
     #[schemars(length(min = 1, max = 512))]
     pub certificates_dir: Option<String>,
     /// The registry, and path in it, that control-plane images come from.
@@ -33,10 +33,10 @@ pub struct ClusterConfiguration {
     pub image_repository: Option<String>,
     /// kubeadm's own feature gates. Those of a component go in its `extraArgs`.
     pub feature_gates: BTreeMap<String, bool>,
-    /// How long the certificates that kubeadm signs last. The default is 365. Needs Kubernetes 1.31 or later.
+    /// How many days kubeadm's certificates are valid. The default is 365. Needs Kubernetes 1.31 or later.
     #[schemars(range(min = 1, max = 1095))]
     pub certificate_validity_period_days: Option<i32>,
-    /// How long generated CAs last. The default is 3650.
+    /// How many days generated CAs are valid. The default is 3650.
     #[schemars(range(min = 1, max = 36500))]
     pub ca_certificate_validity_period_days: Option<i32>,
     /// The type of generated keys. The default is `RSA-2048`. Before Kubernetes 1.31 it applies to the CAs and the
@@ -80,7 +80,7 @@ impl Arg {
 /// The static Pod of kube-apiserver.
 #[apply(model)]
 pub struct ApiServer {
-    /// Flags to add, or to override kubeadm's with.
+    /// Extra flags. They override kubeadm's flags of the same name.
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into(), "value".into()]), validation = Arg::unique_names())]
     pub extra_args: Vec<Arg>,
@@ -99,7 +99,7 @@ pub struct ApiServer {
 /// The static Pod of a control-plane component.
 #[apply(model)]
 pub struct Component {
-    /// Flags to add, or to override kubeadm's with.
+    /// Extra flags. They override kubeadm's flags of the same name.
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into(), "value".into()]), validation = Arg::unique_names())]
     pub extra_args: Vec<Arg>,
@@ -123,7 +123,7 @@ pub struct HostPathMount {
     /// The path in the container.
     #[schemars(length(min = 1, max = 512))]
     pub mount_path: String,
-    /// Whether the container is kept from writing to it.
+    /// Whether the mount is read-only.
     pub read_only: Option<bool>,
     /// What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on.
     pub path_type: Option<String>,
@@ -160,10 +160,10 @@ pub struct LocalEtcd {
     /// Overrides the tag that kubeadm would choose.
     #[schemars(length(min = 1, max = 256))]
     pub image_tag: Option<String>,
-    /// The folder for the member's data. The default is `/var/lib/etcd`.
+    /// The directory for the member's data. The default is `/var/lib/etcd`.
     #[schemars(length(min = 1, max = 512))]
     pub data_dir: Option<String>,
-    /// Flags to add, or to override kubeadm's with.
+    /// Extra flags. They override kubeadm's flags of the same name.
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into(), "value".into()]), validation = Arg::unique_names())]
     pub extra_args: Vec<Arg>,

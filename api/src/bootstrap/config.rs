@@ -5,12 +5,12 @@ use crate::meta::TemplateMetadata;
 use crate::{Condition, apply, choice, model};
 
 /// How a server becomes a Node. It is read once, when the bootstrap data is made; later edits do not reach the server.
-/// After an update in place it says what the server has become.
+/// After an in-place update it describes the updated server.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "bootstrap.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmConfig", namespaced)]
 #[kube(status = "KubeadmConfigStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "The recipe for one Machine's bootstrap data: a cloud-init document that runs `kubeadm init` or \
+#[kube(doc = "The settings for one Machine's bootstrap data: a cloud-init document that runs `kubeadm init` or \
     `kubeadm join`.")]
 #[kube(printcolumn(
     name = "Cluster",
@@ -66,7 +66,7 @@ pub struct KubeadmConfigSpec {
     pub users: Vec<User>,
     /// Time synchronisation.
     pub ntp: Option<Ntp>,
-    /// The language of the bootstrap data. Only `cloud-config`, the default, is supported; with `ignition` the
+    /// The format of the bootstrap data. Only `cloud-config`, the default, is supported; with `ignition` the
     /// `Stalled` condition says so and no data is made.
     pub format: Option<Format>,
     /// kubeadm's log level, passed as `--v`.
@@ -124,13 +124,13 @@ pub struct KubeadmConfigInitialization {
     pub data_secret_created: Option<bool>,
 }
 
-/// The pattern.
+/// The desired state of the template.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "bootstrap.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmConfigTemplate", namespaced)]
 #[kube(derive = "Default", derive = "PartialEq")]
-#[kube(doc = "The pattern from which each Machine of a MachineSet gets its KubeadmConfig. An edit reaches only the \
-    Machines that are made after it.")]
+#[kube(doc = "The template from which each Machine of a MachineSet gets its KubeadmConfig. An edit applies only to \
+    Machines that are created afterwards.")]
 #[kube(printcolumn(
     name = "Cluster",
     type_ = "string",

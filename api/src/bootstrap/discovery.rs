@@ -29,7 +29,7 @@ pub struct TokenDiscovery {
     /// `<cluster>-ca`.
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 512)))]
     pub ca_cert_hashes: Vec<String>,
-    /// Lets kubeadm go on without hashes. They are filled in all the same, so the CA is always verified.
+    /// Lets kubeadm join without CA hashes. The hashes are filled in anyway, so the CA is always verified.
     #[serde(rename = "unsafeSkipCAVerification")]
     pub unsafe_skip_ca_verification: Option<bool>,
 }
@@ -62,7 +62,7 @@ pub struct KubeconfigCluster {
     /// The name to expect in its certificate, if not the one in the URL.
     #[schemars(length(min = 1, max = 512))]
     pub tls_server_name: Option<String>,
-    /// Accepts any certificate, so that anyone on the way can pose as the cluster.
+    /// Accepts any certificate, so that anyone on the network path can impersonate the cluster.
     #[serde(rename = "insecureSkipTLSVerify")]
     pub insecure_skip_tls_verify: Option<bool>,
     /// The CA certificates to trust, as base64 of their PEM. The default is those in the Secret `<cluster>-ca`.

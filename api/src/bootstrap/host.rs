@@ -82,7 +82,7 @@ pub struct User {
     /// Further groups, joined by commas.
     #[schemars(length(min = 1, max = 256))]
     pub groups: Option<String>,
-    /// The home folder.
+    /// The home directory.
     #[schemars(length(min = 1, max = 256))]
     pub home_dir: Option<String>,
     /// Whether the account is disabled.
@@ -144,7 +144,7 @@ pub struct Partitioning {
     pub device: String,
     /// `true` makes one partition of the whole disk; `false` makes none.
     pub layout: Option<bool>,
-    /// Whether to go on although the disk has partitions or a filesystem, which are then lost.
+    /// Whether to partition the disk even if it has partitions or a filesystem, which are then lost.
     pub overwrite: Option<bool>,
     /// The type of the partition table. The default is `mbr`.
     pub table_type: Option<TableType>,
@@ -166,7 +166,7 @@ pub enum TableType {
 /// One partition.
 #[apply(model)]
 pub struct Partition {
-    /// Its share of the disk.
+    /// The partition's share of the disk, in percent.
     #[schemars(range(min = 1, max = 100))]
     pub percentage: i32,
     /// `Linux` (the default), `LinuxSwap`, `LinuxRAID`, `LVM`, `Fat32`, `NTFS`, `LinuxExtended`, or a GPT type GUID.
@@ -193,7 +193,7 @@ pub struct Filesystem {
     /// Which partition of the device: a number, `auto`, `any` or `none`.
     #[schemars(length(min = 1, max = 128))]
     pub partition: Option<String>,
-    /// Whether to go on although a filesystem is there, which is then lost.
+    /// Whether to overwrite an existing filesystem, whose data is then lost.
     pub overwrite: Option<bool>,
     /// With `auto` or `any`: a type of filesystem that may be replaced.
     #[serde(rename = "replaceFS")]

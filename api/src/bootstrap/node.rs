@@ -19,7 +19,7 @@ pub struct InitConfiguration {
     pub skip_phases: Vec<String>,
     /// Patches for the static Pods and the kubelet's configuration.
     pub patches: Option<Patches>,
-    /// How long kubeadm waits for each thing.
+    /// kubeadm's timeouts.
     pub timeouts: Option<Timeouts>,
 }
 
@@ -41,7 +41,7 @@ pub struct JoinConfiguration {
     pub skip_phases: Vec<String>,
     /// Patches for the static Pods and the kubelet's configuration.
     pub patches: Option<Patches>,
-    /// How long kubeadm waits for each thing.
+    /// kubeadm's timeouts.
     pub timeouts: Option<Timeouts>,
 }
 
@@ -77,7 +77,7 @@ pub struct BootstrapToken {
     /// A note on what it is for.
     #[schemars(length(min = 1, max = 512))]
     pub description: Option<String>,
-    /// How long it lasts. The default is a day; 0 means for ever.
+    /// How many seconds the token is valid. The default is 24 hours; 0 means that it never expires.
     #[schemars(range(min = 0))]
     pub ttl_seconds: Option<i32>,
     /// When it stops working. Not supported, because kubeadm refuses it: use `ttlSeconds`.
@@ -139,7 +139,7 @@ pub struct NodeTaint {
 /// Patches that kubeadm applies to what it writes.
 #[apply(model)]
 pub struct Patches {
-    /// A folder on the server with files such as `kube-apiserver+merge.yaml`. Write them with `files`.
+    /// A directory on the server with files such as `kube-apiserver+merge.yaml`. Write them with `files`.
     #[schemars(length(min = 1, max = 512))]
     pub directory: Option<String>,
 }
@@ -148,24 +148,24 @@ pub struct Patches {
 /// `tlsBootstrapSeconds`.
 #[apply(model)]
 pub struct Timeouts {
-    /// For the control-plane components to become healthy.
+    /// Seconds to wait for the control-plane components to become healthy.
     #[schemars(range(min = 0))]
     pub control_plane_component_health_check_seconds: Option<i32>,
-    /// For the kubelet to become healthy.
+    /// Seconds to wait for the kubelet to become healthy.
     #[schemars(range(min = 0))]
     pub kubelet_health_check_seconds: Option<i32>,
-    /// For a call to the API server, with its retries.
+    /// Seconds to wait for a call to the API server, with its retries.
     #[serde(rename = "kubernetesAPICallSeconds")]
     #[schemars(range(min = 0))]
     pub kubernetes_api_call_seconds: Option<i32>,
-    /// For a call to etcd, with its retries.
+    /// Seconds to wait for a call to etcd, with its retries.
     #[serde(rename = "etcdAPICallSeconds")]
     #[schemars(range(min = 0))]
     pub etcd_api_call_seconds: Option<i32>,
-    /// For a joining kubelet to get its certificate.
+    /// Seconds to wait for a joining kubelet to get its certificate.
     #[schemars(range(min = 0))]
     pub tls_bootstrap_seconds: Option<i32>,
-    /// For a joining Machine to find and verify the cluster.
+    /// Seconds to wait for a joining Machine to find and verify the cluster.
     #[schemars(range(min = 0))]
     pub discovery_seconds: Option<i32>,
 }

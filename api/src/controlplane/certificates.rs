@@ -10,7 +10,7 @@ use crate::{apply, choice, model};
 /// One certificate, or the first to expire of those on the Machines.
 #[apply(model)]
 pub struct CertificateStatus {
-    /// `Machines` stands for all that kubeadm has signed on the control-plane Machines. `Kubeconfig` is the client
+    /// `Machines` stands for all of kubeadm's certificates on control-plane Machines. `Kubeconfig` is the client
     /// certificate in the kubeconfig Secret, and `APIServerEtcdClient` the one for an external etcd.
     pub name: CertificateName,
     /// The Secret that holds it, or the Machine whose certificates expire first.
@@ -18,7 +18,7 @@ pub struct CertificateStatus {
     pub source: String,
     /// When it expires.
     pub expiry_date: Option<Time>,
-    /// When the controller renews it. Unset if that is left to you.
+    /// When the controller renews it. Unset if you have to renew it yourself.
     pub renewal_date: Option<Time>,
 }
 
@@ -31,12 +31,6 @@ pub enum CertificateName {
     EtcdCA,
     FrontProxyCA,
     APIServerEtcdClient,
-}
-
-impl CertificateName {
-    pub fn is_authority(self) -> bool {
-        matches!(self, Self::ClusterCA | Self::EtcdCA | Self::FrontProxyCA)
-    }
 }
 
 impl fmt::Display for CertificateName {

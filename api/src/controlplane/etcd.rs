@@ -13,7 +13,7 @@ pub struct EtcdStatus {
     /// The members, as etcd lists them.
     #[schemars(length(max = 64))]
     pub members: Vec<EtcdMember>,
-    /// The name of the member that leads. Unset without a quorum.
+    /// The name of the leader. Unset without a quorum.
     pub leader: Option<String>,
     /// How many more voting members may fail before the cluster takes no more writes. Unset without a quorum.
     #[schemars(range(min = 0))]
@@ -29,7 +29,7 @@ pub struct EtcdMember {
     pub name: Option<String>,
     /// The Machine that it runs on, if any.
     pub machine: Option<String>,
-    /// `Healthy`; `Learner` while it has no vote; `NoQuorum` if it answers without a majority behind it; `Unreachable`.
+    /// `Healthy`, `Learner` (has no vote yet), `NoQuorum` (answers, but cannot reach a majority) or `Unreachable`.
     pub state: EtcdMemberState,
     /// Its alarms, such as `NOSPACE`.
     pub alarms: Vec<String>,

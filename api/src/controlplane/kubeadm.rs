@@ -9,7 +9,7 @@ use crate::core::{MachineDeletion, MachineTaint};
 use crate::meta::{ObjectRef, TemplateMetadata, VersionCount};
 use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, model};
 
-/// The control plane that the user wants.
+/// The desired state of the control plane.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "controlplane.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmControlPlane", namespaced)]
@@ -73,13 +73,13 @@ pub struct KubeadmControlPlaneSpec {
     pub machine_naming: Option<ControlPlaneMachineNaming>,
 }
 
-/// The pattern for control-plane Machines.
+/// The template for control-plane Machines.
 #[apply(model)]
 pub struct ControlPlaneMachineTemplate {
-    /// Labels and annotations for each Machine, its KubeadmConfig and its infrastructure machine. Changes reach the
-    /// existing ones.
+    /// Labels and annotations for each Machine, its KubeadmConfig and its infrastructure machine. Changes are also
+    /// applied to existing Machines.
     pub metadata: Option<TemplateMetadata>,
-    /// The settings of each Machine. A new `infrastructureRef` needs a rollout; other changes reach the existing ones.
+    /// Machine settings. A new `infrastructureRef` needs a rollout; other changes apply to existing Machines.
     pub spec: ControlPlaneMachineSpec,
 }
 
@@ -92,7 +92,7 @@ pub struct ControlPlaneMachineSpec {
     #[schemars(length(min = 1, max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["conditionType".into()]))]
     #[x_kube(validation = Rule::new("size(self) <= 26")
-        .message("a Machine holds 32 gates and six are kept for the control plane's own; give at most 26"))]
+        .message("a Machine can have 32 readiness gates, and the control plane reserves 6; give at most 26"))]
     pub readiness_gates: Vec<Gate>,
     /// Time limits for the steps of deleting a Machine.
     pub deletion: Option<MachineDeletion>,
@@ -106,19 +106,19 @@ pub struct ControlPlaneMachineSpec {
 /// When and how control-plane Machines are replaced.
 #[apply(model)]
 pub struct ControlPlaneRollout {
-    /// Makes Machines outdated ahead of an event.
+    /// Triggers a rollout before the Machines' certificates expire.
     pub before: Option<RolloutBefore>,
-    /// Once this time has passed, Machines from before it are outdated.
+    /// Triggers a rollout at this time, of the Machines that were created before it.
     pub after: Option<Time>,
     /// How outdated Machines are replaced.
     pub strategy: Option<ControlPlaneStrategy>,
 }
 
-/// Events to replace a Machine ahead of.
+/// Deadlines that trigger a rollout.
 #[apply(model)]
 pub struct RolloutBefore {
     /// A Machine is outdated once its certificates expire within this many days, and is then updated or replaced as for
-    /// any change. Without it, certificates are renewed in place 90 days before their end, and no Machine is replaced.
+    /// any change. Without it, certificates are renewed in place 90 days before expiry, and no Machine is replaced.
     #[schemars(range(min = 7))]
     pub certificates_expiry_days: Option<i32>,
 }
@@ -142,7 +142,7 @@ pub enum ControlPlaneStrategyType {
 /// The order of a rolling update.
 #[apply(model)]
 pub struct ControlPlaneRollingUpdate {
-    /// With 1, the default, the new Machine comes before the old one goes; with 0, after.
+    /// With 1, the default, the new Machine is created before the old one is deleted. With 0, it is created afterwards.
     #[schemars(extend("maxLength" = 16))]
     #[x_kube(validation = Rule::new("type(self) == int ? self == 0 || self == 1 : self == '0' || self == '1'")
         .message("control-plane Machines are replaced one at a time; use 0 or 1"))]
@@ -152,12 +152,12 @@ pub struct ControlPlaneRollingUpdate {
 /// Limits on replacing a Machine whose replacement fails too.
 #[apply(model)]
 pub struct ControlPlaneRemediation {
-    /// How many times to try again. Unset means no limit.
+    /// How many times to retry a remediation. Unset means no limit.
     pub max_retry: Option<i32>,
-    /// How long to wait before trying again. The default is 0.
+    /// How many seconds to wait before retrying a remediation. The default is 0.
     #[schemars(range(min = 0))]
     pub retry_period_seconds: Option<i32>,
-    /// How long a replacement must last for its failure to count as a new one. The default is 3600.
+    /// A replacement that fails after this many seconds counts as a new failure, not as a retry. The default is 3600.
     #[schemars(range(min = 0))]
     pub min_healthy_period_seconds: Option<i32>,
 }
@@ -180,18 +180,18 @@ pub struct KubeadmControlPlaneStatus {
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The steps of the first start that are done. They never revert.
+    /// The completed steps of the initial provisioning. They never revert.
     pub initialization: Option<ControlPlaneInitialization>,
-    /// The query that finds the control-plane Machines.
+    /// The label selector of the control-plane Machines, as a string.
     #[schemars(length(min = 1, max = 4096))]
     pub selector: Option<String>,
     /// How many Machines exist, including those that are being deleted.
     pub replicas: Option<i32>,
-    /// How many are ready.
+    /// How many Machines are ready.
     pub ready_replicas: Option<i32>,
-    /// How many are available.
+    /// How many Machines are available.
     pub available_replicas: Option<i32>,
-    /// How many match the current spec.
+    /// How many Machines match the current spec.
     pub up_to_date_replicas: Option<i32>,
     /// The oldest Kubernetes version on a Machine that has a Node.
     #[schemars(length(min = 1, max = 256))]
@@ -227,7 +227,7 @@ pub struct LastRemediation {
     /// The Machine that was replaced.
     #[schemars(length(min = 1, max = 253))]
     pub machine: String,
-    /// When.
+    /// When the Machine was replaced.
     pub time: Option<Time>,
     /// How many replacements in a row had failed before it.
     #[schemars(range(min = 0))]

@@ -18,8 +18,8 @@ pub fn odd_with_stacked_etcd() -> Rule {
     let external = has("self", &format!("{CLUSTER}.etcd.external"));
     Rule::new(format!("!has(self.replicas) || self.replicas % 2 == 1 || {external}"))
         .message(
-            "etcd needs a majority of its members, so two tolerate no failure, as one does; four tolerate one, as three \
-             do; and six tolerate two, as five do. Use 1, 3, 5 or 7",
+            "etcd needs a majority of its members, so an even number tolerates no more failures than the odd number \
+             below it (2 members tolerate none, 4 tolerate one, 6 tolerate two). Use 1, 3, 5 or 7",
         )
         .field_path(".replicas")
 }
@@ -80,6 +80,6 @@ pub fn one_minor_at_a_time() -> Rule {
         has("oldSelf", "status.version"),
         minor("oldSelf.spec.version"),
     ))
-    .message("kubeadm can neither skip a minor version nor go back one; stay on the one that runs, or take the next")
+    .message("kubeadm can neither skip a minor version nor go back one; use the running minor version or the next")
     .field_path(".spec.version")
 }

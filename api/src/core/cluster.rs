@@ -7,7 +7,7 @@ use crate::condition::Gate;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
 use crate::{Condition, MetaExt, apply, choice, model};
 
-/// The cluster that the user wants.
+/// The desired state of the cluster.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Cluster", namespaced, shortname = "cl")]
@@ -46,7 +46,7 @@ pub struct ClusterSpec {
     /// The object that runs the control plane, such as a KubeadmControlPlane. Without it, the control plane is the
     /// Machines that have the label `cluster.x-k8s.io/control-plane`.
     pub control_plane_ref: Option<ObjectRef>,
-    /// The object that provides what the Machines share, such as an SSHCluster.
+    /// The object that provides the cluster's shared infrastructure, such as an SSHCluster.
     pub infrastructure_ref: Option<ObjectRef>,
     /// Builds the cluster from a ClusterClass. Not supported: a Cluster that sets it is refused.
     pub topology: Option<Box<Topology>>,
@@ -90,7 +90,7 @@ pub struct ClusterStatus {
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The steps of the first start that are done. They never revert.
+    /// The completed steps of the initial provisioning. They never revert.
     pub initialization: Option<ClusterInitialization>,
     /// Counts of the control-plane Machines.
     pub control_plane: Option<ReplicaSummary>,
@@ -119,17 +119,17 @@ pub struct ClusterInitialization {
 /// Counts of a group of Machines.
 #[apply(model)]
 pub struct ReplicaSummary {
-    /// How many are wanted.
+    /// How many Machines are wanted.
     pub desired_replicas: Option<i32>,
-    /// How many exist.
+    /// How many Machines exist.
     pub replicas: Option<i32>,
-    /// How many match their owner's current template.
+    /// How many Machines match their owner's current template.
     pub up_to_date_replicas: Option<i32>,
-    /// How many are ready.
+    /// How many Machines are ready.
     pub ready_replicas: Option<i32>,
-    /// How many have been ready for their `minReadySeconds`.
+    /// How many Machines have been ready for their `minReadySeconds`.
     pub available_replicas: Option<i32>,
-    /// The Kubernetes versions that they run, oldest first.
+    /// The Kubernetes versions that the Machines run, oldest first.
     #[schemars(length(min = 1, max = 32))]
     pub versions: Vec<VersionCount>,
     /// The versions that a ClusterClass upgrade will pass through. Never set.

@@ -17,7 +17,7 @@ pub const WAITING_FOR_PRE_TERMINATE_HOOK: &str = "WaitingForPreTerminateHook";
 /// The reason of a Machine's `Deleting` condition once its drain and hooks are over, and its server may go.
 pub const WAITING_FOR_INFRASTRUCTURE_DELETION: &str = "WaitingForInfrastructureDeletion";
 
-/// The machine that the user wants.
+/// The desired state of the Machine.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Machine", namespaced, shortname = "ma")]
@@ -64,13 +64,13 @@ pub struct MachineSpec {
     pub infrastructure_ref: ObjectRef,
     /// The Kubernetes version, such as `v1.34.3`.
     pub version: Option<KubernetesVersion>,
-    /// Copied from the infrastructure machine. The Node with the same value is this Machine's.
+    /// Copied from the infrastructure machine. The Node with the same value belongs to this Machine.
     #[serde(rename = "providerID")]
     pub provider_id: Option<ProviderId>,
     /// The failure domain to place the Machine in.
     #[schemars(length(min = 1, max = 256))]
     pub failure_domain: Option<String>,
-    /// How long the Machine must stay ready before it counts as available. The default is 0.
+    /// How many seconds the Machine must stay ready before it counts as available. The default is 0.
     #[schemars(range(min = 0))]
     pub min_ready_seconds: Option<i32>,
     /// Further conditions of the Machine that its `Ready` condition depends on.
@@ -109,13 +109,13 @@ impl Bootstrap {
 /// Time limits for deleting a Machine.
 #[apply(model)]
 pub struct MachineDeletion {
-    /// How long to go on draining the Node. 0 or unset means no limit.
+    /// How many seconds to spend draining the Node. 0 or unset means no limit.
     #[schemars(range(min = 0))]
     pub node_drain_timeout_seconds: Option<i32>,
-    /// How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+    /// How many seconds to wait for the Node's volumes to detach. 0 or unset means no limit.
     #[schemars(range(min = 0))]
     pub node_volume_detach_timeout_seconds: Option<i32>,
-    /// For how long a failure to delete the Node is retried. The default is 10; 0 means no limit.
+    /// For how many seconds to retry deleting the Node. The default is 10; 0 means no limit.
     #[schemars(range(min = 0))]
     pub node_deletion_timeout_seconds: Option<i32>,
 }
@@ -173,7 +173,7 @@ pub struct MachineStatus {
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The steps of the first start that are done. They never revert.
+    /// The completed steps of the initial provisioning. They never revert.
     pub initialization: Option<MachineInitialization>,
     /// The Machine's Node in the workload cluster.
     pub node_ref: Option<NodeRef>,
@@ -216,7 +216,7 @@ pub struct NodeRef {
     pub name: String,
 }
 
-/// A Node's own account of its system.
+/// The system information that a Node reports.
 #[apply(model)]
 pub struct NodeInfo {
     /// The content of `/etc/machine-id`.
@@ -256,7 +256,7 @@ pub struct NodeSwap {
 /// One address of a server.
 #[apply(model)]
 pub struct MachineAddress {
-    /// The sort of address.
+    /// The type of address.
     #[serde(rename = "type")]
     pub type_: AddressType,
     /// The IP address or name.

@@ -7,12 +7,12 @@ use crate::meta::VersionCount;
 use crate::selector::LabelSelector;
 use crate::{Condition, apply, choice, model};
 
-/// The workers that the user wants.
+/// The desired state of the workers.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineDeployment", namespaced, shortname = "md")]
 #[kube(status = "MachineDeploymentStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "A group of like workers that can be scaled and rolled out. It keeps one MachineSet for each template.")]
+#[kube(doc = "A group of identical workers that can be scaled and rolled out. It keeps one MachineSet per template.")]
 #[kube(validation = rules::name_fits_a_label())]
 #[kube(scale(
     spec_replicas_path = ".spec.replicas",
@@ -50,22 +50,22 @@ pub struct MachineDeploymentSpec {
     /// `cluster.x-k8s.io/deployment-name` is used.
     pub selector: Option<LabelSelector>,
     /// What each Machine is made from. A new `version`, `bootstrap`, `infrastructureRef` or `failureDomain` needs a
-    /// rollout; other changes reach the existing Machines.
+    /// rollout; other changes are applied to the existing Machines.
     pub template: MachineTemplate,
     /// How new Machines are named.
     pub machine_naming: Option<MachineNaming>,
     /// Limits on replacing unhealthy Machines.
     pub remediation: Option<DeploymentRemediation>,
-    /// Which Machines go when there are too many.
+    /// Which Machines are deleted first in a scale-down.
     pub deletion: Option<ScaleDown>,
-    /// Holds back rollouts; scaling and remediation go on. To stop everything, pause the Cluster.
+    /// Pauses rollouts; scaling and remediation continue. To stop everything, pause the Cluster.
     pub paused: Option<bool>,
 }
 
 /// When and how Machines are replaced.
 #[apply(model)]
 pub struct DeploymentRollout {
-    /// Once this time has passed, Machines from before it are outdated.
+    /// Triggers a rollout at this time, of the Machines that were created before it.
     pub after: Option<Time>,
     /// How outdated Machines are replaced.
     #[x_kube(validation = Rule::new("!has(self.rollingUpdate) || !has(self.type) || self.type == 'RollingUpdate'")
@@ -79,7 +79,7 @@ pub struct RolloutStrategy {
     /// `RollingUpdate` (the default) replaces Machines a few at a time; `OnDelete` replaces only those that you delete.
     #[serde(rename = "type")]
     pub type_: Option<RolloutStrategyType>,
-    /// The pace of a rolling update.
+    /// The limits of a rolling update.
     pub rolling_update: Option<RollingUpdate>,
 }
 
@@ -90,7 +90,7 @@ pub enum RolloutStrategyType {
     OnDelete,
 }
 
-/// The pace of a rolling update.
+/// The limits of a rolling update.
 #[apply(model)]
 #[x_kube(validation = Rule::new(
     "!has(self.maxSurge) || !has(self.maxUnavailable) || self.maxSurge != 0 || self.maxUnavailable != 0"
@@ -121,25 +121,25 @@ pub struct DeploymentRemediation {
 /// What the controller last observed.
 #[apply(model)]
 pub struct MachineDeploymentStatus {
-    /// `Available` says whether enough Machines are; `Waiting` or `Stalled` says why the deployment makes no progress.
+    /// `Available` says whether enough Machines are available; `Waiting` or `Stalled` says why there is no progress.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
-    /// The selector in effect, as a query.
+    /// The label selector in effect, as a string.
     #[schemars(length(min = 1, max = 4096))]
     pub selector: Option<String>,
     /// How many Machines exist, including those that are being deleted.
     pub replicas: Option<i32>,
-    /// How many are ready.
+    /// How many Machines are ready.
     pub ready_replicas: Option<i32>,
-    /// How many have been ready for their `minReadySeconds`.
+    /// How many Machines have been ready for their `minReadySeconds`.
     pub available_replicas: Option<i32>,
-    /// How many match the current template.
+    /// How many Machines match the current template.
     pub up_to_date_replicas: Option<i32>,
-    /// The Kubernetes versions that they run, oldest first.
+    /// The Kubernetes versions that the Machines run, oldest first.
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["version".into()]))]
     pub versions: Vec<VersionCount>,

@@ -29,7 +29,7 @@ pub struct MachineDrainRuleSpec {
 #[x_kube(validation = Rule::new("!has(self.order) || self.behavior == 'Drain'")
     .message("remove order, or set behavior to Drain"))]
 pub struct DrainSettings {
-    /// `Drain` evicts it, `Skip` leaves it, and `WaitCompleted` waits at order 0 for it to finish.
+    /// `Drain` evicts the Pod, `Skip` leaves it running, and `WaitCompleted` waits at order 0 for it to finish.
     pub behavior: DrainBehavior,
     /// Pods are evicted only once all of a lower order are gone. The default is 0, which is also the order of Pods that
     /// no rule matches.
@@ -47,17 +47,17 @@ pub enum DrainBehavior {
 /// Chooses Machines. Both selectors must match; one that is unset always does.
 #[apply(model)]
 pub struct DrainMachineSelector {
-    /// For the Machine's labels.
+    /// Selects by the Machine's labels.
     pub selector: Option<LabelSelector>,
-    /// For the labels of its Cluster.
+    /// Selects by the labels of the Machine's Cluster.
     pub cluster_selector: Option<LabelSelector>,
 }
 
 /// Chooses Pods. Both selectors must match; one that is unset always does.
 #[apply(model)]
 pub struct DrainPodSelector {
-    /// For the Pod's labels.
+    /// Selects by the Pod's labels.
     pub selector: Option<LabelSelector>,
-    /// For the labels of its Namespace.
+    /// Selects by the labels of the Pod's Namespace.
     pub namespace_selector: Option<LabelSelector>,
 }

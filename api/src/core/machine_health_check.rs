@@ -48,49 +48,49 @@ pub struct MachineHealthCheckSpec {
 /// What makes a Machine unhealthy.
 #[apply(model)]
 pub struct HealthChecks {
-    /// How long a new Machine may be without a Node. The default is 600; 0 means no limit. Time spent waiting for a
-    /// free host does not count.
+    /// How many seconds a new Machine may be without a Node. The default is 600; 0 means no limit. Time spent waiting
+    /// for a free host does not count.
     #[schemars(range(min = 0))]
     #[x_kube(validation = Rule::new("self == 0 || self >= 30").message("give at least 30 seconds, or 0 for no limit"))]
     pub node_startup_timeout_seconds: Option<i32>,
-    /// States of the Node's conditions. Any one of them is enough.
+    /// Node conditions that make the Machine unhealthy. One match is enough.
     #[schemars(length(min = 1, max = 100))]
     pub unhealthy_node_conditions: Vec<UnhealthyNodeCondition>,
-    /// States of the Machine's own conditions. Any one of them is enough.
+    /// Machine conditions that make the Machine unhealthy. One match is enough.
     #[schemars(length(min = 1, max = 100))]
     pub unhealthy_machine_conditions: Vec<UnhealthyMachineCondition>,
 }
 
-/// A bad state of a Node.
+/// An unhealthy state of a Node.
 #[apply(model)]
 pub struct UnhealthyNodeCondition {
     /// The condition's type, such as `Ready`.
     #[serde(rename = "type")]
     #[schemars(length(min = 1))]
     pub type_: String,
-    /// The status that is bad, such as `"False"`.
+    /// The status that counts as unhealthy, such as `"False"`.
     #[schemars(length(min = 1, max = 64))]
     #[x_kube(validation = Rule::new("self in ['True', 'False', 'Unknown']")
         .message("a condition's status is \"True\", \"False\" or Unknown, with a capital"))]
     pub status: String,
-    /// How long it must last.
+    /// How many seconds the condition must have this status before the Machine is unhealthy.
     #[schemars(range(min = 0))]
     pub timeout_seconds: i32,
 }
 
-/// A bad state of a Machine.
+/// An unhealthy state of a Machine.
 #[apply(model)]
 pub struct UnhealthyMachineCondition {
-    /// The condition's type. It cannot be one that itself follows from a health check.
+    /// The condition's type. It cannot be a condition that depends on the result of a health check.
     #[serde(rename = "type")]
     #[schemars(length(min = 1, max = 316))]
     #[x_kube(validation = Rule::new(
         "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated', 'ExternallyRemediated'])"
     ).message("this condition follows from the health check itself; name another, such as NodeReady"))]
     pub type_: String,
-    /// The status that is bad.
+    /// The status that counts as unhealthy.
     pub status: ConditionStatus,
-    /// How long it must last.
+    /// How many seconds the condition must have this status before the Machine is unhealthy.
     #[schemars(range(min = 0))]
     pub timeout_seconds: i32,
 }
@@ -98,7 +98,7 @@ pub struct UnhealthyMachineCondition {
 /// When and how to remediate.
 #[apply(model)]
 pub struct HealthRemediation {
-    /// Holds remediation back when many Machines are unhealthy at once.
+    /// Stops remediation while many Machines are unhealthy at once.
     pub trigger_if: Option<RemediationTrigger>,
     /// A template for a request to an external remediator, which then acts in place of the Machine's owner.
     pub template_ref: Option<RemediationTemplateRef>,
@@ -141,17 +141,17 @@ pub struct RemediationTemplateRef {
 /// What the controller last observed.
 #[apply(model)]
 pub struct MachineHealthCheckStatus {
-    /// `RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names the Machines in doubt.
+    /// `RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names a Machine within a timeout.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// How many Machines are checked.
     #[schemars(range(min = 0))]
     pub expected_machines: Option<i32>,
-    /// How many of them are healthy.
+    /// How many of the checked Machines are healthy.
     #[schemars(range(min = 0))]
     pub current_healthy: Option<i32>,
-    /// How many more may turn unhealthy before remediation is held back.
+    /// How many more may turn unhealthy before remediation stops.
     #[schemars(range(min = 0))]
     pub remediations_allowed: Option<i32>,
     /// The generation of the spec that this status reflects.

@@ -5,7 +5,7 @@ use crate::meta::{TemplateMetadata, VersionCount};
 use crate::selector::LabelSelector;
 use crate::{Condition, apply, choice, model};
 
-/// The Machines that the user wants.
+/// The desired state of the MachineSet.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineSet", namespaced, shortname = "ms")]
@@ -47,14 +47,14 @@ pub struct MachineSetSpec {
     pub template: MachineTemplate,
     /// How new Machines are named.
     pub machine_naming: Option<MachineNaming>,
-    /// Which Machines go when there are too many.
+    /// Which Machines are deleted first in a scale-down.
     pub deletion: Option<ScaleDown>,
 }
 
 /// A template for Machines.
 #[apply(model)]
 pub struct MachineTemplate {
-    /// Labels and annotations for the Machines and their provider objects. Changes reach existing Machines.
+    /// Labels and annotations for the Machines and their provider objects. Changes also apply to existing Machines.
     pub metadata: Option<TemplateMetadata>,
     /// The spec of each Machine.
     #[x_kube(validation = Rule::new("!has(self.providerID)")
@@ -74,11 +74,11 @@ pub struct MachineNaming {
     pub template: Option<String>,
 }
 
-/// How to choose the Machines that go.
+/// How to choose the Machines to delete.
 #[apply(model)]
 pub struct ScaleDown {
     /// The order among healthy Machines; the default is `Random`. Machines with the annotation
-    /// `cluster.x-k8s.io/delete-machine` always go first, then those without a healthy Node.
+    /// `cluster.x-k8s.io/delete-machine` are always deleted first, then those without a healthy Node.
     pub order: Option<DeletionOrder>,
 }
 
@@ -97,18 +97,18 @@ pub struct MachineSetStatus {
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The selector in effect, as a query.
+    /// The label selector in effect, as a string.
     #[schemars(length(min = 1, max = 4096))]
     pub selector: Option<String>,
     /// How many Machines exist, including those that are being deleted.
     pub replicas: Option<i32>,
-    /// How many are ready.
+    /// How many Machines are ready.
     pub ready_replicas: Option<i32>,
-    /// How many have been ready for their `minReadySeconds`.
+    /// How many Machines have been ready for their `minReadySeconds`.
     pub available_replicas: Option<i32>,
-    /// How many match the current template of their MachineDeployment.
+    /// How many Machines match the current template of their MachineDeployment.
     pub up_to_date_replicas: Option<i32>,
-    /// The Kubernetes versions that they run, oldest first.
+    /// The Kubernetes versions that the Machines run, oldest first.
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["version".into()]))]
     pub versions: Vec<VersionCount>,

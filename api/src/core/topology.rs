@@ -96,7 +96,7 @@ pub struct ControlPlaneTopology {
 /// When to replace control-plane Machines.
 #[apply(model)]
 pub struct ControlPlaneRollout {
-    /// Once this time has passed, Machines from before it are outdated.
+    /// Triggers a rollout at this time, of the Machines that were created before it.
     pub after: Option<Time>,
 }
 
@@ -133,7 +133,7 @@ pub struct WorkerSettings {
     pub class: String,
     /// The group's name within the cluster.
     pub name: String,
-    /// How long a Machine must stay ready before it counts as available.
+    /// How many seconds a Machine must stay ready before it counts as available.
     pub min_ready_seconds: Option<i32>,
 }
 
@@ -180,7 +180,7 @@ pub struct LimitedRemediation {
 pub struct DeploymentDeletion {
     #[serde(flatten)]
     pub limits: MachineDeletion,
-    /// Which Machines go first.
+    /// Which Machines are deleted first.
     pub order: Option<DeletionOrder>,
 }
 

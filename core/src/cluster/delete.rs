@@ -42,7 +42,7 @@ fn was_orphaned(Snapshot { cluster, infrastructure, control_plane, .. }: &Snapsh
 
 pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
     if is_orphaning(&snapshot.cluster.metadata) {
-        return deleting(plan, "WaitingForOrphaning", "Its objects are being detached, and will stay".into());
+        return deleting(plan, "WaitingForOrphaning", "Waiting for the Cluster's objects to be orphaned".into());
     }
     if was_orphaned(snapshot) {
         plan.release = true;

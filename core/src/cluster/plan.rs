@@ -14,7 +14,7 @@ use crate::provider::Referenced;
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
     let mut plan = Plan::new(&*snapshot.cluster);
     if snapshot.is_superseded {
-        step_aside(&mut plan);
+        pause_as_superseded(&mut plan);
         return plan;
     }
     follow_providers(&mut plan, snapshot);
@@ -24,7 +24,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
         plan.set(Condition::plain(DELETING, false));
         own_providers(&mut plan, snapshot);
         keep_kubeconfig(&mut plan, snapshot, now);
-        say_what_is_missing(&mut plan, snapshot);
+        report_blockers(&mut plan, snapshot);
     }
     protection::plan(&mut plan, snapshot);
     status::report(&mut plan, snapshot, now);
@@ -32,12 +32,12 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
 }
 
 /// Other providers' controllers know only `spec.paused`.
-fn step_aside(plan: &mut Plan<Cluster, Action>) {
+fn pause_as_superseded(plan: &mut Plan<Cluster, Action>) {
     let cause = "another management cluster has taken it over";
     plan.object.spec.paused = Some(true);
     metadata::set_annotation(&mut plan.object.metadata, annotations::AWAITING_TAKEOVER, annotations::SUPERSEDED);
     metadata::set_annotation(&mut plan.object.metadata, annotations::PAUSE_REASON, cause);
-    plan.warning(annotations::SUPERSEDED, format!("The Cluster is paused here, since {cause}"));
+    plan.warning(annotations::SUPERSEDED, format!("The Cluster is paused here, because {cause}"));
     plan.hold_status = true;
 }
 
@@ -92,13 +92,11 @@ fn keep_kubeconfig(plan: &mut Plan<Cluster, Action>, Snapshot { cluster, secrets
     }
 }
 
-fn say_what_is_missing(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
+fn report_blockers(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
     let Snapshot { cluster, infrastructure, control_plane, .. } = snapshot;
     if cluster.spec.topology.is_some() {
-        plan.stall(
-            "NotSupported",
-            "spec.topology (ClusterClass) is not supported; manage this Cluster with upstream Cluster API",
-        );
+        let message = "spec.topology (ClusterClass) is not supported; manage this Cluster with upstream Cluster API";
+        plan.stall("NotSupported", message);
     }
     let (provisioned, initialized) =
         (plan.object.infrastructure_provisioned(), plan.object.control_plane_initialized());
@@ -115,16 +113,12 @@ fn say_what_is_missing(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
         }
     }
     if plan.object.endpoint().is_none() {
-        plan.wait(
-            "WaitingForEndpoint",
-            "No provider has given an endpoint. Set spec.controlPlaneEndpoint, with host and port",
-        );
+        let message = "No provider has reported an endpoint. Set the host and port in spec.controlPlaneEndpoint";
+        plan.wait("WaitingForEndpoint", message);
     }
     if !initialized {
         let label = labels::CONTROL_PLANE;
-        plan.wait(
-            "WaitingForControlPlane",
-            format!("There is no controlPlaneRef, and no Machine labelled {label} has a Node yet"),
-        );
+        let message = format!("The Cluster has no controlPlaneRef, and no Machine labelled {label} has a Node yet");
+        plan.wait("WaitingForControlPlane", message);
     }
 }

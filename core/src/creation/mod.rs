@@ -68,11 +68,11 @@ impl Sources {
             if !reference.kind.ends_with("Template") {
                 let kind = &reference.kind;
                 let message =
-                    format!("spec.template refers to {reference}, which is no template. Refer to a {kind}Template");
+                    format!("spec.template refers to {reference}, which is not a template. Refer to a {kind}Template");
                 return Err(stall("NotATemplate", message));
             }
             if let Some(cause) = &self.unreadable {
-                return wait("TemplateUnreadable", format!("No Machine can be made: {cause}"));
+                return wait("TemplateUnreadable", format!("No Machine can be created: {cause}"));
             }
             if found.is_none() {
                 let message = format!(

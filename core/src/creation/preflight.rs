@@ -22,21 +22,18 @@ pub fn check(set: &MachineSet, sources: &Sources) -> Result<(), Outcome> {
     let annotated = [Some(&set.metadata), sources.templates.config.as_ref().map(ProviderObject::metadata)];
     let skipped: Vec<&str> = annotated.into_iter().flatten().flat_map(skipped_by).collect();
     if let Some(unknown) = skipped.iter().find(|name| !NAMES.contains(name)) {
-        let message = format!("The annotation {SKIP_PREFLIGHT_CHECKS} names {unknown:?}. Use {}", NAMES.join(", "));
+        let known = NAMES.join(", ");
+        let message =
+            format!("The annotation {SKIP_PREFLIGHT_CHECKS} names the unknown check {unknown:?}. Use {known}");
         return Err(Outcome::stalled("InvalidPreflightCheck", message));
     }
     let Some(control_plane) = sources.control_plane.as_ref().filter(|_| !skipped.contains(&"All")) else {
         return Ok(());
     };
-    match failures(&set.spec.template.spec, control_plane).into_iter().find(|(name, _)| !skipped.contains(name)) {
-        None => Ok(()),
-        Some((name, cause)) => Err(Outcome::waiting(
-            "PreflightCheckFailed",
-            format!(
-                "No Machine is created while {cause}. The annotation {SKIP_PREFLIGHT_CHECKS}={name} overrides this"
-            ),
-        )),
-    }
+    let mut failed = failures(&set.spec.template.spec, control_plane).into_iter();
+    let Some((name, cause)) = failed.find(|(name, _)| !skipped.contains(name)) else { return Ok(()) };
+    let advice = format!("To skip this check, set the annotation {SKIP_PREFLIGHT_CHECKS}={name}");
+    Err(Outcome::waiting("PreflightCheckFailed", format!("No Machine is created while {cause}. {advice}")))
 }
 
 fn skipped_by(metadata: &ObjectMeta) -> impl Iterator<Item = &str> {
@@ -49,14 +46,16 @@ fn failures(template: &MachineSpec, control_plane: &ProviderObject) -> Vec<(&'st
     let Some(wanted) = control_plane.desired_version() else { return found };
     let running = control_plane.versions().into_iter().filter_map(|it| it.version.parse::<KubernetesVersion>().ok());
     match running.min() {
-        None => found.push((STABLE, format!("{name} has no Machine of its own yet"))),
-        Some(lowest) if lowest < wanted => found.push((STABLE, format!("{name} is going from {lowest} to {wanted}"))),
+        None => found.push((STABLE, format!("{name} has no Machine yet"))),
+        Some(lowest) if lowest < wanted => {
+            found.push((STABLE, format!("{name} is upgrading from {lowest} to {wanted}")))
+        }
         Some(_) => {}
     }
     let Some(own) = &template.version else { return found };
     let (ours, theirs) = ((own.major(), own.minor()), (wanted.major(), wanted.minor()));
     let mut skew = |check, relation: &str, advice: &str| {
-        found.push((check, format!("the workers' {own} is {relation} {wanted} of {name}. {advice}")));
+        found.push((check, format!("the workers' version {own} is {relation} {wanted} of {name}. {advice}")));
     };
     if ours > theirs {
         skew(KUBERNETES_SKEW, "a later minor version than", "Upgrade the control plane first");
@@ -64,7 +63,7 @@ fn failures(template: &MachineSpec, control_plane: &ProviderObject) -> Vec<(&'st
         skew(KUBERNETES_SKEW, "more than three minor versions behind", "Raise spec.template.spec.version");
     }
     if ours != theirs && template.bootstrap.config_ref.as_ref().is_some_and(|it| it.is::<KubeadmConfigTemplate>()) {
-        skew(KUBEADM_SKEW, "another minor version than", "kubeadm joins only its own, so make them agree");
+        skew(KUBEADM_SKEW, "not the same minor version as", "kubeadm needs them to match, so change one");
     }
     found
 }

@@ -20,7 +20,7 @@ use serde_json::json;
 use crate::creation::Providers;
 use crate::ownership::{deleting, join_cluster};
 
-pub struct StandIn {
+pub struct SimulatedMachines {
     /// The kinds of infrastructure machines that find a server by themselves. Any other gets one at once.
     pub played: BTreeSet<String>,
 }
@@ -41,7 +41,7 @@ pub enum Action {
 
 type MachinePlan = Plan<Machine, Action>;
 
-impl Controller for StandIn {
+impl Controller for SimulatedMachines {
     type Kind = Machine;
     type Snapshot = Snapshot;
     type Action = Action;
@@ -171,11 +171,11 @@ fn leave(plan: &mut MachinePlan, Snapshot { machine, providers, .. }: &Snapshot)
         // The control plane goes on only once it has the last hook.
         let is_users = |key: &str| key.starts_with(PRE_TERMINATE_HOOK_PREFIX) && key != PRE_TERMINATE_HOOK;
         plan.object.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| !is_users(key)));
-        return deleting(plan, WAITING_FOR_PRE_TERMINATE_HOOK, "Waiting for its control plane".into());
+        return deleting(plan, WAITING_FOR_PRE_TERMINATE_HOOK, "Waiting for the control plane's hook".into());
     }
     plan.actions.extend(providers.iter().map(|object| Action::Delete(Target::provider(object))));
     match &providers.infrastructure {
-        Some(server) => deleting(plan, DELETING, format!("Waiting for {} to go", server.reference())),
+        Some(server) => deleting(plan, DELETING, format!("Waiting for {} to be deleted", server.reference())),
         None => plan.release = true,
     }
 }

@@ -31,7 +31,7 @@ pub async fn cast(rehearsal: &mut Rehearsal, leaps: &Leaps) -> Result<()> {
             rehearsal.patch(reference, &json!({"status": status}))?;
         }
     }
-    rehearsal.add_stand_in(machine::StandIn { played });
+    rehearsal.add_stand_in(machine::SimulatedMachines { played });
     rehearsal.add(cluster::ClusterController);
     rehearsal.add(leaps.clone());
     rehearsal.add(machine_set::MachineSetController);

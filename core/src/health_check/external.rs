@@ -27,7 +27,7 @@ impl External {
         let mut requests = BTreeMap::new();
         let read = async {
             if !reference.kind.ends_with("Template") {
-                return Ok(Err(format!("{reference} is no template. Refer to a {}Template", reference.kind)));
+                return Ok(Err(format!("{reference} is not a template. Refer to a {}Template", reference.kind)));
             }
             for machine in machines {
                 let request = view.versioned(&reference.clone_named(machine.name()), version).await?;

@@ -11,7 +11,7 @@ use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_machines::health::{after, next_second, watched_since};
 
-use super::Sight;
+use super::Observation;
 use crate::node::{conditions, is_silent};
 
 const DEFAULT_STARTUP_SECONDS: i32 = 600;
@@ -32,14 +32,14 @@ pub enum Verdict {
     Healthy,
 }
 
-pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, sight: &Sight) -> Verdict {
-    let since = watched_since(sight.since, machine, sight.at).max(watched_since(sight.since, check, sight.at));
+pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, seen: &Observation) -> Verdict {
+    let since = watched_since(seen.since, machine, seen.at).max(watched_since(seen.since, check, seen.at));
     // A server that is switched on at the end of its maintenance has its time to come up.
     let shielded = machine.operation().filter(|it| it.kind != Kind::Repair).map(|it| next_second(it.since));
     let since = since.max(shielded.unwrap_or(since));
     let mut faults = Vec::new();
     if machine.annotation(REMEDIATE_MACHINE).is_some() {
-        let message = format!("It has the annotation {REMEDIATE_MACHINE}");
+        let message = format!("The Machine has the annotation {REMEDIATE_MACHINE}");
         faults.push(Fault { reason: "HasRemediateAnnotation", message, due: Some(since) });
     }
     match cluster_ready_since(cluster, machine) {
@@ -47,17 +47,21 @@ pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, s
             let checks = check.spec.checks.clone().unwrap_or_default();
             faults.extend(machine_faults(&checks, machine, since));
             // Servers return from an outage one by one. The last of them get their full time to do so.
-            let is_silent = sight.nodes.get(machine.name()).is_some_and(|node| is_silent(node));
+            let is_silent = seen.nodes.get(machine.name()).is_some_and(|node| is_silent(node));
             let calm = true_since(check.condition(REMEDIATION_ALLOWED)).filter(|_| is_silent);
             let since = since.max(calm.unwrap_or(since));
             match machine.node_name() {
-                Some(name) => faults.extend(node_faults(&checks, machine, name, sight, since)),
+                Some(name) => faults.extend(node_faults(&checks, machine, name, seen, since)),
                 None => faults.push(startup_fault(&checks, machine, since.max(ready))),
             }
         }
-        None => faults.push(Fault { reason: "WaitingForCluster", message: "Its cluster is not up".into(), due: None }),
+        None => faults.push(Fault {
+            reason: "WaitingForCluster",
+            message: "The Cluster is not initialised yet".into(),
+            due: None,
+        }),
     }
-    if let Some(fault) = faults.iter().find(|fault| fault.due.is_some_and(|due| due <= sight.at)) {
+    if let Some(fault) = faults.iter().find(|fault| fault.due.is_some_and(|due| due <= seen.at)) {
         return Verdict::Unhealthy(fault.clone());
     }
     faults
@@ -84,14 +88,20 @@ fn machine_faults(checks: &HealthChecks, machine: &Machine, since: Timestamp) ->
         let found = machine.condition(&bad.type_).filter(|found| found.status == bad.status)?;
         let due = after(next_second(found.last_transition_time.0).max(since), bad.timeout_seconds);
         let message =
-            format!("Its condition {} is {:?}, which may last {} s", bad.type_, bad.status, bad.timeout_seconds);
+            format!("The Machine has {}={:?}; the timeout is {} s", bad.type_, bad.status, bad.timeout_seconds);
         Some(Fault { reason: "UnhealthyMachine", message, due: Some(due) })
     });
     faults.collect()
 }
 
-fn node_faults(checks: &HealthChecks, machine: &Machine, name: &str, sight: &Sight, since: Timestamp) -> Vec<Fault> {
-    let Some(node) = sight.nodes.get(machine.name()) else {
+fn node_faults(
+    checks: &HealthChecks,
+    machine: &Machine,
+    name: &str,
+    seen: &Observation,
+    since: Timestamp,
+) -> Vec<Fault> {
+    let Some(node) = seen.nodes.get(machine.name()) else {
         let message = format!("Node {name} has been deleted");
         return vec![Fault { reason: "NodeDeleted", message, due: Some(since) }];
     };
@@ -100,10 +110,10 @@ fn node_faults(checks: &HealthChecks, machine: &Machine, name: &str, sight: &Sig
         let began = found.last_transition_time.as_ref().map_or(since, |time| next_second(time.0).max(since));
         let state = format!("Node {name} has {}={}", bad.type_, bad.status);
         // A new cluster has no CNI until its user installs one, and a replacement would have none either.
-        let began = if lacks_network(found) { sight.first_ready.map(|first| first.max(began)) } else { Some(began) };
+        let began = if lacks_network(found) { seen.first_ready.map(|first| first.max(began)) } else { Some(began) };
         let message = match began {
-            Some(_) => format!("{state}, which may last {} s", bad.timeout_seconds),
-            None => format!("{state}, as has every Node until the cluster has a CNI"),
+            Some(_) => format!("{state}; the timeout is {} s", bad.timeout_seconds),
+            None => format!("{state}, which is expected until the cluster has a CNI plugin"),
         };
         Some(Fault { reason: "UnhealthyNode", message, due: began.map(|began| after(began, bad.timeout_seconds)) })
     });
@@ -115,11 +125,15 @@ fn startup_fault(checks: &HealthChecks, machine: &Machine, since: Timestamp) -> 
         ("NodeStartupTimeout", checks.node_startup_timeout_seconds.unwrap_or(DEFAULT_STARTUP_SECONDS));
     // A replacement would queue for the same servers.
     if seconds == 0 || machine.is_false(CAPACITY_AVAILABLE) {
-        return Fault { reason, message: "It has no Node yet".into(), due: None };
+        return Fault { reason, message: "The Machine has no Node yet".into(), due: None };
     }
     let steps = [CAPACITY_AVAILABLE, INFRASTRUCTURE_READY].map(|type_| true_since(machine.condition(type_)));
     let began = steps.into_iter().flatten().fold(since.max(machine.created()), Timestamp::max);
-    Fault { reason, message: format!("It has no Node, which may last {seconds} s"), due: Some(after(began, seconds)) }
+    Fault {
+        reason,
+        message: format!("The Machine has no Node; the startup timeout is {seconds} s"),
+        due: Some(after(began, seconds)),
+    }
 }
 
 /// By the kubelet's own words.

@@ -31,11 +31,11 @@ pub struct Snapshot {
     checks: Vec<Arc<MachineHealthCheck>>,
     machines: Vec<Arc<Machine>>,
     /// What is seen of the workload cluster, or why nothing is.
-    sight: Result<Sight, String>,
+    seen: Result<Observation, String>,
     external: Option<External>,
 }
 
-struct Sight {
+struct Observation {
     /// Since when the cluster has been watched without a gap.
     since: Timestamp,
     /// The moment that is judged. Every Node that is due by then has been read live.

@@ -9,7 +9,7 @@ use rudderpost_machines::health::{covers, watching};
 use rudderpost_runtime::{Connection, Result, View};
 
 use super::judge::{self, Verdict};
-use super::{External, Sight, Snapshot};
+use super::{External, Observation, Snapshot};
 use crate::node::conditions;
 use crate::ownership::observe_cluster;
 
@@ -28,49 +28,51 @@ pub async fn observe(check: Arc<MachineHealthCheck>, view: &View) -> Result<Snap
         }
         None => None,
     };
-    let sight = match &cluster {
-        Some(cluster) => look(view, cluster, &checks, &machines).await?,
-        None => Err("there is no Cluster".into()),
+    let seen = match &cluster {
+        Some(cluster) => observe_nodes(view, cluster, &checks, &machines).await?,
+        None => Err("the Cluster does not exist".into()),
     };
-    Ok(Snapshot { check, cluster, checks, machines, sight, external })
+    Ok(Snapshot { check, cluster, checks, machines, seen, external })
 }
 
-async fn look(
+async fn observe_nodes(
     view: &View,
     cluster: &Cluster,
     checks: &[Arc<MachineHealthCheck>],
     machines: &[Arc<Machine>],
-) -> Result<Result<Sight, String>> {
-    let mut sight = match watching(view, cluster) {
-        Ok(since) => Sight { since, at: view.now(), nodes: BTreeMap::new(), first_ready: None },
+) -> Result<Result<Observation, String>> {
+    let mut seen = match watching(view, cluster) {
+        Ok(since) => Observation { since, at: view.now(), nodes: BTreeMap::new(), first_ready: None },
         Err(cause) => return Ok(Err(cause)),
     };
     let linked: Vec<(&Machine, &str)> = machines.iter().filter_map(|it| Some((&**it, it.node_name()?))).collect();
     if linked.is_empty() {
-        return Ok(Ok(sight));
+        return Ok(Ok(seen));
     }
     let workload = view.workload(cluster);
-    let Some(connection) = workload.connection() else { return Ok(Err("the cluster is not connected".into())) };
+    let Some(connection) = workload.connection() else {
+        return Ok(Err("the manager is not connected to the cluster".into()));
+    };
     for (machine, name) in &linked {
-        sight.note(machine, connection.node(name).await?);
+        seen.note(machine, connection.node(name).await?);
     }
-    if sight.nodes.values().any(|node| conditions(node).any(judge::lacks_network)) {
-        sight.first_ready = first_ready(connection).await?;
+    if seen.nodes.values().any(|node| conditions(node).any(judge::lacks_network)) {
+        seen.first_ready = first_ready(connection).await?;
     }
     // A watch can be silent for a while before the connection counts as lost, so no Machine is condemned on its word.
     for (machine, name) in linked {
         let is_condemned = |check: &Arc<MachineHealthCheck>| {
-            covers(check, machine) && matches!(judge::judge(check, cluster, machine, &sight), Verdict::Unhealthy(_))
+            covers(check, machine) && matches!(judge::judge(check, cluster, machine, &seen), Verdict::Unhealthy(_))
         };
         let is_requested = machine.is_false(OWNER_REMEDIATED) || machine.is_false(EXTERNALLY_REMEDIATED);
         if !machine.is_deleting() && !is_requested && checks.iter().any(is_condemned) {
-            sight.note(machine, connection.get_live("", name).await?);
+            seen.note(machine, connection.get_live("", name).await?);
         }
     }
-    Ok(Ok(sight))
+    Ok(Ok(seen))
 }
 
-impl Sight {
+impl Observation {
     /// A Node of that name with another ProviderID is another Machine's.
     fn note(&mut self, machine: &Machine, node: Option<Arc<Node>>) {
         let id = machine.spec.provider_id.as_ref().map(|id| id.as_str());

@@ -13,7 +13,7 @@ use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan};
 
 use super::judge::{Fault, Verdict, judge};
-use super::{Action, Sight, Snapshot, trigger};
+use super::{Action, Observation, Snapshot, trigger};
 use crate::ownership::join_cluster;
 
 type CheckPlan = Plan<MachineHealthCheck, Action>;
@@ -23,7 +23,7 @@ pub const WAITING_FOR_CONNECTION: &str = "WaitingForConnection";
 const MAX_TARGETS: usize = 10_000;
 
 /// One check's view of its Machines.
-struct Survey<'a> {
+struct CheckResults<'a> {
     check: &'a MachineHealthCheck,
     verdicts: Vec<(&'a Machine, Verdict)>,
     /// All that are not known to be healthy: those that are starting, going or within a timeout too. One
@@ -33,10 +33,10 @@ struct Survey<'a> {
     field: &'static str,
 }
 
-impl<'a> Survey<'a> {
-    fn new(check: &'a MachineHealthCheck, snapshot: &'a Snapshot, cluster: &Cluster, sight: &Sight) -> Self {
+impl<'a> CheckResults<'a> {
+    fn new(check: &'a MachineHealthCheck, snapshot: &'a Snapshot, cluster: &Cluster, seen: &Observation) -> Self {
         let targets = snapshot.machines.iter().filter(|machine| covers(check, machine));
-        let verdicts: Vec<_> = targets.map(|machine| (&**machine, judge(check, cluster, machine, sight))).collect();
+        let verdicts: Vec<_> = targets.map(|machine| (&**machine, judge(check, cluster, machine, seen))).collect();
         let unhealthy =
             verdicts.iter().filter(|(machine, verdict)| machine.is_deleting() || *verdict != Verdict::Healthy);
         let unhealthy = unhealthy.filter(|(machine, _)| !machine.is_false(CAPACITY_AVAILABLE));
@@ -77,29 +77,30 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> CheckPlan {
     let cluster = join_cluster(&mut plan, &check.spec.cluster_name, snapshot.cluster.as_deref());
     let Some(cluster) = cluster.filter(|cluster| !cluster.is_deleting()) else { return plan };
     if let Some(Err(cause)) = snapshot.external.as_ref().map(|external| &external.template) {
-        plan.stall("RemediationTemplateNotFound", format!("Nothing can be remediated: {cause}"));
+        plan.stall("RemediationTemplateNotFound", format!("No Machine can be remediated: {cause}"));
     }
     snapshot.external.iter().for_each(|external| external.hand_template_to(&mut plan, cluster));
-    let sight = match &snapshot.sight {
-        Ok(sight) => sight,
+    let seen = match &snapshot.seen {
+        Ok(seen) => seen,
         Err(cause) => {
             plan.wait(WAITING_FOR_CONNECTION, format!("No Machine is checked or remediated while {cause}"));
             return plan;
         }
     };
-    let surveys: Vec<Survey> = snapshot.checks.iter().map(|it| Survey::new(it, snapshot, cluster, sight)).collect();
-    let Some(own) = surveys.iter().find(|survey| survey.check.name() == check.name()) else { return plan };
+    let all_results: Vec<CheckResults> =
+        snapshot.checks.iter().map(|it| CheckResults::new(it, snapshot, cluster, seen)).collect();
+    let Some(own) = all_results.iter().find(|results| results.check.name() == check.name()) else { return plan };
     report(&mut plan, own);
     for (machine, verdict) in own.living() {
         if let (Verdict::Healthy, Some(external)) = (verdict, &snapshot.external) {
             external.withdraw(&mut plan, machine);
         }
-        let speaker = surveys.iter().filter_map(|it| Some((it.rank(machine)?, it.check.name()))).min();
+        let speaker = all_results.iter().filter_map(|it| Some((it.rank(machine)?, it.check.name()))).min();
         if speaker.is_some_and(|(_, name)| name == check.name()) {
             mark(&mut plan, snapshot, machine, verdict, own.may_remediate(), now);
         }
     }
-    say_what_is_awaited(&mut plan, own);
+    report_waits(&mut plan, own);
     plan
 }
 
@@ -128,7 +129,7 @@ fn mark(
                 plan.warning("MachineUnhealthy", format!("Machine {}: {message}", machine.name()));
             }
             set.push(Condition::new(HEALTH_CHECK_SUCCEEDED, false, reason).with_message(message));
-            let since = snapshot.sight.as_ref().map_or(now, |sight| watched_since(sight.since, machine, now));
+            let since = snapshot.seen.as_ref().map_or(now, |seen| watched_since(seen.since, machine, now));
             let external = snapshot.external.as_ref().filter(|external| !external.has_handed_over(machine));
             dropped.extend(external.is_none().then_some(EXTERNALLY_REMEDIATED));
             match (external, machine.condition(OWNER_REMEDIATED).filter(|request| request.is_false())) {
@@ -146,39 +147,39 @@ fn mark(
 
 fn request_to_owner(machine: &Machine) -> Condition {
     let message = match machine.controller() {
-        Some(owner) => format!("Waiting for {} {} to replace it", owner.kind, owner.name),
-        None => "It has no owner that could replace it. Repair or delete it".into(),
+        Some(owner) => format!("Waiting for {} {} to replace the Machine", owner.kind, owner.name),
+        None => "The Machine has no owner that could replace it. Repair or delete the Machine".into(),
     };
     Condition::new(OWNER_REMEDIATED, false, "WaitingForRemediation").with_message(message)
 }
 
-fn report(plan: &mut CheckPlan, survey: &Survey) {
-    let (count, (min, max)) = (survey.unhealthy.len(), survey.allowed.clone().into_inner());
+fn report(plan: &mut CheckPlan, results: &CheckResults) {
+    let (count, (min, max)) = (results.unhealthy.len(), results.allowed.clone().into_inner());
     let number = |count: usize| Some(count.try_into().unwrap_or(i32::MAX));
     let status = plan.status();
-    status.targets = survey.verdicts.iter().take(MAX_TARGETS).map(|(machine, _)| machine.name().to_owned()).collect();
-    status.expected_machines = number(survey.verdicts.len());
-    status.current_healthy = number(survey.living().filter(|(_, verdict)| *verdict == Verdict::Healthy).count());
-    status.remediations_allowed = number(if survey.is_within_limits() { max - count } else { 0 });
-    if survey.is_within_limits() {
+    status.targets = results.verdicts.iter().take(MAX_TARGETS).map(|(machine, _)| machine.name().to_owned()).collect();
+    status.expected_machines = number(results.verdicts.len());
+    status.current_healthy = number(results.living().filter(|(_, verdict)| *verdict == Verdict::Healthy).count());
+    status.remediations_allowed = number(if results.is_within_limits() { max - count } else { 0 });
+    if results.is_within_limits() {
         return plan.set(Condition::plain(REMEDIATION_ALLOWED, true));
     }
-    let names = if count > 0 { format!(" ({})", name_list("Machine", &survey.unhealthy)) } else { String::new() };
-    let field = survey.field;
+    let names = if count > 0 { format!(" ({})", name_list("Machine", &results.unhealthy)) } else { String::new() };
+    let field = results.field;
     let message = format!(
-        "{count} of {} Machines are not healthy{names}, and spec.remediation.triggerIf.{field} allows remediation with \
-         {min} to {max}. Look for a common cause, or change that setting",
-        survey.verdicts.len()
+        "{count} of {} Machines are not healthy{names}, and spec.remediation.triggerIf.{field} allows remediation only \
+         with {min} to {max} unhealthy Machines. Look for a common cause, or change that setting",
+        results.verdicts.len()
     );
-    if survey.living().any(|(_, verdict)| matches!(verdict, Verdict::Unhealthy(_))) {
+    if results.living().any(|(_, verdict)| matches!(verdict, Verdict::Unhealthy(_))) {
         plan.wait("TooManyUnhealthy", &message);
     }
     plan.set(Condition::new(REMEDIATION_ALLOWED, false, "TooManyUnhealthy").with_message(message));
 }
 
-fn say_what_is_awaited(plan: &mut CheckPlan, survey: &Survey) {
+fn report_waits(plan: &mut CheckPlan, results: &CheckResults) {
     let mut doubts = Vec::new();
-    for (machine, verdict) in survey.living() {
+    for (machine, verdict) in results.living() {
         let request = [OWNER_REMEDIATED, EXTERNALLY_REMEDIATED].into_iter().find_map(|type_| machine.condition(type_));
         match (verdict, request) {
             (Verdict::Unhealthy(_), Some(request)) => {
@@ -192,9 +193,7 @@ fn say_what_is_awaited(plan: &mut CheckPlan, survey: &Survey) {
     doubts.first().into_iter().for_each(|(due, ..)| plan.wake(*due));
     // Every new Machine is without a Node for a while, which is no news.
     if let Some((due, machine, fault)) = doubts.iter().find(|(_, machine, _)| machine.node_name().is_some()) {
-        plan.wait(
-            "WaitingForTimeout",
-            format!("Machine {} will count as unhealthy at {due}: {}", machine.name(), fault.message),
-        );
+        let message = format!("Machine {} will count as unhealthy at {due}: {}", machine.name(), fault.message);
+        plan.wait("WaitingForTimeout", message);
     }
 }

@@ -33,14 +33,14 @@ fn snapshot(spec: Value) -> Snapshot {
         cluster: Some(cluster(up)),
         checks: vec![check("h", spec)],
         machines: ["a", "b"].map(|name| member(name, &[], json!({}))).into(),
-        sight: Ok(Sight { since: at(0), at: now(), nodes, first_ready: None }),
+        seen: Ok(Observation { since: at(0), at: now(), nodes, first_ready: None }),
         external: None,
     }
 }
 
 impl Snapshot {
-    fn sight(&mut self) -> &mut Sight {
-        self.sight.as_mut().unwrap()
+    fn seen(&mut self) -> &mut Observation {
+        self.seen.as_mut().unwrap()
     }
 
     /// What a pass writes onto Machine `a`, as "Type=Reason". `None` if it writes nothing there.
@@ -69,11 +69,11 @@ fn condemned(reason: &str) -> Option<Vec<String>> {
 #[test]
 fn a_machine_is_condemned_once_its_timeout_has_surely_passed() {
     let mut snapshot = snapshot(json!({}));
-    snapshot.sight().nodes.insert("a".into(), ready("False", 900));
+    snapshot.seen().nodes.insert("a".into(), ready("False", 900));
     assert_eq!((snapshot.marks(), snapshot.due()), (None, Some(1001)));
-    snapshot.sight().nodes.insert("a".into(), ready("False", 899));
+    snapshot.seen().nodes.insert("a".into(), ready("False", 899));
     assert_eq!(snapshot.marks(), condemned("UnhealthyNode"));
-    snapshot.sight().nodes.remove("a");
+    snapshot.seen().nodes.remove("a");
     assert_eq!(snapshot.marks(), condemned("NodeDeleted"));
 }
 
@@ -81,7 +81,7 @@ fn a_machine_is_condemned_once_its_timeout_has_surely_passed() {
 fn a_pause_a_lost_connection_and_an_outage_each_restart_the_timeout_and_void_the_verdict() {
     let verdict = [("HealthCheckSucceeded", "False", 700), ("OwnerRemediated", "False", 700)];
     let restarts: [fn(&mut Snapshot); 3] = [
-        |it| it.sight().since = at(950),
+        |it| it.seen().since = at(950),
         |it| it.checks[0] = object("h", json!(it.checks[0]), reporting(&[("Paused", "False", 950)])),
         |it| Arc::make_mut(&mut it.machines[0]).status.as_mut().unwrap().conditions[2].last_transition_time.0 = at(950),
     ];
@@ -92,7 +92,7 @@ fn a_pause_a_lost_connection_and_an_outage_each_restart_the_timeout_and_void_the
         assert_eq!(snapshot.marks().unwrap(), ["HealthCheckSucceeded=WaitingForTimeout"]);
         assert_eq!(snapshot.due(), Some(951 + TIMEOUT));
     }
-    let blind = Snapshot { sight: Err("it is dark".into()), ..snapshot(json!({})) };
+    let blind = Snapshot { seen: Err("it is dark".into()), ..snapshot(json!({})) };
     assert!(plan(&blind, now()).actions.is_empty());
 }
 
@@ -115,9 +115,9 @@ fn nodes_are_not_replaced_for_a_cni_that_the_cluster_has_yet_to_get() {
     let mut snapshot = snapshot(json!({}));
     let message = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady";
     let unready = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": message, "lastTransitionTime": at(0)}]}});
-    snapshot.sight().nodes.insert("a".into(), node(unready).into());
+    snapshot.seen().nodes.insert("a".into(), node(unready).into());
     assert_eq!((snapshot.marks(), snapshot.due()), (None, None));
-    snapshot.sight().first_ready = Some(at(990));
+    snapshot.seen().first_ready = Some(at(990));
     assert_eq!((snapshot.marks(), snapshot.due()), (None, Some(990 + TIMEOUT)));
 }
 
@@ -139,7 +139,7 @@ fn annotations_and_machine_conditions_count_too() {
 fn the_short_circuit_counts_machines_within_their_timeout_and_takes_back_a_request() {
     let requests = |trigger, other: &str| {
         let mut snapshot = snapshot(json!({"remediation": {"triggerIf": trigger}}));
-        snapshot.sight().nodes.insert("b".into(), ready(other, 999));
+        snapshot.seen().nodes.insert("b".into(), ready(other, 999));
         snapshot.machines[0] = member("a", &[("OwnerRemediated", "False", 900)], json!({}));
         let is_requested = snapshot.marks().unwrap().len() == 2;
         assert_eq!(plan(&snapshot, now()).is_true("RemediationAllowed"), is_requested);

@@ -42,7 +42,7 @@ fn await_hooks(plan: &mut MachinePlan, prefix: &str, reason: &str, clock: Clock,
         return Ok(());
     }
     started(plan, clock, now);
-    hold(plan, reason, format!("Waiting for whoever set these annotations to remove them: {hooks}"))
+    hold(plan, reason, format!("Waiting for these hook annotations to be removed by whoever set them: {hooks}"))
 }
 
 fn delete_provider(plan: &mut MachinePlan, referenced: Option<&Referenced>, reason: &str) -> Step {
@@ -72,7 +72,8 @@ fn delete_node(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) -> S
             return hold(plan, "DeletingNode", format!("The Node cannot be deleted: {cause}"));
         }
         NodeLookup::Unreachable { .. } | NodeLookup::Several(_) => {
-            let note = format!("The Node of Machine {} could not be deleted. Delete it with kubectl", machine.name());
+            let note =
+                format!("The Node of Machine {} could not be deleted. Use `kubectl delete node`", machine.name());
             plan.warning("NodeLeftBehind", note);
         }
     }

@@ -42,7 +42,7 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
         && let Ok(registration) = Registration::of(config, machine)
         && let missing @ [_, ..] = &registration.labels_missing_from(node)[..]
     {
-        let description = format!("The Node lacks what the kubelet's node-labels give for {}", missing.join(", "));
+        let description = format!("The Node lacks these labels from the kubelet's node-labels: {}", missing.join(", "));
         pending.add(Remedy::UpdateInPlace, &description);
     }
 
@@ -68,11 +68,11 @@ fn of_its_own_spec(pending: &mut PendingEdits, snapshot: &Snapshot) {
         && snapshot.deployment.is_none()
         && (machine.controller().is_none() || !machine.is_control_plane())
     {
-        pending.add(Remedy::NewMachine, &format!("spec.version is {wanted}, and the kubelet is {running}"));
+        pending.add(Remedy::NewMachine, &format!("spec.version is {wanted}, but the kubelet is {running}"));
     }
     let placed = machine.status.as_ref().and_then(|status| status.failure_domain.as_ref());
     if let Some((wanted, placed)) = machine.spec.failure_domain.as_ref().zip(placed).filter(|(a, b)| a != b) {
-        pending.add(Remedy::NewMachine, &format!("spec.failureDomain is {wanted}, and the server is in {placed}"));
+        pending.add(Remedy::NewMachine, &format!("spec.failureDomain is {wanted}, but the server is in {placed}"));
     }
 }
 
@@ -80,7 +80,7 @@ fn of_its_own_spec(pending: &mut PendingEdits, snapshot: &Snapshot) {
 fn advise(pending: &mut PendingEdits, machine: &Machine, owner: Option<&Owner>) {
     let namespace = machine.metadata.namespace.as_deref().unwrap_or_default();
     let Some(Owner { resource, name, selector: (label, value) }) = owner else {
-        return pending.advise("Only a new Machine gets these edits. Deleting this one wipes its server".into());
+        return pending.advise("Only a new Machine gets these edits. Deleting this Machine wipes its server".into());
     };
     if pending.needs(Remedy::UpdateInPlace) {
         let command = apply_command(namespace, label, value);

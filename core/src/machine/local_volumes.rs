@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_api::local_volume::{LOCAL_VOLUMES, Record};
-use rudderpost_machines::local_data::{self, Holdings};
+use rudderpost_machines::local_data::{self, NodeVolumes};
 use rudderpost_runtime::{Plan, metadata};
 use serde_json::json;
 
@@ -16,7 +16,7 @@ const MOST_RECORDED: usize = 300;
 const POD_POLL: SignedDuration = SignedDuration::from_mins(1);
 
 /// `None` if the cluster cannot tell. The record then stays as it is, and the Machine's other work goes on.
-pub async fn observe(snapshot: &Snapshot) -> Option<Holdings> {
+pub async fn observe(snapshot: &Snapshot) -> Option<NodeVolumes> {
     let node = match &snapshot.node {
         NodeLookup::One(node) => Some(&**node),
         NodeLookup::Absent => None,
@@ -27,7 +27,7 @@ pub async fn observe(snapshot: &Snapshot) -> Option<Holdings> {
 }
 
 pub fn record(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestamp) {
-    let Some(Holdings { volumes, depends_on_pods }) = &snapshot.holdings else { return };
+    let Some(NodeVolumes { volumes, depends_on_pods }) = &snapshot.node_volumes else { return };
     let mut volumes = volumes.clone();
     // Deleting a claim need not delete its data, and the provider is about to look for what is left.
     if snapshot.machine.is_deleting() {

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::finalizers;
-use rudderpost_machines::local_data::Holdings;
+use rudderpost_machines::local_data::NodeVolumes;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Gauge, Plan, Result, Samples, Target, View, Writer};
 
 pub use self::node_sync::NodeSync;
@@ -51,9 +51,9 @@ pub struct Snapshot {
     /// Whether it awaits a health check, and none covers it.
     is_unchecked: bool,
     /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.
-    load: Option<Result<drain::Load, String>>,
+    load: Option<Result<drain::Occupancy, String>>,
     /// The PersistentVolumes on its disks, if its cluster can tell.
-    holdings: Option<Holdings>,
+    node_volumes: Option<NodeVolumes>,
     node_sync: Arc<NodeSync>,
 }
 
@@ -95,7 +95,7 @@ impl Controller for MachineController {
     }
 
     fn measure(machine: &Machine, samples: &mut Samples) {
-        const MACHINES: Gauge = Gauge { name: "machines", help: "The Machines of a Cluster, by their phase." };
+        const MACHINES: Gauge = Gauge { name: "machines", help: "Number of Machines, by Cluster and phase." };
         let namespace = machine.metadata.namespace.as_deref().unwrap_or_default();
         let phase = format!("{:?}", machine.status.as_ref().and_then(|status| status.phase).unwrap_or_default());
         let labels = [("namespace", namespace), ("cluster_name", &machine.spec.cluster_name), ("phase", &phase)];
@@ -132,7 +132,7 @@ impl Controller for MachineController {
             }
             Action::DeleteNode { node, last_attempt } => match workload()?.delete(&node).await {
                 Err(error) if last_attempt && !matches!(error, Error::Stale(_)) => {
-                    tracing::warn!("leaving {node} behind: {error}");
+                    tracing::warn!("giving up on deleting {node}: {error}");
                     Ok(())
                 }
                 result => result,

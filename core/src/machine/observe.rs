@@ -73,10 +73,10 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
         cluster_survives,
         is_unchecked,
         load: None,
-        holdings: None,
+        node_volumes: None,
         node_sync,
     };
-    snapshot.holdings = local_volumes::observe(&snapshot).await;
+    snapshot.node_volumes = local_volumes::observe(&snapshot).await;
     if let (true, NodeLookup::One(node), Some(connection), Some(cluster)) = (
         drain::is_due(&snapshot) || operation::needs_drain(&snapshot),
         &snapshot.node,
@@ -85,7 +85,7 @@ pub async fn observe(machine: Arc<Machine>, view: &View, node_sync: Arc<NodeSync
     ) {
         let load = async {
             let rules = drain::Rules::new(view.list_all().await?, &snapshot.machine, cluster);
-            drain::Load::observe(connection, node, &rules).await
+            drain::Occupancy::observe(connection, node, &rules).await
         };
         snapshot.load = Some(load.await.map_err(|error| error.to_string()));
     }

@@ -35,9 +35,8 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     match (operation, request) {
         (Some(operation), _) => follow(plan, snapshot, &operation, now),
         (None, _) if machine.has_operation() => {
-            let message = format!(
-                "The annotation {OPERATION} is not in a format that this version reads. Use the version that wrote it"
-            );
+            let message =
+                format!("This Rudderpost version cannot read the annotation {OPERATION}. Use the one that wrote it");
             plan.stall("UnknownOperation", message);
         }
         // Nobody else counts on a worker without an owner.
@@ -48,7 +47,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
         }
         (None, Some((kind, request))) => {
             let cause = operations::deferral(machine);
-            plan.wait("WaitingForGrant", format!("The {kind} that {} asks for has to wait: {cause}", request.by));
+            plan.wait("WaitingForGrant", format!("The {kind} requested by {} has to wait: {cause}", request.by));
         }
         // Another has taken over from the operation that cordoned it.
         (None, None) => {
@@ -86,11 +85,11 @@ fn follow(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, no
         }
         (Stage::Running, ..) if operation.asks => {
             let cause = operations::deferral(&snapshot.machine);
-            plan.wait("WaitingForGrant", format!("Its {kind} has to wait before it takes the server down: {cause}"));
+            plan.wait("WaitingForGrant", format!("The {kind} has to wait before it takes the server down: {cause}"));
         }
         (Stage::Running, Some(update), _) => await_echo(plan, snapshot, operation, update, now),
         (Stage::Running, None, Some(request)) => {
-            plan.wait(&format!("{kind:?}"), format!("{} has it for {kind}", request.by));
+            plan.wait(&format!("{kind:?}"), format!("{} holds the Machine for {kind}", request.by));
         }
     }
 }
@@ -125,7 +124,7 @@ fn prepare(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
         _ if echo(snapshot, operation).is_some_and(|echo| echo.state == EchoState::Prepared) => {
             return enter(plan, operation.at(Stage::Draining, now));
         }
-        None => format!("Waiting for its owner to create {}", update.config),
+        None => format!("Waiting for the Machine's owner to create {}", update.config),
         Some(staged) if staged.object().and_then(|it| it.data_secret_name()).is_none() => {
             staged.waiting_for("write the update's steps")
         }
@@ -139,7 +138,7 @@ fn await_echo(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation
     let mut failure = message.unwrap_or_default();
     failure.truncate(failure.floor_char_boundary(MAX_FAILURE_BYTES));
     match state {
-        EchoState::Succeeded => take_on(plan, snapshot, operation, update, now),
+        EchoState::Succeeded => record_success(plan, snapshot, operation, update, now),
         EchoState::RolledBack => {
             plan.warning("UpdateRolledBack", &failure);
             let record = json!(Rollback { format: FORMAT, goal: update.goal.clone(), failure }).to_string();
@@ -156,7 +155,7 @@ fn fail(plan: &mut MachinePlan, operation: &Operation, failure: String, now: Tim
 }
 
 /// The bootstrap config first, and then the Machine, say what the server has become.
-fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
+fn record_success(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
     let [own, staged] = [&snapshot.config, &snapshot.staged].map(|it| it.as_ref().and_then(Referenced::object));
     match (own, staged) {
         (Some(own), _) if own.object.annotation(LAST_UPDATE) == Some(&operation.id) => {
@@ -164,8 +163,9 @@ fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
             enter(plan, operation.at(Stage::Verifying, now));
         }
         (Some(own), Some(staged)) => {
-            if !register_anew(plan, snapshot, [own, staged], update) {
-                return plan.wait("WaitingForConnection", "The Node has yet to get the update's labels and taints");
+            if !relabel_node(plan, snapshot, [own, staged], update) {
+                return plan
+                    .wait("WaitingForConnection", "Waiting for a connection to update the Node's labels and taints");
             }
             let change = Change::of_provider_spec(own, staged.field("/spec").unwrap_or(json!({})), |meta| {
                 metadata::set_annotation(meta, LAST_UPDATE, &operation.id);
@@ -176,12 +176,12 @@ fn take_on(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
             });
             plan.actions.extend(change.map(Action::Own));
         }
-        _ => fail(plan, operation, "Its steps have run, but a bootstrap config was deleted meanwhile".into(), now),
+        _ => fail(plan, operation, "The update ran, but a bootstrap config was deleted meanwhile".into(), now),
     }
 }
 
 /// Says whether the Node has, or is about to get, what the new config's kubelet would register it with.
-fn register_anew(plan: &mut MachinePlan, snapshot: &Snapshot, configs: [&ProviderObject; 2], update: &Update) -> bool {
+fn relabel_node(plan: &mut MachinePlan, snapshot: &Snapshot, configs: [&ProviderObject; 2], update: &Update) -> bool {
     let (before, after) = match configs.map(|config| Registration::of(config, &snapshot.machine)) {
         [before, Ok(after)] => (before.unwrap_or_default(), after),
         [_, Err(cause)] => {
@@ -213,7 +213,7 @@ fn verify(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, no
             // A Node looks Ready for most of a minute after its server has gone down.
             (None, _) if snapshot.heartbeat.is_some_and(|beat| beat <= operation.since) => {
                 plan.wake(now + drain::POLL);
-                format!("Node {} has not been heard from since", node.name())
+                format!("Node {} has not renewed its Lease since the work ended", node.name())
             }
             (None, Some(change)) => return plan.act(Action::ChangeNode(change)),
             (None, None) => {
@@ -221,18 +221,18 @@ fn verify(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, no
                 return metadata::remove_annotation(&mut plan.object.metadata, OPERATION);
             }
         },
-        NodeLookup::Absent => "its Node does not exist".into(),
-        _ => return plan.wait("WaitingForConnection", format!("The Node cannot be looked at after its {kind}")),
+        NodeLookup::Absent => "the Machine's Node does not exist".into(),
+        _ => return plan.wait("WaitingForConnection", format!("The Node cannot be checked after the {kind}")),
     };
     if operation.update.is_some() {
         let due = watched_since(operation.since, machine, now) + VERIFICATION;
         if now >= due {
             let minutes = VERIFICATION.as_mins();
-            return fail(plan, operation, format!("Its steps have run, and {minutes} minutes later {fault}"), now);
+            return fail(plan, operation, format!("The update ran, but {minutes} minutes later {fault}"), now);
         }
         plan.wake(due);
     }
-    plan.wait("Verifying", format!("Its {kind} is not over while {fault}"));
+    plan.wait("Verifying", format!("The {kind} is not finished while {fault}"));
 }
 
 /// A cluster without a CNI has no Node that is Ready.
@@ -244,7 +244,7 @@ fn fault(node: &Node, operation: &Operation) -> Option<String> {
         running.as_ref().is_some_and(|it| it.semver().cmp_precedence(update.version.semver()).is_ne())
     };
     match (readiness(node), operation.update.as_ref().filter(|it| it.upgrades).filter(is_behind)) {
-        (_, Some(update)) => Some(format!("the kubelet of Node {} is not {}", node.name(), update.version)),
+        (_, Some(update)) => Some(format!("the kubelet of Node {} does not run {}", node.name(), update.version)),
         ("True", _) => None,
         ("False", _) if !operation.was_ready => None,
         _ => Some(format!("Node {} is not Ready", node.name())),

@@ -17,7 +17,7 @@ use crate::ownership::join_cluster;
 use crate::provider::Referenced;
 
 /// An owner creates a Machine's provider objects right after it. Until then there is nothing worth a write.
-const BIRTH: SignedDuration = SignedDuration::from_secs(3);
+const CREATION_GRACE: SignedDuration = SignedDuration::from_secs(3);
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Machine, Action> {
     let machine = &*snapshot.machine;
@@ -38,14 +38,15 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Machine, Action> {
         if join_cluster(&mut plan, &machine.spec.cluster_name, snapshot.cluster.as_deref()).is_some() {
             own_providers(&mut plan, snapshot);
             link_node(&mut plan, snapshot);
-            say_what_is_missing(&mut plan, snapshot);
+            report_blockers(&mut plan, snapshot);
             operation::plan(&mut plan, snapshot, now);
             edits::report(&mut plan, snapshot);
         }
         let incomplete = providers(snapshot).any(|referenced| referenced.object().is_none());
-        if incomplete && machine.controller().is_some() && now.duration_since(machine.created()).abs() < BIRTH {
+        if incomplete && machine.controller().is_some() && now.duration_since(machine.created()).abs() < CREATION_GRACE
+        {
             plan.hold_status = true;
-            plan.wake(now + BIRTH);
+            plan.wake(now + CREATION_GRACE);
         }
     }
     status::report(&mut plan, snapshot, now);
@@ -124,12 +125,12 @@ fn link_node(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
     plan.actions.extend(change.map(Action::ChangeNode));
 }
 
-fn say_what_is_missing(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
+fn report_blockers(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
     if let Some(blocker) = providers(snapshot).find_map(Referenced::stall) {
         plan.stall(&blocker.reason, blocker.message);
     }
     if let Some(config) = snapshot.config.as_ref().filter(|_| plan.object.spec.bootstrap.data().is_none()) {
-        return plan.wait("WaitingForBootstrapData", config.waiting_for("make the bootstrap data"));
+        return plan.wait("WaitingForBootstrapData", config.waiting_for("generate the bootstrap data"));
     }
     let id = plan.object.spec.provider_id.clone().filter(|_| plan.object.infrastructure_provisioned());
     let Some(id) = id else {
@@ -139,18 +140,13 @@ fn say_what_is_missing(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot) {
         snapshot.infrastructure.object().and_then(ProviderObject::provider_id).filter(|other| *other != id)
     {
         let reference = &snapshot.infrastructure.reference;
-        plan.stall(
-            "ProviderIDMismatch",
-            format!("The Machine has ProviderID {id}, but {reference} has {other}. Delete the Machine"),
-        );
+        let message = format!("The Machine has ProviderID {id}, but {reference} has {other}. Delete the Machine");
+        plan.stall("ProviderIDMismatch", message);
     }
     match &snapshot.node {
         NodeLookup::Several(names) => {
             let nodes = name_list("Node", names);
-            plan.stall(
-                "DuplicateProviderID",
-                format!("{nodes} all have ProviderID {id}. Delete those that are left over"),
-            );
+            plan.stall("DuplicateProviderID", format!("{nodes} all have ProviderID {id}. Delete the stale Nodes"));
         }
         _ if plan.object.node_name().is_some() => {}
         NodeLookup::Unreachable { cause, .. } => {

@@ -117,7 +117,7 @@ fn report_node(plan: &mut Plan<Machine, Action>, lookup: &NodeLookup, now: Times
             (ConditionStatus::False, "NodeDeleted", format!("Node {name} has been deleted"))
         }
         (NodeLookup::Several(_), _) => {
-            (ConditionStatus::Unknown, "InspectionFailed", "Several Nodes have its ProviderID".into())
+            (ConditionStatus::Unknown, "InspectionFailed", "Several Nodes have the same ProviderID".into())
         }
         _ => (ConditionStatus::Unknown, "InspectionFailed", "There is no Node yet".into()),
     };
@@ -157,7 +157,7 @@ fn report_availability(plan: &mut Plan<Machine, Action>, now: Timestamp) {
     let from = health::after(since, seconds);
     if seconds > 0 && now < from {
         plan.wake(from);
-        let message = format!("It has to stay ready for {seconds} s");
+        let message = format!("The Machine has to stay ready for {seconds} s (minReadySeconds)");
         return plan.set(Condition::new(AVAILABLE, false, "WaitingForMinReadySeconds").with_message(message));
     }
     plan.set(Condition::plain(AVAILABLE, true));

@@ -11,8 +11,8 @@ use super::MachinePlan;
 use crate::ownership::deleting;
 
 /// A step is held while it is `Err`; the plan then says why.
-pub type Step = Result<(), Held>;
-pub struct Held;
+pub type Step = Result<(), Blocked>;
+pub struct Blocked;
 
 pub fn hold(plan: &mut MachinePlan, reason: &str, message: String) -> Step {
     if plan.object.is_deleting() {
@@ -20,7 +20,7 @@ pub fn hold(plan: &mut MachinePlan, reason: &str, message: String) -> Step {
     } else {
         plan.wait(reason, message)
     }
-    Err(Held)
+    Err(Blocked)
 }
 
 /// Which start time in `status.deletion` a step keeps.

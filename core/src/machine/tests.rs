@@ -23,7 +23,7 @@ fn snapshot(patch: Value, server: Option<Value>, config: Option<Value>) -> Snaps
         cluster_survives: true,
         is_unchecked: false,
         load: None,
-        holdings: None,
+        node_volumes: None,
         node_sync: Arc::default(),
         machine,
     }
@@ -52,11 +52,11 @@ fn draining(patch: Value, pods: &[(&str, Value)]) -> Snapshot {
     let rules = drain::Rules::new(vec![], &machine("m", json!({})), &cluster(json!({})));
     let resident = |(name, patch): &(&str, Value)| {
         let pod: Arc<_> = object(name, json!({}), patch.clone());
-        drain::Resident { treatment: rules.treatment(&pod, &Default::default()), pod, budgets: vec![] }
+        drain::PodToDrain { treatment: rules.treatment(&pod, &Default::default()), pod, budgets: vec![] }
     };
     let pods = pods.iter().map(resident).collect();
     let node = NodeLookup::One(node(json!({"spec": {"unschedulable": true}})).into());
-    Snapshot { node, load: Some(Ok(drain::Load { pods, volumes: vec![] })), ..running(merged(going(), patch)) }
+    Snapshot { node, load: Some(Ok(drain::Occupancy { pods, volumes: vec![] })), ..running(merged(going(), patch)) }
 }
 
 fn step(snapshot: &Snapshot, now: Timestamp) -> (String, Vec<String>) {
@@ -236,9 +236,9 @@ fn a_drain_goes_batch_by_batch_and_names_each_pod_with_what_holds_it() {
     let message = plan(&snapshot, now()).outcome.blocker().unwrap().message.clone();
     for expected in [
         "Pod ns/database: PodDisruptionBudget quorum allows no eviction (healthy Pods: 2, needed: 2)",
-        "Pod ns/doubled: under PodDisruptionBudgets x, y",
+        "Pod ns/doubled: selected by PodDisruptionBudgets x, y",
         "Pod ns/job: waiting for completion",
-        "1 more to follow",
+        "Other Pods left: 1",
     ] {
         assert!(message.contains(expected), "{message}");
     }

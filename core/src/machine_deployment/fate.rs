@@ -47,7 +47,7 @@ pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timesta
         Err(Some(cause)) => unfit(&cause),
         Ok((_, true)) if !updates::is_half_done(machine) => Fate::Current,
         Ok((goal, _)) if is_in_place => Fate::Update(goal.into()),
-        Ok(_) => unfit("its infrastructure template no longer has updatePolicy.inPlace"),
+        Ok(_) => unfit("the infrastructure template no longer has updatePolicy.inPlace"),
     }
 }
 

@@ -9,9 +9,9 @@ use rudderpost_machines::updates::{self, Care, Fate};
 use rudderpost_runtime::Outcome;
 
 use super::pace::Pace;
-use super::sizes::{Load, Step};
+use super::sizes::{Step, Usage};
 use super::{Action, DeploymentPlan, Snapshot, fate, rolling, sets};
-use crate::delete_order::{is_available, standing};
+use crate::delete_order::{delete_rank, is_available};
 use crate::grants::Allowance;
 
 /// What becomes of a Machine of an earlier set, in view of the data on it.
@@ -21,9 +21,9 @@ pub fn fate_in(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Ti
 }
 
 /// By name: of the earlier sets' Machines, and of those that are to get their pending edits.
-pub struct Fates<'a>(BTreeMap<&'a str, Fate>);
+pub struct Decisions<'a>(BTreeMap<&'a str, Fate>);
 
-impl<'a> Fates<'a> {
+impl<'a> Decisions<'a> {
     pub fn new(snapshot: &'a Snapshot, earlier: &[&MachineSet], now: Timestamp) -> Self {
         let fate = |machine: &'a Machine| {
             let set = snapshot.sets.iter().find(|set| machine.is_controlled_by(&***set))?;
@@ -50,27 +50,27 @@ impl<'a> Fates<'a> {
         pace: &Pace,
         cut: usize,
         floor: Option<usize>,
-        earlier: &[Load<'m>],
-        current: &Load<'m>,
+        earlier: &[Usage<'m>],
+        current: &Usage<'m>,
     ) -> Step<'m> {
         let stays = |machine: &&Machine| *self.of(machine) != Fate::Replace;
         let held = earlier.iter().flat_map(|set| set.kept.iter().copied()).filter(stays);
         let mut ranked: Vec<(&Machine, bool)> =
             held.map(|it| (it, true)).chain(current.kept.iter().map(|it| (*it, false))).collect();
-        ranked.sort_by_cached_key(|(machine, _)| standing(machine));
+        ranked.sort_by_cached_key(|(machine, _)| delete_rank(machine));
         let (shed, held) = ranked.split_at(ranked.len().saturating_sub(pace.desired));
         let [shed, held] = [shed, held].map(|part| Vec::from_iter(part.iter().filter(|it| it.1).map(|it| it.0)));
 
         let held_names: BTreeSet<&str> = held.iter().map(|machine| machine.name()).collect();
-        let without_them = |set: &Load<'m>| {
+        let without_them = |set: &Usage<'m>| {
             let own = set.kept.iter().filter(|kept| held_names.contains(kept.name())).count();
-            Load {
+            Usage {
                 kept: set.kept.iter().copied().filter(|it| !stays(it)).collect(),
                 occupied: set.occupied - own,
                 ..*set
             }
         };
-        let rest: Vec<Load> = earlier.iter().map(without_them).collect();
+        let rest: Vec<Usage> = earlier.iter().map(without_them).collect();
         let pace = Pace { desired: pace.desired - held.len(), ..*pace };
         let floor = floor.map(|floor| floor.saturating_sub(held.iter().filter(|it| is_available(it)).count()));
         let mut step = rolling::step(&pace, cut, floor, &rest, current);
@@ -85,7 +85,7 @@ impl<'a> Fates<'a> {
 pub fn tend(
     plan: &mut DeploymentPlan,
     snapshot: &Snapshot,
-    fates: &Fates,
+    fates: &Decisions,
     machines: &[&Machine],
     may_update: impl Fn(&Machine) -> bool,
     now: Timestamp,
@@ -107,7 +107,7 @@ pub fn tend(
 pub fn begin<'a>(
     plan: &mut DeploymentPlan,
     snapshot: &Snapshot,
-    fates: &Fates,
+    fates: &Decisions,
     machines: &[&'a Machine],
     allowance: &mut Allowance<'a>,
     obstacle: Option<&Outcome>,

@@ -16,7 +16,7 @@ use rudderpost_machines::forecast::{Outlook, Prospect};
 use rudderpost_machines::updates::Fate;
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 
-use super::in_place::Fates;
+use super::in_place::Decisions;
 use super::pace::Pace;
 use super::{Action, MachineDeploymentController, Snapshot, plan, sets};
 
@@ -65,7 +65,7 @@ fn length(snapshot: &Snapshot, now: Timestamp) -> Option<usize> {
     let current = sets::current(deployment, &snapshot.sets, now)?;
     let earlier: Vec<&MachineSet> =
         snapshot.sets.iter().map(Arc::as_ref).filter(|it| it.name() != current.name()).collect();
-    let fates = Fates::new(snapshot, &earlier, now);
+    let fates = Decisions::new(snapshot, &earlier, now);
     let due = || snapshot.machines.iter().filter(|it| !it.is_deleting() && !it.has_operation()).map(|it| fates.of(it));
     let remaining = match due().filter(|fate| **fate == Fate::Replace).count() {
         0 => due().filter_map(Fate::goal).count(),

@@ -98,9 +98,9 @@ impl Controller for MachineDeploymentController {
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
             Action::Create(set) => match writer.create(&*set).await? {
-                Created::Existing(other) if !other.is_controlled_by(&*snapshot.deployment) => {
-                    Err(Error::other(format!("the name of MachineSet {} is taken; delete that set", other.name())))
-                }
+                Created::Existing(other) if !other.is_controlled_by(&*snapshot.deployment) => Err(Error::other(
+                    format!("MachineSet {} exists but is not this MachineDeployment's; delete it", other.name()),
+                )),
                 _ => Ok(()),
             },
             Action::Update(change) => writer.change(&change).await,

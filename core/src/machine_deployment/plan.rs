@@ -7,9 +7,9 @@ use rudderpost_api::core::{Cluster, Machine, MachineSet, RolloutStrategyType};
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use rudderpost_runtime::{Change, Outcome, Plan, Target, metadata};
 
-use super::in_place::{self, Fates};
+use super::in_place::{self, Decisions};
 use super::pace::Pace;
-use super::sizes::{self, Load, Step};
+use super::sizes::{self, Step, Usage};
 use super::{Action, DeploymentPlan, Snapshot, progress, sets, status};
 use crate::grants::{self, Allowance};
 use crate::machine_set::{is_incoming, keep_unapproved};
@@ -41,7 +41,7 @@ pub fn at_pace(snapshot: &Snapshot, adjust: impl FnOnce(Pace) -> Pace, now: Time
     let cluster = join_cluster(&mut plan, &deployment.spec.cluster_name, snapshot.cluster.as_deref());
     match (sets::selector(deployment), cluster.filter(|cluster| !cluster.is_deleting())) {
         (Err(message), _) => plan.stall("InvalidSelector", message),
-        (Ok(_), Some(cluster)) => keep(&mut plan, snapshot, cluster, &adjust(Pace::of(deployment, desired)), now),
+        (Ok(_), Some(cluster)) => reconcile(&mut plan, snapshot, cluster, &adjust(Pace::of(deployment, desired)), now),
         (Ok(_), None) => {}
     }
     // Once for each version of the spec.
@@ -54,7 +54,7 @@ pub fn at_pace(snapshot: &Snapshot, adjust: impl FnOnce(Pace) -> Pace, now: Time
     plan
 }
 
-fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace: &Pace, now: Timestamp) {
+fn reconcile(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace: &Pace, now: Timestamp) {
     let deployment = &*snapshot.deployment;
     plan.wake_at = sets::rollout_after(deployment).filter(|after| now < *after);
     // Its size counts them already, and their earlier set still does.
@@ -67,8 +67,10 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
         snapshot.sets.iter().map(Arc::as_ref).filter(|set| existing.is_none_or(|it| it.name() != set.name())).collect();
     let held = deployment.spec.paused == Some(true);
     if held && (!earlier.is_empty() || existing.is_none_or(|set| !sets::differences(deployment, set, now).is_empty())) {
-        let message =
-            format!("MachineDeployment {} has spec.paused set, so it does not roll out. Unset it", deployment.name());
+        let message = format!(
+            "MachineDeployment {} has spec.paused set, so it does not roll out. Unset spec.paused",
+            deployment.name()
+        );
         plan.wait("RolloutPaused", message);
     }
     if held && existing.is_none() {
@@ -79,7 +81,7 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
     metadata::set_annotation(&mut plan.object.metadata, annotations::REVISION, &revision.to_string());
     let mut current = existing.cloned().unwrap_or_else(|| sets::new_set(deployment, revision, now));
     let current_load =
-        |going: &[_]| existing.map_or(Load::of_new_set(), |set| Load::of(set, &snapshot.machines, going));
+        |going: &[_]| existing.map_or(Usage::of_new_set(), |set| Usage::of(set, &snapshot.machines, going));
     sets::update(&mut current, deployment, pace, Some(revision));
     let obstacle = snapshot.sources.check(&current, cluster).err();
 
@@ -95,8 +97,8 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
     let remediated = remediation::plan(plan, &group, now);
     let remediations = std::mem::take(&mut plan.actions);
 
-    let loads: Vec<Load> = earlier.iter().map(|set| Load::of(set, &snapshot.machines, &remediated)).collect();
-    let fates = Fates::new(snapshot, &earlier, now);
+    let loads: Vec<Usage> = earlier.iter().map(|set| Usage::of(set, &snapshot.machines, &remediated)).collect();
+    let fates = Decisions::new(snapshot, &earlier, now);
     let mut step = next_step(snapshot, pace, obstacle.as_ref(), &fates, &loads, &current_load(&remediated));
     keep_unapproved(plan, &mut step.deleted);
 
@@ -109,7 +111,8 @@ fn keep(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, pace:
     let guarded = snapshot.machines.iter().map(Arc::as_ref).filter(|it| !it.is_deleting() && it.holds_guarded_data());
     let surplus: Vec<&Machine> = guarded.filter(|it| staying.iter().all(|kept| kept.name() != it.name())).collect();
     staying.extend(surplus);
-    let mut allowance = Allowance::new(staying.clone(), pace.desired, pace.at_once(deployment), doubt(snapshot));
+    let mut allowance =
+        Allowance::new(staying.clone(), pace.desired, pace.at_once(deployment), stale_status_cause(snapshot));
     // With OnDelete, only the current set's Machines are updated, and only for the edits that the user asks for.
     let may_update =
         |it: &Machine| !held && (pace.strategy != RolloutStrategyType::OnDelete || it.is_controlled_by(&current));
@@ -167,9 +170,9 @@ fn next_step<'a>(
     snapshot: &Snapshot,
     pace: &Pace,
     obstacle: Option<&Outcome>,
-    fates: &Fates,
-    earlier: &[Load<'a>],
-    current: &Load<'a>,
+    fates: &Decisions,
+    earlier: &[Usage<'a>],
+    current: &Usage<'a>,
 ) -> Step<'a> {
     let last = sets::last_desired(&snapshot.sets).and_then(|last| last.try_into().ok()).unwrap_or(pace.desired);
     if pace.strategy == RolloutStrategyType::OnDelete || earlier.is_empty() {
@@ -182,13 +185,13 @@ fn next_step<'a>(
         return sizes::share(pace.desired, pace.desired + surge, earlier, current);
     }
     let floor = if obstacle.is_some() { pace.desired } else { pace.fewest_available() };
-    let floor = doubt(snapshot).is_none().then_some(floor);
+    let floor = stale_status_cause(snapshot).is_none().then_some(floor);
     fates.step(pace, last.saturating_sub(pace.desired), floor, earlier, current)
 }
 
 /// Why the Machines' conditions may be out of date.
-fn doubt(snapshot: &Snapshot) -> Option<&str> {
+fn stale_status_cause(snapshot: &Snapshot) -> Option<&str> {
     // After a pause they are from before it, until each Machine's own controller has had a pass.
     let is_stale = snapshot.machines.iter().any(|machine| machine.is_true(PAUSED) && !machine.has_paused_annotation());
-    snapshot.outage.as_deref().or(is_stale.then_some("the cluster has only just been resumed"))
+    snapshot.outage.as_deref().or(is_stale.then_some("the Machines' conditions are from before a pause"))
 }

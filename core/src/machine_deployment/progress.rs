@@ -50,17 +50,17 @@ pub fn report_rollout(
     let starting = new.iter().filter(|machine| !is_available(machine)).min_by_key(|it| it.is_false(CAPACITY_AVAILABLE));
     if let Some(machine) = going {
         let cause = said(machine, &[DELETING]);
-        plan.wait("WaitingForMachineDeletion", format!("Waiting for Machine {} to go{cause}", machine.name()));
+        plan.wait("WaitingForMachineDeletion", format!("Waiting for Machine {} to be deleted{cause}", machine.name()));
     } else if pace.strategy == RolloutStrategyType::OnDelete {
         let advice = "Delete them one at a time to have them replaced from the new template";
         plan.wait("WaitingForMachineDeletion", format!("{outdated}. {advice}"));
     } else if let Some(cause) = &snapshot.outage {
-        plan.wait("WaitingForConnection", format!("{outdated}. None is deleted while {cause}"));
+        plan.wait("WaitingForConnection", format!("{outdated}. No Machine is deleted while {cause}"));
     } else if let Some(machine) = starved.filter(|_| starting.is_some_and(|it| it.is_false(CAPACITY_AVAILABLE))) {
         let advice = match pace.unavailable {
             0 => {
                 ". To roll out without a spare, set maxSurge: 0 and maxUnavailable: 1 under \
-                  spec.rollout.strategy.rollingUpdate; an outdated Machine then goes before its replacement comes"
+                  spec.rollout.strategy.rollingUpdate; each outdated Machine is then deleted before it is replaced"
             }
             _ => "",
         };
@@ -68,10 +68,8 @@ pub fn report_rollout(
         plan.wait("NoSpareCapacity", format!("The rollout needs a spare host, and there is none{cause}{advice}"));
     } else if let Some(machine) = starting {
         let cause = said(machine, &[STALLED, WAITING, AVAILABLE, READY]);
-        plan.wait(
-            "WaitingForNewMachine",
-            format!("{outdated}. Waiting for Machine {} to be available{cause}", machine.name()),
-        );
+        let message = format!("{outdated}. Waiting for Machine {} to be available{cause}", machine.name());
+        plan.wait("WaitingForNewMachine", message);
     } else {
         plan.wait("RollingOut", outdated);
     }

@@ -90,10 +90,10 @@ pub fn last_desired(sets: &[Arc<MachineSet>]) -> Option<i32> {
 pub fn differences(deployment: &MachineDeployment, set: &MachineSet, now: Timestamp) -> Vec<String> {
     let mut found: Vec<String> = changed_fields(deployment, set).map(|(_, text)| text).collect();
     if is_due(deployment, set, now) {
-        found.push("It is from before the MachineDeployment's rollout.after".into());
+        found.push("The MachineSet is older than the MachineDeployment's rollout.after".into());
     }
     if found.is_empty() && set.annotation(annotations::OUTGROWN).is_some() {
-        found.push("An update in place of its MachineSet has been taken back".into());
+        found.push("The template was reverted after an in-place update had begun".into());
     }
     found
 }
@@ -106,7 +106,7 @@ pub fn changed_fields(
         .filter(|(has, wanted)| has != wanted)
         .map(|((field, has), (_, wanted))| {
             let [has, wanted] = [has, wanted].map(|value| value.unwrap_or_else(|| "unset".into()));
-            (field, format!("{field} is {has}, and the MachineDeployment's is {wanted}"))
+            (field, format!("{field} is {has}, but the MachineDeployment's is {wanted}"))
         })
 }
 

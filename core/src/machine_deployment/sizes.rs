@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
 
-use crate::delete_order::{ranked, standing};
+use crate::delete_order::{delete_rank, ranked};
 use crate::machine_set::is_retired;
 
 #[derive(Clone, Debug, Default)]
-pub struct Load<'a> {
+pub struct Usage<'a> {
     pub wanted: usize,
     /// The servers that it holds or may be about to take. A Machine that is being deleted still holds one.
     pub occupied: usize,
@@ -20,7 +20,7 @@ pub struct Load<'a> {
     pub has_caught_up: bool,
 }
 
-impl<'a> Load<'a> {
+impl<'a> Usage<'a> {
     pub fn of_new_set() -> Self {
         Self { has_caught_up: true, ..Default::default() }
     }
@@ -49,7 +49,7 @@ pub struct Step<'a> {
 }
 
 /// How many Machines the current set may have, beside those of the earlier ones, if all together may be `most`.
-pub fn room(most: usize, earlier: &[Load], current: &Load) -> usize {
+pub fn room(most: usize, earlier: &[Usage], current: &Usage) -> usize {
     let room = most.saturating_sub(earlier.iter().map(|set| set.occupied).sum());
     // Nor may a cut be taken back before the set has made it, or a Machine that was chosen to go would stay.
     let is_certain = earlier.is_empty() || earlier.iter().chain([current]).all(|set| set.has_caught_up);
@@ -58,11 +58,11 @@ pub fn room(most: usize, earlier: &[Load], current: &Load) -> usize {
 
 /// Earlier sets are given oldest first. Beyond `keep`, Machines are ranked across all sets, as each set ranks its own;
 /// among equals the older set gives one up.
-pub fn share<'a>(desired: usize, keep: usize, earlier: &[Load<'a>], current: &Load<'a>) -> Step<'a> {
+pub fn share<'a>(desired: usize, keep: usize, earlier: &[Usage<'a>], current: &Usage<'a>) -> Step<'a> {
     let outdated = earlier.iter().flat_map(|set| &set.kept).map(|machine| (*machine, false));
     let mut ranked: Vec<(&Machine, bool)> =
         outdated.chain(current.kept.iter().map(|machine| (*machine, true))).collect();
-    ranked.sort_by_key(|(machine, _)| standing(machine));
+    ranked.sort_by_key(|(machine, _)| delete_rank(machine));
     let (going, staying) = ranked.split_at(ranked.len().saturating_sub(keep));
     let own = staying.iter().filter(|(_, is_current)| *is_current).count();
     Step {

@@ -23,7 +23,7 @@ pub fn report(
     PendingEdits::of_all(machines.iter().map(Arc::as_ref)).report(plan);
     let needed = Pace::of(deployment, desired).fewest_available() as i32;
     let shortfall = match counts.available {
-        _ if deployment.is_deleting() => "It is being deleted".to_owned(),
+        _ if deployment.is_deleting() => "The MachineDeployment is being deleted".to_owned(),
         available if available < needed => format!("{available} Machines are available, and {needed} are needed"),
         _ => String::new(),
     };

@@ -143,7 +143,7 @@ fn by_default_an_outdated_machine_goes_only_once_its_successor_is_available() {
     snapshot.settles_at(&[2, 1], &[]);
     assert!(
         snapshot.says().contains(
-            "Machines a, b (version is v1.33.4, and the MachineDeployment's is v1.34.3). Waiting for Machine c"
+            "Machines a, b (version is v1.33.4, but the MachineDeployment's is v1.34.3). Waiting for Machine c"
         )
     );
     snapshot.add(1, "c", serving());
@@ -185,7 +185,7 @@ fn nothing_is_taken_down_while_no_replacement_could_come_or_the_cluster_is_unrea
     assert!(ahead.says().contains("Upgrade the control plane first"));
     let mut blind = Snapshot { outage: Some("it is dark".into()), ..eager() };
     blind.settles_at(&[2, 0], &[]);
-    assert!(blind.says().contains("None is deleted while it is dark"));
+    assert!(blind.says().contains("No Machine is deleted while it is dark"));
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub fn report(plan: &mut Plan<MachineSet, Action>, Snapshot { set, members, .. }
     let names: Vec<&str> = members.iter().filter(is_outdated).map(|member| member.machine.name()).collect();
     if !names.is_empty() {
         pending.add(Remedy::NewMachine, &format!("spec.template has changed for {}", name_list("Machine", &names)));
-        pending.advise("Delete them one at a time, which wipes their servers, to have them replaced".into());
+        pending.advise("To replace these Machines, delete them one at a time. This wipes their servers".into());
     }
     pending.report(plan);
 }

@@ -40,7 +40,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> SetPlan {
         let cluster = join_cluster(&mut plan, &set.spec.cluster_name, snapshot.cluster.as_deref());
         match (selector(set), cluster) {
             (Err(message), _) => plan.stall("InvalidSelector", message),
-            (Ok(_), Some(cluster)) => keep(&mut plan, snapshot, cluster, &machines, desired, now),
+            (Ok(_), Some(cluster)) => reconcile(&mut plan, snapshot, cluster, &machines, desired, now),
             (Ok(_), None) => {}
         }
     }
@@ -104,7 +104,7 @@ pub fn is_incoming(set: &MachineSet, machine: &Machine) -> bool {
         && machine.label(labels::DEPLOYMENT_NAME) == set.label(labels::DEPLOYMENT_NAME)
 }
 
-fn keep(
+fn reconcile(
     plan: &mut SetPlan,
     snapshot: &Snapshot,
     cluster: &Cluster,
@@ -194,13 +194,10 @@ fn complete(plan: &mut SetPlan, set: &MachineSet, templates: &Providers, Member 
 }
 
 fn scale_up(plan: &mut SetPlan, Snapshot { set, names, .. }: &Snapshot, obstacle: Option<&Outcome>) {
-    let name = set.name();
-    if set.annotation(annotations::DISABLE_MACHINE_CREATE) == Some("true") {
-        let key = annotations::DISABLE_MACHINE_CREATE;
-        return plan.wait(
-            "CreationDisabled",
-            format!("MachineSet {name} creates no Machines while it has the annotation {key}"),
-        );
+    let (name, key) = (set.name(), annotations::DISABLE_MACHINE_CREATE);
+    if set.annotation(key) == Some("true") {
+        let message = format!("MachineSet {name} creates no Machines while it has the annotation {key}");
+        return plan.wait("CreationDisabled", message);
     }
     match obstacle {
         Some(obstacle) => plan.block(obstacle),

@@ -68,8 +68,8 @@ impl<'a> FailedStarts<'a> {
         };
         if count >= limit {
             let message = format!(
-                "Machine {name} never became available, nor did the {count} that were replaced before it, so it stays. \
-                 Find the cause in its conditions; then correct the template, or delete the Machine to try once more"
+                "Machine {name} never became available, nor did the {count} Machines that were replaced before it, so \
+                 it is kept. Find the cause in its conditions; then correct the template, or delete it to retry"
             );
             return stall("TooManyFailedStarts", message);
         }
@@ -77,7 +77,8 @@ impl<'a> FailedStarts<'a> {
         let due = requested_at(machine).max(last) + delay(count);
         if now < due {
             plan.wake(due);
-            let cause = format!("{count} before it never became available either. It is replaced at {due}");
+            let cause =
+                format!("{count} earlier Machine(s) never became available either, so this one is replaced at {due}");
             return Err(deferred(machine, &cause));
         }
         let (set, time) = (self.current.name().to_owned(), Timestamp::from_second(now.as_second()).unwrap_or(now));

@@ -65,10 +65,10 @@ where
         let verdict = match (unapproved, group.obstacle.and_then(Outcome::blocker), group.max_in_flight) {
             (Some(request), ..) => Err(Outcome::Stalled(request)),
             (_, Some(obstacle), _) => {
-                Err(deferred(machine, &format!("it could not be replaced. {}", obstacle.message)))
+                Err(deferred(machine, &format!("no replacement could be created. {}", obstacle.message)))
             }
             (.., Some(limit)) if in_flight >= limit => {
-                Err(deferred(machine, &format!("spec.remediation.maxInFlight allows {limit} at a time")))
+                Err(deferred(machine, &format!("spec.remediation.maxInFlight allows {limit} remediations at a time")))
             }
             _ => failed.admit(plan, machine, now),
         };
@@ -79,7 +79,7 @@ where
         match verdict {
             Ok(()) => {
                 // The answer is a conditional write, so a Machine that has just recovered or been exempted stays.
-                plan.actions.extend(answer(GRANTED, "It is deleted, to be replaced"));
+                plan.actions.extend(answer(GRANTED, "The Machine is being deleted, to be replaced"));
                 plan.act(A::DELETE(Target::of(machine)));
                 let cause = machine.condition(HEALTH_CHECK_SUCCEEDED).map_or("", |verdict| &verdict.message);
                 plan.event("Remediated", format!("Deleted Machine {}: {cause}", machine.name()));
@@ -99,5 +99,5 @@ where
 }
 
 fn deferred(machine: &Machine, cause: &str) -> Outcome {
-    Outcome::waiting(DEFERRED, format!("Machine {} is unhealthy, and stays for now: {cause}", machine.name()))
+    Outcome::waiting(DEFERRED, format!("Machine {} is unhealthy, but is not replaced yet: {cause}", machine.name()))
 }

@@ -25,7 +25,7 @@ pub(super) fn for_volumes(machine: &Machine, volumes: &[LocalVolume]) -> Blocker
 /// For a Machine that a change to its owner's spec would replace.
 pub fn for_rollout(machine: &Machine, cause: &str) -> Blocker {
     let situation = format!("would have to be replaced: {cause}");
-    request(machine, &situation, "Take that change back", true, &machine.local_volumes())
+    request(machine, &situation, "Revert that change", true, &machine.local_volumes())
 }
 
 /// For a Machine that has failed its health check. `template` is the infrastructure template of its owner.

@@ -51,10 +51,10 @@ pub fn up_to_date(machine: &Machine, mut differences: Vec<String>) -> Condition 
     if let (Some(wanted), Some(running)) = (&machine.spec.version, machine.kubelet_version())
         && *wanted != running
     {
-        differences.push(format!("The kubelet is {running}, and spec.version is {wanted}"));
+        differences.push(format!("The kubelet is {running}, but spec.version is {wanted}"));
     }
     if machine.operation().is_some_and(|operation| operation.update.is_some()) {
-        differences.push("Its update is not over".into());
+        differences.push("The Machine's in-place update has not finished".into());
     }
     let lines: Vec<String> = differences.iter().map(|difference| format!("* {difference}")).collect();
     Condition::plain(UP_TO_DATE, lines.is_empty()).with_message(lines.join("\n"))

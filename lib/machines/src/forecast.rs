@@ -59,7 +59,7 @@ pub struct Cause {
 
 impl Cause {
     pub fn pending_edits() -> Self {
-        Self { field: None, message: "it has been asked to get its pending edits".into() }
+        Self { field: None, message: "the Machine is annotated to apply its pending edits".into() }
     }
 }
 

@@ -61,7 +61,7 @@ pub fn watching(view: &View, cluster: &Cluster) -> Result<Timestamp, String> {
     }
     match view.workload(cluster) {
         Workload::Connected(connection) => Ok(connection.since().max(view.started())),
-        Workload::Connecting => Err(format!("the manager connects to Cluster {}", cluster.name())),
+        Workload::Connecting => Err(format!("the manager is connecting to Cluster {}", cluster.name())),
         Workload::Unreachable { cause, .. } => Err(format!("Cluster {} cannot be reached: {cause}", cluster.name())),
     }
 }

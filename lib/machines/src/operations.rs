@@ -7,7 +7,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, metadata};
 use serde_json::json;
 
-/// How long a control plane's word stands. It covers a login, and is too short for a pause or a restart to hide in.
+/// How long a control plane's clearance is valid: long enough for an SSH login, and shorter than a pause or a restart.
 pub const CLEARANCE: SignedDuration = SignedDuration::from_secs(20);
 
 pub fn record(machine: &mut Machine, operation: &Operation) {
@@ -36,9 +36,9 @@ pub fn defer(machine: &Machine, reason: &str, cause: &str, now: Timestamp) -> Op
 pub fn deferral(machine: &Machine) -> String {
     match (machine.condition(OPERATION_ALLOWED).filter(|answer| answer.is_false()), machine.controller()) {
         (Some(answer), _) => answer.message.clone(),
-        (None, Some(_)) => "its owner has not answered yet".into(),
-        (None, None) if machine.is_control_plane() => "it has no control plane that could check etcd's quorum".into(),
-        (None, None) => "it has no Node yet".into(),
+        (None, Some(_)) => "the Machine's owner has not allowed it yet".into(),
+        (None, None) if machine.is_control_plane() => "no control plane owns it to check etcd's quorum".into(),
+        (None, None) => "the Machine has no Node yet".into(),
     }
 }
 
@@ -57,7 +57,7 @@ pub fn running(machine: &Machine, id: &str) -> Result<Operation, Hold> {
     let message = match machine.operation() {
         _ if machine.is_deleting() => format!("Machine {name} is being deleted"),
         _ if machine.has_paused_annotation() => format!("Machine {name} has the paused annotation"),
-        Some(operation) if operation.id != id => format!("The {} of Machine {name} comes first", operation.kind),
+        Some(operation) if operation.id != id => format!("The {} of Machine {name} must end first", operation.kind),
         Some(operation) if operation.stage == Stage::Running => return Ok(operation),
         Some(_) => match machine.condition(rudderpost_api::condition::WAITING) {
             Some(waiting) => format!("Machine {name}: {}", waiting.message),

@@ -63,8 +63,7 @@ impl Fate {
     pub fn of_retreat(machine: &Machine, wanted: &KubernetesVersion) -> Option<Self> {
         let left = left_behind(&machine.operation()?).filter(|left| left.minor() > wanted.minor())?;
         let policy = UpdatePolicy { replacement: Some(ReplacementPolicy::AfterApproval), ..Default::default() };
-        let cause =
-            format!("version is {wanted}, and its upgrade to {left} has stopped half-way and can only be finished");
+        let cause = format!("version is {wanted}, but the upgrade to {left} stopped half-way and cannot be reverted");
         Some(Self::of_unfit(&policy, machine, &cause))
     }
 
@@ -72,7 +71,7 @@ impl Fate {
     pub fn guarding_data(self, machine: &Machine, cause: impl FnOnce() -> Option<String>) -> Self {
         match self {
             Self::Replace if machine.holds_guarded_data() => {
-                Self::AwaitApproval(cause().unwrap_or_else(|| "it is outdated".into()))
+                Self::AwaitApproval(cause().unwrap_or_else(|| "the Machine is outdated".into()))
             }
             other => other,
         }
@@ -89,7 +88,7 @@ impl Fate {
             Self::AwaitApproval(cause) => Some(Outcome::Stalled(approval::for_rollout(machine, cause))),
             Self::Undecided => Some(Outcome::waiting(
                 "WaitingForBootstrapConfig",
-                format!("Waiting to see the bootstrap config of Machine {name}. If that is gone, delete the Machine"),
+                format!("Waiting for the bootstrap config of Machine {name}. If it was deleted, delete the Machine"),
             )),
             _ => None,
         }
@@ -137,7 +136,7 @@ fn left_behind(operation: &Operation) -> Option<KubernetesVersion> {
 pub fn version_obstacle(machine: &Machine, wanted: &KubernetesVersion, minors: u64) -> Option<String> {
     let own = machine.spec.version.as_ref()?;
     let fits = own.major() == wanted.major() && (own.minor()..=own.minor() + minors).contains(&wanted.minor());
-    (!fits).then(|| format!("version is {wanted}, to which kubeadm cannot take a Machine with {own}"))
+    (!fits).then(|| format!("version is {wanted}, and kubeadm cannot upgrade to that version from {own}"))
 }
 
 impl Goal {
@@ -209,7 +208,8 @@ impl Goal {
 fn stopped(machine: &Machine, reason: &str, what: &str, failure: &str) -> Outcome {
     let name = machine.name();
     let message = format!(
-        "The update of Machine {name} {what}, and no other is updated. Correct the spec; or mend the server and run \
+        "The update of Machine {name} {what}, so no other Machine is updated. Correct the spec, or repair the server \
+         and run \
          `kubectl annotate machine {name} {RETRY}=`. {failure}"
     );
     Outcome::stalled(reason, message)
@@ -308,9 +308,9 @@ pub fn note_success(machine: &mut Machine, id: &str, update: &Update) {
 /// Why the Machine's server is in no state to be updated.
 pub fn unreadiness(machine: &Machine, server: Option<&ProviderObject>) -> Option<Outcome> {
     let cause = if !server.is_some_and(|server| server.offers(Kind::Update)) {
-        format!("{} does not offer that", machine.spec.infrastructure_ref)
+        format!("{} does not offer in-place updates", machine.spec.infrastructure_ref)
     } else if !(machine.is_true(NODE_READY) || machine.is_false(NODE_READY)) {
-        "its Node does not report".into()
+        "its Node is not reporting a status".into()
     } else if machine.is_false(HEALTH_CHECK_SUCCEEDED) {
         "it has failed its health check".into()
     } else if machine.has_paused_annotation() {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Fields")]
-pub(crate) struct Lean(pub DynamicObject);
+pub(crate) struct LeanObject(pub DynamicObject);
 
 #[derive(Deserialize)]
 struct Fields {
@@ -30,13 +30,13 @@ struct Metadata {
     rest: ObjectMeta,
 }
 
-impl From<Fields> for Lean {
+impl From<Fields> for LeanObject {
     fn from(Fields { types, metadata, data }: Fields) -> Self {
         Self(DynamicObject { types, metadata: metadata.rest, data })
     }
 }
 
-impl Resource for Lean {
+impl Resource for LeanObject {
     type DynamicType = ApiResource;
     type Scope = DynamicResourceScope;
 
@@ -78,7 +78,7 @@ mod tests {
         let lean = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"managedFields": [1]}});
         let mut whole = lean.clone();
         whole["metadata"]["managedFields"] = json!([{"manager": "m", "fieldsV1": {"f:spec": {}}}]);
-        let read: Lean = serde_json::from_str(&whole.to_string()).unwrap();
+        let read: LeanObject = serde_json::from_str(&whole.to_string()).unwrap();
         assert_eq!(read.0, serde_json::from_value(lean.clone()).unwrap());
         assert_eq!(json!(read), lean);
     }

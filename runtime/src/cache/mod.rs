@@ -1,6 +1,6 @@
 //! One cache per kind, fed by a watch and by the replies to our own requests.
 
-mod held;
+mod cached_object;
 mod lean;
 mod state;
 mod stored;
@@ -18,7 +18,7 @@ use rudderpost_api::labels;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-pub(crate) use self::lean::Lean;
+pub(crate) use self::lean::LeanObject;
 pub(crate) use self::state::{Interest, Key, State};
 pub(crate) use self::stored::{Decoder, Stored, dynamic, typed};
 pub use self::waker::{Readers, Waker};
@@ -31,7 +31,7 @@ const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// A watch on an API server that loses its power just falls silent, which shows only when its end is overdue. The next
 /// one carries on without a new list.
-pub(crate) const BLIND_WATCH: Duration = Duration::from_secs(20);
+pub(crate) const UNPINGED_WATCH: Duration = Duration::from_secs(20);
 /// A page is held as JSON, which takes several times the memory of the decoded objects.
 const PAGE: u32 = 200;
 
@@ -116,7 +116,7 @@ impl Cache {
         let config = watcher::Config { label_selector: labels.clone(), ..Default::default() };
         let config = config.timeout(longest_watch.as_secs() as u32).page_size(PAGE);
         let api = match namespace {
-            Some(namespace) => Api::<Lean>::namespaced_with(client.clone(), namespace, resource),
+            Some(namespace) => Api::<LeanObject>::namespaced_with(client.clone(), namespace, resource),
             None => Api::all_with(client.clone(), resource),
         };
         let mut events = if *metadata_only {
@@ -126,7 +126,7 @@ impl Cache {
             };
             watcher::watcher(api, config).map_ok(|event| convert(event, without_body)).boxed()
         } else {
-            watcher::watcher(api, config).map_ok(|event| convert(event, |Lean(object)| object)).boxed()
+            watcher::watcher(api, config).map_ok(|event| convert(event, |LeanObject(object)| object)).boxed()
         };
         let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
         while let Some(event) = events.next().await {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube::core::{ApiResource, DynamicObject, ObjectMeta, TypeMeta};
 use kube::runtime::watcher::Event;
 
-use super::held::Held;
+use super::cached_object::CachedObject;
 use super::{Decoder, Readers, Stored, Waker};
 
 /// Readers wait meanwhile.
@@ -42,7 +42,7 @@ type Follower = Box<dyn Fn(&Key) -> bool + Send>;
 
 #[derive(Clone)]
 struct Entry {
-    object: Held,
+    object: CachedObject,
     uid: String,
     version: u64,
     indexed_as: Option<Key>,
@@ -111,14 +111,14 @@ impl State {
 
     /// Decodes one at a time, and needs no lock for that.
     pub fn all(&self) -> impl Iterator<Item = Arc<dyn Stored>> + use<> {
-        let held: Vec<Held> = self.entries.values().map(|entry| entry.object.clone()).collect();
-        held.into_iter().map(|object| object.glance())
+        let held: Vec<CachedObject> = self.entries.values().map(|entry| entry.object.clone()).collect();
+        held.into_iter().map(|object| object.peek())
     }
 
     /// Packs the objects that nobody has read since the last time.
-    pub fn tidy(&mut self) {
+    pub fn pack_unused(&mut self) {
         let mut budget = ENCODED_AT_ONCE;
-        self.entries.values_mut().for_each(|entry| entry.object.tidy(&mut budget));
+        self.entries.values_mut().for_each(|entry| entry.object.pack_unused(&mut budget));
     }
 
     /// Tells `follower` of every object now, and of each change later.
@@ -171,7 +171,7 @@ impl State {
             {
                 known.version = 0;
             }
-            if self.is_news(&key, &entry.uid, entry.version) {
+            if self.is_newer(&key, &entry.uid, entry.version) {
                 self.insert(key, entry);
             }
         }
@@ -201,14 +201,14 @@ impl State {
 
     fn store(&mut self, object: DynamicObject, resource: &ApiResource) {
         let key = Key::of(&object.metadata);
-        if self.is_news(&key, uid_of(&object.metadata), version_of(&object.metadata)) {
+        if self.is_newer(&key, uid_of(&object.metadata), version_of(&object.metadata)) {
             let entry = self.decode(&key, object, resource);
             self.insert(key, entry);
         }
     }
 
     /// An object that is known already counts as seen in the latest list.
-    fn is_news(&mut self, key: &Key, uid: &str, version: u64) -> bool {
+    fn is_newer(&mut self, key: &Key, uid: &str, version: u64) -> bool {
         if self.gone.contains(uid) {
             return false;
         }
@@ -228,7 +228,7 @@ impl State {
         };
         unread.and_then(|(parent, field)| object.data.pointer_mut(parent)?.as_object_mut()?.remove(field));
         let (uid, version) = (uid_of(&object.metadata).to_owned(), version_of(&object.metadata));
-        Entry { object: Held::new((self.decoder)(object)), uid, version, indexed_as, list: self.list }
+        Entry { object: CachedObject::new((self.decoder)(object)), uid, version, indexed_as, list: self.list }
     }
 
     fn insert(&mut self, key: Key, entry: Entry) {

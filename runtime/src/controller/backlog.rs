@@ -7,11 +7,11 @@ use tokio::time::Instant;
 use crate::cache::Key;
 use crate::{Gauge, Samples};
 
-const DEPTH: Gauge = Gauge { name: "queue_depth", help: "Objects that are due for a pass and wait for a worker." };
-const OLDEST: Gauge = Gauge { name: "queue_longest_wait_seconds", help: "How long the first of them has waited." };
-const WORKERS: Gauge = Gauge { name: "workers", help: "How many passes may run at a time." };
-const BUSY: Gauge = Gauge { name: "workers_busy", help: "Passes under way." };
-const LONGEST: Gauge = Gauge { name: "workers_longest_busy_seconds", help: "How long the oldest of them has run." };
+const DEPTH: Gauge = Gauge { name: "queue_depth", help: "Objects that are waiting for a worker to reconcile them." };
+const OLDEST: Gauge = Gauge { name: "queue_longest_wait_seconds", help: "Longest wait of an object in the queue." };
+const WORKERS: Gauge = Gauge { name: "workers", help: "Maximum number of concurrent reconciles." };
+const BUSY: Gauge = Gauge { name: "workers_busy", help: "Reconciles in progress." };
+const LONGEST: Gauge = Gauge { name: "workers_longest_busy_seconds", help: "Age of the oldest running reconcile." };
 
 pub(super) struct Backlog {
     workers: usize,

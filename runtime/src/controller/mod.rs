@@ -1,7 +1,7 @@
 //! The one shape of every controller: observe, plan, apply.
 
 mod backlog;
-mod census;
+mod object_metrics;
 mod pass;
 mod plan;
 mod queue;
@@ -16,7 +16,7 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::pass::{Carried, Pass, Shared};
+pub(crate) use self::pass::{Pass, PassMemory, Shared};
 pub use self::plan::{Blocker, Event, Outcome, Plan};
 pub(crate) use self::queue::run;
 use crate::{Object, Result, Samples, View, Writer};

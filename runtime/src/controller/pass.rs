@@ -18,7 +18,7 @@ use super::{Blocker, Controller, Event, Outcome, Plan};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::change::to_json;
-use crate::lease::Tenure;
+use crate::lease::Leadership;
 use crate::reader::Reader;
 use crate::workload::Workloads;
 use crate::writer::Unsettled;
@@ -40,7 +40,7 @@ pub(crate) struct Shared {
 impl Shared {
     /// For a rehearsal or a simulation: no lease, no Events, and no connections but those that it publishes itself.
     pub fn simulated(server: Arc<dyn Backend>, started: Timestamp) -> Arc<Self> {
-        let author = Author { tenure: Tenure::unlimited(), manager: String::new(), shard: Arc::default() };
+        let author = Author { leadership: Leadership::unlimited(), manager: String::new(), shard: Arc::default() };
         let workloads = Workloads::new(server.clone(), Arc::default(), None);
         Arc::new(Self { server, workloads, reporter: None, author, started })
     }
@@ -53,14 +53,14 @@ impl Shared {
             namespace,
             cluster: None,
             started: self.started,
-            verdict_due: Default::default(),
+            first_probe_due: Default::default(),
         }
     }
 }
 
 /// What one pass over an object leaves to the next. A restart may lose it.
 #[derive(Clone, Default)]
-pub(crate) struct Carried {
+pub(crate) struct PassMemory {
     pub unsettled: Unsettled,
     /// Since when its status has been behind.
     held_since: Arc<Mutex<Option<Timestamp>>>,
@@ -88,7 +88,7 @@ impl<'a, C: Controller> Pass<'a, C> {
         shared: &'a Shared,
         object: Arc<C::Kind>,
         waker: Waker,
-        Carried { unsettled, held_since }: Carried,
+        PassMemory { unsettled, held_since }: PassMemory,
     ) -> Self {
         let view = shared.view(Key::of(object.meta()).namespace, waker, unsettled);
         Self { controller, shared, view, held_since, object, gauges: None }
@@ -124,7 +124,7 @@ impl<'a, C: Controller> Pass<'a, C> {
         let snapshot = self.observe().await;
         // A manager that has just started would rewrite the whole fleet twice: as out of sight, and as before.
         let is_reported = self.object.observed_generation() == self.object.meta().generation;
-        if let Some(due) = self.view.verdict_due.get().filter(|_| is_reported) {
+        if let Some(due) = self.view.first_probe_due.get().filter(|_| is_reported) {
             return Ok(Finished { result: "waiting", wake_at: Some(*due) });
         }
         if let Ok(snapshot) = &snapshot {
@@ -167,7 +167,9 @@ impl<'a, C: Controller> Pass<'a, C> {
     fn pause(&self) -> Option<String> {
         let of_cluster = self.view.cluster.as_ref().and_then(|cluster| cluster.annotation(annotations::FENCED));
         if let Some(why) = of_cluster.or(self.object.annotation(annotations::FENCED)) {
-            return Some(format!("Fenced: {why}. Run that `rudderpost move` or `restore` again to finish it"));
+            return Some(format!(
+                "Fenced: {why}. Run the same `rudderpost move` or `rudderpost restore` again to finish it"
+            ));
         }
         if let Some(cluster) = self.view.cluster.as_ref().filter(|cluster| cluster.is_paused()) {
             let (name, namespace) = (cluster.name(), &self.view.namespace);
@@ -186,7 +188,7 @@ impl<'a, C: Controller> Pass<'a, C> {
         }
         let (kind, name) = (C::Kind::kind(&()), self.object.name());
         let annotated = self.object.has_paused_annotation();
-        annotated.then(|| format!("{kind} {name} has the annotation {}; remove it to go on", annotations::PAUSED))
+        annotated.then(|| format!("{kind} {name} has the annotation {}; remove it to resume", annotations::PAUSED))
     }
 
     async fn observe(&self) -> Result<C::Snapshot> {
@@ -233,14 +235,14 @@ impl<'a, C: Controller> Pass<'a, C> {
 
     /// The outcome that the object's conditions show.
     fn reported(&self) -> Option<Outcome> {
-        let blocker = |type_| self.object.condition(type_).map(|old| Blocker::new(&old.reason, &old.message));
+        let blocker = |type_| self.object.condition(type_).map(Blocker::of);
         blocker(STALLED).map(Outcome::Stalled).or_else(|| blocker(WAITING).map(Outcome::Waiting))
     }
 
     /// Until when a status that only shows progress waits for more of it. Trouble, and its end, are never kept back.
     fn hold_until(&self, plan: &Plan<C::Kind, C::Action>, change: &Change) -> Option<Timestamp> {
         let now = self.view.now();
-        let due = self.held_since.lock().unwrap_or(now) + self.shared.server.patience();
+        let due = self.held_since.lock().unwrap_or(now) + self.shared.server.status_delay();
         let is_trouble = matches!(plan.outcome, Outcome::Stalled(_))
             || plan.events.iter().any(|event| event.warning)
             || [PAUSED, STALLED].into_iter().any(|type_| self.object.is_true(type_));
@@ -258,7 +260,7 @@ impl<'a, C: Controller> Pass<'a, C> {
     }
 
     async fn write_status(&mut self, plan: &mut Plan<C::Kind, C::Action>, observed: bool) -> Result<()> {
-        let is_news = plan.outcome != self.reported().unwrap_or_default();
+        let has_changed = plan.outcome != self.reported().unwrap_or_default();
         let change = status_change(&*self.object, plan, observed, self.view.now());
         if let Some(due) = change.as_ref().filter(|_| observed).and_then(|change| self.hold_until(plan, change)) {
             plan.wake(due);
@@ -267,8 +269,10 @@ impl<'a, C: Controller> Pass<'a, C> {
         self.write(change).await?;
         *self.held_since.lock() = None;
         match &plan.outcome {
-            Outcome::Waiting(Blocker { reason, message }) if is_news => tracing::info!(reason, "waiting: {message}"),
-            Outcome::Stalled(Blocker { reason, message }) if is_news => {
+            Outcome::Waiting(Blocker { reason, message }) if has_changed => {
+                tracing::info!(reason, "waiting: {message}")
+            }
+            Outcome::Stalled(Blocker { reason, message }) if has_changed => {
                 tracing::warn!(reason, "stalled: {message}");
                 self.publish(&Event { warning: true, reason: reason.clone(), note: message.clone() }).await;
             }

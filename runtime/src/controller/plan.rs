@@ -18,6 +18,10 @@ pub struct Blocker {
 }
 
 impl Blocker {
+    pub fn of(condition: &Condition) -> Self {
+        Self::new(&condition.reason, &condition.message)
+    }
+
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
         Self { reason: reason.to_owned(), message: message.into() }
     }
@@ -45,8 +49,7 @@ impl Outcome {
 
     /// Why the object makes no progress, by its conditions.
     pub fn of(object: &impl Conditioned) -> Outcome {
-        let said =
-            |type_| object.condition(type_).filter(|it| it.is_true()).map(|it| Blocker::new(&it.reason, &it.message));
+        let said = |type_| object.condition(type_).filter(|it| it.is_true()).map(Blocker::of);
         // A pause leaves the other two as they were before it.
         match (said(PAUSED), said(STALLED), said(WAITING)) {
             (Some(blocker), ..) | (None, None, Some(blocker)) => Outcome::Waiting(blocker),

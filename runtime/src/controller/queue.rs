@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::backlog::Backlog;
-use super::{Carried, Controller, Pass, Shared, census};
+use super::{Controller, Pass, PassMemory, Shared, object_metrics};
 use crate::Error;
 use crate::aside::WORKER;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
@@ -53,7 +53,7 @@ struct Memory {
     /// How long its last pass took, in milliseconds.
     took: Arc<AtomicU64>,
     retry: Retry,
-    carried: Carried,
+    carried: PassMemory,
     readings: Option<Arc<Readings>>,
     /// After a failure: the resource version that it left, and when to try again.
     failed: Option<(Option<String>, Instant)>,
@@ -69,7 +69,7 @@ impl Memory {
             queue.request(&key, Instant::now() + delay);
         });
         let retry = Retry::new(Duration::from_millis(100), Duration::from_secs(30));
-        Self { uid, waker, woken, took, retry, carried: Carried::default(), readings: None, failed: None }
+        Self { uid, waker, woken, took, retry, carried: PassMemory::default(), readings: None, failed: None }
     }
 
     /// Reporting a failure changes the object, which must not cut short the delay before the next attempt.
@@ -107,7 +107,7 @@ pub(crate) async fn run<C: Controller>(
                 let cluster = key.and_then(|key| clusters.state().peek(&Interest::Object(key)).pop());
                 shard.takes(object, cluster.and_then(|it| it.into_typed::<Cluster>().ok()).as_deref())
             };
-            census::take::<C>(&cache, |object| shard.filter.is_none() || is_own(object), samples);
+            object_metrics::collect::<C>(&cache, |object| shard.filter.is_none() || is_own(object), samples);
         }
     });
 

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::backend::Author;
 use crate::cache::{Cache, shared_scope, typed};
 use crate::controller::{self, Shared};
-use crate::lease::{self, Elector, Tenure};
+use crate::lease::{self, Elector, Leadership};
 use crate::metrics::Metrics;
 use crate::ownership::OwnershipCheck;
 use crate::reader::resource;
@@ -68,15 +68,12 @@ impl Group {
     }
 
     async fn run(&self, server: &Server, shared: Shared, metrics: &Metrics, stop: &CancellationToken) {
-        let all = join_all(
-            self.controllers
-                .iter()
-                .map(|controller| controller.clone().run(server, shared.clone(), metrics.clone(), stop.clone())),
-        );
+        let start = |it: &Arc<dyn Runnable>| it.clone().run(server, shared.clone(), metrics.clone(), stop.clone());
+        let all = join_all(self.controllers.iter().map(start));
         let overdue = stop.cancelled().then(|()| tokio::time::sleep(SHUTDOWN_GRACE));
         tokio::select! {
             _ = all => {}
-            () = overdue => tracing::warn!(controller = self.name, "cutting off the passes that are still under way"),
+            () = overdue => tracing::warn!(controller = self.name, "aborting the reconciles that are still running"),
         }
     }
 }
@@ -119,12 +116,12 @@ impl Manager {
         let groups = self.groups.iter().map(|group| async {
             let manager = lease::name(group.name);
             let reporter = Reporter { controller: manager.clone(), instance: Some(identity.clone()) };
-            let work = |tenure| {
+            let work = |leadership| {
                 let shared = Shared {
                     server: server.clone(),
                     workloads: workloads.clone(),
                     reporter: Some((server.client.clone(), reporter.clone())),
-                    author: Author { tenure, manager: manager.clone(), shard: shard.clone() },
+                    author: Author { leadership, manager: manager.clone(), shard: shard.clone() },
                     started: Timestamp::now(),
                 };
                 group.run(&server, shared, &metrics, &stop)
@@ -138,7 +135,7 @@ impl Manager {
                 }
                 None => {
                     leading.set(1);
-                    work(Tenure::unlimited()).await;
+                    work(Leadership::unlimited()).await;
                 }
             }
         });

@@ -1,13 +1,13 @@
 //! Runs real controllers on a copy of one namespace until they come to rest, to see what they would do.
 //!
 //! ```text
-//! objects --> Replica <-- controllers, which decide
-//!                ^------- stand-ins, for all that would touch a server: each step succeeds at once
+//! objects --> copy <-- controllers, which decide
+//!              ^------ stand-ins, for all that would touch a server: each step succeeds at once
 //! ```
 //!
 //! Nothing here has a client, so no rehearsal can write to a cluster or reach a host.
 
-mod replica;
+mod namespace_copy;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -25,7 +25,7 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use serde_json::Value;
 
-use self::replica::{KindId, Replica, kind_id};
+use self::namespace_copy::{KindId, NamespaceCopy, kind_id};
 use crate::backend::Backend;
 use crate::cache::{Key, Waker};
 use crate::controller::{Pass, Shared};
@@ -33,14 +33,13 @@ use crate::reader::{Reader, resource};
 use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Error, Outcome, Result, View};
 
-/// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves, such as a clean
-/// host's for the replacement of its Machine.
+/// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves.
 pub const LULL: SignedDuration = SignedDuration::from_mins(2);
 
 /// Ends in the reason for which the object waits.
 type Start = Box<dyn Fn(Arc<Shared>, Key, Waker) -> BoxFuture<'static, Result<Option<String>>> + Send + Sync>;
 
-struct Player {
+struct Registration {
     kind: KindId,
     is_stand_in: bool,
     start: Start,
@@ -65,9 +64,9 @@ impl Task {
 
 pub struct Rehearsal {
     namespace: String,
-    replica: Arc<Replica>,
+    copy: Arc<NamespaceCopy>,
     shared: Arc<Shared>,
-    players: Vec<Player>,
+    controllers: Vec<Registration>,
     /// Each cluster, and why its manager cannot reach it.
     links: Vec<(ClusterId, Option<String>)>,
 }
@@ -80,12 +79,12 @@ impl Rehearsal {
     /// `objects` need their `apiVersion` and `kind`, and include the metadata of the CRDs that references lead to. Of
     /// two with one name the later counts.
     pub async fn new(namespace: &str, objects: Vec<DynamicObject>, now: Timestamp) -> Result<Self> {
-        let replica = Arc::<Replica>::default();
-        replica.set_time(now);
-        objects.into_iter().for_each(|object| replica.load(object));
+        let copy = Arc::<NamespaceCopy>::default();
+        copy.set_time(now);
+        objects.into_iter().for_each(|object| copy.load(object));
         // Started long ago, so that the remediations which have been requested still stand.
-        let shared = Shared::simulated(replica.clone(), Timestamp::UNIX_EPOCH);
-        let mut rehearsal = Self { namespace: namespace.into(), replica, shared, players: vec![], links: vec![] };
+        let shared = Shared::simulated(copy.clone(), Timestamp::UNIX_EPOCH);
+        let mut rehearsal = Self { namespace: namespace.into(), copy, shared, controllers: vec![], links: vec![] };
         for cluster in rehearsal.view().list_all::<Cluster>().await? {
             let probe = cluster.condition(REMOTE_CONNECTION_PROBE).filter(|_| cluster.control_plane_initialized());
             let outage = probe.filter(|probe| probe.is_false()).map(|probe| probe.message.clone());
@@ -97,11 +96,11 @@ impl Rehearsal {
 
     /// Connects each reachable Cluster to an empty workload cluster.
     fn connect(&self) {
-        let (since, answered) = (Timestamp::UNIX_EPOCH, self.replica.now());
+        let (since, answered) = (Timestamp::UNIX_EPOCH, self.copy.now());
         for (id, outage) in &self.links {
             let link = match outage.clone() {
                 Some(cause) => Link::Down { since: answered, cause },
-                None => Link::Up { server: Arc::new(Replica::default()), since, answered },
+                None => Link::Up { server: Arc::new(NamespaceCopy::default()), since, answered },
             };
             self.shared.workloads.publish(id, link);
         }
@@ -109,17 +108,17 @@ impl Rehearsal {
 
     /// Controllers take turns, a pass for each object, so that none gets far ahead of another.
     pub fn add<C: Controller>(&mut self, controller: C) {
-        self.cast(controller, false);
+        self.register(controller, false);
     }
 
     /// Stand-ins do all that they can before each turn of the controllers.
     pub fn add_stand_in<C: Controller>(&mut self, stand_in: C) {
-        self.cast(stand_in, true);
+        self.register(stand_in, true);
     }
 
-    fn cast<C: Controller>(&mut self, controller: C, is_stand_in: bool) {
+    fn register<C: Controller>(&mut self, controller: C, is_stand_in: bool) {
         let (kind, controller) = (kind_id(&resource::<C::Kind>()), Arc::new(controller));
-        self.replica.honour(kind.clone(), C::FINALIZER);
+        self.copy.set_finalizer(kind.clone(), C::FINALIZER);
         let start: Start = Box::new(move |shared, key, waker| {
             let controller = controller.clone();
             async move {
@@ -134,12 +133,12 @@ impl Rehearsal {
             }
             .boxed()
         });
-        self.players.push(Player { kind, is_stand_in, start, tasks: BTreeMap::new() });
+        self.controllers.push(Registration { kind, is_stand_in, start, tasks: BTreeMap::new() });
     }
 
     /// The kinds that have a controller or a stand-in so far, as `Kind.group`.
     pub fn kinds(&self) -> BTreeSet<String> {
-        self.players.iter().map(|Player { kind: (group, kind), .. }| format!("{kind}.{group}")).collect()
+        self.controllers.iter().map(|Registration { kind: (group, kind), .. }| format!("{kind}.{group}")).collect()
     }
 
     /// Says whether all has come to rest before `deadline`.
@@ -149,12 +148,12 @@ impl Rehearsal {
             if self.turn(true).await? || self.turn(false).await? {
                 continue;
             }
-            if at_last_rest.replace(self.replica.writes()) == Some(self.replica.writes()) {
+            if at_last_rest.replace(self.copy.writes()) == Some(self.copy.writes()) {
                 return Ok(true);
             }
-            self.replica.set_time(self.replica.now() + LULL);
+            self.copy.set_time(self.copy.now() + LULL);
             self.connect();
-            self.players.iter().flat_map(|player| player.tasks.values()).for_each(|task| task.waker.wake());
+            self.controllers.iter().flat_map(|entry| entry.tasks.values()).for_each(|task| task.waker.wake());
         }
         Ok(false)
     }
@@ -162,12 +161,12 @@ impl Rehearsal {
     /// Says whether any pass was due.
     async fn turn(&mut self, of_stand_ins: bool) -> Result<bool> {
         let mut is_busy = false;
-        for player in self.players.iter_mut().filter(|player| player.is_stand_in == of_stand_ins) {
-            for name in self.replica.names(&player.kind) {
+        for entry in self.controllers.iter_mut().filter(|entry| entry.is_stand_in == of_stand_ins) {
+            for name in self.copy.names(&entry.kind) {
                 let key = Key { namespace: self.namespace.clone(), name };
-                let task = player.tasks.entry(key.name.clone()).or_insert_with(Task::new);
+                let task = entry.tasks.entry(key.name.clone()).or_insert_with(Task::new);
                 if task.is_due.swap(false, Relaxed) {
-                    task.waits.extend((player.start)(self.shared.clone(), key, task.waker.clone()).await?);
+                    task.waits.extend((entry.start)(self.shared.clone(), key, task.waker.clone()).await?);
                     is_busy = true;
                 }
             }
@@ -177,7 +176,7 @@ impl Rehearsal {
 
     /// How many writes have changed the copy so far.
     pub fn writes(&self) -> u64 {
-        self.replica.writes()
+        self.copy.writes()
     }
 
     /// The namespace as it is by now.
@@ -192,22 +191,22 @@ impl Rehearsal {
     }
 
     pub fn object(&self, reference: &ObjectRef) -> Option<Arc<DynamicObject>> {
-        self.replica.find(&kind_of(reference), &reference.name)
+        self.copy.find(&kind_of(reference), &reference.name)
     }
 
     /// A merge patch, which may include the status.
     pub fn patch(&self, reference: &ObjectRef, patch: &Value) -> Result<()> {
-        self.replica.patch(kind_of(reference), &reference.name, patch)
+        self.copy.patch(kind_of(reference), &reference.name, patch)
     }
 
     /// Whether the object has waited for this reason at any time.
     pub fn has_waited(&self, reference: &ObjectRef, reason: &str) -> bool {
-        let players = self.players.iter().filter(|player| player.kind == kind_of(reference));
-        players.filter_map(|player| player.tasks.get(&reference.name)).any(|task| task.waits.contains(reason))
+        let controllers = self.controllers.iter().filter(|entry| entry.kind == kind_of(reference));
+        controllers.filter_map(|entry| entry.tasks.get(&reference.name)).any(|task| task.waits.contains(reason))
     }
 
     /// The UIDs of the objects that have gone, in that order.
     pub fn departures(&self) -> Vec<String> {
-        self.replica.gone()
+        self.copy.gone()
     }
 }

@@ -1,7 +1,7 @@
 //! One API server, management or workload: its client, its caches, and the limits on every call.
 
-mod patience;
 mod requests;
+mod status_delay;
 mod transport;
 
 use std::collections::HashMap;
@@ -17,8 +17,8 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tower::BoxError;
 
-use self::patience::Patience;
-use crate::cache::{BLIND_WATCH, Cache, Decoder, Interest, Key, Lean, Scope, is_secret, shared_scope};
+use self::status_delay::StatusDelay;
+use crate::cache::{Cache, Decoder, Interest, Key, LeanObject, Scope, UNPINGED_WATCH, is_secret, shared_scope};
 use crate::error::root_cause;
 
 use crate::{Error, Result, Target, aside};
@@ -26,7 +26,7 @@ use crate::{Error, Result, Target, aside};
 /// Enough to keep a small API server busy; more would only queue there, and time out.
 const REQUESTS_IN_FLIGHT: usize = 16;
 /// For the management cluster. A workload cluster's probe does it, and saves a timer.
-const TIDY_INTERVAL: Duration = Duration::from_secs(3);
+const PACK_INTERVAL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Server {
     pub client: Client,
@@ -35,7 +35,7 @@ pub(crate) struct Server {
     namespace: Option<String>,
     deadline: Duration,
     longest_watch: Duration,
-    patience: Mutex<Patience>,
+    status_delay: Mutex<StatusDelay>,
     slots: Semaphore,
     caches: Mutex<HashMap<Scope, Arc<Cache>>>,
     /// Dropping the server ends its watches.
@@ -48,8 +48,8 @@ impl Server {
             Arc::new(Self { namespace, ..Self::new(config, deadline, |config| Ok(crate::client(config, None)?))? });
         let weak = Arc::downgrade(&server);
         server.watches.lock().spawn(async move {
-            while weak.upgrade().map(|server| server.tidy()).is_some() {
-                tokio::time::sleep(TIDY_INTERVAL).await;
+            while weak.upgrade().map(|server| server.pack_unused()).is_some() {
+                tokio::time::sleep(PACK_INTERVAL).await;
             }
         });
         Ok(server)
@@ -69,8 +69,8 @@ impl Server {
             is_workload: false,
             namespace: None,
             deadline,
-            longest_watch: BLIND_WATCH,
-            patience: Mutex::default(),
+            longest_watch: UNPINGED_WATCH,
+            status_delay: Mutex::default(),
             slots: Semaphore::new(REQUESTS_IN_FLIGHT),
             caches: Mutex::default(),
             watches: Mutex::default(),
@@ -97,17 +97,17 @@ impl Server {
     }
 
     /// Packs what has not been read since the last call. A Secret's data would only grow by that.
-    pub fn tidy(&self) {
+    pub fn pack_unused(&self) {
         let is_worth_it = |scope: &Scope| scope.metadata_only || !is_secret(&scope.resource);
         let caches: Vec<_> = self.caches.lock().iter().filter(|it| is_worth_it(it.0)).map(|it| it.1.clone()).collect();
-        caches.iter().for_each(|cache| cache.state().tidy());
+        caches.iter().for_each(|cache| cache.state().pack_unused());
     }
 
     fn running_cache(&self, resource: &ApiResource) -> Option<Arc<Cache>> {
         self.caches.lock().get(&shared_scope(resource)).cloned()
     }
 
-    fn api(&self, resource: &ApiResource, namespace: &str) -> Api<Lean> {
+    fn api(&self, resource: &ApiResource, namespace: &str) -> Api<LeanObject> {
         match namespace {
             "" => Api::all_with(self.client.clone(), resource),
             _ => Api::namespaced_with(self.client.clone(), namespace, resource),
@@ -128,7 +128,7 @@ impl Server {
         tracing::trace!("{request}");
         // Boxed, or each pass would be several times the size of its largest call.
         let answer = self.wait_for(tokio::time::timeout(self.deadline, Box::pin(call))).await;
-        self.patience.lock().note(began.elapsed());
+        self.status_delay.lock().note(began.elapsed());
         match answer {
             Ok(answer) => answer.map_err(|error| Error::from_call(request, error)),
             Err(_) => Err(Error::Unsettled { request, cause: format!("no answer in {} s", self.deadline.as_secs()) }),

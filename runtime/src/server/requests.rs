@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use super::Server;
 use crate::backend::{Author, Backend, Reply};
-use crate::cache::{Decoder, Interest, Key, Lean, Scope, Waker, dynamic};
+use crate::cache::{Decoder, Interest, Key, LeanObject, Scope, Waker, dynamic};
 use crate::{Change, Error, NewObject, Result, Target};
 
 impl Server {
     async fn items(&self, resource: &ApiResource, namespace: &str, params: &ListParams) -> Result<Vec<DynamicObject>> {
         let api = self.api(resource, namespace);
         let list = self.call(format!("list {}", resource.plural), api.list(params)).await?;
-        Ok(list.into_iter().map(|Lean(object)| object).collect())
+        Ok(list.into_iter().map(|LeanObject(object)| object).collect())
     }
 
     async fn send<T>(
@@ -26,7 +26,7 @@ impl Server {
         request: String,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T> {
-        self.call_if(|| author.tenure.check(), request, call).await
+        self.call_if(|| author.leadership.check(), request, call).await
     }
 }
 
@@ -40,8 +40,8 @@ impl Backend for Server {
         Some(self.client.clone())
     }
 
-    fn patience(&self) -> SignedDuration {
-        self.patience.lock().get().try_into().unwrap_or_default()
+    fn status_delay(&self) -> SignedDuration {
+        self.status_delay.lock().get().try_into().unwrap_or_default()
     }
 
     async fn cached(&self, scope: Scope, decoder: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>> {
@@ -56,7 +56,7 @@ impl Backend for Server {
         let cached = self.cached_uids(resource, &Interest::Object(key.clone()));
         let api = self.api(resource, &key.namespace);
         let found = match self.call(format!("read {} {}", resource.kind, key.name), api.get(&key.name)).await {
-            Ok(Lean(object)) => Some(object),
+            Ok(LeanObject(object)) => Some(object),
             // A kind that is not served is a 404 too, but that answer does not name the object.
             Err(Error::Refused { code: 404, message, .. }) if message.contains(&format!("{:?}", key.name)) => None,
             Err(error) => return Err(error),
@@ -86,8 +86,8 @@ impl Backend for Server {
     async fn create(&self, new: &NewObject, author: &Author) -> Result<Reply> {
         let api = self.api(&new.resource, &Key::of(&new.object.metadata).namespace);
         let params = PostParams { field_manager: Some(author.manager.clone()), ..Default::default() };
-        let body = Lean(new.object.clone());
-        let Lean(object) = self.send(author, format!("create {new}"), api.create(&params, &body)).await?;
+        let body = LeanObject(new.object.clone());
+        let LeanObject(object) = self.send(author, format!("create {new}"), api.create(&params, &body)).await?;
         self.note(&new.resource, &object);
         Ok(dynamic(object))
     }
@@ -97,7 +97,7 @@ impl Backend for Server {
         body["metadata"]["resourceVersion"] = json!(target.version);
         let (api, body) = (self.api(&target.resource, &target.key.namespace), Patch::Merge(body));
         let params = PatchParams { field_manager: Some(author.manager.clone()), ..Default::default() };
-        let Lean(object) = if *to_status {
+        let LeanObject(object) = if *to_status {
             let request = format!("update the status of {target}");
             self.send(author, request, api.patch_status(target.name(), &params, &body)).await?
         } else {
@@ -112,7 +112,7 @@ impl Backend for Server {
         let params = DeleteParams { preconditions, ..DeleteParams::background() };
         let api = self.api(&target.resource, &target.key.namespace);
         let reply = self.send(author, format!("delete {target}"), api.delete(target.name(), &params)).await?;
-        match reply.left().map(|Lean(object)| object).filter(MetaExt::is_deleting) {
+        match reply.left().map(|LeanObject(object)| object).filter(MetaExt::is_deleting) {
             Some(object) => drop(self.note_written(target, object)),
             None => self.note_deleted(target),
         }

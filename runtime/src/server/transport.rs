@@ -21,14 +21,14 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tower::{BoxError, ServiceBuilder};
 
-use crate::cache::BLIND_WATCH;
+use crate::cache::UNPINGED_WATCH;
 use crate::logging::trace_http;
 
 /// A connection that has been silent for so long is pinged. The probe of a cluster that is well comes sooner.
 const SILENCE: Duration = Duration::from_secs(12);
 const PING_DEADLINE: Duration = Duration::from_secs(8);
 /// The default of kube-rs.
-const GUARDED_WATCH: Duration = Duration::from_secs(290);
+const PINGED_WATCH: Duration = Duration::from_secs(290);
 
 type Connector = TimeoutConnector<HttpsConnector<HttpConnector>>;
 
@@ -50,7 +50,7 @@ struct Pool {
 /// API server itself.
 pub fn longest_watch(config: &Config) -> Duration {
     let is_direct = config.proxy_url.is_none() && config.auth_info.client_certificate_data.is_some();
-    if is_direct { GUARDED_WATCH } else { BLIND_WATCH }
+    if is_direct { PINGED_WATCH } else { UNPINGED_WATCH }
 }
 
 pub fn client(config: Config) -> Result<kube::Client, BoxError> {
@@ -109,8 +109,8 @@ impl Transport {
         let mut call = Call { over, method, uri, sent: Instant::now(), status: None };
         let response = client.request(request);
         let response = if is_watch {
-            let answer = retired.run_until_cancelled(timeout(BLIND_WATCH, response)).await;
-            answer.ok_or("the connection has been given up")???
+            let answer = retired.run_until_cancelled(timeout(UNPINGED_WATCH, response)).await;
+            answer.ok_or("the connection was closed after a request got no answer")???
         } else {
             response.await?
         };
@@ -120,7 +120,7 @@ impl Transport {
             match (is_watch, is_pinged) {
                 (false, _) => std::future::pending().await,
                 (true, true) => retired.cancelled().await,
-                (true, false) => drop(timeout(BLIND_WATCH, retired.cancelled()).await),
+                (true, false) => drop(timeout(UNPINGED_WATCH, retired.cancelled()).await),
             }
         };
         Ok(response.map(|body| StreamBody::new(BodyStream::new(body).take_until(end))))

@@ -30,7 +30,7 @@ pub use self::seeds::play_seeds;
 pub use self::store::{Entry, Landed, Store, Verb};
 use crate::backend::Reply;
 use crate::cache::Waker;
-use crate::controller::{Carried, Pass, Shared};
+use crate::controller::{Pass, PassMemory, Shared};
 use crate::reader::resource;
 use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Result};
@@ -50,7 +50,7 @@ pub struct Origin {
 }
 
 /// What the stores and the scheduler share.
-struct Stage {
+struct Scheduler {
     random: SmallRng,
     now: Timestamp,
     step: u64,
@@ -63,7 +63,7 @@ struct Stage {
 
 /// Ends in the time at which the object wants its next pass.
 type Running = BoxFuture<'static, Result<Option<Timestamp>>>;
-type Start = Box<dyn Fn(Arc<Shared>, Reply, Waker, Carried) -> Running>;
+type Start = Box<dyn Fn(Arc<Shared>, Reply, Waker, PassMemory) -> Running>;
 
 struct Worker {
     kind: Arc<str>,
@@ -76,7 +76,7 @@ struct Task {
     version: Option<String>,
     woken: Arc<AtomicBool>,
     waker: Waker,
-    carried: Carried,
+    carried: PassMemory,
     due: Option<Timestamp>,
     pass: Option<Running>,
     began: u64,
@@ -86,7 +86,7 @@ struct Task {
 pub struct Simulation {
     pub management: Arc<Store>,
     pub workload: Arc<Store>,
-    stage: Arc<Mutex<Stage>>,
+    scheduler: Arc<Mutex<Scheduler>>,
     workers: Vec<Worker>,
     /// By the worker's index and the object's name.
     tasks: BTreeMap<(usize, String), Task>,
@@ -99,11 +99,21 @@ pub struct Simulation {
 impl Simulation {
     pub fn new(seed: u64, now: Timestamp) -> Self {
         let (random, running) = (SmallRng::seed_from_u64(seed), ("".into(), 0));
-        let stage = Arc::new(Mutex::new(Stage { random, now, step: 0, faults: 0.0, running, saw_pause: false }));
-        let (management, workload) = (Store::new(stage.clone()), Store::new(stage.clone()));
+        let scheduler =
+            Arc::new(Mutex::new(Scheduler { random, now, step: 0, faults: 0.0, running, saw_pause: false }));
+        let (management, workload) = (Store::new(scheduler.clone()), Store::new(scheduler.clone()));
         management.serve::<Cluster>();
         let shared = Shared::simulated(management.clone(), now);
-        Self { management, workload, stage, shared, workers: Vec::new(), tasks: BTreeMap::new(), link: None, lag: 0.0 }
+        Self {
+            management,
+            workload,
+            scheduler,
+            shared,
+            workers: Vec::new(),
+            tasks: BTreeMap::new(),
+            link: None,
+            lag: 0.0,
+        }
     }
 
     pub fn run<C: Controller>(&mut self, controller: C) {
@@ -122,25 +132,25 @@ impl Simulation {
     }
 
     pub fn now(&self) -> Timestamp {
-        self.stage.lock().now
+        self.scheduler.lock().now
     }
 
     pub fn steps(&self) -> u64 {
-        self.stage.lock().step
+        self.scheduler.lock().step
     }
 
     /// A number below `count`, from the seed.
     pub fn pick(&self, count: usize) -> usize {
-        self.stage.lock().random.random_range(0..count)
+        self.scheduler.lock().random.random_range(0..count)
     }
 
     pub fn chance(&self, of: f64) -> bool {
-        self.stage.lock().random.random_bool(of)
+        self.scheduler.lock().random.random_bool(of)
     }
 
     /// Sets the chance that a request gets no answer. Such a write may have landed, land later, or be lost.
     pub fn set_faults(&self, chance: f64) {
-        self.stage.lock().faults = chance;
+        self.scheduler.lock().faults = chance;
     }
 
     pub fn set_reachable(&mut self, cluster: &Cluster, reachable: bool) {
@@ -161,7 +171,7 @@ impl Simulation {
     /// Kills the manager wherever its passes are, and starts another after `outage`.
     pub fn crash(&mut self, outage: SignedDuration) {
         self.tasks.clear();
-        self.stage.lock().now += outage;
+        self.scheduler.lock().now += outage;
         self.management.restart();
         self.workload.restart();
         self.shared = Shared::simulated(self.management.clone(), self.now());
@@ -185,16 +195,16 @@ impl Simulation {
     }
 
     fn advance(&self, to: Timestamp) {
-        self.stage.lock().now = to;
+        self.scheduler.lock().now = to;
         self.link.iter().for_each(|(id, _)| self.shared.workloads.renew(id));
     }
 
     /// Delivers one watch event, lands one late write, or takes one pass to its next request. False if there is
     /// nothing to do before the next wake-up.
     pub fn step(&mut self) -> bool {
-        self.stage.lock().step += 1;
+        self.scheduler.lock().step += 1;
         let now = self.now() + SignedDuration::from_millis(2);
-        self.stage.lock().now = now;
+        self.scheduler.lock().now = now;
         let stores = [self.management.clone(), self.workload.clone()];
         if stores.iter().any(|store| store.land_late(0.02)) {
             return true;
@@ -222,7 +232,7 @@ impl Simulation {
             task.due = None;
             // A write that is repeated was decided in the pass that first sent it.
             if task.carried.unsettled.lock().is_none() {
-                task.began = self.stage.lock().step;
+                task.began = self.scheduler.lock().step;
             }
             let (object, shared) = (self.management.cached_object(kind, name), self.shared.clone());
             task.pass = object.map(|object| start(shared, object, task.waker.clone(), task.carried.clone()));
@@ -230,8 +240,8 @@ impl Simulation {
         let Some(pass) = &mut task.pass else { return true };
         let saw_pause = self.management.cache_shows_pause();
         {
-            let mut stage = self.stage.lock();
-            (stage.running, stage.saw_pause) = ((kind.clone(), task.began), saw_pause);
+            let mut scheduler = self.scheduler.lock();
+            (scheduler.running, scheduler.saw_pause) = ((kind.clone(), task.began), saw_pause);
         }
         if let Poll::Ready(result) = pass.poll_unpin(&mut Context::from_waker(std::task::Waker::noop())) {
             let wanted = result.unwrap_or(Some(now + SignedDuration::from_millis(200)));
@@ -252,7 +262,7 @@ impl Simulation {
                 let woken = Arc::<AtomicBool>::default();
                 let flag = woken.clone();
                 let waker = Waker::new(move || flag.store(true, Relaxed));
-                Task { version: None, woken, waker, carried: Carried::default(), due: None, pass: None, began: 0 }
+                Task { version: None, woken, waker, carried: PassMemory::default(), due: None, pass: None, began: 0 }
             });
             (task.due, task.version) = (Some(now + SignedDuration::from_millis(10)), version);
         }

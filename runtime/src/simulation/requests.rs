@@ -28,8 +28,8 @@ fn no_answer() -> Error {
 
 impl Store {
     fn fails(&self) -> bool {
-        let stage = &mut *self.stage.lock();
-        stage.random.random_bool(stage.faults)
+        let scheduler = &mut *self.scheduler.lock();
+        scheduler.random.random_bool(scheduler.faults)
     }
 
     async fn ask(&self) -> Result<()> {
@@ -47,9 +47,9 @@ impl Store {
         of: Option<&Target>,
     ) -> Result<Option<Reply>> {
         let origin = {
-            let stage = self.stage.lock();
-            let (kind, began) = stage.running.clone();
-            Some(Origin { kind, began, sent: stage.step, saw_pause: stage.saw_pause, outlived: false })
+            let scheduler = self.scheduler.lock();
+            let (kind, began) = scheduler.running.clone();
+            Some(Origin { kind, began, sent: scheduler.step, saw_pause: scheduler.saw_pause, outlived: false })
         };
         let uid = of.and_then(|target| target.uid.clone());
         let version =
@@ -60,7 +60,7 @@ impl Store {
             return Err(no_answer());
         }
         if self.fails() {
-            let fate = self.stage.lock().random.random_range(0..3);
+            let fate = self.scheduler.lock().random.random_range(0..3);
             match fate {
                 0 => drop(self.land(request)),
                 1 => self.hold_back(request),
@@ -78,10 +78,10 @@ impl Store {
 #[async_trait]
 impl Backend for Store {
     fn now(&self) -> Timestamp {
-        self.stage.lock().now
+        self.scheduler.lock().now
     }
 
-    fn patience(&self) -> jiff::SignedDuration {
+    fn status_delay(&self) -> jiff::SignedDuration {
         jiff::SignedDuration::from_secs(1)
     }
 

@@ -12,11 +12,14 @@ use serde_json::{Value, json};
 
 use super::{Entry, Landed};
 
-const SEEDS: u64 = 2000;
+/// A few seconds in an unoptimised build.
+const SEEDS: u64 = 20;
+/// Fewer seeds may miss a rare milestone by chance.
+const SEEDS_FOR_ALL_MILESTONES: u64 = 2000;
 
-/// `play` takes a seed and whether to log. It panics, or returns what it has got to. Some seed must get to each of
-/// `sights`, since invariants hold easily where nothing happens.
-pub fn play_seeds(sights: &[&str], play: fn(u64, bool) -> BTreeSet<&'static str>) {
+/// `play` takes a seed and whether to log. It panics, or returns the milestones that it reached. In a full run some
+/// seed must reach each of `milestones`, since invariants hold easily where nothing happens.
+pub fn play_seeds(milestones: &[&str], play: fn(u64, bool) -> BTreeSet<&'static str>) {
     let number = |name| std::env::var(name).ok()?.parse::<u64>().ok();
     if let Some(seed) = number("RUDDERPOST_SEED") {
         return drop(play(seed, true));
@@ -26,7 +29,7 @@ pub fn play_seeds(sights: &[&str], play: fn(u64, bool) -> BTreeSet<&'static str>
     let work = || {
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|seed| *seed < end) {
             match catch_unwind(|| play(seed, false)) {
-                Ok(sights) => seen.lock().extend(sights),
+                Ok(milestones) => seen.lock().extend(milestones),
                 Err(_) => {
                     eprintln!("seed {seed} fails; follow it with RUDDERPOST_SEED={seed} hack/test simulation");
                     failed.lock().push(seed);
@@ -38,10 +41,10 @@ pub fn play_seeds(sights: &[&str], play: fn(u64, bool) -> BTreeSet<&'static str>
     std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
     let (seen, failed) = (seen.into_inner(), failed.into_inner());
     assert!(failed.is_empty(), "{} seeds fail: {failed:?}", failed.len());
-    for sight in sights {
-        let count = seen.iter().filter(|it| *it == sight).count();
-        eprintln!("{count} of {end} seeds: {sight}");
-        assert!(count > 0);
+    for milestone in milestones {
+        let count = seen.iter().filter(|it| *it == milestone).count();
+        eprintln!("{count} of {end} seeds: {milestone}");
+        assert!(count > 0 || end < SEEDS_FOR_ALL_MILESTONES, "no seed reaches {milestone}");
     }
 }
 

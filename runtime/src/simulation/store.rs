@@ -11,7 +11,7 @@ use rudderpost_api::core::Cluster;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Origin, Stage};
+use super::{Origin, Scheduler};
 use crate::backend::Reply;
 use crate::cache::{Interest, Readers, Stored, Waker};
 use crate::{Error, Object, Result};
@@ -95,7 +95,7 @@ pub(super) struct Contents {
 }
 
 pub struct Store {
-    pub(super) stage: Arc<Mutex<Stage>>,
+    pub(super) scheduler: Arc<Mutex<Scheduler>>,
     pub(super) contents: Mutex<Contents>,
 }
 
@@ -137,14 +137,14 @@ impl Store {
 }
 
 impl Store {
-    pub(super) fn new(stage: Arc<Mutex<Stage>>) -> Arc<Self> {
-        Arc::new(Self { stage, contents: Mutex::default() })
+    pub(super) fn new(scheduler: Arc<Mutex<Scheduler>>) -> Arc<Self> {
+        Arc::new(Self { scheduler, contents: Mutex::default() })
     }
 
     pub(super) fn land(&self, request: Request) -> Result<Option<Entry>> {
         let Request { origin, verb, kind, name, mut body, uid, version } = request;
         let refused = |code| Err(Error::Refused { request: format!("{verb:?} {name}"), code, message: String::new() });
-        let now = || json!(k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(self.stage.lock().now));
+        let now = || json!(k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(self.scheduler.lock().now));
         let contents = &mut *self.contents.lock();
         let (objects, next) = (contents.kinds.entry(kind.clone()).or_default(), contents.version + 1);
         let before = objects.truth.get(&name).cloned();
@@ -188,16 +188,16 @@ impl Store {
     }
 
     pub(super) fn hold_back(&self, request: Request) {
-        let deadline = self.stage.lock().now + LANDS_WITHIN;
+        let deadline = self.scheduler.lock().now + LANDS_WITHIN;
         self.contents.lock().late.push((request, deadline));
     }
 
     pub(super) fn land_late(&self, chance: f64) -> bool {
-        if self.contents.lock().late.is_empty() || !self.stage.lock().random.random_bool(chance) {
+        if self.contents.lock().late.is_empty() || !self.scheduler.lock().random.random_bool(chance) {
             return false;
         }
         let (request, deadline) = self.contents.lock().late.remove(0);
-        let is_in_time = self.stage.lock().now < deadline;
+        let is_in_time = self.scheduler.lock().now < deadline;
         if is_in_time {
             drop(self.land(request));
         }
@@ -211,7 +211,7 @@ impl Store {
         if behind == 0 || contents.down {
             return false;
         }
-        let chosen = self.stage.lock().random.random_range(0..behind);
+        let chosen = self.scheduler.lock().random.random_range(0..behind);
         let mut kinds = contents.kinds.iter_mut().filter(|(_, kind)| !kind.watch.is_empty());
         let event = kinds.nth(chosen).and_then(|(kind, objects)| Some((kind.clone(), objects.watch.pop_front()?)));
         event.map(|(kind, (name, known))| contents.note(&kind, name, known)).is_some()

@@ -33,10 +33,10 @@ pub fn client_for(cluster: &Cluster, secret: &Secret) -> Result<kube::Client> {
 }
 
 /// Longer than the probes take to declare an outage. An answer is older only if this process has been suspended.
-const ANSWER_HOLDS: SignedDuration = SignedDuration::from_secs(90);
+const ANSWER_VALID_FOR: SignedDuration = SignedDuration::from_secs(90);
 
 /// How long the first verdict on a running cluster is waited for, before its objects report that there is none.
-const FIRST_VERDICT: SignedDuration = SignedDuration::from_secs(35);
+const FIRST_PROBE_WAIT: SignedDuration = SignedDuration::from_secs(35);
 
 /// Whether a cluster's API server answers. Anything but `Connected` says nothing about what is in the cluster.
 #[derive(Clone)]
@@ -151,7 +151,7 @@ struct Slot {
     /// As last read from the cluster.
     epoch: i64,
     /// Until something is published.
-    verdict_due: Option<Timestamp>,
+    first_probe_due: Option<Timestamp>,
     readers: Readers,
     /// Cuts short the wait for the next attempt.
     expected: Arc<Notify>,
@@ -184,7 +184,7 @@ impl Workloads {
         let slot = slots.entry(cluster_id(cluster)).or_insert_with_key(|id| {
             let mut probes = self.probes.lock();
             while probes.try_join_next().is_some() {}
-            let slot = Slot { verdict_due: Some(self.management.now() + FIRST_VERDICT), ..Slot::default() };
+            let slot = Slot { first_probe_due: Some(self.management.now() + FIRST_PROBE_WAIT), ..Slot::default() };
             if let Some(check) = self.check {
                 probes.spawn(probe::run(self.clone(), id.clone(), check, slot.expected.clone()));
             }
@@ -194,14 +194,17 @@ impl Workloads {
         let workload = match slot.link.clone() {
             Link::Connecting => Workload::Connecting,
             Link::Down { since, cause } | Link::Foreign { since, cause } => Workload::Unreachable { since, cause },
-            Link::Up { answered, .. } if self.management.now() > answered + ANSWER_HOLDS => Workload::Connecting,
+            Link::Up { answered, .. } if self.management.now() > answered + ANSWER_VALID_FOR => Workload::Connecting,
             Link::Up { server, since, .. } => Workload::Connected(Connection {
                 since,
                 writer: Writer { server: server.clone(), unsettled: Arc::default(), ..writer.clone() },
                 reader: Reader { server, waker: waker.clone() },
             }),
         };
-        (workload, slot.verdict_due.filter(|due| cluster.control_plane_initialized() && self.management.now() < *due))
+        (
+            workload,
+            slot.first_probe_due.filter(|due| cluster.control_plane_initialized() && self.management.now() < *due),
+        )
     }
 
     pub fn foreign(&self, cluster: &Cluster) -> Option<String> {
@@ -234,7 +237,7 @@ impl Workloads {
     pub fn publish(&self, id: &ClusterId, link: Link) {
         let mut slots = self.slots.lock();
         let slot = slots.entry(id.clone()).or_default();
-        (slot.link, slot.verdict_due) = (link, None);
+        (slot.link, slot.first_probe_due) = (link, None);
         std::mem::take(&mut slot.readers).wake();
     }
 
@@ -242,7 +245,7 @@ impl Workloads {
     pub fn renew(&self, id: &ClusterId) {
         let now = self.management.now();
         if let Some(Slot { link: Link::Up { since, answered, .. }, readers, .. }) = self.slots.lock().get_mut(id)
-            && now > std::mem::replace(answered, now) + ANSWER_HOLDS
+            && now > std::mem::replace(answered, now) + ANSWER_VALID_FOR
         {
             *since = now;
             std::mem::take(readers).wake();

@@ -37,10 +37,10 @@ struct Probe {
     last_success: Timestamp,
     check: OwnershipCheck,
     ownership: Ownership,
-    published: Option<Verdict>,
+    published: Option<ProbeResult>,
 }
 
-enum Verdict {
+enum ProbeResult {
     Up(Arc<Server>),
     Down(String),
     Foreign(String),
@@ -64,7 +64,7 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, check: Ownersh
                 Ok(found) if found == in_use => {}
                 Ok(found) => (in_use, probe.server, probe.failures, due) = (found, None, 0, Instant::now()),
                 Err(error) => {
-                    probe.publish(Verdict::Down(error.to_string()));
+                    probe.publish(ProbeResult::Down(error.to_string()));
                     (in_use, due) = (None, Instant::now() + READ_INTERVAL);
                 }
             }
@@ -106,12 +106,12 @@ impl Probe {
     async fn attempt(&mut self, credentials: &Credentials) -> bool {
         match self.reach(credentials).await {
             Ok((_, address)) if let Ownership::Foreign { evidence, .. } = &self.ownership => {
-                self.publish(Verdict::Foreign(format!("another cluster answers at {address}: {evidence}")));
+                self.publish(ProbeResult::Foreign(format!("another cluster answers at {address}: {evidence}")));
                 return false;
             }
             Ok((server, _)) => {
                 (self.failures, self.last_success) = (0, Timestamp::now());
-                self.publish(Verdict::Up(server));
+                self.publish(ProbeResult::Up(server));
             }
             Err(error) => {
                 self.failures = self.failures.saturating_add(1);
@@ -119,8 +119,8 @@ impl Probe {
                     // The next connection lists the Nodes afresh before it counts as up.
                     self.server = None;
                 }
-                if self.failures >= FAILURES_TO_DISCONNECT || matches!(self.published, Some(Verdict::Down(_))) {
-                    self.publish(Verdict::Down(error.to_string()));
+                if self.failures >= FAILURES_TO_DISCONNECT || matches!(self.published, Some(ProbeResult::Down(_))) {
+                    self.publish(ProbeResult::Down(error.to_string()));
                 }
             }
         }
@@ -159,7 +159,7 @@ impl Probe {
             (Some(record), Ownership::Foreign { .. }) => self.workloads.note_epoch(&self.id, record.epoch()),
             (Some(record), _) => self.compare_epochs(&server, &record).await?,
         }
-        server.tidy();
+        server.pack_unused();
         Ok((server, address))
     }
 
@@ -174,25 +174,26 @@ impl Probe {
         }
     }
 
-    fn publish(&mut self, verdict: Verdict) {
+    fn publish(&mut self, verdict: ProbeResult) {
         let link = match (&self.published, &verdict) {
-            (Some(Verdict::Up(old)), Verdict::Up(new)) if Arc::ptr_eq(old, new) => {
+            (Some(ProbeResult::Up(old)), ProbeResult::Up(new)) if Arc::ptr_eq(old, new) => {
                 return self.workloads.renew(&self.id);
             }
-            (Some(Verdict::Down(old)), Verdict::Down(new)) | (Some(Verdict::Foreign(old)), Verdict::Foreign(new))
+            (Some(ProbeResult::Down(old)), ProbeResult::Down(new))
+            | (Some(ProbeResult::Foreign(old)), ProbeResult::Foreign(new))
                 if old == new =>
             {
                 return;
             }
-            (_, Verdict::Up(server)) => {
+            (_, ProbeResult::Up(server)) => {
                 tracing::info!("connected to the workload cluster");
                 Link::Up { server: server.clone(), since: self.last_success, answered: self.last_success }
             }
-            (_, Verdict::Foreign(cause)) => {
-                tracing::warn!("not using the connection: {cause}");
+            (_, ProbeResult::Foreign(cause)) => {
+                tracing::warn!("not using the connection to the workload cluster: {cause}");
                 Link::Foreign { since: self.last_success, cause: cause.clone() }
             }
-            (_, Verdict::Down(cause)) => {
+            (_, ProbeResult::Down(cause)) => {
                 tracing::info!("not connected to the workload cluster: {cause}");
                 Link::Down { since: self.last_success, cause: cause.clone() }
             }

@@ -173,7 +173,7 @@ async fn single_node() {
     assert_says(&world.diagnosis(), "could not convert patch");
 
     world.patch(CONTROL_PLANE, json!({"version": KUBERNETES}));
-    world.stalls_with(CONTROL_PLANE, "can only be finished").await;
+    world.stalls_with(CONTROL_PLANE, "cannot be reverted").await;
     world.patch(CONTROL_PLANE, json!({"version": NEXT}));
     let snapshots = || world.lab.console(1, "sha256sum /etc/kubernetes/tmp/etcd-before-*");
     let first_snapshot = snapshots();

@@ -16,20 +16,20 @@ use super::rules::{Rules, Treatment, has_finished};
 
 /// All but the Pods that stay on the Node to its end, and their volumes.
 #[derive(Debug, Default)]
-pub struct Load {
-    pub pods: Vec<Resident>,
+pub struct Occupancy {
+    pub pods: Vec<PodToDrain>,
     pub volumes: Vec<String>,
 }
 
 #[derive(Debug)]
-pub struct Resident {
+pub struct PodToDrain {
     pub pod: Arc<Pod>,
     pub treatment: Treatment,
     /// Those that an eviction would have to pass.
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
 }
 
-impl Resident {
+impl PodToDrain {
     pub fn name(&self) -> String {
         format!("{}/{}", namespace(&self.pod), self.pod.name())
     }
@@ -39,7 +39,7 @@ impl Resident {
     }
 }
 
-impl Load {
+impl Occupancy {
     pub async fn observe(connection: &Connection, node: &Node, rules: &Rules) -> Result<Self> {
         let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name()));
         let (mut by_namespace, mut staying) = (BTreeMap::<String, Vec<Arc<Pod>>>::new(), Vec::new());
@@ -60,7 +60,7 @@ impl Load {
             for pod in pods {
                 match rules.treatment(&pod, &namespace) {
                     Treatment::Leave => staying.push(pod),
-                    treatment => load.pods.push(Resident { budgets: guarding(&budgets, &pod), pod, treatment }),
+                    treatment => load.pods.push(PodToDrain { budgets: guarding(&budgets, &pod), pod, treatment }),
                 }
             }
         }

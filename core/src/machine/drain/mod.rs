@@ -15,7 +15,7 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, Target, metadata};
 
-pub use self::load::{Load, Resident};
+pub use self::load::{Occupancy, PodToDrain};
 pub use self::rules::{Rules, Treatment};
 use super::step::{Step, expired, hold, hooks, started};
 use super::{Action, NodeLookup, Snapshot};
@@ -56,16 +56,20 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
     let seen = match (&snapshot.node, &snapshot.load) {
         (NodeLookup::One(node), Some(Ok(load))) => Ok((&**node, load)),
         (NodeLookup::Unreachable { cause, .. }, _) | (_, Some(Err(cause))) => Err(cause.as_str()),
-        (NodeLookup::Several(_), _) => Err("several Nodes have its ProviderID"),
-        _ => Err("the cluster is not connected yet"),
+        (NodeLookup::Several(_), _) => Err("several Nodes have the Machine's ProviderID"),
+        _ => Err("the manager is not connected to the cluster yet"),
     };
     if machine.annotation(EXCLUDE_NODE_DRAINING).is_none() {
         let since = started(plan, |at| &mut at.node_drain_start_time, now);
         if !expired(plan, since, limits.node_drain_timeout_seconds, now) {
             let way_out = format!(
-                "To go on without a drain, annotate the Machine with {EXCLUDE_NODE_DRAINING}, or set \
+                "To skip the drain, annotate the Machine with {EXCLUDE_NODE_DRAINING}, or set \
                  deletion.nodeDrainTimeoutSeconds in {}",
-                if machine.controller().is_some() { "the template that it was made from" } else { "its spec" }
+                if machine.controller().is_some() {
+                    "the template of the Machine's owner"
+                } else {
+                    "the Machine's spec"
+                }
             );
             plan.wake(now + POLL);
             match seen {
@@ -85,12 +89,9 @@ pub fn plan(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timestam
         if !expired(plan, since, limits.node_volume_detach_timeout_seconds, now) {
             plan.wake(now + POLL);
             let volumes = name_list("volume", &load.volumes);
-            let way_out = format!("To go on regardless, annotate the Machine with {EXCLUDE_VOLUME_DETACH}");
-            return hold(
-                plan,
-                "WaitingForVolumeDetach",
-                format!("Waiting for {volumes} to detach from Node {}. {way_out}", node.name()),
-            );
+            let way_out = format!("To skip this wait, annotate the Machine with {EXCLUDE_VOLUME_DETACH}");
+            let message = format!("Waiting for {volumes} to detach from Node {}. {way_out}", node.name());
+            return hold(plan, "WaitingForVolumeDetach", message);
         }
     }
     Ok(())
@@ -105,7 +106,7 @@ fn is_abandoned(node: &Node, pod: &Pod, now: Timestamp) -> bool {
     })
 }
 
-fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &str, now: Timestamp) -> Step {
+fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Occupancy, way_out: &str, now: Timestamp) -> Step {
     // Pods that were listed before the cordon may not be all, so the cordon gets a pass of its own.
     let cordon = Change::of(node, |node| {
         let was_open = node.spec.get_or_insert_default().unschedulable.replace(true) != Some(true);
@@ -123,11 +124,12 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
         plan.act(Action::ChangeNode(cordon));
         return hold(plan, DRAINING, format!("Cordoning Node {}", node.name()));
     }
-    let left: Vec<&Resident> = load.pods.iter().filter(|it| !is_abandoned(node, &it.pod, now)).collect();
+    let left: Vec<&PodToDrain> = load.pods.iter().filter(|it| !is_abandoned(node, &it.pod, now)).collect();
     let Some(order) = left.iter().map(|it| it.treatment.order()).min() else { return Ok(()) };
-    let (batch, later): (Vec<&Resident>, Vec<_>) = left.into_iter().partition(|it| it.treatment.order() == order);
+    let (batch, later): (Vec<&PodToDrain>, Vec<_>) = left.into_iter().partition(|it| it.treatment.order() == order);
     // The API server answers an eviction under two budgets with an error, whatever they allow.
-    let is_evicted = |it: &&&Resident| !it.pod.is_deleting() && it.treatment != Treatment::Await && !it.is_overlapped();
+    let is_evicted =
+        |it: &&&PodToDrain| !it.pod.is_deleting() && it.treatment != Treatment::Await && !it.is_overlapped();
     let pods: Vec<Target> = batch.iter().filter(is_evicted).map(|it| Target::of(&*it.pod)).collect();
     if !pods.is_empty() {
         plan.act(Action::Evict { pods, grace_seconds: is_silent(node).then_some(1) });
@@ -140,12 +142,12 @@ fn evict(plan: &mut Plan<Machine, Action>, node: &Node, load: &Load, way_out: &s
     let line = |((_, cause), names): (&(u8, String), &Vec<String>)| format!("{}: {cause}", name_list("Pod", names));
     let mut lines: Vec<String> = causes.iter().take(SHOWN).map(line).collect();
     let others = later.len() + causes.values().skip(SHOWN).map(Vec::len).sum::<usize>();
-    lines.extend((others > 0).then(|| format!("{others} more to follow")));
+    lines.extend((others > 0).then(|| format!("Other Pods left: {others}")));
     hold(plan, DRAINING, format!("Node {} is being drained. {}. {way_out}", node.name(), lines.join(". ")))
 }
 
 /// Why the Pod is still there, after a rank: what lasts comes first.
-fn cause(resident: &Resident) -> (u8, String) {
+fn cause(resident: &PodToDrain) -> (u8, String) {
     let budgets: Vec<&str> = resident.budgets.iter().map(|budget| budget.name()).collect();
     let named = || name_list("PodDisruptionBudget", &budgets);
     let status = resident.budgets.first().and_then(|budget| budget.status.clone()).unwrap_or_default();
@@ -154,7 +156,7 @@ fn cause(resident: &Resident) -> (u8, String) {
     } else if resident.treatment == Treatment::Await {
         (1, "waiting for completion".into())
     } else if resident.is_overlapped() {
-        (0, format!("under {}, and Kubernetes evicts no Pod that has several. Delete all but one", named()))
+        (0, format!("selected by {}; Kubernetes cannot evict a Pod with several budgets. Delete all but one", named()))
     } else if !budgets.is_empty() && status.disruptions_allowed < 1 {
         let (has, needs) = (status.current_healthy, status.desired_healthy);
         (0, format!("{} allows no eviction (healthy Pods: {has}, needed: {needs})", named()))
@@ -179,9 +181,9 @@ mod tests {
         };
         assert_eq!([treatment(json!({})), treatment(going())], [Treatment::Leave, Treatment::Evict { order: 0 }]);
 
-        let resident = Resident { pod: pod.clone().into(), treatment: treatment(going()), budgets: Vec::new() };
+        let resident = PodToDrain { pod: pod.clone().into(), treatment: treatment(going()), budgets: Vec::new() };
         let mut plan = Plan::new(&*machine("m", going()));
-        let _ = evict(&mut plan, &node(json!({})), &Load { pods: vec![resident], volumes: Vec::new() }, "", now());
+        let _ = evict(&mut plan, &node(json!({})), &Occupancy { pods: vec![resident], volumes: Vec::new() }, "", now());
         let [Action::ChangeNode(cordon)] = &plan.actions[..] else { panic!("the cordon must come first") };
         assert_eq!(cordon.patch()["spec"]["taints"], json!([{"key": LEAVING, "effect": "NoSchedule"}]));
     }

@@ -75,7 +75,7 @@ impl ClusterSecrets {
             let names = name_list("Secret", &names);
             let message = format!(
                 "{names} cannot be found, and new keys would not be trusted by the Machines of Cluster {}. Restore \
-                 from a backup, or from /etc/kubernetes/pki on a control-plane host",
+                 the keys from a backup, or from /etc/kubernetes/pki on a control-plane host",
                 self.cluster
             );
             return Keys::Unusable(Blocker::new("CertificateMissing", message));

@@ -69,13 +69,10 @@ impl ClusterSecrets {
 
     fn value(&self, purpose: Purpose, key: &str) -> Result<&[u8], Blocker> {
         let name = purpose.secret_name(&self.cluster);
-        let missing = || {
-            Blocker::new(
-                "CertificateMissing",
-                format!("Secret {name} does not exist; create it, or restore it from a backup"),
-            )
+        let Some(secret) = self.found.get(&purpose) else {
+            let message = format!("Secret {name} does not exist; create it, or restore it from a backup");
+            return Err(Blocker::new("CertificateMissing", message));
         };
-        let secret = self.found.get(&purpose).ok_or_else(missing)?;
         secret_value(secret, key).ok_or_else(|| self.invalid(purpose, format!("it has no key {key}")))
     }
 
@@ -169,7 +166,7 @@ impl Task {
         let core = aside(CORES.acquire()).await;
         let made = tokio::task::spawn_blocking(move || self.make()).await.map_err(Error::other)?;
         drop(core);
-        let secret = made.map_err(|cause| Error::other(format!("could not make Secret {name}: {cause}")))?;
+        let secret = made.map_err(|cause| Error::other(format!("could not generate Secret {name}: {cause}")))?;
         let Some(old) = replaces else { return writer.create(&secret).await.map(drop) };
         match Change::of(&*old, |old| old.data.get_or_insert_default().extend(secret.data.into_iter().flatten())) {
             Some(change) => writer.change(&change).await,

@@ -23,7 +23,7 @@ use self::placement::Placement;
 use super::approval;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Holdings {
+pub struct NodeVolumes {
     /// Sorted by claim.
     pub volumes: Vec<LocalVolume>,
     /// A Pod that starts on the Node could add to them. Pods are not watched, so this takes another look.
@@ -31,7 +31,7 @@ pub struct Holdings {
 }
 
 /// From the cache. `node` is `None` if the Machine's Node has been deleted.
-pub async fn observe(connection: &Connection, machine: &Machine, node: Option<&Node>) -> Result<Holdings> {
+pub async fn observe(connection: &Connection, machine: &Machine, node: Option<&Node>) -> Result<NodeVolumes> {
     let Some(node) = node.cloned().or_else(|| former_node(machine)) else { return Ok(kept_on(machine)) };
     let mut volumes = connection.indexed::<PersistentVolume>(ANY_NODE).await?;
     let recorded = machine.local_volumes();
@@ -41,11 +41,11 @@ pub async fn observe(connection: &Connection, machine: &Machine, node: Option<&N
     {
         volumes.extend(connection.cached::<PersistentVolume>(&missing.name).await?);
     }
-    holdings(connection, machine, &node, &volumes).await
+    node_volumes(connection, machine, &node, &volumes).await
 }
 
-fn kept_on(machine: &Machine) -> Holdings {
-    Holdings { volumes: machine.local_volumes(), depends_on_pods: false }
+fn kept_on(machine: &Machine) -> NodeVolumes {
+    NodeVolumes { volumes: machine.local_volumes(), depends_on_pods: false }
 }
 
 /// Deleting a Node deletes no data. Its volumes are still pinned to its name.
@@ -55,12 +55,12 @@ fn former_node(machine: &Machine) -> Option<Node> {
     Some(node)
 }
 
-async fn holdings(
+async fn node_volumes(
     connection: &Connection,
     machine: &Machine,
     node: &Node,
     volumes: &[Arc<PersistentVolume>],
-) -> Result<Holdings> {
+) -> Result<NodeVolumes> {
     let recorded = machine.local_volumes();
     let found = held(volumes, node, &recorded, &BTreeSet::new());
     if !found.depends_on_pods {
@@ -77,8 +77,8 @@ fn held(
     node: &Node,
     recorded: &[LocalVolume],
     mounted: &BTreeSet<String>,
-) -> Holdings {
-    let mut found = Holdings::default();
+) -> NodeVolumes {
+    let mut found = NodeVolumes::default();
     for (volume, placement) in volumes.iter().filter_map(|volume| placement::of(volume, node)) {
         match placement {
             Placement::Here => found.volumes.push(volume),
@@ -136,7 +136,7 @@ impl RemovalGuard {
         let Some(node) = node else { return Ok(()) };
         let all = ListParams::default();
         let volumes = self.volumes.get_or_try_init(|| connection.list_live("", &all)).await?;
-        let Holdings { volumes, .. } = holdings(connection, machine, &node, volumes).await?;
+        let NodeVolumes { volumes, .. } = node_volumes(connection, machine, &node, volumes).await?;
         match machine.may_lose(&volumes) {
             true => Ok(()),
             false => Err(Error::other(approval::for_volumes(machine, &volumes).message)),
@@ -147,7 +147,7 @@ impl RemovalGuard {
 fn unknown(machine: &Machine) -> Error {
     let (name, cluster) = (machine.name(), &machine.spec.cluster_name);
     Error::other(format!(
-        "Machine {name} is not deleted while Cluster {cluster} cannot be asked whether its Node holds local volumes. \
-         Bring the cluster's API back, or annotate the Machine with {APPROVE_DATA_LOSS}={ALL_CLAIMS}"
+        "Machine {name} is not deleted, because Cluster {cluster} cannot be asked whether the Node holds local \
+         volumes. Make the API server reachable, or annotate the Machine with {APPROVE_DATA_LOSS}={ALL_CLAIMS}"
     ))
 }

@@ -64,12 +64,15 @@ fn a_drivers_volume_counts_only_if_it_is_pinned_to_the_node_by_name() {
 fn a_host_path_without_affinity_lies_where_a_pod_has_mounted_it_even_after_that_pod_has_gone() {
     let (volumes, none) = ([volume("hostPath", json!({}), "Bound")], BTreeSet::new());
     assert_eq!(rudderpost_runtime::index::of_volume(&json!(volumes[0].spec)), Some(ANY_NODE));
-    assert_eq!(held(&volumes, &node(), &[], &none), Holdings { volumes: vec![], depends_on_pods: true });
+    assert_eq!(held(&volumes, &node(), &[], &none), NodeVolumes { volumes: vec![], depends_on_pods: true });
     let seen = held(&volumes, &node(), &[], &["db/data-0".to_owned()].into());
     assert_eq!(
         seen.volumes,
         [LocalVolume { claim: "db/data-0".into(), name: "pv".into(), path: Some("/data".into()) }]
     );
     assert_eq!(held(&volumes, &node(), &seen.volumes, &none), seen);
-    assert_eq!(held(&[volume("hostPath", json!({}), "Released")], &node(), &seen.volumes, &none), Holdings::default());
+    assert_eq!(
+        held(&[volume("hostPath", json!({}), "Released")], &node(), &seen.volumes, &none),
+        NodeVolumes::default()
+    );
 }

@@ -139,18 +139,18 @@ fn only_an_unread_object_is_packed_and_it_comes_back_the_same() {
     let read = |state: &mut State| state.peek(&cluster()).remove(0).into_typed::<Machine>().unwrap();
     let first = read(&mut state);
     for _ in 0..3 {
-        state.tidy();
+        state.pack_unused();
         assert!(Arc::ptr_eq(&first, &read(&mut state)));
     }
     let (waker, wakes) = counting_waker();
     state.read(cluster(), &waker);
-    (0..2).for_each(|_| state.tidy());
+    (0..2).for_each(|_| state.pack_unused());
     assert_eq!((Arc::strong_count(&first), state.all().count(), wakes()), (1, 1, 0));
     list(&mut state, [machine]);
     let second = read(&mut state);
     assert!(first == second && Arc::ptr_eq(&second, &read(&mut state)));
 
-    (0..2).for_each(|_| state.tidy());
+    (0..2).for_each(|_| state.pack_unused());
     state.replied_gone(&Key::new("ns", "m"), "1");
     assert_eq!(state.all().count(), 0);
 }

@@ -21,7 +21,7 @@ async fn an_image_that_never_joins_is_tried_ever_less_often_and_then_no_more() {
     let no_node = json!([{"type": "NodeReady", "status": "Unknown", "timeoutSeconds": 1}]);
     world.apply(&[pool, health_check(600, json!({"checks": {"unhealthyMachineConditions": no_node}}))]);
 
-    let backing_off = "1 before it never became available either. It is replaced at";
+    let backing_off = "1 earlier Machine(s) never became available either, so this one is replaced at";
     management.wait_for::<MachineDeployment>("pool", "backing off", |it| says(it, "Waiting", backing_off)).await;
     let stalled = management
         .wait_for::<MachineDeployment>("pool", "at its limit", |it| says(it, "Stalled", "TooManyFailedStarts"))

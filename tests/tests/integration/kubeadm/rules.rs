@@ -87,7 +87,7 @@ async fn control_planes(management: &Management) {
     let surge = |surge: Value| json!({"rollout": {"strategy": {"rollingUpdate": {"maxSurge": surge}}}});
     let timeouts = json!({"timeouts": {"controlPlaneComponentHealthCheckSeconds": 60}});
     for (spec, words) in [
-        (json!({"replicas": 2}), "four tolerate one, as three do"),
+        (json!({"replicas": 2}), "an even number tolerates no more failures"),
         (json!({"replicas": 0}), "greater than or equal to 1"),
         (json!({"version": "1.34"}), "all three numbers"),
         (json!({"version": "v1.36.0"}), "skip a minor version"),
@@ -110,7 +110,10 @@ async fn control_planes(management: &Management) {
     }
     edit(cluster(json!({"certificatesDir": "/etc/kubernetes/pki"}))).await.unwrap();
     assert!(
-        management.kubectl(["scale", "kcp", "prod", "--replicas=4"]).fails().contains("four tolerate one, as three do")
+        management
+            .kubectl(["scale", "kcp", "prod", "--replicas=4"])
+            .fails()
+            .contains("an even number tolerates no more failures")
     );
     management.kubectl(["scale", "kcp", "prod", "--replicas=3"]).ok();
     edit(surge(json!(0))).await.unwrap();

@@ -11,37 +11,37 @@ use super::Controller;
 use crate::cache::Cache;
 use crate::{Gauge, Samples};
 
-const OBJECTS: Gauge = Gauge { name: "objects", help: "Objects, by their kind and what holds them up." };
+const OBJECTS: Gauge = Gauge { name: "objects", help: "Number of objects, by kind and state." };
 const BLOCKED: Gauge = Gauge {
     name: "object_blocked_since_timestamp_seconds",
-    help: "Since when an object is paused, stalled, waiting or being deleted. Other objects have no series.",
+    help: "When an object became paused, stalled, waiting or deleting, in Unix time. Other objects have no series.",
 };
 const STATES: [&str; 5] = ["ok", "paused", "stalled", "waiting", "deleting"];
 
 #[derive(Debug, PartialEq)]
-struct Hold<'a> {
+struct Blocked<'a> {
     state: &'static str,
     reason: &'a str,
     since: Timestamp,
 }
 
 /// A pause comes first: the other conditions of a paused object are no longer kept up.
-fn hold<'a>(metadata: &ObjectMeta, conditions: &'a [Condition]) -> Option<Hold<'a>> {
+fn blocked<'a>(metadata: &ObjectMeta, conditions: &'a [Condition]) -> Option<Blocked<'a>> {
     let by_condition = |(type_, state): (&str, &'static str)| {
         let condition = conditions.iter().find(|condition| condition.type_ == type_ && condition.is_true())?;
-        Some(Hold { state, reason: &condition.reason, since: condition.last_transition_time.0 })
+        Some(Blocked { state, reason: &condition.reason, since: condition.last_transition_time.0 })
     };
     let deleting =
-        || Some(Hold { state: "deleting", reason: "Deleting", since: metadata.deletion_timestamp.as_ref()?.0 });
+        || Some(Blocked { state: "deleting", reason: "Deleting", since: metadata.deletion_timestamp.as_ref()?.0 });
     [(PAUSED, "paused"), (STALLED, "stalled"), (WAITING, "waiting")]
         .into_iter()
         .find_map(by_condition)
         .or_else(deleting)
 }
 
-fn count(samples: &mut Samples, kind: &str, metadata: &ObjectMeta, cluster: Option<&str>, hold: Option<Hold>) {
-    samples.add(OBJECTS, &[("kind", kind), ("state", hold.as_ref().map_or("ok", |hold| hold.state))], 1);
-    let Some(Hold { state, reason, since }) = hold else { return };
+fn count(samples: &mut Samples, kind: &str, metadata: &ObjectMeta, cluster: Option<&str>, blocked: Option<Blocked>) {
+    samples.add(OBJECTS, &[("kind", kind), ("state", blocked.as_ref().map_or("ok", |blocked| blocked.state))], 1);
+    let Some(Blocked { state, reason, since }) = blocked else { return };
     let labels = [
         ("kind", kind),
         ("namespace", metadata.namespace.as_deref().unwrap_or_default()),
@@ -53,7 +53,7 @@ fn count(samples: &mut Samples, kind: &str, metadata: &ObjectMeta, cluster: Opti
     samples.add(BLOCKED, &labels, since.as_second());
 }
 
-pub(super) fn take<C: Controller>(cache: &Cache, is_own: impl Fn(&C::Kind) -> bool, samples: &mut Samples) {
+pub(super) fn collect<C: Controller>(cache: &Cache, is_own: impl Fn(&C::Kind) -> bool, samples: &mut Samples) {
     let kind = C::Kind::kind(&());
     for state in STATES {
         samples.add(OBJECTS, &[("kind", &kind), ("state", state)], 0);
@@ -63,11 +63,11 @@ pub(super) fn take<C: Controller>(cache: &Cache, is_own: impl Fn(&C::Kind) -> bo
         let metadata = stored.metadata();
         let Ok(object) = stored.clone().into_typed::<C::Kind>() else {
             let since = metadata.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0);
-            count(samples, &kind, metadata, None, Some(Hold { state: "stalled", reason: "Unreadable", since }));
+            count(samples, &kind, metadata, None, Some(Blocked { state: "stalled", reason: "Unreadable", since }));
             continue;
         };
         if is_own(&object) {
-            count(samples, &kind, metadata, C::cluster_name(&object), hold(metadata, object.conditions()));
+            count(samples, &kind, metadata, C::cluster_name(&object), blocked(metadata, object.conditions()));
             C::measure(&object, samples);
         }
     }
@@ -87,11 +87,11 @@ mod tests {
             ..Condition::new(type_, holds, "Why")
         };
         let deleted = ObjectMeta { deletion_timestamp: Some(Time(at(9))), ..Default::default() };
-        let held = |conditions: &[Condition]| hold(&deleted, conditions).map(|it| (it.state, it.since.as_second()));
+        let held = |conditions: &[Condition]| blocked(&deleted, conditions).map(|it| (it.state, it.since.as_second()));
         assert_eq!(held(&[condition(WAITING, true, 1), condition(PAUSED, true, 2)]), Some(("paused", 2)));
         assert_eq!(held(&[condition(WAITING, true, 1), condition(PAUSED, false, 2)]), Some(("waiting", 1)));
         assert_eq!(held(&[condition(STALLED, true, 3)]), Some(("stalled", 3)));
         assert_eq!(held(&[]), Some(("deleting", 9)));
-        assert_eq!(hold(&ObjectMeta::default(), &[condition(PAUSED, false, 2)]), None);
+        assert_eq!(blocked(&ObjectMeta::default(), &[condition(PAUSED, false, 2)]), None);
     }
 }

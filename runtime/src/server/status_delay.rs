@@ -9,9 +9,9 @@ const CALLS: u32 = 100;
 
 /// A moving average of how long calls take, with their wait for a turn.
 #[derive(Default)]
-pub(super) struct Patience(Duration);
+pub(super) struct StatusDelay(Duration);
 
-impl Patience {
+impl StatusDelay {
     pub fn note(&mut self, took: Duration) {
         self.0 = (self.0 * 31 + took.min(MOST / 16)) / 32;
     }
@@ -27,10 +27,10 @@ mod tests {
 
     #[test]
     fn grows_with_the_load_and_comes_back() {
-        let mut patience = Patience::default();
+        let mut status_delay = StatusDelay::default();
         let mut after = |calls, millis| {
-            (0..calls).for_each(|_| patience.note(Duration::from_millis(millis)));
-            patience.get()
+            (0..calls).for_each(|_| status_delay.note(Duration::from_millis(millis)));
+            status_delay.get()
         };
         assert_eq!([after(100, 5), after(100, 400), after(200, 5)], [LEAST, MOST, LEAST]);
         assert!(after(1, 35_000) < MOST / 3, "one timeout is no load");

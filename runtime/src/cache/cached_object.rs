@@ -5,18 +5,18 @@ use std::sync::Arc;
 use super::stored::{Packed, Stored};
 
 #[derive(Clone)]
-pub(crate) enum Held {
+pub(crate) enum CachedObject {
     Open { object: Arc<dyn Stored>, packed: Option<Packed>, is_used: bool },
     Packed(Packed),
 }
 
-impl Held {
+impl CachedObject {
     pub fn new(object: Arc<dyn Stored>) -> Self {
         Self::Open { object, packed: None, is_used: true }
     }
 
     /// Leaves it as it is held.
-    pub fn glance(&self) -> Arc<dyn Stored> {
+    pub fn peek(&self) -> Arc<dyn Stored> {
         match self {
             Self::Open { object, .. } => object.clone(),
             Self::Packed(Packed { json, decode }) => decode(json).expect("it has been decoded before"),
@@ -24,7 +24,7 @@ impl Held {
     }
 
     pub fn open(&mut self) -> Arc<dyn Stored> {
-        let object = self.glance();
+        let object = self.peek();
         match self {
             Self::Open { is_used, .. } => *is_used = true,
             Self::Packed(it) => *self = Self::Open { object: object.clone(), packed: Some(it.clone()), is_used: true },
@@ -33,7 +33,7 @@ impl Held {
     }
 
     /// Packs it unless it has been opened since the last time. Encoding it costs one of `budget`.
-    pub fn tidy(&mut self, budget: &mut usize) {
+    pub fn pack_unused(&mut self, budget: &mut usize) {
         let Self::Open { object, packed, is_used } = self else { return };
         if std::mem::take(is_used) {
             return;

@@ -68,10 +68,10 @@ struct Contents {
 }
 
 #[derive(Default)]
-pub(super) struct Replica(Mutex<Contents>);
+pub(super) struct NamespaceCopy(Mutex<Contents>);
 
 fn refused(code: u16, request: String) -> Error {
-    Error::Refused { request, code, message: "it is not as it was read".into() }
+    Error::Refused { request, code, message: "the object has changed since it was read".into() }
 }
 
 impl Contents {
@@ -126,7 +126,7 @@ impl Contents {
     }
 }
 
-impl Replica {
+impl NamespaceCopy {
     pub fn load(&self, mut object: DynamicObject) {
         let Some(types) = &object.types else { return };
         let kind = (group_of(&types.api_version).to_owned(), types.kind.clone());
@@ -134,7 +134,7 @@ impl Replica {
         self.0.lock().store(kind, object, true);
     }
 
-    pub fn honour(&self, kind: KindId, finalizer: Option<&'static str>) {
+    pub fn set_finalizer(&self, kind: KindId, finalizer: Option<&'static str>) {
         self.0.lock().kinds.entry(kind).or_default().finalizer = finalizer;
     }
 
@@ -166,7 +166,7 @@ impl Replica {
 }
 
 #[async_trait]
-impl Backend for Replica {
+impl Backend for NamespaceCopy {
     fn now(&self) -> Timestamp {
         self.0.lock().now
     }
@@ -193,7 +193,7 @@ impl Backend for Replica {
     async fn list(&self, resource: &ApiResource, _: &str, _: &ListParams) -> Result<Vec<Reply>> {
         match self.names(&kind_id(resource)).is_empty() {
             true => Ok(Vec::new()),
-            false => Err(Error::other(format!("a rehearsal cannot search {}", resource.plural))),
+            false => Err(Error::other(format!("the simulated cluster cannot list {}", resource.plural))),
         }
     }
 
