@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use kube::core::ApiResource;
 
 use crate::cache::{Decoder, Interest, Key, Scope, Stored, Waker};
-use crate::process::lease::Tenure;
+use crate::lease::Leadership;
 use crate::{Change, NewObject, Result, Shard, Target};
 
 pub(crate) type Reply = Arc<dyn Stored>;
@@ -16,16 +16,9 @@ pub(crate) type Reply = Arc<dyn Stored>;
 /// On whose behalf a write is made.
 #[derive(Clone)]
 pub(crate) struct Author {
-    pub tenure: Tenure,
+    pub leadership: Leadership,
     pub manager: String,
     pub shard: Arc<Shard>,
-}
-
-impl Author {
-    /// For a manager that is only played.
-    pub fn imaginary() -> Self {
-        Self { tenure: Tenure::unlimited(), manager: String::new(), shard: Arc::default() }
-    }
 }
 
 /// One API server with its caches. Every reply also goes into the cache of its kind, so a pass reads its own writes.
@@ -38,7 +31,7 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     /// How long a status that only shows progress may be kept back.
-    fn patience(&self) -> SignedDuration {
+    fn status_delay(&self) -> SignedDuration {
         SignedDuration::ZERO
     }
 
@@ -47,7 +40,7 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<Reply>>;
 
-    /// Passes the cache by.
+    /// Bypasses the cache.
     async fn list(&self, resource: &ApiResource, namespace: &str, params: &ListParams) -> Result<Vec<Reply>>;
 
     /// Brings the cache up to date with one cluster's objects.

@@ -57,8 +57,8 @@ impl Sources {
 
     /// How to name the set's Machines, or why it can create none.
     pub fn check(&self, set: &MachineSet, cluster: &Cluster) -> Result<Naming, Outcome> {
-        let wait = |reason, message| Err(Outcome::Waiting(Blocker::new(reason, message)));
-        let stall = |reason, message| Outcome::Stalled(Blocker::new(reason, message));
+        let wait = |reason, message| Err(Outcome::waiting(reason, message));
+        let stall = |reason, message| Outcome::stalled(reason, message);
         let MachineSpec { infrastructure_ref, bootstrap, .. } = &set.spec.template.spec;
         let needed = [
             (Some(infrastructure_ref), &self.templates.infrastructure),
@@ -68,11 +68,11 @@ impl Sources {
             if !reference.kind.ends_with("Template") {
                 let kind = &reference.kind;
                 let message =
-                    format!("spec.template refers to {reference}, which is no template. Refer to a {kind}Template");
+                    format!("spec.template refers to {reference}, which is not a template. Refer to a {kind}Template");
                 return Err(stall("NotATemplate", message));
             }
             if let Some(cause) = &self.unreadable {
-                return wait("TemplateUnreadable", format!("No Machine can be made: {cause}"));
+                return wait("TemplateUnreadable", format!("No Machine can be created: {cause}"));
             }
             if found.is_none() {
                 let message = format!(

@@ -10,6 +10,7 @@ mod operation;
 mod plan;
 mod registration;
 mod status;
+mod step;
 #[cfg(test)]
 mod tests;
 
@@ -19,11 +20,13 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::finalizers;
-use rudderpost_machines::local_data::Holdings;
+use rudderpost_machines::local_data::NodeVolumes;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Gauge, Plan, Result, Samples, Target, View, Writer};
 
 pub use self::node_sync::NodeSync;
 use crate::provider::Referenced;
+
+type MachinePlan = Plan<Machine, Action>;
 
 pub struct MachineController {
     pub node_sync: Arc<NodeSync>,
@@ -48,9 +51,9 @@ pub struct Snapshot {
     /// Whether it awaits a health check, and none covers it.
     is_unchecked: bool,
     /// What is still on the Node, once a drain is due. A failure to find out must not keep the drain from timing out.
-    load: Option<Result<drain::Load, String>>,
+    load: Option<Result<drain::Occupancy, String>>,
     /// The PersistentVolumes on its disks, if its cluster can tell.
-    holdings: Option<Holdings>,
+    node_volumes: Option<NodeVolumes>,
     node_sync: Arc<NodeSync>,
 }
 
@@ -92,7 +95,7 @@ impl Controller for MachineController {
     }
 
     fn measure(machine: &Machine, samples: &mut Samples) {
-        const MACHINES: Gauge = Gauge { name: "machines", help: "The Machines of a Cluster, by their phase." };
+        const MACHINES: Gauge = Gauge { name: "machines", help: "Number of Machines, by Cluster and phase." };
         let namespace = machine.metadata.namespace.as_deref().unwrap_or_default();
         let phase = format!("{:?}", machine.status.as_ref().and_then(|status| status.phase).unwrap_or_default());
         let labels = [("namespace", namespace), ("cluster_name", &machine.spec.cluster_name), ("phase", &phase)];
@@ -112,13 +115,9 @@ impl Controller for MachineController {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
-        let workload = || {
-            snapshot
-                .connection
-                .as_ref()
-                .map(Connection::writer)
-                .ok_or_else(|| Error::other("the cluster is not connected"))
-        };
+        let connection = snapshot.connection.as_ref();
+        let workload =
+            || connection.map(Connection::writer).ok_or_else(|| Error::other("not connected to the workload cluster"));
         match action {
             Action::Own(change) => writer.change(&change).await,
             Action::Delete(target) => writer.delete(&target).await,
@@ -133,7 +132,7 @@ impl Controller for MachineController {
             }
             Action::DeleteNode { node, last_attempt } => match workload()?.delete(&node).await {
                 Err(error) if last_attempt && !matches!(error, Error::Stale(_)) => {
-                    tracing::warn!("leaving {node} behind: {error}");
+                    tracing::warn!("giving up on deleting {node}: {error}");
                     Ok(())
                 }
                 result => result,

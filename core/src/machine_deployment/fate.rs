@@ -7,9 +7,7 @@ use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigT
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_kubeadm::reconfiguration::{TemplateEdit, differing_fields, fixed_part};
-use rudderpost_machines::updates::{
-    Fate, Goal, {self},
-};
+use rudderpost_machines::updates::{self, Fate, Goal};
 use serde_json::json;
 
 use super::{Snapshot, sets};
@@ -49,7 +47,7 @@ pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timesta
         Err(Some(cause)) => unfit(&cause),
         Ok((_, true)) if !updates::is_half_done(machine) => Fate::Current,
         Ok((goal, _)) if is_in_place => Fate::Update(goal.into()),
-        Ok(_) => unfit("its infrastructure template no longer has updatePolicy.inPlace"),
+        Ok(_) => unfit("the infrastructure template no longer has updatePolicy.inPlace"),
     }
 }
 

@@ -33,6 +33,8 @@ pub use self::sets::{differences, revision};
 use crate::creation::{Providers, Sources};
 use crate::remediation;
 
+type DeploymentPlan = Plan<MachineDeployment, Action>;
+
 pub struct MachineDeploymentController;
 
 pub struct Snapshot {
@@ -96,9 +98,9 @@ impl Controller for MachineDeploymentController {
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
             Action::Create(set) => match writer.create(&*set).await? {
-                Created::Existing(other) if !other.is_controlled_by(&*snapshot.deployment) => {
-                    Err(Error::other(format!("the name of MachineSet {} is taken; delete that set", other.name())))
-                }
+                Created::Existing(other) if !other.is_controlled_by(&*snapshot.deployment) => Err(Error::other(
+                    format!("MachineSet {} exists but is not this MachineDeployment's; delete it", other.name()),
+                )),
                 _ => Ok(()),
             },
             Action::Update(change) => writer.change(&change).await,

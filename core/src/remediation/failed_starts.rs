@@ -9,11 +9,11 @@ use rudderpost_api::condition::{AVAILABLE, DELETING};
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_machines::health::requested_at;
-use rudderpost_runtime::{Blocker, Object, Outcome, Plan, metadata};
+use rudderpost_runtime::{Object, Outcome, Plan, metadata};
 use serde::{Deserialize, Serialize};
 
 use super::{Group, deferred};
-use crate::machine_set::is_available;
+use crate::delete_order::is_available;
 
 const DEFAULT_LIMIT: u32 = 5;
 /// The first is replaced at once, the second after this, and each further one four times later.
@@ -59,7 +59,7 @@ impl<'a> FailedStarts<'a> {
             return Ok(());
         }
         let (name, count) = (machine.name(), self.record.as_ref().map_or(0, |record| record.count));
-        let stall = |reason, message| Err(Outcome::Stalled(Blocker::new(reason, message)));
+        let stall = |reason, message| Err(Outcome::stalled(reason, message));
         let Ok(limit) = plan.object.annotation(MAX_FAILED_STARTS).map_or(Ok(DEFAULT_LIMIT), |text| text.trim().parse())
         else {
             let message =
@@ -68,8 +68,8 @@ impl<'a> FailedStarts<'a> {
         };
         if count >= limit {
             let message = format!(
-                "Machine {name} never became available, nor did the {count} that were replaced before it, so it stays. \
-                 Find the cause in its conditions; then correct the template, or delete the Machine to try once more"
+                "Machine {name} never became available, nor did the {count} Machines that were replaced before it, so \
+                 it is kept. Find the cause in its conditions; then correct the template, or delete it to retry"
             );
             return stall("TooManyFailedStarts", message);
         }
@@ -77,7 +77,8 @@ impl<'a> FailedStarts<'a> {
         let due = requested_at(machine).max(last) + delay(count);
         if now < due {
             plan.wake(due);
-            let cause = format!("{count} before it never became available either. It is replaced at {due}");
+            let cause =
+                format!("{count} earlier Machine(s) never became available either, so this one is replaced at {due}");
             return Err(deferred(machine, &cause));
         }
         let (set, time) = (self.current.name().to_owned(), Timestamp::from_second(now.as_second()).unwrap_or(now));

@@ -1,6 +1,7 @@
 //! One cache per kind, fed by a watch and by the replies to our own requests.
 
-mod held;
+mod cached_object;
+mod lean;
 mod state;
 mod stored;
 mod waker;
@@ -10,20 +11,19 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
-use kube::runtime::watcher::{
-    Event, {self},
-};
+use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 use parking_lot::{Mutex, MutexGuard};
+use rudderpost_api::labels;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+pub(crate) use self::lean::LeanObject;
 pub(crate) use self::state::{Interest, Key, State};
 pub(crate) use self::stored::{Decoder, Stored, dynamic, typed};
 pub use self::waker::{Readers, Waker};
 use crate::error::root_cause;
 use crate::retry::Retry;
-use crate::server::Lean;
 use crate::{Error, Result};
 
 /// A first list that takes longer is reported rather than awaited, so that it does not occupy a worker.
@@ -31,7 +31,7 @@ const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 /// A watch on an API server that loses its power just falls silent, which shows only when its end is overdue. The next
 /// one carries on without a new list.
-pub(crate) const BLIND_WATCH: Duration = Duration::from_secs(20);
+pub(crate) const UNPINGED_WATCH: Duration = Duration::from_secs(20);
 /// A page is held as JSON, which takes several times the memory of the decoded objects.
 const PAGE: u32 = 200;
 
@@ -42,6 +42,16 @@ pub(crate) struct Scope {
     pub namespace: Option<String>,
     pub labels: Option<String>,
     pub metadata_only: bool,
+}
+
+/// The cache that all readers of a kind share. Of Secrets it holds only those that belong to a cluster.
+pub(crate) fn shared_scope(resource: &ApiResource) -> Scope {
+    let labels = is_secret(resource).then(|| labels::CLUSTER_NAME.to_owned());
+    Scope { resource: resource.clone(), namespace: None, labels, metadata_only: false }
+}
+
+pub(crate) fn is_secret(resource: &ApiResource) -> bool {
+    resource.group.is_empty() && resource.kind == "Secret"
 }
 
 pub(crate) struct Cache {
@@ -106,7 +116,7 @@ impl Cache {
         let config = watcher::Config { label_selector: labels.clone(), ..Default::default() };
         let config = config.timeout(longest_watch.as_secs() as u32).page_size(PAGE);
         let api = match namespace {
-            Some(namespace) => Api::<Lean>::namespaced_with(client.clone(), namespace, resource),
+            Some(namespace) => Api::<LeanObject>::namespaced_with(client.clone(), namespace, resource),
             None => Api::all_with(client.clone(), resource),
         };
         let mut events = if *metadata_only {
@@ -116,7 +126,7 @@ impl Cache {
             };
             watcher::watcher(api, config).map_ok(|event| convert(event, without_body)).boxed()
         } else {
-            watcher::watcher(api, config).map_ok(|event| convert(event, |Lean(object)| object)).boxed()
+            watcher::watcher(api, config).map_ok(|event| convert(event, |LeanObject(object)| object)).boxed()
         };
         let mut retry = Retry::new(Duration::from_millis(250), LONGEST_RETRY);
         while let Some(event) = events.next().await {

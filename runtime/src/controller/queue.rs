@@ -8,9 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures::channel::mpsc::{
-    UnboundedSender, {self},
-};
+use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::Resource;
@@ -24,14 +22,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::aside::WORKER;
 use super::backlog::Backlog;
-use super::{Carried, Controller, Pass, Shared, census};
+use super::{Controller, Pass, PassMemory, Shared, object_metrics};
 use crate::Error;
+use crate::aside::WORKER;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
-use crate::process::metrics::{Metrics, Readings};
+use crate::metrics::{Metrics, Readings};
 use crate::retry::Retry;
-use crate::view::resource;
 
 /// Watches make this needless; it bounds the harm of a wake-up that a planner forgot to ask for.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -56,7 +53,7 @@ struct Memory {
     /// How long its last pass took, in milliseconds.
     took: Arc<AtomicU64>,
     retry: Retry,
-    carried: Carried,
+    carried: PassMemory,
     readings: Option<Arc<Readings>>,
     /// After a failure: the resource version that it left, and when to try again.
     failed: Option<(Option<String>, Instant)>,
@@ -72,7 +69,7 @@ impl Memory {
             queue.request(&key, Instant::now() + delay);
         });
         let retry = Retry::new(Duration::from_millis(100), Duration::from_secs(30));
-        Self { uid, waker, woken, took, retry, carried: Carried::default(), readings: None, failed: None }
+        Self { uid, waker, woken, took, retry, carried: PassMemory::default(), readings: None, failed: None }
     }
 
     /// Reporting a failure changes the object, which must not cut short the delay before the next attempt.
@@ -110,7 +107,7 @@ pub(crate) async fn run<C: Controller>(
                 let cluster = key.and_then(|key| clusters.state().peek(&Interest::Object(key)).pop());
                 shard.takes(object, cluster.and_then(|it| it.into_typed::<Cluster>().ok()).as_deref())
             };
-            census::take::<C>(&cache, |object| shard.filter.is_none() || is_own(object), samples);
+            object_metrics::collect::<C>(&cache, |object| shard.filter.is_none() || is_own(object), samples);
         }
     });
 
@@ -180,11 +177,8 @@ async fn attempt<C: Controller>(
             return started + RESYNC;
         }
     };
-    let machine = if resource::<C::Kind>() == resource::<Machine>() {
-        Some(object.name())
-    } else {
-        object.owner_name::<Machine>()
-    };
+    // `rudderpost logs` finds the lines about a Machine and its provider objects by this field.
+    let machine = if kind == Machine::kind(&()) { Some(object.name()) } else { object.owner_name::<Machine>() };
     let span = tracing::info_span!(
         parent: None, "reconcile", kind = &*kind, namespace, name = object.name(), cluster = C::cluster_name(&object), machine
     );

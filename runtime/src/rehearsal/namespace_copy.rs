@@ -9,13 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ListParams;
 use kube::core::{ApiResource, DynamicObject};
 use parking_lot::Mutex;
+use rudderpost_api::MetaExt;
 use rudderpost_api::meta::group_of;
-use rudderpost_api::{MetaExt, labels};
 use serde_json::{Value, json};
 
 use crate::backend::{Author, Backend, Reply};
 use crate::cache::{Decoder, Interest, Key, Readers, Scope, Waker};
 use crate::change::to_json;
+use crate::index::cluster_of;
 use crate::{Change, Error, NewObject, Result, Target, metadata};
 
 /// The group and the kind. All versions of a kind are one.
@@ -67,29 +68,10 @@ struct Contents {
 }
 
 #[derive(Default)]
-pub(super) struct Replica(Mutex<Contents>);
-
-fn cluster_of(object: &DynamicObject) -> Option<&str> {
-    object.data["spec"]["clusterName"].as_str().or_else(|| object.label(labels::CLUSTER_NAME))
-}
+pub(super) struct NamespaceCopy(Mutex<Contents>);
 
 fn refused(code: u16, request: String) -> Error {
-    Error::Refused { request, code, message: "it is not as it was read".into() }
-}
-
-/// RFC 7386.
-fn merge(value: &mut Value, patch: &Value) {
-    let Value::Object(changes) = patch else { return *value = patch.clone() };
-    if !value.is_object() {
-        *value = json!({});
-    }
-    let Value::Object(fields) = value else { return };
-    for (key, change) in changes {
-        match change {
-            Value::Null => drop(fields.remove(key)),
-            _ => merge(fields.entry(key).or_insert(Value::Null), change),
-        }
-    }
+    Error::Refused { request, code, message: "the object has changed since it was read".into() }
 }
 
 impl Contents {
@@ -124,7 +106,7 @@ impl Contents {
 
     fn patch(&mut self, kind: KindId, old: Arc<DynamicObject>, patch: &Value) -> Result<Option<Arc<DynamicObject>>> {
         let mut json = to_json(&*old);
-        merge(&mut json, patch);
+        json_patch::merge(&mut json, patch);
         let mut new: DynamicObject = serde_json::from_value(json).map_err(Error::other)?;
         if new == *old && self.kinds.get(&kind).is_some_and(|kind| kind.keeps(&new)) {
             return Ok(Some(old));
@@ -144,7 +126,7 @@ impl Contents {
     }
 }
 
-impl Replica {
+impl NamespaceCopy {
     pub fn load(&self, mut object: DynamicObject) {
         let Some(types) = &object.types else { return };
         let kind = (group_of(&types.api_version).to_owned(), types.kind.clone());
@@ -152,7 +134,7 @@ impl Replica {
         self.0.lock().store(kind, object, true);
     }
 
-    pub fn honour(&self, kind: KindId, finalizer: Option<&'static str>) {
+    pub fn set_finalizer(&self, kind: KindId, finalizer: Option<&'static str>) {
         self.0.lock().kinds.entry(kind).or_default().finalizer = finalizer;
     }
 
@@ -184,7 +166,7 @@ impl Replica {
 }
 
 #[async_trait]
-impl Backend for Replica {
+impl Backend for NamespaceCopy {
     fn now(&self) -> Timestamp {
         self.0.lock().now
     }
@@ -211,7 +193,7 @@ impl Backend for Replica {
     async fn list(&self, resource: &ApiResource, _: &str, _: &ListParams) -> Result<Vec<Reply>> {
         match self.names(&kind_id(resource)).is_empty() {
             true => Ok(Vec::new()),
-            false => Err(Error::other(format!("a rehearsal cannot search {}", resource.plural))),
+            false => Err(Error::other(format!("the simulated cluster cannot list {}", resource.plural))),
         }
     }
 
