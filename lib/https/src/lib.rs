@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use rustls::client::WantsClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{
-    WebPkiSupportedAlgorithms, {self},
-};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, SignatureScheme};
 
 /// Errors name the two as the fields `caBundle` and `certificateSHA256`.
 pub fn trust(
@@ -17,41 +16,53 @@ pub fn trust(
     certificate_sha256: Option<&str>,
 ) -> Result<reqwest::ClientBuilder, String> {
     if let Some(fingerprint) = certificate_sha256 {
-        let provider = crypto::aws_lc_rs::default_provider();
-        let pin = Pin {
-            sum: hex::decode(fingerprint.replace(':', "")).map_err(|_| "certificateSHA256 is not hexadecimal")?,
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-        let config = config.map_err(|error| error.to_string())?.dangerous();
-        return Ok(builder
-            .tls_backend_preconfigured(config.with_custom_certificate_verifier(Arc::new(pin)).with_no_client_auth()));
+        let pinned = hex::decode(fingerprint.replace(':', "")).map_err(|_| "certificateSHA256 is not hexadecimal")?;
+        let config = with_certificate_check(move |certificate, _, _, _, _| match digest(&SHA256, certificate) {
+            sum if sum.as_ref() == pinned => Ok(ServerCertVerified::assertion()),
+            sum => Err(rustls::Error::General(format!("its certificate has the fingerprint {}", hex::encode(sum)))),
+        });
+        return Ok(builder.tls_backend_preconfigured(config.map_err(|error| error.to_string())?.with_no_client_auth()));
     }
     let Some(bundle) = ca_bundle else { return Ok(builder) };
     let authorities = reqwest::Certificate::from_pem_bundle(bundle.as_bytes()).ok().filter(|all| !all.is_empty());
     Ok(builder.tls_certs_only(authorities.ok_or("caBundle holds no PEM certificate")?))
 }
 
+type Verdict = Result<ServerCertVerified, rustls::Error>;
+type Check = dyn Fn(&CertificateDer, &[CertificateDer], &ServerName, &[u8], UnixTime) -> Verdict + Send + Sync;
+
+/// Lets `check` judge the server's certificate. It gets the arguments of [`ServerCertVerifier::verify_server_cert`].
 /// The server still has to prove that it holds the certificate's key.
-#[derive(Debug)]
-struct Pin {
-    sum: Vec<u8>,
+pub fn with_certificate_check(
+    check: impl Fn(&CertificateDer, &[CertificateDer], &ServerName, &[u8], UnixTime) -> Verdict + Send + Sync + 'static,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, rustls::Error> {
+    let provider = crypto::aws_lc_rs::default_provider();
+    let verifier = Verifier { check: Box::new(check), algorithms: provider.signature_verification_algorithms };
+    let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)))
+}
+
+struct Verifier {
+    check: Box<Check>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Pin {
+impl std::fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Verifier")
+    }
+}
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        match digest(&SHA256, certificate) {
-            sum if sum.as_ref() == self.sum => Ok(ServerCertVerified::assertion()),
-            sum => Err(rustls::Error::General(format!("its certificate has the fingerprint {}", hex::encode(sum)))),
-        }
+        intermediates: &[CertificateDer],
+        name: &ServerName,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Verdict {
+        (self.check)(certificate, intermediates, name, ocsp, now)
     }
 
     fn verify_tls12_signature(

@@ -52,7 +52,10 @@ pub fn bearer(token: &str) -> Result<HeaderValue, String> {
 }
 
 pub fn from_file(path: &Path) -> Result<HeaderValue, String> {
-    bearer(&std::fs::read_to_string(path).map_err(|cause| format!("the tokenFile {}: {cause}", path.display()))?)
+    bearer(
+        &std::fs::read_to_string(path)
+            .map_err(|cause| format!("an unreadable tokenFile {}: {cause}", path.display()))?,
+    )
 }
 
 fn header(scheme: &str, secret: &str) -> Result<HeaderValue, String> {
@@ -101,6 +104,6 @@ fn run(program: &str, plugin: &ExecConfig) -> Result<Credentials, String> {
     Ok(Credentials {
         authorization: text("token").map(bearer).transpose().map_err(|problem| format!("has printed {problem}"))?,
         identity: identity.map_err(|problem| format!("has printed {problem}"))?,
-        expires: expires.map_err(|_| "has printed an expirationTimestamp that is no time")?,
+        expires: expires.map_err(|_| "has printed an expirationTimestamp that is not an RFC 3339 time")?,
     })
 }

@@ -45,7 +45,7 @@ impl Kubeconfig {
         let Some(mut root) = parsed else { return Ok(()) };
         root.drop_duplicate_keys();
         if !matches!(root.content, Content::Map(_)) || root.text_at(&["kind"]).is_some_and(|kind| kind != "Config") {
-            return Err(invalid(root.line, "this is no kubeconfig, which is a mapping of the kind Config"));
+            return Err(invalid(root.line, "this is not a kubeconfig; expected a mapping with kind: Config"));
         }
         self.current_context = self.current_context.take().or(root.text_at(&["current-context"]).map(Into::into));
         for kind in ["cluster", "context", "user"] {

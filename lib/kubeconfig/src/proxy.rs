@@ -49,7 +49,8 @@ pub fn use_proxy_of_environment(config: &mut Config) -> Result<(), Error> {
     let matcher = Matcher::builder().all("http://proxy.invalid").no(exceptions.join(",")).build();
     if !exceptions.contains(&"*") && matcher.intercept(&config.cluster_url).is_some() {
         let url = parse(&if url.contains("://") { url } else { format!("http://{url}") });
-        config.proxy_url = Some(url.ok_or_else(|| Error(format!("{name} is no http://, https:// or socks5:// URL")))?);
+        config.proxy_url =
+            Some(url.ok_or_else(|| Error(format!("{name} is not an http://, https:// or socks5:// URL")))?);
     }
     Ok(())
 }

@@ -34,14 +34,14 @@ impl Kubeconfig {
             address => format!("{}://{address}", if speaks_tls { "https" } else { "http" }),
         };
         let url = server.parse::<http::Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-        let mut config = Config::new(url.ok_or_else(|| cluster.error("has a server that is no http(s) URL"))?);
+        let mut config = Config::new(url.ok_or_else(|| cluster.error("has a server that is not an http(s) URL"))?);
         if let Some(pem) = &authority {
             let found: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|it| it.to_vec()).collect();
             let found = Some(found).filter(|found| !found.is_empty());
             config.root_cert = Some(found.ok_or_else(|| cluster.error("has a CA that holds no PEM certificate"))?);
         }
         if let Some(text) = cluster.text("proxy-url") {
-            let problem = "has a proxy-url that is no http://, https:// or socks5:// URL";
+            let problem = "has a proxy-url that is not an http://, https:// or socks5:// URL";
             config.proxy_url = Some(proxy::parse(text).ok_or_else(|| cluster.error(problem))?);
         }
         config.accept_invalid_certs = accepts_any;
@@ -166,7 +166,8 @@ impl Entry {
             return bytes.map(Some).map_err(|_| self.error(format!("has a {field}-data that is not base64")));
         }
         let read = |path: PathBuf| {
-            std::fs::read(&path).map_err(|cause| self.error(format!("has the {field} {}: {cause}", path.display())))
+            std::fs::read(&path)
+                .map_err(|cause| self.error(format!("has an unreadable {field} {}: {cause}", path.display())))
         };
         self.path(field)?.map(read).transpose()
     }

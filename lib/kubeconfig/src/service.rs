@@ -51,7 +51,8 @@ impl Login {
         let tunnel = proxy::connector(config.proxy_url.as_ref(), &tls)?;
         let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
         if let Some(name) = config.tls_server_name.clone() {
-            let name = name.try_into().map_err(|_| Error("the tls-server-name is no name or address".into()))?;
+            let name =
+                name.try_into().map_err(|_| Error("the tls-server-name is not a DNS name or an IP address".into()))?;
             https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
         }
         let mut connector = TimeoutConnector::new(https.enable_http1().wrap_connector(tunnel));

@@ -7,14 +7,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kube::Config;
 use kube::client::ConfigExt;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::danger::{ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, InconsistentKeys, RootCertStore};
 use secrecy::ExposeSecret;
 
 use crate::Error;
@@ -27,7 +27,7 @@ pub(crate) fn identity(certificate: &[u8], key: &[u8]) -> Result<Arc<CertifiedKe
     }
     let key = PrivateKeyDer::from_pem_slice(key).ok().and_then(|key| aws_lc_rs::sign::any_supported_type(&key).ok());
     let identity =
-        CertifiedKey::new(chain, key.ok_or("a client key that is no unencrypted RSA, ECDSA or Ed25519 key")?);
+        CertifiedKey::new(chain, key.ok_or("a client key that is not an unencrypted RSA, ECDSA or Ed25519 key")?);
     match identity.keys_match() {
         Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => {
             Err("a client key that does not belong to its certificate")
@@ -57,80 +57,34 @@ pub(crate) fn with_identity(config: &Config, identity: Option<Arc<CertifiedKey>>
     let trusted = config.root_cert.clone().unwrap_or_default();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().map(|der| CertificateDer::from(der.as_slice())));
+    let speaks_tls = |url: &http::Uri| url.scheme_str() == Some("https");
+    // `None` accepts any certificate.
     let chain: Option<Arc<dyn ServerCertVerifier>> = match &config.root_cert {
         _ if config.accept_invalid_certs => None,
-        // Neither it nor a proxy speaks TLS, and a machine may have no CAs at all.
-        None if [Some(&config.cluster_url), config.proxy_url.as_ref()]
-            .iter()
-            .flatten()
-            .all(|it| it.scheme_str() != Some("https")) =>
-        {
-            None
-        }
-        None => Some(Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(failed)?)),
-        Some(_) => {
-            Some(WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().map_err(failed)?)
-        }
+        // Neither the server nor a proxy speaks TLS, and a machine may have no CAs at all.
+        None if !speaks_tls(&config.cluster_url) && !config.proxy_url.as_ref().is_some_and(speaks_tls) => None,
+        None => Some(Arc::new(rustls_platform_verifier::Verifier::new(provider).map_err(failed)?)),
+        Some(_) => Some(WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build().map_err(failed)?),
     };
-    let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(failed)?.dangerous();
-    let builder = builder.with_custom_certificate_verifier(Arc::new(Verifier { chain, trusted, provider }));
+    let builder = rudderpost_https::with_certificate_check(move |own, intermediates, name, ocsp, now| match &chain {
+        None => Ok(ServerCertVerified::assertion()),
+        Some(_) if trusted.iter().any(|trusted| **trusted == **own) => verify_trusted(own, name, now),
+        Some(chain) => chain.verify_server_cert(own, intermediates, name, ocsp, now),
+    });
+    let builder = builder.map_err(failed)?;
     Ok(match identity {
         Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
         None => builder.with_no_client_auth(),
     })
 }
 
-#[derive(Debug)]
-struct Verifier {
-    /// `None` takes any certificate.
-    chain: Option<Arc<dyn ServerCertVerifier>>,
-    /// The kubeconfig's CAs. One of these needs no signature, but still the server's name and a valid date.
-    trusted: Vec<Vec<u8>>,
-    provider: Arc<CryptoProvider>,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer,
-        intermediates: &[CertificateDer],
-        name: &ServerName,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(chain) = &self.chain else { return Ok(ServerCertVerified::assertion()) };
-        if !self.trusted.iter().any(|trusted| **trusted == **own) {
-            return chain.verify_server_cert(own, intermediates, name, ocsp, now);
-        }
-        verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
-        let (_, parsed) = x509_parser::parse_x509_certificate(own).map_err(|_| CertificateError::BadEncoding)?;
-        match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
-            now if now < parsed.validity().not_before.timestamp() => Err(CertificateError::NotValidYet.into()),
-            now if now > parsed.validity().not_after.timestamp() => Err(CertificateError::Expired.into()),
-            _ => Ok(ServerCertVerified::assertion()),
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+/// One of the kubeconfig's own CAs needs no signature, but still the server's name and a valid date.
+fn verify_trusted(own: &CertificateDer, name: &ServerName, now: UnixTime) -> Result<ServerCertVerified, rustls::Error> {
+    verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
+    let (_, parsed) = x509_parser::parse_x509_certificate(own).map_err(|_| CertificateError::BadEncoding)?;
+    match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
+        now if now < parsed.validity().not_before.timestamp() => Err(CertificateError::NotValidYet.into()),
+        now if now > parsed.validity().not_after.timestamp() => Err(CertificateError::Expired.into()),
+        _ => Ok(ServerCertVerified::assertion()),
     }
 }
