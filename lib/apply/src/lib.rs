@@ -67,9 +67,9 @@ impl Apply<'_> {
     pub async fn dry_run(&self, live: Option<&Value>) -> Result<Value> {
         // A dry run of the takeover would be forgotten before that of the apply.
         let loses_fields = |live: &&Value| {
-            let without_leavers = |entries: &[Value]| merge::without_leavers(live, self.wanted, entries, self.manager);
+            let without_removed = |entries: &[Value]| merge::without_removed(live, self.wanted, entries, self.manager);
             let taken_over = ownership::taken_over(self, live);
-            taken_over.is_some_and(|entries| without_leavers(&entries) != without_leavers(fields::entries(live)))
+            taken_over.is_some_and(|entries| without_removed(&entries) != without_removed(fields::entries(live)))
         };
         match live.filter(loses_fields) {
             Some(_) => self.write_merged(true).await,

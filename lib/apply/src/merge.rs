@@ -10,15 +10,15 @@ use crate::{fields, ownership};
 const CHOICES: [&str; 4] = ["strategy", "updateStrategy", "volumes", "resourceClaims"];
 
 /// The live object without the fields that only we own, and that the source no longer has.
-pub fn without_leavers(live: &Value, wanted: &Value, entries: &[Value], manager: &str) -> Value {
+pub fn without_removed(live: &Value, wanted: &Value, entries: &[Value], manager: &str) -> Value {
     let (ours, theirs) =
         (ownership::owned_by(entries, |name| name == manager), ownership::owned_by(entries, |name| name != manager));
     let mut object = live.clone();
-    remove_leavers(&mut object, wanted, &ours, &theirs);
+    drop_removed(&mut object, wanted, &ours, &theirs);
     object
 }
 
-fn remove_leavers(live: &mut Value, wanted: &Value, ours: &Value, theirs: &Value) {
+fn drop_removed(live: &mut Value, wanted: &Value, ours: &Value, theirs: &Value) {
     for (step, below) in fields::steps(ours) {
         let wanted = fields::follow(wanted, step);
         let leaves = wanted.is_none() && theirs.get(step).is_none();
@@ -32,7 +32,7 @@ fn remove_leavers(live: &mut Value, wanted: &Value, ours: &Value, theirs: &Value
             _ => None,
         };
         if let Some(inner) = inner {
-            remove_leavers(inner, wanted.unwrap_or(&Value::Null), below, &theirs[step]);
+            drop_removed(inner, wanted.unwrap_or(&Value::Null), below, &theirs[step]);
         }
     }
 }
@@ -40,7 +40,7 @@ fn remove_leavers(live: &mut Value, wanted: &Value, ours: &Value, theirs: &Value
 pub fn three_way(live: &Value, wanted: &Value, entries: &[Value], manager: &str) -> Value {
     let group = wanted["apiVersion"].as_str().and_then(|it| it.split_once('/')).map_or("", |(group, _)| group);
     let merger = Merger { is_built_in: !group.contains('.') || group.ends_with(".k8s.io") };
-    let mut object = without_leavers(live, wanted, entries, manager);
+    let mut object = without_removed(live, wanted, entries, manager);
     merger.overlay(&mut object, wanted, &ownership::owned_by(entries, |_| true), false);
     object
 }

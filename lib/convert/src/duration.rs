@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::place::FILL_FIRST;
+use crate::FILL_FIRST;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Seconds {
@@ -16,7 +16,7 @@ pub(crate) struct Seconds {
 pub(crate) enum Fault {
     #[error("must be a duration of 0 or more, such as 90s, 5m or 1h30m")]
     Malformed,
-    #[error("this cannot be turned into seconds while it has a variable; {FILL_FIRST}")]
+    #[error("cannot be converted to seconds while it contains a variable; {FILL_FIRST}")]
     Variable,
 }
 
@@ -33,7 +33,8 @@ fn of_duration(text: &str) -> Option<Seconds> {
     // 0 turns most timeouts off, which a short one must not do.
     let whole = duration.as_secs().clamp((!duration.is_zero()).into(), i32::MAX.into());
     let is_exact = duration == SignedDuration::from_secs(whole);
-    let caveat = (!is_exact).then(|| format!("{text} becomes {whole}, as v1beta2 counts whole seconds in 32 bits"));
+    let caveat =
+        (!is_exact).then(|| format!("{text} becomes {whole} s, because v1beta2 stores whole seconds in 32 bits"));
     Some(Seconds { text: whole.to_string(), caveat })
 }
 

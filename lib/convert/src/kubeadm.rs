@@ -1,9 +1,9 @@
 //! KubeadmConfig and KubeadmControlPlane.
 
+use crate::cursor::Cursor;
 use crate::machines::{deletion_timeouts, rollout_strategy};
-use crate::place::Place;
 
-pub(crate) fn config(spec: &mut Place) {
+pub(crate) fn config(spec: &mut Cursor) {
     spec.drop_lost("useExperimentalRetryJoin", "kubeadm retries a join by itself");
     for part in ["clusterConfiguration", "initConfiguration", "joinConfiguration"] {
         spec.drop_needless(&format!("{part}.apiVersion"));
@@ -21,7 +21,7 @@ pub(crate) fn config(spec: &mut Place) {
     }
 }
 
-fn cluster_configuration(configuration: &mut Place) {
+fn cluster_configuration(configuration: &mut Cursor) {
     for component in ["apiServer", "controllerManager", "scheduler", "etcd.local"] {
         configuration.arguments(&format!("{component}.extraArgs"));
     }
@@ -32,26 +32,26 @@ fn cluster_configuration(configuration: &mut Place) {
         ("networking.serviceSubnet", "spec.clusterNetwork.services.cidrBlocks of the Cluster"),
         ("networking.dnsDomain", "spec.clusterNetwork.serviceDomain of the Cluster"),
     ] {
-        configuration.drop_lost(field, &format!("kubeadm now gets {source}, so see that it has this value"));
+        configuration.drop_lost(field, &format!("kubeadm now gets {source}, so make sure that it has this value"));
     }
 }
 
-pub(crate) fn control_plane(spec: &mut Place) {
+pub(crate) fn control_plane(spec: &mut Cursor) {
     spec.at("kubeadmConfigSpec", config);
     spec.at("machineTemplate", |template| {
         template.reference("infrastructureRef");
         for key in ["infrastructureRef", "readinessGates", "taints"] {
-            template.shift(key, &format!("spec.{key}"));
+            template.move_field(key, &format!("spec.{key}"));
         }
         deletion_timeouts(template, "spec.deletion");
     });
     rollout_strategy(spec, "rolloutStrategy");
-    spec.shift("rolloutBefore", "rollout.before");
-    spec.shift("rolloutAfter", "rollout.after");
+    spec.move_field("rolloutBefore", "rollout.before");
+    spec.move_field("rolloutAfter", "rollout.after");
     spec.at("remediationStrategy", |remediation| {
         remediation.seconds("retryPeriod", "retryPeriodSeconds");
         remediation.seconds("minHealthyPeriod", "minHealthyPeriodSeconds");
     });
-    spec.shift("remediationStrategy", "remediation");
-    spec.shift("machineNamingStrategy", "machineNaming");
+    spec.move_field("remediationStrategy", "remediation");
+    spec.move_field("machineNamingStrategy", "machineNaming");
 }

@@ -8,16 +8,16 @@
 //! misspelt one is still there for validation to find.
 
 mod class;
+mod cursor;
 mod duration;
 mod kubeadm;
 mod machines;
 mod metadata;
 mod node;
-mod place;
 mod zero;
 
+use cursor::Cursor;
 pub use node::{Content, Node};
-use place::Place;
 
 const OLD: &str = "v1beta1";
 pub const NEW: &str = "v1beta2";
@@ -27,8 +27,10 @@ const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
 const ADDONS: &str = "addons.cluster.x-k8s.io";
 const IPAM: &str = "ipam.cluster.x-k8s.io";
 
+const FILL_FIRST: &str = "fill the variables first, with `rudderpost generate yaml`";
+
 /// Rewrites a spec.
-type Rules = fn(&mut Place);
+type Rules = fn(&mut Cursor);
 
 fn rules(group: &str, kind: &str) -> Option<Rules> {
     Some(match (group, kind) {
@@ -91,7 +93,7 @@ pub fn convert(object: &mut Node) -> Report {
     let (api_version, kind, namespace) = (text("apiVersion"), text("kind"), text("metadata.namespace"));
     let (group, version) = api_version.split_once('/').unwrap_or_default();
     let mut report = Report::default();
-    let mut root = Place::root(object, &namespace, &mut report);
+    let mut root = Cursor::root(object, &namespace, &mut report);
     let rules = match rules(group, &kind) {
         Some(rules) if version == OLD => rules,
         Some(_) if version != NEW => {

@@ -1,47 +1,47 @@
 //! Machines, the kinds that own them, and their health checks.
 
 use crate::Node;
-use crate::place::Place;
+use crate::cursor::Cursor;
 
-pub(crate) fn deletion_timeouts(spec: &mut Place, new_home: &str) {
+pub(crate) fn deletion_timeouts(spec: &mut Cursor, new_home: &str) {
     for step in ["nodeDrain", "nodeVolumeDetach", "nodeDeletion"] {
         spec.seconds(&format!("{step}Timeout"), &format!("{new_home}.{step}TimeoutSeconds"));
     }
 }
 
-pub(crate) fn machine(spec: &mut Place) {
+pub(crate) fn machine(spec: &mut Cursor) {
     spec.reference("infrastructureRef");
     spec.reference("bootstrap.configRef");
     deletion_timeouts(spec, "deletion");
 }
 
-pub(crate) fn pool(spec: &mut Place) {
+pub(crate) fn pool(spec: &mut Cursor) {
     spec.at("template.spec", machine);
-    spec.shift("minReadySeconds", "template.spec.minReadySeconds");
+    spec.move_field("minReadySeconds", "template.spec.minReadySeconds");
 }
 
-pub(crate) fn set(spec: &mut Place) {
+pub(crate) fn set(spec: &mut Cursor) {
     pool(spec);
-    spec.shift("deletePolicy", "deletion.order");
-    spec.shift("machineNamingStrategy", "machineNaming");
+    spec.move_field("deletePolicy", "deletion.order");
+    spec.move_field("machineNamingStrategy", "machineNaming");
 }
 
-pub(crate) fn deployment(spec: &mut Place) {
+pub(crate) fn deployment(spec: &mut Cursor) {
     pool(spec);
     deployment_strategy(spec, "remediation");
-    spec.shift("rolloutAfter", "rollout.after");
-    spec.shift("machineNamingStrategy", "machineNaming");
+    spec.move_field("rolloutAfter", "rollout.after");
+    spec.move_field("machineNamingStrategy", "machineNaming");
     spec.drop_lost("revisionHistoryLimit", "v1beta2 keeps no old MachineSets");
     spec.drop_lost("progressDeadlineSeconds", "it had no effect");
 }
 
-pub(crate) fn deployment_strategy(spec: &mut Place, remediation: &str) {
-    spec.shift("strategy.rollingUpdate.deletePolicy", "deletion.order");
-    spec.shift("strategy.remediation.maxInFlight", &format!("{remediation}.maxInFlight"));
+pub(crate) fn deployment_strategy(spec: &mut Cursor, remediation: &str) {
+    spec.move_field("strategy.rollingUpdate.deletePolicy", "deletion.order");
+    spec.move_field("strategy.remediation.maxInFlight", &format!("{remediation}.maxInFlight"));
     rollout_strategy(spec, "strategy");
 }
 
-pub(crate) fn rollout_strategy(spec: &mut Place, from: &str) {
+pub(crate) fn rollout_strategy(spec: &mut Cursor, from: &str) {
     spec.at(from, |strategy| {
         // A webhook used to fill it in; now it is required.
         let has_limits =
@@ -51,20 +51,20 @@ pub(crate) fn rollout_strategy(spec: &mut Place, from: &str) {
             strategy.put("type", Node::plain(line, "RollingUpdate"));
         }
     });
-    spec.shift(from, "rollout.strategy");
+    spec.move_field(from, "rollout.strategy");
 }
 
-pub(crate) fn health_check(spec: &mut Place) {
+pub(crate) fn health_check(spec: &mut Cursor) {
     for (from, to) in [
         ("unhealthyConditions", "checks.unhealthyNodeConditions"),
         ("unhealthyMachineConditions", "checks.unhealthyMachineConditions"),
     ] {
         spec.each(from, |condition| condition.seconds("timeout", "timeoutSeconds"));
-        spec.shift(from, to);
+        spec.move_field(from, to);
     }
     spec.seconds("nodeStartupTimeout", "checks.nodeStartupTimeoutSeconds");
-    spec.shift("maxUnhealthy", "remediation.triggerIf.unhealthyLessThanOrEqualTo");
-    spec.shift("unhealthyRange", "remediation.triggerIf.unhealthyInRange");
+    spec.move_field("maxUnhealthy", "remediation.triggerIf.unhealthyLessThanOrEqualTo");
+    spec.move_field("unhealthyRange", "remediation.triggerIf.unhealthyInRange");
     spec.template_reference("remediationTemplate");
-    spec.shift("remediationTemplate", "remediation.templateRef");
+    spec.move_field("remediationTemplate", "remediation.templateRef");
 }

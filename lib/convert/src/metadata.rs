@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::place::Place;
+use crate::cursor::Cursor;
 use crate::{Content, Node, new_api_version};
 
 /// Where an API server that stores `v1beta2` keeps the fields that `v1beta1` lacks.
@@ -10,7 +10,7 @@ const STASH: &str = "cluster.x-k8s.io/conversion-data";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Returns the stashed `v1beta2` object, or null.
-pub(crate) fn convert(object: &mut Place) -> Value {
+pub(crate) fn convert(object: &mut Cursor) -> Value {
     let mut stashed = Value::Null;
     object.at("metadata", |metadata| {
         metadata.drop_needless("managedFields");
@@ -38,7 +38,7 @@ pub(crate) fn convert(object: &mut Place) -> Value {
 }
 
 /// Gives a reference the new version of the kind that it names.
-pub(crate) fn follow_conversion(reference: &mut Place) {
+pub(crate) fn follow_conversion(reference: &mut Cursor) {
     let text = |key| reference.node.text_at(key).unwrap_or_default();
     if let Some(new) = new_api_version(text("apiVersion"), text("kind")) {
         reference.rewrite("apiVersion", new);
@@ -46,7 +46,7 @@ pub(crate) fn follow_conversion(reference: &mut Place) {
 }
 
 /// Brings back the stashed fields that `v1beta1` cannot express. Those that it can are as the document has them.
-pub(crate) fn restore(object: &mut Place, kind: &str, stashed: Value) {
+pub(crate) fn restore(object: &mut Cursor, kind: &str, stashed: Value) {
     let mut bring_back = |path: &str| {
         let value = stashed.pointer(&format!("/{}", path.replace('.', "/"))).and_then(Value::as_i64);
         if let (Some(value), None) = (value, object.get(path)) {

@@ -1,6 +1,6 @@
 //! `v1beta1` takes `""`, `[]`, `{}` and a port of 0 for "not set". `v1beta2` refuses them.
 
-use crate::place::Place;
+use crate::cursor::Cursor;
 use crate::{Content, Node};
 
 /// Mappings whose keys are the user's, and in which an empty value counts.
@@ -74,11 +74,11 @@ fn prune_spec(object: &mut Node, dropped: &mut Vec<String>) {
     }
 }
 
-pub(crate) fn drop_values(object: &mut Place) {
+pub(crate) fn drop_values(object: &mut Cursor) {
     prune_spec(object.node, &mut object.report.needless);
 }
 
 /// What the rules have emptied is not worth a word: each of its fields was moved or reported.
-pub(crate) fn drop_emptied(object: &mut Place) {
+pub(crate) fn drop_emptied(object: &mut Cursor) {
     prune_spec(object.node, &mut Vec::new());
 }

@@ -3,16 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use kube::api::{Patch, PatchParams};
-use kube::runtime::wait::{Condition, conditions};
-use kube::{Api, Client};
-use tokio::time::{Instant, sleep};
+use kube::Client;
+use tokio::time::sleep;
 
 use crate::migration::migrate;
-use crate::objects::{Pages, resource, served_version, storage_version};
-use crate::{Action, Crd, DEADLINE, Downgrade, Error, FIELD_MANAGER, Plan, cannot, name};
+use crate::objects::{Pages, is_established, read, resource, served_version, storage_version, wait, write};
+use crate::{Action, Crd, Downgrade, Error, Plan, name};
 
-const POLL: Duration = Duration::from_millis(100);
 /// An API server that has not seen the new CRD yet would store objects in the old version again. Nothing tells when all
 /// have; this is the time that they allow each other for a new CRD.
 const SETTLING: Duration = Duration::from_secs(5);
@@ -48,9 +45,9 @@ pub async fn apply(client: &Client, plan: &Plan) -> Result<(), Error> {
     if plan.action != Action::Keep {
         current = Some(write(client, &plan.wanted, current.as_ref()).await?);
     }
-    let is_established = conditions::is_crd_established();
-    if !is_established.matches_object(current.as_ref()) {
-        current = wait(client, plan.name(), "served", |crd| is_established.matches_object(crd)).await?;
+
+    if !is_established(current.as_ref()) {
+        current = wait(client, plan.name(), "served", is_established).await?;
     }
     if let (Some(version), Some(before), Some(current)) = (plan.migrates_to(), &plan.installed, &current) {
         if storage_version(before) != version {
@@ -59,34 +56,4 @@ pub async fn apply(client: &Client, plan: &Plan) -> Result<(), Error> {
         migrate(client, current, &plan.wanted).await?;
     }
     Ok(())
-}
-
-/// Takes fields from other writers only in the very CRD that was checked.
-pub(crate) async fn write(client: &Client, wanted: &Crd, replaces: Option<&Crd>) -> Result<Crd, Error> {
-    let mut body = Crd { status: None, ..wanted.clone() };
-    body.metadata.resource_version = replaces.and_then(|crd| crd.metadata.resource_version.clone());
-    let params = PatchParams { force: replaces.is_some(), ..PatchParams::apply(FIELD_MANAGER) };
-    let written = Api::<Crd>::all(client.clone()).patch(name(wanted), &params, &Patch::Apply(body)).await;
-    written.map_err(cannot(format!("apply CRD {}", name(wanted))))
-}
-
-pub(crate) async fn read(client: &Client, name: &str) -> Result<Option<Crd>, Error> {
-    Api::all(client.clone()).get_opt(name).await.map_err(cannot(format!("read CRD {name}")))
-}
-
-pub(crate) async fn wait(
-    client: &Client,
-    name: &str,
-    state: &'static str,
-    is_reached: impl Fn(Option<&Crd>) -> bool,
-) -> Result<Option<Crd>, Error> {
-    let deadline = Instant::now() + DEADLINE;
-    while Instant::now() < deadline {
-        sleep(POLL).await;
-        let crd = read(client, name).await?;
-        if is_reached(crd.as_ref()) {
-            return Ok(crd);
-        }
-    }
-    Err(Error::Overdue { crd: name.into(), state })
 }

@@ -29,7 +29,7 @@ pub enum Problem {
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = if self.path.is_empty() { "it" } else { &self.path };
+        let path = if self.path.is_empty() { "the object" } else { &self.path };
         match &self.problem {
             Problem::Lost => write!(f, "would lose {path}"),
             Problem::Missing => write!(f, "would become invalid: {path} is required"),

@@ -60,9 +60,9 @@ impl fmt::Display for Change {
             Difference::Retyped { from, to } => write!(f, "changes from {from} to {to}"),
             Difference::Required => write!(f, "becomes required"),
             Difference::Narrowed(keyword) => write!(f, "gets a narrower {keyword}"),
-            Difference::Constrained(keyword) => write!(f, "gets another {keyword}"),
+            Difference::Constrained(keyword) => write!(f, "gets a different {keyword}"),
             Difference::Rule { message, .. } => write!(f, "gets a new rule: {message}"),
-            Difference::Defaulted => write!(f, "gets another default"),
+            Difference::Defaulted => write!(f, "gets a different default"),
         }
     }
 }

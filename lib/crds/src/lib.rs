@@ -68,7 +68,7 @@ pub enum Error {
     NotServed(String),
     #[error("CRD {crd} is not {state} after {} s; `kubectl describe crd {crd}` shows why", DEADLINE.as_secs())]
     Overdue { crd: String, state: &'static str },
-    #[error("CRD {0} or its objects kept changing while they were migrated; run this again")]
+    #[error("CRD {0} or its objects kept changing during the storage migration; run the command again")]
     Unsettled(String),
     #[error("CRD {crd} has {count} object(s), which would be deleted with it; delete them first")]
     NotEmpty { crd: String, count: usize },

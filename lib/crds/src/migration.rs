@@ -6,8 +6,7 @@ use kube::api::{Api, ApiResource, DynamicObject, Patch, PatchParams};
 use kube::{Client, ResourceExt};
 use serde_json::json;
 
-use crate::apply::read;
-use crate::objects::{Pages, api_for, key, resource, served_version, storage_version};
+use crate::objects::{Pages, api_for, key, read, resource, served_version, storage_version};
 use crate::plan::{converts, has_version};
 use crate::{Crd, Error, FIELD_MANAGER, REQUESTS_AT_ONCE, cannot, name};
 
@@ -30,7 +29,7 @@ pub(crate) async fn migrate(client: &Client, crd: &Crd, next: &Crd) -> Result<Cr
         "status": {"storedVersions": [storage_version(crd)]},
     });
     let trimmed = Api::<Crd>::all(client.clone()).patch_status(name(crd), &params(), &Patch::Merge(trim)).await;
-    trimmed.map_err(cannot(format!("trim the stored versions of CRD {}", name(crd))))
+    trimmed.map_err(cannot(format!("update status.storedVersions of CRD {}", name(crd))))
 }
 
 fn params() -> PatchParams {
@@ -46,7 +45,7 @@ async fn rewrite(
     next: &Crd,
 ) -> Result<(), Error> {
     let (api, object_name) = (api_for(client, resource, &object.metadata), object.name_any());
-    let action = format!("store {} {} again", resource.kind, key(&object.metadata));
+    let action = format!("migrate {} {} to the storage version", resource.kind, key(&object.metadata));
     for _ in 0..ATTEMPTS {
         let patch = match cleaned(object.managed_fields(), crd, next) {
             Some(entries) => {

@@ -1,12 +1,17 @@
-//! Reaching the objects of a CRD.
+//! Requests for a CRD and its objects.
+
+use std::time::Duration;
 
 use kube::Client;
-use kube::api::{Api, ApiResource, DynamicObject, ListParams};
+use kube::api::{Api, ApiResource, DynamicObject, ListParams, Patch, PatchParams};
 use kube::core::{GroupVersionKind, ObjectMeta};
+use kube::runtime::wait::{Condition, conditions};
+use tokio::time::{Instant, sleep};
 
-use crate::{Crd, Error, cannot, name};
+use crate::{Crd, DEADLINE, Error, FIELD_MANAGER, cannot, name};
 
 const PAGE: u32 = 500;
+const POLL: Duration = Duration::from_millis(100);
 
 pub fn resource(crd: &Crd, version: &str) -> ApiResource {
     let gvk = GroupVersionKind::gvk(&crd.spec.group, version, &crd.spec.names.kind);
@@ -70,4 +75,38 @@ impl Pages {
         let token = token.filter(|token| !token.is_empty());
         self.next = token.map(|token| ListParams::default().limit(PAGE).continue_token(&token));
     }
+}
+
+pub(crate) async fn read(client: &Client, name: &str) -> Result<Option<Crd>, Error> {
+    Api::all(client.clone()).get_opt(name).await.map_err(cannot(format!("read CRD {name}")))
+}
+
+/// Takes fields from other writers only in the very CRD that was checked.
+pub(crate) async fn write(client: &Client, wanted: &Crd, replaces: Option<&Crd>) -> Result<Crd, Error> {
+    let mut body = Crd { status: None, ..wanted.clone() };
+    body.metadata.resource_version = replaces.and_then(|crd| crd.metadata.resource_version.clone());
+    let params = PatchParams { force: replaces.is_some(), ..PatchParams::apply(FIELD_MANAGER) };
+    let written = Api::<Crd>::all(client.clone()).patch(name(wanted), &params, &Patch::Apply(body)).await;
+    written.map_err(cannot(format!("apply CRD {}", name(wanted))))
+}
+
+pub(crate) async fn wait(
+    client: &Client,
+    name: &str,
+    state: &'static str,
+    is_reached: impl Fn(Option<&Crd>) -> bool,
+) -> Result<Option<Crd>, Error> {
+    let deadline = Instant::now() + DEADLINE;
+    while Instant::now() < deadline {
+        sleep(POLL).await;
+        let crd = read(client, name).await?;
+        if is_reached(crd.as_ref()) {
+            return Ok(crd);
+        }
+    }
+    Err(Error::Overdue { crd: name.into(), state })
+}
+
+pub(crate) fn is_established(crd: Option<&Crd>) -> bool {
+    conditions::is_crd_established().matches_object(crd)
 }

@@ -8,8 +8,7 @@ use kube::core::ObjectMeta;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::apply::wait;
-use crate::objects::{Pages, key, resource, served_version};
+use crate::objects::{Pages, key, resource, served_version, wait};
 use crate::{Crd, Error, OWNER, cannot, name};
 
 /// A CRD and its objects.

@@ -7,12 +7,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
 use kube::api::{Api, DeleteParams, DynamicObject, PostParams};
 use kube::core::ObjectMeta;
-use kube::runtime::wait::{Condition, conditions};
 use serde_json::{Value, json};
 
-use crate::apply::{read, wait, write};
 use crate::diff::RULES;
-use crate::objects::{Pages, api_for, key, resource};
+use crate::objects::{Pages, api_for, is_established, key, read, resource, wait, write};
 use crate::plan::Comparison;
 use crate::{Change, Crd, Difference, Error, Plan, Problem, REQUESTS_AT_ONCE, Violation, cannot, name};
 
@@ -75,7 +73,7 @@ fn keep_new_rules(schema: &mut Value, changes: &[Change]) {
 }
 
 async fn try_all(client: &Client, plan: &mut Plan, copy: &Crd, comparison: &Comparison) -> Result<(), Error> {
-    wait(client, name(copy), "served", |crd| conditions::is_crd_established().matches_object(crd)).await?;
+    wait(client, name(copy), "served", is_established).await?;
     let mut pages = Pages::of(client, &resource(&plan.wanted, &comparison.read_as));
     while let Some(page) = pages.next().await? {
         let tries = stream::iter(page).map(|object| try_one(client, copy, comparison, object));
@@ -109,6 +107,8 @@ async fn try_one(
             let path = cause.map_or("", |cause| cause.field.trim_start_matches("<nil>")).to_owned();
             Ok(Some((object, Violation { path, problem: Problem::Refused(message) })))
         }
-        Err(error) => Err(cannot(format!("try new rules on {} {}", resource.kind, key(&object.metadata)))(error)),
+        Err(error) => {
+            Err(cannot(format!("test the new validation rules on {} {}", resource.kind, key(&object.metadata)))(error))
+        }
     }
 }

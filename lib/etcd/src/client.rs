@@ -3,16 +3,13 @@
 use http::uri::PathAndQuery;
 use hyper_util::rt::TokioIo;
 use prost::Message;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
 
-use crate::dial::Stream;
-use crate::messages::{
-    Empty, Id, {self},
-};
+use crate::messages::{self, Empty, Id};
 use crate::{Error, Member, MemberId, within};
 
 /// A healthy member answers within milliseconds, and an election takes a second or two.
@@ -26,12 +23,12 @@ const DISARM: i32 = 2;
 
 pub struct Client(Grpc<Channel>);
 
-fn refusal(status: Status) -> Error {
-    Error(status.message().to_owned())
+async fn answer_within<T>(seconds: u64, call: impl Future<Output = Result<T, Status>>) -> Result<T, Error> {
+    within(seconds, async { call.await.map_err(|status| Error(status.message().to_owned())) }).await
 }
 
 impl Client {
-    pub(crate) async fn over(stream: impl Stream) -> Result<Self, Error> {
+    pub(crate) async fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Result<Self, Error> {
         // A forward serves one connection, so there is no connecting again.
         let mut stream = Some(TokioIo::new(stream));
         let connector = tower::service_fn(move |_| {
@@ -56,7 +53,7 @@ impl Client {
         path: &'static str,
         request: impl Message + 'static,
     ) -> Result<R, Error> {
-        within(READ_SECONDS, async { self.try_call(path, request).await.map_err(refusal) }).await
+        answer_within(READ_SECONDS, self.try_call(path, request)).await
     }
 
     pub(crate) async fn status(&mut self) -> Result<messages::Status, Error> {
@@ -92,39 +89,37 @@ impl Client {
         let Some(alarm) = alarms.alarms.iter().find(|alarm| alarm.kind == NO_SPACE) else { return Ok(None) };
         let revision = self.status().await?.header.unwrap_or_default().revision;
         let reclaim = async {
-            match self
-                .try_call::<Empty>("/etcdserverpb.KV/Compact", messages::Compact { revision, physical: true })
-                .await
-            {
+            let compact = messages::Compact { revision, physical: true };
+            match self.try_call::<Empty>("/etcdserverpb.KV/Compact", compact).await {
                 // It has been compacted that far already.
                 Err(status) if status.code() == Code::OutOfRange => {}
                 other => other.map(drop)?,
             }
             self.try_call::<Empty>("/etcdserverpb.Maintenance/Defragment", Empty {}).await
         };
-        let reclaimed = within(RECLAIM_SECONDS, async { reclaim.await.map_err(refusal) }).await;
+        let reclaimed = answer_within(RECLAIM_SECONDS, reclaim).await;
         // Without room on the disk for a second copy, a higher quota may still do. If not, the alarm comes back.
         let disarm = messages::ChangeAlarm { action: DISARM, member_id: alarm.member_id, kind: NO_SPACE };
         let disarmed = self.try_call::<Empty>("/etcdserverpb.Maintenance/Alarm", disarm);
-        within(CHANGE_SECONDS, async { disarmed.await.map_err(refusal) }).await.and(reclaimed)?;
+        answer_within(CHANGE_SECONDS, disarmed).await.and(reclaimed)?;
         Ok(Some(self.status().await?.database_bytes))
     }
 
     /// Only the leader takes this.
     pub async fn move_leader(&mut self, to: MemberId) -> Result<(), Error> {
         let call = self.try_call::<Empty>("/etcdserverpb.Maintenance/MoveLeader", Id { id: to.0 });
-        within(CHANGE_SECONDS, async { call.await.map(drop).map_err(refusal) }).await
+        answer_within(CHANGE_SECONDS, call).await.map(drop)
     }
 
     /// A member that is gone already is no error.
     pub async fn remove_member(&mut self, member: MemberId) -> Result<(), Error> {
         let call = async {
             match self.try_call::<Empty>("/etcdserverpb.Cluster/MemberRemove", Id { id: member.0 }).await {
-                Err(status) if status.code() != Code::NotFound => Err(refusal(status)),
+                Err(status) if status.code() != Code::NotFound => Err(status),
                 _ => Ok(()),
             }
         };
-        within(CHANGE_SECONDS, call).await
+        answer_within(CHANGE_SECONDS, call).await
     }
 
     /// Copies the member's database, which needs no quorum. [`crate::snapshot::verify`] checks the copy.
@@ -133,8 +128,8 @@ impl Client {
         let path = PathAndQuery::from_static("/etcdserverpb.Maintenance/Snapshot");
         let call =
             self.0.server_streaming(Request::new(Empty {}), path, ProstCodec::<_, messages::SnapshotPiece>::default());
-        let mut pieces = within(PIECE_SECONDS, async { call.await.map_err(refusal) }).await?.into_inner();
-        while let Some(piece) = within(PIECE_SECONDS, async { pieces.message().await.map_err(refusal) }).await? {
+        let mut pieces = answer_within(PIECE_SECONDS, call).await?.into_inner();
+        while let Some(piece) = answer_within(PIECE_SECONDS, pieces.message()).await? {
             into.write_all(&piece.blob).await.map_err(Error::of)?;
         }
         into.flush().await.map_err(Error::of)

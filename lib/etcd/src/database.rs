@@ -34,7 +34,7 @@ pub fn for_each_revision(path: &Path, mut visit: impl FnMut(&[u8], &[u8])) -> Re
         bucket = bucket.take().or_else(|| (name == b"key").then(|| value.to_vec()));
         Ok(())
     })?;
-    let bucket = bucket.ok_or_else(|| Error("its database is not etcd's".into()))?;
+    let bucket = bucket.ok_or_else(|| Error("the snapshot's database was not written by etcd".into()))?;
     let top = match number(&bucket, 0, 8)? {
         // A small bucket has its only page right after its header.
         0 => bucket.get(HEADER_BYTES..).ok_or_else(damaged)?.to_vec(),
@@ -48,7 +48,7 @@ pub fn for_each_revision(path: &Path, mut visit: impl FnMut(&[u8], &[u8])) -> Re
 }
 
 fn damaged() -> Error {
-    Error("its database is damaged".into())
+    Error("the snapshot's database is damaged".into())
 }
 
 fn slice(bytes: &[u8], start: u64, length: u64) -> Result<&[u8], Error> {

@@ -26,7 +26,7 @@ const DIAL_SECONDS: u64 = 5;
 /// How long the way through the API server is tried alone.
 const HEAD_START: Duration = Duration::from_secs(1);
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for S {}
 
 /// A control-plane host.
@@ -83,10 +83,8 @@ impl Dialer {
         let mut config = tls(trusted, Some(identity))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         let place = Place { node: None, addresses: vec!["127.0.0.1".into()] };
-        Client::over(
-            Route { api: None, place: &place, component: "etcd", port }.open(config.into(), "localhost").await?,
-        )
-        .await
+        let route = Route { api: None, place: &place, component: "etcd", port };
+        Client::over(route.open(config.into(), "localhost").await?).await
     }
 
     /// When the certificate of the API server on that host expires. kubeadm gives all others the same validity.
@@ -99,7 +97,7 @@ impl Dialer {
         let route = Route { api, place, component: "kube-apiserver", port };
         let stream = route.open(tls(trusted, None)?.into(), "kubernetes").await?;
         let own = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-        let own = own.ok_or_else(|| Error("it shows no certificate".into()))?;
+        let own = own.ok_or_else(|| Error("the API server presented no certificate".into()))?;
         Certificates::from_der(&[own]).map(|own| own.not_after()).map_err(Error::of)
     }
 }
@@ -130,7 +128,7 @@ impl Route<'_> {
             ways.push(direct.boxed());
         }
         if ways.is_empty() {
-            return Err(Error("there is no way to it".into()));
+            return Err(Error("the host has no known address, and no port-forward to it is possible".into()));
         }
         within(DIAL_SECONDS, select_ok(ways).map(|first| first.map(|(stream, _)| stream))).await
     }

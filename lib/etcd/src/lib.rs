@@ -8,13 +8,15 @@
 mod client;
 pub mod database;
 mod dial;
+mod member;
 pub mod messages;
 pub mod snapshot;
 mod survey;
 
 pub use client::Client;
 pub use dial::{Dialer, Place};
-pub use survey::{Answer, Member, MemberId, Survey, majority};
+pub use member::{Member, MemberId};
+pub use survey::{Answer, Survey, majority};
 
 /// The cause, for a message that names the member.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,9 +1,7 @@
 //! A snapshot file is etcd's database followed by the SHA-256 sum of it.
 
 use std::fs::File;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -28,7 +26,7 @@ pub fn verify(path: &Path) -> Result<Verified, Error> {
     let bytes = file.metadata().map_err(Error::of)?.len();
     if bytes <= SUM_BYTES || bytes % PAGE_BYTES != SUM_BYTES {
         return Err(Error(
-            "it is no whole etcd snapshot: it has been cut short, compressed, or copied from a data folder".into(),
+            "it is not a complete etcd snapshot: it was cut short, compressed, or copied from a data directory".into(),
         ));
     }
     let mut digest = copy_and_sum((&mut file).take(bytes - SUM_BYTES), io::sink()).map_err(Error::of)?;

@@ -2,42 +2,13 @@
 //! by the others, and has no alarm.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use futures::future::join_all;
 
-use crate::{Dialer, Error, Place, messages};
+use crate::{Dialer, Error, Member, MemberId, Place};
 
 /// A join changes the list three times, and none of them must pass for a lost quorum.
 const ROUNDS: usize = 4;
-
-/// Shown in hexadecimal, as by etcdctl.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct MemberId(pub u64);
-
-impl fmt::Display for MemberId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:x}", self.0)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Member {
-    pub id: MemberId,
-    /// Empty until it has started. kubeadm gives it its Node's.
-    pub name: String,
-    /// Where its peers reach it, without the port.
-    pub hosts: Vec<String>,
-    pub is_learner: bool,
-}
-
-impl From<messages::Member> for Member {
-    fn from(member: messages::Member) -> Self {
-        let host = |url: &String| Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned());
-        let hosts = member.peer_urls.iter().filter_map(host).collect();
-        Self { id: MemberId(member.id), name: member.name, hosts, is_learner: member.is_learner }
-    }
-}
 
 /// The member that answered at a place.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +33,7 @@ pub fn majority(voters: usize) -> usize {
     voters / 2 + 1
 }
 
-struct Report {
+struct MemberReport {
     answer: Answer,
     cluster: u64,
     leader: u64,
@@ -75,7 +46,7 @@ impl Survey {
         Self::take_with(places, |place| ask(dialer, place)).await
     }
 
-    async fn take_with<'a, F: Future<Output = Result<Report, Error>>>(
+    async fn take_with<'a, F: Future<Output = Result<MemberReport, Error>>>(
         places: &'a BTreeMap<String, Place>,
         ask: impl Fn(&'a Place) -> F,
     ) -> Self {
@@ -87,13 +58,13 @@ impl Survey {
             }
         }
         let all = || reports.iter().flatten();
-        let agreed: Vec<&Report> = all().filter(|report| report.answer.has_quorum).collect();
+        let agreed: Vec<&MemberReport> = all().filter(|report| report.answer.has_quorum).collect();
         let is_split = is_split(&reports);
         let best =
             agreed.first().copied().or_else(|| all().max_by_key(|it| (!it.members.is_empty(), it.answer.revision)));
-        let answer = |report: &Result<Report, Error>| match report {
+        let answer = |report: &Result<MemberReport, Error>| match report {
             Ok(report) if is_split && report.answer.has_quorum => {
-                Err(Error("the members disagree on who they are".into()))
+                Err(Error("the etcd members report different member lists or cluster IDs".into()))
             }
             other => other.as_ref().map(|report| report.answer.clone()).map_err(Error::clone),
         };
@@ -126,12 +97,12 @@ impl Survey {
 }
 
 /// Two clusters, or a change between two answers: neither list can be relied on.
-fn is_split(reports: &[Result<Report, Error>]) -> bool {
+fn is_split(reports: &[Result<MemberReport, Error>]) -> bool {
     let mut views = reports.iter().flatten().filter(|it| it.answer.has_quorum).map(|it| (it.cluster, &it.members));
     views.next().is_some_and(|first| views.any(|other| other != first))
 }
 
-async fn ask(dialer: &Dialer, place: &Place) -> Result<Report, Error> {
+async fn ask(dialer: &Dialer, place: &Place) -> Result<MemberReport, Error> {
     let mut client = dialer.connect(place).await?;
     let status = client.status().await?;
     let header = status.header.unwrap_or_default();
@@ -148,7 +119,7 @@ async fn ask(dialer: &Dialer, place: &Place) -> Result<Report, Error> {
     }
     members.sort_by_key(|member| member.id);
     let answer = Answer { id: MemberId(header.member_id), revision: header.revision, has_quorum };
-    Ok(Report { answer, cluster: header.cluster_id, leader: status.leader, members, alarms })
+    Ok(MemberReport { answer, cluster: header.cluster_id, leader: status.leader, members, alarms })
 }
 
 #[cfg(test)]
@@ -167,7 +138,7 @@ mod tests {
                 let id = MemberId(asked.replace(asked.get() + 1).min(changes_until));
                 let members = vec![Member { id, name: String::new(), hosts: Vec::new(), is_learner: false }];
                 let answer = Answer { id, revision: 1, has_quorum: true };
-                std::future::ready(Ok(Report { answer, cluster: 1, leader: 1, members, alarms: Vec::new() }))
+                std::future::ready(Ok(MemberReport { answer, cluster: 1, leader: 1, members, alarms: Vec::new() }))
             };
             Survey::take_with(&places, ask).now_or_never().unwrap().has_quorum()
         };

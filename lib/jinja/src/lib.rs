@@ -42,8 +42,8 @@ impl Variables {
         ] {
             if !is_plain(value, others) || value.len() > 512 {
                 return Err(format!(
-                    "the {what} is not safe to put into a template; give it at most 512 letters, digits and {others}, \
-                     with no dash first"
+                    "the {what} is not safe to put into a template; use at most 512 characters, only letters, digits \
+                     and {others}, and no leading dash"
                 ));
             }
         }
@@ -101,17 +101,20 @@ pub fn render(text: &str, variables: &Variables) -> Result<String, String> {
 
 fn explain(error: &minijinja::Error, source: &str) -> String {
     let line = error.line().unwrap_or_default() + 1;
-    let shield = "if it is not meant as Jinja, put it between {% raw %} and {% endraw %}, or encode the file in base64";
+    let advice = "if it is not meant as Jinja, put it between {% raw %} and {% endraw %}, or encode the file in base64";
     match error.kind() {
         ErrorKind::UndefinedError => {
             let name = error.range().map(|range| variable_around(source, range)).unwrap_or_default();
             format!(
-                "line {line} uses the Jinja variable {}, which this host does not have; {shield}. There are {KNOWN}",
+                "line {line} uses the Jinja variable {}, which this host does not have; {advice}. The available \
+                 variables are {KNOWN}",
                 shown(name)
             )
         }
-        ErrorKind::OutOfFuel => format!("its Jinja takes more than {FUEL} operations or {} MiB", MAX_SIZE >> 20),
-        kind => format!("the Jinja on line {line} cannot be expanded ({kind}); {shield}"),
+        ErrorKind::OutOfFuel => {
+            format!("expanding the Jinja template takes more than {FUEL} operations or {} MiB", MAX_SIZE >> 20)
+        }
+        kind => format!("the Jinja on line {line} cannot be expanded ({kind}); {advice}"),
     }
 }
 

@@ -3,12 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::{fmt, io};
 
-use serde::de::{
-    DeserializeSeed, MapAccess, SeqAccess, Visitor, {self},
-};
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use crate::node::{Content, Node, Style};
-use crate::read::{Budget, SyntaxError};
+use crate::node::{Content, Node};
+use crate::{Budget, Style, SyntaxError};
 
 pub fn read(text: &str, lines_before: usize, budget: &mut Budget) -> Result<Node, SyntaxError> {
     parse(text, lines_before, &mut |line, depth| budget.count(line, depth))

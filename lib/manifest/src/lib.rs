@@ -7,17 +7,33 @@
 //!
 //! No error quotes the text, which may be a Secret.
 
+mod budget;
 mod json;
 mod node;
 mod read;
 mod scalar;
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct SyntaxError {
+    pub line: usize,
+    pub message: String,
+}
+
+impl SyntaxError {
+    pub(crate) fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}
+
 #[cfg(test)]
 mod tests;
 pub mod variables;
 mod write;
 mod yaml;
 
-pub use self::node::{Content, DuplicateKey, Node, Path, Step, Style};
-pub use self::read::{Budget, Dialect, SyntaxError, decode, documents, documents_within, json_stream, yaml_stream};
-pub use self::scalar::resolve;
+pub use self::budget::Budget;
+pub use self::node::{Content, DuplicateKey, Node, Path, Step};
+pub use self::read::{decode, documents, documents_within, json_stream, yaml_stream};
+pub use self::scalar::{Style, resolve};
 pub use self::write::{WriteError, needs_escape, to_json_text, to_yaml};
+pub use self::yaml::Dialect;

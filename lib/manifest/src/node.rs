@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::scalar::resolve;
+use crate::scalar::{Style, resolve};
 
 #[derive(Clone)]
 pub struct Node {
@@ -20,26 +20,6 @@ pub enum Content {
     Scalar(String, Style),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Style {
-    /// Unquoted: its spelling gives its type.
-    Plain,
-    /// Unquoted and filled from a variable: text wherever the schema wants text.
-    Filled,
-    /// In quotes, or known to be text.
-    Text,
-    /// Below a `|` or `>`.
-    Block,
-    /// After a tag that has no meaning here, such as `!vault`. kubectl drops it, and takes the rest for text.
-    Tagged,
-}
-
-impl Style {
-    pub fn is_text(self) -> bool {
-        !matches!(self, Self::Plain | Self::Filled)
-    }
 }
 
 /// A key that a mapping had more than once.

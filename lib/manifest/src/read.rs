@@ -1,39 +1,11 @@
-//! From bytes to documents, and the limits on them.
+//! From bytes to documents.
 
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-use crate::node::{Content, Node};
-use crate::{json, yaml};
-
-/// Values in one file, counting what aliases repeat. The largest common charts have half a million.
-const MAX_NODES: usize = 2_000_000;
-/// Text in one file, counting what aliases repeat.
-const MAX_EXPANDED_BYTES: usize = 64 << 20;
-const MAX_DEPTH: usize = 96;
-
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub struct SyntaxError {
-    pub line: usize,
-    pub message: String,
-}
-
-impl SyntaxError {
-    pub(crate) fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
-    }
-}
-
-/// Whose reading counts where YAML libraries differ.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
-    /// Also Helm's and kustomize's. The key `on` is `true`, and a `<<` overrides the keys above it.
-    Kubectl,
-    /// Keys stay as they are written, and always override those of a `<<`.
-    Ansible,
-}
+use crate::node::Node;
+use crate::{Budget, Dialect, SyntaxError, json, yaml};
 
 /// UTF-8, or the encoding that a byte-order mark names.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
@@ -106,48 +78,4 @@ pub fn json_stream(text: &str) -> Option<Vec<(usize, &str)>> {
         start = stream.byte_offset();
     }
     Some(parts)
-}
-
-/// What has been read of one file so far.
-#[derive(Clone, Copy, Default)]
-pub struct Budget {
-    nodes: usize,
-    bytes: usize,
-}
-
-impl Budget {
-    pub fn is_spent(self) -> bool {
-        self.nodes > MAX_NODES || self.bytes > MAX_EXPANDED_BYTES
-    }
-
-    /// Counts one more value, `depth` levels down.
-    pub(crate) fn count(&mut self, line: usize, depth: usize) -> Result<(), SyntaxError> {
-        self.nodes += 1;
-        if depth > MAX_DEPTH {
-            return Err(SyntaxError::new(line, format!("nested deeper than the limit of {MAX_DEPTH} levels")));
-        }
-        if self.is_spent() {
-            let limit = format!("{MAX_NODES} values or {} MiB", MAX_EXPANDED_BYTES >> 20);
-            let message = format!("with its aliases expanded, the file exceeds the limit of {limit}");
-            return Err(SyntaxError::new(line, message));
-        }
-        Ok(())
-    }
-
-    /// Counts a copy of `node`, and returns how deep it is.
-    pub(crate) fn charge(&mut self, node: &Node) -> usize {
-        self.nodes += 1;
-        let below = match &node.content {
-            Content::Scalar(text, _) => {
-                self.bytes += text.len();
-                None
-            }
-            Content::List(items) => items.iter().map(|item| self.charge(item)).max(),
-            Content::Map(entries) => {
-                self.bytes += entries.iter().map(|(key, _)| key.len()).sum::<usize>();
-                entries.iter().map(|(_, node)| self.charge(node)).max()
-            }
-        };
-        below.map_or(0, |depth| depth + 1)
-    }
 }

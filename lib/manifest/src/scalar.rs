@@ -5,7 +5,28 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::node::Style;
+/// Surrounds the number that stands for a variable. Unicode sets it aside for internal use.
+pub const MARK: char = '\u{fdd1}';
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Unquoted: its spelling gives its type.
+    Plain,
+    /// Unquoted and filled from a variable: text wherever the schema wants text.
+    Filled,
+    /// In quotes, or known to be text.
+    Text,
+    /// Below a `|` or `>`.
+    Block,
+    /// After a tag that has no meaning here, such as `!vault`. kubectl drops it, and takes the rest for text.
+    Tagged,
+}
+
+impl Style {
+    pub fn is_text(self) -> bool {
+        !matches!(self, Self::Plain | Self::Filled)
+    }
+}
 
 enum Scalar {
     Null,

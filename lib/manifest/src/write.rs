@@ -6,8 +6,8 @@ use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, Sequenc
 use regex::Regex;
 use serde::Serialize;
 
-use crate::node::{Content, Node, Style};
-use crate::{json, scalar};
+use crate::node::{Content, Node};
+use crate::{Style, json, scalar};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write the output: {0}")]

@@ -2,9 +2,7 @@
 //! leaves open or forbids, as parsers of YAML 1.2 do not.
 
 use std::collections::HashMap;
-use std::panic::{
-    AssertUnwindSafe, {self},
-};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{LazyLock, Once};
 
 use base64::Engine;
@@ -13,14 +11,22 @@ use libyaml_safer::{EventData, Parser, ScalarStyle};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::node::{Content, Node, Style};
-use crate::read::{Budget, Dialect, SyntaxError};
-use crate::scalar;
-use crate::variables::MARK;
+use crate::node::{Content, Node};
+use crate::scalar::{self, MARK, Style};
+use crate::{Budget, SyntaxError};
 
 /// Stands for the backslash of `\'`, which kubectl takes for an escape in double quotes, and libyaml refuses.
 /// Unicode sets it aside for such use within a program.
 const BACKSLASH: &str = "\u{fdd0}";
+
+/// Whose reading counts where YAML libraries differ.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Also Helm's and kustomize's. The key `on` is `true`, and a `<<` overrides the keys above it.
+    Kubectl,
+    /// Keys stay as they are written, and always override those of a `<<`.
+    Ansible,
+}
 
 /// The documents of a text that are not empty, up to its first error.
 pub fn read(text: &str, lines_before: usize, dialect: Dialect, budget: &mut Budget) -> Vec<Result<Node, SyntaxError>> {

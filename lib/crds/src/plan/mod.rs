@@ -8,12 +8,8 @@ use kube::api::DynamicObject;
 use semver::Version;
 use serde_json::{Value, json};
 
-use crate::conformance::{
-    Problem, Violation, {self},
-};
-use crate::diff::{
-    Change, {self},
-};
+use crate::conformance::{self, Problem, Violation};
+use crate::diff::{self, Change};
 use crate::objects::{key, served_version, storage_version};
 use crate::{Crd, FIELD_MANAGER, OWNER, RELEASE};
 
@@ -36,7 +32,7 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(
-        "it belongs to another installation ({0}). Use a cluster without that, or change the CRD with the tool that \
+        "it belongs to another installation ({0}). Use another cluster, or change the CRD with the tool that \
          installed it"
     )]
     Foreign(String),
@@ -44,10 +40,13 @@ pub enum Refusal {
     Deleting,
     #[error("it is from release {installed}, which is newer than {wanted}")]
     Downgrade { installed: String, wanted: String },
-    #[error("its scope would change from {installed} to {wanted}, which only deleting all its objects allows")]
+    #[error(
+        "its scope would change from {installed} to {wanted}, which is possible only after deleting all its objects"
+    )]
     Scope { installed: String, wanted: String },
     #[error(
-        "its objects are stored as {0}, which would be dropped. First install a release that has {0} but stores a later version"
+        "its objects are stored as {0}, which would be dropped. First install a release that has {0} but stores a \
+         later version"
     )]
     DropsStorageVersion(String),
     #[error("{object} {violation}. Change or delete that object first")]
@@ -214,7 +213,7 @@ fn is_current(installed: &Crd, wanted: &Crd) -> bool {
         if let Some(config) = conversion.pointer_mut("/webhook/clientConfig").and_then(Value::as_object_mut) {
             config.remove("caBundle");
         }
-        essence(json!({"names": crd.spec.names, "scope": crd.spec.scope, "conversion": conversion}))
+        without_empty_values(json!({"names": crd.spec.names, "scope": crd.spec.scope, "conversion": conversion}))
     };
     contains(&marks(installed), &marks(wanted))
         && contains(&rest(installed), &rest(wanted))
@@ -224,7 +223,7 @@ fn is_current(installed: &Crd, wanted: &Crd) -> bool {
 
 /// Whether both have the same versions, but for what the API server fills in or leaves out.
 pub fn have_same_schemas(one: &Crd, other: &Crd) -> bool {
-    essence(json!(one.spec.versions)) == essence(json!(other.spec.versions))
+    without_empty_values(json!(one.spec.versions)) == without_empty_values(json!(other.spec.versions))
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {
@@ -235,16 +234,18 @@ fn contains(whole: &Value, part: &Value) -> bool {
 }
 
 /// Without the empty values that the API server does not store.
-fn essence(value: Value) -> Value {
+fn without_empty_values(value: Value) -> Value {
     let is_stored = |(key, value): &(String, Value)| {
         let has_no_fields = key == "properties" && *value == json!({});
         key == "default"
             || !(has_no_fields || value.is_null() || *value == false || *value == "" || *value == json!([]))
     };
-    let inner = |(key, value): (String, Value)| if key == "default" { (key, value) } else { (key, essence(value)) };
+    let inner = |(key, value): (String, Value)| {
+        if key == "default" { (key, value) } else { (key, without_empty_values(value)) }
+    };
     match value {
         Value::Object(fields) => fields.into_iter().filter(is_stored).map(inner).collect(),
-        Value::Array(items) => items.into_iter().map(essence).collect(),
+        Value::Array(items) => items.into_iter().map(without_empty_values).collect(),
         other => other,
     }
 }
@@ -252,7 +253,7 @@ fn essence(value: Value) -> Value {
 fn comparisons(installed: &Crd, wanted: &Crd) -> Vec<Comparison> {
     let schema = |crd: &Crd, name: &str| {
         let version = crd.spec.versions.iter().find(|version| version.name == name);
-        essence(json!(version.and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref())))
+        without_empty_values(json!(version.and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref())))
     };
     let served = installed.spec.versions.iter().filter(|it| it.served && has_version(wanted, &it.name));
     let mut pairs: Vec<_> = served.map(|version| (version.name.as_str(), version.name.as_str())).collect();

@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::expression::{Piece, pieces};
-
-/// Surrounds a number. Unicode sets it aside for such use within a program.
-pub const MARK: char = '\u{fdd1}';
+use crate::scalar::MARK;
 
 static MARKED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!(r"\${MARK}([0-9]+){MARK}")).expect("the pattern is valid"));

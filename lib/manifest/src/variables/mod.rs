@@ -19,10 +19,10 @@ use self::evaluate::Evaluator;
 pub use self::evaluate::{Defaults, defaults};
 pub use self::expression::{Lookup, Piece, environment, pieces};
 use self::function::Segment;
-pub(crate) use self::masked::MARK;
 pub use self::masked::{Blocks, Masked};
-use crate::node::{Content, Node, Path, Style};
-use crate::read::{SyntaxError, documents};
+use crate::node::{Content, Node, Path};
+use crate::scalar::{MARK, Style};
+use crate::{SyntaxError, documents};
 
 const COMPARED_PER_DOCUMENT: usize = 200;
 

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 
 use super::Exemption;
-use super::masked::{
-    Blocks, MARK, Masked, {self},
-};
-use crate::node::{Content, Node, Style};
+use super::masked::{self, Blocks, Masked};
+use crate::node::{Content, Node};
 use crate::read::documents;
+use crate::scalar::{MARK, Style};
 
 pub struct Placement {
     /// `None` in a key.

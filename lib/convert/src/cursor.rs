@@ -1,14 +1,10 @@
 //! The edits that rules are made of. Whatever takes a field away either puts it elsewhere or reports it.
 
-use crate::duration::{
-    Seconds, {self},
-};
-use crate::{Content, Node, Note, Report};
-
-pub(crate) const FILL_FIRST: &str = "fill the variables first, with `rudderpost generate yaml`";
+use crate::duration::{self, Seconds};
+use crate::{Content, FILL_FIRST, Node, Note, Report};
 
 /// A mapping within an object. Paths are keys below it, joined by dots.
-pub(crate) struct Place<'a> {
+pub(crate) struct Cursor<'a> {
     pub node: &'a mut Node,
     path: String,
     /// The object's own, or empty.
@@ -16,7 +12,7 @@ pub(crate) struct Place<'a> {
     pub report: &'a mut Report,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Cursor<'a> {
     pub fn root(node: &'a mut Node, namespace: &'a str, report: &'a mut Report) -> Self {
         Self { node, path: String::new(), namespace, report }
     }
@@ -46,37 +42,39 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn misshapen(&mut self, path: &str, wanted: &str) {
+    fn wrong_type(&mut self, path: &str, wanted: &str) {
         let message = match self.get(path).and_then(Node::text) {
-            Some(text) if text.contains("${") => format!("a variable hides what has to be converted; {FILL_FIRST}"),
+            Some(text) if text.contains("${") => {
+                format!("cannot be converted while it contains a variable; {FILL_FIRST}")
+            }
             _ => format!("must be {wanted} in v1beta1; correct it, and convert again"),
         };
         self.fault(path, message);
     }
 
     /// Edits the mapping at `path`, if there is anything.
-    pub fn at(&mut self, path: &str, edit: impl FnOnce(&mut Place)) {
+    pub fn at(&mut self, path: &str, edit: impl FnOnce(&mut Cursor)) {
         self.enter(path, Box::new(edit));
     }
 
-    fn enter(&mut self, path: &str, edit: Box<dyn FnOnce(&mut Place) + '_>) {
+    fn enter(&mut self, path: &str, edit: Box<dyn FnOnce(&mut Cursor) + '_>) {
         let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
         let path = self.full(key);
         match self.node.child_mut(key) {
             Some(node) if matches!(node.content, Content::Map(_)) => {
-                let mut inner = Place { node, path, namespace: self.namespace, report: self.report };
+                let mut inner = Cursor { node, path, namespace: self.namespace, report: self.report };
                 match rest {
                     Some(rest) => inner.enter(rest, edit),
                     None => edit(&mut inner),
                 }
             }
-            Some(node) if !node.is_null() => self.misshapen(key, "a mapping"),
+            Some(node) if !node.is_null() => self.wrong_type(key, "a mapping"),
             _ => {}
         }
     }
 
     /// Edits the mapping that holds the last key of `path`.
-    fn holder(&mut self, path: &str, edit: impl FnOnce(&mut Place, &str)) {
+    fn holder(&mut self, path: &str, edit: impl FnOnce(&mut Cursor, &str)) {
         match path.rsplit_once('.') {
             Some((above, key)) => self.at(above, |holder| edit(holder, key)),
             None => edit(self, path),
@@ -84,7 +82,7 @@ impl<'a> Place<'a> {
     }
 
     /// Edits each mapping in the list at `path`.
-    pub fn each(&mut self, path: &str, edit: impl Fn(&mut Place)) {
+    pub fn each(&mut self, path: &str, edit: impl Fn(&mut Cursor)) {
         self.holder(path, |holder, key| {
             let path = holder.full(key);
             let Some(list) = holder.node.child_mut(key).filter(|list| !list.is_null()) else { return };
@@ -93,10 +91,10 @@ impl<'a> Place<'a> {
                 Content::List(items) if items.iter().all(is_map) => {
                     for (index, node) in items.iter_mut().enumerate() {
                         let path = format!("{path}[{index}]");
-                        edit(&mut Place { node, path, namespace: holder.namespace, report: holder.report });
+                        edit(&mut Cursor { node, path, namespace: holder.namespace, report: holder.report });
                     }
                 }
-                _ => holder.misshapen(key, "a list of mappings"),
+                _ => holder.wrong_type(key, "a list of mappings"),
             }
         });
     }
@@ -117,14 +115,14 @@ impl<'a> Place<'a> {
                 self.at(key, |inner| inner.put(rest, node));
             }
             None if self.get(path).is_some() => {
-                let message = format!("line {} sets this too, in the way of v1beta1; remove one of the two", node.line);
+                let message = format!("the v1beta1 field on line {} sets this too; remove one of the two", node.line);
                 self.fault(path, message);
             }
             None => self.node.insert(path, node),
         }
     }
 
-    pub fn shift(&mut self, from: &str, to: &str) {
+    pub fn move_field(&mut self, from: &str, to: &str) {
         if let Some(node) = self.take(from) {
             self.put(to, node);
         }
@@ -189,9 +187,9 @@ impl<'a> Place<'a> {
                 // The slash may belong to a variable's default.
                 Some(group) if group.matches("${").count() == group.matches('}').count() => {
                     reference.rewrite("apiVersion", group);
-                    reference.shift("apiVersion", "apiGroup");
+                    reference.move_field("apiVersion", "apiGroup");
                 }
-                _ => reference.misshapen("apiVersion", "GROUP/VERSION"),
+                _ => reference.wrong_type("apiVersion", "GROUP/VERSION"),
             }
         });
     }
@@ -202,7 +200,7 @@ impl<'a> Place<'a> {
             if reference.node.text_at("namespace") == Some(reference.namespace) {
                 reference.drop_needless("namespace");
             }
-            reference.drop_lost("namespace", "what it refers to must now be in this object's own namespace");
+            reference.drop_lost("namespace", "the referenced object must now be in this object's own namespace");
             for key in ["uid", "resourceVersion", "fieldPath"] {
                 reference.drop_needless(key);
             }
