@@ -34,7 +34,7 @@ type Digests = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Delivered {
+pub struct DeliveryRecord {
     format: u32,
     /// By the field of the spec.
     pub fields: Digests,
@@ -61,7 +61,7 @@ fn entry_digests(entries: &Value, name: &str, value: &str) -> Digests {
     entries.filter_map(|entry| Some((entry[name].as_str()?.into(), digest(entry[value].as_str()?)))).collect()
 }
 
-impl Delivered {
+impl DeliveryRecord {
     /// From the keys of a cloud-init document.
     pub fn of_document(document: &Value) -> Self {
         Self {
@@ -95,7 +95,7 @@ impl Delivered {
     }
 
     /// The files and passwords here that the server does not have.
-    pub fn beyond(mut self, server: &Self) -> Self {
+    pub fn missing_from(mut self, server: &Self) -> Self {
         self.files.retain(|path, digest| server.files.get(path) != Some(digest));
         self.passwords.retain(|user, digest| server.passwords.get(user) != Some(digest));
         self
@@ -112,7 +112,7 @@ impl Delivered {
     }
 }
 
-impl Default for Delivered {
+impl Default for DeliveryRecord {
     fn default() -> Self {
         Self::of_document(&Value::Null)
     }

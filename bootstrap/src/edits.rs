@@ -14,15 +14,9 @@ use rudderpost_kubeadm::reconfiguration::TemplateEdit;
 use rudderpost_machines::edits::{PendingEdits, Remedy};
 use rudderpost_runtime::{Result, SecretMemo, View, secret_value};
 
-use crate::delivered::{
-    Delivered, {self},
-};
-use crate::observe::{
-    Materials, Snapshot, {self},
-};
-use crate::render::{
-    Input, Role, {self},
-};
+use crate::delivered::{self, DeliveryRecord};
+use crate::observe::{self, Snapshot, Sources};
+use crate::render::{self, Input, Role};
 
 /// `None` while there is nothing to compare with: before the Machine has a Node, and in the middle of an update.
 pub async fn observe(
@@ -37,17 +31,7 @@ pub async fn observe(
     };
     let machine = snapshot.machine.as_deref().filter(is_settled);
     let Some((machine, cluster)) = machine.zip(snapshot.cluster.as_deref()) else { return Ok(None) };
-    compare(&snapshot.config, machine, cluster, snapshot.data.as_deref(), memo, view).await.map(Some)
-}
-
-async fn compare(
-    config: &KubeadmConfig,
-    machine: &Machine,
-    cluster: &Cluster,
-    data: Option<&Secret>,
-    memo: &SecretMemo<PendingEdits>,
-    view: &View,
-) -> Result<PendingEdits> {
+    let (config, data) = (&*snapshot.config, snapshot.data.as_deref());
     let mut pending = PendingEdits::default();
     if let Some(name) = template_name(config)
         && let Some(template) = view.get::<KubeadmConfigTemplate>(name).await?
@@ -55,7 +39,7 @@ async fn compare(
         pending.extend(of_template(&config.spec, &template));
     }
     // Data of the user's own has nothing to do with the spec.
-    let Some(data) = data.filter(|data| data.name() == config.name()) else { return Ok(pending) };
+    let Some(data) = data.filter(|data| data.name() == config.name()) else { return Ok(Some(pending)) };
     pending.extend(of_spec(config, data));
 
     let purposes = if machine.is_control_plane() { certificates::purposes(&config.spec) } else { &[] };
@@ -63,13 +47,13 @@ async fn compare(
     let secrets: Vec<String> = own.chain(purposes.iter().map(|it| it.secret_name(cluster.name()))).collect();
     if !secrets.is_empty() {
         let read = async {
-            let materials = observe::materials(config, machine, cluster, view).await?;
-            Ok(of_secrets(config, machine, cluster, &materials, data, view.now()))
+            let sources = observe::sources(config, machine, cluster, view).await?;
+            Ok(of_secrets(config, machine, cluster, &sources, data, view.now()))
         };
         let record = data.metadata.resource_version.clone().unwrap_or_default();
         pending.extend(memo.get(view, &config.metadata, &secrets, record, read).await?);
     }
-    Ok(pending)
+    Ok(Some(pending))
 }
 
 fn template_name(config: &KubeadmConfig) -> Option<&str> {
@@ -91,16 +75,16 @@ pub fn of_template(spec: &KubeadmConfigSpec, template: &KubeadmConfigTemplate) -
 /// An update works out its steps from the config's spec, so none can make up for an edit to that spec itself.
 pub fn of_spec(config: &KubeadmConfig, data: &Secret) -> PendingEdits {
     let mut pending = PendingEdits::default();
-    let Some(record) = Delivered::recorded(data) else { return pending };
+    let Some(record) = DeliveryRecord::recorded(data) else { return pending };
     let present = delivered::field_digests(&config.spec);
     let edited = record.fields.iter().filter(|(field, digest)| present.get(*field).is_some_and(|it| it != *digest));
     let fields: Vec<&str> = edited.map(|(field, _)| field.as_str()).collect();
     if !fields.is_empty() {
-        pending.add(Remedy::NewMachine, &format!("Its KubeadmConfig has been edited in {}", fields.join(", ")));
+        pending.add(Remedy::NewMachine, &format!("The KubeadmConfig has been edited in {}", fields.join(", ")));
     }
     for path in record.leftovers(&config.spec) {
         let description =
-            format!("{path} has been taken out of files, and is still on the server. Applying deletes it");
+            format!("{path} was removed from files, but is still on the server. Applying the edits deletes it");
         pending.add(Remedy::UpdateInPlace, &description);
     }
     pending
@@ -111,44 +95,44 @@ pub fn from_secrets(
     spec: &KubeadmConfigSpec,
     machine: &Machine,
     cluster: &Cluster,
-    materials: &Materials,
+    sources: &Sources,
     now: Timestamp,
-) -> Delivered {
+) -> DeliveryRecord {
     let value = |key: &SecretKey| {
-        let bytes = secret_value(materials.user_secrets.get(&key.name)?, &key.key)?;
+        let bytes = secret_value(sources.user_secrets.get(&key.name)?, &key.key)?;
         Some((key.clone(), bytes.to_vec().into()))
     };
     let (Some(version), Ok(trusted)) =
-        (&machine.spec.version, materials.cluster_secrets.certificates(Purpose::ClusterCa))
+        (&machine.spec.version, sources.cluster_secrets.certificates(Purpose::ClusterCa))
     else {
-        return Delivered::default();
+        return DeliveryRecord::default();
     };
-    let keys = machine.is_control_plane().then(|| materials.cluster_secrets.keys(spec, now).ok()).flatten();
+    let keys = machine.is_control_plane().then(|| sources.cluster_secrets.keys(spec, now).ok()).flatten();
     let input = Input {
         spec,
         cluster,
         version,
-        control_plane_version: materials.control_plane_version.as_ref(),
+        control_plane_version: sources.control_plane_version.as_ref(),
         role: keys.as_ref().map_or(Role::JoinWorker(&trusted), Role::JoinControlPlane),
         token: None,
         secrets: &render::secret_keys(spec).filter_map(value).collect(),
     };
-    Delivered::of_document(&render::from_secrets(&input))
+    DeliveryRecord::of_document(&render::from_secrets(&input))
 }
 
 pub fn of_secrets(
     config: &KubeadmConfig,
     machine: &Machine,
     cluster: &Cluster,
-    materials: &Materials,
+    sources: &Sources,
     data: &Secret,
     now: Timestamp,
 ) -> PendingEdits {
     let (mut pending, spec) = (PendingEdits::default(), &config.spec);
-    let Some(record) = Delivered::of(data) else { return pending };
-    let lacking = from_secrets(spec, machine, cluster, materials, now).beyond(&record);
+    let Some(record) = DeliveryRecord::of(data) else { return pending };
+    let lacking = from_secrets(spec, machine, cluster, sources, now).missing_from(&record);
     // An update that left no record may have brought the new content already.
-    let is_doubtful = config.annotation(LAST_UPDATE).is_some() && Delivered::recorded(data).is_none();
+    let is_doubtful = config.annotation(LAST_UPDATE).is_some() && DeliveryRecord::recorded(data).is_none();
     let has = if is_doubtful { "may have" } else { "has" };
 
     let mut key_files = Vec::new();

@@ -34,13 +34,10 @@ pub fn plan(
     let mut others = machines.iter().filter(|other| other.name() != machine.name());
     // The Machines count even without the lock, which a restore may have lost together with the Cluster's status.
     if let Some(other) = others.find(|other| holder.as_deref() == Some(other.name()) || holds_cluster_trust(other)) {
-        let message = if other.is_deleting() {
-            format!(
-                "Machine {} may have run kubeadm; it must be gone before another initialises the cluster",
-                other.name()
-            )
-        } else {
-            format!("Machine {} initialises the cluster; this one joins after it", other.name())
+        let name = other.name();
+        let message = match other.is_deleting() {
+            true => format!("Waiting for Machine {name} to be deleted, because it may already have run kubeadm"),
+            false => format!("Waiting for Machine {name} to initialise the cluster; this Machine then joins it"),
         };
         return Err(Blocker::new("WaitingForControlPlane", message));
     }

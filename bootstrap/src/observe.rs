@@ -11,17 +11,14 @@ use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::{FOR_UPDATE, LAST_UPDATE};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{KubernetesVersion, MetaExt};
-use rudderpost_kubeadm::certificates::{
-    ClusterSecrets, {self},
-};
+use rudderpost_kubeadm::certificates::{self, ClusterSecrets};
 use rudderpost_machines::edits::PendingEdits;
 use rudderpost_runtime::{Connection, Result, View, Workload, has_api_server};
 
-use crate::token::{
-    Token, {self},
-};
+use crate::token::{self, Token};
 use crate::{lock, render};
 
+#[derive(Default)]
 pub struct Snapshot {
     pub config: Arc<KubeadmConfig>,
     /// The Machine that owns the config and refers to it.
@@ -30,9 +27,9 @@ pub struct Snapshot {
     /// The Secret that is, or would be, the config's data.
     pub data: Option<Arc<Secret>>,
     /// Read while the data has a token and the Machine has no Node.
-    pub registration: Option<Registration>,
+    pub registration: Option<TokenSecret>,
     /// Read while there is no data and it is this Machine's turn.
-    pub materials: Option<Materials>,
+    pub sources: Option<Sources>,
     pub token_ttl: SignedDuration,
     /// For the config of an update: the Machine's own config, which says what the server is now.
     pub running: Option<Arc<KubeadmConfig>>,
@@ -43,12 +40,13 @@ pub struct Snapshot {
 }
 
 /// The token's Secret in the workload cluster.
-pub enum Registration {
+pub enum TokenSecret {
     Unknown { cause: String },
     Known(Option<Arc<Secret>>),
 }
 
-pub struct Materials {
+/// What bootstrap data is rendered from, besides the spec.
+pub struct Sources {
     pub cluster_secrets: ClusterSecrets,
     /// The Secrets that the spec refers to, if they exist.
     pub user_secrets: BTreeMap<String, Arc<Secret>>,
@@ -102,18 +100,7 @@ pub async fn observe(
     let machine = machine.filter(|machine| machine.spec.bootstrap.config_ref.as_ref() == Some(&own));
     let cluster =
         view.cluster().filter(|cluster| machine.as_ref().is_some_and(|m| m.spec.cluster_name == cluster.name()));
-    let mut snapshot = Snapshot {
-        config,
-        machine,
-        cluster,
-        data: None,
-        registration: None,
-        materials: None,
-        token_ttl,
-        running: None,
-        running_data: None,
-        pending: None,
-    };
+    let mut snapshot = Snapshot { config, machine, cluster, token_ttl, ..Default::default() };
     let (Some(machine), Some(mut cluster)) = (snapshot.machine.clone(), snapshot.cluster.clone()) else {
         return Ok((snapshot, None));
     };
@@ -137,20 +124,20 @@ pub async fn observe(
     if snapshot.data.is_some() || snapshot.published().is_some() || !cluster.infrastructure_provisioned() || !has_turn {
         return Ok((snapshot, None));
     }
-    let mut materials = materials(&snapshot.config, &machine, &cluster, view).await?;
+    let mut sources = sources(&snapshot.config, &machine, &cluster, view).await?;
     if !cluster.control_plane_initialized() {
         // In this order: a holder is created before its lock, so one that the later list lacks is really gone.
-        materials.lock = view.get_live(&lock::name(&cluster)).await?;
-        materials.machines = view.list_live(cluster.name()).await?;
+        sources.lock = view.get_live(&lock::name(&cluster)).await?;
+        sources.machines = view.list_live(cluster.name()).await?;
         let stale = || rudderpost_runtime::Error::Stale(format!("Cluster {}", machine.spec.cluster_name));
         cluster = view.get_live(cluster.name()).await?.ok_or_else(stale)?;
-        if let Some(trusted) = materials.cluster_secrets.imported_authority()
-            && !materials.machines.iter().any(|machine| certificates::holds_cluster_trust(machine))
+        if let Some(trusted) = sources.cluster_secrets.imported_authority()
+            && !sources.machines.iter().any(|machine| certificates::holds_cluster_trust(machine))
         {
-            materials.is_endpoint_taken = has_api_server(&cluster, &trusted).await?;
+            sources.is_endpoint_taken = has_api_server(&cluster, &trusted).await?;
         }
     }
-    (snapshot.cluster, snapshot.materials) = (Some(cluster), Some(materials));
+    (snapshot.cluster, snapshot.sources) = (Some(cluster), Some(sources));
     Ok((snapshot, None))
 }
 
@@ -168,44 +155,33 @@ async fn for_update(
     }
     let own = machine.as_ref().and_then(|machine| machine.spec.bootstrap.config_ref.clone());
     let (machine, data) = (machine.filter(is_named), view.get::<Secret>(config.name()).await?);
-    let (mut running, mut running_data, mut found) = (None, None, None);
+    let mut snapshot = Snapshot { config, machine, cluster: view.cluster(), data, token_ttl, ..Default::default() };
     if let Some(own) = own {
-        (running, running_data) = (view.get(&own.name).await?, view.get(&own.name).await?);
-        // The steps are worked out from it, and the last look decides whether they are recorded.
-        if data.is_none() || machine.is_none() {
-            running = view.get_live(&own.name).await?;
+        (snapshot.running, snapshot.running_data) = (view.get(&own.name).await?, view.get(&own.name).await?);
+        // The steps are worked out from it, and the last read decides whether they are recorded.
+        if snapshot.data.is_none() || snapshot.machine.is_none() {
+            snapshot.running = view.get_live(&own.name).await?;
         }
     }
-    if let (Some(machine), Some(cluster), None) = (&machine, view.cluster(), &data) {
-        found = Some(materials(&config, machine, &cluster, view).await?);
+    if let (Some(machine), Some(cluster), None) = (&snapshot.machine, &snapshot.cluster, &snapshot.data) {
+        snapshot.sources = Some(sources(&snapshot.config, machine, cluster, view).await?);
     }
-    Ok(Snapshot {
-        config,
-        machine,
-        cluster: view.cluster(),
-        data,
-        registration: None,
-        materials: found,
-        token_ttl,
-        running,
-        running_data,
-        pending: None,
-    })
+    Ok(snapshot)
 }
 
-async fn registration(workload: &Workload, token: &Token) -> Registration {
+async fn registration(workload: &Workload, token: &Token) -> TokenSecret {
     let cause = match workload {
-        Workload::Connecting => "the connection is being made".into(),
+        Workload::Connecting => "the controller is still connecting".into(),
         Workload::Unreachable { cause, .. } => cause.clone(),
         Workload::Connected(connection) => match connection.get_live(token::NAMESPACE, &token.secret_name()).await {
-            Ok(registered) => return Registration::Known(registered),
+            Ok(registered) => return TokenSecret::Known(registered),
             Err(error) => error.to_string(),
         },
     };
-    Registration::Unknown { cause }
+    TokenSecret::Unknown { cause }
 }
 
-pub async fn materials(config: &KubeadmConfig, machine: &Machine, cluster: &Cluster, view: &View) -> Result<Materials> {
+pub async fn sources(config: &KubeadmConfig, machine: &Machine, cluster: &Cluster, view: &View) -> Result<Sources> {
     let spec = &config.spec;
     let purposes = if machine.is_control_plane() { certificates::purposes(spec) } else { &[Purpose::ClusterCa] };
     let mut user_secrets = BTreeMap::new();
@@ -219,7 +195,7 @@ pub async fn materials(config: &KubeadmConfig, machine: &Machine, cluster: &Clus
         Some(reference) => view.provider_confirmed(reference).await?,
         None => None,
     };
-    Ok(Materials {
+    Ok(Sources {
         cluster_secrets: ClusterSecrets::observe(view, cluster.name(), purposes).await?,
         user_secrets,
         control_plane_version: control_plane.and_then(|control_plane| control_plane.desired_version()),

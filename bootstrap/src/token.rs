@@ -35,7 +35,7 @@ impl FromStr for TokenTtl {
             .ok()
             .filter(|ttl| allowed.contains(ttl))
             .map(Self)
-            .ok_or("give a time from 6s to 8760h, such as 15m")
+            .ok_or("must be a duration from 6s to 8760h, such as 15m")
     }
 }
 
@@ -83,14 +83,14 @@ impl Token {
 }
 
 /// Makes a token valid until `expiry`, whether or not its Secret is still there.
-pub struct Put {
+pub struct TokenWrite {
     pub token: Token,
     pub machine: String,
     pub expiry: Timestamp,
     pub registered: Option<Arc<Secret>>,
 }
 
-impl Put {
+impl TokenWrite {
     pub fn secret(&self) -> Secret {
         let mut secret = Secret { type_: Some("bootstrap.kubernetes.io/token".into()), ..Default::default() };
         (secret.metadata.name, secret.metadata.namespace) = (Some(self.token.secret_name()), Some(NAMESPACE.into()));
@@ -134,7 +134,7 @@ impl Put {
     }
 }
 
-impl std::fmt::Debug for Put {
+impl std::fmt::Debug for TokenWrite {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Put({} until {})", self.token.secret_name(), self.expiry)
     }

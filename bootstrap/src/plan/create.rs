@@ -9,20 +9,14 @@ use rudderpost_api::controlplane::Restore;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_kubeadm::certificates::{
-    Keys, {self},
-};
+use rudderpost_kubeadm::certificates::{self, Keys};
 use rudderpost_runtime::{Blocker, NewObject, Outcome, secret_value};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
 use super::{Action, Plan};
-use crate::delivered::{
-    Delivered, {self},
-};
-use crate::observe::{Materials, Snapshot};
-use crate::render::{
-    Input, Role, {self},
-};
+use crate::delivered::{self, DeliveryRecord};
+use crate::observe::{Snapshot, Sources};
+use crate::render::{self, Input, Role};
 use crate::{lock, token};
 
 /// The lock is not watched, so one that is removed by hand is noticed this late.
@@ -49,19 +43,14 @@ fn try_plan(
     let version = machine.spec.version.as_ref().ok_or_else(no_version)?;
     render::check(spec, version, machine.is_control_plane()).map_err(|error| refused(config, error))?;
     if !cluster.infrastructure_provisioned() {
-        return Err(waiting(
-            "WaitingForClusterInfrastructure",
-            format!("Waiting for the infrastructure of Cluster {}", cluster.name()),
-        ));
+        let message = format!("Waiting for the infrastructure of Cluster {}", cluster.name());
+        return Err(waiting("WaitingForClusterInfrastructure", message));
     }
-    let not_initialized = || {
-        waiting(
-            "WaitingForControlPlane",
-            format!("Waiting for the control plane of Cluster {} to be initialised", cluster.name()),
-        )
+    let Some(sources) = &snapshot.sources else {
+        let message = format!("Waiting for the control plane of Cluster {} to be initialised", cluster.name());
+        return Err(waiting("WaitingForControlPlane", message));
     };
-    let materials = snapshot.materials.as_ref().ok_or_else(not_initialized)?;
-    let secrets = secret_values(config, materials)?;
+    let secrets = secret_values(config, sources)?;
 
     // The control plane orders a restore for one Machine only, so that needs no lock.
     let restores = machine.is_control_plane() && Restore::of(machine).is_some();
@@ -70,14 +59,14 @@ fn try_plan(
         // Without an endpoint, kubeadm would make a cluster that no other Machine could be pointed at.
         let own_endpoint = spec.cluster_configuration.as_ref().and_then(|own| own.control_plane_endpoint.clone());
         own_endpoint.or(cluster.endpoint()).ok_or_else(|| refused(config, render::Error::NoEndpoint))?;
-        refuse_foreign_cluster(config, machine, cluster, materials)?;
-        let step = lock::plan(cluster, machine, &materials.machines, materials.lock.as_deref());
+        refuse_foreign_cluster(config, machine, cluster, sources)?;
+        let step = lock::plan(cluster, machine, &sources.machines, sources.lock.as_deref());
         let step = step.inspect_err(|_| plan.wake(now + LOCK_POLL)).map_err(Outcome::Waiting)?;
         plan.actions.extend(step.map(Action::Lock));
     }
     let (keys, trusted);
     let role = if machine.is_control_plane() {
-        keys = match control_plane_keys(spec, materials, cluster, now) {
+        keys = match control_plane_keys(spec, sources, cluster, now) {
             Keys::Ready(keys) => keys,
             Keys::Unusable(blocker) => return Err(no_certificates(plan, blocker)),
             Keys::Generate(tasks) => {
@@ -87,7 +76,7 @@ fn try_plan(
         };
         if initializes { Role::Init(&keys) } else { Role::JoinControlPlane(&keys) }
     } else {
-        trusted = materials
+        trusted = sources
             .cluster_secrets
             .certificates(Purpose::ClusterCa)
             .map_err(|blocker| no_certificates(plan, blocker))?;
@@ -95,15 +84,15 @@ fn try_plan(
     };
     plan.set(Condition::new(CERTIFICATES_AVAILABLE, true, "Available"));
 
-    let token = (!initializes && render::needs_token(spec)).then(|| materials.new_token.text());
-    let control_plane_version = materials.control_plane_version.as_ref();
+    let token = (!initializes && render::needs_token(spec)).then(|| sources.new_token.text());
+    let control_plane_version = sources.control_plane_version.as_ref();
     let input = Input { spec, cluster, version, control_plane_version, role, token, secrets: &secrets };
     // The other cluster may be away for a moment, or be within the host's reach and not the manager's.
-    let is_in_doubt = initializes && !restores && materials.cluster_secrets.imported_authority().is_some();
+    let is_in_doubt = initializes && !restores && sources.cluster_secrets.imported_authority().is_some();
     let document =
         if is_in_doubt { render::cloud_config_checking_endpoint(&input) } else { render::cloud_config(&input) };
     let document = document.map_err(|error| refused(config, error))?;
-    let mut record = Delivered::of_document(&render::from_secrets(&input));
+    let mut record = DeliveryRecord::of_document(&render::from_secrets(&input));
     record.fields = delivered::field_digests(spec);
     plan.act(data_secret(config, cluster, &document, &record, token));
     Ok(())
@@ -115,14 +104,14 @@ fn refuse_foreign_cluster(
     config: &KubeadmConfig,
     machine: &Machine,
     cluster: &Cluster,
-    materials: &Materials,
+    sources: &Sources,
 ) -> Result<(), Outcome> {
-    if !materials.is_endpoint_taken && config.condition(STALLED).is_none_or(|it| it.reason != FOREIGN_CLUSTER) {
+    if !sources.is_endpoint_taken && config.condition(STALLED).is_none_or(|it| it.reason != FOREIGN_CLUSTER) {
         return Ok(());
     }
     let message = format!(
-        "Another cluster answers at {} with the CA of Cluster {}, so kubeadm init is not run. Create the Cluster again \
-         with another endpoint. If the other cluster is gone for good, delete Machine {}",
+        "Another cluster answers at {} with the CA of Cluster {}, so kubeadm init is not run. Create the Cluster \
+         again with another endpoint. If the other cluster is gone for good, delete Machine {}",
         cluster.endpoint().unwrap_or_default(),
         cluster.name(),
         machine.name()
@@ -134,7 +123,7 @@ pub fn data_secret(
     config: &KubeadmConfig,
     cluster: &Cluster,
     document: &SecretString,
-    record: &Delivered,
+    record: &DeliveryRecord,
     token: Option<&SecretString>,
 ) -> Action {
     let record = record.text();
@@ -146,8 +135,8 @@ pub fn data_secret(
 
 /// A cluster without a control-plane object gets its keys from the Machine that initialises it. They belong to the
 /// Cluster, so that they outlive that Machine.
-fn control_plane_keys(spec: &KubeadmConfigSpec, materials: &Materials, cluster: &Cluster, now: Timestamp) -> Keys {
-    let secrets = &materials.cluster_secrets;
+fn control_plane_keys(spec: &KubeadmConfigSpec, sources: &Sources, cluster: &Cluster, now: Timestamp) -> Keys {
+    let secrets = &sources.cluster_secrets;
     match cluster.spec.control_plane_ref {
         Some(_) => secrets.keys(spec, now).map_or_else(Keys::Unusable, |keys| Keys::Ready(Box::new(keys))),
         None => secrets.plan_keys(spec, cluster, cluster.control_plane_initialized(), now),
@@ -157,16 +146,13 @@ fn control_plane_keys(spec: &KubeadmConfigSpec, materials: &Materials, cluster: 
 /// A Secret that is missing may be about to come from another controller, so that is a wait.
 pub fn secret_values(
     config: &KubeadmConfig,
-    materials: &Materials,
+    sources: &Sources,
 ) -> Result<BTreeMap<SecretKey, SecretSlice<u8>>, Outcome> {
     let mut values = BTreeMap::new();
     for key in render::secret_keys(&config.spec) {
-        let secret = materials.user_secrets.get(&key.name).ok_or_else(|| {
-            let message = format!(
-                "KubeadmConfig {} refers to Secret {}, which does not exist; create it",
-                config.name(),
-                key.name
-            );
+        let secret = sources.user_secrets.get(&key.name).ok_or_else(|| {
+            let (config, secret) = (config.name(), &key.name);
+            let message = format!("KubeadmConfig {config} refers to Secret {secret}, which does not exist; create it");
             waiting("WaitingForSecret", message)
         })?;
         values.extend(secret_value(secret, &key.key).map(|value| (key.clone(), value.to_vec().into())));
@@ -180,7 +166,7 @@ fn no_certificates(plan: &mut Plan, blocker: Blocker) -> Outcome {
 }
 
 pub fn refused(config: &KubeadmConfig, error: render::Error) -> Outcome {
-    let message = format!("KubeadmConfig {} gives no bootstrap data: {error}", config.name());
+    let message = format!("Cannot generate bootstrap data for KubeadmConfig {}: {error}", config.name());
     match error {
         render::Error::NoEndpoint => waiting("WaitingForEndpoint", message),
         render::Error::Ignition | render::Error::UnsupportedVersion(_) => stalled("NotSupported", message),

@@ -25,7 +25,7 @@ pub enum Action {
     Adopt(Box<Change>),
     /// Adds what an update has delivered to the Machine's own data Secret.
     Record(Box<Change>),
-    PutToken(token::Put),
+    PutToken(token::TokenWrite),
     /// The config itself, once its update is over.
     Delete(Box<Target>),
 }
@@ -40,7 +40,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         _ if snapshot.config.annotation(FOR_UPDATE).is_some() => available = update::plan(&mut plan, snapshot, now),
         (None, _) => plan.wait(
             "WaitingForMachine",
-            "No Machine owns this config yet; name it in a Machine's spec.bootstrap.configRef",
+            "No Machine owns this KubeadmConfig yet; name it in a Machine's spec.bootstrap.configRef",
         ),
         (Some(machine), None) => {
             plan.wait("WaitingForCluster", format!("Waiting for Cluster {} to exist", machine.spec.cluster_name))
@@ -80,7 +80,8 @@ fn report_available(plan: &mut Plan, snapshot: &Snapshot, name: &str) {
     if omitted.is_empty() {
         plan.dropped_conditions.push(UNSUPPORTED);
     } else {
-        let message = format!("kubeadm before 1.31 has no {}; the bootstrap data leaves that out", omitted.join(", "));
+        let message =
+            format!("The bootstrap data omits what kubeadm before 1.31 does not support: {}", omitted.join(", "));
         if !snapshot.config.is_true(UNSUPPORTED) {
             plan.warning("FieldsNotSupported", &message);
         }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::observe::{Materials, Registration};
+use crate::observe::{Sources, TokenSecret};
 use crate::token::Token;
 
 mod edits;
@@ -50,7 +50,7 @@ fn snapshot(control_plane: bool, initialized: bool) -> Snapshot {
     };
     let secrets = purposes(&config.spec).iter().copied().zip(tasks.iter().map(|task| task.make().unwrap().into()));
     let machine = machine("m", control_plane);
-    let materials = Materials {
+    let sources = Sources {
         cluster_secrets: ClusterSecrets::new("prod", secrets),
         user_secrets: Default::default(),
         control_plane_version: None,
@@ -68,14 +68,14 @@ fn snapshot(control_plane: bool, initialized: bool) -> Snapshot {
         running: None,
         running_data: None,
         pending: None,
-        materials: Some(materials),
+        sources: Some(sources),
         token_ttl: SignedDuration::from_mins(15),
     }
 }
 
 impl Snapshot {
-    fn materials(&mut self) -> &mut Materials {
-        self.materials.as_mut().unwrap()
+    fn sources(&mut self) -> &mut Sources {
+        self.sources.as_mut().unwrap()
     }
 
     fn machine(&mut self) -> &mut Machine {
@@ -124,13 +124,13 @@ fn blocked(snapshot: &Snapshot) -> Outcome {
 fn rendered_worker() -> Snapshot {
     let worker = snapshot(false, true);
     let data = Some(data(&plan(&worker, minute(0))));
-    Snapshot { data, materials: None, registration: Some(Registration::Known(None)), ..worker }
+    Snapshot { data, sources: None, registration: Some(TokenSecret::Known(None)), ..worker }
 }
 
 fn register(snapshot: &mut Snapshot, now: Timestamp) {
     let plan = plan(snapshot, now);
     let [Action::PutToken(put)] = &plan.actions[..] else { panic!("{plan:?}") };
-    snapshot.registration = Some(Registration::Known(Some(put.secret().into())));
+    snapshot.registration = Some(TokenSecret::Known(Some(put.secret().into())));
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn the_lock_comes_before_the_init_data_which_is_announced_only_once_it_is_seen()
     let planned = plan(&first, minute(0));
     assert_eq!((steps(&planned), announced(&planned)), (vec!["lock", "data"], None));
     assert!(document(&planned).contains("kubeadm init"));
-    (first.data, first.materials) = (Some(data(&planned)), None);
+    (first.data, first.sources) = (Some(data(&planned)), None);
     assert_eq!(announced(&plan(&first, minute(0))), Some("m"));
 }
 
@@ -148,10 +148,10 @@ fn the_lock_passes_on_only_when_its_holder_is_gone() {
     let mut second = snapshot(true, false);
     let mut holder = machine("holder", true);
     Arc::make_mut(&mut holder).metadata.deletion_timestamp = serde_json::from_value(json!(minute(0))).unwrap();
-    second.materials().lock = lock_of("holder");
-    second.materials().machines.push(holder);
+    second.sources().lock = lock_of("holder");
+    second.sources().machines.push(holder);
     assert_eq!(blocked(&second).reason(), Some("WaitingForControlPlane"));
-    second.materials().machines.pop();
+    second.sources().machines.pop();
     assert_eq!(steps(&plan(&second, minute(0))), ["take over", "data"]);
 }
 
@@ -160,7 +160,7 @@ fn no_second_init_after_a_restore_lost_the_lock_and_every_status() {
     for control_plane in [true, false] {
         let (mut late, mut running) = (snapshot(true, false), machine("running", control_plane));
         Arc::make_mut(&mut running).spec.bootstrap.data_secret_name = Some("running".into());
-        late.materials().machines.push(running);
+        late.sources().machines.push(running);
         assert_eq!(blocked(&late).reason(), Some("WaitingForControlPlane"));
     }
 }
@@ -185,7 +185,7 @@ fn a_config_that_cannot_be_rendered_does_not_take_the_lock() {
 fn keys_are_made_only_for_a_new_cluster_without_a_control_plane_object() {
     let without_keys = |initialized| {
         let mut snapshot = snapshot(true, initialized);
-        snapshot.materials().cluster_secrets = ClusterSecrets::new("prod", []);
+        snapshot.sources().cluster_secrets = ClusterSecrets::new("prod", []);
         snapshot
     };
     assert_eq!(steps(&plan(&without_keys(false), minute(0))), ["lock", "generate", "generate", "generate", "generate"]);
@@ -221,16 +221,15 @@ fn a_token_is_refreshed_and_one_that_vanished_is_put_back_as_it_was() {
     assert_eq!(steps(&plan(&worker, minute(9))), [""; 0]);
     assert!(plan(&worker, minute(5)).wake_at.is_some_and(|next| next < minute(6)));
 
-    worker.registration = Some(Registration::Known(None));
+    worker.registration = Some(TokenSecret::Known(None));
     register(&mut worker, minute(600));
-    let Some(Registration::Known(Some(registered))) = &worker.registration else { panic!() };
+    let Some(TokenSecret::Known(Some(registered))) = &worker.registration else { panic!() };
     assert_eq!(Token::of_data(worker.data.as_ref().unwrap()).unwrap().expiry(registered), Some(minute(615)));
 }
 
 #[test]
 fn an_unreachable_cluster_is_not_a_missing_token() {
-    let worker =
-        Snapshot { registration: Some(Registration::Unknown { cause: "refused".into() }), ..rendered_worker() };
+    let worker = Snapshot { registration: Some(TokenSecret::Unknown { cause: "refused".into() }), ..rendered_worker() };
     assert_eq!(blocked(&worker).reason(), Some("WaitingForWorkloadCluster"));
 }
 

@@ -9,14 +9,10 @@ use rudderpost_runtime::{Change, Outcome, Target};
 
 use super::create::{data_secret, refused, secret_values, waiting};
 use super::{Action, Plan};
-use crate::delivered::{
-    Delivered, {self},
-};
+use crate::delivered::{self, DeliveryRecord};
 use crate::edits;
 use crate::observe::Snapshot;
-use crate::render::update::{
-    Server, {self},
-};
+use crate::render::update::{self, UpdateTarget};
 use crate::render::{Input, Role};
 
 /// Returns the name to announce.
@@ -35,43 +31,41 @@ pub fn plan<'a>(plan: &mut Plan, snapshot: &'a Snapshot, now: Timestamp) -> Opti
 /// What the steps have delivered is known only to their own Secret, which is about to go.
 fn record(snapshot: &Snapshot) -> Option<Change> {
     let own = snapshot.running_data.as_deref().filter(|data| snapshot.has_succeeded() && is_generated(data))?;
-    let record = Delivered::of(own)?.with(Delivered::recorded(snapshot.data.as_deref()?)?);
+    let record = DeliveryRecord::of(own)?.with(DeliveryRecord::recorded(snapshot.data.as_deref()?)?);
     Change::of(own, |own| {
         own.data.get_or_insert_default().insert(delivered::DATA_KEY.into(), ByteString(record.text().into()));
     })
 }
 
 fn write_steps(plan: &mut Plan, snapshot: &Snapshot, now: Timestamp) -> Result<(), Outcome> {
-    let (config, Snapshot { machine: Some(machine), cluster: Some(cluster), materials: Some(materials), .. }) =
+    let (config, Snapshot { machine: Some(machine), cluster: Some(cluster), sources: Some(sources), .. }) =
         (&*snapshot.config, snapshot)
     else {
         return Err(waiting("WaitingForCluster", "Waiting for the Machine's Cluster to exist".into()));
     };
     let Some((id, update)) = machine.operation().and_then(|it| Some((it.id, it.update?))) else { return Ok(()) };
     let (Some(running), Some(node)) = (&snapshot.running, machine.node_name()) else {
-        return Err(waiting(
-            "WaitingForMachine",
-            format!("Machine {} lacks its KubeadmConfig or its Node", machine.name()),
-        ));
+        let message = format!("Machine {} cannot be updated until it has a KubeadmConfig and a Node", machine.name());
+        return Err(waiting("WaitingForMachine", message));
     };
     // A Secret that has been deleted since the server was made must not let its certificates run out.
-    let secrets = if update.only_renews { Default::default() } else { secret_values(config, materials)? };
-    let trusted = materials.cluster_secrets.certificates(Purpose::ClusterCa).map_err(Outcome::Stalled)?;
+    let secrets = if update.only_renews { Default::default() } else { secret_values(config, sources)? };
+    let trusted = sources.cluster_secrets.certificates(Purpose::ClusterCa).map_err(Outcome::Stalled)?;
     // The server has its keys already, and only those for an external etcd are ever replaced.
     let keys = config.spec.external_etcd().filter(|_| machine.is_control_plane());
-    let keys = keys.map(|_| materials.cluster_secrets.keys(&config.spec, now)).transpose().map_err(Outcome::Stalled)?;
+    let keys = keys.map(|_| sources.cluster_secrets.keys(&config.spec, now)).transpose().map_err(Outcome::Stalled)?;
     let input = Input {
         spec: &config.spec,
         cluster,
         version: &update.version,
-        control_plane_version: materials.control_plane_version.as_ref(),
+        control_plane_version: sources.control_plane_version.as_ref(),
         role: keys.as_ref().map_or(Role::JoinWorker(&trusted), Role::JoinControlPlane),
         token: None,
         secrets: &secrets,
     };
-    let has = snapshot.running_data.as_deref().and_then(Delivered::of).unwrap_or_default();
-    let mut lacks = edits::from_secrets(&config.spec, machine, cluster, materials, now).beyond(&has);
-    let server = Server {
+    let has = snapshot.running_data.as_deref().and_then(DeliveryRecord::of).unwrap_or_default();
+    let mut lacks = edits::from_secrets(&config.spec, machine, cluster, sources, now).missing_from(&has);
+    let server = UpdateTarget {
         id: &id,
         update: &update,
         node,

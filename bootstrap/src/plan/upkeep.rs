@@ -8,8 +8,8 @@ use rudderpost_kubeadm::certificates::is_generated;
 use rudderpost_runtime::{Change, metadata};
 
 use super::{Action, Plan};
-use crate::observe::{Registration, Snapshot};
-use crate::token::{Put, Token};
+use crate::observe::{Snapshot, TokenSecret};
+use crate::token::{Token, TokenWrite};
 
 /// A token is polled, since a watch would outlast the few minutes in which a cluster has one.
 const RECHECK: SignedDuration = SignedDuration::from_secs(10);
@@ -20,7 +20,8 @@ pub fn plan<'a>(plan: &mut Plan, snapshot: &'a Snapshot, machine: &Machine, now:
     let Some(data) = snapshot.data.as_deref() else {
         if machine.spec.provider_id.is_none() {
             let message = format!(
-                "Secret {} is gone, and bootstrap data is never made twice. Restore it, or delete Machine {}",
+                "Secret {} no longer exists, and bootstrap data is not generated again. Restore the Secret, or delete \
+                 Machine {}",
                 published.unwrap_or_default(),
                 machine.name()
             );
@@ -31,8 +32,10 @@ pub fn plan<'a>(plan: &mut Plan, snapshot: &'a Snapshot, machine: &Machine, now:
     // Before it is announced, a Secret of this name may be the user's, or be left from an earlier config.
     let is_ours = data.controller().is_some_and(|owner| Some(&owner.uid) == config.metadata.uid.as_ref());
     if published.is_none() && !is_ours {
-        let message =
-            format!("Secret {} exists and was not made for this config; delete it, or rename the config", data.name());
+        let message = format!(
+            "Secret {} was not created for this KubeadmConfig; delete it, or rename the KubeadmConfig",
+            data.name()
+        );
         if data.is_controlled_by(config) {
             plan.wait("WaitingForOldSecret", message)
         } else {
@@ -56,13 +59,11 @@ pub fn plan<'a>(plan: &mut Plan, snapshot: &'a Snapshot, machine: &Machine, now:
 fn keep_token(plan: &mut Plan, snapshot: &Snapshot, data: &Secret, machine: &Machine, now: Timestamp) -> bool {
     let (Some(token), Some(registration)) = (Token::of_data(data), &snapshot.registration) else { return true };
     let registered = match registration {
-        Registration::Known(registered) => registered,
-        Registration::Unknown { cause } => {
+        TokenSecret::Known(registered) => registered,
+        TokenSecret::Unknown { cause } => {
             let cluster = &machine.spec.cluster_name;
-            plan.wait(
-                "WaitingForWorkloadCluster",
-                format!("The token for joining cannot be stored in Cluster {cluster}: {cause}"),
-            );
+            let message = format!("The bootstrap token cannot be stored in Cluster {cluster}: {cause}");
+            plan.wait("WaitingForWorkloadCluster", message);
             plan.wake(now + RECHECK);
             return false;
         }
@@ -73,7 +74,12 @@ fn keep_token(plan: &mut Plan, snapshot: &Snapshot, data: &Secret, machine: &Mac
         Some(due) => plan.wake(due.min(now + RECHECK)),
         None => {
             let machine = machine.name().to_owned();
-            plan.act(Action::PutToken(Put { token, machine, expiry: now + ttl, registered: registered.clone() }));
+            plan.act(Action::PutToken(TokenWrite {
+                token,
+                machine,
+                expiry: now + ttl,
+                registered: registered.clone(),
+            }));
             plan.wake(now);
         }
     }

@@ -7,8 +7,8 @@ use rudderpost_api::operation::{EXIT_MANIFEST_EDITED, EXIT_ROLLED_BACK};
 use rudderpost_kubeadm::cluster_configuration::LOCAL_MODE_GATE;
 use rudderpost_kubeadm::reconfiguration::is_in_folder;
 
-use super::update::{Server, WORK, command, kubeadm_config};
-use super::{Error, Input};
+use super::update_target::{UpdateTarget, WORK};
+use super::{Error, Input, command, kubeadm};
 
 const FUNCTIONS: &str = concat!(include_str!("update.sh"), include_str!("hand_edits.sh"));
 
@@ -16,7 +16,7 @@ const FUNCTIONS: &str = concat!(include_str!("update.sh"), include_str!("hand_ed
 /// write anew.
 pub fn checks(
     input: &Input,
-    server: &Server,
+    server: &UpdateTarget,
     components: &[&str],
     changed_files: &[String],
 ) -> Result<Vec<String>, Error> {
@@ -32,7 +32,7 @@ pub fn checks(
             let mut spec = spec.clone();
             spec.cluster_configuration.get_or_insert_default().feature_gates.remove(LOCAL_MODE_GATE);
             let input = Input { spec: &spec, version: server.version, ..*input };
-            checks.push(stage(name, &kubeadm_config(&input, server.node)?));
+            checks.push(stage(name, &kubeadm::for_node(&input, server.node)?));
         }
         checks.extend(components.iter().map(|component| format!("check_{}_manifest", component.replace('-', "_"))));
     }

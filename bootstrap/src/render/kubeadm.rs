@@ -1,10 +1,10 @@
 //! kubeadm's configuration files. They are built as `v1beta4`, which our API follows closely.
 
 use rudderpost_api::MetaExt;
-use rudderpost_api::bootstrap::{JoinConfiguration, NodeTaint};
+use rudderpost_api::bootstrap::{JoinConfiguration, KubeadmConfigSpec, NodeTaint};
 use rudderpost_api::core::{NetworkRanges, UNINITIALIZED_TAINT};
-use rudderpost_kubeadm::cluster_configuration;
-use rudderpost_kubeadm::cluster_configuration::{reads_v1beta3, take, to_duration};
+use rudderpost_kubeadm::cluster_configuration::{self, reads_v1beta3, take, to_duration};
+use rudderpost_kubeadm::reconfiguration::node_settings;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
@@ -22,6 +22,15 @@ pub fn init(input: &Input) -> Result<String, Error> {
         v1beta3::convert_init(&mut cluster, &mut init);
     }
     Ok(document(input, "ClusterConfiguration", cluster)? + &document(input, "InitConfiguration", init)?)
+}
+
+/// The configuration from which `kubeadm init phase` makes this one server's manifests and certificates.
+pub fn for_node(input: &Input, node: &str) -> Result<String, Error> {
+    let mut own = node_settings(input.spec);
+    own.node_registration.get_or_insert_default().name = Some(node.into());
+    own.local_api_endpoint.get_or_insert_default().advertise_address.get_or_insert("CURRENT-ADDRESS".into());
+    let spec = KubeadmConfigSpec { init_configuration: Some(own), ..input.spec.clone() };
+    init(&Input { spec: &spec, ..*input })
 }
 
 /// The JoinConfiguration.

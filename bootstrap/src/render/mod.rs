@@ -6,6 +6,7 @@ mod host;
 mod kubeadm;
 mod template;
 pub mod update;
+mod update_target;
 mod v1beta3;
 mod yaml;
 
@@ -221,6 +222,11 @@ impl Input<'_> {
 /// cloud-init's schema refuses empty lists.
 fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
     (!items.is_empty()).then_some(items)
+}
+
+/// One shell command, with each word quoted.
+fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
 #[cfg(test)]

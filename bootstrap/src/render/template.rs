@@ -8,7 +8,7 @@
 pub enum Fault {
     #[error("a {{{{ is never closed")]
     Unclosed,
-    #[error("if, with, else and end do not pair up")]
+    #[error("an if or with has no end, or an else or end has no if or with")]
     Unbalanced,
     #[error(
         "only .controlPlane.version, string literals, comments, if, with, else, end, not, eq and ne are supported; \

@@ -265,7 +265,7 @@ fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) 
         token: None,
         secrets: &secrets,
     };
-    let server = update::Server {
+    let server = update::UpdateTarget {
         id: "i",
         update: &update,
         node: "n",

@@ -1,48 +1,25 @@
 //! The steps that take a running server from one spec to another, as a cloud-init document that calls `update.sh`.
 
-use std::collections::BTreeMap;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{ContentFormat, File, InitConfiguration, KubeadmConfigSpec};
-use rudderpost_api::operation::{EXIT_ROLLED_BACK, Update};
+use rudderpost_api::operation::EXIT_ROLLED_BACK;
 use rudderpost_kubeadm::reconfiguration::{differing_fields, is_in_folder, node_settings};
 use rudderpost_kubeadm::static_pods::COMPONENTS;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use super::{Error, Input, files, hand_edits, is_external_etcd_file, kubeadm};
+pub use super::update_target::UpdateTarget;
+use super::update_target::WORK;
+use super::{Error, Input, command, files, hand_edits, is_external_etcd_file, kubeadm};
 
-pub(super) const WORK: &str = "/run/kubeadm/update";
 /// kubeadm's own default for `controlPlaneComponentHealthCheckSeconds`.
-const PATIENCE_SECONDS: i32 = 240;
-
-/// The server that is to get the [`Input`]'s spec.
-#[derive(Debug, Clone, Copy)]
-pub struct Server<'a> {
-    pub id: &'a str,
-    pub update: &'a Update,
-    pub node: &'a str,
-    pub is_control_plane: bool,
-    pub spec: &'a KubeadmConfigSpec,
-    pub version: &'a KubernetesVersion,
-    /// The files that earlier updates have taken out of its spec and left on it.
-    pub leftovers: &'a [String],
-    /// The paths at which it lacks what a Secret has now.
-    pub outdated_files: &'a [String],
-    /// The users whose password it lacks likewise, each with the SHA-256 sum of the one that it was given.
-    pub outdated_passwords: &'a BTreeMap<String, String>,
-}
+const HEALTH_TIMEOUT_SECONDS: i32 = 240;
 
 pub struct Rendered {
     pub document: SecretString,
     /// The paths that the steps write or remove.
     pub changed_files: Vec<String>,
-}
-
-pub(super) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -61,7 +38,7 @@ impl Steps {
     }
 }
 
-pub fn steps(input: &Input, server: &Server) -> Result<Rendered, Error> {
+pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
     let (update, own, version) = (server.update, node_settings(input.spec), input.version.to_string());
     let patches = own.patches.as_ref().and_then(|patches| patches.directory.as_deref());
     let mut steps = Steps::default();
@@ -69,11 +46,11 @@ pub fn steps(input: &Input, server: &Server) -> Result<Rendered, Error> {
     steps.files.push(json!({"path": format!("{WORK}/update.sh"), "encoding": "base64", "content": script}));
     steps.call([".", &format!("{WORK}/update.sh")]);
 
-    let patience = own.timeouts.as_ref().and_then(|it| it.control_plane_component_health_check_seconds);
-    let (patience, undone) =
-        (patience.filter(|it| *it > 0).unwrap_or(PATIENCE_SECONDS).to_string(), EXIT_ROLLED_BACK.to_string());
+    let timeout = own.timeouts.as_ref().and_then(|it| it.control_plane_component_health_check_seconds);
+    let (timeout, undone) =
+        (timeout.filter(|it| *it > 0).unwrap_or(HEALTH_TIMEOUT_SECONDS).to_string(), EXIT_ROLLED_BACK.to_string());
     // kubeadm undoes its own part of a failed upgrade. The programs are not taken back, since etcd cannot be.
-    steps.call(["begin", server.id, server.node, &patience].into_iter().chain((!update.upgrades).then_some(&*undone)));
+    steps.call(["begin", server.id, server.node, &timeout].into_iter().chain((!update.upgrades).then_some(&*undone)));
     if update.upgrades {
         steps.call(["check_programs", &version]);
         if server.is_control_plane {
@@ -91,7 +68,7 @@ pub fn steps(input: &Input, server: &Server) -> Result<Rendered, Error> {
     }
     let mut rewritten = Vec::new();
     if server.is_control_plane {
-        steps.stage("kubeadm.yaml", &kubeadm_config(input, server.node)?);
+        steps.stage("kubeadm.yaml", &kubeadm::for_node(input, server.node)?);
         issue_certificates(&mut steps, input, server);
     }
     if update.upgrades {
@@ -117,7 +94,7 @@ pub fn steps(input: &Input, server: &Server) -> Result<Rendered, Error> {
 fn change_files(
     steps: &mut Steps,
     input: &Input,
-    server: &Server,
+    server: &UpdateTarget,
     patches: Option<&str>,
 ) -> Result<Vec<String>, Error> {
     let is_new = |file: &&File| {
@@ -154,7 +131,7 @@ fn change_files(
     Ok(written.into_iter().chain(gone.into_iter().map(str::to_owned)).collect())
 }
 
-fn set_passwords(steps: &mut Steps, input: &Input, server: &Server) -> Result<(), Error> {
+fn set_passwords(steps: &mut Steps, input: &Input, server: &UpdateTarget) -> Result<(), Error> {
     for (number, user) in input.spec.users.iter().enumerate() {
         let (Some(source), Some(earlier)) = (&user.passwd_from, server.outdated_passwords.get(&user.name)) else {
             continue;
@@ -190,26 +167,17 @@ fn upgrade(steps: &mut Steps, input: &Input, own: &InitConfiguration, patches: O
     steps.call(["kubeadm", "upgrade", "node"].into_iter().chain(flags.iter().flatten().map(String::as_str)));
 }
 
-/// The configuration from which `kubeadm init phase` makes this one server's manifests and certificates.
-pub(super) fn kubeadm_config(input: &Input, node: &str) -> Result<String, Error> {
-    let mut own = node_settings(input.spec);
-    own.node_registration.get_or_insert_default().name = Some(node.into());
-    own.local_api_endpoint.get_or_insert_default().advertise_address.get_or_insert("CURRENT-ADDRESS".into());
-    let spec = KubeadmConfigSpec { init_configuration: Some(own), ..input.spec.clone() };
-    kubeadm::init(&Input { spec: &spec, ..*input })
-}
-
-fn changed_settings(input: &Input, server: &Server) -> Vec<String> {
+fn changed_settings(input: &Input, server: &UpdateTarget) -> Vec<String> {
     differing_fields(&json!(server.spec.cluster_configuration), &json!(input.spec.cluster_configuration))
 }
 
-fn has_new_names(input: &Input, server: &Server) -> bool {
+fn has_new_names(input: &Input, server: &UpdateTarget) -> bool {
     changed_settings(input, server).iter().any(|field| field == "apiServer.certSANs")
 }
 
 /// The control plane takes the API server's certificate for the oldest on its server, so that is never renewed alone. An
 /// upgrade by itself leaves etcd's certificates as they are if it leaves etcd so.
-fn issue_certificates(steps: &mut Steps, input: &Input, server: &Server) {
+fn issue_certificates(steps: &mut Steps, input: &Input, server: &UpdateTarget) {
     let folder = files::certificates_folder(input.spec);
     if has_new_names(input, server) {
         steps.call(["issue_serving_certificate", folder]);
@@ -223,7 +191,7 @@ fn issue_certificates(steps: &mut Steps, input: &Input, server: &Server) {
 fn reconfigure(
     steps: &mut Steps,
     input: &Input,
-    server: &Server,
+    server: &UpdateTarget,
     has_new_files: bool,
     has_new_patches: bool,
 ) -> Vec<&'static str> {

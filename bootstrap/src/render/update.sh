@@ -33,7 +33,7 @@ entry_of() { printf '%s/%s\n' "$KEPT" "$(printf %s "$1" | sha256sum | cut -c1-16
 keep() {
   entry=$(entry_of "$1")
   [ ! -e "$entry.path" ] || return 0
-  [ ! -d "$1" ] || fail "$1 is a folder"
+  [ ! -d "$1" ] || fail "$1 is a folder, and cannot be replaced by a file"
   (umask 077 && mkdir -p "$KEPT")
   echo 'format 1' >"$KEPT/format"
   if [ -e "$1" ] || [ -L "$1" ]; then cp -a "$1" "$entry.old"; fi
@@ -53,7 +53,7 @@ put_back() {
     for component in ${1-}; do [ "$path" != "$MANIFESTS/$component.yaml" ] || continue 2; done
     # One that could not be written, as on a read-only disk, cannot be put back either.
     [ "$(state_of "$path")" != "$(state_of "${entry%.path}.old")" ] || continue
-    echo "putting $path back"
+    echo "restoring $path"
     if [ -e "${entry%.path}.old" ] || [ -L "${entry%.path}.old" ]; then put "${entry%.path}.old" "$path"; else rm -f "$path"; fi
   done
 }
@@ -88,7 +88,7 @@ end() {
     (set -e && undo) >"$WORK/undoing" 2>&1
     case $? in
       0) echo "The server is as it was before, and healthy." && status=$UNDONE ;;
-      *) echo "Undoing that has failed too: $(tail -n 1 "$WORK/undoing")" ;;
+      *) echo "The rollback has failed too: $(tail -n 1 "$WORK/undoing")" ;;
     esac
   fi
   rm -rf "$WORK"
@@ -107,7 +107,7 @@ undo() {
 
 check_programs() {
   found=$(kubeadm version --output short)
-  [ "${found%%+*}" = "${1%%+*}" ] || fail "kubeadm is $found. Install kubeadm and kubelet $1 on this server"
+  [ "${found%%+*}" = "${1%%+*}" ] || fail "kubeadm has version $found. Install kubeadm and kubelet $1 on this server"
 }
 
 # await_cluster VERSION: kubeadm reads the version from the cluster, which may be just coming up after a power cut.
@@ -115,11 +115,11 @@ await_cluster() {
   deadline=$(($(date +%s) + PATIENCE))
   until stored=$(kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system --request-timeout 5s \
     get configmap kubeadm-config --output 'jsonpath={.data.ClusterConfiguration}' 2>"$WORK/complaint"); do
-    [ "$(date +%s)" -lt "$deadline" ] || fail "the cluster does not answer: $(tail -n 1 "$WORK/complaint")"
+    [ "$(date +%s)" -lt "$deadline" ] || fail "the API server does not answer: $(tail -n 1 "$WORK/complaint")"
     sleep 2
   done
   stored=$(printf '%s\n' "$stored" | sed -n 's/^kubernetesVersion: *//p' | tr -d "\"'")
-  [ "$stored" = "$1" ] || fail "ConfigMap kube-system/kubeadm-config has $stored, not $1. Another try puts that right"
+  [ "$stored" = "$1" ] || fail "ConfigMap kube-system/kubeadm-config has version $stored, not $1. Retry the update"
 }
 
 # snapshot_etcd VERSION [again]: only the last upgrade's snapshot is kept, and so is kubeadm's own copy of etcd's folder.
@@ -133,7 +133,7 @@ snapshot_etcd() {
   # A kubelet that has just started does not know its Pods yet.
   until own_kubectl exec "etcd-$NODE" -- etcdctl --endpoints "${url%%,*}" --cacert "$keys/ca.crt" \
     --cert "$keys/healthcheck-client.crt" --key "$keys/healthcheck-client.key" snapshot save "$data/snapshot.db"; do
-    [ "$(date +%s)" -lt "$deadline" ] || fail "etcd gives no snapshot"
+    [ "$(date +%s)" -lt "$deadline" ] || fail "cannot save an etcd snapshot within $PATIENCE seconds"
     sleep 5
   done
   (umask 077 && mkdir -p "$KEPT")
@@ -163,7 +163,7 @@ remove_file() {
 set_password() {
   present=$(getent shadow "$2" | cut -d: -f2)
   if [ "$(printf %s "${present#!}" | sha256sum | cut -d' ' -f1)" != "$3" ]; then
-    echo "the password of $2 is not the one that the Secret had, so it stays"
+    echo "the password of $2 was not set from the Secret, or was changed since, so it is left unchanged"
     return
   fi
   keep /etc/shadow
@@ -283,7 +283,7 @@ await_health() {
     for component in $restarted; do
       pod_is_ready "$component" || lacking=${lacking:-$component}
       # A component may end once or twice while the one that it depends on restarts.
-      case $(logs_of "$component" | head -n 1) in */[3-9].log) pod_is_ready "$component" || give_up "$component" "keeps ending" ;; esac
+      case $(logs_of "$component" | head -n 1) in */[3-9].log) pod_is_ready "$component" || give_up "$component" "keeps crashing" ;; esac
     done
     if [ -z "$lacking" ] && { [ -z "$was_ready" ] || node_is_ready; }; then break; fi
     [ "$(date +%s)" -lt "$deadline" ] || give_up "${lacking:-the Node}" "is not ready after $PATIENCE seconds"

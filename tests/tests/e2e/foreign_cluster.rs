@@ -45,7 +45,7 @@ async fn foreign_cluster() {
         world.stalls_with(object, "nother cluster").await;
     }
     world.kubectl("annotate md copy-md-0 machineset.cluster.x-k8s.io/skip-preflight-checks=All").ok();
-    world.waits_for(&configs("copy"), "The token for joining cannot be stored").await;
+    world.waits_for(&configs("copy"), "The bootstrap token cannot be stored").await;
     let snapshot = world.management.scratch().join("stranger.db");
     world.save_with_etcdctl(STRANGER, &snapshot);
     assert_says(&world.rudderpost("etcd restore copy --yes --from").arg(snapshot).fails(), "has a quorum");

@@ -11,12 +11,12 @@ use super::*;
 use crate::{delivered, edits};
 
 /// A Machine with a file and a password from the Secret `mine`, and the data that it has been given.
-struct Server {
+struct UpdateTarget {
     snapshot: Snapshot,
     data: Arc<Secret>,
 }
 
-impl Server {
+impl UpdateTarget {
     fn new(control_plane: bool) -> Self {
         let from = |key| json!({"secret": {"name": "mine", "key": key}});
         let mut snapshot = snapshot(control_plane, true);
@@ -34,17 +34,17 @@ impl Server {
     fn set_secret(&mut self, token: &str, hash: &str) {
         let secret =
             rudderpost_kubeadm::certificates::new_secret(Default::default(), [("token", token), ("hash", hash)]);
-        self.snapshot.materials().user_secrets.insert("mine".into(), secret.into());
+        self.snapshot.sources().user_secrets.insert("mine".into(), secret.into());
     }
 
     fn pending(&self) -> Option<Condition> {
-        let Snapshot { config, machine: Some(machine), cluster: Some(cluster), materials: Some(materials), .. } =
+        let Snapshot { config, machine: Some(machine), cluster: Some(cluster), sources: Some(sources), .. } =
             &self.snapshot
         else {
             panic!()
         };
         let mut pending = edits::of_spec(config, &self.data);
-        pending.extend(edits::of_secrets(config, machine, cluster, materials, &self.data, minute(0)));
+        pending.extend(edits::of_secrets(config, machine, cluster, sources, &self.data, minute(0)));
         pending.condition()
     }
 
@@ -93,7 +93,7 @@ fn applying() -> Update {
 #[test]
 fn a_secrets_new_content_is_pending_until_an_update_that_was_asked_for_has_succeeded() {
     for has_record in [true, false] {
-        let mut server = Server::new(false);
+        let mut server = UpdateTarget::new(false);
         Arc::make_mut(&mut server.data)
             .data
             .as_mut()
@@ -124,10 +124,10 @@ fn a_secrets_new_content_is_pending_until_an_update_that_was_asked_for_has_succe
 
 #[test]
 fn an_edit_to_the_config_itself_and_a_new_ca_need_a_new_machine() {
-    let mut server = Server::new(true);
+    let mut server = UpdateTarget::new(true);
     assert_eq!(server.pending(), None);
     Arc::make_mut(&mut server.snapshot.config).spec.pre_kubeadm_commands.push("true".into());
-    server.snapshot.materials().cluster_secrets = snapshot(true, true).materials.unwrap().cluster_secrets;
+    server.snapshot.sources().cluster_secrets = snapshot(true, true).sources.unwrap().cluster_secrets;
     let pending = server.pending().unwrap();
     assert_eq!(pending.reason, NEEDS_REPLACEMENT);
     assert!(pending.message.contains("edited in preKubeadmCommands") && pending.message.contains("/pki/ca.crt"));
@@ -137,12 +137,12 @@ fn an_edit_to_the_config_itself_and_a_new_ca_need_a_new_machine() {
 
 #[test]
 fn a_file_that_an_update_leaves_behind_is_named_and_then_deleted() {
-    let mut server = Server::new(false);
+    let mut server = UpdateTarget::new(false);
     let mut spec = server.snapshot.config.spec.clone();
     spec.files.remove(0);
     assert_eq!(middle_commands(&server.update_to(spec, applying(), true)), ["restart_kubelet"]);
     let pending = server.pending().unwrap().message;
-    assert!(pending.starts_with("* /etc/token has been taken out") && pending.lines().count() == 1, "{pending}");
+    assert!(pending.starts_with("* /etc/token was removed from") && pending.lines().count() == 1, "{pending}");
     assert_eq!(middle_commands(&server.update(Update::default(), true)), [""; 0]);
     assert_eq!(middle_commands(&server.update(applying(), true)), ["remove_file /etc/token", "restart_kubelet"]);
     assert_eq!(server.pending(), None);
@@ -150,8 +150,8 @@ fn a_file_that_an_update_leaves_behind_is_named_and_then_deleted() {
 
 #[test]
 fn a_renewal_needs_none_of_the_users_secrets_and_applies_no_edit() {
-    let mut server = Server::new(true);
-    server.snapshot.materials().user_secrets.clear();
+    let mut server = UpdateTarget::new(true);
+    server.snapshot.sources().user_secrets.clear();
     let document = server.update(Update { renews: true, only_renews: true, ..Default::default() }, true);
     let restart = "restart kube-apiserver kube-controller-manager kube-scheduler";
     assert_eq!(middle_commands(&document), ["renew_certificates /etc/kubernetes/pki", restart]);
@@ -161,10 +161,10 @@ fn a_renewal_needs_none_of_the_users_secrets_and_applies_no_edit() {
 #[test]
 fn an_upgrade_first_checks_each_manifest_unless_it_may_overwrite_them() {
     let upgrade = Update { upgrades: true, ..Default::default() };
-    let document = Server::new(true).update(upgrade.clone(), true);
+    let document = UpdateTarget::new(true).update(upgrade.clone(), true);
     let commands = document["bootcmd"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
     let checks: Vec<&str> = commands.filter(|command| command.starts_with("check_")).collect();
     assert_eq!((checks.len(), checks[1]), (4, "check_kube_apiserver_manifest"));
-    let allowed = Server::new(true).update(Update { overwrites_manifests: true, ..upgrade }, true);
+    let allowed = UpdateTarget::new(true).update(Update { overwrites_manifests: true, ..upgrade }, true);
     assert_eq!(allowed["bootcmd"], Value::Null);
 }
