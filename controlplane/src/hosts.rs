@@ -10,15 +10,15 @@ use rudderpost_api::secrets::Purpose;
 use rudderpost_etcd::{Dialer, Error, MemberId, Place, Survey};
 use rudderpost_runtime::aside;
 
-use crate::observe::Snapshot;
+use crate::snapshot::Snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum EtcdCommand {
     MoveLeader(MemberId),
     Remove(MemberId),
 }
 
-impl fmt::Display for Order {
+impl fmt::Display for EtcdCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::MoveLeader(id) => write!(f, "make etcd member {id} the leader"),
@@ -29,31 +29,31 @@ impl fmt::Display for Order {
 
 /// A simulation puts its model of etcd here.
 #[async_trait]
-pub trait Hosts: Send + Sync {
+pub trait HostClient: Send + Sync {
     /// `places` are by the name of their Machine.
     async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error>;
 
-    async fn order(&self, snapshot: &Snapshot, through: &Place, order: Order) -> Result<(), Error>;
+    async fn execute(&self, snapshot: &Snapshot, through: &Place, command: EtcdCommand) -> Result<(), Error>;
 
     async fn certificate_expiry(&self, snapshot: &Snapshot, place: &Place, port: u16) -> Result<Timestamp, Error>;
 }
 
 /// Well within the day for which a dialer's certificate is valid.
-const DIALER_LASTS: SignedDuration = SignedDuration::from_hours(1);
+const DIALER_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 
 /// Keeps a dialer for each etcd CA, since signing its certificate costs more than a whole survey.
 #[derive(Default)]
-pub struct Network(Mutex<HashMap<String, (Timestamp, Dialer)>>);
+pub struct NetworkClient(Mutex<HashMap<String, (Timestamp, Dialer)>>);
 
 fn api(snapshot: &Snapshot) -> Option<kube::Client> {
     snapshot.connection.as_ref()?.client()
 }
 
-impl Network {
+impl NetworkClient {
     fn dialer(&self, snapshot: &Snapshot) -> Result<Dialer, Error> {
         let authority = snapshot.secrets.authority(Purpose::EtcdCa).map_err(|blocker| Error(blocker.message))?;
         let (trusted, now) = (authority.certificates().pem(), Timestamp::now());
-        let is_good = |made: &Timestamp| (*made..*made + DIALER_LASTS).contains(&now);
+        let is_good = |made: &Timestamp| (*made..*made + DIALER_LIFETIME).contains(&now);
         if let Some((_, dialer)) = self.0.lock().get(trusted).filter(|(made, _)| is_good(made)) {
             return Ok(dialer.through(api(snapshot)));
         }
@@ -66,16 +66,16 @@ impl Network {
 }
 
 #[async_trait]
-impl Hosts for Network {
+impl HostClient for NetworkClient {
     async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error> {
         Ok(aside(Survey::take(&self.dialer(snapshot)?, places)).await)
     }
 
-    async fn order(&self, snapshot: &Snapshot, through: &Place, order: Order) -> Result<(), Error> {
+    async fn execute(&self, snapshot: &Snapshot, through: &Place, command: EtcdCommand) -> Result<(), Error> {
         let mut client = aside(self.dialer(snapshot)?.connect(through)).await?;
-        match order {
-            Order::MoveLeader(id) => aside(client.move_leader(id)).await,
-            Order::Remove(id) => aside(client.remove_member(id)).await,
+        match command {
+            EtcdCommand::MoveLeader(id) => aside(client.move_leader(id)).await,
+            EtcdCommand::Remove(id) => aside(client.remove_member(id)).await,
         }
     }
 

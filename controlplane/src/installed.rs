@@ -20,13 +20,13 @@ const KEY: &str = "ClusterConfiguration";
 const KUBELET_CLIENT_BINDING: &str = "kubeadm:apiserver-kubelet-client";
 
 #[derive(Clone, Default)]
-pub struct Installed {
+pub struct KubeadmObjects {
     pub kubeadm_config: Option<Arc<ConfigMap>>,
     pub kube_proxy: Option<Arc<DaemonSet>>,
     pub coredns: Option<Arc<Deployment>>,
 }
 
-impl Installed {
+impl KubeadmObjects {
     pub async fn observe(connection: &Connection) -> Result<Self> {
         Ok(Self {
             kubeadm_config: connection.get_live(SYSTEM_NAMESPACE, "kubeadm-config").await?,
@@ -43,9 +43,11 @@ impl Installed {
     /// A joining Machine takes its version and its components' settings from here. The error is for the user.
     pub fn sync_configuration(&self, control_plane: &KubeadmControlPlane) -> Result<Option<Change>, String> {
         let unusable = |why: &str| {
-            format!("ConfigMap kube-system/kubeadm-config {why}, and no Machine can join without it. Put it back")
+            format!(
+                "ConfigMap kube-system/kubeadm-config {why}, and no Machine can join without it. Restore the ConfigMap"
+            )
         };
-        let map = self.kubeadm_config.as_deref().ok_or_else(|| unusable("is gone"))?;
+        let map = self.kubeadm_config.as_deref().ok_or_else(|| unusable("does not exist"))?;
         let stored = self.cluster_configuration().ok_or_else(|| unusable("holds no ClusterConfiguration"))?;
         let version = &control_plane.spec.version;
         let own = bootstrap_spec::for_init(control_plane, version).cluster_configuration.unwrap_or_default();
@@ -83,7 +85,7 @@ impl Installed {
                 match release(&wanted).zip(release(image)).is_some_and(|(new, old)| new < old) {
                     true => {
                         refusal =
-                            Some(format!("CoreDNS is not taken back from {image} to {wanted}. Raise dns.imageTag"))
+                            Some(format!("CoreDNS is not downgraded from {image} to {wanted}. Raise dns.imageTag"))
                     }
                     false => *image = wanted,
                 }
@@ -187,7 +189,7 @@ mod tests {
 
     fn synced(stored: &Value, version: &str, configuration: Value) -> Option<Value> {
         let map = ConfigMap { data: Some([(KEY.into(), stored.to_string())].into()), ..Default::default() };
-        let installed = Installed { kubeadm_config: Some(map.into()), ..Default::default() };
+        let installed = KubeadmObjects { kubeadm_config: Some(map.into()), ..Default::default() };
         let change = installed.sync_configuration(&control_plane(version, configuration)).unwrap()?;
         Some(serde_saphyr::from_str(change.patch()["data"][KEY].as_str().unwrap()).unwrap())
     }
@@ -218,7 +220,7 @@ mod tests {
             let template = json!({"spec": {"containers": [{"name": name, "image": image}]}});
             serde_json::from_value(json!({"metadata": {}, "spec": {"selector": {}, "template": template}})).unwrap()
         }
-        let installed = Installed {
+        let installed = KubeadmObjects {
             kube_proxy: running("kube-proxy", "r.example:5000/kube-proxy:v1.33.4@sha256:00"),
             coredns: running("coredns", "registry.k8s.io/coredns/coredns:v1.12.0"),
             kubeadm_config: None,

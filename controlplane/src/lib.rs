@@ -14,9 +14,10 @@ mod installed;
 mod metrics;
 mod observe;
 mod plan;
-mod roster;
+
 #[cfg(test)]
 mod simulation;
+mod snapshot;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,15 +32,16 @@ use rudderpost_machines as machines;
 use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Samples, View, Writer, rbac};
 
-use self::hosts::{Hosts, Network};
-use self::observe::{Readings, Snapshot};
+use self::hosts::{HostClient, NetworkClient};
+use self::observe::EtcdReadings;
 use self::plan::Action;
+use self::snapshot::Snapshot;
 
 /// Makes etcd's data from a snapshot. `rudderpost etcd restore` tries a snapshot with it first.
 pub const RESTORE_SCRIPT: &str = include_str!("restore-etcd.sh");
 
 pub fn group() -> Group {
-    Group::new("controlplane").with(ControlPlane::new(Arc::new(Network::default())))
+    Group::new("controlplane").with(ControlPlane::new(Arc::new(NetworkClient::default())))
 }
 
 pub fn rules() -> Vec<PolicyRule> {
@@ -57,13 +59,13 @@ pub fn rules() -> Vec<PolicyRule> {
 }
 
 struct ControlPlane {
-    hosts: Arc<dyn Hosts>,
-    readings: Readings,
+    hosts: Arc<dyn HostClient>,
+    readings: EtcdReadings,
 }
 
 impl ControlPlane {
-    fn new(hosts: Arc<dyn Hosts>) -> Self {
-        Self { hosts, readings: Readings::default() }
+    fn new(hosts: Arc<dyn HostClient>) -> Self {
+        Self { hosts, readings: EtcdReadings::default() }
     }
 }
 
@@ -80,13 +82,10 @@ impl Controller for ControlPlane {
     }
 
     fn is_progress(before: &KubeadmControlPlane, after: &KubeadmControlPlane) -> bool {
-        let lacks_quorum = |it: &KubeadmControlPlane| {
-            it.status.as_ref().and_then(|status| status.etcd.as_ref()).is_some_and(|it| it.failures_tolerated.is_none())
-        };
         let is_initialized = |it: &KubeadmControlPlane| it.is_true(INITIALIZED);
         machines::is_progress(before, after)
             && is_initialized(before) == is_initialized(after)
-            && lacks_quorum(before) == lacks_quorum(after)
+            && plan::lacks_quorum(before) == plan::lacks_quorum(after)
     }
 
     async fn observe(&self, control_plane: Arc<KubeadmControlPlane>, view: &View) -> Result<Snapshot> {
@@ -98,13 +97,8 @@ impl Controller for ControlPlane {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
-        let workload = || {
-            snapshot
-                .connection
-                .as_ref()
-                .map(Connection::writer)
-                .ok_or_else(|| Error::other("the cluster is not connected"))
-        };
+        let workload = snapshot.connection.as_ref().map(Connection::writer);
+        let workload = || workload.ok_or_else(|| Error::other("the workload cluster is not connected"));
         match action {
             Action::WriteSecret(task) => task.apply(writer).await,
             Action::CreateMachine(machine) => writer.create(&*machine).await.map(drop),
@@ -115,18 +109,18 @@ impl Controller for ControlPlane {
                 // Whoever deletes or restores the control plane has asked for its Machines to go.
                 let control_plane = &snapshot.control_plane;
                 if !control_plane.is_deleting() && control_plane.annotation(RESTORE_ANNOTATION).is_none() {
-                    let machines = snapshot.members.iter().map(|member| &*member.machine);
+                    let machines = snapshot.machines.iter().map(|observed| &*observed.machine);
                     RemovalGuard::new(snapshot.connection.clone()).confirm(&target, machines).await?;
                 }
                 writer.delete(&target).await
             }
             Action::ChangeWorkload(change) => workload()?.change(&change).await,
             Action::CreateInWorkload(object) => workload()?.create_any(&object).await,
-            Action::Etcd { through, order } => {
+            Action::Etcd { through, command } => {
                 writer.confirm().await?;
-                let done = self.hosts.order(snapshot, &through, order).await;
-                done.map_err(|cause| Error::other(format!("could not {order}: {cause}")))?;
-                tracing::info!("done: {order}");
+                let done = self.hosts.execute(snapshot, &through, command).await;
+                done.map_err(|cause| Error::other(format!("could not {command}: {cause}")))?;
+                tracing::info!("etcd accepted the request to {command}");
                 Ok(())
             }
         }

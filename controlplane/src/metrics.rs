@@ -8,11 +8,12 @@ const DESIRED: Gauge =
     Gauge { name: "control_plane_desired_replicas", help: "How many Machines a KubeadmControlPlane should have." };
 const EXPIRY: Gauge = Gauge {
     name: "control_plane_certificates_expiry_timestamp_seconds",
-    help: "When the first certificate on the Machines of a KubeadmControlPlane expires.",
+    help: "The earliest expiry of a certificate on the Machines of a KubeadmControlPlane, in Unix seconds.",
 };
 const CERTIFICATES: Gauge = Gauge {
     name: "certificate_expiry_timestamp_seconds",
-    help: "When each kind of certificate of a KubeadmControlPlane first expires, its CAs and kubeconfig included.",
+    help: "The earliest expiry of each kind of certificate of a KubeadmControlPlane, CAs and kubeconfig included, in \
+           Unix seconds.",
 };
 const MEMBERS: Gauge =
     Gauge { name: "etcd_members", help: "The etcd members of a KubeadmControlPlane, by their state." };
@@ -39,11 +40,8 @@ pub fn measure(control_plane: &KubeadmControlPlane, cluster: Option<&str>, sampl
         samples.add(EXPIRY, &labels, expiry.0.as_second());
     }
     for (name, expiry) in status.certificates.iter().filter_map(|it| Some((it.name, it.expiry_date.as_ref()?))) {
-        samples.add(
-            CERTIFICATES,
-            &[&labels[..], &[("certificate", &format!("{name:?}"))]].concat(),
-            expiry.0.as_second(),
-        );
+        let name = format!("{name:?}");
+        samples.add(CERTIFICATES, &[&labels[..], &[("certificate", &name)]].concat(), expiry.0.as_second());
     }
     let Some(etcd) = &status.etcd else { return };
     samples.add(TOLERATED, &labels, etcd.failures_tolerated.unwrap_or(-1).into());

@@ -48,7 +48,7 @@ restore() {
   # second, so the clock gives such a revision.
   status=$(in_image "$restorer" snapshot status /snapshot.db --write-out json)
   revision=$(printf '%s\n' "$status" | sed -n 's/.*"revision":\([0-9]*\).*/\1/p')
-  [ -n "$revision" ] || fail "$restorer does not give the snapshot's revision"
+  [ -n "$revision" ] || fail "$restorer did not report the snapshot's revision"
   jump=$(($(date +%s) * 10000 - revision))
   [ "$jump" -gt 0 ] || jump=1000000000
   in_image "$restorer" snapshot restore /snapshot.db --data-dir /data/restored "$@" \
@@ -70,7 +70,7 @@ before() {
   : >"$snapshot.awaited"
   for _ in $(seq 7200); do [ -e "$snapshot" ] || sleep 1; done
   rm "$snapshot.awaited"
-  [ -e "$snapshot" ] || fail "no snapshot has arrived in two hours"
+  [ -e "$snapshot" ] || fail "no snapshot was uploaded within 2 hours; run rudderpost etcd restore again"
 
   restore --name "$(flag name)" --initial-cluster "$(flag initial-cluster)" \
     --initial-advertise-peer-urls "$(flag initial-advertise-peer-urls)"
@@ -88,7 +88,7 @@ trial() {
     CONFIG=$data/kubeadm.yaml quota=$4
     printf '%s\n' "$3" >"$CONFIG"
     images=$(kubeadm config images list --config "$CONFIG")
-    image=$(printf '%s\n' "$images" | grep /etcd:) || fail "kubeadm names no image of etcd"
+    image=$(printf '%s\n' "$images" | grep /etcd:) || fail "kubeadm config images list shows no etcd image"
   else
     image=$(image_in_manifest) quota=$(flag quota-backend-bytes)
   fi

@@ -11,8 +11,8 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_etcd::{Answer, Error, Member, MemberId, Place, Survey};
 
-use crate::hosts::{Hosts, Order};
-use crate::observe::Snapshot;
+use crate::hosts::{EtcdCommand, HostClient};
+use crate::snapshot::Snapshot;
 
 const ALARMS: [&str; 2] = ["NOSPACE", "CORRUPT"];
 
@@ -20,13 +20,14 @@ pub struct Etcd {
     /// By the name of the control plane. None has a leader, so none has to be moved.
     surveys: Mutex<BTreeMap<String, Survey>>,
     /// The Machines that had a Node before the rehearsal. They have the member that was reported, or none.
-    veterans: BTreeSet<String>,
+    preexisting: BTreeSet<String>,
 }
 
 impl Etcd {
     pub fn new(machines: &[Arc<Machine>]) -> Self {
-        let veterans = machines.iter().filter(|it| it.node_name().is_some()).map(|it| it.name().to_owned()).collect();
-        Self { surveys: Mutex::default(), veterans }
+        let preexisting =
+            machines.iter().filter(|it| it.node_name().is_some()).map(|it| it.name().to_owned()).collect();
+        Self { surveys: Mutex::default(), preexisting }
     }
 }
 
@@ -52,11 +53,13 @@ fn add(survey: &mut Survey, id: MemberId, name: &str, state: EtcdMemberState) {
 }
 
 #[async_trait]
-impl Hosts for Etcd {
+impl HostClient for Etcd {
     async fn survey(&self, snapshot: &Snapshot, _: &BTreeMap<String, Place>) -> Result<Survey, Error> {
         let (mut all, control_plane) = (self.surveys.lock(), &*snapshot.control_plane);
         let survey = all.entry(control_plane.name().into()).or_insert_with(|| last_reported(control_plane));
-        for machine in snapshot.machines().iter().filter(|it| !self.veterans.contains(it.name()) && !it.is_deleting()) {
+        for machine in
+            snapshot.machine_objects().iter().filter(|it| !self.preexisting.contains(it.name()) && !it.is_deleting())
+        {
             let node = machine.node_name().filter(|_| machine.annotation(ETCD_MEMBER_ANNOTATION).is_none());
             if let Some(node) = node.filter(|node| survey.members.iter().all(|member| member.name != *node)) {
                 add(survey, MemberId(labels::fnv1a(node.as_bytes()).into()), node, EtcdMemberState::Healthy);
@@ -65,8 +68,10 @@ impl Hosts for Etcd {
         Ok(survey.clone())
     }
 
-    async fn order(&self, snapshot: &Snapshot, _: &Place, order: Order) -> Result<(), Error> {
-        if let (Some(survey), Order::Remove(id)) = (self.surveys.lock().get_mut(snapshot.control_plane.name()), order) {
+    async fn execute(&self, snapshot: &Snapshot, _: &Place, command: EtcdCommand) -> Result<(), Error> {
+        if let (Some(survey), EtcdCommand::Remove(id)) =
+            (self.surveys.lock().get_mut(snapshot.control_plane.name()), command)
+        {
             survey.members.retain(|member| member.id != id);
             survey.answers.remove(&id.to_string());
             survey.alarms.retain(|(member, _)| *member != id);

@@ -17,12 +17,9 @@ use rudderpost_runtime::rehearsal::Rehearsal;
 use rudderpost_runtime::{Controller, Error, Outcome, Plan, Result, View, Writer, metadata};
 
 use crate::ControlPlane;
-use crate::observe::{
-    Member, Readings, Snapshot, WorkloadState, {self},
-};
-use crate::plan::{
-    Action, {self},
-};
+use crate::observe::{self, EtcdReadings};
+use crate::plan::{self, Action};
+use crate::snapshot::{ObservedMachine, Snapshot, WorkloadState};
 
 pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
     let etcd = etcd::Etcd::new(&rehearsal.view().list_all().await?);
@@ -40,8 +37,8 @@ impl Controller for Rehearsed {
     const FINALIZER: Option<&'static str> = ControlPlane::FINALIZER;
 
     async fn observe(&self, control_plane: Arc<KubeadmControlPlane>, view: &View) -> Result<Snapshot> {
-        // A reading that is kept would stand for as long as the clock does.
-        let mut snapshot = observe::observe(control_plane, view, &*self.0.hosts, &Readings::default()).await?;
+        // A cached reading would never expire, because the clock of a rehearsal stands still.
+        let mut snapshot = observe::observe(control_plane, view, &*self.0.hosts, &EtcdReadings::default()).await?;
         // The cluster seems empty here. In this state the Machines keep the health that was last found.
         if !matches!(snapshot.workload, WorkloadState::Unreachable { .. }) {
             snapshot.workload = WorkloadState::Connecting;
@@ -58,7 +55,7 @@ impl Controller for Rehearsed {
             let fault = snapshot.control_plane.condition(CERTIFICATES_AVAILABLE).filter(|it| it.is_false());
             fault.inspect(|fault| plan.stall("CertificatesNotAvailable", &fault.message)).is_none()
         });
-        if snapshot.members.iter().any(|member| member.machine.node_name().is_some()) {
+        if snapshot.machines.iter().any(|observed| observed.machine.node_name().is_some()) {
             metadata::set_annotation(&mut plan.object.metadata, INITIALIZED_ANNOTATION, "true");
         }
         plan.actions.retain(|action| !matches!(action, Action::ChangeWorkload(_) | Action::CreateInWorkload(_)));
@@ -93,31 +90,26 @@ async fn outlook(control_plane: &Arc<KubeadmControlPlane>, cluster: &str, view: 
     let template = view.provider(&control_plane.spec.machine_template.spec.infrastructure_ref).await?;
     let (mut snapshot, now) =
         (Snapshot { control_plane: control_plane.clone(), template, ..Default::default() }, view.now());
-    observe::take_machines(&mut snapshot, view.list(cluster).await?, view).await?;
+    observe::set_machines(&mut snapshot, view.list(cluster).await?, view).await?;
     let mut demanding = snapshot.clone();
     let allows_updates = demanding.template.as_mut().is_some_and(demand_approval);
-    let prospect = |member: &Member| {
-        let differences = plan::differences(control_plane, member, now);
-        let judge = |machine| plan::fate(&demanding, &Member { machine, ..member.clone() }, &differences, now);
-        let for_edits = wants_edits(&member.machine).then(Cause::pending_edits);
+    let prospect = |observed: &ObservedMachine| {
+        let differences = plan::differences(control_plane, observed, now);
+        let judge =
+            |machine| plan::fate(&demanding, &ObservedMachine { machine, ..observed.clone() }, &differences, now);
+        let for_edits = wants_edits(&observed.machine).then(Cause::pending_edits);
         Prospect {
-            machine: member.machine.clone(),
-            fate: plan::fate(&snapshot, member, &differences, now),
-            not_in_place: as_if_unapproved(&member.machine, judge).filter(|_| allows_updates),
-            causes: differences.iter().map(|difference| cause(difference)).chain(for_edits).collect(),
+            machine: observed.machine.clone(),
+            fate: plan::fate(&snapshot, observed, &differences, now),
+            not_in_place: as_if_unapproved(&observed.machine, judge).filter(|_| allows_updates),
+            causes: differences.into_iter().chain(for_edits).collect(),
         }
     };
-    let size = control_plane.spec.replicas.unwrap_or_else(|| plan::default_size(snapshot.members.len()));
+    let size = control_plane.spec.replicas.unwrap_or_else(|| plan::default_size(snapshot.machines.len()));
     Ok(Outlook {
         desired: size.try_into().unwrap_or_default(),
-        machines: snapshot.members.iter().map(prospect).collect(),
+        machines: snapshot.machines.iter().map(prospect).collect(),
         scheduled: plan::rollout_after(control_plane).filter(|after| now < *after),
         ..Default::default()
     })
-}
-
-/// Each difference that is about a field has its whole path.
-fn cause(difference: &str) -> Cause {
-    let field = difference.split(' ').find(|word| word.starts_with("spec.")).map(str::to_owned);
-    Cause { field, message: difference.into() }
 }

@@ -14,10 +14,10 @@ use rudderpost_machines::{
 };
 use rudderpost_runtime::{NewObject, metadata};
 
-use super::{Action, Done, Plan, Step, members, placement, settle, stall, wait};
+use super::roster::Roster;
+use super::{Action, Done, Plan, Step, machines, placement, settle, stall, wait};
 use crate::bootstrap_spec;
-use crate::observe::{Member, Snapshot};
-use crate::roster::Roster;
+use crate::snapshot::{ObservedMachine, Snapshot};
 
 /// How to name a new Machine, once it is clear that one could be made.
 pub fn prerequisites(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster) -> Result<Naming, Done> {
@@ -45,14 +45,13 @@ pub fn create(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &
     machine.spec.version = Some(control_plane.spec.version.normalized());
     machine.spec.infrastructure_ref = control_plane.spec.machine_template.spec.infrastructure_ref.clone_named(&name);
     machine.spec.bootstrap.config_ref = Some(ObjectRef::to::<KubeadmConfig>(&name));
-    machine.spec.failure_domain = placement::domain_for_newcomer(cluster, roster);
-    members::conform(&mut machine, control_plane, cluster);
+    machine.spec.failure_domain = placement::domain_for_new_machine(cluster, roster);
+    machines::sync_from_spec(&mut machine, control_plane, cluster);
     metadata::add_finalizer(&mut machine.metadata, rudderpost_api::finalizers::MACHINE);
     for (from, to) in [(REMEDIATION_IN_PROGRESS, REMEDIATION_FOR), (RESTORE_ANNOTATION, RESTORE_ANNOTATION)] {
-        control_plane
-            .annotation(from)
-            .into_iter()
-            .for_each(|it| metadata::set_annotation(&mut machine.metadata, to, it));
+        if let Some(value) = control_plane.annotation(from) {
+            metadata::set_annotation(&mut machine.metadata, to, value);
+        }
     }
     plan.act(Action::CreateMachine(machine.into()));
     plan.event("MachineCreated", format!("Created Machine {name}"));
@@ -63,8 +62,8 @@ pub fn create(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &
 /// Creates the provider objects that Machines still lack. An adopted Machine with other names brings its own.
 pub fn complete(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initialized: bool, now: Timestamp) -> Step {
     let (control_plane, before) = (&*snapshot.control_plane, plan.actions.len());
-    for Member { machine, config, infrastructure, .. } in &snapshot.members {
-        let (name, wanted) = (machine.name(), || members::metadata_for(control_plane, cluster));
+    for ObservedMachine { machine, config, infrastructure, .. } in &snapshot.machines {
+        let (name, wanted) = (machine.name(), || machines::metadata_for(control_plane, cluster));
         let own_config = machine.spec.bootstrap.config_ref == Some(ObjectRef::to::<KubeadmConfig>(name));
         if config.is_none() && own_config && lacks_bootstrap_config(machine) {
             let version = machine.spec.version.as_ref().unwrap_or(&control_plane.spec.version);

@@ -9,88 +9,89 @@ use rudderpost_etcd::{Member, majority};
 use rudderpost_machines::approval;
 use rudderpost_runtime::{Change, Target};
 
-use super::members::release_hook;
-use super::{Action, Done, Plan, Step, change, stall, wait};
-use crate::hosts::Order;
-use crate::observe::Snapshot;
-use crate::roster::{JOIN_WINDOW, Roster, Seat, describe};
+use super::machines::release_hook;
+use super::roster::{ControlPlaneMachine, JOIN_WINDOW, Roster, describe};
+use super::{Action, Done, Plan, Step, change, replicas, stall, wait};
+use crate::hosts::EtcdCommand;
+use crate::snapshot::Snapshot;
 
-pub fn delete(plan: &mut Plan, seat: &Seat, cause: &str) -> Step {
-    if let Some(request) = approval::for_scale_down(seat.stored) {
+pub fn delete(plan: &mut Plan, machine: &ControlPlaneMachine, cause: &str) -> Step {
+    if let Some(request) = approval::for_scale_down(machine.stored) {
         return stall(plan, &request.reason, request.message);
     }
-    plan.act(Action::Delete(Target::of(seat.stored).into()));
-    plan.event("MachineDeleted", format!("Deleted Machine {}: {cause}", seat.name()));
-    wait(plan, "WaitingForMachineDeletion", format!("Waiting for Machine {} to go", seat.name()))
+    plan.act(Action::Delete(Target::of(machine.stored).into()));
+    plan.event("MachineDeleted", format!("Deleted Machine {}: {cause}", machine.name()));
+    wait(plan, "WaitingForMachineDeletion", format!("Waiting for Machine {} to be deleted", machine.name()))
 }
 
-pub fn release(plan: &mut Plan, seat: &Seat) {
-    change(plan, Change::of(seat.stored, release_hook));
+pub fn release(plan: &mut Plan, machine: &ControlPlaneMachine) {
+    change(plan, Change::of(machine.stored, release_hook));
 }
 
 /// Members that no Machine accounts for, and learners that nothing will promote. Either keeps the next one from joining.
 pub fn remove_strays(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) -> Step {
-    if roster.seats.iter().any(|seat| seat.joining_until.is_some() && seat.member.is_none()) {
+    if roster.machines.iter().any(|machine| machine.joining_until.is_some() && machine.member.is_none()) {
         return Ok(());
     }
-    let is_stuck = |seat: &&Seat| seat.joining_until.is_none() && !seat.has_vote();
-    let learners = roster.seats.iter().filter(is_stuck).filter_map(|seat| seat.member);
+    let is_stuck = |machine: &&ControlPlaneMachine| machine.joining_until.is_none() && !machine.has_vote();
+    let learners = roster.machines.iter().filter(is_stuck).filter_map(|machine| machine.member);
     let Some(member) = learners.chain(roster.strays()).next() else { return Ok(()) };
     // A Machine that has lost its status, as after a move, has yet to be told from the others.
-    let is_unknown = |seat: &&Seat| {
-        seat.member.is_none() && seat.machine.spec.provider_id.is_some() && seat.machine.status.is_none()
+    let is_unknown = |machine: &&ControlPlaneMachine| {
+        machine.member.is_none() && machine.current.spec.provider_id.is_some() && machine.current.status.is_none()
     };
-    if let Some(seat) = roster.seats.iter().find(is_unknown) {
-        return wait(plan, "WaitingForMachine", format!("Waiting for the Node of Machine {} to be found", seat.name()));
+    if let Some(machine) = roster.machines.iter().find(is_unknown) {
+        let message = format!("Waiting for the Node of Machine {} to be found", machine.name());
+        return wait(plan, "WaitingForMachine", message);
     }
-    match roster.can_spare(member.id) {
+    match roster.can_remove_member(member.id) {
         Ok(()) => remove(plan, snapshot, roster, member),
-        Err(cause) => wait(
-            plan,
-            "WouldLoseQuorum",
-            format!("etcd member {} has no Machine, and stays: {cause}", describe(member)),
-        ),
+        Err(cause) => {
+            let message = format!("etcd member {} has no Machine, but cannot be removed: {cause}", describe(member));
+            wait(plan, "WouldLoseQuorum", message)
+        }
     }
 }
 
 /// Whether a deleted Machine keeps its place until a replacement has joined. Deleting must not leave the Machines that
 /// stay as less than a majority of what is wanted.
-pub fn awaits_replacement(plan: &Plan, roster: &Roster, seat: &Seat) -> bool {
-    let staying = roster.seats.iter().filter(|other| !other.is_going() && other.is_healthy()).count();
-    let voters = roster.seats.iter().filter(|other| other.has_vote()).count();
+pub fn awaits_replacement(plan: &Plan, roster: &Roster, machine: &ControlPlaneMachine) -> bool {
+    let staying = roster.staying().filter(|other| other.is_healthy()).count();
+    let voters = roster.machines.iter().filter(|other| other.has_vote()).count();
     // With external etcd it holds no data, and is worth keeping only while it serves.
-    let is_of_use = if seat.member.is_some() { seat.is_up } else { seat.is_healthy() };
-    is_of_use && staying < majority(voters.min(super::size::desired(plan)))
+    let is_of_use = if machine.member.is_some() { machine.is_up } else { machine.is_healthy() };
+    is_of_use && staying < majority(voters.min(replicas::desired(plan)))
 }
 
 /// Lets one deleted Machine go on, if any may. It ends the pass only if it acts.
-pub fn serve(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) -> Step {
-    let mut going: Vec<&Seat> = roster.seats.iter().filter(|seat| seat.is_going()).collect();
-    going.sort_by_key(|seat| (seat.is_up, seat.machine.metadata.deletion_timestamp.clone()));
-    for seat in going {
-        let (name, is_hooked) = (seat.name(), seat.machine.annotation(PRE_TERMINATE_HOOK).is_some());
-        if let Some(until) = seat.joining_until {
+pub fn advance_deletions(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) -> Step {
+    let mut deleting: Vec<_> = roster.deleting().collect();
+    deleting.sort_by_key(|machine| (machine.is_up, machine.current.metadata.deletion_timestamp.clone()));
+    for machine in deleting {
+        let (name, is_hooked) = (machine.name(), machine.current.annotation(PRE_TERMINATE_HOOK).is_some());
+        if let Some(until) = machine.joining_until {
             // Were its host reset just after kubeadm has had its member promoted, a vote would be gone.
             let message = format!(
-                "Machine {name} is kept until it has joined etcd or has failed to, and for {} minutes at most",
+                "Machine {name} is kept until its etcd join succeeds or fails, for at most {} minutes",
                 JOIN_WINDOW.as_mins()
             );
             plan.wait("WaitingForJoinToEnd", message);
             plan.wake(until);
-        } else if !seat.has_vote() {
+        } else if !machine.has_vote() {
             // Its member, if it got one, is among the strays while another Machine is joining too.
-            if is_hooked && seat.member.is_none() && roster.strays().all(|stray| stray.is_learner) {
-                release(plan, seat);
+            if is_hooked && machine.member.is_none() && roster.strays().all(|stray| stray.is_learner) {
+                release(plan, machine);
                 return Err(Done);
             }
-        } else if (is_hooked && !is_drained(seat)) || awaits_replacement(plan, roster, seat) {
+        } else if (is_hooked && !is_drained(machine)) || awaits_replacement(plan, roster, machine) {
             continue;
-        } else if let Err(cause) = roster.can_do_without(seat) {
-            plan.wait("WouldLoseQuorum", format!("Machine {name} has been deleted, and is kept running: {cause}"));
-        } else if let Some(member) = seat.member {
+        } else if let Err(cause) = roster.can_remove(machine) {
+            let message = format!("Machine {name} is marked for deletion, but is kept running: {cause}");
+            plan.wait("WouldLoseQuorum", message);
+        } else if let Some(member) = machine.member {
             return remove(plan, snapshot, roster, member);
         } else if is_hooked {
-            release(plan, seat);
+            release(plan, machine);
             return Err(Done);
         }
     }
@@ -98,31 +99,31 @@ pub fn serve(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) -> Step {
 }
 
 /// Without its member, the Machine's own API server ends, and its kubelet and other hooks may depend on that.
-fn is_drained(seat: &Seat) -> bool {
-    let mut keys = seat.machine.metadata.annotations.iter().flat_map(|annotations| annotations.keys());
-    seat.machine.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_PRE_TERMINATE_HOOK)
+fn is_drained(machine: &ControlPlaneMachine) -> bool {
+    let mut keys = machine.current.metadata.annotations.iter().flat_map(|annotations| annotations.keys());
+    machine.current.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_PRE_TERMINATE_HOOK)
         && !keys.any(|key| key.starts_with(PRE_TERMINATE_HOOK_PREFIX) && key != PRE_TERMINATE_HOOK)
 }
 
 /// A leader hands over first, in a pass of its own, which spares the cluster an election.
 fn remove(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, member: &Member) -> Step {
-    let is_its = |seat: &&Seat| seat.member.is_some_and(|own| own.id == member.id);
-    let others = roster.seats.iter().filter(|seat| seat.is_up && !is_its(seat)).rev();
-    let Some((heir, heirs_member)) = others
-        .min_by_key(|seat| (seat.is_going(), !seat.is_healthy(), seat.is_outdated()))
-        .and_then(|seat| Some((seat, seat.member?)))
+    let others = roster.machines.iter().filter(|machine| machine.is_up && machine.member != Some(member)).rev();
+    let Some((successor, next_leader)) = others
+        .min_by_key(|machine| (machine.is_deleting(), !machine.is_healthy(), machine.is_outdated()))
+        .and_then(|machine| Some((machine, machine.member?)))
     else {
-        return wait(plan, "WouldLoseQuorum", format!("No other member could remove etcd member {}", describe(member)));
+        let message = format!("No healthy member is left to remove etcd member {}", describe(member));
+        return wait(plan, "WouldLoseQuorum", message);
     };
     let leads = roster.survey.is_some_and(|survey| survey.leader == Some(member.id));
-    let (through, order) = match roster.seats.iter().find(is_its).filter(|own| leads && own.is_up) {
-        Some(own) => (own, Order::MoveLeader(heirs_member.id)),
+    let (through, command) = match roster.machine_of(member).filter(|own| leads && own.is_up) {
+        Some(own) => (own, EtcdCommand::MoveLeader(next_leader.id)),
         None => {
             plan.event("EtcdMemberRemoved", format!("Removed etcd member {}", describe(member)));
-            (heir, Order::Remove(member.id))
+            (successor, EtcdCommand::Remove(member.id))
         }
     };
-    plan.act(Action::Etcd { through: snapshot.place(&through.machine), order });
+    plan.act(Action::Etcd { through: snapshot.place(&through.current), command });
     snapshot.reading.iter().for_each(|reading| plan.wake(reading.at));
     wait(plan, "RemovingEtcdMember", format!("Removing etcd member {}", describe(member)))
 }

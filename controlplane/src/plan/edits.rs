@@ -13,7 +13,7 @@ use rudderpost_machines::updates;
 use serde_json::Value;
 
 use super::{Plan, health};
-use crate::observe::{Member, Snapshot, WorkloadState};
+use crate::snapshot::{ObservedMachine, Snapshot, WorkloadState};
 
 /// After an update the kubelet renews its mirror Pods, and the watch on them has to find the API server again.
 const MIRROR_PODS_SETTLE: SignedDuration = SignedDuration::from_mins(1);
@@ -44,8 +44,8 @@ fn of_cluster(cluster: &Cluster, stored: &Value) -> PendingEdits {
         let running = stored["networking"][key].as_str().unwrap_or("none");
         if let Some(wanted) = wanted.filter(|wanted| wanted != running) {
             let description = format!(
-                "spec.clusterNetwork.{field} of Cluster {} is {wanted}, and the cluster runs with {running}. That \
-                 cannot change: take the edit back, or create a new cluster",
+                "spec.clusterNetwork.{field} of Cluster {} is {wanted}, but the cluster runs with {running}. This \
+                 field cannot change in a running cluster: revert the edit, or create a new cluster",
                 cluster.name()
             );
             pending.add(Remedy::NewCluster, &description);
@@ -55,9 +55,15 @@ fn of_cluster(cluster: &Cluster, stored: &Value) -> PendingEdits {
 }
 
 /// Keeps the Machine's record of its static Pods, from which `rudderpost plan` names what an update would stop at.
-pub fn note_hand_edits(plan: &mut Plan, snapshot: &Snapshot, member: &Member, machine: &mut Machine, now: Timestamp) {
+pub fn note_hand_edits(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    observed: &ObservedMachine,
+    machine: &mut Machine,
+    now: Timestamp,
+) {
     let (WorkloadState::Running { pods, .. }, Some(node), Some(config)) =
-        (&snapshot.workload, member.machine.node_name(), &member.config)
+        (&snapshot.workload, observed.machine.node_name(), &observed.config)
     else {
         return;
     };
@@ -75,8 +81,8 @@ pub fn note_hand_edits(plan: &mut Plan, snapshot: &Snapshot, member: &Member, ma
         let pod = pods.iter().find(|pod| pod.name() == format!("{component}-{node}"));
         if pod.is_some_and(|pod| known.observe(component, pod, machine, &config.spec)) {
             let note = format!(
-                "{} has been edited on Machine {}. Put that into spec.kubeadmConfigSpec too: an update that would undo \
-                 it stops, and a new Machine lacks it",
+                "{} has been edited on Machine {}. Make the same change in spec.kubeadmConfigSpec: otherwise an \
+                 in-place update stops rather than undo the edit, and new Machines will not have it",
                 manifest_path(component),
                 machine.name()
             );
@@ -103,6 +109,6 @@ mod tests {
         assert_eq!(pending("10.244.0.0/16"), None);
         let edited = pending("10.0.0.0/8").unwrap();
         assert_eq!(edited.reason, CANNOT_TAKE_EFFECT);
-        assert!(edited.message.contains("pods of Cluster prod is 10.0.0.0/8, and the cluster runs with 10.244.0.0/16"));
+        assert!(edited.message.contains("pods of Cluster prod is 10.0.0.0/8, but the cluster runs with 10.244.0.0/16"));
     }
 }

@@ -12,15 +12,15 @@ use rudderpost_etcd::{Member, Survey, majority};
 use rudderpost_runtime::Gauge;
 use rudderpost_runtime::conditions::{Reasons, bullet};
 
-use super::{Plan, Step, wait};
-use crate::observe::Snapshot;
-use crate::roster::{Roster, Seat, describe};
+use super::roster::{ControlPlaneMachine, Roster, describe};
+use super::{Plan, Step, replicas, wait};
+use crate::snapshot::Snapshot;
 
 /// The schema's limit.
 const MAX_MEMBERS: usize = 64;
 const UP: Gauge = Gauge {
     name: "etcd_up",
-    help: "Whether any etcd member of an initialised KubeadmControlPlane answered at its last pass.",
+    help: "Whether any etcd member of an initialised KubeadmControlPlane answered the last poll.",
 };
 
 fn state(survey: &Survey, member: &Member) -> EtcdMemberState {
@@ -37,9 +37,9 @@ fn alarms(survey: &Survey, member: &Member) -> Vec<String> {
 }
 
 /// Why nothing is known of etcd, if so.
-fn blindness(snapshot: &Snapshot) -> Option<String> {
+fn why_unknown(snapshot: &Snapshot) -> Option<String> {
     match snapshot.reading.as_ref().and_then(|reading| reading.survey.as_ref()) {
-        None => Some("etcd has not been asked yet".into()),
+        None => Some("etcd has not been polled yet".into()),
         Some(Err(cause)) => Some(cause.clone()),
         Some(Ok(survey)) if survey.members.is_empty() => {
             let first =
@@ -50,23 +50,23 @@ fn blindness(snapshot: &Snapshot) -> Option<String> {
     }
 }
 
-pub fn of_machine(snapshot: &Snapshot, survey: Option<&Survey>, seat: &Seat) -> Condition {
+pub fn of_machine(snapshot: &Snapshot, survey: Option<&Survey>, machine: &ControlPlaneMachine) -> Condition {
     let bad = |message: &str| Condition::new(ETCD_MEMBER_HEALTHY, false, "NotHealthy").with_message(message);
     let unknown = |message: &str| Condition::unknown(ETCD_MEMBER_HEALTHY, "InspectionFailed").with_message(message);
-    let (survey, member) = match (blindness(snapshot), survey.zip(seat.member)) {
+    let (survey, member) = match (why_unknown(snapshot), survey.zip(machine.member)) {
         (None, Some(found)) => found,
         (Some(cause), _) => return unknown(&cause),
-        _ if seat.machine.annotation(ETCD_MEMBER_ANNOTATION).is_some() => {
-            return bad("Its member has been removed from etcd");
+        _ if machine.current.annotation(ETCD_MEMBER_ANNOTATION).is_some() => {
+            return bad("The etcd member has been removed from the member list");
         }
-        _ => return unknown("It has no etcd member yet"),
+        _ => return unknown("The Machine has no etcd member yet"),
     };
     match (state(survey, member), alarms(survey, member)) {
         (EtcdMemberState::Healthy, alarms) if alarms.is_empty() => Condition::new(ETCD_MEMBER_HEALTHY, true, "Healthy"),
-        (EtcdMemberState::Healthy, alarms) => bad(&format!("Its etcd member has the alarm {}", alarms.join(", "))),
-        (EtcdMemberState::Learner, _) => bad("Its etcd member is still a learner"),
-        (EtcdMemberState::NoQuorum, _) => bad("Its etcd member answers, but has no majority behind it"),
-        (EtcdMemberState::Unreachable, _) => bad("Its etcd member does not answer"),
+        (EtcdMemberState::Healthy, alarms) => bad(&format!("The etcd member has the alarm {}", alarms.join(", "))),
+        (EtcdMemberState::Learner, _) => bad("The etcd member is still a learner"),
+        (EtcdMemberState::NoQuorum, _) => bad("The etcd member answers, but has no quorum"),
+        (EtcdMemberState::Unreachable, _) => bad("The etcd member does not answer"),
     }
 }
 
@@ -75,21 +75,20 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) {
         return;
     }
     if snapshot.was_initialized() {
-        plan.gauges.push((UP, blindness(snapshot).is_none().into()));
+        plan.gauges.push((UP, why_unknown(snapshot).is_none().into()));
     }
-    let survey = match (blindness(snapshot), roster.survey) {
+    let survey = match (why_unknown(snapshot), roster.survey) {
         (None, Some(survey)) => survey,
         (cause, _) => {
             plan.status().etcd = None;
-            return plan.set(
-                Condition::unknown(ETCD_CLUSTER_HEALTHY, "InspectionFailed").with_message(cause.unwrap_or_default()),
-            );
+            let unknown = Condition::unknown(ETCD_CLUSTER_HEALTHY, "InspectionFailed");
+            return plan.set(unknown.with_message(cause.unwrap_or_default()));
         }
     };
     let listed = |member: &Member| EtcdMember {
         id: member.id.to_string(),
         name: Some(member.name.clone()).filter(|name| !name.is_empty()),
-        machine: roster.seats.iter().find(|seat| seat.member == Some(member)).map(|seat| seat.name().to_owned()),
+        machine: roster.machine_of(member).map(|machine| machine.name().to_owned()),
         state: state(survey, member),
         alarms: alarms(survey, member),
     };
@@ -99,25 +98,27 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) {
     let failures_tolerated = survey.has_quorum().then(|| survey.failures_tolerated() as i32);
     plan.status().etcd = Some(EtcdStatus { members, leader, failures_tolerated });
 
-    let seats = roster.seats.iter().filter(|seat| seat.member.is_some() || !seat.is_going());
+    let machines = roster.machines.iter().filter(|machine| machine.member.is_some() || !machine.is_deleting());
+    let faults = machines.filter_map(|machine| {
+        Some((machine, machine.current.condition(ETCD_MEMBER_HEALTHY).filter(|it| !it.is_true())?))
+    });
     let faults =
-        seats.filter_map(|seat| Some((seat, seat.machine.condition(ETCD_MEMBER_HEALTHY).filter(|it| !it.is_true())?)));
-    let faults =
-        faults.map(|(seat, fault)| (fault.status, bullet(&format!("Machine {}", seat.name()), &fault.message)));
-    let is_joining = roster.seats.iter().any(|seat| seat.joining_until.is_some());
+        faults.map(|(machine, fault)| (fault.status, bullet(&format!("Machine {}", machine.name()), &fault.message)));
+    let is_joining = roster.machines.iter().any(|machine| machine.joining_until.is_some());
     let strays = roster.strays().filter(|_| !is_joining);
-    let strays =
-        strays.map(|it| (ConditionStatus::False, bullet(&format!("Member {}", describe(it)), "It has no Machine")));
+    let strays = strays.map(|it| {
+        (ConditionStatus::False, bullet(&format!("Member {}", describe(it)), "No Machine runs this etcd member"))
+    });
     plan.set(Reasons::HEALTHY.verdict(ETCD_CLUSTER_HEALTHY, faults.chain(strays).collect()));
     report_domains(plan, roster);
 }
 
 fn report_domains(plan: &mut Plan, roster: &Roster) {
     let mut counts = BTreeMap::<&str, usize>::new();
-    let voters: Vec<&Seat> = roster.seats.iter().filter(|seat| seat.has_vote()).collect();
-    voters.iter().filter_map(|seat| seat.domain()).for_each(|domain| *counts.entry(domain).or_default() += 1);
+    let voters: Vec<_> = roster.machines.iter().filter(|machine| machine.has_vote()).collect();
+    voters.iter().filter_map(|machine| machine.domain()).for_each(|domain| *counts.entry(domain).or_default() += 1);
     // On the way to another size, and during a surge, any spread is lopsided.
-    if voters.len() != super::size::desired(plan) {
+    if voters.len() != replicas::desired(plan) {
         return;
     }
     let Some((domain, count)) = counts.into_iter().max_by_key(|(_, count)| *count).filter(|_| voters.len() > 1) else {
@@ -127,8 +128,8 @@ fn report_domains(plan: &mut Plan, roster: &Roster) {
         return plan.set(Condition::plain(SURVIVES_DOMAIN_FAILURE, true));
     }
     let message = format!(
-        "Failure domain {domain} holds {count} of {} etcd members, so its loss would cost the quorum. Offer hosts in three \
-         or more domains, and then delete a Machine in {domain}",
+        "Failure domain {domain} holds {count} of {} etcd members, so etcd would lose its quorum if that domain \
+         failed. Add hosts in 3 or more failure domains, then delete a Machine in {domain}",
         voters.len()
     );
     if !plan.object.is_false(SURVIVES_DOMAIN_FAILURE) {
@@ -142,12 +143,10 @@ pub fn require_quorum(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, r
     if !snapshot.has_stacked_etcd() || roster.survey.is_some_and(Survey::has_quorum) {
         return Ok(());
     }
-    let (None, Some(survey)) = (blindness(snapshot), roster.survey) else {
-        return wait(
-            plan,
-            "EtcdUnreachable",
-            format!("No Machine is added or removed: {}", blindness(snapshot).unwrap_or_default()),
-        );
+    let (None, Some(survey)) = (why_unknown(snapshot), roster.survey) else {
+        let cause = why_unknown(snapshot).unwrap_or_default();
+        let message = format!("No Machine is added or removed while etcd is unreachable: {cause}");
+        return wait(plan, "EtcdUnreachable", message);
     };
     let silent: Vec<String> =
         survey.voters().filter(|it| state(survey, it) == EtcdMemberState::Unreachable).map(describe).collect();
@@ -155,9 +154,9 @@ pub fn require_quorum(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, r
         if silent.is_empty() { String::new() } else { format!(", and {} cannot be reached", silent.join(", ")) };
     let (voters, name) = (survey.voters().count(), cluster.name());
     let message = format!(
-        "etcd has no quorum: it needs {} of its {voters} members{silent}. Nothing is changed. Bring those hosts or their \
-         links back. If they are lost for good, save a survivor's data with `rudderpost etcd snapshot {name}` and run \
-         `rudderpost etcd restore {name}`",
+        "etcd has no quorum: it needs {} of its {voters} members{silent}. No Machine is changed until the quorum is \
+         back. Restart those hosts or restore their network. If they are lost for good, save a surviving member's \
+         data with `rudderpost etcd snapshot {name}` and run `rudderpost etcd restore {name}`",
         majority(voters)
     );
     wait(plan, "QuorumLost", message)

@@ -8,11 +8,9 @@ use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_pki::Certificates;
 
-use super::renewal::{
-    days, {self},
-};
+use super::renewal::{self, days};
 use super::{Plan, outdated};
-use crate::observe::{Member, Snapshot};
+use crate::snapshot::{ObservedMachine, Snapshot};
 
 /// A new CA has to reach every Machine and every kubeconfig that has been handed out.
 const AUTHORITY_NOTICE_DAYS: i64 = 365;
@@ -43,8 +41,8 @@ pub fn report(
     kubeconfig_renewal: Option<Timestamp>,
     now: Timestamp,
 ) {
-    let staying = snapshot.members.iter().filter(|member| !member.machine.is_deleting());
-    let mut all: Vec<Expiry> = staying.filter_map(|member| of_machine(snapshot, member)).collect();
+    let staying = snapshot.machines.iter().filter(|observed| !observed.machine.is_deleting());
+    let mut all: Vec<Expiry> = staying.filter_map(|observed| of_machine(snapshot, observed)).collect();
     for (name, purpose) in IN_SECRETS {
         all.extend(snapshot.secrets.certificates(purpose).ok().map(|it| of_secret(name, purpose, cluster, &it)));
     }
@@ -82,12 +80,12 @@ fn whole_seconds(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }
 
-fn of_machine(snapshot: &Snapshot, member: &Member) -> Option<Expiry> {
-    let (control_plane, machine) = (&*snapshot.control_plane, &*member.machine);
-    let (by_rollout, lead) = (outdated::renewal_due(control_plane, machine), renewal::lead(control_plane, member));
-    let can_renew = member.infrastructure.as_ref().is_some_and(|server| server.offers(Kind::Update));
+fn of_machine(snapshot: &Snapshot, observed: &ObservedMachine) -> Option<Expiry> {
+    let (control_plane, machine) = (&*snapshot.control_plane, &*observed.machine);
+    let (by_rollout, lead) = (outdated::renewal_due(control_plane, machine), renewal::lead(control_plane, observed));
+    let can_renew = observed.infrastructure.as_ref().is_some_and(|server| server.offers(Kind::Update));
     let (notice, advice) = if can_renew || by_rollout.is_some() {
-        (lead / 2, "Its renewal is overdue: see this control plane's Waiting or Stalled condition".into())
+        (lead / 2, "Renewal is overdue: see the KubeadmControlPlane's Waiting or Stalled condition".into())
     } else {
         let (name, namespace) = (control_plane.name(), control_plane.metadata.namespace.as_deref().unwrap_or_default());
         let patch = format!(
@@ -95,8 +93,8 @@ fn of_machine(snapshot: &Snapshot, member: &Member) -> Option<Expiry> {
             (lead.as_hours() / 24).max(7)
         );
         let advice = format!(
-            "Its provider cannot renew it in place. To have such Machines replaced in time: `kubectl patch kcp {name} \
-             -n {namespace} --type merge -p '{patch}'`"
+            "The infrastructure provider cannot renew certificates in place. To replace Machines before theirs \
+             expire, run `kubectl patch kcp {name} -n {namespace} --type merge -p '{patch}'`"
         );
         (lead, advice)
     };
@@ -104,7 +102,7 @@ fn of_machine(snapshot: &Snapshot, member: &Member) -> Option<Expiry> {
         name: CertificateName::Machines,
         source: format!("Machine {}", machine.name()),
         end: outdated::certificates_expiry(machine)?,
-        renewal: by_rollout.into_iter().chain(renewal::due(control_plane, member)).min(),
+        renewal: by_rollout.into_iter().chain(renewal::due(control_plane, observed)).min(),
         notice,
         advice,
     })
@@ -113,11 +111,13 @@ fn of_machine(snapshot: &Snapshot, member: &Member) -> Option<Expiry> {
 fn of_secret(name: CertificateName, purpose: Purpose, cluster: &str, certificate: &Certificates) -> Expiry {
     let (start, end) = (certificate.not_before(), certificate.not_after());
     let (notice, advice) = match name {
-        CertificateName::Kubeconfig => (OTHER_NOTICE_DAYS, "Replace that kubeconfig, or delete it to have one issued"),
-        CertificateName::APIServerEtcdClient => (OTHER_NOTICE_DAYS, "Put a new one into that Secret"),
+        CertificateName::Kubeconfig => {
+            (OTHER_NOTICE_DAYS, "Replace the kubeconfig, or delete the Secret to get a new one")
+        }
+        CertificateName::APIServerEtcdClient => (OTHER_NOTICE_DAYS, "Put a new certificate into that Secret"),
         _ => (
             AUTHORITY_NOTICE_DAYS,
-            "A CA is never renewed for you, since every Machine and every client has to trust the new one",
+            "CAs are not renewed automatically, because every Machine and client must trust the new CA",
         ),
     };
     Expiry {

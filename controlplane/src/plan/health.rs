@@ -10,7 +10,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 
 use super::Plan;
-use crate::observe::{Snapshot, WorkloadState};
+use crate::snapshot::{Snapshot, WorkloadState};
 
 /// For this long after the connection is lost, the last findings stand.
 const GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -105,7 +105,7 @@ fn of_pod(type_: &str, name: &str, pod: Option<&Pod>) -> Condition {
     let mut reasons = waiting.filter_map(|waiting| waiting.reason.as_deref());
     match (reasons.find(|reason| !["ContainerCreating", "PodInitializing"].contains(reason)), status.phase.as_deref()) {
         (Some(reason), _) => bad("Failed", &format!("is in {reason}; see its logs and Events")),
-        (None, Some("Failed" | "Succeeded")) => bad("Failed", "has ended; see its logs"),
+        (None, Some("Failed" | "Succeeded")) => bad("Failed", "has terminated; see its logs"),
         (None, _) => bad("Provisioning", "is not ready"),
     }
 }

@@ -8,13 +8,16 @@ mod etcd_status;
 mod expiry;
 mod first_machine;
 mod health;
-mod members;
+mod machines;
 mod operations;
 mod outdated;
 mod placement;
+mod preflight;
 mod remediation;
 mod renewal;
+mod replicas;
 mod restore;
+mod roster;
 mod size;
 mod status;
 
@@ -27,24 +30,24 @@ use rudderpost_api::controlplane::{
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_etcd::Place;
-use rudderpost_kubeadm::certificates::{
-    Keys, Kubeconfig, Task, {self},
-};
+use rudderpost_kubeadm::certificates::{self, Keys, Kubeconfig, Task};
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
 pub use self::health::is_healthy;
 pub use self::outdated::{differences, fate, rollout_after};
 pub use self::renewal::due as renewal_date;
-use crate::hosts::Order;
-use crate::observe::{AT_REST, Snapshot, WorkloadState};
-use crate::roster::Roster;
+pub use self::replicas::default_size;
+use self::roster::Roster;
+pub use self::status::lacks_quorum;
+use crate::hosts::EtcdCommand;
+use crate::snapshot::{IDLE_POLL, Snapshot, WorkloadState};
 
 type Plan = rudderpost_runtime::Plan<KubeadmControlPlane, Action>;
 
-/// How soon to look again after writes whose outcome is worth more than a status of its own.
+/// How soon to reconcile again when the status is held back until this pass's writes are seen.
 const SETTLE: SignedDuration = SignedDuration::from_secs(1);
-/// How often etcd is asked while something is under way or wrong. It cannot be watched.
-const BUSY: SignedDuration = SignedDuration::from_secs(3);
+/// How often etcd is polled during a change or a fault. It cannot be watched.
+const BUSY_POLL: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Debug)]
 pub enum Action {
@@ -59,7 +62,7 @@ pub enum Action {
     CreateInWorkload(Box<NewObject>),
     Etcd {
         through: Place,
-        order: Order,
+        command: EtcdCommand,
     },
 }
 
@@ -90,42 +93,36 @@ pub fn plan_with(
     let mut plan = Plan::new(&*snapshot.control_plane);
     if snapshot.control_plane.is_deleting() {
         deletion::plan(&mut plan, snapshot);
-        status::report(&mut plan, snapshot, &snapshot.machines(), snapshot.was_initialized());
+        status::report(&mut plan, snapshot, &snapshot.machine_objects(), snapshot.was_initialized());
         return plan;
     }
     let Some(cluster) = &snapshot.cluster else {
         let name = snapshot.control_plane.name();
-        plan.wait(
-            "WaitingForCluster",
-            format!("KubeadmControlPlane {name} is waiting for the Cluster that names it in spec.controlPlaneRef"),
-        );
+        let message =
+            format!("KubeadmControlPlane {name} is waiting for a Cluster that names it in spec.controlPlaneRef");
+        plan.wait("WaitingForCluster", message);
         return plan;
     };
     let initialized = is_initialized(snapshot);
     if initialized {
         metadata::set_annotation(&mut plan.object.metadata, INITIALIZED_ANNOTATION, "true");
     }
-    if snapshot
-        .members
-        .iter()
-        .any(|it| Some(it.machine.name()) == snapshot.control_plane.annotation(NEXT_MACHINE_ANNOTATION))
-    {
+    let next = snapshot.control_plane.annotation(NEXT_MACHINE_ANNOTATION);
+    if snapshot.machines.iter().any(|it| Some(it.machine.name()) == next) {
         metadata::remove_annotation(&mut plan.object.metadata, NEXT_MACHINE_ANNOTATION);
     }
-    plan.object.spec.replicas.get_or_insert(default_size(snapshot.members.len()));
+    plan.object.spec.replicas.get_or_insert(default_size(snapshot.machines.len()));
 
-    let mut machines = snapshot.machines();
-    if let Some(message) = members::foreign(snapshot) {
+    let mut machines = snapshot.machine_objects();
+    if let Some(message) = machines::foreign(snapshot) {
         plan.stall("ForeignMachine", message);
     } else if !cluster.infrastructure_provisioned() {
-        plan.wait(
-            "WaitingForClusterInfrastructure",
-            format!("Waiting for the infrastructure of Cluster {}", cluster.name()),
-        );
+        let message = format!("Waiting for the infrastructure of Cluster {}", cluster.name());
+        plan.wait("WaitingForClusterInfrastructure", message);
     } else {
         let has_secrets = secrets(&mut plan, snapshot, cluster, initialized, now);
         let mut roster = Roster::new(snapshot, now);
-        let updates = members::refresh(&mut plan, snapshot, cluster, &mut roster, now);
+        let updates = machines::refresh(&mut plan, snapshot, cluster, &mut roster, now);
         etcd_status::report(&mut plan, snapshot, &roster);
         if has_secrets && !cluster.is_deleting() {
             // A write to a Machine would outdate the step's own, and the next pass comes at once.
@@ -134,13 +131,13 @@ pub fn plan_with(
                 let _ = next_step(&mut plan, snapshot, cluster, &roster, initialized, now);
             }
             plan.hold_status |= is_held_up;
-            plan.wake(now + if is_held_up { SETTLE } else { AT_REST });
+            plan.wake(now + if is_held_up { SETTLE } else { IDLE_POLL });
         }
-        members::write(&mut plan, updates);
-        machines = roster.seats.iter().map(|seat| seat.machine.clone()).collect();
+        machines::write(&mut plan, updates);
+        machines = roster.machines.iter().map(|machine| machine.current.clone()).collect();
         if let Some(reading) = &snapshot.reading {
             let is_busy = plan.outcome.blocker().is_some() || !plan.actions.is_empty();
-            plan.wake(reading.at + if is_busy { BUSY } else { AT_REST });
+            plan.wake(reading.at + if is_busy { BUSY_POLL } else { IDLE_POLL });
         }
     }
     edits::report(&mut plan, snapshot, &machines);
@@ -148,23 +145,18 @@ pub fn plan_with(
     plan
 }
 
-/// The largest odd number is always valid, and never asks for a Machine that is not there.
-pub fn default_size(machines: usize) -> i32 {
-    ((machines as i32 - 1) | 1).max(1)
-}
-
 /// A cluster that answers with kubeadm's configuration is initialised, unless its only host is about to be reset.
 fn is_initialized(snapshot: &Snapshot) -> bool {
-    let members = &snapshot.members;
-    let all_going = !members.is_empty() && members.iter().all(|member| member.machine.is_deleting());
-    snapshot.was_initialized() || (matches!(snapshot.workload, WorkloadState::Running { .. }) && !all_going)
+    let machines = &snapshot.machines;
+    let all_deleting = !machines.is_empty() && machines.iter().all(|observed| observed.machine.is_deleting());
+    snapshot.was_initialized() || (matches!(snapshot.workload, WorkloadState::Running { .. }) && !all_deleting)
 }
 
 /// Says whether the CAs and the kubeconfig are all there.
 fn plan_secrets(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initialized: bool, now: Timestamp) -> bool {
     let (owner, spec) = (&*snapshot.control_plane, snapshot.config_spec());
     change(plan, snapshot.secrets.plan_adoption(owner));
-    let in_use = initialized || !snapshot.members.is_empty();
+    let in_use = initialized || !snapshot.machines.is_empty();
     let has_keys = match snapshot.secrets.plan_keys(&spec, owner, in_use, now) {
         Keys::Ready(_) => {
             plan.set(Condition::new(CERTIFICATES_AVAILABLE, true, "Available"));
@@ -183,7 +175,7 @@ fn plan_secrets(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, initial
     };
     let Some(endpoint) = cluster.endpoint() else {
         let message = format!(
-            "Cluster {} has no controlPlaneEndpoint; set it there or on its infrastructure cluster",
+            "Cluster {} has no controlPlaneEndpoint; set it on the Cluster or on its infrastructure cluster",
             cluster.name()
         );
         plan.wait("WaitingForEndpoint", message);
@@ -216,8 +208,8 @@ fn next_step(
     let is_restoring = snapshot.control_plane.annotation(RESTORE_ANNOTATION).is_some();
     // A restored cluster shows only the snapshot's Nodes for a moment.
     if let Some(cause) = snapshot.foreign.as_ref().filter(|_| !is_restoring) {
-        let advice = "Correct what leads there, or create the Cluster again with another endpoint";
-        plan.stall(FOREIGN_CLUSTER, format!("Nothing is done through the endpoint, since {cause}. {advice}"));
+        let advice = "Point the endpoint at this cluster, or recreate the Cluster with another endpoint";
+        plan.stall(FOREIGN_CLUSTER, format!("The control-plane endpoint is not used, because {cause}. {advice}"));
         // A first Machine gets no bootstrap data, and must still be able to go.
         if initialized {
             return Err(Done);
@@ -229,37 +221,51 @@ fn next_step(
     if !initialized {
         return first_machine::plan(plan, snapshot, cluster, roster, now);
     }
-    if roster.seats.is_empty() {
+    if roster.machines.is_empty() {
         let message = format!(
-            "KubeadmControlPlane {} was initialised and has no Machine left. A new one would start an empty cluster, so \
-             none is made. Run `rudderpost etcd restore` with a snapshot, or delete the Cluster and create it again",
+            "KubeadmControlPlane {} was initialised but has no Machine left. A new Machine would start an empty \
+             cluster, so none is created. Run `rudderpost etcd restore` with a snapshot, or delete the Cluster and \
+             create it again",
             snapshot.control_plane.name()
         );
         return stall(plan, "ControlPlaneLost", message);
     }
-    operations::tend(plan, snapshot, roster, now)?;
+    operations::follow_spec(plan, snapshot, roster, now)?;
     if !snapshot.reading.as_ref().is_some_and(|reading| reading.is_fresh) {
         return Ok(());
     }
     // The only Machine may be down because of the very update that is to be repeated.
-    if let ([only], WorkloadState::Unreachable { .. }) = (&roster.seats[..], &snapshot.workload)
+    if let ([only], WorkloadState::Unreachable { .. }) = (&roster.machines[..], &snapshot.workload)
         && only.stored.operation().is_some_and(|it| it.cleared_until.is_some() || it.update.is_none_or(|it| it.resumes))
     {
-        operations::clear(plan, snapshot, roster, now)?;
+        operations::clear_disruptions(plan, snapshot, roster, now)?;
     }
     etcd_status::require_quorum(plan, snapshot, cluster, roster)?;
-    let Some(installed) = &snapshot.installed else { return Ok(()) };
-    operations::clear(plan, snapshot, roster, now)?;
+    if snapshot.installed.is_none() {
+        return Ok(());
+    }
+    operations::clear_disruptions(plan, snapshot, roster, now)?;
     renewal::begin(plan, snapshot, roster, now)?;
     departure::remove_strays(plan, snapshot, roster)?;
-    departure::serve(plan, snapshot, roster)?;
+    departure::advance_deletions(plan, snapshot, roster)?;
     remediation::plan(plan, snapshot, roster, true, now)?;
     operations::grant(plan, roster, now)?;
-    size::plan(plan, snapshot, cluster, roster, installed, now)
+    size::plan(plan, snapshot, cluster, roster, now)
 }
 
 fn change(plan: &mut Plan, changes: impl IntoIterator<Item = Change>) {
     plan.actions.extend(changes.into_iter().map(|change| Action::Change(Box::new(change))));
+}
+
+fn change_workload(plan: &mut Plan, changes: impl IntoIterator<Item = Change>) {
+    plan.actions.extend(changes.into_iter().map(|change| Action::ChangeWorkload(Box::new(change))));
+}
+
+/// Writes a grant, and ends the pass.
+fn allow(plan: &mut Plan, grant: Option<Change>, now: Timestamp) -> Step {
+    plan.actions.extend(grant.map(|change| Action::Grant(change.into())));
+    settle(plan, now);
+    Err(Done)
 }
 
 /// Leaves the status to the pass that sees this one's writes.

@@ -4,12 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, annotations};
-use rudderpost_machines::updates::{
-    Fate, Goal, {self},
-};
+use rudderpost_machines::forecast::Cause;
+use rudderpost_machines::updates::{self, Fate, Goal};
 
 use crate::bootstrap_spec;
-use crate::observe::{Member, Snapshot};
+use crate::snapshot::{ObservedMachine, Snapshot};
 
 pub fn rollout_after(control_plane: &KubeadmControlPlane) -> Option<Timestamp> {
     Some(control_plane.spec.rollout.as_ref()?.after.as_ref()?.0)
@@ -34,23 +33,29 @@ pub fn renewal_due(control_plane: &KubeadmControlPlane, machine: &Machine) -> Op
 }
 
 /// What cannot be read, such as a missing provider object, counts as matching.
-pub fn differences(control_plane: &KubeadmControlPlane, member: &Member, now: Timestamp) -> Vec<String> {
-    let (spec, machine) = (&control_plane.spec, &member.machine);
+pub fn differences(control_plane: &KubeadmControlPlane, observed: &ObservedMachine, now: Timestamp) -> Vec<Cause> {
+    let (spec, machine) = (&control_plane.spec, &observed.machine);
+    let of_field = |field: &str, what: &str| Cause { field: Some(field.into()), message: format!("{field} {what}") };
     let mut found = Vec::new();
     if let Some(version) = machine.spec.version.as_ref().filter(|version| **version != spec.version) {
-        found.push(format!("spec.version is {}, and the Machine has {version}", spec.version));
+        found.push(of_field("spec.version", &format!("is {}, but the Machine has {version}", spec.version)));
     }
-    found.extend(other_template(control_plane, member));
-    let fields = member.config.iter().flat_map(|config| bootstrap_spec::differences(control_plane, &config.spec));
-    found.extend(fields.map(|field| format!("spec.kubeadmConfigSpec.{field} has changed")));
+    let field = Some("spec.machineTemplate.spec.infrastructureRef".into());
+    found.extend(other_template(control_plane, observed).map(|message| Cause { field, message }));
+    let fields = observed.config.iter().flat_map(|config| bootstrap_spec::differences(control_plane, &config.spec));
+    found.extend(fields.map(|field| of_field(&format!("spec.kubeadmConfigSpec.{field}"), "has changed")));
     if is_due(control_plane, machine, now) {
-        found.push("spec.rollout.after has passed".into());
+        found.push(of_field("spec.rollout.after", "has passed"));
     }
     if renewal_due(control_plane, machine).is_some_and(|due| due <= now) {
-        found.push("its certificates expire within spec.rollout.before.certificatesExpiryDays".into());
+        let field = "spec.rollout.before.certificatesExpiryDays";
+        found.push(Cause {
+            field: Some(field.into()),
+            message: format!("the Machine's certificates expire within {field}"),
+        });
     }
     if updates::is_half_done(machine) {
-        found.push("its update has stopped half-way".into());
+        found.push(Cause { field: None, message: "the Machine's in-place update did not finish".into() });
     }
     found
 }
@@ -59,17 +64,17 @@ fn is_due(control_plane: &KubeadmControlPlane, machine: &Machine, now: Timestamp
     rollout_after(control_plane).is_some_and(|after| machine.created() < after && after <= now)
 }
 
-fn other_template(control_plane: &KubeadmControlPlane, member: &Member) -> Option<String> {
+fn other_template(control_plane: &KubeadmControlPlane, observed: &ObservedMachine) -> Option<String> {
     let template = &control_plane.spec.machine_template.spec.infrastructure_ref;
-    let origin = |key| member.infrastructure.as_ref()?.object.annotation(key);
+    let origin = |key| observed.infrastructure.as_ref()?.object.annotation(key);
     let (name, kind) = (origin(annotations::CLONED_FROM_NAME)?, origin(annotations::CLONED_FROM_GROUP_KIND)?);
     (name != template.name || kind != template.group_kind()).then(|| {
-        format!("spec.machineTemplate.spec.infrastructureRef is {template}, and the Machine was made from {name}")
+        format!("spec.machineTemplate.spec.infrastructureRef is {template}, but the Machine was created from {name}")
     })
 }
 
-pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: Timestamp) -> Fate {
-    let (control_plane, machine) = (&*snapshot.control_plane, &*member.machine);
+pub fn fate(snapshot: &Snapshot, observed: &ObservedMachine, differences: &[Cause], now: Timestamp) -> Fate {
+    let (control_plane, machine) = (&*snapshot.control_plane, &*observed.machine);
     let applies_edits = updates::wants_edits(machine);
     // An update for the edits alone needs no policy, and neither does finishing it.
     let is_upgrade = machine.operation().and_then(|it| it.update).is_some_and(|it| it.upgrades);
@@ -77,7 +82,7 @@ pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: T
     let only_lacks_edits =
         applies_edits && differences.len() == usize::from(is_half_done) && !(is_half_done && is_upgrade);
     let Some(first) = differences.first().filter(|_| !only_lacks_edits) else {
-        return if only_lacks_edits { for_edits(member) } else { Fate::Current };
+        return if only_lacks_edits { for_edits(observed) } else { Fate::Current };
     };
     // One that has not joined holds nothing.
     let has_joined = machine.annotation(ETCD_MEMBER_ANNOTATION).is_some()
@@ -88,7 +93,7 @@ pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: T
     if let Some(fate) = Fate::of_retreat(machine, &control_plane.spec.version) {
         return fate;
     }
-    let moved = other_template(control_plane, member);
+    let moved = other_template(control_plane, observed);
     let policy = match (&snapshot.template, &moved) {
         (Some(template), _) => template.update_policy(),
         (None, Some(_)) => return Fate::Replace,
@@ -97,10 +102,10 @@ pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: T
     let version = &control_plane.spec.version;
     let obstacle =
         moved.or_else(|| updates::version_obstacle(machine, version, 1).map(|cause| format!("spec.{cause}")));
-    if let Some(cause) = obstacle.as_ref().or((policy.in_place != Some(true)).then_some(first)) {
+    if let Some(cause) = obstacle.as_ref().or((policy.in_place != Some(true)).then_some(&first.message)) {
         return Fate::of_unfit(&policy, machine, cause);
     }
-    let Some(config) = member.config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata)) else {
+    let Some(config) = observed.config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata)) else {
         return Fate::Undecided;
     };
     match bootstrap_spec::fixed_differences(control_plane, &config.spec).first() {
@@ -115,7 +120,7 @@ pub fn fate(snapshot: &Snapshot, member: &Member, differences: &[String], now: T
     }
 }
 
-fn for_edits(Member { machine, config, .. }: &Member) -> Fate {
+fn for_edits(ObservedMachine { machine, config, .. }: &ObservedMachine) -> Fate {
     let config = config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata));
     let Some((config, version)) = config.zip(machine.spec.version.clone()) else { return Fate::Undecided };
     Fate::Update(Box::new(Goal { version, spec: config.spec.clone(), applies_edits: true, ..Default::default() }))

@@ -1,18 +1,16 @@
-//! Renews a Machine's certificates where it stands, whatever its template allows and whatever else it waits for.
+//! Renews a Machine's certificates in place, whatever its template allows and whatever else it waits for.
 //!
 //! A renewal changes nothing else. It drains no Node and restarts no etcd member, so it needs no quorum to spare.
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::operation::{Kind, Operation, Stage};
-use rudderpost_machines::updates::{
-    Goal, {self},
-};
+use rudderpost_machines::updates::{self, Goal};
 use rudderpost_runtime::Outcome;
 
-use super::{Plan, Step, operations, outdated};
-use crate::observe::{Member, Snapshot};
-use crate::roster::{Roster, Seat};
+use super::roster::{ControlPlaneMachine, Roster};
+use super::{Plan, Step, allow, outdated};
+use crate::snapshot::{ObservedMachine, Snapshot};
 
 /// Leaves two months before the alerts begin, in which a pause can end and a fault be mended.
 const LEAD_DAYS: i64 = 90;
@@ -26,61 +24,61 @@ pub fn days(count: i64) -> SignedDuration {
 
 /// How long before their end a Machine's certificates are renewed. Where the spec names a time of its own, this is only
 /// the last resort for a rollout that has not come about.
-pub fn lead(control_plane: &KubeadmControlPlane, member: &Member) -> SignedDuration {
-    let settings = member.config.as_ref().and_then(|config| config.spec.cluster_configuration.as_ref());
+pub fn lead(control_plane: &KubeadmControlPlane, observed: &ObservedMachine) -> SignedDuration {
+    let settings = observed.config.as_ref().and_then(|config| config.spec.cluster_configuration.as_ref());
     let validity = settings.and_then(|it| it.certificate_validity_period_days).unwrap_or(DEFAULT_VALIDITY_DAYS);
     let usual = days(LEAD_DAYS).min(days(validity.into()) / 3);
     outdated::expiry_days(control_plane).map_or(usual, |own| usual.min(days(own.into()) / 2))
 }
 
 /// `None` if its provider cannot update it in place, or the date is not known.
-pub fn due(control_plane: &KubeadmControlPlane, member: &Member) -> Option<Timestamp> {
-    member.infrastructure.as_ref().filter(|server| server.offers(Kind::Update))?;
-    let due = outdated::certificates_expiry(&member.machine)?.checked_sub(lead(control_plane, member)).ok()?;
-    Some(updates::last_began(&member.machine).map_or(due, |last| due.max(last + AFTER_AN_UPDATE)))
+pub fn due(control_plane: &KubeadmControlPlane, observed: &ObservedMachine) -> Option<Timestamp> {
+    observed.infrastructure.as_ref().filter(|server| server.offers(Kind::Update))?;
+    let due = outdated::certificates_expiry(&observed.machine)?.checked_sub(lead(control_plane, observed)).ok()?;
+    Some(updates::last_began(&observed.machine).map_or(due, |last| due.max(last + AFTER_AN_UPDATE)))
 }
 
-fn goal(member: &Member) -> Option<Goal> {
-    let config = member.config.as_ref().filter(|config| updates::is_in_step(&member.machine, &config.metadata))?;
-    let (version, spec) = (member.machine.spec.version.clone()?, config.spec.clone());
+fn goal(observed: &ObservedMachine) -> Option<Goal> {
+    let config = observed.config.as_ref().filter(|config| updates::is_in_step(&observed.machine, &config.metadata))?;
+    let (version, spec) = (observed.machine.spec.version.clone()?, config.spec.clone());
     Some(Goal { version, spec, renews: true, only_renews: true, ..Default::default() })
 }
 
-/// The goal of the seat's renewal. After a failure, an update that the spec asks for takes over.
-pub fn under_way(seat: &Seat) -> Option<Goal> {
-    let operation = seat.stored.operation().filter(Operation::is_renewal)?;
-    goal(seat.observed).filter(|_| operation.stage != Stage::Failed || seat.fate.goal().is_none())
+/// The goal of the Machine's renewal. After a failure, an update that the spec asks for takes over.
+pub fn under_way(machine: &ControlPlaneMachine) -> Option<Goal> {
+    let operation = machine.stored.operation().filter(Operation::is_renewal)?;
+    goal(machine.observed).filter(|_| operation.stage != Stage::Failed || machine.fate.goal().is_none())
 }
 
 /// Why no Machine is updated, if the renewal of this one has been rolled back and is still needed.
-pub fn stop(snapshot: &Snapshot, seat: &Seat, now: Timestamp) -> Option<Outcome> {
-    seat.stored.rollback()?;
-    due(&snapshot.control_plane, seat.observed).filter(|due| *due <= now)?;
-    goal(seat.observed)?.stop(seat.stored)
+pub fn stop(snapshot: &Snapshot, machine: &ControlPlaneMachine, now: Timestamp) -> Option<Outcome> {
+    machine.stored.rollback()?;
+    due(&snapshot.control_plane, machine.observed).filter(|due| *due <= now)?;
+    goal(machine.observed)?.stop(machine.stored)
 }
 
 /// It ends the pass only if it begins one.
 pub fn begin(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestamp) -> Step {
     // One that is down for a repair, or whose update has failed, may stay so for longer than the certificates last.
-    let is_worked_on = |seat: &Seat| match seat.stored.operation() {
+    let is_worked_on = |machine: &ControlPlaneMachine| match machine.stored.operation() {
         Some(operation) if operation.is_renewal() => true,
-        Some(operation) => operation.stage != Stage::Failed && (operation.kind == Kind::Update || seat.is_healthy()),
-        None => seat.stored.has_operation(),
+        Some(operation) => operation.stage != Stage::Failed && (operation.kind == Kind::Update || machine.is_healthy()),
+        None => machine.stored.has_operation(),
     };
-    if roster.seats.iter().any(|seat| is_worked_on(seat) || stop(snapshot, seat, now).is_some()) {
+    if roster.machines.iter().any(|machine| is_worked_on(machine) || stop(snapshot, machine, now).is_some()) {
         return Ok(());
     }
-    for seat in roster.seats.iter().filter(|seat| seat.is_healthy() && !seat.is_going()) {
-        let is_due = due(&snapshot.control_plane, seat.observed).is_some_and(|due| due <= now);
-        let is_free = !seat.stored.has_operation()
-            && operations::no_join_under_way(roster, seat).is_ok()
-            && updates::unreadiness(&seat.machine, seat.observed.infrastructure.as_ref()).is_none();
+    for machine in roster.staying().filter(|machine| machine.is_healthy()) {
+        let is_due = due(&snapshot.control_plane, machine.observed).is_some_and(|due| due <= now);
+        let is_free = !machine.stored.has_operation()
+            && roster.no_join_under_way(machine).is_ok()
+            && updates::unreadiness(&machine.current, machine.observed.infrastructure.as_ref()).is_none();
         if is_due
             && is_free
-            && let Some(goal) = goal(seat.observed)
+            && let Some(goal) = goal(machine.observed)
         {
-            plan.event("RenewingCertificates", format!("Renewing the certificates of Machine {}", seat.name()));
-            return operations::allow(plan, goal.grant(seat.stored, now), now);
+            plan.event("RenewingCertificates", format!("Renewing the certificates of Machine {}", machine.name()));
+            return allow(plan, goal.grant(machine.stored, now), now);
         }
     }
     Ok(())

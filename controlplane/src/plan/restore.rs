@@ -13,22 +13,27 @@ use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Target, metadata};
 
-use super::members::release_hook;
+use super::machines::release_hook;
+use super::roster::{ControlPlaneMachine, Roster};
 use super::{Action, Done, Plan, Step, change, creation, settle, stall, wait};
-use crate::observe::Snapshot;
-use crate::roster::{Roster, Seat};
+use crate::snapshot::Snapshot;
 
 pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster, now: Timestamp) -> Step {
     let Some(restore) = Restore::of(&*snapshot.control_plane).filter(|_| snapshot.has_stacked_etcd()) else {
-        return stall(
-            plan,
-            "InvalidRestore",
-            format!("The annotation {RESTORE_ANNOTATION} cannot be acted on. Remove it"),
+        let message = format!(
+            "The annotation {RESTORE_ANNOTATION} is not valid, or the cluster uses an external etcd. Remove the \
+             annotation"
         );
+        return stall(plan, "InvalidRestore", message);
     };
-    let new = roster.seats.iter().find(|seat| Restore::of(seat.stored).as_ref() == Some(&restore) && !seat.is_going());
-    let is_old = |seat: &&Seat| new.is_none_or(|new| new.name() != seat.name()) && !is_released(seat.stored);
-    let old: Vec<&Seat> = roster.seats.iter().filter(is_old).collect();
+    let new = roster
+        .machines
+        .iter()
+        .find(|machine| Restore::of(machine.stored).as_ref() == Some(&restore) && !machine.is_deleting());
+    let is_old = |machine: &&ControlPlaneMachine| {
+        new.is_none_or(|new| new.name() != machine.name()) && !is_released(machine.stored)
+    };
+    let old: Vec<_> = roster.machines.iter().filter(is_old).collect();
     let clearance = RestoreClearance::of(&*snapshot.control_plane, &restore, now);
 
     if !snapshot.was_initialized() {
@@ -36,63 +41,67 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ro
     }
     // A restore that has failed half-way may have a quorum of its own.
     let has_quorum = roster.survey.is_some_and(|it| it.has_quorum()) || snapshot.installed.is_some();
-    if has_quorum && old.iter().any(|seat| has_served(seat)) {
+    if has_quorum && old.iter().any(|machine| has_served(machine)) {
         // No Machine is given the snapshot while an old one is left, so these hold nothing.
-        let is_unused = |seat: &&Seat| Restore::of(seat.stored).is_some() && !has_served(seat);
-        let unused: Vec<&Seat> = roster.seats.iter().filter(is_unused).filter(|it| !is_released(it.stored)).collect();
+        let is_unused = |machine: &&ControlPlaneMachine| Restore::of(machine.stored).is_some() && !has_served(machine);
+        let unused: Vec<_> = roster.machines.iter().filter(is_unused).filter(|it| !is_released(it.stored)).collect();
         if unused.is_empty() {
             return refuse(plan, "etcd has a quorum", now);
         }
-        let_go(plan, &unused);
+        delete_and_release(plan, &unused);
         settle(plan, now);
         return Err(Done);
     }
     match new {
-        Some(new) if has_served(new) && !old.is_empty() => return refuse(plan, "this order has been carried out", now),
+        Some(new) if has_served(new) && !old.is_empty() => {
+            return refuse(plan, "this restore has already been done", now);
+        }
         None if clearance.is_none() => {
-            return refuse(plan, "the order has expired, or does not come from `rudderpost etcd restore`", now);
+            return refuse(plan, "the request has expired, or does not come from `rudderpost etcd restore`", now);
         }
         _ => {}
     }
 
     creation::prerequisites(plan, snapshot, cluster)?;
-    let is_cleared = |seat: &&Seat| clearance.iter().flat_map(|it| &it.machines).any(|name| name == seat.name());
-    let (cleared, kept): (Vec<&Seat>, Vec<_>) = old.into_iter().partition(is_cleared);
-    let_go(plan, &cleared);
-    let Some(seat) = new else { return creation::create(plan, snapshot, cluster, roster, now) };
-    if seat.is_healthy() {
-        end_order(plan);
-        plan.event("Restored", format!("Machine {} serves the restored cluster", seat.name()));
+    let is_cleared = |machine: &&ControlPlaneMachine| {
+        clearance.iter().flat_map(|it| &it.machines).any(|name| name == machine.name())
+    };
+    let (cleared, kept): (Vec<_>, Vec<_>) = old.into_iter().partition(is_cleared);
+    delete_and_release(plan, &cleared);
+    let Some(machine) = new else { return creation::create(plan, snapshot, cluster, roster, now) };
+    if machine.is_healthy() {
+        clear_request(plan);
+        plan.event("Restored", format!("Machine {} serves the restored cluster", machine.name()));
         return Err(Done);
     }
-    let said = [STALLED, WAITING].into_iter().find_map(|type_| seat.machine.condition(type_));
+    let said = [STALLED, WAITING].into_iter().find_map(|type_| machine.current.condition(type_));
     let cause = said.map(|it| format!(": {}", it.message)).unwrap_or_default();
     if kept.is_empty() {
-        return wait(plan, "Restoring", format!("Machine {} is restoring etcd from a snapshot{cause}", seat.name()));
+        return wait(plan, "Restoring", format!("Machine {} is restoring etcd from a snapshot{cause}", machine.name()));
     }
     let message = format!(
-        "Keeping {} until `rudderpost etcd restore {}` has tried the snapshot on Machine {}{cause}",
+        "Keeping {} until `rudderpost etcd restore {}` has tested the snapshot on Machine {}{cause}",
         name_list("Machine", &kept.iter().map(|it| it.name()).collect::<Vec<_>>()),
         cluster.name(),
-        seat.name()
+        machine.name()
     );
     wait(plan, "WaitingForRestoreTrial", message)
 }
 
 /// Whether its bootstrap has come to an end. The ProviderID outlasts a loss of the status.
-fn has_served(seat: &Seat) -> bool {
-    seat.stored.spec.provider_id.is_some() || seat.stored.node_name().is_some()
+fn has_served(machine: &ControlPlaneMachine) -> bool {
+    machine.stored.spec.provider_id.is_some() || machine.stored.node_name().is_some()
 }
 
-/// All are deleted before any is released, so that none is left over with a mind of its own.
-fn let_go(plan: &mut Plan, seats: &[&Seat]) {
-    for seat in seats {
-        if !seat.is_going() {
-            plan.act(Action::Delete(Target::of(seat.stored).into()));
-        } else if seats.iter().all(|other| other.is_going()) {
-            let release = Change::of(seat.stored, |machine| {
-                release_hook(machine);
-                metadata::set_annotation(&mut machine.metadata, EXCLUDE_NODE_DRAINING, "");
+/// All are deleted before any is released, so that no old etcd member is left running alone.
+fn delete_and_release(plan: &mut Plan, machines: &[&ControlPlaneMachine]) {
+    for machine in machines {
+        if !machine.is_deleting() {
+            plan.act(Action::Delete(Target::of(machine.stored).into()));
+        } else if machines.iter().all(|other| other.is_deleting()) {
+            let release = Change::of(machine.stored, |stored| {
+                release_hook(stored);
+                metadata::set_annotation(&mut stored.metadata, EXCLUDE_NODE_DRAINING, "");
             });
             change(plan, release);
         }
@@ -100,13 +109,13 @@ fn let_go(plan: &mut Plan, seats: &[&Seat]) {
 }
 
 fn refuse(plan: &mut Plan, cause: &str, now: Timestamp) -> Step {
-    end_order(plan);
-    plan.warning("RestoreRefused", format!("Nothing is restored: {cause}"));
+    clear_request(plan);
+    plan.warning("RestoreRefused", format!("The etcd restore was refused: {cause}"));
     plan.wake(now);
     Err(Done)
 }
 
-fn end_order(plan: &mut Plan) {
+fn clear_request(plan: &mut Plan) {
     for key in [RESTORE_ANNOTATION, RESTORE_CLEARANCE_ANNOTATION] {
         metadata::remove_annotation(&mut plan.object.metadata, key);
     }

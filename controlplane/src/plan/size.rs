@@ -1,8 +1,7 @@
 //! Rollouts and scaling, one Machine at a time, and what follows in the cluster once they are over.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use rudderpost_api::condition::{CAPACITY_AVAILABLE, DELETING, STALLED, UNSUPPORTED, WAITING};
+use rudderpost_api::condition::{DELETING, UNSUPPORTED};
 use rudderpost_api::controlplane::REMEDIATION_IN_PROGRESS;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::operation::Kind;
@@ -10,73 +9,53 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_machines::health::is_requested;
 use rudderpost_runtime::metadata;
 
-use super::{Action, Plan, Step, creation, departure, health, operations, placement, stall, wait};
-use crate::installed::{Installed, kubelet_client_binding};
-use crate::observe::Snapshot;
-use crate::roster::{Roster, Seat};
+use super::preflight::{check_skew, require_healthy, require_no_operation, sync_kubeadm_config};
+use super::replicas::{desired, surge};
+use super::roster::{ControlPlaneMachine, Roster, describe};
+use super::{Action, Plan, Step, change_workload, creation, departure, health, operations, placement, stall, wait};
+use crate::installed::kubelet_client_binding;
+use crate::snapshot::Snapshot;
 
-/// How many minor versions a kubelet may be behind the API server.
-const KUBELET_SKEW: u64 = 3;
 /// Components restart after an election in etcd, which must not cost a Machine.
 const BROKEN_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
-pub fn desired(plan: &Plan) -> usize {
-    plan.object.spec.replicas.unwrap_or(1).try_into().unwrap_or(1)
-}
-
-fn surge(plan: &Plan) -> usize {
-    let rolling = plan.object.spec.rollout.as_ref().and_then(|it| it.strategy.as_ref()?.rolling_update.as_ref());
-    match rolling.and_then(|it| it.max_surge.as_ref()) {
-        Some(IntOrString::Int(0)) => 0,
-        Some(IntOrString::String(text)) if text == "0" => 0,
-        _ => 1,
+pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster, now: Timestamp) -> Step {
+    let desired = desired(plan);
+    let is_rolling = roster.staying().any(ControlPlaneMachine::is_outdated);
+    // An outdated Machine that has not joined blocks every other step.
+    if let Some(machine) = roster.staying().find(|machine| machine.is_outdated() && !machine.has_vote()) {
+        let cause = format!("the Machine has not joined and is outdated ({})", machine.differences[0].message);
+        return departure::delete(plan, machine, &cause);
     }
-}
-
-pub fn plan(
-    plan: &mut Plan,
-    snapshot: &Snapshot,
-    cluster: &Cluster,
-    roster: &Roster,
-    installed: &Installed,
-    now: Timestamp,
-) -> Step {
-    let (desired, seats) = (desired(plan), || roster.seats.iter().filter(|seat| !seat.is_going()));
-    let is_rolling = seats().any(Seat::is_outdated);
-    // What has neither joined nor could, under a spec that has changed since, is in the way of all else.
-    if let Some(seat) = seats().find(|seat| seat.is_outdated() && !seat.has_vote()) {
-        return departure::delete(plan, seat, &format!("it has not joined, and {}", seat.differences[0]));
-    }
+    let outdated = || roster.staying().filter(|machine| machine.is_outdated());
+    let broken = || outdated().filter(|machine| is_broken(snapshot, machine, now));
     // To be joined, a Machine that is to be replaced anyway needs only its member.
-    let is_given_up = |seat: &Seat| {
-        seat.is_going() || is_requested(seat.stored) || (seat.is_outdated() && is_broken(snapshot, seat, now))
+    let is_given_up = |machine: &ControlPlaneMachine| {
+        machine.is_deleting()
+            || is_requested(machine.stored)
+            || (machine.is_outdated() && is_broken(snapshot, machine, now))
     };
-    let needed_for_a_join = || roster.seats.iter().filter(|seat| !(seat.is_up && is_given_up(seat)));
-    let going = || roster.seats.iter().filter(|seat| seat.is_going());
-    if let Some(seat) = going().find(|seat| !departure::awaits_replacement(plan, roster, seat)) {
-        return wait(
-            plan,
-            "WaitingForMachineDeletion",
-            format!("Waiting for Machine {} to go{}", seat.name(), says(seat, &[DELETING])),
-        );
+    let needed_for_a_join = || roster.machines.iter().filter(|machine| !(machine.is_up && is_given_up(machine)));
+    if let Some(machine) = roster.deleting().find(|machine| !departure::awaits_replacement(plan, roster, machine)) {
+        let message =
+            format!("Waiting for Machine {} to be deleted{}", machine.name(), machine.condition_message(&[DELETING]));
+        return wait(plan, "WaitingForMachineDeletion", message);
     }
-    if let Some(held) = going().next() {
-        let lead =
-            format!("Machine {} has been deleted, and is kept running until it has a replacement. ", held.name());
-        if let Some(broken) = seats()
-            .find(|seat| seat.is_outdated() && is_broken(snapshot, seat, now) && roster.can_do_without(seat).is_ok())
-        {
-            return departure::delete(plan, broken, &format!("it is unhealthy, and {}", broken.differences[0]));
+    if let Some(held) = roster.deleting().next() {
+        if let Some(broken) = broken().find(|machine| roster.can_remove(machine).is_ok()) {
+            let cause = format!("the Machine is unhealthy and outdated ({})", broken.differences[0].message);
+            return departure::delete(plan, broken, &cause);
         }
-        require_healthy(plan, needed_for_a_join(), &lead)?;
-        return add(plan, snapshot, cluster, roster, installed, now);
+        let name = held.name();
+        let prefix = format!("Machine {name} is marked for deletion, but is kept running until it has a replacement. ");
+        require_healthy(plan, needed_for_a_join(), &prefix)?;
+        return add(plan, snapshot, cluster, roster, now);
     }
 
-    let (count, voters) = (roster.seats.len(), seats().filter(|seat| seat.has_vote()).count());
-    let outdated = || seats().filter(|seat| seat.is_outdated());
-    let broken: Vec<&Seat> = outdated().filter(|seat| is_broken(snapshot, seat, now)).collect();
+    let (count, voters) = (roster.machines.len(), roster.staying().filter(|machine| machine.has_vote()).count());
+    let broken: Vec<_> = broken().collect();
     let candidates = if count > desired + usize::from(is_rolling) {
-        seats().collect()
+        roster.staying().collect()
     } else if !broken.is_empty() && count > 1 {
         broken
     } else if is_rolling && voters >= desired + surge(plan) {
@@ -84,45 +63,37 @@ pub fn plan(
     } else {
         Vec::new()
     };
-    if let Some(leaver) = placement::choose_leaver(cluster, roster, candidates) {
-        operations::require_calm(
-            plan,
-            roster.seats.iter().filter(|seat| leaver.is_up || seat.name() == leaver.name()),
-        )?;
-        if leaver.is_healthy() {
+    if let Some(chosen) = placement::choose_for_deletion(cluster, roster, candidates) {
+        let affected = roster.machines.iter().filter(|machine| chosen.is_up || machine.name() == chosen.name());
+        require_no_operation(plan, affected)?;
+        if chosen.is_healthy() {
             // Without a surge, a Machine that waits for a server is waiting for this one's.
-            let is_served = |other: &&Seat| !(other.lacks_server() && surge(plan) == 0);
-            let others: Vec<&Seat> = roster.others(leaver).filter(is_served).collect();
+            let is_served = |other: &&ControlPlaneMachine| !(other.lacks_capacity() && surge(plan) == 0);
+            let others: Vec<_> = roster.others(chosen).filter(is_served).collect();
             require_healthy(plan, others.into_iter(), "")?;
         }
         if count <= desired {
-            prepare(plan, snapshot, cluster, roster, installed)?;
+            prepare(plan, snapshot, cluster, roster)?;
         }
-        if let Err(cause) = roster.can_do_without(leaver) {
-            return wait(
-                plan,
-                "WouldLoseQuorum",
-                format!("Machine {} is to go, and stays for now: {cause}", leaver.name()),
-            );
+        if let Err(cause) = roster.can_remove(chosen) {
+            let message = format!("Machine {} cannot be deleted yet: {cause}", chosen.name());
+            return wait(plan, "WouldLoseQuorum", message);
         }
-        return departure::delete(
-            plan,
-            leaver,
-            leaver.differences.first().map_or("there are too many", String::as_str),
-        );
+        let cause = chosen.differences.first().map_or("there are more Machines than spec.replicas", |it| &it.message);
+        return departure::delete(plan, chosen, cause);
     }
     if count < desired || is_rolling {
         require_healthy(plan, needed_for_a_join(), "")?;
-        return add(plan, snapshot, cluster, roster, installed, now);
+        return add(plan, snapshot, cluster, roster, now);
     }
     operations::update(plan, snapshot, roster, now)?;
-    require_healthy(plan, roster.seats.iter(), "")?;
+    require_healthy(plan, roster.machines.iter(), "")?;
 
     metadata::remove_annotation(&mut plan.object.metadata, REMEDIATION_IN_PROGRESS);
-    plan.actions
-        .extend(installed.sync_configuration(&plan.object).ok().flatten().map(|it| Action::ChangeWorkload(it.into())));
+    let Some(installed) = &snapshot.installed else { return Ok(()) };
+    change_workload(plan, installed.sync_configuration(&plan.object).ok().flatten());
     let (changes, refusal) = installed.sync_add_ons(&plan.object);
-    plan.actions.extend(changes.into_iter().map(|change| Action::ChangeWorkload(change.into())));
+    change_workload(plan, changes);
     match refusal {
         Some(message) => plan.set(Condition::new(UNSUPPORTED, true, "CoreDNSDowngrade").with_message(message)),
         None => plan.dropped_conditions.push(UNSUPPORTED),
@@ -131,128 +102,44 @@ pub fn plan(
 }
 
 /// Whether one of its components has failed for certain. One that merely cannot be seen has not.
-fn is_broken(snapshot: &Snapshot, seat: &Seat, now: Timestamp) -> bool {
+fn is_broken(snapshot: &Snapshot, machine: &ControlPlaneMachine, now: Timestamp) -> bool {
     let found =
-        health::components(&snapshot.control_plane).iter().filter_map(|it| seat.machine.condition(it.condition));
+        health::components(&snapshot.control_plane).iter().filter_map(|it| machine.current.condition(it.condition));
     found.filter(|it| it.is_false()).any(|fault| now.duration_since(fault.last_transition_time.0) >= BROKEN_AFTER)
 }
 
-fn says(seat: &Seat, types: &[&str]) -> String {
-    let conditions = types.iter().filter_map(|type_| seat.machine.condition(type_));
-    conditions.map(|it| &it.message).find(|it| !it.is_empty()).map(|it| format!(": {it}")).unwrap_or_default()
-}
-
-/// kubeadm joins only a cluster whose members all answer, and a healthy Machine is given up only for healthy ones.
-pub fn require_healthy<'a>(plan: &mut Plan, mut seats: impl Iterator<Item = &'a Seat<'a>>, lead: &str) -> Step {
-    let Some(seat) = seats.find(|seat| !seat.is_healthy()) else { return Ok(()) };
-    let name = seat.name();
-    if seat.lacks_server() {
-        let has_surged = plan.object.status.as_ref().is_some_and(|it| it.replicas > plan.object.spec.replicas);
-        let advice = match has_surged && lead.is_empty() && desired(plan) >= 3 {
-            true => ". To roll out without a spare, set spec.rollout.strategy.rollingUpdate.maxSurge to 0",
-            false => "",
-        };
-        return wait(
-            plan,
-            "NoSpareCapacity",
-            format!("{lead}Machine {name} has no server{}{advice}", says(seat, &[CAPACITY_AVAILABLE])),
-        );
-    }
-    if !seat.has_vote() && seat.machine.annotation(rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION).is_none() {
-        return wait(
-            plan,
-            "WaitingForJoin",
-            format!("{lead}Waiting for Machine {name} to join{}", says(seat, &[STALLED, WAITING])),
-        );
-    }
-    let faults = health::gates(&plan.object).filter(|type_| !seat.machine.is_true(type_)).collect::<Vec<_>>();
-    let advice = "If that lasts, repair it or delete it";
-    wait(
-        plan,
-        "WaitingForHealthyMachine",
-        format!("{lead}Waiting for Machine {name} to be healthy{}. {advice}", says(seat, &faults)),
-    )
-}
-
 /// All that must hold before a Machine can join, and so before one is given up for it.
-fn prepare(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster, installed: &Installed) -> Step {
+fn prepare(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster) -> Step {
     if let Some(stray) = roster.strays().next() {
-        return wait(
-            plan,
-            "WaitingForStrayMember",
-            format!("Waiting for etcd member {} to be removed", crate::roster::describe(stray)),
-        );
+        let message = format!("Waiting for etcd member {}, which has no Machine, to be removed", describe(stray));
+        return wait(plan, "WaitingForStrayMember", message);
     }
     if let Some((_, alarm)) = roster.survey.and_then(|survey| survey.alarms.first()) {
-        return stall(
-            plan,
-            "EtcdAlarm",
-            format!(
-                "No Machine is added while etcd has the alarm {alarm}. Mend the cause, and run `etcdctl alarm disarm`"
-            ),
+        let message = format!(
+            "No Machine is added while etcd has the alarm {alarm}. Fix the cause, then run `etcdctl alarm disarm`"
         );
+        return stall(plan, "EtcdAlarm", message);
     }
     creation::prerequisites(plan, snapshot, cluster)?;
     if let Err(message) = check_skew(snapshot, roster) {
         return stall(plan, "VersionSkew", message);
     }
     if !cluster.control_plane_initialized() {
-        return wait(
-            plan,
-            "WaitingForCluster",
-            format!("Waiting for Cluster {} to see that it is initialised", cluster.name()),
-        );
+        let message = format!("Waiting for Cluster {} to report that its control plane is initialised", cluster.name());
+        return wait(plan, "WaitingForCluster", message);
     }
-    match installed.sync_configuration(&snapshot.control_plane) {
-        Ok(change) => plan.actions.extend(change.map(|change| Action::ChangeWorkload(change.into()))),
-        Err(message) => return stall(plan, "KubeadmConfigLost", message),
-    }
-    Ok(())
+    sync_kubeadm_config(plan, snapshot)
 }
 
-fn add(
-    plan: &mut Plan,
-    snapshot: &Snapshot,
-    cluster: &Cluster,
-    roster: &Roster,
-    installed: &Installed,
-    now: Timestamp,
-) -> Step {
+fn add(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster, now: Timestamp) -> Step {
     // A join fails if a member restarts meanwhile. A maintenance may last for days, and all members answer now.
-    // The operation of a Machine that is going never ends.
-    let is_brief =
-        |seat: &&Seat| !seat.is_going() && seat.stored.operation().is_none_or(|it| it.kind != Kind::Maintenance);
-    operations::require_calm(plan, roster.seats.iter().filter(is_brief))?;
-    prepare(plan, snapshot, cluster, roster, installed)?;
+    // The operation of a Machine that is being deleted never ends.
+    let is_brief = |it: &&ControlPlaneMachine| it.stored.operation().is_none_or(|it| it.kind != Kind::Maintenance);
+    require_no_operation(plan, roster.staying().filter(is_brief))?;
+    prepare(plan, snapshot, cluster, roster)?;
     let version = &snapshot.control_plane.spec.version;
-    if roster.seats.iter().any(|seat| seat.machine.spec.version.as_ref() != Some(version)) {
+    if roster.machines.iter().any(|machine| machine.current.spec.version.as_ref() != Some(version)) {
         plan.actions.extend(kubelet_client_binding(version).map(|binding| Action::CreateInWorkload(binding.into())));
     }
     creation::create(plan, snapshot, cluster, roster, now)
-}
-
-/// Against what runs, whatever the spec has said in between.
-pub fn check_skew(snapshot: &Snapshot, roster: &Roster) -> Result<(), String> {
-    let wanted = &snapshot.control_plane.spec.version;
-    let running = |machine: &rudderpost_api::core::Machine| {
-        Some((machine.kubelet_version().or(machine.spec.version.clone())?, machine.name().to_owned()))
-    };
-    let members = || roster.seats.iter().filter(|seat| seat.has_vote()).filter_map(|seat| running(&seat.machine));
-    if let Some((oldest, name)) = members().min()
-        && (oldest.major() != wanted.major() || !(oldest.minor()..=oldest.minor() + 1).contains(&wanted.minor()))
-    {
-        let (major, minor) = (oldest.major(), oldest.minor());
-        return Err(format!(
-            "spec.version is {wanted}, and Machine {name} runs {oldest}. kubeadm can neither skip a minor version nor go \
-             back one; use v{major}.{minor} or v{major}.{}",
-            minor + 1
-        ));
-    }
-    let is_ahead = members().all(|(version, _)| version.minor() < wanted.minor());
-    match snapshot.workers.iter().filter_map(|worker| running(worker)).min() {
-        Some((oldest, name)) if is_ahead && oldest.minor() + KUBELET_SKEW < wanted.minor() => Err(format!(
-            "{wanted} would be more than three minor versions ahead of Machine {name}, which runs {oldest}. Upgrade the workers first"
-        )),
-        _ => Ok(()),
-    }
 }

@@ -14,7 +14,7 @@ use rudderpost_machines::{Counts, replica_conditions, rolling_out};
 use rudderpost_runtime::conditions::{Part, Reasons, bullet, summarize};
 
 use super::{Plan, health, outdated, remediation};
-use crate::observe::{Snapshot, WorkloadState};
+use crate::snapshot::{Snapshot, WorkloadState};
 
 pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], initialized: bool) {
     let control_plane = &*snapshot.control_plane;
@@ -66,7 +66,8 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, machines: &[Arc<Machine>], i
 
 fn components_healthy(control_plane: &KubeadmControlPlane, machines: &[Arc<Machine>]) -> Condition {
     if machines.is_empty() {
-        return Condition::unknown(COMPONENTS_HEALTHY, Reasons::HEALTHY.unknown).with_message("There is no Machine");
+        return Condition::unknown(COMPONENTS_HEALTHY, Reasons::HEALTHY.unknown)
+            .with_message("The control plane has no Machines");
     }
     let parts = || health::components(control_plane).iter().map(|component| Part::Holds(component.condition));
     let findings = machines.iter().filter_map(|machine| {
@@ -96,15 +97,14 @@ fn unavailability(
         )
     } else if let Some(certificates) = plan.condition(CERTIFICATES_AVAILABLE).filter(|condition| !condition.is_true()) {
         Some(certificates.message.clone())
-    } else if plan
-        .object
-        .status
-        .as_ref()
-        .and_then(|it| it.etcd.as_ref())
-        .is_some_and(|it| it.failures_tolerated.is_none())
-    {
+    } else if lacks_quorum(&plan.object) {
         Some("etcd has no quorum".into())
     } else {
         (!machines.iter().any(|machine| health::is_healthy(control_plane, machine))).then(|| components.message.clone())
     }
+}
+
+/// According to the control plane's status.
+pub fn lacks_quorum(control_plane: &KubeadmControlPlane) -> bool {
+    control_plane.status.as_ref().and_then(|it| it.etcd.as_ref()).is_some_and(|etcd| etcd.failures_tolerated.is_none())
 }

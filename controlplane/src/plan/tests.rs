@@ -15,8 +15,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::installed::Installed;
-use crate::observe::{Member, Reading};
+use crate::installed::KubeadmObjects;
+use crate::snapshot::{EtcdReading, ObservedMachine};
 
 mod restore;
 
@@ -76,12 +76,17 @@ fn provisioning() -> Snapshot {
                     let mut machine = *machine;
                     machine.metadata.uid = Some("machine".into());
                     let machine = machine.into();
-                    snapshot.members.push(Member { machine, config: None, infrastructure: None, is_staged: false });
+                    snapshot.machines.push(ObservedMachine {
+                        machine,
+                        config: None,
+                        infrastructure: None,
+                        is_staged: false,
+                    });
                 }
                 Action::Create(new) if new.resource.kind == "KubeadmConfig" => {
-                    snapshot.members[0].config = Some(Arc::new(parse::<KubeadmConfig>(json!(new.object))));
+                    snapshot.machines[0].config = Some(Arc::new(parse::<KubeadmConfig>(json!(new.object))));
                 }
-                Action::Create(new) => snapshot.members[0].infrastructure = provider("TestMachine", new.object),
+                Action::Create(new) => snapshot.machines[0].infrastructure = provider("TestMachine", new.object),
                 _ => {}
             }
         }
@@ -118,8 +123,8 @@ fn running() -> Snapshot {
         alarms: Vec::new(),
         answers: [("cp-xxxxx".into(), Ok(Answer { id, revision: 1, has_quorum: true }))].into(),
     };
-    snapshot.reading = Some(Reading { at: minute(9), is_fresh: true, survey: Some(Ok(survey.into())) });
-    snapshot.installed = Some(Installed::default());
+    snapshot.reading = Some(EtcdReading { at: minute(9), is_fresh: true, survey: Some(Ok(survey.into())) });
+    snapshot.installed = Some(KubeadmObjects::default());
     let planned = plan(&snapshot, minute(0));
     snapshot.machine().status.as_mut().unwrap().conditions =
         parse(patches(&planned)[0]["status"]["conditions"].clone());
@@ -133,7 +138,7 @@ impl Snapshot {
     }
 
     fn machine(&mut self) -> &mut Machine {
-        Arc::make_mut(&mut self.members[0].machine)
+        Arc::make_mut(&mut self.machines[0].machine)
     }
 
     fn plan(&self) -> Plan {
@@ -167,7 +172,8 @@ fn message(plan: &Plan) -> &str {
 fn makes_one_machine_with_its_provider_objects_however_many_are_asked_for() {
     let mut snapshot = provisioning();
     snapshot.edit().spec.replicas = Some(3);
-    let [Member { machine, config: Some(config), infrastructure: Some(_), .. }] = &snapshot.members[..] else {
+    let [ObservedMachine { machine, config: Some(config), infrastructure: Some(_), .. }] = &snapshot.machines[..]
+    else {
         panic!()
     };
     assert_eq!((machine.name(), machine.spec.failure_domain.as_deref()), ("cp-xxxxx", Some("b")));
@@ -210,7 +216,7 @@ fn any_one_record_of_initialisation_rules_out_a_second_init_and_new_keys() {
         },
     ];
     for record in records {
-        let without_machines = Snapshot { members: Vec::new(), ..provisioning() };
+        let without_machines = Snapshot { machines: Vec::new(), ..provisioning() };
         for (mut snapshot, reason) in [(without_machines, "ControlPlaneLost"), (new(), "CertificateMissing")] {
             record(&mut snapshot);
             let planned = snapshot.plan();
@@ -230,7 +236,7 @@ fn says_why_a_machine_is_outdated() {
     type Edit = fn(&mut KubeadmControlPlane);
     let edits: [(Edit, &str); 4] = [
         (|cp| cp.spec.version = "1.35.0".parse().unwrap(), "spec.version is v1.35.0"),
-        (|cp| cp.spec.machine_template.spec.infrastructure_ref.name = "small".into(), "was made from large"),
+        (|cp| cp.spec.machine_template.spec.infrastructure_ref.name = "small".into(), "was created from large"),
         (|cp| cp.spec.kubeadm_config_spec.as_mut().unwrap().verbosity = Some(5), "kubeadmConfigSpec.verbosity"),
         (|cp| cp.spec.rollout = parse(json!({"after": minute(1)})), "rollout.after has passed"),
     ];
@@ -322,7 +328,7 @@ fn deletion_takes_workers_then_machines_then_secrets() {
     assert_eq!(patches(&planned), [&json!({"metadata": {"annotations": {PRE_TERMINATE_HOOK: null}}})]);
     assert_eq!((deletions(&planned), planned.release), (vec!["Machine cp-xxxxx".into()], false));
 
-    snapshot.members.clear();
+    snapshot.machines.clear();
     assert_eq!((deletions(&snapshot.plan()).len(), snapshot.plan().release), (5, true));
 }
 
@@ -330,7 +336,7 @@ fn deletion_takes_workers_then_machines_then_secrets() {
 fn the_first_machines_name_is_recorded_before_it_is_created_and_dropped_after() {
     let mut snapshot = provisioning();
     assert_eq!(snapshot.plan().object.annotation(NEXT_MACHINE_ANNOTATION), None);
-    snapshot.members.clear();
+    snapshot.machines.clear();
     snapshot.edit().metadata.annotations = None;
     let created = |plan: &Plan| {
         let name =
@@ -360,17 +366,17 @@ fn with_external_etcd_a_deleted_machine_is_let_go_unless_it_is_the_last_that_ser
         "caFile": "/ca", "certFile": "/crt", "keyFile": "/key"}}}});
     (snapshot.edit().spec.kubeadm_config_spec, snapshot.edit().spec.replicas) = (parse(external), Some(2));
     snapshot.reading.as_mut().unwrap().survey = None;
-    let mut dead = snapshot.members[0].clone();
+    let mut dead = snapshot.machines[0].clone();
     let machine = Arc::make_mut(&mut dead.machine);
     (machine.metadata.name, machine.metadata.deletion_timestamp) = (Some("dead".into()), parse(json!(minute(0))));
     machine.status = parse(json!({"nodeRef": {"name": "n2"}, "conditions": [{"type": "Deleting", "status": "True",
         "reason": "WaitingForPreTerminateHook", "message": "", "lastTransitionTime": minute(0)}]}));
-    snapshot.members.push(dead);
+    snapshot.machines.push(dead);
     let is_released = |is_other_healthy| {
         let (mut planned, mut roster) = (Plan::new(&*snapshot.control_plane), Roster::new(&snapshot, minute(1)));
-        roster.seats[0].are_pods_healthy = is_other_healthy;
-        roster.seats[1].are_pods_healthy = !is_other_healthy;
-        let _ = departure::serve(&mut planned, &snapshot, &roster);
+        roster.machines[0].are_pods_healthy = is_other_healthy;
+        roster.machines[1].are_pods_healthy = !is_other_healthy;
+        let _ = departure::advance_deletions(&mut planned, &snapshot, &roster);
         patches(&planned) == [&json!({"metadata": {"annotations": {PRE_TERMINATE_HOOK: null}}})]
     };
     assert_eq!((is_released(true), is_released(false)), (true, false));

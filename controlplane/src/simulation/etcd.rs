@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use rudderpost_etcd::{Answer, Error, Member, MemberId, Place, Survey};
 
-use crate::hosts::{Hosts, Order};
-use crate::observe::Snapshot;
+use crate::hosts::{EtcdCommand, HostClient};
+use crate::snapshot::Snapshot;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Health {
@@ -36,7 +36,7 @@ pub struct Etcd {
     pub members: Vec<Member>,
     pub leader: Option<MemberId>,
     /// Those that took effect.
-    pub orders: Vec<Order>,
+    pub orders: Vec<EtcdCommand>,
     pub surveys: u64,
     pub loses_replies: bool,
     pub seen: BTreeSet<&'static str>,
@@ -139,11 +139,13 @@ impl Etcd {
     }
 
     /// What only a failure since the survey can excuse, the real etcd refuses too.
-    fn carry_out(&mut self, through: &Place, order: Order) -> Result<(), Error> {
+    fn carry_out(&mut self, through: &Place, order: EtcdCommand) -> Result<(), Error> {
         let asked = self.ask(through).ok().filter(|answer| answer.has_quorum).map(|answer| answer.id);
         let is_sound = match order {
-            Order::MoveLeader(heir) => asked == self.leader && self.voters().contains(&heir) && self.takes_part(heir),
-            Order::Remove(id) => {
+            EtcdCommand::MoveLeader(heir) => {
+                asked == self.leader && self.voters().contains(&heir) && self.takes_part(heir)
+            }
+            EtcdCommand::Remove(id) => {
                 self.has_quorum_without(Some(id)) && !(self.is_leader_known && self.leader == Some(id))
             }
         };
@@ -153,11 +155,11 @@ impl Etcd {
             return Err(Error("refused".into()));
         }
         let sight = match order {
-            Order::MoveLeader(heir) => {
+            EtcdCommand::MoveLeader(heir) => {
                 self.leader = Some(heir);
                 "leadership moved"
             }
-            Order::Remove(id) => {
+            EtcdCommand::Remove(id) => {
                 let (is_voter, is_up) = (self.voters().contains(&id), self.takes_part(id));
                 self.members.retain(|member| member.id != id);
                 match (is_voter, is_up) {
@@ -174,7 +176,7 @@ impl Etcd {
 }
 
 #[async_trait]
-impl Hosts for Mutex<Etcd> {
+impl HostClient for Mutex<Etcd> {
     async fn survey(&self, _: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error> {
         let mut etcd = self.lock();
         (etcd.is_survey_stale, etcd.surveys) = (false, etcd.surveys + 1);
@@ -184,7 +186,7 @@ impl Hosts for Mutex<Etcd> {
         Ok(Survey { members, leader: etcd.leader, alarms: Vec::new(), answers })
     }
 
-    async fn order(&self, _: &Snapshot, through: &Place, order: Order) -> Result<(), Error> {
+    async fn execute(&self, _: &Snapshot, through: &Place, order: EtcdCommand) -> Result<(), Error> {
         self.lock().carry_out(through, order)
     }
 

@@ -28,8 +28,8 @@ use serde_json::{Value, json};
 use self::etcd::{Etcd, Health, node_name};
 use self::surroundings::Stage;
 use crate::ControlPlane;
-use crate::observe::Snapshot;
 use crate::plan::{Action, plan_with};
+use crate::snapshot::Snapshot;
 
 const HOSTS: usize = 12;
 /// Many times what the longest seed takes.

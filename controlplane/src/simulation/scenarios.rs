@@ -9,7 +9,7 @@ use serde_json::json;
 use super::etcd::{Health, Host};
 use super::surroundings::Stage;
 use super::{BROKEN, World};
-use crate::hosts::Order;
+use crate::hosts::EtcdCommand;
 
 fn worlds(replicas: usize) -> impl Iterator<Item = World> {
     (0..6).map(move |seed| World::new(seed, replicas, false))
@@ -40,7 +40,7 @@ impl World {
         self.condemned.insert(self.machine_on(host));
     }
 
-    fn orders(&self) -> Vec<Order> {
+    fn orders(&self) -> Vec<EtcdCommand> {
         self.etcd.lock().orders.clone()
     }
 }
@@ -67,7 +67,7 @@ fn a_learner_that_never_started_is_removed_and_the_next_machine_joins() {
         world.holds = |stage| matches!(stage, Stage::Learner(_));
         world.condemned.insert(failed.clone());
         assert_ne!(world.reaches(|stage| matches!(stage, Stage::Learner(_))), failed);
-        assert_eq!(world.orders(), [Order::Remove(learner)]);
+        assert_eq!(world.orders(), [EtcdCommand::Remove(learner)]);
     }
 }
 
@@ -123,7 +123,7 @@ fn only_the_kubelet_dies_on_the_leader() {
         let leader = world.etcd.lock().leader.unwrap();
         world.fail(world.leading_host(), Health::NoKubelet);
         world.converge();
-        assert!(matches!(world.orders()[..], [Order::MoveLeader(_), Order::Remove(id)] if id == leader));
+        assert!(matches!(world.orders()[..], [EtcdCommand::MoveLeader(_), EtcdCommand::Remove(id)] if id == leader));
     }
 }
 
@@ -163,7 +163,7 @@ fn the_host_that_ran_init_is_wiped_and_joins_again_at_the_same_address() {
         world.fail(0, Health::Down);
         world.etcd.lock().hosts[0] = Host { machine: Some(first.clone()), ..Default::default() };
         world.converge();
-        assert_eq!(world.orders(), [Order::Remove(member)]);
+        assert_eq!(world.orders(), [EtcdCommand::Remove(member)]);
         assert_ne!(world.machine_on(0), first);
     }
 }

@@ -124,7 +124,7 @@ async fn partition() {
     world.kubectl(&format!("annotate machine {second} cluster.x-k8s.io/remediate-machine=")).ok();
     let refusal = || world.get(&format!("machine {second}"), "{..conditions[?(@.type=='OwnerRemediated')].message}");
     eventually("the refusal", async || {
-        refusal().contains("would need 2 for a majority, and only 1 answer").then_some(())
+        refusal().contains("would need 2 for a quorum, but only 1 would be available").then_some(())
     })
     .await;
 

@@ -28,13 +28,13 @@ impl Snapshot {
 
     /// With the order's Machine, which has restored the cluster if it has a ProviderID.
     fn with_new_machine(mut self, provider_id: Option<&str>) -> Self {
-        let mut new = self.members[0].clone();
+        let mut new = self.machines[0].clone();
         let machine = Arc::make_mut(&mut new.machine);
         (machine.metadata.name, machine.status, machine.spec.provider_id) =
             (Some("new".into()), None, parse(json!(provider_id)));
         metadata::remove_annotation(&mut machine.metadata, ETCD_MEMBER_ANNOTATION);
         metadata::set_annotation(&mut machine.metadata, RESTORE_ANNOTATION, &order().to_text());
-        self.members.push(new);
+        self.machines.push(new);
         self
     }
 
@@ -77,14 +77,14 @@ fn a_copy_of_an_order_that_has_been_carried_out_deletes_none_of_the_machines_tha
 #[test]
 fn an_api_server_that_serves_again_ends_the_restore_and_its_unused_machine() {
     let serving =
-        || Snapshot { installed: Some(Installed::default()), ..Snapshot::in_ruins() }.cleared("order", &[OLD], 9);
+        || Snapshot { installed: Some(KubeadmObjects::default()), ..Snapshot::in_ruins() }.cleared("order", &[OLD], 9);
     assert_eq!(serving().effect(), (vec![], false, false));
     assert_eq!(serving().with_new_machine(None).effect(), (vec!["Machine new".into()], false, true));
 }
 
 #[test]
 fn a_new_control_plane_does_not_take_a_copied_order_for_its_first_machine() {
-    let mut snapshot = Snapshot { members: Vec::new(), ..provisioning() }.cleared("order", &[], 9);
+    let mut snapshot = Snapshot { machines: Vec::new(), ..provisioning() }.cleared("order", &[], 9);
     metadata::set_annotation(&mut snapshot.edit().metadata, RESTORE_ANNOTATION, &order().to_text());
     assert_eq!(snapshot.effect(), (vec![], false, false));
 }

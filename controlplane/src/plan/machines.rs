@@ -13,18 +13,18 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_machines::up_to_date;
 use rudderpost_runtime::{Change, conditions, metadata};
 
+use super::roster::Roster;
 use super::{Action, Plan, change, edits, etcd_status, health, outdated};
-use crate::observe::{Member, Snapshot};
-use crate::roster::Roster;
+use crate::snapshot::{ObservedMachine, Snapshot};
 
-/// So long a new Machine is not told that it has no Node yet. That would only collide with the writes that start it.
-const BIRTH: SignedDuration = SignedDuration::from_secs(15);
+/// For this long a new Machine without a Node gets no conditions, which would conflict with the writes that start it.
+const STARTUP_GRACE: SignedDuration = SignedDuration::from_secs(15);
 
 /// Names a control-plane Machine that this control plane neither controls nor could adopt.
 pub fn foreign(snapshot: &Snapshot) -> Option<String> {
     let control_plane = &*snapshot.control_plane;
     let wanted = &control_plane.spec.version;
-    snapshot.members.iter().map(|member| &member.machine).find_map(|machine| {
+    snapshot.machines.iter().map(|observed| &observed.machine).find_map(|machine| {
         let by_kubeadm = machine.spec.bootstrap.config_ref.as_ref().is_some_and(|config| config.is::<KubeadmConfig>());
         let near = machine.spec.version.as_ref().is_some_and(|own| own.minor().abs_diff(wanted.minor()) <= 1);
         let cause = match machine.controller() {
@@ -35,7 +35,7 @@ pub fn foreign(snapshot: &Snapshot) -> Option<String> {
             None => return None,
         };
         Some(format!(
-            "Machine {} {cause}, so this control plane cannot take it on and changes nothing. Delete that Machine, or \
+            "Machine {} {cause}, so this control plane cannot adopt it and makes no changes. Delete that Machine, or \
              remove its label {}",
             machine.name(),
             labels::CONTROL_PLANE
@@ -55,7 +55,7 @@ pub fn metadata_for(control_plane: &KubeadmControlPlane, cluster: &Cluster) -> T
 }
 
 /// Sets all that follows the control plane without a rollout.
-pub fn conform(machine: &mut Machine, control_plane: &KubeadmControlPlane, cluster: &Cluster) {
+pub fn sync_from_spec(machine: &mut Machine, control_plane: &KubeadmControlPlane, cluster: &Cluster) {
     let template = &control_plane.spec.machine_template.spec;
     metadata::set_controller(&mut machine.metadata, control_plane);
     // These can free a deletion that is stuck, so they reach a Machine that is already going.
@@ -78,7 +78,7 @@ pub fn release_hook(machine: &mut Machine) {
 /// A write to a Machine, and whether the next step must wait for it.
 pub type Update = (Change, bool);
 
-/// Gives the seats the conditions that this pass finds.
+/// Gives the Machines the conditions that this pass finds.
 pub fn refresh(
     plan: &mut Plan,
     snapshot: &Snapshot,
@@ -91,35 +91,35 @@ pub fn refresh(
     change(plan, snapshot.template.as_ref().filter(|_| !cluster.is_deleting()).and_then(template_owner));
 
     let (mut updates, survey) = (Vec::new(), roster.survey);
-    for (member, seat) in snapshot.members.iter().zip(&mut roster.seats) {
-        let mut machine = (*member.machine).clone();
-        conform(&mut machine, control_plane, cluster);
-        if let Some(voter) = seat.member.filter(|it| !it.is_learner && survey.is_some_and(|it| it.has_quorum())) {
+    for (observed, entry) in snapshot.machines.iter().zip(&mut roster.machines) {
+        let mut machine = (*observed.machine).clone();
+        sync_from_spec(&mut machine, control_plane, cluster);
+        if let Some(voter) = entry.member.filter(|it| !it.is_learner && survey.is_some_and(|it| it.has_quorum())) {
             metadata::set_annotation(&mut machine.metadata, ETCD_MEMBER_ANNOTATION, &voter.id.to_string());
         }
         if !machine.is_deleting() {
-            propagate_to_provider_objects(plan, snapshot, member, &metadata_for(control_plane, cluster));
+            propagate_to_provider_objects(plan, snapshot, observed, &metadata_for(control_plane, cluster));
         }
-        edits::note_hand_edits(plan, snapshot, member, &mut machine, now);
+        edits::note_hand_edits(plan, snapshot, observed, &mut machine, now);
         let mut found = health::conditions(plan, snapshot, &machine, now);
-        found.extend(snapshot.has_stacked_etcd().then(|| etcd_status::of_machine(snapshot, survey, seat)));
-        found.push(up_to_date(&machine, seat.differences.clone()));
+        found.extend(snapshot.has_stacked_etcd().then(|| etcd_status::of_machine(snapshot, survey, entry)));
+        found.push(up_to_date(&machine, entry.differences.iter().map(|it| it.message.clone()).collect()));
         // Both writes need the same resourceVersion, so the conditions wait for the pass that the first one causes. The
         // hook and the record of the member must be in place before anything rests on them.
-        let edit = Change::between(&*member.machine, &machine).map(|change| (change, true));
-        let is_newborn = machine.node_name().is_none() && now < machine.created() + BIRTH;
-        if is_newborn {
-            plan.wake(machine.created() + BIRTH);
+        let edit = Change::between(&*observed.machine, &machine).map(|change| (change, true));
+        let is_starting = machine.node_name().is_none() && now < machine.created() + STARTUP_GRACE;
+        if is_starting {
+            plan.wake(machine.created() + STARTUP_GRACE);
         }
-        let report = || Change::conditions(&machine, &found, now).filter(|_| !is_newborn);
+        let report = || Change::conditions(&machine, &found, now).filter(|_| !is_starting);
         updates.extend(edit.or_else(|| Some((report()?, false))));
 
         let merged = conditions::merge(machine.conditions(), &found, &[], machine.metadata.generation, now);
         machine.status.get_or_insert_default().conditions = merged;
-        seat.are_pods_healthy = health::is_healthy(control_plane, &machine);
+        entry.are_pods_healthy = health::is_healthy(control_plane, &machine);
         let due = [outdated::renewal_due(control_plane, &machine), outdated::rollout_after(control_plane)];
         due.into_iter().flatten().filter(|due| now < *due).for_each(|due| plan.wake(due));
-        seat.machine = Arc::new(machine);
+        entry.current = Arc::new(machine);
     }
     updates
 }
@@ -138,17 +138,19 @@ pub fn write(plan: &mut Plan, updates: Vec<Update>) {
     }
 }
 
-fn propagate_to_provider_objects(plan: &mut Plan, snapshot: &Snapshot, member: &Member, wanted: &TemplateMetadata) {
+fn propagate_to_provider_objects(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    observed: &ObservedMachine,
+    wanted: &TemplateMetadata,
+) {
     let edit = |config: &mut KubeadmConfig| {
         metadata::propagate(&mut config.metadata, wanted);
-        if let Some(expiry) = snapshot.expiries.get(member.machine.name()) {
+        if let Some(expiry) = snapshot.expiries.get(observed.machine.name()) {
             metadata::set_annotation(&mut config.metadata, CERTIFICATES_EXPIRY, &expiry.to_string());
         }
     };
-    change(plan, member.config.as_deref().and_then(|config| Change::of(config, edit)));
-    let infrastructure = member.infrastructure.as_ref();
-    change(
-        plan,
-        infrastructure.and_then(|object| Change::of_provider(object, |meta| metadata::propagate(meta, wanted))),
-    );
+    change(plan, observed.config.as_deref().and_then(|config| Change::of(config, edit)));
+    let propagate = |object| Change::of_provider(object, |meta| metadata::propagate(meta, wanted));
+    change(plan, observed.infrastructure.as_ref().and_then(propagate));
 }

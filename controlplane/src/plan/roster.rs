@@ -1,4 +1,4 @@
-//! Which etcd member is which Machine's, and the arithmetic of taking one away.
+//! Which etcd member is which Machine's, and whether etcd keeps its quorum without one.
 
 use std::sync::Arc;
 
@@ -8,9 +8,11 @@ use rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, MemberId, Survey, majority};
+use rudderpost_machines::forecast::Cause;
 use rudderpost_machines::updates::Fate;
 
-use crate::observe::Snapshot;
+use super::outdated;
+use crate::snapshot::{ObservedMachine, Snapshot};
 
 /// How long after its server is up, or its deletion is asked for, kubeadm may still add a Machine's member. Its own
 /// timeouts for the kubelet and for etcd add up to less.
@@ -18,9 +20,10 @@ pub const JOIN_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 const NO_OTHER: &str = "no other Machine has a healthy API server, controller manager and scheduler";
 
-pub struct Seat<'a> {
+/// A control-plane Machine with its etcd member.
+pub struct ControlPlaneMachine<'a> {
     /// With the conditions that this pass finds.
-    pub machine: Arc<Machine>,
+    pub current: Arc<Machine>,
     /// As it was read, for a write.
     pub stored: &'a Machine,
     pub member: Option<&'a Member>,
@@ -29,19 +32,19 @@ pub struct Seat<'a> {
     pub are_pods_healthy: bool,
     /// Until when kubeadm may still add or promote its member; `Timestamp::MAX` if that cannot be told yet.
     pub joining_until: Option<Timestamp>,
-    /// From the spec.
-    pub differences: Vec<String>,
+    /// How the Machine differs from the spec.
+    pub differences: Vec<Cause>,
     pub fate: Fate,
-    pub observed: &'a crate::observe::Member,
+    pub observed: &'a ObservedMachine,
 }
 
-impl Seat<'_> {
+impl ControlPlaneMachine<'_> {
     pub fn name(&self) -> &str {
-        self.machine.name()
+        self.current.name()
     }
 
-    pub fn is_going(&self) -> bool {
-        self.machine.is_deleting()
+    pub fn is_deleting(&self) -> bool {
+        self.current.is_deleting()
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -62,20 +65,27 @@ impl Seat<'_> {
         self.stored.has_operation() && self.stored.operation().is_none_or(|operation| operation.is_under_way())
     }
 
-    pub fn lacks_server(&self) -> bool {
-        !self.has_vote() && self.machine.is_false(CAPACITY_AVAILABLE)
+    pub fn lacks_capacity(&self) -> bool {
+        !self.has_vote() && self.current.is_false(CAPACITY_AVAILABLE)
+    }
+
+    /// The first message among these conditions, after a colon; empty if they have none.
+    pub fn condition_message(&self, types: &[&str]) -> String {
+        let conditions = types.iter().filter_map(|type_| self.current.condition(type_));
+        conditions.map(|it| &it.message).find(|it| !it.is_empty()).map(|it| format!(": {it}")).unwrap_or_default()
     }
 
     /// Where it really is, or else where it should be.
     pub fn domain(&self) -> Option<&str> {
-        let actual = self.machine.status.as_ref().and_then(|status| status.failure_domain.as_deref());
-        actual.or(self.machine.spec.failure_domain.as_deref())
+        let actual = self.current.status.as_ref().and_then(|status| status.failure_domain.as_deref());
+        actual.or(self.current.spec.failure_domain.as_deref())
     }
 }
 
+/// All control-plane Machines, matched with etcd's member list.
 pub struct Roster<'a> {
     /// Oldest first.
-    pub seats: Vec<Seat<'a>>,
+    pub machines: Vec<ControlPlaneMachine<'a>>,
     /// `None` with external etcd, or if no member could be asked.
     pub survey: Option<&'a Survey>,
 }
@@ -83,21 +93,21 @@ pub struct Roster<'a> {
 impl<'a> Roster<'a> {
     pub fn new(snapshot: &'a Snapshot, now: Timestamp) -> Self {
         let survey = snapshot.reading.as_ref().and_then(|it| it.survey.as_ref()?.as_deref().ok());
-        let machines: Vec<&Machine> = snapshot.members.iter().map(|member| &*member.machine).collect();
+        let machines: Vec<&Machine> = snapshot.machines.iter().map(|member| &*member.machine).collect();
         let members = survey.map_or_else(|| vec![None; machines.len()], |survey| assign(survey, &machines));
-        let seat = |(own, member): (&'a crate::observe::Member, Option<&'a Member>)| {
+        let machine = |(own, member): (&'a ObservedMachine, Option<&'a Member>)| {
             let votes = member.filter(|member| !member.is_learner);
             let is_up = match snapshot.has_stacked_etcd() {
                 true => votes.zip(survey).is_some_and(|(member, survey)| survey.is_up(member.id)),
                 false => own.machine.node_name().is_some(),
             };
-            let differences = crate::plan::differences(&snapshot.control_plane, own, now);
-            Seat {
-                fate: crate::plan::fate(snapshot, own, &differences, now)
-                    .guarding_data(&own.machine, || differences.first().cloned()),
+            let differences = outdated::differences(&snapshot.control_plane, own, now);
+            ControlPlaneMachine {
+                fate: outdated::fate(snapshot, own, &differences, now)
+                    .guarding_data(&own.machine, || differences.first().map(|it| it.message.clone())),
                 differences,
                 observed: own,
-                machine: own.machine.clone(),
+                current: own.machine.clone(),
                 stored: &own.machine,
                 member,
                 is_up,
@@ -106,21 +116,34 @@ impl<'a> Roster<'a> {
                     .filter(|until| votes.is_none() && snapshot.has_stacked_etcd() && now < *until),
             }
         };
-        Self { seats: snapshot.members.iter().zip(members).map(seat).collect(), survey }
+        Self { machines: snapshot.machines.iter().zip(members).map(machine).collect(), survey }
     }
 
-    pub fn others<'b>(&'b self, seat: &'b Seat) -> impl Iterator<Item = &'b Seat<'a>> {
-        self.seats.iter().filter(move |other| other.name() != seat.name())
+    pub fn others<'b>(&'b self, machine: &'b ControlPlaneMachine) -> impl Iterator<Item = &'b ControlPlaneMachine<'a>> {
+        self.machines.iter().filter(move |other| other.name() != machine.name())
     }
 
-    /// The members that are no Machine's.
+    /// The Machines that are not being deleted.
+    pub fn staying(&self) -> impl Iterator<Item = &ControlPlaneMachine<'a>> {
+        self.machines.iter().filter(|machine| !machine.is_deleting())
+    }
+
+    pub fn deleting(&self) -> impl Iterator<Item = &ControlPlaneMachine<'a>> {
+        self.machines.iter().filter(|machine| machine.is_deleting())
+    }
+
+    pub fn machine_of(&self, member: &Member) -> Option<&ControlPlaneMachine<'a>> {
+        self.machines.iter().find(|machine| machine.member.is_some_and(|own| own.id == member.id))
+    }
+
+    /// The etcd members that belong to no Machine.
     pub fn strays(&self) -> impl Iterator<Item = &'a Member> {
         let members = self.survey.into_iter().flat_map(|survey| &survey.members);
-        members.filter(|member| !self.seats.iter().any(|seat| seat.member.is_some_and(|own| own.id == member.id)))
+        members.filter(|member| self.machine_of(member).is_none())
     }
 
-    /// Whether the others keep a majority without this member. The error does the arithmetic.
-    pub fn can_spare(&self, member: MemberId) -> Result<(), String> {
+    /// Whether the others keep a majority without this member. The error gives the numbers.
+    pub fn can_remove_member(&self, member: MemberId) -> Result<(), String> {
         let Some(survey) = self.survey.filter(|survey| survey.has_quorum()) else {
             return Err("etcd has no quorum".into());
         };
@@ -130,13 +153,14 @@ impl<'a> Roster<'a> {
             |voter: &&Member| if survey.is_up(member) { self.is_reliable(voter) } else { survey.is_up(voter.id) };
         let (up, down): (Vec<&Member>, Vec<_>) = rest.iter().partition(|voter| counts(voter));
         if rest.is_empty() {
-            return Err("it has etcd's only member".into());
+            return Err("it runs the only etcd member".into());
         }
         if up.len() < majority(rest.len()) {
             let down: Vec<String> = down.into_iter().map(describe).collect();
             let (count, needed) = (rest.len(), majority(rest.len()));
             return Err(format!(
-                "the other {count} etcd members would need {needed} for a majority, and only {} answer (not {})",
+                "the other {count} etcd members would need {needed} for a quorum, but only {} would be available \
+                 (unavailable: {})",
                 up.len(),
                 down.join(", ")
             ));
@@ -144,42 +168,50 @@ impl<'a> Roster<'a> {
         Ok(())
     }
 
+    /// A joining member changes the size of the quorum at a moment that the controller does not choose.
+    pub fn no_join_under_way(&self, machine: &ControlPlaneMachine) -> Result<(), String> {
+        match self.machines.iter().find(|other| other.joining_until.is_some() && !other.lacks_capacity()) {
+            Some(other) if machine.is_up => Err(format!("Machine {} has to join etcd first", other.name())),
+            _ => Ok(()),
+        }
+    }
+
     fn is_reliable(&self, member: &Member) -> bool {
-        let is_under_way = self.seats.iter().any(|seat| seat.member == Some(member) && seat.is_under_way());
+        let is_under_way = self.machine_of(member).is_some_and(ControlPlaneMachine::is_under_way);
         self.survey.is_some_and(|survey| survey.is_up(member.id)) && !is_under_way
     }
 
-    /// Whether the Machine may go down while it remains a member. The only one may: its cluster knows no other way.
-    pub fn can_rest(&self, seat: &Seat) -> Result<(), String> {
-        if self.others(seat).next().is_none() {
+    /// Whether the Machine may go down while it remains a member. A sole Machine may, since there is no alternative.
+    pub fn can_go_down(&self, machine: &ControlPlaneMachine) -> Result<(), String> {
+        if self.others(machine).next().is_none() {
             return Ok(());
         }
-        if let Some(survey) = self.survey.filter(|_| seat.is_up) {
-            let others = survey.voters().filter(|voter| seat.member != Some(voter));
+        if let Some(survey) = self.survey.filter(|_| machine.is_up) {
+            let others = survey.voters().filter(|voter| machine.member != Some(voter));
             let (up, down): (Vec<&Member>, Vec<_>) = others.partition(|voter| self.is_reliable(voter));
             let (count, needed) = (survey.voters().count(), majority(survey.voters().count()));
             if up.len() < needed {
                 let down: Vec<String> = down.into_iter().map(describe).collect();
-                let down = if down.is_empty() { String::new() } else { format!(" (not {})", down.join(", ")) };
+                let down = if down.is_empty() { String::new() } else { format!(" (unavailable: {})", down.join(", ")) };
                 return Err(format!(
-                    "etcd needs {needed} of its {count} members, and {} would be left{down}",
+                    "etcd needs {needed} of its {count} members for a quorum, but only {} would be available{down}",
                     up.len()
                 ));
             }
         }
-        match !seat.is_healthy() || self.others(seat).any(|other| other.is_healthy() && !other.is_under_way()) {
+        match !machine.is_healthy() || self.others(machine).any(|other| other.is_healthy() && !other.is_under_way()) {
             true => Ok(()),
             false => Err(NO_OTHER.into()),
         }
     }
 
-    /// Like [`Self::can_spare`] for a whole Machine, after which some other must serve the API.
-    pub fn can_do_without(&self, seat: &Seat) -> Result<(), String> {
-        if !seat.has_vote() {
+    /// Like [`Self::can_remove_member`] for a whole Machine, after which some other must serve the API.
+    pub fn can_remove(&self, machine: &ControlPlaneMachine) -> Result<(), String> {
+        if !machine.has_vote() {
             return Ok(());
         }
-        seat.member.map_or(Ok(()), |member| self.can_spare(member.id))?;
-        match self.others(seat).any(|other| other.is_healthy() && !(seat.is_up && other.is_under_way())) {
+        machine.member.map_or(Ok(()), |member| self.can_remove_member(member.id))?;
+        match self.others(machine).any(|other| other.is_healthy() && !(machine.is_up && other.is_under_way())) {
             true => Ok(()),
             false => Err(NO_OTHER.into()),
         }
@@ -190,13 +222,13 @@ pub fn describe(member: &Member) -> String {
     if member.name.is_empty() { member.id.to_string() } else { member.name.clone() }
 }
 
-/// Each Machine's member. The surer signs come first, since a host's next Machine has the same name and address.
+/// Each Machine's member. The ID is tried first, since a host's next Machine has the same name and address.
 fn assign<'a>(survey: &'a Survey, machines: &[&Machine]) -> Vec<Option<&'a Member>> {
     let recorded = |machine: &Machine| machine.annotation(ETCD_MEMBER_ANNOTATION).map(str::to_owned);
     // A Machine that has had a member and is going has lost it for good. One that stays may have been restored by hand.
     let is_open = |machine: &Machine| recorded(machine).is_none() || !machine.is_deleting();
-    type Sign<'a> = &'a dyn Fn(&Machine, &Member) -> bool;
-    let signs: [Sign; 3] = [
+    type Matcher<'a> = &'a dyn Fn(&Machine, &Member) -> bool;
+    let matchers: [Matcher; 3] = [
         &|machine, member| recorded(machine) == Some(member.id.to_string()),
         &|machine, member| is_open(machine) && machine.node_name() == Some(&member.name),
         &|machine, member| {
@@ -204,17 +236,17 @@ fn assign<'a>(survey: &'a Survey, machines: &[&Machine]) -> Vec<Option<&'a Membe
         },
     ];
     let mut assigned: Vec<Option<&Member>> = vec![None; machines.len()];
-    for sign in signs {
+    for matches in matchers {
         for (index, machine) in machines.iter().enumerate() {
             let is_free = |member: &&Member| !assigned.iter().flatten().any(|taken| taken.id == member.id);
             assigned[index] =
-                assigned[index].or_else(|| survey.members.iter().filter(is_free).find(|it| sign(machine, it)));
+                assigned[index].or_else(|| survey.members.iter().filter(is_free).find(|it| matches(machine, it)));
         }
     }
     assigned
 }
 
-fn joining_until(crate::observe::Member { machine, infrastructure, .. }: &crate::observe::Member) -> Option<Timestamp> {
+fn joining_until(ObservedMachine { machine, infrastructure, .. }: &ObservedMachine) -> Option<Timestamp> {
     if machine.annotation(ETCD_MEMBER_ANNOTATION).is_some() {
         return None;
     }
