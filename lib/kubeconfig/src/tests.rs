@@ -37,7 +37,7 @@ fn a_message_names_the_file_and_the_entry_and_no_secret() {
     for (from, to, expected) in [
         ("hunter2", "\"hunter2\\nx\"", "line 7: user u has a token with a line break"),
         ("hunter2}}", "[hunter2}}", "line 7: not valid YAML"),
-        ("token: hunter2", "tokenFile: absent", "line 7: user u has the tokenFile /absent: No such file"),
+        ("token: hunter2", "tokenFile: absent", "line 7: user u has an unreadable tokenFile /absent: No such file"),
         ("token: ", "client-certificate-data: aGk=, client-key-data: a", "user u has a client certificate that is not"),
         ("token: hunter2", "exec: {command: login}", "line 7: user u has no exec.apiVersion"),
         ("token: hunter2", "auth-provider: {name: gcp}", "line 7: user u uses an auth-provider"),
