@@ -8,11 +8,11 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 const SHORTEST_SECRET: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nature {
+pub enum FaultKind {
     /// It stays until somebody changes something.
-    Lasting,
+    Permanent,
     /// The cluster has answered, and may answer otherwise soon.
-    Passing,
+    Transient,
     /// The cluster has not answered.
     Unreachable,
 }
@@ -20,7 +20,7 @@ pub enum Nature {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
-    pub nature: Nature,
+    pub kind: FaultKind,
     pub reason: &'static str,
     pub message: String,
 }
@@ -30,15 +30,19 @@ impl Fault {
     pub const TOO_LARGE: &str = "TooLarge";
 
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { nature: Nature::Lasting, reason, message: message.into() }
+        Self { kind: FaultKind::Permanent, reason, message: message.into() }
     }
 
-    pub fn passing(message: impl Into<String>) -> Self {
-        Self { nature: Nature::Passing, ..Self::new("Retrying", message) }
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::Transient, ..Self::new("Retrying", message) }
     }
 
     pub fn unreachable(message: impl Into<String>) -> Self {
-        Self { nature: Nature::Unreachable, ..Self::new("Unreachable", message) }
+        Self { kind: FaultKind::Unreachable, ..Self::new("Unreachable", message) }
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        self.kind == FaultKind::Unreachable
     }
 
     /// The manager's own temporary folder has failed.

@@ -9,9 +9,9 @@ use crate::api::Addon;
 
 /// The Addons of one namespace.
 #[derive(Default)]
-pub struct Graph(BTreeMap<String, Arc<Addon>>);
+pub struct DependencyGraph(BTreeMap<String, Arc<Addon>>);
 
-impl Graph {
+impl DependencyGraph {
     pub fn new(addons: Vec<Arc<Addon>>) -> Self {
         Self(addons.into_iter().map(|addon| (addon.name().to_owned(), addon)).collect())
     }
@@ -51,7 +51,8 @@ mod tests {
             let depends_on = needs.iter().map(|it| (*it).to_owned()).collect();
             Arc::new(Addon::new(name, AddonSpec { depends_on, ..Default::default() }))
         };
-        let graph = Graph::new([("a", &["missing", "b"][..]), ("b", &["a"]), ("c", &["a"])].map(addon).into());
+        let graph =
+            DependencyGraph::new([("a", &["missing", "b"][..]), ("b", &["a"]), ("c", &["a"])].map(addon).into());
         assert_eq!(graph.chain("a", "a"), Some(vec!["a", "b", "a"]));
         assert_eq!((graph.chain("c", "c"), graph.chain("c", "b")), (None, Some(vec!["c", "a", "b"])));
     }

@@ -13,6 +13,9 @@ use tokio::time::Instant;
 
 use crate::fault::Fault;
 
+/// A result that nobody has asked for in this time is dropped. Longer than the longest `intervalSeconds`.
+pub const KEEP: Duration = Duration::from_secs(1800);
+
 struct Job<V> {
     /// With the start of the run that it is from.
     result: Option<(Result<V, Fault>, Instant)>,
@@ -42,17 +45,15 @@ impl Freshness {
     }
 }
 
-pub struct Jobs<K, V> {
-    jobs: Arc<Mutex<HashMap<K, Job<V>>>>,
-    /// A result that nobody has asked for in so long is dropped.
-    keep: Duration,
+pub struct Jobs<K, V>(Arc<Mutex<HashMap<K, Job<V>>>>);
+
+impl<K, V> Default for Jobs<K, V> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
 }
 
 impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'static> Jobs<K, V> {
-    pub fn new(keep: Duration) -> Self {
-        Self { jobs: Arc::default(), keep }
-    }
-
     /// The latest result, or `None` until there is one. `waker` is woken when there is another.
     pub fn get<F>(
         &self,
@@ -64,7 +65,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'stati
     where
         F: Future<Output = Result<V, Fault>> + Send + 'static,
     {
-        let (mut jobs, now) = (self.jobs.lock(), Instant::now());
+        let (mut jobs, now) = (self.0.lock(), Instant::now());
         let job = jobs.entry(key.clone()).or_insert_with(|| Job {
             result: None,
             last_success: None,
@@ -84,14 +85,14 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + PartialEq + Send + 'stati
         };
         if !job.is_running && now - job.started >= allowed {
             (job.is_running, job.started) = (true, now);
-            tokio::spawn(run(self.jobs.clone(), key, work(), now, self.keep));
+            tokio::spawn(run(self.0.clone(), key, work(), now));
         }
         result
     }
 
     /// Drops a result that has served its purpose.
     pub fn forget(&self, key: &K) {
-        let mut jobs = self.jobs.lock();
+        let mut jobs = self.0.lock();
         if jobs.get(key).is_some_and(|job| !job.is_running) {
             jobs.remove(key);
         }
@@ -104,11 +105,10 @@ async fn run<K: Eq + Hash, V: Clone + PartialEq>(
     key: K,
     work: impl Future<Output = Result<V, Fault>>,
     started: Instant,
-    keep: Duration,
 ) {
     let result = AssertUnwindSafe(work).catch_unwind().await;
-    let result =
-        result.unwrap_or_else(|_| Err(Fault::new("InternalError", "it panicked; this is a bug in Rudderpost")));
+    let result = result
+        .unwrap_or_else(|_| Err(Fault::new("InternalError", "a background task panicked; this is a Rudderpost bug")));
     if let Some(job) = jobs.lock().get_mut(&key) {
         job.is_running = false;
         job.last_success = result.clone().ok().or(job.last_success.take());
@@ -119,10 +119,10 @@ async fn run<K: Eq + Hash, V: Clone + PartialEq>(
         }
     }
     loop {
-        tokio::time::sleep(keep.min(Duration::from_secs(60))).await;
+        tokio::time::sleep(Duration::from_secs(60)).await;
         let mut jobs = jobs.lock();
         match jobs.get(&key).filter(|job| job.started == started) {
-            Some(job) if job.asked.elapsed() < keep => {}
+            Some(job) if job.asked.elapsed() < KEEP => {}
             Some(_) => return drop(jobs.remove(&key)),
             None => return,
         }
@@ -138,7 +138,7 @@ mod tests {
 
     #[tokio::test]
     async fn many_askers_share_one_run_and_a_failure_is_tried_again() {
-        let (jobs, runs) = (Jobs::<u8, usize>::new(Duration::from_secs(60)), Arc::new(AtomicUsize::new(0)));
+        let (jobs, runs) = (Jobs::<u8, usize>::default(), Arc::new(AtomicUsize::new(0)));
         let woken = Arc::new(tokio::sync::Notify::new());
         let waker = Waker::new({
             let woken = woken.clone();

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Addon --------> one AddonBinding per selected Cluster; admits each in its turn                      addon/
-//! AddonBinding -> desire (revision, values) -> render -> inventory -> CRDs -> hooks -> apply          binding/
+//! AddonBinding -> desired revision, values  -> render -> inventory -> CRDs -> hooks -> apply          binding/
 //!                       source/                render/                    -> hooks -> health -> prune
 //! ClusterResourceSet -> the same parsing and applying, and nothing else                               resource_set/
 //! ```
@@ -15,7 +15,7 @@
 mod addon;
 pub mod api;
 mod binding;
-mod desire;
+mod desired;
 mod fault;
 mod graph;
 mod jobs;

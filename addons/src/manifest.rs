@@ -13,6 +13,7 @@ use crate::fault::Fault;
 pub const MAX_BYTES: usize = 32 << 20;
 pub const MAX_OBJECTS: usize = 2000;
 pub const KEEP: &str = "helm.sh/resource-policy";
+pub const MISSING_CRD_ADVICE: &str = "If another Addon installs that CRD, add that Addon to dependsOn";
 pub const CRD: &str = "CustomResourceDefinition";
 
 /// Each row needs only those above it. Policies come before the Pods that they confine.
@@ -65,8 +66,12 @@ impl Id {
         self.stage() == 0
     }
 
+    pub fn not_served(&self) -> String {
+        format!("the cluster does not serve the kind and version of {self}")
+    }
+
     /// Whether deleting it deletes data.
-    pub fn is_precious(&self) -> bool {
+    pub fn holds_data(&self) -> bool {
         let is_core = |kinds: &[&str]| self.group.is_empty() && kinds.contains(&self.kind.as_str());
         self.is_crd() || is_core(&["Namespace", "PersistentVolume", "PersistentVolumeClaim"])
     }
@@ -120,9 +125,42 @@ impl Object {
     }
 }
 
+/// The objects that one revision of an Addon yields for one cluster. The inventory stores them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rendered {
+    /// For objects that name none.
+    pub namespace: String,
+    pub objects: Vec<Object>,
+    /// Each in the order in which they run.
+    pub hooks_before: Vec<Object>,
+    pub hooks_after: Vec<Object>,
+    /// Of a chart from a repository.
+    pub chart_version: Option<String>,
+    /// They or their values come from a Secret.
+    pub is_secret: bool,
+    #[serde(default)]
+    pub is_chart: bool,
+    /// The values of the Helm release that was taken over. Each holds until the Addon gives its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_values: Option<Value>,
+    /// The chart needs its own CRDs before it can be rendered. These objects are those.
+    #[serde(skip)]
+    pub is_only_crds: bool,
+}
+
+impl Rendered {
+    pub fn hooks(&self) -> impl Iterator<Item = &Object> {
+        self.hooks_before.iter().chain(&self.hooks_after)
+    }
+}
+
+pub fn exceeds(limit: &str) -> Fault {
+    Fault::new(Fault::TOO_LARGE, format!("the objects exceed the limit of {limit}; split them between add-ons"))
+}
+
 pub fn too_large() -> Fault {
-    let limits = format!("{} MiB or {MAX_OBJECTS} objects", MAX_BYTES >> 20);
-    Fault::new(Fault::TOO_LARGE, format!("the objects exceed the limit of {limits}; split them between add-ons"))
+    exceeds(&format!("{} MiB or {MAX_OBJECTS} objects", MAX_BYTES >> 20))
 }
 
 fn invalid(message: impl Into<String>) -> Fault {
@@ -156,26 +194,28 @@ pub fn parse(text: &[u8]) -> Result<Vec<Object>, Fault> {
     if objects.len() > MAX_OBJECTS { Err(too_large()) } else { Ok(objects) }
 }
 
+fn is_string_map(map: &Value) -> bool {
+    map.is_null() || map.as_object().is_some_and(|entries| entries.values().all(|it| it.is_string() || it.is_null()))
+}
+
 pub fn checked(value: Value) -> Result<Object, Fault> {
     let object = Object(value);
     for pointer in ["/apiVersion", "/kind", "/metadata/name"] {
         if object.text(pointer).is_empty() {
             let field = pointer[1..].replace('/', ".");
-            return Err(invalid(format!("it has no {field}, so it is no Kubernetes object")));
+            return Err(invalid(format!("{field} is missing, so this is not a Kubernetes object")));
         }
     }
     for field in ["labels", "annotations"] {
-        let found = &object.0["metadata"][field];
-        let is_text = |value: &Value| value.is_string() || value.is_null();
-        if !found.is_null() && !found.as_object().is_some_and(|entries| entries.values().all(is_text)) {
-            return Err(invalid(format!("{} has {field} that are not text; put each value in quotes", object.id())));
+        if !is_string_map(&object.0["metadata"][field]) {
+            return Err(invalid(format!("{} has {field} that are not strings; put each value in quotes", object.id())));
         }
     }
     Ok(object)
 }
 
 /// Makes an object fit for server-side apply, and leaves out what the cluster's own controllers fill in.
-pub fn tidy(object: &mut Object) -> Result<(), Fault> {
+pub fn normalize(object: &mut Object) -> Result<(), Fault> {
     let id = object.id();
     // These go into the path of a request.
     let is_plain = |part: &str| !part.contains(|c: char| "/%?#".contains(c) || c.is_whitespace()) && part != "..";
@@ -216,11 +256,8 @@ fn drop_blank_ca(parent: Option<&mut Value>) {
 
 fn fold_string_data(secret: &mut Value) -> Result<(), Fault> {
     // The API server would quote a value of the wrong type.
-    for field in ["stringData", "data"] {
-        let (entries, is_text) = (&secret[field], |value: &Value| value.is_string() || value.is_null());
-        if !entries.is_null() && !entries.as_object().is_some_and(|entries| entries.values().all(is_text)) {
-            return Err(invalid(format!("each value under {field} must be text; put it in quotes")));
-        }
+    if let Some(field) = ["stringData", "data"].into_iter().find(|field| !is_string_map(&secret[field])) {
+        return Err(invalid(format!("each value under {field} must be a string; put it in quotes")));
     }
     rudderpost_apply::fold_string_data(secret);
     remove(secret, "stringData");
@@ -228,11 +265,11 @@ fn fold_string_data(secret: &mut Value) -> Result<(), Fault> {
 }
 
 /// Tidies objects and puts them in order.
-pub fn arrange(mut objects: Vec<Object>) -> Result<Vec<Object>, Fault> {
+pub fn normalize_and_sort(mut objects: Vec<Object>) -> Result<Vec<Object>, Fault> {
     if objects.len() > MAX_OBJECTS {
         return Err(too_large());
     }
-    objects.iter_mut().try_for_each(tidy)?;
+    objects.iter_mut().try_for_each(normalize)?;
     objects.sort_by_cached_key(|object| object.id().stage());
     Ok(objects)
 }
@@ -242,7 +279,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Vec<Value>, Fault> {
-        Ok(arrange(parse(text.as_bytes())?)?.into_iter().map(|object| object.0).collect())
+        Ok(normalize_and_sort(parse(text.as_bytes())?)?.into_iter().map(|object| object.0).collect())
     }
 
     #[test]

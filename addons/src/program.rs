@@ -11,9 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use crate::fault::Fault;
-use crate::manifest::{
-    MAX_BYTES, {self},
-};
+use crate::manifest::{self, MAX_BYTES};
 use crate::scratch::Scratch;
 
 pub const DEADLINE: Duration = Duration::from_secs(120);
@@ -41,9 +39,9 @@ pub struct Program {
 }
 
 /// Ends a program's helpers with it, even if the work is dropped.
-struct Family(Option<Pid>);
+struct ProcessGroupGuard(Option<Pid>);
 
-impl Drop for Family {
+impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             let _ = kill_process_group(leader, Signal::KILL);
@@ -56,7 +54,7 @@ impl Program {
         let folders = std::env::var_os("PATH").unwrap_or_default();
         let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(name));
         let path = candidates.find(|path| path.is_absolute() && path.is_file()).ok_or_else(|| {
-            let advice = if name == "git" { "install it" } else { "`rudderpost up` gets it for a local manager" };
+            let advice = if name == "git" { "install it" } else { "`rudderpost up` downloads it for a local manager" };
             Fault::new("ProgramMissing", format!("there is no {name} on the manager's PATH; {advice}"))
         })?;
         let mut command = Command::new(path);
@@ -87,9 +85,9 @@ impl Program {
     pub async fn run(mut self, reason: &'static str) -> Result<Vec<u8>, Fault> {
         let name = self.name;
         let failed = |cause: String| Fault::new(reason, format!("{name} {cause}"));
-        let mut child = self.command.spawn().map_err(|cause| failed(format!("does not start: {cause}")))?;
+        let mut child = self.command.spawn().map_err(|cause| failed(format!("failed to start: {cause}")))?;
         let id = child.id().unwrap_or_default();
-        let mut family = Family(i32::try_from(id).ok().and_then(Pid::from_raw));
+        let mut group = ProcessGroupGuard(i32::try_from(id).ok().and_then(Pid::from_raw));
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let finished = async {
             let output = tokio::try_join!(read(stdout), read(stderr))?;
@@ -98,23 +96,21 @@ impl Program {
         let ((stdout, stderr), status) = tokio::select! {
             finished = finished => finished?,
             fault = self.watch(id) => return Err(fault),
-            () = tokio::time::sleep(DEADLINE) => return Err(failed(format!("took more than {} s", DEADLINE.as_secs()))),
+            () = tokio::time::sleep(DEADLINE) => return Err(failed(format!("timed out after {DEADLINE:?}"))),
         };
         // Its ID is free now, and may become another's.
-        family.0 = None;
+        group.0 = None;
         self.check_quota()?;
         if status.success() {
             return Ok(stdout);
         }
         // The folder's name differs from run to run, and each new text would be a write.
-        let said = String::from_utf8_lossy(&stderr).replace(&format!("{}/", self.home.display()), "");
-        let is_news = |line: &&str| !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("level=");
-        let lines: Vec<&str> = said.lines().map(str::trim).filter(is_news).collect();
-        Err(failed(if lines.is_empty() {
-            format!("ended with {status}")
-        } else {
-            format!("says: {}", lines.join(" "))
-        }))
+        let stderr = String::from_utf8_lossy(&stderr).replace(&format!("{}/", self.home.display()), "");
+        let is_relevant =
+            |line: &&str| !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("level=");
+        let lines: Vec<&str> = stderr.lines().map(str::trim).filter(is_relevant).collect();
+        let cause = if lines.is_empty() { status.to_string() } else { lines.join(" ") };
+        Err(failed(format!("failed: {cause}")))
     }
 
     async fn watch(&self, id: u32) -> Fault {
@@ -126,11 +122,8 @@ impl Program {
             let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
             let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next());
             if resident.and_then(|kib| kib.parse::<u64>().ok()) > Some(MAX_MEMORY_KIB) {
-                let limit = MAX_MEMORY_KIB >> 10;
-                return Fault::new(
-                    Fault::TOO_LARGE,
-                    format!("{} needs more than its limit of {limit} MiB of memory", self.name),
-                );
+                let message = format!("{} exceeded its memory limit of {} MiB", self.name, MAX_MEMORY_KIB >> 10);
+                return Fault::new(Fault::TOO_LARGE, message);
             }
         }
     }

@@ -1,12 +1,8 @@
 //! Private temporary folders. Each is locked while it is in use: systemd's cleaning of old files then leaves it alone,
 //! and the next manager can tell what a killed one has left.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -39,10 +39,6 @@ pub fn with_names_for(spec: &Value, cluster: &Cluster) -> Value {
     parts.filter_map(|mut part| fill(&mut part, &context).is_ok().then_some(part)).collect()
 }
 
-fn has_placeholder(text: &str) -> bool {
-    PLACEHOLDER.is_match(text)
-}
-
 fn refusal(expression: &str, problem: &str) -> Fault {
     Fault::new("InvalidTemplate", format!("{{{{ {expression} }}}} {problem}"))
 }
@@ -61,7 +57,7 @@ fn look_up<'a>(expression: &str, context: &'a Value) -> Result<&'a Value, Fault>
         rest = &rest[step[0].len()..];
     }
     match value {
-        Value::Null => Err(refusal(expression, "has no value for this cluster; correct it, or give the Cluster one")),
+        Value::Null => Err(refusal(expression, "has no value for this cluster; correct the path, or set the value")),
         value => Ok(value),
     }
 }
@@ -74,12 +70,12 @@ pub fn fill_text(text: &str, context: &Value) -> Result<String, Fault> {
         match look_up(&found[1], context)? {
             Value::String(value) => filled += value,
             Value::Array(_) | Value::Object(_) => {
-                return Err(refusal(&found[1], "is a list or a mapping, so it cannot stand inside text"));
+                return Err(refusal(&found[1], "is a list or a mapping, so it cannot be part of a string"));
             }
             other => filled += &other.to_string(),
         }
         if filled.len() > crate::manifest::MAX_BYTES {
-            return Err(refusal(&found[1], "makes its text larger than all objects together may be"));
+            return Err(refusal(&found[1], "expands beyond the size limit for all of an Addon's objects"));
         }
         copied = place.end();
     }
@@ -94,7 +90,7 @@ pub fn fill(value: &mut Value, context: &Value) -> Result<(), Fault> {
 
 fn fill_within(value: &mut Value, context: &Value, room: &mut usize) -> Result<(), Fault> {
     match value {
-        Value::String(text) if has_placeholder(text) => {
+        Value::String(text) if PLACEHOLDER.is_match(text) => {
             *value = match PLACEHOLDER.captures(text).filter(|found| found[0].len() == text.len()) {
                 Some(whole) => look_up(&whole[1], context)?.clone(),
                 None => fill_text(text, context)?.into(),
@@ -131,7 +127,7 @@ mod tests {
         for (text, cause) in [
             ("clusters/{{ cluster.labels.env }}", "has no value"),
             ("{{ cluster.name | upper }}", "not a plain path"),
-            ("a {{ cluster.pods }}", "cannot stand inside text"),
+            ("a {{ cluster.pods }}", "cannot be part of a string"),
         ] {
             assert!(filled(json!(text)).unwrap_err().message.contains(cause), "{text}");
         }

@@ -12,30 +12,28 @@ use rudderpost_api::core::Cluster;
 use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Writer};
 
 use crate::api::{Addon, AddonBinding};
-use crate::desire::{
-    Unknown, {self},
-};
+use crate::desired::{self, Unresolved};
 use crate::source::Sources;
 
 pub struct Addons(pub Arc<Sources>);
 
 pub struct Snapshot {
     addon: Arc<Addon>,
-    /// Those that should have it.
-    members: Vec<Member>,
+    /// The Clusters that should have the Addon.
+    members: Vec<SelectedCluster>,
     /// Its other bindings, each with whether its Cluster is paused.
     surplus: Vec<(Arc<AddonBinding>, bool)>,
     /// The Cluster that its cluster-name label names.
     owner: Option<Arc<Cluster>>,
 }
 
-pub struct Member {
+pub struct SelectedCluster {
     cluster: Arc<Cluster>,
     binding: Option<Arc<AddonBinding>>,
-    desired: std::result::Result<Wanted, Unknown>,
+    desired: std::result::Result<DesiredRevision, Unresolved>,
 }
 
-pub struct Wanted {
+pub struct DesiredRevision {
     digest: String,
     revision: String,
 }
@@ -62,9 +60,9 @@ impl Controller for Addons {
         let mut members = Vec::new();
         for cluster in clusters.iter().filter(|it| addon.selects(it) && !it.is_deleting() && !addon.is_deleting()) {
             let binding = bindings.extract_if(.., |binding| binding.spec.cluster_name == cluster.name()).next();
-            let desired = desire::of(&addon, cluster, view, &self.0, None).await?;
-            let desired = desired.map(|desire| Wanted { digest: desire.digest, revision: desire.revision });
-            members.push(Member { cluster: cluster.clone(), binding, desired });
+            let desired = desired::of(&addon, cluster, view, &self.0, None).await?;
+            let desired = desired.map(|desired| DesiredRevision { digest: desired.digest, revision: desired.revision });
+            members.push(SelectedCluster { cluster: cluster.clone(), binding, desired });
         }
         let is_paused = |name: &str| clusters.iter().any(|cluster| cluster.name() == name && cluster.is_paused());
         let surplus = bindings.iter().map(|binding| (binding.clone(), is_paused(&binding.spec.cluster_name))).collect();

@@ -7,26 +7,26 @@ use rudderpost_api::{Condition, MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, Target, metadata};
 
-use super::{Action, Member, Snapshot, waves};
+use super::{Action, SelectedCluster, Snapshot, waves};
 use crate::api::{ADDON_NAME, Addon, AddonBinding, AddonBindingSpec, State};
-use crate::desire::Unknown;
+use crate::desired::Unresolved;
 
-impl Member {
-    /// `None` until its binding has reported on the current content.
+impl SelectedCluster {
+    /// `None` until the Cluster's binding has reported on the current revision.
     pub(super) fn state(&self) -> Option<State> {
         match &self.desired {
             Ok(wanted) => self.binding.as_ref()?.state_at(&wanted.digest),
-            Err(Unknown::Fault(_)) => Some(State::Failed),
-            Err(Unknown::Fetching) => None,
+            Err(Unresolved::Fault(_)) => Some(State::Failed),
+            Err(Unresolved::Fetching) => None,
         }
     }
 
     fn cause(&self) -> &str {
         match (&self.desired, &self.binding) {
-            _ if self.cluster.is_paused() => "it is paused",
-            (Err(Unknown::Fault(fault)), _) => &fault.message,
+            _ if self.cluster.is_paused() => "the Cluster is paused",
+            (Err(Unresolved::Fault(fault)), _) => &fault.message,
             (_, Some(binding)) if self.state().is_some() => binding.message(),
-            _ => "it has not reported on the current content yet",
+            _ => "the AddonBinding has not reported on the current revision yet",
         }
     }
 }
@@ -44,8 +44,11 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Addon, Action> {
     if addon.is_deleting() {
         plan.release = surplus.is_empty();
         if let Some((binding, is_paused)) = surplus.first() {
-            let cause = if *is_paused { "it is paused" } else { binding.message() };
-            plan.wait("Uninstalling", format!("Waiting to leave Cluster {}: {cause}", binding.spec.cluster_name));
+            let cause = if *is_paused { "the Cluster is paused" } else { binding.message() };
+            plan.wait(
+                "Uninstalling",
+                format!("Waiting for the Addon to be removed from Cluster {}: {cause}", binding.spec.cluster_name),
+            );
         }
         return plan;
     }
@@ -67,8 +70,9 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Addon, Action> {
         }
     }
     // As just after a restart: what was reported before still stands.
-    plan.hold_status = addon.status.is_some() && members.iter().any(|it| matches!(it.desired, Err(Unknown::Fetching)));
-    sum_up(&mut plan, members, turns.waits_for);
+    plan.hold_status =
+        addon.status.is_some() && members.iter().any(|it| matches!(it.desired, Err(Unresolved::Fetching)));
+    summarize(&mut plan, members, turns.waits_for);
     plan
 }
 
@@ -83,7 +87,7 @@ fn new_binding(addon: &Addon, cluster: &str, admitted_digest: Option<String>) ->
     binding
 }
 
-fn sum_up(plan: &mut Plan<Addon, Action>, members: &[Member], waits_for: Option<&str>) {
+fn summarize(plan: &mut Plan<Addon, Action>, members: &[SelectedCluster], waits_for: Option<&str>) {
     let count = |count: usize| i32::try_from(count).ok();
     let unready: Vec<_> = members.iter().filter(|member| member.state() != Some(State::Ready)).collect();
     let mut revisions = members.iter().filter_map(|member| Some(&member.desired.as_ref().ok()?.revision));
@@ -92,8 +96,8 @@ fn sum_up(plan: &mut Plan<Addon, Action>, members: &[Member], waits_for: Option<
     (status.clusters, status.ready_clusters) = (count(members.len()), count(members.len() - unready.len()));
     status.rollout_waits_for = waits_for.map(str::to_owned);
 
-    let is_broken = |member: &Member| matches!(member.state(), Some(State::Failed | State::Stalled));
-    let rank = |member: &&&Member| {
+    let is_broken = |member: &SelectedCluster| member.state().is_some_and(State::is_failing);
+    let rank = |member: &&&SelectedCluster| {
         (!is_broken(member), Some(member.cluster.name()) != waits_for, member.state() == Some(State::Waiting))
     };
     let Some(first) = unready.iter().min_by_key(rank) else {
@@ -102,7 +106,7 @@ fn sum_up(plan: &mut Plan<Addon, Action>, members: &[Member], waits_for: Option<
     let names: Vec<_> = unready.iter().map(|member| member.cluster.name()).collect();
     plan.set(Condition::plain(READY, false).with_message(format!("Not Ready in {}", name_list("Cluster", &names))));
     let state = first.state().unwrap_or(State::Progressing).to_string();
-    let rollout = if waits_for == Some(first.cluster.name()) { ", which holds up the rollout" } else { "" };
+    let rollout = if waits_for == Some(first.cluster.name()) { ", which blocks the rollout" } else { "" };
     let message = format!("{state} in Cluster {}{rollout}: {}", first.cluster.name(), first.cause());
     if is_broken(first) { plan.stall(&state, message) } else { plan.wait(&state, message) }
 }

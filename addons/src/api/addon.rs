@@ -22,9 +22,9 @@ use super::{ADMINISTRATOR, DNS_LABEL, NETWORK};
 #[kube(printcolumn(name = "Revision", type_ = "string", json_path = ".status.revision"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("!has(self.serviceAccount) || has(self.__namespace__)")
-    .message("serviceAccount is looked up in namespace; set that too"))]
+    .message("serviceAccount requires namespace, the namespace that holds the ServiceAccount; set namespace too"))]
 pub struct AddonSpec {
-    /// The labels that a Cluster needs. `{}` is every Cluster in the namespace.
+    /// Selects Clusters by their labels. `{}` selects every Cluster in the namespace.
     #[serde_with(skip_apply)]
     #[schemars(required)]
     pub cluster_selector: Option<LabelSelector>,
@@ -34,11 +34,12 @@ pub struct AddonSpec {
     /// `serviceAccount` it is created if it is missing.
     #[schemars(length(min = 1, max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
-    /// The account in `namespace` of each workload cluster as which everything is read, applied and pruned. Only
-    /// administrators may leave it out; the Addon then has every right, and needs no AddonSourceGrant for its source.
+    /// The ServiceAccount, in `namespace` of each workload cluster, that is impersonated to read, apply and prune. Only
+    /// administrators may omit it; the Addon then runs as cluster-admin, and needs no AddonSourceGrant for its source.
     #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
     pub service_account: Option<String>,
-    /// Addons that must be Ready in a cluster, at their current content, before new content of this one is applied there.
+    /// Addons that must be Ready in a cluster, at their current revision, before a new revision of this Addon is
+    /// applied.
     #[schemars(length(max = 32), inner(length(min = 1, max = 63), pattern(DNS_LABEL)))]
     pub depends_on: Vec<String>,
     /// A chart's `.Release.Name`. The default is the Addon's name. A Helm release of that name is taken over.
@@ -48,33 +49,34 @@ pub struct AddonSpec {
     /// and the like.
     #[schemars(schema_with = "any_mapping")]
     pub values: Option<Map<String, Value>>,
-    /// Files of values; a later one overrides an earlier.
+    /// Values files in ConfigMaps or Secrets. A later file overrides an earlier one.
     #[schemars(length(max = 16))]
     pub values_from: Vec<ValuesFrom>,
-    /// Fills `{{ cluster.… }}` and `{{ values.… }}` in the text fields of the objects. Not for charts.
+    /// Substitutes `{{ cluster.… }}` and `{{ values.… }}` in the objects' string fields. Not allowed for charts.
     pub substitute: Option<bool>,
-    /// Fields that are set when their object is created, and then left to others.
+    /// Fields that are set when their object is created, and then left to other controllers and users.
     #[schemars(length(max = 64))]
     pub ignore: Vec<Ignore>,
-    /// When the objects of some kinds are healthy, in place of the built-in rules.
+    /// Custom health rules, which replace the built-in rules for the kinds that they name.
     #[schemars(length(max = 32))]
     pub health_check_exprs: Vec<HealthRule>,
-    /// Lets new content reach the clusters in turn. Without it, all get it at once.
+    /// Rolls a new revision out in waves. If unset, all clusters get the revision at once.
     pub rollout: Option<Rollout>,
-    /// How long a cluster may be Progressing before it is Stalled. The default is 600.
+    /// How many seconds a cluster may be Progressing before it is Stalled. The default is 600.
     #[schemars(range(min = 1, max = 86400))]
     pub progress_deadline_seconds: Option<i32>,
-    /// How often Git is asked for a new commit, and each cluster is checked for drift. The default is 60.
+    /// The seconds between polls of Git for a new commit, and between checks for drift. The default is 60.
     #[schemars(range(min = 1, max = 600))]
     pub interval_seconds: Option<i32>,
-    /// How long an object stays after it has left the source, so that another Addon can take it over. The default is 60.
+    /// The seconds before an object that was removed from the source is pruned, so that another Addon can take it over.
+    /// The default is 60.
     #[schemars(range(min = 0, max = 604_800))]
     pub prune_grace_seconds: Option<i32>,
-    /// The CRDs, Namespaces, volumes and owners of volumes that may be pruned, as `status.leftovers` of a binding names them; and
-    /// the workloads of a Pod network that another may replace.
+    /// The CRDs, Namespaces, volumes and owners of volumes that may be pruned, as named in an AddonBinding's
+    /// `status.leftovers`; and the workloads of a Pod network that a different Pod network may replace.
     #[schemars(length(max = 256), inner(length(min = 1, max = 512)))]
     pub approved_deletions: Vec<String>,
-    /// Lets a chart replace CRDs that a later version of it has installed.
+    /// Lets a chart replace CRDs that a later version of the chart has installed.
     #[serde(rename = "allowCRDDowngrade")]
     pub allow_crd_downgrade: Option<bool>,
     /// What becomes of the objects when the Addon is deleted or no longer selects their cluster: `Orphan`, the
@@ -88,7 +90,7 @@ fn any_mapping(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
-/// Exactly one of these.
+/// The source of an Addon's objects. Set exactly one field.
 #[apply(model)]
 #[x_kube(validation = Rule::new("[has(self.git), has(self.helm), has(self.configMap), has(self.secret)].filter(it, it).size() == 1")
     .message("set exactly one of git, helm, configMap and secret"))]
@@ -109,7 +111,8 @@ pub struct GitSource {
     /// Such as `https://git.example.com/fleet.git` or `ssh://git@git.example.com/fleet.git`.
     #[schemars(length(min = 1, max = 2048))]
     #[x_kube(validation = Rule::new("self.matches('^(https?://|ssh://([A-Za-z0-9_][A-Za-z0-9._-]*@)?)[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')")
-        .message("give an https://, http:// or ssh:// URL without a password; credentials go into the Secret of credentialsRef"))]
+        .message("give an https://, http:// or ssh:// URL without a password; credentials go into the Secret of \
+            credentialsRef"))]
     pub url: String,
     /// A branch, a tag, or a commit's full hash. The default is the repository's default branch.
     #[serde(rename = "ref")]
@@ -129,12 +132,13 @@ pub struct HelmSource {
     /// The `https://` or `http://` URL that holds `index.yaml`, or the `oci://` path that holds the chart.
     #[schemars(length(min = 1, max = 2048))]
     #[x_kube(validation = Rule::new("self.matches('^(https?|oci)://[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')")
-        .message("give an https://, http:// or oci:// URL without a password; credentials go into the Secret of credentialsRef"))]
+        .message("give an https://, http:// or oci:// URL without a password; credentials go into the Secret of \
+            credentialsRef"))]
     pub repository: String,
     /// The chart's name.
     #[schemars(length(min = 1, max = 253), pattern(r"^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
     pub chart: String,
-    /// One exact version. Its content is taken never to change.
+    /// One exact version. The content of a version is assumed never to change.
     #[schemars(length(min = 1, max = 128))]
     #[x_kube(validation = Rule::new("self.matches('^v?[0-9]+[.][0-9]+[.][0-9]+([-+][0-9A-Za-z.+-]+)?$')")
         .message("give one exact version, such as 1.2.3; ranges are not supported"))]
@@ -146,7 +150,7 @@ pub struct HelmSource {
 /// A Secret of the type `addons.cluster.x-k8s.io/addon`.
 #[apply(model)]
 pub struct SecretName {
-    /// Its name, in the Addon's namespace.
+    /// The Secret's name, in the Addon's namespace.
     #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
     pub name: String,
 }
@@ -154,7 +158,7 @@ pub struct SecretName {
 /// An object in the Addon's namespace.
 #[apply(model)]
 pub struct NameTemplate {
-    /// Its name, which may hold `{{ cluster.name }}` and the like.
+    /// The object's name, which may hold `{{ cluster.name }}` and the like.
     #[schemars(length(min = 1, max = 512))]
     pub name: String,
 }
@@ -163,27 +167,27 @@ pub struct NameTemplate {
 #[apply(model)]
 #[x_kube(validation = Rule::new("has(self.configMap) != has(self.secret)").message("set either configMap or secret"))]
 pub struct ValuesFrom {
-    /// The ConfigMap that holds it.
+    /// The ConfigMap that holds the file.
     pub config_map: Option<NameTemplate>,
-    /// The Secret that holds it, of the type `addons.cluster.x-k8s.io/addon`.
+    /// The Secret that holds the file, of the type `addons.cluster.x-k8s.io/addon`.
     pub secret: Option<NameTemplate>,
-    /// Its key there. The default is `values.yaml`.
+    /// The file's key in the ConfigMap or Secret. The default is `values.yaml`.
     #[schemars(length(min = 1, max = 253))]
     pub key: Option<String>,
-    /// Whether the object may be missing.
+    /// Whether the ConfigMap or Secret may be missing.
     pub optional: Option<bool>,
 }
 
-/// Fields of some objects.
+/// Fields that drift correction leaves alone.
 #[apply(model)]
 pub struct Ignore {
     /// The objects' kind.
     #[schemars(length(min = 1, max = 63), pattern(KIND))]
     pub kind: String,
-    /// Their name. If unset, any.
+    /// The objects' name. If unset, any name matches.
     #[schemars(length(min = 1, max = 253))]
     pub name: Option<String>,
-    /// Their namespace. If unset, any.
+    /// The objects' namespace. If unset, any namespace matches.
     #[schemars(length(min = 1, max = 63))]
     pub namespace: Option<String>,
     /// JSON pointers, such as `/spec/replicas`.
@@ -199,21 +203,21 @@ pub struct HealthRule {
     /// The objects' API version. Only its group counts.
     #[schemars(length(min = 1, max = 317))]
     pub api_version: String,
-    /// Their kind. If unset, every kind of that group that has no rule of its own.
+    /// The objects' kind. If unset, every kind of that group that has no rule of its own.
     #[schemars(length(min = 1, max = 63), pattern(KIND))]
     pub kind: Option<String>,
     /// True once the object is healthy.
     #[schemars(length(min = 1, max = 1024))]
     pub current: String,
-    /// True while it is on its way.
+    /// True while the object is still progressing.
     #[schemars(length(min = 1, max = 1024))]
     pub in_progress: Option<String>,
-    /// True if it will not recover by itself.
+    /// True if the object will not recover by itself.
     #[schemars(length(min = 1, max = 1024))]
     pub failed: Option<String>,
 }
 
-/// The order in which clusters get new content. It stops at the first that is Failed or Stalled.
+/// The order in which clusters get a new revision. The rollout stops at the first cluster that is Failed or Stalled.
 #[apply(model)]
 #[x_kube(validation = Rule::new("has(self.waveLabel) == has(self.waves)").message("set both waveLabel and waves, or neither"))]
 pub struct Rollout {
@@ -223,7 +227,7 @@ pub struct Rollout {
     /// That label's values, in order. Clusters with another value or none come last.
     #[schemars(length(min = 1, max = 32), inner(length(max = 63)))]
     pub waves: Vec<String>,
-    /// How many clusters may be on their way at once. The default is the whole wave.
+    /// How many clusters may be updating at once. The default is the whole wave.
     #[schemars(range(min = 1))]
     pub max_concurrent: Option<i32>,
 }
@@ -238,17 +242,17 @@ pub enum OnRemoval {
 /// What the controller last observed. Each cluster's own state is in its AddonBinding.
 #[apply(model)]
 pub struct AddonStatus {
-    /// `Ready` is True while every selected cluster is; `Waiting` or `Stalled` says why one is not.
+    /// `Ready` is True while every selected cluster is Ready; `Waiting` or `Stalled` says why one is not.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The revision that the clusters should have, if it is the same for all.
     pub revision: Option<String>,
-    /// How many Clusters it selects.
+    /// How many Clusters the Addon selects.
     pub clusters: Option<i32>,
-    /// How many of them are Ready at their current content.
+    /// How many selected Clusters are Ready at their desired revision.
     pub ready_clusters: Option<i32>,
-    /// The Cluster that holds up the rollout to others.
+    /// The Cluster that blocks the rollout to the other Clusters.
     pub rollout_waits_for: Option<String>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]

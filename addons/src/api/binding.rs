@@ -11,20 +11,20 @@ use rudderpost_api::{Condition, apply, choice, model};
 #[kube(status = "AddonBindingStatus", derive = "Default", derive = "PartialEq")]
 #[kube(doc = "The state of one Addon in one cluster. The controller writes it.")]
 #[kube(validation = Rule::new("self.metadata.name == self.spec.addonName + '.' + self.spec.clusterName")
-    .message("an AddonBinding is named ADDON.CLUSTER, and the controller makes it; write an Addon instead"))]
+    .message("an AddonBinding is named ADDON.CLUSTER, and only the controller creates it; create an Addon instead"))]
 #[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
 #[kube(printcolumn(name = "Since", type_ = "date", json_path = ".status.since"))]
 #[kube(printcolumn(name = "Desired", type_ = "string", json_path = ".status.desiredRevision"))]
 #[kube(printcolumn(name = "Applied", type_ = "string", json_path = ".status.appliedRevision"))]
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1))]
 pub struct AddonBindingSpec {
-    /// The Addon.
+    /// The name of the Addon.
     #[schemars(length(min = 1, max = 63))]
     pub addon_name: String,
-    /// The Cluster.
+    /// The name of the Cluster.
     #[schemars(length(min = 1, max = 63))]
     pub cluster_name: String,
-    /// For an Addon with `rollout`: the digest of the content whose turn has come in this cluster.
+    /// For an Addon with `rollout`: the digest of the content that the rollout allows in this cluster.
     #[schemars(length(min = 1, max = 64))]
     pub admitted_digest: Option<String>,
 }
@@ -32,47 +32,47 @@ pub struct AddonBindingSpec {
 /// What the controller last observed.
 #[apply(model)]
 pub struct AddonBindingStatus {
-    /// `Ready` is True in the state Ready; `Waiting` or `Stalled` gives the cause of any other.
+    /// `Ready` is True in the state Ready; `Waiting` or `Stalled` gives the cause of any other state.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// `Waiting` for something declared, `Progressing`, `Stalled` past the deadline, `Failed` until something is
-    /// corrected, `Unreachable`, or `Ready`.
+    /// `Waiting` (such as for a dependency or a rollout), `Progressing`, `Stalled` after the progress deadline,
+    /// `Failed` until something is corrected, `Unreachable`, or `Ready`.
     pub state: Option<State>,
-    /// When it entered that state for the desired content.
+    /// When the binding entered that state for the desired content.
     pub since: Option<Time>,
     /// The cause, as one word.
     pub reason: Option<String>,
     /// The cause, and what to do about it.
     pub message: Option<String>,
-    /// The Addon that it waits for in this cluster.
+    /// The Addon that this binding waits for in this cluster.
     pub waits_for_addon: Option<String>,
     /// The commit, chart version or content hash that the cluster should have.
     pub desired_revision: Option<String>,
-    /// The last one that was applied in full.
+    /// The last revision that was applied in full.
     pub applied_revision: Option<String>,
-    /// A hash of all that the desired objects are made from, values included.
+    /// A hash of all inputs of the desired objects, including values.
     pub desired_digest: Option<String>,
-    /// Likewise for what was last applied in full.
+    /// The same hash for the content that was last applied in full.
     pub applied_digest: Option<String>,
-    /// Objects that have left the source and are still in the cluster; the first 100.
+    /// The first 100 objects that were removed from the source and are still in the cluster.
     #[schemars(length(max = 100))]
     pub leftovers: Vec<Leftover>,
     /// The generation of the Addon's spec that this status reflects.
     pub addon_generation: Option<i64>,
-    /// Likewise the value of the Addon's annotation `rudderpost.cluster.x-k8s.io/refresh`.
+    /// The value of the Addon's annotation `rudderpost.cluster.x-k8s.io/refresh` that this status reflects.
     pub refresh: Option<String>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
 }
 
-/// An object that is no longer wanted.
+/// An object that was removed from the source and has not been pruned.
 #[apply(model)]
 pub struct Leftover {
     /// `Kind/name`, or `Kind/namespace/name`.
     pub object: String,
-    /// Why it is still there.
+    /// Why the object has not been pruned.
     pub message: String,
 }
 
@@ -87,6 +87,12 @@ pub enum State {
     Ready,
 }
 
+impl State {
+    pub fn is_failing(self) -> bool {
+        matches!(self, Self::Failed | Self::Stalled)
+    }
+}
+
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
@@ -97,7 +103,7 @@ impl fmt::Display for State {
 pub const WAITING_FOR_TURN: &str = "WaitingForTurn";
 /// The `reason` of a binding whose cluster has no API server yet.
 pub const WAITING_FOR_CONTROL_PLANE: &str = "WaitingForControlPlane";
-/// Two more, of waits that only the user can end.
+/// The `reason`s of waits that only the user can end.
 pub const DEPENDENCY_MISSING: &str = "DependencyMissing";
 pub const SUSPENDED: &str = "Suspended";
 

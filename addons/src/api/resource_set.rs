@@ -9,7 +9,7 @@ use rudderpost_api::{Condition, apply, choice, model};
 #[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "ClusterResourceSet", namespaced)]
 #[kube(status = "ClusterResourceSetStatus", derive = "Default", derive = "PartialEq")]
 #[kube(
-    doc = "Puts the objects in some ConfigMaps and Secrets into the Clusters of its namespace that it selects. Unlike \
+    doc = "Applies the objects held in ConfigMaps and Secrets to the Clusters of its namespace that it selects. Unlike \
     an Addon, it checks no health, repairs no drift and deletes nothing."
 )]
 #[kube(printcolumn(
@@ -21,7 +21,7 @@ use rudderpost_api::{Condition, apply, choice, model};
 #[x_kube(validation = Rule::new("(has(self.strategy) ? self.strategy : 'ApplyOnce') == (has(oldSelf.strategy) ? oldSelf.strategy : 'ApplyOnce')")
     .message("strategy cannot change; create another ClusterResourceSet"))]
 pub struct ClusterResourceSetSpec {
-    /// The labels that a Cluster needs. It cannot be empty, and cannot change.
+    /// Selects Clusters by their labels. The selector cannot be empty, and cannot change.
     #[x_kube(validation = Rule::new("has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0")
         .message("clusterSelector must not be empty; name a label that the Clusters have"))]
     #[x_kube(validation = Rule::new("self == oldSelf")
@@ -38,7 +38,7 @@ pub struct ClusterResourceSetSpec {
 /// A ConfigMap, or a Secret of the type `addons.cluster.x-k8s.io/resource-set`.
 #[apply(model)]
 pub struct ResourceRef {
-    /// Its name, in the same namespace.
+    /// The resource's name, in the same namespace.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
     /// `ConfigMap` or `Secret`.
@@ -71,13 +71,14 @@ pub struct ClusterResourceSetStatus {
     pub observed_generation: Option<i64>,
 }
 
-/// What one cluster has been given.
+/// The resources that have been applied to one cluster.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "ClusterResourceSetBinding", namespaced)]
 #[kube(derive = "Default", derive = "PartialEq")]
 #[kube(
-    doc = "The record of what ClusterResourceSets have applied to the Cluster of the same name. The controller writes it."
+    doc = "The record of what ClusterResourceSets have applied to the Cluster of the same name. The controller writes \
+        it."
 )]
 #[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
@@ -85,7 +86,7 @@ pub struct ClusterResourceSetBindingSpec {
     /// One entry for each ClusterResourceSet.
     #[schemars(length(max = 100))]
     pub bindings: Vec<ResourceSetBinding>,
-    /// The Cluster.
+    /// The name of the Cluster.
     #[schemars(length(min = 1, max = 63))]
     #[x_kube(validation = Rule::new("self == oldSelf").message("clusterName cannot change"))]
     pub cluster_name: String,
@@ -94,27 +95,27 @@ pub struct ClusterResourceSetBindingSpec {
 /// The resources of one ClusterResourceSet.
 #[apply(model)]
 pub struct ResourceSetBinding {
-    /// The ClusterResourceSet.
+    /// The name of the ClusterResourceSet.
     #[schemars(length(min = 1, max = 253))]
     pub cluster_resource_set_name: String,
-    /// Those that have been tried.
+    /// The resources that the controller has tried to apply.
     #[schemars(length(max = 100))]
     pub resources: Vec<ResourceBinding>,
 }
 
-/// The last attempt with one resource.
+/// The last attempt to apply one resource.
 #[apply(model)]
 pub struct ResourceBinding {
-    /// Its name.
+    /// The resource's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
     /// `ConfigMap` or `Secret`.
     pub kind: ResourceKind,
-    /// The hash of its values at that time.
+    /// The hash of the resource's values at that attempt.
     #[schemars(length(min = 1, max = 256))]
     pub hash: Option<String>,
     /// When `hash` or `applied` last changed.
     pub last_applied_time: Option<Time>,
-    /// Whether all its objects were applied.
+    /// Whether all of the resource's objects were applied.
     pub applied: bool,
 }

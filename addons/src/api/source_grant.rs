@@ -10,11 +10,11 @@ const URL: &str = r"^(https?://|oci://|ssh://([A-Za-z0-9_][A-Za-z0-9._-]*@)?)([A
 #[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "AddonSourceGrant", namespaced)]
 #[kube(derive = "Default", derive = "PartialEq")]
 #[kube(doc = "Lets the Addons of some tenants in its namespace fetch from some URLs. An Addon with a \
-    `serviceAccount` fetches from no others.")]
+    `serviceAccount` can fetch only from granted URLs.")]
 #[kube(printcolumn(name = "Accounts", type_ = "string", json_path = ".spec.accounts"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct AddonSourceGrantSpec {
-    /// The tenants' accounts, each as `NAMESPACE:NAME`, or `*` for every tenant.
+    /// The tenants' ServiceAccounts, each as `NAMESPACE:NAME`, or `*` for every tenant.
     #[serde_with(skip_apply)]
     #[schemars(length(min = 1, max = 256), inner(length(max = 317), pattern(ACCOUNT)))]
     pub accounts: Vec<String>,

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
-use super::apply::{Action, Step};
-use super::observe::{Scene, Snapshot};
-use super::site::{Item, Site, Stray};
+use super::actual::{ActualState, DesiredObject, ObsoleteObject};
+use super::snapshot::{Observation, Snapshot};
+use super::step::{Action, Step};
 use crate::api::{ADDON_NAME, AddonBindingStatus};
-use crate::desire::Unknown;
+use crate::desired::Unresolved;
 use crate::manifest::Object;
+use crate::manifest::Rendered;
 use crate::remote::inventory::{Applied, Entry, Inventory, Run};
 use crate::remote::{Address, drift};
-use crate::render::Rendered;
 
 pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -26,7 +26,7 @@ pub fn object(api_version: &str, kind: &str) -> Object {
 }
 
 /// `wanted` are live and as applied; `dropped` left the source at second 0, and are still there.
-pub fn site(wanted: &[Object], dropped: &[Object]) -> Site {
+pub fn actual(wanted: &[Object], dropped: &[Object]) -> ActualState {
     let address = |object: &Object| Address::new(object.id(), object.api_version(), "");
     let entry = |object: &Object, dropped| {
         let mark = Some(drift::mark(object, object, &[]));
@@ -36,14 +36,14 @@ pub fn site(wanted: &[Object], dropped: &[Object]) -> Site {
     let mut gone: Vec<_> = dropped.iter().map(|it| entry(it, Some(at(0)))).collect();
     gone.sort_by(|a, b| a.id.cmp(&b.id));
     let entries = wanted.iter().map(|it| entry(it, None)).chain(gone).collect();
-    let item = |it: &Object| Item {
+    let item = |it: &Object| DesiredObject {
         address: address(it),
         wanted: it.clone(),
         live: Some(it.clone()),
         ignored: Vec::new(),
-        judged: None,
+        custom_health: None,
     };
-    Site {
+    ActualState {
         inventory: Inventory {
             run: run.clone(),
             applied: Some(Applied { digest: "d".into(), revision: "r".into() }),
@@ -52,15 +52,20 @@ pub fn site(wanted: &[Object], dropped: &[Object]) -> Site {
         rendered: Some(Arc::new(Rendered::default())),
         run,
         items: wanted.iter().map(item).collect(),
-        strays: dropped
+        obsolete: dropped
             .iter()
-            .map(|it| Stray { id: it.id(), live: Some((address(it), it.clone())), objects: None, takes_along: None })
+            .map(|it| ObsoleteObject {
+                id: it.id(),
+                live: Some((address(it), it.clone())),
+                objects: None,
+                dependent_data: None,
+            })
             .collect(),
         ..Default::default()
     }
 }
 
-pub fn snapshot(site: Site, spec: Value) -> Snapshot {
+pub fn snapshot(actual: ActualState, spec: Value) -> Snapshot {
     let mut addon = json!({"metadata": {"name": "it"}, "spec": spec});
     addon["spec"]["source"] = json!({});
     Snapshot {
@@ -68,9 +73,9 @@ pub fn snapshot(site: Site, spec: Value) -> Snapshot {
         addon: Arc::new(from_value(addon).unwrap()),
         graph: Default::default(),
         neighbours: Default::default(),
-        desired: Err(Unknown::Fetching),
-        scene: Scene::Site(site.into()),
-        memory: Default::default(),
+        desired: Err(Unresolved::Fetching),
+        observation: Observation::Read(actual.into()),
+        retry: Default::default(),
     }
 }
 
@@ -82,7 +87,7 @@ pub fn pass(snapshot: &mut Snapshot, second: i64) -> (AddonBindingStatus, String
             all.iter().fold("delete".into(), |text, (it, _)| format!("{text} {}", it.id.kind))
         }
         Some(Action::Step(Step::Apply(indices))) => format!("apply {indices:?}"),
-        Some(Action::Step(Step::Record(inventory))) => format!("record {}", inventory.entries.len()),
+        Some(Action::Step(Step::WriteInventory(inventory))) => format!("record {}", inventory.entries.len()),
         Some(_) => "other".into(),
         None => String::new(),
     };

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
+use rudderpost_runtime::Connection;
 use serde_json::{Value, json};
 
-use super::site::{Item, Surroundings};
+use super::actual::DesiredObject;
 use crate::fault::Fault;
 use crate::manifest::Object;
 
@@ -24,17 +25,21 @@ const CHOSEN_ADDRESS: &str = "flannel.alpha.coreos.com/node-public-ip";
 const CONTAINERS: &str = "/spec/template/spec/containers";
 
 /// Changes the wanted objects of a network Addon, if one of them is Flannel's DaemonSet.
-pub async fn use_node_addresses(items: &mut [Item], around: &Surroundings<'_>) -> Result<(), Fault> {
+pub async fn use_node_addresses(
+    items: &mut [DesiredObject],
+    cluster: &Cluster,
+    connection: &Connection,
+) -> Result<(), Fault> {
     for item in items.iter_mut().filter(|item| item.address.id.kind == "DaemonSet") {
-        let Some(changed) = with_node_address(&item.wanted).filter(|_| is_ipv4_first(around.cluster)) else { continue };
+        let Some(changed) = with_node_address(&item.wanted).filter(|_| is_ipv4_first(cluster)) else { continue };
         let is_changed_already = item.live.as_ref().is_some_and(|live| {
             containers(live).any(|container| variable_names(container).any(|name| name == VARIABLE))
         });
         let read_nodes = async || {
-            let nodes = around.connection.nodes().await;
-            nodes.map_err(|error| Fault::passing(format!("cannot read the cluster's Nodes: {error}")))
+            let nodes = connection.nodes().await;
+            nodes.map_err(|error| Fault::transient(format!("cannot read the cluster's Nodes: {error}")))
         };
-        if is_changed_already || stay_on_their_network(&read_nodes().await?, around.cluster) {
+        if is_changed_already || stay_on_their_network(&read_nodes().await?, cluster) {
             item.wanted = changed;
         }
     }

@@ -8,31 +8,36 @@
 //!
 //! While new content is held back or broken, the last content goes on through the same steps, which repairs drift.
 
+mod actual;
 mod apply;
 mod claims;
 #[cfg(test)]
 mod fixtures;
 mod flannel;
 mod hooks;
-mod memory;
 mod network;
 mod observe;
 mod plan;
 mod prune;
+mod read;
 mod report;
-mod site;
+mod retry;
+mod snapshot;
+mod step;
 mod takeover;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use rudderpost_runtime::{Controller, Gauge, Plan, Result, Samples, View, Writer};
 
-use self::apply::{Action, Hands, Step};
-use self::memory::{Memories, Memory, Setback};
-use self::observe::Snapshot;
+use self::apply::{ApplyContext, StepError};
+use self::retry::{FailedStep, RetryState, RetryStates};
+use self::snapshot::Snapshot;
+use self::step::{Action, Step};
 use crate::api::AddonBinding;
 use crate::render::Renderer;
 use crate::source::Sources;
@@ -40,24 +45,24 @@ use crate::source::Sources;
 pub const FINALIZER: &str = "addonbinding.addons.cluster.x-k8s.io";
 const STATE: Gauge = Gauge {
     name: "addon_state_since_timestamp_seconds",
-    help: "Since when an Addon has been in its state in a cluster.",
+    help: "Unix time in seconds at which an Addon entered its current state in a cluster.",
 };
 
 pub struct Bindings {
     sources: Arc<Sources>,
     renderer: Renderer,
-    memories: Memories,
+    retries: RetryStates,
 }
 
 impl Bindings {
     pub fn new(sources: Arc<Sources>) -> Self {
-        Self { sources, renderer: Renderer::default(), memories: Memories::default() }
+        Self { sources, renderer: Renderer::default(), retries: RetryStates::default() }
     }
 }
 
 impl Controller for Bindings {
     type Kind = AddonBinding;
-    type Snapshot = (Snapshot, Option<Hands>);
+    type Snapshot = (Snapshot, Option<ApplyContext>);
     type Action = Action;
 
     const FINALIZER: Option<&'static str> = Some(FINALIZER);
@@ -82,31 +87,34 @@ impl Controller for Bindings {
     }
 
     async fn observe(&self, binding: Arc<AddonBinding>, view: &View) -> Result<Self::Snapshot> {
-        let memory = self.memories.of(&binding.metadata.uid);
-        observe::observe(binding, memory, view, &self.sources, &self.renderer).await
+        let retry = self.retries.of(&binding.metadata.uid);
+        observe::observe(binding, retry, view, &self.sources, &self.renderer).await
     }
 
     fn plan((snapshot, _): &Self::Snapshot, now: Timestamp) -> Plan<AddonBinding, Action> {
         plan::plan(snapshot, now)
     }
 
-    async fn apply(&self, action: Action, (snapshot, hands): &Self::Snapshot, writer: &Writer) -> Result<()> {
-        let mut memory = Memory { setback: None, ..snapshot.memory };
-        if let (Action::Step(step), Some(hands), Some(site)) = (&action, hands, snapshot.site()) {
-            match (apply::perform(step, snapshot, site, hands, writer, &self.renderer).await?, step) {
-                (Ok(()), Step::Apply(all) | Step::ApplyCrds(all)) if all.iter().any(|index| site.is_repair(*index)) => {
+    async fn apply(&self, action: Action, (snapshot, context): &Self::Snapshot, writer: &Writer) -> Result<()> {
+        let mut retry = RetryState { failure: None, ..snapshot.retry };
+        if let (Action::Step(step), Some(context), Some(actual)) = (&action, context, snapshot.actual()) {
+            match (apply::perform(step, snapshot, actual, context, writer, &self.renderer).await, step) {
+                (Ok(()), Step::Apply(all) | Step::ApplyCrds(all))
+                    if all.iter().any(|index| actual.is_repair(*index)) =>
+                {
                     tracing::info!("repaired drift");
-                    memory.repaired = Some(Timestamp::now());
+                    retry.repaired = Some(Timestamp::now());
                 }
                 (Ok(()), _) => {}
-                (Err(fault), _) => {
-                    let (fault, earlier) = (fault.hiding(snapshot.secrets()), snapshot.memory.setback.as_ref());
-                    let (digest, attempts) = (site.run.digest.clone(), earlier.map_or(0, |it| it.attempts) + 1);
-                    memory.setback = Some(Setback { fault, digest, at: Timestamp::now(), attempts });
+                (Err(StepError::Runtime(error)), _) => return Err(error),
+                (Err(StepError::Fault(fault)), _) => {
+                    let (fault, earlier) = (fault.hiding(snapshot.secrets()), snapshot.retry.failure.as_ref());
+                    let (digest, attempts) = (actual.run.digest.clone(), earlier.map_or(0, |it| it.attempts) + 1);
+                    retry.failure = Some(FailedStep { fault, digest, at: Timestamp::now(), attempts });
                 }
             }
         }
-        self.memories.keep(&snapshot.binding.metadata.uid, memory, Timestamp::now());
+        self.retries.keep(&snapshot.binding.metadata.uid, retry, Timestamp::now());
         Ok(())
     }
 }

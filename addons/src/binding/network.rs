@@ -1,10 +1,9 @@
 //! Keeps an edit from exchanging a running cluster's Pod network, as a manifest generated with another flavor would.
 
-use super::report::Verdict;
-use crate::api::{Addon, State};
-use crate::manifest::{Id, Object};
+use super::verdict::Verdict;
+use crate::api::Addon;
+use crate::manifest::{Id, Object, Rendered};
 use crate::remote::inventory::Inventory;
-use crate::render::Rendered;
 
 /// New content is another network if it keeps none of the workloads that are applied.
 pub fn refuse_exchange(addon: &Addon, inventory: &Inventory, new: &Rendered) -> Option<Verdict> {
@@ -22,9 +21,9 @@ pub fn refuse_exchange(addon: &Addon, inventory: &Inventory, new: &Rendered) -> 
     let mut unapproved: Vec<String> = workloads.iter().map(ToString::to_string).collect();
     unapproved.retain(|title| !addon.spec.approved_deletions.contains(title));
     let message = format!(
-        "the new content is another Pod network, and every running Pod would be cut off until it is created again. \
-         Restore the source, or list {} in approvedDeletions",
+        "the new revision is a different Pod network, so every running Pod would lose connectivity until it is \
+            recreated. Restore the previous source, or list {} in approvedDeletions",
         unapproved.join(" and ")
     );
-    (!unapproved.is_empty()).then(|| Verdict::new(State::Failed, "NetworkExchange", message))
+    (!unapproved.is_empty()).then(|| Verdict::failed("NetworkExchange", message))
 }

@@ -6,55 +6,23 @@ use rudderpost_api::condition::READY;
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::Plan;
 
-use super::apply::Action;
-use super::observe::Snapshot;
+use super::snapshot::Snapshot;
+use super::step::Action;
+use super::verdict::Verdict;
 use crate::api::{AddonBinding, REFRESH, State};
-use crate::fault::{Fault, Nature};
+use crate::fault::Fault;
 
 const DEFAULT_DEADLINE_SECONDS: i32 = 600;
 /// Health is asked for often at first, and less as the wait grows.
 const POLL: (SignedDuration, SignedDuration) = (SignedDuration::from_secs(1), SignedDuration::from_secs(15));
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    pub state: State,
-    pub reason: &'static str,
-    pub message: String,
-    pub waits_for: Option<String>,
-}
-
-impl Verdict {
-    pub fn new(state: State, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { state, reason, message: message.into(), waits_for: None }
-    }
-
-    pub fn progressing(reason: &'static str, message: impl Into<String>) -> Self {
-        Self::new(State::Progressing, reason, message)
-    }
-
-    pub fn waiting_for(self, addon: &str) -> Self {
-        Self { waits_for: Some(addon.into()), ..self }
-    }
-}
-
-impl From<&Fault> for Verdict {
-    fn from(fault: &Fault) -> Self {
-        let state = match fault.nature {
-            Nature::Lasting => State::Failed,
-            Nature::Passing => State::Progressing,
-            Nature::Unreachable => State::Unreachable,
-        };
-        Self::new(state, fault.reason, &fault.message)
-    }
-}
 
 /// Sets the status, and the time of the next look.
 pub fn report(plan: &mut Plan<AddonBinding, Action>, snapshot: &Snapshot, verdict: Verdict, now: Timestamp) {
     let before = snapshot.binding.status.clone().unwrap_or_default();
     let Verdict { mut state, reason, message, waits_for } = verdict;
     let mut message = Fault::new(reason, message).hiding(snapshot.secrets()).message;
-    let desire = snapshot.desired.as_ref().ok();
-    let digest = desire.map(|desire| desire.digest.clone());
+    let desired = snapshot.desired.as_ref().ok();
+    let digest = desired.map(|desired| desired.digest.clone());
     let began = |state| {
         before.since.as_ref().filter(|_| before.state == Some(state) && before.desired_digest == digest).map(|it| it.0)
     };
@@ -71,22 +39,17 @@ pub fn report(plan: &mut Plan<AddonBinding, Action>, snapshot: &Snapshot, verdic
             plan.wake(deadline.min(now + (now.duration_since(began_progress) / 8).clamp(POLL.0, POLL.1)));
         }
     }
-    plan.wake(
-        now + if matches!(state, State::Failed | State::Unreachable) {
-            POLL.1.min(spec.interval())
-        } else {
-            spec.interval()
-        },
-    );
+    let polls = matches!(state, State::Failed | State::Unreachable);
+    plan.wake(now + if polls { POLL.1.min(spec.interval()) } else { spec.interval() });
 
     let status = plan.status();
     // The API server keeps whole seconds, and a time that differs would be a write.
     status.since = Some(Time(began(state).or(Timestamp::from_second(now.as_second()).ok()).unwrap_or(now)));
     (status.state, status.reason, status.waits_for_addon) = (Some(state), Some(reason.into()), waits_for);
     status.message = Some(message.clone()).filter(|message| !message.is_empty());
-    status.desired_revision = desire.map(|desire| desire.revision.clone());
-    if let Some(site) = snapshot.site() {
-        let applied = site.inventory.applied.as_ref();
+    status.desired_revision = desired.map(|desired| desired.revision.clone());
+    if let Some(actual) = snapshot.actual() {
+        let applied = actual.inventory.applied.as_ref();
         status.applied_digest = applied.map(|applied| applied.digest.clone());
         // A commit that changes other folders is applied without a write to the cluster.
         status.applied_revision = match &status.applied_digest {

@@ -1,33 +1,33 @@
 use serde_json::json;
 
-use super::apply::Step;
+use super::actual::{ActualState, Hold};
 use super::fixtures::*;
-use super::memory::Setback;
-use super::observe::Scene;
-use super::site::{Hold, Site};
+use super::retry::FailedStep;
+use super::snapshot::Observation;
+use super::step::Step;
 use crate::api::{ADDON_NAME, State};
 use crate::fault::Fault;
 
-fn with_a_dropped_service() -> Site {
-    site(&[object("v1", "ConfigMap")], &[object("v1", "Service")])
+fn with_a_dropped_service() -> ActualState {
+    actual(&[object("v1", "ConfigMap")], &[object("v1", "Service")])
 }
 
 #[test]
 fn an_object_is_recorded_before_it_is_applied() {
-    let mut new = site(&[object("v1", "ConfigMap")], &[]);
+    let mut new = actual(&[object("v1", "ConfigMap")], &[]);
     new.items[0].live = None;
     let entries = std::mem::take(&mut new.inventory.entries);
     let mut snapshot = snapshot(new, json!({}));
     assert_eq!(pass(&mut snapshot, 0).1, "record 1");
-    let Scene::Site(site) = &mut snapshot.scene else { unreachable!() };
-    site.inventory.entries = entries;
+    let Observation::Read(actual) = &mut snapshot.observation else { unreachable!() };
+    actual.inventory.entries = entries;
     assert_eq!(pass(&mut snapshot, 0).1, "apply [0]");
 }
 
 #[test]
 fn pruning_waits_out_the_grace_period_and_goes_from_users_to_what_they_use() {
     let dropped = [object("apps/v1", "Deployment"), object("x.io/v1", "Widget"), object("v1", "PersistentVolume")];
-    let mut snapshot = snapshot(site(&[object("v1", "ConfigMap")], &dropped), json!({}));
+    let mut snapshot = snapshot(actual(&[object("v1", "ConfigMap")], &dropped), json!({}));
     let (status, step) = pass(&mut snapshot, 59);
     assert_eq!((status.state, status.leftovers.len(), step.as_str()), (Some(State::Ready), 3, ""));
     assert_eq!(pass(&mut snapshot, 60).1, "delete Widget");
@@ -36,36 +36,36 @@ fn pruning_waits_out_the_grace_period_and_goes_from_users_to_what_they_use() {
 #[test]
 fn nothing_is_pruned_while_anything_is_in_doubt() {
     assert_eq!(pass(&mut snapshot(with_a_dropped_service(), json!({})), 100).1, "delete Service");
-    let doubts: [fn(&mut Site); 5] = [
-        |site| site.hold = Some(Hold::Fetching),
-        |site| site.hold = Some(Hold::Because((&Fault::new("FetchFailed", "")).into())),
-        |site| site.unserved.push(object("x.io/v1", "Widget").id()),
-        |site| {
-            site.items[0].live.as_mut().unwrap().0["status"] =
+    let doubts: [fn(&mut ActualState); 5] = [
+        |actual| actual.hold = Some(Hold::Fetching),
+        |actual| actual.hold = Some(Hold::Blocked((&Fault::new("FetchFailed", "")).into())),
+        |actual| actual.unserved.push(object("x.io/v1", "Widget").id()),
+        |actual| {
+            actual.items[0].live.as_mut().unwrap().0["status"] =
                 json!({"conditions": [{"type": "Ready", "status": "False"}]})
         },
-        |site| site.strays.clear(),
+        |actual| actual.obsolete.clear(),
     ];
     for (index, doubt) in doubts.into_iter().enumerate() {
-        let mut site = with_a_dropped_service();
-        doubt(&mut site);
-        let (status, step) = pass(&mut snapshot(site, json!({})), 100);
+        let mut actual = with_a_dropped_service();
+        doubt(&mut actual);
+        let (status, step) = pass(&mut snapshot(actual, json!({})), 100);
         assert_eq!((step.as_str(), status.leftovers.len()), ("", 1), "doubt {index}");
     }
 }
 
 #[test]
 fn what_another_has_taken_over_is_forgotten_rather_than_deleted() {
-    let mut site = with_a_dropped_service();
-    site.strays[0].live.as_mut().unwrap().1.annotate(ADDON_NAME, "other");
-    assert_eq!(pass(&mut snapshot(site, json!({})), 100).1, "record 1");
+    let mut actual = with_a_dropped_service();
+    actual.obsolete[0].live.as_mut().unwrap().1.annotate(ADDON_NAME, "other");
+    assert_eq!(pass(&mut snapshot(actual, json!({})), 100).1, "record 1");
 }
 
 #[test]
 fn progress_stalls_at_the_deadline_and_stays_so_without_new_times() {
     let mut deployment = object("apps/v1", "Deployment");
     deployment.0["metadata"]["generation"] = json!(1);
-    let mut snapshot = snapshot(site(&[deployment], &[]), json!({}));
+    let mut snapshot = snapshot(actual(&[deployment], &[]), json!({}));
     let mut state = |second| {
         let (status, _) = pass(&mut snapshot, second);
         (status.state.unwrap(), status.since.unwrap().0.as_second())
@@ -76,12 +76,12 @@ fn progress_stalls_at_the_deadline_and_stays_so_without_new_times() {
 
 #[test]
 fn a_refusal_is_reported_while_it_is_retried_but_not_held_against_new_content() {
-    let mut missing = site(&[object("v1", "ConfigMap")], &[]);
+    let mut missing = actual(&[object("v1", "ConfigMap")], &[]);
     missing.items[0].live = None;
     let mut snapshot = snapshot(missing, json!({}));
     let mut after = |digest: &str, second| {
-        snapshot.memory.setback =
-            Some(Setback { fault: Fault::new("Refused", "no"), digest: digest.into(), at: at(0), attempts: 4 });
+        snapshot.retry.failure =
+            Some(FailedStep { fault: Fault::new("Refused", "no"), digest: digest.into(), at: at(0), attempts: 4 });
         let (status, step) = pass(&mut snapshot, second);
         (status.state.unwrap(), !step.is_empty())
     };
@@ -93,18 +93,18 @@ fn a_refusal_is_reported_while_it_is_retried_but_not_held_against_new_content() 
 
 #[test]
 fn no_workload_starts_while_its_policy_cannot_be_applied() {
-    let mut site = site(&[object("v1", "ConfigMap"), object("apps/v1", "Deployment")], &[]);
-    site.items.iter_mut().for_each(|item| item.live = None);
-    site.unserved.push(object("networking.k8s.io/v0", "NetworkPolicy").id());
-    assert_eq!(pass(&mut snapshot(site, json!({})), 0).1, "apply [0]");
+    let mut actual = actual(&[object("v1", "ConfigMap"), object("apps/v1", "Deployment")], &[]);
+    actual.items.iter_mut().for_each(|item| item.live = None);
+    actual.unserved.push(object("networking.k8s.io/v0", "NetworkPolicy").id());
+    assert_eq!(pass(&mut snapshot(actual, json!({})), 0).1, "apply [0]");
 }
 
 #[test]
 fn what_undoes_a_repair_is_answered_once_an_interval() {
-    let mut missing = site(&[object("v1", "ConfigMap")], &[]);
+    let mut missing = actual(&[object("v1", "ConfigMap")], &[]);
     missing.items[0].live = None;
     let mut snapshot = snapshot(missing, json!({}));
-    snapshot.memory.repaired = Some(at(0));
+    snapshot.retry.repaired = Some(at(0));
     let (status, step) = pass(&mut snapshot, 59);
     assert_eq!((status.reason.as_deref(), step.as_str()), (Some("Drifting"), ""));
     assert_eq!(pass(&mut snapshot, 60).1, "apply [0]");
@@ -113,12 +113,12 @@ fn what_undoes_a_repair_is_answered_once_an_interval() {
 #[test]
 fn a_hook_replaces_only_what_its_own_addon_has_made() {
     let step = |annotation: &str, value: &str| {
-        let mut site = site(&[object("v1", "Secret")], &[]);
-        let mut hook = site.items.remove(0);
+        let mut actual = actual(&[object("v1", "Secret")], &[]);
+        let mut hook = actual.items.remove(0);
         hook.live.as_mut().unwrap().annotate("helm.sh/hook", "pre-install");
         hook.live.as_mut().unwrap().0["metadata"]["annotations"][annotation] =
             json!(Some(value).filter(|it| !it.is_empty()));
-        match super::hooks::next("it", &site, &hook) {
+        match super::hooks::next("it", &actual, &hook) {
             (Some(Step::Delete(_)), _) => "replaced",
             (Some(Step::FinishHook), _) => "left",
             (_, verdict) => verdict.reason,

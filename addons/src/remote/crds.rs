@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use rudderpost_crds::{
-    Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal, {self as crds},
-};
+use rudderpost_crds::{self as crds, Crd, Downgrade, Error, OWNER, Plan, RELEASE, Refusal};
 use serde_json::json;
 
-use super::{Address, Past, Session, fault};
+use super::{Address, Provenance, Session, fault, within};
 use crate::fault::Fault;
 use crate::manifest::{CRD, Object};
 
@@ -18,29 +16,24 @@ const DEADLINE: Duration = Duration::from_secs(600);
 const COUNT_DEADLINE: Duration = Duration::from_secs(30);
 
 fn typed(object: &Object) -> Result<Crd, Fault> {
-    let invalid = |cause| Fault::new("InvalidManifest", format!("{} is no valid CRD: {cause}", object.id()));
+    let invalid = |cause| Fault::new("InvalidManifest", format!("{} is not a valid CRD: {cause}", object.id()));
     serde_json::from_value(object.0.clone()).map_err(invalid)
 }
 
-fn explain(error: Error) -> Fault {
+fn to_fault(error: Error) -> Fault {
     match error {
         Error::Api { action, source } => fault(&action, &source, false),
-        Error::Overdue { .. } | Error::Unsettled(_) => Fault::passing(error.to_string()),
+        Error::Overdue { .. } | Error::Unsettled(_) => Fault::transient(error.to_string()),
         other => Fault::new("CRDRefused", other.to_string()),
     }
-}
-
-async fn bounded<T>(deadline: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let overdue = || Fault::unreachable(format!("the work on its CRDs took more than {} s", deadline.as_secs()));
-    tokio::time::timeout(deadline, work).await.unwrap_or_else(|_| Err(overdue()))
 }
 
 fn refuse(plans: &[Plan]) -> Result<(), Fault> {
     let line = |plan: &Plan, refusal: &Refusal| match refusal {
         Refusal::Foreign(owner) => {
-            format!("CRD {} is another's ({owner}); to take it over, label it {OWNER}={ADDONS}", plan.name())
+            format!("CRD {} has another owner ({owner}); to take it over, label it {OWNER}={ADDONS}", plan.name())
         }
-        Refusal::Downgrade { .. } => format!("CRD {}: {refusal}; allowCRDDowngrade permits that", plan.name()),
+        Refusal::Downgrade { .. } => format!("CRD {}: {refusal}; set allowCRDDowngrade to permit that", plan.name()),
         _ => format!("CRD {}: {refusal}", plan.name()),
     };
     let lines: Vec<_> = plans.iter().flat_map(|plan| plan.refusals.iter().map(|refusal| line(plan, refusal))).collect();
@@ -62,7 +55,7 @@ fn is_inherited(installed: &Crd, wanted: &Crd, is_released: bool) -> bool {
 /// Checks all before it changes any, and waits until they are served. `release` is a chart's version.
 pub async fn apply(
     session: &Session,
-    wanted: &[(Object, Past<'_>)],
+    wanted: &[(Object, Provenance<'_>)],
     release: Option<&str>,
     downgrade: Downgrade,
 ) -> Result<(), Fault> {
@@ -75,20 +68,20 @@ pub async fn apply(
             crd.metadata.labels.get_or_insert_default().insert(OWNER.into(), ADDONS.into());
             crd.metadata.annotations.get_or_insert_default().extend(release.map(|it| (RELEASE.into(), it.into())));
             crds::keep(&mut crd.metadata);
-            let mut plan = crds::review(client, crd.clone(), downgrade).await.map_err(explain)?;
+            let mut plan = crds::review(client, crd.clone(), downgrade).await.map_err(to_fault)?;
             if plan.installed.as_ref().is_some_and(|installed| is_inherited(installed, &crd, past.released.is_some())) {
                 session.merge(&address(object), &json!({"metadata": {"labels": {OWNER: ADDONS}}})).await?;
-                plan = crds::review(client, crd, downgrade).await.map_err(explain)?;
+                plan = crds::review(client, crd, downgrade).await.map_err(to_fault)?;
             }
             plans.push(plan);
         }
         refuse(&plans)?;
         for plan in &mut plans {
-            crds::try_rules(client, plan).await.map_err(explain)?;
+            crds::try_rules(client, plan).await.map_err(to_fault)?;
         }
         refuse(&plans).map(|()| plans)
     };
-    bounded(DEADLINE, async {
+    within(DEADLINE, "apply the CRDs", async {
         let mut plans = check().await?;
         if wanted.iter().any(|(_, past)| past.live.is_some_and(|live| rudderpost_apply::has_installer(&live.0))) {
             for (object, past) in wanted {
@@ -99,22 +92,20 @@ pub async fn apply(
         }
         for plan in &plans {
             plan.changes().for_each(|(version, change)| tracing::info!(crd = plan.name(), version, "{change}"));
-            crds::apply(client, plan).await.map_err(explain)?;
+            crds::apply(client, plan).await.map_err(to_fault)?;
         }
         Ok(())
     })
-    .await
+    .await?
 }
 
 pub async fn count_objects(session: &Session, live: &Object) -> Result<usize, Fault> {
-    bounded(COUNT_DEADLINE, async {
-        Ok(crds::census(&session.client, typed(live)?).await.map_err(explain)?.objects.len())
-    })
-    .await
+    let census = within(COUNT_DEADLINE, "count custom resources", crds::census(&session.client, typed(live)?)).await?;
+    Ok(census.map_err(to_fault)?.objects.len())
 }
 
 /// Only if it has no objects.
 pub async fn remove(session: &Session, live: &Object) -> Result<(), Fault> {
     let unlock = rudderpost_api::annotations::UNLOCKED;
-    bounded(DEADLINE, async { crds::remove(&session.client, &typed(live)?, unlock).await.map_err(explain) }).await
+    within(DEADLINE, "delete the CRD", crds::remove(&session.client, &typed(live)?, unlock)).await?.map_err(to_fault)
 }

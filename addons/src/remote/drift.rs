@@ -7,9 +7,7 @@
 use serde_json::{Value, json};
 
 use crate::api::Ignore;
-use crate::manifest::{
-    Object, {self},
-};
+use crate::manifest::{self, Object};
 
 pub const FIELD_MANAGER: &str = "rudderpost-addons";
 const REPLICAS: &str = "/spec/replicas";

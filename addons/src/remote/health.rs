@@ -24,13 +24,13 @@ fn condition<'a>(object: &'a Object, type_: &str) -> Option<&'a Value> {
     object.0["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == type_)
 }
 
-fn words(condition: &Value) -> String {
+fn condition_detail(condition: &Value) -> String {
     let text = |field: &str| condition[field].as_str().filter(|text| !text.is_empty());
     text("message").or(text("reason")).map(|text| format!(": {text}")).unwrap_or_default()
 }
 
 /// The verdict on an object whose status says nothing of it as it is now.
-pub fn unseen(id: &Id, live: &Object) -> Option<Health> {
+pub fn unobserved(id: &Id, live: &Object) -> Option<Health> {
     let (observed, generation) =
         (live.0["status"]["observedGeneration"].as_i64(), live.0["metadata"]["generation"].as_i64());
     let reports = observed.is_some() || id.group == "apps" && id.kind != "ControllerRevision";
@@ -45,7 +45,7 @@ pub fn unseen(id: &Id, live: &Object) -> Option<Health> {
 pub fn of(id: &Id, live: &Object) -> Health {
     let number = |pointer: &str| live.0.pointer(pointer).and_then(Value::as_i64);
     let count = |field: &str| live.0["status"][field].as_i64().unwrap_or(0);
-    let holds = |type_: &str| condition(live, type_).filter(|condition| condition["status"] == "True");
+    let true_condition = |type_: &str| condition(live, type_).filter(|condition| condition["status"] == "True");
     let not_yet = |text: &str| Health::NotYet(text.into());
     let short_of = |wanted: i64, counts: &[(&str, &str)]| {
         let short = counts.iter().find(|(field, _)| count(field) < wanted);
@@ -53,7 +53,7 @@ pub fn of(id: &Id, live: &Object) -> Health {
             Health::NotYet(format!("has {} of {wanted} Pods {state}", count(field)))
         })
     };
-    if let Some(verdict) = unseen(id, live) {
+    if let Some(verdict) = unobserved(id, live) {
         return verdict;
     }
     let replicas = number("/spec/replicas").unwrap_or(1);
@@ -79,31 +79,33 @@ pub fn of(id: &Id, live: &Object) -> Health {
             }
         }
         ("apps", "ReplicaSet") => short_of(replicas, &[("availableReplicas", "available")]),
-        ("batch", "Job") => match (holds("Complete"), holds("Failed")) {
+        ("batch", "Job") => match (true_condition("Complete"), true_condition("Failed")) {
             (Some(_), _) => Health::Healthy,
-            (_, Some(failed)) => Health::Failed(format!("has failed{}", words(failed))),
+            (_, Some(failed)) => Health::Failed(format!("has failed{}", condition_detail(failed))),
             _ => not_yet("has not finished"),
         },
         ("", "Pod") => match live.text("/status/phase") {
             "Failed" => Health::Failed("has failed".into()),
-            phase if phase == "Succeeded" || holds("Ready").is_some() => Health::Healthy,
+            phase if phase == "Succeeded" || true_condition("Ready").is_some() => Health::Healthy,
             _ => not_yet("is not ready"),
         },
         // A pending claim may wait for its first Pod, whose owner then reports it.
         ("", "PersistentVolumeClaim") if live.text("/status/phase") == "Lost" => {
             Health::Failed("has lost its volume".into())
         }
-        ("apiregistration.k8s.io", "APIService") if holds("Available").is_none() => not_yet("is not available"),
-        _ => match (holds("Stalled"), condition(live, "Ready").filter(|ready| ready["status"] != "True")) {
-            (Some(stalled), _) => Health::Failed(format!("is stalled{}", words(stalled))),
-            (_, Some(unready)) => Health::NotYet(format!("is not ready{}", words(unready))),
+        ("apiregistration.k8s.io", "APIService") if true_condition("Available").is_none() => {
+            not_yet("is not available")
+        }
+        _ => match (true_condition("Stalled"), condition(live, "Ready").filter(|ready| ready["status"] != "True")) {
+            (Some(stalled), _) => Health::Failed(format!("is stalled{}", condition_detail(stalled))),
+            (_, Some(unready)) => Health::NotYet(format!("is not ready{}", condition_detail(unready))),
             _ => Health::Healthy,
         },
     }
 }
 
 /// Why a workload's Pods do not run, if one of them says so and the account may ask.
-pub async fn pod_trouble(session: &Session, live: &Object) -> Option<String> {
+pub async fn pod_problem(session: &Session, live: &Object) -> Option<String> {
     let labels = live.0.pointer("/spec/selector/matchLabels")?.as_object()?;
     let query: Vec<_> =
         labels.iter().map(|(key, value)| format!("{key}%3D{}", value.as_str().unwrap_or_default())).collect();
@@ -117,12 +119,12 @@ pub async fn pod_trouble(session: &Session, live: &Object) -> Option<String> {
                 // One text for each turn of the loop, or every turn would be a write.
                 _ if container["restartCount"].as_i64() > Some(0) => Some("keeps crashing"),
                 Some("ErrImagePull" | "ImagePullBackOff") => Some("cannot pull its image"),
-                Some("CreateContainerConfigError") => Some("lacks a Secret or ConfigMap"),
+                Some("CreateContainerConfigError") => Some("is missing a Secret or ConfigMap"),
                 _ => None,
             }
         });
         let unscheduled =
-            || condition(&pod, "PodScheduled").filter(|it| it["status"] == "False").map(|_| "fits on no Node");
+            || condition(&pod, "PodScheduled").filter(|it| it["status"] == "False").map(|_| "cannot be scheduled");
         Some(format!("Pod {name} {}", stuck.or_else(unscheduled)?))
     })
 }

@@ -8,9 +8,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr, Program, RuntimeOptions, exten
 use rudderpost_api::meta::group_of;
 use serde_json::Value;
 
-use super::health::{
-    Health, {self},
-};
+use super::health::{self, Health};
 use crate::api::HealthRule;
 use crate::manifest::{Id, Object};
 
@@ -57,7 +55,7 @@ fn evaluate(rule: &HealthRule, live: &Object) -> Health {
             Err(cause) => return Health::Failed(format!("has a health rule whose {field} {cause}")),
         }
     }
-    if let Some(verdict) = health::unseen(&live.id(), live) {
+    if let Some(verdict) = health::unobserved(&live.id(), live) {
         return verdict;
     }
     let mut context = Context::with_env(ENVIRONMENT.clone());
@@ -69,18 +67,18 @@ fn evaluate(rule: &HealthRule, live: &Object) -> Health {
         let cause = match program.execute(&context) {
             Ok(cel::Value::Bool(true)) => return verdict,
             Ok(cel::Value::Bool(false)) => continue,
-            Ok(_) => return Health::Failed(format!("has a health rule whose {field} gives neither true nor false")),
+            Ok(_) => return Health::Failed(format!("has a health rule whose {field} returns neither true nor false")),
             Err(ExecutionError::UndeclaredReference(name)) => format!("there is no field or function {name}"),
             Err(error @ ExecutionError::IterationBudgetExceeded { .. }) => error.to_string(),
-            Err(ExecutionError::NoSuchKey(key)) if program_names(rule, &key) => format!("there is no field {key}"),
+            Err(ExecutionError::NoSuchKey(key)) if rule_mentions(rule, &key) => format!("there is no field {key}"),
             Err(_) => "it does not fit the types of the object's fields".into(),
         };
-        return Health::NotYet(format!("cannot be judged by {field} of its health rule yet: {cause}"));
+        return Health::NotYet(format!("has a health rule whose {field} cannot be evaluated yet: {cause}"));
     }
     Health::NotYet("is not current, by its health rule".into())
 }
 
-fn program_names(rule: &HealthRule, key: &str) -> bool {
+fn rule_mentions(rule: &HealthRule, key: &str) -> bool {
     rule.in_progress.iter().chain(&rule.failed).chain([&rule.current]).any(|text| text.contains(key))
 }
 
@@ -90,7 +88,7 @@ fn compile(expression: &str) -> Result<Program, String> {
         format!("is not valid CEL{}", first.unwrap_or_default())
     })?;
     match builds_values(&program.expression().expr, false) {
-        true => Err("builds texts or lists, which is not supported: nothing would bound their size".into()),
+        true => Err("builds strings or lists, which is not supported because their size is unbounded".into()),
         false => Ok(program),
     }
 }

@@ -1,26 +1,20 @@
 //! What an Addon has put into a cluster. It lives in that cluster, so it survives a move, and a new cluster has none.
 
 use std::collections::BTreeSet;
-use std::io::{Read, Write};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::drift::FIELD_MANAGER;
+use super::gzip_json::{pack, unpack};
 use super::releases::ReleaseName;
 use super::{Address, Session};
 use crate::api::ADDON_NAME;
 use crate::fault::Fault;
-use crate::manifest::{
-    Id, Object, {self},
-};
-use crate::render::Rendered;
+use crate::manifest::{Id, Object, Rendered, exceeds};
 
 const FORMAT_VERSION: u64 = 1;
 const NAMESPACE: &str = "kube-system";
@@ -48,7 +42,7 @@ pub struct Run {
     pub number: u64,
     pub digest: String,
     pub revision: String,
-    /// No other may apply the stored objects.
+    /// No other account may apply the stored objects.
     pub account: String,
     pub is_upgrade: bool,
     /// How many of its hooks have succeeded.
@@ -86,6 +80,13 @@ pub struct Entry {
     pub inherited_from: Option<ReleaseName>,
 }
 
+impl Entry {
+    pub fn new(address: &Address, mark: Option<String>) -> Self {
+        let (id, api_version) = (address.id.clone(), address.api_version.clone());
+        Self { id, api_version, mark, dropped: None, inherited_from: None }
+    }
+}
+
 impl Inventory {
     pub fn entry(&self, id: &Id) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.id == *id)
@@ -97,25 +98,13 @@ impl Inventory {
 }
 
 /// One Addon's Secret, as it was last read or written.
-pub struct Record {
+pub struct InventorySecret {
     address: Address,
     addon: String,
     secret: Option<Object>,
 }
 
-pub fn pack(value: &impl Serialize) -> Result<Vec<u8>, Fault> {
-    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-    packer.write_all(json!(value).to_string().as_bytes()).and_then(|()| packer.finish()).map_err(Fault::disk)
-}
-
-/// From gzipped JSON in base64.
-pub fn unpack<T: serde::de::DeserializeOwned>(text: &[u8]) -> Option<T> {
-    let (packed, mut json) = (BASE64_STANDARD.decode(text).ok()?, Vec::new());
-    GzDecoder::new(&packed[..]).take(4 * manifest::MAX_BYTES as u64).read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json).ok()
-}
-
-impl Record {
+impl InventorySecret {
     /// `session` is the administrator's: a tenant must neither read nor forge this.
     pub async fn read(session: &Session, addon: &str) -> Result<Self, Fault> {
         let address = Address::built_in("v1", "Secret", NAMESPACE, &format!("rudderpost-addon-{addon}"));
@@ -129,7 +118,7 @@ impl Record {
     fn unpack<T: serde::de::DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Fault> {
         let Some(secret) = &self.secret else { return Ok(None) };
         let unpacked = secret.0["data"][key].as_str().and_then(|text| unpack(text.as_bytes()));
-        let advice = "is damaged. Deleting it starts afresh: nothing is pruned, and a chart is installed anew";
+        let advice = "is damaged. Delete it to start over: nothing is pruned, and a chart is reinstalled";
         unpacked.map(Some).ok_or_else(|| self.unreadable(advice))
     }
 
@@ -157,11 +146,7 @@ impl Record {
         let mut body = json!({"data": {INVENTORY: BASE64_STANDARD.encode(pack(&stored)?)}});
         if let Some(packed) = rendered.map(pack).transpose()? {
             if packed.len() > MAX_RENDERED_BYTES {
-                let limit = MAX_RENDERED_BYTES >> 10;
-                return Err(Fault::new(
-                    Fault::TOO_LARGE,
-                    format!("the objects exceed the limit of {limit} KiB, compressed; split them between add-ons"),
-                ));
+                return Err(exceeds(&format!("{} KiB, compressed", MAX_RENDERED_BYTES >> 10)));
             }
             body["data"][OBJECTS] = json!(BASE64_STANDARD.encode(packed));
         }
@@ -172,7 +157,7 @@ impl Record {
             (body["apiVersion"], body["kind"], body["type"]) = (json!("v1"), json!("Secret"), json!(TYPE));
             body["metadata"] = json!({"name": self.address.id.name, "labels": {ADDON_NAME: self.addon}});
             let created = session.create(&self.address, &Object(body), FIELD_MANAGER).await?;
-            created.ok_or_else(|| Fault::passing("the inventory has appeared meanwhile"))?
+            created.ok_or_else(|| Fault::transient("another writer created the inventory Secret first"))?
         });
         Ok(())
     }
@@ -189,9 +174,9 @@ impl Record {
 mod tests {
     use super::*;
 
-    fn record(stored: Value) -> Record {
+    fn record(stored: Value) -> InventorySecret {
         let secret = Object(json!({"data": {INVENTORY: BASE64_STANDARD.encode(pack(&stored).unwrap())}}));
-        Record { address: Address::new(secret.id(), "v1", "secrets"), addon: "a".into(), secret: Some(secret) }
+        InventorySecret { address: Address::new(secret.id(), "v1", "secrets"), addon: "a".into(), secret: Some(secret) }
     }
 
     #[test]

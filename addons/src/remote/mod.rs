@@ -2,6 +2,7 @@
 
 pub mod crds;
 pub mod drift;
+mod gzip_json;
 pub mod health;
 pub mod health_rules;
 pub mod inventory;
@@ -17,15 +18,13 @@ use kube::client::Body;
 use kube::core::Request;
 use kube::{Client, Error};
 use rudderpost_apply::Apply;
-use rudderpost_runtime::Connection;
+use rudderpost_runtime::{Connection, root_cause};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::ADMINISTRATOR;
 use crate::fault::Fault;
-use crate::manifest::{
-    Id, Object, {self},
-};
+use crate::manifest::{self, Id, Object};
 
 /// An API server gives its admission webhooks up to 30 s.
 const WRITE_DEADLINE: Duration = Duration::from_secs(35);
@@ -66,14 +65,14 @@ fn root(api_version: &str) -> String {
 }
 
 #[derive(Clone, Copy)]
-pub enum Part {
+pub enum ListDetail {
     Metadata,
     Whole,
 }
 
 /// Where an object that is to be applied comes from.
 #[derive(Clone, Copy, Default)]
-pub struct Past<'a> {
+pub struct Provenance<'a> {
     /// At least its metadata. Without it, the object is not taken over from its installer.
     pub live: Option<&'a Object>,
     /// As a Helm release has it.
@@ -82,7 +81,7 @@ pub struct Past<'a> {
 }
 
 #[derive(Clone, Deserialize)]
-struct Served {
+struct ServedKind {
     name: String,
     kind: String,
     namespaced: bool,
@@ -92,19 +91,19 @@ struct Served {
 pub struct Session {
     pub client: Client,
     /// The objects are secret as a whole, so no refusal may quote them.
-    is_discreet: bool,
-    served: tokio::sync::Mutex<HashMap<String, Vec<Served>>>,
+    has_secret_objects: bool,
+    served: tokio::sync::Mutex<HashMap<String, Vec<ServedKind>>>,
 }
 
 impl Session {
     /// On the connection that all controllers share.
     pub fn new(connection: &Connection, account: &str) -> Result<Self, Fault> {
-        let shared = connection.client().ok_or_else(|| Fault::unreachable("it has no connection"))?;
+        let shared = connection.client().ok_or_else(|| Fault::unreachable("there is no connection to the cluster"))?;
         let client = if account == ADMINISTRATOR {
             shared
         } else {
             let user = HeaderValue::try_from(format!("system:serviceaccount:{account}"));
-            let user = user.map_err(|_| Fault::new("InvalidSpec", "serviceAccount is no valid name"))?;
+            let user = user.map_err(|_| Fault::new("InvalidSpec", "serviceAccount is not a valid name"))?;
             let impersonate = move |mut request: http::Request<Body>| {
                 request.headers_mut().insert("impersonate-user", user.clone());
                 let shared = shared.clone();
@@ -112,11 +111,11 @@ impl Session {
             };
             Client::new(tower::service_fn(impersonate), "default")
         };
-        Ok(Self { client, is_discreet: false, served: Default::default() })
+        Ok(Self { client, has_secret_objects: false, served: Default::default() })
     }
 
-    pub fn discreet(self, is_discreet: bool) -> Self {
-        Self { is_discreet, ..self }
+    pub fn with_secret_objects(self, has_secret_objects: bool) -> Self {
+        Self { has_secret_objects, ..self }
     }
 
     /// `None` for an answer whose code is in `expected`. `action` completes the sentence "cannot …".
@@ -127,14 +126,13 @@ impl Session {
         expected: &[u16],
     ) -> Result<Option<Value>, Fault> {
         let request = request.map_err(|cause| Fault::new("InvalidManifest", format!("cannot {action}: {cause}")))?;
-        let deadline = if request.method() == http::Method::GET { READ_DEADLINE } else { WRITE_DEADLINE };
         let is_read = request.method() == http::Method::GET;
+        let deadline = if is_read { READ_DEADLINE } else { WRITE_DEADLINE };
         tracing::trace!("{action}");
-        match tokio::time::timeout(deadline, self.client.request(request)).await {
-            Ok(Ok(answer)) => Ok(Some(answer)),
-            Ok(Err(Error::Api(status))) if expected.contains(&status.code) => Ok(None),
-            Ok(Err(error)) => Err(fault(&action, &error, self.is_discreet && !is_read)),
-            Err(_) => Err(overdue(&action, deadline)),
+        match within(deadline, &action, self.client.request(request)).await? {
+            Ok(answer) => Ok(Some(answer)),
+            Err(Error::Api(status)) if expected.contains(&status.code) => Ok(None),
+            Err(error) => Err(fault(&action, &error, self.has_secret_objects && !is_read)),
         }
     }
 
@@ -143,7 +141,7 @@ impl Session {
         self.call(format!("read {path}"), http::Request::get(path).body(Vec::new()), &[404]).await
     }
 
-    async fn served(&self, api_version: &str, kind: &str) -> Result<Option<Served>, Fault> {
+    async fn served(&self, api_version: &str, kind: &str) -> Result<Option<ServedKind>, Fault> {
         let mut known = self.served.lock().await;
         if !known.contains_key(api_version) {
             let mut list = self.fetch(&root(api_version)).await?.unwrap_or_default();
@@ -196,12 +194,12 @@ impl Session {
     }
 
     /// The objects of the address's kind and namespace, or of all namespaces. `selector` is for their labels.
-    pub async fn list(&self, address: &Address, selector: &str, part: Part) -> Result<Vec<Object>, Fault> {
+    pub async fn list(&self, address: &Address, selector: &str, part: ListDetail) -> Result<Vec<Object>, Fault> {
         let (mut params, mut objects) = (ListParams::default().labels(selector).limit(500), Vec::new());
         loop {
             let request = match part {
-                Part::Metadata => address.request().list_metadata(&params),
-                Part::Whole => address.request().list(&params),
+                ListDetail::Metadata => address.request().list_metadata(&params),
+                ListDetail::Whole => address.request().list(&params),
             };
             let mut page = self.call(format!("list {}", address.plural), request, &[]).await?.unwrap_or_default();
             objects.extend(page["items"].as_array_mut().into_iter().flatten().map(|item| Object(item.take())));
@@ -212,7 +210,13 @@ impl Session {
         }
     }
 
-    fn applier<'a>(&'a self, address: &Address, object: &'a Object, manager: &'a str, past: Past<'a>) -> Apply<'a> {
+    fn applier<'a>(
+        &'a self,
+        address: &Address,
+        object: &'a Object,
+        manager: &'a str,
+        past: Provenance<'a>,
+    ) -> Apply<'a> {
         Apply {
             client: &self.client,
             collection: address.request(),
@@ -230,7 +234,7 @@ impl Session {
         address: &Address,
         object: &Object,
         manager: &str,
-        past: Past<'_>,
+        past: Provenance<'_>,
     ) -> Result<Object, Fault> {
         let apply = self.applier(address, object, manager, past);
         let applied = self.write(&format!("apply {}", address.id), apply.run(past.live.map(|it| &it.0))).await?;
@@ -244,7 +248,7 @@ impl Session {
         address: &Address,
         object: &Object,
         manager: &str,
-        past: Past<'_>,
+        past: Provenance<'_>,
     ) -> Result<(), Fault> {
         let (apply, Some(live)) = (self.applier(address, object, manager, past), past.live) else { return Ok(()) };
         self.write(&format!("take over {}", address.id), apply.take_over(&live.0)).await
@@ -252,8 +256,7 @@ impl Session {
 
     async fn write<T>(&self, action: &str, work: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
         tracing::trace!("{action}");
-        let done = tokio::time::timeout(WRITE_DEADLINE, work).await.map_err(|_| overdue(action, WRITE_DEADLINE))?;
-        done.map_err(|error| fault(action, &error, self.is_discreet))
+        within(WRITE_DEADLINE, action, work).await?.map_err(|error| fault(action, &error, self.has_secret_objects))
     }
 
     /// `None` if there is such an object already.
@@ -281,27 +284,26 @@ impl Session {
     }
 }
 
-fn overdue(action: &str, deadline: Duration) -> Fault {
-    Fault::unreachable(format!("cannot {action}: no answer in {} s", deadline.as_secs()))
+async fn within<T>(deadline: Duration, action: &str, work: impl Future<Output = T>) -> Result<T, Fault> {
+    let timed_out = |_| Fault::unreachable(format!("cannot {action}: timed out after {} s", deadline.as_secs()));
+    tokio::time::timeout(deadline, work).await.map_err(timed_out)
 }
 
-fn fault(action: &str, error: &Error, is_discreet: bool) -> Fault {
+fn fault(action: &str, error: &Error, has_secret_objects: bool) -> Fault {
     let Error::Api(status) = error else {
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        return Fault::unreachable(format!("cannot {action}: {cause}"));
+        return Fault::unreachable(format!("cannot {action}: {}", root_cause(error)));
     };
-    let said = if is_discreet && status.code != 403 {
+    let detail = if has_secret_objects && status.code != 403 {
         let causes = status.details.iter().flat_map(|details| &details.causes);
         let fields: String = causes.filter(|it| !it.field.is_empty()).map(|it| format!(", {}", it.field)).collect();
-        format!("error {}{fields}; the rest may quote a Secret, so try it with kubectl", status.code)
+        format!("error {}{fields}; details are hidden as they may quote a Secret; use kubectl to see them", status.code)
     } else {
         status.message.clone()
     };
-    let message = format!("cannot {action}: {said}");
+    let message = format!("cannot {action}: {detail}");
     match status.code {
         _ if rudderpost_apply::is_misfit(status) => Fault::new("Refused", message),
-        401 | 408 | 409 | 429 | 500.. => Fault::passing(message),
+        401 | 408 | 409 | 429 | 500.. => Fault::transient(message),
         403 => Fault::new("Forbidden", message),
         _ => Fault::new("Refused", message),
     }

@@ -10,12 +10,10 @@ use rudderpost_apply::{HELM_NAMESPACE, HELM_RELEASE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::inventory::{pack, unpack};
-use super::{Address, Part, Session};
+use super::gzip_json::{pack, unpack};
+use super::{Address, ListDetail, Session};
 use crate::fault::Fault;
-use crate::manifest::{
-    Id, Object, {self},
-};
+use crate::manifest::{self, Id, Object};
 
 /// Helm finds its records by the label `owner=helm`. With this value instead they are kept, but it sees none.
 const RETIRED: &str = "rudderpost";
@@ -61,7 +59,7 @@ impl Release {
     pub async fn read(administrator: &Session, session: &Session, name: &ReleaseName) -> Result<Option<Self>, Fault> {
         let secret = |secret: &str| Address::built_in("v1", "Secret", &name.namespace, secret);
         let mut found =
-            administrator.list(&secret(""), &format!("owner=helm,name={}", name.name), Part::Metadata).await?;
+            administrator.list(&secret(""), &format!("owner=helm,name={}", name.name), ListDetail::Metadata).await?;
         let revision_of = |record: &Object| record.text("/metadata/labels/version").parse::<u64>().unwrap_or_default();
         found.sort_by_key(revision_of);
         let records: Vec<_> = found
@@ -70,8 +68,9 @@ impl Release {
             .collect();
         let Some(last) = records.last().filter(|(_, status)| status != "uninstalled") else { return Ok(None) };
         if last.1.starts_with("pending") || last.1 == "uninstalling" {
-            let message = format!("helm is at work on {name}; if it has crashed, run `helm rollback`");
-            return Err(Fault::passing(message));
+            let message =
+                format!("a Helm operation is in progress on {name}; if helm has crashed, run `helm rollback`");
+            return Err(Fault::transient(message));
         }
         let (deployed, _) = records.iter().rfind(|(_, status)| status == "deployed").unwrap_or(last);
         let (_, mut content) = read_record(session, deployed).await?;
@@ -122,8 +121,9 @@ impl Release {
 }
 
 async fn read_record(session: &Session, address: &Address) -> Result<(Object, Value), Fault> {
-    let secret = session.get(address).await?.ok_or_else(|| Fault::passing(format!("{} has just gone", address.id)))?;
+    let secret =
+        session.get(address).await?.ok_or_else(|| Fault::transient(format!("{} was just deleted", address.id)))?;
     let content = BASE64_STANDARD.decode(secret.text("/data/release")).ok().and_then(|text| unpack::<Value>(&text));
-    let damaged = || Fault::new("HelmReleaseUnreadable", format!("{} is no record that Helm could read", address.id));
+    let damaged = || Fault::new("HelmReleaseUnreadable", format!("{} is not a valid Helm release", address.id));
     Ok((secret, content.filter(Value::is_object).ok_or_else(damaged)?))
 }

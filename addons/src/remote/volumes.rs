@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Address, Part, Session};
+use serde_json::json;
+
+use super::{Address, ListDetail, Session};
 use crate::fault::Fault;
 use crate::manifest::{Id, Object};
 
 /// For the UID of each object, one holder of data that it owns, directly or through others.
 #[derive(Default)]
-pub struct Dependents {
+pub struct DependentData {
     /// Deleting the owner deletes it.
     collected: HashMap<String, Id>,
     /// A StatefulSet that keeps its claims. The operator behind a finalizer may delete them all the same.
@@ -23,7 +25,7 @@ fn has_claims(stateful_set: &Object) -> bool {
     stateful_set.0["spec"]["volumeClaimTemplates"].as_array().is_some_and(|claims| !claims.is_empty())
 }
 
-impl Dependents {
+impl DependentData {
     /// Looks in these namespaces. The empty name, which cluster-wide owners have, stands for all.
     pub async fn read(administrator: &Session, mut namespaces: BTreeSet<&str>) -> Result<Self, Fault> {
         let mut lists = Vec::new();
@@ -38,8 +40,9 @@ impl Dependents {
         let (mut found, mut walked) = (Self::default(), [HashSet::new(), HashSet::new()]);
         for list in lists {
             let is_stateful_set = list.id.kind == "StatefulSet";
-            for object in
-                administrator.list(&list, "", if is_stateful_set { Part::Whole } else { Part::Metadata }).await?
+            for object in administrator
+                .list(&list, "", if is_stateful_set { ListDetail::Whole } else { ListDetail::Metadata })
+                .await?
             {
                 let id = Id { group: list.id.group.clone(), kind: list.id.kind.clone(), ..object.id() };
                 let (owners, walked) = match is_stateful_set && !deletes_its_claims(&object) {
@@ -78,11 +81,10 @@ async fn owners_of(session: &Session, object: Object, walked: &mut HashSet<Strin
                 continue;
             }
             owners.push(text("uid").to_owned());
-            let metadata = serde_json::json!({"name": text("name"), "namespace": object.text("/metadata/namespace")});
-            let mut owner = Object(
-                serde_json::json!({"apiVersion": text("apiVersion"), "kind": text("kind"), "metadata": metadata}),
-            );
-            if crate::manifest::tidy(&mut owner).is_ok()
+            let metadata = json!({"name": text("name"), "namespace": object.text("/metadata/namespace")});
+            let mut owner =
+                Object(json!({"apiVersion": text("apiVersion"), "kind": text("kind"), "metadata": metadata}));
+            if crate::manifest::normalize(&mut owner).is_ok()
                 && let Some(served) = session.locate(&owner.id(), text("apiVersion")).await?
             {
                 owner.0["apiVersion"] = served.api_version.into();

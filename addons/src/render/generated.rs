@@ -14,7 +14,7 @@ use crate::manifest::{Id, Object};
 use crate::remote::releases::Release;
 
 /// A shorter word may turn up elsewhere by chance.
-const SHORTEST_DRAWN: usize = 6;
+const SHORTEST_GENERATED: usize = 6;
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Za-z0-9]+").expect("the pattern is valid"));
 
@@ -28,7 +28,7 @@ pub fn keep_released(objects: &mut [Object], again: &[Object], release: &Release
         }
         *id == other
     };
-    let mut keeper = Keeper::default();
+    let mut restorer = ValueRestorer::default();
     let mut differing: Vec<_> =
         objects.iter_mut().zip(again.to_vec()).filter(|(object, again)| *object != again).collect();
     for (object, again) in &mut differing {
@@ -39,8 +39,8 @@ pub fn keep_released(objects: &mut [Object], again: &[Object], release: &Release
         for (object, again) in &mut differing {
             let (id, mut copy) = (object.id(), object.0.clone());
             let released = release.objects.iter().find(|other| is_same(&id, other)).map_or(&Value::Null, |it| &it.0);
-            keeper.is_in_secret = id.kind == "Secret";
-            keeper.value(&mut copy, &again.0, released);
+            restorer.is_in_secret = id.kind == "Secret";
+            restorer.value(&mut copy, &again.0, released);
             if is_last_round {
                 object.0 = copy;
             }
@@ -49,13 +49,13 @@ pub fn keep_released(objects: &mut [Object], again: &[Object], release: &Release
 }
 
 #[derive(Default)]
-struct Keeper {
+struct ValueRestorer {
     /// For each value that the first rendering has drawn, the release's.
     known: BTreeMap<String, String>,
     is_in_secret: bool,
 }
 
-impl Keeper {
+impl ValueRestorer {
     fn value(&mut self, value: &mut Value, again: &Value, released: &Value) {
         match value {
             _ if value == again => {}
@@ -92,7 +92,7 @@ impl Keeper {
     /// As little of `released` as will do, since the rest of the text may hold a change that is wanted.
     fn text(&mut self, text: &str, again: &str, released: Option<&str>) -> String {
         let Some(released) = released else {
-            let known = self.known.iter().filter(|(drawn, _)| drawn.len() >= SHORTEST_DRAWN);
+            let known = self.known.iter().filter(|(drawn, _)| drawn.len() >= SHORTEST_GENERATED);
             return known.fold(text.to_owned(), |text, (drawn, own)| text.replace(drawn, own));
         };
         let kept = self.by_word(text, again, released).or_else(|| self.by_line(text, again, released));
@@ -142,9 +142,9 @@ mod tests {
     use super::*;
 
     fn kept(rendering: impl Fn(&str) -> Value, released: Value) -> Value {
-        let (mut keeper, mut value) = (Keeper::default(), rendering("drawnFirst"));
-        keeper.value(&mut value.clone(), &rendering("drawnSecond"), &released);
-        keeper.value(&mut value, &rendering("drawnSecond"), &released);
+        let (mut restorer, mut value) = (ValueRestorer::default(), rendering("drawnFirst"));
+        restorer.value(&mut value.clone(), &rendering("drawnSecond"), &released);
+        restorer.value(&mut value, &rendering("drawnSecond"), &released);
         value
     }
 

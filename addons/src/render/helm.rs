@@ -5,13 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::window::Window;
-use super::{FAILED, History, Rendered, generated, off_thread};
-use crate::desire::Desire;
+use super::proxy::ReadOnlyProxy;
+use super::{FAILED, History, generated, off_thread};
+use crate::desired::DesiredContent;
 use crate::fault::Fault;
-use crate::manifest::{
-    Object, {self},
-};
+use crate::manifest::{self, MISSING_CRD_ADVICE, Object, Rendered};
 use crate::program::Program;
 use crate::remote::Session;
 use crate::scratch::Scratch;
@@ -24,14 +22,19 @@ const UNKNOWN_KIND: &str = "ensure CRDs are installed first";
 /// The API server validates each object when it is applied, and the inventory says whose it is.
 const IN_CLUSTER: [&str; 3] = ["--dry-run=server", "--disable-openapi-validation", "--take-ownership"];
 
-pub async fn render(chart: &Path, desire: &Desire, session: &Session, history: &History) -> Result<Rendered, Fault> {
+pub async fn render(
+    chart: &Path,
+    desired: &DesiredContent,
+    session: &Session,
+    history: &History,
+) -> Result<Rendered, Fault> {
     let inherited_values = history.values.clone();
     let mut values = inherited_values.clone().unwrap_or_default();
-    crate::desire::merge(&mut values, desire.values.clone());
-    let (home, window) = (Scratch::new()?, Window::open(session.client.clone()).await?);
+    crate::desired::merge(&mut values, desired.values.clone());
+    let (home, proxy) = (Scratch::new()?, ReadOnlyProxy::open(session.client.clone()).await?);
     home.write("values.json", values.to_string())?;
-    home.write("kubeconfig", window.kubeconfig().to_string())?;
-    let helm = Helm { chart, desire, home, window, is_upgrade: history.revision > 1 };
+    home.write("kubeconfig", proxy.kubeconfig().to_string())?;
+    let helm = Helm { chart, desired, home, proxy, is_upgrade: history.revision > 1 };
 
     let mut templated = helm.template(&IN_CLUSTER).await;
     if templated.as_ref().is_err_and(|fault| fault.message.contains(UNKNOWN_KIND)) {
@@ -44,10 +47,10 @@ pub async fn render(chart: &Path, desire: &Desire, session: &Session, history: &
             return Ok(Rendered { objects: crds, is_only_crds: true, ..Default::default() });
         }
         // They may have come to be served only just now.
-        templated = helm.template(&IN_CLUSTER).await.map_err(|mut fault| {
-            fault.message += ". If another Addon brings that CRD, name it in dependsOn";
-            fault
-        });
+        templated = helm
+            .template(&IN_CLUSTER)
+            .await
+            .map_err(|fault| Fault { message: format!("{fault}. {MISSING_CRD_ADVICE}"), ..fault });
     }
     let (text, is_upgrade) = (templated?, helm.is_upgrade);
     let mut objects =
@@ -62,7 +65,7 @@ pub async fn render(chart: &Path, desire: &Desire, session: &Session, history: &
         objects.retain(|object| !own.contains(&object.id()));
         objects.extend(upgraded);
     }
-    let rendered = sort_out_hooks(objects, helm.is_upgrade)?;
+    let rendered = separate_hooks(objects, helm.is_upgrade)?;
     Ok(Rendered { is_chart: true, is_secret: inherited_values.is_some(), inherited_values, ..rendered })
 }
 
@@ -84,15 +87,15 @@ fn folder_of_crds(output: &[u8]) -> Result<Vec<Object>, Fault> {
 
 struct Helm<'a> {
     chart: &'a Path,
-    desire: &'a Desire,
+    desired: &'a DesiredContent,
     home: Scratch,
-    window: Window,
+    proxy: ReadOnlyProxy,
     is_upgrade: bool,
 }
 
 impl Helm<'_> {
     fn command(&self, verb: &str) -> Result<Program, Fault> {
-        let Desire { release, namespace, allowlist, .. } = self.desire;
+        let DesiredContent { release, namespace, allowlist, .. } = self.desired;
         let helm = Program::new("helm", &self.home)?.args([verb, release]).args([self.chart]);
         let helm = helm.args(["--namespace", namespace, "--values=values.json", "--kubeconfig=kubeconfig"]);
         // A schema can refer to any URL, and to any file of the manager's, and helm would read it.
@@ -100,7 +103,7 @@ impl Helm<'_> {
     }
 
     async fn run(&self, helm: Program) -> Result<Vec<u8>, Fault> {
-        let Window { address, secret, .. } = &self.window;
+        let ReadOnlyProxy { address, secret, .. } = &self.proxy;
         helm.run(FAILED).await.map_err(|mut fault| {
             fault.message = fault.message.replace(&format!("http://{address}/{secret}"), "");
             fault.hiding(std::slice::from_ref(secret))
@@ -114,7 +117,7 @@ impl Helm<'_> {
 
     /// The objects and hooks of `revision`. helm counts on from a release that it holds only in its memory.
     async fn upgrade(&self, revision: u64) -> Result<Vec<Object>, Fault> {
-        let Desire { release, namespace, .. } = self.desire;
+        let DesiredContent { release, namespace, .. } = self.desired;
         let earlier =
             json!({"name": release, "namespace": namespace, "version": revision - 1, "info": {"status": "deployed"}});
         self.home.write("history.json", json!([earlier]).to_string())?;
@@ -123,7 +126,7 @@ impl Helm<'_> {
             self.run(helm.envs([("HELM_DRIVER", "memory"), ("HELM_MEMORY_DRIVER_DATA", "history.json")])).await?;
         off_thread(move || {
             let release: Value =
-                serde_json::from_slice(&output).map_err(|_| Fault::new(FAILED, "helm has printed no release"))?;
+                serde_json::from_slice(&output).map_err(|_| Fault::new(FAILED, "helm's output is not valid JSON"))?;
             let hooks = release["hooks"].as_array().into_iter().flatten();
             let texts = [&release].into_iter().chain(hooks).filter_map(|it| it["manifest"].as_str());
             Ok(texts.map(|text| manifest::parse(text.as_bytes())).collect::<Result<Vec<_>, _>>()?.concat())
@@ -145,10 +148,10 @@ async fn are_served(crds: &[Object], session: &Session) -> Result<bool, Fault> {
 }
 
 /// Hooks for deletions, rollbacks and tests are left out. A CRD is never a hook: those get deleted.
-fn sort_out_hooks(all: Vec<Object>, is_upgrade: bool) -> Result<Rendered, Fault> {
+fn separate_hooks(all: Vec<Object>, is_upgrade: bool) -> Result<Rendered, Fault> {
     let (hooks, objects): (Vec<_>, _) =
         all.into_iter().partition(|it| it.annotation(HOOK).is_some() && !it.id().is_crd());
-    let mut hooks = manifest::arrange(hooks)?;
+    let mut hooks = manifest::normalize_and_sort(hooks)?;
     // Helm goes by name within one weight. Kinds come first here, so a Job never waits for its own account.
     hooks.sort_by_cached_key(|hook| {
         let weight: i64 = hook.annotation(WEIGHT).and_then(|weight| weight.trim().parse().ok()).unwrap_or(0);
@@ -178,7 +181,7 @@ mod tests {
             hook("c", "pre-delete", "0"),
         ];
         let names = |is_upgrade| {
-            let Rendered { objects, hooks_before, hooks_after, .. } = sort_out_hooks(all.clone(), is_upgrade).unwrap();
+            let Rendered { objects, hooks_before, hooks_after, .. } = separate_hooks(all.clone(), is_upgrade).unwrap();
             [hooks_before, objects, hooks_after].map(|all| all.iter().map(|it| it.id().name).collect::<String>())
         };
         assert_eq!([names(false), names(true)], [["ba", "", ""], ["a", "", "b"]]);

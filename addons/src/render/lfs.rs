@@ -14,6 +14,6 @@ pub fn refuse_pointer(object: &Object) -> Result<(), Fault> {
     if !json.contains(&format!(r"{FIRST_LINE}\noid ")) && !json.contains(&BASE64_STANDARD.encode(FIRST_LINE)) {
         return Ok(());
     }
-    let advice = "those are not fetched, so commit the file itself";
+    let advice = "Git LFS is not supported, so commit the file itself";
     Err(Fault::new("Unsupported", format!("{} is made from a Git LFS file; {advice}", object.id())))
 }

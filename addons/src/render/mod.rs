@@ -1,10 +1,10 @@
-//! From a desire to objects.
+//! Renders an Addon's desired content into objects.
 
 mod generated;
 mod helm;
-mod kustomize;
+
 mod lfs;
-mod window;
+mod proxy;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -12,52 +12,29 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rudderpost_runtime::Waker;
-use serde::{Deserialize, Serialize};
+
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
 pub use self::helm::HOOK;
-use crate::desire::{Content, Desire};
+use crate::desired::{Content, DesiredContent};
 use crate::fault::Fault;
 use crate::jobs::{Freshness, Jobs};
-use crate::manifest::{
-    Object, {self},
-};
+use crate::manifest::{self, Object, Rendered};
+use crate::program::Program;
 use crate::remote::Session;
 use crate::remote::releases::Release;
-use crate::source::{Checkout, Format, Input, Sources};
+use crate::scratch::Scratch;
+use crate::source::{Checkout, Format, Input, Sources, kustomization};
 use crate::template;
 
 const FAILED: &str = "RenderFailed";
 /// Each helm takes about 100 MiB. One Addon never gets all the turns, so a slow chart delays no other.
 const AT_ONCE: usize = 8;
 const AT_ONCE_PER_ADDON: usize = 2;
-const KEEP: Duration = Duration::from_secs(1800);
+
 /// A chart may fail for what it finds in the cluster, which nothing watches.
 const RETRY: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Rendered {
-    /// For objects that name none.
-    pub namespace: String,
-    pub objects: Vec<Object>,
-    /// Each in the order in which they run.
-    pub hooks_before: Vec<Object>,
-    pub hooks_after: Vec<Object>,
-    /// Of a chart from a repository.
-    pub chart_version: Option<String>,
-    /// They or their values come from a Secret.
-    pub is_secret: bool,
-    #[serde(default)]
-    pub is_chart: bool,
-    /// The values of the Helm release that was taken over. Each holds until the Addon gives its own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inherited_values: Option<Value>,
-    /// The chart needs its own CRDs before it can be rendered. These objects are those.
-    #[serde(skip)]
-    pub is_only_crds: bool,
-}
 
 /// What a chart's new objects follow on.
 #[derive(Clone)]
@@ -74,13 +51,13 @@ pub type Key = (Option<String>, Option<String>, String, u64);
 
 pub struct Renderer {
     jobs: Jobs<Key, Arc<Rendered>>,
-    turns: Arc<Semaphore>,
-    turns_by_addon: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
+    permits: Arc<Semaphore>,
+    permits_by_addon: Mutex<HashMap<Option<String>, Weak<Semaphore>>>,
 }
 
 impl Default for Renderer {
     fn default() -> Self {
-        Self { jobs: Jobs::new(KEEP), turns: Arc::new(Semaphore::new(AT_ONCE)), turns_by_addon: Mutex::default() }
+        Self { jobs: Jobs::default(), permits: Arc::new(Semaphore::new(AT_ONCE)), permits_by_addon: Mutex::default() }
     }
 }
 
@@ -89,15 +66,15 @@ impl Renderer {
     pub fn get(
         &self,
         key: &Key,
-        desire: &Desire,
+        desired: &DesiredContent,
         history: History,
         session: &Arc<Session>,
         sources: &Sources,
         waker: &Waker,
     ) -> Option<Result<Arc<Rendered>, Fault>> {
-        let chart = match &desire.content {
+        let chart = match &desired.content {
             Content::Chart(source, credentials) => {
-                match sources.chart(source, credentials.clone(), desire.allowlist.clone(), waker)? {
+                match sources.chart(source, credentials.clone(), desired.allowlist.clone(), waker)? {
                     Ok(chart) => Some(chart),
                     Err(fault) => return Some(Err(fault)),
                 }
@@ -105,14 +82,14 @@ impl Renderer {
             _ => None,
         };
         self.jobs.get(key.clone(), Freshness::retry_after(RETRY), waker, || {
-            let (desire, session) = (desire.clone(), session.clone());
-            let (own, all) = (self.turns_of(&key.0), self.turns.clone());
+            let (desired, session) = (desired.clone(), session.clone());
+            let (own, all) = (self.permits_of(&key.0), self.permits.clone());
             async move {
-                let _turns = (own.acquire().await, all.acquire().await);
+                let _permits = (own.acquire().await, all.acquire().await);
                 let archive = chart.as_ref().map(|chart| chart.archive.as_path());
-                let rendered = render(&desire, archive, &session, &history).await;
-                let mut secrets = desire.secrets.clone();
-                history.values.iter().for_each(|values| crate::desire::leaves(values, &mut secrets));
+                let rendered = render(&desired, archive, &session, &history).await;
+                let mut secrets = desired.secrets.clone();
+                history.values.iter().for_each(|values| crate::desired::leaves(values, &mut secrets));
                 rendered.map(Arc::new).map_err(|fault| fault.hiding(&secrets))
             }
         })
@@ -122,79 +99,75 @@ impl Renderer {
         self.jobs.forget(key);
     }
 
-    fn turns_of(&self, addon: &Option<String>) -> Arc<Semaphore> {
-        let mut all = self.turns_by_addon.lock();
-        all.retain(|_, turns| turns.strong_count() > 0);
-        let turns =
+    fn permits_of(&self, addon: &Option<String>) -> Arc<Semaphore> {
+        let mut all = self.permits_by_addon.lock();
+        all.retain(|_, permits| permits.strong_count() > 0);
+        let permits =
             all.get(addon).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(AT_ONCE_PER_ADDON)));
-        all.insert(addon.clone(), Arc::downgrade(&turns));
-        turns
+        all.insert(addon.clone(), Arc::downgrade(&permits));
+        permits
     }
 }
 
 async fn render(
-    desire: &Desire,
+    desired: &DesiredContent,
     archive: Option<&std::path::Path>,
     session: &Session,
     history: &History,
 ) -> Result<Rendered, Fault> {
     let plain = |objects| Rendered { objects, ..Default::default() };
-    let mut rendered = match (&desire.content, desire.format) {
+    let mut rendered = match (&desired.content, desired.format) {
         (Content::Stored(input), _) => Rendered { is_secret: input.is_secret(), ..plain(stored(input)?) },
         (Content::Chart(source, _), _) => {
             let archive = archive.ok_or_else(|| Fault::new(FAILED, "the chart has not been fetched"))?;
-            let rendered = helm::render(archive, desire, session, history).await?;
+            let rendered = helm::render(archive, desired, session, history).await?;
             Rendered { chart_version: Some(source.version.clone()), ..rendered }
         }
         (Content::Git(checkout, path), Format::Helm) => {
             // A chart that has lost a file would still render, and that file's objects would be pruned.
             let on_disk = |file: &&str| checkout.root().join(file).symlink_metadata().map(drop);
             checkout.files(path)?.iter().try_for_each(on_disk).map_err(Fault::disk)?;
-            helm::render(&checkout.root().join(path), desire, session, history).await.map_err(|mut fault| {
-                fault.message = fault.message.replace(&format!("{}/", checkout.root().display()), "");
-                fault
-            })?
+            let rendered = helm::render(&checkout.root().join(path), desired, session, history).await;
+            rendered.map_err(|fault| checkout.strip_root(fault))?
         }
-        (Content::Git(checkout, path), Format::Kustomize) => plain(kustomize::build(checkout, path).await?),
+        (Content::Git(checkout, path), Format::Kustomize) => plain(kustomize(checkout, path).await?),
         (Content::Git(checkout, path), Format::Plain) => {
             let (checkout, path) = (checkout.clone(), path.clone());
             plain(off_thread(move || files(&checkout, &path)).await?)
         }
     };
-    if desire.checkout().is_some() {
-        rendered
-            .objects
-            .iter()
-            .chain(&rendered.hooks_before)
-            .chain(&rendered.hooks_after)
-            .try_for_each(lfs::refuse_pointer)?;
+    if desired.checkout().is_some() {
+        rendered.objects.iter().chain(rendered.hooks()).try_for_each(lfs::refuse_pointer)?;
     }
-    if let Some(context) = &desire.context {
+    if let Some(context) = &desired.context {
         let mut all = serde_json::json!(rendered.objects);
         template::fill(&mut all, context)?;
         let filled = all.as_array_mut().into_iter().flatten().map(|object| manifest::checked(object.take()));
         rendered.objects = filled.collect::<Result<_, _>>()?;
     }
     if rendered.objects.is_empty() {
-        let advice = "Nothing is pruned for that; to remove an add-on, delete it with onRemoval: Delete";
+        let advice = "Nothing is pruned; to remove all objects, delete the Addon with onRemoval: Delete";
         return Err(Fault::new("NoObjects", format!("the source yields no objects. {advice}")));
     }
-    rendered.is_secret |= !desire.secrets.is_empty();
-    Ok(Rendered { objects: manifest::arrange(rendered.objects)?, namespace: desire.namespace.clone(), ..rendered })
+    rendered.is_secret |= !desired.secrets.is_empty();
+    Ok(Rendered {
+        objects: manifest::normalize_and_sort(rendered.objects)?,
+        namespace: desired.namespace.clone(),
+        ..rendered
+    })
 }
 
-/// Changes only with what `path` is rendered from. A commit elsewhere then runs no hook, and restarts no rollout.
-pub fn fingerprint(checkout: &Checkout, path: &str) -> String {
-    let work_out = || match kustomize::folders(checkout, path) {
-        Ok(folders) => folders.iter().map(|folder| format!("{folder} {} ", checkout.hash(folder))).collect(),
-        Err(_) => checkout.commit.clone(),
-    };
-    checkout.fingerprints.lock().entry(path.into()).or_insert_with(work_out).clone()
+async fn kustomize(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
+    kustomization::folders(checkout, path)?;
+    let home = Scratch::new()?;
+    let build = Program::new("kustomize", &home)?.args(["build"]).args([checkout.root().join(path)]);
+    let output = build.run(FAILED).await.map_err(|fault| checkout.strip_root(fault))?;
+    off_thread(move || manifest::parse(&output)).await
 }
 
 /// Parsing megabytes of YAML would hold up every controller on its thread.
 async fn off_thread(parse: impl FnOnce() -> Result<Vec<Object>, Fault> + Send + 'static) -> Result<Vec<Object>, Fault> {
-    tokio::task::spawn_blocking(parse).await.map_err(|_| Fault::new(FAILED, "the parser has panicked"))?
+    tokio::task::spawn_blocking(parse).await.map_err(|_| Fault::new(FAILED, "the YAML parser panicked"))?
 }
 
 /// The values of a ConfigMap or Secret, in the order of their keys.
@@ -215,11 +188,9 @@ fn files(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
         }
         let (file, folder) = (checkout.locate("", name)?, name.rsplit_once('/').map_or("", |(folder, _)| folder));
         if checkout.is_folder(&file) || (name != path && checkout.format(folder) != Format::Plain) {
-            let advice = "point path at that folder, or list it in a kustomization.yaml";
-            return Err(Fault::new(
-                "Unsupported",
-                format!("{name} is a linked folder, or part of a chart or kustomization; {advice}"),
-            ));
+            let advice = "set source.git.path to that folder, or list it in a kustomization.yaml";
+            let message = format!("{name} is a link to a folder, or part of a chart or kustomization; {advice}");
+            return Err(Fault::new("Unsupported", message));
         }
         if name == path || [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending)) {
             let text = checkout.read(&file)?;
@@ -236,19 +207,6 @@ fn files(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_fingerprint_covers_what_is_read_and_no_more() {
-        let files = [
-            ("chart/Chart.yaml", ""),
-            ("k/Kustomization", "resources: [../base]"),
-            ("base/Kustomization", "{}"),
-            ("linked/x", "->../k"),
-        ];
-        let checkout = Checkout::of(&files);
-        let expected = ["chart chart ", "base base k k ", "linked c0ffee ", " c0ffee "];
-        assert_eq!(["chart", "k", "linked", ""].map(|path| fingerprint(&checkout, path)), expected);
-    }
 
     #[test]
     fn a_plain_folder_is_read_whole_or_not_at_all() {

@@ -15,7 +15,7 @@ use rudderpost_api::core::Cluster;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Workload, Writer};
 
 use crate::api::{ADMINISTRATOR, ClusterResourceSet, ClusterResourceSetBinding, ResourceBinding, Strategy};
-use crate::fault::{Fault, Nature};
+use crate::fault::Fault;
 use crate::remote::Session;
 use crate::source::{Input, Sources};
 use crate::{manifest, render};
@@ -31,14 +31,14 @@ pub struct Snapshot {
     clusters: Vec<Arc<Cluster>>,
     bindings: Vec<Arc<ClusterResourceSetBinding>>,
     /// For the selected clusters that have a control plane: why one does not answer, if it does not.
-    links: BTreeMap<String, Option<String>>,
+    connection_problems: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Debug)]
 pub enum Action {
     Change(Change),
     Delete(Target),
-    /// For each cluster, the indices of the resources that it is due.
+    /// For each cluster, the indices of the resources to apply.
     Deliver(Vec<(String, Vec<usize>)>),
 }
 
@@ -66,17 +66,19 @@ impl Controller for ResourceSets {
                 None => missing.push(format!("{:?} {}", resource.kind, resource.name)),
             }
         }
-        let (mut links, mut connections) = (BTreeMap::new(), BTreeMap::new());
+        let (mut connection_problems, mut connections) = (BTreeMap::new(), BTreeMap::new());
         for cluster in clusters.iter().filter(|it| plan::is_target(&set, it) && it.control_plane_initialized()) {
-            let trouble = match view.shares(&**cluster).then(|| view.workload(cluster)) {
-                None => Some("it is outside this manager's --watch-filter. Narrow the clusterSelector".into()),
-                Some(Workload::Connecting) => Some("it is being connected to".into()),
+            let problem = match view.shares(&**cluster).then(|| view.workload(cluster)) {
+                None => Some("the Cluster is outside this manager's --watch-filter. Narrow the clusterSelector".into()),
+                Some(Workload::Connecting) => Some("still connecting".into()),
                 Some(Workload::Unreachable { cause, .. }) => Some(cause),
-                Some(Workload::Connected(link)) => connections.insert(cluster.name().to_owned(), link).and(None),
+                Some(Workload::Connected(connection)) => {
+                    connections.insert(cluster.name().to_owned(), connection).and(None)
+                }
             };
-            links.insert(cluster.name().to_owned(), trouble);
+            connection_problems.insert(cluster.name().to_owned(), problem);
         }
-        Ok((Snapshot { set, resources, missing, clusters, bindings, links }, connections))
+        Ok((Snapshot { set, resources, missing, clusters, bindings, connection_problems }, connections))
     }
 
     fn plan((snapshot, _): &Self::Snapshot, _: Timestamp) -> Plan<ClusterResourceSet, Action> {
@@ -91,7 +93,7 @@ impl Controller for ResourceSets {
             Action::Deliver(all) => {
                 let all = all.iter().filter_map(|(cluster, due)| Some((cluster, due, connections.get(cluster)?)));
                 let all: Vec<_> =
-                    all.map(|(cluster, due, link)| deliver(snapshot, cluster, due, link, writer)).collect();
+                    all.map(|(cluster, due, connection)| deliver(snapshot, cluster, due, connection, writer)).collect();
                 join_all(all).await.into_iter().collect()
             }
         }
@@ -108,17 +110,12 @@ async fn deliver(
     let (mut attempts, mut failure) = (Vec::new(), None);
     for input in due.iter().map(|index| &snapshot.resources[*index]) {
         writer.check().await?;
-        let outcome = put(&snapshot.set, input, connection).await;
-        let (name, hash, now) = (input.name().to_owned(), Some(plan::hash(input)), Some(Time(Timestamp::now())));
-        attempts.push(ResourceBinding {
-            name,
-            kind: input.kind,
-            hash,
-            last_applied_time: now,
-            applied: outcome.is_ok(),
-        });
+        let outcome = apply_resource(&snapshot.set, input, connection).await;
+        let (name, hash, applied) = (input.name().to_owned(), Some(plan::hash(input)), outcome.is_ok());
+        let last_applied_time = Some(Time(Timestamp::now()));
+        attempts.push(ResourceBinding { name, kind: input.kind, hash, last_applied_time, applied });
         if let Err(fault) = outcome {
-            let is_down = fault.nature == Nature::Unreachable;
+            let is_down = fault.is_unreachable();
             failure.get_or_insert(fault.about(format_args!("{} in Cluster {cluster}", input.title())).hiding(&[]));
             if is_down {
                 break;
@@ -139,18 +136,21 @@ async fn deliver(
     failure.map_or(Ok(()), |fault| Err(Error::other(fault)))
 }
 
-async fn put(set: &ClusterResourceSet, input: &Input, connection: &Connection) -> std::result::Result<(), Fault> {
-    let session = Session::new(connection, ADMINISTRATOR)?.discreet(input.is_secret());
+async fn apply_resource(
+    set: &ClusterResourceSet,
+    input: &Input,
+    connection: &Connection,
+) -> std::result::Result<(), Fault> {
+    let session = Session::new(connection, ADMINISTRATOR)?.with_secret_objects(input.is_secret());
     // One each, or two that write different fields of an object would remove each other's.
     let manager =
         format!("rudderpost-resource-set-{}", &crate::sha256(format!("{} {}", set.name(), input.title()))[..12]);
     let (strategy, mut failure) = (set.spec.strategy.unwrap_or_default(), None);
-    for mut object in manifest::arrange(render::stored(input)?)? {
+    for mut object in manifest::normalize_and_sort(render::stored(input)?)? {
         let put = async {
             let address = session.place(&mut object, "default").await?;
-            let unserved =
-                || Fault::passing(format!("the cluster does not serve the kind and version of {}", object.id()));
-            match (address.ok_or_else(unserved)?, strategy) {
+
+            match (address.ok_or_else(|| Fault::transient(object.id().not_served()))?, strategy) {
                 (address, Strategy::ApplyOnce) => session.create(&address, &object, &manager).await.map(drop),
                 (address, Strategy::Reconcile) => {
                     session.apply(&address, &object, &manager, Default::default()).await.map(drop)
@@ -159,7 +159,7 @@ async fn put(set: &ClusterResourceSet, input: &Input, connection: &Connection) -
         };
         match put.await {
             Ok(()) => {}
-            Err(fault) if fault.nature == Nature::Unreachable => return Err(fault),
+            Err(fault) if fault.is_unreachable() => return Err(fault),
             Err(fault) => drop(failure.get_or_insert(fault)),
         }
     }
@@ -167,7 +167,7 @@ async fn put(set: &ClusterResourceSet, input: &Input, connection: &Connection) -
 }
 
 /// A change to the metadata of a ConfigMap or Secret.
-fn change_of(input: &Input, edit: impl FnOnce(&mut kube::core::ObjectMeta)) -> Option<Change> {
+fn metadata_change(input: &Input, edit: impl FnOnce(&mut kube::core::ObjectMeta)) -> Option<Change> {
     let metadata = input.metadata.clone();
     match input.is_secret() {
         true => Change::of(&Secret { metadata, ..Default::default() }, |secret| edit(&mut secret.metadata)),

@@ -6,7 +6,7 @@ use rudderpost_api::{Condition, MetaExt};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Change, Plan, Target, metadata};
 
-use super::{Action, Snapshot, change_of};
+use super::{Action, Snapshot, metadata_change};
 use crate::api::{
     ClusterResourceSet, ClusterResourceSetBinding, ClusterResourceSetBindingSpec, RESOURCE_SET_SECRET_TYPE,
     ResourceBinding, ResourceSetBinding, Strategy,
@@ -43,7 +43,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan<ClusterResourceSet, Action> {
     }
     let is_usable = |input: &Input| !input.is_secret() || input.secret_type == RESOURCE_SET_SECRET_TYPE;
     let usable = || snapshot.resources.iter().enumerate().filter(|(_, input)| is_usable(input));
-    let adoptions = usable().filter_map(|(_, input)| change_of(input, |it| metadata::set_owner(it, set)));
+    let adoptions = usable().filter_map(|(_, input)| metadata_change(input, |it| metadata::set_owner(it, set)));
     plan.actions.extend(adoptions.map(Action::Change));
 
     let (mut deliveries, mut unfinished) = (Vec::new(), Vec::new());
@@ -55,17 +55,17 @@ pub fn plan(snapshot: &Snapshot) -> Plan<ClusterResourceSet, Action> {
             continue;
         }
         unfinished.push(name);
-        match snapshot.links.get(name) {
+        match snapshot.connection_problems.get(name) {
             _ if cluster.is_paused() => plan.wait("ClusterPaused", format!("Cluster {name} is paused")),
             None => plan.wait("WaitingForControlPlane", format!("Waiting for the control plane of Cluster {name}")),
-            Some(Some(cause)) => plan.wait("Unreachable", format!("Cluster {name} does not answer: {cause}")),
+            Some(Some(cause)) => plan.wait("Unreachable", format!("Cluster {name} is unreachable: {cause}")),
             Some(None) => deliveries.push((name.to_owned(), due)),
         }
     }
     plan.actions.extend((!deliveries.is_empty()).then_some(Action::Deliver(deliveries)));
 
     if let Some(wrong) = snapshot.resources.iter().find(|input| !is_usable(input)) {
-        let message = format!("{} must be of the type {RESOURCE_SET_SECRET_TYPE}; create it anew", wrong.title());
+        let message = format!("{} must be of the type {RESOURCE_SET_SECRET_TYPE}; recreate it", wrong.title());
         plan.set(Condition::new(APPLIED, false, "WrongSecretType").with_message(&message));
         plan.stall("WrongSecretType", message);
     } else if unfinished.is_empty() {
@@ -75,7 +75,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan<ClusterResourceSet, Action> {
         plan.set(Condition::new(APPLIED, false, "NotApplied").with_message(message));
     }
     if let Some(missing) = snapshot.missing.first() {
-        plan.wait("ResourceNotFound", format!("{missing} does not exist, and is left out until it does"));
+        plan.wait("ResourceNotFound", format!("{missing} does not exist, and is skipped until it is created"));
     }
     plan
 }

@@ -50,13 +50,10 @@ impl Allowlist {
         if self.prefixes.iter().any(|prefix| is_below(url, prefix)) {
             return Ok(());
         }
+        let (account, url, advice) = (&self.account, without_secrets(url), "an administrator can add one");
         Err(Fault::new(
             NOT_ALLOWED,
-            format!(
-                "no AddonSourceGrant lets the account {} fetch from {}; an administrator can add one",
-                self.account,
-                without_secrets(url)
-            ),
+            format!("no AddonSourceGrant lets the account {account} fetch from {url}; {advice}"),
         ))
     }
 }

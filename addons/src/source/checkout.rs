@@ -21,7 +21,7 @@ pub enum Format {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Type {
+enum EntryType {
     File,
     Folder,
     Link,
@@ -31,7 +31,7 @@ enum Type {
 }
 
 struct Entry {
-    type_: Type,
+    type_: EntryType,
     hash: String,
 }
 
@@ -51,8 +51,13 @@ impl PartialEq for Checkout {
     }
 }
 
-pub fn escapes(what: &str) -> Fault {
-    Fault::new("PathEscapes", format!("{what} leads outside the repository or nowhere, which is refused"))
+pub fn commit_too_large(commit: &str, limit: &str) -> Fault {
+    let advice = "move the add-ons to a repository of their own";
+    Fault::new(Fault::TOO_LARGE, format!("commit {commit} is larger than the limit of {limit}; {advice}"))
+}
+
+fn escapes(what: &str) -> Fault {
+    Fault::new("PathEscapes", format!("{what} points outside the repository, or to a missing file"))
 }
 
 impl Checkout {
@@ -62,44 +67,39 @@ impl Checkout {
         for (fields, path) in listing.split('\0').filter_map(|line| line.split_once('\t')) {
             let [mode, _, hash, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else { continue };
             let type_ = match mode {
-                "040000" => Type::Folder,
-                "120000" => Type::Link,
-                "160000" => Type::Submodule,
-                _ => Type::File,
+                "040000" => EntryType::Folder,
+                "120000" => EntryType::Link,
+                "160000" => EntryType::Submodule,
+                _ => EntryType::File,
             };
             bytes += size.parse().unwrap_or(0);
             entries.insert(path.to_owned(), Entry { type_, hash: hash.into() });
         }
         if bytes > MAX_BYTES || entries.len() > MAX_FILES {
-            let limits = format!("{} MiB or {MAX_FILES} files", MAX_BYTES >> 20);
-            let advice = "give add-ons a repository of their own";
-            return Err(Fault::new(
-                Fault::TOO_LARGE,
-                format!("commit {commit} is larger than the limit of {limits}; {advice}"),
-            ));
+            return Err(commit_too_large(commit, &format!("{} MiB or {MAX_FILES} files", MAX_BYTES >> 20)));
         }
-        Ok(Self {
-            commit: commit.into(),
-            fetched: Instant::now(),
-            fingerprints: Mutex::default(),
-            folder: Scratch::new()?,
-            entries,
-        })
+        let (commit, folder) = (commit.into(), Scratch::new()?);
+        Ok(Self { commit, fetched: Instant::now(), fingerprints: Mutex::default(), folder, entries })
     }
 
-    pub(super) fn cut_escapes(&mut self) -> Result<(), Fault> {
+    pub(super) fn remove_escaping_links(&mut self) -> Result<(), Fault> {
         let root = self.folder.path();
-        for (path, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.type_ == Type::Link) {
+        for (path, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.type_ == EntryType::Link) {
             if !root.join(path).canonicalize().is_ok_and(|target| target.starts_with(root)) {
-                entry.type_ = Type::Escape;
+                entry.type_ = EntryType::Escape;
             }
         }
-        let mut escaping = self.entries.iter().filter(|(_, entry)| entry.type_ == Type::Escape);
+        let mut escaping = self.entries.iter().filter(|(_, entry)| entry.type_ == EntryType::Escape);
         escaping.try_for_each(|(path, _)| std::fs::remove_file(root.join(path))).map_err(Fault::disk)
     }
 
     pub fn root(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Makes the paths in a program's error relative to the repository.
+    pub fn strip_root(&self, fault: Fault) -> Fault {
+        Fault { message: fault.message.replace(&format!("{}/", self.root().display()), ""), ..fault }
     }
 
     pub fn revision(&self) -> &str {
@@ -121,7 +121,7 @@ impl Checkout {
             let name = here.to_string_lossy().into_owned();
             match self.entries.get(&name).map(|entry| entry.type_) {
                 None => return Err(Fault::new("PathNotFound", format!("commit {} has no {name}", self.revision()))),
-                Some(Type::Link) => {
+                Some(EntryType::Link) => {
                     let target = self.root().join(&here).canonicalize().map_err(|_| escapes(&name))?;
                     here = target.strip_prefix(self.root()).map_err(|_| escapes(&name))?.into();
                 }
@@ -132,7 +132,7 @@ impl Checkout {
     }
 
     pub fn is_folder(&self, path: &str) -> bool {
-        path.is_empty() || self.entries.get(path).is_some_and(|entry| entry.type_ == Type::Folder)
+        path.is_empty() || self.entries.get(path).is_some_and(|entry| entry.type_ == EntryType::Folder)
     }
 
     pub fn has(&self, folder: &str, name: &str) -> bool {
@@ -156,13 +156,13 @@ impl Checkout {
 
     /// All files and links in a folder, at any depth and in order.
     pub fn files(&self, folder: &str) -> Result<Vec<&str>, Fault> {
-        let files = self.below(folder).filter(|(_, entry)| entry.type_ != Type::Folder);
+        let files = self.below(folder).filter(|(_, entry)| entry.type_ != EntryType::Folder);
         files.map(|(path, entry)| refuse(path, entry.type_).map(|()| path.as_str())).collect()
     }
 
     /// Changes with anything in `path`, or that a link there leads to.
     pub fn hash(&self, path: &str) -> &str {
-        let has_link = self.below(path).any(|(_, it)| it.type_ == Type::Link);
+        let has_link = self.below(path).any(|(_, it)| it.type_ == EntryType::Link);
         self.entries.get(path).filter(|_| !has_link).map_or(&self.commit, |entry| &entry.hash)
     }
 
@@ -173,10 +173,12 @@ impl Checkout {
 }
 
 /// Leaving such an entry out would prune what it stands for.
-fn refuse(path: &str, type_: Type) -> Result<(), Fault> {
+fn refuse(path: &str, type_: EntryType) -> Result<(), Fault> {
     match type_ {
-        Type::Escape => Err(escapes(&format!("the link {path}"))),
-        Type::Submodule => Err(Fault::new("Unsupported", format!("{path} is a submodule, and those are not fetched"))),
+        EntryType::Escape => Err(escapes(&format!("the link {path}"))),
+        EntryType::Submodule => {
+            Err(Fault::new("Unsupported", format!("{path} is a Git submodule, which is not supported")))
+        }
         _ => Ok(()),
     }
 }
@@ -190,15 +192,15 @@ impl Checkout {
             let on_disk = checkout.root().join(path);
             std::fs::create_dir_all(on_disk.parent().unwrap()).unwrap();
             let type_ = match content.strip_prefix("->") {
-                Some(target) => std::os::unix::fs::symlink(target, on_disk).map(|()| Type::Link),
-                None => std::fs::write(on_disk, content).map(|()| Type::File),
+                Some(target) => std::os::unix::fs::symlink(target, on_disk).map(|()| EntryType::Link),
+                None => std::fs::write(on_disk, content).map(|()| EntryType::File),
             };
-            let folders = path.match_indices('/').map(|(end, _)| (&path[..end], Type::Folder));
+            let folders = path.match_indices('/').map(|(end, _)| (&path[..end], EntryType::Folder));
             for (path, type_) in folders.chain([(*path, type_.unwrap())]) {
                 checkout.entries.insert(path.into(), Entry { type_, hash: path.into() });
             }
         }
-        checkout.cut_escapes().unwrap();
+        checkout.remove_escaping_links().unwrap();
         checkout
     }
 }

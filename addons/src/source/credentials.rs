@@ -20,7 +20,7 @@ impl Credentials {
     }
 
     fn lacks(&self, keys: &str) -> Fault {
-        let subject = self.0.as_ref().map_or("give credentialsRef a Secret; it".into(), |secret| secret.title());
+        let subject = self.0.as_ref().map_or("set credentialsRef to a Secret, which".into(), |secret| secret.title());
         Fault::new("InvalidCredentials", format!("{subject} needs the keys {keys}"))
     }
 
@@ -46,11 +46,11 @@ impl Credentials {
         self.text(key).map(|text| scratch.write(key, format!("{text}\n"))).transpose()
     }
 
-    pub fn authority(&self, scratch: &Scratch) -> Result<Option<PathBuf>, Fault> {
+    pub fn ca_file(&self, scratch: &Scratch) -> Result<Option<PathBuf>, Fault> {
         self.file("ca.crt", scratch)
     }
 
-    pub fn authority_pem(&self) -> Option<&str> {
+    pub fn ca_pem(&self) -> Option<&str> {
         self.text("ca.crt")
     }
 

@@ -5,14 +5,14 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Checkout, Credentials};
+use super::checkout::commit_too_large;
+use super::{Checkout, Credentials, FAILED};
 use crate::fault::Fault;
 use crate::program::Program;
 use crate::scratch::Scratch;
 
 /// Of one commit as it is sent, without history.
 const MAX_PACK_BYTES: u64 = 32 << 20;
-const FAILED: &str = "FetchFailed";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Redirects {
@@ -24,7 +24,7 @@ pub enum Redirects {
 #[derive(Default)]
 enum Fetched {
     #[default]
-    Not,
+    Pending,
     Done(Weak<Checkout>),
     /// A commit never shrinks, so it is not fetched again.
     TooLarge(Fault),
@@ -40,7 +40,7 @@ impl Commits {
         slots.retain(|other, slot| match slot.try_lock().as_deref() {
             _ if Arc::strong_count(slot) > 1 => true,
             Ok(Fetched::Done(checkout)) => checkout.strong_count() > 0,
-            Ok(Fetched::Not) => false,
+            Ok(Fetched::Pending) => false,
             _ => other[..2] != key[..2] || *other == key,
         });
         slots.entry(key).or_default().clone()
@@ -74,8 +74,7 @@ impl<'a> Remote<'a> {
                 -o StrictHostKeyChecking=yes -o UserKnownHostsFile=known_hosts -o GlobalKnownHostsFile=/dev/null";
             settings.push(("core.sshCommand", command.into()));
         } else {
-            settings
-                .extend(credentials.authority(&scratch)?.map(|file| ("http.sslCAInfo", file.display().to_string())));
+            settings.extend(credentials.ca_file(&scratch)?.map(|file| ("http.sslCAInfo", file.display().to_string())));
             let login = credentials.basic()?;
             if login.is_some() || redirects == Redirects::Refuse {
                 settings.push(("http.followRedirects", "false".into()));
@@ -97,10 +96,10 @@ impl<'a> Remote<'a> {
     async fn text(&self, args: &[&str]) -> Result<String, Fault> {
         let output = self.git(args)?.run(FAILED).await.map_err(|mut fault| {
             if fault.message.contains("could not read Username") {
-                fault.message = "the server wants a login, or refuses this one; check credentialsRef".into();
+                fault.message = "the server requires credentials, or rejected them; check credentialsRef".into();
             } else if fault.message.contains("returned error: 30") {
-                fault.message = "the server redirects, and git follows no redirect with a login or for a tenant; give \
-                    the URL that it leads to, which often ends in .git"
+                fault.message = "the server redirects, and git follows no redirect with credentials or for a tenant; \
+                    use the redirect's target URL, which often ends in .git"
                     .into();
             }
             fault
@@ -114,27 +113,22 @@ impl<'a> Remote<'a> {
         }
         let listed = self.text(&["ls-remote", "--", self.url, name, &format!("{name}^{{}}")]).await?;
         choose(&listed, name).map(str::to_owned).ok_or_else(|| {
-            Fault::new(
-                "RefNotFound",
-                format!("it has no branch or tag {name}; correct ref, or give a commit's full hash"),
-            )
+            let advice = "correct source.git.ref, or set it to a full commit hash";
+            Fault::new("RefNotFound", format!("the repository has no branch or tag {name}; {advice}"))
         })
     }
 
     async fn fetch(self, commit: &str) -> Result<Checkout, Fault> {
         self.text(&["init", "--quiet", "--bare", "--template="]).await?;
-        let limit = MAX_PACK_BYTES >> 20;
-        let refusal = format!(
-            "commit {commit} is larger than the limit of {limit} MiB, compressed; give add-ons a repository of their own"
-        );
+        let refusal = commit_too_large(commit, &format!("{} MiB, compressed", MAX_PACK_BYTES >> 20));
         let fetch =
             self.git(&["fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "--", self.url, commit])?;
-        fetch.quota(MAX_PACK_BYTES, Fault::new(Fault::TOO_LARGE, refusal)).run(FAILED).await?;
+        fetch.quota(MAX_PACK_BYTES, refusal).run(FAILED).await?;
         let listing = self.text(&["ls-tree", "-r", "-t", "-l", "-z", commit]).await?;
         let mut checkout = Checkout::new(commit, &listing)?;
         let tree = format!("--work-tree={}", checkout.root().display());
         self.text(&[&tree, "read-tree", "--reset", "-u", commit]).await?;
-        checkout.cut_escapes()?;
+        checkout.remove_escaping_links()?;
         Ok(checkout)
     }
 }
@@ -167,7 +161,7 @@ pub async fn follow(
     let result = remote.fetch(&commit).await.map(Arc::new);
     match &result {
         Ok(checkout) => {
-            tracing::info!(url, commit, "fetched");
+            tracing::info!(url, commit, "fetched Git commit");
             *fetched = Fetched::Done(Arc::downgrade(checkout));
         }
         Err(fault) if fault.reason == Fault::TOO_LARGE => *fetched = Fetched::TooLarge(fault.clone()),

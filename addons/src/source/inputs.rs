@@ -11,9 +11,9 @@ use rudderpost_api::MetaExt;
 use rudderpost_runtime::{Result, View};
 use tokio::time::Instant;
 
-use super::KEEP;
 use crate::api::{ACCOUNTS, ADMINISTRATOR, RESOURCE_SET_SECRET_TYPE, ResourceKind, SECRET_TYPE};
 use crate::fault::Fault;
+use crate::jobs::KEEP;
 
 const SWEEP: Duration = Duration::from_secs(60);
 
@@ -64,20 +64,20 @@ impl Input {
     pub fn admit(&self, account: &str) -> Result<(), Fault> {
         let refuse = |why: String| Err(Fault::new("SecretNotAllowed", format!("{} {why}", self.title())));
         if self.is_secret() && self.secret_type != SECRET_TYPE {
-            return refuse(format!("is not of the type {SECRET_TYPE}, the only one that Addons read"));
+            return refuse(format!("is not of the type {SECRET_TYPE}, the only type that Addons read"));
         }
         if self.is_secret() && account != ADMINISTRATOR && !self.accounts.split(',').any(|it| it.trim() == account) {
-            return refuse(format!("is not for the account {account}; add that to its annotation {ACCOUNTS}"));
+            return refuse(format!("is not for the account {account}; add the account to its annotation {ACCOUNTS}"));
         }
         Ok(())
     }
 }
 
 #[derive(Default)]
-pub struct Inputs(Mutex<Known>);
+pub struct Inputs(Mutex<InputCache>);
 
 #[derive(Default)]
-struct Known {
+struct InputCache {
     /// By UID, with the time at which each was read.
     inputs: HashMap<Option<String>, (Arc<Input>, Instant)>,
     swept: Option<Instant>,

@@ -6,6 +6,7 @@ mod checkout;
 mod credentials;
 mod git;
 mod inputs;
+pub mod kustomization;
 mod tenant_chart;
 
 use std::collections::HashMap;
@@ -25,10 +26,9 @@ use self::git::Redirects;
 pub use self::inputs::{Input, Inputs};
 use crate::api::{Addon, GitSource, HelmSource, REFRESH};
 use crate::fault::Fault;
-use crate::jobs::{Freshness, Jobs};
+use crate::jobs::{Freshness, Jobs, KEEP};
 
-/// Longer than the longest `intervalSeconds`.
-const KEEP: Duration = Duration::from_secs(1800);
+const FAILED: &str = "FetchFailed";
 const RETRY: Duration = Duration::from_secs(10);
 
 /// A URL, the hash of its credentials, and a ref or version. Who lacks the credentials must not get what they fetched.
@@ -36,6 +36,7 @@ type Key = (String, String, String);
 /// An Addon's UID, and the value of its refresh annotation.
 type Refresh = (Option<String>, String);
 
+#[derive(Default)]
 pub struct Sources {
     pub inputs: Inputs,
     refs: Jobs<(Key, Redirects), Arc<Checkout>>,
@@ -43,18 +44,6 @@ pub struct Sources {
     charts: Jobs<(Key, Option<Allowlist>), Arc<Chart>>,
     /// When each was first seen, and when last.
     refreshes: Mutex<HashMap<Refresh, [Instant; 2]>>,
-}
-
-impl Default for Sources {
-    fn default() -> Self {
-        Self {
-            inputs: Inputs::default(),
-            refs: Jobs::new(KEEP),
-            commits: Arc::default(),
-            charts: Jobs::new(KEEP),
-            refreshes: Mutex::default(),
-        }
-    }
 }
 
 impl Sources {

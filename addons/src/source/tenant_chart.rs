@@ -4,17 +4,17 @@
 use std::collections::HashMap;
 use std::error::Error;
 
+use oci_spec::image::{ImageManifest, MediaType};
 use reqwest::header::{ACCEPT, AUTHORIZATION, WWW_AUTHENTICATE};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
 use rudderpost_artifacts::Challenge;
 use rudderpost_https as https;
 use rudderpost_runtime::root_cause;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::allowlist::without_secrets;
-use super::chart::{FAILED, MAX_CHART_BYTES, MAX_INDEX_BYTES, too_large};
-use super::{Allowlist, Credentials};
+use super::chart::{MAX_CHART_BYTES, MAX_INDEX_BYTES, too_large};
+use super::{Allowlist, Credentials, FAILED};
 use crate::api::HelmSource;
 use crate::fault::Fault;
 use crate::program::DEADLINE;
@@ -22,7 +22,7 @@ use crate::program::DEADLINE;
 const MAX_REDIRECTS: usize = 10;
 /// Of a registry's manifest or token.
 const MAX_JSON_BYTES: u64 = 4 << 20;
-const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+
 /// The second is that of charts which Helm pushed before 3.7.
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 
@@ -42,7 +42,7 @@ fn failed(message: impl Into<String>) -> Fault {
 }
 
 fn join(base: &Url, reference: &str) -> Result<Url, Fault> {
-    base.join(reference).map_err(|cause| failed(format!("it points to an invalid URL: {cause}")))
+    base.join(reference).map_err(|cause| failed(format!("the server returned an invalid URL: {cause}")))
 }
 
 fn basic(credentials: &Credentials) -> Result<Option<String>, Fault> {
@@ -58,14 +58,15 @@ impl CheckedClient {
     fn new(allowlist: Allowlist, credentials: &Credentials) -> Result<Self, Fault> {
         let for_redirects = allowlist.clone();
         let policy = redirect::Policy::custom(move |attempt| match for_redirects.check(attempt.url()) {
-            Ok(()) if attempt.previous().len() > MAX_REDIRECTS => attempt.error(failed("it redirects too often")),
+            Ok(()) if attempt.previous().len() > MAX_REDIRECTS => attempt.error(failed("too many redirects")),
             Ok(()) => attempt.follow(),
-            Err(fault) => attempt.error(fault.about("it redirects")),
+            Err(fault) => attempt.error(fault.about("the server redirects")),
         });
         let builder = Client::builder().redirect(policy).referer(false).timeout(DEADLINE);
         let builder = builder.user_agent(concat!("rudderpost/", env!("CARGO_PKG_VERSION")));
-        let builder = https::trust(builder, credentials.authority_pem(), None)
-            .map_err(|_| Fault::new("InvalidCredentials", "ca.crt of its Secret holds no PEM certificate"))?;
+        let builder = https::trust(builder, credentials.ca_pem(), None).map_err(|_| {
+            Fault::new("InvalidCredentials", "ca.crt in the credentials Secret holds no PEM certificate")
+        })?;
         Ok(Self { client: builder.build().map_err(transport_fault)?, allowlist })
     }
 
@@ -87,7 +88,7 @@ fn transport_fault(error: reqwest::Error) -> Fault {
 
 async fn body(mut response: Response, what: &str, limit: u64) -> Result<Vec<u8>, Fault> {
     if response.status() != StatusCode::OK {
-        return Err(failed(format!("{} answers {}", without_secrets(response.url()), response.status())));
+        return Err(failed(format!("{} returned {}", without_secrets(response.url()), response.status())));
     }
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(transport_fault)? {
@@ -99,11 +100,6 @@ async fn body(mut response: Response, what: &str, limit: u64) -> Result<Vec<u8>,
     Ok(bytes)
 }
 
-async fn json_body(response: Response, what: &str) -> Result<Value, Fault> {
-    let bytes = body(response, what, MAX_JSON_BYTES).await?;
-    serde_json::from_slice(&bytes).map_err(|_| failed(format!("{what} is not JSON")))
-}
-
 async fn from_repository(
     repository: &Url,
     source: &HelmSource,
@@ -112,16 +108,16 @@ async fn from_repository(
 ) -> Result<Vec<u8>, Fault> {
     let (client, login) = (CheckedClient::new(allowlist.clone(), credentials)?, basic(credentials)?);
     let index_url = join(repository, &format!("{}/index.yaml", repository.as_str().trim_end_matches('/')))?;
-    let index = body(client.get(&index_url, "*/*", login.as_deref()).await?, "its index", MAX_INDEX_BYTES).await?;
+    let index = body(client.get(&index_url, "*/*", login.as_deref()).await?, "index.yaml", MAX_INDEX_BYTES).await?;
     let wanted = source.clone();
     let found = tokio::task::spawn_blocking(move || find_in_index(&index, &wanted)).await;
-    let url = join(&index_url, &found.map_err(|_| failed("the parser of its index has panicked"))??)?;
-    allowlist.check(&url).map_err(|fault| fault.about("its index points elsewhere"))?;
+    let url = join(&index_url, &found.map_err(|_| failed("the parser of index.yaml panicked"))??)?;
+    allowlist.check(&url).map_err(|fault| fault.about("index.yaml points to another location"))?;
     if url.scheme() == "oci" {
-        return Err(failed("its index points to a registry; give that oci:// URL as the repository"));
+        return Err(failed("index.yaml points to a registry; set source.helm.repository to that oci:// URL"));
     }
     let login = login.filter(|_| url.origin() == repository.origin());
-    body(client.get(&url, "*/*", login.as_deref()).await?, "it", MAX_CHART_BYTES).await
+    body(client.get(&url, "*/*", login.as_deref()).await?, "the chart", MAX_CHART_BYTES).await
 }
 
 #[derive(Deserialize)]
@@ -142,13 +138,13 @@ fn find_in_index(index: &[u8], source: &HelmSource) -> Result<String, Fault> {
         budget: serde_saphyr::budget! { max_nodes: 8_000_000, max_events: 16_000_000 },
     };
     let index: Index = serde_saphyr::from_slice_with_options(index, options)
-        .map_err(|_| failed("its index.yaml is not the index of a Helm repository"))?;
+        .map_err(|_| failed("index.yaml is not the index of a Helm repository"))?;
     let bare = |version: &str| version.trim_start_matches('v').split('+').next().map(str::to_owned);
     let entries = index.entries.get(&source.chart).into_iter().flatten().flatten().flatten();
     let matching = entries.filter(|entry| entry.version.as_deref().and_then(bare) == bare(&source.version));
     let best = matching.min_by_key(|entry| entry.version.as_ref() != Some(&source.version));
     best.and_then(|entry| entry.urls.as_ref()?.first().cloned())
-        .ok_or_else(|| failed("its index lists no such chart and version"))
+        .ok_or_else(|| failed("index.yaml lists no such chart and version"))
 }
 
 /// `api` is the chart's folder in the registry's API, which the grant of its `oci://` URL covers.
@@ -161,7 +157,8 @@ async fn from_registry(
     let client = CheckedClient::new(allowlist.clone().with(api.clone()), credentials)?;
     // A tag cannot hold a plus.
     let manifest_url = join(api, &format!("manifests/{}", version.replace('+', "_")))?;
-    let (mut response, mut authorization) = (client.get(&manifest_url, OCI_MANIFEST, None).await?, None);
+    let accept = &MediaType::ImageManifest.to_string();
+    let (mut response, mut authorization) = (client.get(&manifest_url, accept, None).await?, None);
     if response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == api.origin() {
         let headers = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|header| header.to_str().ok());
         authorization = match Challenge::strongest(headers) {
@@ -170,16 +167,15 @@ async fn from_registry(
             }
             _ => basic(credentials)?,
         };
-        response = client.get(&manifest_url, OCI_MANIFEST, authorization.as_deref()).await?;
+        response = client.get(&manifest_url, accept, authorization.as_deref()).await?;
     }
-    let manifest = json_body(response, "its manifest").await?;
-    let mut layers = manifest["layers"].as_array().into_iter().flatten();
-    let layer = layers.find(|layer| CHART_LAYERS.iter().any(|type_| layer["mediaType"] == *type_));
-    let sum = layer.and_then(|layer| layer["digest"].as_str()?.strip_prefix("sha256:"));
-    let sum = sum.ok_or_else(|| failed("its manifest is not that of a Helm chart"))?;
+    let manifest = ImageManifest::from_reader(&body(response, "the OCI manifest", MAX_JSON_BYTES).await?[..]);
+    let mut layers = manifest.iter().flat_map(ImageManifest::layers);
+    let sum = layers.find(|it| CHART_LAYERS.contains(&it.media_type().as_ref())).and_then(|it| it.as_digest_sha256());
+    let sum = sum.ok_or_else(|| failed("the OCI manifest does not describe a Helm chart"))?;
     let response = client.get(&join(api, &format!("blobs/sha256:{sum}"))?, "*/*", authorization.as_deref()).await?;
-    let archive = body(response, "it", MAX_CHART_BYTES).await?;
-    if crate::sha256(&archive) == sum { Ok(archive) } else { Err(failed("it does not match the sum in its manifest")) }
+    let archive = body(response, "the chart", MAX_CHART_BYTES).await?;
+    if crate::sha256(&archive) == sum { Ok(archive) } else { Err(failed("the chart does not match its digest")) }
 }
 
 /// The registry may hand out tokens itself. Any other server for them needs a grant.
@@ -190,17 +186,15 @@ async fn bearer_token(
     credentials: &Credentials,
     allowlist: &Allowlist,
 ) -> Result<String, Fault> {
-    let mut url = join(api, realm)?;
+    let url = join(api, realm)?;
     let allowlist = if url.origin() == api.origin() { allowlist.clone().with(url.clone()) } else { allowlist.clone() };
-    allowlist.check(&url).map_err(|fault| fault.about("its tokens come from another server"))?;
+    allowlist.check(&url).map_err(|fault| fault.about("the registry uses a separate token server"))?;
     let repository = api.path().trim_start_matches("/v2/").trim_end_matches('/');
-    url.query_pairs_mut().append_pair("scope", &format!("repository:{repository}:pull"));
-    url.query_pairs_mut().extend_pairs(service.map(|service| ("service", service)));
+    let url = Challenge::token_url(url, service, repository);
     let client = CheckedClient::new(allowlist, credentials)?;
     let response = client.get(&url, "application/json", basic(credentials)?.as_deref()).await?;
-    let answer = json_body(response, "its token").await?;
-    let token = ["token", "access_token"].iter().find_map(|key| answer[key].as_str().filter(|it| !it.is_empty()));
-    Ok(format!("Bearer {}", token.ok_or_else(|| failed("its token server gives no token"))?))
+    let token = Challenge::token_in(&body(response, "the token", MAX_JSON_BYTES).await?);
+    Ok(format!("Bearer {}", token.ok_or_else(|| failed("the token server returned no token"))?))
 }
 
 #[cfg(test)]

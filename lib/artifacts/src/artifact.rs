@@ -1,13 +1,11 @@
 //! Copying one file into place, checked.
 
 use std::fs::{File, Permissions};
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use aws_lc_rs::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256, digest};
 use semver::Version;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
@@ -24,6 +22,18 @@ pub struct Artifact {
     /// Set when the file is a `.tar.gz`: the program's path in it.
     pub(crate) member: Option<String>,
     pub(crate) limit: u64,
+}
+
+/// A container image, as an OCI archive that `ctr images import` takes.
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// Fully qualified, as `ctr images ls` shows it.
+    pub reference: String,
+    /// Whether it is the pause image of that Kubernetes version.
+    pub sandbox: bool,
+    pub control_plane_only: bool,
+    /// Its version is the Kubernetes version that was asked for.
+    pub artifact: Artifact,
 }
 
 impl Artifact {
@@ -122,6 +132,10 @@ pub fn sha256_of(path: &Path) -> io::Result<String> {
             length => digest.update(&buffer[..length]),
         }
     }
+}
+
+pub(crate) fn sum_of_bytes(bytes: &[u8]) -> String {
+    hex::encode(digest(&SHA256, bytes))
 }
 
 pub(crate) fn parse_sum(text: &str) -> Option<String> {

@@ -1,14 +1,15 @@
 //! An image in an OCI archive that the user has, such as the manager's own.
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use oci_spec::image::{Descriptor, ImageIndex, ImageManifest, Platform};
+use serde::de::DeserializeOwned;
 
 use crate::{Error, MAX_IMAGE_BYTES, MAX_INDEX_BYTES, Reference, sha256_of};
+
+pub(crate) const NAME_ANNOTATION: &str = "io.containerd.image.name";
 
 #[derive(Clone, Debug)]
 pub struct ImageArchive {
@@ -30,31 +31,31 @@ impl ImageArchive {
         if size > MAX_IMAGE_BYTES {
             return Err("it is larger than 16 GiB".into());
         }
-        let json = |name: &str| {
-            let found =
-                member(path, name).ok().flatten().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-            found.ok_or_else(|| format!("it is not a whole, uncompressed OCI archive: it lacks {name}"))
-        };
-        let blob = |descriptor: &Value| {
-            json(&format!("blobs/{}", descriptor["digest"].as_str().unwrap_or_default().replace(':', "/")))
-        };
-        let index = json("index.json")?;
-        let Some([image]) = index["manifests"].as_array().map(Vec::as_slice) else {
-            return Err("it must hold exactly one image".into());
-        };
-        let name = image["annotations"]["io.containerd.image.name"].as_str();
-        let reference = name.ok_or("its image has no name (the annotation io.containerd.image.name)")?;
-        let config = blob(blob(image)?.get("config").ok_or("it must hold an image for one architecture only")?)?;
-        let architecture =
-            config["architecture"].as_str().filter(|it| it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+        let index: ImageIndex = document(path, "index.json")?;
+        let [entry] = &index.manifests()[..] else { return Err("it must hold exactly one image".into()) };
+        let name = entry.annotations().as_ref().and_then(|annotations| annotations.get(NAME_ANNOTATION));
+        let reference = name.ok_or_else(|| format!("its image has no name (the annotation {NAME_ANNOTATION})"))?;
+        let blob = |descriptor: &Descriptor| format!("blobs/{}", descriptor.digest()).replace(':', "/");
+        let image: ImageManifest = serde_json::from_value(document(path, &blob(entry))?)
+            .map_err(|cause| format!("it must hold an image for one architecture only ({cause})"))?;
+        let architecture = document::<Platform>(path, &blob(image.config()))?.architecture().to_string();
+        if !architecture.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err("its image names no valid architecture".into());
+        }
         Ok(Self {
             path: path.to_owned(),
             reference: reference.parse()?,
-            architecture: architecture.ok_or("its image names no architecture")?.into(),
+            architecture,
             sha256: sha256_of(path).map_err(|cause| cause.to_string())?,
             size,
         })
     }
+}
+
+fn document<T: DeserializeOwned>(archive: &Path, name: &str) -> Result<T, String> {
+    let bytes = member(archive, name).ok().flatten();
+    let bytes = bytes.ok_or_else(|| format!("it is not a whole, uncompressed OCI archive: it lacks {name}"))?;
+    serde_json::from_slice(&bytes).map_err(|cause| format!("its file {name} is not valid: {cause}"))
 }
 
 fn member(archive: &Path, name: &str) -> io::Result<Option<Vec<u8>>> {

@@ -8,6 +8,7 @@
 mod artifact;
 mod bundle;
 mod cache;
+mod http;
 mod image_archive;
 mod location;
 mod manifest;
@@ -15,19 +16,20 @@ mod official;
 mod reference;
 mod registry;
 mod source;
-mod trace;
+mod wanted;
 
 use std::path::{Path, PathBuf};
 
-pub use artifact::{Artifact, sha256_of};
-pub use bundle::{Bundle, ControlPlaneImages, Report};
+pub use artifact::{Artifact, Image, sha256_of};
+pub use bundle::{Bundle, BundleReport, ControlPlaneImages};
+pub use http::{HttpCall, observe_calls};
 pub use image_archive::ImageArchive;
 pub use official::Official;
 pub use reference::Reference;
 pub use registry::{Challenge, Registries, RegistryMirror, default_auth_files};
 pub use semver::Version;
-pub use source::{HOST_PROGRAMS, Image, KEEPALIVED_PACKAGES, Source, Wanted, this_architecture};
-pub use trace::{Call, observe_calls};
+pub use source::{HOST_PROGRAMS, KEEPALIVED_PACKAGES, Source};
+pub use wanted::{Wanted, this_architecture};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.
 pub const PARTIAL_PREFIX: &str = ".partial-";
@@ -55,7 +57,7 @@ pub enum Error {
     BadManifest { location: String, cause: String },
     #[error("{location} has formatVersion {found}, and this Rudderpost reads version 1; use a newer Rudderpost")]
     UnknownFormat { location: String, found: u64 },
-    #[error("{location} lists no {wanted}; it has {offered}. Add one to the mirror")]
+    #[error("{location} lists no {wanted}; it has {offered}. Add the missing version to the mirror")]
     NotListed { location: String, wanted: String, offered: String },
     #[error("{location} holds no SHA-256 sum for {file}")]
     NoSum { location: String, file: String },
@@ -70,7 +72,7 @@ pub enum Error {
     #[error("cannot pull {image}: {cause}")]
     Pull { image: String, cause: String },
     #[error(
-        "cannot ask kubeadm v{version} for its images on this machine: {cause}. Run `kubeadm config images list \
+        "cannot list the images of kubeadm v{version} on this machine: {cause}. Run `kubeadm config images list \
          --kubernetes-version v{version}` elsewhere, and give its output with --control-plane-images"
     )]
     NoImageList { version: Version, cause: String },

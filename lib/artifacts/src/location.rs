@@ -2,16 +2,11 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use reqwest::Url;
 use tokio::io::AsyncReadExt;
 
-use crate::{Error, MAX_INDEX_BYTES, trace};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// For each read, not for the whole download: a slow link is fine, a silent one is not.
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::{Error, MAX_INDEX_BYTES, http};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Location {
@@ -26,10 +21,12 @@ impl Location {
         }
         let url = Url::parse(text).map_err(|cause| Error::BadSource(cause.to_string()))?;
         match url.scheme() {
-            _ if url.query().is_some() => Err(Error::BadSource("this one has a query".into())),
+            _ if url.query().is_some() => Err(Error::BadSource("this URL has a query".into())),
             "http" | "https" => Ok(Self::Url(url)),
-            "file" => url.to_file_path().map(Self::Path).map_err(|()| Error::BadSource("this one names a host".into())),
-            other => Err(Error::BadSource(format!("this one starts with {other}://"))),
+            "file" => {
+                url.to_file_path().map(Self::Path).map_err(|()| Error::BadSource("this file URL names a host".into()))
+            }
+            other => Err(Error::BadSource(format!("this URL starts with {other}://"))),
         }
     }
 
@@ -65,7 +62,7 @@ impl Location {
                 (Body::File(file), Some(metadata.len()))
             }
             Self::Url(url) => {
-                let response = get(url).await.map_err(|cause| self.unreadable(&cause.without_url()))?;
+                let response = http::get(url).await.map_err(|cause| self.unreadable(&cause.without_url()))?;
                 let length = response.content_length();
                 (Body::Http(response), length)
             }
@@ -81,25 +78,8 @@ impl Location {
     }
 
     pub fn unreadable(&self, error: &dyn std::error::Error) -> Error {
-        Error::Unreadable { location: self.to_string(), cause: innermost(error) }
+        Error::Unreadable { location: self.to_string(), cause: http::root_cause(error) }
     }
-}
-
-pub(crate) fn innermost(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
-pub(crate) fn client_builder() -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
-        .user_agent(concat!("rudderpost/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(READ_TIMEOUT)
-}
-
-async fn get(url: &Url) -> reqwest::Result<reqwest::Response> {
-    // A redirect to plain HTTP would let the network replace a file and its sum together.
-    let client = client_builder().https_only(url.scheme() == "https").build()?;
-    trace::send(client.get(url.clone())).await?.error_for_status()
 }
 
 enum Body {
@@ -147,8 +127,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Path(path) => path.display().fmt(f),
-            // The origin leaves out the user name and password.
-            Self::Url(url) => write!(f, "{}{}", url.origin().ascii_serialization(), url.path()),
+            Self::Url(url) => f.write_str(&http::public_url(url)),
         }
     }
 }

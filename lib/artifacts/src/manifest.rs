@@ -74,10 +74,10 @@ impl FileEntry {
     fn artifact(&self, base: &Location, what: &str, version: Version, limit: u64) -> Result<Artifact, Error> {
         let Self { path, sha256, .. } = self;
         let sha256 = parse_sum(sha256)
-            .ok_or_else(|| bad(base, format!("the sha256 of {what} must be 64 hexadecimal digits")))?;
+            .ok_or_else(|| invalid_manifest(base, format!("the sha256 of {what} must be 64 hexadecimal digits")))?;
         if !is_plain_path(path) {
             let rule = "must stay inside the mirror and use only letters, digits and ._+-/";
-            return Err(bad(base, format!("the path of {what} {rule}, not {path:?}")));
+            return Err(invalid_manifest(base, format!("the path of {what} {rule}, not {path:?}")));
         }
         Ok(Artifact { version, location: base.join(path), sha256, member: None, limit })
     }
@@ -89,13 +89,13 @@ pub(crate) fn is_plain_path(path: &str) -> bool {
     path.split('/').all(|name| !matches!(name, "" | "." | "..") && name.bytes().all(is_plain))
 }
 
-fn bad(base: &Location, cause: impl ToString) -> Error {
+fn invalid_manifest(base: &Location, cause: impl ToString) -> Error {
     Error::BadManifest { location: base.join(FILE).to_string(), cause: cause.to_string() }
 }
 
 fn parse_version(base: &Location, what: &str, text: &str) -> Result<Version, Error> {
     Version::parse(text.strip_prefix('v').unwrap_or(text))
-        .map_err(|_| bad(base, format!("the version of {what} must look like v1.2.3, not {text:?}")))
+        .map_err(|_| invalid_manifest(base, format!("the version of {what} must look like v1.2.3, not {text:?}")))
 }
 
 impl Default for Manifest {
@@ -109,11 +109,11 @@ impl Manifest {
         let file = base.join(FILE);
         let bytes = file.read_index().await?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let header: Header = serde_json::from_slice(bytes).map_err(|cause| bad(base, cause))?;
+        let header: Header = serde_json::from_slice(bytes).map_err(|cause| invalid_manifest(base, cause))?;
         if header.format_version != FORMAT_VERSION {
             return Err(Error::UnknownFormat { location: file.to_string(), found: header.format_version });
         }
-        serde_json::from_slice(bytes).map_err(|cause| bad(base, cause))
+        serde_json::from_slice(bytes).map_err(|cause| invalid_manifest(base, cause))
     }
 
     pub fn find(&self, base: &Location, wanted: &Wanted) -> Result<Artifact, Error> {
@@ -148,7 +148,8 @@ impl Manifest {
     pub fn images(&self, base: &Location, kubernetes: &Version, arch: &str) -> Result<Vec<Image>, Error> {
         let mut images: Vec<Image> = Vec::new();
         for entry in self.images.iter().filter(|entry| entry.file.is_for(arch)) {
-            let reference = entry.reference.parse::<Reference>().map_err(|cause| bad(base, cause))?.to_string();
+            let reference =
+                entry.reference.parse::<Reference>().map_err(|cause| invalid_manifest(base, cause))?.to_string();
             let version = entry.kubernetes.as_deref().map(|text| parse_version(base, &reference, text)).transpose()?;
             if version.is_some_and(|version| version != *kubernetes) {
                 continue;

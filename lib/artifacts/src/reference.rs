@@ -1,4 +1,4 @@
-//! The name of a container image.
+//! The name of a container image. `oci-spec`'s parser refuses IPv6 registries, and its regex keeps 12 MiB of memory.
 
 use std::fmt;
 use std::net::Ipv6Addr;
@@ -79,13 +79,13 @@ impl FromStr for Reference {
             return refuse("write it as HOST[:PORT]/NAME:TAG, without a scheme");
         }
         if name.len() > MAX_NAME_BYTES || !repository.split('/').all(is_part) {
-            return refuse("a name has up to 255 lower-case letters, digits and inner ._-/");
+            return refuse("the name may have up to 255 lower-case letters, digits and the separators ._-/");
         }
         if !is_tag(tag) {
-            return refuse("a tag has up to 128 letters, digits and ._-");
+            return refuse("the tag may have up to 128 letters, digits and ._-");
         }
         if digest.is_some_and(|digest| sum_in(digest).is_none()) {
-            return refuse("a digest is sha256: and 64 lower-case hexadecimal digits");
+            return refuse("the digest must be sha256: and 64 lower-case hexadecimal digits");
         }
         let library = if registry == DOCKER_HUB && !repository.contains('/') { "library/" } else { "" };
         let repository = format!("{library}{repository}");

@@ -72,9 +72,11 @@ async fn a_registry_needs_a_grant_for_its_token_server_and_its_storage() {
     let challenge = format!(r#"Bearer realm="{realm}",service="registry""#);
     let manifest = async move |uri: http::Uri, headers: HeaderMap| {
         let content = if uri.path().ends_with("/1.0.0_b") { "archive" } else { "something else" };
-        let layer = json!({"mediaType": CHART_LAYERS[0], "digest": format!("sha256:{}", crate::sha256(content))});
+        let digest = format!("sha256:{}", crate::sha256(content));
+        let [config, layer] = ["application/vnd.cncf.helm.config.v1+json", CHART_LAYERS[0]]
+            .map(|type_| json!({"mediaType": type_, "digest": digest, "size": content.len()}));
         match headers.get(AUTHORIZATION).is_some_and(|value| value == "Bearer t") {
-            true => json!({"layers": [layer]}).to_string().into_response(),
+            true => json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string().into_response(),
             false => (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, challenge)]).into_response(),
         }
     };

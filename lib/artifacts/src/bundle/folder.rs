@@ -3,12 +3,8 @@
 //! A file's path holds its sum, so a run never changes what the manifest in place lists. Whenever the run ends, that
 //! manifest is still true.
 
-use std::fs::{
-    File, Permissions, TryLockError, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -16,9 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::artifact::is_intact;
 use crate::location::Location;
-use crate::manifest::{
-    FileEntry, Manifest, {self},
-};
+use crate::manifest::{self, FileEntry, Manifest};
 use crate::{Error, MAX_INDEX_BYTES, PARTIAL_PREFIX};
 
 pub(super) const PROGRAMS: &str = "programs";
@@ -27,16 +21,16 @@ const LOCK: &str = ".lock";
 /// Finished layers wait here for the run that completes the bundle.
 const WORK: &str = ".unfinished";
 
-pub(super) struct Folder {
+pub(super) struct BundleFolder {
     root: PathBuf,
-    /// The next one.
+    /// The manifest that `commit` writes.
     pub manifest: Manifest,
-    /// The files of the one in place.
+    /// The files that the manifest on disk lists.
     listed: Vec<FileEntry>,
     _lock: File,
 }
 
-impl Folder {
+impl BundleFolder {
     pub async fn open(root: &Path) -> Result<Self, Error> {
         let unwritable = Error::unwritable(root);
         let refuse = |cause| Err(Error::BadFolder { path: root.to_owned(), cause });
@@ -49,7 +43,9 @@ impl Folder {
         let lock = File::create(root.join(LOCK)).map_err(unwritable)?;
         match lock.try_lock() {
             Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return refuse("another run is writing to it; wait for its end"),
+            Err(TryLockError::WouldBlock) => {
+                return refuse("another run is writing to it; wait until that run finishes");
+            }
             Err(TryLockError::Error(cause)) => return Err(unwritable(cause)),
         }
         let manifest = match has(manifest::FILE) {

@@ -21,23 +21,23 @@ pub(super) async fn list(
     command.args(repository.map(|repository| format!("--image-repository={repository}")));
     let output = tokio::time::timeout(TIMEOUT, command.env_clear().stdin(Stdio::null()).kill_on_drop(true).output());
     let output =
-        output.await.map_err(|_| format!("no answer within {TIMEOUT:?}"))?.map_err(|cause| cause.to_string())?;
+        output.await.map_err(|_| format!("kubeadm timed out after {TIMEOUT:?}"))?.map_err(|cause| cause.to_string())?;
     if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        return Err(format!("{}: {}", output.status, said.lines().next().unwrap_or_default()));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("{}: {}", output.status, stderr.lines().next().unwrap_or_default()));
     }
     let images = Reference::parse_list(&String::from_utf8_lossy(&output.stdout))?;
-    if images.is_empty() { Err("it lists none".into()) } else { Ok(images) }
+    if images.is_empty() { Err("kubeadm printed no images".into()) } else { Ok(images) }
 }
 
-fn program(image: &Reference) -> &str {
+fn base_name(image: &Reference) -> &str {
     image.repository.rsplit('/').next().unwrap_or_default()
 }
 
 pub(super) fn is_sandbox(image: &Reference) -> bool {
-    program(image) == "pause"
+    base_name(image) == "pause"
 }
 
 pub(super) fn is_control_plane_only(image: &Reference) -> bool {
-    matches!(program(image), "etcd" | "kube-apiserver" | "kube-controller-manager" | "kube-scheduler")
+    matches!(base_name(image), "etcd" | "kube-apiserver" | "kube-controller-manager" | "kube-scheduler")
 }

@@ -10,12 +10,12 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use folder::{Folder, IMAGES, PROGRAMS};
+use folder::{BundleFolder, IMAGES, PROGRAMS};
 use semver::Version;
 
-use crate::artifact::{is_intact, sum_on_disk};
+use crate::artifact::{is_intact, sum_of_bytes, sum_on_disk};
 use crate::manifest::{FileEntry, ImageEntry, ProgramEntry};
-use crate::registry::{Client, Resolved, Session};
+use crate::registry::{Client, ResolvedImage, Session};
 use crate::{Artifact, Error, HOST_PROGRAMS, ImageArchive, Reference, Registries, Source, Wanted};
 
 /// How much of a sum goes into a path: enough to tell the files of one name apart.
@@ -50,37 +50,38 @@ pub enum ControlPlaneImages {
 
 /// What a run has done, by paths in the bundle.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct BundleReport {
     pub added: BTreeSet<String>,
     /// Files that were there and right.
     pub kept: BTreeSet<String>,
 }
 
-impl Report {
-    fn note(&mut self, path: &str, is_kept: bool) {
+impl BundleReport {
+    fn record(&mut self, path: &str, is_kept: bool) {
         if is_kept { &mut self.kept } else { &mut self.added }.insert(path.into());
     }
 }
 
-struct Run<'a> {
-    folder: Folder,
-    report: Report,
+struct BundleWriter<'a> {
+    folder: BundleFolder,
+    report: BundleReport,
     progress: &'a dyn Fn(String),
 }
 
 impl Bundle {
     /// Everything is looked up before the large downloads begin, so that a wrong name fails early.
-    pub async fn build(&self, folder: &Path, progress: &dyn Fn(String)) -> Result<Report, Error> {
+    pub async fn build(&self, folder: &Path, progress: &dyn Fn(String)) -> Result<BundleReport, Error> {
         let client = Client::new(&self.registries)?;
         let programs = self.find_programs().await?;
-        let mut run = Run { folder: Folder::open(folder).await?, report: Report::default(), progress };
+        let mut writer =
+            BundleWriter { folder: BundleFolder::open(folder).await?, report: BundleReport::default(), progress };
 
         if let (Some(packages), Some(arch)) = (&self.keepalived_packages, self.architectures.first()) {
-            packages::add(&mut run, packages, arch).await?;
+            packages::add(&mut writer, packages, arch).await?;
         }
         let mut wanted: Vec<_> = self.images.iter().map(|image| (image.clone(), None)).collect();
         for version in &self.kubernetes {
-            let images = self.control_plane_images(version, &mut run).await?;
+            let images = self.control_plane_images(version, &mut writer).await?;
             wanted.extend(images.into_iter().map(|image| (image, Some(format!("v{version}")))));
         }
         let mut resolved = BTreeMap::new();
@@ -95,17 +96,17 @@ impl Bundle {
         }
 
         for ((name, _, arch), artifact) in &programs {
-            run.add_program(name, arch, artifact).await?;
+            writer.add_program(name, arch, artifact).await?;
         }
         // A version's images are replaced as a whole, or another repository would give it a second sandbox.
-        run.folder.manifest.images.retain(|old| {
+        writer.folder.manifest.images.retain(|old| {
             let is_renewed = old.kubernetes.is_some() && wanted.iter().any(|(_, version)| *version == old.kubernetes);
             !(is_renewed && self.architectures.iter().any(|arch| old.file.is_for(arch)))
         });
         for ((reference, arch), (session, image)) in resolved {
-            let file = run.add_image(reference, arch, session, image).await?;
+            let file = writer.add_image(reference, arch, session, image).await?;
             for (_, kubernetes) in wanted.iter().filter(|(wanted, _)| wanted == reference) {
-                run.folder.manifest.add_image(ImageEntry {
+                writer.folder.manifest.add_image(ImageEntry {
                     reference: reference.to_string(),
                     kubernetes: kubernetes.clone(),
                     sandbox: kubernetes.is_some() && kubeadm::is_sandbox(reference),
@@ -115,10 +116,10 @@ impl Bundle {
             }
         }
         for archive in &self.image_archives {
-            run.add_archive(archive).await?;
+            writer.add_archive(archive).await?;
         }
-        run.folder.commit()?;
-        Ok(run.report)
+        writer.folder.commit()?;
+        Ok(writer.report)
     }
 
     async fn find_programs(&self) -> Result<BTreeMap<(&str, Version, &str), Artifact>, Error> {
@@ -138,7 +139,11 @@ impl Bundle {
         Ok(found)
     }
 
-    async fn control_plane_images(&self, version: &Version, run: &mut Run<'_>) -> Result<Vec<Reference>, Error> {
+    async fn control_plane_images(
+        &self,
+        version: &Version,
+        writer: &mut BundleWriter<'_>,
+    ) -> Result<Vec<Reference>, Error> {
         let repository = match &self.control_plane_images {
             ControlPlaneImages::AskKubeadm { repository } => repository.as_deref(),
             ControlPlaneImages::Listed(images) => return Ok(images.clone()),
@@ -149,10 +154,10 @@ impl Bundle {
         let artifact = self.source.host_program("kubeadm", version, arch).await;
         let artifact = artifact.map_err(|cause| failed(cause.to_string()))?;
         let program = if self.architectures.iter().any(|wanted| wanted == arch) {
-            run.add_program("kubeadm", arch, &artifact).await?;
-            run.folder.join(&program_path("kubeadm", arch, &artifact))
+            writer.add_program("kubeadm", arch, &artifact).await?;
+            writer.folder.join(&program_path("kubeadm", arch, &artifact))
         } else {
-            let program = run.folder.work().join("kubeadm");
+            let program = writer.folder.work().join("kubeadm");
             artifact.install(&program).await?;
             program
         };
@@ -184,7 +189,7 @@ fn image_path(reference: &Reference, arch: &str, sum: &str) -> String {
     format!("{IMAGES}/{}/{repository}/{}/linux-{arch}-{sum}.tar", plain(registry), plain(version))
 }
 
-impl Run<'_> {
+impl BundleWriter<'_> {
     async fn add_program(&mut self, name: &str, arch: &str, artifact: &Artifact) -> Result<(), Error> {
         let (path, version) = (program_path(name, arch, artifact), format!("v{}", artifact.version));
         if self.report.added.contains(&path) || self.report.kept.contains(&path) {
@@ -195,7 +200,7 @@ impl Run<'_> {
             None => is_intact(&self.folder.join(&path), &artifact.sha256).await.then(|| artifact.sha256.clone()),
             Some(_) => self.folder.intact_sum(&path).await,
         };
-        self.report.note(&path, sum.is_some());
+        self.report.record(&path, sum.is_some());
         let sum = match sum {
             Some(sum) => sum,
             None => {
@@ -218,7 +223,7 @@ impl Run<'_> {
         let ImageArchive { reference, architecture, sha256, .. } = archive;
         let path = image_path(reference, architecture, sha256);
         let is_kept = is_intact(&self.folder.join(&path), sha256).await;
-        self.report.note(&path, is_kept);
+        self.report.record(&path, is_kept);
         if !is_kept {
             let file = self.folder.scratch()?;
             tokio::fs::copy(&archive.path, file.path()).await.map_err(Error::unwritable(file.path()))?;
@@ -239,23 +244,23 @@ impl Run<'_> {
         reference: &Reference,
         arch: &str,
         mut session: Session<'_>,
-        image: Resolved,
+        image: ResolvedImage,
     ) -> Result<FileEntry, Error> {
-        let path = image_path(reference, arch, &Resolved::sum_of(&image.manifest));
+        let path = image_path(reference, arch, &sum_of_bytes(&image.manifest));
         let sum = self.folder.intact_sum(&path).await;
-        self.report.note(&path, sum.is_some());
+        self.report.record(&path, sum.is_some());
         if let Some(sum) = sum {
             return Ok(FileEntry::new(arch, path, sum));
         }
-        let size = image.layers.iter().map(|layer| layer.size).sum::<u64>().div_ceil(1 << 20);
+        let size = image.layers.values().sum::<u64>().div_ceil(1 << 20);
         (self.progress)(format!("Pulling {reference} for {arch} ({size} MiB)"));
         let work = self.folder.work();
         let unwritable = Error::unwritable(&work);
-        for layer in &image.layers {
-            if !is_intact(&work.join(&layer.sha256), &layer.sha256).await {
+        for (sum, size) in &image.layers {
+            if !is_intact(&work.join(sum), sum).await {
                 let file = self.folder.scratch()?;
-                session.download(layer, &file).await.map_err(pull_error(reference))?;
-                file.persist(work.join(&layer.sha256)).map_err(|failure| unwritable(failure.error))?;
+                session.download(sum, *size, &file).await.map_err(pull_error(reference))?;
+                file.persist(work.join(sum)).map_err(|failure| unwritable(failure.error))?;
             }
         }
         let (file, name, layers) = (self.folder.scratch()?, reference.clone(), work.clone());

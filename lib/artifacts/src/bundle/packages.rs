@@ -1,18 +1,16 @@
 //! Puts a folder of a distribution's packages into the bundle, as one archive.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::folder::PROGRAMS;
-use super::{Run, SUM_IN_PATH};
+use super::{BundleWriter, SUM_IN_PATH};
 use crate::artifact::sum_on_disk;
 use crate::manifest::{FileEntry, ProgramEntry};
 use crate::{Error, KEEPALIVED_PACKAGES};
 
-pub(super) async fn add(run: &mut Run<'_>, folder: &Path, arch: &str) -> Result<(), Error> {
+pub(super) async fn add(writer: &mut BundleWriter<'_>, folder: &Path, arch: &str) -> Result<(), Error> {
     let refuse = |cause| Error::NoPackages { path: folder.to_owned(), cause };
     let entries = fs::read_dir(folder).map_err(|cause| refuse(cause.to_string()))?.flatten().map(|entry| entry.path());
     let mut packages: Vec<PathBuf> =
@@ -21,7 +19,7 @@ pub(super) async fn add(run: &mut Run<'_>, folder: &Path, arch: &str) -> Result<
     if !packages.iter().filter_map(|it| it.file_name()?.to_str()).any(|name| name.starts_with("keepalived")) {
         return Err(refuse("it holds no keepalived*.deb or keepalived*.rpm".into()));
     }
-    let file = run.folder.scratch()?;
+    let file = writer.folder.scratch()?;
     let pack = || -> io::Result<()> {
         let mut archive = tar::Builder::new(file.as_file());
         archive.mode(tar::HeaderMode::Deterministic);
@@ -33,10 +31,10 @@ pub(super) async fn add(run: &mut Run<'_>, folder: &Path, arch: &str) -> Result<
     pack().map_err(|cause| refuse(cause.to_string()))?;
     let sum = sum_on_disk(file.path()).await.map_err(Error::unwritable(file.path()))?;
     let path = format!("{PROGRAMS}/{KEEPALIVED_PACKAGES}/linux-{arch}-{}.tar", &sum[..SUM_IN_PATH]);
-    run.report.note(&path, run.folder.intact_sum(&path).await.is_some());
-    run.folder.keep(file.path(), &path, 0o644)?;
+    writer.report.record(&path, writer.folder.intact_sum(&path).await.is_some());
+    writer.folder.keep(file.path(), &path, 0o644)?;
     // The packages have versions of their own; a new archive replaces the old.
     let (name, version) = (KEEPALIVED_PACKAGES.into(), "v0.0.0".into());
-    run.folder.manifest.add_program(ProgramEntry { name, version, file: FileEntry::new(arch, path, sum) });
+    writer.folder.manifest.add_program(ProgramEntry { name, version, file: FileEntry::new(arch, path, sum) });
     Ok(())
 }

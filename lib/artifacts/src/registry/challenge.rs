@@ -1,5 +1,7 @@
 //! A `WWW-Authenticate` header.
 
+use reqwest::Url;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Challenge {
     Basic,
@@ -14,6 +16,18 @@ impl Challenge {
     /// Of all that a registry offers.
     pub fn strongest<'a>(headers: impl Iterator<Item = &'a str>) -> Option<Self> {
         headers.filter_map(Self::parse).max_by_key(|challenge| *challenge != Self::Basic)
+    }
+
+    /// Where to ask a `Bearer` challenge's server for a token that may pull from `repository`.
+    pub fn token_url(mut realm: Url, service: Option<String>, repository: &str) -> Url {
+        let scope = format!("repository:{repository}:pull");
+        realm.query_pairs_mut().append_pair("scope", &scope).extend_pairs(service.map(|it| ("service", it)));
+        realm
+    }
+
+    pub fn token_in(response: &[u8]) -> Option<String> {
+        let json: serde_json::Value = serde_json::from_slice(response).ok()?;
+        ["token", "access_token"].iter().find_map(|key| json[key].as_str().filter(|it| !it.is_empty())).map(Into::into)
     }
 
     fn parse(header: &str) -> Option<Self> {

@@ -82,22 +82,22 @@ async fn find_in(bytes: &[u8], host: &str, repository: &str) -> Result<Option<Cr
     // serde's own message would quote the value.
     let file: AuthFile = serde_json::from_slice(bytes)
         .map_err(|cause| format!("line {} is not in the format that `docker login` writes", cause.line()))?;
-    let own_helper = file.cred_helpers.iter().find(|(key, _)| covers(key, host, repository).is_some());
+    let own_helper = file.cred_helpers.iter().find(|(key, _)| match_length(key, host, repository).is_some());
     let helper = own_helper.map_or(&file.creds_store, |(_, helper)| helper);
-    let logins = file.auths.iter().filter_map(|(key, login)| Some((covers(key, host, repository)?, login)));
+    let logins = file.auths.iter().filter_map(|(key, login)| Some((match_length(key, host, repository)?, login)));
     let stored = logins.max_by_key(|(length, _)| *length).map(|(_, login)| login.credentials()).transpose()?.flatten();
     if helper.is_empty() || (stored.is_some() && own_helper.is_none()) {
         return Ok(stored);
     }
     let program = format!("docker-credential-{helper}");
     let server = if host == DOCKER_HUB { DOCKER_HUB_SERVER } else { host };
-    let answer = tokio::time::timeout(HELPER_TIMEOUT, ask(&program, server)).await;
-    let answer = answer.unwrap_or_else(|_| Err(format!("no answer within {HELPER_TIMEOUT:?}")));
-    Ok(answer.map_err(|cause| format!("its helper {program} failed: {cause}"))?.or(stored))
+    let answer = tokio::time::timeout(HELPER_TIMEOUT, run_helper(&program, server)).await;
+    let answer = answer.unwrap_or_else(|_| Err(format!("timed out after {HELPER_TIMEOUT:?}")));
+    Ok(answer.map_err(|cause| format!("the credential helper {program} failed: {cause}"))?.or(stored))
 }
 
 /// How closely a key matches, if it does. Podman's keys may name a part of a registry; Docker's may be URLs.
-fn covers(key: &str, host: &str, repository: &str) -> Option<usize> {
+fn match_length(key: &str, host: &str, repository: &str) -> Option<usize> {
     let (key_host, prefix) = match key.split_once("://") {
         Some((_, url)) => (url.split('/').next()?, ""),
         None => key.trim_end_matches('/').split_once('/').unwrap_or((key.trim_end_matches('/'), "")),
@@ -123,7 +123,7 @@ impl Login {
     }
 }
 
-async fn ask(program: &str, server: &str) -> Result<Option<Credentials>, String> {
+async fn run_helper(program: &str, server: &str) -> Result<Option<Credentials>, String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
     struct Answer {
@@ -143,7 +143,8 @@ async fn ask(program: &str, server: &str) -> Result<Option<Credentials>, String>
         let has_none = String::from_utf8_lossy(&output.stdout).contains("credentials not found");
         return if has_none { Ok(None) } else { Err(output.status.to_string()) };
     }
-    let Answer { username, secret } = serde_json::from_slice(&output.stdout).map_err(|_| "its answer is no login")?;
+    let Answer { username, secret } =
+        serde_json::from_slice(&output.stdout).map_err(|_| "its output is not JSON with Username and Secret")?;
     Ok(match username.as_str() {
         _ if secret.is_empty() => None,
         "<token>" => Some(Credentials::IdentityToken(secret.into())),

@@ -1,6 +1,6 @@
 //! Pulling from image registries, by the OCI distribution protocol.
-//!
-//! Errors here are causes in words; the caller names the image.
+//! Errors here give only the cause; the caller names the image. The `oci-client` crate does not fit: it limits no
+//! manifest's size, renews no token that a registry refuses, and takes neither an identity token nor a redirect policy.
 
 mod challenge;
 mod credentials;
@@ -12,11 +12,11 @@ use std::str::FromStr;
 
 pub use challenge::Challenge;
 pub use credentials::default_auth_files;
-pub(crate) use image::Resolved;
+pub(crate) use image::ResolvedImage;
 use reqwest::{Certificate, Url};
 pub(crate) use session::Session;
 
-use crate::location::client_builder;
+use crate::http::{client_builder, root_cause};
 use crate::reference::{DOCKER_HUB, is_registry};
 use crate::{Error, Reference};
 
@@ -69,10 +69,9 @@ impl<'a> Client<'a> {
             let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|all| !all.is_empty());
             builder = builder.tls_certs_merge(certificates.ok_or_else(|| bad("it holds no PEM certificate".into()))?);
         }
-        let http = builder.build().map_err(|cause| Error::Unreadable {
-            location: "the CA certificates".into(),
-            cause: crate::location::innermost(&cause),
-        })?;
+        let http = builder
+            .build()
+            .map_err(|cause| Error::Unreadable { location: "the CA certificates".into(), cause: root_cause(&cause) })?;
         Ok(Self { http, settings })
     }
 

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, Response, StatusCode, Url};
+use rustls::CertificateError::UnknownIssuer;
+use rustls::Error::{InvalidCertificate, InvalidMessage};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
 
 use super::challenge::Challenge;
-use super::credentials::{
-    Credentials, {self},
-};
-use crate::location::{Location, innermost};
-use crate::{MAX_INDEX_BYTES, trace};
+use super::credentials::{self, Credentials};
+use crate::location::Location;
+use crate::{MAX_INDEX_BYTES, http};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -33,7 +32,7 @@ enum Authorization {
 }
 
 impl Authorization {
-    fn sign(&self, request: RequestBuilder) -> RequestBuilder {
+    fn add_to(&self, request: RequestBuilder) -> RequestBuilder {
         match self {
             Self::None => request,
             Self::Basic { user, password } => request.basic_auth(user, Some(password.expose_secret())),
@@ -49,20 +48,27 @@ fn host_of(url: &Url) -> String {
 
 /// Only the host is named: the URL of a redirect is often signed, and so a credential itself.
 fn unreachable(url: &Url, error: reqwest::Error) -> String {
-    let (host, cause) = (host_of(url), innermost(&error.without_url()));
-    if cause.contains("UnknownIssuer") {
-        format!("cannot reach {host}: {cause}. Give its CA with --registry-ca")
-    } else if cause.contains("corrupt message") {
-        format!("cannot reach {host}: {cause}. If it has no TLS, pass --plain-http {host}, or an http mirror URL")
-    } else {
-        format!("cannot reach {host}: {cause}")
+    let (host, error) = (host_of(url), error.without_url());
+    let advice = match tls_error(&error) {
+        Some(InvalidCertificate(UnknownIssuer)) => ". Pass the registry's CA certificate with --registry-ca",
+        Some(InvalidMessage(_)) => &format!(". If it has no TLS, pass --plain-http {host}, or an http mirror URL"),
+        _ => "",
+    };
+    format!("cannot reach {host}: {}{advice}", http::root_cause(&error))
+}
+
+/// `source` of an I/O error skips the error that it wraps.
+fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {
+    match error.downcast_ref::<std::io::Error>() {
+        Some(io) => tls_error(io.get_ref()?),
+        None => error.downcast_ref().or_else(|| tls_error(error.source()?)),
     }
 }
 
-/// What began with TLS never goes on without it.
+/// Refuses to go from HTTPS to plain HTTP.
 fn next_url(from: &Url, to: &str) -> Result<Url, String> {
     let host = host_of(from);
-    let url = from.join(to).map_err(|cause| format!("{host} points to a bad URL: {cause}"))?;
+    let url = from.join(to).map_err(|cause| format!("{host} points to an invalid URL: {cause}"))?;
     match url.scheme() {
         scheme if scheme == "https" || scheme == from.scheme() => Ok(url),
         scheme => Err(format!("{host} points to {scheme}://{}, which has no TLS", host_of(&url))),
@@ -89,14 +95,14 @@ impl<'a> Session<'a> {
             }
         }
         let location = Location::Url(url);
-        Ok((self.successful(response, &location)?, location))
+        Ok((self.require_success(response, &location)?, location))
     }
 
     async fn follow(&self, first: &Url, accept: &str, authorization: &Authorization) -> Result<Response, String> {
         let (mut url, mut authorization) = (first.clone(), authorization);
         for _ in 0..=MAX_REDIRECTS {
-            let request = authorization.sign(self.http.get(url.clone()).header(ACCEPT, accept));
-            let response = trace::send(request).await.map_err(|cause| unreachable(&url, cause))?;
+            let request = authorization.add_to(self.http.get(url.clone()).header(ACCEPT, accept));
+            let response = http::send(request).await.map_err(|cause| unreachable(&url, cause))?;
             let target = response.headers().get(LOCATION).and_then(|target| target.to_str().ok());
             let Some(target) = target.filter(|_| response.status().is_redirection()) else { return Ok(response) };
             url = next_url(&url, target)?;
@@ -107,18 +113,18 @@ impl<'a> Session<'a> {
         Err(format!("{} redirects more than {MAX_REDIRECTS} times", host_of(first)))
     }
 
-    fn successful(&self, response: Response, location: &Location) -> Result<Response, String> {
+    fn require_success(&self, response: Response, location: &Location) -> Result<Response, String> {
         let (status, host, registry) = (response.status(), host_of(response.url()), host_of(&self.origin));
         match status.as_u16() {
             200 => Ok(response),
             401 | 403 => Err(format!(
-                "{host} answers {status} to a pull {}. Check the image's name, and run `docker login {}` or give \
+                "{host} returned {status} to a pull {}. Check the image's name, and run `docker login {}` or give \
                  --auth-file",
                 self.identity,
                 credentials::canonical_host(&registry)
             )),
             404 => Err(format!("{location} does not exist. Check the image's name and tag")),
-            _ => Err(format!("{host} answers {status} for {location}")),
+            _ => Err(format!("{host} returned {status} for {location}")),
         }
     }
 
@@ -135,9 +141,7 @@ impl<'a> Session<'a> {
         let Challenge::Bearer { realm, service } = challenge else { return Ok(basic) };
 
         let realm = next_url(&self.origin, &realm)?;
-        let mut url = realm.clone();
-        url.query_pairs_mut().append_pair("scope", &format!("repository:{}:pull", self.repository));
-        url.query_pairs_mut().extend_pairs(service.map(|service| ("service", service)));
+        let mut url = Challenge::token_url(realm.clone(), service, &self.repository);
         let response = match refresh_token {
             None => self.follow(&url, "application/json", &basic).await?,
             Some(token) => {
@@ -145,14 +149,13 @@ impl<'a> Session<'a> {
                 url.query_pairs_mut().extend_pairs(grant).append_pair("refresh_token", token.expose_secret());
                 let request = self.http.post(realm.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
                 let form = url.query().unwrap_or_default().to_owned();
-                trace::send(request.body(form)).await.map_err(|cause| unreachable(&realm, cause))?
+                http::send(request.body(form)).await.map_err(|cause| unreachable(&realm, cause))?
             }
         };
         let location = Location::Url(realm);
-        let body = location.reader(self.successful(response, &location)?, MAX_INDEX_BYTES).read_all().await;
-        let answer: Value = serde_json::from_slice(&body.map_err(|cause| cause.to_string())?).unwrap_or_default();
-        let token = ["token", "access_token"].iter().find_map(|key| answer[key].as_str().filter(|it| !it.is_empty()));
-        Ok(Authorization::Bearer(token.ok_or_else(|| format!("{location} gives no token"))?.into()))
+        let body = location.reader(self.require_success(response, &location)?, MAX_INDEX_BYTES).read_all().await;
+        let token = Challenge::token_in(&body.map_err(|cause| cause.to_string())?);
+        Ok(Authorization::Bearer(token.ok_or_else(|| format!("the token server {location} returned no token"))?.into()))
     }
 }
 

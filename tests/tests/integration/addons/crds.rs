@@ -14,9 +14,9 @@ async fn a_crd_that_leaves_a_chart_survives_with_its_objects_and_is_reported() {
     dev.apply(object("leaves.example.com/v1", "Widget", "mine", json!({}))).await;
 
     world.change("it", world.chart("2.0.0")).await;
-    assert_says(&world.ready("it", "dev", "2.0.0").await["leftovers"].to_string(), &[crd, "its 1 object(s)"]);
+    assert_says(&world.ready("it", "dev", "2.0.0").await["leftovers"].to_string(), &[crd, "its 1 custom resource(s)"]);
     world.change("it", json!({"approvedDeletions": [crd]})).await;
-    assert_says(&world.ready("it", "dev", "2.0.0").await["leftovers"].to_string(), &["its 1 object(s)"]);
+    assert_says(&world.ready("it", "dev", "2.0.0").await["leftovers"].to_string(), &["its 1 custom resource(s)"]);
     dev.delete("Widget/mine").await;
     dev.gone(crd).await;
 }
@@ -58,5 +58,5 @@ async fn a_chart_may_use_its_own_crd_but_not_change_it_so_that_data_is_lost() {
     let crd = widget_crd("schema.example.com", json!({}));
     world.forge.publish("app", "3.0.0", &[("crds/w.yaml", &crd), ("templates/w.yaml", &foreign)]);
     world.change("it", world.chart("3.0.0")).await;
-    assert_says(&world.shows("it", "dev", "Failed", "absent.example.com").await, &["name it in dependsOn"]);
+    assert_says(&world.shows("it", "dev", "Failed", "absent.example.com").await, &["add that Addon to dependsOn"]);
 }

@@ -45,7 +45,7 @@ async fn each_format_reaches_each_cluster_with_its_own_path_and_values_and_is_fe
         "valuesFrom": [{"secret": {"name": "tokens"}}, {"configMap": {"name": "{{ cluster.name }}-values"}, "optional": true}],
     });
     world.add("chart", &[world.chart("1.0.0"), private("helm", "repository", "private/charts"), values]).await;
-    world.shows("plain", "dev", "Failed", "refuses this one").await;
+    world.shows("plain", "dev", "Failed", "rejected them").await;
     world.shows("chart", "dev", "Failed", "cannot fetch chart app 1.0.0").await;
     world.secret("login", json!({"username": "reader", "password": Forge::PASSWORD})).await;
 
@@ -67,7 +67,7 @@ async fn each_format_reaches_each_cluster_with_its_own_path_and_values_and_is_fe
     let mut anonymous = private("git", "url", "private/fleet");
     anonymous["source"]["git"]["credentialsRef"] = Value::Null;
     world.add_to_dev("stranger", &[world.git("base"), anonymous]).await;
-    world.shows("stranger", "dev", "Failed", "wants a login").await;
+    world.shows("stranger", "dev", "Failed", "requires credentials").await;
     world.forge.publish("app", "1.0.1", &[("templates/a.yaml", "{{ fail .Values.token }}")]);
     world.change("chart", json!({"source": {"helm": {"version": "1.0.1"}}})).await;
     world.shows("chart", "dev", "Failed", "[hidden]").await;

@@ -20,10 +20,10 @@ async fn what_is_too_large_or_leads_outside_is_refused_and_delays_nothing_else()
         ("lfs/pointer", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
     ]);
     for (path, cause) in [
-        ("../{{ cluster.name }}", "../dev leads outside the repository"),
-        ("linked", "the link linked/a.yaml leads outside"),
-        ("remote", "remote/kustomization.yaml: it names a remote base"),
-        ("above", "../.. leads outside"),
+        ("../{{ cluster.name }}", "../dev points outside the repository"),
+        ("linked", "the link linked/a.yaml points outside"),
+        ("remote", "remote/kustomization.yaml: remote bases are not supported"),
+        ("above", "../.. points outside"),
         ("lfs", "is made from a Git LFS file"),
     ] {
         world.add_to_dev("bad", &[world.git(path)]).await;
@@ -44,7 +44,7 @@ async fn what_is_too_large_or_leads_outside_is_refused_and_delays_nothing_else()
         (json!({"source": {"git": {"url": "file:///etc"}}}), "give an https://"),
         (json!({"source": {"git": {"url": "https://a:b@git.invalid/c"}}}), "without a password"),
         (json!({"source": {"configMap": {"name": "a"}}}), "exactly one of"),
-        (json!({"namespace": null, "serviceAccount": "a"}), "set that too"),
+        (json!({"namespace": null, "serviceAccount": "a"}), "set namespace too"),
     ] {
         assert_says(
             &world.kubectl("apply -f -").stdin(world.manifest("new", &[world.git("."), spec]).to_string()).fails(),

@@ -108,7 +108,7 @@ async fn a_release_is_left_alone_until_its_chart_renders_and_a_late_release_name
     world.dev.apply(object("v1", "ServiceAccount", "tenant", json!({}))).await;
     let grant = json!({"spec": {"accounts": ["late:tenant"], "urls": [world.forge.url("charts")]}});
     world.home.apply(object(world::API, "AddonSourceGrant", "charts", grant)).await;
-    world.shows("it", "dev", "Failed", "give the Addon those under given").await;
+    world.shows("it", "dev", "Failed", "give the Addon its own values under given").await;
 }
 
 #[tokio::test]

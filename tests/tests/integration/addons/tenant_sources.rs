@@ -62,7 +62,7 @@ async fn a_tenant_fetches_only_what_a_grant_covers() {
     add(git(&format!("{}/fleet", moved.url()))).await;
     world.shows("it", "dev", "Failed", "git follows no redirect").await;
     add(chart(&format!("{}/charts", moved.url()))).await;
-    world.shows("it", "dev", "Failed", &format!("it redirects: {NOT_GRANTED} {}", forge.url("charts"))).await;
+    world.shows("it", "dev", "Failed", &format!("the server redirects: {NOT_GRANTED} {}", forge.url("charts"))).await;
     assert_eq!(forge.downloads(), 0);
 
     world.grant(&[&moved.url(), &forge.url("charts"), &forge.url("fleet")]).await;

@@ -1,4 +1,4 @@
-//! `kustomize build`, on nothing but the checkout.
+//! Finds the folders that a kustomization reads, and refuses one that reads anything outside the checkout.
 //!
 //! kustomize has no switch against remote bases, and downloads any file that is named by a URL. So each kustomization
 //! that it will read is looked through first. Its plugins and its use of Helm are off unless they are asked for.
@@ -9,14 +9,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{FAILED, off_thread};
+use super::{Checkout, KUSTOMIZATIONS};
 use crate::fault::Fault;
-use crate::manifest::{
-    Object, {self},
-};
-use crate::program::Program;
-use crate::scratch::Scratch;
-use crate::source::{Checkout, KUSTOMIZATIONS};
+use crate::manifest;
 
 /// Lists of files or of further kustomizations.
 const BASES: [&str; 3] = ["resources", "bases", "components"];
@@ -26,15 +21,13 @@ const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
 const FILES: [&str; 9] =
     ["path", "paths", "files", "env", "envs", "crds", "configurations", "patchesstrategicmerge", "targetfilepath"];
 
-pub async fn build(checkout: &Checkout, path: &str) -> Result<Vec<Object>, Fault> {
-    folders(checkout, path)?;
-    let home = Scratch::new()?;
-    let build = Program::new("kustomize", &home)?.args(["build"]).args([checkout.root().join(path)]);
-    let output = build.run(FAILED).await.map_err(|mut fault| {
-        fault.message = fault.message.replace(&format!("{}/", checkout.root().display()), "");
-        fault
-    })?;
-    off_thread(move || manifest::parse(&output)).await
+/// Changes only with what `path` is rendered from. A commit elsewhere then runs no hook, and restarts no rollout.
+pub fn fingerprint(checkout: &Checkout, path: &str) -> String {
+    let work_out = || match folders(checkout, path) {
+        Ok(folders) => folders.iter().map(|folder| format!("{folder} {} ", checkout.hash(folder))).collect(),
+        Err(_) => checkout.commit.clone(),
+    };
+    checkout.fingerprints.lock().entry(path.into()).or_insert_with(work_out).clone()
 }
 
 /// `path` and its bases. kustomize reads no file outside those.
@@ -87,7 +80,7 @@ fn local(checkout: &Checkout, folder: &str, entry: &str) -> Result<String, Fault
         Regex::new(r"(?i)://|^(git::|gh:|https?:|github\.com|[a-z][a-z0-9-]*@.*[:/])").expect("the pattern is valid")
     });
     if REMOTE.is_match(entry) {
-        return Err(refusal("it names a remote base, and those are refused; copy it into the repository".into()));
+        return Err(refusal("remote bases are not supported; copy the base into the repository".into()));
     }
     checkout.locate(folder, entry)
 }
@@ -98,9 +91,7 @@ fn check_plugin(checkout: &Checkout, folder: &str, entry: &str) -> Result<(), Fa
         _ => match local(checkout, folder, entry)? {
             // Its patches could put a URL together.
             inner if checkout.is_folder(&inner) => {
-                return Err(refusal(format!(
-                    "it takes plugin settings from the folder {entry}; name their files instead"
-                )));
+                return Err(refusal(format!("the plugin settings {entry} are a folder; list its files instead")));
             }
             file => manifest::documents(&checkout.read(&file)?)?,
         },
@@ -114,7 +105,7 @@ fn refuse_urls(value: &Value, names_file: bool) -> Result<(), Fault> {
         Value::String(text)
             if names_file && text.split(['\n', '{']).next().is_some_and(|start| start.contains("://")) =>
         {
-            Err(refusal("it names a file by a URL, which is refused; copy the file into the repository".into()))
+            Err(refusal("files named by URL are not supported; copy the file into the repository".into()))
         }
         Value::Array(items) => items.iter().try_for_each(|item| refuse_urls(item, names_file)),
         Value::Object(fields) => {
@@ -138,6 +129,19 @@ mod tests {
             ("base/out", "->/"),
         ]);
         folders(&checkout, "app").map(drop).map_err(|fault| fault.reason)
+    }
+
+    #[test]
+    fn a_fingerprint_covers_what_is_read_and_no_more() {
+        let files = [
+            ("chart/Chart.yaml", ""),
+            ("k/Kustomization", "resources: [../base]"),
+            ("base/Kustomization", "{}"),
+            ("linked/x", "->../k"),
+        ];
+        let checkout = Checkout::of(&files);
+        let expected = ["chart chart ", "base base k k ", "linked c0ffee ", " c0ffee "];
+        assert_eq!(["chart", "k", "linked", ""].map(|path| fingerprint(&checkout, path)), expected);
     }
 
     #[test]

@@ -11,15 +11,15 @@ use crate::fault::Fault;
 const KEPT: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Default)]
-pub struct Memory {
-    pub setback: Option<Setback>,
+pub struct RetryState {
+    pub failure: Option<FailedStep>,
     /// When drift was last repaired.
     pub repaired: Option<Timestamp>,
 }
 
 /// The last step has failed.
 #[derive(Clone)]
-pub struct Setback {
+pub struct FailedStep {
     pub fault: Fault,
     /// Of the content that was being applied.
     pub digest: String,
@@ -29,16 +29,16 @@ pub struct Setback {
 
 /// By the binding's UID.
 #[derive(Default)]
-pub struct Memories(Mutex<HashMap<Option<String>, Memory>>);
+pub struct RetryStates(Mutex<HashMap<Option<String>, RetryState>>);
 
-impl Memories {
-    pub fn of(&self, uid: &Option<String>) -> Memory {
+impl RetryStates {
+    pub fn of(&self, uid: &Option<String>) -> RetryState {
         self.0.lock().get(uid).cloned().unwrap_or_default()
     }
 
-    pub fn keep(&self, uid: &Option<String>, memory: Memory, now: Timestamp) {
+    pub fn keep(&self, uid: &Option<String>, retry: RetryState, now: Timestamp) {
         let mut all = self.0.lock();
-        all.insert(uid.clone(), memory);
-        all.retain(|_, it| it.setback.as_ref().map(|it| it.at).max(it.repaired).is_some_and(|at| now < at + KEPT));
+        all.insert(uid.clone(), retry);
+        all.retain(|_, it| it.failure.as_ref().map(|it| it.at).max(it.repaired).is_some_and(|at| now < at + KEPT));
     }
 }

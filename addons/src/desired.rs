@@ -10,10 +10,10 @@ use rudderpost_runtime::{Result, View};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::api::{Addon, AddonSourceGrant, AddonSpec, HelmSource, ResourceKind, SecretName};
+use crate::api::{Addon, AddonSourceGrant, AddonSpec, HelmSource, NameTemplate, ResourceKind, SecretName};
 use crate::fault::Fault;
-use crate::source::{Allowlist, Checkout, Credentials, Format, Input, Sources};
-use crate::{digest, manifest, render, template};
+use crate::source::{Allowlist, Checkout, Credentials, Format, Input, Sources, kustomization};
+use crate::{digest, manifest, template};
 
 #[derive(Clone)]
 pub enum Content {
@@ -24,8 +24,8 @@ pub enum Content {
 }
 
 #[derive(Clone)]
-pub struct Desire {
-    /// For people.
+pub struct DesiredContent {
+    /// The commit, chart version or hash that users see.
     pub revision: String,
     pub digest: String,
     pub content: Content,
@@ -37,11 +37,11 @@ pub struct Desire {
     pub context: Option<Value>,
     /// The values that came from Secrets, also as charts encode them.
     pub secrets: Vec<String>,
-    /// Of a tenant.
+    /// Set only for a tenant.
     pub allowlist: Option<Allowlist>,
 }
 
-impl Desire {
+impl DesiredContent {
     pub fn checkout(&self) -> Option<&Checkout> {
         if let Content::Git(checkout, _) = &self.content { Some(checkout) } else { None }
     }
@@ -49,22 +49,20 @@ impl Desire {
 
 /// Why it is not known.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Unknown {
+pub enum Unresolved {
     Fetching,
     Fault(Fault),
 }
 
-pub type Desired = std::result::Result<Desire, Unknown>;
+pub type DesiredResult = std::result::Result<DesiredContent, Unresolved>;
 
-enum Stop {
-    Unknown(Unknown),
-    Management(rudderpost_runtime::Error),
-}
-
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        Self::Unknown(Unknown::Fault(fault))
-    }
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+enum ReadError {
+    #[error("the source is being fetched")]
+    Fetching,
+    Fault(#[from] Fault),
+    Management(#[from] rudderpost_runtime::Error),
 }
 
 /// Whatever this reads wakes the pass when it changes. What was read before `not_before` is read again.
@@ -74,20 +72,22 @@ pub async fn of(
     view: &View,
     sources: &Sources,
     not_before: Option<Instant>,
-) -> Result<Desired> {
+) -> Result<DesiredResult> {
     let (context, not_before) = (template::context(cluster), sources.refreshed(addon).max(not_before));
     let allowlist = match addon.spec.service_account {
         Some(_) => Some(Allowlist::new(&addon.spec.account(), &view.list_all::<AddonSourceGrant>().await?)),
         None => None,
     };
-    match (Reader { spec: &addon.spec, allowlist, context, not_before, view, sources }).desire(addon.name()).await {
-        Ok(desire) => Ok(Ok(desire)),
-        Err(Stop::Unknown(unknown)) => Ok(Err(unknown)),
-        Err(Stop::Management(error)) => Err(error),
+    match (ContentReader { spec: &addon.spec, allowlist, context, not_before, view, sources }).read(addon.name()).await
+    {
+        Ok(desired) => Ok(Ok(desired)),
+        Err(ReadError::Fetching) => Ok(Err(Unresolved::Fetching)),
+        Err(ReadError::Fault(fault)) => Ok(Err(Unresolved::Fault(fault))),
+        Err(ReadError::Management(error)) => Err(error),
     }
 }
 
-struct Reader<'a> {
+struct ContentReader<'a> {
     spec: &'a AddonSpec,
     allowlist: Option<Allowlist>,
     context: Value,
@@ -96,10 +96,10 @@ struct Reader<'a> {
     sources: &'a Sources,
 }
 
-type Step<T> = std::result::Result<T, Stop>;
+type ReadResult<T> = std::result::Result<T, ReadError>;
 
-impl Reader<'_> {
-    async fn desire(&self, name: &str) -> Step<Desire> {
+impl ContentReader<'_> {
+    async fn read(&self, name: &str) -> ReadResult<DesiredContent> {
         let (content, format, revision, fingerprint) = self.content().await?;
         let (values, secrets) = self.values().await?;
         let substitutes = self.spec.substitute == Some(true);
@@ -109,27 +109,32 @@ impl Reader<'_> {
         let digest = digest(json!([fingerprint, namespace, release, self.spec.account(), values, context]));
         let (namespace, release) = (namespace.to_owned(), release.to_owned());
         let allowlist = self.allowlist.clone();
-        Ok(Desire { revision, digest, content, format, namespace, release, values, context, secrets, allowlist })
+        Ok(DesiredContent {
+            revision,
+            digest,
+            content,
+            format,
+            namespace,
+            release,
+            values,
+            context,
+            secrets,
+            allowlist,
+        })
     }
 
     /// With its format, its revision, and what tells it from other content.
-    async fn content(&self) -> Step<(Content, Format, String, String)> {
+    async fn content(&self) -> ReadResult<(Content, Format, String, String)> {
         let source = &self.spec.source;
         if let Some(git) = &source.git {
             let path = template::fill_text(git.path.as_deref().unwrap_or_default(), &self.context)?;
             let credentials = self.credentials(git.credentials_ref.as_ref()).await?;
-            let checkout = self.sources.git(
-                git,
-                credentials,
-                self.allowlist.as_ref(),
-                self.spec.interval().unsigned_abs(),
-                self.not_before,
-                &self.view.waker(),
-            );
-            let checkout = checkout.ok_or(Stop::Unknown(Unknown::Fetching))??;
+            let (allowlist, interval) = (self.allowlist.as_ref(), self.spec.interval().unsigned_abs());
+            let checkout = self.sources.git(git, credentials, allowlist, interval, self.not_before, &self.view.waker());
+            let checkout = checkout.ok_or(ReadError::Fetching)??;
             let path = checkout.locate("", &path).map_err(|fault| fault.about("source.git.path"))?;
             let (format, revision) = (checkout.format(&path), checkout.revision().to_owned());
-            let fingerprint = format!("{path}: {}", render::fingerprint(&checkout, &path));
+            let fingerprint = format!("{path}: {}", kustomization::fingerprint(&checkout, &path));
             return Ok((Content::Git(checkout, path), format, revision, fingerprint));
         }
         if let Some(helm) = &source.helm {
@@ -139,50 +144,44 @@ impl Reader<'_> {
             let fingerprint = format!("{} {} {}", helm.repository, helm.chart, helm.version);
             return Ok((content, Format::Helm, helm.version.clone(), fingerprint));
         }
-        let input = match (&source.config_map, &source.secret) {
-            (Some(map), _) => self.required(ResourceKind::ConfigMap, &map.name).await?,
-            (_, secret) => self.required(ResourceKind::Secret, secret.as_ref().map_or("", |it| &it.name)).await?,
-        };
+        let (kind, name) = either(source.config_map.as_ref(), source.secret.as_ref());
+        let input = self.required(kind, name).await?;
         let hashes: Vec<_> = input.data.iter().map(|(key, value)| (key, crate::sha256(value))).collect();
         let fingerprint = digest(json!(hashes));
         Ok((Content::Stored(input), Format::Plain, fingerprint[..12].to_owned(), fingerprint))
     }
 
     /// With the name that the template gives.
-    async fn input(&self, kind: ResourceKind, name: &str) -> Step<(String, Option<Arc<Input>>)> {
+    async fn input(&self, kind: ResourceKind, name: &str) -> ReadResult<(String, Option<Arc<Input>>)> {
         let name = template::fill_text(name, &self.context)?;
         // It goes into the path of a request.
         if !name.starts_with(char::is_alphanumeric)
             || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c))
         {
-            return Err(Fault::new("InvalidTemplate", format!("{name:?} cannot be the name of a {kind:?}")).into());
+            return Err(Fault::new("InvalidTemplate", format!("{name:?} is not a valid {kind:?} name")).into());
         }
-        let input =
-            self.sources.inputs.read(self.view, kind, &name, self.not_before).await.map_err(Stop::Management)?;
+        let input = self.sources.inputs.read(self.view, kind, &name, self.not_before).await?;
         input.iter().try_for_each(|input| input.admit(&self.spec.account()))?;
         Ok((name, input))
     }
 
-    async fn required(&self, kind: ResourceKind, name: &str) -> Step<Arc<Input>> {
+    async fn required(&self, kind: ResourceKind, name: &str) -> ReadResult<Arc<Input>> {
         let (name, input) = self.input(kind, name).await?;
         let advice = "create it in the Addon's namespace";
         Ok(input.ok_or_else(|| Fault::new("InputNotFound", format!("there is no {kind:?} {name}; {advice}")))?)
     }
 
-    async fn credentials(&self, secret: Option<&SecretName>) -> Step<Credentials> {
+    async fn credentials(&self, secret: Option<&SecretName>) -> ReadResult<Credentials> {
         Ok(Credentials(match secret {
             Some(secret) => Some(self.required(ResourceKind::Secret, &secret.name).await?),
             None => None,
         }))
     }
 
-    async fn values(&self) -> Step<(Value, Vec<String>)> {
+    async fn values(&self) -> ReadResult<(Value, Vec<String>)> {
         let (mut values, mut secrets) = (json!({}), Vec::new());
         for from in &self.spec.values_from {
-            let (kind, name) = match (&from.config_map, &from.secret) {
-                (Some(map), _) => (ResourceKind::ConfigMap, map.name.as_str()),
-                (_, secret) => (ResourceKind::Secret, secret.as_ref().map_or("", |it| &it.name)),
-            };
+            let (kind, name) = either(from.config_map.as_ref(), from.secret.as_ref());
             let input = match from.optional {
                 Some(true) => self.input(kind, name).await?.1,
                 _ => Some(self.required(kind, name).await?),
@@ -201,15 +200,20 @@ impl Reader<'_> {
     }
 }
 
+fn either<'a>(config_map: Option<&'a NameTemplate>, secret: Option<&'a NameTemplate>) -> (ResourceKind, &'a str) {
+    let kind = if config_map.is_some() { ResourceKind::ConfigMap } else { ResourceKind::Secret };
+    (kind, config_map.or(secret).map_or("", |it| &it.name))
+}
+
 /// Only the source shows whether these would have an effect.
 fn check_fields(spec: &AddonSpec, format: Format) -> std::result::Result<(), Fault> {
     let (is_chart, substitutes) = (format == Format::Helm, spec.substitute == Some(true));
     let problem = if is_chart && substitutes {
-        "a chart has templates of its own; remove substitute"
+        "substitute is not supported for a Helm chart, which has its own templates; remove substitute"
     } else if !is_chart && spec.release_name.is_some() {
-        "the source is no chart; remove releaseName"
+        "the source is not a Helm chart; remove releaseName"
     } else if !is_chart && !substitutes && (spec.values.is_some() || !spec.values_from.is_empty()) {
-        "the source is no chart, so its values would have no effect; set substitute, or remove them"
+        "the source is not a Helm chart, so values would have no effect; set substitute, or remove the values"
     } else {
         return Ok(());
     };
@@ -218,7 +222,7 @@ fn check_fields(spec: &AddonSpec, format: Format) -> std::result::Result<(), Fau
 
 fn values_in(input: &Input, key: &str) -> std::result::Result<Value, Fault> {
     let invalid = |problem: &str| Fault::new("InvalidValues", problem);
-    let text = input.data.get(key).ok_or_else(|| invalid("there is no such key; valuesFrom names another with `key`"));
+    let text = input.data.get(key).ok_or_else(|| invalid("there is no such key; add it, or set `key` in valuesFrom"));
     let file = text.and_then(|text| match &manifest::documents(text)?[..] {
         [] => Ok(json!({})),
         [file] if file.is_object() => Ok(file.clone()),

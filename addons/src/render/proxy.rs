@@ -17,16 +17,17 @@ use tokio::task::JoinSet;
 
 use crate::fault::Fault;
 
-pub struct Window {
+pub struct ReadOnlyProxy {
     /// Starts every path. Other users of the machine can connect too, and helm sends no token without TLS.
     pub secret: String,
     pub address: String,
     _server: JoinSet<std::io::Result<()>>,
 }
 
-impl Window {
+impl ReadOnlyProxy {
     pub async fn open(client: Client) -> Result<Self, Fault> {
-        let failed = |cause: std::io::Error| Fault::passing(format!("the manager cannot listen on loopback: {cause}"));
+        let failed =
+            |cause: std::io::Error| Fault::transient(format!("the manager cannot listen on loopback: {cause}"));
         let listener = TcpListener::bind("127.0.0.1:0").await.map_err(failed)?;
         let (address, secret) =
             (listener.local_addr().map_err(failed)?.to_string(), hex::encode(rand::random::<[u8; 24]>()));
