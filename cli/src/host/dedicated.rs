@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rudderpost_ssh::transport::{Connection, Credentials, Target};
 use secrecy::SecretString;
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::{LineEnding, PrivateKey};
 
-use super::keyring::{Header, OPENSSH_MAGIC};
+use super::keyring::Header;
 
 /// One for a namespace, so that a later run authorises the same keys and no more.
 pub const SECRET: &str = "ssh-key-dedicated";
@@ -25,22 +26,11 @@ pub fn generate() -> Result<Credentials> {
 
 /// An Ed25519 key in the format of OpenSSH's PROTOCOL.key.
 fn key() -> Result<SecretString> {
-    fn fields(all: &[&[u8]]) -> Vec<u8> {
-        all.iter().flat_map(|field| [&(field.len() as u32).to_be_bytes(), *field].concat()).collect()
-    }
     let mut seed = [0; 32];
     aws_lc_rs::rand::fill(&mut seed).context("cannot make a key")?;
     let pair = Ed25519KeyPair::from_seed_unchecked(&seed).context("cannot make a key")?;
-    let public = pair.public_key().as_ref();
-    let public_key = fields(&[b"ssh-ed25519", public]);
-    // It begins with two equal check numbers, and is padded with 1, 2, 3... to a multiple of eight bytes.
-    let mut private = [&[0; 8], &*public_key, &fields(&[&[&seed, public].concat(), b"rudderpost"])].concat();
-    private.extend((1..).take(private.len().next_multiple_of(8) - private.len()));
-    let unencrypted = fields(&[b"none", b"none", b""]);
-    let body = BASE64_STANDARD
-        .encode([OPENSSH_MAGIC, &unencrypted, &1u32.to_be_bytes(), &fields(&[&public_key, &private])].concat());
-    let lines: Vec<_> = body.as_bytes().chunks(70).map(String::from_utf8_lossy).collect();
-    Ok(format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----\n", lines.join("\n")).into())
+    let pair = Ed25519Keypair::try_from([&seed, pair.public_key().as_ref()].concat().as_slice())?;
+    Ok(PrivateKey::new(pair.into(), "rudderpost")?.to_openssh(LineEnding::LF)?.as_str().into())
 }
 
 /// Adds `key`, with these options, to the `authorized_keys` of the user that `login` logs in as.
@@ -78,5 +68,8 @@ mod tests {
         file.write_all(key.expose_secret().as_bytes()).unwrap();
         let output = Command::new("ssh-keygen").args(["-y", "-P", "", "-f"]).arg(file.path()).output().unwrap();
         assert_eq!(String::from_utf8(output.stdout).unwrap(), Header::of(&key).unwrap().public_key() + " rudderpost\n");
+
+        let with_blank_line = key.expose_secret().replacen('\n', "\n\n", 2).into();
+        assert_eq!(Header::of(&with_blank_line).unwrap().public_key(), Header::of(&key).unwrap().public_key());
     }
 }

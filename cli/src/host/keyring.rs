@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rudderpost_ssh::transport::{Certificate, Proof};
 use secrecy::{ExposeSecret, SecretString};
+use ssh_key::{PrivateKey, PublicKey};
 
 use crate::input::Input;
 
 /// An RSA key of 16384 bits takes 13 KiB.
 const MAX_KEY_BYTES: usize = 64 << 10;
 const MAX_PASSWORD_BYTES: usize = 1024;
-pub const OPENSSH_MAGIC: &[u8] = b"openssh-key-v1\0";
 
 #[derive(Clone)]
 pub struct KeyFile {
@@ -36,7 +36,8 @@ impl KeyFile {
             certificate: None,
             path: file.into(),
         };
-        if Header::of(&key.text).is_some_and(|header| header.kind.starts_with("sk-") || header.kind == "ssh-dss") {
+        let algorithm = Header::of(&key.text).map(|header| header.public_key.algorithm());
+        if algorithm.is_some_and(|it| it.as_str().starts_with("sk-") || it.is_dsa()) {
             bail!("{} is a DSA or security key, which the manager cannot use; see --install-key", key.name);
         }
         Ok(key)
@@ -65,7 +66,7 @@ impl KeyFile {
 
     pub fn is_encrypted(&self) -> bool {
         let is_pem_encrypted = || self.text.expose_secret().lines().take(2).any(|line| line.contains("ENCRYPTED"));
-        Header::of(&self.text).map_or_else(is_pem_encrypted, |header| header.cipher != "none")
+        Header::of(&self.text).map_or_else(is_pem_encrypted, |header| header.is_encrypted)
     }
 
     pub fn proof(&self, passphrase: Option<&SecretString>) -> Proof {
@@ -83,32 +84,21 @@ impl KeyFile {
 
 /// What a private key in OpenSSH's format shows without its passphrase.
 pub struct Header {
-    cipher: String,
-    kind: String,
-    public_key: Vec<u8>,
+    is_encrypted: bool,
+    public_key: PublicKey,
 }
 
 impl Header {
     pub fn of(key: &SecretString) -> Option<Self> {
-        fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-            let (length, rest) = bytes.split_first_chunk()?;
-            let field;
-            (field, *bytes) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-            Some(field)
-        }
+        // `from_openssh` refuses a blank line or lines of uneven length, which ssh accepts.
         let body: String = key.expose_secret().lines().filter(|line| !line.starts_with("-----")).collect();
-        let bytes = BASE64_STANDARD.decode(body).ok()?;
-        let rest = &mut bytes.strip_prefix(OPENSSH_MAGIC)?;
-        let (cipher, _kdf, _options) = (field(rest)?, field(rest)?, field(rest)?);
-        let _count = rest.split_off(..4)?;
-        let public_key = field(rest)?;
-        let text = |bytes: &[u8]| String::from_utf8(bytes.into()).ok();
-        Some(Self { cipher: text(cipher)?, kind: text(field(&mut &*public_key)?)?, public_key: public_key.into() })
+        let key = PrivateKey::from_bytes(&BASE64_STANDARD.decode(body).ok()?).ok()?;
+        Some(Self { is_encrypted: key.is_encrypted(), public_key: key.public_key().key_data().clone().into() })
     }
 
-    /// As in a `.pub` file.
+    /// As in a `.pub` file, without the comment.
     pub fn public_key(&self) -> String {
-        format!("{} {}", self.kind, BASE64_STANDARD.encode(&self.public_key))
+        self.public_key.to_string()
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::hmac;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use rudderpost_ssh::transport::HostKey;
+use ssh_key::known_hosts::{Entry, HostPatterns, Marker};
 
 use super::enrolment::SSH_PORT;
 use crate::input::Input;
@@ -83,34 +83,30 @@ impl KnownHosts {
     /// Like ssh, this passes over lines that it cannot read.
     fn lines_for(&self, name: &str) -> Known {
         let mut known = Known::default();
-        for line in self.0.lines().map(str::trim) {
-            let (list, entry) = match line.strip_prefix("@revoked") {
-                Some(entry) => (&mut known.revoked, entry.trim_start()),
-                None if let Some(entry) = line.strip_prefix("@cert-authority") => {
-                    (&mut known.authorities, entry.trim_start())
-                }
-                None if line.starts_with(['#', '@']) => continue,
-                None => (&mut known.keys, line),
+        let lines = self.0.lines().filter(|line| !line.trim_start().starts_with('#'));
+        for entry in lines.flat_map(str::parse::<Entry>).filter(|entry| matches(entry.host_patterns(), name)) {
+            let list = match entry.marker() {
+                Some(Marker::Revoked) => &mut known.revoked,
+                Some(Marker::CertAuthority) => &mut known.authorities,
+                None => &mut known.keys,
             };
-            if let Some((_, key)) =
-                entry.split_once(char::is_whitespace).filter(|(patterns, _)| matches(patterns, name))
-            {
-                let key = key.parse().ok().filter(|key| !list.contains(key));
-                list.extend(key);
-            }
+            let key = HostKey::try_from(entry.public_key().key_data()).ok().filter(|key| !list.contains(key));
+            list.extend(key);
         }
         known
     }
 }
 
-fn matches(patterns: &str, name: &str) -> bool {
-    if let Some((salt, hash)) = patterns.strip_prefix("|1|").and_then(|hashed| hashed.split_once('|')) {
-        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash)) else { return false };
-        return hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), name.as_bytes(), &hash)
-            .is_ok();
+fn matches(patterns: &HostPatterns, name: &str) -> bool {
+    match patterns {
+        HostPatterns::HashedName { salt, hash } => {
+            hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt), name.as_bytes(), hash).is_ok()
+        }
+        HostPatterns::Patterns(patterns) => {
+            let mut excluded = patterns.iter().filter_map(|pattern| pattern.strip_prefix('!'));
+            patterns.iter().any(|pattern| glob(pattern, name)) && !excluded.any(|pattern| glob(pattern, name))
+        }
     }
-    let names = |pattern: &str| glob(pattern, name);
-    patterns.split(',').any(names) && !patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(names)
 }
 
 /// Whether `name` matches a pattern with `*` and `?`, in any case.
@@ -142,7 +138,7 @@ mod tests {
         assert!(!knows("[rack1]:2222", "rack1", 22) && !knows("[rack1]:2222", "rack1", 2223));
         assert!(knows("192.0.2.*", "192.0.2.7", 22) && !knows("192.0.2.?", "192.0.2.77", 22));
         assert!(!knows("192.0.2.*,!192.0.2.7", "192.0.2.7", 22));
-        assert!(!knows("@cert-authority *", "rack1", 22));
+        assert!(!knows("@cert-authority *", "rack1", 22) && !knows(" #old,rack1", "rack1", 22));
     }
 
     #[test]

@@ -93,7 +93,7 @@ async fn repair() {
     );
     world.lab.ssh(host, "systemctl stop kubelet && rm /var/lib/kubelet/config.yaml");
     world.stalls_with("sshremediations", "No repair has helped").await;
-    world.waits_for("mhc first-md-0", "Mend the host").await;
+    world.waits_for("mhc first-md-0", "Fix the host").await;
     assert_eq!((world.get("sshremediations", "{..progress.attempt}"), world.identities()), ("2".into(), before));
     world.patch(&format!("sshremediation {machine}"), json!({"whenExhausted": "Replace"}));
     world.stalls_with("md first-md-0", "approve-replacement=").await;

@@ -7,7 +7,7 @@ use rudderpost_api::{Condition, apply, choice, model};
 
 use super::SecretRef;
 
-/// What a cluster's hosts share.
+/// The control-plane endpoint, and the settings that all of a cluster's hosts share.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHCluster", namespaced)]
@@ -28,8 +28,9 @@ use super::SecretRef;
     (!has(self.virtualIP) || self.virtualIP == oldSelf.virtualIP)")
     .message("virtualIP cannot change: hosts with different settings would each take the address").field_path(".virtualIP"))]
 pub struct SSHClusterSpec {
-    /// Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only
-    /// control-plane Machine to that host. It cannot change. Leave it out if the Cluster has its own.
+    /// Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the
+    /// only control-plane Machine to that host. The endpoint cannot change. Leave it out if the Cluster sets
+    /// `spec.controlPlaneEndpoint` itself.
     #[x_kube(validation = Rule::new("has(self.host) && has(self.port)")
         .message("give both host and port; the API server's port is 6443 by default"))]
     #[x_kube(validation = Rule::new("!has(self.host) || isIP(self.host) || \
@@ -42,8 +43,8 @@ pub struct SSHClusterSpec {
     /// bring a load balancer or kube-vip. It cannot change.
     #[serde(rename = "virtualIP")]
     pub virtual_ip: Option<VirtualIpSpec>,
-    /// The HTTP proxy of containerd and the kubelet. This and the fields below apply to a host when it is claimed, and
-    /// are taken back when it is released.
+    /// The HTTP proxy of containerd and the kubelet. Like `extraCAs`, `registryMirrors` and `sandboxImage`, it is
+    /// applied to a host when the host is claimed, and removed when the host is released.
     pub proxy: Option<Proxy>,
     /// Certificate authorities in PEM, for the hosts to trust besides their own. An entry may hold several.
     #[serde(rename = "extraCAs")]
@@ -51,19 +52,21 @@ pub struct SSHClusterSpec {
     #[x_kube(validation = Rule::new("self.all(text, !text.contains('PRIVATE KEY'))")
         .message("give certificates only, without a private key"))]
     pub extra_cas: Vec<String>,
-    /// Where containerd pulls images from. It tries a registry's mirrors in this order, and then the registry itself.
+    /// The mirrors that containerd pulls images from. containerd tries a registry's mirrors in this order, and then the
+    /// registry itself.
     #[schemars(length(max = 64))]
     pub registry_mirrors: Vec<RegistryMirror>,
-    /// The image that holds each Pod's namespaces. The default is the artifact source's pause image, or else the one
+    /// The Pod sandbox (pause) image. The default is the artifact source's pause image, or else the one
     /// that the host's containerd names, or else kubeadm's.
     #[schemars(length(min = 1, max = 512), pattern(r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"))]
     pub sandbox_image: Option<String>,
 }
 
-/// How the endpoint's address moves between the control-plane hosts. They must share its network.
+/// How the endpoint's address moves between the control-plane hosts. All of those hosts must be on the network of that
+/// address.
 #[apply(model)]
 pub struct VirtualIpSpec {
-    /// `Keepalived`, the only one, uses VRRP.
+    /// The program that holds the virtual IP. The only value is `Keepalived`, which uses VRRP.
     pub provider: VirtualIpProvider,
     /// The VRRP router ID, which no other virtual router on that network may have. The default is the last byte of the
     /// address, or 255 if that is 0.
@@ -87,25 +90,26 @@ pub struct Proxy {
     #[schemars(length(min = 1, max = 512))]
     #[x_kube(validation = url_rule())]
     pub http_proxy: Option<String>,
-    /// The proxy for `https` URLs, which is what registries have.
+    /// The proxy for `https` URLs, which includes image registries.
     #[schemars(length(min = 1, max = 512))]
     #[x_kube(validation = url_rule())]
     pub https_proxy: Option<String>,
     /// Further names, domains (`.example.com`), addresses and ranges to reach directly. Loopback, the host itself, the
-    /// endpoint, and the cluster's Pod and Service ranges and domain are always among them.
+    /// endpoint, and the cluster's Pod and Service ranges and domain are always reached directly.
     #[schemars(length(max = 256), inner(length(min = 1, max = 253), pattern(r"^[-A-Za-z0-9._:/*]+$")))]
     pub no_proxy: Vec<String>,
     /// A Secret with the keys `username` and `password`.
     pub credentials_ref: Option<SecretRef>,
 }
 
-/// A server that has a registry's images.
+/// A mirror of an image registry.
 #[apply(model)]
 pub struct RegistryMirror {
-    /// The registry as images name it, such as `docker.io`; or `*` for all that have no entry of their own.
+    /// The registry as images name it, such as `docker.io`; or `*` for every registry that has no entry of their own.
     #[schemars(length(min = 1, max = 260), pattern(r"^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$"))]
     pub registry: String,
-    /// Such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub` for a project within it.
+    /// The mirror's URL, such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub` for a project
+    /// within it.
     #[schemars(length(min = 1, max = 512))]
     #[x_kube(validation = url_rule())]
     pub url: String,
@@ -136,10 +140,10 @@ pub struct SSHClusterStatus {
     pub observed_generation: Option<i64>,
 }
 
-/// The progress of the first start.
+/// The progress of initial provisioning.
 #[apply(model)]
 pub struct Initialization {
-    /// The provider has done its part.
+    /// True once the provider has provisioned the infrastructure.
     pub provisioned: Option<bool>,
 }
 

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
 use rudderpost_api::{Condition, apply, choice, model};
 
-use super::{Bastion, Bmc, CLAIM_ID, Leftover, Leftovers};
+use super::{Bastion, Bmc, CLAIM_ID, Leftover, Leftovers, rules};
 
 /// Outlasts the slowest cleaning and an ordinary reboot.
 const RELEASE_TIMEOUT_SECONDS: i32 = 300;
@@ -12,13 +12,15 @@ const RELEASE_TIMEOUT_SECONDS: i32 = 300;
 /// The longest list of paths in a claim.
 pub const MAX_CLAIM_PATHS: usize = 500;
 
-/// How to reach the host, and who holds it.
+/// How to reach the host, and which SSHMachine has claimed it.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHHost", namespaced)]
 #[kube(shortname = "sshh", status = "SSHHostStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "A Linux server in the namespace's pool. An SSHMachine claims it, and it is cleaned and returns to the \
-    pool when that machine is deleted.")]
+#[kube(
+    doc = "A Linux server in the namespace's pool. An SSHMachine claims the host. When that SSHMachine is deleted, the \
+           host is cleaned and returns to the pool."
+)]
 #[kube(printcolumn(name = "Address", type_ = "string", json_path = ".spec.address"))]
 #[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
 #[kube(printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"))]
@@ -39,10 +41,9 @@ pub const MAX_CLAIM_PATHS: usize = 500;
 pub struct SSHHostSpec {
     /// The IP address or DNS name that sshd answers at, without a port or brackets.
     #[schemars(length(min = 1, max = 253))]
-    #[x_kube(validation = Rule::new("isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')")
-        .message("give an IP address or DNS name alone; the user and port have fields of their own"))]
+    #[x_kube(validation = rules::address())]
     pub address: String,
-    /// sshd's port. The default is 22.
+    /// The host's SSH port. The default is 22.
     #[schemars(range(min = 1, max = 65535))]
     pub port: Option<i32>,
     /// The user to log in as. The default is `root`; any other user goes through sudo.
@@ -53,59 +54,62 @@ pub struct SSHHostSpec {
     /// `Pinned` (the default) needs `hostKeys`. `TrustOnFirstUse` records the first key that the host presents in
     /// `hostKeys`, if that is empty.
     pub host_key_policy: Option<HostKeyPolicy>,
-    /// The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. Nothing is sent to a host that has none of them.
+    /// The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. The manager sends nothing to a server that presents
+    /// none of these keys.
     #[schemars(length(max = 8), inner(length(max = 4096)))]
-    #[x_kube(validation = Rule::new(
-        "self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521)) AAAA'))")
-        .message("write each key as in /etc/ssh/ssh_host_ed25519_key.pub: its type, a space and its data"))]
+    #[x_kube(validation = rules::host_keys())]
     pub host_keys: Vec<String>,
-    /// The SSH server to go through, if the manager cannot reach the host itself. It carries SSH only.
+    /// The SSH server to go through, if the manager cannot reach the host directly. Only SSH traffic goes through the
+    /// bastion.
     pub bastion: Option<Bastion>,
-    /// The IP address for cluster traffic, if it is not the one that SSH arrives at. Bootstrap data reads it as
-    /// `{{ ds.meta_data.node_address }}`.
+    /// The IP address for cluster traffic, if it differs from the address that SSH connects to. Bootstrap data reads it
+    /// as `{{ ds.meta_data.node_address }}`.
     #[schemars(length(min = 1, max = 45))]
     #[x_kube(validation = Rule::new("isIP(self)").message("nodeAddress must be an IP address"))]
     pub node_address: Option<String>,
-    /// The group of hosts that this one can fail with, such as its rack.
+    /// The host's failure domain, such as its rack.
     #[schemars(length(min = 1, max = 63), pattern(r"^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$"))]
     pub failure_domain: Option<String>,
-    /// The only Cluster that may claim the host. That Cluster takes it before hosts that are not reserved. A machine
-    /// that holds the host already keeps it.
+    /// The only Cluster that may claim the host. That Cluster prefers this host to hosts that are not reserved. An
+    /// existing claim is not affected.
     #[schemars(length(min = 1, max = 63), pattern(DNS_SUBDOMAIN))]
     pub reserved_for: Option<String>,
-    /// No machine may claim the host, as before its retirement. A machine that holds it already keeps it.
+    /// If true, no SSHMachine may claim the host, for example because it is to be retired. An existing claim is not
+    /// affected.
     pub unclaimable: Option<bool>,
-    /// The preflight checks whose findings do not keep the host from being claimed. `ForeignKubernetes` cannot be one.
+    /// The preflight checks whose findings do not keep the host from being claimed. `ForeignKubernetes` cannot be
+    /// waived.
     #[schemars(length(max = 32))]
     #[x_kube(validation = Rule::new("self.all(check, check != 'ForeignKubernetes')")
         .message("ForeignKubernetes cannot be waived; if nobody needs that Kubernetes, remove it from the host"))]
     pub waived_checks: Vec<Check>,
-    /// How long a deleted machine waits for this host while it is quarantined, before it goes without it. The default
-    /// is 300.
+    /// How many seconds the deletion of an SSHMachine waits for this host to be cleaned, if the host is quarantined.
+    /// After that the SSHMachine is removed and the host stays quarantined. The default is 300 seconds.
     #[schemars(range(min = 0, max = 86400))]
     pub release_timeout_seconds: Option<i32>,
     /// The server's management controller, for `rudderpost host power` and for repairs.
     pub bmc: Option<Bmc>,
-    /// Takes the host out of service for a time. Its Node is drained, no health check looks at it, and it keeps its
-    /// claim. A host without one is not offered meanwhile.
+    /// Takes the host out of service for a time. Its Node is drained, health checks skip its Machine, and the host
+    /// keeps its claim. An unclaimed host cannot be claimed during maintenance.
     pub maintenance: Option<Maintenance>,
-    /// Lets any cluster claim the host although the data or credentials of its last one are still on it. Give
+    /// Lets any cluster claim the host although data or credentials of the previous cluster are still on the host. Give
     /// `status.leftovers.id`, which covers that one release, or `Always` for a pool whose clusters may read each
     /// other's data.
     #[schemars(length(max = 64), pattern(r"^(Always|[a-z0-9]{8,64})$"))]
     pub accept_leftovers: Option<String>,
-    /// Who holds the host. The controllers write it; leave it out of manifests.
+    /// The SSHMachine that has claimed the host. The controllers write this field; leave it out of manifests.
     pub claim: Option<HostClaim>,
 }
 
-/// A time in which people work on a host.
+/// A maintenance window for a host.
 #[apply(model)]
 pub struct Maintenance {
-    /// When it ends, unless it is removed earlier. After that the field has no effect.
+    /// When the maintenance ends, unless `spec.maintenance` is removed earlier. After this time `spec.maintenance` has
+    /// no effect.
     #[serde_with(skip_apply)]
     #[schemars(required)]
     pub until: Option<Time>,
-    /// What is being done.
+    /// The reason for the maintenance, shown in the `Ready` condition.
     #[schemars(length(min = 1, max = 256))]
     pub reason: Option<String>,
 }
@@ -125,13 +129,14 @@ pub enum HostKeyPolicy {
     TrustOnFirstUse,
 }
 
-/// One machine's hold on a host.
+/// An SSHMachine's claim on a host.
 #[apply(model)]
 #[x_kube(validation = Rule::new("self.id == oldSelf.id").message("the host is claimed already"))]
 #[x_kube(validation = Rule::new("self.phase == 'Releasing' || oldSelf.phase == 'Held'")
     .message("a release cannot be undone"))]
 pub struct HostClaim {
-    /// A random value that is also on the SSHMachine and in the marker on the host.
+    /// A random value that is also on the SSHMachine and in the claim marker on the host, the file
+    /// `/var/lib/rudderpost/claim`.
     #[schemars(length(max = 64), pattern(CLAIM_ID))]
     pub id: String,
     /// The SSHMachine's name.
@@ -140,13 +145,15 @@ pub struct HostClaim {
     /// The Cluster's name.
     #[schemars(length(min = 1, max = 63), pattern(DNS_SUBDOMAIN))]
     pub cluster: String,
-    /// `Held` while the machine uses the host. `Releasing` has the host cleaned.
+    /// `Held` while the SSHMachine uses the host. `Releasing` makes the controller clean the host.
     pub phase: ClaimPhase,
-    /// The Cluster's first UID, which a later Cluster of the same name does not have.
+    /// The Cluster's original UID, from before any move or restore. It tells the Cluster from a later Cluster of the
+    /// same name.
     #[serde(rename = "clusterID")]
     #[schemars(length(max = 64), pattern(r"^[-A-Za-z0-9]+$"))]
     pub cluster_id: Option<String>,
-    /// The machine's volumes and the files that it has from Secrets. Cleaning reports those that hold something.
+    /// The Machine's local volumes, and the files that were written from Secrets. Cleaning reports those that still
+    /// hold data as leftovers.
     #[schemars(length(max = MAX_CLAIM_PATHS))]
     pub expected_leftovers: Vec<Leftover>,
     /// The paths of all local and hostPath PersistentVolumes of the cluster. Cleaning reports those that have been
@@ -165,20 +172,21 @@ pub enum ClaimPhase {
 /// What the controller last observed.
 #[apply(model)]
 pub struct SSHHostStatus {
-    /// `Ready` says whether the host is in good order, and if not, what to do.
+    /// `Ready` says whether the host is usable, and if not, what to do.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// `Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined`
-    /// while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it
-    /// may be switched off. It is `Retained` in place of `Available` while it has leftovers that nobody has accepted.
+    /// while it has a Kubernetes installation or a claim marker that this management cluster did not create, or while
+    /// cleaning fails. The state is `Maintenance` once the host may be switched off. The state is `Retained` instead of
+    /// `Available` while it has leftovers that nobody has accepted.
     pub state: Option<HostState>,
-    /// What the host said about itself when it last answered.
+    /// The facts that the host reported at its last successful check.
     pub facts: Option<Facts>,
-    /// What preflight found when the host last answered, the gravest first.
+    /// The preflight findings of the last successful check, the most severe first.
     #[schemars(length(max = 64))]
     pub findings: Vec<Finding>,
-    /// The volume data and credentials of its last cluster that are still on a released host.
+    /// The volume data and credentials of the previous cluster that are still on a released host.
     pub leftovers: Option<Leftovers>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
@@ -197,7 +205,7 @@ pub enum HostState {
     Retained,
 }
 
-/// A host's own account of itself.
+/// The facts that a host reports about itself.
 #[apply(model)]
 pub struct Facts {
     /// The kernel's host name in lower case, which is the Node's name by default.
@@ -205,14 +213,15 @@ pub struct Facts {
     /// The content of `/etc/machine-id`.
     #[serde(rename = "machineID")]
     pub machine_id: String,
-    /// Differs after each boot.
+    /// The kernel's boot ID, which changes at each boot.
     #[serde(rename = "bootID")]
     pub boot_id: String,
-    /// The host's address that SSH arrives at. It serves for cluster traffic unless `spec.nodeAddress` is set.
+    /// The host's own address on which it received the SSH connection. It is used for cluster traffic unless
+    /// `spec.nodeAddress` is set.
     pub address: Option<String>,
     /// The distribution's name and release.
     pub os: String,
-    /// Such as `amd64`.
+    /// The CPU architecture, such as `amd64`.
     pub architecture: String,
     /// The kernel's release.
     pub kernel: Option<String>,
@@ -226,13 +235,13 @@ pub struct Facts {
     pub disk_gib: Option<i64>,
 }
 
-/// One thing that makes a host less than fit to be a Node.
+/// A problem that a preflight check found on a host.
 #[apply(model)]
 pub struct Finding {
     /// The check's name, as `spec.waivedChecks` takes it.
     pub check: Check,
-    /// An `Error` keeps every machine from claiming the host, and a `ControlPlaneError` those of a control plane. A
-    /// `Warning` keeps none, nor does a finding that is `Waived`.
+    /// `Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines.
+    /// `Warning` and `Waived` prevent no claim.
     pub severity: Severity,
     /// What was found.
     pub message: String,

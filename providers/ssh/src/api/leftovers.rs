@@ -30,17 +30,17 @@ fn is_cluster_id(text: &str) -> bool {
 pub struct Leftovers {
     /// The value for `spec.acceptLeftovers`. It differs after each release.
     pub id: String,
-    /// The namespace and name of the Cluster that has left them, if that is known.
+    /// The namespace and name of the Cluster that the leftovers belong to, if known.
     pub cluster: Option<String>,
-    /// That Cluster's first UID. Only a Cluster with the same may claim the host.
+    /// That Cluster's original UID. Only a Cluster with the same original UID may claim the host.
     #[serde(rename = "clusterID")]
     pub cluster_id: Option<String>,
-    /// The first 20. Once those are removed from the host, any others show here.
+    /// The first 20 leftovers. Once those are removed from the host, any others are listed.
     #[schemars(length(max = 20))]
     pub items: Vec<Leftover>,
 }
 
-/// One place on a host that holds something of a cluster.
+/// A path on a host that still holds data or credentials of a cluster.
 #[apply(model)]
 #[derive(Eq, PartialOrd, Ord)]
 pub struct Leftover {
@@ -103,12 +103,12 @@ impl Leftovers {
         let named: Vec<_> = self.items.iter().take(NAMED).map(Leftover::to_string).collect();
         let more = if self.items.len() > NAMED { ", and more" } else { "" };
         let who = match self.cluster_id {
-            Some(_) => "Only that cluster may claim it, and no new one of the same name",
-            None => "No cluster may claim it",
+            Some(_) => "Only that cluster may claim the host; a new Cluster of the same name may not",
+            None => "No cluster may claim the host",
         };
         format!(
-            "SSHHost {host} holds leftovers of {}: {}{more}. {who}. Remove them from the host, or hand it on as it is \
-             with `rudderpost host accept {host}`",
+            "SSHHost {host} holds leftovers of {}: {}{more}. {who}. Remove the leftovers from the host, or let other \
+             clusters claim it as it is with `rudderpost host accept {host}`",
             self.origin(),
             named.join(", ")
         )

@@ -14,8 +14,10 @@ use super::{CLAIM_ID, Initialization};
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachine", namespaced)]
 #[kube(shortname = "sshm", status = "SSHMachineStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "The server of one Machine. It claims an SSHHost, runs the Machine's bootstrap data there, and has the \
-    host cleaned when it is deleted.")]
+#[kube(
+    doc = "The infrastructure of one Machine. An SSHMachine claims an SSHHost and runs the Machine's bootstrap data \
+           there. When the SSHMachine is deleted, the host is cleaned."
+)]
 #[kube(printcolumn(
     name = "Cluster",
     type_ = "string",
@@ -31,17 +33,17 @@ use super::{CLAIM_ID, Initialization};
     (!has(oldSelf.claim) || (has(self.claim) && self.claim == oldSelf.claim)))")
     .message("providerID and claim cannot change once the machine is provisioned"))]
 pub struct SSHMachineSpec {
-    /// The labels that a host needs. Without it, any host in the namespace will do.
+    /// Selects the SSHHosts that may be claimed, by their labels. If unset, every SSHHost in the namespace matches.
     pub host_selector: Option<LabelSelector>,
-    /// What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the run. `Continue` carries on as
-    /// cloud-init would, unless the entry runs kubeadm.
+    /// What happens when a `bootcmd` or `runcmd` entry fails. `Fail` (the default) ends the bootstrap. `Continue`
+    /// carries on as cloud-init would, unless the entry runs kubeadm.
     pub command_failure_policy: Option<CommandFailurePolicy>,
     /// `IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs,
     /// images and kernel settings to you.
     pub install_policy: Option<InstallPolicy>,
-    /// The host that the machine has chosen. The controller writes it.
+    /// The SSHHost that this SSHMachine has chosen. The controller writes this field.
     pub claim: Option<MachineClaim>,
-    /// How often a worker has begun anew after its run was interrupted. The controller writes it.
+    /// How many times a worker's bootstrap was restarted after an interruption. The controller writes this field.
     #[schemars(range(min = 0))]
     pub retries: Option<i32>,
     /// `ssh://<SSHHost>/<claim ID>`. The controller writes it once the bootstrap data has run.
@@ -63,16 +65,16 @@ pub enum InstallPolicy {
     Never,
 }
 
-/// A machine's side of its claim on a host.
+/// An SSHMachine's record of its claim on an SSHHost.
 #[apply(model)]
 pub struct MachineClaim {
-    /// A random value. The host is this machine's while its `spec.claim` has the same.
+    /// A random value. The SSHMachine holds the host while the SSHHost's `spec.claim.id` has the same value.
     #[schemars(length(max = 64), pattern(CLAIM_ID))]
     pub id: String,
     /// The SSHHost's name.
     #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
     pub host: String,
-    /// The bootstrap data may have begun to run on the host.
+    /// True if the bootstrap data may have started to run on the host.
     pub started: Option<bool>,
 }
 
@@ -95,7 +97,8 @@ impl MachineClaim {
 #[apply(model)]
 pub struct SSHMachineStatus {
     /// `Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID.
-    /// `CapacityAvailable` is False while it waits for a host. `InMaintenance` is there while its host asks for that.
+    /// `CapacityAvailable` is False while the SSHMachine waits for a host. `InMaintenance` is present while the SSHHost
+    /// has an active `spec.maintenance`.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -107,22 +110,22 @@ pub struct SSHMachineStatus {
     /// The host's failure domain.
     #[schemars(length(min = 1, max = 256))]
     pub failure_domain: Option<String>,
-    /// What can be done to the server where it stands.
+    /// The in-place operations that the host supports.
     #[schemars(length(max = 16))]
     pub operations: Vec<Kind>,
-    /// How far the Machine's update in place has come.
+    /// The progress of the Machine's in-place update.
     pub update: Option<Echo>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
 }
 
-/// The pattern for SSHMachines.
+/// The template for SSHMachines, and the policies for updating and replacing their Machines.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachineTemplate", namespaced)]
 #[kube(shortname = "sshmt", status = "SSHMachineTemplateStatus", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "The pattern from which a MachineDeployment or control plane makes its SSHMachines.")]
+#[kube(doc = "The template from which a MachineDeployment or control plane creates its SSHMachines.")]
 #[kube(printcolumn(
     name = "Host Labels",
     type_ = "string",
@@ -130,44 +133,46 @@ pub struct SSHMachineStatus {
 ))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct SSHMachineTemplateSpec {
-    /// What each SSHMachine starts as.
+    /// The metadata and spec of each new SSHMachine.
     pub template: MachineTemplate,
-    /// Whether its Machines are updated in place, and whether replacing one needs approval. It can change at any time.
+    /// Whether Machines from this template are updated in place, and whether replacing a Machine needs approval. This
+    /// field can be changed at any time.
     pub update_policy: Option<UpdatePolicy>,
-    /// For a Machine that has had a Node and fails its health check. `AfterApproval` (the default) keeps it until its
-    /// host is back or it has the annotation `rudderpost.cluster.x-k8s.io/approve-replacement`. `Automatic` deletes it,
-    /// and its host is wiped even if it was only switched off. It can change at any time.
+    /// What happens to a Machine that has had a Node and fails its health check. `AfterApproval` (the default) keeps
+    /// the Machine until its host recovers or the Machine has the annotation
+    /// `rudderpost.cluster.x-k8s.io/approve-replacement`. `Automatic` deletes the Machine, and its host is wiped even
+    /// if the host was only switched off. This field can be changed at any time.
     // The API server fills the default in, also for stored templates, since owners read it without knowing this type.
     #[schemars(extend("default" = "AfterApproval"))]
     pub unhealthy_replacement: Option<ReplacementPolicy>,
 }
 
-/// What a Node from this template would be like, so that cluster-autoscaler can grow a group that has none.
+/// What a Node from this template would be like, so that cluster-autoscaler can scale a node group up from zero.
 #[apply(model)]
 pub struct SSHMachineTemplateStatus {
     /// `Waiting` says why there is no capacity.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The least `cpu`, `memory` and `ephemeral-storage` among the hosts that the template selects, claimed or not.
+    /// The smallest `cpu`, `memory` and `ephemeral-storage` among the hosts that the template selects, claimed or not.
     pub capacity: BTreeMap<String, String>,
-    /// What those hosts have in common.
+    /// The architecture and operating system that the selected hosts have in common.
     pub node_info: Option<TemplateNodeInfo>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,
 }
 
-/// The system of a future Node.
+/// The platform of a Node from this template.
 #[apply(model)]
 pub struct TemplateNodeInfo {
-    /// Such as `amd64`. Unset if the hosts differ.
+    /// The CPU architecture, such as `amd64`. Unset if the hosts differ.
     pub architecture: Option<String>,
     /// Always `linux`.
     pub operating_system: Option<String>,
 }
 
-/// The start of an SSHMachine.
+/// The metadata and spec of a new SSHMachine.
 #[apply(model)]
 pub struct MachineTemplate {
     /// Labels and annotations for each SSHMachine.
@@ -182,10 +187,10 @@ pub struct MachineTemplate {
 /// The part of an SSHMachine's spec that users write.
 #[apply(model)]
 pub struct MachineSettings {
-    /// The labels that a host needs. Without it, any host in the namespace will do.
+    /// Selects the SSHHosts that may be claimed, by their labels. If unset, every SSHHost in the namespace matches.
     pub host_selector: Option<LabelSelector>,
-    /// What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the run. `Continue` carries on as
-    /// cloud-init would, unless the entry runs kubeadm.
+    /// What happens when a `bootcmd` or `runcmd` entry fails. `Fail` (the default) ends the bootstrap. `Continue`
+    /// carries on as cloud-init would, unless the entry runs kubeadm.
     pub command_failure_policy: Option<CommandFailurePolicy>,
     /// `IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs,
     /// images and kernel settings to you.

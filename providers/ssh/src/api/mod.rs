@@ -9,6 +9,7 @@ mod machine;
 pub mod reasons;
 mod remediation;
 mod roll;
+mod rules;
 
 pub use bastion::*;
 pub use bmc::*;
@@ -27,7 +28,7 @@ pub const MACHINE_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-machine";
 pub const ROLL_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-host-roll";
 pub const REMEDIATION_FINALIZER: &str = "rudderpost.cluster.x-k8s.io/ssh-remediation";
 
-/// On an SSHHost: the SSHHostRoll that is at it. No machine claims it meanwhile, and no other roll visits it.
+/// On an SSHHost: the SSHHostRoll that is patching it. No machine claims it meanwhile, and no other roll visits it.
 pub const VISITED_BY: &str = "rudderpost.cluster.x-k8s.io/visited-by";
 /// On a released SSHHost: the control plane, MachineDeployment or MachineSet whose next Machine should take it.
 pub const KEPT_FOR: &str = "rudderpost.cluster.x-k8s.io/kept-for";

@@ -29,7 +29,7 @@ pub const BOOTSTRAP_FAILED: &str = "BootstrapFailed";
 pub const INTERRUPTED: &str = "Interrupted";
 pub const CLAIM_LOST: &str = "ClaimLost";
 
-// A host in good order.
+// A host without problems.
 pub const CHECKING: &str = "Checking";
 pub const AVAILABLE: &str = "Available";
 pub const RESERVED: &str = "Reserved";

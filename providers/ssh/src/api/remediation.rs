@@ -2,13 +2,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use rudderpost_api::{Condition, apply, choice, model};
 
-/// What to try, and how far that has come.
+/// The repair steps to try, and the progress of the repair.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHRemediation", namespaced)]
 #[kube(shortname = "sshr", status = "SSHRemediationStatus", derive = "Default", derive = "PartialEq")]
 #[kube(doc = "The repair of one Machine. A MachineHealthCheck creates it from an SSHRemediationTemplate, and deletes \
-    it once the Machine is healthy. Deleting it yourself makes the repair begin anew.")]
+    it once the Machine is healthy. Deleting the SSHRemediation yourself restarts the repair.")]
 #[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.progress.host"))]
 #[kube(printcolumn(name = "Step", type_ = "string", json_path = ".spec.progress.action"))]
 #[kube(printcolumn(
@@ -23,24 +23,27 @@ use rudderpost_api::{Condition, apply, choice, model};
 ))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct SSHRemediationSpec {
-    /// What to try, in this order. The default is `RestartKubelet`, `Reboot` and `PowerCycle`, once each.
+    /// The repair steps to try, in order. The default is `RestartKubelet`, `Reboot` and `PowerCycle`, once each.
     #[schemars(length(min = 1, max = 8))]
     pub steps: Vec<RepairStep>,
-    /// `Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls.
+    /// What happens when every step has failed. `Replace` (the default) asks the Machine's owner to replace the
+    /// Machine. `Stop` leaves the Machine as it is, and sets the `Stalled` condition.
     pub when_exhausted: Option<WhenExhausted>,
-    /// The last attempt. The controller writes it.
+    /// The current or last attempt. The controller writes this field.
     pub progress: Option<RepairProgress>,
 }
 
 /// One way to repair a host.
 #[apply(model)]
 pub struct RepairStep {
-    /// `RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no `bmc` that answers.
+    /// The action to take. `RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no
+    /// `bmc` that answers.
     pub action: RepairAction,
-    /// How long an attempt has to make the Machine healthy. The default is 120 for `RestartKubelet`, and otherwise 600.
+    /// How many seconds to wait for the Machine to become healthy after an attempt. The default is 120 seconds for
+    /// `RestartKubelet`, and otherwise 600 seconds.
     #[schemars(range(min = 1, max = 86400))]
     pub timeout_seconds: Option<i32>,
-    /// How often it is tried. The default is 1.
+    /// How many times the step is tried. The default is 1.
     #[schemars(range(min = 1, max = 10))]
     pub attempts: Option<i32>,
 }
@@ -60,25 +63,25 @@ pub enum WhenExhausted {
     Stop,
 }
 
-/// A repair's own record.
+/// The progress of a repair.
 #[apply(model)]
 pub struct RepairProgress {
     /// The SSHHost's name.
     pub host: String,
-    /// The index in `steps`.
+    /// The index of the current step in `steps`.
     #[schemars(range(min = 0))]
     pub step: i32,
     /// That step's action.
     pub action: RepairAction,
-    /// Counts from 1.
+    /// The number of the attempt within its step, starting at 1.
     #[schemars(range(min = 1))]
     pub attempt: i32,
-    /// `Acting` over SSH. A power cycle is `PoweringOff`, `Fenced` while the Node is marked out of service, `PoweringOn`
-    /// and then `Booting`. `Failed` ends an attempt early, and `Skipped` its whole step.
+    /// `Acting` for an action over SSH. A power cycle goes through `PoweringOff`, `Fenced` while the Node is marked out
+    /// of service, `PoweringOn` and then `Booting`. `Failed` ends an attempt early, and `Skipped` its whole step.
     pub phase: RepairPhase,
     /// When the phase began.
     pub since: Option<Time>,
-    /// When the BMC was last given an order in this phase.
+    /// When the BMC was last sent a power command in this phase.
     pub ordered: Option<Time>,
     /// Why earlier steps were skipped or failed.
     #[schemars(length(max = 128))]
@@ -100,7 +103,7 @@ pub enum RepairPhase {
 /// What the controller last observed.
 #[apply(model)]
 pub struct SSHRemediationStatus {
-    /// `Waiting` gives the attempt. At the end there is `ReplacementRequested`, or `Stalled`.
+    /// `Waiting` describes the current attempt. When every step has failed, `ReplacementRequested` or `Stalled` is set.
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -109,19 +112,19 @@ pub struct SSHRemediationStatus {
     pub observed_generation: Option<i64>,
 }
 
-/// The pattern for SSHRemediations.
+/// The template for SSHRemediations.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHRemediationTemplate", namespaced)]
 #[kube(shortname = "sshrt", derive = "Default", derive = "PartialEq")]
 #[kube(doc = "How a MachineHealthCheck repairs a host before its Machine is replaced. Name it in the check's \
-    `remediation.templateRef`. An edit reaches the repairs that begin after it.")]
+    `remediation.templateRef`. An edit applies only to repairs that start after the edit.")]
 pub struct SSHRemediationTemplateSpec {
-    /// What each SSHRemediation starts as.
+    /// The content of each new SSHRemediation.
     pub template: RemediationTemplate,
 }
 
-/// The start of an SSHRemediation.
+/// The content of a new SSHRemediation.
 #[apply(model)]
 pub struct RemediationTemplate {
     /// The spec of each SSHRemediation.
@@ -132,9 +135,10 @@ pub struct RemediationTemplate {
 /// The part of an SSHRemediation's spec that users write.
 #[apply(model)]
 pub struct RemediationSettings {
-    /// What to try, in this order. The default is `RestartKubelet`, `Reboot` and `PowerCycle`, once each.
+    /// The repair steps to try, in order. The default is `RestartKubelet`, `Reboot` and `PowerCycle`, once each.
     #[schemars(length(min = 1, max = 8))]
     pub steps: Vec<RepairStep>,
-    /// `Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls.
+    /// What happens when every step has failed. `Replace` (the default) asks the Machine's owner to replace the
+    /// Machine. `Stop` leaves the Machine as it is, and sets the `Stalled` condition.
     pub when_exhausted: Option<WhenExhausted>,
 }

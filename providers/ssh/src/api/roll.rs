@@ -7,14 +7,14 @@ use super::CLAIM_ID;
 
 pub const MAX_SCRIPT_BYTES: usize = 65536;
 
-/// What to do on which hosts.
+/// The hosts to patch, and what to run on them.
 #[apply(model)]
 #[derive(CustomResource)]
 #[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHHostRoll", namespaced)]
 #[kube(shortname = "sshroll", status = "SSHHostRollStatus", derive = "Default", derive = "PartialEq")]
 #[kube(
-    doc = "One round of patching. Host by host, it drains the Node, runs a script, reboots, and waits for the Node \
-    to serve again. It stops at the first failure, and ends when it is deleted."
+    doc = "One round of patching. Host by host, it drains the Node, runs a script, reboots, and waits for the Node to \
+           be Ready again. The roll stops at the first failure. Delete the SSHHostRoll to cancel it."
 )]
 #[kube(printcolumn(name = "Done", type_ = "integer", json_path = ".status.done"))]
 #[kube(printcolumn(name = "Hosts", type_ = "integer", json_path = ".status.hosts"))]
@@ -28,35 +28,37 @@ pub const MAX_SCRIPT_BYTES: usize = 65536;
 #[x_kube(validation = Rule::new("has(self.script) || (has(self.reboot) && self.reboot)")
     .message("there is nothing to do; set script, reboot or both"))]
 pub struct SSHHostRollSpec {
-    /// The labels that a host needs, claimed or not. `{}` is every host in the namespace.
+    /// Selects the SSHHosts to patch, claimed or not, by their labels. `{}` selects every host in the namespace.
     #[serde_with(skip_apply)]
     #[schemars(required)]
     pub host_selector: Option<LabelSelector>,
-    /// Runs as root. Without a `#!` line, `sh -e` reads it. A correction reaches the hosts that have yet to run it.
+    /// The script to run on each host, as root. A script without a `#!` line runs in `sh -e`. An edit applies to the
+    /// hosts that have not run the script yet.
     #[schemars(length(min = 1, max = MAX_SCRIPT_BYTES))]
     pub script: Option<String>,
     /// Whether each host is rebooted, after the script.
     pub reboot: Option<bool>,
-    /// How long the script may run, and how long a host may take to come back. The default is 1800.
+    /// How many seconds the script may run, and how many seconds a host may take to come back. The default is 1800
+    /// seconds.
     #[schemars(range(min = 1, max = 86400))]
     pub timeout_seconds: Option<i32>,
-    /// How far it has come. The controller writes it; leave it out of manifests.
+    /// The progress of the roll. The controller writes this field; leave it out of manifests.
     pub progress: Option<RollProgress>,
 }
 
-/// A roll's own record.
+/// The progress of a roll.
 #[apply(model)]
 pub struct RollProgress {
-    /// The SSHHosts that it is through with.
+    /// The names of the SSHHosts that are done.
     #[schemars(length(max = 10000))]
     pub done: Vec<String>,
-    /// The host that it is at.
+    /// The host that is being patched now.
     pub visit: Option<Visit>,
-    /// It has been to every host, and takes no notice of those that come later.
+    /// True once every selected host is done. Hosts that are added later are ignored.
     pub complete: Option<bool>,
 }
 
-/// A roll's stay at one host.
+/// The progress of a roll on one host.
 #[apply(model)]
 pub struct Visit {
     /// Names the request on the Machine, and the runs on the host.
@@ -66,18 +68,18 @@ pub struct Visit {
     pub host: String,
     /// The ID of the host's claim, if it has one.
     pub claim: Option<String>,
-    /// The Cluster that claims it, whose pause stops the roll.
+    /// The Cluster that has claimed the host. Pausing that Cluster pauses the roll.
     pub cluster: Option<String>,
-    /// The SSHMachine that holds it.
+    /// The SSHMachine that has claimed the host.
     pub machine: Option<String>,
-    /// `Drain`, `Script`, `Reboot`, `Verify` and `Uncordon` in turn.
+    /// The current step: `Drain`, `Script`, `Reboot`, `Verify` and `Uncordon`, in that order.
     pub step: VisitStep,
     /// When the step began.
     pub since: Option<Time>,
     /// The host's boot ID before the reboot.
     #[serde(rename = "bootID")]
     pub boot_id: Option<String>,
-    /// How often a step has been tried again.
+    /// How many times a step was retried on this host.
     #[schemars(range(min = 0))]
     pub retries: Option<i32>,
 }
@@ -106,9 +108,9 @@ pub struct SSHHostRollStatus {
     #[schemars(length(max = 32))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// How many hosts it is through with.
+    /// The number of hosts that are done.
     pub done: Option<i32>,
-    /// Those, and the ones that it has yet to visit.
+    /// The total number of hosts, done or not.
     pub hosts: Option<i32>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]

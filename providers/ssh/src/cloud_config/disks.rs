@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::field::{Field, is_plain};
-use super::script::Step;
+use super::step::Step;
 use super::{Invalid, shown};
 
 const DISK_KEYS: [&str; 3] = ["table_type", "layout", "overwrite"];
@@ -152,9 +152,9 @@ fn filesystem(entry: &Field, disks: &[Disk]) -> Result<Filesystem, Invalid> {
     let partition = match entry.get("partition").word()?.to_ascii_lowercase().as_str() {
         "" => "any".to_owned(),
         "none" if disks.iter().any(|disk| disk.device == device) => {
-            return Err(entry
-                .get("partition")
-                .invalid("is none, but disk_setup partitions that disk; drop one of them"));
+            return Err(entry.get("partition").invalid(
+                "is none, but disk_setup partitions that disk; remove the disk from disk_setup, or choose a partition",
+            ));
         }
         word @ ("auto" | "any" | "none") => word.to_owned(),
         number => match number.parse::<u8>() {
@@ -185,7 +185,7 @@ fn label(field: &Field, kind: &str) -> Result<String, Invalid> {
         _ => 255,
     };
     if label.len() > room {
-        Err(field.invalid(format!("is longer than the {room} bytes that {kind} has room for")))
+        Err(field.invalid(format!("is longer than the {room} bytes that {kind} allows in a label")))
     } else if label.trim() != label {
         Err(field.invalid("begins or ends with a space"))
     } else {

@@ -59,7 +59,7 @@ require_idle() {
 make_blank() {
   probe "$1"
   [ -z "$found" ] || [ "$2" = overwrite ] ||
-    fail "$1 holds $found, and is left as it is. Name another device, or set overwrite to lose what is on it"
+    fail "$1 holds $found, and is left as it is. Name another device, or set overwrite to erase the device"
   [ -z "$found" ] || ! is_system_disk "$1" || fail "$1 is on the system's disk, which is never overwritten"
   require_idle "$1"
   [ -n "$found" ] || return 0
@@ -149,7 +149,7 @@ choose() {
     device=$alike present=yes
   elif [ -n "$candidates" ]; then
     [ -n "$replaceable$blank" ] ||
-      fail "every partition of $device holds something else. To lose one, set overwrite, and partition or replace_fs"
+      fail "every partition of $device holds something else. To erase one, set overwrite together with partition or replace_fs"
     ! is_system_disk "$device" || fail "$device is the system's disk; give the number of an empty partition"
     device=${replaceable:-$blank}
   fi

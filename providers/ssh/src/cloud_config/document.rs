@@ -1,25 +1,14 @@
 //! Reads a rendered cloud-config, and refuses by name whatever would not be honoured.
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Invalid;
-use super::disks::{
-    Disk, Filesystem, {self},
-};
+use super::disks::{self, Disk, Filesystem};
 use super::field::Field;
-use super::files::{
-    File, {self},
-};
-use super::mounts::{
-    Mount, {self},
-};
-use super::ntp::{
-    Ntp, {self},
-};
-use super::users::{
-    User, {self},
-};
+use super::files::{self, File};
+use super::mounts::{self, Mount};
+use super::ntp::{self, Ntp};
+use super::users::{self, User};
+use super::{Invalid, yaml};
 use crate::shell;
 
 const KEYS: [&str; 8] = ["bootcmd", "write_files", "disk_setup", "fs_setup", "mounts", "users", "ntp", "runcmd"];
@@ -39,9 +28,11 @@ pub struct Document {
 
 pub fn parse(text: &str) -> Result<Document, Invalid> {
     if text.trim_start().lines().next().map(str::trim_end) != Some("#cloud-config") {
-        return Err(Invalid("it does not begin with the line #cloud-config; no other format is supported".into()));
+        return Err(Invalid(
+            "the data does not begin with the line #cloud-config; no other format is supported".into(),
+        ));
     }
-    let value: Value = yaml(text)?;
+    let value: Value = yaml::parse(text)?;
     let root = Field::root(&value);
     if !root.is_absent() {
         root.check_keys(&KEYS)?;
@@ -59,23 +50,6 @@ pub fn parse(text: &str) -> Result<Document, Invalid> {
         // To cloud-init the bare key means "set up a client".
         ntp: if value.get("ntp").is_some() { ntp::parse(&root.get("ntp"))? } else { None },
         runcmd: commands("runcmd")?,
-    })
-}
-
-pub fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        ignore_binary_tag_for_string: true,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-        let line = error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
-        let cause = match line {
-            Some(line) if line.trim_start_matches(' ').starts_with('\t') => "; indent with spaces, not tabs",
-            _ => "",
-        };
-        Invalid(format!("its YAML is not valid or repeats a key{}{cause}", place.unwrap_or_default()))
     })
 }
 

@@ -10,9 +10,9 @@ use serde_json::Value;
 use serde_saphyr::Tagged;
 
 use super::field::Field;
-use super::script::Step;
+use super::step::Step;
 use super::users::User;
-use super::{Invalid, MAX_SIZE, document, shown};
+use super::{Invalid, MAX_SIZE, shown, yaml};
 use crate::shell;
 
 const KEYS: [&str; 7] = ["path", "content", "encoding", "owner", "permissions", "append", "defer"];
@@ -47,7 +47,7 @@ pub fn parse(text: &str, list: &Field, users: &[User]) -> Result<Vec<File>, Inva
     if entries.is_empty() {
         return Ok(Vec::new());
     }
-    let tags = document::yaml::<Tags>(text)?.write_files.into_iter().map(|file| file.content?.1);
+    let tags = yaml::parse::<Tags>(text)?.write_files.into_iter().map(|file| file.content?.1);
     let names: HashSet<_> = users.iter().map(|user| user.name.as_str()).filter(|name| *name != "root").collect();
     let groups: HashSet<_> = users.iter().flat_map(User::groups).filter(|name| *name != "root").collect();
     let mut room = MAX_SIZE;
@@ -72,7 +72,7 @@ fn file(entry: &Field, binary: bool, room: usize) -> Result<File, Invalid> {
         return Err(entry.get("path").invalid("must name a file"));
     }
     if path.len() > 4000 || path.split('/').any(|name| name.len() > 255) {
-        return Err(entry.get("path").invalid("is longer than 4000 bytes, or has a name longer than 255"));
+        return Err(entry.get("path").invalid("is longer than 4000 bytes, or has a component longer than 255 bytes"));
     }
     let permissions = entry.get("permissions");
     let mode = match permissions.value {
@@ -125,7 +125,9 @@ fn content(entry: &Field, binary: bool, room: usize) -> Result<Vec<u8>, Invalid>
         _ => return Err(entry.get("encoding").invalid("must be base64, gzip, gzip+base64 or text/plain")),
     };
     if content.len() > room {
-        return Err(field.invalid(format!("takes the files beyond {} MiB in all", MAX_SIZE >> 20)));
+        return Err(
+            field.invalid(format!("brings the total size of write_files above the limit of {} MiB", MAX_SIZE >> 20))
+        );
     }
     Ok(content)
 }

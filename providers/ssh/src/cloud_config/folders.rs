@@ -62,7 +62,7 @@ fn is_cleaned(folder: &Path) -> bool {
 }
 
 /// Whether cleaning removes a file that a cloud-config has written there.
-pub fn is_taken_back(file: &Path) -> bool {
+pub fn is_removed_by_cleaning(file: &Path) -> bool {
     is_cleaned(file) || ["/run/kubeadm", "/run/cluster-api", "/etc/cni/net.d"].iter().any(|root| file.starts_with(root))
 }
 

@@ -9,9 +9,9 @@ start() {
   lock
   ! has_marker || refuse "a Machine has claimed this host"
   unit_is=$(unit_state)
-  [ "$unit_is" = stopped ] || refuse "another run is going on"
+  [ "$unit_is" = stopped ] || refuse "another rudderpost node init is running on this host"
   if [ -e "$RUN/journal" ]; then
-    [ "$3" = again ] || refuse "another run has been here in the meantime"
+    [ "$3" = again ] || refuse "another rudderpost node init has run on this host in the meantime"
     rm -rf --one-file-system "$RUN.previous"
     mv "$RUN" "$RUN.previous"
   fi

@@ -18,11 +18,13 @@ pub mod local;
 mod mounts;
 mod ntp;
 mod script;
+mod step;
 #[cfg(test)]
 mod tests;
 mod users;
+mod yaml;
 
-pub(crate) use folders::is_taken_back;
+pub(crate) use folders::is_removed_by_cleaning;
 use rudderpost_jinja as jinja;
 use rudderpost_jinja::shown;
 pub use rudderpost_jinja::{MAX_SIZE, Variables};
@@ -72,12 +74,13 @@ pub fn compile_commands(runcmd: Vec<String>, instance_id: &str) -> SecretString 
 
 fn read(data: &[u8], variables: &Variables) -> Result<document::Document, Invalid> {
     if data.len() > MAX_SIZE {
-        return Err(Invalid(format!("it is larger than {} MiB", MAX_SIZE >> 20)));
+        return Err(Invalid(format!("the data is larger than {} MiB", MAX_SIZE >> 20)));
     }
-    let text = str::from_utf8(data).map_err(|_| Invalid("it is not text; give an uncompressed cloud-config".into()))?;
+    let text = str::from_utf8(data)
+        .map_err(|_| Invalid("the data is not UTF-8 text; give an uncompressed cloud-config".into()))?;
     let text = text.trim_start_matches('\u{feff}').trim_start();
     if text.starts_with('{') {
-        return Err(Invalid("it is Ignition, which is not supported; set the format to cloud-config".into()));
+        return Err(Invalid("the data is Ignition, which is not supported; set the format to cloud-config".into()));
     }
     document::parse(&jinja::render(text, variables).map_err(Invalid)?)
 }

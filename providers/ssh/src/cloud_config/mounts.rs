@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::disks::expand_device;
 use super::field::{Field, is_plain};
-use super::script::Step;
+use super::step::Step;
 use super::{Invalid, shown};
 
 /// cloud-init's, so that a host's fstab reads the same whichever of the two wrote it.

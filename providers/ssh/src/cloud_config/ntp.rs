@@ -2,7 +2,7 @@
 
 use super::Invalid;
 use super::field::{Field, is_plain};
-use super::script::Step;
+use super::step::Step;
 
 const KEYS: [&str; 3] = ["enabled", "servers", "pools"];
 

@@ -6,6 +6,7 @@ use super::disks::{Disk, Filesystem};
 use super::document::Document;
 use super::files::File;
 use super::ntp::Ntp;
+use super::step::Step;
 use super::{Compiled, Options};
 use crate::api::CommandFailurePolicy;
 use crate::shell;
@@ -19,20 +20,6 @@ const NTP: &str = concat!(include_str!("steps.sh"), include_str!("../host/script
 
 /// Bootstrap providers write this file when their work has succeeded.
 const SENTINEL: &str = "/run/cluster-api/bootstrap-success.complete";
-
-pub struct Step {
-    /// As the journal and conditions show it, so it holds no secret.
-    pub name: String,
-    pub text: String,
-}
-
-impl Step {
-    /// A step that is one call of a function beside steps.sh.
-    pub fn call<'a>(name: String, words: impl IntoIterator<Item = &'a str>) -> Self {
-        let words: Vec<&str> = words.into_iter().collect();
-        Self { text: shell::line([&["step", &name], words.as_slice()].concat()), name }
-    }
-}
 
 /// The sections come in cloud-init's order, each in a shell of its own.
 pub fn write(document: &Document, instance_id: &str, options: &Options) -> Compiled {

@@ -187,7 +187,7 @@ fn refuses_disks_mounts_users_and_time_servers_that_cannot_work() {
         ("users: [{name: a, plain_text_passwd: hunter2}]", "users[0] uses plain_text_passwd"),
         ("users: [{name: a, passwd: \"hunter2\\nroot:x\"}]", "users[0].passwd holds a line break"),
         ("users: [{name: a, gecos: 'hunter2:0'}]", "users[0].gecos holds a colon"),
-        ("users: [{name: ALL}]", "users[0].name would mean something else"),
+        ("users: [{name: ALL}]", "users[0].name would be read as an alias"),
         ("users: [{name: a, groups: 'adm, -hunter2'}]", "users[0].groups"),
         ("users: [{name: a, sudo: ', hunter2 ALL=ALL'}]", "users[0].sudo must be one rule"),
         ("users: [{name: a, ssh_authorized_keys: [hunter2]}]", "users[0].ssh_authorized_keys[0] must be a public key"),
@@ -227,7 +227,7 @@ fn refuses_documents_that_would_exhaust_the_manager() {
     );
     assert!(jinja(&["{% for a in range(99) %}", &"#".repeat(99999), "{% endfor %}"].concat()).contains("or 8 MiB"));
     let file = format!("{{path: /a, encoding: gz+b64, content: '{}'}}", gzip(&vec![0; 5 << 20]));
-    assert!(jinja(&format!("write_files: [{file}, {file}]")).contains("write_files[1].content takes the files beyond"));
+    assert!(jinja(&format!("write_files: [{file}, {file}]")).contains("write_files[1].content brings the total size"));
 }
 
 #[test]

@@ -31,7 +31,7 @@ cloud_find_disk() {
   cloud_source=$(findmnt --noheadings --nofsroot --output SOURCE --mountpoint "$cloud_target" | tail -n 1)
   cloud_uuid=$(blkid --probe --output value --match-tag UUID "$cloud_source" 2>/dev/null || true)
   if [ -z "$cloud_source" ] || [ "$cloud_uuid" != "$(cat "$cloud_entry/uuid")" ]; then
-    refuse "the disk with the cluster's data is not on $cloud_target. Mount it, or if it is gone remove $cloud_entry/uuid"
+    refuse "the disk with the cluster's data is not on $cloud_target. Mount the disk, or if the disk is gone, remove $cloud_entry/uuid"
   fi
 }
 
@@ -132,7 +132,7 @@ cloud_undo_keys() {
 # An account is disabled and not deleted: a later one would get its ID, and with that its files.
 cloud_disable_user() {
   [ "$cloud_user" != "${SUDO_USER-}" ] ||
-    refuse "$cloud_user came with the cluster, and cleaning disables it. Set the SSHHost's user to another account"
+    refuse "user $cloud_user was created by the cluster's bootstrap data, so cleaning must disable it. Set the SSHHost's user to another account"
   usermod --password '!rudderpost-released-1' --expiredate 1970-01-02 --groups '' "$cloud_user"
   loginctl disable-linger "$cloud_user" 2>/dev/null || true
   loginctl terminate-user "$cloud_user" 2>/dev/null || true

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Invalid;
 use super::field::{Field, is_plain};
-use super::script::Step;
+use super::step::Step;
 
 const KEYS: [&str; 12] = [
     "name",
@@ -52,13 +52,15 @@ pub fn parse(list: &Field) -> Result<Vec<User>, Invalid> {
 
 fn user(entry: &Field) -> Result<User, Invalid> {
     if entry.value == "default" || entry.value["name"] == "default" {
-        return Err(entry.invalid("is cloud-init's default user, which only a cloud image defines; spell the user out"));
+        return Err(
+            entry.invalid("is cloud-init's default user, which only a cloud image defines; define the user explicitly")
+        );
     }
     entry.check_keys(&KEYS)?;
     let name = account_name(&entry.get("name"), entry.get("name").text()?)?;
     // sudoers reads these as aliases and keywords.
     if !name.contains(|c: char| c.is_ascii_lowercase()) || name == "Defaults" || name.ends_with("_Alias") {
-        return Err(entry.get("name").invalid("would mean something else to sudo; use lower case"));
+        return Err(entry.get("name").invalid("would be read as an alias or keyword in sudoers; use lower case"));
     }
     let primary_group = match entry.get("primary_group").word()?.as_str() {
         "" => String::new(),
@@ -102,7 +104,9 @@ fn group_name(field: &Field, name: &str) -> Result<String, Invalid> {
 fn passwd_field(field: &Field) -> Result<String, Invalid> {
     let text = field.check_line(field.text()?)?;
     if text.contains(':') || text.len() > 512 {
-        return Err(field.invalid("holds a colon or more than 512 bytes, which the account database cannot"));
+        return Err(
+            field.invalid("holds a colon or more than 512 bytes, which /etc/passwd and /etc/shadow cannot store")
+        );
     }
     Ok(text.to_owned())
 }
@@ -156,9 +160,12 @@ fn sudo_rule(field: &Field) -> Result<String, Invalid> {
 fn public_key(field: &Field) -> Result<[String; 2], Invalid> {
     let line = field.check_line(field.text()?.trim())?;
     let is_type = |word: &str| ["ssh-", "ecdsa-", "sk-", "rsa-"].iter().any(|prefix| word.starts_with(prefix));
-    let mut pairs =
-        line.split(' ').filter(|word| !word.is_empty()).zip(line.split(' ').filter(|w| !w.is_empty()).skip(1));
-    match pairs.find(|(kind, key)| is_type(kind) && key.starts_with("AAAA") && is_plain(key, "+/=")) {
+    let words = line.split(' ').filter(|word| !word.is_empty());
+    match words
+        .clone()
+        .zip(words.skip(1))
+        .find(|(kind, key)| is_type(kind) && key.starts_with("AAAA") && is_plain(key, "+/="))
+    {
         Some((_, key)) if !line.starts_with('#') => Ok([key.to_owned(), line.to_owned()]),
         _ => Err(field.invalid("must be a public key as in authorized_keys, such as ssh-ed25519 AAAA...")),
     }

@@ -26,7 +26,7 @@ add_user() {
     fi
   fi
   [ -z "$home" ] || [ "$(readlink -m "$home")" != "$(readlink -m "$(home_of "$login")")" ] ||
-    fail "$home is the home of $login, whom Rudderpost logs in as. Give $user another"
+    fail "$home is the home directory of $login, whom Rudderpost logs in as. Give $user another homedir"
 
   remember "users/$user/created"
   if [ -n "$uid" ]; then

@@ -9,12 +9,10 @@ use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations, labels};
-use rudderpost_machines::edits::{
-    PendingEdits, Remedy, {self},
-};
+use rudderpost_machines::edits::{self, PendingEdits, Remedy};
 use rudderpost_runtime::{Controller, Plan, Result, View, Workload, Writer};
 
-use super::endpoint;
+use super::{endpoint, ready};
 use crate::api::{Initialization, SSHCluster, SSHHost, SSHMachine, reasons};
 
 /// The limit of the Cluster's schema.
@@ -23,21 +21,21 @@ const MAX_FAILURE_DOMAINS: usize = 100;
 /// True while a server of some other cluster answers at a new cluster's endpoint.
 const ENDPOINT_IN_USE: &str = "EndpointInUse";
 
-pub struct Clusters;
+pub struct ClusterController;
 
 pub struct Snapshot {
     object: Arc<SSHCluster>,
     cluster: Option<Arc<Cluster>>,
     hosts: Vec<Arc<SSHHost>>,
     /// The namespace's SSHClusters, while this one is new and has a virtual IP.
-    rivals: Vec<Arc<SSHCluster>>,
+    other_clusters: Vec<Arc<SSHCluster>>,
     /// Why the connection to a cluster fails whose control plane has never been up.
     outage: Option<String>,
     /// The cluster's machines whose hosts lack an edit to this spec.
     outdated: Vec<Arc<SSHMachine>>,
 }
 
-impl Controller for Clusters {
+impl Controller for ClusterController {
     type Kind = SSHCluster;
     type Snapshot = Snapshot;
     type Action = Infallible;
@@ -52,7 +50,7 @@ impl Controller for Clusters {
             _ => None,
         };
         let is_new = object.spec.virtual_ip.is_some() && new.is_some();
-        let rivals = if is_new { view.list_all().await? } else { Vec::new() };
+        let other_clusters = if is_new { view.list_all().await? } else { Vec::new() };
         let mut hosts = view.list_all::<SSHHost>().await?;
         hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
         let mut outdated = match &cluster {
@@ -60,11 +58,11 @@ impl Controller for Clusters {
             None => Vec::new(),
         };
         outdated.retain(|machine| PendingEdits::of(&**machine).needs(Remedy::UpdateInPlace));
-        Ok(Snapshot { object, cluster, hosts, rivals, outage, outdated })
+        Ok(Snapshot { object, cluster, hosts, other_clusters, outage, outdated })
     }
 
     fn plan(
-        Snapshot { object, cluster, hosts, rivals, outage, outdated }: &Snapshot,
+        Snapshot { object, cluster, hosts, other_clusters, outage, outdated }: &Snapshot,
         _now: Timestamp,
     ) -> Plan<SSHCluster, Infallible> {
         let mut plan = Plan::new(&**object);
@@ -72,12 +70,10 @@ impl Controller for Clusters {
             plan.hold_status = true;
             return plan;
         }
-        let not_ready = |reason, message: &str| Condition::new(READY, false, reason).with_message(message);
         let name = object.name();
         let Some(cluster) = cluster else {
             let message = format!("SSHCluster {name} is waiting for a Cluster to name it in spec.infrastructureRef");
-            plan.set(not_ready(reasons::WAITING_FOR_CLUSTER, &message));
-            plan.wait(reasons::WAITING_FOR_CLUSTER, message);
+            ready::wait(&mut plan, reasons::WAITING_FOR_CLUSTER, message);
             return plan;
         };
         let Some(endpoint) = endpoint::of(cluster).or(object.endpoint_host()) else {
@@ -85,35 +81,35 @@ impl Controller for Clusters {
                 "SSHCluster {name} has no endpoint. Set spec.controlPlaneEndpoint to your load balancer, or to the \
                  address of the host for the control plane"
             );
-            plan.set(not_ready(reasons::ENDPOINT_MISSING, &message));
-            plan.stall(reasons::ENDPOINT_MISSING, message);
+            ready::stall(&mut plan, reasons::ENDPOINT_MISSING, message);
             return plan;
         };
         let host = hosts.iter().find(|host| object.spec.virtual_ip.is_some() && endpoint::is_at(endpoint, host));
         let is_older = |other: &SSHCluster| (other.created(), other.name()) < (object.created(), name);
-        let rival = rivals.iter().find(|other| other.endpoint_host() == Some(endpoint) && is_older(other));
+        let older_cluster =
+            other_clusters.iter().find(|other| other.endpoint_host() == Some(endpoint) && is_older(other));
         if let Some((kind, holder)) =
-            host.map(|it| ("SSHHost", it.name())).or(rival.map(|it| ("SSHCluster", it.name())))
+            host.map(|it| ("SSHHost", it.name())).or(older_cluster.map(|it| ("SSHCluster", it.name())))
         {
             let message = format!(
-                "The virtual IP {endpoint} of SSHCluster {name} is the address of {kind} {holder}. Create the cluster again \
-                 with an address that nothing has"
+                "The virtual IP {endpoint} of SSHCluster {name} is the address of {kind} {holder}. Create the cluster \
+                 again with an unused address"
             );
-            plan.set(not_ready(reasons::VIRTUAL_IP_TAKEN, &message));
-            plan.stall(reasons::VIRTUAL_IP_TAKEN, message);
+            ready::stall(&mut plan, reasons::VIRTUAL_IP_TAKEN, message);
             return plan;
         }
         let own = object.spec.control_plane_endpoint.as_ref().and_then(ApiEndpoint::authority);
         match own.zip(cluster.endpoint()).filter(|(own, used)| own != used) {
             Some((own, used)) => {
                 plan.set(Condition::new(UNSUPPORTED, true, "EndpointOverridden").with_message(format!(
-                    "spec.controlPlaneEndpoint ({own}) has no effect, because Cluster {} has {used}. Make them agree",
+                    "spec.controlPlaneEndpoint ({own}) has no effect, because Cluster {} has the endpoint {used}. Set \
+                     both to the same value",
                     cluster.name()
                 )))
             }
             None => plan.dropped_conditions.push(UNSUPPORTED),
         }
-        report_stranger(&mut plan, endpoint, outage.as_deref());
+        report_endpoint_in_use(&mut plan, endpoint, outage.as_deref());
         report_edits(&mut plan, cluster, outdated);
         plan.status().failure_domains = failure_domains(endpoint, hosts);
         plan.status().initialization = Some(Initialization { provisioned: Some(true) });
@@ -136,13 +132,14 @@ fn report_edits(plan: &mut Plan<SSHCluster, Infallible>, cluster: &Cluster, outd
 
 /// The connection that all controllers share trusts only the cluster's own CA, so this costs no traffic and sends no
 /// credential. It holds nothing up: a load balancer without a backend may show a certificate of its own.
-fn report_stranger(plan: &mut Plan<SSHCluster, Infallible>, endpoint: &str, outage: Option<&str>) {
+fn report_endpoint_in_use(plan: &mut Plan<SSHCluster, Infallible>, endpoint: &str, outage: Option<&str>) {
     if !outage.is_some_and(|cause| cause.contains("invalid peer certificate")) {
         return plan.dropped_conditions.push(ENDPOINT_IN_USE);
     }
     let message = format!(
         "SSHCluster {}: a server already answers at the endpoint {endpoint}, with a certificate that is not this \
-         cluster's. If that is another cluster, delete this one and give it an endpoint of its own",
+         cluster's. If that server belongs to another cluster, delete this Cluster and create it again with an unused \
+         endpoint",
         plan.object.name()
     );
     if !plan.object.is_true(ENDPOINT_IN_USE) {
@@ -176,14 +173,14 @@ mod tests {
             object: Arc::default(),
             cluster: Some(cluster(endpoint)),
             hosts,
-            rivals: Vec::new(),
+            other_clusters: Vec::new(),
             outage: None,
             outdated: Vec::new(),
         }
     }
 
     fn domains(endpoint: &str) -> Vec<(String, bool)> {
-        let mut plan = Clusters::plan(&snapshot(endpoint), NOW);
+        let mut plan = ClusterController::plan(&snapshot(endpoint), NOW);
         assert!(plan.is_true(READY));
         plan.status().failure_domains.drain(..).map(|domain| (domain.name, domain.control_plane.unwrap())).collect()
     }
@@ -198,8 +195,9 @@ mod tests {
     fn says_when_the_cluster_overrides_its_endpoint() {
         let own = cluster("mine").spec.control_plane_endpoint.clone();
         let object = edit(Arc::default(), |object: &mut SSHCluster| object.spec.control_plane_endpoint = own);
-        let overridden =
-            |used| Clusters::plan(&Snapshot { object: object.clone(), ..snapshot(used) }, NOW).is_true(UNSUPPORTED);
+        let overridden = |used| {
+            ClusterController::plan(&Snapshot { object: object.clone(), ..snapshot(used) }, NOW).is_true(UNSUPPORTED)
+        };
         assert_eq!((overridden("mine"), overridden("typo")), (false, true));
     }
 
@@ -213,8 +211,11 @@ mod tests {
             })
         };
         let is_refused = |name, address| {
-            let rivals = vec![with("a", "192.0.2.99"), with("b", "192.0.2.99")];
-            let plan = Clusters::plan(&Snapshot { object: with(name, address), rivals, ..snapshot(address) }, NOW);
+            let other_clusters = vec![with("a", "192.0.2.99"), with("b", "192.0.2.99")];
+            let plan = ClusterController::plan(
+                &Snapshot { object: with(name, address), other_clusters, ..snapshot(address) },
+                NOW,
+            );
             plan.outcome.reason() == Some(reasons::VIRTUAL_IP_TAKEN)
         };
         let cases = [("a", "192.0.2.99"), ("b", "192.0.2.99"), ("c", "192.0.2.98"), ("c", "192.0.2.1")];
@@ -223,7 +224,7 @@ mod tests {
 
     #[test]
     fn is_not_provisioned_without_an_endpoint() {
-        let plan = Clusters::plan(&Snapshot { cluster: Some(Arc::default()), ..snapshot("x") }, NOW);
+        let plan = ClusterController::plan(&Snapshot { cluster: Some(Arc::default()), ..snapshot("x") }, NOW);
         assert_eq!((plan.outcome.reason(), plan.object.status), (Some(reasons::ENDPOINT_MISSING), None));
     }
 
@@ -231,7 +232,7 @@ mod tests {
     fn stands_aside_when_something_else_manages_it() {
         let mark =
             |object: &mut SSHCluster| metadata::set_annotation(&mut object.metadata, annotations::MANAGED_BY, "");
-        let plan = Clusters::plan(&Snapshot { object: edit(Arc::default(), mark), ..snapshot("x") }, NOW);
+        let plan = ClusterController::plan(&Snapshot { object: edit(Arc::default(), mark), ..snapshot("x") }, NOW);
         assert!(plan.hold_status && plan.object.status.is_none());
     }
 }

@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::readings::Reading;
+use super::polling::Reading;
 use crate::api::*;
 use crate::host::{Inspection, Marker};
 use crate::transport::Error;
@@ -133,7 +133,7 @@ pub fn credentials(name: &str, held: bool) -> Arc<Secret> {
 }
 
 pub fn reading(marker: Marker) -> Reading {
-    Reading { result: Ok(Inspection { facts: facts(1), marker, vitals: None, leftovers: None }), due: LATER }
+    Reading { result: Ok(Inspection { facts: facts(1), marker, system: None, leftovers: None }), due: LATER }
 }
 
 pub fn no_answer() -> Reading {

@@ -20,7 +20,8 @@ pub mod forecast;
 mod host;
 mod machine;
 mod nodes;
-mod readings;
+mod polling;
+mod ready;
 mod repair;
 mod roll;
 #[cfg(test)]
@@ -35,7 +36,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::group;
 use rudderpost_runtime::{Group, rbac};
 
-use self::readings::Readings;
+use self::polling::HostPoller;
 use crate::api::{SSHCluster, SSHHost, SSHHostRoll, SSHMachine, SSHMachineTemplate, SSHRemediation};
 use crate::install::Supply;
 
@@ -44,14 +45,14 @@ use crate::install::Supply;
 const HOSTS_AT_ONCE: usize = 200;
 
 pub fn group(supply: Supply) -> Group {
-    let checks = Arc::<Readings>::default();
+    let checks = Arc::<HostPoller>::default();
     Group::new("ssh")
-        .with(cluster::Clusters)
-        .with(template::Templates)
-        .with(host::Hosts::new(checks.clone()))
-        .with(machine::Machines::new(checks, supply))
-        .with(roll::Rolls::default())
-        .with(repair::Repairs::default())
+        .with(cluster::ClusterController)
+        .with(template::TemplateController)
+        .with(host::HostController::new(checks.clone()))
+        .with(machine::MachineController::new(checks, supply))
+        .with(roll::RollController::default())
+        .with(repair::RepairController::default())
 }
 
 /// The least that the controllers need in the management cluster.

@@ -17,17 +17,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::fixtures::{
-    NOW, edit, {self},
-};
+use super::fixtures::{self, NOW, edit};
 use super::host::credentials::Secrets;
-use super::host::{
-    Contact, Hosts, {self},
-};
-use super::machine::{
-    Action, Machines, Pool, {self},
-};
-use super::readings::Reading;
+use super::host::{self, Contact, HostController};
+use super::machine::{self, Action, MachineController, Pool};
+use super::polling::Reading;
 use crate::api::{ClaimPhase, HostState, MachineClaim, SSHHost, SSHMachine};
 use crate::host::{Marker, Run};
 
@@ -203,7 +197,7 @@ impl World {
             }),
             ..Default::default()
         };
-        let Plan { object, actions, release, .. } = Machines::plan(&snapshot, NOW);
+        let Plan { object, actions, release, .. } = MachineController::plan(&snapshot, NOW);
         if object.spec != snapshot.object.spec {
             self.wrote();
         }
@@ -260,9 +254,9 @@ impl World {
             contact: Contact::Read(self.servers[server_of(number)].inspect(number, claim.map(|claim| &*claim.id))),
             peers: Vec::new(),
             failed_cleaning: None,
-            means: None,
+            cleaning: None,
         };
-        let mut plan = Hosts::plan(&snapshot, NOW);
+        let mut plan = HostController::plan(&snapshot, NOW);
         self.write_host(&host, SSHHost { status: host.status.clone(), ..plan.object.clone() });
         let written = self.live(number);
         if let Some(host::Action::Clean(claim)) = plan.actions.pop() {

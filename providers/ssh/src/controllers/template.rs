@@ -10,11 +10,11 @@ use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 
 use crate::api::{Facts, SSHHost, SSHMachineTemplate, TemplateNodeInfo, reasons};
 
-pub struct Templates;
+pub struct TemplateController;
 
 type Snapshot = (Arc<SSHMachineTemplate>, Vec<Arc<SSHHost>>);
 
-impl Controller for Templates {
+impl Controller for TemplateController {
     type Kind = SSHMachineTemplate;
     type Snapshot = Snapshot;
     type Action = Infallible;
@@ -97,7 +97,8 @@ mod tests {
             host("worker", json!({"unclaimable": true}), (1, 1, "arm64")),
             host("worker", json!({"reservedFor": "other"}), (1, 1, "arm64")),
         ];
-        let planned = |hosts: &[Arc<SSHHost>]| Templates::plan(&(template.clone(), hosts.to_vec()), Timestamp::MIN);
+        let planned =
+            |hosts: &[Arc<SSHHost>]| TemplateController::plan(&(template.clone(), hosts.to_vec()), Timestamp::MIN);
         assert_eq!(planned(&hosts).outcome.reason(), Some(reasons::NO_HOST_AVAILABLE));
         hosts.extend([host("worker", json!({}), (8, 4096, "amd64")), host("worker", json!({}), (4, 8192, "amd64"))]);
         let system = json!({"architecture": "amd64", "operatingSystem": "linux"});

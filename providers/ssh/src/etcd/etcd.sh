@@ -34,7 +34,7 @@ try_out() {
   shift 2
   # A trial whose command was interrupted runs on to its end.
   exec 8>>"$RUNTIME/trial.lock"
-  flock -w 1800 8 || refuse "an earlier trial is still running"
+  flock -w 1800 8 || refuse "an earlier trial restore is still running"
   rm -rf --one-file-system "$TRIAL"
   mkdir "$TRIAL"
   if sh -c "$script" sh trial "$snapshot" "$TRIAL" "$@" >"$TRIAL.log" 2>&1 8>&-; then outcome=passed; else outcome=failed; fi
@@ -49,7 +49,7 @@ discard() { rm -f "$1"; }
 hand_over() { mv "$1" "$2"; }
 
 main() {
-  may_operate "$2" || refuse "it does not carry this claim's marker"
+  may_operate "$2" || refuse "the host does not carry this claim's marker"
   mkdir -p "$RUNTIME"
   shift 2
   "$@"

@@ -1,9 +1,7 @@
 //! The two ways to a root shell: over SSH, and on the machine that this process runs on.
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::process::Stdio;
 use std::time::Duration;
 

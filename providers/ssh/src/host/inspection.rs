@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::reply::Reply;
-use super::{Disk, Vitals, leftovers, redact};
+use super::{Disk, SystemState, leftovers, redact};
 use crate::api::{Facts, Leftovers};
 use crate::transport::Error;
 
@@ -13,7 +13,7 @@ pub struct Inspection {
     pub facts: Facts,
     pub marker: Marker,
     /// Left out for a host with a marker, unless it was surveyed.
-    pub vitals: Option<Box<Vitals>>,
+    pub system: Option<Box<SystemState>>,
     /// Only a host without a marker is looked at for them.
     pub leftovers: Option<Leftovers>,
 }
@@ -57,7 +57,7 @@ pub enum Run {
 
 impl Inspection {
     /// Whether the host runs no Kubernetes and belongs to nobody.
-    pub fn is_bare(&self) -> bool {
+    pub fn is_unused(&self) -> bool {
         matches!(self.marker, Marker::Clean | Marker::Released)
     }
 
@@ -75,7 +75,7 @@ impl Inspection {
         Ok(Self {
             facts: read_facts(reply)?,
             marker,
-            vitals: Vitals::read(reply, asked).map(Box::new),
+            system: SystemState::read(reply, asked).map(Box::new),
             leftovers: leftovers::read(reply),
         })
     }
@@ -89,7 +89,7 @@ fn read_facts(reply: &Reply) -> Result<Facts, Error> {
         if plain && (1..=253).contains(&value.len()) {
             return Ok(value.to_owned());
         }
-        Err(Error::CommandFailed(format!("its {key} may hold only letters, digits, dots and dashes")))
+        Err(Error::CommandFailed(format!("the host's {key} may hold only letters, digits, dots and dashes")))
     };
     let address = reply.get("address").and_then(|address| address.parse::<IpAddr>().ok());
     Ok(Facts {
@@ -116,7 +116,9 @@ impl Run {
         let Some(unit) = reply.get("unit") else { return Ok(Self::NotStarted) };
         let last = |prefix: &str| reply.all("journal").rev().find_map(|line| line.strip_prefix(prefix));
         if reply.get("journal") != Some("format 1") {
-            return Err(Error::CommandFailed("its journal is in a format that this version cannot read".into()));
+            return Err(Error::CommandFailed(
+                "the run's journal on the host is in a format that this version cannot read".into(),
+            ));
         }
         let step = last("begin ").map_or("start".into(), redact::line);
         if last("end ") == Some("success") {

@@ -9,8 +9,8 @@ mod leftovers;
 mod log;
 pub mod redact;
 mod reply;
+mod system;
 mod trace;
-mod vitals;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use jiff::Timestamp;
 pub use log::{BOOTSTRAP_RUN, CLEANING_RUN, LogChunk, RunKind};
 pub(crate) use log::{LOG_CHUNK, log_advice};
 use secrecy::{ExposeSecret, SecretString};
-pub use vitals::{Disk, VirtualIp, Vitals};
+pub use system::{Disk, SystemState, VirtualIp};
 
 use self::channel::Channel;
 pub(crate) use self::reply::Reply;
@@ -73,7 +73,7 @@ impl Host {
         self.inspect_with(&[claim_id.unwrap_or_default()]).await
     }
 
-    /// As [`Host::inspect`], and with its [`Vitals`] even if it has a marker.
+    /// As [`Host::inspect`], and with its [`SystemState`] even if it has a marker.
     pub async fn survey(&mut self, claim_id: Option<&str>) -> Result<Inspection, Error> {
         self.inspect_with(&[claim_id.unwrap_or_default(), "survey"]).await
     }
@@ -105,7 +105,8 @@ impl Host {
     /// Has the host look for a server at `address`: by ARP on its own networks, and otherwise at the TCP port.
     pub async fn look_for(&mut self, address: IpAddr, port: u16) -> Result<VirtualIp, Error> {
         let reply = self.run(VIRTUAL_IP, &[&address.to_string(), &port.to_string()], READ_DEADLINE).await?;
-        VirtualIp::read(&reply).ok_or_else(|| Error::CommandFailed(format!("it did not say what is at {address}")))
+        VirtualIp::read(&reply)
+            .ok_or_else(|| Error::CommandFailed(format!("the host did not report whether {address} is in use")))
     }
 
     /// Creates the marker. Refused unless the host is clean, has no other, and holds no other cluster's leftovers.

@@ -19,8 +19,8 @@ use std::time::{Duration, Instant};
 
 use rudderpost_api::KubernetesVersion;
 use rudderpost_artifacts::ImageArchive;
-pub use settings::{ClusterSettings, SETTINGS_FIELDS, Surroundings, login_hosts, secret_names};
-pub use supply::{Content, Parcel, Supply, Unavailable};
+pub use settings::{ClusterSettings, SETTINGS_FIELDS, SettingsContext, login_hosts, secret_names};
+pub use supply::{ArtifactError, FileKind, HostFile, Supply};
 pub use survey::Survey;
 
 use crate::api::VirtualRouter;
@@ -45,15 +45,15 @@ pub struct Order {
     pub control_plane: bool,
     pub ipv6: bool,
     /// The cluster has no API server yet, so nothing may have its virtual IP.
-    pub founds_cluster: bool,
+    pub initializes_cluster: bool,
     pub settings: ClusterSettings,
     /// For a host that has been given other settings before.
-    pub withdrawal: Option<Withdrawal>,
+    pub settings_to_remove: Option<SettingsToRemove>,
 }
 
 /// What to take out of containerd's configuration, besides the files that the earlier settings have put on the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Withdrawal {
+pub struct SettingsToRemove {
     /// The mirrors' hosts.
     pub logins: Vec<String>,
     pub sandbox_image: bool,
@@ -76,7 +76,7 @@ impl Order {
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub survey: Survey,
-    pub parcels: Vec<Parcel>,
+    pub parcels: Vec<HostFile>,
     /// The pause image that the artifact source has.
     sandbox_image: Option<String>,
     piece: u64,
@@ -84,28 +84,28 @@ pub struct Delivery {
 
 /// Why a file has not arrived.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Setback {
+pub enum TransferError {
     #[error(transparent)]
-    Source(#[from] Unavailable),
+    Source(#[from] ArtifactError),
     #[error(transparent)]
     Host(#[from] Error),
 }
 
 impl Delivery {
     /// Looks at the host, and asks the source only for what it lacks.
-    pub async fn prepare(host: &mut Host, order: &Order, supply: &Supply) -> Result<Self, Setback> {
+    pub async fn prepare(host: &mut Host, order: &Order, supply: &Supply) -> Result<Self, TransferError> {
         let survey = if order.version.is_some() { Survey::take(host).await? } else { Survey::default() };
         Ok(Self::after(survey, order, supply).await?)
     }
 
-    pub(crate) async fn after(survey: Survey, order: &Order, supply: &Supply) -> Result<Self, Unavailable> {
+    pub(crate) async fn after(survey: Survey, order: &Order, supply: &Supply) -> Result<Self, ArtifactError> {
         let (parcels, sandbox_image) = supply.find(order, &survey).await?;
         Ok(Self { survey, parcels, sandbox_image, piece: FIRST_PIECE })
     }
 
     /// The files that have yet to arrive.
-    pub fn outstanding(&self) -> impl Iterator<Item = &Parcel> {
-        self.parcels.iter().filter(|parcel| !self.survey.whole.contains(parcel.sha256()))
+    pub fn outstanding(&self) -> impl Iterator<Item = &HostFile> {
+        self.parcels.iter().filter(|host_file| !self.survey.whole.contains(host_file.sha256()))
     }
 
     /// Whether the source has the images of a control plane.
@@ -120,28 +120,30 @@ impl Delivery {
         claim_id: &str,
         supply: &Supply,
         budget: Duration,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), TransferError> {
         let started = Instant::now();
         while let Some(left) = budget.checked_sub(started.elapsed()) {
-            let Some(parcel) = self.outstanding().next().cloned() else { break };
-            let Some(file) = supply.fetch(&parcel, left).await? else { break };
-            let sum = parcel.sha256();
+            let Some(host_file) = self.outstanding().next().cloned() else { break };
+            let Some(file) = supply.fetch(&host_file, left).await? else { break };
+            let sum = host_file.sha256();
             // A file that is all there but unchecked gets an empty last piece.
             let offset = self.survey.partial.get(sum).copied().unwrap_or(0).min(file.size);
             let length = self.piece.min(file.size - offset);
             let arguments = [claim_id, sum, &offset.to_string(), &file.size.to_string()];
             let sending = Instant::now();
             let sent = async {
-                let piece = file.piece(&parcel, offset, length)?;
+                let piece = file.piece(&host_file, offset, length)?;
                 host.feed(&[PROBE, RECEIVE].concat(), &arguments, piece, PIECE_DEADLINE).await.map_err(|error| {
-                    Setback::Host(match error {
-                        Error::CommandFailed(cause) => Error::CommandFailed(format!("cannot send {parcel}: {cause}")),
+                    TransferError::Host(match error {
+                        Error::CommandFailed(cause) => {
+                            Error::CommandFailed(format!("cannot send {host_file}: {cause}"))
+                        }
                         other => other,
                     })
                 })
             };
             // The source's file may have changed since it was checked.
-            sent.await.inspect_err(|_| supply.forget(&parcel))?;
+            sent.await.inspect_err(|_| supply.forget(&host_file))?;
             self.survey.record(sum, offset + length, file.size);
             self.piece = match sending.elapsed().as_secs() {
                 0..2 => (self.piece * 4).min(LARGEST_PIECE),

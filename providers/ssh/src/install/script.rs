@@ -3,7 +3,7 @@
 use rudderpost_artifacts::KEEPALIVED_PACKAGES;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Content, Delivery, Order, PROBE};
+use super::{Delivery, FileKind, Order, PROBE};
 use crate::shell;
 
 const FUNCTIONS: [&str; 7] = [
@@ -42,7 +42,7 @@ impl Delivery {
                 steps.add("keepalived", ["install_keepalived", self.sum_of(KEEPALIVED_PACKAGES).unwrap_or_default()]);
             }
             let (address, port, id) = (router.address.to_string(), router.port.to_string(), router.id.to_string());
-            if order.founds_cluster {
+            if order.initializes_cluster {
                 steps.add("checking whether the virtual IP answers already", ["require_unused", &address, &port]);
             }
             steps
@@ -51,9 +51,9 @@ impl Delivery {
         if steps.0.is_empty() {
             return SecretString::default();
         }
-        for parcel in &self.parcels {
-            if let Content::Image(reference) = &parcel.content {
-                steps.add(reference, ["import_image", reference, parcel.sha256()]);
+        for host_file in &self.parcels {
+            if let FileKind::Image(reference) = &host_file.content {
+                steps.add(reference, ["import_image", reference, host_file.sha256()]);
             }
         }
         if let Some(version) = &version {
@@ -63,7 +63,10 @@ impl Delivery {
     }
 
     fn sum_of(&self, name: &'static str) -> Option<&str> {
-        self.parcels.iter().find(|parcel| parcel.content == Content::Program(name)).map(|parcel| parcel.sha256())
+        self.parcels
+            .iter()
+            .find(|host_file| host_file.content == FileKind::Program(name))
+            .map(|host_file| host_file.sha256())
     }
 
     fn install_programs(&self, steps: &mut Steps, order: &Order, version: &str) {
@@ -98,14 +101,14 @@ impl Delivery {
 
 fn lend_settings(steps: &mut Steps, order: &Order) {
     let settings = &order.settings;
-    if settings.is_empty() && order.withdrawal.is_none() {
+    if settings.is_empty() && order.settings_to_remove.is_none() {
         return;
     }
     steps.add("the SSHCluster's settings", ["need_containerd"]);
-    if let Some(withdrawal) = &order.withdrawal {
+    if let Some(settings_to_remove) = &order.settings_to_remove {
         steps.add("earlier settings", ["withdraw_files"]);
-        withdrawal.logins.iter().for_each(|host| steps.add("earlier registryMirrors", ["log_out", host]));
-        if withdrawal.sandbox_image {
+        settings_to_remove.logins.iter().for_each(|host| steps.add("earlier registryMirrors", ["log_out", host]));
+        if settings_to_remove.sandbox_image {
             steps.add("earlier sandboxImage", ["withdraw_sandbox_image"]);
         }
     }

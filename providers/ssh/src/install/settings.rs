@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rudderpost_api::core::Cluster;
-use rudderpost_runtime::secret_value;
+use rudderpost_runtime::secret_text;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::api::{Proxy, RegistryMirror, SSHClusterSpec, SecretRef, VirtualRouter};
@@ -32,7 +32,7 @@ pub struct ClusterSettings {
 }
 
 /// What the settings depend on besides the SSHCluster.
-pub struct Surroundings<'a> {
+pub struct SettingsContext<'a> {
     pub cluster: &'a Cluster,
     /// The host's own name and addresses.
     pub own: Vec<&'a str>,
@@ -54,9 +54,9 @@ pub fn login_hosts(spec: &SSHClusterSpec) -> impl Iterator<Item = &str> {
 
 impl ClusterSettings {
     /// The error names the field, and never holds a Secret's value.
-    pub fn of(spec: &SSHClusterSpec, around: &Surroundings<'_>) -> Result<Self, String> {
+    pub fn of(spec: &SSHClusterSpec, context: &SettingsContext<'_>) -> Result<Self, String> {
         let mut settings = Self {
-            proxy: spec.proxy.as_ref().map(|proxy| environment(proxy, around)).transpose()?,
+            proxy: spec.proxy.as_ref().map(|proxy| environment(proxy, context)).transpose()?,
             virtual_router: spec.virtual_router(),
             sandbox_image: spec.sandbox_image.as_deref().map(|image| plain(image, "sandboxImage")).transpose()?,
             ..Default::default()
@@ -67,7 +67,7 @@ impl ClusterSettings {
             })?);
         }
         for (index, mirror) in spec.registry_mirrors.iter().enumerate() {
-            settings.add_mirror(mirror, &format!("registryMirrors[{index}]"), around)?;
+            settings.add_mirror(mirror, &format!("registryMirrors[{index}]"), context)?;
         }
         Ok(settings)
     }
@@ -77,7 +77,12 @@ impl ClusterSettings {
         self.proxy.is_none() && self.authorities.is_empty() && self.sandbox_image.is_none() && self.mirrors.is_empty()
     }
 
-    fn add_mirror(&mut self, mirror: &RegistryMirror, field: &str, around: &Surroundings<'_>) -> Result<(), String> {
+    fn add_mirror(
+        &mut self,
+        mirror: &RegistryMirror,
+        field: &str,
+        context: &SettingsContext<'_>,
+    ) -> Result<(), String> {
         let url = plain(mirror.url.trim_end_matches('/'), &format!("{field}.url"))?;
         let (_, rest) = split_url(&url, &format!("{field}.url"))?;
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -97,12 +102,12 @@ impl ClusterSettings {
         *hosts += &format!("{table}  capabilities = [\"pull\", \"resolve\"]\n{whole_path}");
 
         let Some(reference) = &mirror.credentials_ref else { return Ok(()) };
-        let (user, password) = credentials(reference, field, around)?;
+        let (user, password) = credentials(reference, field, context)?;
         let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
         match self.logins.insert(host.to_owned(), login.clone().into()) {
             Some(other) if other.expose_secret() != login => Err(format!(
-                "spec.{field} gives {host} other credentials than an earlier entry, and containerd keeps one pair for \
-                 a host; name one Secret"
+                "spec.{field} gives {host} other credentials than an earlier entry, and containerd keeps only one \
+                 login for each mirror host; refer to the same Secret in both entries"
             )),
             _ => Ok(()),
         }
@@ -126,20 +131,19 @@ fn split_url<'a>(url: &'a str, field: &str) -> Result<(&'a str, &'a str), String
 fn credentials<'a>(
     reference: &SecretRef,
     field: &str,
-    around: &Surroundings<'a>,
+    context: &SettingsContext<'a>,
 ) -> Result<(&'a str, &'a str), String> {
     let about = format!("Secret {}, which spec.{field}.credentialsRef names,", reference.name);
-    let secret = around.secrets.get(&reference.name).ok_or_else(|| format!("{about} does not exist. Create it"))?;
+    let secret = context.secrets.get(&reference.name).ok_or_else(|| format!("{about} does not exist. Create it"))?;
     let value = |key| {
-        let text = secret_value(secret, key).and_then(|bytes| str::from_utf8(bytes).ok());
-        let text = text.map(|text| text.trim_end_matches(['\r', '\n'])).filter(|text| !text.is_empty());
+        let text = secret_text(secret, key).filter(|text| !text.is_empty());
         text.ok_or_else(|| format!("{about} has no text in its key {key}. It needs username and password"))
     };
     Ok((value("username")?, value("password")?))
 }
 
-fn environment(proxy: &Proxy, around: &Surroundings<'_>) -> Result<SecretString, String> {
-    let login = proxy.credentials_ref.as_ref().map(|reference| credentials(reference, "proxy", around)).transpose()?;
+fn environment(proxy: &Proxy, context: &SettingsContext<'_>) -> Result<SecretString, String> {
+    let login = proxy.credentials_ref.as_ref().map(|reference| credentials(reference, "proxy", context)).transpose()?;
     let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
     let login = login.map(|(user, password)| format!("{}:{}@", encode(user), encode(password))).unwrap_or_default();
 
@@ -153,14 +157,14 @@ fn environment(proxy: &Proxy, around: &Surroundings<'_>) -> Result<SecretString,
             variables.push((name, format!("{scheme}://{login}{rest}")));
         }
     }
-    variables.push(("NO_PROXY", no_proxy(proxy, around)?.join(",")));
+    variables.push(("NO_PROXY", no_proxy(proxy, context)?.join(",")));
     // Go reads either case; curl and apt, for which users' commands may load the file, only the lower.
     let lines = variables.iter().map(|(name, value)| format!("{name}='{value}'\n{}='{value}'", name.to_lowercase()));
     Ok(lines.collect::<Vec<_>>().join("\n").into())
 }
 
-fn no_proxy(proxy: &Proxy, around: &Surroundings<'_>) -> Result<Vec<String>, String> {
-    let spec = &around.cluster.spec;
+fn no_proxy(proxy: &Proxy, context: &SettingsContext<'_>) -> Result<Vec<String>, String> {
+    let spec = &context.cluster.spec;
     let network = spec.cluster_network.as_ref();
     let domain = network.and_then(|network| network.service_domain.as_deref()).unwrap_or("cluster.local");
     let ranges = |ranges: Option<&rudderpost_api::core::NetworkRanges>| ranges.map(|it| it.cidr_blocks.clone());
@@ -169,7 +173,7 @@ fn no_proxy(proxy: &Proxy, around: &Surroundings<'_>) -> Result<Vec<String>, Str
     let mut entries: Vec<String> = ["localhost", "127.0.0.1", "::1", ".svc"].map(Into::into).into();
     entries.push(format!(".{domain}"));
     entries.extend(spec.control_plane_endpoint.as_ref().and_then(|endpoint| endpoint.host.clone()));
-    entries.extend(around.own.iter().map(|own| (*own).to_owned()));
+    entries.extend(context.own.iter().map(|own| (*own).to_owned()));
     entries.extend(ranges(network.and_then(|network| network.pods.as_ref())).into_iter().flatten());
     // kubeadm's default.
     entries.extend(services.unwrap_or_else(|| vec!["10.96.0.0/12".into()]));
@@ -212,8 +216,8 @@ mod tests {
         let secrets =
             [("a".into(), secret("p@ss'w$rd\n")), ("b".into(), secret("other")), ("empty".into(), secret(""))];
         let (cluster, own) = (serde_json::from_value(cluster).unwrap(), vec!["node1", "192.0.2.10"]);
-        let around = Surroundings { cluster: &cluster, own, secrets: &secrets.into() };
-        ClusterSettings::of(&serde_json::from_value(spec).unwrap(), &around)
+        let context = SettingsContext { cluster: &cluster, own, secrets: &secrets.into() };
+        ClusterSettings::of(&serde_json::from_value(spec).unwrap(), &context)
     }
 
     #[test]

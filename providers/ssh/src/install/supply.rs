@@ -17,12 +17,12 @@ use crate::transport::Payload;
 /// Why the artifact source does not give a file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot get {what}: {cause}")]
-pub struct Unavailable {
+pub struct ArtifactError {
     what: String,
     cause: String,
 }
 
-impl Unavailable {
+impl ArtifactError {
     fn of<E: fmt::Display>(what: impl fmt::Display) -> impl FnOnce(E) -> Self {
         move |cause| Self { what: what.to_string(), cause: cause.to_string() }
     }
@@ -30,28 +30,28 @@ impl Unavailable {
 
 /// One file for a host.
 #[derive(Clone, Debug)]
-pub struct Parcel {
-    pub content: Content,
+pub struct HostFile {
+    pub content: FileKind,
     artifact: Artifact,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Content {
+pub enum FileKind {
     Program(&'static str),
     Image(String),
 }
 
-impl Parcel {
+impl HostFile {
     pub(super) fn sha256(&self) -> &str {
         self.artifact.sha256()
     }
 }
 
-impl fmt::Display for Parcel {
+impl fmt::Display for HostFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.content {
-            Content::Program(name) => write!(f, "{name} v{}", self.artifact.version),
-            Content::Image(reference) => write!(f, "image {reference}"),
+            FileKind::Program(name) => write!(f, "{name} v{}", self.artifact.version),
+            FileKind::Image(reference) => write!(f, "image {reference}"),
         }
     }
 }
@@ -64,19 +64,19 @@ pub(super) struct Fetched {
 }
 
 impl Fetched {
-    pub fn piece(&self, parcel: &Parcel, offset: u64, length: u64) -> Result<Payload, Unavailable> {
+    pub fn piece(&self, host_file: &HostFile, offset: u64, length: u64) -> Result<Payload, ArtifactError> {
         let open = || {
             let mut file = File::open(&self.path)?;
             if file.metadata()?.len() != self.size {
-                return Err(std::io::Error::other("it has changed since it was checked"));
+                return Err(std::io::Error::other("the local file has changed since its checksum was verified"));
             }
             file.seek(SeekFrom::Start(offset)).map(|_| file)
         };
-        Ok(Box::new(open().map_err(Unavailable::of(parcel))?.take(length)))
+        Ok(Box::new(open().map_err(ArtifactError::of(host_file))?.take(length)))
     }
 }
 
-type Fetch = watch::Receiver<Option<Result<Fetched, Unavailable>>>;
+type Fetch = watch::Receiver<Option<Result<Fetched, ArtifactError>>>;
 
 pub struct Supply {
     source: Source,
@@ -96,49 +96,57 @@ impl Supply {
         &self,
         order: &Order,
         survey: &Survey,
-    ) -> Result<(Vec<Parcel>, Option<String>), Unavailable> {
+    ) -> Result<(Vec<HostFile>, Option<String>), ArtifactError> {
         let Some(version) = &order.version else { return Ok(Default::default()) };
         let (number, architecture) = (version.semver(), order.architecture.as_str());
         let mut parcels = Vec::new();
         for name in survey.lacks(version, order.control_plane) {
-            let artifact = self.source.host_program(name, number, architecture).await.map_err(Unavailable::of(name))?;
-            parcels.push(Parcel { content: Content::Program(name), artifact });
+            let artifact =
+                self.source.host_program(name, number, architecture).await.map_err(ArtifactError::of(name))?;
+            parcels.push(HostFile { content: FileKind::Program(name), artifact });
         }
         if order.virtual_router().is_some() && !survey.keepalived {
             let packages =
-                self.source.keepalived_packages(architecture).await.map_err(Unavailable::of("keepalived"))?;
-            parcels
-                .extend(packages.map(|artifact| Parcel { content: Content::Program(KEEPALIVED_PACKAGES), artifact }));
+                self.source.keepalived_packages(architecture).await.map_err(ArtifactError::of("keepalived"))?;
+            parcels.extend(
+                packages.map(|artifact| HostFile { content: FileKind::Program(KEEPALIVED_PACKAGES), artifact }),
+            );
         }
-        let images = self.source.images(number, architecture).await.map_err(Unavailable::of("the list of images"))?;
+        let images = self.source.images(number, architecture).await.map_err(ArtifactError::of("the list of images"))?;
         let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());
         let wanted = images.into_iter().filter(|image| order.control_plane || !image.control_plane_only);
         let missing = wanted.filter(|image| !survey.images.contains(&image.reference));
-        parcels
-            .extend(missing.map(|image| Parcel { content: Content::Image(image.reference), artifact: image.artifact }));
+        parcels.extend(
+            missing.map(|image| HostFile { content: FileKind::Image(image.reference), artifact: image.artifact }),
+        );
         Ok((parcels, sandbox))
     }
 
     /// `None` if the file is still on its way after `patience`.
-    pub(super) async fn fetch(&self, parcel: &Parcel, patience: Duration) -> Result<Option<Fetched>, Unavailable> {
-        let mut fetch = self.fetches.lock().entry(parcel.sha256().into()).or_insert_with(|| self.begin(parcel)).clone();
+    pub(super) async fn fetch(
+        &self,
+        host_file: &HostFile,
+        patience: Duration,
+    ) -> Result<Option<Fetched>, ArtifactError> {
+        let mut fetch =
+            self.fetches.lock().entry(host_file.sha256().into()).or_insert_with(|| self.begin(host_file)).clone();
         let Ok(ended) = tokio::time::timeout(patience, fetch.wait_for(Option::is_some)).await else { return Ok(None) };
-        let outcome = ended.map_err(Unavailable::of(parcel)).and_then(|outcome| outcome.clone().transpose());
-        outcome.inspect_err(|_| self.forget(parcel))
+        let outcome = ended.map_err(ArtifactError::of(host_file)).and_then(|outcome| outcome.clone().transpose());
+        outcome.inspect_err(|_| self.forget(host_file))
     }
 
     /// Has the file checked again before it is next sent.
-    pub(super) fn forget(&self, parcel: &Parcel) {
-        self.fetches.lock().remove(parcel.sha256());
+    pub(super) fn forget(&self, host_file: &HostFile) {
+        self.fetches.lock().remove(host_file.sha256());
     }
 
-    fn begin(&self, parcel: &Parcel) -> Fetch {
+    fn begin(&self, host_file: &HostFile) -> Fetch {
         let (sender, fetch) = watch::channel(None);
-        let (parcel, cache) = (parcel.clone(), self.cache.clone());
+        let (host_file, cache) = (host_file.clone(), self.cache.clone());
         tokio::spawn(async move {
             let fetched = async {
-                let path = parcel.artifact.fetch(&cache).await.map_err(Unavailable::of(&parcel))?;
-                let size = tokio::fs::metadata(&path).await.map_err(Unavailable::of(&parcel))?.len();
+                let path = host_file.artifact.fetch(&cache).await.map_err(ArtifactError::of(&host_file))?;
+                let size = tokio::fs::metadata(&path).await.map_err(ArtifactError::of(&host_file))?.len();
                 Ok(Fetched { path, size })
             };
             sender.send_replace(Some(fetched.await));

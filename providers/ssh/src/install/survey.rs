@@ -35,8 +35,8 @@ impl Survey {
     fn read(reply: &Reply) -> Result<Self, Error> {
         if let Some(socket) = reply.get("other-runtime") {
             return Err(Error::CommandFailed(format!(
-                "it runs another container runtime ({}), and kubeadm would not know which to use. Remove that, or \
-                 install Kubernetes yourself and set the SSHMachineTemplate's installPolicy to Never",
+                "the host runs another container runtime ({}), and kubeadm would not know which to use. Remove that \
+                 runtime, or install Kubernetes yourself and set the SSHMachineTemplate's installPolicy to Never",
                 redact::line(socket)
             )));
         }

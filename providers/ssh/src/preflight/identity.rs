@@ -6,20 +6,20 @@ use super::{Peer, finding};
 use crate::api::Severity::{Error, Warning};
 use crate::api::{Check, Facts, Finding};
 
-const RENAME: &str = "Give it a name of its own with `hostnamectl set-hostname NAME`";
+const RENAME: &str = "Give the host a unique hostname with `hostnamectl set-hostname NAME`";
 
 pub fn hostname(facts: &Facts) -> Option<Finding> {
     let name = facts.hostname.as_str();
     let is_label =
         |label: &str| !label.is_empty() && !label.starts_with('-') && !label.ends_with('-') && !label.contains('_');
     let cause = if name.split('.').next() == Some("localhost") {
-        "which names every host"
+        "which every host uses for itself"
     } else if name.len() > 63 || !name.split('.').all(is_label) {
         "but a Node's name is up to 63 letters, digits, and inner dots and dashes"
     } else {
         return None;
     };
-    Some(finding(Check::Hostname, Error, format!("it is named {name}, {cause}"), RENAME))
+    Some(finding(Check::Hostname, Error, format!("the hostname is {name}, {cause}"), RENAME))
 }
 
 /// Each finding names only the first such host, so that a pool of clones does not rewrite every status as it grows.
@@ -31,17 +31,18 @@ pub fn duplicates(facts: &Facts, peers: &[Peer]) -> Vec<Finding> {
     let or_forget = |other| format!("If that server is gone, run `rudderpost host forget {other}`");
     let mut found = Vec::new();
     if let Some(other) = first(&|other| other.hostname == facts.hostname && !is_same_server(other)) {
-        let message = format!("it is named {}, and so is SSHHost {other}", facts.hostname);
+        let message = format!("the hostname {} is also the hostname of SSHHost {other}", facts.hostname);
         found.push(finding(Check::DuplicateHostname, Error, message, format!("{RENAME}. {}", or_forget(other))));
     }
     if let Some(other) = first(&|other| other.machine_id == facts.machine_id && !is_same_server(other)) {
-        let message = format!("it has the machine ID of SSHHost {other}, as copies of one disk do");
+        let message =
+            format!("the host has the same machine ID as SSHHost {other}, which happens when a disk is cloned");
         let fix = "Remove /etc/machine-id and /var/lib/dbus/machine-id, run `systemd-machine-id-setup` and reboot";
         found.push(finding(Check::DuplicateMachineID, Error, message, format!("{fix}. {}", or_forget(other))));
     }
     // The marker keeps the two from being used at once.
     if let Some(other) = first(&is_same_server) {
-        let message = format!("it is the same server as SSHHost {other}");
+        let message = format!("this host is the same server as SSHHost {other}");
         found.push(finding(Check::DuplicateMachineID, Warning, message, "Delete one of the two SSHHosts"));
     }
     found

@@ -31,10 +31,10 @@ impl<'a> Peer<'a> {
     }
 }
 
-/// All findings about a host, the gravest first. `peers` may include the host itself.
+/// All findings about a host, the most severe first. `peers` may include the host itself.
 pub fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Peer]) -> Vec<Finding> {
     let facts = &inspection.facts;
-    let mut found = Vec::from_iter(intruder(&inspection.marker));
+    let mut found = Vec::from_iter(foreign_kubernetes(&inspection.marker));
     found.extend(system::architecture(facts));
     found.extend(system::kernel(facts));
     found.extend(resources::cpus(facts));
@@ -42,19 +42,19 @@ pub fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Peer]) -> Vec<
     found.extend(identity::hostname(facts));
     let rivals = peers.iter().filter(|peer| peer.host.name() != host.name() && may_be_a_node(peer.host));
     found.extend(identity::duplicates(facts, &rivals.copied().collect::<Vec<_>>()));
-    if let Some(vitals) = &inspection.vitals {
-        found.extend(system::read_only(vitals));
-        found.extend(system::programs(vitals));
-        found.extend(system::cgroups(vitals));
-        found.extend(system::clock(vitals));
-        found.extend(system::selinux(vitals));
-        found.extend(resources::disk(vitals));
-        found.extend(resources::swap(vitals));
-        found.extend(network::firewall(vitals));
-        found.extend(network::node_address(host, vitals));
+    if let Some(system) = &inspection.system {
+        found.extend(system::read_only(system));
+        found.extend(system::programs(system));
+        found.extend(system::cgroups(system));
+        found.extend(system::clock(system));
+        found.extend(system::selinux(system));
+        found.extend(resources::disk(system));
+        found.extend(resources::swap(system));
+        found.extend(network::firewall(system));
+        found.extend(network::node_address(host, system));
         // Where Kubernetes runs, it has these ports.
-        if inspection.is_bare() {
-            found.extend(network::ports(vitals));
+        if inspection.is_unused() {
+            found.extend(network::ports(system));
         }
     }
     settle(host, found)
@@ -72,23 +72,28 @@ pub fn settle(host: &SSHHost, mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// The findings that keep a machine of this role off the host, in words, if there are any.
-pub fn objections(findings: &[Finding], control_plane: bool) -> Option<String> {
+pub fn blocking_findings(findings: &[Finding], control_plane: bool) -> Option<String> {
     let blocking = findings.iter().filter(|finding| finding.severity.blocks(control_plane));
     let text = blocking.map(Finding::to_string).collect::<Vec<_>>().join(". ");
     (!text.is_empty()).then(|| format!("{text}. To accept a finding, add its check to the host's spec.waivedChecks"))
 }
 
 /// What is on the host that is not ours.
-pub fn intruder(marker: &Marker) -> Option<Finding> {
+pub fn foreign_kubernetes(marker: &Marker) -> Option<Finding> {
     let (message, fix) = match marker {
         Marker::Occupied { evidence } => (
             format!(
-                "it carries a Kubernetes that Rudderpost did not put there ({evidence}), so it is neither used nor wiped"
+                "the host has a Kubernetes installation that Rudderpost did not create ({evidence}), so the host is \
+                 neither used nor wiped"
             ),
-            "If nobody needs that, run `kubeadm reset` or its own uninstaller there, and remove what is left",
+            "If nobody needs that installation, run `kubeadm reset` or its own uninstaller on the host, and remove \
+             what is left",
         ),
         Marker::Foreign { holder } => (
-            format!("its marker /var/lib/rudderpost/claim belongs to {holder}, so it is neither used nor wiped"),
+            format!(
+                "the claim marker /var/lib/rudderpost/claim belongs to {holder}, so the host is neither used nor \
+                 wiped"
+            ),
             "Check whether another SSHHost or management cluster has the same server",
         ),
         Marker::Clean | Marker::Released | Marker::Ours(_) => return None,

@@ -3,7 +3,7 @@
 use super::finding;
 use crate::api::Severity::{ControlPlaneError, Error, Warning};
 use crate::api::{Check, Facts, Finding};
-use crate::host::{Disk, Vitals};
+use crate::host::{Disk, SystemState};
 
 /// kubeadm's own limits.
 const CONTROL_PLANE_CPUS: i32 = 2;
@@ -18,22 +18,27 @@ const EVICTION_PERCENT: i64 = 15;
 
 pub fn cpus(facts: &Facts) -> Option<Finding> {
     let cpus = facts.cpus.filter(|cpus| *cpus < CONTROL_PLANE_CPUS)?;
-    let message = format!("it has {cpus} CPU, and a control plane needs {CONTROL_PLANE_CPUS}");
-    Some(finding(Check::CPU, ControlPlaneError, message, "Add a CPU, or use it as a worker"))
+    let message = format!("the host has {cpus} CPU, and a control plane needs {CONTROL_PLANE_CPUS}");
+    Some(finding(Check::CPU, ControlPlaneError, message, "Add a CPU, or use the host as a worker"))
 }
 
 pub fn memory(facts: &Facts) -> Option<Finding> {
     let (severity, role, needed, fix) = match facts.memory_mib? {
         ..WORKER_MIB => (Error, "a Node", WORKER_MIB, "Add memory"),
         WORKER_MIB..CONTROL_PLANE_MIB => {
-            (ControlPlaneError, "a control plane", CONTROL_PLANE_MIB, "Add memory, or use it as a worker")
+            (ControlPlaneError, "a control plane", CONTROL_PLANE_MIB, "Add memory, or use the host as a worker")
         }
         _ => return None,
     };
-    Some(finding(Check::Memory, severity, format!("it has less than the {needed} MiB that {role} needs"), fix))
+    Some(finding(
+        Check::Memory,
+        severity,
+        format!("the host has less than the {needed} MiB of memory that {role} needs"),
+        fix,
+    ))
 }
 
-pub fn disk(vitals: &Vitals) -> Option<Finding> {
+pub fn disk(system: &SystemState) -> Option<Finding> {
     let judge = |disk: &Disk| {
         let (severity, amount) = match disk.free_kib >> 20 {
             ..NEEDED_GIB => (Error, format!("{NEEDED_GIB} GiB free")),
@@ -46,15 +51,16 @@ pub fn disk(vitals: &Vitals) -> Option<Finding> {
         let message = format!("the file system of {} has less than {amount}", disk.folder);
         Some(finding(Check::Disk, severity, message, "Free some space, or mount a larger disk there"))
     };
-    vitals.disks.iter().filter_map(judge).min_by_key(|finding| finding.severity)
+    system.disks.iter().filter_map(judge).min_by_key(|finding| finding.severity)
 }
 
-pub fn swap(vitals: &Vitals) -> Option<Finding> {
-    if !vitals.swap.is_empty() {
-        let message = format!("swap is on ({}), and by default the kubelet refuses to start", vitals.swap.join(", "));
-        let fix = "Run `swapoff -a`, and remove it from /etc/fstab or mask its swap unit";
+pub fn swap(system: &SystemState) -> Option<Finding> {
+    if !system.swap.is_empty() {
+        let message = format!("swap is on ({}), and by default the kubelet refuses to start", system.swap.join(", "));
+        let fix = "Run `swapoff -a`, and remove the swap entry from /etc/fstab or mask its systemd unit";
         return Some(finding(Check::Swap, Error, message, fix));
     }
-    let message = format!("/etc/fstab turns swap on at the next boot ({})", vitals.swap_at_boot.join(", "));
-    (!vitals.swap_at_boot.is_empty()).then(|| finding(Check::Swap, Warning, message, "Remove that line"))
+    let message = format!("/etc/fstab turns swap on at the next boot ({})", system.swap_at_boot.join(", "));
+    (!system.swap_at_boot.is_empty())
+        .then(|| finding(Check::Swap, Warning, message, "Remove the swap entry from /etc/fstab"))
 }

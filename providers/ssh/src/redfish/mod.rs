@@ -53,9 +53,9 @@ pub struct Redfish {
 impl Redfish {
     /// `secret` is the one that `credentialsRef` names, if that exists.
     pub fn new(bmc: &Bmc, secret: Option<&Secret>) -> Result<Self, Error> {
-        let invalid = |cause: &str| Error::Settings(format!("its spec.bmc cannot be used: {cause}"));
+        let invalid = |cause: &str| Error::Settings(format!("the SSHHost's spec.bmc cannot be used: {cause}"));
         let address = Url::parse(&bmc.address).ok().filter(|url| url.scheme() == "https");
-        let address = address.ok_or_else(|| invalid("address is no https:// URL"))?;
+        let address = address.ok_or_else(|| invalid("address is not an https:// URL"))?;
         let secret_name = bmc.credentials_ref.name.clone();
         let secret = secret.ok_or_else(|| invalid(&format!("Secret {secret_name} does not exist. Create it")))?;
         let text = |key| {
@@ -104,8 +104,8 @@ impl Redfish {
                 [] => return Err(self.failed("lists no system")),
                 // A guess could switch off another server.
                 [first, ..] => {
-                    let advice = format!("Add this one's path to bmc.address, such as {}", redact::line(first));
-                    return Err(Error::Settings(self.says(&format!("manages several systems. {advice}"))));
+                    let advice = format!("Add this server's path to bmc.address, such as {}", redact::line(first));
+                    return Err(Error::Settings(self.message(&format!("manages several systems. {advice}"))));
                 }
             };
         }
@@ -114,24 +114,24 @@ impl Redfish {
 
     fn link(&self, path: &str) -> Result<Url, Error> {
         let url = self.address.join(path).ok().filter(|url| url.origin() == self.address.origin());
-        url.ok_or_else(|| self.failed("refers to another server, which is not followed"))
+        url.ok_or_else(|| self.failed("returned a link to another server, which Rudderpost does not follow"))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Value, Error> {
         let request = request.basic_auth(&self.username, Some(self.password.expose_secret()));
-        let request = request.header("Accept", "application/json").build().map_err(|it| self.unanswered(&it))?;
+        let request = request.header("Accept", "application/json").build().map_err(|it| self.request_error(&it))?;
         let (method, sent) = (request.method().clone(), Instant::now());
         let url = format!("{}{}", request.url().origin().ascii_serialization(), request.url().path());
         let answer = self.http.execute(request).await;
         logging::trace_http(method.as_str(), url, answer.as_ref().ok().map(|it| it.status().as_u16()), sent.elapsed());
-        let mut response = answer.map_err(|it| self.unanswered(&it))?;
+        let mut response = answer.map_err(|it| self.request_error(&it))?;
         let (status, mut body) = (response.status(), Vec::new());
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let advice =
                 format!("Correct Secret {}, or give that account the right to switch the power", self.secret_name);
-            return Err(Error::Settings(self.says(&format!("refuses the login ({status}). {advice}"))));
+            return Err(Error::Settings(self.message(&format!("refuses the login ({status}). {advice}"))));
         }
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.unanswered(&error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.request_error(&error))? {
             body.extend(chunk);
             if body.len() > MAX_ANSWER_BYTES {
                 return Err(self.failed("sends an answer of more than 1 MiB"));
@@ -143,30 +143,28 @@ impl Redfish {
         }
         let said =
             answer["error"]["@Message.ExtendedInfo"][0]["Message"].as_str().or(answer["error"]["message"].as_str());
-        Err(self.failed(&format!(
-            "answers {status}{}",
-            said.map(|it| format!(": {}", redact::line(it))).unwrap_or_default()
-        )))
+        let detail = said.map(|it| format!(": {}", redact::line(it))).unwrap_or_default();
+        Err(self.failed(&format!("answers {status}{detail}")))
     }
 
-    fn unanswered(&self, error: &reqwest::Error) -> Error {
+    fn request_error(&self, error: &reqwest::Error) -> Error {
         match root_cause(error) {
             _ if error.is_timeout() => self.failed(&format!("does not answer within {} seconds", DEADLINE.as_secs())),
             cause if cause.contains("certificate") => {
                 let cause = cause.trim_start_matches("unexpected error: ");
-                let advice = "Set bmc.caBundle or bmc.certificateSHA256 to what it should present";
-                Error::Settings(self.says(&format!("is not trusted: {cause}. {advice}")))
+                let advice = "Set bmc.caBundle or bmc.certificateSHA256 to match the BMC's certificate";
+                Error::Settings(self.message(&format!("is not trusted: {cause}. {advice}")))
             }
             cause => self.failed(&format!("cannot be reached: {cause}")),
         }
     }
 
-    fn says(&self, what: &str) -> String {
+    fn message(&self, what: &str) -> String {
         format!("the BMC at {} {what}", self.address.origin().ascii_serialization())
     }
 
     fn failed(&self, what: &str) -> Error {
-        Error::Failed(self.says(what))
+        Error::Failed(self.message(what))
     }
 }
 

@@ -1,39 +1,19 @@
 //! OpenSSH's certificates, in the format of its PROTOCOL.certkeys. libssh2 passes them on, but checks none.
+//!
+//! `ssh_key::Certificate` refuses some that ssh-keygen writes: with an extension given twice, or with an ID or a
+//! principal that is not UTF-8. So the fields are read here, one by one, with ssh-key's decoders.
 
 use std::str::FromStr;
 
-use aws_lc_rs::signature::{
-    RsaPublicKeyComponents, UnparsedPublicKey, {self},
-};
+use aws_lc_rs::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
+use ssh_key::certificate::CertType;
+use ssh_key::encoding::{Decode, Decoder};
+use ssh_key::public::KeyData;
+use ssh_key::{Algorithm, EcdsaCurve, HashAlg, PublicKey, Signature};
 
 use super::HostKey;
-
-pub(super) const SUFFIX: &str = "-cert-v01@openssh.com";
-const FOR_HOSTS: u32 = 2;
-
-/// What is left to read of SSH's wire format.
-pub(super) struct Wire<'a>(pub &'a [u8]);
-
-impl<'a> Wire<'a> {
-    fn bytes<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
-    }
-
-    fn field(&mut self) -> Option<&'a [u8]> {
-        let length = u32::from_be_bytes(self.bytes()?);
-        self.0.split_off(..length as usize)
-    }
-
-    pub fn all_fields(mut self) -> Option<Vec<&'a [u8]>> {
-        let mut fields = Vec::new();
-        while !self.0.is_empty() {
-            fields.push(self.field()?);
-        }
-        Some(fields)
-    }
-}
 
 pub struct Certificate {
     /// The key that it vouches for.
@@ -46,36 +26,33 @@ pub struct Certificate {
     is_for_host: bool,
     has_critical_options: bool,
     principals: Vec<Vec<u8>>,
-    /// `None` unless it has really signed this.
+    /// The certificate authority. `None` unless its signature is valid.
     pub signer: Option<HostKey>,
 }
 
 impl Certificate {
     pub(super) fn from_blob(blob: &[u8]) -> Option<Self> {
-        let mut wire = Wire(blob);
-        let kind = str::from_utf8(wire.field()?).ok()?.strip_suffix(SUFFIX)?;
-        let _nonce = wire.field()?;
-        let mut key = Vec::new();
-        for field in
-            [Some(kind.as_bytes()), wire.field()].into_iter().chain((kind != "ssh-ed25519").then(|| wire.field()))
-        {
-            key.extend(u32::try_from(field?.len()).ok()?.to_be_bytes().iter().chain(field?));
-        }
-        let (_serial, purpose, _id) = (wire.bytes::<8>()?, u32::from_be_bytes(wire.bytes()?), wire.field()?);
-        let principals = Wire(wire.field()?).all_fields()?.into_iter().map(Into::into).collect();
-        let (begins, ends) = (u64::from_be_bytes(wire.bytes()?), u64::from_be_bytes(wire.bytes()?));
-        let (critical_options, _extensions, _reserved) = (wire.field()?, wire.field()?, wire.field()?);
-        let signer = HostKey::from_blob(wire.field()?.into()).ok();
-        let (signed, signature) = (&blob[..blob.len() - wire.0.len()], wire.field()?);
+        let wire = &mut Decoder::from_bytes(blob).ok()?;
+        let kind = String::decode(wire).ok()?;
+        let _nonce = wire.drain_prefixed().ok()?;
+        let key = KeyData::decode_as(wire, Algorithm::new_certificate(&kind).ok()?).ok()?;
+        let (_serial, purpose, _id) =
+            (u64::decode(wire).ok()?, CertType::decode(wire).ok()?, wire.drain_prefixed().ok()?);
+        let principals = strings(&Vec::<u8>::decode(wire).ok()?)?;
+        let (begins, ends) = (u64::decode(wire).ok()?, u64::decode(wire).ok()?);
+        let [critical_options, _extensions, _reserved, signer] = [(); 4].map(|()| Vec::<u8>::decode(wire).ok());
+        let (signed, signature) = (&blob[..blob.len() - wire.remaining_len()], Vec::<u8>::decode(wire).ok()?);
+        let signer =
+            PublicKey::from_bytes(&signer?).ok().filter(|it| verify(it.key_data(), signed, &signature).is_some());
         Some(Self {
-            key: HostKey::from_blob(key).ok()?,
+            key: HostKey::try_from(&key).ok()?,
             expires: i64::try_from(ends).ok().and_then(|second| Timestamp::from_second(second).ok()),
-            line: format!("{kind}{SUFFIX} {}", BASE64_STANDARD.encode(blob)),
+            line: format!("{kind} {}", BASE64_STANDARD.encode(blob)),
             begins,
-            is_for_host: purpose == FOR_HOSTS,
-            has_critical_options: !critical_options.is_empty(),
+            is_for_host: purpose == CertType::Host,
+            has_critical_options: !critical_options?.is_empty(),
             principals,
-            signer: signer.filter(|signer| verify(signer, signed, signature).is_some()),
+            signer: signer.and_then(|signer| signer.key_data().try_into().ok()),
         })
     }
 
@@ -86,7 +63,9 @@ impl Certificate {
             _ if !self.signer.as_ref().is_some_and(|signer| authorities.contains(signer)) => {
                 "is not signed by a @cert-authority that known_hosts trusts for it".into()
             }
-            _ if !self.is_for_host || self.has_critical_options => "is not a host's".into(),
+            _ if !self.is_for_host || self.has_critical_options => {
+                "is not a host certificate, or has critical options".into()
+            }
             _ if !is_named && !self.principals.is_empty() => format!("does not name {name}"),
             _ if self.begins > now.as_second().unsigned_abs() => "is not valid yet".into(),
             Some(expires) if expires <= now => format!("expired at {expires}"),
@@ -105,31 +84,44 @@ impl FromStr for Certificate {
     }
 }
 
+/// Splits a sequence of length-prefixed byte strings.
+fn strings(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let wire = &mut Decoder::from_bytes(bytes).ok()?;
+    std::iter::from_fn(|| (!wire.is_finished()).then(|| Vec::<u8>::decode(wire).ok())).collect()
+}
+
 /// As in ssh, a signature by RSA with SHA-1 does not count.
-fn verify(signer: &HostKey, signed: &[u8], signature: &[u8]) -> Option<()> {
+fn verify(signer: &KeyData, signed: &[u8], signature: &[u8]) -> Option<()> {
     fn unsigned(number: &[u8]) -> &[u8] {
         &number[number.iter().take_while(|byte| **byte == 0).count()..]
     }
-    let [algorithm, signature] = Wire(signature).all_fields()?[..] else { return None };
-    let ecdsa = |curve: &'static signature::EcdsaVerificationAlgorithm, size: usize, point: &[u8]| {
-        let mut fixed = Vec::new();
-        for number in Wire(signature).all_fields()?.into_iter().map(unsigned) {
-            fixed.extend(std::iter::repeat_n(&0, size.checked_sub(number.len())?).chain(number));
+    let wire = &mut Decoder::from_bytes(signature).ok()?;
+    let signature = Signature::decode(wire).ok().filter(|_| wire.is_finished())?;
+    match (signer, signature.algorithm()) {
+        (KeyData::Ed25519(key), Algorithm::Ed25519) => {
+            UnparsedPublicKey::new(&signature::ED25519, key.0).verify(signed, signature.as_bytes()).ok()
         }
-        UnparsedPublicKey::new(curve, point).verify(signed, &fixed).ok()
-    };
-    let rsa = |padding, e, n| {
-        RsaPublicKeyComponents { n: unsigned(n), e: unsigned(e) }.verify(padding, signed, signature).ok()
-    };
-    match (&Wire(signer.blob()).all_fields()?[..], algorithm) {
-        ([b"ssh-ed25519", key], b"ssh-ed25519") => {
-            UnparsedPublicKey::new(&signature::ED25519, key).verify(signed, signature).ok()
+        (KeyData::Rsa(key), Algorithm::Rsa { hash }) => {
+            let padding = match hash? {
+                HashAlg::Sha256 => &signature::RSA_PKCS1_2048_8192_SHA256,
+                HashAlg::Sha512 => &signature::RSA_PKCS1_2048_8192_SHA512,
+                _ => return None,
+            };
+            let key = RsaPublicKeyComponents { n: unsigned(key.n().as_bytes()), e: unsigned(key.e().as_bytes()) };
+            key.verify(padding, signed, signature.as_bytes()).ok()
         }
-        ([b"ssh-rsa", e, n], b"rsa-sha2-256") => rsa(&signature::RSA_PKCS1_2048_8192_SHA256, e, n),
-        ([b"ssh-rsa", e, n], b"rsa-sha2-512") => rsa(&signature::RSA_PKCS1_2048_8192_SHA512, e, n),
-        ([_, b"nistp256", point], b"ecdsa-sha2-nistp256") => ecdsa(&signature::ECDSA_P256_SHA256_FIXED, 32, point),
-        ([_, b"nistp384", point], b"ecdsa-sha2-nistp384") => ecdsa(&signature::ECDSA_P384_SHA384_FIXED, 48, point),
-        ([_, b"nistp521", point], b"ecdsa-sha2-nistp521") => ecdsa(&signature::ECDSA_P521_SHA512_FIXED, 66, point),
+        (KeyData::Ecdsa(key), Algorithm::Ecdsa { curve }) if curve == key.curve() => {
+            let (algorithm, size) = match curve {
+                EcdsaCurve::NistP256 => (&signature::ECDSA_P256_SHA256_FIXED, 32_usize),
+                EcdsaCurve::NistP384 => (&signature::ECDSA_P384_SHA384_FIXED, 48),
+                EcdsaCurve::NistP521 => (&signature::ECDSA_P521_SHA512_FIXED, 66),
+            };
+            let mut fixed = Vec::new();
+            for number in strings(signature.as_bytes())?.iter().map(|number| unsigned(number)) {
+                fixed.extend(std::iter::repeat_n(&0, size.checked_sub(number.len())?).chain(number));
+            }
+            UnparsedPublicKey::new(algorithm, key.as_sec1_bytes()).verify(signed, &fixed).ok()
+        }
         _ => None,
     }
 }
@@ -171,9 +163,24 @@ mod tests {
     }
 
     #[test]
+    fn reads_a_certificate_with_a_repeated_extension() {
+        let (line, key, authority) = signed("ed25519", "-O extension:permit-pty");
+        let certificate: Certificate = line.parse().unwrap();
+        assert_eq!((certificate.key, certificate.signer), (key, Some(authority)));
+    }
+
+    #[test]
+    fn a_signature_with_sha_1_does_not_count() {
+        for (algorithm, counts) in [("ssh-rsa", false), ("rsa-sha2-256", true)] {
+            let (line, ..) = signed("rsa -b 2048", &format!("-h -t {algorithm}"));
+            assert_eq!(line.parse::<Certificate>().unwrap().signer.is_some(), counts);
+        }
+    }
+
+    #[test]
     fn refuses_what_ssh_refuses() {
         for (flags, cause) in [
-            ("-n rack1", "not a host's"),
+            ("-n rack1", "not a host certificate"),
             ("-h -n rack2", "does not name rack1"),
             ("-h -V -2d:-1d", "expired"),
             ("-h -V +1d:+2d", "not valid yet"),

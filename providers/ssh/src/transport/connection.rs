@@ -1,17 +1,13 @@
 use std::fs::File;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
 use rudderpost_runtime::logging::WIRE;
 use secrecy::SecretString;
 use ssh2::{Channel, Session};
 
-use super::link::{Failure, Link};
-use super::root_shell::{
-    Identity, {self},
-};
+use super::link::{CallError, Link};
+use super::root_shell::{self, Payload, RunAs};
 use super::{Certificate, Credentials, Error, HostKey, Proof, Target, login, tunnel};
 
 /// A logged-in connection to a host that proved one of its pinned keys.
@@ -20,9 +16,6 @@ pub struct Connection {
     user: String,
     sudo_password: Option<SecretString>,
 }
-
-/// What a script reads on its standard input.
-pub type Payload = Box<dyn io::Read + Send>;
 
 /// Returns the key that a host presents. No credentials are sent to it; they serve for its bastion.
 pub async fn fetch_host_key(target: &Target, credentials: &Credentials) -> Result<HostKey, Error> {
@@ -96,36 +89,37 @@ impl Connection {
             let mut buffer = vec![0; 1 << 20];
             while let length @ 1.. = channel.read(&mut buffer)? {
                 // A full disk here must not pass for a host that does not answer.
-                let unwritable = |error| Error::CommandFailed(format!("its answer cannot be stored: {error}"));
-                (&file).write_all(&buffer[..length]).map_err(unwritable).map_err(Failure::Refused)?;
+                let unwritable =
+                    |error| Error::CommandFailed(format!("the download cannot be written to the local file: {error}"));
+                (&file).write_all(&buffer[..length]).map_err(unwritable).map_err(CallError::Refused)?;
             }
             Ok(())
         };
         self.run(self.root(), script, None, deadline, store).await
     }
 
-    fn root(&self) -> Identity {
+    fn root(&self) -> RunAs {
         match self.user.as_str() {
-            "root" => Identity::Own,
-            _ => Identity::Sudo(self.sudo_password.clone()),
+            "root" => RunAs::Own,
+            _ => RunAs::Sudo(self.sudo_password.clone()),
         }
     }
 
     /// As [`Connection::run_as_root`], as the user who logged in.
     pub async fn run_as_user(&mut self, script: SecretString, deadline: Duration) -> Result<Vec<u8>, Error> {
-        self.run(Identity::Own, script, None, deadline, root_shell::into_memory).await
+        self.run(RunAs::Own, script, None, deadline, root_shell::into_memory).await
     }
 
     async fn run<T: Send + 'static>(
         &mut self,
-        identity: Identity,
+        run_as: RunAs,
         script: SecretString,
         payload: Option<Payload>,
         deadline: Duration,
-        receive: impl FnOnce(&mut Channel) -> Result<T, Failure> + Send + 'static,
+        receive: impl FnOnce(&mut Channel) -> Result<T, CallError> + Send + 'static,
     ) -> Result<T, Error> {
         let user = self.user.clone();
-        let run = move |session: &mut Session| root_shell::run(session, &user, &identity, &script, payload, receive);
+        let run = move |session: &mut Session| root_shell::run(session, &user, &run_as, &script, payload, receive);
         self.link.call(deadline, run).await
     }
 }

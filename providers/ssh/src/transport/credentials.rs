@@ -47,12 +47,14 @@ impl Credentials {
             match str::from_utf8(written.or(stored).unwrap_or_default()) {
                 // Files and `echo` end a value with a newline that is no part of it.
                 Ok(text) if !text.contains('\0') => Ok(text.trim_end_matches(['\r', '\n'])),
-                _ => Err(invalid(format!("holds something other than text in its key {key}. Correct it"))),
+                _ => Err(invalid(format!("has a value that is not text in its key {key}. Correct the value"))),
             }
         };
         let line = |key: &str| match text(key)? {
             "" => Ok(None),
-            text if text.contains('\n') => Err(invalid(format!("has several lines in its key {key}. Give it one"))),
+            text if text.contains('\n') => {
+                Err(invalid(format!("has several lines in its key {key}. Give that key a single line")))
+            }
             text => Ok(Some(text.into())),
         };
 
@@ -97,12 +99,7 @@ impl Credentials {
     /// never does: the bastion could log in to the host with it.
     pub fn bastion_proofs(&self) -> Result<Vec<Proof>, Error> {
         let names = (Self::BASTION_PRIVATE_KEY, Self::BASTION_PASSPHRASE);
-        let key = self.key(
-            self.bastion_private_key.as_ref(),
-            self.bastion_passphrase.as_ref(),
-            &self.bastion_certificate,
-            names,
-        );
+        let key = self.key(&self.bastion_private_key, &self.bastion_passphrase, &self.bastion_certificate, names);
         let own =
             [key, self.bastion_password.clone().map(Proof::Password), self.bastion_agent.clone().map(Proof::Agent)];
         let own: Vec<_> = own.into_iter().flatten().collect();
@@ -130,33 +127,23 @@ impl Credentials {
     }
 
     fn login_key(&self) -> Option<Proof> {
-        self.key(
-            self.private_key.as_ref(),
-            self.passphrase.as_ref(),
-            &self.certificate,
-            (Self::PRIVATE_KEY, Self::PASSPHRASE),
-        )
+        self.key(&self.private_key, &self.passphrase, &self.certificate, (Self::PRIVATE_KEY, Self::PASSPHRASE))
     }
 
     fn key(
         &self,
-        key: Option<&SecretString>,
-        passphrase: Option<&SecretString>,
+        key: &Option<SecretString>,
+        passphrase: &Option<SecretString>,
         certificate: &Option<SecretString>,
-        names: (&str, &str),
+        (key_name, passphrase_name): (&str, &str),
     ) -> Option<Proof> {
+        let secret = self.origin();
         let unreadable = format!(
-            "the private key in {} of {} cannot be read. If it is encrypted, give its passphrase in the key {}",
-            names.0,
-            self.origin(),
-            names.1
+            "the private key in {key_name} of {secret} cannot be read. If it is encrypted, give its passphrase in the \
+             key {passphrase_name}"
         );
-        Some(Proof::Key {
-            key: key?.clone(),
-            passphrase: passphrase.cloned(),
-            certificate: certificate.clone(),
-            unreadable,
-        })
+        let (passphrase, certificate) = (passphrase.clone(), certificate.clone());
+        Some(Proof::Key { key: key.clone()?, passphrase, certificate, unreadable })
     }
 
     fn origin(&self) -> String {

@@ -1,11 +1,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use ssh_key::public::KeyData;
+use ssh_key::{HashAlg, PublicKey};
 
 use super::Error;
-use super::certificate::{SUFFIX, Wire};
 
 /// Key types, best first, each with the signature algorithms that prove it. Certificates are left out: a host would
 /// present one in place of the pinned key.
@@ -19,41 +18,45 @@ const TYPES: [(&str, &str); 5] = [
 
 /// A host's public key. Its text form is that of OpenSSH's `.pub` files.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HostKey {
-    kind: &'static str,
-    blob: Vec<u8>,
-}
+pub struct HostKey(Box<PublicKey>);
 
 impl HostKey {
-    /// Reads the wire format: length-prefixed fields, of which the first names the type.
-    pub(super) fn from_blob(blob: Vec<u8>) -> Result<Self, Error> {
-        let fields = Wire(&blob).all_fields().ok_or(Error::InvalidHostKey("it is cut short"))?;
-        let (kind, _) = TYPES
-            .into_iter()
-            .find(|(kind, _)| fields.len() > 1 && fields[0] == kind.as_bytes())
-            .ok_or(Error::InvalidHostKey("it is not an Ed25519, ECDSA or RSA public key"))?;
-        Ok(Self { kind, blob })
+    /// Reads the wire format.
+    pub(super) fn from_blob(blob: &[u8]) -> Result<Self, Error> {
+        let key = PublicKey::from_bytes(blob).map_err(|_| Error::InvalidHostKey("its data is truncated or damaged"))?;
+        key.key_data().try_into()
     }
 
     /// The fingerprint as `ssh-keygen -l` prints it.
     pub fn fingerprint(&self) -> String {
-        format!("SHA256:{}", BASE64_STANDARD_NO_PAD.encode(digest(&SHA256, &self.blob)))
-    }
-
-    pub(super) fn blob(&self) -> &[u8] {
-        &self.blob
+        self.0.fingerprint(HashAlg::Sha256).to_string()
     }
 
     pub(super) fn certificate_algorithms() -> String {
-        Self::algorithms(&[]).split(',').map(|name| format!("{name}{SUFFIX}")).collect::<Vec<_>>().join(",")
+        Self::algorithms(&[])
+            .split(',')
+            .map(|name| format!("{name}-cert-v01@openssh.com"))
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// The algorithms to offer: those of the pinned keys first, so that a host with several keys presents a pinned
     /// one, and then the others, so that a mismatch can show what the host has instead.
     pub(super) fn algorithms(pinned: &[Self]) -> String {
         let mut types = TYPES;
-        types.sort_by_key(|(kind, _)| !pinned.iter().any(|key| key.kind == *kind));
+        types.sort_by_key(|(kind, _)| !pinned.iter().any(|key| key.0.algorithm().as_str() == *kind));
         types.map(|(_, algorithms)| algorithms).join(",")
+    }
+}
+
+impl TryFrom<&KeyData> for HostKey {
+    type Error = Error;
+
+    fn try_from(key: &KeyData) -> Result<Self, Error> {
+        match key {
+            KeyData::Ed25519(_) | KeyData::Ecdsa(_) | KeyData::Rsa(_) => Ok(Self(Box::new(key.clone().into()))),
+            _ => Err(Error::InvalidHostKey("it is not an Ed25519, ECDSA or RSA public key")),
+        }
     }
 }
 
@@ -61,17 +64,17 @@ impl FromStr for HostKey {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Self, Error> {
+        // ssh takes any white space between the fields, and ssh-key only one space.
         let mut words = line.split_whitespace();
         let (kind, data) = words.next().zip(words.next()).ok_or(Error::InvalidHostKey("it needs a type and data"))?;
-        let blob = BASE64_STANDARD.decode(data).map_err(|_| Error::InvalidHostKey("its data is not base64"))?;
-        let key = Self::from_blob(blob)?;
-        if key.kind == kind { Ok(key) } else { Err(Error::InvalidHostKey("its data is of another type")) }
+        let invalid = |_| Error::InvalidHostKey("its data is truncated, not base64, or of another key type");
+        PublicKey::from_openssh(&format!("{kind} {data}")).map_err(invalid)?.key_data().try_into()
     }
 }
 
 impl fmt::Display for HostKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, BASE64_STANDARD.encode(&self.blob))
+        f.write_str(&self.0.to_openssh().map_err(|_| fmt::Error)?)
     }
 }
 
@@ -87,6 +90,7 @@ mod tests {
         let key: HostKey = format!("{ED25519} root@rack1-01\n").parse().unwrap();
         assert_eq!(key.fingerprint(), "SHA256:u39HMgP4DJoxmVR5Q0adg5MrI6b5djRFwZ3lI5x10Uc");
         assert_eq!(key.to_string(), ED25519);
+        assert_eq!(ED25519.replace(' ', " \t").parse(), Ok(key));
     }
 
     #[test]

@@ -3,26 +3,40 @@
 use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::OwnedFd;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ssh2::{MethodType, Session};
+use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use super::tunnel::Tunnel;
 use super::{Error, HostKey, Target};
 
 /// Allows for a lost SYN or two, and for a busy sshd.
 pub(super) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 
-/// How blocking work ends badly: the connection broke, or the host gave an answer.
-pub(super) enum Failure {
+/// Why a blocking call failed: the connection broke, or the host refused.
+pub(super) enum CallError {
     Broken(io::Error),
     Refused(Error),
 }
 
-impl<E: Into<io::Error>> From<E> for Failure {
+impl<E: Into<io::Error>> From<E> for CallError {
     fn from(error: E) -> Self {
         Self::Broken(error.into())
+    }
+}
+
+/// The task that carries a link through a bastion. Dropping it closes the connection to the bastion.
+pub(super) struct Tunnel {
+    pub pump: AbortHandle,
+    /// Set if it was the connection to the bastion that broke, which to the host's session looks like any other end.
+    pub failure: Arc<OnceLock<Error>>,
+}
+
+impl Drop for Tunnel {
+    fn drop(&mut self) {
+        self.pump.abort();
     }
 }
 
@@ -39,7 +53,7 @@ impl Link {
     pub async fn dial(target: &Target, endpoint: String) -> Result<Self, Error> {
         let dial = async {
             let connect = timeout(CONNECT_DEADLINE, tokio::net::TcpStream::connect((&*target.address, target.port)));
-            let socket = connect.await.map_err(|_| silence(CONNECT_DEADLINE))??.into_std()?;
+            let socket = connect.await.map_err(|_| timed_out(CONNECT_DEADLINE))??.into_std()?;
             socket.set_nodelay(true)?;
             Self::over(socket.into(), endpoint.clone(), None)
         };
@@ -55,7 +69,7 @@ impl Link {
 
     /// Returns the key that the server has proved to hold, of a pinned type if it has one.
     pub async fn handshake(&self, pinned: &[HostKey]) -> Result<HostKey, Error> {
-        HostKey::from_blob(self.handshake_with(HostKey::algorithms(pinned)).await?)
+        HostKey::from_blob(&self.handshake_with(HostKey::algorithms(pinned)).await?)
     }
 
     /// Returns the server's key or certificate in its wire format.
@@ -67,7 +81,7 @@ impl Link {
             ciphers.sort_by_key(|cipher| !cipher.contains("-gcm"));
             session.method_pref(MethodType::CryptCs, &ciphers.join(","))?;
             session.handshake().map_err(|error| io::Error::other(format!("no SSH handshake ({})", error.message())))?;
-            let (blob, _) = session.host_key().ok_or_else(|| io::Error::other("it presented no host key"))?;
+            let (blob, _) = session.host_key().ok_or_else(|| io::Error::other("the server presented no host key"))?;
             Ok(blob.to_vec())
         };
         self.call(CONNECT_DEADLINE, handshake).await
@@ -86,7 +100,7 @@ impl Link {
     pub async fn call<T: Send + 'static>(
         &self,
         deadline: Duration,
-        work: impl FnOnce(&mut Session) -> Result<T, Failure> + Send + 'static,
+        work: impl FnOnce(&mut Session) -> Result<T, CallError> + Send + 'static,
     ) -> Result<T, Error> {
         let mut hang_up = HangUp(Some(&self.socket));
         let mut session = self.session.clone();
@@ -95,12 +109,13 @@ impl Link {
                 hang_up.0 = None;
                 return Ok(value);
             }
-            Ok(Ok(Err(Failure::Refused(error)))) => return Err(error),
-            Ok(Ok(Err(Failure::Broken(error)))) => error,
+            Ok(Ok(Err(CallError::Refused(error)))) => return Err(error),
+            Ok(Ok(Err(CallError::Broken(error)))) => error,
             Ok(Err(stopped)) => stopped.into(),
-            Err(_) => silence(deadline),
+            Err(_) => timed_out(deadline),
         };
-        Err(self.tunnel.as_ref().and_then(Tunnel::failure).unwrap_or_else(|| unreachable(&self.endpoint, &cause)))
+        let of_bastion = self.tunnel.as_ref().and_then(|tunnel| tunnel.failure.get().cloned());
+        Err(of_bastion.unwrap_or_else(|| unreachable(&self.endpoint, &cause)))
     }
 }
 
@@ -122,7 +137,7 @@ impl Drop for HangUp<'_> {
     }
 }
 
-fn silence(deadline: Duration) -> io::Error {
+fn timed_out(deadline: Duration) -> io::Error {
     io::Error::other(format!("no answer within {} seconds", deadline.as_secs()))
 }
 

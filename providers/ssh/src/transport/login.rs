@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use ssh2::{ErrorCode, KeyboardInteractivePrompt, Prompt, Session};
 
 use super::Error;
-use super::link::{Failure, Link};
+use super::link::{CallError, Link};
 
 /// sshd may wait for reverse DNS or a directory server, and delays a refused password.
 const LOGIN_DEADLINE: Duration = Duration::from_secs(30);
@@ -61,7 +61,7 @@ pub(super) async fn log_in(link: &Link, user: &str, proofs: Vec<Proof>, secret: 
                     count(session.userauth_password(&user, password.expose_secret()), &mut refusals)
                 }
                 Proof::Password(password) => {
-                    count(session.userauth_keyboard_interactive(&user, &mut Answer(password)), &mut refusals)
+                    count(session.userauth_keyboard_interactive(&user, &mut PasswordPrompt(password)), &mut refusals)
                 }
                 Proof::Agent(socket) => ask_agent(session, &user, socket, &mut refusals),
             };
@@ -75,7 +75,7 @@ pub(super) async fn log_in(link: &Link, user: &str, proofs: Vec<Proof>, secret: 
         }
         let takes_password = allows("password") || allows("keyboard-interactive");
         let refused = Error::AuthenticationFailed { endpoint, user, offered: offered(&proofs), secret, takes_password };
-        Err(Failure::Refused(problem.unwrap_or(refused)))
+        Err(CallError::Refused(problem.unwrap_or(refused)))
     };
     link.call(LOGIN_DEADLINE, log_in).await
 }
@@ -117,9 +117,9 @@ fn offered(proofs: &[Proof]) -> &'static str {
     }
 }
 
-struct Answer<'a>(&'a SecretString);
+struct PasswordPrompt<'a>(&'a SecretString);
 
-impl KeyboardInteractivePrompt for Answer<'_> {
+impl KeyboardInteractivePrompt for PasswordPrompt<'_> {
     fn prompt(&mut self, _user: &str, _instructions: &str, prompts: &[Prompt<'_>]) -> Vec<String> {
         prompts.iter().map(|prompt| if prompt.echo { "" } else { self.0.expose_secret() }.into()).collect()
     }

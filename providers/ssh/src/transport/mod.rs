@@ -10,10 +10,11 @@ mod root_shell;
 mod tunnel;
 
 pub use certificate::Certificate;
-pub use connection::{Connection, Payload, fetch_host_certificate, fetch_host_key, first_accepted};
+pub use connection::{Connection, fetch_host_certificate, fetch_host_key, first_accepted};
 pub use credentials::Credentials;
 pub use host_key::HostKey;
 pub use login::Proof;
+pub use root_shell::Payload;
 
 use crate::api::{SSHHost, reasons};
 
@@ -34,8 +35,8 @@ pub enum Error {
     #[error("cannot reach {endpoint}: {cause}. Check the address and port, and that sshd is running")]
     Unreachable { endpoint: String, cause: String },
     #[error(
-        "{endpoint} presents the host key {}, but {} pinned. If it was reinstalled, check the new key at its console \
-         and accept it with `rudderpost host trust NAME`",
+        "{endpoint} presents the host key {}, but {} pinned. If the host was reinstalled, check the new key at its \
+         console and accept it with `rudderpost host trust NAME`",
         .presented.fingerprint(),
         pins(.pinned)
     )]
@@ -45,8 +46,8 @@ pub enum Error {
     #[error("{0}")]
     InvalidCredentials(String),
     #[error(
-        "{endpoint} refused the {offered} of user {user}. Correct the credentials{} or the user, or authorise them \
-         there",
+        "{endpoint} refused the {offered} of user {user}. Correct the credentials{} or the user name, or authorise \
+         these credentials on that server",
         .secret.as_ref().map(|name| format!(" in Secret {name}")).unwrap_or_default()
     )]
     AuthenticationFailed {
@@ -57,8 +58,8 @@ pub enum Error {
         takes_password: bool,
     },
     #[error(
-        "user {user} cannot become root through sudo: {cause}. Allow it in sudoers, and put its password in the \
-         Secret's key sudo-password if sudo wants one"
+        "user {user} cannot become root through sudo: {cause}. Allow the user in sudoers. If sudo asks for a password, \
+         put it in the Secret's key sudo-password"
     )]
     SudoFailed { user: String, cause: String },
     #[error("{0}")]

@@ -3,16 +3,14 @@
 //! The password is sent only when sudo prompts, and the script only once the shell has spoken. So the password can
 //! never reach a shell, nor the script a prompt. Both go through standard input, which no process list shows.
 
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use ssh2::{Channel, ExtendedData, Session};
 
-use super::link::Failure;
-use super::{Error, Payload};
+use super::Error;
+use super::link::CallError;
 
 // The command line spells both with quotes in the middle, so that an error which repeats it is not taken for them.
 const READY: &[u8] = b"rudderpost-ready\n";
@@ -29,8 +27,11 @@ const SUDO: &str = "sudo -n --";
 const MAX_OUTPUT: u64 = 1 << 20;
 const MAX_GREETING: usize = 64 << 10;
 
+/// What a script reads on its standard input.
+pub type Payload = Box<dyn io::Read + Send>;
+
 /// Who a script runs as.
-pub(super) enum Identity {
+pub(super) enum RunAs {
     Own,
     /// Root, with this password if sudo asks for one.
     Sudo(Option<SecretString>),
@@ -40,14 +41,14 @@ pub(super) enum Identity {
 pub(super) fn run<T>(
     session: &Session,
     user: &str,
-    identity: &Identity,
+    run_as: &RunAs,
     script: &SecretString,
     payload: Option<Payload>,
-    receive: impl FnOnce(&mut Channel) -> Result<T, Failure>,
-) -> Result<T, Failure> {
+    receive: impl FnOnce(&mut Channel) -> Result<T, CallError>,
+) -> Result<T, CallError> {
     let mut channel = session.channel_session()?;
-    let result = send(&mut channel, user, identity, script, payload).and_then(|()| receive(&mut channel));
-    if let Err(Failure::Broken(_)) = result {
+    let result = send(&mut channel, user, run_as, script, payload).and_then(|()| receive(&mut channel));
+    if let Err(CallError::Broken(_)) = result {
         // After half a packet libssh2 sends no other, and would try for ever to send the one that closes the channel.
         session.set_timeout(1);
     }
@@ -57,14 +58,14 @@ pub(super) fn run<T>(
 fn send(
     channel: &mut Channel,
     user: &str,
-    identity: &Identity,
+    run_as: &RunAs,
     script: &SecretString,
     payload: Option<Payload>,
-) -> Result<(), Failure> {
-    let (sudo, password) = match identity {
-        Identity::Own => (None, None),
-        Identity::Sudo(Some(password)) => (Some(SUDO_WITH_PASSWORD), Some(password)),
-        Identity::Sudo(None) => (Some(SUDO), None),
+) -> Result<(), CallError> {
+    let (sudo, password) = match run_as {
+        RunAs::Own => (None, None),
+        RunAs::Sudo(Some(password)) => (Some(SUDO_WITH_PASSWORD), Some(password)),
+        RunAs::Sudo(None) => (Some(SUDO), None),
     };
     // The two streams share a window: leaving either unread would stall the other.
     channel.handle_extended_data(ExtendedData::Merge)?;
@@ -74,9 +75,9 @@ fn send(
     if let Some(cause) = await_shell(channel, password)? {
         // Without it sudo would go on prompting, and freeing the channel would wait for that.
         channel.send_eof()?;
-        return Err(Failure::Refused(match sudo {
+        return Err(CallError::Refused(match sudo {
             Some(_) => Error::SudoFailed { user: user.into(), cause },
-            None => Error::CommandFailed(format!("{user} gets no shell: {cause}")),
+            None => Error::CommandFailed(format!("user {user} cannot start a shell: {cause}")),
         }));
     }
     match payload {
@@ -90,10 +91,12 @@ fn send(
     Ok(channel.send_eof()?)
 }
 
-pub(super) fn into_memory(channel: &mut Channel) -> Result<Vec<u8>, Failure> {
+pub(super) fn into_memory(channel: &mut Channel) -> Result<Vec<u8>, CallError> {
     let mut output = Vec::new();
     if channel.take(MAX_OUTPUT).read_to_end(&mut output)? as u64 == MAX_OUTPUT {
-        return Err(Failure::Refused(Error::CommandFailed("it printed more than 1 MiB".into())));
+        return Err(CallError::Refused(Error::CommandFailed(
+            "a script on the host printed more than the limit of 1 MiB".into(),
+        )));
     }
     Ok(output)
 }
@@ -114,6 +117,7 @@ fn await_shell(channel: &mut Channel, mut password: Option<&SecretString>) -> io
         }
     }
     let seen = String::from_utf8_lossy(&seen);
-    let last_line = seen.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("it ended without a word");
+    let last_line =
+        seen.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("the command exited without any output");
     Ok(Some(last_line.trim_end_matches('.').chars().filter(|c| !c.is_control()).take(200).collect()))
 }

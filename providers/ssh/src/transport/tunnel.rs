@@ -5,9 +5,7 @@
 //! Each tunnel has a connection of its own, so that one which stalls holds up no other.
 
 use std::collections::BTreeMap;
-use std::io::{
-    ErrorKind, Read, Write, {self},
-};
+use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock, Weak};
@@ -17,39 +15,19 @@ use parking_lot::Mutex;
 use ssh2::{Channel, ErrorCode, Session};
 use tokio::io::Interest;
 use tokio::sync::Semaphore;
-use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use super::link::{CONNECT_DEADLINE, Link, unreachable};
+use super::link::{CONNECT_DEADLINE, Link, Tunnel, unreachable};
 use super::{Credentials, Error, Target, login};
 
 /// By default sshd drops connections at random once ten have yet to log in (MaxStartups). This leaves half of those
 /// to others, such as `host add` beside a manager.
 const LOGINS_AT_ONCE: usize = 5;
-/// Enough for the turns of several hundred hosts at a distant bastion.
-const TURN_DEADLINE: Duration = Duration::from_secs(60);
+/// Enough for several hundred hosts to log in, a few at a time, at a distant bastion.
+const PERMIT_DEADLINE: Duration = Duration::from_secs(60);
 /// Four of libssh2's packets.
 const BUFFER: usize = 4 * 32_700;
 const CHANNEL_FAILURE: ErrorCode = ErrorCode::Session(-21);
-
-/// Dropping it ends the pump, and with it the connection to the bastion.
-pub(super) struct Tunnel {
-    pump: AbortHandle,
-    failure: Arc<OnceLock<Error>>,
-}
-
-impl Tunnel {
-    /// Set if it was the connection to the bastion that broke, which to the host's session looks like any other end.
-    pub fn failure(&self) -> Option<Error> {
-        self.failure.get().cloned()
-    }
-}
-
-impl Drop for Tunnel {
-    fn drop(&mut self) {
-        self.pump.abort();
-    }
-}
 
 /// A link to `host` that has yet to shake hands. The bastion resolves the host's name.
 pub(super) async fn dial(bastion: &Target, host: &Target, credentials: &Credentials) -> Result<Link, Error> {
@@ -83,9 +61,12 @@ async fn log_in(bastion: &Target, credentials: &Credentials, is_chain: bool) -> 
         None => None,
     };
     let endpoint = format!("the bastion {}", bastion.endpoint());
-    let turns = turns(&endpoint);
-    let Ok(_turn) = timeout(TURN_DEADLINE, turns.acquire()).await else {
-        let cause = format!("the logins of other hosts have not ended within {} seconds", TURN_DEADLINE.as_secs());
+    let login_permits = login_permits(&endpoint);
+    let Ok(_permit) = timeout(PERMIT_DEADLINE, login_permits.acquire()).await else {
+        let cause = format!(
+            "this login waited {} seconds behind the logins for other hosts at the same bastion",
+            PERMIT_DEADLINE.as_secs()
+        );
         return Err(Error::Unreachable { endpoint, cause });
     };
     let link = match outer {
@@ -97,13 +78,14 @@ async fn log_in(bastion: &Target, credentials: &Credentials, is_chain: bool) -> 
     Ok(link)
 }
 
-fn turns(bastion: &str) -> Arc<Semaphore> {
-    static TURNS: Mutex<BTreeMap<String, Weak<Semaphore>>> = Mutex::new(BTreeMap::new());
-    let mut all = TURNS.lock();
-    all.retain(|_, turns| turns.strong_count() > 0);
-    let turns = all.get(bastion).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(LOGINS_AT_ONCE)));
-    all.insert(bastion.to_owned(), Arc::downgrade(&turns));
-    turns
+fn login_permits(bastion: &str) -> Arc<Semaphore> {
+    static PERMITS: Mutex<BTreeMap<String, Weak<Semaphore>>> = Mutex::new(BTreeMap::new());
+    let mut all = PERMITS.lock();
+    all.retain(|_, login_permits| login_permits.strong_count() > 0);
+    let login_permits =
+        all.get(bastion).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(LOGINS_AT_ONCE)));
+    all.insert(bastion.to_owned(), Arc::downgrade(&login_permits));
+    login_permits
 }
 
 fn start(outer: Link, channel: Channel, endpoint: String) -> io::Result<Link> {

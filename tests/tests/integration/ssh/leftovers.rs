@@ -74,7 +74,7 @@ async fn cleaning_finds_data_and_credentials_wherever_they_lie_and_only_their_cl
     let namesake = |id| HostClaim { cluster_id: Some("later".into()), ..claim(id) };
     for accepted in [None, Some("claim0001")] {
         let refusal = host.mark_accepting("default", &namesake("claim0003"), accepted).await.unwrap_err();
-        assert_eq!(refusal.to_string(), "it holds leftovers of another cluster");
+        assert_eq!(refusal.to_string(), "the host holds leftovers of another cluster");
     }
     host.mark("default", &claim("claim0004")).await.unwrap();
     host.release(&claim("claim0004")).await.unwrap();

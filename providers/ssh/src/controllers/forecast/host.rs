@@ -10,7 +10,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer, conditions};
 
 use crate::api::{ClaimPhase, HostClaim, HostState, Leftovers, SSHHost, reasons};
-use crate::controllers::host::plan::offer;
+use crate::controllers::host::plan::unclaimed_state;
 use crate::preflight;
 
 pub struct StandIn;
@@ -33,7 +33,7 @@ impl Controller for StandIn {
             plan.set(Condition::new(READY, false, reasons::CLEANING_HOST));
             return plan;
         }
-        let mut plan = Plan::new(&presumed(host, now));
+        let mut plan = Plan::new(&predicted(host, now));
         plan.conditions.extend(plan.object.condition(READY).cloned());
         plan
     }
@@ -49,12 +49,12 @@ pub fn is_known(host: &SSHHost) -> bool {
 }
 
 /// The host as its controller would leave it.
-pub fn presumed(host: &SSHHost, now: Timestamp) -> SSHHost {
+pub fn predicted(host: &SSHHost, now: Timestamp) -> SSHHost {
     let mut host = host.clone();
     let findings = preflight::settle(&host, host.findings().to_vec());
-    let objections = preflight::objections(&findings, false);
+    let blocking_findings = preflight::blocking_findings(&findings, false);
     let passes = |reason: &str| match reason {
-        reasons::PREFLIGHT_FAILED => objections.is_none(),
+        reasons::PREFLIGHT_FAILED => blocking_findings.is_none(),
         other => [reasons::CLEANING_HOST, reasons::MAINTENANCE, reasons::HOST_REINSTALLED].contains(&other),
     };
     let problem = host.condition(READY).filter(|ready| ready.is_false() && !passes(&ready.reason)).cloned();
@@ -67,13 +67,13 @@ pub fn presumed(host: &SSHHost, now: Timestamp) -> SSHHost {
             if let Some(claim) = host.spec.claim.take() {
                 host.status.get_or_insert_default().leftovers = leftovers_after(&host, claim);
             }
-            match (host.maintenance_until(now), &objections) {
+            match (host.maintenance_until(now), &blocking_findings) {
                 (Some(until), _) => (HostState::Maintenance, not_ready(reasons::MAINTENANCE, format!("Until {until}"))),
                 (None, Some(cause)) => {
                     let message = format!("SSHHost {}: {cause}", host.name());
                     (HostState::Checking, not_ready(reasons::PREFLIGHT_FAILED, message))
                 }
-                (None, None) => offer(&host),
+                (None, None) => unclaimed_state(&host),
             }
         }
     };

@@ -9,11 +9,11 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Controller, Error, Plan, Result, View, Writer, metadata};
 
 use crate::api::{ClaimPhase, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
-use crate::controllers::machine::{Action, Snapshot, choose, observe, plan, provisioned, release, succession, traces};
+use crate::controllers::machine::{
+    Action, MachinePlan, Snapshot, choose, data_paths, observe, plan, provisioned, release, succession,
+};
 
 pub struct StandIn;
-
-type MachinePlan = Plan<SSHMachine, Action>;
 
 /// The host that holds the machine's claim.
 fn held(snapshot: &Snapshot) -> Option<&SSHHost> {
@@ -40,7 +40,7 @@ impl Controller for StandIn {
             snapshot.pool = observe::pool(view).await?;
         }
         if object.is_deleting() && held(&snapshot).is_some() {
-            snapshot.traces = traces::observe(&snapshot, view).await?;
+            snapshot.data_paths = data_paths::observe(&snapshot, view).await?;
         }
         Ok(snapshot)
     }
@@ -50,7 +50,7 @@ impl Controller for StandIn {
         let mut plan = Plan::new(object);
         if object.is_deleting() {
             match held(snapshot) {
-                Some(host) => release::give_back(&mut plan, snapshot, host, succession::heir(snapshot, host)),
+                Some(host) => release::give_back(&mut plan, snapshot, host, succession::successor(snapshot, host)),
                 None => plan.release = true,
             }
         } else if let Some(stalled) = object.condition(STALLED) {
@@ -66,7 +66,7 @@ impl Controller for StandIn {
     async fn apply(&self, action: Action, _: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
             Action::ChangeHost(change) => writer.change(&change).await,
-            _ => Err(Error::other("a rehearsal does nothing on a host")),
+            _ => Err(Error::other("a simulated rollout cannot run anything on a host")),
         }
     }
 }
@@ -81,7 +81,8 @@ fn claim(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     }
     let host = match choose::choose(snapshot, machine, cluster, now) {
         Ok(host) => host,
-        Err(blocker) => {
+        Err(no_host) => {
+            let blocker = no_host.blocker(snapshot.object.name());
             plan.set(Condition::new(CAPACITY_AVAILABLE, false, &blocker.reason).with_message(&blocker.message));
             return plan.wait(&blocker.reason, blocker.message);
         }

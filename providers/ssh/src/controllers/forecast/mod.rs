@@ -20,7 +20,7 @@ use crate::api::{ClaimPhase, SSHHost, SSHMachine};
 pub fn cast(rehearsal: &mut Rehearsal) {
     rehearsal.add_stand_in(host::StandIn);
     rehearsal.add_stand_in(machine::StandIn);
-    rehearsal.add(cluster::Clusters);
+    rehearsal.add(cluster::ClusterController);
 }
 
 /// The namespace's hosts at one moment of a rehearsal.
@@ -36,7 +36,7 @@ impl Pool {
         let hosts = view.list_all::<SSHHost>().await?;
         Ok(Self {
             unchecked: hosts.iter().filter(|it| !host::is_known(it)).map(|it| it.name().to_owned()).collect(),
-            hosts: hosts.iter().map(|it| Arc::new(host::presumed(it, view.now()))).collect(),
+            hosts: hosts.iter().map(|it| Arc::new(host::predicted(it, view.now()))).collect(),
         })
     }
 

@@ -33,17 +33,17 @@ pub struct Vacancies<'a> {
 impl Vacancies<'_> {
     /// With the hosts in `released`, and all that are being cleaned, taken for clean.
     fn snapshot(&self, released: &BTreeSet<&str>, now: Timestamp) -> Snapshot {
-        let presumed = |host: &SSHHost| {
+        let predicted = |host: &SSHHost| {
             let mut host = host.clone();
             if released.contains(host.name()) {
                 host.spec.claim.iter_mut().for_each(|claim| claim.phase = ClaimPhase::Releasing);
             }
-            Arc::new(host::presumed(&host, now))
+            Arc::new(host::predicted(&host, now))
         };
         let mut object = SSHMachine::new("(new)", Default::default());
         object.spec.host_selector.clone_from(&self.template.spec.template.spec.host_selector);
         let pool = Pool {
-            hosts: self.hosts.iter().map(presumed).collect(),
+            hosts: self.hosts.iter().map(predicted).collect(),
             endpoints: self.clusters.iter().filter_map(endpoint::of).map(str::to_owned).collect(),
         };
         let (machine, cluster) = (Some(self.machine().into()), Some(self.cluster.clone().into()));
@@ -61,9 +61,8 @@ impl Vacancies<'_> {
 
     /// Why the Machine would have no host, even once those in `released` are clean.
     pub fn shortage(&self, released: &BTreeSet<&str>, now: Timestamp) -> Option<String> {
-        let blocker = choose::choose(&self.snapshot(released, now), &self.machine(), self.cluster, now + LULL).err()?;
-        // The message begins with the name of an SSHMachine, which does not exist.
-        blocker.message.split_once(": ").map(|(_, cause)| cause.into())
+        let snapshot = self.snapshot(released, now);
+        choose::choose(&snapshot, &self.machine(), self.cluster, now + LULL).err().map(|no_host| no_host.cause)
     }
 
     /// The hosts that the Machine might choose once those in `released` are clean. The error says why there is none.
@@ -78,7 +77,7 @@ impl Vacancies<'_> {
         loop {
             let chosen = match choose::choose(&snapshot, &machine, self.cluster, now + LULL) {
                 Ok(host) => host.name().to_owned(),
-                Err(blocker) if open.is_empty() => return Err(blocker),
+                Err(no_host) if open.is_empty() => return Err(no_host.blocker(snapshot.object.name())),
                 Err(_) => return Ok(open),
             };
             // It stays in the pool, since a host at the endpoint rules all others out.

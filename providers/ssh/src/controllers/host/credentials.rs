@@ -23,7 +23,7 @@ pub struct Secrets {
 }
 
 /// The Secrets that the host may have held and no longer needs.
-pub fn given_up(host: &SSHHost) -> impl Iterator<Item = &str> {
+pub fn no_longer_needed(host: &SSHHost) -> impl Iterator<Item = &str> {
     let current = host.spec.credentials_ref.name.as_str();
     let released = host.spec.claim.is_none() && has_finalizer(&host.metadata, CLAIM_FINALIZER);
     host.annotation(HELD_CREDENTIALS).filter(|held| *held != current).into_iter().chain(released.then_some(current))
@@ -35,7 +35,7 @@ pub fn needs(host: &SSHHost, secret: &str) -> bool {
 
 pub async fn observe(host: &SSHHost, current: Option<Arc<Secret>>, view: &View) -> Result<Secrets> {
     let mut unused = Vec::new();
-    for name in given_up(host).collect::<Vec<_>>() {
+    for name in no_longer_needed(host).collect::<Vec<_>>() {
         if !view.list_all::<SSHHost>().await?.iter().any(|other| needs(other, name)) {
             unused.extend(view.user_secret(name).await?);
         }

@@ -7,7 +7,7 @@ use rudderpost_runtime::{Gauge, Samples};
 use crate::api::HostState::{Available, Checking, Claimed, Cleaning, Maintenance, Quarantined, Retained};
 use crate::api::SSHHost;
 
-const HOSTS: Gauge = Gauge { name: "ssh_hosts", help: "The SSHHosts of a namespace, by their state." };
+const HOSTS: Gauge = Gauge { name: "ssh_hosts", help: "The number of SSHHosts, by namespace and state." };
 const QUARANTINED: Gauge =
     Gauge { name: "ssh_host_quarantined", help: "1 for an SSHHost in quarantine. Other hosts have no series." };
 

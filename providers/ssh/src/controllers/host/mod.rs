@@ -15,19 +15,17 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Waker, Workload, Writer};
 
-use super::readings::{Access, Reading, Readings};
+use super::polling::{HostAccess, HostPoller, Reading};
 use super::{HOSTS_AT_ONCE, nodes};
 use crate::api::{Check, ClaimPhase, Facts, Finding, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
 use crate::host::Inspection;
-use crate::preflight::{
-    Peer, {self},
-};
+use crate::preflight::{self, Peer};
 use crate::transport::HostKey;
 
-pub struct Hosts {
-    checks: Arc<Readings>,
+pub struct HostController {
+    checks: Arc<HostPoller>,
     /// The attempts to clean that failed.
-    cleanings: Readings,
+    cleanings: HostPoller,
 }
 
 pub struct Snapshot {
@@ -40,7 +38,7 @@ pub struct Snapshot {
     pub peers: Vec<Arc<SSHHost>>,
     pub failed_cleaning: Option<Reading>,
     /// What `apply` needs.
-    pub means: Option<Means>,
+    pub cleaning: Option<CleaningContext>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a pass has one")]
@@ -49,11 +47,11 @@ pub enum Contact {
     FirstKey(HostKey),
     Read(Reading),
     /// The host is being deleted, and nothing of ours is on it.
-    Needless,
+    NotNeeded,
 }
 
-pub struct Means {
-    access: Access,
+pub struct CleaningContext {
+    access: HostAccess,
     /// The cluster that the host is leaving, if that lives on.
     workload: Option<Connection>,
 }
@@ -69,17 +67,17 @@ fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Arc<SSHHost>]) -> 
     preflight::findings(host, inspection, &peers.iter().filter_map(|peer| Peer::of(peer)).collect::<Vec<_>>())
 }
 
-impl Hosts {
-    pub fn new(checks: Arc<Readings>) -> Self {
-        Self { checks, cleanings: Readings::default() }
+impl HostController {
+    pub fn new(checks: Arc<HostPoller>) -> Self {
+        Self { checks, cleanings: HostPoller::default() }
     }
 
-    async fn contact(&self, host: &SSHHost, access: &Access) -> Contact {
+    async fn contact(&self, host: &SSHHost, access: &HostAccess) -> Contact {
         if host.is_deleting() && host.spec.claim.is_none() {
-            return Contact::Needless;
+            return Contact::NotNeeded;
         }
         let on_first_use = host.spec.host_key_policy == Some(HostKeyPolicy::TrustOnFirstUse);
-        if on_first_use && host.spec.host_keys.is_empty() && self.checks.standing(access).is_none() {
+        if on_first_use && host.spec.host_keys.is_empty() && self.checks.unexpired(access).is_none() {
             return match access.fetch_host_key().await {
                 Ok(key) => Contact::FirstKey(key),
                 Err(error) => Contact::Read(self.checks.record_error(access, error)),
@@ -90,17 +88,23 @@ impl Hosts {
 
     /// Whoever lists the hosts is woken by the next change to any of them. Were that all hosts in every pass, a
     /// pool would cost the square of its size.
-    fn needs_peers(&self, host: &SSHHost, access: &Access, facts: &Facts, is_fresh: bool) -> bool {
-        let lookalikes = self.checks.lookalikes(access, facts);
+    fn needs_peers(&self, host: &SSHHost, access: &HostAccess, facts: &Facts, is_fresh: bool) -> bool {
+        let same_identity = self.checks.same_identity(access, facts);
         if is_fresh && host.facts() != Some(facts) {
-            lookalikes.iter().for_each(Waker::wake);
+            same_identity.iter().for_each(Waker::wake);
         }
         let is_twin = |found: &Finding| matches!(found.check, Check::DuplicateHostname | Check::DuplicateMachineID);
-        host.spec.claim.is_none() && (is_fresh || !lookalikes.is_empty() || host.findings().iter().any(is_twin))
+        host.spec.claim.is_none() && (is_fresh || !same_identity.is_empty() || host.findings().iter().any(is_twin))
     }
 
-    async fn clean(&self, claim: &HostClaim, host: &SSHHost, means: &Means, writer: &Writer) -> Result<()> {
-        let connection = means.access.connect().await;
+    async fn clean(
+        &self,
+        claim: &HostClaim,
+        host: &SSHHost,
+        cleaning: &CleaningContext,
+        writer: &Writer,
+    ) -> Result<()> {
+        let connection = cleaning.access.connect().await;
         // Logging in can take long enough for a pause to begin, or the lease to run out.
         writer.confirm().await?;
         let cleaned = async {
@@ -111,7 +115,7 @@ impl Hosts {
         let inspection = match cleaned.await {
             Ok(inspection) => inspection,
             Err(error) => {
-                self.cleanings.record_error(&means.access, error);
+                self.cleanings.record_error(&cleaning.access, error);
                 return Ok(());
             }
         };
@@ -119,7 +123,7 @@ impl Hosts {
 
         // Core deletes only a Node that it has linked. The next Machine on this host would delete what is left, so a
         // cluster that does not answer need not keep the host out of the pool.
-        if let Some(workload) = means.workload.as_ref().filter(|_| inspection.is_bare()) {
+        if let Some(workload) = cleaning.workload.as_ref().filter(|_| inspection.is_unused()) {
             let all = workload.nodes().await.unwrap_or_default();
             for node in all.iter().filter(|node| nodes::is_stale(node, &inspection.facts, host.name())) {
                 if let Err(error) = workload.writer().delete(&Target::of(&**node)).await {
@@ -134,7 +138,7 @@ impl Hosts {
     }
 }
 
-impl Controller for Hosts {
+impl Controller for HostController {
     type Kind = SSHHost;
     type Snapshot = Snapshot;
     type Action = Action;
@@ -154,7 +158,7 @@ impl Controller for Hosts {
     async fn observe(&self, host: Arc<SSHHost>, view: &View) -> Result<Snapshot> {
         let claim = host.spec.claim.as_ref();
         let secret: Option<Arc<Secret>> = view.user_secret(&host.spec.credentials_ref.name).await?;
-        let access = Access::new(&*host, &host, secret.as_deref(), claim.map(|claim| &*claim.id), view.waker());
+        let access = HostAccess::new(&*host, &host, secret.as_deref(), claim.map(|claim| &*claim.id), view.waker());
 
         let (mut holder, mut workload) = (None, None);
         if let Some(claim) = claim {
@@ -185,7 +189,7 @@ impl Controller for Hosts {
                 };
             }
         }
-        let is_fresh = self.checks.standing(&access).is_none();
+        let is_fresh = self.checks.unexpired(&access).is_none();
         let (mut contact, mut peers) = (self.contact(&host, &access).await, Vec::new());
         if let Contact::Read(Reading { result: Ok(inspection), due }) = &mut contact {
             if self.needs_peers(&host, &access, &inspection.facts, is_fresh) {
@@ -195,7 +199,7 @@ impl Controller for Hosts {
             let is_retained = inspection.leftovers.as_ref().is_some_and(|leftovers| !leftovers.are_accepted_by(&host));
             if claim.is_none() && (is_retained || is_unfit()) {
                 let since = host.condition(READY).map_or_else(Timestamp::now, |ready| ready.last_transition_time.0);
-                *due = self.checks.await_repair(&access, since).unwrap_or(*due);
+                *due = self.checks.poll_sooner(&access, since).unwrap_or(*due);
             }
         }
         let credentials = credentials::observe(&host, secret, view).await?;
@@ -207,7 +211,7 @@ impl Controller for Hosts {
             contact,
             peers,
             failed_cleaning,
-            means: Some(Means { access, workload }),
+            cleaning: Some(CleaningContext { access, workload }),
         })
     }
 
@@ -216,9 +220,9 @@ impl Controller for Hosts {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
-        match (action, &snapshot.means) {
+        match (action, &snapshot.cleaning) {
             (Action::Change(change), _) => writer.change(&change).await,
-            (Action::Clean(claim), Some(means)) => self.clean(&claim, &snapshot.host, means, writer).await,
+            (Action::Clean(claim), Some(cleaning)) => self.clean(&claim, &snapshot.host, cleaning, writer).await,
             (Action::Clean(_), None) => Err(Error::other("the host was not observed")),
         }
     }

@@ -7,6 +7,7 @@ use super::{Action, Contact, Snapshot, credentials, findings};
 use crate::api::{
     ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, IN_MAINTENANCE, SSHHost, SSHMachine, VISITED_BY, reasons,
 };
+use crate::controllers::ready::{stall, wait};
 use crate::host::{CLEANING_RUN, Marker, log_advice};
 use crate::preflight;
 use crate::transport::Error;
@@ -22,10 +23,13 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
     }
     let reading = match &snapshot.contact {
         Contact::Read(reading) => reading,
-        Contact::Needless => return plan,
+        Contact::NotNeeded => return plan,
         Contact::FirstKey(key) => {
             plan.object.spec.host_keys = vec![key.to_string()];
-            plan.event("HostKeyRecorded", format!("Trusting the host key {} from now on", key.fingerprint()));
+            plan.event(
+                "HostKeyRecorded",
+                format!("Recorded the host key {} in spec.hostKeys, trusting it on first use", key.fingerprint()),
+            );
             report(&mut plan, HostState::Checking, Condition::unknown(READY, reasons::CHECKING));
             return plan;
         }
@@ -43,7 +47,8 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
             held(&mut plan, snapshot, claim, marker);
             if host.is_deleting() {
                 let message = format!(
-                    "SSHHost {} goes once SSHMachine {} has let it go. Delete that Machine",
+                    "SSHHost {} will be deleted once SSHMachine {} has released it. Delete the Machine of that \
+                     SSHMachine",
                     host.name(),
                     claim.machine
                 );
@@ -68,11 +73,11 @@ fn maintenance(plan: &mut HostPlan, snapshot: &Snapshot, until: Timestamp) {
     } else if let Some(roll) = host.annotation(VISITED_BY).filter(|_| host.spec.claim.is_none()) {
         return plan.wait(
             "WaitingForMaintenance",
-            format!("SSHHost {name} must stay on for now. SSHHostRoll {roll} is at it"),
+            format!("SSHHost {name} must not be switched off yet. SSHHostRoll {roll} is patching it"),
         );
     } else if host.spec.claim.is_some() && !drained.is_some_and(Condition::is_true) {
         let cause = drained.map_or("Its Machine has no Node yet", |it| &it.message);
-        return plan.wait("WaitingForMaintenance", format!("SSHHost {name} must stay on for now. {cause}"));
+        return plan.wait("WaitingForMaintenance", format!("SSHHost {name} must not be switched off yet. {cause}"));
     }
     plan.status().state = Some(HostState::Maintenance);
     if plan.outcome.reason().is_none_or(|reason| reason == reasons::HOST_UNREACHABLE) {
@@ -88,11 +93,11 @@ pub fn holds(machine: &SSHMachine, claim: &HostClaim) -> bool {
 }
 
 fn unclaimed(plan: &mut HostPlan, marker: Result<&Marker, &Error>) {
-    match marker.map(intruder) {
-        Ok(None) => match preflight::objections(plan.object.findings(), false) {
+    match marker.map(foreign_kubernetes) {
+        Ok(None) => match preflight::blocking_findings(plan.object.findings(), false) {
             Some(cause) => problem(plan, HostState::Checking, reasons::PREFLIGHT_FAILED, &cause),
             None => {
-                let (state, ready) = offer(&plan.object);
+                let (state, ready) = unclaimed_state(&plan.object);
                 report(plan, state, ready);
             }
         },
@@ -101,15 +106,18 @@ fn unclaimed(plan: &mut HostPlan, marker: Result<&Marker, &Error>) {
     }
 }
 
-/// The state and `Ready` of a host in good order that nobody holds.
-pub fn offer(host: &SSHHost) -> (HostState, Condition) {
+/// The state and `Ready` of an unclaimed host without problems.
+pub fn unclaimed_state(host: &SSHHost) -> (HostState, Condition) {
     if let Some(leftovers) = host.unaccepted_leftovers() {
         let ready = Condition::new(READY, true, reasons::HOLDS_LEFTOVERS).with_message(leftovers.explain(host.name()));
         return (HostState::Retained, ready);
     }
     let (reason, message) = match &host.spec.reserved_for {
-        _ if host.is_unclaimable() => (reasons::UNCLAIMABLE, "No machine may claim it; it can be deleted".into()),
-        Some(cluster) => (reasons::RESERVED, format!("Only Cluster {cluster} may claim it")),
+        _ if host.is_unclaimable() => (
+            reasons::UNCLAIMABLE,
+            "No machine may claim it, because spec.unclaimable is set. The SSHHost can be deleted".into(),
+        ),
+        Some(cluster) => (reasons::RESERVED, format!("Only Cluster {cluster} may claim this host")),
         None => (reasons::AVAILABLE, String::new()),
     };
     (HostState::Available, Condition::new(READY, true, reason).with_message(message))
@@ -122,8 +130,8 @@ fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Res
         // The machine may only be missing for now, as in the middle of a restore.
         Ok(Marker::Ours(_)) if orphaned => {
             let cause = format!(
-                "it is claimed by SSHMachine {}, which is gone or no longer has the claim. Restore that, or set \
-                 spec.claim.phase to Releasing to wipe the host",
+                "it is claimed by SSHMachine {}, which is gone or no longer has the claim. Restore the SSHMachine, or \
+                 set spec.claim.phase to Releasing to wipe the host",
                 claim.machine
             );
             problem(plan, HostState::Claimed, reasons::CLAIM_ORPHANED, &cause);
@@ -134,12 +142,13 @@ fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Res
         }
         Ok(Marker::Clean) if snapshot.holder.as_ref().is_some_and(|holder| holder.spec.provider_id.is_some()) => {
             let cause = format!(
-                "it has been reinstalled. Delete the Machine of SSHMachine {}; its replacement takes this host",
+                "it has been reinstalled. Delete the Machine of SSHMachine {}; the replacement Machine will claim this \
+                 host",
                 claim.machine
             );
             problem(plan, HostState::Claimed, reasons::HOST_REINSTALLED, &cause);
         }
-        Ok(marker) => match intruder(marker) {
+        Ok(marker) => match foreign_kubernetes(marker) {
             Some((reason, cause)) => problem(plan, HostState::Claimed, reason, &cause),
             None => report(plan, HostState::Claimed, Condition::new(READY, true, reasons::CLAIMED)),
         },
@@ -160,7 +169,7 @@ fn releasing(
         return;
     }
     if let Err(error) = marker {
-        let cause = unreached(host, error);
+        let cause = unreachable_message(host, error);
         return problem(plan, HostState::Quarantined, error.reason(), &cause);
     }
     if let Some(failed) = &snapshot.failed_cleaning
@@ -169,17 +178,20 @@ fn releasing(
         match error {
             Error::CommandFailed(cause) => {
                 let log = log_advice(host.name(), CLEANING_RUN);
-                let cause =
-                    format!("cleaning failed: {cause}. Put that right on the host; cleaning is retried, and {log}");
+                let cause = format!(
+                    "cleaning failed: {cause}. Fix the cause on the host; cleaning is retried automatically, and \
+                     {log}"
+                );
                 problem(plan, HostState::Quarantined, reasons::CLEANING_FAILED, &cause);
             }
-            _ => problem(plan, HostState::Quarantined, error.reason(), &unreached(host, error)),
+            _ => problem(plan, HostState::Quarantined, error.reason(), &unreachable_message(host, error)),
         }
         if failed.due > now {
             return plan.wake(failed.due);
         }
     } else {
-        let message = format!("SSHHost {} is being cleaned after SSHMachine {}", host.name(), claim.machine);
+        let message =
+            format!("SSHHost {} is being cleaned after its release by SSHMachine {}", host.name(), claim.machine);
         report(plan, HostState::Cleaning, Condition::new(READY, false, reasons::CLEANING_HOST).with_message(message));
         if host.state() != HostState::Cleaning {
             // The status is written after the action, and cleaning takes a while.
@@ -189,8 +201,12 @@ fn releasing(
 
     if snapshot.holder.as_ref().is_some_and(|holder| holds(holder, claim) && holder.has_paused_annotation()) {
         let (machine, annotation) = (&claim.machine, annotations::PAUSED);
-        return plan
-            .wait("Paused", format!("SSHMachine {machine} has the annotation {annotation}; remove it to go on"));
+        return plan.wait(
+            "Paused",
+            format!(
+                "SSHMachine {machine} has the annotation {annotation}; remove the annotation to let cleaning continue"
+            ),
+        );
     }
     // Cleaning ends with a write to the host as it was read, which any other write in this pass would outdate.
     if plan.actions.is_empty() && plan.object.metadata == host.metadata {
@@ -200,14 +216,17 @@ fn releasing(
     plan.wake(now);
 }
 
-fn unreached(host: &SSHHost, error: &Error) -> String {
+fn unreachable_message(host: &SSHHost, error: &Error) -> String {
     let name = host.name();
-    format!("{error}. It has yet to be cleaned; if the server is gone for good, run `rudderpost host forget {name}`")
+    format!(
+        "{error}. The host has not been cleaned yet; if the server is gone for good, run `rudderpost host forget \
+         {name}`"
+    )
 }
 
 /// What is on the host that is not ours, as a reason and a cause.
-fn intruder(marker: &Marker) -> Option<(&'static str, String)> {
-    let found = preflight::intruder(marker)?;
+fn foreign_kubernetes(marker: &Marker) -> Option<(&'static str, String)> {
+    let found = preflight::foreign_kubernetes(marker)?;
     let is_marked = matches!(marker, Marker::Foreign { .. });
     let reason = if is_marked { reasons::FOREIGN_MARKER } else { reasons::FOREIGN_KUBERNETES };
     Some((reason, format!("{}. {}", found.message, found.fix)))
@@ -220,6 +239,6 @@ fn report(plan: &mut HostPlan, state: HostState, ready: Condition) {
 
 fn problem(plan: &mut HostPlan, state: HostState, reason: &str, cause: &str) {
     let message = format!("SSHHost {}: {cause}", plan.object.name());
-    report(plan, state, Condition::new(READY, false, reason).with_message(&message));
-    if reason == reasons::HOST_UNREACHABLE { plan.wait(reason, message) } else { plan.stall(reason, message) }
+    plan.status().state = Some(state);
+    if reason == reasons::HOST_UNREACHABLE { wait(plan, reason, message) } else { stall(plan, reason, message) }
 }

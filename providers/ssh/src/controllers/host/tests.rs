@@ -26,7 +26,7 @@ fn snapshot(host: Arc<SSHHost>, reading: Reading) -> Snapshot {
         contact: Contact::Read(reading),
         peers: vec![],
         failed_cleaning: None,
-        means: None,
+        cleaning: None,
     }
 }
 
@@ -39,11 +39,11 @@ fn cleaning() -> Arc<SSHHost> {
 }
 
 fn cleans(snapshot: &Snapshot, now: Timestamp) -> bool {
-    Hosts::plan(snapshot, now).actions.iter().any(|action| matches!(action, Action::Clean(_)))
+    HostController::plan(snapshot, now).actions.iter().any(|action| matches!(action, Action::Clean(_)))
 }
 
 fn assert_shows(snapshot: &Snapshot, state: HostState, reason: &str) {
-    let plan = Hosts::plan(snapshot, NOW);
+    let plan = HostController::plan(snapshot, NOW);
     assert_eq!((plan.object.state(), plan.condition(READY).unwrap().reason.as_str()), (state, reason));
     assert_eq!(plan.actions, []);
     assert_eq!(plan.object.spec, snapshot.host.spec);
@@ -74,7 +74,7 @@ fn a_held_host_is_never_cleaned_even_if_it_is_deleted_or_its_machine_is_missing(
 fn a_claim_that_landed_after_its_machine_gave_up_is_released() {
     let late =
         Snapshot { holder: Some(ssh_machine("m")), ..snapshot(claimed(host(1), CLAIM, Held), reading(Marker::Clean)) };
-    assert_eq!(Hosts::plan(&late, NOW).object.phase_of(CLAIM), Some(Releasing));
+    assert_eq!(HostController::plan(&late, NOW).object.phase_of(CLAIM), Some(Releasing));
 }
 
 #[test]
@@ -98,22 +98,22 @@ fn a_host_that_cannot_be_cleaned_keeps_its_claim_and_is_retried_by_the_clock() {
 fn records_the_credentials_only_after_they_are_held() {
     let fresh = edit(claimed(host(1), CLAIM, Held), |host| host.metadata.annotations = None);
     let credentials = Secrets { current: Some(fixtures::credentials("key", false)), unused: vec![] };
-    let plan = Hosts::plan(&Snapshot { credentials, ..snapshot(fresh.clone(), ours()) }, NOW);
+    let plan = HostController::plan(&Snapshot { credentials, ..snapshot(fresh.clone(), ours()) }, NOW);
     assert!(
         matches!(&plan.actions[..], [Action::Change(change)] if change.patch()["metadata"]["finalizers"] == json!([CLAIM_FINALIZER]))
     );
     assert_eq!(plan.object.annotation(HELD_CREDENTIALS), None);
-    assert_eq!(Hosts::plan(&snapshot(fresh, ours()), NOW).object.annotation(HELD_CREDENTIALS), Some("key"));
+    assert_eq!(HostController::plan(&snapshot(fresh, ours()), NOW).object.annotation(HELD_CREDENTIALS), Some("key"));
 }
 
 #[test]
 fn a_released_host_keeps_its_finalizer_until_its_secret_is_free() {
     let released = edit(cleaning(), |host| host.spec.claim = None);
-    assert_eq!(credentials::given_up(&released).collect::<Vec<_>>(), ["key"]);
+    assert_eq!(credentials::no_longer_needed(&released).collect::<Vec<_>>(), ["key"]);
     let keeps_finalizer = |held| {
         let credentials = Secrets { current: None, unused: vec![fixtures::credentials("key", held)] };
-        let plan = Hosts::plan(
-            &Snapshot { credentials, contact: Contact::Needless, ..snapshot(released.clone(), ours()) },
+        let plan = HostController::plan(
+            &Snapshot { credentials, contact: Contact::NotNeeded, ..snapshot(released.clone(), ours()) },
             NOW,
         );
         (metadata::has_finalizer(&plan.object.metadata, CLAIM_FINALIZER), plan.actions.len())
@@ -124,7 +124,8 @@ fn a_released_host_keeps_its_finalizer_until_its_secret_is_free() {
 #[test]
 fn without_credentials_a_claim_goes_only_if_the_host_was_never_marked() {
     let keeps_claim = |host| {
-        let plan = Hosts::plan(&Snapshot { credentials: Secrets::default(), ..snapshot(host, no_answer()) }, NOW);
+        let plan =
+            HostController::plan(&Snapshot { credentials: Secrets::default(), ..snapshot(host, no_answer()) }, NOW);
         plan.object.spec.claim.is_some()
     };
     assert!(keeps_claim(cleaning()));
@@ -133,9 +134,9 @@ fn without_credentials_a_claim_goes_only_if_the_host_was_never_marked() {
 
 #[test]
 fn a_host_that_cannot_go_names_the_way_out() {
-    let advice = |snapshot: Snapshot| Hosts::plan(&snapshot, NOW).outcome.blocker().unwrap().message.clone();
+    let advice = |snapshot: Snapshot| HostController::plan(&snapshot, NOW).outcome.blocker().unwrap().message.clone();
     let in_use = deleted(claimed(host(1), CLAIM, Held), SignedDuration::ZERO);
-    assert!(advice(snapshot(in_use, ours())).contains("once SSHMachine m has let it go"));
+    assert!(advice(snapshot(in_use, ours())).contains("once SSHMachine m has released it"));
     assert!(advice(snapshot(cleaning(), no_answer())).ends_with("run `rudderpost host forget h1`"));
 }
 
@@ -152,7 +153,7 @@ fn a_preflight_error_keeps_a_host_out_of_the_pool_until_it_is_waived_and_never_d
 
     let in_use = snapshot(claimed(host(1), CLAIM, Held), unfit(Marker::Ours(Run::Succeeded)));
     assert_shows(&in_use, Claimed, reasons::CLAIMED);
-    assert_eq!(Hosts::plan(&in_use, NOW).object.findings()[0].check, Check::Memory);
+    assert_eq!(HostController::plan(&in_use, NOW).object.findings()[0].check, Check::Memory);
     assert!(cleans(&snapshot(cleaning(), unfit(Marker::Ours(Run::Succeeded))), NOW));
 }
 

@@ -1,18 +1,14 @@
 //! The stage in which the machine holds its host and the bootstrap data has not finished.
 
 use jiff::Timestamp;
+use rudderpost_api::MetaExt;
 use rudderpost_api::controlplane::Restore;
-use rudderpost_api::{MetaExt, secrets};
-use rudderpost_runtime::{Target, secret_value};
-use secrecy::SecretString;
+use rudderpost_runtime::Target;
 
-use super::plan::{MachinePlan, choose_again, fail, wait};
-use super::{Action, Snapshot, choose, installation, provisioned, release};
+use super::{Action, MachinePlan, Snapshot, choose, installation, provisioned, release, script};
 use crate::api::{Facts, HELD_CREDENTIALS, MachineClaim, SSHHost, reasons};
-use crate::cloud_config::{
-    Options, Variables, {self},
-};
 use crate::controllers::nodes;
+use crate::controllers::ready::{stall, wait};
 use crate::host::{Marker, Run};
 
 /// A host that goes down in every run, as with `reboot` among the commands, must not be wiped for ever.
@@ -42,36 +38,39 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
                  Machine; `rudderpost logs machine {}` shows its log",
                 snapshot.machine.as_ref().map_or("", |machine| machine.name())
             );
-            fail(plan, reasons::BOOTSTRAP_FAILED, message);
+            stall(plan, reasons::BOOTSTRAP_FAILED, message);
         }
         Marker::Ours(Run::Interrupted { step, rebooted }) => {
-            let event = if *rebooted { "rebooted" } else { "had its run killed" };
+            let event = if *rebooted { "rebooted" } else { "had its bootstrap process killed" };
             let cause = format!("SSHHost {name} {event} during step {step}");
             if may_retry(snapshot) {
-                plan.warning(reasons::INTERRUPTED, format!("{cause}; cleaning it to begin anew"));
+                plan.warning(
+                    reasons::INTERRUPTED,
+                    format!("{cause}. The host will be cleaned and the bootstrap retried"),
+                );
                 release::give_back(plan, snapshot, host, None);
             } else {
-                fail(plan, reasons::INTERRUPTED, format!("{cause}. To have the host cleaned, delete the Machine"));
+                stall(plan, reasons::INTERRUPTED, format!("{cause}. To have the host cleaned, delete the Machine"));
             }
         }
         // The run may still be going on somewhere, so there must not be another.
         _ if claim.has_started() => {
             let message = format!(
-                "SSHHost {name} has lost this machine's marker: it was reinstalled, or its address leads to another \
-                 server. Correct the address, or delete the Machine"
+                "SSHHost {name} no longer has this SSHMachine's claim marker: the host was reinstalled, or its address \
+                 leads to another server. Correct the address, or delete the Machine"
             );
-            fail(plan, reasons::CLAIM_LOST, message);
+            stall(plan, reasons::CLAIM_LOST, message);
         }
-        Marker::Clean if choose::is_barred_by(snapshot, host, inspection.leftovers.as_ref()) => {
+        Marker::Clean if choose::is_blocked_by(snapshot, host, inspection.leftovers.as_ref()) => {
             release::give_back(plan, snapshot, host, None);
         }
         Marker::Clean if host.annotation(HELD_CREDENTIALS).is_none() => {
             wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {name} is being claimed"));
         }
         Marker::Clean => {
-            if compiles(plan, snapshot, claim, host, &inspection.facts) {
+            if script::compiles(plan, snapshot, claim, host, &inspection.facts) {
                 plan.actions.extend(host.spec.claim.clone().map(Action::Mark));
-                look_again(plan, now);
+                requeue(plan, now);
             }
         }
         Marker::Occupied { .. } | Marker::Foreign { .. } | Marker::Released => {
@@ -84,11 +83,11 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
 pub fn after_losing_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim) {
     if may_retry(snapshot) {
         plan.object.spec.retries = Some(retries(snapshot) + 1);
-        choose_again(plan);
+        release::choose_again(plan);
     } else {
         let message =
             format!("SSHHost {} was released or deleted during the bootstrap. Delete the Machine", claim.host);
-        fail(plan, reasons::CLAIM_LOST, message);
+        stall(plan, reasons::CLAIM_LOST, message);
     }
 }
 
@@ -110,12 +109,13 @@ fn start(
     now: Timestamp,
 ) {
     let Some(installation) = installation::plan(plan, snapshot, host, now) else { return };
-    let Some(script) = compile(plan, snapshot, claim, host, facts, installation) else { return };
+    let Some(script) = script::compile(plan, snapshot, claim, host, facts, installation) else { return };
     // Once a start may be on its way, a Node of this host may be the new one.
-    if claim.has_started() || clear_the_way(plan, snapshot, host, facts) {
-        if let Some(other) = namesake(snapshot, host, facts) {
+    if claim.has_started() || clear_node_name(plan, snapshot, host, facts) {
+        if let Some(other) = host_with_same_name(snapshot, host, facts) {
             let message = format!(
-                "SSHHosts {} and {} are both named {}, and would join as one Node. Rename the first",
+                "SSHHosts {} and {} both have the hostname {}, and would join as one Node. Change the hostname of the \
+                 first",
                 host.name(),
                 other.name(),
                 facts.hostname
@@ -124,13 +124,13 @@ fn start(
         }
         plan.object.spec.claim = Some(MachineClaim { started: Some(true), ..claim.clone() });
         plan.act(Action::Start { claim_id: claim.id.clone(), script });
-        look_again(plan, now);
+        requeue(plan, now);
     }
 }
 
-/// Whether no Node stands in the way of joining. kubeadm refuses to join over a Ready Node, and takes over any other
-/// along with its old ProviderID.
-fn clear_the_way(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, facts: &Facts) -> bool {
+/// Deletes the host's old Node, and returns whether its Node name is free. kubeadm refuses to join over a Ready Node,
+/// and takes over any other along with its old ProviderID.
+fn clear_node_name(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, facts: &Facts) -> bool {
     let name = host.name();
     let Some(all) = &snapshot.nodes else {
         // A Machine that restores the cluster brings the API server along, and removes its old Node itself.
@@ -149,15 +149,15 @@ fn clear_the_way(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, fa
         wait(
             plan,
             reasons::CLAIMING_HOST,
-            format!("SSHHost {name} is waiting for its old Node {} to go", stale.name()),
+            format!("SSHHost {name} is waiting for its old Node {} to be deleted", stale.name()),
         );
         return false;
     }
     let taken = all.iter().any(|node| node.name() == facts.hostname);
     if taken {
         let message = format!(
-            "SSHHost {name} is named {}, and so is the Node of another server. Rename the host, or delete that Node if \
-             its server is gone",
+            "SSHHost {name} has the hostname {}, which is also the name of another server's Node. Rename the host, or \
+             delete that Node if its server is gone",
             facts.hostname
         );
         wait(plan, reasons::NODE_NAME_TAKEN, message);
@@ -166,7 +166,7 @@ fn clear_the_way(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, fa
 }
 
 /// Another of the cluster's hosts that has the same name and the better right to it, though perhaps no Node yet.
-fn namesake<'a>(snapshot: &'a Snapshot, host: &SSHHost, facts: &Facts) -> Option<&'a SSHHost> {
+fn host_with_same_name<'a>(snapshot: &'a Snapshot, host: &SSHHost, facts: &Facts) -> Option<&'a SSHHost> {
     let cluster = &host.spec.claim.as_ref()?.cluster;
     let has_started = |id: &str| {
         let mut claims = snapshot.siblings.iter().filter_map(|sibling| sibling.spec.claim.as_ref());
@@ -183,56 +183,7 @@ fn namesake<'a>(snapshot: &'a Snapshot, host: &SSHHost, facts: &Facts) -> Option
         .find(|other| is_first(other))
 }
 
-fn look_again(plan: &mut MachinePlan, now: Timestamp) {
+fn requeue(plan: &mut MachinePlan, now: Timestamp) {
     plan.hold_status = true;
     plan.wake(now);
-}
-
-/// Whether the bootstrap data can run on this host. If not, the plan says why.
-pub fn compiles(
-    plan: &mut MachinePlan,
-    snapshot: &Snapshot,
-    claim: &MachineClaim,
-    host: &SSHHost,
-    facts: &Facts,
-) -> bool {
-    compile(plan, snapshot, claim, host, facts, SecretString::default()).is_some()
-}
-
-pub fn compile(
-    plan: &mut MachinePlan,
-    snapshot: &Snapshot,
-    claim: &MachineClaim,
-    host: &SSHHost,
-    facts: &Facts,
-    installation: SecretString,
-) -> Option<SecretString> {
-    let name = snapshot.data_secret_name().unwrap_or_default();
-    let Some(secret) = &snapshot.bootstrap_data else {
-        let message =
-            format!("The Machine's bootstrap data, Secret {name}, does not exist. Create it, or correct the name");
-        wait(plan, reasons::WAITING_FOR_BOOTSTRAP_DATA, message);
-        return None;
-    };
-    let variables = Variables {
-        hostname: facts.hostname.clone(),
-        machine_id: facts.machine_id.clone(),
-        instance_id: claim.id.clone(),
-        provider_id: claim.provider_id().to_string(),
-        node_address: host.spec.node_address.clone().or_else(|| facts.address.clone()),
-        failure_domain: host.spec.failure_domain.clone(),
-    };
-    // An update's steps build on each other.
-    let policy =
-        snapshot.object.spec.command_failure_policy.filter(|_| snapshot.update().is_none()).unwrap_or_default();
-    let options = Options { policy, installation, login: host.spec.user.clone() };
-    let compiled = match secret_value(secret, secrets::VALUE_KEY) {
-        Some(data) => cloud_config::compile(data, &variables, &options).map_err(|error| error.to_string()),
-        None => Err(format!("it has no key {}", secrets::VALUE_KEY)),
-    };
-    let refuse = |cause| {
-        let message = format!("The bootstrap data in Secret {name} is refused, and nothing has run: {cause}");
-        fail(plan, reasons::INVALID_BOOTSTRAP_DATA, message);
-    };
-    compiled.map_err(refuse).ok()
 }

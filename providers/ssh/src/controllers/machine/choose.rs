@@ -17,6 +17,38 @@ use crate::preflight;
 /// How many hosts' problems a message spells out.
 const SHOWN: usize = 3;
 
+/// Why a machine can claim no host.
+pub struct NoHost {
+    reason: String,
+    pub cause: String,
+}
+
+impl NoHost {
+    fn new(reason: &str, cause: String) -> Self {
+        Self { reason: reason.into(), cause }
+    }
+
+    pub fn blocker(&self, ssh_machine: &str) -> Blocker {
+        Blocker::new(&self.reason, format!("SSHMachine {ssh_machine} is waiting for a host: {}", self.cause))
+    }
+}
+
+/// Why one host cannot be claimed at the moment.
+#[derive(Clone, Copy)]
+enum Unavailability {
+    /// The host is being cleaned or checked, and will be free without anybody's help.
+    Transient(&'static str),
+    Lasting(&'static str),
+}
+
+impl Unavailability {
+    /// Completes "the host is".
+    fn text(self) -> &'static str {
+        let (Self::Transient(text) | Self::Lasting(text)) = self;
+        text
+    }
+}
+
 /// Whether the host has no claim and passed a check of its present spec.
 pub fn is_free(host: &SSHHost) -> bool {
     let is_in_order = matches!(host.state(), HostState::Available | HostState::Retained);
@@ -24,7 +56,7 @@ pub fn is_free(host: &SSHHost) -> bool {
 }
 
 /// Whether these leftovers on the host are another cluster's, and nobody has accepted them.
-pub fn is_barred_by(snapshot: &Snapshot, host: &SSHHost, leftovers: Option<&Leftovers>) -> bool {
+pub fn is_blocked_by(snapshot: &Snapshot, host: &SSHHost, leftovers: Option<&Leftovers>) -> bool {
     leftovers.is_some_and(|leftovers| !leftovers.are_accepted_by(host) && !are_own(snapshot, leftovers))
 }
 
@@ -35,15 +67,15 @@ fn are_own(snapshot: &Snapshot, leftovers: &Leftovers) -> bool {
 /// Whether the host is free, and this machine is one that may have it.
 pub fn may_claim(snapshot: &Snapshot, host: &SSHHost) -> bool {
     let is_fit = !host.findings().iter().any(|found| found.severity.blocks(snapshot.is_control_plane()));
-    is_free(host) && is_fit && withheld(snapshot, host).is_none() && !is_barred_by(snapshot, host, host.leftovers())
+    is_free(host) && is_fit && withheld(snapshot, host).is_none() && !is_blocked_by(snapshot, host, host.leftovers())
 }
 
 /// Whether the host, as it is now, is clean and fit for this machine. Its status may be minutes old.
 pub fn passes(snapshot: &Snapshot, host: &SSHHost, inspection: &Inspection) -> bool {
     let findings = preflight::findings(host, inspection, &[]);
     inspection.marker == Marker::Clean
-        && !is_barred_by(snapshot, host, inspection.leftovers.as_ref())
-        && preflight::objections(&findings, snapshot.is_control_plane()).is_none()
+        && !is_blocked_by(snapshot, host, inspection.leftovers.as_ref())
+        && preflight::blocking_findings(&findings, snapshot.is_control_plane()).is_none()
 }
 
 fn is_offered(host: &SSHHost) -> bool {
@@ -53,7 +85,7 @@ fn is_offered(host: &SSHHost) -> bool {
         && host.annotation(VISITED_BY).is_none()
 }
 
-/// If the user keeps the host from this machine: its standing, and the field that says so.
+/// If the user keeps the host from this machine: how the host is described, and the field that says so.
 fn withheld(snapshot: &Snapshot, host: &SSHHost) -> Option<(&'static str, &'static str)> {
     let own = snapshot.cluster.as_ref().map(|cluster| cluster.name());
     match host.spec.reserved_for.as_deref() {
@@ -73,10 +105,10 @@ fn problem<'a>(snapshot: &Snapshot, host: &'a SSHHost) -> Option<(&'a str, Strin
         return None;
     }
     if is_free(host) {
-        if let Some(leftovers) = host.leftovers().filter(|it| is_barred_by(snapshot, host, Some(it))) {
+        if let Some(leftovers) = host.leftovers().filter(|it| is_blocked_by(snapshot, host, Some(it))) {
             return Some((reasons::HOLDS_LEFTOVERS, leftovers.explain(host.name())));
         }
-        let cause = preflight::objections(host.findings(), snapshot.is_control_plane())?;
+        let cause = preflight::blocking_findings(host.findings(), snapshot.is_control_plane())?;
         return Some((reasons::PREFLIGHT_FAILED, format!("SSHHost {}: {cause}", host.name())));
     }
     let idle = match &host.spec.claim {
@@ -93,13 +125,12 @@ pub fn choose<'a>(
     machine: &Machine,
     cluster: &Cluster,
     now: Timestamp,
-) -> Result<&'a SSHHost, Blocker> {
+) -> Result<&'a SSHHost, NoHost> {
     let name = snapshot.object.name();
-    let blocked =
-        |reason: &str, cause| Blocker::new(reason, format!("SSHMachine {name} is waiting for a host: {cause}"));
     let selector = snapshot.object.spec.host_selector.clone().unwrap_or_default().compile();
-    let selector =
-        selector.map_err(|error| blocked(reasons::NO_HOST_AVAILABLE, format!("correct hostSelector ({error})")))?;
+    let selector = selector.map_err(|error| {
+        NoHost::new(reasons::NO_HOST_AVAILABLE, format!("hostSelector is not valid ({error}). Correct it"))
+    })?;
     let all = || snapshot.pool.hosts.iter().map(|host| &**host);
 
     if let Some(endpoint) = endpoint::of(cluster).filter(|_| snapshot.is_control_plane()) {
@@ -109,10 +140,8 @@ pub fn choose<'a>(
             let Some((reason, cause)) = unfit_for_endpoint(snapshot, host, selector.matches(host.labels())) else {
                 return Ok(host);
             };
-            return Err(blocked(
-                reason,
-                format!("the endpoint {endpoint} is the address of SSHHost {}{cause}", host.name()),
-            ));
+            let cause = format!("the endpoint {endpoint} is the address of SSHHost {}{cause}", host.name());
+            return Err(NoHost::new(reason, cause));
         }
     }
 
@@ -144,22 +173,24 @@ pub fn choose<'a>(
     let best = usable.iter().filter(is_open).min_by_key(rank);
     let is_coming = |host: &&&SSHHost| {
         succession::is_inherited(snapshot, host)
-            && ["being cleaned", "being checked"].contains(&standing(snapshot, host))
+            && matches!(unavailability(snapshot, host), Unavailability::Transient(_))
     };
     match (best, usable.iter().find(is_coming)) {
         (Some(host), coming) if coming.is_none() || succession::is_inherited(snapshot, host) => return Ok(host),
         (_, Some(host)) => {
-            let cause =
-                format!("SSHHost {}, which its predecessor has left, is {}", host.name(), standing(snapshot, host));
-            return Err(blocked(reasons::CLEANING_HOST, cause));
+            let cause = format!(
+                "SSHHost {}, which the previous Machine released and this Machine will reuse, is {}",
+                host.name(),
+                unavailability(snapshot, host).text()
+            );
+            return Err(NoHost::new(reasons::CLEANING_HOST, cause));
         }
         _ => {}
     }
 
     let labelled = if selector.selects_all() { String::new() } else { format!(" with {selector}") };
     let placed = required_domain.map(|domain| format!(" in failure domain {domain}")).unwrap_or_default();
-    let (reason, cause) = shortage(snapshot, &usable, endpoints.len(), &format!("{labelled}{placed}"));
-    Err(blocked(reason, cause))
+    Err(shortage(snapshot, &usable, endpoints.len(), &format!("{labelled}{placed}")))
 }
 
 fn unfit_for_endpoint<'a>(snapshot: &Snapshot, host: &'a SSHHost, matches: bool) -> Option<(&'a str, String)> {
@@ -179,37 +210,40 @@ fn unfit_for_endpoint<'a>(snapshot: &Snapshot, host: &'a SSHHost, matches: bool)
         }
         _ => {
             let fix = withheld(snapshot, host).map(|(_, field)| format!(". Clear its {field}")).unwrap_or_default();
-            unavailable(format!(", which is {}{fix}", standing(snapshot, host)))
+            unavailable(format!(", which is {}{fix}", unavailability(snapshot, host).text()))
         }
     }
 }
 
-fn standing(snapshot: &Snapshot, host: &SSHHost) -> &'static str {
+fn unavailability(snapshot: &Snapshot, host: &SSHHost) -> Unavailability {
+    use Unavailability::{Lasting, Transient};
     match (&host.spec.claim, withheld(snapshot, host)) {
-        (Some(claim), _) if claim.phase == ClaimPhase::Held => "claimed",
-        (_, Some((standing, _))) => standing,
-        _ if host.state() == HostState::Maintenance => "in maintenance",
-        _ if host.annotation(VISITED_BY).is_some() => "being patched",
-        _ if may_claim(snapshot, host) => "kept for a replacement",
-        _ if is_free(host) && is_barred_by(snapshot, host, host.leftovers()) => "retained for another cluster",
-        _ if is_free(host) => "unfit for a control plane",
-        _ if problem(snapshot, host).is_some() => "out of order",
-        (Some(_), _) => "being cleaned",
-        _ if host.is_deleting() => "being deleted",
-        _ if host.has_paused_annotation() => "paused",
-        _ => "being checked",
+        (Some(claim), _) if claim.phase == ClaimPhase::Held => Lasting("claimed"),
+        (_, Some((text, _))) => Lasting(text),
+        _ if host.state() == HostState::Maintenance => Lasting("in maintenance"),
+        _ if host.annotation(VISITED_BY).is_some() => Lasting("being patched"),
+        _ if may_claim(snapshot, host) => Lasting("kept for a replacement Machine"),
+        _ if is_free(host) && is_blocked_by(snapshot, host, host.leftovers()) => {
+            Lasting("retained for another cluster")
+        }
+        _ if is_free(host) => Lasting("failing preflight for a control plane"),
+        _ if problem(snapshot, host).is_some() => Lasting("not ready"),
+        (Some(_), _) => Transient("being cleaned"),
+        _ if host.is_deleting() => Lasting("being deleted"),
+        _ if host.has_paused_annotation() => Lasting("paused"),
+        _ => Transient("being checked"),
     }
 }
 
 /// The first host's problem gives the reason: repairing that host is the nearest fix.
-fn shortage<'a>(snapshot: &Snapshot, usable: &[&'a SSHHost], endpoints: usize, wanted: &str) -> (&'a str, String) {
+fn shortage(snapshot: &Snapshot, usable: &[&SSHHost], endpoints: usize, wanted: &str) -> NoHost {
     let add = "Add a host with `rudderpost host add`";
     if usable.is_empty() && endpoints == 0 {
-        return (reasons::NO_HOST_AVAILABLE, format!("there is no SSHHost{wanted}. {add}"));
+        return NoHost::new(reasons::NO_HOST_AVAILABLE, format!("there is no SSHHost{wanted}. {add}"));
     }
     let mut counts = std::collections::BTreeMap::from([("kept for a control plane's endpoint", endpoints)]);
     for host in usable {
-        *counts.entry(standing(snapshot, host)).or_default() += 1;
+        *counts.entry(unavailability(snapshot, host).text()).or_default() += 1;
     }
     let counts: Vec<_> =
         counts.iter().filter(|(_, count)| **count > 0).map(|(what, count)| format!("{count} {what}")).collect();
@@ -220,8 +254,8 @@ fn shortage<'a>(snapshot: &Snapshot, usable: &[&'a SSHHost], endpoints: usize, w
         let mut idle = usable.iter().filter(|host| host.spec.claim.is_none());
         let spare = idle.find_map(|host| Some((host.name(), withheld(snapshot, host)?.1)));
         let or = spare.map(|(name, field)| format!(", or clear {field} of SSHHost {name}")).unwrap_or_default();
-        return (reasons::NO_HOST_AVAILABLE, format!("{summary}. {add}{or}"));
+        return NoHost::new(reasons::NO_HOST_AVAILABLE, format!("{summary}. {add}{or}"));
     };
     let messages: Vec<_> = problems.iter().map(|(_, message)| message.as_str()).collect();
-    (reason, format!("{summary}. {}", messages.join(". ")))
+    NoHost::new(reason, format!("{summary}. {}", messages.join(". ")))
 }

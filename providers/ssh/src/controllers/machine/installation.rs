@@ -10,20 +10,18 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_runtime::{Result, View};
 use secrecy::SecretString;
 
-use super::plan::{MachinePlan, fail, wait};
-use super::{Action, Snapshot};
+use super::{Action, MachinePlan, Snapshot};
 use crate::api::{Facts, InstallPolicy, SSHCluster, SSHClusterSpec, SSHHost, reasons};
-use crate::controllers::readings::{Access, Readings};
+use crate::controllers::polling::{HostAccess, HostPoller};
+use crate::controllers::ready::{stall, wait};
 use crate::host::Host;
-use crate::install::{
-    ClusterSettings, Delivery, Order, Setback, Supply, Surroundings, {self},
-};
+use crate::install::{self, ClusterSettings, Delivery, Order, SettingsContext, Supply, TransferError};
 use crate::transport;
 
 /// How long one pass sends. A pause or a deletion is noticed between passes.
-const BUDGET: Duration = Duration::from_secs(5);
+const SEND_TIME_PER_PASS: Duration = Duration::from_secs(5);
 /// How long a survey stands while the machine waits for something else.
-const FRESH: SignedDuration = SignedDuration::from_mins(2);
+const SURVEY_LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 const SOONEST_RETRY: SignedDuration = SignedDuration::from_secs(3);
 /// A retry may download a large file again.
 const LATEST_RETRY: SignedDuration = SignedDuration::from_mins(2);
@@ -31,30 +29,30 @@ const LATEST_RETRY: SignedDuration = SignedDuration::from_mins(2);
 pub enum Installation {
     /// Why the SSHCluster's settings cannot be used.
     Invalid(String),
-    Ordered(Box<Order>, Box<Progress>),
+    Ordered(Box<Order>, Box<TransferProgress>),
 }
 
 #[derive(Clone)]
-pub struct Progress {
+pub struct TransferProgress {
     version: Option<KubernetesVersion>,
-    delivery: Result<Delivery, Setback>,
+    delivery: Result<Delivery, TransferError>,
     /// Unless something has been sent since.
     failing_since: Option<Timestamp>,
     due: Timestamp,
 }
 
 /// How far each claim's files have come. The host knows that too; this only spares asking it in every pass.
-pub struct Installations {
+pub struct FileTransfers {
     supply: Supply,
-    by_claim: Mutex<HashMap<String, Progress>>,
+    by_claim: Mutex<HashMap<String, TransferProgress>>,
 }
 
-impl Installations {
+impl FileTransfers {
     pub fn new(supply: Supply) -> Self {
         Self { supply, by_claim: Mutex::default() }
     }
 
-    pub async fn observe(&self, snapshot: &Snapshot, runs: &Readings, view: &View) -> Result<Option<Installation>> {
+    pub async fn observe(&self, snapshot: &Snapshot, runs: &HostPoller, view: &View) -> Result<Option<Installation>> {
         let inspection = snapshot.reading.as_ref().and_then(|reading| reading.result.as_ref().ok());
         let (Some(cluster), Some(host), Some(inspection), Some(claim), Some(access)) =
             (&snapshot.cluster, &snapshot.host, inspection, &snapshot.object.spec.claim, &snapshot.access)
@@ -74,16 +72,22 @@ impl Installations {
             architecture: inspection.facts.architecture.clone(),
             control_plane: snapshot.is_control_plane(),
             ipv6: pods.is_some_and(|pods| pods.cidr_blocks.iter().any(|block| block.contains(':'))),
-            founds_cluster: !cluster.control_plane_initialized(),
+            initializes_cluster: !cluster.control_plane_initialized(),
             settings,
-            withdrawal: super::settings::withdrawal(snapshot),
+            settings_to_remove: super::settings::settings_to_remove(snapshot),
         };
         let order = if snapshot.update().is_some() { order.without_virtual_ip() } else { order };
         let progress = self.progress(&claim.id, &order, runs, access).await;
         Ok(Some(Installation::Ordered(Box::new(order), Box::new(progress))))
     }
 
-    async fn progress(&self, claim_id: &str, order: &Order, runs: &Readings, access: &Access) -> Progress {
+    async fn progress(
+        &self,
+        claim_id: &str,
+        order: &Order,
+        runs: &HostPoller,
+        access: &HostAccess,
+    ) -> TransferProgress {
         let last = self.by_claim.lock().get(claim_id).filter(|last| last.version == order.version).cloned();
         if let Some(last) = last.as_ref().filter(|last| last.due > Timestamp::now()) {
             return last.clone();
@@ -91,7 +95,7 @@ impl Installations {
         let prepared = async {
             let mut host = runs.connect(access).await?;
             let delivery = Delivery::prepare(&mut host, order, &self.supply).await;
-            if !matches!(delivery, Err(Setback::Host(_))) {
+            if !matches!(delivery, Err(TransferError::Host(_))) {
                 runs.record_change(access, Ok(host));
             }
             delivery
@@ -110,7 +114,7 @@ impl Installations {
         let claim_id = &snapshot.object.spec.claim.as_ref()?.id;
         let sent = async {
             let (mut host, mut delivery) = (host?, progress.delivery.clone()?);
-            delivery.send(&mut host, claim_id, &self.supply, BUDGET).await.map(|()| (host, delivery))
+            delivery.send(&mut host, claim_id, &self.supply, SEND_TIME_PER_PASS).await.map(|()| (host, delivery))
         };
         let (host, delivery, failing_since) = match sent.await {
             Ok((host, delivery)) => (Some(host), Ok(delivery), None),
@@ -124,17 +128,17 @@ impl Installations {
         &self,
         claim_id: &str,
         order: &Order,
-        delivery: Result<Delivery, Setback>,
+        delivery: Result<Delivery, TransferError>,
         failing_since: Option<Timestamp>,
-    ) -> Progress {
+    ) -> TransferProgress {
         let now = Timestamp::now();
         let (failing_since, stands) = match (&delivery, failing_since.unwrap_or(now)) {
-            (Ok(_), _) => (failing_since, FRESH),
+            (Ok(_), _) => (failing_since, SURVEY_LIFETIME),
             (Err(_), since) => (Some(since), (now.duration_since(since) / 4).clamp(SOONEST_RETRY, LATEST_RETRY)),
         };
-        let progress = Progress { version: order.version.clone(), delivery, failing_since, due: now + stands };
+        let progress = TransferProgress { version: order.version.clone(), delivery, failing_since, due: now + stands };
         let mut all = self.by_claim.lock();
-        all.retain(|_, other| now.duration_since(other.due) < FRESH);
+        all.retain(|_, other| now.duration_since(other.due) < SURVEY_LIFETIME);
         all.insert(claim_id.to_owned(), progress.clone());
         progress
     }
@@ -160,7 +164,7 @@ async fn settings(
     }
     let own = [Some(&facts.hostname), host.spec.node_address.as_ref(), facts.address.as_ref()];
     let around =
-        Surroundings { cluster, own: own.into_iter().flatten().map(String::as_str).collect(), secrets: &secrets };
+        SettingsContext { cluster, own: own.into_iter().flatten().map(String::as_str).collect(), secrets: &secrets };
     Ok(ClusterSettings::of(spec, &around).map_err(|cause| format!("{reference}: {cause}")))
 }
 
@@ -171,7 +175,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Ti
         None => return Some(SecretString::default()),
         Some(Installation::Ordered(order, progress)) => (order, progress),
         Some(Installation::Invalid(cause)) => {
-            fail(plan, reasons::INVALID_NODE_SETTINGS, format!("Nothing has run on SSHHost {name}. {cause}"));
+            stall(plan, reasons::INVALID_NODE_SETTINGS, format!("Nothing has run on SSHHost {name}. {cause}"));
             return None;
         }
     };
@@ -186,13 +190,14 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Ti
             );
             plan.act(Action::Send);
             plan.wake(now);
-            // A retry that fails as before is no news.
+            // Keeps the last failure in the status while the transfer is retried.
             plan.hold_status = progress.failing_since.is_some();
         }
-        Err(Setback::Host(error)) => wait(plan, error.reason(), format!("SSHHost {name}: {error}")),
-        Err(Setback::Source(error)) => {
-            let advice = "It is retried; the manager's --artifacts or RUDDERPOST_ARTIFACTS chooses the source";
-            fail(plan, reasons::ARTIFACT_UNAVAILABLE, format!("SSHHost {name}: {error}. {advice}"));
+        Err(TransferError::Host(error)) => wait(plan, error.reason(), format!("SSHHost {name}: {error}")),
+        Err(TransferError::Source(error)) => {
+            let advice = "The download is retried automatically. To use another artifact source, set the manager's \
+                          --artifacts or RUDDERPOST_ARTIFACTS";
+            stall(plan, reasons::ARTIFACT_UNAVAILABLE, format!("SSHHost {name}: {error}. {advice}"));
         }
     }
     plan.wake(progress.due);
@@ -221,8 +226,8 @@ mod tests {
         Delivery::after(Default::default(), order, &supply).await.unwrap()
     }
 
-    fn planned(order: &Order, delivery: Result<Delivery, Setback>, failing: bool) -> (MachinePlan, bool) {
-        let progress = Progress { version: None, delivery, failing_since: failing.then_some(NOW), due: LATER };
+    fn planned(order: &Order, delivery: Result<Delivery, TransferError>, failing: bool) -> (MachinePlan, bool) {
+        let progress = TransferProgress { version: None, delivery, failing_since: failing.then_some(NOW), due: LATER };
         let installation = Some(Installation::Ordered(Box::new(order.clone()), Box::new(progress)));
         let mut planned = Plan::new(&*claimant(false));
         let starts = plan(&mut planned, &Snapshot { installation, ..Default::default() }, &host(1), NOW).is_some();
@@ -237,7 +242,7 @@ mod tests {
             assert!(!starts && matches!(plan.actions[..], [Action::Send]));
             assert_eq!((plan.outcome.reason(), plan.hold_status), (Some(reasons::SENDING_FILES), failing));
         }
-        let full = Setback::Host(transport::Error::CommandFailed("no space".into()));
+        let full = TransferError::Host(transport::Error::CommandFailed("no space".into()));
         let (plan, starts) = planned(&order, Err(full), true);
         assert!(!starts && plan.actions.is_empty() && matches!(plan.outcome, Outcome::Waiting(_)));
         assert_eq!(plan.wake_at, Some(LATER));

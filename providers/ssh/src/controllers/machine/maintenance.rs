@@ -5,8 +5,7 @@ use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, MetaExt};
 use rudderpost_machines::operations;
 
-use super::plan::MachinePlan;
-use super::{Action, Snapshot};
+use super::{Action, MachinePlan, Snapshot};
 use crate::api::{IN_MAINTENANCE, MAINTENANCE_REQUEST, SSHHost};
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Timestamp) {

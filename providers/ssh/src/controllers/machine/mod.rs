@@ -2,17 +2,18 @@
 
 mod bootstrap;
 pub mod choose;
+pub mod data_paths;
 mod installation;
 mod maintenance;
 pub mod observe;
 pub mod plan;
 pub mod provisioned;
 pub mod release;
+mod script;
 mod settings;
 pub mod succession;
 #[cfg(test)]
 mod tests;
-pub mod traces;
 mod update;
 
 use std::sync::Arc;
@@ -27,10 +28,10 @@ use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, SecretMemo, Target, View, Writer};
 use secrecy::SecretString;
 
-use self::installation::{Installation, Installations};
-use self::traces::Traces;
+use self::data_paths::DataPaths;
+use self::installation::{FileTransfers, Installation};
 use super::HOSTS_AT_ONCE;
-use super::readings::{Access, Reading, Readings};
+use super::polling::{HostAccess, HostPoller, Reading};
 use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
 use crate::host::Host;
 use crate::install::Supply;
@@ -39,11 +40,13 @@ use crate::transport;
 /// An update's steps are safe to repeat, but a host that goes down in every run must come to rest.
 const UPDATE_TRIES: u32 = 3;
 
-pub struct Machines {
-    runs: Readings,
+pub type MachinePlan = Plan<SSHMachine, Action>;
+
+pub struct MachineController {
+    runs: HostPoller,
     /// The SSHHost controller's readings, to tell it when they are outdated.
-    checks: Arc<Readings>,
-    installations: Installations,
+    checks: Arc<HostPoller>,
+    installations: FileTransfers,
     fingerprints: SecretMemo<settings::Fingerprint>,
 }
 
@@ -65,13 +68,13 @@ pub struct Snapshot {
     /// Just before the run begins.
     pub installation: Option<Installation>,
     /// From then on: the SSHCluster's settings.
-    pub settings: Option<settings::Wanted>,
+    pub settings: Option<settings::DesiredSettings>,
     /// Just before the claim and the release.
-    pub traces: Traces,
+    pub data_paths: DataPaths,
     /// `None` while the workload cluster does not answer.
     pub nodes: Option<Vec<Arc<Node>>>,
     /// What `apply` needs.
-    pub access: Option<Access>,
+    pub access: Option<HostAccess>,
     pub workload: Option<Connection>,
 }
 
@@ -120,24 +123,24 @@ impl Snapshot {
     }
 }
 
-impl Machines {
-    pub fn new(checks: Arc<Readings>, supply: Supply) -> Self {
+impl MachineController {
+    pub fn new(checks: Arc<HostPoller>, supply: Supply) -> Self {
         Self {
-            runs: Readings::default(),
+            runs: HostPoller::default(),
             checks,
-            installations: Installations::new(supply),
+            installations: FileTransfers::new(supply),
             fingerprints: SecretMemo::default(),
         }
     }
 
     /// Logging in can take long enough for the lease to run out.
-    async fn connect(&self, access: &Access, writer: &Writer) -> Result<Host, transport::Error> {
+    async fn connect(&self, access: &HostAccess, writer: &Writer) -> Result<Host, transport::Error> {
         let host = self.runs.connect(access).await?;
         writer.check_leader().map(|()| host).map_err(|error| transport::Error::CommandFailed(error.to_string()))
     }
 }
 
-impl Controller for Machines {
+impl Controller for MachineController {
     type Kind = SSHMachine;
     type Snapshot = Snapshot;
     type Action = Action;
@@ -151,7 +154,7 @@ impl Controller for Machines {
         observe::observe(self, object, view).await
     }
 
-    fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<SSHMachine, Action> {
+    fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
         plan::plan(snapshot, now)
     }
 

@@ -5,13 +5,13 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::operation::Stage;
 use rudderpost_runtime::{Result, View, Workload};
 
-use super::{Machines, Pool, Snapshot, choose, release, settings, traces, update};
+use super::{MachineController, Pool, Snapshot, choose, data_paths, release, settings, update};
 use crate::api::{ClaimPhase, MachineClaim, SSHCluster, SSHHost, SSHMachine};
 use crate::controllers::endpoint;
-use crate::controllers::readings::Access;
+use crate::controllers::polling::HostAccess;
 use crate::host::{Marker, Run};
 
-pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) -> Result<Snapshot> {
+pub async fn observe(machines: &MachineController, object: Arc<SSHMachine>, view: &View) -> Result<Snapshot> {
     let mut snapshot = Snapshot { object: object.clone(), cluster: view.cluster(), ..Default::default() };
     if let Some(name) = object.owner_name::<Machine>() {
         snapshot.machine = view.get(name).await?;
@@ -36,7 +36,7 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             if claim.is_some_and(MachineClaim::has_started) {
                 connect(&mut snapshot, view);
             }
-            snapshot.traces = traces::observe(&snapshot, view).await?;
+            snapshot.data_paths = data_paths::observe(&snapshot, view).await?;
         }
     } else if let Some(provider_id) = &object.spec.provider_id {
         snapshot.settings = settings::observe(&machines.fingerprints, view).await?;
@@ -57,7 +57,7 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
             snapshot.bootstrap_data = view.user_secret(&name).await?;
         }
         if marker == Some(&Marker::Clean) {
-            snapshot.traces = traces::observe(&snapshot, view).await?;
+            snapshot.data_paths = data_paths::observe(&snapshot, view).await?;
         }
         if about_to_start {
             snapshot.settings = settings::observe(&machines.fingerprints, view).await?;
@@ -73,7 +73,12 @@ pub async fn observe(machines: &Machines, object: Arc<SSHMachine>, view: &View) 
     Ok(snapshot)
 }
 
-async fn observe_host(machines: &Machines, snapshot: &mut Snapshot, claim: &MachineClaim, view: &View) -> Result<()> {
+async fn observe_host(
+    machines: &MachineController,
+    snapshot: &mut Snapshot,
+    claim: &MachineClaim,
+    view: &View,
+) -> Result<()> {
     let Some(host) = snapshot.host.as_deref() else { return Ok(()) };
     let free = choose::is_free(host) && !claim.has_started();
     if !free && host.phase_of(&claim.id) != Some(ClaimPhase::Held) {
@@ -81,7 +86,7 @@ async fn observe_host(machines: &Machines, snapshot: &mut Snapshot, claim: &Mach
         return Ok(());
     }
     let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
-    let access = Access::new(&*snapshot.object, host, secret.as_deref(), Some(&claim.id), view.waker());
+    let access = HostAccess::new(&*snapshot.object, host, secret.as_deref(), Some(&claim.id), view.waker());
     let reading = machines.runs.inspect(&access, true).await;
 
     // The host's status may be minutes old. It should not go on offering a host that is unfit, nor keep facts that
@@ -95,7 +100,7 @@ async fn observe_host(machines: &Machines, snapshot: &mut Snapshot, claim: &Mach
     Ok(())
 }
 
-async fn observe_update(machines: &Machines, snapshot: &mut Snapshot, view: &View) -> Result<()> {
+async fn observe_update(machines: &MachineController, snapshot: &mut Snapshot, view: &View) -> Result<()> {
     let (object, current) = (snapshot.object.clone(), snapshot.machine.as_deref().and_then(update::current));
     let (Some((operation, update)), Some(host), Some(claim)) = (current, snapshot.host.clone(), &object.spec.claim)
     else {
@@ -110,7 +115,8 @@ async fn observe_update(machines: &Machines, snapshot: &mut Snapshot, view: &Vie
         return Ok(());
     }
     let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
-    let access = Access::new(&*object, &host, secret.as_deref(), Some(&claim.id), view.waker()).for_run(&operation.id);
+    let access =
+        HostAccess::new(&*object, &host, secret.as_deref(), Some(&claim.id), view.waker()).for_run(&operation.id);
     let reading = machines.runs.inspect(&access, true).await;
     let is_to_start = reading
         .result

@@ -1,18 +1,17 @@
 //! Finds the machine's stage, and holds the stages up to the claim on the SSHHost.
 
 use jiff::Timestamp;
-use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};
+use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Plan, metadata};
 
-use super::{Action, Snapshot, bootstrap, choose, provisioned, release, settings, succession, traces};
-use crate::api::{
-    CLAIM_FINALIZER, ClaimPhase, HostClaim, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine, reasons,
+use super::{
+    Action, MachinePlan, Snapshot, bootstrap, choose, data_paths, provisioned, release, script, settings, succession,
 };
+use crate::api::{CLAIM_FINALIZER, ClaimPhase, HostClaim, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, reasons};
+use crate::controllers::ready::wait;
 use crate::host::Marker;
-
-pub type MachinePlan = Plan<SSHMachine, Action>;
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
     let object = &*snapshot.object;
@@ -36,24 +35,12 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
                     claim_host(&mut plan, snapshot, claim, host, cluster)
                 }
                 // The host has changed since the choice, so a write that is still on its way can no longer land.
-                _ => choose_again(&mut plan),
+                _ => release::choose_again(&mut plan),
             },
         }
     }
     settings::plan(&mut plan, snapshot);
     plan
-}
-
-/// Reports progress, or something that the machine recovers from by itself once it is put right.
-pub fn wait(plan: &mut MachinePlan, reason: &str, message: impl Into<String>) {
-    let message = message.into();
-    plan.set(Condition::new(READY, false, reason).with_message(&message));
-    plan.wait(reason, message);
-}
-
-pub fn fail(plan: &mut MachinePlan, reason: &str, message: String) {
-    plan.set(Condition::new(READY, false, reason).with_message(&message));
-    plan.stall(reason, message);
 }
 
 fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(&'a Machine, &'a Cluster)> {
@@ -85,7 +72,8 @@ fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(
 fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, cluster: &Cluster, now: Timestamp) {
     let host = match choose::choose(snapshot, machine, cluster, now) {
         Ok(host) => host,
-        Err(blocker) => {
+        Err(no_host) => {
+            let blocker = no_host.blocker(snapshot.object.name());
             let kept = snapshot.pool.hosts.iter().filter_map(|host| succession::kept_until(snapshot, host, now));
             kept.for_each(|until| plan.wake(until));
             plan.set(Condition::new(CAPACITY_AVAILABLE, false, &blocker.reason).with_message(&blocker.message));
@@ -96,7 +84,7 @@ fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, c
         plan.set(Condition::plain(CAPACITY_AVAILABLE, true));
     }
     let trial = MachineClaim { id: "trial".into(), host: host.name().into(), started: None };
-    if !bootstrap::compiles(plan, snapshot, &trial, host, &host.facts().cloned().unwrap_or_default()) {
+    if !script::compiles(plan, snapshot, &trial, host, &host.facts().cloned().unwrap_or_default()) {
         return;
     }
     // The choice is a write to the machine as it was read, so it cannot share a pass with the finalizer's.
@@ -106,16 +94,11 @@ fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, c
     plan.hold_status = true;
 }
 
-pub fn choose_again(plan: &mut MachinePlan) {
-    plan.object.spec.claim = None;
-    plan.hold_status = true;
-}
-
 /// The host's side of the claim with this ID.
 pub fn host_claim(id: &str, snapshot: &Snapshot, cluster: &Cluster) -> HostClaim {
     let (machine, cluster) = (snapshot.object.name().into(), cluster.name().into());
     let mut claim = HostClaim { id: id.into(), machine, cluster, phase: ClaimPhase::Held, ..Default::default() };
-    traces::note(&mut claim, snapshot);
+    data_paths::note(&mut claim, snapshot);
     claim
 }
 
@@ -129,10 +112,10 @@ fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim,
     };
     match inspection.marker {
         Marker::Clean if choose::passes(snapshot, host, inspection) => {}
-        Marker::Released => return choose_again(plan),
+        Marker::Released => return release::choose_again(plan),
         _ => return wait(plan, reasons::CLAIMING_HOST, format!("SSHHost {} is being checked again", host.name())),
     }
-    if !bootstrap::compiles(plan, snapshot, claim, host, &inspection.facts) {
+    if !script::compiles(plan, snapshot, claim, host, &inspection.facts) {
         return;
     }
     let change = Change::of(host, |host| {

@@ -8,17 +8,17 @@ use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
 use rudderpost_runtime::Change;
 
-use super::plan::{MachinePlan, fail};
-use super::{Action, Snapshot, maintenance, traces, update};
+use super::{Action, MachinePlan, Snapshot, data_paths, maintenance, update};
 use crate::api::{ClaimPhase, Facts, Initialization, NODE_LINKED, SSHHost, reasons};
 use crate::controllers::nodes;
+use crate::controllers::ready::stall;
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderId, now: Timestamp) {
     let claim = snapshot.object.spec.claim.as_ref();
     let holds = |host: &&SSHHost| claim.and_then(|claim| host.phase_of(&claim.id)) == Some(ClaimPhase::Held);
     let Some(host) = snapshot.host.as_deref().filter(holds) else {
         let message = format!("No SSHHost is claimed for {provider_id}. Restore the SSHHost, or delete the Machine");
-        return fail(plan, reasons::CLAIM_LOST, message);
+        return stall(plan, reasons::CLAIM_LOST, message);
     };
     update::plan(plan, snapshot, host, now);
     maintenance::plan(plan, snapshot, host, now);
@@ -29,7 +29,8 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderI
 
 fn remember_volumes(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost) {
     let Some(machine) = snapshot.machine.as_deref().filter(|machine| machine.has_local_volumes()) else { return };
-    let note = |host: &mut SSHHost| host.spec.claim.iter_mut().for_each(|it| traces::note_local_volumes(it, machine));
+    let note =
+        |host: &mut SSHHost| host.spec.claim.iter_mut().for_each(|it| data_paths::note_local_volumes(it, machine));
     plan.actions.extend(Change::of(host, note).map(Action::ChangeHost));
 }
 
@@ -86,8 +87,8 @@ fn link(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, provider_id
         plan.hold_status = true;
     } else if let Some(node) = own.first() {
         let message = format!(
-            "Node {} has the ProviderID {}, not {provider_id}, and it cannot change. Remove the kubelet's provider-id \
-             argument or set it to {{{{ ds.meta_data.provider_id }}}}, and replace the Machine",
+            "Node {} has the ProviderID {}, not {provider_id}, and a Node's ProviderID cannot change. Remove the \
+             kubelet's provider-id argument or set it to {{{{ ds.meta_data.provider_id }}}}, and replace the Machine",
             node.name(),
             nodes::provider_id(node).unwrap_or_default()
         );
@@ -95,7 +96,7 @@ fn link(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, provider_id
         plan.stall(reasons::PROVIDER_ID_MISMATCH, message);
     } else {
         let message = format!(
-            "SSHHost {} has not registered a Node. If that lasts, see journalctl -u kubelet there",
+            "SSHHost {} has not registered a Node. If this persists, run `journalctl -u kubelet` on the host",
             host.name()
         );
         plan.set(unlinked(reasons::WAITING_FOR_NODE, &message));

@@ -7,9 +7,9 @@ use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Change, metadata};
 
-use super::plan::{MachinePlan, wait};
-use super::{Action, Snapshot, succession, traces};
+use super::{Action, MachinePlan, Snapshot, data_paths, succession};
 use crate::api::{ClaimPhase, HostState, KEPT_FOR, MachineClaim, SSHHost, reasons};
+use crate::controllers::ready::wait;
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let object = &snapshot.object;
@@ -22,11 +22,13 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
             return match snapshot.machine.as_deref().filter(|machine| still_needs(machine, snapshot)) {
                 Some(machine) => {
                     let (host, machine) = (host.name(), machine.name());
-                    let message =
-                        format!("SSHHost {host} is kept until Machine {machine} is deleted, drained and free of hooks");
+                    let message = format!(
+                        "SSHHost {host} is kept until Machine {machine} is being deleted, has been drained and has no \
+                         pre-terminate hooks"
+                    );
                     wait(plan, reasons::WAITING_FOR_MACHINE, message);
                 }
-                None => give_back(plan, snapshot, host, succession::heir(snapshot, host)),
+                None => give_back(plan, snapshot, host, succession::successor(snapshot, host)),
             };
         }
         Some((host, ClaimPhase::Releasing)) => host,
@@ -50,11 +52,13 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     }
     match host.condition(READY).filter(|_| host.state() == HostState::Quarantined) {
         Some(problem) if may_be_initialising => {
-            let advice = "It may be running kubeadm init, so the machine stays until the host is clean or forgotten";
+            let advice = "The host may be running kubeadm init, so the SSHMachine is kept until the host is cleaned, \
+                          or removed with `rudderpost host forget`";
             wait(plan, &problem.reason, format!("{}. {advice}", problem.message));
         }
         Some(problem) => {
-            let limit = format!("The machine goes without it {:#} after its deletion", host.release_timeout());
+            let limit =
+                format!("The SSHMachine stops waiting for the host {:#} after its deletion", host.release_timeout());
             wait(plan, &problem.reason, format!("{}. {limit}", problem.message));
         }
         None if host.has_paused_annotation() => {
@@ -74,14 +78,20 @@ pub fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
     started && (hooked || (machine.is_deleting() && !has_let_go))
 }
 
-pub fn give_back(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, heir: Option<String>) {
+pub fn give_back(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, successor: Option<String>) {
     let change = Change::of(host, |host| {
         if let Some(claim) = &mut host.spec.claim {
             claim.phase = ClaimPhase::Releasing;
-            traces::note(claim, snapshot);
+            data_paths::note(claim, snapshot);
         }
-        heir.iter().for_each(|heir| metadata::set_annotation(&mut host.metadata, KEPT_FOR, heir));
+        successor.iter().for_each(|successor| metadata::set_annotation(&mut host.metadata, KEPT_FOR, successor));
     });
     plan.actions.extend(change.map(Action::ChangeHost));
     wait(plan, reasons::CLEANING_HOST, format!("SSHHost {} is being cleaned", host.name()));
+}
+
+/// Drops the machine's side of a claim that its host does not hold.
+pub fn choose_again(plan: &mut MachinePlan) {
+    plan.object.spec.claim = None;
+    plan.hold_status = true;
 }

@@ -11,12 +11,9 @@ use rudderpost_runtime::{Result, SecretMemo, View, metadata, secret_value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::plan::MachinePlan;
-use super::{Action, Snapshot};
+use super::{Action, MachinePlan, Snapshot};
 use crate::api::{HOST_SETTINGS, SSHCluster, SSHClusterSpec, SSHMachine};
-use crate::install::{
-    SETTINGS_FIELDS, Withdrawal, {self},
-};
+use crate::install::{self, SETTINGS_FIELDS, SettingsToRemove};
 
 const FORMAT: u32 = 1;
 const SANDBOX_IMAGE: &str = "sandboxImage";
@@ -34,7 +31,7 @@ pub struct Fingerprint {
 
 /// The SSHCluster's settings as they are now.
 #[derive(Clone, Debug)]
-pub struct Wanted {
+pub struct DesiredSettings {
     ssh_cluster: String,
     has_been_edited: bool,
     fingerprint: Fingerprint,
@@ -43,7 +40,7 @@ pub struct Wanted {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record {
+struct AppliedSettings {
     format: u32,
     /// Unset while that is not known: an update has begun to change them, or the machine is older than this record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,19 +78,19 @@ impl Fingerprint {
     }
 }
 
-impl Record {
+impl AppliedSettings {
     fn of(machine: &SSHMachine) -> Option<Self> {
         serde_json::from_str(machine.annotation(HOST_SETTINGS)?).ok().filter(|record: &Self| record.format == FORMAT)
     }
 
-    fn add_delivery(&mut self, wanted: &Wanted) {
+    fn add_delivery(&mut self, wanted: &DesiredSettings) {
         self.logins.extend(wanted.logins.iter().cloned());
         self.sandbox_image |= wanted.fingerprint.fields.contains_key(SANDBOX_IMAGE);
     }
 }
 
 /// To be read before the settings are for a run. An edit in between is then taken to be pending, and is not missed.
-pub async fn observe(memo: &SecretMemo<Fingerprint>, view: &View) -> Result<Option<Wanted>> {
+pub async fn observe(memo: &SecretMemo<Fingerprint>, view: &View) -> Result<Option<DesiredSettings>> {
     let Some(cluster) = view.cluster() else { return Ok(None) };
     let Some(reference) = cluster.spec.infrastructure_ref.as_ref().filter(|it| it.is::<SSHCluster>()) else {
         return Ok(None);
@@ -117,13 +114,13 @@ pub async fn observe(memo: &SecretMemo<Fingerprint>, view: &View) -> Result<Opti
     };
     let has_been_edited = object.metadata.generation.is_some_and(|generation| generation > 1);
     let logins = install::login_hosts(&object.spec).map(str::to_owned).collect();
-    Ok(Some(Wanted { ssh_cluster: object.name().into(), has_been_edited, fingerprint, logins }))
+    Ok(Some(DesiredSettings { ssh_cluster: object.name().into(), has_been_edited, fingerprint, logins }))
 }
 
 /// `None` unless the host of a machine that serves has other settings than it should have, or may have.
-pub fn withdrawal(snapshot: &Snapshot) -> Option<Withdrawal> {
-    let (record, wanted) = (Record::of(&snapshot.object)?, &snapshot.settings.as_ref()?.fingerprint);
-    (snapshot.object.spec.provider_id.is_some() && record.settings.as_ref() != Some(wanted)).then(|| Withdrawal {
+pub fn settings_to_remove(snapshot: &Snapshot) -> Option<SettingsToRemove> {
+    let (record, wanted) = (AppliedSettings::of(&snapshot.object)?, &snapshot.settings.as_ref()?.fingerprint);
+    (snapshot.object.spec.provider_id.is_some() && record.settings.as_ref() != Some(wanted)).then(|| SettingsToRemove {
         logins: record.logins.into_iter().collect(),
         sandbox_image: record.sandbox_image && !wanted.fields.contains_key(SANDBOX_IMAGE),
     })
@@ -134,14 +131,14 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot) {
     let (Some(wanted), Some(host)) = (&snapshot.settings, &snapshot.host) else { return };
     let object = &*snapshot.object;
     let starts = plan.actions.iter().any(|action| matches!(action, Action::Start { .. }));
-    let mut record = match Record::of(object) {
+    let mut record = match AppliedSettings::of(object) {
         Some(record) if !starts => record,
         None if !starts && (object.spec.provider_id.is_none() || object.annotation(HOST_SETTINGS).is_some()) => return,
         // Settings that have never been edited are those that every host has got.
         _ => {
             let settings = (starts || !wanted.has_been_edited).then(|| wanted.fingerprint.clone());
             let node_address = host.spec.node_address.clone();
-            let mut record = Record { format: FORMAT, settings, node_address, ..Default::default() };
+            let mut record = AppliedSettings { format: FORMAT, settings, node_address, ..Default::default() };
             record.add_delivery(wanted);
             record
         }
@@ -172,11 +169,14 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot) {
     }
 }
 
-fn lacking(record: &Record, Wanted { ssh_cluster, fingerprint, .. }: &Wanted) -> PendingEdits {
+fn lacking(
+    record: &AppliedSettings,
+    DesiredSettings { ssh_cluster, fingerprint, .. }: &DesiredSettings,
+) -> PendingEdits {
     let mut pending = PendingEdits::default();
     let mut add = |description: String| pending.add(Remedy::UpdateInPlace, &description);
     match &record.settings {
-        None => add(format!("SSHCluster {ssh_cluster} has been edited, and the host may lack its present settings")),
+        None => add(format!("SSHCluster {ssh_cluster} has been edited, and the host may lack the current settings")),
         Some(has) => {
             let differs = |field: &&str| has.fields.get(*field) != fingerprint.fields.get(*field);
             let fields: Vec<&str> = SETTINGS_FIELDS.into_iter().filter(differs).collect();
@@ -208,15 +208,15 @@ mod tests {
     use super::*;
     use crate::controllers::fixtures::{claimant, edit, host};
 
-    fn wanted(spec: Value, password: &str, has_been_edited: bool) -> Option<Wanted> {
+    fn wanted(spec: Value, password: &str, has_been_edited: bool) -> Option<DesiredSettings> {
         let mut secret =
             Secret { data: Some([("password".into(), ByteString(password.into()))].into()), ..Default::default() };
         secret.metadata.name = Some("login".into());
         let fingerprint = Fingerprint::of(&serde_json::from_value(spec).unwrap(), &[&secret], Some(b"key"));
-        Some(Wanted { ssh_cluster: "prod".into(), has_been_edited, fingerprint, logins: BTreeSet::new() })
+        Some(DesiredSettings { ssh_cluster: "prod".into(), has_been_edited, fingerprint, logins: BTreeSet::new() })
     }
 
-    fn serving(settings: Option<Wanted>) -> Snapshot {
+    fn serving(settings: Option<DesiredSettings>) -> Snapshot {
         let object = edit(claimant(true), |it| it.spec.provider_id = it.spec.claim.as_ref().map(|it| it.provider_id()));
         Snapshot { object, host: Some(host(1)), settings, ..Default::default() }
     }
@@ -236,7 +236,7 @@ mod tests {
     fn an_edit_is_pending_until_an_update_that_delivers_it_has_succeeded() {
         let (old, new) = (json!({"sandboxImage": "pause"}), json!({"proxy": {"httpProxy": "http://proxy"}}));
         let mut snapshot = serving(wanted(old.clone(), "a", false));
-        assert_eq!((pass(&mut snapshot, None), withdrawal(&snapshot)), (String::new(), None));
+        assert_eq!((pass(&mut snapshot, None), settings_to_remove(&snapshot)), (String::new(), None));
 
         snapshot.settings = wanted(old.clone(), "b", false);
         assert_eq!(pass(&mut snapshot, None), "* Secret login has new credentials for SSHCluster prod");
@@ -245,7 +245,7 @@ mod tests {
         pass(&mut snapshot, Some(EchoState::Prepared));
         let pending = pass(&mut snapshot, Some(EchoState::Succeeded));
         assert_eq!(pending, "* SSHCluster prod has changed in proxy, sandboxImage");
-        assert!(withdrawal(&snapshot).unwrap().sandbox_image);
+        assert!(settings_to_remove(&snapshot).unwrap().sandbox_image);
 
         snapshot.installation = Some(Installation::Invalid(String::new()));
         pass(&mut snapshot, Some(EchoState::Prepared));
@@ -253,7 +253,10 @@ mod tests {
         snapshot.settings = wanted(old, "a", true);
         assert!(pass(&mut snapshot, Some(EchoState::Failed)).contains("may lack"));
         snapshot.settings = wanted(new, "a", true);
-        assert_eq!((pass(&mut snapshot, Some(EchoState::Succeeded)), withdrawal(&snapshot)), (String::new(), None));
+        assert_eq!(
+            (pass(&mut snapshot, Some(EchoState::Succeeded)), settings_to_remove(&snapshot)),
+            (String::new(), None)
+        );
 
         snapshot.host = Some(edit(host(1), |host| host.spec.node_address = Some("198.51.100.1".into())));
         assert!(pass(&mut snapshot, None).contains("nodeAddress (needs a new Machine)"));

@@ -8,7 +8,7 @@ use super::Snapshot;
 use crate::api::{KEPT_FOR, SSHHost, reasons};
 
 /// How long a clean host waits for the replacement before others may take it. After a scale-down none comes.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+const KEEP_DURATION: SignedDuration = SignedDuration::from_secs(60);
 
 fn group(snapshot: &Snapshot) -> Option<String> {
     let owners = [labels::CONTROL_PLANE_NAME, labels::DEPLOYMENT_NAME, labels::SET_NAME];
@@ -16,8 +16,9 @@ fn group(snapshot: &Snapshot) -> Option<String> {
     Some(format!("{}/{}", cluster.name(), owners.into_iter().find_map(|key| snapshot.object.label(key))?))
 }
 
-/// Whom to keep the host for. One whose Node has failed is no better than a spare, unless a reinstallation was the cause.
-pub fn heir(snapshot: &Snapshot, host: &SSHHost) -> Option<String> {
+/// Whom to keep the host for. One whose Node has failed is no better than a spare, unless a reinstallation was the
+/// cause.
+pub fn successor(snapshot: &Snapshot, host: &SSHHost) -> Option<String> {
     let has_failed = snapshot.machine.as_ref().is_some_and(|machine| machine.is_false(HEALTH_CHECK_SUCCEEDED));
     let reinstalled = [reasons::HOST_REINSTALLED, reasons::HOST_KEY_MISMATCH];
     let is_reinstalled = host.condition(READY).is_some_and(|ready| reinstalled.contains(&ready.reason.as_str()));
@@ -25,12 +26,12 @@ pub fn heir(snapshot: &Snapshot, host: &SSHHost) -> Option<String> {
 }
 
 pub fn is_inherited(snapshot: &Snapshot, host: &SSHHost) -> bool {
-    host.annotation(KEPT_FOR).is_some_and(|heir| group(snapshot).as_deref() == Some(heir))
+    host.annotation(KEPT_FOR).is_some_and(|successor| group(snapshot).as_deref() == Some(successor))
 }
 
 /// Until when the host is another's to take.
 pub fn kept_until(snapshot: &Snapshot, host: &SSHHost, now: Timestamp) -> Option<Timestamp> {
     let ready =
         host.condition(READY).filter(|_| host.annotation(KEPT_FOR).is_some() && !is_inherited(snapshot, host))?;
-    Some(ready.last_transition_time.0 + PATIENCE).filter(|until| now < *until)
+    Some(ready.last_transition_time.0 + KEEP_DURATION).filter(|until| now < *until)
 }

@@ -7,7 +7,6 @@ use rudderpost_runtime::{Outcome, metadata};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::plan::MachinePlan;
 use super::*;
 use crate::api::ClaimPhase::{Held, Releasing};
 use crate::api::{Check, Finding, HELD_CREDENTIALS, HostState, KEPT_FOR, NODE_LINKED, Severity, VISITED_BY, reasons};
@@ -47,7 +46,7 @@ fn deleting(host: Option<Arc<SSHHost>>, ago: SignedDuration) -> Snapshot {
 }
 
 fn plan(snapshot: &Snapshot) -> MachinePlan {
-    Machines::plan(snapshot, NOW)
+    MachineController::plan(snapshot, NOW)
 }
 
 /// The actions in words, or else the reason for having none.
@@ -393,7 +392,10 @@ fn a_replacement_waits_for_its_predecessors_host_which_others_leave_alone_for_a_
 
     let other = of("e", choosing("lb", [clean]));
     let later = plan(&other).wake_at.unwrap();
-    assert_eq!((step(&other), Machines::plan(&other, later).actions.len()), (reasons::NO_HOST_AVAILABLE.into(), 1));
+    assert_eq!(
+        (step(&other), MachineController::plan(&other, later).actions.len()),
+        (reasons::NO_HOST_AVAILABLE.into(), 1)
+    );
 
     let verdict = json!({"conditions": [rudderpost_api::Condition::plain("HealthCheckSucceeded", false)]});
     leaving.machine = Some(edit(machine(), |machine| machine.status = serde_json::from_value(verdict).unwrap()));

@@ -8,8 +8,7 @@ use rudderpost_api::operation::{
 };
 use rudderpost_machines::operations;
 
-use super::plan::MachinePlan;
-use super::{Action, Snapshot, bootstrap, installation};
+use super::{Action, MachinePlan, Snapshot, installation, script};
 use crate::api::{SSHHost, reasons};
 use crate::host::{Marker, Run, log_advice};
 
@@ -45,7 +44,7 @@ fn advance(
     match &inspection.marker {
         Marker::Ours(Run::NotStarted | Run::Interrupted { .. }) => {
             let installation = installation::plan(plan, snapshot, host, now)?;
-            let script = bootstrap::compile(plan, snapshot, claim, host, &inspection.facts, installation)?;
+            let script = script::compile(plan, snapshot, claim, host, &inspection.facts, installation)?;
             match operations::may_disrupt(machine, &operation.id, now) {
                 Ok(()) => {
                     plan.act(Action::Update(script));
@@ -63,8 +62,8 @@ fn advance(
         Marker::Ours(Run::Failed { step, exit_code: EXIT_MANIFEST_EDITED }) => {
             let message = format!(
                 "Step {step} has found a static Pod manifest on SSHHost {name} that was edited by hand, and the update \
-                 would undo that; {}. Put the edit into spec.kubeadmConfigSpec, or give it up with `kubectl annotate \
-                 machine {} {OVERWRITE_MANIFESTS}=`",
+                 would overwrite the edit; {}. Put the edit into spec.kubeadmConfigSpec, or discard the edit with \
+                 `kubectl annotate machine {} {OVERWRITE_MANIFESTS}=`",
                 log_advice(name, &operation.id),
                 machine.name()
             );
@@ -76,8 +75,10 @@ fn advance(
             Some((state, Some(format!("Step {step} failed on SSHHost {name}; {log}"))))
         }
         _ => {
-            let message =
-                format!("SSHHost {name} has lost this machine's marker, so nothing runs there. Delete the Machine");
+            let message = format!(
+                "SSHHost {name} no longer has this SSHMachine's claim marker, so the update cannot run there. Delete \
+                 the Machine"
+            );
             plan.stall(reasons::CLAIM_LOST, message);
             None
         }

@@ -2,6 +2,8 @@
 //!
 //! It never judges health: the MachineHealthCheck deletes it once an attempt has worked.
 
+mod attempt;
+mod disruption;
 mod plan;
 mod power_cycle;
 #[cfg(test)]
@@ -17,18 +19,18 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, View, Writer};
 use secrecy::SecretString;
 
-use super::readings::{Access, Reading, Readings};
+use super::polling::{HostAccess, HostPoller, Reading};
 use crate::api::{ClaimPhase, REMEDIATION_FINALIZER, RepairAction, RepairPhase, SSHHost, SSHMachine, SSHRemediation};
-use crate::redfish::{
-    Power, Redfish, Reset, {self},
-};
+use crate::redfish::{self, Power, Redfish, Reset};
 
 /// The ID of the request on the Machine, which has one SSHRemediation at a time.
 const REQUEST: &str = "repair";
 
+type RepairPlan = Plan<SSHRemediation, Action>;
+
 #[derive(Default)]
-pub struct Repairs {
-    runs: Readings,
+pub struct RepairController {
+    runs: HostPoller,
 }
 
 #[derive(Default)]
@@ -39,14 +41,14 @@ pub struct Snapshot {
     /// The host that the Machine holds, or that is in the middle of a power cycle.
     host: Option<Arc<SSHHost>>,
     /// Whether the cluster answers, without which the health check's verdict may be out of date.
-    is_watched: bool,
+    is_cluster_reachable: bool,
     reading: Option<Reading>,
     power: Option<Result<Power, redfish::Error>>,
     /// During a power cycle: the Node, and whether Pods on it have yet to be removed.
     node: Option<Arc<Node>>,
-    has_ending_pods: bool,
+    has_terminating_pods: bool,
     /// What `apply` needs.
-    access: Option<Access>,
+    access: Option<HostAccess>,
     bmc: Option<Redfish>,
     workload: Option<Connection>,
 }
@@ -59,8 +61,8 @@ pub enum Action {
     Switch(Reset),
 }
 
-impl Repairs {
-    async fn look_at_host(
+impl RepairController {
+    async fn observe_host(
         &self,
         snapshot: &mut Snapshot,
         claim_id: Option<&str>,
@@ -68,7 +70,7 @@ impl Repairs {
         now: Timestamp,
     ) -> Result<()> {
         let (remediation, Some(host)) = (snapshot.remediation.clone(), snapshot.host.clone()) else { return Ok(()) };
-        let Some(attempt) = plan::attempt(&remediation, now) else { return Ok(()) };
+        let Some(attempt) = attempt::current(&remediation, now) else { return Ok(()) };
         let phase = attempt.progress.map(|progress| progress.phase);
         let switches = attempt.step.action == RepairAction::PowerCycle && phase != Some(RepairPhase::Booting);
         if let Some(bmc) = host.spec.bmc.as_ref().filter(|_| switches) {
@@ -84,7 +86,7 @@ impl Repairs {
                 self.runs.forget(&*remediation);
             }
             let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
-            let access = Access::new(&*remediation, &host, secret.as_deref(), claim_id, view.waker());
+            let access = HostAccess::new(&*remediation, &host, secret.as_deref(), claim_id, view.waker());
             let access = access.for_run(&attempt.run_name(&remediation));
             (snapshot.reading, snapshot.access) = (Some(self.runs.inspect(&access, true).await), Some(access));
         }
@@ -95,7 +97,7 @@ impl Repairs {
             snapshot.node = workload.get_live("", cached.name()).await?;
             if phase == Some(RepairPhase::Fenced) {
                 let on_node = ListParams::default().fields(&format!("spec.nodeName={}", cached.name()));
-                snapshot.has_ending_pods =
+                snapshot.has_terminating_pods =
                     workload.list_live::<Pod>("", &on_node).await?.iter().any(|pod| pod.is_deleting());
             }
         }
@@ -103,7 +105,7 @@ impl Repairs {
     }
 }
 
-impl Controller for Repairs {
+impl Controller for RepairController {
     type Kind = SSHRemediation;
     /// With the moment for which the attempt was chosen.
     type Snapshot = (Snapshot, Timestamp);
@@ -117,7 +119,7 @@ impl Controller for Repairs {
         let workload = view.cluster().and_then(|cluster| view.workload(&cluster).connection().cloned());
         let mut snapshot = Snapshot {
             remediation: remediation.clone(),
-            is_watched: workload.is_some(),
+            is_cluster_reachable: workload.is_some(),
             workload,
             ..Default::default()
         };
@@ -129,7 +131,7 @@ impl Controller for Repairs {
             view.get::<SSHMachine>(&reference.name).await?;
             claim = view.get_live::<SSHMachine>(&reference.name).await?.and_then(|holder| holder.spec.claim.clone());
         }
-        if let Some(progress) = remediation.spec.progress.as_ref().filter(|it| power_cycle::is_unfinished(it)) {
+        if let Some(progress) = remediation.spec.progress.as_ref().filter(|it| attempt::is_mid_power_cycle(it)) {
             snapshot.host = view.get_live(&progress.host).await?;
         } else if let Some(claim) = &claim {
             view.get::<SSHHost>(&claim.host).await?;
@@ -138,7 +140,7 @@ impl Controller for Repairs {
         }
         let now = view.now();
         if plan::may_act(&snapshot) {
-            self.look_at_host(&mut snapshot, claim.as_ref().map(|claim| claim.id.as_str()), view, now).await?;
+            self.observe_host(&mut snapshot, claim.as_ref().map(|claim| claim.id.as_str()), view, now).await?;
             // A BMC can take a while.
             snapshot.machine = view.get_live(name).await?;
         } else {
@@ -147,7 +149,7 @@ impl Controller for Repairs {
         Ok((snapshot, now))
     }
 
-    fn plan((snapshot, seen): &Self::Snapshot, now: Timestamp) -> Plan<SSHRemediation, Action> {
+    fn plan((snapshot, seen): &Self::Snapshot, now: Timestamp) -> RepairPlan {
         plan::plan(snapshot, *seen, now)
     }
 
@@ -163,13 +165,8 @@ impl Controller for Repairs {
             }
             Action::Switch(reset) => {
                 writer.confirm().await?;
-                snapshot
-                    .bmc
-                    .as_ref()
-                    .ok_or_else(unobserved)?
-                    .reset(reset)
-                    .await
-                    .map_err(|error| Error::other(error.to_string()))
+                let bmc = snapshot.bmc.as_ref().ok_or_else(unobserved)?;
+                bmc.reset(reset).await.map_err(|error| Error::other(error.to_string()))
             }
         }
     }

@@ -19,7 +19,7 @@ fn repairing(spec: Value) -> Snapshot {
         ),
         machine: Some(machine),
         host: Some(claimed(host(1), CLAIM, ClaimPhase::Held)),
-        is_watched: true,
+        is_cluster_reachable: true,
         reading: Some(no_answer()),
         power: Some(Ok(Power::On)),
         node: Some(node("server1", "machine1", "boot1", None)),
@@ -77,9 +77,9 @@ fn a_node_is_out_of_service_only_between_the_bmcs_word_and_the_order_to_switch_o
         snapshot.power = Some(power);
         assert_eq!(snapshot.at(5), NOTHING);
     }
-    (snapshot.power, snapshot.has_ending_pods) = (Some(Ok(Power::Off)), true);
+    (snapshot.power, snapshot.has_terminating_pods) = (Some(Ok(Power::Off)), true);
     assert_eq!([snapshot.at(10), snapshot.at(30)].concat(), ["mark"]);
-    snapshot.has_ending_pods = false;
+    snapshot.has_terminating_pods = false;
     assert_eq!(snapshot.at(31), ["unmark", "On"]);
     snapshot.power = Some(Ok(Power::On));
     assert_eq!([snapshot.at(35), snapshot.at(630)].concat(), NOTHING);
@@ -126,7 +126,7 @@ fn nothing_is_done_without_a_clearance_a_verdict_or_our_marker() {
     for snapshot in [answering, || repairing(json!({}))] {
         let mut member = Snapshot { machine: snapshot().machine.map(of_control_plane), ..snapshot() };
         assert!(member.at(0).is_empty() && member.machine.unwrap().operation().unwrap().asks);
-        assert_eq!(Snapshot { is_watched: false, ..snapshot() }.at(0), NOTHING);
+        assert_eq!(Snapshot { is_cluster_reachable: false, ..snapshot() }.at(0), NOTHING);
         assert_eq!(Snapshot { machine: Some(operated(machine(), Kind::Repair, REQUEST)), ..snapshot() }.at(0), NOTHING);
     }
     assert_eq!(Snapshot { machine: Some(machine()), ..answering() }.at(0), NOTHING, "it has lost its status");

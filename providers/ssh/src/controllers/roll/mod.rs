@@ -18,12 +18,12 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::{Change, Controller, Error, Plan, Result, View, Writer};
 use secrecy::SecretString;
 
-use super::readings::{Access, Reading, Readings};
+use super::polling::{HostAccess, HostPoller, Reading};
 use crate::api::{ROLL_FINALIZER, SSHHost, SSHHostRoll, SSHMachine, VisitStep};
 
 #[derive(Default)]
-pub struct Rolls {
-    runs: Readings,
+pub struct RollController {
+    runs: HostPoller,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Snapshot {
     host: Option<Arc<SSHHost>>,
     machine: Option<Arc<Machine>>,
     reading: Option<Reading>,
-    access: Option<Access>,
+    access: Option<HostAccess>,
 }
 
 #[derive(Debug)]
@@ -44,7 +44,7 @@ pub enum Action {
     Run(SecretString),
 }
 
-impl Controller for Rolls {
+impl Controller for RollController {
     type Kind = SSHHostRoll;
     type Snapshot = Snapshot;
     type Action = Action;
@@ -78,14 +78,14 @@ impl Controller for Rolls {
             snapshot.host.as_deref().filter(|_| matches!(visit.step, VisitStep::Script | VisitStep::Reboot))
         {
             let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
-            let access = Access::new(&*roll, host, secret.as_deref(), visit.claim.as_deref(), view.waker());
+            let access = HostAccess::new(&*roll, host, secret.as_deref(), visit.claim.as_deref(), view.waker());
             let access = access.for_run(&visit.run_name());
             let mut reading = self.runs.inspect(&access, true).await;
             // The run of a reboot is over long before the reboot is.
             if let Some(since) =
                 visit.since.as_ref().filter(|_| visit.step == VisitStep::Reboot && reading.result.is_ok())
             {
-                reading.due = self.runs.await_repair(&access, since.0).unwrap_or(reading.due);
+                reading.due = self.runs.poll_sooner(&access, since.0).unwrap_or(reading.due);
             }
             (snapshot.reading, snapshot.access) = (Some(reading), Some(access));
         }

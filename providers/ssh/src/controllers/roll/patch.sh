@@ -11,6 +11,6 @@ patch_host() (
   # shellcheck disable=SC2086
   timeout --kill-after 30 "$2" ${interpreter:-sh -e} "$script" || status=$?
   rm -f "$script"
-  [ "$status" != 124 ] || echo "The script was ended after $2 seconds."
+  [ "$status" != 124 ] || echo "The script timed out after $2 seconds."
   exit "$status"
 )

@@ -20,7 +20,7 @@ type RollPlan = Plan<SSHHostRoll, Action>;
 
 const TIMEOUT_SECONDS: i32 = 1800;
 /// A Node stays Ready for 30 seconds without its runtime, and for 50 without its kubelet.
-const SETTLING: SignedDuration = SignedDuration::from_secs(60);
+const READY_CHECK_DURATION: SignedDuration = SignedDuration::from_secs(60);
 
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> RollPlan {
     let roll = &*snapshot.roll;
@@ -33,10 +33,12 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> RollPlan {
     };
     let due: Vec<&SSHHost> = snapshot.hosts.iter().map(|host| &**host).filter(is_due).collect();
     match (&record.visit, &selector) {
-        (Some(visit), _) => Stay { plan: &mut plan, snapshot, visit, now }.plan(),
+        (Some(visit), _) => VisitPlanner { plan: &mut plan, snapshot, visit, now }.plan(),
         _ if roll.is_deleting() => plan.release = true,
         _ if record.complete == Some(true) => {}
-        (None, Err(error)) => plan.stall("InvalidSelector", format!("Correct spec.hostSelector ({error})")),
+        (None, Err(error)) => {
+            plan.stall("InvalidSelector", format!("spec.hostSelector is not valid ({error}). Correct it"))
+        }
         (None, Ok(_)) if due.is_empty() && record.done.is_empty() => {
             plan.stall("NoHosts", "No SSHHost matches spec.hostSelector. Correct it, or delete the roll");
         }
@@ -58,9 +60,9 @@ fn progress(plan: &mut RollPlan) -> &mut RollProgress {
 }
 
 /// Why the host cannot be visited now.
-fn obstacle(host: &SSHHost, now: Timestamp) -> Option<String> {
+fn reason_to_wait(host: &SSHHost, now: Timestamp) -> Option<String> {
     Some(match host.annotation(VISITED_BY) {
-        Some(other) => format!("SSHHostRoll {other} is at it"),
+        Some(other) => format!("SSHHostRoll {other} is patching it"),
         None if host.has_paused_annotation() => "it has the paused annotation".into(),
         None if host.maintenance_until(now).is_some() => "it is in maintenance".into(),
         None if host.state() == HostState::Quarantined => "it is quarantined".into(),
@@ -74,11 +76,13 @@ fn obstacle(host: &SSHHost, now: Timestamp) -> Option<String> {
 fn choose(plan: &mut RollPlan, due: &[&SSHHost], now: Timestamp) {
     due.iter().filter_map(|host| host.maintenance_until(now)).for_each(|until| plan.wake(until));
     // Spare hosts come first, where a bad patch costs nothing, and those that are out of order last.
-    let rank = |host: &&&SSHHost| (obstacle(host, now).is_some(), !host.is_true(READY), host.spec.claim.is_some());
+    let rank =
+        |host: &&&SSHHost| (reason_to_wait(host, now).is_some(), !host.is_true(READY), host.spec.claim.is_some());
     let Some(host) = due.iter().min_by_key(rank) else { return progress(plan).complete = Some(true) };
-    if let Some(cause) = obstacle(host, now) {
-        let advice = "To leave it out, change its labels or spec.hostSelector";
-        return plan.wait("WaitingForHost", format!("SSHHost {} has to wait: {cause}. {advice}", host.name()));
+    if let Some(cause) = reason_to_wait(host, now) {
+        let advice = "To skip the host, change its labels or spec.hostSelector";
+        return plan
+            .wait("WaitingForHost", format!("SSHHost {} cannot be patched yet: {cause}. {advice}", host.name()));
     }
     let (claim, unique) = (host.spec.claim.as_ref(), format!("{} {}", plan.object.name(), host.name()));
     progress(plan).visit = Some(Visit {
@@ -94,14 +98,14 @@ fn choose(plan: &mut RollPlan, due: &[&SSHHost], now: Timestamp) {
 }
 
 /// One pass at the host that is being visited.
-struct Stay<'a> {
+struct VisitPlanner<'a> {
     plan: &'a mut RollPlan,
     snapshot: &'a Snapshot,
     visit: &'a Visit,
     now: Timestamp,
 }
 
-impl Stay<'_> {
+impl VisitPlanner<'_> {
     fn plan(&mut self) {
         let (roll, visit) = (&*self.snapshot.roll, self.visit);
         let is_as_found = |host: &&SSHHost| match &visit.claim {
@@ -113,7 +117,7 @@ impl Stay<'_> {
             return self.leave(false);
         }
         if host.annotation(VISITED_BY) != Some(roll.name()) {
-            if visit.step == VisitStep::Uncordon || obstacle(host, self.now).is_some() {
+            if visit.step == VisitStep::Uncordon || reason_to_wait(host, self.now).is_some() {
                 return self.leave(visit.step == VisitStep::Uncordon);
             }
             self.change(Change::of(host, |host| metadata::set_annotation(&mut host.metadata, VISITED_BY, roll.name())));
@@ -162,8 +166,9 @@ impl Stay<'_> {
             return self.plan.hold_status = true;
         }
         let message = format!(
-            "SSHHost {host} {what}, so the roll has stopped with that host out of service. Mend it and run `kubectl \
-             annotate sshhostroll {roll} {RETRY}=`, or end the roll with `kubectl delete sshhostroll {roll}`{log}"
+            "SSHHost {host} {what}, so the roll has stopped with that host out of service. Fix the host and run \
+             `kubectl annotate sshhostroll {roll} {RETRY}=`, or end the roll with `kubectl delete sshhostroll \
+             {roll}`{log}"
         );
         self.plan.stall(reason, message);
     }
@@ -212,17 +217,15 @@ impl Stay<'_> {
         let is_reboot = visit.step == VisitStep::Reboot;
         let Some((run, boot_id)) = self.run_state().map(|(run, boot_id)| (run.clone(), boot_id.to_owned())) else {
             let cause = reading.result.as_ref().map_or_else(ToString::to_string, |_| {
-                "it has another's marker or Kubernetes, or has lost its own".into()
+                "it has another claim's marker or a foreign Kubernetes installation, or has lost its own claim marker".into()
             });
             return match is_reboot {
-                false if self.is_overdue() => {
-                    self.stop("HostUnreachable", &format!("cannot be worked on ({cause})"), "")
-                }
+                false if self.is_overdue() => self.stop("HostUnreachable", &format!("cannot be patched ({cause})"), ""),
                 true if self.is_overdue() => {
                     self.stop("RebootFailed", &format!("is not back from its reboot ({cause})"), "")
                 }
                 true if reading.result.is_err() => self.wait("is rebooting"),
-                _ => self.wait(&format!("cannot be worked on: {cause}")),
+                _ => self.wait(&format!("cannot be patched: {cause}")),
             };
         };
         match run {
@@ -230,13 +233,8 @@ impl Stay<'_> {
             Run::NotStarted if is_reboot => self.start(host, vec!["systemctl reboot".into()]),
             Run::NotStarted if spec.script.is_some() => {
                 let script = BASE64_STANDARD.encode(spec.script.as_deref().unwrap_or_default());
-                self.start(
-                    host,
-                    vec![
-                        include_str!("patch.sh").into(),
-                        shell::line(["patch_host", &script, &self.timeout().to_string()]),
-                    ],
-                );
+                let call = shell::line(["patch_host", &script, &self.timeout().to_string()]);
+                self.start(host, vec![include_str!("patch.sh").into(), call]);
             }
             Run::Failed { exit_code, .. } => {
                 let (reason, what) = if is_reboot {
@@ -247,10 +245,14 @@ impl Stay<'_> {
                 let log = format!(". {}", log_advice(host.name(), &visit.run_name()));
                 self.stop(reason, &format!("{what} with exit code {exit_code}"), &log);
             }
-            _ if is_reboot && self.is_overdue() => self.stop("RebootFailed", "has not gone down", ""),
+            _ if is_reboot && self.is_overdue() => {
+                self.stop("RebootFailed", "did not shut down for its reboot within the timeout", "")
+            }
             _ if is_reboot => self.wait("is rebooting"),
             Run::Running { .. } => self.wait("is running the script"),
-            Run::Interrupted { .. } => self.stop("ScriptFailed", "had its script cut short by a reboot or a kill", ""),
+            Run::Interrupted { .. } => {
+                self.stop("ScriptFailed", "was rebooted, or had its script killed, before the script finished", "")
+            }
             Run::NotStarted | Run::Succeeded if spec.reboot == Some(true) => {
                 self.enter(VisitStep::Reboot, Some(boot_id))
             }
@@ -264,7 +266,7 @@ impl Stay<'_> {
             return self.wait("has the paused annotation");
         }
         if let Some(Err(hold)) = machine.map(|machine| operations::may_disrupt(&machine, &self.visit.id, self.now)) {
-            self.wait(&format!("has to wait. {}", hold.message));
+            self.wait(&format!("cannot be patched yet. {}", hold.message));
             return self.change(hold.ask.map(|ask| *ask));
         }
         // The wait for its turn is no part of the step's time.
@@ -277,10 +279,10 @@ impl Stay<'_> {
     fn verify(&mut self) {
         let Ok(machine) = self.machine() else { return };
         let since = self.visit.since.as_ref().map_or(self.now, |since| since.0);
-        let settled = watched_since(since, &*self.snapshot.roll, self.now) + SETTLING;
+        let settled = watched_since(since, &*self.snapshot.roll, self.now) + READY_CHECK_DURATION;
         if machine.is_some() && self.visit.boot_id.is_none() && self.now < settled {
             self.plan.wake(settled);
-            return self.wait("is watched for a minute, to see that its Node stays Ready");
+            return self.wait("is being watched for 60 seconds, to check that its Node stays Ready");
         }
         let is_back = machine.is_none_or(|machine| {
             let info = machine.status.as_ref().and_then(|status| status.node_info.as_ref());

@@ -175,7 +175,7 @@ main() {
   fi
 
   stop_services
-  signal_pods TERM || signal_pods KILL || refuse "a Pod's process does not end: $(pod_processes | head -n 1)"
+  signal_pods TERM || signal_pods KILL || refuse "a Pod's process cannot be killed: PID $(pod_processes | head -n 1)"
   remove_virtual_ips "$1" 2>/dev/null
   remove_routes 2>/dev/null || true
   find_leftovers "$2"

@@ -25,7 +25,7 @@ main() {
   for tool in awk base64 find flock grep sed systemd-run tac timeout umount; do
     command -v "$tool" >/dev/null || missing="$missing $tool"
   done
-  [ -z "$missing" ] || refuse "it lacks programs that every operation needs; install them:$missing"
+  [ -z "$missing" ] || refuse "the host lacks programs that every operation needs; install them:$missing"
   [ -s /etc/machine-id ] || refuse "/etc/machine-id is empty; run systemd-machine-id-setup"
 
   printf '@hostname %s\n@architecture %s\n' "$(uname -n)" "$(uname -m)"

@@ -22,8 +22,8 @@ main() {
     if [ "$4" = end ]; then tail -c "$5" "$RUN/log"; else tail -c "+$(($4 + 1))" "$RUN/log" | head -c "$5"; fi |
       say_bytes log
   elif [ -z "$2" ]; then
-    refuse "it carries the marker of another claim"
+    refuse "the host carries the marker of another claim"
   elif has_marker || was_released "$2"; then
-    refuse "the host has been cleaned, and the log went with the claim"
+    refuse "the host has been cleaned, and cleaning removed the log"
   fi
 }

@@ -37,15 +37,15 @@ record_baseline() {
 main() {
   lock
   if marked_by "$2"; then return; fi
-  ! has_marker || refuse "it carries the marker of another claim"
+  ! has_marker || refuse "the host carries the marker of another claim"
   # A request that was delayed on its way must not mark a host that has been given back since.
   ! was_released "$2" || refuse "the claim has been released"
   found=$(find_kubernetes)
-  [ -z "$found" ] || refuse "it is not clean: $found"
+  [ -z "$found" ] || refuse "the host is not clean: $found"
   is_returning=
   [ -z "$5" ] || [ "$5" != "$(recorded cluster-id)" ] || is_returning=yes
   if [ -z "$is_returning" ] && [ "$6" != Always ] && [ "$6" != "$(leftovers_id)" ] && [ -n "$(list_leftovers)" ]; then
-    refuse "it holds leftovers of another cluster"
+    refuse "the host holds leftovers of another cluster"
   fi
 
   record_baseline

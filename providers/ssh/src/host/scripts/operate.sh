@@ -4,14 +4,14 @@
 
 main() {
   lock
-  may_operate "$2" || refuse "it does not carry this claim's marker"
+  may_operate "$2" || refuse "the host does not carry this claim's marker"
   choose_run "$3"
   unit_is=$(unit_state)
   if [ -e "$RUN/journal" ]; then
     if [ "$unit_is" = running ] || [ "$5" = 1 ] || grep -q '^end ' "$RUN/journal"; then return; fi
     tries=$(find "$STATE/runs" -maxdepth 1 -name "$3*" | wc -l)
     if [ "$tries" -ge "$5" ]; then
-      echo "The run has been cut short $tries times, by a reboot or a kill." >>"$RUN/log"
+      echo "The run was interrupted $tries times, because the host rebooted or the process was killed." >>"$RUN/log"
       printf '\nend failure 1\n' >>"$RUN/journal"
       return
     fi

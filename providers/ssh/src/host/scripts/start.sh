@@ -3,7 +3,7 @@
 
 main() {
   lock
-  marked_by "$2" || refuse "it does not carry this claim's marker"
+  marked_by "$2" || refuse "the host does not carry this claim's marker"
   ! was_released "$2" || refuse "the claim has been released"
   unit_is=$(unit_state)
   if [ -e "$RUN/journal" ] || [ "$unit_is" = running ]; then return; fi

@@ -12,8 +12,8 @@ knock() {
 }
 
 main() {
-  command -v ip >/dev/null || refuse "ip is not installed, so it cannot look for $2"
-  command -v bash >/dev/null || command -v ping >/dev/null || refuse "it needs bash or ping to look for $2"
+  command -v ip >/dev/null || refuse "ip is not installed, so the host cannot check whether $2 is in use"
+  command -v bash >/dev/null || command -v ping >/dev/null || refuse "the host needs bash or ping to check whether $2 is in use"
   case $(ip -o route get "$2" 2>/dev/null) in
     local\ *) say virtual-ip own ;;
     '' | *' via '*) if knock "$2" "$3"; then say virtual-ip answers; else say virtual-ip elsewhere; fi ;;

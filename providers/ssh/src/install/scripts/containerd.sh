@@ -46,7 +46,7 @@ put_config() {
 }
 
 drop_imports() {
-  echo "an imported file overrides this, so the imports are now part of $CONFIG"
+  echo "an imported file overrides this setting, so the imported files have been merged into $CONFIG"
   sed -i '/^imports *=/d' "$CONFIG"
 }
 
@@ -119,7 +119,7 @@ start_containerd() {
       cp -p "$LAST_GOOD" "$CONFIG"
       bring_up restart containerd.service || true
     fi
-    fail "containerd does not start, or its CRI plugin does not"
+    fail "containerd or its CRI plugin does not start"
   fi
   rm -f "$RESTART" "$LAST_GOOD"
 }

@@ -4,7 +4,7 @@
 
 main() {
   lock
-  ! has_marker || refuse "it has been claimed"
+  ! has_marker || refuse "a Machine has claimed this host"
   umask 022
   if [ "$2" = keep-cloud ]; then
     cloud-init clean --logs

@@ -5,7 +5,7 @@ fail() { refuse "$1"; }
 
 main() {
   lock
-  marked_by "$2" || refuse "it does not carry this claim's marker"
+  marked_by "$2" || refuse "the host does not carry this claim's marker"
   import_image "$3" "$4"
   rm -f "$FILES/$4"
 }

@@ -40,7 +40,7 @@ require_unused() {
     NO_PROXY='*' timeout 1 kubectl --kubeconfig /dev/null --server "$url" --token none get --raw / >/dev/null 2>&1 || true
   fi
   holder=$(ip neighbour show to "$1" nud reachable)
-  [ -z "$holder" ] || fail "the virtual IP is in use: $holder. Choose a free address, or stop what has it"
+  [ -z "$holder" ] || fail "the virtual IP is in use: $holder. Choose a free address, or remove the address from the server that has it"
 }
 
 # hold_virtual_ip ADDRESS PORT ROUTER_ID CHECK_SCRIPT
@@ -51,7 +51,7 @@ hold_virtual_ip() {
   route=$(ip -o route get "$1")
   case $route in
     local\ *) fail "the virtual IP $1 is an address of this host already" ;;
-    *' via '*) fail "the virtual IP $1 is on none of this host's networks; all control-plane hosts must share its own" ;;
+    *' via '*) fail "the virtual IP $1 is on none of this host's networks; all control-plane hosts must be on the network of the virtual IP" ;;
   esac
   device=$(echo "$route" | sed -n 's/.* dev \([^ ]*\).*/\1/p')
   # An IPv6 address that is not deprecated would become the source of the host's own traffic, etcd's included.

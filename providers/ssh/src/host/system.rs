@@ -11,7 +11,7 @@ use super::reply::Reply;
 const LISTED: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Vitals {
+pub struct SystemState {
     /// How many seconds the host's clock is ahead of this machine's, at least.
     pub clock_offset: i64,
     pub disks: Vec<Disk>,
@@ -50,7 +50,7 @@ pub enum VirtualIp {
     Elsewhere,
 }
 
-impl Vitals {
+impl SystemState {
     /// `asked` spans the call in Unix seconds, so that a slow link is not taken for a wrong clock.
     pub(super) fn read(reply: &Reply, asked: RangeInclusive<i64>) -> Option<Self> {
         let time: i64 = reply.get("time")?.trim().parse().unwrap_or(*asked.start());
@@ -102,8 +102,8 @@ impl VirtualIp {
 mod tests {
     use super::*;
 
-    fn read(lines: &str) -> Option<Vitals> {
-        Vitals::read(&Reply::parse(format!("{lines}\n@finished \n").as_bytes()).unwrap(), 100..=120)
+    fn read(lines: &str) -> Option<SystemState> {
+        SystemState::read(&Reply::parse(format!("{lines}\n@finished \n").as_bytes()).unwrap(), 100..=120)
     }
 
     #[test]
@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn lines_that_make_no_sense_are_passed_over() {
-        let vitals = read("@time x\n@disk - - /x\n@listener * \n@listener 22 \n@own-address peer").unwrap();
-        assert_eq!(vitals, Vitals { listeners: [(22, String::new())].into(), ..Default::default() });
+        let system = read("@time x\n@disk - - /x\n@listener * \n@listener 22 \n@own-address peer").unwrap();
+        assert_eq!(system, SystemState { listeners: [(22, String::new())].into(), ..Default::default() });
     }
 }

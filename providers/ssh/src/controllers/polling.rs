@@ -15,16 +15,14 @@ use secrecy::SecretString;
 
 use crate::api::{CHECK_ANNOTATION, Facts, SSHHost};
 use crate::host::{Host, Inspection, Marker, Run};
-use crate::transport::{
-    Credentials, Error, HostKey, Target, {self},
-};
+use crate::transport::{self, Credentials, Error, HostKey, Target};
 
 /// For a host at rest. Nothing relies on it being fresh: the scripts check again before they act.
-const AT_REST: SignedDuration = SignedDuration::from_mins(5);
+const IDLE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 
 /// One object's way to a host.
 #[derive(Clone)]
-pub struct Access {
+pub struct HostAccess {
     reader: String,
     claim_id: Option<String>,
     /// The operation's run that it is about, in place of the bootstrap.
@@ -35,7 +33,7 @@ pub struct Access {
     waker: Waker,
 }
 
-impl Access {
+impl HostAccess {
     pub fn new(
         reader: &impl Resource,
         host: &SSHHost,
@@ -104,14 +102,14 @@ pub struct Reading {
 
 /// The shortest and longest time between two readings.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Pace(SignedDuration, SignedDuration);
+struct PollInterval(SignedDuration, SignedDuration);
 
-impl Pace {
+impl PollInterval {
     const RUNNING: Self = Self(SignedDuration::from_millis(500), SignedDuration::from_secs(5));
     const NEEDS_REPAIR: Self = Self(SignedDuration::from_secs(3), SignedDuration::from_secs(30));
     /// sshd and fail2ban shut out an address that fails to log in often, and PAM locks accounts.
-    const REFUSED: Self = Self(SignedDuration::from_secs(10), AT_REST);
-    const SETTLED: Self = Self(AT_REST, AT_REST);
+    const REFUSED: Self = Self(SignedDuration::from_secs(10), IDLE_INTERVAL);
+    const SETTLED: Self = Self(IDLE_INTERVAL, IDLE_INTERVAL);
 
     fn after(result: &Result<Inspection, Error>, follow: bool) -> Self {
         match result.as_ref().map(|inspection| &inspection.marker) {
@@ -123,16 +121,16 @@ impl Pace {
     }
 
     /// Polling adds at most a twentieth to the time that was waited anyway.
-    fn interval(self, waited: SignedDuration) -> SignedDuration {
+    fn after_waiting(self, waited: SignedDuration) -> SignedDuration {
         (waited / 20).clamp(self.0, self.1)
     }
 }
 
-struct Entry {
+struct PollState {
     version: u64,
     reading: Reading,
     taken: Timestamp,
-    pace: Pace,
+    interval: PollInterval,
     /// Since when the pace has been the same.
     since: Timestamp,
     waker: Waker,
@@ -142,22 +140,22 @@ struct Entry {
 
 /// The last reading of each object.
 #[derive(Default)]
-pub struct Readings(Mutex<HashMap<String, Entry>>);
+pub struct HostPoller(Mutex<HashMap<String, PollState>>);
 
-impl Readings {
+impl HostPoller {
     /// The last reading, due or not, if it was taken in the same way.
-    pub fn last(&self, access: &Access) -> Option<Reading> {
+    pub fn last(&self, access: &HostAccess) -> Option<Reading> {
         self.with_entry(access, |entry| entry.reading.clone())
     }
 
     /// The last reading, until it is due.
-    pub fn standing(&self, access: &Access) -> Option<Reading> {
+    pub fn unexpired(&self, access: &HostAccess) -> Option<Reading> {
         self.last(access).filter(|reading| reading.due > Timestamp::now())
     }
 
     /// Inspects the host, unless the last reading stands. `follow` is for the reader that waits for the run.
-    pub async fn inspect(&self, access: &Access, follow: bool) -> Reading {
-        if let Some(reading) = self.standing(access) {
+    pub async fn inspect(&self, access: &HostAccess, follow: bool) -> Reading {
+        if let Some(reading) = self.unexpired(access) {
             return reading;
         }
         // A kept connection may have died since. That says nothing about the host.
@@ -174,7 +172,7 @@ impl Readings {
     }
 
     /// The kept connection, or a new one.
-    pub async fn connect(&self, access: &Access) -> Result<Host, Error> {
+    pub async fn connect(&self, access: &HostAccess) -> Result<Host, Error> {
         match self.take_connection(access) {
             Some(host) => Ok(host),
             None => access.connect().await,
@@ -184,7 +182,7 @@ impl Readings {
     /// Starts the access's run. Logging in can take long enough for a pause to begin, or the lease to run out.
     pub async fn operate(
         &self,
-        access: &Access,
+        access: &HostAccess,
         script: &SecretString,
         tries: u32,
         writer: &Writer,
@@ -202,7 +200,7 @@ impl Readings {
     }
 
     /// After a change to the host: the next pass looks at it again, or sees why the change failed.
-    pub fn record_change(&self, access: &Access, outcome: Result<Host, Error>) {
+    pub fn record_change(&self, access: &HostAccess, outcome: Result<Host, Error>) {
         match outcome {
             Ok(host) => {
                 self.with_entry(access, |entry| (entry.reading.due, entry.connection) = (Timestamp::now(), Some(host)));
@@ -211,21 +209,21 @@ impl Readings {
         }
     }
 
-    pub fn record_error(&self, access: &Access, error: Error) -> Reading {
+    pub fn record_error(&self, access: &HostAccess, error: Error) -> Reading {
         self.record(access, Err(error), None)
     }
 
     /// Brings the next reading forward, for a host that answers well but has been unfit `since`. Says when it is due.
-    pub fn await_repair(&self, access: &Access, since: Timestamp) -> Option<Timestamp> {
+    pub fn poll_sooner(&self, access: &HostAccess, since: Timestamp) -> Option<Timestamp> {
         self.with_entry(access, |entry| {
-            let due = entry.taken + Pace::NEEDS_REPAIR.interval(entry.taken.duration_since(since));
+            let due = entry.taken + PollInterval::NEEDS_REPAIR.after_waiting(entry.taken.duration_since(since));
             entry.reading.due = entry.reading.due.min(due);
             entry.reading.due
         })
     }
 
     /// The other readers whose hosts have this name or machine ID.
-    pub fn lookalikes(&self, access: &Access, facts: &Facts) -> Vec<Waker> {
+    pub fn same_identity(&self, access: &HostAccess, facts: &Facts) -> Vec<Waker> {
         let is_alike = |other: &Facts| other.hostname == facts.hostname || other.machine_id == facts.machine_id;
         let entries = self.0.lock();
         let others = entries.iter().filter(|(reader, _)| **reader != access.reader).map(|(_, entry)| entry);
@@ -247,29 +245,31 @@ impl Readings {
         self.0.lock().remove(&uid(reader));
     }
 
-    fn record(&self, access: &Access, result: Result<Inspection, Error>, connection: Option<Host>) -> Reading {
-        let (now, pace) = (Timestamp::now(), Pace::after(&result, connection.is_some()));
-        let since =
-            self.with_entry(access, |entry| (entry.pace == pace).then_some(entry.since)).flatten().unwrap_or(now);
-        let reading = Reading { result, due: now + pace.interval(now.duration_since(since)) };
-        let connection = connection.filter(|_| pace == Pace::RUNNING);
+    fn record(&self, access: &HostAccess, result: Result<Inspection, Error>, connection: Option<Host>) -> Reading {
+        let (now, interval) = (Timestamp::now(), PollInterval::after(&result, connection.is_some()));
+        let since = self
+            .with_entry(access, |entry| (entry.interval == interval).then_some(entry.since))
+            .flatten()
+            .unwrap_or(now);
+        let reading = Reading { result, due: now + interval.after_waiting(now.duration_since(since)) };
+        let connection = connection.filter(|_| interval == PollInterval::RUNNING);
         let (version, waker) = (access.version, access.waker.clone());
 
         let mut entries = self.0.lock();
         // An object that is deleted or paused says nothing, but its entry is never renewed.
-        entries.retain(|_, entry| now.duration_since(entry.reading.due) < AT_REST);
+        entries.retain(|_, entry| now.duration_since(entry.reading.due) < IDLE_INTERVAL);
         entries.insert(
             access.reader.clone(),
-            Entry { version, reading: reading.clone(), taken: now, pace, since, waker, connection },
+            PollState { version, reading: reading.clone(), taken: now, interval, since, waker, connection },
         );
         reading
     }
 
-    fn take_connection(&self, access: &Access) -> Option<Host> {
+    fn take_connection(&self, access: &HostAccess) -> Option<Host> {
         self.with_entry(access, |entry| entry.connection.take()).flatten()
     }
 
-    fn with_entry<T>(&self, access: &Access, work: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+    fn with_entry<T>(&self, access: &HostAccess, work: impl FnOnce(&mut PollState) -> T) -> Option<T> {
         self.0.lock().get_mut(&access.reader).filter(|entry| entry.version == access.version).map(work)
     }
 }

@@ -17,33 +17,35 @@ use crate::cloud_config;
 const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Default)]
-pub struct Traces {
+pub struct DataPaths {
     /// The files that the bootstrap config fills from Secrets.
     pub secret_files: Vec<String>,
     /// The paths of the cluster's local and hostPath PersistentVolumes, bound or not and on any Node.
     pub volume_paths: Vec<String>,
 }
 
-pub async fn observe(snapshot: &Snapshot, view: &View) -> Result<Traces> {
-    let mut traces = Traces::default();
+pub async fn observe(snapshot: &Snapshot, view: &View) -> Result<DataPaths> {
+    let mut data_paths = DataPaths::default();
     let config = snapshot.machine.as_ref().and_then(|machine| machine.spec.bootstrap.config_ref.as_ref());
     if let Some(reference) = config.filter(|reference| reference.api_group == group::BOOTSTRAP)
         && let Some(config) = view.provider(reference).await?
     {
         let files: Vec<Value> = config.field("/spec/files").unwrap_or_default();
         let from_secrets = files.iter().filter(|file| file["contentFrom"].is_object());
-        traces.secret_files = from_secrets.filter_map(|file| file["path"].as_str()).map(absolute).collect();
+        data_paths.secret_files = from_secrets.filter_map(|file| file["path"].as_str()).map(absolute).collect();
     }
     if let Some(workload) = &snapshot.workload {
         // A cluster that is going down must not hold its hosts. The Machine's own record and the host's mounts remain.
         match workload.list_live::<PersistentVolume>("", &Default::default()).await {
-            Ok(volumes) => traces.volume_paths = volumes.iter().filter_map(|it| path_of(it)).map(absolute).collect(),
+            Ok(volumes) => {
+                data_paths.volume_paths = volumes.iter().filter_map(|it| path_of(it)).map(absolute).collect()
+            }
             Err(error) => {
                 tracing::warn!("SSHMachine {} cannot list PersistentVolumes: {error}", snapshot.object.name())
             }
         }
     }
-    Ok(traces)
+    Ok(data_paths)
 }
 
 fn path_of(volume: &PersistentVolume) -> Option<&str> {
@@ -60,7 +62,8 @@ pub fn note(claim: &mut HostClaim, snapshot: &Snapshot) {
     if let Some(id) = snapshot.cluster.as_deref().and_then(cluster_id) {
         claim.cluster_id = Some(id.to_owned());
     }
-    let files = snapshot.traces.secret_files.iter().filter(|path| !cloud_config::is_taken_back(Path::new(path)));
+    let files =
+        snapshot.data_paths.secret_files.iter().filter(|path| !cloud_config::is_removed_by_cleaning(Path::new(path)));
     let files = files.map(|path| Leftover { kind: LeftoverKind::SecretFile, path: path.clone() });
     let volumes = snapshot.machine.iter().flat_map(|machine| machine.local_volumes()).map(|volume| match volume.path {
         Some(path) => Leftover { kind: LeftoverKind::Volume, path: absolute(&path) },
@@ -72,7 +75,7 @@ pub fn note(claim: &mut HostClaim, snapshot: &Snapshot) {
         claim.expected_leftovers.truncate(MAX_CLAIM_PATHS - 1);
         claim.expected_leftovers.push(Leftover { kind: LeftoverKind::Unsearched, path: "/".into() });
     }
-    add_volume_paths(claim, snapshot.traces.volume_paths.iter().cloned());
+    add_volume_paths(claim, snapshot.data_paths.volume_paths.iter().cloned());
 }
 
 /// For a host that is held. Deleting a PersistentVolume leaves its files, and by the release nothing may name them.
