@@ -323,6 +323,10 @@ impl SSHHost {
         self.spec.claim.as_ref().map(|claim| claim.id.as_str())
     }
 
+    pub fn is_held_by(&self, claim_id: &str) -> bool {
+        self.phase_of(claim_id) == Some(ClaimPhase::Held)
+    }
+
     /// The phase of the claim with this ID, if that is the host's claim.
     pub fn phase_of(&self, claim_id: &str) -> Option<ClaimPhase> {
         self.spec.claim.as_ref().filter(|claim| claim.id == claim_id).map(|claim| claim.phase)

@@ -152,9 +152,8 @@ fn filesystem(entry: &Field, disks: &[Disk]) -> Result<Filesystem, Invalid> {
     let partition = match entry.get("partition").word()?.to_ascii_lowercase().as_str() {
         "" => "any".to_owned(),
         "none" if disks.iter().any(|disk| disk.device == device) => {
-            return Err(entry.get("partition").invalid(
-                "is none, but disk_setup partitions that disk; remove the disk from disk_setup, or choose a partition",
-            ));
+            let problem = "is none, but disk_setup partitions that disk; remove one of the two settings";
+            return Err(entry.get("partition").invalid(problem));
         }
         word @ ("auto" | "any" | "none") => word.to_owned(),
         number => match number.parse::<u8>() {

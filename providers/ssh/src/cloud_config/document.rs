@@ -28,9 +28,7 @@ pub struct Document {
 
 pub fn parse(text: &str) -> Result<Document, Invalid> {
     if text.trim_start().lines().next().map(str::trim_end) != Some("#cloud-config") {
-        return Err(Invalid(
-            "the data does not begin with the line #cloud-config; no other format is supported".into(),
-        ));
+        return Err(Invalid("the first line is not #cloud-config; no other format is supported".into()));
     }
     let value: Value = yaml::parse(text)?;
     let root = Field::root(&value);

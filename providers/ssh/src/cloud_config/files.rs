@@ -125,9 +125,7 @@ fn content(entry: &Field, binary: bool, room: usize) -> Result<Vec<u8>, Invalid>
         _ => return Err(entry.get("encoding").invalid("must be base64, gzip, gzip+base64 or text/plain")),
     };
     if content.len() > room {
-        return Err(
-            field.invalid(format!("brings the total size of write_files above the limit of {} MiB", MAX_SIZE >> 20))
-        );
+        return Err(field.invalid(format!("brings the total size of write_files above {} MiB", MAX_SIZE >> 20)));
     }
     Ok(content)
 }

@@ -52,9 +52,7 @@ pub fn parse(list: &Field) -> Result<Vec<User>, Invalid> {
 
 fn user(entry: &Field) -> Result<User, Invalid> {
     if entry.value == "default" || entry.value["name"] == "default" {
-        return Err(
-            entry.invalid("is cloud-init's default user, which only a cloud image defines; define the user explicitly")
-        );
+        return Err(entry.invalid("is cloud-init's default user, which only a cloud image has; define a user yourself"));
     }
     entry.check_keys(&KEYS)?;
     let name = account_name(&entry.get("name"), entry.get("name").text()?)?;
@@ -104,9 +102,7 @@ fn group_name(field: &Field, name: &str) -> Result<String, Invalid> {
 fn passwd_field(field: &Field) -> Result<String, Invalid> {
     let text = field.check_line(field.text()?)?;
     if text.contains(':') || text.len() > 512 {
-        return Err(
-            field.invalid("holds a colon or more than 512 bytes, which /etc/passwd and /etc/shadow cannot store")
-        );
+        return Err(field.invalid("holds a colon or more than 512 bytes, which /etc/passwd cannot store"));
     }
     Ok(text.to_owned())
 }
@@ -141,11 +137,8 @@ fn options(entry: &Field) -> Result<Vec<String>, Invalid> {
         ("--expiredate", date.to_owned()),
         ("--inactive", days),
     ];
-    Ok(options
-        .into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .flat_map(|(name, value)| [name.into(), value])
-        .collect())
+    let given = options.into_iter().filter(|(_, value)| !value.is_empty());
+    Ok(given.flat_map(|(name, value)| [name.into(), value]).collect())
 }
 
 fn sudo_rule(field: &Field) -> Result<String, Invalid> {
@@ -161,11 +154,8 @@ fn public_key(field: &Field) -> Result<[String; 2], Invalid> {
     let line = field.check_line(field.text()?.trim())?;
     let is_type = |word: &str| ["ssh-", "ecdsa-", "sk-", "rsa-"].iter().any(|prefix| word.starts_with(prefix));
     let words = line.split(' ').filter(|word| !word.is_empty());
-    match words
-        .clone()
-        .zip(words.skip(1))
-        .find(|(kind, key)| is_type(kind) && key.starts_with("AAAA") && is_plain(key, "+/="))
-    {
+    let mut pairs = words.clone().zip(words.skip(1));
+    match pairs.find(|(kind, key)| is_type(kind) && key.starts_with("AAAA") && is_plain(key, "+/=")) {
         Some((_, key)) if !line.starts_with('#') => Ok([key.to_owned(), line.to_owned()]),
         _ => Err(field.invalid("must be a public key as in authorized_keys, such as ssh-ed25519 AAAA...")),
     }

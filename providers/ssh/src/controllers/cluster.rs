@@ -28,7 +28,7 @@ pub struct Snapshot {
     cluster: Option<Arc<Cluster>>,
     hosts: Vec<Arc<SSHHost>>,
     /// The namespace's SSHClusters, while this one is new and has a virtual IP.
-    other_clusters: Vec<Arc<SSHCluster>>,
+    others: Vec<Arc<SSHCluster>>,
     /// Why the connection to a cluster fails whose control plane has never been up.
     outage: Option<String>,
     /// The cluster's machines whose hosts lack an edit to this spec.
@@ -50,7 +50,7 @@ impl Controller for ClusterController {
             _ => None,
         };
         let is_new = object.spec.virtual_ip.is_some() && new.is_some();
-        let other_clusters = if is_new { view.list_all().await? } else { Vec::new() };
+        let others = if is_new { view.list_all().await? } else { Vec::new() };
         let mut hosts = view.list_all::<SSHHost>().await?;
         hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
         let mut outdated = match &cluster {
@@ -58,11 +58,11 @@ impl Controller for ClusterController {
             None => Vec::new(),
         };
         outdated.retain(|machine| PendingEdits::of(&**machine).needs(Remedy::UpdateInPlace));
-        Ok(Snapshot { object, cluster, hosts, other_clusters, outage, outdated })
+        Ok(Snapshot { object, cluster, hosts, others, outage, outdated })
     }
 
     fn plan(
-        Snapshot { object, cluster, hosts, other_clusters, outage, outdated }: &Snapshot,
+        Snapshot { object, cluster, hosts, others, outage, outdated }: &Snapshot,
         _now: Timestamp,
     ) -> Plan<SSHCluster, Infallible> {
         let mut plan = Plan::new(&**object);
@@ -86,10 +86,9 @@ impl Controller for ClusterController {
         };
         let host = hosts.iter().find(|host| object.spec.virtual_ip.is_some() && endpoint::is_at(endpoint, host));
         let is_older = |other: &SSHCluster| (other.created(), other.name()) < (object.created(), name);
-        let older_cluster =
-            other_clusters.iter().find(|other| other.endpoint_host() == Some(endpoint) && is_older(other));
+        let older = others.iter().find(|other| other.endpoint_host() == Some(endpoint) && is_older(other));
         if let Some((kind, holder)) =
-            host.map(|it| ("SSHHost", it.name())).or(older_cluster.map(|it| ("SSHCluster", it.name())))
+            host.map(|it| ("SSHHost", it.name())).or(older.map(|it| ("SSHCluster", it.name())))
         {
             let message = format!(
                 "The virtual IP {endpoint} of SSHCluster {name} is the address of {kind} {holder}. Create the cluster \
@@ -173,7 +172,7 @@ mod tests {
             object: Arc::default(),
             cluster: Some(cluster(endpoint)),
             hosts,
-            other_clusters: Vec::new(),
+            others: Vec::new(),
             outage: None,
             outdated: Vec::new(),
         }
@@ -211,11 +210,9 @@ mod tests {
             })
         };
         let is_refused = |name, address| {
-            let other_clusters = vec![with("a", "192.0.2.99"), with("b", "192.0.2.99")];
-            let plan = ClusterController::plan(
-                &Snapshot { object: with(name, address), other_clusters, ..snapshot(address) },
-                NOW,
-            );
+            let others = vec![with("a", "192.0.2.99"), with("b", "192.0.2.99")];
+            let plan =
+                ClusterController::plan(&Snapshot { object: with(name, address), others, ..snapshot(address) }, NOW);
             plan.outcome.reason() == Some(reasons::VIRTUAL_IP_TAKEN)
         };
         let cases = [("a", "192.0.2.99"), ("b", "192.0.2.99"), ("c", "192.0.2.98"), ("c", "192.0.2.1")];

@@ -50,19 +50,12 @@ impl HostAccess {
         }
         let credentials = secret.map(Credentials::from_secret).unwrap_or_else(|| {
             let name = &spec.credentials_ref.name;
-            Err(Error::InvalidCredentials(format!(
-                "Secret {name} does not exist. Create it, or correct credentialsRef"
-            )))
+            let message = format!("Secret {name} does not exist. Create it, or correct credentialsRef");
+            Err(Error::InvalidCredentials(message))
         });
         let login = Target::of(host).and_then(|target| Ok((target, credentials?)));
-        Self {
-            reader: uid(reader),
-            claim_id: claim_id.map(str::to_owned),
-            run: None,
-            login,
-            version: hasher.finish(),
-            waker,
-        }
+        let (reader, claim_id) = (reader.uid().unwrap_or_default(), claim_id.map(str::to_owned));
+        Self { reader, claim_id, run: None, login, version: hasher.finish(), waker }
     }
 
     pub fn for_run(self, run: &str) -> Self {
@@ -89,10 +82,6 @@ impl HostAccess {
     }
 }
 
-fn uid(object: &impl Resource) -> String {
-    object.meta().uid.clone().unwrap_or_default()
-}
-
 /// What a host last answered, and when to ask again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
@@ -100,11 +89,17 @@ pub struct Reading {
     pub due: Timestamp,
 }
 
+impl Reading {
+    pub fn marker(&self) -> Result<&Marker, &Error> {
+        self.result.as_ref().map(|inspection| &inspection.marker)
+    }
+}
+
 /// The shortest and longest time between two readings.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct PollInterval(SignedDuration, SignedDuration);
+struct PollRate(SignedDuration, SignedDuration);
 
-impl PollInterval {
+impl PollRate {
     const RUNNING: Self = Self(SignedDuration::from_millis(500), SignedDuration::from_secs(5));
     const NEEDS_REPAIR: Self = Self(SignedDuration::from_secs(3), SignedDuration::from_secs(30));
     /// sshd and fail2ban shut out an address that fails to log in often, and PAM locks accounts.
@@ -126,11 +121,11 @@ impl PollInterval {
     }
 }
 
-struct PollState {
+struct Entry {
     version: u64,
     reading: Reading,
     taken: Timestamp,
-    interval: PollInterval,
+    rate: PollRate,
     /// Since when the pace has been the same.
     since: Timestamp,
     waker: Waker,
@@ -140,7 +135,7 @@ struct PollState {
 
 /// The last reading of each object.
 #[derive(Default)]
-pub struct HostPoller(Mutex<HashMap<String, PollState>>);
+pub struct HostPoller(Mutex<HashMap<String, Entry>>);
 
 impl HostPoller {
     /// The last reading, due or not, if it was taken in the same way.
@@ -216,7 +211,7 @@ impl HostPoller {
     /// Brings the next reading forward, for a host that answers well but has been unfit `since`. Says when it is due.
     pub fn poll_sooner(&self, access: &HostAccess, since: Timestamp) -> Option<Timestamp> {
         self.with_entry(access, |entry| {
-            let due = entry.taken + PollInterval::NEEDS_REPAIR.after_waiting(entry.taken.duration_since(since));
+            let due = entry.taken + PollRate::NEEDS_REPAIR.after_waiting(entry.taken.duration_since(since));
             entry.reading.due = entry.reading.due.min(due);
             entry.reading.due
         })
@@ -233,7 +228,7 @@ impl HostPoller {
 
     /// Has `reader` look at its host again at once.
     pub fn expire(&self, reader: &impl Resource) {
-        let waker = self.0.lock().get_mut(&uid(reader)).map(|entry| {
+        let waker = self.0.lock().get_mut(&reader.uid().unwrap_or_default()).map(|entry| {
             entry.reading.due = Timestamp::now();
             entry.waker.clone()
         });
@@ -242,26 +237,21 @@ impl HostPoller {
 
     /// Also closes the kept connection.
     pub fn forget(&self, reader: &impl Resource) {
-        self.0.lock().remove(&uid(reader));
+        self.0.lock().remove(&reader.uid().unwrap_or_default());
     }
 
     fn record(&self, access: &HostAccess, result: Result<Inspection, Error>, connection: Option<Host>) -> Reading {
-        let (now, interval) = (Timestamp::now(), PollInterval::after(&result, connection.is_some()));
-        let since = self
-            .with_entry(access, |entry| (entry.interval == interval).then_some(entry.since))
-            .flatten()
-            .unwrap_or(now);
-        let reading = Reading { result, due: now + interval.after_waiting(now.duration_since(since)) };
-        let connection = connection.filter(|_| interval == PollInterval::RUNNING);
+        let (now, rate) = (Timestamp::now(), PollRate::after(&result, connection.is_some()));
+        let since = self.with_entry(access, |last| (last.rate == rate).then_some(last.since)).flatten().unwrap_or(now);
+        let reading = Reading { result, due: now + rate.after_waiting(now.duration_since(since)) };
+        let connection = connection.filter(|_| rate == PollRate::RUNNING);
         let (version, waker) = (access.version, access.waker.clone());
 
         let mut entries = self.0.lock();
         // An object that is deleted or paused says nothing, but its entry is never renewed.
         entries.retain(|_, entry| now.duration_since(entry.reading.due) < IDLE_INTERVAL);
-        entries.insert(
-            access.reader.clone(),
-            PollState { version, reading: reading.clone(), taken: now, interval, since, waker, connection },
-        );
+        let entry = Entry { version, reading: reading.clone(), taken: now, rate, since, waker, connection };
+        entries.insert(access.reader.clone(), entry);
         reading
     }
 
@@ -269,7 +259,7 @@ impl HostPoller {
         self.with_entry(access, |entry| entry.connection.take()).flatten()
     }
 
-    fn with_entry<T>(&self, access: &HostAccess, work: impl FnOnce(&mut PollState) -> T) -> Option<T> {
+    fn with_entry<T>(&self, access: &HostAccess, work: impl FnOnce(&mut Entry) -> T) -> Option<T> {
         self.0.lock().get_mut(&access.reader).filter(|entry| entry.version == access.version).map(work)
     }
 }

@@ -254,7 +254,7 @@ impl World {
             contact: Contact::Read(self.servers[server_of(number)].inspect(number, claim.map(|claim| &*claim.id))),
             peers: Vec::new(),
             failed_cleaning: None,
-            cleaning: None,
+            cleanup: None,
         };
         let mut plan = HostController::plan(&snapshot, NOW);
         self.write_host(&host, SSHHost { status: host.status.clone(), ..plan.object.clone() });

@@ -47,11 +47,9 @@ impl Controller for TemplateController {
         let known =
             amounts.into_iter().filter_map(|(name, amount, unit)| Some((name.into(), format!("{}{unit}", amount?))));
         plan.status().capacity = known.collect();
+        let is_common = |architecture: &String| all.iter().all(|it| it.architecture == *architecture);
         plan.status().node_info = all.first().map(|first| TemplateNodeInfo {
-            architecture: all
-                .iter()
-                .all(|it| it.architecture == first.architecture)
-                .then(|| first.architecture.clone()),
+            architecture: Some(first.architecture.clone()).filter(is_common),
             operating_system: Some("linux".into()),
         });
         if all.is_empty() {

@@ -116,9 +116,7 @@ impl Run {
         let Some(unit) = reply.get("unit") else { return Ok(Self::NotStarted) };
         let last = |prefix: &str| reply.all("journal").rev().find_map(|line| line.strip_prefix(prefix));
         if reply.get("journal") != Some("format 1") {
-            return Err(Error::CommandFailed(
-                "the run's journal on the host is in a format that this version cannot read".into(),
-            ));
+            return Err(Error::CommandFailed("the run's journal is in a format that this version cannot read".into()));
         }
         let step = last("begin ").map_or("start".into(), redact::line);
         if last("end ") == Some("success") {

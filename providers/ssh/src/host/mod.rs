@@ -25,10 +25,8 @@ pub use system::{Disk, SystemState, VirtualIp};
 use self::channel::Channel;
 pub(crate) use self::reply::Reply;
 use crate::api::HostClaim;
-use crate::shell;
-use crate::transport::{Connection, Credentials, Error, Payload, Target};
+use crate::transport::{Connection, Credentials, Error, Target};
 
-const COMMON: &str = include_str!("scripts/common.sh");
 const INSPECT: &str = concat!(
     include_str!("scripts/survey.sh"),
     include_str!("scripts/leftovers.sh"),
@@ -149,21 +147,6 @@ impl Host {
         arguments: &[&str],
         deadline: Duration,
     ) -> Result<Reply, Error> {
-        // A shell parses a group to its end before it runs any of it, so an upload that is cut short runs nothing.
-        let words = shell::line(arguments);
-        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {words}finish\n}} </dev/null\n");
-        self.exchange((operation, arguments), script, None, deadline).await
-    }
-
-    /// As [`Host::run`], for an operation that reads `payload` to its end, whatever it then does with it.
-    pub(crate) async fn feed(
-        &mut self,
-        operation: &str,
-        arguments: &[&str],
-        payload: Payload,
-        deadline: Duration,
-    ) -> Result<Reply, Error> {
-        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {}finish\n}}\n", shell::line(arguments));
-        self.exchange((operation, arguments), script, Some(payload), deadline).await
+        self.exchange(operation, arguments, None, deadline).await
     }
 }

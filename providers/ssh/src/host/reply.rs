@@ -33,9 +33,7 @@ impl Reply {
 
     pub fn bytes(&self, key: &str) -> Result<Vec<u8>, Error> {
         let encoded: String = self.all(key).collect();
-        BASE64_STANDARD
-            .decode(encoded)
-            .map_err(|_| Error::CommandFailed(format!("the {key} that the host sent is not valid base64")))
+        BASE64_STANDARD.decode(encoded).map_err(|_| Error::CommandFailed(format!("the host sent a damaged {key}")))
     }
 }
 

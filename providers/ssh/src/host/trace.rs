@@ -6,25 +6,30 @@ use rudderpost_runtime::logging::WIRE;
 
 use super::channel::Channel;
 use super::{Host, Reply};
+use crate::shell;
 use crate::transport::{Error, Payload};
 
+const COMMON: &str = include_str!("scripts/common.sh");
 /// A SHA-256 sum fits.
 const MAX_SHOWN: usize = 64;
 
 impl Host {
-    /// `call` is the operation and the arguments that `script` was made from.
-    pub(super) async fn exchange(
+    /// An operation that is given a `payload` must read it to its end, whatever it then does with it.
+    pub(crate) async fn exchange(
         &mut self,
-        call: (&str, &[&str]),
-        script: String,
+        operation: &str,
+        arguments: &[&str],
         payload: Option<Payload>,
         deadline: Duration,
     ) -> Result<Reply, Error> {
+        // A shell parses a group to its end before it runs any of it, so an upload that is cut short runs nothing.
+        let input = if payload.is_some() { "" } else { " </dev/null" };
+        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {}finish\n}}{input}\n", shell::line(arguments));
         let peer = match &self.0 {
             Channel::Ssh(connection) => connection.peer(),
             Channel::Local => "localhost".to_owned(),
         };
-        tracing::trace!(target: WIRE, "SSH {peer}: script that {}", describe(call));
+        tracing::trace!(target: WIRE, "SSH {peer}: script that {}", describe((operation, arguments)));
         let sent = Instant::now();
         let reply = self.0.run(script.into(), payload, deadline).await.and_then(|output| Reply::parse(&output));
         let took = sent.elapsed().as_millis();

@@ -28,7 +28,7 @@ use crate::host::Host;
 use crate::transport::Error;
 
 const PROBE: &str = include_str!("scripts/probe.sh");
-const RECEIVE: &str = include_str!("scripts/receive.sh");
+const RECEIVE: &str = concat!(include_str!("scripts/probe.sh"), include_str!("scripts/receive.sh"));
 const IDENTITY: &str = include_str!("scripts/identity.sh");
 
 /// The first piece passes its deadline at 35 KB/s. Later ones grow to what the link carries in a few seconds.
@@ -105,7 +105,7 @@ impl Delivery {
 
     /// The files that have yet to arrive.
     pub fn outstanding(&self) -> impl Iterator<Item = &HostFile> {
-        self.parcels.iter().filter(|host_file| !self.survey.whole.contains(host_file.sha256()))
+        self.parcels.iter().filter(|item| !self.survey.whole.contains(item.sha256()))
     }
 
     /// Whether the source has the images of a control plane.
@@ -123,27 +123,23 @@ impl Delivery {
     ) -> Result<(), TransferError> {
         let started = Instant::now();
         while let Some(left) = budget.checked_sub(started.elapsed()) {
-            let Some(host_file) = self.outstanding().next().cloned() else { break };
-            let Some(file) = supply.fetch(&host_file, left).await? else { break };
-            let sum = host_file.sha256();
+            let Some(item) = self.outstanding().next().cloned() else { break };
+            let Some(file) = supply.fetch(&item, left).await? else { break };
+            let sum = item.sha256();
             // A file that is all there but unchecked gets an empty last piece.
             let offset = self.survey.partial.get(sum).copied().unwrap_or(0).min(file.size);
             let length = self.piece.min(file.size - offset);
             let arguments = [claim_id, sum, &offset.to_string(), &file.size.to_string()];
             let sending = Instant::now();
             let sent = async {
-                let piece = file.piece(&host_file, offset, length)?;
-                host.feed(&[PROBE, RECEIVE].concat(), &arguments, piece, PIECE_DEADLINE).await.map_err(|error| {
-                    TransferError::Host(match error {
-                        Error::CommandFailed(cause) => {
-                            Error::CommandFailed(format!("cannot send {host_file}: {cause}"))
-                        }
-                        other => other,
-                    })
+                let piece = file.piece(&item, offset, length)?;
+                host.exchange(RECEIVE, &arguments, Some(piece), PIECE_DEADLINE).await.map_err(|error| match error {
+                    Error::CommandFailed(cause) => Error::CommandFailed(format!("cannot send {item}: {cause}")).into(),
+                    other => TransferError::Host(other),
                 })
             };
             // The source's file may have changed since it was checked.
-            sent.await.inspect_err(|_| supply.forget(&host_file))?;
+            sent.await.inspect_err(|_| supply.forget(&item))?;
             self.survey.record(sum, offset + length, file.size);
             self.piece = match sending.elapsed().as_secs() {
                 0..2 => (self.piece * 4).min(LARGEST_PIECE),
@@ -167,8 +163,7 @@ pub async fn send_file(host: &mut Host, claim_id: &str, path: &Path, sha256: &st
         let mut file = File::open(path).map_err(unreadable)?;
         file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
         let arguments = [claim_id, sha256, &offset.to_string(), &size.to_string()];
-        host.feed(&[PROBE, RECEIVE].concat(), &arguments, Box::new(file.take(4 * FIRST_PIECE)), 4 * PIECE_DEADLINE)
-            .await?;
+        host.exchange(RECEIVE, &arguments, Some(Box::new(file.take(4 * FIRST_PIECE))), 4 * PIECE_DEADLINE).await?;
     }
     Ok(())
 }

@@ -51,9 +51,9 @@ impl Delivery {
         if steps.0.is_empty() {
             return SecretString::default();
         }
-        for host_file in &self.parcels {
-            if let FileKind::Image(reference) = &host_file.content {
-                steps.add(reference, ["import_image", reference, host_file.sha256()]);
+        for item in &self.parcels {
+            if let FileKind::Image(reference) = &item.content {
+                steps.add(reference, ["import_image", reference, item.sha256()]);
             }
         }
         if let Some(version) = &version {
@@ -63,10 +63,7 @@ impl Delivery {
     }
 
     fn sum_of(&self, name: &'static str) -> Option<&str> {
-        self.parcels
-            .iter()
-            .find(|host_file| host_file.content == FileKind::Program(name))
-            .map(|host_file| host_file.sha256())
+        self.parcels.iter().find(|item| item.content == FileKind::Program(name)).map(|item| item.sha256())
     }
 
     fn install_programs(&self, steps: &mut Steps, order: &Order, version: &str) {

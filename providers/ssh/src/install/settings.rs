@@ -54,7 +54,7 @@ pub fn login_hosts(spec: &SSHClusterSpec) -> impl Iterator<Item = &str> {
 
 impl ClusterSettings {
     /// The error names the field, and never holds a Secret's value.
-    pub fn of(spec: &SSHClusterSpec, context: &SettingsContext<'_>) -> Result<Self, String> {
+    pub fn of(spec: &SSHClusterSpec, context: &SettingsContext) -> Result<Self, String> {
         let mut settings = Self {
             proxy: spec.proxy.as_ref().map(|proxy| environment(proxy, context)).transpose()?,
             virtual_router: spec.virtual_router(),
@@ -77,12 +77,7 @@ impl ClusterSettings {
         self.proxy.is_none() && self.authorities.is_empty() && self.sandbox_image.is_none() && self.mirrors.is_empty()
     }
 
-    fn add_mirror(
-        &mut self,
-        mirror: &RegistryMirror,
-        field: &str,
-        context: &SettingsContext<'_>,
-    ) -> Result<(), String> {
+    fn add_mirror(&mut self, mirror: &RegistryMirror, field: &str, context: &SettingsContext) -> Result<(), String> {
         let url = plain(mirror.url.trim_end_matches('/'), &format!("{field}.url"))?;
         let (_, rest) = split_url(&url, &format!("{field}.url"))?;
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -142,7 +137,7 @@ fn credentials<'a>(
     Ok((value("username")?, value("password")?))
 }
 
-fn environment(proxy: &Proxy, context: &SettingsContext<'_>) -> Result<SecretString, String> {
+fn environment(proxy: &Proxy, context: &SettingsContext) -> Result<SecretString, String> {
     let login = proxy.credentials_ref.as_ref().map(|reference| credentials(reference, "proxy", context)).transpose()?;
     let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
     let login = login.map(|(user, password)| format!("{}:{}@", encode(user), encode(password))).unwrap_or_default();
@@ -163,7 +158,7 @@ fn environment(proxy: &Proxy, context: &SettingsContext<'_>) -> Result<SecretStr
     Ok(lines.collect::<Vec<_>>().join("\n").into())
 }
 
-fn no_proxy(proxy: &Proxy, context: &SettingsContext<'_>) -> Result<Vec<String>, String> {
+fn no_proxy(proxy: &Proxy, context: &SettingsContext) -> Result<Vec<String>, String> {
     let spec = &context.cluster.spec;
     let network = spec.cluster_network.as_ref();
     let domain = network.and_then(|network| network.service_domain.as_deref()).unwrap_or("cluster.local");

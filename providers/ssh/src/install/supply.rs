@@ -64,7 +64,7 @@ pub(super) struct Fetched {
 }
 
 impl Fetched {
-    pub fn piece(&self, host_file: &HostFile, offset: u64, length: u64) -> Result<Payload, ArtifactError> {
+    pub fn piece(&self, item: &HostFile, offset: u64, length: u64) -> Result<Payload, ArtifactError> {
         let open = || {
             let mut file = File::open(&self.path)?;
             if file.metadata()?.len() != self.size {
@@ -72,7 +72,7 @@ impl Fetched {
             }
             file.seek(SeekFrom::Start(offset)).map(|_| file)
         };
-        Ok(Box::new(open().map_err(ArtifactError::of(host_file))?.take(length)))
+        Ok(Box::new(open().map_err(ArtifactError::of(item))?.take(length)))
     }
 }
 
@@ -108,45 +108,37 @@ impl Supply {
         if order.virtual_router().is_some() && !survey.keepalived {
             let packages =
                 self.source.keepalived_packages(architecture).await.map_err(ArtifactError::of("keepalived"))?;
-            parcels.extend(
-                packages.map(|artifact| HostFile { content: FileKind::Program(KEEPALIVED_PACKAGES), artifact }),
-            );
+            let content = FileKind::Program(KEEPALIVED_PACKAGES);
+            parcels.extend(packages.map(|artifact| HostFile { content, artifact }));
         }
         let images = self.source.images(number, architecture).await.map_err(ArtifactError::of("the list of images"))?;
         let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());
         let wanted = images.into_iter().filter(|image| order.control_plane || !image.control_plane_only);
         let missing = wanted.filter(|image| !survey.images.contains(&image.reference));
-        parcels.extend(
-            missing.map(|image| HostFile { content: FileKind::Image(image.reference), artifact: image.artifact }),
-        );
+        parcels.extend(missing.map(|it| HostFile { content: FileKind::Image(it.reference), artifact: it.artifact }));
         Ok((parcels, sandbox))
     }
 
     /// `None` if the file is still on its way after `patience`.
-    pub(super) async fn fetch(
-        &self,
-        host_file: &HostFile,
-        patience: Duration,
-    ) -> Result<Option<Fetched>, ArtifactError> {
-        let mut fetch =
-            self.fetches.lock().entry(host_file.sha256().into()).or_insert_with(|| self.begin(host_file)).clone();
+    pub(super) async fn fetch(&self, item: &HostFile, patience: Duration) -> Result<Option<Fetched>, ArtifactError> {
+        let mut fetch = self.fetches.lock().entry(item.sha256().into()).or_insert_with(|| self.begin(item)).clone();
         let Ok(ended) = tokio::time::timeout(patience, fetch.wait_for(Option::is_some)).await else { return Ok(None) };
-        let outcome = ended.map_err(ArtifactError::of(host_file)).and_then(|outcome| outcome.clone().transpose());
-        outcome.inspect_err(|_| self.forget(host_file))
+        let outcome = ended.map_err(ArtifactError::of(item)).and_then(|outcome| outcome.clone().transpose());
+        outcome.inspect_err(|_| self.forget(item))
     }
 
     /// Has the file checked again before it is next sent.
-    pub(super) fn forget(&self, host_file: &HostFile) {
-        self.fetches.lock().remove(host_file.sha256());
+    pub(super) fn forget(&self, item: &HostFile) {
+        self.fetches.lock().remove(item.sha256());
     }
 
-    fn begin(&self, host_file: &HostFile) -> Fetch {
+    fn begin(&self, item: &HostFile) -> Fetch {
         let (sender, fetch) = watch::channel(None);
-        let (host_file, cache) = (host_file.clone(), self.cache.clone());
+        let (item, cache) = (item.clone(), self.cache.clone());
         tokio::spawn(async move {
             let fetched = async {
-                let path = host_file.artifact.fetch(&cache).await.map_err(ArtifactError::of(&host_file))?;
-                let size = tokio::fs::metadata(&path).await.map_err(ArtifactError::of(&host_file))?.len();
+                let path = item.artifact.fetch(&cache).await.map_err(ArtifactError::of(&item))?;
+                let size = tokio::fs::metadata(&path).await.map_err(ArtifactError::of(&item))?.len();
                 Ok(Fetched { path, size })
             };
             sender.send_replace(Some(fetched.await));

@@ -90,10 +90,7 @@ pub fn foreign_kubernetes(marker: &Marker) -> Option<Finding> {
              what is left",
         ),
         Marker::Foreign { holder } => (
-            format!(
-                "the claim marker /var/lib/rudderpost/claim belongs to {holder}, so the host is neither used nor \
-                 wiped"
-            ),
+            format!("the marker /var/lib/rudderpost/claim belongs to {holder}, so the host is neither used nor wiped"),
             "Check whether another SSHHost or management cluster has the same server",
         ),
         Marker::Clean | Marker::Released | Marker::Ours(_) => return None,

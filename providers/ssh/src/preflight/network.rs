@@ -56,9 +56,7 @@ pub fn virtual_ip(address: IpAddr, seen: &VirtualIp) -> Option<Finding> {
         }
         VirtualIp::Elsewhere => (
             Warning,
-            format!(
-                "the virtual IP {address} is on none of the host's networks, so the host cannot announce it by ARP"
-            ),
+            format!("the virtual IP {address} is on none of the host's networks, so ARP cannot announce it"),
             "Unless BGP announces it, choose an address on a network that the control-plane hosts share",
         ),
     };

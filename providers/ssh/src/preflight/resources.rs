@@ -30,12 +30,8 @@ pub fn memory(facts: &Facts) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(finding(
-        Check::Memory,
-        severity,
-        format!("the host has less than the {needed} MiB of memory that {role} needs"),
-        fix,
-    ))
+    let message = format!("the host has less than the {needed} MiB of memory that {role} needs");
+    Some(finding(Check::Memory, severity, message, fix))
 }
 
 pub fn disk(system: &SystemState) -> Option<Finding> {

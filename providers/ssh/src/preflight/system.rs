@@ -45,12 +45,7 @@ pub fn programs(system: &SystemState) -> Vec<Finding> {
     }
     if !optional.is_empty() {
         let message = "the host lacks iptables, which kubeadm 1.32 requires and CNI plugins such as portmap call";
-        found.push(finding(
-            Check::Programs,
-            Warning,
-            message,
-            "Install iptables if you use kubeadm 1.32 or such a plugin",
-        ));
+        found.push(finding(Check::Programs, Warning, message, "Install iptables if you use either"));
     }
     found
 }

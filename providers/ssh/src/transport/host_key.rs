@@ -33,11 +33,8 @@ impl HostKey {
     }
 
     pub(super) fn certificate_algorithms() -> String {
-        Self::algorithms(&[])
-            .split(',')
-            .map(|name| format!("{name}-cert-v01@openssh.com"))
-            .collect::<Vec<_>>()
-            .join(",")
+        const SUFFIX: &str = "-cert-v01@openssh.com";
+        Self::algorithms(&[]).replace(',', &format!("{SUFFIX},")) + SUFFIX
     }
 
     /// The algorithms to offer: those of the pinned keys first, so that a host with several keys presents a pinned

@@ -94,9 +94,7 @@ fn send(
 pub(super) fn into_memory(channel: &mut Channel) -> Result<Vec<u8>, CallError> {
     let mut output = Vec::new();
     if channel.take(MAX_OUTPUT).read_to_end(&mut output)? as u64 == MAX_OUTPUT {
-        return Err(CallError::Refused(Error::CommandFailed(
-            "a script on the host printed more than the limit of 1 MiB".into(),
-        )));
+        return Err(CallError::Refused(Error::CommandFailed("a script printed more than 1 MiB".into())));
     }
     Ok(output)
 }

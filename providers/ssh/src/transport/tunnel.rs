@@ -63,10 +63,7 @@ async fn log_in(bastion: &Target, credentials: &Credentials, is_chain: bool) -> 
     let endpoint = format!("the bastion {}", bastion.endpoint());
     let login_permits = login_permits(&endpoint);
     let Ok(_permit) = timeout(PERMIT_DEADLINE, login_permits.acquire()).await else {
-        let cause = format!(
-            "this login waited {} seconds behind the logins for other hosts at the same bastion",
-            PERMIT_DEADLINE.as_secs()
-        );
+        let cause = format!("other hosts' logins kept it busy for {} seconds", PERMIT_DEADLINE.as_secs());
         return Err(Error::Unreachable { endpoint, cause });
     };
     let link = match outer {

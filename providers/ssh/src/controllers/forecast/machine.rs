@@ -8,18 +8,12 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Controller, Error, Plan, Result, View, Writer, metadata};
 
-use crate::api::{ClaimPhase, KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
+use crate::api::{KEPT_FOR, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
 use crate::controllers::machine::{
     Action, MachinePlan, Snapshot, choose, data_paths, observe, plan, provisioned, release, succession,
 };
 
 pub struct StandIn;
-
-/// The host that holds the machine's claim.
-fn held(snapshot: &Snapshot) -> Option<&SSHHost> {
-    let claim = snapshot.object.spec.claim.as_ref()?;
-    snapshot.host.as_deref().filter(|host| host.phase_of(&claim.id) == Some(ClaimPhase::Held))
-}
 
 impl Controller for StandIn {
     type Kind = SSHMachine;
@@ -36,10 +30,10 @@ impl Controller for StandIn {
         if let Some(claim) = &object.spec.claim {
             snapshot.host = view.get(&claim.host).await?;
         }
-        if object.spec.provider_id.is_none() && held(&snapshot).is_none() {
+        if object.spec.provider_id.is_none() && snapshot.held_host().is_none() {
             snapshot.pool = observe::pool(view).await?;
         }
-        if object.is_deleting() && held(&snapshot).is_some() {
+        if object.is_deleting() && snapshot.held_host().is_some() {
             snapshot.data_paths = data_paths::observe(&snapshot, view).await?;
         }
         Ok(snapshot)
@@ -49,13 +43,13 @@ impl Controller for StandIn {
         let object = &*snapshot.object;
         let mut plan = Plan::new(object);
         if object.is_deleting() {
-            match held(snapshot) {
+            match snapshot.held_host() {
                 Some(host) => release::give_back(&mut plan, snapshot, host, succession::successor(snapshot, host)),
                 None => plan.release = true,
             }
         } else if let Some(stalled) = object.condition(STALLED) {
             plan.stall(&stalled.reason, &stalled.message);
-        } else if let Some(host) = held(snapshot) {
+        } else if let Some(host) = snapshot.held_host() {
             provision(&mut plan, host);
         } else if object.spec.provider_id.is_none() {
             claim(&mut plan, snapshot, now);

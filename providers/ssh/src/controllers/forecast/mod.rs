@@ -15,7 +15,7 @@ use rudderpost_runtime::rehearsal::Rehearsal;
 pub use self::vacancy::{Role, Vacancies};
 use super::machine::{Snapshot, choose, observe};
 use super::{cluster, endpoint};
-use crate::api::{ClaimPhase, SSHHost, SSHMachine};
+use crate::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine};
 
 pub fn cast(rehearsal: &mut Rehearsal) {
     rehearsal.add_stand_in(host::StandIn);
@@ -42,13 +42,8 @@ impl Pool {
 
     pub fn host_of(&self, machine: &Machine) -> Option<&str> {
         let server = Some(&machine.spec.infrastructure_ref).filter(|it| it.is::<SSHMachine>())?;
-        let holds = |host: &&Arc<SSHHost>| {
-            host.spec
-                .claim
-                .as_ref()
-                .is_some_and(|claim| claim.machine == server.name && claim.phase == ClaimPhase::Held)
-        };
-        self.hosts.iter().find(holds).map(|host| host.name())
+        let is_its = |claim: &HostClaim| claim.machine == server.name && claim.phase == ClaimPhase::Held;
+        self.hosts.iter().find(|host| host.spec.claim.as_ref().is_some_and(is_its)).map(|host| host.name())
     }
 
     /// Whether the host is only presumed to be in order.

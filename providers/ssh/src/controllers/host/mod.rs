@@ -38,7 +38,7 @@ pub struct Snapshot {
     pub peers: Vec<Arc<SSHHost>>,
     pub failed_cleaning: Option<Reading>,
     /// What `apply` needs.
-    pub cleaning: Option<CleaningContext>,
+    pub cleanup: Option<CleanupAccess>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a pass has one")]
@@ -50,7 +50,7 @@ pub enum Contact {
     NotNeeded,
 }
 
-pub struct CleaningContext {
+pub struct CleanupAccess {
     access: HostAccess,
     /// The cluster that the host is leaving, if that lives on.
     workload: Option<Connection>,
@@ -97,14 +97,8 @@ impl HostController {
         host.spec.claim.is_none() && (is_fresh || !same_identity.is_empty() || host.findings().iter().any(is_twin))
     }
 
-    async fn clean(
-        &self,
-        claim: &HostClaim,
-        host: &SSHHost,
-        cleaning: &CleaningContext,
-        writer: &Writer,
-    ) -> Result<()> {
-        let connection = cleaning.access.connect().await;
+    async fn clean(&self, claim: &HostClaim, host: &SSHHost, cleanup: &CleanupAccess, writer: &Writer) -> Result<()> {
+        let connection = cleanup.access.connect().await;
         // Logging in can take long enough for a pause to begin, or the lease to run out.
         writer.confirm().await?;
         let cleaned = async {
@@ -115,7 +109,7 @@ impl HostController {
         let inspection = match cleaned.await {
             Ok(inspection) => inspection,
             Err(error) => {
-                self.cleanings.record_error(&cleaning.access, error);
+                self.cleanings.record_error(&cleanup.access, error);
                 return Ok(());
             }
         };
@@ -123,7 +117,7 @@ impl HostController {
 
         // Core deletes only a Node that it has linked. The next Machine on this host would delete what is left, so a
         // cluster that does not answer need not keep the host out of the pool.
-        if let Some(workload) = cleaning.workload.as_ref().filter(|_| inspection.is_unused()) {
+        if let Some(workload) = cleanup.workload.as_ref().filter(|_| inspection.is_unused()) {
             let all = workload.nodes().await.unwrap_or_default();
             for node in all.iter().filter(|node| nodes::is_stale(node, &inspection.facts, host.name())) {
                 if let Err(error) = workload.writer().delete(&Target::of(&**node)).await {
@@ -211,7 +205,7 @@ impl Controller for HostController {
             contact,
             peers,
             failed_cleaning,
-            cleaning: Some(CleaningContext { access, workload }),
+            cleanup: Some(CleanupAccess { access, workload }),
         })
     }
 
@@ -220,9 +214,9 @@ impl Controller for HostController {
     }
 
     async fn apply(&self, action: Action, snapshot: &Snapshot, writer: &Writer) -> Result<()> {
-        match (action, &snapshot.cleaning) {
+        match (action, &snapshot.cleanup) {
             (Action::Change(change), _) => writer.change(&change).await,
-            (Action::Clean(claim), Some(cleaning)) => self.clean(&claim, &snapshot.host, cleaning, writer).await,
+            (Action::Clean(claim), Some(cleanup)) => self.clean(&claim, &snapshot.host, cleanup, writer).await,
             (Action::Clean(_), None) => Err(Error::other("the host was not observed")),
         }
     }

@@ -26,10 +26,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
         Contact::NotNeeded => return plan,
         Contact::FirstKey(key) => {
             plan.object.spec.host_keys = vec![key.to_string()];
-            plan.event(
-                "HostKeyRecorded",
-                format!("Recorded the host key {} in spec.hostKeys, trusting it on first use", key.fingerprint()),
-            );
+            plan.event("HostKeyRecorded", format!("Trusted the host key {} on first use", key.fingerprint()));
             report(&mut plan, HostState::Checking, Condition::unknown(READY, reasons::CHECKING));
             return plan;
         }
@@ -40,19 +37,15 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
         plan.status().findings = findings(host, inspection, &snapshot.peers);
         plan.status().leftovers = inspection.leftovers.clone();
     }
-    let marker = reading.result.as_ref().map(|inspection| &inspection.marker);
+    let marker = reading.marker();
     match &host.spec.claim {
         None => unclaimed(&mut plan, marker),
         Some(claim) if claim.phase == ClaimPhase::Held => {
             held(&mut plan, snapshot, claim, marker);
             if host.is_deleting() {
-                let message = format!(
-                    "SSHHost {} will be deleted once SSHMachine {} has released it. Delete the Machine of that \
-                     SSHMachine",
-                    host.name(),
-                    claim.machine
-                );
-                plan.wait(reasons::CLAIMED, message);
+                let (name, machine) = (host.name(), &claim.machine);
+                let cause = format!("SSHHost {name} will be deleted once SSHMachine {machine} has released it");
+                plan.wait(reasons::CLAIMED, format!("{cause}. Delete the Machine of that SSHMachine"));
             }
         }
         Some(claim) => releasing(&mut plan, snapshot, claim, marker, now),
@@ -68,15 +61,13 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
 fn maintenance(plan: &mut HostPlan, snapshot: &Snapshot, until: Timestamp) {
     let (host, name) = (&snapshot.host, snapshot.host.name());
     let drained = snapshot.holder.as_ref().and_then(|holder| holder.condition(IN_MAINTENANCE));
-    if matches!(plan.object.state(), HostState::Cleaning | HostState::Quarantined) {
-        return;
-    } else if let Some(roll) = host.annotation(VISITED_BY).filter(|_| host.spec.claim.is_none()) {
-        return plan.wait(
-            "WaitingForMaintenance",
-            format!("SSHHost {name} must not be switched off yet. SSHHostRoll {roll} is patching it"),
-        );
-    } else if host.spec.claim.is_some() && !drained.is_some_and(Condition::is_true) {
-        let cause = drained.map_or("Its Machine has no Node yet", |it| &it.message);
+    let cause = match (&host.spec.claim, drained) {
+        _ if matches!(plan.object.state(), HostState::Cleaning | HostState::Quarantined) => return,
+        (None, _) => host.annotation(VISITED_BY).map(|roll| format!("SSHHostRoll {roll} is patching it")),
+        (Some(_), None) => Some("Its Machine has no Node yet".into()),
+        (Some(_), Some(drained)) => (!drained.is_true()).then(|| drained.message.clone()),
+    };
+    if let Some(cause) = cause {
         return plan.wait("WaitingForMaintenance", format!("SSHHost {name} must not be switched off yet. {cause}"));
     }
     plan.status().state = Some(HostState::Maintenance);
@@ -113,10 +104,7 @@ pub fn unclaimed_state(host: &SSHHost) -> (HostState, Condition) {
         return (HostState::Retained, ready);
     }
     let (reason, message) = match &host.spec.reserved_for {
-        _ if host.is_unclaimable() => (
-            reasons::UNCLAIMABLE,
-            "No machine may claim it, because spec.unclaimable is set. The SSHHost can be deleted".into(),
-        ),
+        _ if host.is_unclaimable() => (reasons::UNCLAIMABLE, "No machine may claim it; it can be deleted".into()),
         Some(cluster) => (reasons::RESERVED, format!("Only Cluster {cluster} may claim this host")),
         None => (reasons::AVAILABLE, String::new()),
     };
@@ -141,12 +129,9 @@ fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Res
             plan.object.spec.claim = Some(HostClaim { phase: ClaimPhase::Releasing, ..claim.clone() });
         }
         Ok(Marker::Clean) if snapshot.holder.as_ref().is_some_and(|holder| holder.spec.provider_id.is_some()) => {
-            let cause = format!(
-                "it has been reinstalled. Delete the Machine of SSHMachine {}; the replacement Machine will claim this \
-                 host",
-                claim.machine
-            );
-            problem(plan, HostState::Claimed, reasons::HOST_REINSTALLED, &cause);
+            let advice =
+                format!("Delete the Machine of SSHMachine {}; its replacement claims this host", claim.machine);
+            problem(plan, HostState::Claimed, reasons::HOST_REINSTALLED, &format!("it has been reinstalled. {advice}"));
         }
         Ok(marker) => match foreign_kubernetes(marker) {
             Some((reason, cause)) => problem(plan, HostState::Claimed, reason, &cause),
@@ -178,10 +163,7 @@ fn releasing(
         match error {
             Error::CommandFailed(cause) => {
                 let log = log_advice(host.name(), CLEANING_RUN);
-                let cause = format!(
-                    "cleaning failed: {cause}. Fix the cause on the host; cleaning is retried automatically, and \
-                     {log}"
-                );
+                let cause = format!("cleaning failed: {cause}. Fix that on the host; cleaning is retried, and {log}");
                 problem(plan, HostState::Quarantined, reasons::CLEANING_FAILED, &cause);
             }
             _ => problem(plan, HostState::Quarantined, error.reason(), &unreachable_message(host, error)),
@@ -201,12 +183,8 @@ fn releasing(
 
     if snapshot.holder.as_ref().is_some_and(|holder| holds(holder, claim) && holder.has_paused_annotation()) {
         let (machine, annotation) = (&claim.machine, annotations::PAUSED);
-        return plan.wait(
-            "Paused",
-            format!(
-                "SSHMachine {machine} has the annotation {annotation}; remove the annotation to let cleaning continue"
-            ),
-        );
+        let message = format!("SSHMachine {machine} has the annotation {annotation}; remove it to resume cleaning");
+        return plan.wait("Paused", message);
     }
     // Cleaning ends with a write to the host as it was read, which any other write in this pass would outdate.
     if plan.actions.is_empty() && plan.object.metadata == host.metadata {
@@ -218,10 +196,7 @@ fn releasing(
 
 fn unreachable_message(host: &SSHHost, error: &Error) -> String {
     let name = host.name();
-    format!(
-        "{error}. The host has not been cleaned yet; if the server is gone for good, run `rudderpost host forget \
-         {name}`"
-    )
+    format!("{error}. The host is not cleaned yet; if it is gone for good, run `rudderpost host forget {name}`")
 }
 
 /// What is on the host that is not ours, as a reason and a cause.

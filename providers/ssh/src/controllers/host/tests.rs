@@ -26,7 +26,7 @@ fn snapshot(host: Arc<SSHHost>, reading: Reading) -> Snapshot {
         contact: Contact::Read(reading),
         peers: vec![],
         failed_cleaning: None,
-        cleaning: None,
+        cleanup: None,
     }
 }
 
@@ -34,7 +34,7 @@ fn ours() -> Reading {
     reading(Marker::Ours(Run::Succeeded))
 }
 
-fn cleaning() -> Arc<SSHHost> {
+fn cleanup() -> Arc<SSHHost> {
     troubled(claimed(host(1), CLAIM, Releasing), Cleaning, reasons::CLEANING_HOST)
 }
 
@@ -80,16 +80,16 @@ fn a_claim_that_landed_after_its_machine_gave_up_is_released() {
 #[test]
 fn shows_cleaning_and_then_cleans_unless_the_machine_is_paused() {
     assert_shows(&snapshot(claimed(host(1), CLAIM, Releasing), ours()), Cleaning, reasons::CLEANING_HOST);
-    assert!(cleans(&snapshot(cleaning(), ours()), NOW));
+    assert!(cleans(&snapshot(cleanup(), ours()), NOW));
     let paused = edit(claimant(true), |holder| metadata::set_annotation(&mut holder.metadata, annotations::PAUSED, ""));
-    assert!(!cleans(&Snapshot { holder: Some(paused), ..snapshot(cleaning(), ours()) }, NOW));
+    assert!(!cleans(&Snapshot { holder: Some(paused), ..snapshot(cleanup(), ours()) }, NOW));
 }
 
 #[test]
 fn a_host_that_cannot_be_cleaned_keeps_its_claim_and_is_retried_by_the_clock() {
-    assert_shows(&snapshot(cleaning(), no_answer()), Quarantined, reasons::HOST_UNREACHABLE);
+    assert_shows(&snapshot(cleanup(), no_answer()), Quarantined, reasons::HOST_UNREACHABLE);
     let failed = Reading { result: Err(transport::Error::CommandFailed("/x is still mounted".into())), due: LATER };
-    let dirty = Snapshot { failed_cleaning: Some(failed), ..snapshot(cleaning(), ours()) };
+    let dirty = Snapshot { failed_cleaning: Some(failed), ..snapshot(cleanup(), ours()) };
     assert_shows(&dirty, Quarantined, reasons::CLEANING_FAILED);
     assert!(cleans(&dirty, LATER));
 }
@@ -108,7 +108,7 @@ fn records_the_credentials_only_after_they_are_held() {
 
 #[test]
 fn a_released_host_keeps_its_finalizer_until_its_secret_is_free() {
-    let released = edit(cleaning(), |host| host.spec.claim = None);
+    let released = edit(cleanup(), |host| host.spec.claim = None);
     assert_eq!(credentials::no_longer_needed(&released).collect::<Vec<_>>(), ["key"]);
     let keeps_finalizer = |held| {
         let credentials = Secrets { current: None, unused: vec![fixtures::credentials("key", held)] };
@@ -128,8 +128,8 @@ fn without_credentials_a_claim_goes_only_if_the_host_was_never_marked() {
             HostController::plan(&Snapshot { credentials: Secrets::default(), ..snapshot(host, no_answer()) }, NOW);
         plan.object.spec.claim.is_some()
     };
-    assert!(keeps_claim(cleaning()));
-    assert!(!keeps_claim(edit(cleaning(), |host| host.metadata.annotations = None)));
+    assert!(keeps_claim(cleanup()));
+    assert!(!keeps_claim(edit(cleanup(), |host| host.metadata.annotations = None)));
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn a_host_that_cannot_go_names_the_way_out() {
     let advice = |snapshot: Snapshot| HostController::plan(&snapshot, NOW).outcome.blocker().unwrap().message.clone();
     let in_use = deleted(claimed(host(1), CLAIM, Held), SignedDuration::ZERO);
     assert!(advice(snapshot(in_use, ours())).contains("once SSHMachine m has released it"));
-    assert!(advice(snapshot(cleaning(), no_answer())).ends_with("run `rudderpost host forget h1`"));
+    assert!(advice(snapshot(cleanup(), no_answer())).ends_with("run `rudderpost host forget h1`"));
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_preflight_error_keeps_a_host_out_of_the_pool_until_it_is_waived_and_never_d
     let in_use = snapshot(claimed(host(1), CLAIM, Held), unfit(Marker::Ours(Run::Succeeded)));
     assert_shows(&in_use, Claimed, reasons::CLAIMED);
     assert_eq!(HostController::plan(&in_use, NOW).object.findings()[0].check, Check::Memory);
-    assert!(cleans(&snapshot(cleaning(), unfit(Marker::Ours(Run::Succeeded))), NOW));
+    assert!(cleans(&snapshot(cleanup(), unfit(Marker::Ours(Run::Succeeded))), NOW));
 }
 
 #[test]

@@ -44,10 +44,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim, h
             let event = if *rebooted { "rebooted" } else { "had its bootstrap process killed" };
             let cause = format!("SSHHost {name} {event} during step {step}");
             if may_retry(snapshot) {
-                plan.warning(
-                    reasons::INTERRUPTED,
-                    format!("{cause}. The host will be cleaned and the bootstrap retried"),
-                );
+                plan.warning(reasons::INTERRUPTED, format!("{cause}. Cleaning the host to retry the bootstrap"));
                 release::give_back(plan, snapshot, host, None);
             } else {
                 stall(plan, reasons::INTERRUPTED, format!("{cause}. To have the host cleaned, delete the Machine"));
@@ -113,12 +110,10 @@ fn start(
     // Once a start may be on its way, a Node of this host may be the new one.
     if claim.has_started() || clear_node_name(plan, snapshot, host, facts) {
         if let Some(other) = host_with_same_name(snapshot, host, facts) {
+            let (name, other, hostname) = (host.name(), other.name(), &facts.hostname);
             let message = format!(
-                "SSHHosts {} and {} both have the hostname {}, and would join as one Node. Change the hostname of the \
-                 first",
-                host.name(),
-                other.name(),
-                facts.hostname
+                "SSHHosts {name} and {other} both have the hostname {hostname}, and would join as one Node. Rename the \
+                 first"
             );
             return wait(plan, reasons::NODE_NAME_TAKEN, message);
         }
@@ -146,11 +141,8 @@ fn clear_node_name(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, 
         if !stale.is_deleting() {
             plan.act(Action::DeleteNode(Target::of(&**stale)));
         }
-        wait(
-            plan,
-            reasons::CLAIMING_HOST,
-            format!("SSHHost {name} is waiting for its old Node {} to be deleted", stale.name()),
-        );
+        let message = format!("SSHHost {name} is waiting for its old Node {} to be deleted", stale.name());
+        wait(plan, reasons::CLAIMING_HOST, message);
         return false;
     }
     let taken = all.iter().any(|node| node.name() == facts.hostname);
@@ -174,8 +166,7 @@ fn host_with_same_name<'a>(snapshot: &'a Snapshot, host: &SSHHost, facts: &Facts
     };
     let is_first = |other: &SSHHost| {
         let claim = other.spec.claim.as_ref().filter(|claim| claim.cluster == *cluster);
-        let we_started = snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started);
-        claim.is_some_and(|claim| has_started(&claim.id) || (!we_started && other.name() < host.name()))
+        claim.is_some_and(|claim| has_started(&claim.id) || (!snapshot.has_started() && other.name() < host.name()))
     };
     let others = snapshot.pool.hosts.iter().map(|other| &**other).filter(|other| other.name() != host.name());
     others

@@ -128,9 +128,8 @@ pub fn choose<'a>(
 ) -> Result<&'a SSHHost, NoHost> {
     let name = snapshot.object.name();
     let selector = snapshot.object.spec.host_selector.clone().unwrap_or_default().compile();
-    let selector = selector.map_err(|error| {
-        NoHost::new(reasons::NO_HOST_AVAILABLE, format!("hostSelector is not valid ({error}). Correct it"))
-    })?;
+    let selector =
+        selector.map_err(|error| NoHost::new(reasons::NO_HOST_AVAILABLE, format!("correct hostSelector ({error})")))?;
     let all = || snapshot.pool.hosts.iter().map(|host| &**host);
 
     if let Some(endpoint) = endpoint::of(cluster).filter(|_| snapshot.is_control_plane()) {
@@ -217,15 +216,14 @@ fn unfit_for_endpoint<'a>(snapshot: &Snapshot, host: &'a SSHHost, matches: bool)
 
 fn unavailability(snapshot: &Snapshot, host: &SSHHost) -> Unavailability {
     use Unavailability::{Lasting, Transient};
+    let is_retained = is_free(host) && is_blocked_by(snapshot, host, host.leftovers());
     match (&host.spec.claim, withheld(snapshot, host)) {
         (Some(claim), _) if claim.phase == ClaimPhase::Held => Lasting("claimed"),
         (_, Some((text, _))) => Lasting(text),
         _ if host.state() == HostState::Maintenance => Lasting("in maintenance"),
         _ if host.annotation(VISITED_BY).is_some() => Lasting("being patched"),
         _ if may_claim(snapshot, host) => Lasting("kept for a replacement Machine"),
-        _ if is_free(host) && is_blocked_by(snapshot, host, host.leftovers()) => {
-            Lasting("retained for another cluster")
-        }
+        _ if is_retained => Lasting("retained for another cluster"),
         _ if is_free(host) => Lasting("failing preflight for a control plane"),
         _ if problem(snapshot, host).is_some() => Lasting("not ready"),
         (Some(_), _) => Transient("being cleaned"),

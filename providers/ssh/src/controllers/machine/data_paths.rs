@@ -25,27 +25,25 @@ pub struct DataPaths {
 }
 
 pub async fn observe(snapshot: &Snapshot, view: &View) -> Result<DataPaths> {
-    let mut data_paths = DataPaths::default();
+    let mut paths = DataPaths::default();
     let config = snapshot.machine.as_ref().and_then(|machine| machine.spec.bootstrap.config_ref.as_ref());
     if let Some(reference) = config.filter(|reference| reference.api_group == group::BOOTSTRAP)
         && let Some(config) = view.provider(reference).await?
     {
         let files: Vec<Value> = config.field("/spec/files").unwrap_or_default();
         let from_secrets = files.iter().filter(|file| file["contentFrom"].is_object());
-        data_paths.secret_files = from_secrets.filter_map(|file| file["path"].as_str()).map(absolute).collect();
+        paths.secret_files = from_secrets.filter_map(|file| file["path"].as_str()).map(absolute).collect();
     }
     if let Some(workload) = &snapshot.workload {
         // A cluster that is going down must not hold its hosts. The Machine's own record and the host's mounts remain.
         match workload.list_live::<PersistentVolume>("", &Default::default()).await {
-            Ok(volumes) => {
-                data_paths.volume_paths = volumes.iter().filter_map(|it| path_of(it)).map(absolute).collect()
-            }
+            Ok(volumes) => paths.volume_paths = volumes.iter().filter_map(|it| path_of(it)).map(absolute).collect(),
             Err(error) => {
                 tracing::warn!("SSHMachine {} cannot list PersistentVolumes: {error}", snapshot.object.name())
             }
         }
     }
-    Ok(data_paths)
+    Ok(paths)
 }
 
 fn path_of(volume: &PersistentVolume) -> Option<&str> {

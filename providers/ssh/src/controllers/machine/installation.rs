@@ -29,11 +29,11 @@ const LATEST_RETRY: SignedDuration = SignedDuration::from_mins(2);
 pub enum Installation {
     /// Why the SSHCluster's settings cannot be used.
     Invalid(String),
-    Ordered(Box<Order>, Box<TransferProgress>),
+    Ordered(Box<Order>, Box<Transfer>),
 }
 
 #[derive(Clone)]
-pub struct TransferProgress {
+pub struct Transfer {
     version: Option<KubernetesVersion>,
     delivery: Result<Delivery, TransferError>,
     /// Unless something has been sent since.
@@ -44,7 +44,7 @@ pub struct TransferProgress {
 /// How far each claim's files have come. The host knows that too; this only spares asking it in every pass.
 pub struct FileTransfers {
     supply: Supply,
-    by_claim: Mutex<HashMap<String, TransferProgress>>,
+    by_claim: Mutex<HashMap<String, Transfer>>,
 }
 
 impl FileTransfers {
@@ -81,13 +81,7 @@ impl FileTransfers {
         Ok(Some(Installation::Ordered(Box::new(order), Box::new(progress))))
     }
 
-    async fn progress(
-        &self,
-        claim_id: &str,
-        order: &Order,
-        runs: &HostPoller,
-        access: &HostAccess,
-    ) -> TransferProgress {
+    async fn progress(&self, claim_id: &str, order: &Order, runs: &HostPoller, access: &HostAccess) -> Transfer {
         let last = self.by_claim.lock().get(claim_id).filter(|last| last.version == order.version).cloned();
         if let Some(last) = last.as_ref().filter(|last| last.due > Timestamp::now()) {
             return last.clone();
@@ -130,13 +124,13 @@ impl FileTransfers {
         order: &Order,
         delivery: Result<Delivery, TransferError>,
         failing_since: Option<Timestamp>,
-    ) -> TransferProgress {
+    ) -> Transfer {
         let now = Timestamp::now();
         let (failing_since, stands) = match (&delivery, failing_since.unwrap_or(now)) {
             (Ok(_), _) => (failing_since, SURVEY_LIFETIME),
             (Err(_), since) => (Some(since), (now.duration_since(since) / 4).clamp(SOONEST_RETRY, LATEST_RETRY)),
         };
-        let progress = TransferProgress { version: order.version.clone(), delivery, failing_since, due: now + stands };
+        let progress = Transfer { version: order.version.clone(), delivery, failing_since, due: now + stands };
         let mut all = self.by_claim.lock();
         all.retain(|_, other| now.duration_since(other.due) < SURVEY_LIFETIME);
         all.insert(claim_id.to_owned(), progress.clone());
@@ -183,11 +177,8 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Ti
         Ok(delivery) if delivery.outstanding().next().is_none() => return Some(delivery.script(order)),
         Ok(delivery) => {
             let (all, version) = (delivery.parcels.len(), order.version.clone().unwrap_or_default());
-            wait(
-                plan,
-                reasons::SENDING_FILES,
-                format!("SSHHost {name} is receiving {all} files for Kubernetes {version}"),
-            );
+            let message = format!("SSHHost {name} is receiving {all} files for Kubernetes {version}");
+            wait(plan, reasons::SENDING_FILES, message);
             plan.act(Action::Send);
             plan.wake(now);
             // Keeps the last failure in the status while the transfer is retried.
@@ -227,7 +218,7 @@ mod tests {
     }
 
     fn planned(order: &Order, delivery: Result<Delivery, TransferError>, failing: bool) -> (MachinePlan, bool) {
-        let progress = TransferProgress { version: None, delivery, failing_since: failing.then_some(NOW), due: LATER };
+        let progress = Transfer { version: None, delivery, failing_since: failing.then_some(NOW), due: LATER };
         let installation = Some(Installation::Ordered(Box::new(order.clone()), Box::new(progress)));
         let mut planned = Plan::new(&*claimant(false));
         let starts = plan(&mut planned, &Snapshot { installation, ..Default::default() }, &host(1), NOW).is_some();

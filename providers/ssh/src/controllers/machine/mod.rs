@@ -113,6 +113,16 @@ impl Snapshot {
         self.steps_name.as_deref().or(self.machine.as_ref()?.spec.bootstrap.data())
     }
 
+    /// The host, while it holds this machine's claim.
+    pub fn held_host(&self) -> Option<&SSHHost> {
+        let claim = self.object.spec.claim.as_ref()?;
+        self.host.as_deref().filter(|host| host.is_held_by(&claim.id))
+    }
+
+    fn has_started(&self) -> bool {
+        self.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started)
+    }
+
     fn update(&self) -> Option<Update> {
         update::current(self.machine.as_ref()?).map(|(_, update)| update)
     }
@@ -125,12 +135,8 @@ impl Snapshot {
 
 impl MachineController {
     pub fn new(checks: Arc<HostPoller>, supply: Supply) -> Self {
-        Self {
-            runs: HostPoller::default(),
-            checks,
-            installations: FileTransfers::new(supply),
-            fingerprints: SecretMemo::default(),
-        }
+        let installations = FileTransfers::new(supply);
+        Self { runs: HostPoller::default(), checks, installations, fingerprints: SecretMemo::default() }
     }
 
     /// Logging in can take long enough for the lease to run out.

@@ -6,7 +6,7 @@ use rudderpost_api::operation::Stage;
 use rudderpost_runtime::{Result, View, Workload};
 
 use super::{MachineController, Pool, Snapshot, choose, data_paths, release, settings, update};
-use crate::api::{ClaimPhase, MachineClaim, SSHCluster, SSHHost, SSHMachine};
+use crate::api::{SSHCluster, SSHHost, SSHMachine};
 use crate::controllers::endpoint;
 use crate::controllers::polling::HostAccess;
 use crate::host::{Marker, Run};
@@ -26,14 +26,12 @@ pub async fn observe(machines: &MachineController, object: Arc<SSHMachine>, view
 
     if object.is_deleting() {
         machines.runs.forget(&*object);
-        let is_held = claim
-            .zip(snapshot.host.as_ref())
-            .is_some_and(|(claim, host)| host.phase_of(&claim.id) == Some(ClaimPhase::Held));
+        let is_held = snapshot.held_host().is_some();
         if let Some(name) = object.owner_name::<Machine>().filter(|_| is_held) {
             snapshot.machine = view.get_live(name).await?;
         }
         if is_held && !snapshot.machine.as_deref().is_some_and(|machine| release::still_needs(machine, &snapshot)) {
-            if claim.is_some_and(MachineClaim::has_started) {
+            if snapshot.has_started() {
                 connect(&mut snapshot, view);
             }
             snapshot.data_paths = data_paths::observe(&snapshot, view).await?;
@@ -48,10 +46,10 @@ pub async fn observe(machines: &MachineController, object: Arc<SSHMachine>, view
         }
     } else if let Some(name) = snapshot.data_secret_name().map(str::to_owned) {
         match claim {
-            Some(claim) => observe_host(machines, &mut snapshot, claim, view).await?,
+            Some(_) => observe_host(machines, &mut snapshot, view).await?,
             None => snapshot.pool = pool(view).await?,
         }
-        let marker = snapshot.reading.as_ref().and_then(|reading| Some(&reading.result.as_ref().ok()?.marker));
+        let marker = snapshot.reading.as_ref().and_then(|reading| reading.marker().ok());
         let about_to_start = marker == Some(&Marker::Ours(Run::NotStarted));
         if claim.is_none() || marker == Some(&Marker::Clean) || about_to_start {
             snapshot.bootstrap_data = view.user_secret(&name).await?;
@@ -73,15 +71,10 @@ pub async fn observe(machines: &MachineController, object: Arc<SSHMachine>, view
     Ok(snapshot)
 }
 
-async fn observe_host(
-    machines: &MachineController,
-    snapshot: &mut Snapshot,
-    claim: &MachineClaim,
-    view: &View,
-) -> Result<()> {
-    let Some(host) = snapshot.host.as_deref() else { return Ok(()) };
+async fn observe_host(machines: &MachineController, snapshot: &mut Snapshot, view: &View) -> Result<()> {
+    let (Some(host), Some(claim)) = (snapshot.host.as_deref(), &snapshot.object.spec.claim) else { return Ok(()) };
     let free = choose::is_free(host) && !claim.has_started();
-    if !free && host.phase_of(&claim.id) != Some(ClaimPhase::Held) {
+    if !free && !host.is_held_by(&claim.id) {
         machines.runs.forget(&*snapshot.object);
         return Ok(());
     }
@@ -91,7 +84,7 @@ async fn observe_host(
 
     // The host's status may be minutes old. It should not go on offering a host that is unfit, nor keep facts that
     // the run has changed.
-    let marker = reading.result.as_ref().ok().map(|inspection| &inspection.marker);
+    let marker = reading.marker().ok();
     let passes = reading.result.as_ref().is_ok_and(|inspection| choose::passes(snapshot, host, inspection));
     if (free && !passes) || marker == Some(&Marker::Ours(Run::Succeeded)) {
         machines.checks.expire(host);
@@ -109,19 +102,14 @@ async fn observe_update(machines: &MachineController, snapshot: &mut Snapshot, v
     };
     snapshot.steps_name = view.provider(&update.config).await?.and_then(|config| config.data_secret_name());
     // Once they have begun, only the host knows of the steps.
-    if host.phase_of(&claim.id) != Some(ClaimPhase::Held)
-        || (snapshot.steps_name.is_none() && operation.stage != Stage::Running)
-    {
+    if !host.is_held_by(&claim.id) || (snapshot.steps_name.is_none() && operation.stage != Stage::Running) {
         return Ok(());
     }
     let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
     let access =
         HostAccess::new(&*object, &host, secret.as_deref(), Some(&claim.id), view.waker()).for_run(&operation.id);
     let reading = machines.runs.inspect(&access, true).await;
-    let is_to_start = reading
-        .result
-        .as_ref()
-        .is_ok_and(|it| matches!(it.marker, Marker::Ours(Run::NotStarted | Run::Interrupted { .. })));
+    let is_to_start = matches!(reading.marker(), Ok(Marker::Ours(Run::NotStarted | Run::Interrupted { .. })));
     (snapshot.access, snapshot.reading) = (Some(access), Some(reading));
     if let Some(name) = snapshot.steps_name.clone().filter(|_| is_to_start) {
         snapshot.bootstrap_data = view.user_secret(&name).await?;

@@ -27,7 +27,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> MachinePlan {
         match &object.spec.claim {
             None => choose_host(&mut plan, snapshot, machine, cluster, now),
             Some(claim) => match snapshot.host.as_deref() {
-                Some(host) if host.phase_of(&claim.id) == Some(ClaimPhase::Held) => {
+                Some(host) if host.is_held_by(&claim.id) => {
                     bootstrap::plan(&mut plan, snapshot, claim, host, now);
                 }
                 _ if claim.has_started() => bootstrap::after_losing_host(&mut plan, snapshot, claim),
@@ -48,11 +48,7 @@ fn prerequisites<'a>(plan: &mut MachinePlan, snapshot: &'a Snapshot) -> Option<(
         (None, _) => (reasons::WAITING_FOR_MACHINE, "a Machine to name it in spec.infrastructureRef".into()),
         (Some(machine), None) => (reasons::WAITING_FOR_CLUSTER, format!("Cluster {}", machine.spec.cluster_name)),
         // Only the run is followed to its end; nothing new begins.
-        (Some(machine), Some(cluster))
-            if snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started) =>
-        {
-            return Some((machine, cluster));
-        }
+        (Some(machine), Some(cluster)) if snapshot.has_started() => return Some((machine, cluster)),
         (Some(machine), _) if machine.is_deleting() => {
             plan.set(Condition::plain(BOOTSTRAP_WITHHELD, true));
             (reasons::WAITING_FOR_MACHINE, format!("the deletion of Machine {}", machine.name()))

@@ -9,14 +9,12 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
 use rudderpost_runtime::Change;
 
 use super::{Action, MachinePlan, Snapshot, data_paths, maintenance, update};
-use crate::api::{ClaimPhase, Facts, Initialization, NODE_LINKED, SSHHost, reasons};
+use crate::api::{Facts, Initialization, NODE_LINKED, SSHHost, reasons};
 use crate::controllers::nodes;
 use crate::controllers::ready::stall;
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderId, now: Timestamp) {
-    let claim = snapshot.object.spec.claim.as_ref();
-    let holds = |host: &&SSHHost| claim.and_then(|claim| host.phase_of(&claim.id)) == Some(ClaimPhase::Held);
-    let Some(host) = snapshot.host.as_deref().filter(holds) else {
+    let Some(host) = snapshot.held_host() else {
         let message = format!("No SSHHost is claimed for {provider_id}. Restore the SSHHost, or delete the Machine");
         return stall(plan, reasons::CLAIM_LOST, message);
     };
@@ -61,14 +59,13 @@ pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {
 }
 
 fn link(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, provider_id: &ProviderId) {
+    let name = host.name();
     let unlinked = |reason, message: &str| Condition::new(NODE_LINKED, false, reason).with_message(message);
     let Some(all) = &snapshot.nodes else {
         // A cluster that does not answer says nothing about its Nodes.
         if !snapshot.object.is_true(NODE_LINKED) {
-            let message = format!(
-                "SSHHost {} has run its bootstrap data; the cluster's API server does not answer yet",
-                host.name()
-            );
+            let message =
+                format!("SSHHost {name} has run its bootstrap data; the cluster's API server does not answer yet");
             plan.set(unlinked(reasons::WAITING_FOR_WORKLOAD_CLUSTER, &message));
             plan.wait(reasons::WAITING_FOR_WORKLOAD_CLUSTER, message);
         }
@@ -95,10 +92,8 @@ fn link(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, provider_id
         plan.set(unlinked(reasons::PROVIDER_ID_MISMATCH, &message));
         plan.stall(reasons::PROVIDER_ID_MISMATCH, message);
     } else {
-        let message = format!(
-            "SSHHost {} has not registered a Node. If this persists, run `journalctl -u kubelet` on the host",
-            host.name()
-        );
+        let message =
+            format!("SSHHost {name} has not registered a Node. If that lasts, see journalctl -u kubelet on it");
         plan.set(unlinked(reasons::WAITING_FOR_NODE, &message));
         plan.wait(reasons::WAITING_FOR_NODE, message);
     }

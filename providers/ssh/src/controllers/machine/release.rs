@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use rudderpost_api::annotations::{PAUSED, PRE_TERMINATE_HOOK_PREFIX};
 use rudderpost_api::condition::{DELETING, READY};
-use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
+use rudderpost_api::core::{Cluster, Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Change, metadata};
 
 use super::{Action, MachinePlan, Snapshot, data_paths, succession};
-use crate::api::{ClaimPhase, HostState, KEPT_FOR, MachineClaim, SSHHost, reasons};
+use crate::api::{ClaimPhase, HostState, KEPT_FOR, SSHHost, reasons};
 use crate::controllers::ready::wait;
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
@@ -35,12 +35,9 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     };
 
     // A replacement would run a second `kubeadm init` beside one that may still be going on.
-    let may_be_initialising = snapshot.is_control_plane()
-        && claim.is_some_and(|claim| claim.has_started())
-        && snapshot
-            .cluster
-            .as_ref()
-            .is_some_and(|cluster| !cluster.control_plane_initialized() && !cluster.is_deleting());
+    let is_new = |cluster: &Cluster| !cluster.control_plane_initialized() && !cluster.is_deleting();
+    let may_be_initialising =
+        snapshot.is_control_plane() && snapshot.has_started() && snapshot.cluster.as_deref().is_some_and(is_new);
     if let Some(deleted) = object.metadata.deletion_timestamp.as_ref().filter(|_| !may_be_initialising) {
         let deadline = deleted.0 + host.release_timeout();
         if now < deadline {
@@ -71,11 +68,10 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
 
 /// A foreground deletion, as GitOps tools make, deletes this object at the same moment as its Machine.
 pub fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
-    let started = snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started);
     let keys = || machine.metadata.annotations.iter().flat_map(|annotations| annotations.keys());
     let hooked = keys().any(|key| key.starts_with(PRE_TERMINATE_HOOK_PREFIX));
     let has_let_go = machine.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_INFRASTRUCTURE_DELETION);
-    started && (hooked || (machine.is_deleting() && !has_let_go))
+    snapshot.has_started() && (hooked || (machine.is_deleting() && !has_let_go))
 }
 
 pub fn give_back(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, successor: Option<String>) {

@@ -75,10 +75,7 @@ fn advance(
             Some((state, Some(format!("Step {step} failed on SSHHost {name}; {log}"))))
         }
         _ => {
-            let message = format!(
-                "SSHHost {name} no longer has this SSHMachine's claim marker, so the update cannot run there. Delete \
-                 the Machine"
-            );
+            let message = format!("SSHHost {name} has lost its claim marker, so no update can run. Delete the Machine");
             plan.stall(reasons::CLAIM_LOST, message);
             None
         }

@@ -56,10 +56,8 @@ impl Attempt<'_> {
 
     pub fn wait(&self, plan: &mut RepairPlan, host: &SSHHost, what: &str) {
         let (action, of) = (self.step.action, self.step.attempts.unwrap_or(1));
-        plan.wait(
-            &format!("{action:?}"),
-            format!("SSHHost {} {what} ({action:?}, attempt {} of {of})", host.name(), self.number),
-        );
+        let message = format!("SSHHost {} {what} ({action:?}, attempt {} of {of})", host.name(), self.number);
+        plan.wait(&format!("{action:?}"), message);
     }
 }
 

@@ -21,10 +21,7 @@ pub fn may_disrupt(plan: &mut RepairPlan, snapshot: &Snapshot, host: &SSHHost, n
         _ if host.has_paused_annotation() => format!("SSHHost {} has the paused annotation", host.name()),
         _ if host.maintenance_until(now).is_some() => format!("SSHHost {} has spec.maintenance set", host.name()),
         _ if !snapshot.is_cluster_reachable => {
-            format!(
-                "Machine {} may have recovered, but its cluster cannot be reached to check; the repair waits",
-                machine.name()
-            )
+            format!("Machine {} may have recovered, but its cluster cannot be reached to check", machine.name())
         }
         _ if !machine.is_false(HEALTH_CHECK_SUCCEEDED) => {
             format!("Waiting for the health check of Machine {}", machine.name())

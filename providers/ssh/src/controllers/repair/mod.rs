@@ -20,7 +20,7 @@ use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Vi
 use secrecy::SecretString;
 
 use super::polling::{HostAccess, HostPoller, Reading};
-use crate::api::{ClaimPhase, REMEDIATION_FINALIZER, RepairAction, RepairPhase, SSHHost, SSHMachine, SSHRemediation};
+use crate::api::{REMEDIATION_FINALIZER, RepairAction, RepairPhase, SSHHost, SSHMachine, SSHRemediation};
 use crate::redfish::{self, Power, Redfish, Reset};
 
 /// The ID of the request on the Machine, which has one SSHRemediation at a time.
@@ -136,7 +136,7 @@ impl Controller for RepairController {
         } else if let Some(claim) = &claim {
             view.get::<SSHHost>(&claim.host).await?;
             let host = view.get_live::<SSHHost>(&claim.host).await?;
-            snapshot.host = host.filter(|host| host.phase_of(&claim.id) == Some(ClaimPhase::Held));
+            snapshot.host = host.filter(|host| host.is_held_by(&claim.id));
         }
         let now = view.now();
         if plan::may_act(&snapshot) {

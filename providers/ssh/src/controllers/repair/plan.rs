@@ -42,13 +42,8 @@ pub fn plan(snapshot: &Snapshot, seen: Timestamp, now: Timestamp) -> RepairPlan 
         }
         (Some(machine), ..) if machine.is_shielded() => {
             withdraw(&mut plan, snapshot);
-            plan.wait(
-                "MachineBusy",
-                format!(
-                    "Machine {} has another operation in progress, and is not repaired until that operation ends",
-                    machine.name()
-                ),
-            );
+            let message = format!("Machine {} is not repaired while another operation is in progress", machine.name());
+            plan.wait("MachineBusy", message);
         }
         (Some(machine), ..) if is_marked_for_replacement(remediation, machine) => give_up(&mut plan, snapshot, machine),
         (Some(machine), Some(host), Some(attempt)) => repair(&mut plan, snapshot, machine, host, &attempt, now),
@@ -83,10 +78,8 @@ fn repair(
     if let Some(until) = host.maintenance_until(now) {
         plan.wake(until);
         withdraw(plan, snapshot);
-        return plan.wait(
-            "MachineBusy",
-            format!("SSHHost {} has spec.maintenance set, and is not repaired until the maintenance ends", host.name()),
-        );
+        let message = format!("SSHHost {} is not repaired until its spec.maintenance ends", host.name());
+        return plan.wait("MachineBusy", message);
     }
     let request =
         operations::request(machine, Kind::Repair, REQUEST, format!("SSHRemediation {}", snapshot.remediation.name()));
@@ -94,8 +87,8 @@ fn repair(
     if let Err(hold) = operations::running(machine, REQUEST) {
         return plan.wait("WaitingToRepair", hold.message);
     }
-    let answer = snapshot.reading.as_ref().inspect(|reading| plan.wake(reading.due)).map(|reading| &reading.result);
-    let run = match answer.map(|answer| answer.as_ref().map(|inspection| &inspection.marker)) {
+    let answer = snapshot.reading.as_ref().inspect(|reading| plan.wake(reading.due)).map(|it| it.marker());
+    let run = match answer {
         Some(Ok(Marker::Ours(run))) => Some(Ok(run)),
         Some(Err(error)) if error.reason() != reasons::HOST_KEY_MISMATCH => Some(Err(error)),
         Some(_) if attempt.progress.is_none() => {
@@ -133,13 +126,11 @@ fn repair(
 
 /// None of them waits, or a unit that hangs would block the next step.
 fn commands(action: RepairAction) -> Vec<String> {
-    match action {
-        RepairAction::RestartKubelet => {
-            ["systemctl reset-failed kubelet.service || true", "systemctl restart --no-block kubelet.service"]
-                .map(Into::into)
-                .into()
-        }
-        _ => vec!["systemctl reboot".into()],
+    let restart = ["systemctl reset-failed kubelet.service || true", "systemctl restart --no-block kubelet.service"];
+    if action == RepairAction::RestartKubelet {
+        restart.map(Into::into).into()
+    } else {
+        vec!["systemctl reboot".into()]
     }
 }
 
@@ -156,10 +147,8 @@ fn give_up(plan: &mut RepairPlan, snapshot: &Snapshot, machine: &Machine) {
         None => "The Machine has no Node on an SSHHost that could be repaired".into(),
     };
     if spec.when_exhausted == Some(WhenExhausted::Stop) {
-        let advice = format!(
-            "Fix the host, delete the Machine to have it replaced, or delete SSHRemediation {name} to retry the \
-             repair"
-        );
+        let advice =
+            format!("Fix the host, delete the Machine to replace it, or delete SSHRemediation {name} to retry");
         return plan.stall("RepairFailed", format!("Machine {name} is unhealthy. {outcome}. {advice}"));
     }
     if !snapshot.remediation.is_true(REPLACEMENT_REQUESTED) {

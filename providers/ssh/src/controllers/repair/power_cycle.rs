@@ -70,14 +70,9 @@ pub fn plan(plan: &mut RepairPlan, snapshot: &Snapshot, host: &SSHHost, attempt:
             let is_loaded = snapshot.has_terminating_pods || snapshot.node.as_deref().is_some_and(has_volumes);
             if power == Ok(Power::Off) && is_wanted && lasted < if is_loaded { FENCED_AT_MOST } else { FENCED_AT_LEAST }
             {
-                plan.actions.extend(
-                    snapshot.node.as_deref().and_then(|node| set_out_of_service(node, true)).map(Action::ChangeNode),
-                );
-                attempt.wait(
-                    plan,
-                    host,
-                    "is powered off, and its Node is tainted out-of-service until its volumes are released",
-                );
+                let taint = snapshot.node.as_deref().and_then(|node| set_out_of_service(node, true));
+                plan.actions.extend(taint.map(Action::ChangeNode));
+                attempt.wait(plan, host, "is off, and its Node is out of service until its volumes are released");
             } else {
                 attempt.enter(plan, host, RepairPhase::PoweringOn, now);
             }
@@ -103,10 +98,8 @@ pub fn plan(plan: &mut RepairPlan, snapshot: &Snapshot, host: &SSHHost, attempt:
         (RepairPhase::PoweringOff, Ok(Power::Off)) => attempt.enter(plan, host, RepairPhase::Fenced, now),
         (phase, power) if is_overdue => {
             let state = if phase == RepairPhase::PoweringOn { "on" } else { "off" };
-            let cause = power.map_or_else(
-                |error| error.to_string(),
-                |_| format!("the BMC has not switched the server {state} within the step's timeout"),
-            );
+            let late = format!("the BMC has not switched the server {state} within the step's timeout");
+            let cause = power.err().map_or(late, |error| error.to_string());
             attempt.end(plan, host, RepairPhase::Failed, &cause, now);
         }
         (_, Err(error)) => attempt.wait(plan, host, &format!("cannot be switched on or off, because {error}")),

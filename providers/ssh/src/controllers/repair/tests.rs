@@ -5,6 +5,7 @@ use rudderpost_api::{Condition, Conditioned};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::ClaimPhase;
 use crate::controllers::fixtures::*;
 use crate::host::{Marker, Run};
 

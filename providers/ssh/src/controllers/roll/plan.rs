@@ -36,9 +36,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> RollPlan {
         (Some(visit), _) => VisitPlanner { plan: &mut plan, snapshot, visit, now }.plan(),
         _ if roll.is_deleting() => plan.release = true,
         _ if record.complete == Some(true) => {}
-        (None, Err(error)) => {
-            plan.stall("InvalidSelector", format!("spec.hostSelector is not valid ({error}). Correct it"))
-        }
+        (None, Err(error)) => plan.stall("InvalidSelector", format!("Correct spec.hostSelector: {error}")),
         (None, Ok(_)) if due.is_empty() && record.done.is_empty() => {
             plan.stall("NoHosts", "No SSHHost matches spec.hostSelector. Correct it, or delete the roll");
         }
@@ -60,7 +58,7 @@ fn progress(plan: &mut RollPlan) -> &mut RollProgress {
 }
 
 /// Why the host cannot be visited now.
-fn reason_to_wait(host: &SSHHost, now: Timestamp) -> Option<String> {
+fn wait_cause(host: &SSHHost, now: Timestamp) -> Option<String> {
     Some(match host.annotation(VISITED_BY) {
         Some(other) => format!("SSHHostRoll {other} is patching it"),
         None if host.has_paused_annotation() => "it has the paused annotation".into(),
@@ -76,10 +74,9 @@ fn reason_to_wait(host: &SSHHost, now: Timestamp) -> Option<String> {
 fn choose(plan: &mut RollPlan, due: &[&SSHHost], now: Timestamp) {
     due.iter().filter_map(|host| host.maintenance_until(now)).for_each(|until| plan.wake(until));
     // Spare hosts come first, where a bad patch costs nothing, and those that are out of order last.
-    let rank =
-        |host: &&&SSHHost| (reason_to_wait(host, now).is_some(), !host.is_true(READY), host.spec.claim.is_some());
+    let rank = |host: &&&SSHHost| (wait_cause(host, now).is_some(), !host.is_true(READY), host.spec.claim.is_some());
     let Some(host) = due.iter().min_by_key(rank) else { return progress(plan).complete = Some(true) };
-    if let Some(cause) = reason_to_wait(host, now) {
+    if let Some(cause) = wait_cause(host, now) {
         let advice = "To skip the host, change its labels or spec.hostSelector";
         return plan
             .wait("WaitingForHost", format!("SSHHost {} cannot be patched yet: {cause}. {advice}", host.name()));
@@ -109,7 +106,7 @@ impl VisitPlanner<'_> {
     fn plan(&mut self) {
         let (roll, visit) = (&*self.snapshot.roll, self.visit);
         let is_as_found = |host: &&SSHHost| match &visit.claim {
-            Some(id) => host.phase_of(id) == Some(ClaimPhase::Held),
+            Some(id) => host.is_held_by(id),
             None => host.spec.claim.is_none(),
         };
         let Some(host) = self.snapshot.host.as_deref().filter(is_as_found) else { return self.leave(false) };
@@ -117,7 +114,7 @@ impl VisitPlanner<'_> {
             return self.leave(false);
         }
         if host.annotation(VISITED_BY) != Some(roll.name()) {
-            if visit.step == VisitStep::Uncordon || reason_to_wait(host, self.now).is_some() {
+            if visit.step == VisitStep::Uncordon || wait_cause(host, self.now).is_some() {
                 return self.leave(visit.step == VisitStep::Uncordon);
             }
             self.change(Change::of(host, |host| metadata::set_annotation(&mut host.metadata, VISITED_BY, roll.name())));
@@ -217,7 +214,7 @@ impl VisitPlanner<'_> {
         let is_reboot = visit.step == VisitStep::Reboot;
         let Some((run, boot_id)) = self.run_state().map(|(run, boot_id)| (run.clone(), boot_id.to_owned())) else {
             let cause = reading.result.as_ref().map_or_else(ToString::to_string, |_| {
-                "it has another claim's marker or a foreign Kubernetes installation, or has lost its own claim marker".into()
+                "its claim marker is missing or another claim's, or it has a foreign Kubernetes".into()
             });
             return match is_reboot {
                 false if self.is_overdue() => self.stop("HostUnreachable", &format!("cannot be patched ({cause})"), ""),
@@ -245,14 +242,10 @@ impl VisitPlanner<'_> {
                 let log = format!(". {}", log_advice(host.name(), &visit.run_name()));
                 self.stop(reason, &format!("{what} with exit code {exit_code}"), &log);
             }
-            _ if is_reboot && self.is_overdue() => {
-                self.stop("RebootFailed", "did not shut down for its reboot within the timeout", "")
-            }
+            _ if is_reboot && self.is_overdue() => self.stop("RebootFailed", "did not shut down in time", ""),
             _ if is_reboot => self.wait("is rebooting"),
             Run::Running { .. } => self.wait("is running the script"),
-            Run::Interrupted { .. } => {
-                self.stop("ScriptFailed", "was rebooted, or had its script killed, before the script finished", "")
-            }
+            Run::Interrupted { .. } => self.stop("ScriptFailed", "had its script interrupted by a reboot or kill", ""),
             Run::NotStarted | Run::Succeeded if spec.reboot == Some(true) => {
                 self.enter(VisitStep::Reboot, Some(boot_id))
             }
