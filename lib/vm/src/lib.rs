@@ -36,8 +36,6 @@ mod template;
 pub mod user_data;
 pub mod xml;
 
-
-
 pub use self::cloud::{
     Capacity, Cloud, ClusterState, DesiredEndpoint, DesiredVm, EndpointState, PortsAndDisks, Task, TaskState, Vm,
     VmLookup, VmState,

@@ -31,7 +31,9 @@ pub static PROVIDER: Descriptor = Descriptor {
     owns: |group, kind| group == rudderpost_api::group::INFRASTRUCTURE && kind.starts_with("InMemory"),
     crds,
     rules,
-    controllers: |_| Ok(Group::new("inmemory").with(cluster::ClusterController::default()).with(machine::MachineController)),
+    controllers: |_| {
+        Ok(Group::new("inmemory").with(cluster::ClusterController::default()).with(machine::MachineController))
+    },
     infrastructure: Some(Infrastructure {
         template,
         credentials_finalizer: None,

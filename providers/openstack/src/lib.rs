@@ -10,8 +10,7 @@ mod volumes;
 use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::http::Method;
 use rudderpost_vm::{
-    Capacity, Cloud, ClusterState, Credentials, DesiredEndpoint, DesiredVm, EndpointState, Result, Task, Vm,
-    VmLookup,
+    Capacity, Cloud, ClusterState, Credentials, DesiredEndpoint, DesiredVm, EndpointState, Result, Task, Vm, VmLookup,
 };
 use serde_json::{Value, json};
 

@@ -14,9 +14,7 @@ use rudderpost_jinja::Variables;
 use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::http::{Method, optional};
 use rudderpost_vm::xml::Element;
-use rudderpost_vm::{
-    Capacity, Cloud, Credentials, DesiredVm, Result, Task, TaskState, Vm, VmLookup, VmState,
-};
+use rudderpost_vm::{Capacity, Cloud, Credentials, DesiredVm, Result, Task, TaskState, Vm, VmLookup, VmState};
 
 use self::api::{ClusterSettings, MachineSettings};
 use self::client::Client;

@@ -15,8 +15,8 @@ use rudderpost_api::core::AddressType;
 use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::xml::Element;
 use rudderpost_vm::{
-    Capacity, Cloud, Credentials, DesiredVm, Fault, IpRange, OwnerId, PortsAndDisks, Result, Task, TaskState,
-    Vm, VmLookup, VmState,
+    Capacity, Cloud, Credentials, DesiredVm, Fault, IpRange, OwnerId, PortsAndDisks, Result, Task, TaskState, Vm,
+    VmLookup, VmState,
 };
 
 use self::api::{ClusterSettings, MachineSettings};

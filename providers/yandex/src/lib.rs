@@ -9,8 +9,8 @@ mod key;
 use rudderpost_provider::{Descriptor, template};
 use rudderpost_vm::http::Method;
 use rudderpost_vm::{
-    Capacity, Cloud, ClusterState, Credentials, DesiredEndpoint, DesiredVm, EndpointState, Result, Task,
-    TaskState, Vm, VmLookup,
+    Capacity, Cloud, ClusterState, Credentials, DesiredEndpoint, DesiredVm, EndpointState, Result, Task, TaskState, Vm,
+    VmLookup,
 };
 
 use self::api::{ClusterSettings, MachineSettings};

@@ -9,8 +9,8 @@ mod leftovers;
 mod log;
 pub mod redact;
 mod reply;
+mod system;
 mod trace;
-mod vitals;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -20,15 +20,13 @@ use jiff::Timestamp;
 pub use log::{BOOTSTRAP_RUN, CLEANING_RUN, LogChunk, RunKind};
 pub(crate) use log::{LOG_CHUNK, log_advice};
 use secrecy::{ExposeSecret, SecretString};
-pub use vitals::{Disk, VirtualIp, Vitals};
+pub use system::{Disk, SystemState, VirtualIp};
 
 use self::channel::Channel;
 pub(crate) use self::reply::Reply;
 use crate::api::HostClaim;
-use crate::shell;
-use crate::transport::{Connection, Credentials, Error, Payload, Target};
+use crate::transport::{Connection, Credentials, Error, Target};
 
-const COMMON: &str = include_str!("scripts/common.sh");
 const INSPECT: &str = concat!(
     include_str!("scripts/survey.sh"),
     include_str!("scripts/leftovers.sh"),
@@ -73,7 +71,7 @@ impl Host {
         self.inspect_with(&[claim_id.unwrap_or_default()]).await
     }
 
-    /// As [`Host::inspect`], and with its [`Vitals`] even if it has a marker.
+    /// As [`Host::inspect`], and with its [`SystemState`] even if it has a marker.
     pub async fn survey(&mut self, claim_id: Option<&str>) -> Result<Inspection, Error> {
         self.inspect_with(&[claim_id.unwrap_or_default(), "survey"]).await
     }
@@ -105,7 +103,8 @@ impl Host {
     /// Has the host look for a server at `address`: by ARP on its own networks, and otherwise at the TCP port.
     pub async fn look_for(&mut self, address: IpAddr, port: u16) -> Result<VirtualIp, Error> {
         let reply = self.run(VIRTUAL_IP, &[&address.to_string(), &port.to_string()], READ_DEADLINE).await?;
-        VirtualIp::read(&reply).ok_or_else(|| Error::CommandFailed(format!("it did not say what is at {address}")))
+        VirtualIp::read(&reply)
+            .ok_or_else(|| Error::CommandFailed(format!("the host did not report whether {address} is in use")))
     }
 
     /// Creates the marker. Refused unless the host is clean, has no other, and holds no other cluster's leftovers.
@@ -148,21 +147,6 @@ impl Host {
         arguments: &[&str],
         deadline: Duration,
     ) -> Result<Reply, Error> {
-        // A shell parses a group to its end before it runs any of it, so an upload that is cut short runs nothing.
-        let words = shell::line(arguments);
-        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {words}finish\n}} </dev/null\n");
-        self.exchange((operation, arguments), script, None, deadline).await
-    }
-
-    /// As [`Host::run`], for an operation that reads `payload` to its end, whatever it then does with it.
-    pub(crate) async fn feed(
-        &mut self,
-        operation: &str,
-        arguments: &[&str],
-        payload: Payload,
-        deadline: Duration,
-    ) -> Result<Reply, Error> {
-        let script = format!("{{\n{COMMON}\n{operation}\nmain \"$1\" {}finish\n}}\n", shell::line(arguments));
-        self.exchange((operation, arguments), script, Some(payload), deadline).await
+        self.exchange(operation, arguments, None, deadline).await
     }
 }

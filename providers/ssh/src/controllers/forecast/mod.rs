@@ -15,12 +15,12 @@ use rudderpost_runtime::rehearsal::Rehearsal;
 pub use self::vacancy::{Role, Vacancies};
 use super::machine::{Snapshot, choose, observe};
 use super::{cluster, endpoint};
-use crate::api::{ClaimPhase, SSHHost, SSHMachine};
+use crate::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine};
 
 pub fn cast(rehearsal: &mut Rehearsal) {
     rehearsal.add_stand_in(host::StandIn);
     rehearsal.add_stand_in(machine::StandIn);
-    rehearsal.add(cluster::Clusters);
+    rehearsal.add(cluster::ClusterController);
 }
 
 /// The namespace's hosts at one moment of a rehearsal.
@@ -36,7 +36,7 @@ impl Pool {
         let hosts = view.list_all::<SSHHost>().await?;
         Ok(Self {
             unchecked: hosts.iter().filter(|it| !host::is_known(it)).map(|it| it.name().to_owned()).collect(),
-            hosts: hosts.iter().map(|it| Arc::new(host::presumed(it, view.now()))).collect(),
+            hosts: hosts.iter().map(|it| Arc::new(host::predicted(it, view.now()))).collect(),
         })
     }
 }
@@ -45,13 +45,8 @@ impl Pool {
 impl rudderpost_provider::hosts::PoolForecast for Pool {
     fn host_of(&self, machine: &Machine) -> Option<&str> {
         let server = Some(&machine.spec.infrastructure_ref).filter(|it| it.is::<SSHMachine>())?;
-        let holds = |host: &&Arc<SSHHost>| {
-            host.spec
-                .claim
-                .as_ref()
-                .is_some_and(|claim| claim.machine == server.name && claim.phase == ClaimPhase::Held)
-        };
-        self.hosts.iter().find(holds).map(|host| host.name())
+        let is_its = |claim: &HostClaim| claim.machine == server.name && claim.phase == ClaimPhase::Held;
+        self.hosts.iter().find(|host| host.spec.claim.as_ref().is_some_and(is_its)).map(|host| host.name())
     }
 
     fn is_unchecked(&self, host: &str) -> bool {

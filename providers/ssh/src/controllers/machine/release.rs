@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use rudderpost_api::annotations::{PAUSED, PRE_TERMINATE_HOOK_PREFIX};
 use rudderpost_api::condition::{DELETING, READY};
-use rudderpost_api::core::{Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
+use rudderpost_api::core::{Cluster, Machine, WAITING_FOR_INFRASTRUCTURE_DELETION};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Change, metadata};
 
-use super::plan::{MachinePlan, wait};
-use super::{Action, Snapshot, succession, traces};
-use crate::api::{ClaimPhase, HostState, KEPT_FOR, MachineClaim, SSHHost, reasons};
+use super::{Action, MachinePlan, Snapshot, data_paths, succession};
+use crate::api::{ClaimPhase, HostState, KEPT_FOR, SSHHost, reasons};
+use crate::controllers::ready::wait;
 
 pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let object = &snapshot.object;
@@ -22,23 +22,22 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
             return match snapshot.machine.as_deref().filter(|machine| still_needs(machine, snapshot)) {
                 Some(machine) => {
                     let (host, machine) = (host.name(), machine.name());
-                    let message =
-                        format!("SSHHost {host} is kept until Machine {machine} is deleted, drained and free of hooks");
+                    let message = format!(
+                        "SSHHost {host} is kept until Machine {machine} is being deleted, has been drained and has no \
+                         pre-terminate hooks"
+                    );
                     wait(plan, reasons::WAITING_FOR_MACHINE, message);
                 }
-                None => give_back(plan, snapshot, host, succession::heir(snapshot, host)),
+                None => give_back(plan, snapshot, host, succession::successor(snapshot, host)),
             };
         }
         Some((host, ClaimPhase::Releasing)) => host,
     };
 
     // A replacement would run a second `kubeadm init` beside one that may still be going on.
-    let may_be_initialising = snapshot.is_control_plane()
-        && claim.is_some_and(|claim| claim.has_started())
-        && snapshot
-            .cluster
-            .as_ref()
-            .is_some_and(|cluster| !cluster.control_plane_initialized() && !cluster.is_deleting());
+    let is_new = |cluster: &Cluster| !cluster.control_plane_initialized() && !cluster.is_deleting();
+    let may_be_initialising =
+        snapshot.is_control_plane() && snapshot.has_started() && snapshot.cluster.as_deref().is_some_and(is_new);
     if let Some(deleted) = object.metadata.deletion_timestamp.as_ref().filter(|_| !may_be_initialising) {
         let deadline = deleted.0 + host.release_timeout();
         if now < deadline {
@@ -50,11 +49,13 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     }
     match host.condition(READY).filter(|_| host.state() == HostState::Quarantined) {
         Some(problem) if may_be_initialising => {
-            let advice = "It may be running kubeadm init, so the machine stays until the host is clean or forgotten";
+            let advice = "The host may be running kubeadm init, so the SSHMachine is kept until the host is cleaned, \
+                          or removed with `rudderpost host forget`";
             wait(plan, &problem.reason, format!("{}. {advice}", problem.message));
         }
         Some(problem) => {
-            let limit = format!("The machine goes without it {:#} after its deletion", host.release_timeout());
+            let limit =
+                format!("The SSHMachine stops waiting for the host {:#} after its deletion", host.release_timeout());
             wait(plan, &problem.reason, format!("{}. {limit}", problem.message));
         }
         None if host.has_paused_annotation() => {
@@ -67,21 +68,26 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
 
 /// A foreground deletion, as GitOps tools make, deletes this object at the same moment as its Machine.
 pub fn still_needs(machine: &Machine, snapshot: &Snapshot) -> bool {
-    let started = snapshot.object.spec.claim.as_ref().is_some_and(MachineClaim::has_started);
     let keys = || machine.metadata.annotations.iter().flat_map(|annotations| annotations.keys());
     let hooked = keys().any(|key| key.starts_with(PRE_TERMINATE_HOOK_PREFIX));
     let has_let_go = machine.condition(DELETING).is_some_and(|step| step.reason == WAITING_FOR_INFRASTRUCTURE_DELETION);
-    started && (hooked || (machine.is_deleting() && !has_let_go))
+    snapshot.has_started() && (hooked || (machine.is_deleting() && !has_let_go))
 }
 
-pub fn give_back(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, heir: Option<String>) {
+pub fn give_back(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, successor: Option<String>) {
     let change = Change::of(host, |host| {
         if let Some(claim) = &mut host.spec.claim {
             claim.phase = ClaimPhase::Releasing;
-            traces::note(claim, snapshot);
+            data_paths::note(claim, snapshot);
         }
-        heir.iter().for_each(|heir| metadata::set_annotation(&mut host.metadata, KEPT_FOR, heir));
+        successor.iter().for_each(|successor| metadata::set_annotation(&mut host.metadata, KEPT_FOR, successor));
     });
     plan.actions.extend(change.map(Action::ChangeHost));
     wait(plan, reasons::CLEANING_HOST, format!("SSHHost {} is being cleaned", host.name()));
+}
+
+/// Drops the machine's side of a claim that its host does not hold.
+pub fn choose_again(plan: &mut MachinePlan) {
+    plan.object.spec.claim = None;
+    plan.hold_status = true;
 }
