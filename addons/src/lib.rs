@@ -38,7 +38,7 @@ use rudderpost_runtime::{Group, rbac};
 
 use self::api::{Addon, AddonBinding, AddonSourceGrant, ClusterResourceSet, ClusterResourceSetBinding};
 use self::source::Sources;
-pub use self::template::with_names_for;
+pub use self::template::resolve_input_names;
 
 pub fn group() -> Group {
     scratch::sweep(&std::env::temp_dir());
@@ -61,7 +61,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 
 /// The right to write Addons that apply as these accounts, or with none named, as any. Only the admission policy asks
 /// for it; there is no such kind.
-pub fn use_accounts() -> PolicyRule {
+pub fn use_accounts_rule() -> PolicyRule {
     rbac::rule(group::ADDONS, &["accounts"], &["use"])
 }
 
@@ -74,7 +74,7 @@ pub fn rules() -> Vec<PolicyRule> {
         // A ClusterResourceSet becomes an owner of its resources.
         rbac::read_and::<ConfigMap>(&["patch"]),
         rbac::read_and::<Secret>(&["patch"]),
-        use_accounts(),
+        use_accounts_rule(),
     ];
     let kinds = [rbac::reconcile::<Addon>(), rbac::reconcile::<ClusterResourceSet>()].concat();
     rbac::common().into_iter().chain(kinds).chain(own).collect()

@@ -33,7 +33,7 @@ pub fn context(cluster: &Cluster) -> Value {
 }
 
 /// The parts of an Addon's spec that name ConfigMaps and Secrets, as they read for one cluster.
-pub fn with_names_for(spec: &Value, cluster: &Cluster) -> Value {
+pub fn resolve_input_names(spec: &Value, cluster: &Cluster) -> Value {
     let context = context(cluster);
     let parts = spec["valuesFrom"].as_array().into_iter().flatten().chain([&spec["source"]]).cloned();
     parts.filter_map(|mut part| fill(&mut part, &context).is_ok().then_some(part)).collect()

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::core::MachineAddress;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
-use crate::operation::{Echo, Kind, ReplacementPolicy, UpdatePolicy};
+use crate::operation::{Kind, ReplacementPolicy, UpdatePolicy, UpdateProgress};
 use crate::{Condition, Conditioned, KubernetesVersion, ProviderId, labels};
 
 /// Decides which fields of a provider's object mean what. It is independent of the object's own API version.
@@ -157,8 +157,8 @@ impl ProviderObject {
     }
 
     /// For an infrastructure machine: its progress with the update with this ID.
-    pub fn echo(&self, id: &str) -> Option<Echo> {
-        self.field("/status/update").filter(|echo: &Echo| echo.id == id)
+    pub fn update_progress(&self, id: &str) -> Option<UpdateProgress> {
+        self.field("/status/update").filter(|update_progress: &UpdateProgress| update_progress.id == id)
     }
 
     /// For a control plane: whether it runs without Machines.

@@ -60,7 +60,7 @@ impl Machine {
     }
 
     /// Whether it holds data whose loss nobody has approved.
-    pub fn holds_guarded_data(&self) -> bool {
+    pub fn has_unapproved_data(&self) -> bool {
         !self.may_lose(&self.local_volumes())
     }
 }
@@ -76,7 +76,7 @@ mod tests {
             let pairs = [(LOCAL_VOLUMES, stored)].into_iter().chain(approval.map(|value| (APPROVE_DATA_LOSS, value)));
             let mut machine = Machine::default();
             machine.metadata.annotations = Some(pairs.map(|(key, text)| (key.into(), text.into())).collect());
-            machine.holds_guarded_data()
+            machine.has_unapproved_data()
         };
         for refusal in [None, Some("false"), Some("db/a"), Some("a,b"), Some("db/a,db/bb")] {
             assert!(is_guarded(refusal), "{refusal:?}");

@@ -210,7 +210,7 @@ impl Machine {
     }
 
     /// Whether health checks leave it alone. They still check during a repair, and once the server should be back.
-    pub fn is_shielded(&self) -> bool {
+    pub fn skips_health_checks(&self) -> bool {
         // Also while that waits for its turn: the server may be down already, and its disks are to be saved.
         self.request(Kind::Maintenance).is_some()
             || self.operation().is_some_and(|operation| match operation.kind {
@@ -241,17 +241,17 @@ pub enum ReplacementPolicy {
 
 /// The provider's progress with an in-place update.
 #[apply(model)]
-pub struct Echo {
+pub struct UpdateProgress {
     /// The update's ID.
     pub id: String,
     /// `Preparing` and `Prepared` leave the server as it is. `Running` ends in `Succeeded`, `RolledBack` or `Failed`.
-    pub state: EchoState,
+    pub state: UpdateState,
     /// The step, and after a failure the end of its log.
     pub message: Option<String>,
 }
 
 #[apply(choice)]
-pub enum EchoState {
+pub enum UpdateState {
     #[default]
     Preparing,
     Prepared,
@@ -277,7 +277,7 @@ mod tests {
         let (roll, maintenance) = (Kind::Roll.request_key(), Kind::Maintenance.request_key());
         let requests = [r#"{"format":1,"id":"a","by":"x"}"#, r#"{"format":1,"id":"b","by":"y"}"#];
         let machine = annotated(&[(OPERATION, stored), (&roll, requests[0])]);
-        assert!(machine.is_shielded() && machine.operation().unwrap().is_under_way());
+        assert!(machine.skips_health_checks() && machine.operation().unwrap().is_under_way());
         assert_eq!(machine.open_request(), None);
         assert_eq!(annotated(&[(&roll, requests[0]), (&maintenance, requests[1])]).open_request().unwrap().1.id, "b");
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use rudderpost_api::KubernetesVersion;
 use rudderpost_artifacts::{
-    Bundle, ControlPlaneImages, ImageArchive, Reference, Registries, default_auth_files, this_architecture,
+    Bundle, ControlPlaneImages, ImageArchive, Reference, RegistrySettings, default_auth_files, this_architecture,
 };
 use rudderpost_ops_local as local;
 use rudderpost_ops_management::input::Input;
@@ -135,13 +135,13 @@ impl Args {
         Ok(ControlPlaneImages::AskKubeadm { repository })
     }
 
-    fn registries(&self) -> Result<Registries> {
+    fn registries(&self) -> Result<RegistrySettings> {
         // Not parsed by clap, whose message would repeat a password in the URL.
         let mirrors = self.registry_mirror.iter().map(|text| text.parse()).collect::<Result<_, _>>();
         if let Some(file) = &self.auth_file {
             File::open(file).with_context(|| format!("cannot read --auth-file {}", file.display()))?;
         }
-        Ok(Registries {
+        Ok(RegistrySettings {
             mirrors: mirrors.map_err(|cause| anyhow!("bad --registry-mirror: {cause}"))?,
             plain_http: self.plain_http.clone(),
             ca_files: self.registry_ca.clone(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ArgAction;
 use kube::CustomResourceExt;
-use rudderpost_crds::{Action, Census, Difference, Plan};
+use rudderpost_crds::{Action, CrdWithObjects, Difference, Plan};
 use rudderpost_ops_install::changes::Changes;
 use rudderpost_ops_install::report::{crd_title, objects, some_of};
 use rudderpost_ops_install::{RELEASE, choices, delete, init, manager, third_party, upgrade};
@@ -250,8 +250,8 @@ fn crd(plan: &Plan) -> String {
 }
 
 /// CRDs that an earlier release installed and this one lacks.
-fn leftovers(leftovers: &[Census], remove: bool) -> String {
-    let line = |leftover: &Census| {
+fn leftovers(leftovers: &[CrdWithObjects], remove: bool) -> String {
+    let line = |leftover: &CrdWithObjects| {
         let (title, count) = (crd_title(&leftover.crd), objects(leftover.objects.len()));
         match leftover.objects.is_empty() {
             true if remove => format!("delete   {title}: left over, {count}\n"),

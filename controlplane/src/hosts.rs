@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_etcd::{Dialer, Error, MemberId, Place, Survey};
-use rudderpost_runtime::aside;
+use rudderpost_etcd::{Dialer, Error, HostAddresses, MemberId, Survey};
+use rudderpost_runtime::free_worker_if_slow;
 
 use crate::snapshot::Snapshot;
 
@@ -31,11 +31,16 @@ impl fmt::Display for EtcdCommand {
 #[async_trait]
 pub trait HostClient: Send + Sync {
     /// `places` are by the name of their Machine.
-    async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error>;
+    async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, HostAddresses>) -> Result<Survey, Error>;
 
-    async fn execute(&self, snapshot: &Snapshot, through: &Place, command: EtcdCommand) -> Result<(), Error>;
+    async fn execute(&self, snapshot: &Snapshot, through: &HostAddresses, command: EtcdCommand) -> Result<(), Error>;
 
-    async fn certificate_expiry(&self, snapshot: &Snapshot, place: &Place, port: u16) -> Result<Timestamp, Error>;
+    async fn certificate_expiry(
+        &self,
+        snapshot: &Snapshot,
+        place: &HostAddresses,
+        port: u16,
+    ) -> Result<Timestamp, Error>;
 }
 
 /// Well within the day for which a dialer's certificate is valid.
@@ -67,20 +72,25 @@ impl NetworkClient {
 
 #[async_trait]
 impl HostClient for NetworkClient {
-    async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error> {
-        Ok(aside(Survey::take(&self.dialer(snapshot)?, places)).await)
+    async fn survey(&self, snapshot: &Snapshot, places: &BTreeMap<String, HostAddresses>) -> Result<Survey, Error> {
+        Ok(free_worker_if_slow(Survey::take(&self.dialer(snapshot)?, places)).await)
     }
 
-    async fn execute(&self, snapshot: &Snapshot, through: &Place, command: EtcdCommand) -> Result<(), Error> {
-        let mut client = aside(self.dialer(snapshot)?.connect(through)).await?;
+    async fn execute(&self, snapshot: &Snapshot, through: &HostAddresses, command: EtcdCommand) -> Result<(), Error> {
+        let mut client = free_worker_if_slow(self.dialer(snapshot)?.connect(through)).await?;
         match command {
-            EtcdCommand::MoveLeader(id) => aside(client.move_leader(id)).await,
-            EtcdCommand::Remove(id) => aside(client.remove_member(id)).await,
+            EtcdCommand::MoveLeader(id) => free_worker_if_slow(client.move_leader(id)).await,
+            EtcdCommand::Remove(id) => free_worker_if_slow(client.remove_member(id)).await,
         }
     }
 
-    async fn certificate_expiry(&self, snapshot: &Snapshot, place: &Place, port: u16) -> Result<Timestamp, Error> {
+    async fn certificate_expiry(
+        &self,
+        snapshot: &Snapshot,
+        place: &HostAddresses,
+        port: u16,
+    ) -> Result<Timestamp, Error> {
         let trusted = snapshot.secrets.certificates(Purpose::ClusterCa).map_err(|blocker| Error(blocker.message))?;
-        aside(Dialer::api_server_expiry(api(snapshot).as_ref(), &trusted, place, port)).await
+        free_worker_if_slow(Dialer::api_server_expiry(api(snapshot).as_ref(), &trusted, place, port)).await
     }
 }

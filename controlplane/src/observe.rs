@@ -12,9 +12,9 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, MetaExt, annotations, labels};
-use rudderpost_etcd::{Place, Survey};
+use rudderpost_etcd::{HostAddresses, Survey};
 use rudderpost_kubeadm::certificates::{self, ClusterSecrets};
-use rudderpost_machines::health::{Oversight, is_requested};
+use rudderpost_machines::health::{HealthCheckState, is_requested};
 use rudderpost_machines::updates::wants_edits;
 use rudderpost_runtime::{Connection, Result, View, Workload};
 
@@ -74,7 +74,7 @@ pub async fn observe(
                 .unwrap_or_else(|error| WorkloadState::Unreadable { cause: error.to_string() }),
         };
         if snapshot.machines.iter().any(|observed| is_requested(&observed.machine)) {
-            snapshot.oversight = Oversight::observe(view).await?;
+            snapshot.oversight = HealthCheckState::observe(view).await?;
         }
         if let Some(reading) = standing {
             snapshot.reading = Some(EtcdReading { is_fresh: false, ..reading });
@@ -153,7 +153,7 @@ async fn poll_hosts(snapshot: &mut Snapshot, view: &View, hosts: &dyn HostClient
     }
     snapshot.expiries = expiries;
     let places = snapshot.machines.iter().map(|it| (it.machine.name().to_owned(), snapshot.place(&it.machine)));
-    let places = places.filter(|(_, place)| *place != Place::default()).collect();
+    let places = places.filter(|(_, place)| *place != HostAddresses::default()).collect();
     let survey = match snapshot.has_stacked_etcd() {
         true => Some(hosts.survey(snapshot, &places).await.map(Arc::new).map_err(|error| error.0)),
         false => None,

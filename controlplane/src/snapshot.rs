@@ -10,9 +10,9 @@ use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{MetaExt, annotations};
-use rudderpost_etcd::{Place, Survey};
+use rudderpost_etcd::{HostAddresses, Survey};
 use rudderpost_kubeadm::certificates::{ClusterSecrets, holds_cluster_trust};
-use rudderpost_machines::health::Oversight;
+use rudderpost_machines::health::HealthCheckState;
 use rudderpost_runtime::Connection;
 
 use crate::installed::KubeadmObjects;
@@ -40,7 +40,7 @@ pub struct Snapshot {
     pub installed: Option<KubeadmObjects>,
     /// Newly read, by the name of the Machine.
     pub expiries: BTreeMap<String, Timestamp>,
-    pub oversight: Oversight,
+    pub oversight: HealthCheckState,
 }
 
 /// One poll of etcd. A cached one only feeds the status of an idle control plane: no step is decided on it.
@@ -100,11 +100,11 @@ impl Snapshot {
         self.control_plane.spec.kubeadm_config_spec.as_ref().is_none_or(|spec| spec.external_etcd().is_none())
     }
 
-    pub fn place(&self, machine: &Machine) -> Place {
+    pub fn place(&self, machine: &Machine) -> HostAddresses {
         // Behind a proxy, the Machines' addresses would lead into the manager's own network.
         let is_direct = self.cluster.as_ref().is_none_or(|it| it.annotation(annotations::PROXY_URL).is_none());
         let addresses = machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect();
-        Place { node: machine.node_name().map(str::to_owned), addresses }
+        HostAddresses { node: machine.node_name().map(str::to_owned), addresses }
     }
 
     pub fn machine_objects(&self) -> Vec<Arc<Machine>> {

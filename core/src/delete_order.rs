@@ -28,7 +28,7 @@ pub fn delete_rank(machine: &Machine) -> DeleteRank {
     } else if machine.annotation(annotations::DELETE_MACHINE).is_some() {
         // Even with data on it. cluster-autoscaler has drained this one, so no other may go in its place.
         DeleteRank::Chosen
-    } else if machine.holds_guarded_data() {
+    } else if machine.has_unapproved_data() {
         DeleteRank::Guarded
     } else if machine.node_name().is_none() {
         DeleteRank::WithoutNode

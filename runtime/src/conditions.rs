@@ -76,18 +76,18 @@ impl Reasons {
 #[derive(Clone, Copy, Debug)]
 pub enum Part<'a> {
     /// Must be True.
-    Holds(&'a str),
+    MustBeTrue(&'a str),
     /// Must be False.
-    HoldsNot(&'a str),
+    MustBeFalse(&'a str),
     /// Must be True if it is there.
-    HoldsIfPresent(&'a str),
+    TrueIfPresent(&'a str),
 }
 
 impl<'a> From<&'a Gate> for Part<'a> {
     fn from(gate: &'a Gate) -> Self {
         match gate.polarity.unwrap_or_default() {
-            Polarity::Positive => Self::Holds(&gate.condition_type),
-            Polarity::Negative => Self::HoldsNot(&gate.condition_type),
+            Polarity::Positive => Self::MustBeTrue(&gate.condition_type),
+            Polarity::Negative => Self::MustBeFalse(&gate.condition_type),
         }
     }
 }
@@ -100,11 +100,11 @@ pub fn summarize<'a>(
     parts: impl IntoIterator<Item = Part<'a>>,
 ) -> Condition {
     let finding = |part| {
-        let (Part::Holds(name) | Part::HoldsNot(name) | Part::HoldsIfPresent(name)) = part;
-        if matches!(part, Part::HoldsIfPresent(_)) && source.condition(name).is_none() {
+        let (Part::MustBeTrue(name) | Part::MustBeFalse(name) | Part::TrueIfPresent(name)) = part;
+        if matches!(part, Part::TrueIfPresent(_)) && source.condition(name).is_none() {
             return None;
         }
-        let (status, text) = fault(source.condition(name), name, !matches!(part, Part::HoldsNot(_)))?;
+        let (status, text) = fault(source.condition(name), name, !matches!(part, Part::MustBeFalse(_)))?;
         Some((status, bullet(name, &text)))
     };
     reasons.verdict(type_, parts.into_iter().filter_map(finding).collect())
@@ -190,13 +190,17 @@ mod tests {
     #[test]
     fn a_problem_outranks_an_unknown_in_a_summary() {
         let source = [Condition::plain(DELETING, true).with_message("draining"), Condition::plain("Fine", true)];
-        let parts =
-            [Part::Holds("Gate"), Part::HoldsNot(DELETING), Part::Holds("Fine"), Part::HoldsIfPresent("Absent")];
+        let parts = [
+            Part::MustBeTrue("Gate"),
+            Part::MustBeFalse(DELETING),
+            Part::MustBeTrue("Fine"),
+            Part::TrueIfPresent("Absent"),
+        ];
         let summary = summarize(READY, Reasons::READY, &source[..], parts);
         assert_eq!((summary.status, summary.reason.as_str()), (ConditionStatus::False, "NotReady"));
         assert_eq!(summary.message, "* Deleting: draining\n* Gate: Gate is not reported yet");
         assert_eq!(
-            summarize(READY, Reasons::READY, &source[..], [Part::Holds("Gate")]).status,
+            summarize(READY, Reasons::READY, &source[..], [Part::MustBeTrue("Gate")]).status,
             ConditionStatus::Unknown
         );
     }

@@ -10,7 +10,6 @@
 //! A controller implements [`Controller`] and nothing else: an object is woken whenever anything that its last pass
 //! read through the [`View`] changes, and finalizers, pausing, status, Events, retries and metrics are done here.
 
-mod aside;
 mod backend;
 mod cache;
 mod change;
@@ -33,11 +32,11 @@ mod server;
 mod shard;
 #[cfg(feature = "simulation")]
 pub mod simulation;
+mod slow_work;
 mod view;
 mod workload;
 mod writer;
 
-pub use aside::aside;
 pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
 pub use client::client;
@@ -50,6 +49,7 @@ pub use process::{Group, Manager, Settings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use shard::Shard;
+pub use slow_work::free_worker_if_slow;
 pub use view::View;
 pub use workload::{Connection, Credentials, Workload, client_for, epoch, ownership};
 pub use writer::{Created, Writer};

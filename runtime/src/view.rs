@@ -61,7 +61,7 @@ impl View {
     }
 
     /// Whether this manager's share includes a Cluster, or an object apart from any Cluster.
-    pub fn shares(&self, object: &impl MetaExt) -> bool {
+    pub fn is_in_shard(&self, object: &impl MetaExt) -> bool {
         self.writer.author.shard.takes(object, None)
     }
 

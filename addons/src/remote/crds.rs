@@ -100,7 +100,8 @@ pub async fn apply(
 }
 
 pub async fn count_objects(session: &Session, live: &Object) -> Result<usize, Fault> {
-    let census = within(COUNT_DEADLINE, "count custom resources", crds::census(&session.client, typed(live)?)).await?;
+    let census =
+        within(COUNT_DEADLINE, "count custom resources", crds::list_objects(&session.client, typed(live)?)).await?;
     Ok(census.map_err(to_fault)?.objects.len())
 }
 

@@ -302,7 +302,7 @@ fn fault(action: &str, error: &Error, has_secret_objects: bool) -> Fault {
     };
     let message = format!("cannot {action}: {detail}");
     match status.code {
-        _ if rudderpost_apply::is_misfit(status) => Fault::new("Refused", message),
+        _ if rudderpost_apply::is_schema_mismatch(status) => Fault::new("Refused", message),
         401 | 408 | 409 | 429 | 500.. => Fault::transient(message),
         403 => Fault::new("Forbidden", message),
         _ => Fault::new("Refused", message),

@@ -68,7 +68,7 @@ impl Controller for ResourceSets {
         }
         let (mut connection_problems, mut connections) = (BTreeMap::new(), BTreeMap::new());
         for cluster in clusters.iter().filter(|it| plan::is_target(&set, it) && it.control_plane_initialized()) {
-            let problem = match view.shares(&**cluster).then(|| view.workload(cluster)) {
+            let problem = match view.is_in_shard(&**cluster).then(|| view.workload(cluster)) {
                 None => Some("the Cluster is outside this manager's --watch-filter. Narrow the clusterSelector".into()),
                 Some(Workload::Connecting) => Some("still connecting".into()),
                 Some(Workload::Unreachable { cause, .. }) => Some(cause),

@@ -9,7 +9,7 @@ use crate::MetaExt;
 use crate::annotations::{PROTECTED, UNLOCKED};
 use crate::meta::ObjectRef;
 
-/// On a protected Cluster: its [`Parts`].
+/// On a protected Cluster: its [`ProtectedParts`].
 pub const PARTS_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/protected-parts";
 /// On each object that a protection covers. An API server that has just started cannot look at Clusters yet, and until
 /// it can, it refuses to delete whatever has this label.
@@ -38,7 +38,7 @@ pub fn mark(metadata: &mut ObjectMeta, is_part: bool) {
 /// The objects that a cluster uses. A policy sees only the Cluster and the object to be deleted, and so could not
 /// follow the references between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Parts(BTreeSet<String>);
+pub struct ProtectedParts(BTreeSet<String>);
 
 #[derive(Serialize, Deserialize)]
 struct StoredParts {
@@ -47,7 +47,7 @@ struct StoredParts {
     parts: BTreeSet<String>,
 }
 
-impl Parts {
+impl ProtectedParts {
     /// Empty unless the annotation can be read; it is then written anew.
     pub fn of(cluster: &impl MetaExt) -> Self {
         let stored = cluster.annotation(PARTS_ANNOTATION).and_then(|it| serde_json::from_str::<StoredParts>(it).ok());
@@ -70,7 +70,7 @@ impl Parts {
     }
 }
 
-impl Extend<ObjectRef> for Parts {
+impl Extend<ObjectRef> for ProtectedParts {
     fn extend<T: IntoIterator<Item = ObjectRef>>(&mut self, references: T) {
         self.0.extend(references.into_iter().map(|reference| entry(&reference)));
     }

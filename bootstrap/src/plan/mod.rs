@@ -9,7 +9,7 @@ use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, DATA_SECRET_AVAILABLE, K
 use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::operation::FOR_UPDATE;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
-use rudderpost_kubeadm::certificates::Task;
+use rudderpost_kubeadm::certificates::SecretTask;
 use rudderpost_runtime::{Change, NewObject, Target};
 
 use crate::observe::Snapshot;
@@ -20,7 +20,7 @@ type Plan = rudderpost_runtime::Plan<KubeadmConfig, Action>;
 #[derive(Debug)]
 pub enum Action {
     Lock(lock::Step),
-    Generate(Box<Task>),
+    Generate(Box<SecretTask>),
     CreateData(Box<NewObject>),
     Adopt(Box<Change>),
     /// Adds what an update has delivered to the Machine's own data Secret.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, EtcdMemberState, KubeadmControlPlane};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_etcd::{Answer, Error, Member, MemberId, Place, Survey};
+use rudderpost_etcd::{Error, HostAddresses, Member, MemberId, MemberStatus, Survey};
 
 use crate::hosts::{EtcdCommand, HostClient};
 use crate::snapshot::Snapshot;
@@ -48,13 +48,13 @@ fn add(survey: &mut Survey, id: MemberId, name: &str, state: EtcdMemberState) {
     survey.members.push(Member { id, name: name.into(), hosts: Vec::new(), is_learner: false });
     if state != EtcdMemberState::Unreachable {
         let has_quorum = state == EtcdMemberState::Healthy;
-        survey.answers.insert(id.to_string(), Ok(Answer { id, revision: 0, has_quorum }));
+        survey.answers.insert(id.to_string(), Ok(MemberStatus { id, revision: 0, has_quorum }));
     }
 }
 
 #[async_trait]
 impl HostClient for Etcd {
-    async fn survey(&self, snapshot: &Snapshot, _: &BTreeMap<String, Place>) -> Result<Survey, Error> {
+    async fn survey(&self, snapshot: &Snapshot, _: &BTreeMap<String, HostAddresses>) -> Result<Survey, Error> {
         let (mut all, control_plane) = (self.surveys.lock(), &*snapshot.control_plane);
         let survey = all.entry(control_plane.name().into()).or_insert_with(|| last_reported(control_plane));
         for machine in
@@ -68,7 +68,7 @@ impl HostClient for Etcd {
         Ok(survey.clone())
     }
 
-    async fn execute(&self, snapshot: &Snapshot, _: &Place, command: EtcdCommand) -> Result<(), Error> {
+    async fn execute(&self, snapshot: &Snapshot, _: &HostAddresses, command: EtcdCommand) -> Result<(), Error> {
         if let (Some(survey), EtcdCommand::Remove(id)) =
             (self.surveys.lock().get_mut(snapshot.control_plane.name()), command)
         {
@@ -79,7 +79,7 @@ impl HostClient for Etcd {
         Ok(())
     }
 
-    async fn certificate_expiry(&self, _: &Snapshot, _: &Place, _: u16) -> Result<Timestamp, Error> {
+    async fn certificate_expiry(&self, _: &Snapshot, _: &HostAddresses, _: u16) -> Result<Timestamp, Error> {
         Err(Error("a rehearsal reads no certificates".into()))
     }
 }

@@ -11,7 +11,7 @@ use rudderpost_api::controlplane::{INITIALIZED_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_machines::forecast::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval};
+use rudderpost_machines::forecast::{Cause, MachineForecast, OwnerForecast, as_if_unapproved, demand_approval};
 use rudderpost_machines::updates::wants_edits;
 use rudderpost_runtime::rehearsal::Rehearsal;
 use rudderpost_runtime::{Controller, Error, Outcome, Plan, Result, View, Writer, metadata};
@@ -21,7 +21,7 @@ use crate::observe::{self, EtcdReadings};
 use crate::plan::{self, Action};
 use crate::snapshot::{ObservedMachine, Snapshot, WorkloadState};
 
-pub async fn cast(rehearsal: &mut Rehearsal) -> Result<()> {
+pub async fn register_controllers(rehearsal: &mut Rehearsal) -> Result<()> {
     let etcd = etcd::Etcd::new(&rehearsal.view().list_all().await?);
     rehearsal.add(Rehearsed(ControlPlane::new(Arc::new(etcd))));
     Ok(())
@@ -71,8 +71,8 @@ impl Controller for Rehearsed {
 }
 
 /// Of each KubeadmControlPlane that a Cluster refers to.
-pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
-    let (view, mut outlooks) = (rehearsal.view(), Vec::new());
+pub async fn owner_forecasts(rehearsal: &Rehearsal) -> Result<Vec<OwnerForecast>> {
+    let (view, mut owner_forecasts) = (rehearsal.view(), Vec::new());
     for cluster in view.list_all::<Cluster>().await? {
         let Some(owner) = cluster.spec.control_plane_ref.clone().filter(ObjectRef::is::<KubeadmControlPlane>) else {
             continue;
@@ -80,13 +80,19 @@ pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
         let found = view.get::<KubeadmControlPlane>(&owner.name).await?;
         let Some(control_plane) = found.filter(|it| !it.is_deleting()) else { continue };
         let own = outlook(&control_plane, cluster.name(), &view).await;
-        let own = own.unwrap_or_else(|error| Outlook { unreadable: Some(error.to_string()), ..Default::default() });
-        outlooks.push(Outlook { owner, cluster: cluster.name().into(), outcome: Outcome::of(&*control_plane), ..own });
+        let own =
+            own.unwrap_or_else(|error| OwnerForecast { unreadable: Some(error.to_string()), ..Default::default() });
+        owner_forecasts.push(OwnerForecast {
+            owner,
+            cluster: cluster.name().into(),
+            outcome: Outcome::of(&*control_plane),
+            ..own
+        });
     }
-    Ok(outlooks)
+    Ok(owner_forecasts)
 }
 
-async fn outlook(control_plane: &Arc<KubeadmControlPlane>, cluster: &str, view: &View) -> Result<Outlook> {
+async fn outlook(control_plane: &Arc<KubeadmControlPlane>, cluster: &str, view: &View) -> Result<OwnerForecast> {
     let template = view.provider(&control_plane.spec.machine_template.spec.infrastructure_ref).await?;
     let (mut snapshot, now) =
         (Snapshot { control_plane: control_plane.clone(), template, ..Default::default() }, view.now());
@@ -96,17 +102,17 @@ async fn outlook(control_plane: &Arc<KubeadmControlPlane>, cluster: &str, view: 
     let prospect = |observed: &ObservedMachine| {
         let differences = plan::differences(control_plane, observed, now);
         let judge =
-            |machine| plan::fate(&demanding, &ObservedMachine { machine, ..observed.clone() }, &differences, now);
+            |machine| plan::decision(&demanding, &ObservedMachine { machine, ..observed.clone() }, &differences, now);
         let for_edits = wants_edits(&observed.machine).then(Cause::pending_edits);
-        Prospect {
+        MachineForecast {
             machine: observed.machine.clone(),
-            fate: plan::fate(&snapshot, observed, &differences, now),
+            decision: plan::decision(&snapshot, observed, &differences, now),
             not_in_place: as_if_unapproved(&observed.machine, judge).filter(|_| allows_updates),
             causes: differences.into_iter().chain(for_edits).collect(),
         }
     };
     let size = control_plane.spec.replicas.unwrap_or_else(|| plan::default_size(snapshot.machines.len()));
-    Ok(Outlook {
+    Ok(OwnerForecast {
         desired: size.try_into().unwrap_or_default(),
         machines: snapshot.machines.iter().map(prospect).collect(),
         scheduled: plan::rollout_after(control_plane).filter(|after| now < *after),

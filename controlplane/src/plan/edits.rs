@@ -72,7 +72,7 @@ pub fn note_hand_edits(
     if machine.is_deleting()
         || machine.has_operation()
         || !has_settled
-        || !updates::is_in_step(machine, &config.metadata)
+        || !updates::has_last_update(machine, &config.metadata)
     {
         return;
     }

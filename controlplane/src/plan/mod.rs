@@ -29,12 +29,12 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Condition, MetaExt};
-use rudderpost_etcd::Place;
-use rudderpost_kubeadm::certificates::{self, Keys, Kubeconfig, Task};
+use rudderpost_etcd::HostAddresses;
+use rudderpost_kubeadm::certificates::{self, Keys, Kubeconfig, SecretTask};
 use rudderpost_runtime::{Change, NewObject, Target, metadata};
 
 pub use self::health::is_healthy;
-pub use self::outdated::{differences, fate, rollout_after};
+pub use self::outdated::{decision, differences, rollout_after};
 pub use self::renewal::due as renewal_date;
 pub use self::replicas::default_size;
 use self::roster::Roster;
@@ -51,7 +51,7 @@ const BUSY_POLL: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Debug)]
 pub enum Action {
-    WriteSecret(Box<Task>),
+    WriteSecret(Box<SecretTask>),
     CreateMachine(Box<Machine>),
     Create(Box<NewObject>),
     Change(Box<Change>),
@@ -61,7 +61,7 @@ pub enum Action {
     ChangeWorkload(Box<Change>),
     CreateInWorkload(Box<NewObject>),
     Etcd {
-        through: Place,
+        through: HostAddresses,
         command: EtcdCommand,
     },
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::operation::{Kind, Operation};
 use rudderpost_machines::operations::{self, CLEARANCE};
-use rudderpost_machines::updates::{self, Care, Fate};
+use rudderpost_machines::updates::{self, Decision, UpdateWrite};
 
 use super::preflight::{check_skew, require_healthy, sync_kubeadm_config};
 use super::roster::{ControlPlaneMachine, Roster};
@@ -19,17 +19,19 @@ use crate::snapshot::Snapshot;
 pub fn follow_spec(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestamp) -> Step {
     for machine in roster.staying() {
         let renewal = renewal::under_way(machine);
-        if renewal.is_none() && machine.fate == Fate::Undecided {
+        if renewal.is_none() && machine.decision == Decision::Undecided {
             continue;
         }
-        let goal = renewal.as_ref().or(machine.fate.goal().filter(|_| check_skew(snapshot, roster).is_ok()));
-        match updates::tend(machine.stored, goal, machine.observed.is_staged, now) {
-            Some(Care::Change(change)) => return allow(plan, Some(*change), now),
-            Some(Care::Create(config)) => plan.act(Action::Create(config)),
+        let goal = renewal.as_ref().or(machine.decision.goal().filter(|_| check_skew(snapshot, roster).is_ok()));
+        match updates::next_write(machine.stored, goal, machine.observed.is_staged, now) {
+            Some(UpdateWrite::Change(change)) => return allow(plan, Some(*change), now),
+            Some(UpdateWrite::Create(config)) => plan.act(Action::Create(config)),
             None if let Some(stop) = renewal::stop(snapshot, machine, now) => plan.block(&stop),
-            None => match updates::forget(machine.stored, &machine.fate) {
+            None => match updates::clear_stale_annotations(machine.stored, &machine.decision) {
                 Some(change) => return allow(plan, Some(change), now),
-                None => updates::impasse(machine.stored, &machine.fate).iter().for_each(|failure| plan.block(failure)),
+                None => updates::failure_blocker(machine.stored, &machine.decision)
+                    .iter()
+                    .for_each(|failure| plan.block(failure)),
             },
         }
     }
@@ -62,7 +64,7 @@ pub fn clear_disruptions(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, 
         }
         // kubeadm takes the version from the cluster. Until now the update could still be called off.
         if snapshot.installed.is_some()
-            && let Some(goal) = machine.fate.goal().filter(|goal| goal.is_that_of(&operation))
+            && let Some(goal) = machine.decision.goal().filter(|goal| goal.is_that_of(&operation))
         {
             sync_kubeadm_config(plan, snapshot)?;
             let binding = kubelet_client_binding(&goal.version)
@@ -108,16 +110,16 @@ pub fn grant(plan: &mut Plan, roster: &Roster, now: Timestamp) -> Step {
 
 /// Begins the next update in place. It ends the pass while any Machine is behind or being worked on.
 pub fn update(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timestamp) -> Step {
-    let stop = roster.machines.iter().find_map(|machine| machine.fate.goal()?.stop(machine.stored));
+    let stop = roster.machines.iter().find_map(|machine| machine.decision.goal()?.stop(machine.stored));
     let busy = roster
         .machines
         .iter()
         .find(|machine| machine.stored.has_operation())
         .map(|machine| updates::progress(machine.stored));
     // One that has been rolled back is tried again before any other, and the change may fix an unhealthy one.
-    let due = roster.machines.iter().filter_map(|machine| Some((machine, machine.fate.goal()?)));
+    let due = roster.machines.iter().filter_map(|machine| Some((machine, machine.decision.goal()?)));
     let next = due.min_by_key(|(machine, _)| (machine.stored.rollback().is_none(), machine.is_healthy()));
-    let held = roster.machines.iter().find_map(|machine| machine.fate.blocker(machine.stored));
+    let held = roster.machines.iter().find_map(|machine| machine.decision.blocker(machine.stored));
     let (machine, goal) = match (stop.or(busy), next, held) {
         (None, None, None) => return Ok(()),
         (None, Some(next), _) => next,
@@ -130,7 +132,7 @@ pub fn update(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timest
         return stall(plan, "VersionSkew", message);
     }
     require_healthy(plan, roster.others(machine), "")?;
-    if let Some(outcome) = updates::unreadiness(&machine.current, machine.observed.infrastructure.as_ref()) {
+    if let Some(outcome) = updates::readiness_blocker(&machine.current, machine.observed.infrastructure.as_ref()) {
         plan.block(&outcome);
         return Err(Done);
     }

@@ -5,7 +5,7 @@ use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, KubeadmControlPlane};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{MetaExt, annotations};
 use rudderpost_machines::forecast::Cause;
-use rudderpost_machines::updates::{self, Fate, Goal};
+use rudderpost_machines::updates::{self, Decision, UpdateGoal};
 
 use crate::bootstrap_spec;
 use crate::snapshot::{ObservedMachine, Snapshot};
@@ -73,7 +73,7 @@ fn other_template(control_plane: &KubeadmControlPlane, observed: &ObservedMachin
     })
 }
 
-pub fn fate(snapshot: &Snapshot, observed: &ObservedMachine, differences: &[Cause], now: Timestamp) -> Fate {
+pub fn decision(snapshot: &Snapshot, observed: &ObservedMachine, differences: &[Cause], now: Timestamp) -> Decision {
     let (control_plane, machine) = (&*snapshot.control_plane, &*observed.machine);
     let applies_edits = updates::wants_edits(machine);
     // An update for the edits alone needs no policy, and neither does finishing it.
@@ -82,35 +82,38 @@ pub fn fate(snapshot: &Snapshot, observed: &ObservedMachine, differences: &[Caus
     let only_lacks_edits =
         applies_edits && differences.len() == usize::from(is_half_done) && !(is_half_done && is_upgrade);
     let Some(first) = differences.first().filter(|_| !only_lacks_edits) else {
-        return if only_lacks_edits { for_edits(observed) } else { Fate::Current };
+        return if only_lacks_edits { for_edits(observed) } else { Decision::Current };
     };
     // One that has not joined holds nothing.
     let has_joined = machine.annotation(ETCD_MEMBER_ANNOTATION).is_some()
         || (!snapshot.has_stacked_etcd() && machine.spec.provider_id.is_some());
     if !has_joined || is_due(control_plane, machine, now) {
-        return Fate::Replace;
+        return Decision::Replace;
     }
-    if let Some(fate) = Fate::of_retreat(machine, &control_plane.spec.version) {
-        return fate;
+    if let Some(decision) = Decision::for_reverted_version(machine, &control_plane.spec.version) {
+        return decision;
     }
     let moved = other_template(control_plane, observed);
     let policy = match (&snapshot.template, &moved) {
         (Some(template), _) => template.update_policy(),
-        (None, Some(_)) => return Fate::Replace,
-        (None, None) => return Fate::Undecided,
+        (None, Some(_)) => return Decision::Replace,
+        (None, None) => return Decision::Undecided,
     };
     let version = &control_plane.spec.version;
     let obstacle =
         moved.or_else(|| updates::version_obstacle(machine, version, 1).map(|cause| format!("spec.{cause}")));
     if let Some(cause) = obstacle.as_ref().or((policy.in_place != Some(true)).then_some(&first.message)) {
-        return Fate::of_unfit(&policy, machine, cause);
+        return Decision::for_replacement(&policy, machine, cause);
     }
-    let Some(config) = observed.config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata)) else {
-        return Fate::Undecided;
+    let Some(config) = observed.config.as_ref().filter(|config| updates::has_last_update(machine, &config.metadata))
+    else {
+        return Decision::Undecided;
     };
     match bootstrap_spec::fixed_differences(control_plane, &config.spec).first() {
-        Some(field) => Fate::of_unfit(&policy, machine, &format!("spec.kubeadmConfigSpec.{field} has changed")),
-        None => Fate::Update(Box::new(Goal {
+        Some(field) => {
+            Decision::for_replacement(&policy, machine, &format!("spec.kubeadmConfigSpec.{field} has changed"))
+        }
+        None => Decision::Update(Box::new(UpdateGoal {
             version: version.clone(),
             spec: bootstrap_spec::successor(control_plane, &config.spec),
             renews: renewal_due(control_plane, machine).is_some_and(|due| due <= now),
@@ -120,8 +123,13 @@ pub fn fate(snapshot: &Snapshot, observed: &ObservedMachine, differences: &[Caus
     }
 }
 
-fn for_edits(ObservedMachine { machine, config, .. }: &ObservedMachine) -> Fate {
-    let config = config.as_ref().filter(|config| updates::is_in_step(machine, &config.metadata));
-    let Some((config, version)) = config.zip(machine.spec.version.clone()) else { return Fate::Undecided };
-    Fate::Update(Box::new(Goal { version, spec: config.spec.clone(), applies_edits: true, ..Default::default() }))
+fn for_edits(ObservedMachine { machine, config, .. }: &ObservedMachine) -> Decision {
+    let config = config.as_ref().filter(|config| updates::has_last_update(machine, &config.metadata));
+    let Some((config, version)) = config.zip(machine.spec.version.clone()) else { return Decision::Undecided };
+    Decision::Update(Box::new(UpdateGoal {
+        version,
+        spec: config.spec.clone(),
+        applies_edits: true,
+        ..Default::default()
+    }))
 }

@@ -35,7 +35,7 @@ pub fn choose_for_deletion<'a, 'b>(
 ) -> Option<&'b ControlPlaneMachine<'a>> {
     let rank = |machine: &ControlPlaneMachine| {
         let is_chosen = machine.current.annotation(DELETE_MACHINE).is_some();
-        let data = (machine.stored.holds_guarded_data(), machine.stored.has_local_volumes() && !machine.is_outdated());
+        let data = (machine.stored.has_unapproved_data(), machine.stored.has_local_volumes() && !machine.is_outdated());
         (machine.has_vote(), machine.is_healthy(), !is_chosen, data, !machine.is_outdated())
     };
     let first = candidates.iter().map(|machine| rank(machine)).min()?;

@@ -29,7 +29,7 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, initialized: 
     });
     for machine in requests {
         let stored = machine.stored;
-        if !snapshot.oversight.upholds(stored, now) {
+        if !snapshot.oversight.is_request_valid(stored, now) {
             // The check may run in a process that has had no outage, and would not ask anew by itself.
             match snapshot.oversight.valid_from(stored, now).filter(|from| requested_at(stored) < *from) {
                 Some(from) if now < from => plan.wake(from),

@@ -5,7 +5,7 @@
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::operation::{Kind, Operation, Stage};
-use rudderpost_machines::updates::{self, Goal};
+use rudderpost_machines::updates::{self, UpdateGoal};
 use rudderpost_runtime::Outcome;
 
 use super::roster::{ControlPlaneMachine, Roster};
@@ -38,16 +38,17 @@ pub fn due(control_plane: &KubeadmControlPlane, observed: &ObservedMachine) -> O
     Some(updates::last_began(&observed.machine).map_or(due, |last| due.max(last + AFTER_AN_UPDATE)))
 }
 
-fn goal(observed: &ObservedMachine) -> Option<Goal> {
-    let config = observed.config.as_ref().filter(|config| updates::is_in_step(&observed.machine, &config.metadata))?;
+fn goal(observed: &ObservedMachine) -> Option<UpdateGoal> {
+    let config =
+        observed.config.as_ref().filter(|config| updates::has_last_update(&observed.machine, &config.metadata))?;
     let (version, spec) = (observed.machine.spec.version.clone()?, config.spec.clone());
-    Some(Goal { version, spec, renews: true, only_renews: true, ..Default::default() })
+    Some(UpdateGoal { version, spec, renews: true, only_renews: true, ..Default::default() })
 }
 
 /// The goal of the Machine's renewal. After a failure, an update that the spec asks for takes over.
-pub fn under_way(machine: &ControlPlaneMachine) -> Option<Goal> {
+pub fn under_way(machine: &ControlPlaneMachine) -> Option<UpdateGoal> {
     let operation = machine.stored.operation().filter(Operation::is_renewal)?;
-    goal(machine.observed).filter(|_| operation.stage != Stage::Failed || machine.fate.goal().is_none())
+    goal(machine.observed).filter(|_| operation.stage != Stage::Failed || machine.decision.goal().is_none())
 }
 
 /// Why no Machine is updated, if the renewal of this one has been rolled back and is still needed.
@@ -72,7 +73,7 @@ pub fn begin(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timesta
         let is_due = due(&snapshot.control_plane, machine.observed).is_some_and(|due| due <= now);
         let is_free = !machine.stored.has_operation()
             && roster.no_join_under_way(machine).is_ok()
-            && updates::unreadiness(&machine.current, machine.observed.infrastructure.as_ref()).is_none();
+            && updates::readiness_blocker(&machine.current, machine.observed.infrastructure.as_ref()).is_none();
         if is_due
             && is_free
             && let Some(goal) = goal(machine.observed)

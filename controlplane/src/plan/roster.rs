@@ -9,7 +9,7 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, MemberId, Survey, majority};
 use rudderpost_machines::forecast::Cause;
-use rudderpost_machines::updates::Fate;
+use rudderpost_machines::updates::Decision;
 
 use super::outdated;
 use crate::snapshot::{ObservedMachine, Snapshot};
@@ -34,7 +34,7 @@ pub struct ControlPlaneMachine<'a> {
     pub joining_until: Option<Timestamp>,
     /// How the Machine differs from the spec.
     pub differences: Vec<Cause>,
-    pub fate: Fate,
+    pub decision: Decision,
     pub observed: &'a ObservedMachine,
 }
 
@@ -57,7 +57,7 @@ impl ControlPlaneMachine<'_> {
 
     /// Whether it is to be replaced.
     pub fn is_outdated(&self) -> bool {
-        self.fate == Fate::Replace
+        self.decision == Decision::Replace
     }
 
     /// Whether an operation may take it down at any moment, also while it is being deleted.
@@ -103,7 +103,7 @@ impl<'a> Roster<'a> {
             };
             let differences = outdated::differences(&snapshot.control_plane, own, now);
             ControlPlaneMachine {
-                fate: outdated::fate(snapshot, own, &differences, now)
+                decision: outdated::decision(snapshot, own, &differences, now)
                     .guarding_data(&own.machine, || differences.first().map(|it| it.message.clone())),
                 differences,
                 observed: own,

@@ -69,7 +69,7 @@ fn components_healthy(control_plane: &KubeadmControlPlane, machines: &[Arc<Machi
         return Condition::unknown(COMPONENTS_HEALTHY, Reasons::HEALTHY.unknown)
             .with_message("The control plane has no Machines");
     }
-    let parts = || health::components(control_plane).iter().map(|component| Part::Holds(component.condition));
+    let parts = || health::components(control_plane).iter().map(|component| Part::MustBeTrue(component.condition));
     let findings = machines.iter().filter_map(|machine| {
         let summary = summarize(COMPONENTS_HEALTHY, Reasons::HEALTHY, &**machine, parts());
         (!summary.is_true()).then(|| (summary.status, bullet(&format!("Machine {}", machine.name()), &summary.message)))

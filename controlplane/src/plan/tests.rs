@@ -9,7 +9,7 @@ use rudderpost_api::controlplane::{
     COMPONENTS_HEALTHY, ETCD_CLUSTER_HEALTHY, ETCD_MEMBER_ANNOTATION, PRE_TERMINATE_HOOK,
 };
 use rudderpost_api::secrets::Purpose;
-use rudderpost_etcd::{Answer, MemberId, Survey};
+use rudderpost_etcd::{MemberId, MemberStatus, Survey};
 use rudderpost_kubeadm::certificates::{ClusterSecrets, purposes};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -121,7 +121,7 @@ fn running() -> Snapshot {
         members: vec![rudderpost_etcd::Member { id, name: "n1".into(), hosts: Vec::new(), is_learner: false }],
         leader: Some(id),
         alarms: Vec::new(),
-        answers: [("cp-xxxxx".into(), Ok(Answer { id, revision: 1, has_quorum: true }))].into(),
+        answers: [("cp-xxxxx".into(), Ok(MemberStatus { id, revision: 1, has_quorum: true }))].into(),
     };
     snapshot.reading = Some(EtcdReading { at: minute(9), is_fresh: true, survey: Some(Ok(survey.into())) });
     snapshot.installed = Some(KubeadmObjects::default());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use rudderpost_etcd::{Answer, Error, Member, MemberId, Place, Survey};
+use rudderpost_etcd::{Error, HostAddresses, Member, MemberId, MemberStatus, Survey};
 
 use crate::hosts::{EtcdCommand, HostClient};
 use crate::snapshot::Snapshot;
@@ -130,16 +130,16 @@ impl Etcd {
         (self.hosts[host].machine, self.hosts[host].member) = (None, None);
     }
 
-    fn ask(&self, place: &Place) -> Result<Answer, Error> {
+    fn ask(&self, place: &HostAddresses) -> Result<MemberStatus, Error> {
         let is_it = |host: &usize| place.node == Some(node_name(*host)) || place.addresses.contains(&address(*host));
         let host = (0..self.hosts.len()).find(is_it).filter(|host| self.hosts[*host].health != Health::Down);
         let member = host.and_then(|host| self.member_on(host)).ok_or_else(|| Error("no answer".into()))?;
         let has_quorum = !member.is_learner && self.takes_part(member.id) && self.has_quorum();
-        Ok(Answer { id: member.id, revision: 1, has_quorum })
+        Ok(MemberStatus { id: member.id, revision: 1, has_quorum })
     }
 
     /// What only a failure since the survey can excuse, the real etcd refuses too.
-    fn carry_out(&mut self, through: &Place, order: EtcdCommand) -> Result<(), Error> {
+    fn carry_out(&mut self, through: &HostAddresses, order: EtcdCommand) -> Result<(), Error> {
         let asked = self.ask(through).ok().filter(|answer| answer.has_quorum).map(|answer| answer.id);
         let is_sound = match order {
             EtcdCommand::MoveLeader(heir) => {
@@ -177,7 +177,7 @@ impl Etcd {
 
 #[async_trait]
 impl HostClient for Mutex<Etcd> {
-    async fn survey(&self, _: &Snapshot, places: &BTreeMap<String, Place>) -> Result<Survey, Error> {
+    async fn survey(&self, _: &Snapshot, places: &BTreeMap<String, HostAddresses>) -> Result<Survey, Error> {
         let mut etcd = self.lock();
         (etcd.is_survey_stale, etcd.surveys) = (false, etcd.surveys + 1);
         let answers: BTreeMap<_, _> = places.iter().map(|(name, place)| (name.clone(), etcd.ask(place))).collect();
@@ -186,11 +186,11 @@ impl HostClient for Mutex<Etcd> {
         Ok(Survey { members, leader: etcd.leader, alarms: Vec::new(), answers })
     }
 
-    async fn execute(&self, _: &Snapshot, through: &Place, order: EtcdCommand) -> Result<(), Error> {
+    async fn execute(&self, _: &Snapshot, through: &HostAddresses, order: EtcdCommand) -> Result<(), Error> {
         self.lock().carry_out(through, order)
     }
 
-    async fn certificate_expiry(&self, _: &Snapshot, _: &Place, _: u16) -> Result<Timestamp, Error> {
+    async fn certificate_expiry(&self, _: &Snapshot, _: &HostAddresses, _: u16) -> Result<Timestamp, Error> {
         Err(Error("there are no certificates".into()))
     }
 }

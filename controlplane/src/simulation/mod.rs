@@ -21,7 +21,7 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
 use rudderpost_api::operation::{Kind, Operation, Stage as OperationStage, Update};
 use rudderpost_api::{Conditioned, MetaExt, annotations, group, labels};
-use rudderpost_runtime::simulation::{Landed, Origin, Simulation, Verb};
+use rudderpost_runtime::simulation::{AppliedWrite, Origin, Simulation, Verb};
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 use serde_json::{Value, json};
 
@@ -240,7 +240,7 @@ impl World {
     }
 
     /// The model of etcd judges what is done to members and hosts; this, what is done to Machines.
-    fn judge(&mut self, write: &Landed) {
+    fn judge(&mut self, write: &AppliedWrite) {
         self.log(format_args!("{write}"));
         let Some(origin) = write.origin.as_ref().filter(|_| write.kind == "Machine") else { return };
         let [old, new] = [&write.before, &write.after].map(|it| it.as_ref()?.typed::<Machine>()?.operation());
@@ -267,7 +267,7 @@ impl World {
         }
     }
 
-    fn judge_operation(&mut self, write: &Landed, origin: &Origin, is_grant: bool, operation: &Operation) {
+    fn judge_operation(&mut self, write: &AppliedWrite, origin: &Origin, is_grant: bool, operation: &Operation) {
         if operation.cleared_until.is_some() {
             self.cleared.insert(write.name.clone(), origin.began);
         }

@@ -15,7 +15,7 @@ use rudderpost_api::condition::INFRASTRUCTURE_READY;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, MetaExt, finalizers};
-use rudderpost_kubeadm::certificates::{ClusterSecrets, Task};
+use rudderpost_kubeadm::certificates::{ClusterSecrets, SecretTask};
 use rudderpost_machines as machines;
 use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer};
 
@@ -48,7 +48,7 @@ pub enum Action {
     Own(Change),
     /// Adds or removes the label of a protected cluster's parts.
     Mark(Change),
-    IssueKubeconfig(Box<Task>),
+    IssueKubeconfig(Box<SecretTask>),
     Delete(Target),
 }
 

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::RETIRED;
 use rudderpost_api::contract::ProviderObject;
-use rudderpost_api::core::protection::{PARTS_ANNOTATION, Parts, is_protected, is_unlocked, mark};
+use rudderpost_api::core::protection::{PARTS_ANNOTATION, ProtectedParts, is_protected, is_unlocked, mark};
 use rudderpost_api::core::{Cluster, MachineHealthCheck, MachineSet, MachineSpec};
 use rudderpost_api::meta::{ObjectRef, group_of};
 use rudderpost_api::secrets::{Purpose, named_in};
@@ -19,7 +19,7 @@ use crate::provider::Referenced;
 /// Empty for a Cluster that is not protected, and was not in its last pass.
 #[derive(Default)]
 pub struct Protection {
-    parts: Parts,
+    parts: ProtectedParts,
     checks: Vec<Arc<MachineHealthCheck>>,
     /// Those among the parts, and among the last pass's, that exist.
     providers: Vec<ProviderObject>,
@@ -34,7 +34,7 @@ pub async fn observe(snapshot: &Snapshot, view: &View) -> Result<Protection> {
         return Ok(found);
     }
     found.checks = view.list(cluster.name()).await?;
-    let earlier = Parts::of(cluster);
+    let earlier = ProtectedParts::of(cluster);
     let (earlier_secrets, earlier_providers): (Vec<_>, Vec<_>) =
         earlier.references().partition(ObjectRef::is::<Secret>);
     let mut secrets = HashSet::new();

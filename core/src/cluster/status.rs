@@ -47,7 +47,7 @@ pub fn report(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot, now: Timest
 
     let needed = [REMOTE_CONNECTION_PROBE, INFRASTRUCTURE_READY, CONTROL_PLANE_AVAILABLE, WORKERS_AVAILABLE];
     let gates = snapshot.cluster.spec.availability_gates.iter().map(Part::from);
-    let parts = [Part::HoldsNot(DELETING)].into_iter().chain(needed.map(Part::Holds)).chain(gates);
+    let parts = [Part::MustBeFalse(DELETING)].into_iter().chain(needed.map(Part::MustBeTrue)).chain(gates);
     plan.set(summarize(AVAILABLE, Reasons::AVAILABLE, plan, parts));
 }
 

@@ -7,16 +7,16 @@ use std::sync::Arc;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_machines::forecast::{Outlook, Prospect};
+use rudderpost_machines::forecast::{MachineForecast, OwnerForecast};
 use rudderpost_runtime::rehearsal::Rehearsal;
 use rudderpost_runtime::{Outcome, Result};
 use serde_json::json;
 
-pub use crate::machine_deployment::Leaps;
+pub use crate::machine_deployment::FastForward;
 use crate::{cluster, machine_deployment, machine_set};
 
 /// Call it after the providers'. A provider that has no part by then is taken to do all that it is asked.
-pub async fn cast(rehearsal: &mut Rehearsal, leaps: &Leaps) -> Result<()> {
+pub async fn register_controllers(rehearsal: &mut Rehearsal, leaps: &FastForward) -> Result<()> {
     let played = rehearsal.kinds();
     let is_absent = |reference: &&ObjectRef| !played.contains(&reference.group_kind());
     for cluster in rehearsal.view().list_all::<Cluster>().await? {
@@ -39,8 +39,8 @@ pub async fn cast(rehearsal: &mut Rehearsal, leaps: &Leaps) -> Result<()> {
 }
 
 /// Of each MachineDeployment, and of each MachineSet and Machine that has no owner.
-pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
-    let (view, mut outlooks) = (rehearsal.view(), Vec::new());
+pub async fn owner_forecasts(rehearsal: &Rehearsal) -> Result<Vec<OwnerForecast>> {
+    let (view, mut owner_forecasts) = (rehearsal.view(), Vec::new());
     let followed = async |owner: &ObjectRef, cluster: &str| -> Result<Option<ObjectRef>> {
         let cluster =
             view.get::<Cluster>(cluster).await?.filter(|_| rehearsal.has_waited(owner, "PreflightCheckFailed"));
@@ -49,32 +49,33 @@ pub async fn outlooks(rehearsal: &Rehearsal) -> Result<Vec<Outlook>> {
     for deployment in view.list_all::<MachineDeployment>().await?.iter().filter(|it| !it.is_deleting()) {
         let (owner, cluster) = (ObjectRef::to::<MachineDeployment>(deployment.name()), &deployment.spec.cluster_name);
         let own = machine_deployment::outlook(deployment, &rehearsal.view_in(cluster).await?).await;
-        let own = own.unwrap_or_else(|error| Outlook { unreadable: Some(error.to_string()), ..Default::default() });
+        let own =
+            own.unwrap_or_else(|error| OwnerForecast { unreadable: Some(error.to_string()), ..Default::default() });
         let (followed, outcome) = (followed(&owner, cluster).await?, Outcome::of(&**deployment));
-        outlooks.push(Outlook { owner, cluster: cluster.clone(), outcome, followed, ..own });
+        owner_forecasts.push(OwnerForecast { owner, cluster: cluster.clone(), outcome, followed, ..own });
     }
     for set in view.list_all::<MachineSet>().await?.iter().filter(|it| it.controller().is_none() && !it.is_deleting()) {
         let (owner, cluster) = (ObjectRef::to::<MachineSet>(set.name()), &set.spec.cluster_name);
         let members = machine_set::members(set, view.list(cluster).await?);
-        outlooks.push(Outlook {
+        owner_forecasts.push(OwnerForecast {
             cluster: cluster.clone(),
             desired: machine_set::desired(set, &members),
-            machines: members.into_iter().map(Prospect::current).collect(),
+            machines: members.into_iter().map(MachineForecast::current).collect(),
             outcome: Outcome::of(&**set),
             followed: followed(&owner, cluster).await?,
             owner,
             ..Default::default()
         });
     }
-    let alone = |machine: Arc<Machine>| Outlook {
+    let alone = |machine: Arc<Machine>| OwnerForecast {
         owner: ObjectRef::to::<Machine>(machine.name()),
         cluster: machine.spec.cluster_name.clone(),
         desired: 1,
         outcome: Outcome::of(&*machine),
-        machines: vec![Prospect::current(machine)],
+        machines: vec![MachineForecast::current(machine)],
         ..Default::default()
     };
     let machines = view.list_all::<Machine>().await?.into_iter();
-    outlooks.extend(machines.filter(|it| it.controller().is_none() && !it.is_deleting()).map(alone));
-    Ok(outlooks)
+    owner_forecasts.extend(machines.filter(|it| it.controller().is_none() && !it.is_deleting()).map(alone));
+    Ok(owner_forecasts)
 }

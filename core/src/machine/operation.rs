@@ -7,8 +7,8 @@ use rudderpost_api::condition::UPDATING;
 use rudderpost_api::contract::ProviderObject;
 
 use rudderpost_api::operation::{
-    Echo, EchoState, FORMAT, Kind, LAST_UPDATE, OPERATION, OPERATION_ALLOWED, Operation, ROLLED_BACK, Rollback, Stage,
-    Update,
+    FORMAT, Kind, LAST_UPDATE, OPERATION, OPERATION_ALLOWED, Operation, ROLLED_BACK, Rollback, Stage, Update,
+    UpdateProgress, UpdateState,
 };
 use rudderpost_api::{Condition, KubernetesVersion, MetaExt};
 use rudderpost_machines::health::watched_since;
@@ -111,8 +111,8 @@ fn enter(plan: &mut MachinePlan, operation: Operation) {
     operations::record(&mut plan.object, &operation);
 }
 
-fn echo(snapshot: &Snapshot, operation: &Operation) -> Option<Echo> {
-    snapshot.infrastructure.object()?.echo(&operation.id)
+fn update_progress(snapshot: &Snapshot, operation: &Operation) -> Option<UpdateProgress> {
+    snapshot.infrastructure.object()?.update_progress(&operation.id)
 }
 
 fn prepare(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
@@ -121,7 +121,9 @@ fn prepare(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
         plan.stall(&blocker.reason, blocker.message);
     }
     let message = match staged.filter(|staged| staged.object().is_some()) {
-        _ if echo(snapshot, operation).is_some_and(|echo| echo.state == EchoState::Prepared) => {
+        _ if update_progress(snapshot, operation)
+            .is_some_and(|update_progress| update_progress.state == UpdateState::Prepared) =>
+        {
             return enter(plan, operation.at(Stage::Draining, now));
         }
         None => format!("Waiting for the Machine's owner to create {}", update.config),
@@ -134,18 +136,18 @@ fn prepare(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, u
 }
 
 fn await_echo(plan: &mut MachinePlan, snapshot: &Snapshot, operation: &Operation, update: &Update, now: Timestamp) {
-    let Echo { state, message, .. } = echo(snapshot, operation).unwrap_or_default();
+    let UpdateProgress { state, message, .. } = update_progress(snapshot, operation).unwrap_or_default();
     let mut failure = message.unwrap_or_default();
     failure.truncate(failure.floor_char_boundary(MAX_FAILURE_BYTES));
     match state {
-        EchoState::Succeeded => record_success(plan, snapshot, operation, update, now),
-        EchoState::RolledBack => {
+        UpdateState::Succeeded => record_success(plan, snapshot, operation, update, now),
+        UpdateState::RolledBack => {
             plan.warning("UpdateRolledBack", &failure);
             let record = json!(Rollback { format: FORMAT, goal: update.goal.clone(), failure }).to_string();
             metadata::set_annotation(&mut plan.object.metadata, ROLLED_BACK, &record);
             enter(plan, Operation { update: None, ..operation.at(Stage::Verifying, now) });
         }
-        EchoState::Failed => fail(plan, operation, failure, now),
+        UpdateState::Failed => fail(plan, operation, failure, now),
         _ => plan.wait("Updating", snapshot.infrastructure.waiting_for("run the update")),
     }
 }

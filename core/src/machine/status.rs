@@ -50,12 +50,12 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     }
 
     let parts = [
-        Part::HoldsNot(DELETING),
-        Part::HoldsNot(UPDATING),
-        Part::Holds(BOOTSTRAP_CONFIG_READY),
-        Part::Holds(INFRASTRUCTURE_READY),
-        Part::Holds(NODE_HEALTHY),
-        Part::HoldsIfPresent(HEALTH_CHECK_SUCCEEDED),
+        Part::MustBeFalse(DELETING),
+        Part::MustBeFalse(UPDATING),
+        Part::MustBeTrue(BOOTSTRAP_CONFIG_READY),
+        Part::MustBeTrue(INFRASTRUCTURE_READY),
+        Part::MustBeTrue(NODE_HEALTHY),
+        Part::TrueIfPresent(HEALTH_CHECK_SUCCEEDED),
     ];
     let gates = snapshot.machine.spec.readiness_gates.iter().map(Part::from);
     plan.set(summarize(READY, Reasons::READY, plan, parts.into_iter().chain(gates)));
@@ -135,8 +135,8 @@ fn node_conditions(node: &Node) -> [Condition; 2] {
                 .with_message(condition.message.clone().unwrap_or_default())
         })
         .collect();
-    let ready = Part::Holds("Node.Ready");
-    let calm = ["Node.MemoryPressure", "Node.DiskPressure", "Node.PIDPressure"].map(Part::HoldsNot);
+    let ready = Part::MustBeTrue("Node.Ready");
+    let calm = ["Node.MemoryPressure", "Node.DiskPressure", "Node.PIDPressure"].map(Part::MustBeFalse);
     let readiness = Reasons { good: "NodeReady", bad: "NodeNotReady", unknown: "NodeReadyUnknown" };
     let health = Reasons { good: "NodeHealthy", bad: "NodeNotHealthy", unknown: "NodeHealthyUnknown" };
     [

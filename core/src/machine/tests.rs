@@ -301,5 +301,5 @@ fn an_operation_ends_with_a_sign_of_life_or_when_the_server_is_needed_for_help()
         [has_ended(899, json!({})), has_ended(901, json!({})), has_ended(899, maintenance.clone())],
         [false, true, true]
     );
-    assert!(machine("m", maintenance).is_shielded());
+    assert!(machine("m", maintenance).skips_health_checks());
 }

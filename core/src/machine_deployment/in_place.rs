@@ -5,43 +5,43 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineSet};
-use rudderpost_machines::updates::{self, Care, Fate};
+use rudderpost_machines::updates::{self, Decision, UpdateWrite};
 use rudderpost_runtime::Outcome;
 
 use super::pace::Pace;
 use super::sizes::{Step, Usage};
-use super::{Action, DeploymentPlan, Snapshot, fate, rolling, sets};
+use super::{Action, DeploymentPlan, Snapshot, decision, rolling, sets};
 use crate::delete_order::{delete_rank, is_available};
 use crate::grants::Allowance;
 
 /// What becomes of a Machine of an earlier set, in view of the data on it.
-pub fn fate_in(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Fate {
+pub fn fate_in(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Decision {
     let cause = || sets::differences(&snapshot.deployment, set, now).into_iter().next();
-    fate::of(snapshot, set, machine, now).guarding_data(machine, cause)
+    decision::of(snapshot, set, machine, now).guarding_data(machine, cause)
 }
 
 /// By name: of the earlier sets' Machines, and of those that are to get their pending edits.
-pub struct Decisions<'a>(BTreeMap<&'a str, Fate>);
+pub struct Decisions<'a>(BTreeMap<&'a str, Decision>);
 
 impl<'a> Decisions<'a> {
     pub fn new(snapshot: &'a Snapshot, earlier: &[&MachineSet], now: Timestamp) -> Self {
-        let fate = |machine: &'a Machine| {
+        let decision = |machine: &'a Machine| {
             let set = snapshot.sets.iter().find(|set| machine.is_controlled_by(&***set))?;
             if earlier.iter().any(|other| other.name() == set.name()) {
                 return Some((machine.name(), fate_in(snapshot, set, machine, now)));
             }
-            updates::wants_edits(machine).then(|| (machine.name(), fate::for_edits(snapshot, set, machine)))
+            updates::wants_edits(machine).then(|| (machine.name(), decision::for_edits(snapshot, set, machine)))
         };
-        Self(snapshot.machines.iter().filter_map(|machine| fate(machine)).collect())
+        Self(snapshot.machines.iter().filter_map(|machine| decision(machine)).collect())
     }
 
-    pub fn of(&self, machine: &Machine) -> &Fate {
-        self.0.get(machine.name()).unwrap_or(&Fate::Current)
+    pub fn of(&self, machine: &Machine) -> &Decision {
+        self.0.get(machine.name()).unwrap_or(&Decision::Current)
     }
 
     /// Whether it is as the current set would make it, and at rest.
     pub fn has_arrived(&self, machine: &Machine) -> bool {
-        *self.of(machine) == Fate::Current && machine.operation().is_none_or(|it| it.update.is_none())
+        *self.of(machine) == Decision::Current && machine.operation().is_none_or(|it| it.update.is_none())
     }
 
     /// [`rolling::step`] for the places that are not held by Machines that stay.
@@ -53,7 +53,7 @@ impl<'a> Decisions<'a> {
         earlier: &[Usage<'m>],
         current: &Usage<'m>,
     ) -> Step<'m> {
-        let stays = |machine: &&Machine| *self.of(machine) != Fate::Replace;
+        let stays = |machine: &&Machine| *self.of(machine) != Decision::Replace;
         let held = earlier.iter().flat_map(|set| set.kept.iter().copied()).filter(stays);
         let mut ranked: Vec<(&Machine, bool)> =
             held.map(|it| (it, true)).chain(current.kept.iter().map(|it| (*it, false))).collect();
@@ -82,7 +82,7 @@ impl<'a> Decisions<'a> {
 }
 
 /// Sees to the updates that have been granted. `may_update` is whether the deployment wants one on a Machine.
-pub fn tend(
+pub fn next_write(
     plan: &mut DeploymentPlan,
     snapshot: &Snapshot,
     fates: &Decisions,
@@ -90,14 +90,14 @@ pub fn tend(
     may_update: impl Fn(&Machine) -> bool,
     now: Timestamp,
 ) {
-    for machine in machines.iter().filter(|machine| *fates.of(machine) != Fate::Undecided) {
-        let (fate, has_config) = (fates.of(machine), snapshot.staged.contains(machine.name()));
+    for machine in machines.iter().filter(|machine| *fates.of(machine) != Decision::Undecided) {
+        let (decision, has_config) = (fates.of(machine), snapshot.staged.contains(machine.name()));
         plan.actions.extend(
-            match updates::tend(machine, fate.goal().filter(|_| may_update(machine)), has_config, now) {
-                Some(Care::Change(change)) => Some(Action::Grant(*change)),
-                Some(Care::Create(config)) => Some(Action::Stage(config)),
+            match updates::next_write(machine, decision.goal().filter(|_| may_update(machine)), has_config, now) {
+                Some(UpdateWrite::Change(change)) => Some(Action::Grant(*change)),
+                Some(UpdateWrite::Create(config)) => Some(Action::Stage(config)),
                 None if machine.open_request().is_some() => None,
-                None => updates::forget(machine, fate).map(Action::Update),
+                None => updates::clear_stale_annotations(machine, decision).map(Action::Update),
             },
         );
     }
@@ -114,7 +114,7 @@ pub fn begin<'a>(
     now: Timestamp,
 ) -> Vec<&'a Machine> {
     let stop = |machine: &&Machine| {
-        updates::impasse(machine, fates.of(machine)).or_else(|| fates.of(machine).goal()?.stop(machine))
+        updates::failure_blocker(machine, fates.of(machine)).or_else(|| fates.of(machine).goal()?.stop(machine))
     };
     let stop = machines.iter().find_map(stop);
     stop.iter().for_each(|stop| plan.block(stop));
@@ -129,7 +129,7 @@ pub fn begin<'a>(
             continue;
         }
         let server = snapshot.providers.get(machine.name()).and_then(|it| it.infrastructure.as_ref());
-        if let Some(wait) = updates::unreadiness(machine, server) {
+        if let Some(wait) = updates::readiness_blocker(machine, server) {
             waits.push(wait);
             continue;
         }

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{MachineDeployment, MachineSet};
-use rudderpost_machines::forecast::{Outlook, Prospect};
-use rudderpost_machines::updates::Fate;
+use rudderpost_machines::forecast::{MachineForecast, OwnerForecast};
+use rudderpost_machines::updates::Decision;
 use rudderpost_runtime::{Controller, Plan, Result, View, Writer};
 
 use super::in_place::Decisions;
@@ -27,7 +27,7 @@ const SHORTEST: usize = 8;
 
 /// The MachineDeployment controller for a rehearsal.
 #[derive(Clone, Default)]
-pub struct Leaps(Arc<Mutex<Names>>);
+pub struct FastForward(Arc<Mutex<Names>>);
 
 #[derive(Default)]
 struct Names {
@@ -35,7 +35,7 @@ struct Names {
     barred: BTreeSet<String>,
 }
 
-impl Leaps {
+impl FastForward {
     pub fn bar(&self, deployment: &str) {
         let mut names = self.0.lock();
         names.taken.remove(deployment);
@@ -43,16 +43,17 @@ impl Leaps {
     }
 
     /// Whether it has leapt, and has not been barred since.
-    pub fn has_leapt(&self, deployment: &str) -> bool {
+    pub fn has_skipped(&self, deployment: &str) -> bool {
         self.0.lock().taken.contains(deployment)
     }
 
     /// Bars each deployment that has leapt and has not come to its end. Says whether there were any.
-    pub fn bar_unfinished(&self, outlooks: &[Outlook]) -> bool {
-        let is_unfinished = |Prospect { machine, fate, .. }: &Prospect| {
-            matches!(fate, Fate::Replace | Fate::Update(_)) || machine.node_name().is_none()
+    pub fn bar_unfinished(&self, owner_forecasts: &[OwnerForecast]) -> bool {
+        let is_unfinished = |MachineForecast { machine, decision, .. }: &MachineForecast| {
+            matches!(decision, Decision::Replace | Decision::Update(_)) || machine.node_name().is_none()
         };
-        let leapers = outlooks.iter().filter(|it| it.owner.is::<MachineDeployment>() && self.has_leapt(&it.owner.name));
+        let leapers =
+            owner_forecasts.iter().filter(|it| it.owner.is::<MachineDeployment>() && self.has_skipped(&it.owner.name));
         let unfinished = leapers.filter(|outlook| outlook.machines.iter().any(is_unfinished));
         unfinished.inspect(|outlook| self.bar(&outlook.owner.name)).count() > 0
     }
@@ -67,8 +68,8 @@ fn length(snapshot: &Snapshot, now: Timestamp) -> Option<usize> {
         snapshot.sets.iter().map(Arc::as_ref).filter(|it| it.name() != current.name()).collect();
     let fates = Decisions::new(snapshot, &earlier, now);
     let due = || snapshot.machines.iter().filter(|it| !it.is_deleting() && !it.has_operation()).map(|it| fates.of(it));
-    let remaining = match due().filter(|fate| **fate == Fate::Replace).count() {
-        0 => due().filter_map(Fate::goal).count(),
+    let remaining = match due().filter(|decision| **decision == Decision::Replace).count() {
+        0 => due().filter_map(Decision::goal).count(),
         replaced => replaced,
     };
     let length = remaining.min(pace.desired).checked_sub(TAIL + pace.surge)?;
@@ -80,7 +81,7 @@ fn length(snapshot: &Snapshot, now: Timestamp) -> Option<usize> {
     (is_worthwhile && plan::plan(snapshot, now).actions.iter().any(takes_one_down)).then_some(length)
 }
 
-impl Controller for Leaps {
+impl Controller for FastForward {
     type Kind = MachineDeployment;
     type Snapshot = (Snapshot, Option<usize>);
     type Action = Action;

@@ -1,6 +1,6 @@
 //! A MachineDeployment keeps one MachineSet for its current template, and moves its replicas there from earlier ones.
 
-mod fate;
+mod decision;
 mod in_place;
 mod leap;
 mod observe;
@@ -23,11 +23,11 @@ use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::{MetaExt, finalizers};
 use rudderpost_machines as machines;
-use rudderpost_machines::health::Oversight;
+use rudderpost_machines::health::HealthCheckState;
 use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Change, Controller, Created, Error, NewObject, Plan, Result, Target, View, Writer};
 
-pub use self::leap::Leaps;
+pub use self::leap::FastForward;
 pub use self::outlook::outlook;
 pub use self::sets::{differences, revision};
 use crate::creation::{Providers, Sources};
@@ -50,7 +50,7 @@ pub struct Snapshot {
     providers: BTreeMap<String, Providers>,
     staged: BTreeSet<String>,
     /// If a health check has asked for a remediation.
-    oversight: Option<Oversight>,
+    oversight: Option<HealthCheckState>,
     /// During a rollout: why the Machines' conditions may be out of date.
     outage: Option<String>,
     guard: RemovalGuard,

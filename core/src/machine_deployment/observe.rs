@@ -4,7 +4,7 @@ use std::sync::Arc;
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::OUTGROWN;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
-use rudderpost_machines::health::{Oversight, is_requested, watching};
+use rudderpost_machines::health::{HealthCheckState, is_requested, watching};
 use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_machines::updates::wants_edits;
 use rudderpost_runtime::{Result, View};
@@ -40,7 +40,7 @@ pub async fn observe(deployment: Arc<MachineDeployment>, view: &View) -> Result<
     let template =
         sets::current(&deployment, &sets, view.now()).map_or(&deployment.spec.template, |it| &it.spec.template);
     let sources = Sources::observe(&template.spec, view).await;
-    let oversight = if remediates { Some(Oversight::observe(view).await?) } else { None };
+    let oversight = if remediates { Some(HealthCheckState::observe(view).await?) } else { None };
     let outage = cluster.as_ref().filter(|_| !is_settled).and_then(|cluster| watching(view, cluster).err());
     let (mut providers, mut staged) = (BTreeMap::new(), BTreeSet::new());
     let in_place =

@@ -7,18 +7,18 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet, RolloutStrategyType};
 use rudderpost_kubeadm::reconfiguration::differing_fields;
-use rudderpost_machines::forecast::{Cause, Outlook, Prospect, as_if_unapproved, demand_approval};
-use rudderpost_machines::updates::{Fate, wants_edits};
+use rudderpost_machines::forecast::{Cause, MachineForecast, OwnerForecast, as_if_unapproved, demand_approval};
+use rudderpost_machines::updates::{Decision, wants_edits};
 use rudderpost_runtime::{Result, View};
 use serde_json::json;
 
 use super::in_place::fate_in;
 use super::pace::Pace;
-use super::{Snapshot, fate, observe, sets};
+use super::{Snapshot, decision, observe, sets};
 use crate::creation::Providers;
 use crate::replicas;
 
-pub async fn outlook(deployment: &MachineDeployment, view: &View) -> Result<Outlook> {
+pub async fn outlook(deployment: &MachineDeployment, view: &View) -> Result<OwnerForecast> {
     // While it is paused, an outdated set counts as current.
     let mut deployment = deployment.clone();
     deployment.spec.paused = None;
@@ -32,31 +32,32 @@ pub async fn outlook(deployment: &MachineDeployment, view: &View) -> Result<Outl
         all.iter().find(|set| Some(set.name()) != current && machine.is_controlled_by(&***set)).map(Arc::as_ref)
     };
 
-    let mut machines: Vec<Prospect> = snapshot.machines.iter().cloned().map(Prospect::current).collect();
-    for Prospect { machine, fate, causes, .. } in &mut machines {
+    let mut machines: Vec<MachineForecast> = snapshot.machines.iter().cloned().map(MachineForecast::current).collect();
+    for MachineForecast { machine, decision, causes, .. } in &mut machines {
         let Some(set) = earlier(machine) else {
             if let Some(set) = all.iter().find(|set| wants_edits(machine) && machine.is_controlled_by(&***set)) {
-                *fate = fate::for_edits(&snapshot, set, machine);
+                *decision = decision::for_edits(&snapshot, set, machine);
                 *causes = vec![Cause::pending_edits()];
             }
             continue;
         };
-        *fate = match fate_in(&snapshot, set, machine, now) {
-            Fate::Current => continue,
+        *decision = match fate_in(&snapshot, set, machine, now) {
+            Decision::Current => continue,
             // No update begins, and nothing is deleted unasked.
-            _ if pace.strategy == RolloutStrategyType::OnDelete => Fate::Replace,
-            fate => fate,
+            _ if pace.strategy == RolloutStrategyType::OnDelete => Decision::Replace,
+            decision => decision,
         };
         *causes = causes_for(&snapshot, set, &Providers::observe(&machine.spec, view).await?, now);
     }
     if snapshot.sources.templates.infrastructure.as_mut().is_some_and(demand_approval) {
-        for prospect in machines.iter_mut().filter(|it| it.fate.goal().is_none()) {
-            let judge = |set| as_if_unapproved(&prospect.machine, |machine| fate::of(&snapshot, set, &machine, now));
+        for prospect in machines.iter_mut().filter(|it| it.decision.goal().is_none()) {
+            let judge =
+                |set| as_if_unapproved(&prospect.machine, |machine| decision::of(&snapshot, set, &machine, now));
             prospect.not_in_place = earlier(&prospect.machine).and_then(judge);
         }
     }
     let scheduled = sets::rollout_after(&deployment).filter(|after| now < *after);
-    Ok(Outlook { desired: pace.desired, machines, scheduled, ..Default::default() })
+    Ok(OwnerForecast { desired: pace.desired, machines, scheduled, ..Default::default() })
 }
 
 fn causes_for(snapshot: &Snapshot, set: &MachineSet, own: &Providers, now: Timestamp) -> Vec<Cause> {
@@ -77,7 +78,7 @@ fn causes_for(snapshot: &Snapshot, set: &MachineSet, own: &Providers, now: Times
 /// Other providers' templates are not compared: their keys may be anything.
 fn bootstrap_fields(snapshot: &Snapshot, own: &Providers) -> Vec<String> {
     let template = snapshot.sources.templates.config.as_ref().filter(|it| it.reference().is::<KubeadmConfigTemplate>());
-    let wanted = template.and_then(|it| fate::spec_at(it, "/spec/template/spec"));
-    let actual = own.config.as_ref().and_then(|it| fate::spec_at(it, "/spec"));
+    let wanted = template.and_then(|it| decision::spec_at(it, "/spec/template/spec"));
+    let actual = own.config.as_ref().and_then(|it| decision::spec_at(it, "/spec"));
     actual.zip(wanted).map(|(actual, wanted)| differing_fields(&json!(actual), &json!(wanted))).unwrap_or_default()
 }

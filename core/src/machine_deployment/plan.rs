@@ -108,7 +108,7 @@ fn reconcile(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, 
     let kept = kept[kept.len().saturating_sub(step.current)..].iter().chain(loads.iter().flat_map(|load| &load.kept));
     let mut staying: Vec<&Machine> = kept.copied().filter(|machine| !is_going(machine)).collect();
     // One that is too many, and waits for approval to go, may need maintenance or a repair meanwhile.
-    let guarded = snapshot.machines.iter().map(Arc::as_ref).filter(|it| !it.is_deleting() && it.holds_guarded_data());
+    let guarded = snapshot.machines.iter().map(Arc::as_ref).filter(|it| !it.is_deleting() && it.has_unapproved_data());
     let surplus: Vec<&Machine> = guarded.filter(|it| staying.iter().all(|kept| kept.name() != it.name())).collect();
     staying.extend(surplus);
     let mut allowance =
@@ -116,7 +116,7 @@ fn reconcile(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, 
     // With OnDelete, only the current set's Machines are updated, and only for the edits that the user asks for.
     let may_update =
         |it: &Machine| !held && (pace.strategy != RolloutStrategyType::OnDelete || it.is_controlled_by(&current));
-    in_place::tend(plan, snapshot, &fates, &staying, may_update, now);
+    in_place::next_write(plan, snapshot, &fates, &staying, may_update, now);
     grants::plan(plan, &mut allowance, now);
     staying.retain(|machine| may_update(machine));
     let begun = in_place::begin(plan, snapshot, &fates, &staying, &mut allowance, obstacle.as_ref(), now);

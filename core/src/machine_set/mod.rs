@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine, MachineSet};
 use rudderpost_api::{Conditioned, MetaExt, finalizers};
 use rudderpost_machines as machines;
-use rudderpost_machines::health::Oversight;
+use rudderpost_machines::health::HealthCheckState;
 use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
@@ -35,7 +35,7 @@ pub struct Snapshot {
     sources: Sources,
     names: Names,
     /// Only for a set that remediates by itself, having no deployment.
-    oversight: Option<Oversight>,
+    oversight: Option<HealthCheckState>,
     guard: RemovalGuard,
 }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Machine, MachineDeployment, MachineSet};
 use rudderpost_machines::Naming;
-use rudderpost_machines::health::{Oversight, is_requested};
+use rudderpost_machines::health::{HealthCheckState, is_requested};
 use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Result, View};
 
@@ -49,6 +49,6 @@ pub async fn observe(set: Arc<MachineSet>, view: &View) -> Result<Snapshot> {
         members.push(Member { providers, machine });
     }
     let sources = Sources::observe(&set.spec.template.spec, view).await;
-    let oversight = if remediates { Some(Oversight::observe(view).await?) } else { None };
+    let oversight = if remediates { Some(HealthCheckState::observe(view).await?) } else { None };
     Ok(Snapshot { cluster: observe_cluster(view, &*set).await?, members, sources, names, oversight, guard, set })
 }

@@ -17,7 +17,7 @@ use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_machines::approval::{self, WAITING_FOR_APPROVAL};
-use rudderpost_machines::health::{DEFERRED, GRANTED, Oversight};
+use rudderpost_machines::health::{DEFERRED, GRANTED, HealthCheckState};
 use rudderpost_runtime::{Change, Object, Outcome, Plan, Target};
 
 use self::failed_starts::FailedStarts;
@@ -36,7 +36,7 @@ pub struct Group<'a> {
     pub current: &'a MachineSet,
     /// Its infrastructure template.
     pub template: Option<&'a ProviderObject>,
-    pub oversight: Option<&'a Oversight>,
+    pub oversight: Option<&'a HealthCheckState>,
     pub max_in_flight: Option<usize>,
     /// Why no replacement could be made now.
     pub obstacle: Option<&'a Outcome>,
@@ -53,7 +53,7 @@ where
     A: Actions,
 {
     let machines = || group.machines.iter().map(Arc::as_ref);
-    let stands = |machine: &&Machine| group.oversight.is_some_and(|it| it.upholds(machine, now));
+    let stands = |machine: &&Machine| group.oversight.is_some_and(|it| it.is_request_valid(machine, now));
     let mut requests: Vec<&Machine> = machines().filter(stands).collect();
     requests.sort_by_key(|machine| {
         (!is_granted(machine), machine.annotation(REMEDIATE_MACHINE).is_none(), Reverse(machine.created()))

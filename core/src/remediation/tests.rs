@@ -30,7 +30,7 @@ fn with_availability(name: &str, lost: i64, asked: i64, patch: Value) -> Arc<Mac
 struct Owner {
     set: MachineSet,
     template: Option<ProviderObject>,
-    oversight: Oversight,
+    oversight: HealthCheckState,
     max_in_flight: Option<usize>,
     obstacle: Option<Outcome>,
 }
@@ -39,7 +39,7 @@ impl Owner {
     fn new(patch: Value) -> Self {
         let spec = json!({"clusterName": "c", "template": {"spec": machine_spec("t", "Template")}});
         let checks = vec![object("h", json!({"spec": {"clusterName": "c", "selector": {}}}), json!({}))];
-        let oversight = Oversight { checks, since: Some(at(0)) };
+        let oversight = HealthCheckState { checks, since: Some(at(0)) };
         Self {
             set: object("s", json!({"spec": spec}), patch),
             template: None,

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
 use rudderpost_api::operation::Kind;
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations, finalizers};
-use rudderpost_runtime::simulation::{Entry, Landed, Origin, Simulation, Verb};
+use rudderpost_runtime::simulation::{AppliedWrite, Entry, Origin, Simulation, Verb};
 use serde_json::{Value, json};
 
 use super::TIMEOUT;
@@ -129,8 +129,8 @@ impl Referee {
         (began, &self.bounds[self.bounds.iter().rposition(|it| it.from < began).unwrap_or(0)..])
     }
 
-    pub fn judge(&mut self, write: &Landed, sim: &Simulation) {
-        let Landed { origin, verb, kind, name, before, after } = write;
+    pub fn judge(&mut self, write: &AppliedWrite, sim: &Simulation) {
+        let AppliedWrite { origin, verb, kind, name, before, after } = write;
         let step = sim.steps();
         if let Some(origin) = origin {
             self.judge_pause(write, origin);
@@ -171,7 +171,7 @@ impl Referee {
         }
     }
 
-    fn judge_pause(&mut self, write: &Landed, origin: &Origin) {
+    fn judge_pause(&mut self, write: &AppliedWrite, origin: &Origin) {
         let is_sent_in_pause = self.paused.is_some_and(|(since, _)| origin.sent > since);
         assert!(write.verb != Verb::Delete || !is_sent_in_pause, "deleted while paused: {write}");
         if !origin.saw_pause {
@@ -190,7 +190,11 @@ impl Referee {
         assert_eq!(before, after, "written while paused");
     }
 
-    fn judge_machine(&mut self, Landed { origin, verb, name, before, after, .. }: &Landed, sim: &Simulation) {
+    fn judge_machine(
+        &mut self,
+        AppliedWrite { origin, verb, name, before, after, .. }: &AppliedWrite,
+        sim: &Simulation,
+    ) {
         let [before, after] = [before, after].map(|entry| entry.as_ref().and_then(Entry::typed::<Machine>));
         if after.as_ref().is_some_and(|it| it.annotation(annotations::DELETE_MACHINE).is_some()) {
             self.chosen.entry(name.clone()).or_insert(sim.steps());
@@ -239,7 +243,7 @@ impl Referee {
     fn judge_operation(&mut self, origin: &Origin, old: &Machine, new: &Machine, sim: &Simulation) {
         self.seen.extend((old.owners() != new.owners()).then_some("updated Machine moved"));
         assert!(
-            !old.is_shielded() || is_granted(old) || !is_granted(new),
+            !old.skips_health_checks() || is_granted(old) || !is_granted(new),
             "a Machine is remediated while it is worked on"
         );
         let has_update = |machine: &Machine| machine.operation().map(|it| it.update.is_some());

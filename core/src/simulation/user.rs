@@ -164,7 +164,7 @@ impl World {
                 .entry("Node", machine.name())
                 .is_some_and(|it| it.json["status"]["conditions"][0]["status"] != "True");
             let heals = is_unlimited
-                && !machine.is_shielded()
+                && !machine.skips_health_checks()
                 && !has_given_up
                 && machine.annotation(annotations::SKIP_REMEDIATION).is_none();
             let delete = (strategy == Some(RolloutStrategyType::OnDelete) && machine.is_false(UP_TO_DATE))

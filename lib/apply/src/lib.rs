@@ -37,7 +37,7 @@ pub struct Apply<'a> {
 }
 
 /// Whether server-side apply could not fit the object into its schema, which the API server calls an error of its own.
-pub fn is_misfit(status: &Status) -> bool {
+pub fn is_schema_mismatch(status: &Status) -> bool {
     status.code == 500 && status.message.starts_with("failed to create typed")
 }
 
@@ -120,7 +120,7 @@ impl Apply<'_> {
 
     async fn write(&self, dry_run: bool) -> Result<Value> {
         let refusal = match self.server_side(dry_run).await {
-            Err(Error::Api(status)) if status.code == 422 || is_misfit(&status) => status,
+            Err(Error::Api(status)) if status.code == 422 || is_schema_mismatch(&status) => status,
             other => return other,
         };
         match self.write_merged(dry_run).await {

@@ -24,12 +24,12 @@ pub use artifact::{Artifact, Image, sha256_of};
 pub use bundle::{Bundle, BundleReport, ControlPlaneImages};
 pub use http::{HttpCall, observe_calls};
 pub use image_archive::ImageArchive;
-pub use official::Official;
+pub use official::OfficialSites;
 pub use reference::Reference;
-pub use registry::{Challenge, Registries, RegistryMirror, default_auth_files};
+pub use registry::{Challenge, RegistryMirror, RegistrySettings, default_auth_files};
 pub use semver::Version;
 pub use source::{HOST_PROGRAMS, KEEPALIVED_PACKAGES, Source};
-pub use wanted::{Wanted, this_architecture};
+pub use wanted::{WantedProgram, this_architecture};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.
 pub const PARTIAL_PREFIX: &str = ".partial-";

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::artifact::parse_sum;
 use crate::location::Location;
-use crate::{Artifact, Error, Image, MAX_FILE_BYTES, MAX_IMAGE_BYTES, Reference, Wanted};
+use crate::{Artifact, Error, Image, MAX_FILE_BYTES, MAX_IMAGE_BYTES, Reference, WantedProgram};
 
 pub(crate) const FILE: &str = "manifest.json";
 const FORMAT_VERSION: u64 = 1;
@@ -116,7 +116,7 @@ impl Manifest {
         serde_json::from_slice(bytes).map_err(|cause| invalid_manifest(base, cause))
     }
 
-    pub fn find(&self, base: &Location, wanted: &Wanted) -> Result<Artifact, Error> {
+    pub fn find(&self, base: &Location, wanted: &WantedProgram) -> Result<Artifact, Error> {
         let best = (self.programs(base, &wanted.name, &wanted.arch)?.into_iter())
             .filter(|artifact| wanted.accepts(&artifact.version))
             .max_by_key(|artifact| (artifact.version == wanted.version, artifact.version.clone()));

@@ -2,7 +2,7 @@
 
 use crate::artifact::parse_sum;
 use crate::location::Location;
-use crate::{Artifact, Error, MAX_FILE_BYTES, Version, Wanted};
+use crate::{Artifact, Error, MAX_FILE_BYTES, Version, WantedProgram};
 
 const KUBERNETES_PROGRAMS: [&str; 7] =
     ["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl", "kubelet"];
@@ -21,13 +21,13 @@ pub(crate) fn runtime_version(name: &str, kubernetes: &Version) -> Option<Versio
 
 /// Base URLs of the release sites.
 #[derive(Clone, Debug)]
-pub struct Official {
+pub struct OfficialSites {
     pub kubernetes: String,
     pub github: String,
     pub helm: String,
 }
 
-impl Default for Official {
+impl Default for OfficialSites {
     fn default() -> Self {
         Self {
             kubernetes: "https://dl.k8s.io/release".into(),
@@ -37,9 +37,9 @@ impl Default for Official {
     }
 }
 
-impl Official {
-    pub(crate) async fn find(&self, wanted: &Wanted) -> Result<Artifact, Error> {
-        let Wanted { name, version, arch, .. } = wanted;
+impl OfficialSites {
+    pub(crate) async fn find(&self, wanted: &WantedProgram) -> Result<Artifact, Error> {
+        let WantedProgram { name, version, arch, .. } = wanted;
         let release = |project: &str| {
             Location::parse(&self.github).map(|site| site.join(&format!("{project}/releases/download/v{version}")))
         };

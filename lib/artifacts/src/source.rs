@@ -4,7 +4,7 @@ use semver::Version;
 
 use crate::location::Location;
 use crate::manifest::Manifest;
-use crate::{Artifact, Error, Image, Official, Wanted, official};
+use crate::{Artifact, Error, Image, OfficialSites, WantedProgram, official};
 
 /// What a host needs. `containerd` and `cni-plugins` are gzipped tar archives, laid out as the official ones.
 pub const HOST_PROGRAMS: [&str; 6] = ["containerd", "runc", "cni-plugins", "kubelet", "kubeadm", "kubectl"];
@@ -17,18 +17,18 @@ pub struct Source(SourceKind);
 
 #[derive(Clone, Debug)]
 enum SourceKind {
-    Official(Official),
+    OfficialSites(OfficialSites),
     Mirror(Location),
 }
 
 impl Source {
-    pub fn official(sites: Official) -> Self {
-        Self(SourceKind::Official(sites))
+    pub fn official(sites: OfficialSites) -> Self {
+        Self(SourceKind::OfficialSites(sites))
     }
 
     /// The mirror at this folder or URL, or for an empty text the official downloads.
     pub fn named(mirror: &str) -> Result<Self, Error> {
-        if mirror.is_empty() { Ok(Self::official(Official::default())) } else { Self::mirror(mirror) }
+        if mirror.is_empty() { Ok(Self::official(OfficialSites::default())) } else { Self::mirror(mirror) }
     }
 
     /// The folder or URL that holds `manifest.json`.
@@ -37,9 +37,9 @@ impl Source {
     }
 
     /// Reads the manifest or the published sums, but not the program.
-    pub async fn find(&self, wanted: &Wanted) -> Result<Artifact, Error> {
+    pub async fn find(&self, wanted: &WantedProgram) -> Result<Artifact, Error> {
         match &self.0 {
-            SourceKind::Official(sites) => sites.find(wanted).await,
+            SourceKind::OfficialSites(sites) => sites.find(wanted).await,
             SourceKind::Mirror(base) => Manifest::read(base).await?.find(base, wanted),
         }
     }
@@ -47,10 +47,10 @@ impl Source {
     /// One of [`HOST_PROGRAMS`]: those of Kubernetes at exactly that version, and the others at a version that suits
     /// it, or from a mirror the newest.
     pub async fn host_program(&self, name: &str, kubernetes: &Version, arch: &str) -> Result<Artifact, Error> {
-        let exactly = |version| Wanted { name: name.into(), version, any_patch: false, arch: arch.into() };
+        let exactly = |version| WantedProgram { name: name.into(), version, any_patch: false, arch: arch.into() };
         match (official::runtime_version(name, kubernetes), &self.0) {
             (None, _) => self.find(&exactly(kubernetes.clone())).await,
-            (Some(version), SourceKind::Official(sites)) => sites.find(&exactly(version)).await,
+            (Some(version), SourceKind::OfficialSites(sites)) => sites.find(&exactly(version)).await,
             (Some(_), SourceKind::Mirror(base)) => Manifest::read(base).await?.newest(base, name, arch),
         }
     }
@@ -65,7 +65,7 @@ impl Source {
     /// The control-plane images of that version, and the images that a mirror has for every version.
     pub async fn images(&self, kubernetes: &Version, arch: &str) -> Result<Vec<Image>, Error> {
         match &self.0 {
-            SourceKind::Official(_) => Ok(Vec::new()),
+            SourceKind::OfficialSites(_) => Ok(Vec::new()),
             SourceKind::Mirror(base) => Manifest::read(base).await?.images(base, kubernetes, arch),
         }
     }

@@ -6,7 +6,7 @@ use semver::Version;
 
 /// A Linux program.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wanted {
+pub struct WantedProgram {
     pub name: String,
     pub version: Version,
     /// Whether a mirror that lacks `version` may supply its newest release of the same minor version.
@@ -25,7 +25,7 @@ pub fn this_architecture() -> &'static str {
     }
 }
 
-impl Wanted {
+impl WantedProgram {
     /// Any patch release of `version` that runs on this machine.
     pub fn for_this_machine(name: &str, version: Version) -> Self {
         Self { name: name.into(), version, any_patch: true, arch: this_architecture().into() }
@@ -37,7 +37,7 @@ impl Wanted {
     }
 }
 
-impl fmt::Display for Wanted {
+impl fmt::Display for WantedProgram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, version, arch, any_patch } = self;
         if *any_patch {

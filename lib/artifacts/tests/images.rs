@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::http::{StatusCode, Uri};
-use rudderpost_artifacts::{Bundle, ControlPlaneImages, Error, ImageArchive, Registries, Source};
+use rudderpost_artifacts::{Bundle, ControlPlaneImages, Error, ImageArchive, RegistrySettings, Source};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
@@ -75,7 +75,7 @@ async fn pull(url: &str, arch: &str) -> Result<ImageArchive, Error> {
     let mirrors = vec![format!("registry.invalid={url}").parse().unwrap()];
     let bundle = Bundle {
         source: Source::mirror(folder.path().to_str().unwrap()).unwrap(),
-        registries: Registries { mirrors, ..Default::default() },
+        registries: RegistrySettings { mirrors, ..Default::default() },
         kubernetes: Vec::new(),
         architectures: vec![arch.into()],
         programs: Vec::new(),

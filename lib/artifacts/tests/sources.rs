@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
-use rudderpost_artifacts::{Error, MAX_FILE_BYTES, MAX_INDEX_BYTES, Official, Source, Version, Wanted, sha256_of};
+use rudderpost_artifacts::{
+    Error, MAX_FILE_BYTES, MAX_INDEX_BYTES, OfficialSites, Source, Version, WantedProgram, sha256_of,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -71,7 +73,7 @@ impl Site {
 
     async fn official(&self) -> Source {
         let base = format!("http://{}/moved", self.serve().await);
-        Source::official(Official {
+        Source::official(OfficialSites {
             kubernetes: format!("{base}/kubernetes"),
             helm: format!("{base}/helm"),
             github: base,
@@ -82,11 +84,11 @@ impl Site {
         self.target.path().join("program")
     }
 
-    async fn install(&self, source: &Source, wanted: &Wanted) -> Result<String, Error> {
+    async fn install(&self, source: &Source, wanted: &WantedProgram) -> Result<String, Error> {
         source.find(wanted).await?.install(&self.destination()).await
     }
 
-    async fn assert_installs_abc(&self, source: &Source, wanted: &Wanted) {
+    async fn assert_installs_abc(&self, source: &Source, wanted: &WantedProgram) {
         assert_eq!(self.install(source, wanted).await.unwrap(), ABC);
         assert_eq!(fs::read(self.destination()).unwrap(), b"abc");
         assert_eq!(fs::metadata(self.destination()).unwrap().permissions().mode() & 0o777, 0o755);
@@ -94,7 +96,7 @@ impl Site {
     }
 
     /// The error's text. Nothing may be left behind.
-    async fn refusal(&self, source: &Source, wanted: &Wanted) -> String {
+    async fn refusal(&self, source: &Source, wanted: &WantedProgram) -> String {
         let error = self.install(source, wanted).await.unwrap_err();
         assert_eq!(fs::read_dir(self.target.path()).unwrap().count(), 0);
         error.to_string()
@@ -120,8 +122,8 @@ fn entry(version: &str, arch: &str) -> Value {
     json!({"name": "etcd", "version": version, "os": "linux", "arch": arch, "path": "bin/etcd", "sha256": ABC})
 }
 
-fn etcd() -> Wanted {
-    Wanted { name: "etcd".into(), version: Version::new(3, 5, 21), any_patch: true, arch: "amd64".into() }
+fn etcd() -> WantedProgram {
+    WantedProgram { name: "etcd".into(), version: Version::new(3, 5, 21), any_patch: true, arch: "amd64".into() }
 }
 
 #[track_caller]
@@ -156,7 +158,7 @@ async fn takes_the_wanted_version_or_else_the_newest_of_its_minor() {
 #[tokio::test]
 async fn a_missing_version_is_reported_with_those_on_offer() {
     let site = Site::with(&[entry("v3.5.16", "amd64")]);
-    let error = site.refusal(&site.folder(), &Wanted { any_patch: false, ..etcd() }).await;
+    let error = site.refusal(&site.folder(), &WantedProgram { any_patch: false, ..etcd() }).await;
     assert_says(&error, "lists no etcd v3.5.21 for linux/amd64; it has v3.5.16 for linux/amd64");
 }
 
@@ -220,7 +222,7 @@ async fn errors_leave_out_the_password() {
 async fn an_official_kubernetes_program_is_checked_against_the_sum_beside_it() {
     let site = Site::new();
     let (source, path) = (site.official().await, "kubernetes/v1.34.3/bin/linux/amd64/kubectl");
-    let kubectl = Wanted { name: "kubectl".into(), version: Version::new(1, 34, 3), ..etcd() };
+    let kubectl = WantedProgram { name: "kubectl".into(), version: Version::new(1, 34, 3), ..etcd() };
     site.put(path, "abc");
     site.put(&format!("{path}.sha256"), ABC);
     site.assert_installs_abc(&source, &kubectl).await;

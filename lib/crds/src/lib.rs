@@ -26,7 +26,7 @@ pub use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::Cust
 use kube::core::ObjectMeta;
 pub use objects::resource;
 pub use plan::{Action, Downgrade, Plan, Refusal, have_same_schemas};
-pub use removal::{Census, Dependent, cascade, census, owned_by, remove};
+pub use removal::{CrdWithObjects, Dependent, list_dependents, list_objects, owned_by, remove};
 pub use trial::try_rules;
 
 /// A label: the installation that an object belongs to. No other may change it.

@@ -12,12 +12,12 @@ use crate::objects::{Pages, key, resource, served_version, wait};
 use crate::{Crd, Error, OWNER, cannot, name};
 
 /// A CRD and its objects.
-pub struct Census {
+pub struct CrdWithObjects {
     pub crd: Crd,
     pub objects: Vec<ObjectMeta>,
 }
 
-impl Census {
+impl CrdWithObjects {
     /// Each as `namespace/name`.
     pub fn names(&self) -> Vec<String> {
         self.objects.iter().map(key).collect()
@@ -38,13 +38,17 @@ pub async fn owned_by(client: &Client, owners: &[&str]) -> Result<Vec<Crd>, Erro
 }
 
 /// An error is never taken for "none".
-pub async fn census(client: &Client, crd: Crd) -> Result<Census, Error> {
+pub async fn list_objects(client: &Client, crd: Crd) -> Result<CrdWithObjects, Error> {
     let objects = Pages::of(client, &resource(&crd, served_version(&crd)?)).all_metadata().await?;
-    Ok(Census { crd, objects })
+    Ok(CrdWithObjects { crd, objects })
 }
 
 /// What would go with `doomed`, among Secrets, ConfigMaps and the objects of `others`.
-pub async fn cascade(client: &Client, doomed: &[Census], others: &[Crd]) -> Result<Vec<Dependent>, Error> {
+pub async fn list_dependents(
+    client: &Client,
+    doomed: &[CrdWithObjects],
+    others: &[Crd],
+) -> Result<Vec<Dependent>, Error> {
     let mut kinds = vec![ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())];
     for crd in others {
         kinds.push(resource(crd, served_version(crd)?));
@@ -91,7 +95,7 @@ pub async fn remove(client: &Client, crd: &Crd, unlock: &str) -> Result<(), Erro
     annotate(json!("true")).await?;
     // Counted last, because no precondition can say "while it is empty".
     let deleted = async {
-        let count = census(client, crd.clone()).await?.objects.len();
+        let count = list_objects(client, crd.clone()).await?.objects.len();
         if count > 0 {
             return Err(Error::NotEmpty { crd: name(crd).into(), count });
         }

@@ -78,7 +78,7 @@ impl Client {
     }
 
     /// Whether the member can answer for its cluster.
-    pub async fn serves(&mut self) -> bool {
+    pub async fn has_quorum(&mut self) -> bool {
         self.members(true).await.is_ok()
     }
 

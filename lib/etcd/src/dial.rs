@@ -31,7 +31,7 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for S {}
 
 /// A control-plane host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct HostAddresses {
     pub node: Option<String>,
     pub addresses: Vec<String>,
 }
@@ -72,7 +72,7 @@ impl Dialer {
         Self { tls: self.tls.clone(), api }
     }
 
-    pub async fn connect(&self, place: &Place) -> Result<Client, Error> {
+    pub async fn connect(&self, place: &HostAddresses) -> Result<Client, Error> {
         // Every kubeadm member's certificate has this name, and none has its Pod's.
         let route = Route { api: self.api.as_ref(), place, component: "etcd", port: CLIENT_PORT };
         Client::over(route.open(self.tls.clone(), "localhost").await?).await
@@ -82,7 +82,7 @@ impl Dialer {
     pub async fn connect_locally(trusted: &Certificates, identity: &Identity, port: u16) -> Result<Client, Error> {
         let mut config = tls(trusted, Some(identity))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
-        let place = Place { node: None, addresses: vec!["127.0.0.1".into()] };
+        let place = HostAddresses { node: None, addresses: vec!["127.0.0.1".into()] };
         let route = Route { api: None, place: &place, component: "etcd", port };
         Client::over(route.open(config.into(), "localhost").await?).await
     }
@@ -91,7 +91,7 @@ impl Dialer {
     pub async fn api_server_expiry(
         api: Option<&kube::Client>,
         trusted: &Certificates,
-        place: &Place,
+        place: &HostAddresses,
         port: u16,
     ) -> Result<Timestamp, Error> {
         let route = Route { api, place, component: "kube-apiserver", port };
@@ -104,7 +104,7 @@ impl Dialer {
 
 struct Route<'a> {
     api: Option<&'a kube::Client>,
-    place: &'a Place,
+    place: &'a HostAddresses,
     component: &'static str,
     port: u16,
 }

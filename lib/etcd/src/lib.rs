@@ -14,9 +14,9 @@ pub mod snapshot;
 mod survey;
 
 pub use client::Client;
-pub use dial::{Dialer, Place};
+pub use dial::{Dialer, HostAddresses};
 pub use member::{Member, MemberId};
-pub use survey::{Answer, Survey, majority};
+pub use survey::{MemberStatus, Survey, majority};
 
 /// The cause, for a message that names the member.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use crate::{Dialer, Error, Member, MemberId, Place};
+use crate::{Dialer, Error, HostAddresses, Member, MemberId};
 
 /// A join changes the list three times, and none of them must pass for a lost quorum.
 const ROUNDS: usize = 4;
 
 /// The member that answered at a place.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
+pub struct MemberStatus {
     pub id: MemberId,
     pub revision: i64,
     /// Whether a majority confirmed its view just now.
@@ -26,7 +26,7 @@ pub struct Survey {
     pub leader: Option<MemberId>,
     pub alarms: Vec<(MemberId, &'static str)>,
     /// By the key of the place.
-    pub answers: BTreeMap<String, Result<Answer, Error>>,
+    pub answers: BTreeMap<String, Result<MemberStatus, Error>>,
 }
 
 pub fn majority(voters: usize) -> usize {
@@ -34,7 +34,7 @@ pub fn majority(voters: usize) -> usize {
 }
 
 struct MemberReport {
-    answer: Answer,
+    answer: MemberStatus,
     cluster: u64,
     leader: u64,
     members: Vec<Member>,
@@ -42,13 +42,13 @@ struct MemberReport {
 }
 
 impl Survey {
-    pub async fn take(dialer: &Dialer, places: &BTreeMap<String, Place>) -> Self {
+    pub async fn take(dialer: &Dialer, places: &BTreeMap<String, HostAddresses>) -> Self {
         Self::take_with(places, |place| ask(dialer, place)).await
     }
 
     async fn take_with<'a, F: Future<Output = Result<MemberReport, Error>>>(
-        places: &'a BTreeMap<String, Place>,
-        ask: impl Fn(&'a Place) -> F,
+        places: &'a BTreeMap<String, HostAddresses>,
+        ask: impl Fn(&'a HostAddresses) -> F,
     ) -> Self {
         let mut reports = Vec::new();
         for _ in 0..ROUNDS {
@@ -102,7 +102,7 @@ fn is_split(reports: &[Result<MemberReport, Error>]) -> bool {
     views.next().is_some_and(|first| views.any(|other| other != first))
 }
 
-async fn ask(dialer: &Dialer, place: &Place) -> Result<MemberReport, Error> {
+async fn ask(dialer: &Dialer, place: &HostAddresses) -> Result<MemberReport, Error> {
     let mut client = dialer.connect(place).await?;
     let status = client.status().await?;
     let header = status.header.unwrap_or_default();
@@ -118,7 +118,7 @@ async fn ask(dialer: &Dialer, place: &Place) -> Result<MemberReport, Error> {
         }
     }
     members.sort_by_key(|member| member.id);
-    let answer = Answer { id: MemberId(header.member_id), revision: header.revision, has_quorum };
+    let answer = MemberStatus { id: MemberId(header.member_id), revision: header.revision, has_quorum };
     Ok(MemberReport { answer, cluster: header.cluster_id, leader: status.leader, members, alarms })
 }
 
@@ -133,11 +133,11 @@ mod tests {
     #[test]
     fn members_that_disagree_are_asked_again_and_have_no_quorum_only_if_that_lasts() {
         let has_quorum = |changes_until: u64| {
-            let (places, asked) = (["a", "b"].map(|name| (name.into(), Place::default())).into(), Cell::new(0));
+            let (places, asked) = (["a", "b"].map(|name| (name.into(), HostAddresses::default())).into(), Cell::new(0));
             let ask = |_| {
                 let id = MemberId(asked.replace(asked.get() + 1).min(changes_until));
                 let members = vec![Member { id, name: String::new(), hosts: Vec::new(), is_learner: false }];
-                let answer = Answer { id, revision: 1, has_quorum: true };
+                let answer = MemberStatus { id, revision: 1, has_quorum: true };
                 std::future::ready(Ok(MemberReport { answer, cluster: 1, leader: 1, members, alarms: Vec::new() }))
             };
             Survey::take_with(&places, ask).now_or_never().unwrap().has_quorum()

@@ -108,7 +108,7 @@ fn explain(error: &minijinja::Error, source: &str) -> String {
             format!(
                 "line {line} uses the Jinja variable {}, which this host does not have; {advice}. The available \
                  variables are {KNOWN}",
-                shown(name)
+                escape_for_display(name)
             )
         }
         ErrorKind::OutOfFuel => {
@@ -131,6 +131,6 @@ pub fn is_plain(text: &str, others: &str) -> bool {
 }
 
 /// A name from bootstrap data, made safe to show.
-pub fn shown(name: &str) -> String {
+pub fn escape_for_display(name: &str) -> String {
     name.chars().take(120).flat_map(char::escape_debug).collect()
 }

@@ -14,7 +14,7 @@ use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, ProviderId};
 use rudderpost_pki::Certificates;
 use rudderpost_runtime::ownership::{Inspection, Ownership, OwnershipCheck};
-use rudderpost_runtime::{Credentials, Result, aside};
+use rudderpost_runtime::{Credentials, Result, free_worker_if_slow};
 use serde_json::json;
 
 const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
@@ -102,7 +102,7 @@ pub async fn has_api_server(cluster: &Cluster, trusted: &Certificates) -> Result
     let secret_name = Purpose::ClusterCa.secret_name(cluster.name());
     let client = Credentials::new(cluster, &secret_name, kubeconfig.to_string().as_bytes()).client(None)?;
     // A company's CA may also have signed the certificate of a load balancer, which without a backend answers 5xx.
-    Ok(match aside(tokio::time::timeout(HANDSHAKE_DEADLINE, client.apiserver_version())).await {
+    Ok(match free_worker_if_slow(tokio::time::timeout(HANDSHAKE_DEADLINE, client.apiserver_version())).await {
         Ok(Ok(_)) => true,
         Ok(Err(kube::Error::Api(status))) => [401, 403, 429].contains(&status.code),
         Ok(Err(_)) | Err(_) => false,

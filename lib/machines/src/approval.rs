@@ -15,7 +15,7 @@ const CLAIMS_SHOWN: usize = 12;
 
 /// For a Machine that is one too many.
 pub fn for_scale_down(machine: &Machine) -> Option<Blocker> {
-    machine.holds_guarded_data().then(|| for_volumes(machine, &machine.local_volumes()))
+    machine.has_unapproved_data().then(|| for_volumes(machine, &machine.local_volumes()))
 }
 
 pub(super) fn for_volumes(machine: &Machine, volumes: &[LocalVolume]) -> Blocker {
@@ -37,7 +37,7 @@ pub fn for_remediation(machine: &Machine, template: Option<&ProviderObject>) -> 
         && machine.node_name().is_some()
         && [APPROVE_REPLACEMENT, REMEDIATE_MACHINE].iter().all(|key| machine.annotation(key).is_none());
     let situation = "has failed its health check, and replacing it would wipe its server";
-    (is_unapproved || machine.holds_guarded_data())
+    (is_unapproved || machine.has_unapproved_data())
         .then(|| request(machine, situation, "Bring the server back", is_unapproved, &machine.local_volumes()))
 }
 

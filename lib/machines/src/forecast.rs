@@ -15,15 +15,15 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::health::is_requested;
-use crate::updates::Fate;
+use crate::updates::Decision;
 
 #[derive(Clone, Debug, Default)]
-pub struct Outlook {
+pub struct OwnerForecast {
     /// A Machine that has none is its own.
     pub owner: ObjectRef,
     pub cluster: String,
     pub desired: usize,
-    pub machines: Vec<Prospect>,
+    pub machines: Vec<MachineForecast>,
     pub outcome: Outcome,
     /// The control plane that it has had to wait for.
     pub followed: Option<ObjectRef>,
@@ -34,17 +34,17 @@ pub struct Outlook {
 }
 
 #[derive(Clone, Debug)]
-pub struct Prospect {
+pub struct MachineForecast {
     pub machine: Arc<Machine>,
-    pub fate: Fate,
+    pub decision: Decision,
     pub causes: Vec<Cause>,
     /// What rules an update out, where the policy allows updates.
     pub not_in_place: Option<String>,
 }
 
-impl Prospect {
+impl MachineForecast {
     pub fn current(machine: Arc<Machine>) -> Self {
-        Self { machine, fate: Fate::Current, causes: Vec::new(), not_in_place: None }
+        Self { machine, decision: Decision::Current, causes: Vec::new(), not_in_place: None }
     }
 }
 
@@ -74,16 +74,16 @@ pub fn demand_approval(template: &mut ProviderObject) -> bool {
 }
 
 /// What rules an update out, by a planner whose template [demands approval](demand_approval).
-pub fn as_if_unapproved(machine: &Machine, fate: impl FnOnce(Arc<Machine>) -> Fate) -> Option<String> {
+pub fn as_if_unapproved(machine: &Machine, decision: impl FnOnce(Arc<Machine>) -> Decision) -> Option<String> {
     let mut machine = machine.clone();
     metadata::remove_annotation(&mut machine.metadata, APPROVE_REPLACEMENT);
-    if let Fate::AwaitApproval(cause) = fate(machine.into()) { Some(cause) } else { None }
+    if let Decision::AwaitApproval(cause) = decision(machine.into()) { Some(cause) } else { None }
 }
 
 /// Ends the pauses of these owners and of their Clusters, and gives every approval. Says whether there were any.
-pub fn lift_holds(rehearsal: &Rehearsal, outlooks: &[Outlook]) -> Result<bool> {
+pub fn unpause_and_approve(rehearsal: &Rehearsal, owner_forecasts: &[OwnerForecast]) -> Result<bool> {
     let before = rehearsal.writes();
-    for Outlook { owner, cluster, machines, .. } in outlooks {
+    for OwnerForecast { owner, cluster, machines, .. } in owner_forecasts {
         for reference in [owner, &ObjectRef::to::<Cluster>(cluster)] {
             let Some(object) = rehearsal.object(reference) else { continue };
             if object.has_paused_annotation() {
@@ -93,10 +93,10 @@ pub fn lift_holds(rehearsal: &Rehearsal, outlooks: &[Outlook]) -> Result<bool> {
                 rehearsal.patch(reference, &json!({"spec": {"paused": null}}))?;
             }
         }
-        let is_held = |Prospect { machine, fate, .. }: &&Prospect| {
-            matches!(fate, Fate::AwaitApproval(_)) || is_requested(machine) || machine.holds_guarded_data()
+        let is_held = |MachineForecast { machine, decision, .. }: &&MachineForecast| {
+            matches!(decision, Decision::AwaitApproval(_)) || is_requested(machine) || machine.has_unapproved_data()
         };
-        for Prospect { machine, .. } in machines.iter().filter(is_held) {
+        for MachineForecast { machine, .. } in machines.iter().filter(is_held) {
             let approval = json!({"metadata": {"annotations": {APPROVE_REPLACEMENT: "", APPROVE_DATA_LOSS: ""}}});
             rehearsal.patch(&ObjectRef::to::<Machine>(machine.name()), &approval)?;
         }

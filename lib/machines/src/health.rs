@@ -16,8 +16,9 @@ pub const DEFERRED: &str = "RemediationDeferred";
 
 /// Whether the check looks after this Machine now.
 pub fn covers(check: &MachineHealthCheck, machine: &Machine) -> bool {
-    let is_exempt =
-        machine.has_paused_annotation() || machine.annotation(SKIP_REMEDIATION).is_some() || machine.is_shielded();
+    let is_exempt = machine.has_paused_annotation()
+        || machine.annotation(SKIP_REMEDIATION).is_some()
+        || machine.skips_health_checks();
     !is_exempt && !check.is_deleting() && !check.has_paused_annotation() && check.spec.selector.selects(machine)
 }
 
@@ -31,12 +32,12 @@ pub fn requested_at(machine: &Machine) -> Timestamp {
 
 /// What tells a request for remediation that still stands from one that is left over.
 #[derive(Clone, Default)]
-pub struct Oversight {
+pub struct HealthCheckState {
     pub checks: Vec<Arc<MachineHealthCheck>>,
     pub since: Option<Timestamp>,
 }
 
-impl Oversight {
+impl HealthCheckState {
     pub async fn observe(view: &View) -> Result<Self> {
         let Some(cluster) = view.cluster() else { return Ok(Self::default()) };
         Ok(Self { checks: view.list(cluster.name()).await?, since: watching(view, &cluster).ok() })
@@ -47,7 +48,7 @@ impl Oversight {
         self.since.map(|since| watched_since(since, machine, now))
     }
 
-    pub fn upholds(&self, machine: &Machine, now: Timestamp) -> bool {
+    pub fn is_request_valid(&self, machine: &Machine, now: Timestamp) -> bool {
         is_requested(machine)
             && self.valid_from(machine, now).is_some_and(|from| requested_at(machine) >= from)
             && self.checks.iter().any(|check| covers(check, machine))

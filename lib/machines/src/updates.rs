@@ -25,7 +25,7 @@ const TIME_IN_ID: &str = "%Y%m%d%H%M%S";
 
 /// What a Machine should be.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Goal {
+pub struct UpdateGoal {
     pub version: KubernetesVersion,
     pub spec: KubeadmConfigSpec,
     /// The bootstrap template that `spec` is from.
@@ -37,10 +37,10 @@ pub struct Goal {
 
 /// What becomes of a Machine.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Fate {
+pub enum Decision {
     #[default]
     Current,
-    Update(Box<Goal>),
+    Update(Box<UpdateGoal>),
     /// With the difference that cannot be seen to in place.
     AwaitApproval(String),
     /// Its bootstrap config has not been seen as it is now.
@@ -48,9 +48,9 @@ pub enum Fate {
     Replace,
 }
 
-impl Fate {
+impl Decision {
     /// For a Machine that has a difference which cannot be seen to in place.
-    pub fn of_unfit(policy: &UpdatePolicy, machine: &Machine, cause: &str) -> Self {
+    pub fn for_replacement(policy: &UpdatePolicy, machine: &Machine, cause: &str) -> Self {
         let is_approved = machine.annotation(APPROVE_REPLACEMENT).is_some();
         match policy.replacement.unwrap_or_default() {
             ReplacementPolicy::AfterApproval if !is_approved => Self::AwaitApproval(cause.into()),
@@ -60,24 +60,24 @@ impl Fate {
 
     /// For a Machine that an upgrade has left half-way, if the version is then taken back. That is how people undo
     /// things, so it neither downgrades etcd nor costs the Machine unasked.
-    pub fn of_retreat(machine: &Machine, wanted: &KubernetesVersion) -> Option<Self> {
+    pub fn for_reverted_version(machine: &Machine, wanted: &KubernetesVersion) -> Option<Self> {
         let left = left_behind(&machine.operation()?).filter(|left| left.minor() > wanted.minor())?;
         let policy = UpdatePolicy { replacement: Some(ReplacementPolicy::AfterApproval), ..Default::default() };
         let cause = format!("version is {wanted}, but the upgrade to {left} stopped half-way and cannot be reverted");
-        Some(Self::of_unfit(&policy, machine, &cause))
+        Some(Self::for_replacement(&policy, machine, &cause))
     }
 
     /// Whatever the policy, a Machine that holds local volumes is replaced only once their loss is approved.
     pub fn guarding_data(self, machine: &Machine, cause: impl FnOnce() -> Option<String>) -> Self {
         match self {
-            Self::Replace if machine.holds_guarded_data() => {
+            Self::Replace if machine.has_unapproved_data() => {
                 Self::AwaitApproval(cause().unwrap_or_else(|| "the Machine is outdated".into()))
             }
             other => other,
         }
     }
 
-    pub fn goal(&self) -> Option<&Goal> {
+    pub fn goal(&self) -> Option<&UpdateGoal> {
         if let Self::Update(goal) = self { Some(goal) } else { None }
     }
 
@@ -96,7 +96,7 @@ impl Fate {
 }
 
 /// Whether the config has all that the Machine's last update has put there.
-pub fn is_in_step(machine: &Machine, config: &ObjectMeta) -> bool {
+pub fn has_last_update(machine: &Machine, config: &ObjectMeta) -> bool {
     let own = config.annotations.as_ref().and_then(|all| all.get(LAST_UPDATE));
     machine.has_operation() || own.map(String::as_str) == machine.annotation(LAST_UPDATE)
 }
@@ -139,7 +139,7 @@ pub fn version_obstacle(machine: &Machine, wanted: &KubernetesVersion, minors: u
     (!fits).then(|| format!("version is {wanted}, and kubeadm cannot upgrade to that version from {own}"))
 }
 
-impl Goal {
+impl UpdateGoal {
     pub fn digest(&self) -> String {
         let mut text = json!([self.version.normalized(), self.spec, self.renews]).to_string();
         // Appended, so that the digests which are stored with updates and rollbacks stay valid.
@@ -222,8 +222,9 @@ pub fn failure(machine: &Machine) -> Option<Outcome> {
 }
 
 /// Likewise, unless the way out that the user has chosen needs approval.
-pub fn impasse(machine: &Machine, fate: &Fate) -> Option<Outcome> {
-    failure(machine).map(|failure| fate.blocker(machine).filter(|_| *fate != Fate::Undecided).unwrap_or(failure))
+pub fn failure_blocker(machine: &Machine, decision: &Decision) -> Option<Outcome> {
+    failure(machine)
+        .map(|failure| decision.blocker(machine).filter(|_| *decision != Decision::Undecided).unwrap_or(failure))
 }
 
 /// What the owner says while one of its Machines has an operation.
@@ -238,14 +239,19 @@ pub fn progress(machine: &Machine) -> Outcome {
 }
 
 #[derive(Debug)]
-pub enum Care {
+pub enum UpdateWrite {
     Change(Box<Change>),
     Create(Box<NewObject>),
 }
 
 /// The next write for a Machine's update. One that may have begun is always seen through to its own goal; one that has
 /// not, or has failed, follows the spec. `has_config` is whether the update's own config exists.
-pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Timestamp) -> Option<Care> {
+pub fn next_write(
+    machine: &Machine,
+    goal: Option<&UpdateGoal>,
+    has_config: bool,
+    now: Timestamp,
+) -> Option<UpdateWrite> {
     let operation = machine.operation().filter(|_| !machine.is_deleting())?;
     let update = operation.update.as_ref()?;
     let is_open = match operation.stage {
@@ -259,7 +265,8 @@ pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Times
         }
         Some(goal) if goal.is_that_of(&operation) => {
             let is_needed = !has_config && operation.stage != Stage::Verifying;
-            return is_needed.then(|| Care::Create(goal.config(machine, &operation.id, &update.config.name).into()));
+            return is_needed
+                .then(|| UpdateWrite::Create(goal.config(machine, &operation.id, &update.config.name).into()));
         }
         _ if !is_open => None,
         Some(goal) if update.resumes => goal.grant(machine, now),
@@ -270,16 +277,16 @@ pub fn tend(machine: &Machine, goal: Option<&Goal>, has_config: bool, now: Times
         }
         _ => operations::advance(machine, &Operation { update: None, ..operation.at(Stage::Verifying, now) }),
     };
-    change.map(|change| Care::Change(change.into()))
+    change.map(|change| UpdateWrite::Change(change.into()))
 }
 
 /// Takes off what was about a change that the spec no longer asks for: a rollback would block that change for good, and
 /// an approval would hold for the next. That of an unhealthy Machine's replacement lasts until the Machine recovers.
-pub fn forget(machine: &Machine, fate: &Fate) -> Option<Change> {
-    let is_wanted = |goal: &Goal| machine.rollback().is_some_and(|it| it.goal == goal.digest());
+pub fn clear_stale_annotations(machine: &Machine, decision: &Decision) -> Option<Change> {
+    let is_wanted = |goal: &UpdateGoal| machine.rollback().is_some_and(|it| it.goal == goal.digest());
     let is_inherited = |key| machine.annotation(annotations::PROPAGATED_ANNOTATIONS).is_some_and(|it| it.contains(key));
     let is_unhealthy = machine.condition(HEALTH_CHECK_SUCCEEDED).is_some_and(|verdict| !verdict.is_true());
-    let lapses = *fate == Fate::Current
+    let lapses = *decision == Decision::Current
         && !is_unhealthy
         && machine.annotation(APPROVE_REPLACEMENT).is_some()
         && !is_inherited(APPROVE_REPLACEMENT);
@@ -287,7 +294,11 @@ pub fn forget(machine: &Machine, fate: &Fate) -> Option<Change> {
     let approval = [APPROVE_REPLACEMENT, APPROVE_DATA_LOSS].into_iter().filter(|key| lapses && !is_inherited(key));
     let keys: Vec<&str> =
         [RETRY, ROLLED_BACK].into_iter().chain(approval).filter(|it| machine.annotation(it).is_some()).collect();
-    if keys.is_empty() || machine.has_operation() || *fate == Fate::Undecided || fate.goal().is_some_and(is_wanted) {
+    if keys.is_empty()
+        || machine.has_operation()
+        || *decision == Decision::Undecided
+        || decision.goal().is_some_and(is_wanted)
+    {
         return None;
     }
     Change::of(machine, |machine| keys.iter().for_each(|key| metadata::remove_annotation(&mut machine.metadata, key)))
@@ -306,7 +317,7 @@ pub fn note_success(machine: &mut Machine, id: &str, update: &Update) {
 }
 
 /// Why the Machine's server is in no state to be updated.
-pub fn unreadiness(machine: &Machine, server: Option<&ProviderObject>) -> Option<Outcome> {
+pub fn readiness_blocker(machine: &Machine, server: Option<&ProviderObject>) -> Option<Outcome> {
     let cause = if !server.is_some_and(|server| server.offers(Kind::Update)) {
         format!("{} does not offer in-place updates", machine.spec.infrastructure_ref)
     } else if !(machine.is_true(NODE_READY) || machine.is_false(NODE_READY)) {
@@ -338,7 +349,7 @@ mod tests {
 
     #[test]
     fn the_approval_of_lost_data_lapses_with_that_of_the_replacement() {
-        let taken_back = |machine: &Machine| forget(machine, &Fate::Current);
+        let taken_back = |machine: &Machine| clear_stale_annotations(machine, &Decision::Current);
         let both = [(APPROVE_REPLACEMENT, ""), (APPROVE_DATA_LOSS, "db/a")];
         assert_eq!(removed(&both, taken_back), [APPROVE_REPLACEMENT, APPROVE_DATA_LOSS]);
         assert_eq!(removed(&both[1..], taken_back), [""; 0]);
@@ -346,7 +357,7 @@ mod tests {
 
     #[test]
     fn a_renewal_leaves_the_stop_of_another_update_in_place() {
-        let renewal = Goal { renews: true, only_renews: true, ..Default::default() };
+        let renewal = UpdateGoal { renews: true, only_renews: true, ..Default::default() };
         let after_rollback_of = |goal: &str| {
             let record = json!({"format": 1, "goal": goal, "failure": ""}).to_string();
             removed(&[(ROLLED_BACK, &record)], |machine| renewal.grant(machine, Timestamp::UNIX_EPOCH))

@@ -177,7 +177,7 @@ pub trait PoolForecast: Send + Sync {
 
     /// The hosts that a Machine from later in the rehearsal could have had at this moment. `None` if it is another
     /// provider's.
-    async fn open_to(
+    async fn claimable_by(
         &self,
         machine: &Arc<Machine>,
         rehearsal: &Rehearsal,

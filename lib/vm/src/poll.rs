@@ -10,7 +10,7 @@ use kube::core::object::HasStatus;
 use parking_lot::Mutex;
 use rudderpost_api::MetaExt;
 use rudderpost_runtime::retry::Retry;
-use rudderpost_runtime::{Object, Plan, aside};
+use rudderpost_runtime::{Object, Plan, free_worker_if_slow};
 
 use crate::pending::{ACTION_LIMIT, PendingRequest};
 use crate::session::Session;
@@ -142,7 +142,7 @@ impl<R: Clone + PartialEq + Send> Poller<R> {
                 }
                 look.await.map(Some)
             };
-            let found = aside(ask).await;
+            let found = free_worker_if_slow(ask).await;
             self.with(object, |state| {
                 if state.found.as_ref() != Some(&found) {
                     state.polls.reset();
@@ -192,10 +192,11 @@ impl<R: Clone + PartialEq + Send> Poller<R> {
         (stored, earlier): (PendingRequest, &PendingRequest),
         calls: impl Future<Output = Result<Task>>,
     ) {
-        let result = aside(tokio::time::timeout(ACTION_LIMIT.unsigned_abs(), calls)).await.unwrap_or_else(|_| {
-            let message = format!("the cloud did not finish one step within {} s", ACTION_LIMIT.as_secs());
-            Err(Fault { in_doubt: true, ..Fault::unavailable(message) })
-        });
+        let result =
+            free_worker_if_slow(tokio::time::timeout(ACTION_LIMIT.unsigned_abs(), calls)).await.unwrap_or_else(|_| {
+                let message = format!("the cloud did not finish one step within {} s", ACTION_LIMIT.as_secs());
+                Err(Fault { in_doubt: true, ..Fault::unavailable(message) })
+            });
         self.with(object, |state| {
             let now = Timestamp::now();
             let until = if result.as_ref().is_err_and(|fault| fault.in_doubt) { stored.until } else { earlier.until };

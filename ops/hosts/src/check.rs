@@ -73,7 +73,7 @@ async fn visit(target: &Target, host: &SSHHost, virtual_ip: Option<IpAddr>) -> R
     let mut connection = stored::connect(&target.client, host).await?;
     let mut survey = Survey::new(connection.survey(host.spec.claim.as_ref().map(|claim| claim.id.as_str())).await?);
     if let Some(address) = virtual_ip {
-        survey.virtual_ip = preflight::virtual_ip(address, &connection.look_for(address, API_SERVER_PORT).await?);
+        survey.virtual_ip = preflight::virtual_ip(address, &connection.probe_address(address, API_SERVER_PORT).await?);
     }
     Ok(survey)
 }
@@ -128,7 +128,7 @@ impl Report {
         let control_plane = host.label(ROLE) == Some("control-plane");
         let findings = survey.map_or(Vec::new(), |survey| {
             let found = preflight::findings(host, &survey.inspection, peers).into_iter();
-            preflight::settle(host, found.chain(survey.virtual_ip.clone()).collect())
+            preflight::apply_waivers(host, found.chain(survey.virtual_ip.clone()).collect())
         });
         Self {
             name: host.name().into(),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rudderpost_ops_management::Ui;
 use rudderpost_ops_management::input::Input;
-use rudderpost_ssh::transport::{Certificate, Proof};
+use rudderpost_ssh::transport::{AuthMethod, Certificate};
 use secrecy::{ExposeSecret, SecretString};
 use ssh_key::{PrivateKey, PublicKey};
 
@@ -68,11 +68,11 @@ impl KeyFile {
         Header::of(&self.text).map_or_else(is_pem_encrypted, |header| header.is_encrypted)
     }
 
-    pub fn proof(&self, passphrase: Option<&SecretString>) -> Proof {
+    pub fn proof(&self, passphrase: Option<&SecretString>) -> AuthMethod {
         let passphrase = passphrase.filter(|_| self.is_encrypted()).cloned();
         let cause =
             if passphrase.is_some() { "its passphrase is wrong" } else { "it is damaged, or of an unknown type" };
-        Proof::Key {
+        AuthMethod::Key {
             key: self.text.clone(),
             passphrase,
             certificate: self.certificate.clone(),

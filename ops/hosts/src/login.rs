@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow};
 use futures::{StreamExt, stream};
 use rudderpost_ops_management::Ui;
-use rudderpost_ssh::transport::{Credentials, Error, Proof, Target, first_accepted};
+use rudderpost_ssh::transport::{AuthMethod, Credentials, Error, Target, first_accepted};
 use secrecy::SecretString;
 
 use super::keyring::KeyFile;
@@ -18,7 +18,7 @@ pub struct Attempt {
     pub via: Credentials,
     pub keys: Vec<KeyFile>,
     /// Tried after the keys.
-    pub others: Vec<Proof>,
+    pub others: Vec<AuthMethod>,
 }
 
 /// The flags that a message about a refused login points to.
@@ -33,7 +33,7 @@ pub struct Flags {
 pub struct Passphrases(HashMap<String, Option<SecretString>>);
 
 impl Passphrases {
-    fn known(&self, key: &KeyFile, given: Option<&SecretString>) -> Option<Proof> {
+    fn known(&self, key: &KeyFile, given: Option<&SecretString>) -> Option<AuthMethod> {
         let passphrase = given.or_else(|| self.0.get(&key.name)?.as_ref());
         (passphrase.is_some() || !key.is_encrypted()).then(|| key.proof(passphrase))
     }
@@ -53,7 +53,7 @@ pub async fn find(
     typed: &mut Passphrases,
     flags: &Flags,
     ui: &Ui,
-) -> Result<Vec<Result<Proof>>> {
+) -> Result<Vec<Result<AuthMethod>>> {
     let mut searches: Vec<_> = attempts.iter().map(|attempt| Search::new(attempt, passphrase, typed)).collect();
     try_all(&mut searches).await;
 
@@ -69,7 +69,7 @@ pub async fn find(
     if !names.is_empty()
         && let Some(password) = keyring::ask(ui, &format!("Password of {}", names.join(", ")))?
     {
-        wanting.iter_mut().for_each(|search| search.next = vec![Proof::Password(password.clone())]);
+        wanting.iter_mut().for_each(|search| search.next = vec![AuthMethod::Password(password.clone())]);
         try_all(&mut searches).await;
     }
     Ok(searches.into_iter().map(|search| search.result(flags)).collect())
@@ -82,8 +82,8 @@ pub fn name(target: &Target) -> String {
 struct Search<'a> {
     attempt: &'a Attempt,
     locked: Vec<&'a KeyFile>,
-    next: Vec<Proof>,
-    outcome: Option<Result<Proof, Error>>,
+    next: Vec<AuthMethod>,
+    outcome: Option<Result<AuthMethod, Error>>,
 }
 
 impl<'a> Search<'a> {
@@ -106,10 +106,10 @@ impl<'a> Search<'a> {
     fn wants_password(&self) -> bool {
         self.is_open()
             && matches!(self.outcome, Some(Err(Error::AuthenticationFailed { takes_password: true, .. })))
-            && !self.attempt.others.iter().any(|proof| matches!(proof, Proof::Password(_)))
+            && !self.attempt.others.iter().any(|proof| matches!(proof, AuthMethod::Password(_)))
     }
 
-    fn result(self, flags: &Flags) -> Result<Proof> {
+    fn result(self, flags: &Flags) -> Result<AuthMethod> {
         let locked = self.locked.first().filter(|_| self.is_open());
         let advice = match locked {
             Some(key) => format!(". {} is encrypted: give its passphrase with {}", key.name, flags.passphrase),

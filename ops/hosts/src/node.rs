@@ -12,7 +12,7 @@ use aws_lc_rs::digest;
 use rudderpost_ops_management::Ui;
 use rudderpost_ssh::api::{CommandFailurePolicy, Facts};
 use rudderpost_ssh::cloud_config;
-use rudderpost_ssh::cloud_config::local::{FOLDER, Progress};
+use rudderpost_ssh::cloud_config::local::{FOLDER, LocalRunStatus};
 use rudderpost_ssh::cloud_config::{Options, Variables, local};
 use rudderpost_ssh::host::{Host, Marker, Run};
 
@@ -134,7 +134,7 @@ fn next(last: &Run, same_input: bool, again: bool) -> Result<Next> {
 async fn follow(host: &mut Host, ui: &Ui, print: impl Fn(&str) -> Result<()>) -> Result<()> {
     let mut offset = 0;
     loop {
-        let Progress { run, log, .. } = local::read(host, offset).await.context("cannot follow the run")?;
+        let LocalRunStatus { run, log, .. } = local::read(host, offset).await.context("cannot follow the run")?;
         print(&log.text)?;
         let advice = format!("The log is {FOLDER}/log. Correct the cause, and pass --again to run from the top");
         match run {

@@ -9,7 +9,7 @@ use rudderpost_ops_management::{ArtifactChoice, Ui};
 use rudderpost_ssh::api::{Facts, HostClaim};
 use rudderpost_ssh::cloud_config::{Options, Variables};
 use rudderpost_ssh::host::{Host, Marker, Run};
-use rudderpost_ssh::install::{Delivery, Order, Supply};
+use rudderpost_ssh::install::{ArtifactCache, FileTransfer, InstallRequest};
 use rudderpost_ssh::{cloud_config, install};
 
 /// The installation runs under a claim of its own, whose ID begins so. A controller's IDs are hexadecimal.
@@ -28,7 +28,7 @@ pub async fn prepare(version: &KubernetesVersion, keep_cloud: bool, source: &Art
     );
     // Not /tmp, which may be in memory.
     let cache = tempfile::tempdir_in("/var/tmp").context("cannot create a folder in /var/tmp")?;
-    let supply = Supply::new(source.source()?, cache.path().into());
+    let supply = ArtifactCache::new(source.source()?, cache.path().into());
     let mut host = Host::local();
     let unfinished = unfinished_claim();
     let inspection = host.inspect(unfinished.as_deref()).await.context("this machine cannot be prepared")?;
@@ -69,18 +69,18 @@ async fn install(
     claim_id: &str,
     version: &KubernetesVersion,
     facts: &Facts,
-    supply: &Supply,
+    supply: &ArtifactCache,
     ui: &Ui,
 ) -> Result<()> {
-    let order = Order {
+    let order = InstallRequest {
         version: Some(version.clone()),
         architecture: facts.architecture.clone(),
         // A copy may take either role.
         control_plane: true,
         ..Default::default()
     };
-    let mut delivery = Delivery::prepare(host, &order, supply).await?;
-    delivery.parcels.iter().for_each(|parcel| ui.note(format_args!("Getting {parcel}")));
+    let mut delivery = FileTransfer::prepare(host, &order, supply).await?;
+    delivery.files.iter().for_each(|parcel| ui.note(format_args!("Getting {parcel}")));
     while delivery.outstanding().next().is_some() {
         delivery.send(host, claim_id, supply, Duration::from_secs(60)).await?;
     }

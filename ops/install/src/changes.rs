@@ -11,7 +11,7 @@ use rudderpost_crds::{Action, Crd, Downgrade, FIELD_MANAGER, OWNER, Plan};
 use serde_json::{Value, json};
 
 use super::component::{Component, Installed, unless_unserved};
-use super::{Wanted, component, inventory, report, third_party};
+use super::{Desired, component, inventory, report, third_party};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -32,7 +32,7 @@ pub struct Changes {
 
 impl Changes {
     /// Writes nothing.
-    pub async fn survey(client: &Client, wanted: Wanted, downgrade: Downgrade) -> Result<Self> {
+    pub async fn survey(client: &Client, wanted: Desired, downgrade: Downgrade) -> Result<Self> {
         let reviews = wanted.crds.iter().map(|crd| rudderpost_crds::review(client, crd.clone(), downgrade));
         let mut crds = try_join_all(reviews).await?;
         if !wanted.crds_only {

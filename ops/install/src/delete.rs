@@ -8,7 +8,7 @@ use kube::{Client, CustomResourceExt};
 use rudderpost_api::annotations::UNLOCKED;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_crds::{Census, Crd, OWNER};
+use rudderpost_crds::{Crd, CrdWithObjects, OWNER};
 use rudderpost_ops_management::{Target, text};
 use rudderpost_ops_providers::Provider;
 
@@ -43,7 +43,7 @@ impl Deletion {
         let (doomed, kept) = if args.include_crd { (crds, Vec::new()) } else { (Vec::new(), crds) };
         refuse_while_objects_exist(client, &doomed).await?;
         let unmanaged = match kept.iter().find(|crd| crd.name() == Cluster::crd_name()) {
-            Some(crd) => rudderpost_crds::census(client, crd.clone()).await?.names(),
+            Some(crd) => rudderpost_crds::list_objects(client, crd.clone()).await?.names(),
             None => Vec::new(),
         };
         Ok(Self { crds: doomed, components, keeps_crds: !kept.is_empty(), unmanaged })
@@ -95,7 +95,7 @@ fn choose<'a>(args: &'a Request, installed: &'a BTreeSet<String>) -> Result<Vec<
 async fn refuse_while_objects_exist(client: &Client, crds: &[Crd]) -> Result<()> {
     let mut counted = Vec::new();
     for crd in crds {
-        counted.push(rudderpost_crds::census(client, crd.clone()).await.context("nothing was deleted")?);
+        counted.push(rudderpost_crds::list_objects(client, crd.clone()).await.context("nothing was deleted")?);
     }
     counted.retain(|census| !census.objects.is_empty());
     if counted.is_empty() {
@@ -117,12 +117,12 @@ async fn refuse_while_objects_exist(client: &Client, crds: &[Crd]) -> Result<()>
     )
 }
 
-async fn cascade(client: &Client, doomed: &[Census]) -> Result<BTreeMap<String, Vec<String>>> {
+async fn cascade(client: &Client, doomed: &[CrdWithObjects]) -> Result<BTreeMap<String, Vec<String>>> {
     let of_providers = ListParams::default().labels(labels::CLUSTERCTL);
     let mut others = Api::<Crd>::all(client.clone()).list(&of_providers).await.context("cannot list CRDs")?.items;
     others.retain(|other| doomed.iter().all(|census| census.crd.name() != other.name()));
     let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for dependent in rudderpost_crds::cascade(client, doomed, &others).await? {
+    for dependent in rudderpost_crds::list_dependents(client, doomed, &others).await? {
         kinds.entry(dependent.kind).or_default().push(dependent.name);
     }
     Ok(kinds)

@@ -7,7 +7,7 @@ use rudderpost_ops_management::{Target, Ui};
 use crate::changes::Changes;
 use crate::choices::{Choices, Present};
 use crate::component::Component;
-use crate::{RELEASE, Settings, Wanted, report, third_party, wait};
+use crate::{Desired, RELEASE, Settings, report, third_party, wait};
 
 /// The oldest Kubernetes 1.x that the CRDs and policies are written for.
 const OLDEST_MINOR: u64 = 32;
@@ -15,7 +15,7 @@ const OLDEST_MINOR: u64 = 32;
 /// The objects of a new installation, in the order in which they are applied. It needs no cluster.
 pub async fn preview(choices: &Choices, crds_only: bool, ui: &Ui) -> Result<Vec<Component>> {
     let settings = choices.settings(Present::default(), crds_only, ui).await?;
-    let wanted = Wanted::of(&settings)?;
+    let wanted = Desired::of(&settings)?;
     third_party::warn(None, &settings, &wanted.crds, ui).await?;
     Ok(wanted.documents().into_iter().map(Component).collect())
 }
@@ -38,7 +38,7 @@ pub async fn init(
 
 /// Installs everything, and waits until it works. Safe to repeat.
 pub async fn install_manager(Target { client, ui, .. }: &Target, settings: Settings) -> Result<()> {
-    let wanted = Wanted::of(&settings)?;
+    let wanted = Desired::of(&settings)?;
     check_version(&client.apiserver_version().await.context("cannot read the version of Kubernetes")?.git_version)?;
     third_party::warn(Some(client), &settings, &wanted.crds, ui).await?;
     let mut changes = Changes::survey(client, wanted, Downgrade::Refuse).await?;

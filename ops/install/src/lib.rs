@@ -2,7 +2,7 @@
 //! management cluster and the files under `config/` all come from here.
 //!
 //! ```text
-//! choices --> Settings --> Wanted: CRDs, policies, roles, manager, inventory, third parties' components
+//! choices --> Settings --> Desired: CRDs, policies, roles, manager, inventory, third parties' components
 //!                            '--> Changes::survey (reads) --> report --> Changes::apply --> wait
 //! ```
 
@@ -92,7 +92,7 @@ pub fn marked(mut crds: Vec<Crd>) -> Vec<Crd> {
 }
 
 /// Everything that an installation has.
-pub struct Wanted {
+pub struct Desired {
     pub crds: Vec<Crd>,
     /// In the order in which they are applied.
     pub components: Vec<Component>,
@@ -100,7 +100,7 @@ pub struct Wanted {
     pub crds_only: bool,
 }
 
-impl Wanted {
+impl Desired {
     pub fn of(settings: &Settings) -> Result<Self> {
         let mut crds = settings.crds();
         let (mut components, mut owners) = (policies::all(), vec![RUDDERPOST.to_owned()]);
@@ -136,7 +136,7 @@ impl Wanted {
 pub async fn install_crds(client: &Client, optional: impl Iterator<Item = Provider>) -> Result<()> {
     let mut settings = Settings { crds_only: true, ..Default::default() };
     settings.infrastructure.extend(optional.chain(choices::Present::read(client).await?.infrastructure));
-    let wanted = Wanted::of(&settings)?;
+    let wanted = Desired::of(&settings)?;
     let mut changes = Changes::survey(client, wanted, Downgrade::Refuse).await?;
     let advice = "Nothing was changed, so the release of Rudderpost that last ran here still starts";
     report::refuse(&changes, advice)?;

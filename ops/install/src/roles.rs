@@ -88,7 +88,7 @@ pub fn for_people() -> Vec<Component> {
         let verbs = ["create", "update", "patch", "delete"];
         operator.push(PolicyRule { resources: Some(resources), ..rule(group, &[], &verbs) });
     }
-    operator.push(rudderpost_addons::use_accounts());
+    operator.push(rudderpost_addons::use_accounts_rule());
 
     // It grants no account; each tenant gets its own by name.
     let author = vec![

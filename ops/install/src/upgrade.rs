@@ -3,12 +3,12 @@
 use anyhow::{Result, bail};
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::UNLOCKED;
-use rudderpost_crds::{Census, Downgrade};
+use rudderpost_crds::{CrdWithObjects, Downgrade};
 use rudderpost_ops_management::Target;
 
 use crate::changes::Changes;
 use crate::choices::{Choices, Present};
-use crate::{RELEASE, Settings, Wanted, report, third_party, wait};
+use crate::{Desired, RELEASE, Settings, report, third_party, wait};
 
 const NOTHING_CHANGED: &str = "Nothing was changed";
 
@@ -23,7 +23,7 @@ pub struct Upgrade {
     pub settings: Settings,
     pub changes: Changes,
     /// The CRDs that an earlier release installed, and that this one lacks.
-    pub leftovers: Vec<Census>,
+    pub leftovers: Vec<CrdWithObjects>,
     /// The manager's image is of another release, and the user has named none.
     pub needs_image: bool,
     remove_leftovers: bool,
@@ -42,14 +42,14 @@ impl Upgrade {
             bail!("{target} has no manager to change. Upgrade without its flags; `rudderpost init` then installs one");
         }
         let settings = args.choices.settings(present, crds_only, &target.ui).await?;
-        let wanted = Wanted::of(&settings)?;
+        let wanted = Desired::of(&settings)?;
         third_party::warn(Some(client), &settings, &wanted.crds, &target.ui).await?;
 
         let owners: Vec<_> = wanted.owners.iter().map(String::as_str).collect();
         let mut leftovers = Vec::new();
         for crd in rudderpost_crds::owned_by(client, &owners).await? {
             if wanted.crds.iter().all(|wanted| wanted.name() != crd.name()) {
-                leftovers.push(rudderpost_crds::census(client, crd).await?);
+                leftovers.push(rudderpost_crds::list_objects(client, crd).await?);
             }
         }
         let downgrade = if args.allow_downgrade { Downgrade::Allow } else { Downgrade::Refuse };
@@ -62,7 +62,7 @@ impl Upgrade {
         })
     }
 
-    fn removals(&self) -> impl Iterator<Item = &Census> {
+    fn removals(&self) -> impl Iterator<Item = &CrdWithObjects> {
         self.leftovers.iter().filter(|leftover| self.remove_leftovers && leftover.objects.is_empty())
     }
 

@@ -27,7 +27,7 @@ pub async fn serves(component: Component, folder: &Folder, ports: &Ports) -> boo
     let probe = async {
         match component {
             // Its port is open long before it has read its data.
-            Component::Etcd => ensure!(database::connect(folder, ports).await?.serves().await),
+            Component::Etcd => ensure!(database::connect(folder, ports).await?.has_quorum().await),
             Component::KubeApiserver => {
                 let request = http::Request::get("/readyz").body(Vec::new())?;
                 client(folder)?.request_text(request).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rudderpost_artifacts::{Artifact, Source, Version, Wanted, sha256_of};
+use rudderpost_artifacts::{Artifact, Source, Version, WantedProgram, sha256_of};
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
@@ -36,7 +36,7 @@ pub async fn check_source(source: &Source) -> Result<()> {
 }
 
 pub async fn find(source: &Source, name: &str, version: Version) -> Result<Artifact> {
-    let found = source.find(&Wanted::for_this_machine(name, version)).await;
+    let found = source.find(&WantedProgram::for_this_machine(name, version)).await;
     found.with_context(|| format!("cannot get {name} (--artifacts or RUDDERPOST_ARTIFACTS chooses its source)"))
 }
 

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use rudderpost_manifest::variables::{Exemption, Lookup, Piece, Remark, Rules, pieces};
+use rudderpost_manifest::variables::{Diagnostic, Exemption, Lookup, Piece, Rules, pieces};
 use rudderpost_manifest::{Node, Path, variables};
 use rudderpost_ops_management::input::Input;
 
@@ -94,7 +94,7 @@ impl Read {
                 self.objects.push(Object::new(&file, node));
             }
         }
-        let finding = |remark: &Remark| match places.get(&remark.variable) {
+        let finding = |remark: &Diagnostic| match places.get(&remark.variable) {
             Some((index, path)) => self.objects[*index].finding(path, &remark.message),
             None => at(remark.line, remark.message.clone()),
         };

@@ -7,28 +7,29 @@ use rudderpost_api::core::Machine;
 use rudderpost_api::operation::LAST_UPDATE;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_machines::approval::WAITING_FOR_APPROVAL;
-use rudderpost_machines::forecast::{Cause, Outlook, Prospect};
+use rudderpost_machines::forecast::{Cause, MachineForecast, OwnerForecast};
 use rudderpost_machines::health::is_requested;
-use rudderpost_machines::updates::Fate;
+use rudderpost_machines::updates::Decision;
 
 use super::moment::{Moment, uid};
 use super::report::{Action, Change, State};
 
 /// Whether the Machine is to go for a reason of its own, and not for its owner's size.
-fn is_doomed(Prospect { machine, fate, .. }: &Prospect) -> bool {
-    machine.is_deleting() || is_requested(machine) || matches!(fate, Fate::Replace | Fate::AwaitApproval(_))
+fn is_doomed(MachineForecast { machine, decision, .. }: &MachineForecast) -> bool {
+    machine.is_deleting() || is_requested(machine) || matches!(decision, Decision::Replace | Decision::AwaitApproval(_))
 }
 
-fn needs_approval(Prospect { machine, fate, .. }: &Prospect) -> bool {
+fn needs_approval(MachineForecast { machine, decision, .. }: &MachineForecast) -> bool {
     let is_asked_for = machine.condition(OWNER_REMEDIATED).is_some_and(|it| it.reason == WAITING_FOR_APPROVAL);
-    !machine.is_deleting() && (matches!(fate, Fate::AwaitApproval(_)) || machine.holds_guarded_data() || is_asked_for)
+    !machine.is_deleting()
+        && (matches!(decision, Decision::AwaitApproval(_)) || machine.has_unapproved_data() || is_asked_for)
 }
 
 fn said(message: &str) -> Cause {
     Cause { field: None, message: message.into() }
 }
 
-fn own_causes(prospect: &Prospect) -> Vec<Cause> {
+fn own_causes(prospect: &MachineForecast) -> Vec<Cause> {
     match &prospect.machine {
         machine if machine.is_deleting() => vec![said("it is being deleted already")],
         machine if is_requested(machine) => vec![said("it has failed its health check")],
@@ -37,18 +38,19 @@ fn own_causes(prospect: &Prospect) -> Vec<Cause> {
 }
 
 /// The controllers create and delete; a replacement is one of each. `outlook` is of `end`.
-pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
+pub fn between(start: &Moment, end: &Moment, outlook: &OwnerForecast) -> Vec<Change> {
     if outlook.unreadable.is_some() {
         return Vec::new();
     }
-    let departure = |it: &Prospect| end.departures.get(uid(&it.machine)).copied();
+    let departure = |it: &MachineForecast| end.deleted_uids.get(uid(&it.machine)).copied();
     let earlier = start.outlook(&outlook.owner).into_iter().flat_map(|it| &it.machines);
-    let mut leavers: Vec<&Prospect> = earlier.filter(|it| departure(it).is_some()).collect();
-    let (doomed, staying): (Vec<&Prospect>, Vec<_>) = outlook.machines.iter().partition(|it| is_doomed(it));
+    let mut leavers: Vec<&MachineForecast> = earlier.filter(|it| departure(it).is_some()).collect();
+    let (doomed, staying): (Vec<&MachineForecast>, Vec<_>) = outlook.machines.iter().partition(|it| is_doomed(it));
     leavers.extend(doomed.iter().filter_map(|it| start.find(&it.machine)));
     // Those that are too many go first.
     leavers.sort_by_cached_key(|it| (is_doomed(it), departure(it).unwrap_or(usize::MAX)));
-    let (stayers, newcomers): (Vec<&Prospect>, Vec<_>) = staying.iter().partition(|it| start.has_server(&it.machine));
+    let (stayers, newcomers): (Vec<&MachineForecast>, Vec<_>) =
+        staying.iter().partition(|it| start.has_server(&it.machine));
 
     let needed = outlook.desired.saturating_sub(stayers.len());
     let (deleted, replaced) = leavers.split_at(leavers.len().saturating_sub(needed));
@@ -58,12 +60,12 @@ pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
         let is_alone = outlook.owner.is::<Machine>();
         Vec::from_iter((!is_alone).then(|| Cause { field: Some("spec.replicas".into()), message }))
     };
-    let about = |action, state, Prospect { machine, .. }: &Prospect, causes| Change {
+    let about = |action, state, MachineForecast { machine, .. }: &MachineForecast, causes| Change {
         machine: Some(machine.name().into()),
         host: start.pool.host_of(machine).map(str::to_owned),
         ..Change::new(action, state, causes)
     };
-    let about_leaver = |action, state, leaver: &Prospect, causes| Change {
+    let about_leaver = |action, state, leaver: &MachineForecast, causes| Change {
         needs_approval: needs_approval(leaver),
         claims: leaver.machine.local_volumes().into_iter().map(|volume| volume.claim).collect(),
         is_under_way: leaver.machine.is_deleting(),
@@ -95,9 +97,9 @@ pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
     }
     for (before, after) in stayers.iter().filter_map(|it| Some((start.find(&it.machine)?, it))) {
         let is_under_way = after.machine.operation().is_some_and(|operation| operation.update.is_some());
-        let (action, state) = match after.fate {
-            Fate::Undecided => (Action::Undecided, State::Waits),
-            Fate::Update(_) => (Action::Update, State::Waits),
+        let (action, state) = match after.decision {
+            Decision::Undecided => (Action::Undecided, State::Waits),
+            Decision::Update(_) => (Action::Update, State::Waits),
             _ if is_under_way => (Action::Update, State::Waits),
             _ if after.machine.annotation(LAST_UPDATE) == before.machine.annotation(LAST_UPDATE) => continue,
             _ => (Action::Update, State::Proceeds),
@@ -106,7 +108,8 @@ pub fn between(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Change> {
         changes.push(about(action, state, before, causes));
     }
     // A Machine that exists and has no server yet is still to come, and its name is known.
-    let mut begun: Vec<&Prospect> = newcomers.iter().copied().filter(|it| start.find(&it.machine).is_some()).collect();
+    let mut begun: Vec<&MachineForecast> =
+        newcomers.iter().copied().filter(|it| start.find(&it.machine).is_some()).collect();
     begun.sort_by_key(|it| it.machine.node_name().is_some());
     for _ in replaced.len()..needed {
         let is_done = arrivals.next().is_some();

@@ -87,7 +87,8 @@ impl World {
 
     pub async fn after(&self, edits: Vec<Edit>) -> Self {
         let objects = self.0.iter().cloned().chain(edits.into_iter().map(|edit| edit.after)).collect();
-        let mut rehearsal = rehearse::cast("default", objects, &Default::default(), day(1)).await.unwrap();
+        let mut rehearsal =
+            rehearse::register_controllers("default", objects, &Default::default(), day(1)).await.unwrap();
         assert!(rehearsal.play(deadline()).await.unwrap());
         let view = &rehearsal.view();
         let kinds = [

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use kube::core::DynamicObject;
 use rudderpost_api::bootstrap::KubeadmConfigTemplate;
 use rudderpost_api::controlplane::KubeadmControlPlane;
-use rudderpost_core::forecast::Leaps;
-use rudderpost_machines::forecast::Outlook;
+use rudderpost_core::forecast::FastForward;
+use rudderpost_machines::forecast::OwnerForecast;
 use rudderpost_ops_management::Target;
 use rudderpost_ops_providers::host_pool_of;
 use rudderpost_runtime::Outcome;
@@ -31,17 +31,18 @@ pub async fn add(
 ) -> Result<()> {
     let edits: Vec<&Edit> = all_edits.iter().copied().filter(|edit| edit.is_rehearsed()).collect();
     let objects: Vec<_> = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
-    let Rehearsed { owners, end } = rehearse(namespace, &objects, &Leaps::default(), clock).await?;
+    let Rehearsed { owners, end } = rehearse(namespace, &objects, &FastForward::default(), clock).await?;
     let named: BTreeSet<&str> = edits.iter().filter_map(|edit| edit.cluster()).collect();
-    let is_named = |outlook: &Outlook| {
+    let is_named = |outlook: &OwnerForecast| {
         named.contains(&*outlook.cluster) || edits.iter().any(|edit| edit.reference() == outlook.owner)
     };
     // Another cluster shares the pool, and counts only if it would fare otherwise than without the files.
-    let has_others = owners.iter().zip(&end.outlooks).any(|(owner, it)| !is_named(it) && !owner.changes.is_empty());
+    let has_others =
+        owners.iter().zip(&end.owner_forecasts).any(|(owner, it)| !is_named(it) && !owner.changes.is_empty());
     let anyway =
-        if has_others { rehearse(namespace, live, &Leaps::default(), clock).await?.owners } else { Vec::new() };
+        if has_others { rehearse(namespace, live, &FastForward::default(), clock).await?.owners } else { Vec::new() };
 
-    for (mut owner, outlook) in owners.into_iter().zip(&end.outlooks) {
+    for (mut owner, outlook) in owners.into_iter().zip(&end.owner_forecasts) {
         if !is_named(outlook) && (owner.changes.is_empty() || anyway.iter().any(|it| fares_alike(it, &owner))) {
             continue;
         }
@@ -89,11 +90,11 @@ fn fares_alike(a: &Owner, b: &Owner) -> bool {
     (&a.kind, &a.name) == (&b.kind, &b.name) && gist(a) == gist(b)
 }
 
-fn unreadable(owner: &Owner, outlook: &Outlook) -> Option<String> {
+fn unreadable(owner: &Owner, outlook: &OwnerForecast) -> Option<String> {
     outlook.unreadable.as_ref().map(|cause| format!("What {owner} would do: {cause}"))
 }
 
-fn doubts(owner: &Owner, outlook: &Outlook) -> Vec<String> {
+fn doubts(owner: &Owner, outlook: &OwnerForecast) -> Vec<String> {
     let mut found = Vec::from_iter(unreadable(owner, outlook));
     let does = |action| owner.changes.iter().any(|change| change.action == action);
     if outlook.owner.is::<KubeadmControlPlane>() && does(Action::Delete) {

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rudderpost_machines::forecast::Outlook;
+use rudderpost_machines::forecast::OwnerForecast;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
 use super::moment::Moment;
@@ -24,7 +24,7 @@ pub struct Demand {
 pub async fn demand(
     start: &Moment,
     end: &Moment,
-    outlook: &Outlook,
+    outlook: &OwnerForecast,
     changes: &[Change],
     rehearsal: &Rehearsal,
 ) -> Result<Option<Demand>> {
@@ -33,7 +33,7 @@ pub async fn demand(
     let machines = outlook.machines.iter().map(|it| &it.machine);
     let newcomers: Vec<_> = machines.filter(|it| !start.has_server(it) && start.pool.host_of(it).is_none()).collect();
     let Some(sample) = newcomers.last() else { return Ok(None) };
-    let Some(open) = start.pool.open_to(sample, rehearsal).await? else { return Ok(None) };
+    let Some(open) = start.pool.claimable_by(sample, rehearsal).await? else { return Ok(None) };
 
     let served: Vec<&str> = newcomers.iter().filter_map(|it| end.pool.host_of(it)).collect();
     // A control plane makes no further Machine while one waits.

@@ -7,17 +7,17 @@ use anyhow::Result;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_machines::forecast::{Outlook, Prospect};
+use rudderpost_machines::forecast::{MachineForecast, OwnerForecast};
 use rudderpost_ops_providers::host_pools;
 use rudderpost_provider::hosts::PoolForecast;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
 pub struct Moment {
-    pub outlooks: Vec<Outlook>,
+    pub owner_forecasts: Vec<OwnerForecast>,
     pub clusters: Vec<Arc<Cluster>>,
     pub pool: Pools,
     /// By UID: in which order all that has gone so far went.
-    pub departures: HashMap<String, usize>,
+    pub deleted_uids: HashMap<String, usize>,
     /// By UID: where a Machine is in `outlooks`.
     places: HashMap<String, (usize, usize)>,
 }
@@ -28,25 +28,31 @@ pub fn uid(machine: &Machine) -> &str {
 
 impl Moment {
     pub async fn of(rehearsal: &Rehearsal) -> Result<Self> {
-        let mut outlooks = rudderpost_controlplane::forecast::outlooks(rehearsal).await?;
-        outlooks.extend(rudderpost_core::forecast::outlooks(rehearsal).await?);
+        let mut owner_forecasts = rudderpost_controlplane::forecast::owner_forecasts(rehearsal).await?;
+        owner_forecasts.extend(rudderpost_core::forecast::owner_forecasts(rehearsal).await?);
         let mut places = HashMap::new();
-        for (outer, outlook) in outlooks.iter().enumerate() {
+        for (outer, outlook) in owner_forecasts.iter().enumerate() {
             for (inner, prospect) in outlook.machines.iter().enumerate() {
                 places.entry(uid(&prospect.machine).to_owned()).or_insert((outer, inner));
             }
         }
         let (clusters, pool) = (rehearsal.view().list_all().await?, Pools::observe(rehearsal).await?);
-        Ok(Self { outlooks, clusters, pool, departures: rehearsal.departures().into_iter().zip(0..).collect(), places })
+        Ok(Self {
+            owner_forecasts,
+            clusters,
+            pool,
+            deleted_uids: rehearsal.deleted_uids().into_iter().zip(0..).collect(),
+            places,
+        })
     }
 
-    pub fn outlook(&self, owner: &ObjectRef) -> Option<&Outlook> {
-        self.outlooks.iter().find(|outlook| outlook.owner == *owner)
+    pub fn outlook(&self, owner: &ObjectRef) -> Option<&OwnerForecast> {
+        self.owner_forecasts.iter().find(|outlook| outlook.owner == *owner)
     }
 
     /// The same Machine at this moment, if it exists.
-    pub fn find(&self, machine: &Machine) -> Option<&Prospect> {
-        self.places.get(uid(machine)).map(|(outer, inner)| &self.outlooks[*outer].machines[*inner])
+    pub fn find(&self, machine: &Machine) -> Option<&MachineForecast> {
+        self.places.get(uid(machine)).map(|(outer, inner)| &self.owner_forecasts[*outer].machines[*inner])
     }
 
     pub fn has_server(&self, machine: &Machine) -> bool {
@@ -74,8 +80,13 @@ impl Pools {
         self.0.iter().any(|pool| pool.is_unchecked(host))
     }
 
-    pub async fn open_to(&self, machine: &Arc<Machine>, rehearsal: &Rehearsal) -> Result<Option<BTreeSet<String>>> {
-        let open = futures::future::try_join_all(self.0.iter().map(|pool| pool.open_to(machine, rehearsal))).await?;
+    pub async fn claimable_by(
+        &self,
+        machine: &Arc<Machine>,
+        rehearsal: &Rehearsal,
+    ) -> Result<Option<BTreeSet<String>>> {
+        let open =
+            futures::future::try_join_all(self.0.iter().map(|pool| pool.claimable_by(machine, rehearsal))).await?;
         Ok(open.into_iter().flatten().next())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use kube::core::DynamicObject;
 use rudderpost_api::MetaExt;
-use rudderpost_core::forecast::Leaps;
+use rudderpost_core::forecast::FastForward;
 use rudderpost_ops_providers::host_pools;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
@@ -26,25 +26,30 @@ pub struct Rehearsed {
 }
 
 /// Of two objects with one name the later counts.
-pub async fn rehearse(namespace: &str, objects: &[DynamicObject], leaps: &Leaps, clock: Clock) -> Result<Rehearsed> {
+pub async fn rehearse(
+    namespace: &str,
+    objects: &[DynamicObject],
+    leaps: &FastForward,
+    clock: Clock,
+) -> Result<Rehearsed> {
     let (rehearsal, start, rest, lifted) = loop {
-        let mut rehearsal = cast(namespace, objects.to_vec(), leaps, clock.now).await?;
+        let mut rehearsal = register_controllers(namespace, objects.to_vec(), leaps, clock.now).await?;
         let start = Moment::of(&rehearsal).await?;
         let rest = play(&mut rehearsal, clock).await?;
-        if leaps.bar_unfinished(&rest.outlooks) {
+        if leaps.bar_unfinished(&rest.owner_forecasts) {
             continue;
         }
         // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
-        let is_held = rudderpost_machines::forecast::lift_holds(&rehearsal, &rest.outlooks)?;
+        let is_held = rudderpost_machines::forecast::unpause_and_approve(&rehearsal, &rest.owner_forecasts)?;
         let lifted = if is_held { Some(play(&mut rehearsal, clock).await?) } else { None };
-        if lifted.as_ref().is_none_or(|lifted| !leaps.bar_unfinished(&lifted.outlooks)) {
+        if lifted.as_ref().is_none_or(|lifted| !leaps.bar_unfinished(&lifted.owner_forecasts)) {
             break (rehearsal, start, rest, lifted);
         }
     };
     let end = lifted.as_ref().unwrap_or(&rest);
 
     let (mut owners, mut demands) = (Vec::new(), Vec::new());
-    for last in &end.outlooks {
+    for last in &end.owner_forecasts {
         let held = rest.outlook(&last.owner).unwrap_or(last);
         let eventual = changes::between(&start, end, last);
         let demand = hosts::demand(&start, end, last, &eventual, &rehearsal).await?;
@@ -74,11 +79,16 @@ pub async fn rehearse(namespace: &str, objects: &[DynamicObject], leaps: &Leaps,
     Ok(Rehearsed { owners, end: lifted.unwrap_or(rest) })
 }
 
-pub async fn cast(namespace: &str, objects: Vec<DynamicObject>, leaps: &Leaps, now: Timestamp) -> Result<Rehearsal> {
+pub async fn register_controllers(
+    namespace: &str,
+    objects: Vec<DynamicObject>,
+    leaps: &FastForward,
+    now: Timestamp,
+) -> Result<Rehearsal> {
     let mut rehearsal = Rehearsal::new(namespace, live::own_crds().chain(objects).collect(), now).await?;
     host_pools().for_each(|pool| pool.join_rehearsal(&mut rehearsal));
-    rudderpost_controlplane::forecast::cast(&mut rehearsal).await?;
-    rudderpost_core::forecast::cast(&mut rehearsal, leaps).await?;
+    rudderpost_controlplane::forecast::register_controllers(&mut rehearsal).await?;
+    rudderpost_core::forecast::register_controllers(&mut rehearsal, leaps).await?;
     Ok(rehearsal)
 }
 

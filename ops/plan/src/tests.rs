@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use rudderpost_api::annotations::DELETE_MACHINE;
 use rudderpost_api::local_volume::{APPROVE_DATA_LOSS, LOCAL_VOLUMES};
-use rudderpost_core::forecast::Leaps;
+use rudderpost_core::forecast::FastForward;
 use serde_json::{Value, json};
 
 use super::Losses;
@@ -347,7 +347,7 @@ async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
         world.set(WORKERS, pace(surge, unavailable));
         for edits in [new_command(&world), upgrade(&world), elsewhere(&world)] {
             let objects: Vec<_> = world.0.iter().cloned().chain(edits.into_iter().map(|edit| edit.after)).collect();
-            let outcome = async |leaps: &Leaps| {
+            let outcome = async |leaps: &FastForward| {
                 let clock = Clock { now: day(2), deadline: None };
                 let mut report = Report::default();
                 let Rehearsed { owners, .. } = rehearse("default", &objects, leaps, clock).await.unwrap();
@@ -355,10 +355,10 @@ async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
                 let hosts: Vec<_> = report.owners.iter().map(|owner| json!(owner.hosts)).collect();
                 (gist(&report), hosts)
             };
-            let (leaping, stepping) = (Leaps::default(), Leaps::default());
+            let (leaping, stepping) = (FastForward::default(), FastForward::default());
             stepping.bar(WORKERS.1);
             assert_eq!(outcome(&leaping).await, outcome(&stepping).await);
-            leaps_taken.push(leaping.has_leapt(WORKERS.1));
+            leaps_taken.push(leaping.has_skipped(WORKERS.1));
         }
     }
     // No leap stands where the rollout runs out of hosts, and `maxUnavailable: 0` allows no update in place.

@@ -2,7 +2,7 @@
 
 use rudderpost_api::condition::STALLED;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_machines::forecast::Outlook;
+use rudderpost_machines::forecast::OwnerForecast;
 use rudderpost_runtime::{Blocker, Outcome};
 
 use super::moment::Moment;
@@ -12,7 +12,7 @@ use super::report::Wait;
 const NEW: &str = "(new)";
 
 /// `outlook` is of `end`.
-pub fn of(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Wait> {
+pub fn of(start: &Moment, end: &Moment, outlook: &OwnerForecast) -> Vec<Wait> {
     let cluster = end.cluster(&outlook.cluster).filter(|cluster| !cluster.infrastructure_provisioned());
     let mut starting = outlook.machines.iter().map(|it| &*it.machine).filter(|it| it.node_name().is_none());
     let outcomes = match cluster {
@@ -23,7 +23,7 @@ pub fn of(start: &Moment, end: &Moment, outlook: &Outlook) -> Vec<Wait> {
     blockers.dedup_by(|machines, owners| owners.message.contains(&machines.message));
 
     let has_failure = outlook.machines.iter().any(|it| it.machine.is_true(STALLED) || it.machine.rollback().is_some());
-    let all = end.outlooks.iter().flat_map(|outlook| &outlook.machines);
+    let all = end.owner_forecasts.iter().flat_map(|outlook| &outlook.machines);
     let invented: Vec<&str> = all.filter(|it| start.find(&it.machine).is_none()).map(|it| it.machine.name()).collect();
     let wait = |Blocker { reason, message }: &Blocker| {
         // The end of a host's log follows a failure's first line, and plans get pasted into reviews.

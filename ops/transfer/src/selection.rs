@@ -29,7 +29,7 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
         references(&object.data["spec"], into);
         if object.is::<Addon>() {
             for cluster in objects.iter().filter(|it| it.is::<Cluster>()).filter_map(|it| it.clone().try_parse().ok()) {
-                references(&rudderpost_addons::with_names_for(&object.data["spec"], &cluster), &mut mentioned);
+                references(&rudderpost_addons::resolve_input_names(&object.data["spec"], &cluster), &mut mentioned);
             }
         }
         if object.is::<Cluster>() {

@@ -21,12 +21,18 @@ pub(super) struct Backlog {
     due: HashSet<Key>,
     running: HashMap<Key, Instant>,
     /// Those of them that occupy no worker.
-    aside: HashSet<Key>,
+    free_worker_if_slow: HashSet<Key>,
 }
 
 impl Backlog {
     pub fn new(workers: usize) -> Self {
-        Self { workers, line: VecDeque::new(), due: HashSet::new(), running: HashMap::new(), aside: HashSet::new() }
+        Self {
+            workers,
+            line: VecDeque::new(),
+            due: HashSet::new(),
+            running: HashMap::new(),
+            free_worker_if_slow: HashSet::new(),
+        }
     }
 
     /// Whether a pass that has yet to start is due already.
@@ -52,15 +58,15 @@ impl Backlog {
     }
 
     pub fn step_aside(&mut self, key: &Key) {
-        self.aside.extend(self.running.get_key_value(key).map(|(key, _)| key.clone()));
+        self.free_worker_if_slow.extend(self.running.get_key_value(key).map(|(key, _)| key.clone()));
     }
 
     fn busy(&self) -> usize {
-        self.running.len() - self.aside.len()
+        self.running.len() - self.free_worker_if_slow.len()
     }
 
     pub fn finish(&mut self, key: &Key, now: Instant) {
-        self.aside.remove(key);
+        self.free_worker_if_slow.remove(key);
         self.running.remove(key);
         if self.due.contains(key) {
             self.line.push_back((key.clone(), now));

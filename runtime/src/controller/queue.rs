@@ -25,10 +25,10 @@ use tracing::Instrument;
 use super::backlog::Backlog;
 use super::{Controller, Pass, PassMemory, Shared, object_metrics};
 use crate::Error;
-use crate::aside::WORKER;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
 use crate::metrics::{Metrics, Readings};
 use crate::retry::Retry;
+use crate::slow_work::WORKER;
 
 /// Watches make this needless; it bounds the harm of a wake-up that a planner forgot to ask for.
 const RESYNC: Duration = Duration::from_secs(600);

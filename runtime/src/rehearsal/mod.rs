@@ -34,7 +34,7 @@ use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Error, Outcome, Result, View};
 
 /// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves.
-pub const LULL: SignedDuration = SignedDuration::from_mins(2);
+pub const IDLE_STEP: SignedDuration = SignedDuration::from_mins(2);
 
 /// Ends in the reason for which the object waits.
 type Start = Box<dyn Fn(Arc<Shared>, Key, Waker) -> BoxFuture<'static, Result<Option<String>>> + Send + Sync>;
@@ -151,7 +151,7 @@ impl Rehearsal {
             if at_last_rest.replace(self.copy.writes()) == Some(self.copy.writes()) {
                 return Ok(true);
             }
-            self.copy.set_time(self.copy.now() + LULL);
+            self.copy.set_time(self.copy.now() + IDLE_STEP);
             self.connect();
             self.controllers.iter().flat_map(|entry| entry.tasks.values()).for_each(|task| task.waker.wake());
         }
@@ -206,7 +206,7 @@ impl Rehearsal {
     }
 
     /// The UIDs of the objects that have gone, in that order.
-    pub fn departures(&self) -> Vec<String> {
+    pub fn deleted_uids(&self) -> Vec<String> {
         self.copy.gone()
     }
 }

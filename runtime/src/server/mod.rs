@@ -21,7 +21,7 @@ use self::status_delay::StatusDelay;
 use crate::cache::{Cache, Decoder, Interest, Key, LeanObject, Scope, UNPINGED_WATCH, is_secret, shared_scope};
 use crate::error::root_cause;
 
-use crate::{Error, Result, Target, aside};
+use crate::{Error, Result, Target, free_worker_if_slow};
 
 /// Enough to keep a small API server busy; more would only queue there, and time out.
 const REQUESTS_IN_FLIGHT: usize = 16;
@@ -80,7 +80,7 @@ impl Server {
     /// A slow management cluster is slow for all, and more passes would only add to its load.
     async fn wait_for<T>(&self, answer: impl Future<Output = T>) -> T {
         let answer = std::pin::pin!(answer);
-        if self.is_workload { aside(answer).await } else { answer.await }
+        if self.is_workload { free_worker_if_slow(answer).await } else { answer.await }
     }
 
     /// The cache for `scope`, which starts on first use.

@@ -27,7 +27,7 @@ use rand::{RngExt, SeedableRng};
 use rudderpost_api::core::Cluster;
 
 pub use self::seeds::play_seeds;
-pub use self::store::{Entry, Landed, Store, Verb};
+pub use self::store::{AppliedWrite, Entry, Store, Verb};
 use crate::backend::Reply;
 use crate::cache::Waker;
 use crate::controller::{Pass, PassMemory, Shared};

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Entry, Landed};
+use super::{AppliedWrite, Entry};
 
 /// A few seconds in an unoptimised build.
 const SEEDS: u64 = 20;
@@ -49,7 +49,7 @@ pub fn play_seeds(milestones: &[&str], play: fn(u64, bool) -> BTreeSet<&'static 
 }
 
 /// One line for the log of a seed.
-impl fmt::Display for Landed {
+impl fmt::Display for AppliedWrite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { origin, verb, kind, name, before, after } = self;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();

@@ -51,7 +51,7 @@ pub enum Verb {
 }
 
 /// A write that took effect. Those of the scenario have no origin.
-pub struct Landed {
+pub struct AppliedWrite {
     pub origin: Option<Origin>,
     pub verb: Verb,
     pub kind: String,
@@ -88,7 +88,7 @@ pub(super) struct Contents {
     kinds: BTreeMap<String, Kind>,
     version: u64,
     late: Vec<(Request, Timestamp)>,
-    journal: Vec<Landed>,
+    journal: Vec<AppliedWrite>,
     /// Changes to the cache: kind, name and version.
     news: Vec<(String, String, Option<String>)>,
     pub down: bool,
@@ -131,7 +131,7 @@ impl Store {
     }
 
     /// The writes since the last call, in order.
-    pub fn take_journal(&self) -> Vec<Landed> {
+    pub fn take_journal(&self) -> Vec<AppliedWrite> {
         std::mem::take(&mut self.contents.lock().journal)
     }
 }
@@ -183,7 +183,7 @@ impl Store {
             None => objects.truth.remove(&name),
         };
         objects.watch.push_back((name.clone(), (next, after.clone())));
-        contents.journal.push(Landed { origin, verb, kind, name, before, after: after.clone() });
+        contents.journal.push(AppliedWrite { origin, verb, kind, name, before, after: after.clone() });
         Ok(after)
     }
 

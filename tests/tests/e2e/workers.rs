@@ -68,9 +68,12 @@ async fn worker_rollout() {
     world.step("changing the template, with no host to spare");
     world.always_replace();
     let spare = world.get("sshhosts", "{.items[?(@.status.state=='Available')].metadata.name}");
-    let set_aside = |aside: bool| {
+    let set_aside = |free_worker_if_slow: bool| {
         world
-            .kubectl(&format!("patch sshhost {spare} --type=merge -p {}", json!({"spec": {"unclaimable": aside}})))
+            .kubectl(&format!(
+                "patch sshhost {spare} --type=merge -p {}",
+                json!({"spec": {"unclaimable": free_worker_if_slow}})
+            ))
             .ok()
     };
     set_aside(true);

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
-use rudderpost_artifacts::{HOST_PROGRAMS, Source, Version, Wanted, sha256_of};
+use rudderpost_artifacts::{HOST_PROGRAMS, Source, Version, WantedProgram, sha256_of};
 use rudderpost_tests::{Registry, Run, Server, eventually, rudderpost};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -207,7 +207,7 @@ async fn a_bundle_grows_by_versions_and_mends_itself() {
             program.fetch(&site.path("cache")).await.unwrap();
         }
     }
-    site.result().find(&Wanted::for_this_machine("etcd", Version::new(3, 5, 21))).await.unwrap();
+    site.result().find(&WantedProgram::for_this_machine("etcd", Version::new(3, 5, 21))).await.unwrap();
 
     let manifest = site.manifest();
     assert_says(&progress(bundle(&site, &first)), "0 files added, 30 already there");

@@ -16,7 +16,7 @@ use semver::Version;
 use crate::artifact::{is_intact, sum_of_bytes, sum_on_disk};
 use crate::manifest::{FileEntry, ImageEntry, ProgramEntry};
 use crate::registry::{Client, ResolvedImage, Session};
-use crate::{Artifact, Error, HOST_PROGRAMS, ImageArchive, Reference, Registries, Source, Wanted};
+use crate::{Artifact, Error, HOST_PROGRAMS, ImageArchive, Reference, RegistrySettings, Source, WantedProgram};
 
 /// How much of a sum goes into a path: enough to tell the files of one name apart.
 const SUM_IN_PATH: usize = 16;
@@ -24,7 +24,7 @@ const SUM_IN_PATH: usize = 16;
 /// What to add to a bundle, for each of `architectures`.
 pub struct Bundle {
     pub source: Source,
-    pub registries: Registries,
+    pub registries: RegistrySettings,
     pub kubernetes: Vec<Version>,
     pub architectures: Vec<String>,
     /// Besides [`HOST_PROGRAMS`]. A mirror may supply another patch release.
@@ -131,7 +131,8 @@ impl Bundle {
                 found.insert((name, artifact.version.clone(), arch.as_str()), artifact);
             }
             for (name, version) in &self.programs {
-                let wanted = Wanted { arch: arch.clone(), ..Wanted::for_this_machine(name, version.clone()) };
+                let wanted =
+                    WantedProgram { arch: arch.clone(), ..WantedProgram::for_this_machine(name, version.clone()) };
                 let artifact = self.source.find(&wanted).await?;
                 found.insert((name, artifact.version.clone(), arch), artifact);
             }

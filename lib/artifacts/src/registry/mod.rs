@@ -22,7 +22,7 @@ use crate::{Error, Reference};
 
 /// How registries are reached.
 #[derive(Clone, Debug, Default)]
-pub struct Registries {
+pub struct RegistrySettings {
     pub mirrors: Vec<RegistryMirror>,
     /// `HOST[:PORT]` of those that have no TLS.
     pub plain_http: Vec<String>,
@@ -56,11 +56,11 @@ impl FromStr for RegistryMirror {
 
 pub(crate) struct Client<'a> {
     http: reqwest::Client,
-    settings: &'a Registries,
+    settings: &'a RegistrySettings,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(settings: &'a Registries) -> Result<Self, Error> {
+    pub fn new(settings: &'a RegistrySettings) -> Result<Self, Error> {
         // A session follows redirects itself, to decide who sees its credentials.
         let mut builder = client_builder().redirect(reqwest::redirect::Policy::none());
         for path in &settings.ca_files {
@@ -82,7 +82,7 @@ impl<'a> Client<'a> {
     }
 }
 
-impl Registries {
+impl RegistrySettings {
     /// The server to ask, and the repository's name there.
     fn locate(&self, Reference { registry, repository, .. }: &Reference) -> Result<(Url, String), String> {
         if let Some(RegistryMirror { url, .. }) = self.mirrors.iter().find(|mirror| mirror.registry == *registry) {
@@ -104,7 +104,7 @@ mod tests {
     #[test]
     fn an_image_is_pulled_over_tls_from_its_registry_unless_told_otherwise() {
         let mirrors = ["quay.io=https://m.example.com/v2/quay/", "ghcr.io=http://m.example.com:5000"];
-        let settings = Registries {
+        let settings = RegistrySettings {
             mirrors: mirrors.map(|text| text.parse().unwrap()).into(),
             plain_http: vec!["localhost:5000".into()],
             ..Default::default()

@@ -14,7 +14,7 @@ use rudderpost_pki::{
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Blocker, Object};
 
-use super::{ClusterSecrets, Content, Task, algorithm, new_secret};
+use super::{ClusterSecrets, Content, SecretTask, algorithm, new_secret};
 
 const DEFAULT_CA_DAYS: u32 = 3650;
 
@@ -44,7 +44,7 @@ pub fn holds_cluster_trust(machine: &Machine) -> bool {
 #[derive(Debug)]
 pub enum Keys {
     Ready(Box<ClusterKeys>),
-    Generate(Vec<Task>),
+    Generate(Vec<SecretTask>),
     /// Only the user can put it right.
     Unusable(Blocker),
 }
@@ -82,7 +82,7 @@ impl ClusterSecrets {
         }
         let days = spec.cluster_configuration.as_ref().and_then(|config| config.ca_certificate_validity_period_days);
         let days = days.map_or(DEFAULT_CA_DAYS, i32::unsigned_abs);
-        let task = |purpose| Task {
+        let task = |purpose| SecretTask {
             metadata: self.new_metadata(purpose, owner),
             algorithm: algorithm(spec),
             now,

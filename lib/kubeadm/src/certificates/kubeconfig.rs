@@ -10,7 +10,7 @@ use rudderpost_api::secrets::{Purpose, VALUE_KEY};
 use rudderpost_pki::{Algorithm, Authority, Certificates, Error, ExposeSecret, Request};
 use rudderpost_runtime::{Blocker, Object, metadata, secret_value};
 
-use super::{ClusterSecrets, Content, Task, is_generated, new_secret};
+use super::{ClusterSecrets, Content, SecretTask, is_generated, new_secret};
 
 /// Marks a kubeconfig as issued here, and gives the version of that arrangement. Without it, a kubeconfig is renewed
 /// only if the cluster's CA signed it, and its server is kept.
@@ -22,7 +22,7 @@ pub enum Kubeconfig {
     Current {
         renew_at: Option<Timestamp>,
     },
-    Issue(Box<Task>),
+    Issue(Box<SecretTask>),
     /// Only the user can put it right.
     Unusable(Blocker),
 }
@@ -76,7 +76,7 @@ impl ClusterSecrets {
         let mut metadata = self.new_metadata(Purpose::Kubeconfig, owner);
         metadata::set_annotation(&mut metadata, ISSUED, "1");
         let content = Content::Kubeconfig { cluster: self.cluster.clone(), server, authority: authority.into() };
-        Kubeconfig::Issue(Box::new(Task { metadata, algorithm, now, content, replaces: existing.cloned() }))
+        Kubeconfig::Issue(Box::new(SecretTask { metadata, algorithm, now, content, replaces: existing.cloned() }))
     }
 }
 

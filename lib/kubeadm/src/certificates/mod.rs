@@ -1,7 +1,7 @@
 //! A cluster's CA Secrets and its kubeconfig Secret.
 //!
 //! These follow the shape of a controller: [`ClusterSecrets::observe`], then the pure `plan_` methods, then
-//! [`Task::apply`], which alone makes keys.
+//! [`SecretTask::apply`], which alone makes keys.
 
 mod keys;
 mod kubeconfig;
@@ -17,7 +17,9 @@ use rudderpost_api::bootstrap::{EncryptionAlgorithm, KubeadmConfigSpec};
 use rudderpost_api::secrets::{self, Purpose};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_pki::{Algorithm, Authority};
-use rudderpost_runtime::{Blocker, Change, Error, Object, Result, View, Writer, aside, metadata, secret_value};
+use rudderpost_runtime::{
+    Blocker, Change, Error, Object, Result, View, Writer, free_worker_if_slow, metadata, secret_value,
+};
 use tokio::sync::Semaphore;
 
 pub use self::keys::{Keys, holds_cluster_trust, is_for_external_etcd, purposes};
@@ -129,7 +131,7 @@ pub fn client_algorithm(spec: &KubeadmConfigSpec) -> Algorithm {
 }
 
 /// A Secret to write, for which a key must be made first.
-pub struct Task {
+pub struct SecretTask {
     metadata: ObjectMeta,
     algorithm: Algorithm,
     now: Timestamp,
@@ -144,7 +146,7 @@ enum Content {
     Kubeconfig { cluster: String, server: String, authority: Box<Authority> },
 }
 
-impl Task {
+impl SecretTask {
     pub fn secret_name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }
@@ -163,7 +165,7 @@ impl Task {
 
     pub async fn apply(self, writer: &Writer) -> Result<()> {
         let (name, replaces) = (self.secret_name().to_owned(), self.replaces.clone());
-        let core = aside(CORES.acquire()).await;
+        let core = free_worker_if_slow(CORES.acquire()).await;
         let made = tokio::task::spawn_blocking(move || self.make()).await.map_err(Error::other)?;
         drop(core);
         let secret = made.map_err(|cause| Error::other(format!("could not generate Secret {name}: {cause}")))?;
@@ -175,7 +177,7 @@ impl Task {
     }
 }
 
-impl std::fmt::Debug for Task {
+impl std::fmt::Debug for SecretTask {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Task(Secret {})", self.secret_name())
     }

@@ -22,7 +22,7 @@ fn spec() -> KubeadmConfigSpec {
     serde_json::from_value(json!({"clusterConfiguration": config})).unwrap()
 }
 
-fn to_generate(secrets: &ClusterSecrets, spec: &KubeadmConfigSpec) -> Vec<Task> {
+fn to_generate(secrets: &ClusterSecrets, spec: &KubeadmConfigSpec) -> Vec<SecretTask> {
     match secrets.plan_keys(spec, &owner(), false, day(0)) {
         Keys::Generate(tasks) => tasks,
         other => panic!("{other:?}"),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Remark;
+use super::Diagnostic;
 use super::expression::{Lookup, Piece, pieces};
 use super::function::{Function, Segment};
 
@@ -45,8 +45,8 @@ pub struct Evaluator<'a> {
     defaults: Option<Defaults>,
     /// The line and the number of the variable at hand.
     pub place: (usize, usize),
-    pub problems: Vec<Remark>,
-    pub warnings: Vec<Remark>,
+    pub problems: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
     pub names: BTreeSet<String>,
     missing: BTreeSet<String>,
     bytes: usize,
@@ -58,8 +58,8 @@ impl<'a> Evaluator<'a> {
         Self { lookup, defaults, place: (1, 0), problems, warnings, names, missing, bytes: 0 }
     }
 
-    fn remark(&self, message: String) -> Remark {
-        Remark { line: self.place.0, variable: self.place.1, message }
+    fn remark(&self, message: String) -> Diagnostic {
+        Diagnostic { line: self.place.0, variable: self.place.1, message }
     }
 
     fn value(&mut self, name: &str) -> Option<String> {

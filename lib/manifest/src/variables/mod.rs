@@ -43,7 +43,7 @@ pub struct Exemption<'a> {
 }
 
 /// A problem or a warning.
-pub struct Remark {
+pub struct Diagnostic {
     pub line: usize,
     /// The number of the variable that it is about.
     pub variable: usize,
@@ -67,8 +67,8 @@ pub struct Filled {
     /// With a mark for each insertion.
     text: String,
     insertions: Vec<Insertion>,
-    pub problems: Vec<Remark>,
-    pub warnings: Vec<Remark>,
+    pub problems: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
     /// Of the variables that were looked up.
     pub names: BTreeSet<String>,
 }
@@ -82,7 +82,7 @@ pub fn fill(source: &str, rules: Rules, lookup: Lookup) -> Filled {
     let Some(masked) = Masked::new(source, is_template) else {
         let line = source.split(MARK).next().unwrap_or_default().matches('\n').count() + 1;
         let message = "a file with variables may not hold the character U+FDD1".into();
-        return Filled { problems: vec![Remark { line, variable: 0, message }], ..Default::default() };
+        return Filled { problems: vec![Diagnostic { line, variable: 0, message }], ..Default::default() };
     };
     let placements = placement::find(&masked, exemption);
     let mut evaluator = Evaluator::new(lookup, is_template.then(|| defaults(source)));
@@ -189,7 +189,7 @@ impl Filled {
     }
 
     /// Warns of each value that is kept as text, where clusterctl would read some of it as YAML and go on.
-    fn differences_from_clusterctl(&self) -> Vec<Remark> {
+    fn differences_from_clusterctl(&self) -> Vec<Diagnostic> {
         let is_doubtful = |it: &Insertion| it.is_value && !it.text.is_empty() && !is_word(&it.text);
         if !self.insertions.iter().any(is_doubtful) {
             return Vec::new();
@@ -206,7 +206,7 @@ impl Filled {
                     [Some(Content::Scalar(ours, Style::Filled)), Some(_)] => !ours.starts_with(['[', '{']),
                     _ => false,
                 };
-                warnings.extend(differs.then(|| Remark {
+                warnings.extend(differs.then(|| Diagnostic {
                     line: insertion.line,
                     variable: insertion.variable,
                     message: format!(

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use rudderpost_ssh::transport::{Credentials, Proof};
+use rudderpost_ssh::transport::{AuthMethod, Credentials};
 use secrecy::SecretString;
 
 use super::{Candidate, Options, bastion_name, by_bastion, gather};
@@ -160,18 +160,16 @@ impl<'a> Access<'a> {
         for (bastion, behind) in &groups {
             let (host, route) = (&*behind[0], bastion_route(behind[0], depth).unwrap_or(&behind[0].route));
             let mut keys = Vec::from_iter(self.bastion_key(host, depth).cloned());
-            let mut others = Vec::from_iter(password(host).map(Proof::Password));
+            let mut others = Vec::from_iter(password(host).map(AuthMethod::Password));
             if !is_named(host) {
                 keys.extend(self.key(host.route.identity_file.as_ref()).cloned());
                 keys.extend(KeyFile::read_usual(&route.usual_keys));
                 // One bastion's password is not for another.
                 let stored = host.credentials.bastion_proofs().into_iter().flatten();
-                others.extend(
-                    stored.filter(|proof| {
-                        (keeps_bastion(host) && !has_chain(host)) || !matches!(proof, Proof::Password(_))
-                    }),
-                );
-                others.extend(route.agent.clone().map(Proof::Agent));
+                others.extend(stored.filter(|proof| {
+                    (keeps_bastion(host) && !has_chain(host)) || !matches!(proof, AuthMethod::Password(_))
+                }));
+                others.extend(route.agent.clone().map(AuthMethod::Agent));
             }
             attempts.push(Attempt {
                 target: bastion.clone(),
@@ -221,7 +219,7 @@ impl<'a> Access<'a> {
                 keys = KeyFile::read_usual(&host.route.usual_keys);
             }
             let agent = host.route.agent.clone().filter(|_| !has_own_login(host) || self.args.install_key);
-            let others = [agent.map(Proof::Agent), host.request.password.clone().map(Proof::Password)];
+            let others = [agent.map(AuthMethod::Agent), host.request.password.clone().map(AuthMethod::Password)];
             let others = others.into_iter().flatten().collect();
             attempts.push(Attempt {
                 target: host.target()?,
@@ -242,11 +240,11 @@ impl<'a> Access<'a> {
     }
 
     /// Whether it is the agent, or a key file that the user did not name.
-    fn is_personal(&self, attempt: &Attempt, proof: &Proof) -> bool {
+    fn is_personal(&self, attempt: &Attempt, proof: &AuthMethod) -> bool {
         match proof {
-            Proof::Agent(_) => true,
-            Proof::Password(_) => false,
-            Proof::Key { key, .. } => {
+            AuthMethod::Agent(_) => true,
+            AuthMethod::Password(_) => false,
+            AuthMethod::Key { key, .. } => {
                 let is_it = |file: &KeyFile| same(&file.text, key);
                 attempt.keys.iter().any(is_it) && !self.named.values().any(is_it)
             }
@@ -254,8 +252,8 @@ impl<'a> Access<'a> {
     }
 }
 
-fn is_same_key(one: &Proof, other: &Proof) -> bool {
-    matches!((one, other), (Proof::Key { key, certificate, .. }, Proof::Key { key: other, certificate: others, .. })
+fn is_same_key(one: &AuthMethod, other: &AuthMethod) -> bool {
+    matches!((one, other), (AuthMethod::Key { key, certificate, .. }, AuthMethod::Key { key: other, certificate: others, .. })
         if same(key, other) && certificate.is_some() == others.is_some())
 }
 
@@ -264,23 +262,23 @@ fn keeps_bastion(host: &Candidate) -> bool {
     before.zip(host.enrolment.after.spec.bastion.as_ref()).is_some_and(|(old, new)| is_same_bastion(old, new))
 }
 
-pub fn set_login(it: &mut Credentials, proof: Proof) {
+pub fn set_login(it: &mut Credentials, proof: AuthMethod) {
     match proof {
-        Proof::Key { key, passphrase, certificate, .. } => {
+        AuthMethod::Key { key, passphrase, certificate, .. } => {
             (it.private_key, it.passphrase, it.certificate) = (Some(key), passphrase, certificate)
         }
-        Proof::Password(password) => it.password = Some(password),
-        Proof::Agent(socket) => it.agent = Some(socket),
+        AuthMethod::Password(password) => it.password = Some(password),
+        AuthMethod::Agent(socket) => it.agent = Some(socket),
     }
 }
 
-pub fn set_bastion(it: &mut Credentials, proof: Proof) {
+pub fn set_bastion(it: &mut Credentials, proof: AuthMethod) {
     match proof {
-        Proof::Key { key, passphrase, certificate, .. } => {
+        AuthMethod::Key { key, passphrase, certificate, .. } => {
             (it.bastion_private_key, it.bastion_passphrase, it.bastion_certificate) =
                 (Some(key), passphrase, certificate)
         }
-        Proof::Password(password) => it.bastion_password = Some(password),
-        Proof::Agent(socket) => it.bastion_agent = Some(socket),
+        AuthMethod::Password(password) => it.bastion_password = Some(password),
+        AuthMethod::Agent(socket) => it.bastion_agent = Some(socket),
     }
 }

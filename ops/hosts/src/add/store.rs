@@ -8,7 +8,7 @@ use kube::api::{Api, Patch, PatchParams, PostParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::{Target, Ui};
 use rudderpost_ssh::api::SSHHost;
-use rudderpost_ssh::transport::{Certificate, Connection, Credentials, Proof};
+use rudderpost_ssh::transport::{AuthMethod, Certificate, Connection, Credentials};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
@@ -180,7 +180,7 @@ async fn install(hosts: &mut [Candidate], keys: &Credentials, ui: &Ui) -> Result
         let mut login = Credentials { hop_proofs: it.hop_proofs, ..Default::default() };
         match proof {
             // It is authorised already, and could not run the script.
-            Some(Proof::Key { key, .. }) if keys.bastion_private_key.iter().any(|it| keyring::same(it, &key)) => {
+            Some(AuthMethod::Key { key, .. }) if keys.bastion_private_key.iter().any(|it| keyring::same(it, &key)) => {
                 continue;
             }
             proof => proof.into_iter().for_each(|proof| set_login(&mut login, proof)),

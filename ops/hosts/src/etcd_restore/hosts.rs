@@ -15,8 +15,8 @@ use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{
     CHECK_ANNOTATION, ClaimPhase, MachineClaim, SSHHost, SSHMachine, SSHMachineTemplate, reasons,
 };
-use rudderpost_ssh::etcd::{EtcdHost, Holdings};
-use rudderpost_ssh::forecast::Vacancies;
+use rudderpost_ssh::etcd::{EtcdDataState, EtcdHost};
+use rudderpost_ssh::forecast::HostAvailability;
 use rudderpost_ssh::host::Marker;
 use rudderpost_ssh::{forecast, stored, transport};
 use serde_json::json;
@@ -49,7 +49,7 @@ pub struct OldMachine<'a> {
 pub enum HostContent {
     /// It has no host, or one that has been reinstalled, is being cleaned or has never joined.
     Nothing,
-    Known(Holdings),
+    Known(EtcdDataState),
     Unknown {
         cause: String,
     },
@@ -64,12 +64,12 @@ pub enum TrialSite<'a> {
 }
 
 impl OldMachine<'_> {
-    pub fn holdings(&self) -> Option<&Holdings> {
-        if let HostContent::Known(holdings) = &self.content { Some(holdings) } else { None }
+    pub fn data_state(&self) -> Option<&EtcdDataState> {
+        if let HostContent::Known(data_state) = &self.content { Some(data_state) } else { None }
     }
 
     pub fn has_data(&self) -> bool {
-        self.revision.is_some() || self.holdings().is_some_and(|holdings| holdings.has_data)
+        self.revision.is_some() || self.data_state().is_some_and(|data_state| data_state.has_data)
     }
 
     fn host_name(&self) -> Option<&str> {
@@ -153,9 +153,9 @@ impl Recovery<'_> {
             }
             Marker::Ours(_) => {
                 let configured = self.etcd.cluster_configuration().etcd.and_then(|etcd| etcd.local?.data_dir);
-                let holdings = connection.holdings(configured.as_deref().unwrap_or(DEFAULT_DATA_FOLDER)).await?;
-                let has_joined = holdings.has_data || machine.spec.provider_id.is_some();
-                Ok(if has_joined { HostContent::Known(holdings) } else { HostContent::Nothing })
+                let data_state = connection.data_state(configured.as_deref().unwrap_or(DEFAULT_DATA_FOLDER)).await?;
+                let has_joined = data_state.has_data || machine.spec.provider_id.is_some();
+                Ok(if has_joined { HostContent::Known(data_state) } else { HostContent::Nothing })
             }
         }
     }
@@ -212,7 +212,7 @@ impl Recovery<'_> {
         let template: SSHMachineTemplate = self.target.get(self.namespace, template).await?;
         let clusters = self.target.list::<Cluster>(self.namespace, None).await?;
         let hosts = self.target.list::<SSHHost>(self.namespace, None).await?;
-        let vacancies = Vacancies {
+        let vacancies = HostAvailability {
             role: forecast::Role::ControlPlane,
             cluster: &self.etcd.cluster,
             template: &template,
@@ -222,7 +222,7 @@ impl Recovery<'_> {
 
         let empty = old.iter().filter(|it| it.content == HostContent::Nothing);
         let mut released: BTreeSet<&str> = empty.filter_map(OldMachine::host_name).collect();
-        let spares = vacancies.after(&released, Timestamp::now()).unwrap_or_default();
+        let spares = vacancies.claimable_after_release(&released, Timestamp::now()).unwrap_or_default();
         // A host's status may be minutes old, and a spare may have gone down with the members.
         let logins = stream::iter(hosts.iter().filter(|host| spares.contains(host.name())).map(|it| self.answers(it)));
         let answers: Vec<bool> = logins.buffer_unordered(LOGINS_AT_ONCE).try_collect().await?;
@@ -230,10 +230,13 @@ impl Recovery<'_> {
             return Ok(TrialSite::NewMachine);
         }
 
-        let mut survivors: Vec<&OldMachine> = old.iter().filter(|it| it.holdings().is_some()).collect();
+        let mut survivors: Vec<&OldMachine> = old.iter().filter(|it| it.data_state().is_some()).collect();
         released.extend(survivors.iter().filter_map(|it| it.host_name()));
         let no_host = "the restored control plane would have no host";
-        let open = vacancies.after(&released, Timestamp::now()).map_err(|it| anyhow!(it.message)).context(no_host)?;
+        let open = vacancies
+            .claimable_after_release(&released, Timestamp::now())
+            .map_err(|it| anyhow!(it.message))
+            .context(no_host)?;
         survivors.retain(|it| it.host_name().is_some_and(|host| open.contains(host)));
         if survivors.is_empty() {
             let silent = Vec::from_iter(spares).join(", ");

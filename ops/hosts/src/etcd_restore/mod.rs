@@ -175,10 +175,10 @@ impl Recovery<'_> {
             let state = match (revision, content) {
                 (Some(revision), _) => format!("its etcd answers, at revision {revision}; that is saved first"),
                 (None, HostContent::Nothing) => "it holds nothing".into(),
-                (None, HostContent::Known(holdings)) if holdings.has_data => {
-                    format!("its etcd does not answer; {} is saved over SSH first", holdings.data_folder)
+                (None, HostContent::Known(data_state)) if data_state.has_data => {
+                    format!("its etcd does not answer; {} is saved over SSH first", data_state.data_folder)
                 }
-                (None, HostContent::Known(holdings)) => format!("there is no data in {}", holdings.data_folder),
+                (None, HostContent::Known(data_state)) => format!("there is no data in {}", data_state.data_folder),
                 (None, HostContent::Unknown { cause }) => format!(
                     "its data CANNOT be saved, and its host must stay off until the manager has cleaned it ({cause})"
                 ),

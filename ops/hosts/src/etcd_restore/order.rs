@@ -128,7 +128,7 @@ impl Recovery<'_> {
             Some(host) => host,
             None => self.connect(claimed).await?,
         };
-        if host.awaits(&self.snapshot.sha256).await? {
+        if host.is_waiting_for(&self.snapshot.sha256).await? {
             return Ok(Some(host));
         }
         follower.connection = Some(host);

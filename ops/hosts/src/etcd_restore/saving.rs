@@ -36,7 +36,7 @@ impl Recovery<'_> {
 
     async fn save(&self, survivor: &OldMachine<'_>, path: impl Fn(&str) -> PathBuf) -> Result<Vec<PathBuf>> {
         let (name, database, archive) = (survivor.machine.name(), path("db"), path("tar.gz"));
-        let on_host = survivor.host.as_ref().zip(survivor.holdings().filter(|it| it.has_data));
+        let on_host = survivor.host.as_ref().zip(survivor.data_state().filter(|it| it.has_data));
         if survivor.revision.is_some() {
             match snapshot::save_member(&self.etcd, name, &database).await {
                 Ok(_) => return Ok(vec![database]),
@@ -44,8 +44,8 @@ impl Recovery<'_> {
                 Err(error) => self.target.ui.note(format_args!("warning: {error:#}; copying its files instead")),
             }
         }
-        let (claimed, holdings) = on_host.context("it has no host that answers")?;
-        let is_snapshot_kept = self.copy_folder(claimed, &holdings.data_folder, &archive, &database).await?;
+        let (claimed, data_state) = on_host.context("it has no host that answers")?;
+        let is_snapshot_kept = self.copy_folder(claimed, &data_state.data_folder, &archive, &database).await?;
         Ok([archive].into_iter().chain(is_snapshot_kept.then_some(database)).collect())
     }
 

@@ -25,9 +25,9 @@ impl Recovery<'_> {
         let (version, configuration) = (&self.etcd.control_plane.spec.version, self.etcd.cluster_configuration());
         let arguments = configuration.etcd.iter().flat_map(|etcd| &etcd.local).flat_map(|local| &local.extra_args);
         let quota = arguments.filter(|it| it.name == "quota-backend-bytes").map(|it| it.value.as_str()).next_back();
-        for (claimed, holdings) in survivors.iter().filter_map(|it| it.host.as_ref().zip(it.holdings())) {
+        for (claimed, data_state) in survivors.iter().filter_map(|it| it.host.as_ref().zip(it.data_state())) {
             let name = claimed.host.name();
-            let installed = holdings.kubeadm_version.as_deref();
+            let installed = data_state.kubeadm_version.as_deref();
             if installed.and_then(|it| it.parse::<KubernetesVersion>().ok()).is_none_or(|it| !is_release(&it, version))
             {
                 bail!(
@@ -47,7 +47,7 @@ impl Recovery<'_> {
     async fn try_on(&self, name: &str, host: &mut EtcdHost, arguments: &[&str]) -> Result<()> {
         self.send(name, host).await?;
         self.target.ui.note(format_args!("Trying the snapshot on SSHHost {name}."));
-        let tried = host.try_out(&self.snapshot.sha256, RESTORE_SCRIPT, arguments).await;
+        let tried = host.test_snapshot(&self.snapshot.sha256, RESTORE_SCRIPT, arguments).await;
         match tried.with_context(|| format!("the snapshot cannot be tried on SSHHost {name}"))? {
             Some(log) => bail!("the trial has failed on SSHHost {name}:\n{log}"),
             None => Ok(()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rudderpost_manifest::variables::{Lookup, Remark, Rules};
+use rudderpost_manifest::variables::{Diagnostic, Lookup, Rules};
 use rudderpost_manifest::{Content, Node, Style, resolve, variables};
 use rudderpost_ops_management::Ui;
 use rudderpost_ops_management::input::Input;
@@ -18,7 +18,7 @@ const NOTHING_GENERATED: &str = "nothing was generated";
 pub fn render(template: &Input, lookup: Lookup, ui: &Ui) -> Result<Vec<Object>> {
     let filled = variables::fill(&template.text, Rules::Template, lookup);
     let at = |line, message| Finding { file: template.name.clone(), line, message, ..Default::default() };
-    let of_remark = |remark: &Remark| at(remark.line, remark.message.clone());
+    let of_remark = |remark: &Diagnostic| at(remark.line, remark.message.clone());
     let mut findings: Vec<_> = filled.problems.iter().map(of_remark).collect();
     finding::refuse(&findings, NOTHING_GENERATED)?;
 

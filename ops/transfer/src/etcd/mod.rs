@@ -14,7 +14,7 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, annotations, labels};
-use rudderpost_etcd::{Answer, Dialer, Place, Survey};
+use rudderpost_etcd::{Dialer, HostAddresses, MemberStatus, Survey};
 use rudderpost_kubeadm::certificates::ClusterSecrets;
 use rudderpost_ops_management::Target;
 
@@ -28,7 +28,7 @@ pub struct Etcd {
     pub machines: Vec<Machine>,
     pub api: kube::Client,
     pub dialer: Dialer,
-    pub places: BTreeMap<String, Place>,
+    pub places: BTreeMap<String, HostAddresses>,
     pub survey: Survey,
 }
 
@@ -53,7 +53,7 @@ impl Etcd {
 
         let machines = control_plane_machines(target, namespace, name).await?;
         let is_direct = cluster.annotation(annotations::PROXY_URL).is_none();
-        let place = |machine: &Machine| Place {
+        let place = |machine: &Machine| HostAddresses {
             node: machine.node_name().map(str::to_owned),
             addresses: machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect(),
         };
@@ -63,7 +63,7 @@ impl Etcd {
     }
 
     /// The members that have a vote and answer, by the name of their Machine.
-    pub fn voters(&self) -> impl Iterator<Item = (&str, &Answer)> {
+    pub fn voters(&self) -> impl Iterator<Item = (&str, &MemberStatus)> {
         let answers = self.survey.answers.iter().filter_map(|(name, it)| Some((name.as_str(), it.as_ref().ok()?)));
         answers.filter(|(_, answer)| self.survey.voters().any(|voter| voter.id == answer.id))
     }

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use kube::CustomResource;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
-use rudderpost_api::operation::{Echo, Kind, ReplacementPolicy, UpdatePolicy};
+use rudderpost_api::operation::{Kind, ReplacementPolicy, UpdatePolicy, UpdateProgress};
 use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{Condition, ProviderId, apply, choice, model};
 
@@ -114,7 +114,7 @@ pub struct SSHMachineStatus {
     #[schemars(length(max = 16))]
     pub operations: Vec<Kind>,
     /// The progress of the Machine's in-place update.
-    pub update: Option<Echo>,
+    pub update: Option<UpdateProgress>,
     /// The generation of the spec that this status reflects.
     #[schemars(range(min = 1))]
     pub observed_generation: Option<i64>,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::field::{Field, is_plain};
 use super::step::Step;
-use super::{Invalid, shown};
+use super::{Invalid, escape_for_display};
 
 const DISK_KEYS: [&str; 3] = ["table_type", "layout", "overwrite"];
 const FILESYSTEM_KEYS: [&str; 7] =
@@ -201,7 +201,7 @@ impl Disk {
     pub fn step(&self) -> Step {
         let (consent, warning) = consent(self.overwrite);
         let call = ["partition_disk", &self.device, if self.gpt { "gpt" } else { "dos" }, consent];
-        let name = format!("disk_setup ({}{warning})", shown(&self.device));
+        let name = format!("disk_setup ({}{warning})", escape_for_display(&self.device));
         Step::call(name, call.into_iter().chain(self.partitions.iter().map(String::as_str)))
     }
 }
@@ -217,6 +217,6 @@ impl Filesystem {
             call.extend([if self.kind == "vfat" { "-n" } else { "-L" }, &self.label]);
         }
         call.extend(self.options.iter().map(String::as_str));
-        Step::call(format!("{} ({} on {}{warning})", self.name, self.kind, shown(&self.device)), call)
+        Step::call(format!("{} ({} on {}{warning})", self.name, self.kind, escape_for_display(&self.device)), call)
     }
 }

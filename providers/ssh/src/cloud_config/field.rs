@@ -3,7 +3,7 @@
 pub use rudderpost_jinja::is_plain;
 use serde_json::Value;
 
-use super::{Invalid, shown};
+use super::{Invalid, escape_for_display};
 
 /// For the lists of disks, filesystems, mounts, users, keys, rules and time servers.
 const MAX_ENTRIES: usize = 1000;
@@ -23,7 +23,7 @@ impl<'a> Field<'a> {
 
     pub fn get(&self, key: &str) -> Self {
         let dot = if self.name.is_empty() { "" } else { "." };
-        Self { value: &self.value[key], name: format!("{}{dot}{}", self.name, shown(key)) }
+        Self { value: &self.value[key], name: format!("{}{dot}{}", self.name, escape_for_display(key)) }
     }
 
     pub fn is_absent(&self) -> bool {
@@ -36,8 +36,12 @@ impl<'a> Field<'a> {
 
     pub fn check_keys(&self, known: &[&str]) -> Result<(), Invalid> {
         let map = self.value.as_object().ok_or_else(|| self.invalid("must be a mapping"))?;
-        let unknown: Vec<_> =
-            map.keys().filter(|key| !known.contains(&key.as_str())).take(8).map(|key| shown(key)).collect();
+        let unknown: Vec<_> = map
+            .keys()
+            .filter(|key| !known.contains(&key.as_str()))
+            .take(8)
+            .map(|key| escape_for_display(key))
+            .collect();
         if unknown.is_empty() {
             return Ok(());
         }

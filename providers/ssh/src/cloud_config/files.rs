@@ -12,7 +12,7 @@ use serde_saphyr::Tagged;
 use super::field::Field;
 use super::step::Step;
 use super::users::User;
-use super::{Invalid, MAX_SIZE, shown, yaml};
+use super::{Invalid, MAX_SIZE, escape_for_display, yaml};
 use crate::shell;
 
 const KEYS: [&str; 7] = ["path", "content", "encoding", "owner", "permissions", "append", "defer"];
@@ -132,7 +132,7 @@ fn content(entry: &Field, binary: bool, room: usize) -> Result<Vec<u8>, Invalid>
 
 impl File {
     pub fn step(&self) -> Step {
-        let name = format!("{} ({})", self.name, shown(&self.path));
+        let name = format!("{} ({})", self.name, escape_for_display(&self.path));
         let how = if self.append { "append" } else { "replace" };
         let (mode, content) = (format!("{:04o}", self.mode), BASE64_STANDARD.encode(&self.content));
         let mut text = String::new();

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::field::is_plain;
-use super::{Invalid, shown};
+use super::{Invalid, escape_for_display};
 
 /// `KUBERNETES_DIRS` in the hosts' common.sh.
 const CLEANED: [&str; 3] = ["/etc/kubernetes", "/var/lib/kubelet", "/var/lib/etcd"];
@@ -27,7 +27,7 @@ pub fn check(document: &Document) -> Result<(), Invalid> {
         let refuse = |field: &str, folder: &str, fix: &str| {
             Err(Invalid(format!(
                 "kubeadm's {field} is {}, which cleaning would leave on the host with the cluster's secrets in it. {fix}",
-                shown(folder)
+                escape_for_display(folder)
             )))
         };
         if let Some(folder) = stray(&config["certificatesDir"]) {

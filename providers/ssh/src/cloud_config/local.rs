@@ -15,7 +15,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 pub const FOLDER: &str = "/var/lib/rudderpost/runs/node-init";
 
 /// How the last run stands.
-pub struct Progress {
+pub struct LocalRunStatus {
     pub run: Run,
     /// What [`start`] was given.
     pub digest: Option<String>,
@@ -23,12 +23,12 @@ pub struct Progress {
 }
 
 /// Reads the last run, and its log from `offset` on. Changes nothing.
-pub async fn read(host: &mut Host, offset: u64) -> Result<Progress, Error> {
+pub async fn read(host: &mut Host, offset: u64) -> Result<LocalRunStatus, Error> {
     let reply = host.run(LOCAL, &["read", &offset.to_string(), &LOG_CHUNK.to_string()], DEADLINE).await?;
     let run = Run::read(&reply)?;
     let log = LogChunk::cut(&reply.bytes("log")?, offset, !matches!(run, Run::Running { .. }));
     let digest = reply.get("digest").and_then(|line| line.strip_prefix("sha256 ")).map(str::to_owned);
-    Ok(Progress { run, digest, log })
+    Ok(LocalRunStatus { run, digest, log })
 }
 
 /// Starts a run, which outlives this process. Refused under a claim, during another run, and after one unless `again`.

@@ -26,7 +26,7 @@ mod yaml;
 
 pub(crate) use folders::is_removed_by_cleaning;
 use rudderpost_jinja as jinja;
-use rudderpost_jinja::shown;
+use rudderpost_jinja::escape_for_display;
 pub use rudderpost_jinja::{MAX_SIZE, Variables};
 use secrecy::SecretString;
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use super::disks::expand_device;
 use super::field::{Field, is_plain};
 use super::step::Step;
-use super::{Invalid, shown};
+use super::{Invalid, escape_for_display};
 
 /// cloud-init's, so that a host's fstab reads the same whichever of the two wrote it.
 const DEFAULTS: [&str; 6] =
@@ -100,7 +100,7 @@ impl Mount {
         let number = format!("{index:04}");
         let (mut call, what) = match self.is_swap() {
             true => (vec!["add_swap", &number], "swap".into()),
-            false => (vec!["add_mount", &number, login], shown(&self.target)),
+            false => (vec!["add_mount", &number, login], escape_for_display(&self.target)),
         };
         call.extend([self.when, &self.source, &self.target]);
         call.extend(self.rest.iter().map(String::as_str));

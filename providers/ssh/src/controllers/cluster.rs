@@ -52,7 +52,7 @@ impl Controller for ClusterController {
         let is_new = object.spec.virtual_ip.is_some() && new.is_some();
         let others = if is_new { view.list_all().await? } else { Vec::new() };
         let mut hosts = view.list_all::<SSHHost>().await?;
-        hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
+        hosts.retain(|host| host.spec.claim.is_some() || view.is_in_shard(&**host));
         let mut outdated = match &cluster {
             Some(cluster) => view.list::<SSHMachine>(cluster.name()).await?,
             None => Vec::new(),

@@ -38,13 +38,13 @@ use rudderpost_runtime::{Group, rbac};
 
 use self::polling::HostPoller;
 use crate::api::{SSHCluster, SSHHost, SSHHostRoll, SSHMachine, SSHMachineTemplate, SSHRemediation};
-use crate::install::Supply;
+use crate::install::ArtifactCache;
 
 /// A pass can wait on a silent host for many seconds, so there must be room for many that do. Each SSH call takes a
 /// thread, and the controllers together stay below tokio's limit of 512.
 const HOSTS_AT_ONCE: usize = 200;
 
-pub fn group(supply: Supply) -> Group {
+pub fn group(supply: ArtifactCache) -> Group {
     let checks = Arc::<HostPoller>::default();
     Group::new("ssh")
         .with(cluster::ClusterController)

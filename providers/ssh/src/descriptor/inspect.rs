@@ -12,7 +12,7 @@ use rudderpost_provider::ServerState;
 use rudderpost_provider::hosts::{Cleaning, Host, Replacement, Shortage};
 
 use crate::api::{HostState, SSHHost, SSHMachine, SSHMachineTemplate, VISITED_BY, reasons};
-use crate::forecast::{Role, Vacancies};
+use crate::forecast::{HostAvailability, Role};
 
 const HOST_PROBLEMS: [&str; 13] = [
     reasons::HOST_UNREACHABLE,
@@ -116,7 +116,7 @@ pub fn shortage(
     let role = if is_control_plane { Role::ControlPlane } else { Role::Worker { failure_domain } };
     let clusters = std::slice::from_ref(cluster);
     let shortage = |hosts: &[SSHHost], released: &BTreeSet<&str>| {
-        Vacancies { role, cluster, template: &template, clusters, hosts }.shortage(released, now)
+        HostAvailability { role, cluster, template: &template, clusters, hosts }.shortage(released, now)
     };
     let no_spare = format!("For a new Machine, {}", shortage(&hosts, &BTreeSet::new())?);
     let no_reuse = hosts.iter().filter(|host| held.contains(&host.name())).find_map(|host| {

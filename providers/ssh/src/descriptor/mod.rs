@@ -25,7 +25,7 @@ use crate::api::{
     CLAIM_FINALIZER, NODE_LINKED, SSHCluster, SSHHost, SSHHostRoll, SSHMachine, SSHRemediation, VISITED_BY,
 };
 use crate::forecast;
-use crate::install::{SETTINGS_FIELDS, Supply, secret_names};
+use crate::install::{ArtifactCache, SETTINGS_FIELDS, secret_names};
 
 pub static PROVIDER: Descriptor = Descriptor {
     name: "ssh",
@@ -49,7 +49,7 @@ fn controllers(settings: &ManagerSettings) -> Result<Group> {
     let cache =
         settings.artifact_cache.clone().context("there is no home folder for downloads; pass --artifact-cache")?;
     let source = Source::named(&settings.artifacts).context("bad --artifacts or RUDDERPOST_ARTIFACTS")?;
-    Ok(crate::group(Supply::new(source, cache)))
+    Ok(crate::group(ArtifactCache::new(source, cache)))
 }
 
 struct Hosts;
@@ -93,7 +93,7 @@ impl HostPool for Hosts {
     }
 
     fn join_rehearsal(&self, rehearsal: &mut Rehearsal) {
-        forecast::cast(rehearsal);
+        forecast::register_controllers(rehearsal);
     }
 
     async fn forecast(&self, rehearsal: &Rehearsal) -> rudderpost_runtime::Result<Box<dyn PoolForecast>> {

@@ -23,7 +23,7 @@ pub struct EtcdHost {
 
 /// What such a host has.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Holdings {
+pub struct EtcdDataState {
     /// The folder that etcd's data belongs in.
     pub data_folder: String,
     pub has_data: bool,
@@ -43,9 +43,9 @@ impl EtcdHost {
     }
 
     /// `data_folder` counts only if there is no manifest of etcd to name one.
-    pub async fn holdings(&mut self, data_folder: &str) -> Result<Holdings, Error> {
+    pub async fn data_state(&mut self, data_folder: &str) -> Result<EtcdDataState, Error> {
         let reply = self.run("holdings", &[data_folder], QUICK).await?;
-        Ok(Holdings {
+        Ok(EtcdDataState {
             data_folder: reply.get("folder").unwrap_or(data_folder).to_owned(),
             has_data: reply.get("data").is_some(),
             kubeadm_version: reply.get("kubeadm").filter(|it| !it.is_empty()).map(str::to_owned),
@@ -64,7 +64,7 @@ impl EtcdHost {
     }
 
     /// Whether the host's run has come to the point at which it waits for this snapshot.
-    pub async fn awaits(&mut self, sha256: &str) -> Result<bool, Error> {
+    pub async fn is_waiting_for(&mut self, sha256: &str) -> Result<bool, Error> {
         Ok(self.run("awaits", &[&handover_path(sha256)], QUICK).await?.get("waiting").is_some())
     }
 
@@ -75,7 +75,12 @@ impl EtcdHost {
 
     /// Runs `script` as `script trial SNAPSHOT FOLDER ARGUMENT...`, with an empty folder that is removed afterwards.
     /// Returns the end of its output if it fails.
-    pub async fn try_out(&mut self, sha256: &str, script: &str, arguments: &[&str]) -> Result<Option<String>, Error> {
+    pub async fn test_snapshot(
+        &mut self,
+        sha256: &str,
+        script: &str,
+        arguments: &[&str],
+    ) -> Result<Option<String>, Error> {
         let snapshot = install::path_on_host(sha256);
         let reply = self.run("try_out", &[&[&snapshot, script], arguments].concat(), SLOW).await?;
         Ok(reply.get("passed").is_none().then(|| reply.all("output").collect::<Vec<_>>().join("\n")))

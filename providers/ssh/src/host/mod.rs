@@ -101,7 +101,7 @@ impl Host {
     }
 
     /// Has the host look for a server at `address`: by ARP on its own networks, and otherwise at the TCP port.
-    pub async fn look_for(&mut self, address: IpAddr, port: u16) -> Result<VirtualIp, Error> {
+    pub async fn probe_address(&mut self, address: IpAddr, port: u16) -> Result<VirtualIp, Error> {
         let reply = self.run(VIRTUAL_IP, &[&address.to_string(), &port.to_string()], READ_DEADLINE).await?;
         VirtualIp::read(&reply)
             .ok_or_else(|| Error::CommandFailed(format!("the host did not report whether {address} is in use")))

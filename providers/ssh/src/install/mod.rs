@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use rudderpost_api::KubernetesVersion;
 use rudderpost_artifacts::ImageArchive;
 pub use settings::{ClusterSettings, SETTINGS_FIELDS, SettingsContext, login_hosts, secret_names};
-pub use supply::{ArtifactError, FileKind, HostFile, Supply};
+pub use supply::{ArtifactCache, ArtifactError, FileKind, HostFile};
 pub use survey::Survey;
 
 use crate::api::VirtualRouter;
@@ -38,7 +38,7 @@ const PIECE_DEADLINE: Duration = Duration::from_secs(60);
 
 /// What a host should have.
 #[derive(Clone, Debug, Default)]
-pub struct Order {
+pub struct InstallRequest {
     /// Without one, no program or image is installed.
     pub version: Option<KubernetesVersion>,
     pub architecture: String,
@@ -59,7 +59,7 @@ pub struct SettingsToRemove {
     pub sandbox_image: bool,
 }
 
-impl Order {
+impl InstallRequest {
     /// For a host that serves already, whose virtual IP must not move for nothing.
     pub fn without_virtual_ip(mut self) -> Self {
         self.settings.virtual_router = None;
@@ -74,9 +74,9 @@ impl Order {
 
 /// An order on its way to one host.
 #[derive(Clone, Debug)]
-pub struct Delivery {
+pub struct FileTransfer {
     pub survey: Survey,
-    pub parcels: Vec<HostFile>,
+    pub files: Vec<HostFile>,
     /// The pause image that the artifact source has.
     sandbox_image: Option<String>,
     piece: u64,
@@ -91,21 +91,29 @@ pub enum TransferError {
     Host(#[from] Error),
 }
 
-impl Delivery {
+impl FileTransfer {
     /// Looks at the host, and asks the source only for what it lacks.
-    pub async fn prepare(host: &mut Host, order: &Order, supply: &Supply) -> Result<Self, TransferError> {
+    pub async fn prepare(
+        host: &mut Host,
+        order: &InstallRequest,
+        supply: &ArtifactCache,
+    ) -> Result<Self, TransferError> {
         let survey = if order.version.is_some() { Survey::take(host).await? } else { Survey::default() };
         Ok(Self::after(survey, order, supply).await?)
     }
 
-    pub(crate) async fn after(survey: Survey, order: &Order, supply: &Supply) -> Result<Self, ArtifactError> {
-        let (parcels, sandbox_image) = supply.find(order, &survey).await?;
-        Ok(Self { survey, parcels, sandbox_image, piece: FIRST_PIECE })
+    pub(crate) async fn after(
+        survey: Survey,
+        order: &InstallRequest,
+        supply: &ArtifactCache,
+    ) -> Result<Self, ArtifactError> {
+        let (files, sandbox_image) = supply.find(order, &survey).await?;
+        Ok(Self { survey, files, sandbox_image, piece: FIRST_PIECE })
     }
 
     /// The files that have yet to arrive.
     pub fn outstanding(&self) -> impl Iterator<Item = &HostFile> {
-        self.parcels.iter().filter(|item| !self.survey.whole.contains(item.sha256()))
+        self.files.iter().filter(|item| !self.survey.whole.contains(item.sha256()))
     }
 
     /// Whether the source has the images of a control plane.
@@ -118,7 +126,7 @@ impl Delivery {
         &mut self,
         host: &mut Host,
         claim_id: &str,
-        supply: &Supply,
+        supply: &ArtifactCache,
         budget: Duration,
     ) -> Result<(), TransferError> {
         let started = Instant::now();

@@ -3,7 +3,7 @@
 use rudderpost_artifacts::KEEPALIVED_PACKAGES;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Delivery, FileKind, Order, PROBE};
+use super::{FileKind, FileTransfer, InstallRequest, PROBE};
 use crate::shell;
 
 const FUNCTIONS: [&str; 7] = [
@@ -28,9 +28,9 @@ impl Steps {
     }
 }
 
-impl Delivery {
+impl FileTransfer {
     /// For [`Options::installation`](crate::cloud_config::Options), once every file has arrived.
-    pub fn script(&self, order: &Order) -> SecretString {
+    pub fn script(&self, order: &InstallRequest) -> SecretString {
         let mut steps = Steps::default();
         let version = order.version.as_ref().map(|version| version.semver().to_string());
         if let Some(version) = &version {
@@ -51,7 +51,7 @@ impl Delivery {
         if steps.0.is_empty() {
             return SecretString::default();
         }
-        for item in &self.parcels {
+        for item in &self.files {
             if let FileKind::Image(reference) = &item.content {
                 steps.add(reference, ["import_image", reference, item.sha256()]);
             }
@@ -63,10 +63,10 @@ impl Delivery {
     }
 
     fn sum_of(&self, name: &'static str) -> Option<&str> {
-        self.parcels.iter().find(|item| item.content == FileKind::Program(name)).map(|item| item.sha256())
+        self.files.iter().find(|item| item.content == FileKind::Program(name)).map(|item| item.sha256())
     }
 
-    fn install_programs(&self, steps: &mut Steps, order: &Order, version: &str) {
+    fn install_programs(&self, steps: &mut Steps, order: &InstallRequest, version: &str) {
         let sum = |name| self.sum_of(name);
         steps.add("kernel settings", ["set_up_kernel", if order.ipv6 { "ipv6" } else { "ipv4" }]);
         if let Some(sum) = sum("containerd") {
@@ -96,7 +96,7 @@ impl Delivery {
     }
 }
 
-fn lend_settings(steps: &mut Steps, order: &Order) {
+fn lend_settings(steps: &mut Steps, order: &InstallRequest) {
     let settings = &order.settings;
     if settings.is_empty() && order.settings_to_remove.is_none() {
         return;

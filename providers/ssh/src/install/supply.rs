@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rudderpost_artifacts::{Artifact, KEEPALIVED_PACKAGES, Source};
 use tokio::sync::watch;
 
-use super::{Order, Survey};
+use super::{InstallRequest, Survey};
 use crate::transport::Payload;
 
 /// Why the artifact source does not give a file.
@@ -78,14 +78,14 @@ impl Fetched {
 
 type Fetch = watch::Receiver<Option<Result<Fetched, ArtifactError>>>;
 
-pub struct Supply {
+pub struct ArtifactCache {
     source: Source,
     cache: PathBuf,
     /// By sum. A fetch is a task of its own, so that a long download outlasts the pass that began it.
     fetches: Mutex<HashMap<String, Fetch>>,
 }
 
-impl Supply {
+impl ArtifactCache {
     /// Downloads are kept in `cache`.
     pub fn new(source: Source, cache: PathBuf) -> Self {
         Self { source, cache, fetches: Mutex::default() }
@@ -94,29 +94,29 @@ impl Supply {
     /// What the host lacks, and the source's pause image.
     pub(super) async fn find(
         &self,
-        order: &Order,
+        order: &InstallRequest,
         survey: &Survey,
     ) -> Result<(Vec<HostFile>, Option<String>), ArtifactError> {
         let Some(version) = &order.version else { return Ok(Default::default()) };
         let (number, architecture) = (version.semver(), order.architecture.as_str());
-        let mut parcels = Vec::new();
+        let mut files = Vec::new();
         for name in survey.lacks(version, order.control_plane) {
             let artifact =
                 self.source.host_program(name, number, architecture).await.map_err(ArtifactError::of(name))?;
-            parcels.push(HostFile { content: FileKind::Program(name), artifact });
+            files.push(HostFile { content: FileKind::Program(name), artifact });
         }
         if order.virtual_router().is_some() && !survey.keepalived {
             let packages =
                 self.source.keepalived_packages(architecture).await.map_err(ArtifactError::of("keepalived"))?;
             let content = FileKind::Program(KEEPALIVED_PACKAGES);
-            parcels.extend(packages.map(|artifact| HostFile { content, artifact }));
+            files.extend(packages.map(|artifact| HostFile { content, artifact }));
         }
         let images = self.source.images(number, architecture).await.map_err(ArtifactError::of("the list of images"))?;
         let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());
         let wanted = images.into_iter().filter(|image| order.control_plane || !image.control_plane_only);
         let missing = wanted.filter(|image| !survey.images.contains(&image.reference));
-        parcels.extend(missing.map(|it| HostFile { content: FileKind::Image(it.reference), artifact: it.artifact }));
-        Ok((parcels, sandbox))
+        files.extend(missing.map(|it| HostFile { content: FileKind::Image(it.reference), artifact: it.artifact }));
+        Ok((files, sandbox))
     }
 
     /// `None` if the file is still on its way after `patience`.

@@ -57,11 +57,11 @@ pub fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Peer]) -> Vec<
             found.extend(network::ports(system));
         }
     }
-    settle(host, found)
+    apply_waivers(host, found)
 }
 
 /// Applies the host's waivers, and puts the findings in order.
-pub fn settle(host: &SSHHost, mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn apply_waivers(host: &SSHHost, mut findings: Vec<Finding>) -> Vec<Finding> {
     for finding in &mut findings {
         if finding.check != Check::ForeignKubernetes && host.spec.waived_checks.contains(&finding.check) {
             finding.severity = Severity::Waived;

@@ -8,7 +8,7 @@ use ssh2::{Channel, Session};
 
 use super::link::{CallError, Link};
 use super::root_shell::{self, Payload, RunAs};
-use super::{Certificate, Credentials, Error, HostKey, Proof, Target, login, tunnel};
+use super::{AuthMethod, Certificate, Credentials, Error, HostKey, Target, login, tunnel};
 
 /// A logged-in connection to a host that proved one of its pinned keys.
 pub struct Connection {
@@ -31,7 +31,7 @@ pub async fn fetch_host_certificate(target: &Target, credentials: &Credentials) 
 /// Returns the index of the first of `proofs` that a host accepts. `credentials` serve for its bastion.
 ///
 /// All are tried on one connection, because sshd shuts out an address from which several have failed.
-pub async fn first_accepted(target: &Target, credentials: &Credentials, proofs: &[Proof]) -> Result<usize, Error> {
+pub async fn first_accepted(target: &Target, credentials: &Credentials, proofs: &[AuthMethod]) -> Result<usize, Error> {
     let link = dial(target, credentials).await?;
     link.verify(&target.host_keys).await?;
     login::log_in(&link, &target.user, proofs.to_vec(), None).await

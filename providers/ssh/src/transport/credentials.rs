@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::SecretString;
 
-use super::{Certificate, Error, Proof, Target};
+use super::{AuthMethod, Certificate, Error, Target};
 
 /// What logs a user in and lets it become root. `Debug` shows none of it.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Credentials {
     pub agent: Option<PathBuf>,
     pub bastion_agent: Option<PathBuf>,
     /// What logs in to each bastion of a chain, first one first, until one key does for all. No Secret holds these.
-    pub hop_proofs: Vec<Proof>,
+    pub hop_proofs: Vec<AuthMethod>,
     /// The name of the Secret that all this was read from.
     pub secret: Option<String>,
 }
@@ -90,18 +90,21 @@ impl Credentials {
     }
 
     /// What logs in to the host, in the order to try.
-    pub fn proofs(&self) -> Vec<Proof> {
-        let others = [self.password.clone().map(Proof::Password), self.agent.clone().map(Proof::Agent)];
+    pub fn proofs(&self) -> Vec<AuthMethod> {
+        let others = [self.password.clone().map(AuthMethod::Password), self.agent.clone().map(AuthMethod::Agent)];
         self.login_key().into_iter().chain(others.into_iter().flatten()).collect()
     }
 
     /// What logs in to the bastion. A signature gives nothing away, so the host's key may stand in. Its password
     /// never does: the bastion could log in to the host with it.
-    pub fn bastion_proofs(&self) -> Result<Vec<Proof>, Error> {
+    pub fn bastion_proofs(&self) -> Result<Vec<AuthMethod>, Error> {
         let names = (Self::BASTION_PRIVATE_KEY, Self::BASTION_PASSPHRASE);
         let key = self.key(&self.bastion_private_key, &self.bastion_passphrase, &self.bastion_certificate, names);
-        let own =
-            [key, self.bastion_password.clone().map(Proof::Password), self.bastion_agent.clone().map(Proof::Agent)];
+        let own = [
+            key,
+            self.bastion_password.clone().map(AuthMethod::Password),
+            self.bastion_agent.clone().map(AuthMethod::Agent),
+        ];
         let own: Vec<_> = own.into_iter().flatten().collect();
         if !own.is_empty() {
             return Ok(own);
@@ -116,17 +119,17 @@ impl Credentials {
     }
 
     /// A chain gets no stored password: one bastion could log in to the next with it.
-    pub(super) fn proofs_for_hop(&self, hop: &Target, is_chain: bool) -> Result<Vec<Proof>, Error> {
+    pub(super) fn proofs_for_hop(&self, hop: &Target, is_chain: bool) -> Result<Vec<AuthMethod>, Error> {
         if let Some(own) = self.hop_proofs.get(hop.hops().len()) {
             return Ok(vec![own.clone()]);
         }
         let mut proofs = self.bastion_proofs()?;
-        proofs.retain(|proof| !is_chain || !matches!(proof, Proof::Password(_)));
+        proofs.retain(|proof| !is_chain || !matches!(proof, AuthMethod::Password(_)));
         let missing = || format!("a chain of bastions needs {} in {}", Self::BASTION_PRIVATE_KEY, self.origin());
         if proofs.is_empty() { Err(Error::InvalidCredentials(missing())) } else { Ok(proofs) }
     }
 
-    fn login_key(&self) -> Option<Proof> {
+    fn login_key(&self) -> Option<AuthMethod> {
         self.key(&self.private_key, &self.passphrase, &self.certificate, (Self::PRIVATE_KEY, Self::PASSPHRASE))
     }
 
@@ -136,14 +139,14 @@ impl Credentials {
         passphrase: &Option<SecretString>,
         certificate: &Option<SecretString>,
         (key_name, passphrase_name): (&str, &str),
-    ) -> Option<Proof> {
+    ) -> Option<AuthMethod> {
         let secret = self.origin();
         let unreadable = format!(
             "the private key in {key_name} of {secret} cannot be read. If it is encrypted, give its passphrase in the \
              key {passphrase_name}"
         );
         let (passphrase, certificate) = (passphrase.clone(), certificate.clone());
-        Some(Proof::Key { key: key.clone()?, passphrase, certificate, unreadable })
+        Some(AuthMethod::Key { key: key.clone()?, passphrase, certificate, unreadable })
     }
 
     fn origin(&self) -> String {
@@ -174,9 +177,11 @@ mod tests {
     #[test]
     fn the_bastion_gets_its_own_credentials_or_the_hosts_key_and_never_its_password() {
         let offered = |data| {
-            let show = |proof: &Proof| match proof {
-                Proof::Key { key: text, .. } | Proof::Password(text) => text.expose_secret().trim().to_owned(),
-                Proof::Agent(_) => "agent".to_owned(),
+            let show = |proof: &AuthMethod| match proof {
+                AuthMethod::Key { key: text, .. } | AuthMethod::Password(text) => {
+                    text.expose_secret().trim().to_owned()
+                }
+                AuthMethod::Agent(_) => "agent".to_owned(),
             };
             read(data).unwrap().bastion_proofs().map(|proofs| proofs.iter().map(show).collect::<Vec<_>>())
         };

@@ -21,7 +21,7 @@ const KEYFILE_AUTH_FAILED: ErrorCode = ErrorCode::Session(-48);
 
 /// One way to log in. `Debug` shows no secret.
 #[derive(Clone, Debug)]
-pub enum Proof {
+pub enum AuthMethod {
     Key {
         key: SecretString,
         passphrase: Option<SecretString>,
@@ -36,7 +36,12 @@ pub enum Proof {
 }
 
 /// Tries the proofs in turn on a link whose key has been checked, and returns the index of the one that is accepted.
-pub(super) async fn log_in(link: &Link, user: &str, proofs: Vec<Proof>, secret: Option<&str>) -> Result<usize, Error> {
+pub(super) async fn log_in(
+    link: &Link,
+    user: &str,
+    proofs: Vec<AuthMethod>,
+    secret: Option<&str>,
+) -> Result<usize, Error> {
     let (endpoint, user, secret) = (link.endpoint.clone(), user.to_owned(), secret.map(str::to_owned));
     let log_in = move |session: &mut Session| {
         let methods = session.auth_methods(&user)?.to_owned();
@@ -45,7 +50,7 @@ pub(super) async fn log_in(link: &Link, user: &str, proofs: Vec<Proof>, secret: 
         for (index, proof) in proofs.iter().enumerate() {
             let outcome = match proof {
                 _ if session.authenticated() => Ok(()),
-                Proof::Key { key, passphrase, certificate, unreadable } => {
+                AuthMethod::Key { key, passphrase, certificate, unreadable } => {
                     let passphrase = passphrase.as_ref().map_or("", ExposeSecret::expose_secret);
                     let certificate = certificate.as_ref().map(ExposeSecret::expose_secret);
                     match session.userauth_pubkey_memory(&user, certificate, key.expose_secret(), Some(passphrase)) {
@@ -57,13 +62,13 @@ pub(super) async fn log_in(link: &Link, user: &str, proofs: Vec<Proof>, secret: 
                     }
                 }
                 // One attempt only: each refused password counts towards locking the account.
-                Proof::Password(password) if allows("password") => {
+                AuthMethod::Password(password) if allows("password") => {
                     count(session.userauth_password(&user, password.expose_secret()), &mut refusals)
                 }
-                Proof::Password(password) => {
+                AuthMethod::Password(password) => {
                     count(session.userauth_keyboard_interactive(&user, &mut PasswordPrompt(password)), &mut refusals)
                 }
-                Proof::Agent(socket) => ask_agent(session, &user, socket, &mut refusals),
+                AuthMethod::Agent(socket) => ask_agent(session, &user, socket, &mut refusals),
             };
             match outcome {
                 Ok(()) if session.authenticated() => return Ok(index),
@@ -104,10 +109,10 @@ fn ask_agent(session: &Session, user: &str, socket: &Path, refusals: &mut usize)
     Ok(())
 }
 
-fn offered(proofs: &[Proof]) -> &'static str {
-    let keys = proofs.iter().filter(|proof| !matches!(proof, Proof::Password(_))).count();
+fn offered(proofs: &[AuthMethod]) -> &'static str {
+    let keys = proofs.iter().filter(|proof| !matches!(proof, AuthMethod::Password(_))).count();
     match (keys, keys < proofs.len()) {
-        (1, false) if matches!(proofs, [Proof::Key { certificate: Some(_), .. }]) => "certificate",
+        (1, false) if matches!(proofs, [AuthMethod::Key { certificate: Some(_), .. }]) => "certificate",
         (0, false) => "login",
         (0, true) => "password",
         (1, false) => "key",

@@ -13,7 +13,7 @@ pub use certificate::Certificate;
 pub use connection::{Connection, fetch_host_certificate, fetch_host_key, first_accepted};
 pub use credentials::Credentials;
 pub use host_key::HostKey;
-pub use login::Proof;
+pub use login::AuthMethod;
 pub use root_shell::Payload;
 
 use crate::api::{SSHHost, reasons};

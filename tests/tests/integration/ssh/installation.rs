@@ -10,7 +10,7 @@ use rudderpost_artifacts::Source;
 use rudderpost_pki::{Algorithm, Authority};
 use rudderpost_ssh::api::HostState;
 use rudderpost_ssh::cloud_config::Options;
-use rudderpost_ssh::install::{Delivery, Order, Supply};
+use rudderpost_ssh::install::{ArtifactCache, FileTransfer, InstallRequest};
 use rudderpost_tests::tls::{server_config, server_identity};
 use rudderpost_tests::{Management, System, artifacts};
 use serde_json::json;
@@ -168,11 +168,12 @@ async fn a_transfer_resumes_and_only_whole_files_under_the_claim_are_installed()
         "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\"]\nstats_collect_period = 7\n",
     );
     let cache = tempfile::tempdir().unwrap();
-    let supply = Supply::new(Source::mirror(artifacts().to_str().unwrap()).unwrap(), cache.path().into());
-    let order = Order { version: "v1.33.4".parse().ok(), architecture: ARCHITECTURE.into(), ..Default::default() };
+    let supply = ArtifactCache::new(Source::mirror(artifacts().to_str().unwrap()).unwrap(), cache.path().into());
+    let order =
+        InstallRequest { version: "v1.33.4".parse().ok(), architecture: ARCHITECTURE.into(), ..Default::default() };
     let (mut host, patience) = (connect(&lab, 1).await, Duration::from_secs(120));
 
-    let mut delivery = Delivery::prepare(&mut host, &order, &supply).await.unwrap();
+    let mut delivery = FileTransfer::prepare(&mut host, &order, &supply).await.unwrap();
     let refusal = delivery.send(&mut host, "claim0001", &supply, patience).await.unwrap_err().to_string();
     assert!(refusal.contains("marker"), "{refusal}");
     lab.ssh(1, "test ! -e /var/lib/rudderpost");
@@ -183,11 +184,11 @@ async fn a_transfer_resumes_and_only_whole_files_under_the_claim_are_installed()
     let cut = "cd /var/lib/rudderpost/files && set -- $(ls -Sr) && mv $1 $1.part && mv $2 $2.part && \
                truncate -s 100000 *.part && printf damage | dd of=$2.part conv=notrunc";
     lab.ssh(1, cut);
-    let mut delivery = Delivery::prepare(&mut host, &order, &supply).await.unwrap();
-    assert_eq!((delivery.parcels.len(), delivery.outstanding().count()), (5, 2));
+    let mut delivery = FileTransfer::prepare(&mut host, &order, &supply).await.unwrap();
+    assert_eq!((delivery.files.len(), delivery.outstanding().count()), (5, 2));
     let refusal = delivery.send(&mut host, "claim0001", &supply, patience).await.unwrap_err().to_string();
     assert!(refusal.contains("another SHA-256 sum"), "{refusal}");
-    let mut delivery = Delivery::prepare(&mut host, &order, &supply).await.unwrap();
+    let mut delivery = FileTransfer::prepare(&mut host, &order, &supply).await.unwrap();
     delivery.send(&mut host, "claim0001", &supply, patience).await.unwrap();
 
     let options = Options { installation: delivery.script(&order), ..Default::default() };
@@ -199,7 +200,7 @@ async fn a_transfer_resumes_and_only_whole_files_under_the_claim_are_installed()
     }
     assert_eq!(lab.ssh(1, "cat /etc/containerd/config.toml.before-rudderpost"), imports);
     lab.ssh(1, "test ! -e /var/lib/rudderpost/files");
-    assert_eq!(Delivery::prepare(&mut host, &order, &supply).await.unwrap().parcels.len(), 0);
+    assert_eq!(FileTransfer::prepare(&mut host, &order, &supply).await.unwrap().files.len(), 0);
 }
 
 #[test]

@@ -51,7 +51,7 @@ pub fn is_known(host: &SSHHost) -> bool {
 /// The host as its controller would leave it.
 pub fn predicted(host: &SSHHost, now: Timestamp) -> SSHHost {
     let mut host = host.clone();
-    let findings = preflight::settle(&host, host.findings().to_vec());
+    let findings = preflight::apply_waivers(&host, host.findings().to_vec());
     let blocking_findings = preflight::blocking_findings(&findings, false);
     let passes = |reason: &str| match reason {
         reasons::PREFLIGHT_FAILED => blocking_findings.is_none(),

@@ -12,12 +12,12 @@ use rudderpost_api::core::Machine;
 use rudderpost_runtime::Result;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
-pub use self::vacancy::{Role, Vacancies};
+pub use self::vacancy::{HostAvailability, Role};
 use super::machine::{Snapshot, choose, observe};
 use super::{cluster, endpoint};
 use crate::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine};
 
-pub fn cast(rehearsal: &mut Rehearsal) {
+pub fn register_controllers(rehearsal: &mut Rehearsal) {
     rehearsal.add_stand_in(host::StandIn);
     rehearsal.add_stand_in(machine::StandIn);
     rehearsal.add(cluster::ClusterController);
@@ -53,7 +53,7 @@ impl rudderpost_provider::hosts::PoolForecast for Pool {
         self.unchecked.contains(host)
     }
 
-    async fn open_to(&self, machine: &Arc<Machine>, rehearsal: &Rehearsal) -> Result<Option<BTreeSet<String>>> {
+    async fn claimable_by(&self, machine: &Arc<Machine>, rehearsal: &Rehearsal) -> Result<Option<BTreeSet<String>>> {
         let (view, server) = (rehearsal.view_in(&machine.spec.cluster_name).await?, &machine.spec.infrastructure_ref);
         let object = if server.is::<SSHMachine>() { view.get::<SSHMachine>(&server.name).await? } else { None };
         let Some((object, cluster)) = object.zip(view.cluster()) else { return Ok(None) };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::rehearsal::LULL;
+use rudderpost_runtime::rehearsal::IDLE_STEP;
 use rudderpost_runtime::{Blocker, metadata};
 
 use super::host;
@@ -21,7 +21,7 @@ pub enum Role<'a> {
 }
 
 /// What the choice of a host depends on.
-pub struct Vacancies<'a> {
+pub struct HostAvailability<'a> {
     pub role: Role<'a>,
     pub cluster: &'a Cluster,
     pub template: &'a SSHMachineTemplate,
@@ -30,7 +30,7 @@ pub struct Vacancies<'a> {
     pub hosts: &'a [SSHHost],
 }
 
-impl Vacancies<'_> {
+impl HostAvailability<'_> {
     /// With the hosts in `released`, and all that are being cleaned, taken for clean.
     fn snapshot(&self, released: &BTreeSet<&str>, now: Timestamp) -> Snapshot {
         let predicted = |host: &SSHHost| {
@@ -62,20 +62,25 @@ impl Vacancies<'_> {
     /// Why the Machine would have no host, even once those in `released` are clean.
     pub fn shortage(&self, released: &BTreeSet<&str>, now: Timestamp) -> Option<String> {
         let snapshot = self.snapshot(released, now);
-        choose::choose(&snapshot, &self.machine(), self.cluster, now + LULL).err().map(|no_host| no_host.cause)
+        choose::choose(&snapshot, &self.machine(), self.cluster, now + IDLE_STEP).err().map(|no_host| no_host.cause)
     }
 
     /// The hosts that the Machine might choose once those in `released` are clean. The error says why there is none.
     ///
     /// The caller has just logged in to those, so an older failure to do so is over.
-    pub fn after(&self, released: &BTreeSet<&str>, now: Timestamp) -> Result<BTreeSet<String>, Blocker> {
+    pub fn claimable_after_release(
+        &self,
+        released: &BTreeSet<&str>,
+        now: Timestamp,
+    ) -> Result<BTreeSet<String>, Blocker> {
         let mut hosts = self.hosts.to_vec();
         let reached = hosts.iter_mut().filter(|host| released.contains(host.name()));
         reached.flat_map(|host| &mut host.status).for_each(|status| status.conditions.clear());
-        let (mut snapshot, machine) = (Vacancies { hosts: &hosts, ..*self }.snapshot(released, now), self.machine());
+        let (mut snapshot, machine) =
+            (HostAvailability { hosts: &hosts, ..*self }.snapshot(released, now), self.machine());
         let mut open = BTreeSet::new();
         loop {
-            let chosen = match choose::choose(&snapshot, &machine, self.cluster, now + LULL) {
+            let chosen = match choose::choose(&snapshot, &machine, self.cluster, now + IDLE_STEP) {
                 Ok(host) => host.name().to_owned(),
                 Err(no_host) if open.is_empty() => return Err(no_host.blocker(snapshot.object.name())),
                 Err(_) => return Ok(open),
@@ -102,14 +107,14 @@ mod tests {
         hosts.iter_mut().for_each(edit);
         let (template, clusters) = (SSHMachineTemplate::default(), [cluster.clone()]);
         let released = released.iter().map(|number| hosts[number - 1].name()).collect();
-        let vacancies = Vacancies {
+        let vacancies = HostAvailability {
             role: Role::ControlPlane,
             cluster: &cluster,
             template: &template,
             clusters: &clusters,
             hosts: &hosts,
         };
-        let open = vacancies.after(&released, NOW).map_err(|blocker| blocker.reason)?;
+        let open = vacancies.claimable_after_release(&released, NOW).map_err(|blocker| blocker.reason)?;
         Ok([1, 2].into_iter().filter(|number| open.contains(hosts[number - 1].name())).collect())
     }
 

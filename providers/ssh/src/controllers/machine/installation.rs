@@ -15,7 +15,9 @@ use crate::api::{Facts, InstallPolicy, SSHCluster, SSHClusterSpec, SSHHost, reas
 use crate::controllers::polling::{HostAccess, HostPoller};
 use crate::controllers::ready::{stall, wait};
 use crate::host::Host;
-use crate::install::{self, ClusterSettings, Delivery, Order, SettingsContext, Supply, TransferError};
+use crate::install::{
+    self, ArtifactCache, ClusterSettings, FileTransfer, InstallRequest, SettingsContext, TransferError,
+};
 use crate::transport;
 
 /// How long one pass sends. A pause or a deletion is noticed between passes.
@@ -29,13 +31,13 @@ const LATEST_RETRY: SignedDuration = SignedDuration::from_mins(2);
 pub enum Installation {
     /// Why the SSHCluster's settings cannot be used.
     Invalid(String),
-    Ordered(Box<Order>, Box<Transfer>),
+    Ordered(Box<InstallRequest>, Box<Transfer>),
 }
 
 #[derive(Clone)]
 pub struct Transfer {
     version: Option<KubernetesVersion>,
-    delivery: Result<Delivery, TransferError>,
+    delivery: Result<FileTransfer, TransferError>,
     /// Unless something has been sent since.
     failing_since: Option<Timestamp>,
     due: Timestamp,
@@ -43,12 +45,12 @@ pub struct Transfer {
 
 /// How far each claim's files have come. The host knows that too; this only spares asking it in every pass.
 pub struct FileTransfers {
-    supply: Supply,
+    supply: ArtifactCache,
     by_claim: Mutex<HashMap<String, Transfer>>,
 }
 
 impl FileTransfers {
-    pub fn new(supply: Supply) -> Self {
+    pub fn new(supply: ArtifactCache) -> Self {
         Self { supply, by_claim: Mutex::default() }
     }
 
@@ -67,7 +69,7 @@ impl FileTransfers {
             && snapshot.update().is_none_or(|update| update.upgrades);
         let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
         let own = || snapshot.machine.as_ref()?.spec.version.clone();
-        let order = Order {
+        let order = InstallRequest {
             version: snapshot.update().map(|update| update.version).or_else(own).filter(|_| wanted),
             architecture: inspection.facts.architecture.clone(),
             control_plane: snapshot.is_control_plane(),
@@ -81,14 +83,20 @@ impl FileTransfers {
         Ok(Some(Installation::Ordered(Box::new(order), Box::new(progress))))
     }
 
-    async fn progress(&self, claim_id: &str, order: &Order, runs: &HostPoller, access: &HostAccess) -> Transfer {
+    async fn progress(
+        &self,
+        claim_id: &str,
+        order: &InstallRequest,
+        runs: &HostPoller,
+        access: &HostAccess,
+    ) -> Transfer {
         let last = self.by_claim.lock().get(claim_id).filter(|last| last.version == order.version).cloned();
         if let Some(last) = last.as_ref().filter(|last| last.due > Timestamp::now()) {
             return last.clone();
         }
         let prepared = async {
             let mut host = runs.connect(access).await?;
-            let delivery = Delivery::prepare(&mut host, order, &self.supply).await;
+            let delivery = FileTransfer::prepare(&mut host, order, &self.supply).await;
             if !matches!(delivery, Err(TransferError::Host(_))) {
                 runs.record_change(access, Ok(host));
             }
@@ -121,8 +129,8 @@ impl FileTransfers {
     fn record(
         &self,
         claim_id: &str,
-        order: &Order,
-        delivery: Result<Delivery, TransferError>,
+        order: &InstallRequest,
+        delivery: Result<FileTransfer, TransferError>,
         failing_since: Option<Timestamp>,
     ) -> Transfer {
         let now = Timestamp::now();
@@ -176,7 +184,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Ti
     match &progress.delivery {
         Ok(delivery) if delivery.outstanding().next().is_none() => return Some(delivery.script(order)),
         Ok(delivery) => {
-            let (all, version) = (delivery.parcels.len(), order.version.clone().unwrap_or_default());
+            let (all, version) = (delivery.files.len(), order.version.clone().unwrap_or_default());
             let message = format!("SSHHost {name} is receiving {all} files for Kubernetes {version}");
             wait(plan, reasons::SENDING_FILES, message);
             plan.act(Action::Send);
@@ -204,7 +212,7 @@ mod tests {
     use crate::controllers::fixtures::{LATER, NOW, claimant, host};
 
     /// What an empty host needs from a source that has every program.
-    async fn delivery(order: &Order) -> Delivery {
+    async fn delivery(order: &InstallRequest) -> FileTransfer {
         let folder = tempfile::tempdir().unwrap();
         let entry = |name| {
             let sum = format!("{:064x}", rudderpost_api::labels::fnv1a(str::as_bytes(name)));
@@ -213,11 +221,15 @@ mod tests {
         let manifest =
             serde_json::json!({"formatVersion": 1, "artifacts": rudderpost_artifacts::HOST_PROGRAMS.map(entry)});
         std::fs::write(folder.path().join("manifest.json"), manifest.to_string()).unwrap();
-        let supply = Supply::new(Source::mirror(folder.path().to_str().unwrap()).unwrap(), folder.path().into());
-        Delivery::after(Default::default(), order, &supply).await.unwrap()
+        let supply = ArtifactCache::new(Source::mirror(folder.path().to_str().unwrap()).unwrap(), folder.path().into());
+        FileTransfer::after(Default::default(), order, &supply).await.unwrap()
     }
 
-    fn planned(order: &Order, delivery: Result<Delivery, TransferError>, failing: bool) -> (MachinePlan, bool) {
+    fn planned(
+        order: &InstallRequest,
+        delivery: Result<FileTransfer, TransferError>,
+        failing: bool,
+    ) -> (MachinePlan, bool) {
         let progress = Transfer { version: None, delivery, failing_since: failing.then_some(NOW), due: LATER };
         let installation = Some(Installation::Ordered(Box::new(order.clone()), Box::new(progress)));
         let mut planned = Plan::new(&*claimant(false));
@@ -227,7 +239,8 @@ mod tests {
 
     #[tokio::test]
     async fn the_run_waits_for_its_files_and_a_retry_keeps_the_failure_on_show() {
-        let order = Order { version: "v1.33.4".parse().ok(), architecture: "amd64".into(), ..Default::default() };
+        let order =
+            InstallRequest { version: "v1.33.4".parse().ok(), architecture: "amd64".into(), ..Default::default() };
         for failing in [false, true] {
             let (plan, starts) = planned(&order, Ok(delivery(&order).await), failing);
             assert!(!starts && matches!(plan.actions[..], [Action::Send]));
@@ -238,7 +251,7 @@ mod tests {
         assert!(!starts && plan.actions.is_empty() && matches!(plan.outcome, Outcome::Waiting(_)));
         assert_eq!(plan.wake_at, Some(LATER));
 
-        let nothing = Order::default();
+        let nothing = InstallRequest::default();
         assert!(planned(&nothing, Ok(delivery(&nothing).await), false).1);
     }
 }

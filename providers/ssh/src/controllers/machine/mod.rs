@@ -34,7 +34,7 @@ use super::HOSTS_AT_ONCE;
 use super::polling::{HostAccess, HostPoller, Reading};
 use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
 use crate::host::Host;
-use crate::install::Supply;
+use crate::install::ArtifactCache;
 use crate::transport;
 
 /// An update's steps are safe to repeat, but a host that goes down in every run must come to rest.
@@ -134,7 +134,7 @@ impl Snapshot {
 }
 
 impl MachineController {
-    pub fn new(checks: Arc<HostPoller>, supply: Supply) -> Self {
+    pub fn new(checks: Arc<HostPoller>, supply: ArtifactCache) -> Self {
         let installations = FileTransfers::new(supply);
         Self { runs: HostPoller::default(), checks, installations, fingerprints: SecretMemo::default() }
     }

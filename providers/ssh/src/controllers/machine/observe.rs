@@ -130,7 +130,7 @@ pub async fn pool(view: &View) -> Result<Pool> {
     let of_clusters = clusters.iter().filter_map(|cluster| endpoint::of(cluster));
     let endpoints = of_clusters.chain(infrastructure.iter().filter_map(|cluster| cluster.endpoint_host()));
     let mut hosts = view.list_all::<SSHHost>().await?;
-    hosts.retain(|host| host.spec.claim.is_some() || view.shares(&**host));
+    hosts.retain(|host| host.spec.claim.is_some() || view.is_in_shard(&**host));
     Ok(Pool { endpoints: endpoints.map(str::to_owned).collect(), hosts })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Secret;
-use rudderpost_api::operation::EchoState;
+use rudderpost_api::operation::UpdateState;
 use rudderpost_api::secrets::{PRIVATE_KEY_KEY, Purpose};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_machines::edits::{PendingEdits, Remedy, keyed_digest};
@@ -150,7 +150,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot) {
             (record.settings, record.incoming) = (None, Some((echo.id, wanted.fingerprint.clone())));
             record.add_delivery(wanted);
         }
-        Some(echo) if echo.state == EchoState::Succeeded => {
+        Some(echo) if echo.state == UpdateState::Succeeded => {
             if let Some((_, settings)) = record.incoming.take_if(|(id, _)| *id == echo.id) {
                 record.sandbox_image = settings.fields.contains_key(SANDBOX_IMAGE);
                 record.settings = Some(settings);
@@ -200,7 +200,7 @@ mod tests {
     use k8s_openapi::ByteString;
     use rudderpost_api::Conditioned;
     use rudderpost_api::condition::EDITS_PENDING;
-    use rudderpost_api::operation::Echo;
+    use rudderpost_api::operation::UpdateProgress;
     use rudderpost_runtime::Plan;
     use serde_json::Value;
 
@@ -222,10 +222,10 @@ mod tests {
     }
 
     /// Plays a pass in which the machine's update has come so far, and returns what is pending after it.
-    fn pass(snapshot: &mut Snapshot, state: Option<EchoState>) -> String {
+    fn pass(snapshot: &mut Snapshot, state: Option<UpdateState>) -> String {
         let mut planned = Plan::new(&*snapshot.object);
-        planned.status().update = state.map(|state| Echo { id: "u".into(), state, message: None });
-        planned.actions.extend((state == Some(EchoState::Prepared)).then(|| Action::Update(Default::default())));
+        planned.status().update = state.map(|state| UpdateProgress { id: "u".into(), state, message: None });
+        planned.actions.extend((state == Some(UpdateState::Prepared)).then(|| Action::Update(Default::default())));
         plan(&mut planned, snapshot);
         let message = planned.condition(EDITS_PENDING).map(|it| it.message.clone()).unwrap_or_default();
         snapshot.object = Arc::new(planned.object);
@@ -242,19 +242,19 @@ mod tests {
         assert_eq!(pass(&mut snapshot, None), "* Secret login has new credentials for SSHCluster prod");
         snapshot.settings = wanted(new.clone(), "a", true);
         // This update is about something else.
-        pass(&mut snapshot, Some(EchoState::Prepared));
-        let pending = pass(&mut snapshot, Some(EchoState::Succeeded));
+        pass(&mut snapshot, Some(UpdateState::Prepared));
+        let pending = pass(&mut snapshot, Some(UpdateState::Succeeded));
         assert_eq!(pending, "* SSHCluster prod has changed in proxy, sandboxImage");
         assert!(settings_to_remove(&snapshot).unwrap().sandbox_image);
 
         snapshot.installation = Some(Installation::Invalid(String::new()));
-        pass(&mut snapshot, Some(EchoState::Prepared));
+        pass(&mut snapshot, Some(UpdateState::Prepared));
         // After a failure, taking the edit back does not bring the old settings back.
         snapshot.settings = wanted(old, "a", true);
-        assert!(pass(&mut snapshot, Some(EchoState::Failed)).contains("may lack"));
+        assert!(pass(&mut snapshot, Some(UpdateState::Failed)).contains("may lack"));
         snapshot.settings = wanted(new, "a", true);
         assert_eq!(
-            (pass(&mut snapshot, Some(EchoState::Succeeded)), settings_to_remove(&snapshot)),
+            (pass(&mut snapshot, Some(UpdateState::Succeeded)), settings_to_remove(&snapshot)),
             (String::new(), None)
         );
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_api::operation::{
-    EXIT_MANIFEST_EDITED, EXIT_ROLLED_BACK, Echo, EchoState, OVERWRITE_MANIFESTS, Operation, Stage, Update,
+    EXIT_MANIFEST_EDITED, EXIT_ROLLED_BACK, OVERWRITE_MANIFESTS, Operation, Stage, Update, UpdateProgress, UpdateState,
 };
 use rudderpost_machines::operations;
 
@@ -26,7 +26,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost, now: Ti
     let found = advance(plan, snapshot, machine, &operation, host, now);
     // A host that does not answer says nothing about its run.
     let (state, message) = found.or(last.map(|echo| (echo.state, echo.message))).unwrap_or_default();
-    plan.status().update = Some(Echo { id: operation.id, state, message });
+    plan.status().update = Some(UpdateProgress { id: operation.id, state, message });
 }
 
 fn advance(
@@ -36,7 +36,7 @@ fn advance(
     operation: &Operation,
     host: &SSHHost,
     now: Timestamp,
-) -> Option<(EchoState, Option<String>)> {
+) -> Option<(UpdateState, Option<String>)> {
     let (name, reading, claim) = (host.name(), snapshot.reading.as_ref()?, snapshot.object.spec.claim.as_ref()?);
     plan.wake(reading.due);
     let inspection =
@@ -52,13 +52,13 @@ fn advance(
                 }
                 Err(hold) => plan.actions.extend(hold.ask.map(|ask| Action::ChangeMachine(*ask))),
             }
-            Some((EchoState::Prepared, None))
+            Some((UpdateState::Prepared, None))
         }
         Marker::Ours(Run::Running { step }) => {
             plan.wait("Updating", format!("SSHHost {name} is running step {step}"));
-            Some((EchoState::Running, Some(step.clone())))
+            Some((UpdateState::Running, Some(step.clone())))
         }
-        Marker::Ours(Run::Succeeded) => Some((EchoState::Succeeded, None)),
+        Marker::Ours(Run::Succeeded) => Some((UpdateState::Succeeded, None)),
         Marker::Ours(Run::Failed { step, exit_code: EXIT_MANIFEST_EDITED }) => {
             let message = format!(
                 "Step {step} has found a static Pod manifest on SSHHost {name} that was edited by hand, and the update \
@@ -67,10 +67,10 @@ fn advance(
                 log_advice(name, &operation.id),
                 machine.name()
             );
-            Some((EchoState::RolledBack, Some(message)))
+            Some((UpdateState::RolledBack, Some(message)))
         }
         Marker::Ours(Run::Failed { step, exit_code }) => {
-            let state = if *exit_code == EXIT_ROLLED_BACK { EchoState::RolledBack } else { EchoState::Failed };
+            let state = if *exit_code == EXIT_ROLLED_BACK { UpdateState::RolledBack } else { UpdateState::Failed };
             let log = log_advice(name, &operation.id);
             Some((state, Some(format!("Step {step} failed on SSHHost {name}; {log}"))))
         }

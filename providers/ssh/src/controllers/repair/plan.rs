@@ -40,7 +40,7 @@ pub fn plan(snapshot: &Snapshot, seen: Timestamp, now: Timestamp) -> RepairPlan 
             withdraw(&mut plan, snapshot);
             plan.release = remediation.is_deleting();
         }
-        (Some(machine), ..) if machine.is_shielded() => {
+        (Some(machine), ..) if machine.skips_health_checks() => {
             withdraw(&mut plan, snapshot);
             let message = format!("Machine {} is not repaired while another operation is in progress", machine.name());
             plan.wait("MachineBusy", message);

@@ -59,7 +59,7 @@ impl Controller for RollController {
         let mut snapshot = Snapshot { roll: roll.clone(), ..Default::default() };
         if roll.spec.progress.as_ref().is_none_or(|progress| progress.complete != Some(true)) {
             snapshot.hosts = view.list_all().await?;
-            snapshot.hosts.retain(|host| view.shares(&**host));
+            snapshot.hosts.retain(|host| view.is_in_shard(&**host));
         }
         let Some(visit) = roll.visit() else {
             self.runs.forget(&*roll);

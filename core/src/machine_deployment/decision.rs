@@ -7,7 +7,7 @@ use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigT
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Machine, MachineSet};
 use rudderpost_kubeadm::reconfiguration::{TemplateEdit, differing_fields, fixed_part};
-use rudderpost_machines::updates::{self, Fate, Goal};
+use rudderpost_machines::updates::{self, Decision, UpdateGoal};
 use serde_json::json;
 
 use super::{Snapshot, sets};
@@ -15,54 +15,54 @@ use super::{Snapshot, sets};
 /// A kubelet may be this far behind the API server, and so have as far to go.
 const MINORS_AT_ONCE: u64 = 3;
 
-pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Fate {
+pub fn of(snapshot: &Snapshot, set: &MachineSet, machine: &Machine, now: Timestamp) -> Decision {
     let deployment = &*snapshot.deployment;
     // One that has no server yet holds nothing, and one that is marked is meant to go.
     if machine.spec.provider_id.is_none() || machine.annotation(DELETE_MACHINE).is_some() {
-        return Fate::Replace;
+        return Decision::Replace;
     }
     let has_same_servers =
         set.spec.template.spec.infrastructure_ref == deployment.spec.template.spec.infrastructure_ref;
     let policy = match &snapshot.sources.templates.infrastructure {
         Some(template) => template.update_policy(),
-        None if has_same_servers => return Fate::Undecided,
-        None => return Fate::Replace,
+        None if has_same_servers => return Decision::Undecided,
+        None => return Decision::Replace,
     };
-    let unfit = |cause: &str| Fate::of_unfit(&policy, machine, cause);
+    let unfit = |cause: &str| Decision::for_replacement(&policy, machine, cause);
     let (is_in_place, first) =
         (policy.in_place == Some(true), sets::differences(deployment, set, now).into_iter().next());
     if sets::is_due(deployment, set, now) {
-        return Fate::Replace;
-    } else if let Some(fate) =
-        deployment.spec.template.spec.version.as_ref().and_then(|it| Fate::of_retreat(machine, it))
+        return Decision::Replace;
+    } else if let Some(decision) =
+        deployment.spec.template.spec.version.as_ref().and_then(|it| Decision::for_reverted_version(machine, it))
     {
-        return fate;
+        return decision;
     } else if let Some(cause) = sets::fixed_difference(deployment, set) {
         return unfit(&cause);
     } else if !is_in_place && set.annotation(OUTGROWN).is_none() {
-        return first.map_or(Fate::Replace, |cause| unfit(&cause));
+        return first.map_or(Decision::Replace, |cause| unfit(&cause));
     }
     match goal(snapshot, set, machine) {
-        Err(None) => Fate::Undecided,
+        Err(None) => Decision::Undecided,
         Err(Some(cause)) => unfit(&cause),
-        Ok((_, true)) if !updates::is_half_done(machine) => Fate::Current,
-        Ok((goal, _)) if is_in_place => Fate::Update(goal.into()),
+        Ok((_, true)) if !updates::is_half_done(machine) => Decision::Current,
+        Ok((goal, _)) if is_in_place => Decision::Update(goal.into()),
         Ok(_) => unfit("the infrastructure template no longer has updatePolicy.inPlace"),
     }
 }
 
 /// For a Machine of the current set that is to get its pending edits. That needs no policy, and replaces nothing.
-pub fn for_edits(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Fate {
+pub fn for_edits(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Decision {
     match goal(snapshot, set, machine) {
-        Ok((goal, _)) => Fate::Update(goal.into()),
-        Err(None) => Fate::Undecided,
+        Ok((goal, _)) => Decision::Update(goal.into()),
+        Err(None) => Decision::Undecided,
         // Its condition says that only a new Machine gets them.
-        Err(Some(_)) => Fate::Current,
+        Err(Some(_)) => Decision::Current,
     }
 }
 
 /// The goal, and whether the Machine has reached it; or what stands in the way, if that is known.
-fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goal, bool), Option<String>> {
+fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(UpdateGoal, bool), Option<String>> {
     let wanted = &snapshot.deployment.spec.template.spec;
     let is_kubeadm = machine.spec.bootstrap.config_ref.as_ref().is_some_and(|it| it.is::<KubeadmConfig>());
     let template = wanted.bootstrap.config_ref.as_ref().filter(|it| is_kubeadm && it.is::<KubeadmConfigTemplate>());
@@ -73,7 +73,7 @@ fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goa
         return Err(Some(cause));
     }
     let config = snapshot.providers.get(machine.name()).and_then(|it| it.config.as_ref());
-    let config = config.filter(|config| updates::is_in_step(machine, config.metadata())).ok_or(None)?;
+    let config = config.filter(|config| updates::has_last_update(machine, config.metadata())).ok_or(None)?;
     let own = spec_at(config, "/spec").ok_or(None)?;
     let made_from = set.spec.template.spec.bootstrap.config_ref.as_ref().map(|it| it.name.as_str());
     let of_template = snapshot.sources.templates.config.as_ref().and_then(|it| spec_at(it, "/spec/template/spec"));
@@ -94,7 +94,7 @@ fn goal(snapshot: &Snapshot, set: &MachineSet, machine: &Machine) -> Result<(Goa
     let is_reached =
         machine.spec.version.as_ref() == Some(version) && differing_fields(&json!(own), &json!(spec)).is_empty();
     let (version, template) = (version.clone(), Some(template.name.clone()));
-    Ok((Goal { version, spec, template, applies_edits, ..Default::default() }, is_reached))
+    Ok((UpdateGoal { version, spec, template, applies_edits, ..Default::default() }, is_reached))
 }
 
 pub fn spec_at(object: &ProviderObject, pointer: &str) -> Option<KubeadmConfigSpec> {

@@ -15,7 +15,7 @@ tokio::task_local! {
 
 /// Awaits something that may hang. If it is slow, the rest of this pass no longer counts against
 /// [`Controller::CONCURRENCY`](crate::Controller::CONCURRENCY).
-pub async fn aside<T>(work: impl Future<Output = T>) -> T {
+pub async fn free_worker_if_slow<T>(work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     if let Ok(worker) = WORKER.try_with(Waker::clone) {
         match tokio::time::timeout(GRACE, &mut work).await {
@@ -39,7 +39,9 @@ mod tests {
         for (takes, frees) in [(GRACE / 2, false), (GRACE * 2, true)] {
             let is_free = Arc::new(AtomicBool::new(false));
             let flag = is_free.clone();
-            WORKER.scope(Waker::new(move || flag.store(true, Relaxed)), aside(tokio::time::sleep(takes))).await;
+            WORKER
+                .scope(Waker::new(move || flag.store(true, Relaxed)), free_worker_if_slow(tokio::time::sleep(takes)))
+                .await;
             assert_eq!(is_free.load(Relaxed), frees);
         }
     }
