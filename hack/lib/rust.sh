@@ -18,7 +18,7 @@ build_rudderpost() {
 build_static() {
   need_packages libzstd-dev
   OPENSSL_STATIC=1 PKG_CONFIG_ALL_STATIC=1 RUSTFLAGS="-C target-feature=+crt-static" \
-    build_rudderpost --release --package rudderpost --target "$(rustc --print host-tuple)"
+    build_rudderpost --profile dist --package rudderpost --target "$(rustc --print host-tuple)"
 }
 
 # Debian 12 has promtool only in the server's package, whose installation would start a server on every interface.
@@ -43,7 +43,9 @@ need_promtool() {
 }
 
 # Always the whole workspace: another selection would change features, and build the dependencies again.
-build_for_tests() { build_rudderpost --workspace --bins --test '*'; }
+# The simulations need these two crates optimised; a plain `cargo test -p` plays few seeds, and compiles them quickly.
+TEST_BUILD=(--workspace --config=profile.dev.package.rudderpost-{core,controlplane}.opt-level=2)
+build_for_tests() { build_rudderpost "${TEST_BUILD[@]}" --bins --test '*'; }
 
 prepare_tests() {
   need_rust
@@ -76,6 +78,6 @@ remove_leftovers() {
 }
 
 cargo_test() {
-  cargo test --locked --manifest-path "$REPO/Cargo.toml" --workspace \
+  cargo test --locked --manifest-path "$REPO/Cargo.toml" "${TEST_BUILD[@]}" \
     --config "target.'cfg(all())'.runner = [$(jq -n --arg path "$REPO/hack/lib/test-runner" '$path')]" "$@"
 }
