@@ -68,7 +68,7 @@ pub async fn observe(
         snapshot.connection = workload.connection().cloned();
         snapshot.workload = match workload {
             Workload::Connecting => WorkloadState::Connecting,
-            Workload::Unreachable { since, cause } => WorkloadState::Unreachable { since, cause },
+            Workload::Unreachable { since, cause, .. } => WorkloadState::Unreachable { since, cause },
             Workload::Connected(connection) => inspect(&connection, snapshot.was_initialized())
                 .await
                 .unwrap_or_else(|error| WorkloadState::Unreadable { cause: error.to_string() }),

@@ -13,7 +13,7 @@ pub enum Error {
     Refused { request: String, code: u16, message: String },
     /// A timeout, a lost connection, 429 or 5xx: a write may still land.
     #[error("could not {request}: {cause}")]
-    Unsettled { request: String, cause: String },
+    Unsettled { request: String, cause: String, is_certificate_invalid: bool },
     #[error("this manager no longer holds its lease")]
     NotLeader,
     #[error("{0}")]
@@ -31,7 +31,11 @@ impl Error {
             kube::Error::Api(status) if (400..500).contains(&status.code) && ![408, 429].contains(&status.code) => {
                 Self::Refused { request, code: status.code, message: status.message }
             }
-            other => Self::Unsettled { request, cause: root_cause(&other) },
+            other => {
+                let is_certificate_invalid =
+                    matches!(rudderpost_https::tls_error(&other), Some(rustls::Error::InvalidCertificate(_)));
+                Self::Unsettled { request, cause: root_cause(&other), is_certificate_invalid }
+            }
         }
     }
 

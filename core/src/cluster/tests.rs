@@ -102,8 +102,8 @@ fn a_restart_or_a_short_outage_does_not_fail_the_probe() {
     let mut snapshot = snapshot(cluster(json!({"status": {"conditions": [connected]}})), site(true));
     for (workload, holds) in [
         (Workload::Connecting, true),
-        (Workload::Unreachable { since: at(960), cause: "refused".into() }, true),
-        (Workload::Unreachable { since: at(950), cause: "refused".into() }, false),
+        (Workload::Unreachable { since: at(960), cause: "refused".into(), is_certificate_invalid: false }, true),
+        (Workload::Unreachable { since: at(950), cause: "refused".into(), is_certificate_invalid: false }, false),
     ] {
         snapshot.workload = Some(workload);
         assert_eq!(plan(&snapshot, now()).is_true(REMOTE_CONNECTION_PROBE), holds);

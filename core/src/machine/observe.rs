@@ -97,7 +97,7 @@ async fn find_node(workload: &Workload, id: &ProviderId, machine: &Machine, is_l
     let connection: &Connection = match workload {
         Workload::Connected(connection) => connection,
         Workload::Connecting => return Ok(NodeLookup::Connecting),
-        Workload::Unreachable { since, cause } => {
+        Workload::Unreachable { since, cause, .. } => {
             return Ok(NodeLookup::Unreachable { since: *since, cause: cause.clone() });
         }
     };

@@ -28,6 +28,25 @@ pub fn trust(
     Ok(builder.tls_certs_only(authorities.ok_or("caBundle holds no PEM certificate")?))
 }
 
+/// The TLS error among the causes of `error`.
+pub fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {
+    // The `source` of an I/O error skips the error that it wraps.
+    let wrapped = error.downcast_ref().and_then(std::io::Error::get_ref).map(|inner| inner as _);
+    error.downcast_ref().or_else(|| tls_error(wrapped.or(error.source())?))
+}
+
+/// Why a client that [`trust`] has set up rejected the server's certificate, if that is what `error` is about.
+pub fn certificate_rejection(error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    match tls_error(error)? {
+        // A pinned certificate differs.
+        rustls::Error::General(cause) => Some(cause.clone()),
+        error @ (rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => {
+            Some(error.to_string())
+        }
+        _ => None,
+    }
+}
+
 type Verdict = Result<ServerCertVerified, rustls::Error>;
 type Check = dyn Fn(&CertificateDer, &[CertificateDer], &ServerName, &[u8], UnixTime) -> Verdict + Send + Sync;
 

@@ -116,23 +116,13 @@ impl Http {
             Some(error) if error.is_timeout() => {
                 Fault::unavailable(format!("{server} did not respond within {} s", DEADLINE.as_secs()))
             }
-            Some(error) if is_untrusted(error) => {
-                let cause = root_cause(error).replace("unexpected error: ", "");
+            Some(error) if let Some(cause) = https::certificate_rejection(error) => {
                 Fault::new(Cause::UntrustedCertificate, format!("{server} is not trusted: {cause}"))
             }
             Some(error) => Fault::unavailable(format!("{server} cannot be reached: {}", root_cause(error))),
         };
         Fault { in_doubt: method != Method::GET && !error.is_some_and(|error| error.is_connect()), ..fault }
     }
-}
-
-/// A pinned certificate that differs is a `General` error.
-fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
-    use rustls::Error::{General, InvalidCertificate, NoCertificatesPresented};
-    // The `source` of an I/O error skips the error that it wraps.
-    let wrapped = error.downcast_ref().and_then(std::io::Error::get_ref).map(|inner| inner as _);
-    matches!(error.downcast_ref(), Some(General(_) | InvalidCertificate(_) | NoCertificatesPresented))
-        || wrapped.or(error.source()).is_some_and(is_untrusted)
 }
 
 fn traced(body: &str) -> String {

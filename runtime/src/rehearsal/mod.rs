@@ -99,7 +99,7 @@ impl Rehearsal {
         let (since, answered) = (Timestamp::UNIX_EPOCH, self.copy.now());
         for (id, outage) in &self.links {
             let link = match outage.clone() {
-                Some(cause) => Link::Down { since: answered, cause },
+                Some(cause) => Link::Down { since: answered, cause, is_certificate_invalid: false },
                 None => Link::Up { server: Arc::new(NamespaceCopy::default()), since, answered },
             };
             self.shared.workloads.publish(id, link);

@@ -131,7 +131,11 @@ impl Server {
         self.status_delay.lock().note(began.elapsed());
         match answer {
             Ok(answer) => answer.map_err(|error| Error::from_call(request, error)),
-            Err(_) => Err(Error::Unsettled { request, cause: format!("no answer in {} s", self.deadline.as_secs()) }),
+            Err(_) => Err(Error::Unsettled {
+                request,
+                cause: format!("no answer in {} s", self.deadline.as_secs()),
+                is_certificate_invalid: false,
+            }),
         }
     }
 

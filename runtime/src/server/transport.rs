@@ -207,6 +207,16 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_failed_call_says_whether_the_certificate_was_invalid() {
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let mut config = server(Arc::default()).await;
+        config.root_cert = server(Arc::default()).await.root_cert;
+        let error = client(config).unwrap().apiserver_version().await.unwrap_err();
+        let error = crate::Error::from_call("read the version".into(), error);
+        assert!(matches!(error, crate::Error::Unsettled { is_certificate_invalid: true, .. }), "{error}");
+    }
+
+    #[tokio::test]
     async fn calls_and_watches_share_a_connection_until_a_call_is_given_up() {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let heard = Arc::new(Notify::new());

@@ -163,7 +163,7 @@ impl Simulation {
         self.workload.set_down(!reachable);
         let link = match reachable {
             true => Link::Up { server: self.workload.clone(), since: now, answered: now },
-            false => Link::Down { since: now, cause: "connection refused".into() },
+            false => Link::Down { since: now, cause: "connection refused".into(), is_certificate_invalid: false },
         };
         self.shared.workloads.publish(id, link);
     }

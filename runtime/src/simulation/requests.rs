@@ -23,7 +23,11 @@ async fn give_way() {
 }
 
 fn no_answer() -> Error {
-    Error::Unsettled { request: "reach the API server".into(), cause: "no answer".into() }
+    Error::Unsettled {
+        request: "reach the API server".into(),
+        cause: "no answer".into(),
+        is_certificate_invalid: false,
+    }
 }
 
 impl Store {

@@ -48,6 +48,8 @@ pub enum Workload {
     Unreachable {
         since: Timestamp,
         cause: String,
+        /// A server answers, with a certificate that the cluster's kubeconfig does not accept.
+        is_certificate_invalid: bool,
     },
 }
 
@@ -137,6 +139,7 @@ pub(crate) enum Link {
     Down {
         since: Timestamp,
         cause: String,
+        is_certificate_invalid: bool,
     },
     /// The credentials work, but on a cluster that is not this Cluster's.
     Foreign {
@@ -193,7 +196,10 @@ impl Workloads {
         slot.readers.add(waker);
         let workload = match slot.link.clone() {
             Link::Connecting => Workload::Connecting,
-            Link::Down { since, cause } | Link::Foreign { since, cause } => Workload::Unreachable { since, cause },
+            Link::Down { since, cause, is_certificate_invalid } => {
+                Workload::Unreachable { since, cause, is_certificate_invalid }
+            }
+            Link::Foreign { since, cause } => Workload::Unreachable { since, cause, is_certificate_invalid: false },
             Link::Up { answered, .. } if self.management.now() > answered + ANSWER_VALID_FOR => Workload::Connecting,
             Link::Up { server, since, .. } => Workload::Connected(Connection {
                 since,

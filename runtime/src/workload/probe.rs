@@ -42,7 +42,7 @@ struct Probe {
 
 enum ProbeResult {
     Up(Arc<Server>),
-    Down(String),
+    Down(Error),
     Foreign(String),
 }
 
@@ -64,7 +64,7 @@ pub(super) async fn run(workloads: Arc<Workloads>, id: ClusterId, check: Ownersh
                 Ok(found) if found == in_use => {}
                 Ok(found) => (in_use, probe.server, probe.failures, due) = (found, None, 0, Instant::now()),
                 Err(error) => {
-                    probe.publish(ProbeResult::Down(error.to_string()));
+                    probe.publish(ProbeResult::Down(error));
                     (in_use, due) = (None, Instant::now() + READ_INTERVAL);
                 }
             }
@@ -120,7 +120,7 @@ impl Probe {
                     self.server = None;
                 }
                 if self.failures >= FAILURES_TO_DISCONNECT || matches!(self.published, Some(ProbeResult::Down(_))) {
-                    self.publish(ProbeResult::Down(error.to_string()));
+                    self.publish(ProbeResult::Down(error));
                 }
             }
         }
@@ -179,12 +179,8 @@ impl Probe {
             (Some(ProbeResult::Up(old)), ProbeResult::Up(new)) if Arc::ptr_eq(old, new) => {
                 return self.workloads.renew(&self.id);
             }
-            (Some(ProbeResult::Down(old)), ProbeResult::Down(new))
-            | (Some(ProbeResult::Foreign(old)), ProbeResult::Foreign(new))
-                if old == new =>
-            {
-                return;
-            }
+            (Some(ProbeResult::Down(old)), ProbeResult::Down(new)) if old.to_string() == new.to_string() => return,
+            (Some(ProbeResult::Foreign(old)), ProbeResult::Foreign(new)) if old == new => return,
             (_, ProbeResult::Up(server)) => {
                 tracing::info!("connected to the workload cluster");
                 Link::Up { server: server.clone(), since: self.last_success, answered: self.last_success }
@@ -195,7 +191,8 @@ impl Probe {
             }
             (_, ProbeResult::Down(cause)) => {
                 tracing::info!("not connected to the workload cluster: {cause}");
-                Link::Down { since: self.last_success, cause: cause.clone() }
+                let is_certificate_invalid = matches!(cause, Error::Unsettled { is_certificate_invalid: true, .. });
+                Link::Down { since: self.last_success, cause: cause.to_string(), is_certificate_invalid }
             }
         };
         self.workloads.publish(&self.id, link);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, Response, StatusCode, Url};
+use rudderpost_https::tls_error;
 use rustls::CertificateError::UnknownIssuer;
 use rustls::Error::{InvalidCertificate, InvalidMessage};
 use secrecy::{ExposeSecret, SecretString};
@@ -55,14 +56,6 @@ fn unreachable(url: &Url, error: reqwest::Error) -> String {
         _ => "",
     };
     format!("cannot reach {host}: {}{advice}", http::root_cause(&error))
-}
-
-/// `source` of an I/O error skips the error that it wraps.
-fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {
-    match error.downcast_ref::<std::io::Error>() {
-        Some(io) => tls_error(io.get_ref()?),
-        None => error.downcast_ref().or_else(|| tls_error(error.source()?)),
-    }
 }
 
 /// Refuses to go from HTTPS to plain HTTP.

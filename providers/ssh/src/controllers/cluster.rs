@@ -29,8 +29,8 @@ pub struct Snapshot {
     hosts: Vec<Arc<SSHHost>>,
     /// The namespace's SSHClusters, while this one is new and has a virtual IP.
     others: Vec<Arc<SSHCluster>>,
-    /// Why the connection to a cluster fails whose control plane has never been up.
-    outage: Option<String>,
+    /// The control plane has never been up, and a server at the endpoint shows a certificate that is not this cluster's.
+    has_foreign_certificate: bool,
     /// The cluster's machines whose hosts lack an edit to this spec.
     outdated: Vec<Arc<SSHMachine>>,
 }
@@ -45,10 +45,9 @@ impl Controller for ClusterController {
     async fn observe(&self, object: Arc<SSHCluster>, view: &View) -> Result<Snapshot> {
         let cluster = view.cluster();
         let new = cluster.as_ref().filter(|cluster| !cluster.control_plane_initialized());
-        let outage = match new.map(|cluster| view.workload(cluster)) {
-            Some(Workload::Unreachable { cause, .. }) => Some(cause),
-            _ => None,
-        };
+        let workload = new.map(|cluster| view.workload(cluster));
+        let has_foreign_certificate =
+            matches!(workload, Some(Workload::Unreachable { is_certificate_invalid: true, .. }));
         let is_new = object.spec.virtual_ip.is_some() && new.is_some();
         let others = if is_new { view.list_all().await? } else { Vec::new() };
         let mut hosts = view.list_all::<SSHHost>().await?;
@@ -58,11 +57,11 @@ impl Controller for ClusterController {
             None => Vec::new(),
         };
         outdated.retain(|machine| PendingEdits::of(&**machine).needs(Remedy::UpdateInPlace));
-        Ok(Snapshot { object, cluster, hosts, others, outage, outdated })
+        Ok(Snapshot { object, cluster, hosts, others, has_foreign_certificate, outdated })
     }
 
     fn plan(
-        Snapshot { object, cluster, hosts, others, outage, outdated }: &Snapshot,
+        Snapshot { object, cluster, hosts, others, has_foreign_certificate, outdated }: &Snapshot,
         _now: Timestamp,
     ) -> Plan<SSHCluster, Infallible> {
         let mut plan = Plan::new(&**object);
@@ -108,7 +107,7 @@ impl Controller for ClusterController {
             }
             None => plan.dropped_conditions.push(UNSUPPORTED),
         }
-        report_endpoint_in_use(&mut plan, endpoint, outage.as_deref());
+        report_endpoint_in_use(&mut plan, endpoint, *has_foreign_certificate);
         report_edits(&mut plan, cluster, outdated);
         plan.status().failure_domains = failure_domains(endpoint, hosts);
         plan.status().initialization = Some(Initialization { provisioned: Some(true) });
@@ -131,8 +130,8 @@ fn report_edits(plan: &mut Plan<SSHCluster, Infallible>, cluster: &Cluster, outd
 
 /// The connection that all controllers share trusts only the cluster's own CA, so this costs no traffic and sends no
 /// credential. It holds nothing up: a load balancer without a backend may show a certificate of its own.
-fn report_endpoint_in_use(plan: &mut Plan<SSHCluster, Infallible>, endpoint: &str, outage: Option<&str>) {
-    if !outage.is_some_and(|cause| cause.contains("invalid peer certificate")) {
+fn report_endpoint_in_use(plan: &mut Plan<SSHCluster, Infallible>, endpoint: &str, has_foreign_certificate: bool) {
+    if !has_foreign_certificate {
         return plan.dropped_conditions.push(ENDPOINT_IN_USE);
     }
     let message = format!(
@@ -173,7 +172,7 @@ mod tests {
             cluster: Some(cluster(endpoint)),
             hosts,
             others: Vec::new(),
-            outage: None,
+            has_foreign_certificate: false,
             outdated: Vec::new(),
         }
     }

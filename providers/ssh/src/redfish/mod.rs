@@ -148,14 +148,13 @@ impl Redfish {
     }
 
     fn request_error(&self, error: &reqwest::Error) -> Error {
-        match root_cause(error) {
+        match https::certificate_rejection(error) {
             _ if error.is_timeout() => self.failed(&format!("does not answer within {} seconds", DEADLINE.as_secs())),
-            cause if cause.contains("certificate") => {
-                let cause = cause.trim_start_matches("unexpected error: ");
+            Some(cause) => {
                 let advice = "Set bmc.caBundle or bmc.certificateSHA256 to match the BMC's certificate";
                 Error::Settings(self.message(&format!("is not trusted: {cause}. {advice}")))
             }
-            cause => self.failed(&format!("cannot be reached: {cause}")),
+            None => self.failed(&format!("cannot be reached: {}", root_cause(error))),
         }
     }
 
