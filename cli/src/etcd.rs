@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use rudderpost_api::MetaExt;
+
 use rudderpost_ops_hosts::etcd_restore;
 use rudderpost_ops_management::names;
 use rudderpost_ops_transfer::etcd::snapshot;
@@ -16,7 +16,7 @@ use crate::{flags, output};
 pub enum Command {
     /// Save a verified snapshot of a cluster's etcd to a file; it needs no quorum
     Snapshot(SnapshotArgs),
-    /// Rebuild a control plane that has lost its quorum for good, from a snapshot
+    /// Rebuild a control plane that has permanently lost its etcd quorum, from a snapshot
     Restore(RestoreArgs),
 }
 
@@ -40,13 +40,13 @@ pub struct RestoreArgs {
     /// The snapshot, from `rudderpost etcd snapshot` or `etcdctl snapshot save`
     #[arg(long, value_name = "FILE")]
     from: PathBuf,
-    /// Where to save the data of the members that are left [default: the snapshot's folder]
+    /// Where to save the data of the surviving etcd members [default: the snapshot's folder]
     #[arg(long, value_name = "FOLDER")]
     save_to: Option<PathBuf>,
-    /// Take a snapshot that does not show which cluster it is of; one of another cluster is still refused
+    /// Accept a snapshot whose cluster cannot be identified. A snapshot of another cluster is still refused
     #[arg(long)]
     accept_unknown_origin: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     /// How long to wait for the first new Machine

@@ -23,7 +23,7 @@ pub struct MachineArgs {
     /// Name of the Machine
     #[arg(value_parser = names::object_name)]
     name: String,
-    /// The run: bootstrap, latest, or the name of an update, roll or repair as its message gives it
+    /// Which run to print: bootstrap, latest, or the name of an update, roll or repair as shown in its condition
     #[arg(long, value_name = "NAME", default_value = logs::BOOTSTRAP_RUN)]
     run: String,
     /// Wait for the bootstrap to start, and keep printing until it ends
@@ -38,7 +38,7 @@ pub struct HostArgs {
     /// Name of the SSHHost
     #[arg(value_parser = names::object_name)]
     name: String,
-    /// The run: bootstrap, cleaning, latest, or the name of an update, roll or repair as its message gives it
+    /// Which run to print: bootstrap, cleaning, latest, or the name of an update, roll or repair as shown in its condition
     #[arg(long, value_name = "NAME", default_value = logs::LATEST)]
     run: String,
     /// Keep printing until the run ends
@@ -50,10 +50,10 @@ pub struct HostArgs {
 
 #[derive(clap::Args)]
 pub struct ManagerArgs {
-    /// Only what is about this Machine and its bootstrap and infrastructure objects
+    /// Only lines about this Machine and its bootstrap and infrastructure objects
     #[arg(long, value_name = "NAME", value_parser = names::object_name)]
     machine: Option<String>,
-    /// Leave out what is about other namespaces
+    /// Leave out lines about other namespaces
     #[arg(short, long, value_parser = names::dns_label)]
     namespace: Option<String>,
     /// Begin with only this many of the last lines

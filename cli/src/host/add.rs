@@ -16,7 +16,7 @@ use crate::flags::{Artifacts, Scope};
 use crate::output;
 use crate::output::Format;
 
-const LOGIN: &str = "Logging in (a FILE of - is standard input; a terminal is asked for what is missing)";
+const LOGIN: &str = "Logging in (a FILE of - is standard input; on a terminal, missing passwords are prompted for)";
 const KEYS: &str = "Host keys";
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub struct Args {
     /// Rack or zone of the hosts
     #[arg(long, value_name = "NAME", value_parser = names::label_value)]
     failure_domain: Option<String>,
-    /// Name of the SSHHost, for a single host [default: what it is called here, with dashes]
+    /// Name of the SSHHost, for a single host [default: the address or alias, with dashes for dots]
     #[arg(long, value_parser = names::object_name)]
     name: Option<String>,
     /// Address for cluster traffic, for a single host whose SSH address is on another network
@@ -58,7 +58,7 @@ pub struct Args {
     /// User to log in as, where no USER@ is given
     #[arg(short, long, value_parser = destination::user, help_heading = LOGIN)]
     user: Option<String>,
-    /// Private key; it is stored in a Secret in the management cluster. Without it, a key that ssh would try logs in once, to authorise a dedicated key
+    /// Private key; it is stored in a Secret in the management cluster. Without this flag, your usual SSH key is used once, to authorise a dedicated key
     #[arg(short, long, value_name = "FILE", help_heading = LOGIN)]
     identity_file: Option<PathBuf>,
     /// File with the key's passphrase
@@ -73,22 +73,22 @@ pub struct Args {
     /// Authorise a dedicated key on the hosts, and store that in place of your own login
     #[arg(long, conflicts_with_all = ["output", "secret"], help_heading = LOGIN)]
     install_key: bool,
-    /// Name of the Secret; without a key or password, one that exists
+    /// Name of the Secret for the credentials. If no key or password is given, the Secret must exist
     #[arg(long, value_name = "NAME", value_parser = names::object_name, help_heading = LOGIN)]
     secret: Option<String>,
-    /// Configuration file of ssh, or none [default: ~/.ssh/config, /etc/ssh/ssh_config]
+    /// Configuration file of ssh, or `none` to read no file [default: ~/.ssh/config, /etc/ssh/ssh_config]
     #[arg(short = 'F', long, value_name = "FILE", help_heading = LOGIN)]
     ssh_config: Option<PathBuf>,
-    /// Reach the hosts through this SSH server, through a chain of them with commas between, or with none, directly
+    /// SSH server to reach the hosts through. Separate a chain of bastions with commas; `none` connects directly
     #[arg(short = 'J', long, value_name = "[USER@]HOST[:PORT]", help_heading = LOGIN)]
     bastion: Option<Jump>,
     /// Private key for the bastion [default: the hosts' key, then those that ssh would try]
     #[arg(long, value_name = "FILE", help_heading = LOGIN)]
     bastion_identity_file: Option<PathBuf>,
-    /// File with that key's passphrase [default: as for the hosts' key]
+    /// File with the passphrase of the bastion's key [default: as for the hosts' key]
     #[arg(long, value_name = "FILE", help_heading = LOGIN)]
     bastion_passphrase_file: Option<PathBuf>,
-    /// File with the bastion's password; in a chain, the last one's
+    /// File with the bastion's password; in a chain, the last bastion's password
     #[arg(long, value_name = "FILE", help_heading = LOGIN)]
     bastion_password_file: Option<PathBuf>,
 
@@ -111,10 +111,10 @@ struct Selection {
     /// Inventory groups that are failure domains, such as 'rack*'
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "failure_domain")]
     failure_domain_groups: Vec<String>,
-    /// Inventory groups of control planes, in place of the known names
+    /// Inventory groups of control-plane hosts, in place of the usual group names
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "role")]
     control_plane_groups: Vec<String>,
-    /// Inventory groups of workers, in place of the known names
+    /// Inventory groups of worker hosts, in place of the usual group names
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "role")]
     worker_groups: Vec<String>,
 }

@@ -3,13 +3,14 @@
 use std::net::IpAddr;
 
 use anyhow::{Result, bail};
-use futures::StreamExt;
+
 use rudderpost_api::MetaExt;
-use rudderpost_ops_hosts::list::Standing;
-use rudderpost_ops_hosts::{ROLE, check, enrolment, list};
+use rudderpost_ops_hosts::list::LiveState;
+use rudderpost_ops_hosts::{ROLE, check, list};
 use rudderpost_ops_management::names;
 use rudderpost_ops_management::names::Address;
 use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::transport::{SSH_PORT, port_or_default};
 use serde_json::json;
 
 use crate::flags::{LeaseNamespace, Scope};
@@ -24,7 +25,7 @@ pub struct ListArgs {
     /// Only hosts whose labels match, such as role=worker
     #[arg(short = 'l', long)]
     selector: Option<String>,
-    /// Do not log in to the hosts to see that they are alive; go by the manager's last checks
+    /// Do not log in to the hosts to check that they answer; show the results of the manager's last checks
     #[arg(long)]
     no_login: bool,
     /// Print the objects in this format, as they are stored
@@ -44,7 +45,7 @@ pub struct CheckArgs {
     /// Only hosts whose labels match, such as role=worker
     #[arg(short = 'l', long)]
     selector: Option<String>,
-    /// Also have each host check that nothing answers at this address, which a new cluster is to use
+    /// Also check from each host that this address is unused, so that it can be a new cluster's virtual IP
     #[arg(long, value_name = "IP", value_parser = unicast)]
     virtual_ip: Option<IpAddr>,
     /// Print the facts and findings in this format
@@ -74,26 +75,26 @@ pub async fn list(ListArgs { all_namespaces, selector, no_login, output, leases,
         output::note(format_args!("No hosts found in {place}; `rudderpost host add` adds some."));
         return Ok(());
     }
-    let standings = list::standings(&target, &query, &hosts, &liveness, no_login).await;
+    let live_states = list::live_states(&target, &query, &hosts, &liveness, no_login).await;
     let header = ["NAMESPACE", "NAME", "ADDRESS", "ROLE", "STATE", "CLUSTER", "MACHINE", "MESSAGE"].map(str::to_owned);
-    let rows = std::iter::once(header).chain(hosts.iter().zip(standings).map(|(host, standing)| row(host, standing)));
+    let rows = std::iter::once(header).chain(hosts.iter().zip(live_states).map(|(host, live)| row(host, live)));
     let rows: Vec<_> = rows.map(|row| row[usize::from(!all_namespaces)..].to_vec()).collect();
     output::print(output::table(&rows))
 }
 
-fn row(host: &SSHHost, standing: Standing) -> [String; 8] {
+fn row(host: &SSHHost, live: LiveState) -> [String; 8] {
     let cell = |text: Option<&str>| text.unwrap_or("-").to_owned();
     let claim = host.spec.claim.as_ref();
-    let port = Some(enrolment::port_of(host)).filter(|port| *port != rudderpost_ops_hosts::destination::SSH_PORT);
+    let port = Some(port_or_default(host.spec.port)).filter(|port| *port != SSH_PORT);
     [
         cell(host.metadata.namespace.as_deref()),
         host.name().to_owned(),
         Address { host: host.spec.address.clone(), port }.to_string(),
         cell(host.label(ROLE)),
-        standing.state,
+        live.state,
         cell(claim.map(|claim| claim.cluster.as_str())),
         cell(claim.map(|claim| claim.machine.as_str())),
-        standing.message.lines().next().unwrap_or_default().to_owned(),
+        live.message.lines().next().unwrap_or_default().to_owned(),
     ]
 }
 

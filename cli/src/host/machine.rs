@@ -16,10 +16,10 @@ pub struct PrepareArgs {
     /// The version to install, as in v1.34.3
     #[arg(long, value_name = "VERSION")]
     kubernetes_version: KubernetesVersion,
-    /// Leave cloud-init on, for an image that a cloud boots; it then gives each copy its name and host keys
+    /// Leave cloud-init on, for an image that a cloud boots; cloud-init then gives each copy its name and host keys
     #[arg(long)]
     keep_cloud: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -48,10 +48,10 @@ struct Init {
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
-    /// Run every step from the top, although a run has been here before
+    /// Run every step from the top, even if a cloud-config has run on this machine before
     #[arg(long)]
     again: bool,
-    /// Carry on after a failed command, as cloud-init does, unless it runs kubeadm
+    /// Carry on after a failed command, as cloud-init does, unless the command runs kubeadm
     #[arg(long)]
     continue_on_error: bool,
     /// Value of ds.meta_data.node_address [default: the address of the default route's interface]

@@ -16,7 +16,7 @@ pub enum Command {
     List(inspect::ListArgs),
     /// Check whether hosts are fit to be Nodes, and say how to fix those that are not
     Check(inspect::CheckArgs),
-    /// Drain a host's Node and keep health checks off it for a time, or end that
+    /// Start or end a host's maintenance, which drains its Node and suspends its health checks
     Maintenance(upkeep::MaintenanceArgs),
     /// Patch and reboot hosts one at a time, draining each first
     Roll(upkeep::RollArgs),
@@ -24,9 +24,9 @@ pub enum Command {
     Power(upkeep::PowerArgs),
     /// Accept the new key of a host or its bastion, as after a reinstallation
     Trust(pool::TrustArgs),
-    /// Let any cluster claim hosts that still hold volume data or credentials of their last one
+    /// Let any cluster claim hosts that still hold volume data or credentials of their previous cluster
     Accept(pool::AcceptArgs),
-    /// Drop a host that is gone for good, without cleaning it
+    /// Delete the SSHHost of a permanently lost host, without cleaning the host
     Forget(pool::ForgetArgs),
     /// Install Kubernetes on this machine and clear its identity, to make a golden image of it
     Prepare(machine::PrepareArgs),

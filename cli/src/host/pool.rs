@@ -1,7 +1,7 @@
 //! The commands that change which hosts the pool has and trusts.
 
 use anyhow::Result;
-use rudderpost_api::MetaExt;
+
 use rudderpost_ops_hosts::{accept, forget, retrust, trust};
 use rudderpost_ops_management::names;
 
@@ -10,10 +10,10 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct AcceptArgs {
-    /// The SSHHosts that any cluster may claim, with what is on them
+    /// The SSHHosts that any cluster may claim, together with the data that is left on them
     #[arg(value_name = "HOST", required = true, value_parser = names::object_name)]
     names: Vec<String>,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -22,13 +22,13 @@ pub struct AcceptArgs {
 
 #[derive(clap::Args)]
 pub struct ForgetArgs {
-    /// The SSHHost to drop
+    /// The SSHHost to delete
     #[arg(value_name = "HOST", value_parser = names::object_name)]
     name: String,
-    /// Forget it even if it still answers. It is not cleaned
+    /// Forget the host even if it still answers. The host is not cleaned
     #[arg(long)]
     force: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -42,7 +42,7 @@ pub struct TrustArgs {
     /// Name of the SSHHost
     #[arg(value_name = "HOST", value_parser = names::object_name)]
     name: String,
-    /// Accept a new key, without asking, only if it has this fingerprint; may be repeated for the bastion's
+    /// Accept a new key, without asking, only if it has this fingerprint; repeat it for a bastion's key
     #[arg(long, value_name = "SHA256:...", value_parser = trust::fingerprint)]
     fingerprint: Vec<String>,
     /// Accept whatever key is presented, without asking
@@ -71,10 +71,10 @@ pub async fn forget(ForgetArgs { name, force, yes, start, scope }: ForgetArgs) -
 
 pub async fn trust(TrustArgs { name, fingerprint, yes, scope }: TrustArgs) -> Result<()> {
     let target = scope.invocation().assuming_yes(yes).connect_to_write().await?;
-    let report = |retrust::Pinned { host, fingerprint, is_bastions }: retrust::Pinned| {
+    let report = |retrust::Pinned { host, fingerprint, is_for_bastion }: retrust::Pinned| {
         output::print(format!(
             "SSHHost {host} trusts {fingerprint}{}\n",
-            if is_bastions { " for its bastion" } else { "" }
+            if is_for_bastion { " for its bastion" } else { "" }
         ))
     };
     if !retrust::trust(&target, &name, &fingerprint, report).await? {

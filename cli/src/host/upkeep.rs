@@ -16,19 +16,19 @@ pub struct MaintenanceArgs {
     /// The SSHHost
     #[arg(value_name = "HOST", value_parser = names::object_name)]
     name: String,
-    /// How long from now it lasts, such as 2h. Give it again to extend it
+    /// How long the maintenance lasts from now, such as 2h. Run the command again to extend it
     #[arg(long = "for", value_name = "DURATION", value_parser = length, group = "what")]
     length: Option<Duration>,
     /// What is being done, for `host list` to show
     #[arg(long, value_name = "TEXT", value_parser = flags::reason, conflicts_with = "end")]
     reason: Option<String>,
-    /// End it. The Node is uncordoned once it is Ready
+    /// End the maintenance. The Node is uncordoned once it is Ready
     #[arg(long, group = "what")]
     end: bool,
     /// Return once the request is stored
     #[arg(long)]
     no_wait: bool,
-    /// How long to wait for the drain, or for the Node to return; 0 is for ever
+    /// How long to wait for the drain, or for the Node to return; 0 waits without limit
     #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "30m")]
     timeout: Duration,
     #[command(flatten)]
@@ -45,7 +45,7 @@ fn length(text: &str) -> Result<Duration, String> {
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct RollArgs {
-    /// The hosts to visit, claimed or not: role=worker, rack!=a, 'rack in (a,b)', role or '!role', joined by commas
+    /// Label selector for the hosts, claimed or not: role=worker, rack!=a, 'rack in (a,b)', role or '!role', joined by commas
     #[arg(short = 'l', long, value_parser = roll::selector)]
     selector: roll::Selector,
     /// A file to run as root on each host, of at most 64 KiB; - reads standard input
@@ -60,7 +60,7 @@ pub struct RollArgs {
     /// Return once the roll is stored
     #[arg(long)]
     no_wait: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -73,33 +73,34 @@ fn step_timeout(text: &str) -> Result<i32, String> {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Verb {
+enum Action {
     /// Print On, Off or Changing
     Status,
-    /// Switch it on
+    /// Switch the host on
     On,
-    /// Cut its power
+    /// Cut the host's power
     Off,
-    /// Cut its power, and switch it on again
+    /// Cut the host's power, and switch it on again
     Cycle,
 }
 
 #[derive(clap::Args)]
 pub struct PowerArgs {
-    verb: Verb,
+    #[arg(value_name = "VERB")]
+    action: Action,
     /// The SSHHost
     #[arg(value_name = "HOST", value_parser = names::object_name)]
     name: String,
     /// Ask the operating system to shut down, in place of cutting the power
     #[arg(long)]
     soft: bool,
-    /// Switch off a claimed host that is not in maintenance, even if that costs etcd's quorum
+    /// Switch off a claimed host that is not in maintenance, even if etcd then loses its quorum
     #[arg(long)]
     force: bool,
-    /// How long to wait for the BMC to confirm each change; 0 is for ever
+    /// How long to wait for the BMC to confirm each change; 0 waits without limit
     #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "5m")]
     timeout: Duration,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -129,14 +130,14 @@ pub async fn roll(RollArgs { selector, run, reboot, step_timeout, no_wait, yes, 
     })
 }
 
-pub async fn power(PowerArgs { verb, name, soft, force, timeout, yes, scope }: PowerArgs) -> Result<()> {
+pub async fn power(PowerArgs { action, name, soft, force, timeout, yes, scope }: PowerArgs) -> Result<()> {
     let target = scope.invocation().assuming_yes(yes).connect_to_read().await?;
-    let (verb, state) = match verb {
-        Verb::Status => return output::print(format!("{:?}\n", power::status(&target, &name).await?)),
-        Verb::On => (power::Verb::On, "on"),
-        Verb::Off => (power::Verb::Off, "off"),
-        Verb::Cycle => (power::Verb::Cycle, "on"),
+    let (action, state) = match action {
+        Action::Status => return output::print(format!("{:?}\n", power::status(&target, &name).await?)),
+        Action::On => (power::Action::On, "on"),
+        Action::Off => (power::Action::Off, "off"),
+        Action::Cycle => (power::Action::Cycle, "on"),
     };
-    power::switch(&target, &name, &power::Request { verb, soft, force, timeout }).await?;
+    power::switch(&target, &name, &power::Request { action, soft, force, timeout }).await?;
     output::print(format!("SSHHost {name} is {state}.\n"))
 }

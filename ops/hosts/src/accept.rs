@@ -1,7 +1,7 @@
 //! Lets any cluster claim hosts that still hold data of their last one.
 
 use anyhow::{Context, Result, bail};
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use rudderpost_ops_management::{Target, text};
 use rudderpost_ssh::api::{Leftovers, SSHHost};
 use serde_json::json;
@@ -19,8 +19,8 @@ pub async fn accept(
         let host: SSHHost = target.get(namespace, name).await?;
         match (&host.spec.claim, host.unaccepted_leftovers()) {
             (Some(claim), _) => bail!(
-                "nothing was changed, because Cluster {} still has SSHHost {name}. What it leaves is known only once \
-                 the host has been cleaned",
+                "nothing was changed, because Cluster {} still has SSHHost {name}. What the Cluster leaves on the host is known only \
+                 once the host has been cleaned",
                 claim.cluster
             ),
             (None, Some(leftovers)) => retained.push((name, leftovers.clone())),
@@ -31,11 +31,11 @@ pub async fn accept(
         return Ok(());
     }
     retained.iter().for_each(|(name, leftovers)| target.ui.note(inventory(name, leftovers)));
-    target.ui.note("Nothing is deleted. Whoever is root in the next cluster can read and change all of that.");
-    target.ui.require_consent("Let any cluster claim them?", "nothing was changed")?;
+    target.ui.note("Nothing is deleted. Whoever is root in the next cluster can read and change these leftovers.");
+    target.ui.require_consent("Let any cluster claim these hosts?", "nothing was changed")?;
 
     // The ID is that of the leftovers which were shown, so it does not cover those of a release since.
-    let hosts = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
+    let hosts = target.api::<SSHHost>(namespace);
     let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
     for (name, leftovers) in retained {
         let patch = Patch::Merge(json!({"spec": {"acceptLeftovers": leftovers.id}}));

@@ -2,17 +2,17 @@
 
 use std::net::IpAddr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::{Target, Ui, text};
 use rudderpost_ssh::api::{Check, Facts, Finding, SSHHost, Severity};
-use rudderpost_ssh::host::{Host, Inspection};
+use rudderpost_ssh::host::Inspection;
 use rudderpost_ssh::preflight::Peer;
 use rudderpost_ssh::{preflight, stored};
 use serde::Serialize;
 
-use super::{HOSTS_AT_ONCE, ROLE};
+use super::{CONTROL_PLANE, HOSTS_AT_ONCE, ROLE};
 
 const API_SERVER_PORT: u16 = 6443;
 
@@ -71,7 +71,7 @@ async fn choose(args: &Query, target: &Target) -> Result<(Vec<SSHHost>, Vec<SSHH
 
 async fn visit(target: &Target, host: &SSHHost, virtual_ip: Option<IpAddr>) -> Result<Survey> {
     let mut connection = stored::connect(&target.client, host).await?;
-    let mut survey = Survey::new(connection.survey(host.spec.claim.as_ref().map(|claim| claim.id.as_str())).await?);
+    let mut survey = Survey { inspection: connection.survey(host.claim_id()).await?, virtual_ip: None };
     if let Some(address) = virtual_ip {
         survey.virtual_ip = preflight::virtual_ip(address, &connection.probe_address(address, API_SERVER_PORT).await?);
     }
@@ -80,25 +80,14 @@ async fn visit(target: &Target, host: &SSHHost, virtual_ip: Option<IpAddr>) -> R
 
 /// What a host says about itself.
 pub struct Survey {
-    pub facts: Facts,
-    inspection: Inspection,
-    virtual_ip: Option<Finding>,
-}
-
-impl Survey {
-    fn new(inspection: Inspection) -> Self {
-        Self { facts: inspection.facts.clone(), inspection, virtual_ip: None }
-    }
-}
-
-pub async fn survey(connection: &mut Host) -> Result<Survey> {
-    connection.survey(None).await.map(Survey::new).context("cannot inspect it")
+    pub inspection: Inspection,
+    pub virtual_ip: Option<Finding>,
 }
 
 /// Tells the user the findings about hosts that are being added to the `existing` ones.
 pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost], ui: &Ui) {
     let peers = peers(hosts, existing);
-    // A claimed host was surveyed without its claim, and so shows its own marker as a stranger's.
+    // A claimed host was surveyed without its claim, and so reports its own marker as foreign.
     let idle = hosts.iter().filter(|(host, _)| host.spec.claim.is_none());
     let reports: Vec<_> = idle.map(|(host, survey)| Report::new(host, Ok(survey), &peers)).collect();
     for report in reports.iter().filter(|report| !report.findings.is_empty()) {
@@ -111,7 +100,7 @@ pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost], ui: 
         };
         let or = if reports.iter().any(can_be_waived) { " or their checks are in its spec.waivedChecks" } else { "" };
         ui.note(format_args!(
-            "A host with errors is not claimed until they are put right{or}. `rudderpost host check` checks again."
+            "A host with errors is not claimed until the errors are fixed{or}. Run `rudderpost host check` to check again."
         ));
     }
 }
@@ -119,13 +108,13 @@ pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost], ui: 
 /// What a host has just said counts for more than its status.
 fn peers<'a>(surveyed: &[(&'a SSHHost, &'a Survey)], stored: &'a [SSHHost]) -> Vec<Peer<'a>> {
     let others = stored.iter().filter(|other| !surveyed.iter().any(|(host, _)| host.name() == other.name()));
-    let fresh = surveyed.iter().map(|(host, survey)| Peer { host, facts: &survey.facts });
+    let fresh = surveyed.iter().map(|(host, survey)| Peer { host, facts: &survey.inspection.facts });
     fresh.chain(others.filter_map(Peer::of)).collect()
 }
 
 impl Report {
     fn new(host: &SSHHost, survey: Result<&Survey, &anyhow::Error>, peers: &[Peer]) -> Self {
-        let control_plane = host.label(ROLE) == Some("control-plane");
+        let control_plane = host.label(ROLE) == Some(CONTROL_PLANE);
         let findings = survey.map_or(Vec::new(), |survey| {
             let found = preflight::findings(host, &survey.inspection, peers).into_iter();
             preflight::apply_waivers(host, found.chain(survey.virtual_ip.clone()).collect())
@@ -134,7 +123,7 @@ impl Report {
             name: host.name().into(),
             passed: survey.is_ok() && !findings.iter().any(|finding| finding.severity.blocks(control_plane)),
             error: survey.err().map(text::explain),
-            facts: survey.ok().map(|survey| survey.facts.clone()),
+            facts: survey.ok().map(|survey| survey.inspection.facts.clone()),
             findings,
             control_plane,
         }

@@ -7,8 +7,6 @@ use std::str::FromStr;
 
 use rudderpost_ops_management::names::Address;
 
-pub const SSH_PORT: u16 = 22;
-
 /// What ssh would be given on its command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Destination {
@@ -77,15 +75,12 @@ impl FromStr for Jump {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            _ if text.eq_ignore_ascii_case("none") => Ok(Self::Direct),
-            _ => {
-                let (earlier, last) =
-                    text.rsplit_once(',').map_or((None, text), |(earlier, last)| (Some(earlier), last));
-                let last: Destination = last.strip_prefix("ssh://").unwrap_or(last).parse()?;
-                Ok(Self::Via(Box::new(Destination { jump: earlier.map(str::parse).transpose()?, ..last })))
-            }
+        if text.eq_ignore_ascii_case("none") {
+            return Ok(Self::Direct);
         }
+        let (earlier, last) = text.rsplit_once(',').map_or((None, text), |(earlier, last)| (Some(earlier), last));
+        let last: Destination = last.strip_prefix("ssh://").unwrap_or(last).parse()?;
+        Ok(Self::Via(Box::new(Destination { jump: earlier.map(str::parse).transpose()?, ..last })))
     }
 }
 

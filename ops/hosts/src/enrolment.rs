@@ -6,27 +6,20 @@ use std::net::IpAddr;
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::names::Address;
 use rudderpost_ssh::api::{Bastion, Hop, SSHHost, SSHHostSpec};
+use rudderpost_ssh::transport::{SSH_PORT, port_or_default};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use super::destination::{Destination, SSH_PORT};
+use super::destination::Destination;
 use super::ssh_config::Route;
 use super::{ROLE, WORKER};
 
 /// Followed by the name of an inventory group that the host is in.
 pub const GROUP_LABEL: &str = "rudderpost.cluster.x-k8s.io/group.";
 
-pub fn port_of(host: &SSHHost) -> u16 {
-    port(host.spec.port)
-}
-
-fn port(port: Option<i32>) -> u16 {
-    port.and_then(|port| port.try_into().ok()).unwrap_or(SSH_PORT)
-}
-
 /// What tells one SSH server from another, however its address is spelled.
 fn server(address: &str, number: Option<i32>) -> (String, u16) {
-    (address.parse::<Address>().map_or_else(|_| address.to_owned(), |address| address.host), port(number))
+    (address.parse::<Address>().map_or_else(|_| address.to_owned(), |address| address.host), port_or_default(number))
 }
 
 pub fn is_same_bastion(one: &Bastion, other: &Bastion) -> bool {
@@ -92,7 +85,7 @@ impl Enrolment {
         let before = there.filter(|host| !is_elsewhere(host)).min_by_key(|host| host.name() != name);
         let mut after = match (before, existing.iter().find(|host| host.name() == name)) {
             (Some(host), _) if request.name.as_ref().is_some_and(|name| name != host.name()) => {
-                return Err(format!("it is SSHHost {} already; leave --name out to change that one", host.name()));
+                return Err(format!("it is SSHHost {} already; leave --name out to change that SSHHost", host.name()));
             }
             (Some(host), _) if host.is_deleting() => {
                 return Err(format!("SSHHost {} is being deleted; add it again once it is gone", host.name()));
@@ -101,8 +94,8 @@ impl Enrolment {
             (None, Some(other)) => {
                 let address = &other.spec.address;
                 return Err(format!(
-                    "SSHHost {name} is another host, at {address}. To change that one, give its address; to add this \
-                     one, choose a name with --name"
+                    "SSHHost {name} is another host, at {address}. To change that SSHHost, give its address; to add \
+                     this host, choose a name with --name"
                 ));
             }
             (None, None) if request.inventory_name.is_some() && !request.labels.contains_key(ROLE) => {

@@ -1,4 +1,4 @@
-//! Waiting for the controllers, in their own words.
+//! Waits for the controllers, and shows what they are waiting for.
 
 use std::time::Duration;
 
@@ -8,31 +8,43 @@ use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_ops_management::Ui;
 use tokio::time::Instant;
 
-const POLL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What the object waits for.
 pub fn blocker(object: &impl Conditioned) -> String {
-    let said =
+    let condition =
         [PAUSED, STALLED, WAITING].into_iter().filter_map(|type_| object.condition(type_)).find(|it| it.is_true());
-    said.map(|it| it.message.clone()).unwrap_or_default()
+    condition.map(|it| it.message.clone()).unwrap_or_default()
 }
 
-/// Repeats `look` until it has nothing to wait for, and notes each new cause. False if `patience` runs out; zero has no end.
+/// Shows a line of progress unless it is empty or repeats the last one.
+#[derive(Default)]
+pub struct ProgressNotes {
+    last: String,
+}
+
+impl ProgressNotes {
+    pub fn show(&mut self, ui: &Ui, text: &str) {
+        if self.last != text && !text.is_empty() {
+            ui.note(text);
+            self.last = text.to_owned();
+        }
+    }
+}
+
+/// Repeats `poll` until it has nothing to wait for, and notes each new cause. False if `timeout` runs out; zero has no end.
 pub async fn until_done(
     ui: &Ui,
-    patience: Duration,
-    mut look: impl AsyncFnMut() -> Result<Option<String>>,
+    timeout: Duration,
+    mut poll: impl AsyncFnMut() -> Result<Option<String>>,
 ) -> Result<bool> {
-    let (started, mut said) = (Instant::now(), String::new());
-    while let Some(cause) = look().await? {
-        if cause != said && !cause.is_empty() {
-            ui.note(&cause);
-            said = cause;
-        }
-        if !patience.is_zero() && started.elapsed() >= patience {
+    let (started, mut notes) = (Instant::now(), ProgressNotes::default());
+    while let Some(cause) = poll().await? {
+        notes.show(ui, &cause);
+        if !timeout.is_zero() && started.elapsed() >= timeout {
             return Ok(false);
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     Ok(true)
 }

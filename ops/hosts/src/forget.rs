@@ -9,14 +9,14 @@ use kube::api::{Api, DeleteParams, Patch, PatchParams, Preconditions};
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt, annotations};
-use rudderpost_ops_management::{Flags, Invocation, Target};
+use rudderpost_ops_management::{Invocation, Target};
 use rudderpost_ssh::api::{ClaimPhase, HostClaim, SSHHost, SSHMachine, reasons};
 use rudderpost_ssh::stored;
 use rudderpost_ssh::transport::Error;
 use serde_json::{Value, json};
 
 /// The manager needs two passes, but one that waits on the silent host may come first.
-const PATIENCE: Duration = Duration::from_secs(90);
+const DELETION_TIMEOUT: Duration = Duration::from_secs(90);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Returns the name of the host's Secret, which stays. With `force`, the host may still answer.
@@ -27,9 +27,9 @@ pub async fn forget(invocation: &Invocation, name: &str, force: bool) -> Result<
     let shown: SSHHost = target.get(namespace, name).await?;
     match &shown.spec.claim {
         Some(claim) => {
-            refuse_if_held(&target, &target.flags, &shown, claim).await?;
-            let contact = contact(&target, &shown, force).await?;
-            target.ui.note_lines(format!("{contact}\n{}", leftovers(name, claim)));
+            refuse_if_held(&target, &shown, claim).await?;
+            let reachability = require_unreachable(&target, &shown, force).await?;
+            target.ui.note_lines(format!("{reachability}\n{}", leftovers(name, claim)));
         }
         None => target.ui.note(format_args!("SSHHost {name} is not claimed, so there is nothing to clean.")),
     }
@@ -37,37 +37,41 @@ pub async fn forget(invocation: &Invocation, name: &str, force: bool) -> Result<
 
     let host: SSHHost = target.get(namespace, name).await?;
     if (host.uid(), &host.spec.claim) != (shown.uid(), &shown.spec.claim) {
-        bail!("nothing was changed, because the claim on SSHHost {name} has changed meanwhile; run this again");
+        bail!("nothing was changed, because the claim on SSHHost {name} has changed meanwhile; run this command again");
     }
-    let hosts = Api::namespaced(target.client.clone(), namespace);
-    remove(&hosts, &host).await.with_context(|| format!("cannot remove SSHHost {name}; this is safe to repeat"))?;
+    let hosts = target.api(namespace);
+    remove(&hosts, &host)
+        .await
+        .with_context(|| format!("cannot remove SSHHost {name}; this command is safe to repeat"))?;
     let gone = async {
         while hosts.get_metadata_opt(name).await?.is_some_and(|found| found.uid() == host.uid()) {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
         kube::Result::<()>::Ok(())
     };
-    match tokio::time::timeout(PATIENCE, gone).await {
+    match tokio::time::timeout(DELETION_TIMEOUT, gone).await {
         Ok(result) => result.map_err(|error| target.explain(error))?,
         Err(_) => {
-            bail!("SSHHost {name} has lost its claim, but goes only once a manager has freed its Secret; start one")
+            bail!(
+                "SSHHost {name} has lost its claim, but is deleted only once a manager has released its Secret. Start a manager"
+            )
         }
     }
     Ok(host.spec.credentials_ref.name)
 }
 
 /// A Machine has a Node to drain and perhaps an etcd member to remove, which only its own deletion does.
-async fn refuse_if_held(target: &Target, flags: &Flags, host: &SSHHost, claim: &HostClaim) -> Result<()> {
+async fn refuse_if_held(target: &Target, host: &SSHHost, claim: &HostClaim) -> Result<()> {
     if claim.phase == ClaimPhase::Releasing {
         return Ok(());
     }
-    let namespace = host.namespace().unwrap_or_default();
-    let holder = Api::<SSHMachine>::namespaced(target.client.clone(), &namespace).get_opt(&claim.machine).await?;
+    let (namespace, flags) = (&target.namespace, &target.flags);
+    let holder = target.api::<SSHMachine>(namespace).get_opt(&claim.machine).await?;
     let Some(holder) = holder.filter(|holder| holder.spec.claim.as_ref().is_some_and(|own| own.id == claim.id)) else {
         return Ok(());
     };
     let machine = match holder.owner_name::<Machine>() {
-        Some(name) => Api::<Machine>::namespaced(target.client.clone(), &namespace).get_opt(name).await?,
+        Some(name) => target.api::<Machine>(namespace).get_opt(name).await?,
         None => None,
     };
     let (kind, name, is_going) = match &machine {
@@ -75,7 +79,10 @@ async fn refuse_if_held(target: &Target, flags: &Flags, host: &SSHHost, claim: &
         None => ("SSHMachine", holder.name(), holder.is_deleting()),
     };
     let next = match is_going {
-        true => format!("It is being deleted; `{}` shows what that waits for", describe(flags, &namespace, claim)),
+        true => format!(
+            "It is being deleted; `rudderpost describe cluster {} -n {namespace}{}` shows what that waits for",
+            claim.cluster, flags.rudderpost
+        ),
         false => format!(
             "Delete that first: `kubectl{} -n {namespace} delete --wait=false {} {name}`",
             flags.kubectl,
@@ -85,12 +92,8 @@ async fn refuse_if_held(target: &Target, flags: &Flags, host: &SSHHost, claim: &
     bail!("nothing was changed, because {kind} {name} still holds SSHHost {}. {next}", host.name())
 }
 
-fn describe(flags: &Flags, namespace: &str, claim: &HostClaim) -> String {
-    format!("rudderpost describe cluster {} -n {namespace}{}", claim.cluster, flags.rudderpost)
-}
-
-/// Says how the server stands, and fails if it is alive: then it can still be cleaned.
-async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String> {
+/// Describes whether the host answers. Fails if it does, because then it can still be cleaned.
+async fn require_unreachable(target: &Target, host: &SSHHost, force: bool) -> Result<String> {
     let (name, ready) = (host.name(), host.condition(READY));
     // The manager may have a route that this machine lacks.
     let out_of_reach = [
@@ -100,7 +103,7 @@ async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String>
         reasons::INVALID_CREDENTIALS,
     ];
     let manager_agrees = ready.is_none_or(|ready| out_of_reach.contains(&ready.reason.as_str()));
-    let alive = match why_silent(target, host).await? {
+    let alive = match why_unreachable(target, host).await? {
         Some(cause) if manager_agrees => {
             return Ok(format!("SSHHost {name} cannot be cleaned: {cause}."));
         }
@@ -119,10 +122,15 @@ async fn contact(target: &Target, host: &SSHHost, force: bool) -> Result<String>
 }
 
 /// `None` if the server answers. A failed read from the management cluster says nothing about it, and is an error.
-async fn why_silent(target: &Target, host: &SSHHost) -> Result<Option<String>> {
+async fn why_unreachable(target: &Target, host: &SSHHost) -> Result<Option<String>> {
     let secret = &host.spec.credentials_ref.name;
-    let secrets = Api::<Secret>::namespaced(target.client.clone(), &host.namespace().unwrap_or_default());
-    if secrets.get_metadata_opt(secret).await.map_err(|error| target.explain(error))?.is_none() {
+    if target
+        .api::<Secret>(&target.namespace)
+        .get_metadata_opt(secret)
+        .await
+        .map_err(|error| target.explain(error))?
+        .is_none()
+    {
         return Ok(Some(format!("Secret {secret} does not exist")));
     }
     match stored::connect(&target.client, host).await.map_err(anyhow::Error::downcast) {

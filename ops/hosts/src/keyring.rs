@@ -35,7 +35,7 @@ impl KeyFile {
             certificate: None,
             path: file.into(),
         };
-        let algorithm = Header::of(&key.text).map(|header| header.public_key.algorithm());
+        let algorithm = KeyHeader::of(&key.text).map(|header| header.public_key.algorithm());
         if algorithm.is_some_and(|it| it.as_str().starts_with("sk-") || it.is_dsa()) {
             bail!("{} is a DSA or security key, which the manager cannot use; see --install-key", key.name);
         }
@@ -49,7 +49,8 @@ impl KeyFile {
 
     /// This key with each of its certificates, from `files` or from the one beside it.
     pub fn certified(&self, files: &[PathBuf]) -> Vec<Self> {
-        let (own, mut beside) = (Header::of(&self.text).map(|it| it.public_key()), self.path.clone().into_os_string());
+        let (own, mut beside) =
+            (KeyHeader::of(&self.text).map(|it| it.public_key()), self.path.clone().into_os_string());
         beside.push("-cert.pub");
         let beside = PathBuf::from(beside);
         let read = |file: &PathBuf| {
@@ -65,7 +66,7 @@ impl KeyFile {
 
     pub fn is_encrypted(&self) -> bool {
         let is_pem_encrypted = || self.text.expose_secret().lines().take(2).any(|line| line.contains("ENCRYPTED"));
-        Header::of(&self.text).map_or_else(is_pem_encrypted, |header| header.is_encrypted)
+        KeyHeader::of(&self.text).map_or_else(is_pem_encrypted, |header| header.is_encrypted)
     }
 
     pub fn proof(&self, passphrase: Option<&SecretString>) -> AuthMethod {
@@ -82,12 +83,12 @@ impl KeyFile {
 }
 
 /// What a private key in OpenSSH's format shows without its passphrase.
-pub struct Header {
+pub struct KeyHeader {
     is_encrypted: bool,
     public_key: PublicKey,
 }
 
-impl Header {
+impl KeyHeader {
     pub fn of(key: &SecretString) -> Option<Self> {
         // `from_openssh` refuses a blank line or lines of uneven length, which ssh accepts.
         let body: String = key.expose_secret().lines().filter(|line| !line.starts_with("-----")).collect();

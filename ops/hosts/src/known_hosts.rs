@@ -6,16 +6,14 @@ use anyhow::{Context, Result, bail};
 use aws_lc_rs::hmac;
 use regex::Regex;
 use rudderpost_ops_management::input::Input;
-use rudderpost_ssh::transport::HostKey;
+use rudderpost_ssh::transport::{HostKey, SSH_PORT};
 use ssh_key::known_hosts::{Entry, HostPatterns, Marker};
-
-use super::destination::SSH_PORT;
 
 #[derive(Default)]
 pub struct KnownHosts(String);
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Known {
+pub struct KnownKeys {
     pub keys: Vec<HostKey>,
     pub revoked: Vec<HostKey>,
     /// The CAs that may vouch for its key.
@@ -24,7 +22,7 @@ pub struct Known {
     pub revocation_list: Option<PathBuf>,
 }
 
-impl Known {
+impl KnownKeys {
     /// Adds the file of ssh's `RevokedHostKeys`. As for ssh, one that cannot be read trusts no host.
     pub fn add_revocations(&mut self, file: &Path) -> Result<()> {
         let bytes = std::fs::read(file).with_context(|| format!("cannot read RevokedHostKeys {}", file.display()))?;
@@ -66,7 +64,7 @@ impl KnownHosts {
 
     /// As in ssh, the lines for the bare name serve for another port that has none of its own. Their keys only vouch: a
     /// different one contradicts nothing, since another server may listen there.
-    pub fn lookup(&self, host: &str, port: u16, presented: &HostKey) -> Known {
+    pub fn lookup(&self, host: &str, port: u16, presented: &HostKey) -> KnownKeys {
         let mut bare = self.lines_for(host);
         if port == SSH_PORT {
             return bare;
@@ -81,8 +79,8 @@ impl KnownHosts {
     }
 
     /// Like ssh, this passes over lines that it cannot read.
-    fn lines_for(&self, name: &str) -> Known {
-        let mut known = Known::default();
+    fn lines_for(&self, name: &str) -> KnownKeys {
+        let mut known = KnownKeys::default();
         let lines = self.0.lines().filter(|line| !line.trim_start().starts_with('#'));
         for entry in lines.flat_map(str::parse::<Entry>).filter(|entry| matches(entry.host_patterns(), name)) {
             let list = match entry.marker() {
@@ -150,6 +148,6 @@ mod tests {
     #[test]
     fn keeps_revoked_keys_apart() {
         let known = KnownHosts(format!("@revoked * {KEY}")).lookup("rack1", 22, &KEY.parse().unwrap());
-        assert_eq!(known, Known { keys: vec![], revoked: vec![KEY.parse().unwrap()], ..Default::default() });
+        assert_eq!(known, KnownKeys { keys: vec![], revoked: vec![KEY.parse().unwrap()], ..Default::default() });
     }
 }

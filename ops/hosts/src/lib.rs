@@ -3,7 +3,7 @@
 pub mod accept;
 pub mod add;
 pub mod check;
-mod dedicated;
+mod dedicated_key;
 pub mod destination;
 pub mod enrolment;
 pub mod etcd_restore;
@@ -13,6 +13,7 @@ pub mod inventory;
 pub mod keyring;
 mod known_hosts;
 pub mod list;
+mod live_state;
 mod login;
 pub mod logs;
 pub mod maintenance;
@@ -24,7 +25,6 @@ pub mod roll;
 mod secrets;
 mod ssh_args;
 mod ssh_config;
-mod standing;
 pub mod trust;
 
 /// The label that the built-in template selects hosts by.

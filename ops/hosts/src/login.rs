@@ -22,7 +22,7 @@ pub struct Attempt {
 }
 
 /// The flags that a message about a refused login points to.
-pub struct Flags {
+pub struct FlagNames {
     pub key: &'static str,
     pub passphrase: &'static str,
     pub password: &'static str,
@@ -30,9 +30,9 @@ pub struct Flags {
 
 /// What the user has typed for each key file, so that none is asked about twice.
 #[derive(Default)]
-pub struct Passphrases(HashMap<String, Option<SecretString>>);
+pub struct TypedPassphrases(HashMap<String, Option<SecretString>>);
 
-impl Passphrases {
+impl TypedPassphrases {
     fn known(&self, key: &KeyFile, given: Option<&SecretString>) -> Option<AuthMethod> {
         let passphrase = given.or_else(|| self.0.get(&key.name)?.as_ref());
         (passphrase.is_some() || !key.is_encrypted()).then(|| key.proof(passphrase))
@@ -50,8 +50,8 @@ impl Passphrases {
 pub async fn find(
     attempts: &[Attempt],
     passphrase: Option<&SecretString>,
-    typed: &mut Passphrases,
-    flags: &Flags,
+    typed: &mut TypedPassphrases,
+    flags: &FlagNames,
     ui: &Ui,
 ) -> Result<Vec<Result<AuthMethod>>> {
     let mut searches: Vec<_> = attempts.iter().map(|attempt| Search::new(attempt, passphrase, typed)).collect();
@@ -87,7 +87,7 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(attempt: &'a Attempt, passphrase: Option<&SecretString>, typed: &Passphrases) -> Self {
+    fn new(attempt: &'a Attempt, passphrase: Option<&SecretString>, typed: &TypedPassphrases) -> Self {
         let ready = attempt.keys.iter().filter_map(|key| typed.known(key, passphrase));
         let locked = attempt.keys.iter().filter(|key| typed.known(key, passphrase).is_none()).collect();
         Self { attempt, locked, next: ready.chain(attempt.others.clone()).collect(), outcome: None }
@@ -95,12 +95,10 @@ impl<'a> Search<'a> {
 
     /// Whether it is this server that refuses, and not its bastion, so that something else may be worth a try.
     fn is_open(&self) -> bool {
-        match &self.outcome {
-            Some(Err(Error::AuthenticationFailed { endpoint, .. })) => {
-                endpoint.starts_with(&self.attempt.target.endpoint())
-            }
-            outcome => matches!(outcome, Some(Err(Error::InvalidCredentials(_)))),
-        }
+        matches!(
+            self.outcome,
+            Some(Err(Error::AuthenticationFailed { is_bastion: false, .. } | Error::InvalidCredentials(_)))
+        )
     }
 
     fn wants_password(&self) -> bool {
@@ -109,12 +107,14 @@ impl<'a> Search<'a> {
             && !self.attempt.others.iter().any(|proof| matches!(proof, AuthMethod::Password(_)))
     }
 
-    fn result(self, flags: &Flags) -> Result<AuthMethod> {
+    fn result(self, flags: &FlagNames) -> Result<AuthMethod> {
         let locked = self.locked.first().filter(|_| self.is_open());
         let advice = match locked {
             Some(key) => format!(". {} is encrypted: give its passphrase with {}", key.name, flags.passphrase),
-            None if self.wants_password() => format!(". {} and {} give others", flags.key, flags.password),
-            None if self.is_open() => format!(". {} gives another key", flags.key),
+            None if self.wants_password() => {
+                format!(". Give another key with {}, or a password with {}", flags.key, flags.password)
+            }
+            None if self.is_open() => format!(". Give another key with {}", flags.key),
             None => String::new(),
         };
         self.outcome.ok_or_else(|| anyhow!("no login was tried"))?.map_err(|error| anyhow!("{error}{advice}"))

@@ -12,6 +12,8 @@ use rudderpost_ssh::api::{SSHHost, SSHMachine, reasons};
 pub use rudderpost_ssh::host::BOOTSTRAP_RUN;
 use rudderpost_ssh::stored;
 
+use crate::follow::ProgressNotes;
+
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 pub const LATEST: &str = "latest";
 
@@ -28,7 +30,7 @@ pub async fn of_host(target: &Target, query: &Query, print: impl Fn(&str) -> Res
 }
 
 pub async fn of_machine(target: &Target, query: &Query, print: impl Fn(&str) -> Result<()>) -> Result<()> {
-    let (claim_id, host) = started_claim(target, &target.namespace, query).await?;
+    let (claim_id, host) = started_claim(target, query).await?;
     read(target, &target.get(&target.namespace, &host).await?, Some(&claim_id), query, print).await
 }
 
@@ -48,11 +50,10 @@ async fn read(
         // It may be about to begin.
         None if wanted == BOOTSTRAP_RUN && claim_id.is_some() => wanted,
         None if runs.is_empty() => bail!("SSHHost {} has no logs. Cleaning removes them", host.name()),
-        None => bail!(format!("SSHHost {} has no run {wanted}; it has {}", host.name(), runs.join(", "))),
+        None => bail!("SSHHost {} has no run {wanted}; it has {}", host.name(), runs.join(", ")),
     };
     if runs.len() > 1 {
-        let all = runs.join(", ");
-        target.ui.note(format!("This is the run {run}. --run chooses among: {all}"));
+        target.ui.note(format!("This is the run {run}. --run chooses among: {}", runs.join(", ")));
     }
     let mut offset = 0;
     loop {
@@ -70,8 +71,8 @@ async fn read(
 }
 
 /// The claim's ID and host, once there can be a log.
-async fn started_claim(target: &Target, namespace: &str, args: &Query) -> Result<(String, String)> {
-    let mut said = String::new();
+async fn started_claim(target: &Target, args: &Query) -> Result<(String, String)> {
+    let (namespace, mut notes) = (&target.namespace, ProgressNotes::default());
     loop {
         let machine: Machine = target.get(namespace, &args.name).await?;
         let reference = &machine.spec.infrastructure_ref;
@@ -88,10 +89,7 @@ async fn started_claim(target: &Target, namespace: &str, args: &Query) -> Result
         if !args.follow || ready.is_some_and(|ready| reasons::is_failure(&ready.reason)) {
             bail!(why);
         }
-        if why != said {
-            target.ui.note(&why);
-            said = why;
-        }
+        notes.show(&target.ui, &why);
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }

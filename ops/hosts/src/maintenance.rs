@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::{Timestamp, Unit};
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use rudderpost_api::Conditioned;
 use rudderpost_api::operation::Kind;
 use rudderpost_ops_management::Target;
@@ -32,7 +32,7 @@ pub async fn set(target: &Target, name: &str, args: Request) -> Result<Option<Ti
     let reason = args.reason.or(kept).filter(|reason| !reason.is_empty());
     let patch = json!({"spec": {"maintenance": until.map(|until| json!({"until": until, "reason": reason}))}});
     let params = PatchParams { field_manager: Some("rudderpost-maintenance".into()), ..Default::default() };
-    let hosts = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
+    let hosts = target.api::<SSHHost>(namespace);
     hosts.patch(name, &params, &Patch::Merge(patch)).await.map_err(|error| target.explain(error))?;
     let Some(timeout) = args.wait else { return Ok(until) };
 
@@ -53,7 +53,9 @@ pub async fn set(target: &Target, name: &str, args: Request) -> Result<Option<Ti
     match (follow::until_done(&target.ui, timeout, look).await?, until) {
         (true, _) => Ok(until),
         (false, Some(_)) => {
-            bail!("SSHHost {name} is not in maintenance yet, so leave it on. The request stands; --end takes it back")
+            bail!(
+                "SSHHost {name} is not in maintenance yet, so leave it on. The request remains; pass --end to withdraw it"
+            )
         }
         (false, None) => bail!("SSHHost {name} is not in service yet. Its Node is uncordoned once it is Ready"),
     }

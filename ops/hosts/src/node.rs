@@ -71,7 +71,7 @@ pub async fn init(args: &Init, ui: &Ui, print: impl Fn(&str) -> Result<()>) -> R
         }
         Next::Follow => ui.note(format_args!("{source} is running on {name} already; following it")),
         Next::Start => {
-            ui.note(format_args!("These steps will run as root on {name}, and nothing takes them back:"));
+            ui.note(format_args!("These steps will run as root on {name}, and cannot be undone:"));
             compiled.steps.iter().for_each(|step| ui.note(format_args!("  {step}")));
             if let Marker::Occupied { evidence } = &inspection.marker {
                 ui.note(format_args!("{name} has Kubernetes already: {evidence}"));
@@ -121,7 +121,9 @@ fn next(last: &Run, same_input: bool, again: bool) -> Result<Next> {
     let before = match last {
         Run::NotStarted => return Ok(Next::Start),
         Run::Running { .. } if same_input => return Ok(Next::Follow),
-        Run::Running { step } => bail!("nothing was changed: another cloud-config is at step {step}. Wait for its end"),
+        Run::Running { step } => {
+            bail!("nothing was changed: another cloud-config is at step {step}. Wait until it ends")
+        }
         _ if again => return Ok(Next::Start),
         Run::Succeeded if same_input => return Ok(Next::Nothing),
         Run::Succeeded => "another cloud-config, or this one with other flags, has run here".to_owned(),
@@ -146,7 +148,7 @@ async fn follow(host: &mut Host, ui: &Ui, print: impl Fn(&str) -> Result<()>) ->
             }
             Run::Failed { step, exit_code, .. } => bail!("step {step} failed with exit code {exit_code}. {advice}"),
             Run::Interrupted { step, .. } => bail!("the run was killed during step {step}. {advice}"),
-            Run::NotStarted | Run::Running { .. } => bail!("the run's journal has gone from {FOLDER}"),
+            Run::NotStarted | Run::Running { .. } => bail!("the run's journal has been removed from {FOLDER}"),
         }
     }
 }

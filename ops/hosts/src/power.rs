@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_machines::operations;
@@ -19,17 +19,17 @@ use serde_json::json;
 use super::follow;
 
 /// A control plane that runs answers within a few seconds.
-const CLEARANCE_PATIENCE: Duration = Duration::from_secs(20);
+const CLEARANCE_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verb {
+pub enum Action {
     On,
     Off,
     Cycle,
 }
 
 pub struct Request {
-    pub verb: Verb,
+    pub action: Action,
     /// Ask the operating system to shut down.
     pub soft: bool,
     /// Switch off a claimed host that is not in maintenance.
@@ -46,13 +46,10 @@ pub async fn status(target: &Target, name: &str) -> Result<Power> {
 async fn open(target: &Target, name: &str) -> Result<(SSHHost, Redfish, Power)> {
     let namespace = &target.namespace;
     let host: SSHHost = target.get(namespace, name).await?;
-    let settings = host
-        .spec
-        .bmc
-        .as_ref()
-        .with_context(|| format!("SSHHost {name} has no spec.bmc; give its address and credentials there"))?;
-    let secret =
-        Api::<Secret>::namespaced(target.client.clone(), namespace).get_opt(&settings.credentials_ref.name).await;
+    let Some(settings) = &host.spec.bmc else {
+        bail!("SSHHost {name} has no spec.bmc. Set the address and credentials of its BMC there")
+    };
+    let secret = target.api::<Secret>(namespace).get_opt(&settings.credentials_ref.name).await;
     let about = || format!("SSHHost {name}");
     let bmc = Redfish::new(settings, secret.map_err(|error| target.explain(error))?.as_ref()).with_context(about)?;
     let power = bmc.power().await.with_context(about)?;
@@ -64,7 +61,7 @@ pub async fn switch(target: &Target, name: &str, args: &Request) -> Result<()> {
     let (namespace, about) = (&target.namespace, || format!("SSHHost {name}"));
     target.announce();
     refuse_if_paused(target, &host).await?;
-    if args.verb != Verb::On && power != Power::Off {
+    if args.action != Action::On && power != Power::Off {
         if !args.force {
             require_maintenance(target, &host).await?;
         }
@@ -79,30 +76,29 @@ pub async fn switch(target: &Target, name: &str, args: &Request) -> Result<()> {
         let reset = if args.soft { Reset::GracefulShutdown } else { Reset::ForceOff };
         reset_until(&target.ui, &bmc, reset, Power::Off, args.timeout).await.with_context(about)?;
     }
-    if args.verb == Verb::Cycle || (args.verb == Verb::On && power != Power::On) {
+    if args.action == Action::Cycle || (args.action == Action::On && power != Power::On) {
         reset_until(&target.ui, &bmc, Reset::On, Power::On, args.timeout).await.with_context(about)?;
     }
     Ok(())
 }
 
-async fn reset_until(ui: &Ui, bmc: &Redfish, reset: Reset, wanted: Power, patience: Duration) -> Result<()> {
+async fn reset_until(ui: &Ui, bmc: &Redfish, reset: Reset, wanted: Power, timeout: Duration) -> Result<()> {
     bmc.reset(reset).await?;
     let look = async || Ok((bmc.power().await? != wanted).then(|| format!("Waiting for the BMC to report {wanted:?}")));
     ensure!(
-        follow::until_done(ui, patience, look).await?,
-        "the BMC has taken the order, and still does not report {wanted:?}"
+        follow::until_done(ui, timeout, look).await?,
+        "the BMC has accepted the request, but still does not report {wanted:?}"
     );
     Ok(())
 }
 
 async fn refuse_if_paused(target: &Target, host: &SSHHost) -> Result<()> {
     let Some(claim) = &host.spec.claim else { return Ok(()) };
-    let (clusters, name) =
-        (Api::<Cluster>::namespaced(target.client.clone(), &host.namespace().unwrap_or_default()), &claim.cluster);
-    let is_paused =
-        clusters.get_opt(name).await.map_err(|error| target.explain(error))?.is_some_and(|it| it.is_paused());
+    let name = &claim.cluster;
+    let cluster =
+        target.api::<Cluster>(&target.namespace).get_opt(name).await.map_err(|error| target.explain(error))?;
     ensure!(
-        !is_paused,
+        !cluster.is_some_and(|it| it.is_paused()),
         "nothing was changed, because Cluster {name} claims SSHHost {} and is paused. Resume it first",
         host.name()
     );
@@ -137,17 +133,17 @@ async fn await_clearance(target: &Target, host: &SSHHost) -> Result<()> {
         let Some(ask) = hold.ask else { return Ok(Some(hold.message)) };
         let mut patch = ask.patch().clone();
         patch["metadata"]["resourceVersion"] = json!(machine.resource_version());
-        let machines = Api::<Machine>::namespaced(target.client.clone(), &host.namespace().unwrap_or_default());
+        let machines = target.api::<Machine>(&target.namespace);
         match machines.patch(machine.name(), &PatchParams::default(), &Patch::Merge(patch)).await {
             Err(kube::Error::Api(status)) if status.is_conflict() => {}
             result => drop(result.map_err(|error| target.explain(error))?),
         }
         Ok(Some(String::new()))
     };
-    let is_cleared = follow::until_done(&target.ui, CLEARANCE_PATIENCE, look).await?;
+    let is_cleared = follow::until_done(&target.ui, CLEARANCE_TIMEOUT, look).await?;
     ensure!(
         is_cleared,
-        "nothing was changed, because the control plane has not said that it can do without SSHHost {}",
+        "nothing was changed, because the control plane has not confirmed that it can do without SSHHost {}",
         host.name()
     );
     Ok(())

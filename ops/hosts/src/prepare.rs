@@ -15,7 +15,7 @@ use rudderpost_ssh::{cloud_config, install};
 /// The installation runs under a claim of its own, whose ID begins so. A controller's IDs are hexadecimal.
 const CLAIM_PREFIX: &str = "prepare";
 const MARKER: &str = "/var/lib/rudderpost/claim";
-const POLL: Duration = Duration::from_millis(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 pub async fn prepare(version: &KubernetesVersion, keep_cloud: bool, source: &ArtifactChoice, ui: &Ui) -> Result<()> {
     ensure!(
@@ -28,7 +28,7 @@ pub async fn prepare(version: &KubernetesVersion, keep_cloud: bool, source: &Art
     );
     // Not /tmp, which may be in memory.
     let cache = tempfile::tempdir_in("/var/tmp").context("cannot create a folder in /var/tmp")?;
-    let supply = ArtifactCache::new(source.source()?, cache.path().into());
+    let artifacts = ArtifactCache::new(source.source()?, cache.path().into());
     let mut host = Host::local();
     let unfinished = unfinished_claim();
     let inspection = host.inspect(unfinished.as_deref()).await.context("this machine cannot be prepared")?;
@@ -46,14 +46,14 @@ pub async fn prepare(version: &KubernetesVersion, keep_cloud: bool, source: &Art
     ));
     ui.require_consent("Go ahead?", "nothing was changed")?;
     if let Some(id) = unfinished {
-        host.clean(&id).await.context("cannot clear away an earlier attempt")?;
+        host.clean(&id).await.context("cannot clean up after an earlier attempt")?;
     }
 
     let id = format!("{CLAIM_PREFIX}{:016x}", rand::random::<u64>());
     let claim = HostClaim { id, machine: "host-prepare".into(), cluster: "none".into(), ..Default::default() };
     host.mark("local", &claim).await.context("this machine cannot be prepared")?;
-    let installed = install(&mut host, &claim.id, version, facts, &supply, ui).await;
-    let cleaned = host.clean(&claim.id).await.context("cannot clear up after the installation");
+    let installed = install(&mut host, &claim.id, version, facts, &artifacts, ui).await;
+    let cleaned = host.clean(&claim.id).await.context("cannot clean up after the installation");
     installed.and(cleaned).context("the machine keeps its identity, and this command is safe to repeat")?;
 
     install::clear_identity(&mut host, keep_cloud).await.context("cannot clear this machine's identity")
@@ -69,22 +69,22 @@ async fn install(
     claim_id: &str,
     version: &KubernetesVersion,
     facts: &Facts,
-    supply: &ArtifactCache,
+    artifacts: &ArtifactCache,
     ui: &Ui,
 ) -> Result<()> {
-    let order = InstallRequest {
+    let request = InstallRequest {
         version: Some(version.clone()),
         architecture: facts.architecture.clone(),
         // A copy may take either role.
         control_plane: true,
         ..Default::default()
     };
-    let mut delivery = FileTransfer::prepare(host, &order, supply).await?;
-    delivery.files.iter().for_each(|parcel| ui.note(format_args!("Getting {parcel}")));
-    while delivery.outstanding().next().is_some() {
-        delivery.send(host, claim_id, supply, Duration::from_secs(60)).await?;
+    let mut transfer = FileTransfer::prepare(host, &request, artifacts).await?;
+    transfer.files.iter().for_each(|file| ui.note(format_args!("Getting {file}")));
+    while transfer.outstanding().next().is_some() {
+        transfer.send(host, claim_id, artifacts, Duration::from_secs(60)).await?;
     }
-    let options = Options { installation: delivery.script(&order), ..Default::default() };
+    let options = Options { installation: transfer.script(&request), ..Default::default() };
     host.start(claim_id, &cloud_config::compile(b"#cloud-config\n", &Variables::default(), &options)?).await?;
 
     let mut offset = 0;
@@ -95,14 +95,14 @@ async fn install(
             break;
         }
         offset = chunk.next_offset;
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     match host.inspect(Some(claim_id)).await?.marker {
         Marker::Ours(Run::Succeeded) => {}
         Marker::Ours(Run::Failed { step, exit_code, .. }) => bail!("step {step} failed with exit code {exit_code}"),
         _ => bail!("the installation was interrupted"),
     }
-    if !delivery.has_images() {
+    if !transfer.has_images() {
         ui.note("The artifact source has no images for this version, so none are preloaded; see `rudderpost bundle`.");
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, ListParams, Patch, PatchParams};
+use kube::api::{Api, Patch, PatchParams};
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::{Target, Ui, text};
 use rudderpost_ssh::api::{Bastion, ClaimPhase, SSHHost};
@@ -20,7 +20,7 @@ const FIELD_MANAGER: &str = "rudderpost-host-trust";
 pub struct Pinned<'a> {
     pub host: &'a str,
     pub fingerprint: String,
-    pub is_bastions: bool,
+    pub is_for_bastion: bool,
 }
 
 /// Tells `report` of each new pin, and returns whether there was any. Only keys with one of the `fingerprints` are
@@ -32,7 +32,7 @@ pub async fn trust(
     report: impl Fn(Pinned) -> Result<()>,
 ) -> Result<bool> {
     let (namespace, ui) = (&target.namespace, &target.ui);
-    let api = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
+    let api = target.api::<SSHHost>(namespace);
     let mut host: SSHHost = target.get(namespace, name).await?;
     let credentials = async {
         let secret: Secret = target.get(namespace, &host.spec.credentials_ref.name).await?;
@@ -51,24 +51,19 @@ pub async fn trust(
         let bastion = server.hops()[depth].clone();
         let presented = new_key(&bastion, &login_for(&bastion)?).await.context("cannot ask the bastion for its key")?;
         let Some(key) = presented else { continue };
-        let mut behind = api.list(&ListParams::default()).await.map_err(|error| target.explain(error))?.items;
+        let mut behind = target.list::<SSHHost>(namespace, None).await?;
         let lacks_key =
             |it: &Bastion| shares_hop(it, &chain, depth) && !it.hops()[depth].host_keys.contains(&key.to_string());
         behind.retain(|other| other.spec.bastion.as_ref().is_some_and(lacks_key));
         let names: Vec<_> = behind.iter().map(MetaExt::name).collect();
-        let meaning = format!("The new key is pinned on every SSHHost behind it: {}.", names.join(", "));
+        let consequence = format!("The new key is pinned on every SSHHost behind it: {}.", names.join(", "));
         let what = format!("The bastion {}", bastion.endpoint());
-        accept(&what, &bastion, &login_for(&bastion)?, &key, &meaning, fingerprints, ui).await?;
+        accept(&what, &bastion, &login_for(&bastion)?, &key, &consequence, fingerprints, ui).await?;
         for other in &behind {
             let is_last = other.spec.bastion.as_ref().is_some_and(|it| it.via.len() == depth);
-            pin(
-                &api,
-                other,
-                &if is_last { "/spec/bastion".into() } else { format!("/spec/bastion/via/{depth}") },
-                &key,
-            )
-            .await?;
-            report(Pinned { host: other.name(), fingerprint: key.fingerprint(), is_bastions: true })?;
+            let path = if is_last { "/spec/bastion".into() } else { format!("/spec/bastion/via/{depth}") };
+            pin(&api, other, &path, &key).await?;
+            report(Pinned { host: other.name(), fingerprint: key.fingerprint(), is_for_bastion: true })?;
         }
         host.spec.bastion.iter_mut().for_each(|it| *it.host_keys_mut(depth) = vec![key.to_string()]);
         (server, changed) = (transport::Target::of(&host)?, true);
@@ -76,18 +71,10 @@ pub async fn trust(
 
     let via = login_for(&server)?;
     if let Some(key) = new_key(&server, &via).await? {
-        accept(
-            &format!("SSHHost {name} ({})", server.endpoint()),
-            &server,
-            &via,
-            &key,
-            &meaning(&host),
-            fingerprints,
-            ui,
-        )
-        .await?;
+        let what = format!("SSHHost {name} ({})", server.endpoint());
+        accept(&what, &server, &via, &key, &consequence(&host), fingerprints, ui).await?;
         pin(&api, &host, "/spec", &key).await?;
-        report(Pinned { host: name, fingerprint: key.fingerprint(), is_bastions: false })?;
+        report(Pinned { host: name, fingerprint: key.fingerprint(), is_for_bastion: false })?;
         (server.host_keys, changed) = (vec![key], true);
         // A reinstallation often loses authorized_keys as well.
         let login = async { anyhow::Ok(transport::Connection::open(&server, &credentials?).await?) };
@@ -102,8 +89,8 @@ async fn new_key(server: &transport::Target, via: &Credentials) -> Result<Option
     Ok(Some(fetch_host_key(server, via).await?).filter(|key| !server.host_keys.contains(key)))
 }
 
-/// What accepting the key sets going.
-fn meaning(host: &SSHHost) -> String {
+/// What happens once the key is accepted.
+fn consequence(host: &SSHHost) -> String {
     let Some(claim) = &host.spec.claim else {
         return "No machine holds it. With the new key it is checked again, and can be claimed once that passes."
             .to_owned();
@@ -116,8 +103,8 @@ fn meaning(host: &SSHHost) -> String {
              does not come back: delete that Machine, and the host returns to the pool."
         ),
         ClaimPhase::Releasing => format!(
-            "It has yet to be cleaned after SSHMachine {machine} of Cluster {cluster}, which now goes ahead. Nothing is \
-             removed from a host that was reinstalled."
+            "It has yet to be cleaned after SSHMachine {machine} of Cluster {cluster}, and the cleaning now goes ahead. \
+             Nothing is removed from a host that was reinstalled."
         ),
     }
 }
@@ -127,7 +114,7 @@ async fn accept(
     server: &transport::Target,
     via: &Credentials,
     key: &HostKey,
-    meaning: &str,
+    consequence: &str,
     fingerprints: &[String],
     ui: &Ui,
 ) -> Result<()> {
@@ -140,13 +127,13 @@ async fn accept(
     if !fingerprints.is_empty() && !fingerprints.contains(&key.fingerprint()) {
         bail!("no --fingerprint names that key, so it was not accepted");
     }
-    ui.note(meaning);
+    ui.note(consequence);
     if trust::certified_key(server, via, &server.address, &known, ui).await?.as_ref() == Some(key) {
         ui.note("A @cert-authority in known_hosts vouches for the new key.");
     }
     if fingerprints.is_empty() && !ui.assumes_yes {
         ui.note(
-            "At its console, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` prints its key; --fingerprint takes that.",
+            "At the server's console, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` prints the fingerprint to compare, or to pass as --fingerprint.",
         );
         if !trust::ask(ui, "Trust the new key?")? {
             bail!("the key was not accepted");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::ResourceExt;
-use kube::api::{Api, PostParams};
+use kube::api::PostParams;
 use rudderpost_api::Conditioned;
 use rudderpost_api::condition::STALLED;
 use rudderpost_ops_management::{Invocation, Target, names};
@@ -75,7 +75,7 @@ fn read_script(path: &Path) -> Result<String> {
     };
     let mut bytes = Vec::new();
     source.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_SCRIPT_BYTES, "it is larger than 64 KiB; have it fetch the rest");
+    ensure!(bytes.len() <= MAX_SCRIPT_BYTES, "it is larger than 64 KiB; have the script download the rest");
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).context("it is not UTF-8 text")?;
     // A shell would take the mark for a command, and each carriage return for part of a word.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -99,7 +99,7 @@ pub async fn roll(invocation: &Invocation, args: Request) -> Result<(String, Opt
     let steps = [script.as_ref().map(|_| "runs the script"), args.reboot.then_some("reboots")];
     let steps: Vec<&str> = steps.into_iter().flatten().collect();
     target.ui.note(format_args!(
-        "One at a time, each of these is drained and {}: {}",
+        "One at a time, each of these hosts is drained and {}: {}",
         steps.join(" and "),
         names.join(", ")
     ));
@@ -114,11 +114,11 @@ pub async fn roll(invocation: &Invocation, args: Request) -> Result<(String, Opt
     };
     let mut roll = SSHHostRoll { spec, ..Default::default() };
     roll.metadata.generate_name = Some("roll-".into());
-    let rolls = Api::<SSHHostRoll>::namespaced(target.client.clone(), namespace);
+    let rolls = target.api::<SSHHostRoll>(namespace);
     let name = rolls.create(&PostParams::default(), &roll).await.map_err(|error| target.explain(error))?.name_any();
     let kubectl = format!("kubectl{} -n {namespace}", target.flags.kubectl);
     target.ui.note(format_args!(
-        "The manager goes on without this command. `{kubectl} get sshhostroll {name}` shows the roll, and deleting it ends it."
+        "The manager goes on without this command. `{kubectl} get sshhostroll {name}` shows the roll, and deleting the SSHHostRoll stops it."
     ));
     if args.no_wait {
         return Ok((name, None));
@@ -127,7 +127,7 @@ pub async fn roll(invocation: &Invocation, args: Request) -> Result<(String, Opt
     let look = async || {
         let roll: SSHHostRoll = target.get(namespace, &name).await?;
         if let Some(stalled) = roll.condition(STALLED) {
-            bail!("{}{}", stalled.message, end_of_log(&target, namespace, &roll).await);
+            bail!("{}{}", stalled.message, end_of_log(&target, &roll).await);
         }
         done = roll.status.as_ref().and_then(|status| status.done).unwrap_or(0);
         Ok((!roll.is_true(COMPLETE)).then(|| follow::blocker(&roll)))
@@ -137,9 +137,9 @@ pub async fn roll(invocation: &Invocation, args: Request) -> Result<(String, Opt
 }
 
 /// On further lines: what the step at which the roll has stopped has printed.
-async fn end_of_log(target: &Target, namespace: &str, roll: &SSHHostRoll) -> String {
+async fn end_of_log(target: &Target, roll: &SSHHostRoll) -> String {
     let Some(visit) = roll.visit() else { return String::new() };
-    let Ok(host) = target.get::<SSHHost>(namespace, &visit.host).await else { return String::new() };
+    let Ok(host) = target.get::<SSHHost>(&target.namespace, &visit.host).await else { return String::new() };
     let excerpt = rudderpost_ssh::descriptor::log_excerpt(&target.client, &host, None, RunKind::Roll).await;
     excerpt.map(|excerpt| format!("\n{excerpt}")).unwrap_or_default()
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use rudderpost_ops_management::input::Input;
 use rudderpost_ops_management::names::Address;
+use rudderpost_ssh::transport::SSH_PORT;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use super::destination::{Destination, Jump, SSH_PORT};
+use super::destination::{Destination, Jump};
 use super::ssh_args;
 
 /// `Match exec` runs the user's commands.
@@ -57,9 +58,9 @@ impl Route {
 
 /// What `ssh -G` prints: a line for each option.
 #[derive(Clone, Default)]
-struct Report(String);
+struct EffectiveOptions(String);
 
-impl Report {
+impl EffectiveOptions {
     fn all(&self, option: &'static str) -> impl Iterator<Item = &str> {
         self.0.lines().filter_map(move |line| line.strip_prefix(option)?.strip_prefix(' '))
     }
@@ -78,7 +79,7 @@ pub struct SshConfig {
     /// Without ssh, only a configuration of the user's own is missed.
     is_own: bool,
     /// Without any configuration.
-    defaults: OnceCell<Report>,
+    defaults: OnceCell<EffectiveOptions>,
 }
 
 impl SshConfig {
@@ -109,7 +110,7 @@ impl SshConfig {
         let (mut bastions, is_silent) = (Vec::new(), jump.is_none());
         while let Some(Jump::Via(via)) = jump {
             if bastions.len() == MAX_BASTIONS {
-                bail!("it is behind more than {MAX_BASTIONS} bastions, or they lead in a circle");
+                bail!("it is behind more than {MAX_BASTIONS} bastions, or its bastions lead in a circle");
             }
             let bastion;
             (bastion, jump) = self.resolve(&via, as_ssh).await.with_context(|| format!("its bastion {via}"))?;
@@ -189,7 +190,7 @@ impl SshConfig {
     }
 
     /// Empty if there is no ssh, and nothing for it to read.
-    async fn ask(&self, file: &Path, destination: &Destination) -> Result<Report> {
+    async fn ask(&self, file: &Path, destination: &Destination) -> Result<EffectiveOptions> {
         let mut ssh = Command::new("ssh");
         ssh.args(["-G", "-T", "-F"]).arg(file).stdin(Stdio::null()).kill_on_drop(true);
         ssh.args(destination.user.iter().flat_map(|user| ["-l", user]));
@@ -198,17 +199,19 @@ impl SshConfig {
         let name = &self.name;
         let cause = match tokio::time::timeout(DEADLINE, ssh.output()).await {
             Ok(Ok(output)) if output.status.success() => {
-                return Ok(Report(String::from_utf8_lossy(&output.stdout).into()));
+                return Ok(EffectiveOptions(String::from_utf8_lossy(&output.stdout).into()));
             }
             Ok(Ok(output)) => {
                 let text = String::from_utf8_lossy(&output.stderr).replace(&*file.to_string_lossy(), name);
                 text.trim().lines().collect::<Vec<_>>().join("; ")
             }
-            Ok(Err(error)) if error.kind() == ErrorKind::NotFound && !self.is_own => return Ok(Report::default()),
+            Ok(Err(error)) if error.kind() == ErrorKind::NotFound && !self.is_own => {
+                return Ok(EffectiveOptions::default());
+            }
             Ok(Err(error)) => format!("cannot run ssh: {error}"),
             Err(_) => format!("no answer within {} seconds", DEADLINE.as_secs()),
         };
-        bail!("`ssh -G` cannot read {name} ({cause}). Correct that, or do without it: -F none")
+        bail!("`ssh -G` cannot read {name} ({cause}). Correct the file, or ignore it with -F none")
     }
 }
 

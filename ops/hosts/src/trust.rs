@@ -3,7 +3,7 @@
 use rudderpost_ops_management::Ui;
 use rudderpost_ssh::transport::{Credentials, HostKey, Target, fetch_host_certificate};
 
-use super::known_hosts::Known;
+use super::known_hosts::KnownKeys;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Trust {
@@ -19,7 +19,7 @@ pub async fn certified_key(
     server: &Target,
     via: &Credentials,
     name: &str,
-    known: &Known,
+    known: &KnownKeys,
     ui: &Ui,
 ) -> anyhow::Result<Option<HostKey>> {
     if known.authorities.is_empty() && known.revoked.is_empty() && known.revocation_list.is_none() {
@@ -33,7 +33,7 @@ pub async fn certified_key(
     }
     let problem = certificate.check_for_host(name, &known.authorities, jiff::Timestamp::now()).err();
     if let Some(problem) = problem.as_ref().filter(|_| !known.authorities.is_empty()) {
-        ui.note(format_args!("warning: the certificate of {name} {problem}"));
+        ui.warn(format_args!("the certificate of {name} {problem}"));
     }
     Ok(Some(certificate.key).filter(|_| problem.is_none()))
 }
@@ -43,7 +43,7 @@ pub fn decide(
     presented: HostKey,
     pinned: Vec<HostKey>,
     fingerprints: &[String],
-    known: Known,
+    known: KnownKeys,
 ) -> Result<Trust, String> {
     let fingerprint = presented.fingerprint();
     if known.revoked.contains(&presented) {
@@ -112,8 +112,8 @@ mod tests {
             .unwrap()
     }
 
-    fn known(keys: &[char], revoked: &[char]) -> Known {
-        Known {
+    fn known(keys: &[char], revoked: &[char]) -> KnownKeys {
+        KnownKeys {
             keys: keys.iter().copied().map(key).collect(),
             revoked: revoked.iter().copied().map(key).collect(),
             ..Default::default()
@@ -137,6 +137,6 @@ mod tests {
         assert!(changed.contains(&key('A').fingerprint()) && changed.contains(&key('B').fingerprint()));
         assert!(decide(key('B'), vec![], &[key('A').fingerprint()], known(&['B'], &[])).is_err());
         assert!(decide(key('B'), vec![], &[key('B').fingerprint()], known(&[], &['B'])).is_err());
-        assert_eq!(decide(key('B'), vec![], &[], Known::default()), Ok(Trust::Unconfirmed(key('B'))));
+        assert_eq!(decide(key('B'), vec![], &[], KnownKeys::default()), Ok(Trust::Unconfirmed(key('B'))));
     }
 }

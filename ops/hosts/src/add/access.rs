@@ -1,7 +1,8 @@
 //! Gives each host the credentials that log in to it and to its bastion.
 //!
 //! What the user names is the only thing tried. Otherwise a stored Secret stands, and only without one are the keys
-//! that ssh would find tried. Such a key is the user's own and may open many doors, so it only lets a dedicated one in.
+//! that ssh would find tried. Such a key is the user's own and may log in to many other servers, so it is only used
+//! to authorise a dedicated key.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -10,16 +11,16 @@ use anyhow::{Result, bail};
 use rudderpost_ssh::transport::{AuthMethod, Credentials};
 use secrecy::SecretString;
 
-use super::{Candidate, Options, bastion_name, by_bastion, gather};
+use super::{Candidate, Options, all_or_report, bastion_name, by_bastion};
 use crate::enrolment::is_same_bastion;
 use crate::keyring::{KeyFile, read_password, same};
-use crate::login::{Attempt, Flags, Passphrases};
+use crate::login::{Attempt, FlagNames, TypedPassphrases};
 use crate::secrets::Secrets;
 use crate::ssh_config::Route;
 use crate::{login, secrets};
 
-const HOST_FLAGS: Flags = Flags { key: "-i", passphrase: "--passphrase-file", password: "--password-file" };
-const BASTION_FLAGS: Flags = Flags {
+const HOST_FLAGS: FlagNames = FlagNames { key: "-i", passphrase: "--passphrase-file", password: "--password-file" };
+const BASTION_FLAGS: FlagNames = FlagNames {
     key: "--bastion-identity-file",
     passphrase: "--bastion-passphrase-file",
     password: "--bastion-password-file",
@@ -32,7 +33,7 @@ pub struct Access<'a> {
     passphrase: Option<SecretString>,
     bastion_passphrase: Option<SecretString>,
     bastion_password: Option<SecretString>,
-    typed: Passphrases,
+    typed: TypedPassphrases,
 }
 
 pub fn has_own_login(host: &Candidate) -> bool {
@@ -65,7 +66,7 @@ impl<'a> Access<'a> {
             bastion_passphrase: read_password(args.bastion_passphrase_file.as_ref())?.or(passphrase.clone()),
             passphrase,
             bastion_password: read_password(args.bastion_password_file.as_ref())?,
-            typed: Passphrases::default(),
+            typed: TypedPassphrases::default(),
         })
     }
 
@@ -73,10 +74,13 @@ impl<'a> Access<'a> {
         self.named.get(file?)
     }
 
+    fn login_key(&self, host: &Candidate) -> Option<&KeyFile> {
+        self.key(host.route.identity_file.as_ref())
+    }
+
     fn bastion_key(&self, host: &Candidate, depth: usize) -> Option<&KeyFile> {
-        self.key(
-            self.args.bastion_identity_file.as_ref().or_else(|| bastion_route(host, depth)?.identity_file.as_ref()),
-        )
+        let from_flag = self.args.bastion_identity_file.as_ref();
+        self.key(from_flag.or_else(|| bastion_route(host, depth)?.identity_file.as_ref()))
     }
 
     /// Starts from the Secret that `--secret` names, or that the host has, unless the user gives another login.
@@ -94,7 +98,7 @@ impl<'a> Access<'a> {
             let holds = |stored: &Option<SecretString>, given: Option<&SecretString>| {
                 stored.as_ref().zip(given).is_some_and(|(stored, given)| same(stored, given))
             };
-            let agrees = |stored: &Credentials| match self.key(host.route.identity_file.as_ref()) {
+            let agrees = |stored: &Credentials| match self.login_key(host) {
                 // A certificate may have been renewed since.
                 Some(key) if holds(&stored.private_key, Some(&key.text)) => {
                     stored.certificate.is_none()
@@ -114,12 +118,9 @@ impl<'a> Access<'a> {
                 // A new login for the host leaves the ways through sudo and the bastion as they are.
                 (Some(stored), None) => {
                     let mut kept = stored.clone();
-                    stored
-                        .bastion_proofs()
-                        .into_iter()
-                        .flatten()
-                        .filter(|_| keeps_bastion(host))
-                        .for_each(|proof| set_bastion(&mut kept, proof));
+                    if keeps_bastion(host) {
+                        stored.bastion_proofs().into_iter().flatten().for_each(|proof| set_bastion(&mut kept, proof));
+                    }
                     Credentials {
                         private_key: None,
                         passphrase: None,
@@ -131,9 +132,7 @@ impl<'a> Access<'a> {
                 }
                 (None, _) => Credentials::default(),
             };
-            if self.passphrase.is_some()
-                && self.key(host.route.identity_file.as_ref()).is_some_and(KeyFile::is_encrypted)
-            {
+            if self.passphrase.is_some() && self.login_key(host).is_some_and(KeyFile::is_encrypted) {
                 host.credentials.passphrase =
                     self.passphrase.clone().filter(|_| host.credentials.private_key.is_some());
             }
@@ -162,7 +161,7 @@ impl<'a> Access<'a> {
             let mut keys = Vec::from_iter(self.bastion_key(host, depth).cloned());
             let mut others = Vec::from_iter(password(host).map(AuthMethod::Password));
             if !is_named(host) {
-                keys.extend(self.key(host.route.identity_file.as_ref()).cloned());
+                keys.extend(self.login_key(host).cloned());
                 keys.extend(KeyFile::read_usual(&route.usual_keys));
                 // One bastion's password is not for another.
                 let stored = host.credentials.bastion_proofs().into_iter().flatten();
@@ -179,15 +178,9 @@ impl<'a> Access<'a> {
             });
             named.push(is_named(host));
         }
-        let found = login::find(
-            &attempts,
-            self.bastion_passphrase.as_ref(),
-            &mut self.typed,
-            &BASTION_FLAGS,
-            &self.args.invocation.ui,
-        )
-        .await?;
-        let proofs = gather(attempts.iter().map(|attempt| bastion_name(&attempt.target)).zip(found))?;
+        let (passphrase, ui) = (self.bastion_passphrase.as_ref(), &self.args.invocation.ui);
+        let found = login::find(&attempts, passphrase, &mut self.typed, &BASTION_FLAGS, ui).await?;
+        let proofs = all_or_report(attempts.iter().map(|attempt| bastion_name(&attempt.target)).zip(found))?;
         for ((((_, behind), attempt), proof), named) in groups.into_iter().zip(&attempts).zip(proofs).zip(named) {
             let gets_key = self.is_personal(attempt, &proof) || (self.args.install_key && !named);
             for host in behind {
@@ -214,7 +207,7 @@ impl<'a> Access<'a> {
         let open: Vec<_> = hosts.iter_mut().filter(|host| host.credentials.secret.is_none()).collect();
         let mut attempts = Vec::new();
         for host in &open {
-            let mut keys = Vec::from_iter(self.key(host.route.identity_file.as_ref()).cloned());
+            let mut keys = Vec::from_iter(self.login_key(host).cloned());
             if !has_own_login(host) {
                 keys = KeyFile::read_usual(&host.route.usual_keys);
             }
@@ -231,7 +224,7 @@ impl<'a> Access<'a> {
         let found =
             login::find(&attempts, self.passphrase.as_ref(), &mut self.typed, &HOST_FLAGS, &self.args.invocation.ui)
                 .await?;
-        let proofs = gather(open.iter().zip(found))?;
+        let proofs = all_or_report(open.iter().zip(found))?;
         for ((host, attempt), proof) in open.into_iter().zip(&attempts).zip(proofs) {
             host.gets_key |= self.is_personal(attempt, &proof);
             set_login(&mut host.credentials, proof);

@@ -1,14 +1,14 @@
 //! Adds hosts to the pool. Nothing is stored or installed until every host has passed every step.
 
 mod access;
-mod pins;
+mod host_keys;
 mod store;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::{Fallback, Invocation, Target, Ui, text};
@@ -69,7 +69,8 @@ impl Candidate {
     /// Logs in as the controller will, and becomes root. It changes nothing on the host.
     async fn check(&mut self) -> Result<()> {
         let mut connection = Host::connect(&self.target()?, &self.credentials).await?;
-        self.survey = Some(check::survey(&mut connection).await?);
+        let inspection = connection.survey(None).await.context("cannot inspect the host")?;
+        self.survey = Some(Survey { inspection, virtual_ip: None });
         Ok(())
     }
 }
@@ -92,7 +93,7 @@ pub async fn add(
     let (invocation, ui) = (&args.invocation, &args.invocation.ui);
     let mut hosts: Vec<_> = requests.into_iter().map(|request| Candidate { request, ..Default::default() }).collect();
     let config = SshConfig::new(args.ssh_config.as_deref())?;
-    each(&mut hosts, async |host| {
+    for_each_host(&mut hosts, async |host| {
         host.route = config.route(&host.request.destination, !args.names_bastion).await?;
         Ok(())
     })
@@ -111,7 +112,7 @@ pub async fn add(
         existing = target.list(&target.namespace, None).await?;
         secrets = Secrets::new(Some(target.api(&target.namespace)));
     }
-    each(&mut hosts, async |host| {
+    for_each_host(&mut hosts, async |host| {
         host.enrolment = Enrolment::plan(&host.request, &host.route, &existing).map_err(anyhow::Error::msg)?;
         Ok(())
     })
@@ -120,25 +121,24 @@ pub async fn add(
         let objects = hosts.iter().map(|host| format!("SSHHost {}", host.enrolment.after.name()));
         rudderpost_ops_transfer::refuse_if_moved(target, &target.namespace, objects).await?;
     }
-    if let Some((one, other)) = twins(&hosts, |host| Some(host.enrolment.after.name())) {
+    if let Some((one, other)) = first_duplicates(&hosts, |host| Some(host.enrolment.after.name())) {
         bail!("{one} and {other} would both be SSHHost {}; {NOTHING_DONE}", one.enrolment.after.name());
     }
 
     access.take_stored(&mut hosts, &mut secrets).await?;
     // A bastion is reached only through those whose keys are settled.
     for depth in 0..longest_chain(&hosts) {
-        pins::settle_bastions(&mut hosts, depth, args).await?;
+        host_keys::pin_bastion_keys(&mut hosts, depth, args).await?;
         access.log_in_to_bastions(&mut hosts, depth).await?;
     }
-    pins::settle_hosts(&mut hosts, args).await?;
+    host_keys::pin_host_keys(&mut hosts, args).await?;
     access.log_in_to_hosts(&mut hosts).await?;
     check_all(&mut hosts, ui).await?;
     let boot = |host: &Candidate| {
-        host.survey
-            .as_ref()
-            .map(|Survey { facts, .. }| [&facts.machine_id, &facts.boot_id, &facts.hostname].map(String::clone))
+        let facts = &host.survey.as_ref()?.inspection.facts;
+        Some([&facts.machine_id, &facts.boot_id, &facts.hostname].map(String::clone))
     };
-    if let Some((one, other)) = twins(&hosts, boot) {
+    if let Some((one, other)) = first_duplicates(&hosts, boot) {
         bail!("{one} and {other} are the same host; nothing was added");
     }
     let surveys: Vec<_> =
@@ -164,7 +164,7 @@ pub async fn add(
 
 /// Checks every host, and asks once for the password that sudo wants on any of them.
 async fn check_all(hosts: &mut [Candidate], ui: &Ui) -> Result<()> {
-    let mut results = all(hosts.iter_mut(), async |host| host.check().await).await;
+    let mut results = concurrently(hosts.iter_mut(), async |host| host.check().await).await;
     let lacks_password = |(host, result): &(&mut Candidate, &mut Result<()>)| {
         let error = result.as_ref().err().and_then(anyhow::Error::downcast_ref);
         matches!(error, Some(Error::SudoFailed { .. })) && host.credentials.sudo_password.is_none()
@@ -179,21 +179,21 @@ async fn check_all(hosts: &mut [Candidate], ui: &Ui) -> Result<()> {
                 *result = host.check().await;
             }
         };
-        all(wanting, again).await;
+        concurrently(wanting, again).await;
     }
     // The library's advice is about a Secret, and there may be none yet.
     let advise = |error: anyhow::Error| match error.downcast_ref() {
         Some(Error::SudoFailed { user, cause }) => anyhow::anyhow!(
-            "user {user} cannot become root through sudo: {cause}. Allow it in sudoers, and if sudo wants a password, \
-             give the right one with --sudo-password-file"
+            "user {user} cannot become root through sudo: {cause}. Allow the user in sudoers, and if sudo needs a \
+             password, give it with --sudo-password-file"
         ),
         _ => error,
     };
-    gather(hosts.iter().zip(results.into_iter().map(|result| result.map_err(advise)))).map(drop)
+    all_or_report(hosts.iter().zip(results.into_iter().map(|result| result.map_err(advise)))).map(drop)
 }
 
 /// The first two hosts with the same key.
-fn twins<'a, K: Eq + std::hash::Hash>(
+fn first_duplicates<'a, K: Eq + std::hash::Hash>(
     hosts: &'a [Candidate],
     key: impl Fn(&'a Candidate) -> Option<K>,
 ) -> Option<(&'a Candidate, &'a Candidate)> {
@@ -202,7 +202,7 @@ fn twins<'a, K: Eq + std::hash::Hash>(
 }
 
 /// Does `step` for many at once. One that hangs takes up one place, and holds up no other.
-async fn all<T, U>(items: impl IntoIterator<Item = T>, step: impl AsyncFn(T) -> U) -> Vec<U> {
+async fn concurrently<T, U>(items: impl IntoIterator<Item = T>, step: impl AsyncFn(T) -> U) -> Vec<U> {
     let step = &step;
     let steps = items.into_iter().enumerate().map(|(index, item)| async move { (index, step(item).await) });
     let mut results: Vec<_> = stream::iter(steps).buffer_unordered(HOSTS_AT_ONCE).collect().await;
@@ -211,12 +211,12 @@ async fn all<T, U>(items: impl IntoIterator<Item = T>, step: impl AsyncFn(T) -> 
 }
 
 /// Does `step` for all hosts at once, and fails with every host's problem.
-async fn each<U>(hosts: &mut [Candidate], step: impl AsyncFn(&mut Candidate) -> Result<U>) -> Result<Vec<U>> {
-    let results = all(hosts.iter_mut(), async |host| step(host).await).await;
-    gather(hosts.iter().zip(results))
+async fn for_each_host<U>(hosts: &mut [Candidate], step: impl AsyncFn(&mut Candidate) -> Result<U>) -> Result<Vec<U>> {
+    let results = concurrently(hosts.iter_mut(), async |host| step(host).await).await;
+    all_or_report(hosts.iter().zip(results))
 }
 
-fn gather<U>(results: impl IntoIterator<Item = (impl fmt::Display, Result<U>)>) -> Result<Vec<U>> {
+fn all_or_report<U>(results: impl IntoIterator<Item = (impl fmt::Display, Result<U>)>) -> Result<Vec<U>> {
     let (mut done, mut problems) = (Vec::new(), String::new());
     for (name, result) in results {
         match result {

@@ -13,10 +13,10 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::access::{set_bastion, set_login};
-use super::{Candidate, NOTHING_DONE, Options, bastion_name, by_bastion, each, gather, longest_chain};
-use crate::dedicated::FORWARD_ONLY;
+use super::{Candidate, NOTHING_DONE, Options, all_or_report, bastion_name, by_bastion, for_each_host, longest_chain};
+use crate::dedicated_key::FORWARD_ONLY;
 use crate::secrets::Secrets;
-use crate::{dedicated, keyring};
+use crate::{dedicated_key, keyring};
 
 const FIELD_MANAGER: &str = "rudderpost-host-add";
 
@@ -30,10 +30,10 @@ pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args
     if !servers.is_empty() {
         let uses_agent =
             |host: &Candidate| host.credentials.agent.is_some() || host.credentials.bastion_agent.is_some();
-        agree_to_key(&servers.join(", "), hosts.iter().any(uses_agent), args)?;
-        keys = match secrets.read(dedicated::SECRET).await? {
+        confirm_dedicated_key(&servers.join(", "), hosts.iter().any(uses_agent), args)?;
+        keys = match secrets.read(dedicated_key::SECRET).await? {
             Some(stored) => stored,
-            None => dedicated::generate().inspect(|keys| secrets.add(dedicated::SECRET, keys))?,
+            None => dedicated_key::generate().inspect(|keys| secrets.add(dedicated_key::SECRET, keys))?,
         };
     }
     let mut expiries = BTreeSet::new();
@@ -46,22 +46,24 @@ pub async fn choose_secrets(hosts: &mut [Candidate], secrets: &mut Secrets, args
         host.enrolment.after.spec.credentials_ref.name = name;
     }
     for (name, end) in expiries {
-        args.invocation.ui.note(format_args!( "warning: the certificate in Secret {name} expires at {end}, and the manager cannot log in after that. Renew it \
-             there in time, or authorise a dedicated key with --install-key"
+        args.invocation.ui.warn(format_args!(
+            "the certificate in Secret {name} expires at {end}, and the manager cannot log in after that. Renew the \
+             certificate in the Secret before then, or authorise a dedicated key with --install-key"
         ));
     }
     Ok(keys)
 }
 
-fn agree_to_key(servers: &str, uses_agent: bool, args: &Options) -> Result<()> {
+fn confirm_dedicated_key(servers: &str, uses_agent: bool, args: &Options) -> Result<()> {
     let ui = &args.invocation.ui;
     let need = match uses_agent {
-        true => format!("only your ssh-agent logs in to {servers}, and the manager cannot use that"),
+        true => format!("only your ssh-agent logs in to {servers}, and the manager cannot use an agent"),
         false => format!("a key of yours logs in to {servers}, and is not stored unless you name it"),
     };
     if args.returns_objects {
         bail!(
-            "{need}. There is no key to print: authorise one there, and give it with --identity-file or --bastion-identity-file"
+            "{need}. There is no key to print: authorise a key on those servers, and give it with --identity-file or \
+             --bastion-identity-file"
         );
     } else if args.dry_run {
         ui.note(format_args!("A dedicated key would be authorised on {servers} (dry run)"));
@@ -70,7 +72,7 @@ fn agree_to_key(servers: &str, uses_agent: bool, args: &Options) -> Result<()> {
     } else if !args.install_key && !ui.frontend.can_ask() {
         bail!("{need}; {NOTHING_DONE}. Pass --install-key to authorise a dedicated key there");
     } else if !args.install_key {
-        ui.note(format_args!("So far {need}."));
+        ui.note(format_args!("At present, {need}."));
         if !ui.frontend.confirm("Make a dedicated key, and add it to ~/.ssh/authorized_keys there?")? {
             bail!(NOTHING_DONE);
         }
@@ -96,9 +98,8 @@ fn final_credentials(host: &Candidate, keys: &Credentials) -> Credentials {
 }
 
 pub fn objects(hosts: &[Candidate], secrets: &Secrets, namespace: Option<&str>) -> Vec<serde_json::Value> {
-    let enrolments = hosts.iter().map(|host| &host.enrolment);
     let mut objects: Vec<_> = secrets.new.iter().map(|secret| json!(secret)).collect();
-    for after in enrolments.map(|enrolment| &enrolment.after) {
+    for after in hosts.iter().map(|host| &host.enrolment.after) {
         let mut host = SSHHost::new(after.name(), after.spec.clone());
         (host.metadata.labels, host.spec.claim) = (after.metadata.labels.clone(), None);
         objects.push(json!(host));
@@ -128,13 +129,13 @@ pub async fn write(
         report(&format!("Namespace {namespace}"), "created")?;
     }
     for secret in &secrets.new {
-        let created = Api::namespaced(target.client.clone(), namespace).create(&create, secret).await;
+        let created = target.api(namespace).create(&create, secret).await;
         created.with_context(|| format!("cannot create Secret {}", secret.name()))?;
         report(&format!("Secret {}", secret.name()), "created")?;
     }
     install(hosts, keys, ui).await?;
 
-    let api = Api::<SSHHost>::namespaced(target.client.clone(), namespace);
+    let api = target.api::<SSHHost>(namespace);
     let update = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
     for enrolment in hosts.iter().map(|host| &host.enrolment) {
         let name = enrolment.after.name();
@@ -146,11 +147,11 @@ pub async fn write(
         written.with_context(|| format!("cannot store SSHHost {name}; this command is safe to repeat"))?;
         report(&format!("SSHHost {name}"), enrolment.outcome())?;
     }
-    name_abandoned_secrets(hosts, &api, namespace, ui).await
+    report_unused_secrets(hosts, &api, namespace, ui).await
 }
 
 /// One of them may hold a personal key, which every backup would go on carrying.
-async fn name_abandoned_secrets(hosts: &[Candidate], api: &Api<SSHHost>, namespace: &str, ui: &Ui) -> Result<()> {
+async fn report_unused_secrets(hosts: &[Candidate], api: &Api<SSHHost>, namespace: &str, ui: &Ui) -> Result<()> {
     let secret_of = |host: &SSHHost| host.spec.credentials_ref.name.clone();
     let earlier = |Candidate { enrolment, .. }: &Candidate| {
         enrolment.before.as_ref().map(secret_of).filter(|name| *name != secret_of(&enrolment.after))
@@ -162,7 +163,7 @@ async fn name_abandoned_secrets(hosts: &[Candidate], api: &Api<SSHHost>, namespa
     }
     for name in abandoned {
         ui.note(format_args!(
-            "No SSHHost uses Secret {name} any more. Remove that login with `kubectl delete secret {name} -n {namespace}`"
+            "No SSHHost uses Secret {name} any more. Delete it with `kubectl delete secret {name} -n {namespace}`"
         ));
     }
     Ok(())
@@ -185,21 +186,22 @@ async fn install(hosts: &mut [Candidate], keys: &Credentials, ui: &Ui) -> Result
             }
             proof => proof.into_iter().for_each(|proof| set_login(&mut login, proof)),
         }
-        let installed = dedicated::authorize(&bastion, &login, keys.bastion_private_key.as_ref(), FORWARD_ONLY).await;
+        let installed =
+            dedicated_key::authorize(&bastion, &login, keys.bastion_private_key.as_ref(), FORWARD_ONLY).await;
         let advice = "a bastion without a shell needs a key that is authorised already, in --bastion-identity-file";
-        gather([(bastion_name(&bastion), installed.map_err(|error| anyhow!("{error:#}; {advice}")))])?;
+        all_or_report([(bastion_name(&bastion), installed.map_err(|error| anyhow!("{error:#}; {advice}")))])?;
         ui.note(format_args!("The dedicated key is authorised on {}, for forwarding only", bastion_name(&bastion)));
     }
-    each(hosts, async |host| {
+    for_each_host(hosts, async |host| {
         let target = host.target()?;
         if host.gets_key {
-            dedicated::authorize(&target, &host.credentials, keys.private_key.as_ref(), "").await?;
+            dedicated_key::authorize(&target, &host.credentials, keys.private_key.as_ref(), "").await?;
             ui.note(format_args!("The dedicated key is authorised on {host}"));
         }
         if host.gets_key || host.bastion_gets_key {
             let login = Connection::open(&target, &final_credentials(host, keys)).await;
             login.context(
-                "the dedicated key is in ~/.ssh/authorized_keys, but does not log in (see AuthorizedKeysFile)",
+                "the dedicated key is in ~/.ssh/authorized_keys, but does not log in. Check AuthorizedKeysFile in sshd_config",
             )?;
         }
         Ok(())

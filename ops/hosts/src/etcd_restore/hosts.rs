@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use rudderpost_api::condition::READY;
-use rudderpost_api::controlplane::{EtcdMemberState, KubeadmControlPlane, Restore};
+use rudderpost_api::controlplane::{EtcdMemberState, Restore};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_ssh::api::{
@@ -22,11 +22,11 @@ use rudderpost_ssh::{forecast, stored, transport};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::Recovery;
+use super::{POLL_INTERVAL, Recovery};
 
 const DEFAULT_DATA_FOLDER: &str = "/var/lib/etcd";
 /// Outlasts the manager's deadlines for a connection and a login, also through a bastion.
-const MANAGERS_VERDICT: Duration = Duration::from_secs(60);
+const MANAGER_CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 const LOGINS_AT_ONCE: usize = 20;
 
 /// A host, and a Machine's claim on it.
@@ -56,7 +56,7 @@ pub enum HostContent {
 }
 
 /// Where the snapshot is tried.
-pub enum TrialSite<'a> {
+pub enum TrialTarget<'a> {
     /// It finds a host without any that holds data being wiped.
     NewMachine,
     /// The new Machine will take the host of one of these.
@@ -95,16 +95,15 @@ impl Recovery<'_> {
         Ok(EtcdHost { host: stored::connect(&self.target.client, host).await?, claim_id: claim.id.clone() })
     }
 
-    pub(super) fn api<K: rudderpost_ops_management::Namespaced>(&self) -> Api<K> {
-        Api::namespaced(self.target.client.clone(), self.namespace)
-    }
-
     pub(super) async fn examine<'a>(&self, machines: &[&'a Machine]) -> Result<Vec<OldMachine<'a>>> {
         try_join_all(machines.iter().map(|machine| self.examine_one(machine))).await
     }
 
     /// A host may have come back while the question and the trial took their time.
-    pub(super) async fn examine_silent_hosts_again<'a>(&self, old: Vec<OldMachine<'a>>) -> Result<Vec<OldMachine<'a>>> {
+    pub(super) async fn examine_unreachable_hosts_again<'a>(
+        &self,
+        old: Vec<OldMachine<'a>>,
+    ) -> Result<Vec<OldMachine<'a>>> {
         let again = async |earlier: OldMachine<'a>| match earlier.content {
             HostContent::Unknown { .. } => self.examine_one(earlier.machine).await,
             _ => Ok(earlier),
@@ -130,8 +129,8 @@ impl Recovery<'_> {
                 }
                 Err(error) => {
                     return Err(error.context(format!(
-                        "SSHHost {} answers, but the data of Machine {} cannot be read there. If that data is \
-                         worthless, switch the host off",
+                        "SSHHost {} answers, but the data of Machine {} cannot be read there. If you do not need \
+                         that data, switch the host off and run this command again",
                         claimed.host.name(),
                         machine.name()
                     )));
@@ -167,7 +166,7 @@ impl Recovery<'_> {
         machine: Option<&Machine>,
         error: &anyhow::Error,
     ) -> Result<()> {
-        let (name, deadline) = (host.name(), Instant::now() + MANAGERS_VERDICT);
+        let (name, deadline) = (host.name(), Instant::now() + MANAGER_CHECK_TIMEOUT);
         if host.is_true(READY) {
             self.target.ui.note(format_args!("SSHHost {name} does not answer; asking the manager to try it too."));
             let patch = json!({"metadata": {"annotations": {CHECK_ANNOTATION: Timestamp::now().to_string()}}});
@@ -175,8 +174,7 @@ impl Recovery<'_> {
         }
         while Instant::now() < deadline {
             let host: SSHHost = self.target.get(self.namespace, name).await?;
-            let control_plane: KubeadmControlPlane =
-                self.target.get(self.namespace, self.etcd.control_plane.name()).await?;
+            let control_plane = self.current_control_plane().await?;
             let mut members = control_plane.status.iter().flat_map(|it| &it.etcd).flat_map(|it| &it.members);
             let member = machine.and_then(|own| members.find(|it| it.machine.as_deref() == Some(own.name())));
             // Maintenance hides whether the manager reaches it.
@@ -189,24 +187,24 @@ impl Recovery<'_> {
             if !host.is_true(READY) && member.is_none_or(|it| it.state != EtcdMemberState::NoQuorum) {
                 return Ok(());
             }
-            tokio::time::sleep(super::order::POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         bail!(
             "SSHHost {name} cannot be reached from here ({error}), but the manager does not report it as down. Run this \
-             command where it reaches the hosts, or check that a manager is running"
+             command on a machine that reaches the hosts, or check that a manager is running"
         )
     }
 
-    pub(super) async fn find_trial_site<'a>(
+    pub(super) async fn choose_trial_target<'a>(
         &self,
-        standing: Option<&Restore>,
+        resumed: Option<&Restore>,
         old: &'a [OldMachine<'a>],
-    ) -> Result<TrialSite<'a>> {
-        let is_new = |it: &&Machine| standing.is_some() && Restore::of(*it).as_ref() == standing && !it.is_deleting();
+    ) -> Result<TrialTarget<'a>> {
+        let is_new = |it: &&Machine| resumed.is_some() && Restore::of(*it).as_ref() == resumed && !it.is_deleting();
         if let Some(machine) = self.etcd.machines.iter().find(is_new)
             && self.host_of(machine).await?.is_some()
         {
-            return Ok(TrialSite::NewMachine);
+            return Ok(TrialTarget::NewMachine);
         }
         let template = &self.etcd.control_plane.spec.machine_template.spec.infrastructure_ref.name;
         let template: SSHMachineTemplate = self.target.get(self.namespace, template).await?;
@@ -227,7 +225,7 @@ impl Recovery<'_> {
         let logins = stream::iter(hosts.iter().filter(|host| spares.contains(host.name())).map(|it| self.answers(it)));
         let answers: Vec<bool> = logins.buffer_unordered(LOGINS_AT_ONCE).try_collect().await?;
         if answers.contains(&true) {
-            return Ok(TrialSite::NewMachine);
+            return Ok(TrialTarget::NewMachine);
         }
 
         let mut survivors: Vec<&OldMachine> = old.iter().filter(|it| it.data_state().is_some()).collect();
@@ -240,9 +238,9 @@ impl Recovery<'_> {
         survivors.retain(|it| it.host_name().is_some_and(|host| open.contains(host)));
         if survivors.is_empty() {
             let silent = Vec::from_iter(spares).join(", ");
-            bail!("{no_host}: the free ones do not answer ({silent}). Add one with `rudderpost host add`");
+            bail!("{no_host}: the free hosts do not answer ({silent}). Add one with `rudderpost host add`");
         }
-        Ok(TrialSite::Survivors(survivors))
+        Ok(TrialTarget::Survivors(survivors))
     }
 
     async fn answers(&self, spare: &SSHHost) -> Result<bool> {

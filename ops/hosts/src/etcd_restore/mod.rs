@@ -1,5 +1,5 @@
-//! Rebuilds a control plane from a snapshot. The control plane's controller does the rebuilding, and deletes only the Machines that
-//! this command has cleared.
+//! Rebuilds a control plane from a snapshot. The KubeadmControlPlane controller does the rebuilding, and deletes only
+//! the Machines that this command has cleared for deletion.
 //!
 //! ```text
 //! a host is free:  check, ask -> order -> trial on the new Machine -> save -> clear -> hand the snapshot over
@@ -18,18 +18,21 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use kube::Api;
 use rudderpost_api::condition::{STALLED, UP_TO_DATE};
-use rudderpost_api::controlplane::{Restore, is_released};
+use rudderpost_api::controlplane::{KubeadmControlPlane, Restore, is_released};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::snapshot::{Verified, verify};
 use rudderpost_machines::random_suffix;
-use rudderpost_ops_management::{Invocation, Target};
+use rudderpost_ops_management::{Invocation, Namespaced, Target};
 use rudderpost_ops_transfer::etcd::Etcd;
 use rudderpost_ssh::api::SSHMachineTemplate;
 use rudderpost_ssh::etcd::handover_path;
 
-use self::hosts::{HostContent, OldMachine, TrialSite};
+use self::hosts::{HostContent, OldMachine, TrialTarget};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Request {
     /// Of the Cluster.
@@ -61,20 +64,28 @@ pub async fn restore(invocation: &Invocation, args: Request) -> Result<String> {
     let recovery = Recovery { args: &args, target: &target, namespace, snapshot, etcd };
     let unknown_workers = recovery.check_origin().await.with_context(unusable)?;
 
-    let standing = recovery.standing_order();
-    let is_old = |machine: &&Machine| standing.is_none() || Restore::of(*machine) != standing || machine.is_deleting();
+    let resumed = recovery.resumable_order();
+    let is_old = |machine: &&Machine| resumed.is_none() || Restore::of(*machine) != resumed || machine.is_deleting();
     let old: Vec<&Machine> = recovery.etcd.machines.iter().filter(is_old).collect();
-    let order = match standing.clone() {
+    let order = match resumed.clone() {
         Some(order) if old.iter().all(|machine| is_released(*machine)) => order,
-        standing => recovery.prepare(standing, &old, &unknown_workers).await?,
+        resumed => recovery.prepare(resumed, &old, &unknown_workers).await?,
     };
     recovery.finish(&order).await?;
     Ok(namespace.into())
 }
 
 impl Recovery<'_> {
+    fn api<K: Namespaced>(&self) -> Api<K> {
+        self.target.api(self.namespace)
+    }
+
+    async fn current_control_plane(&self) -> Result<KubeadmControlPlane> {
+        self.target.get(self.namespace, self.etcd.control_plane.name()).await
+    }
+
     /// An order for this very snapshot is taken up again, unless its Machine has failed or the spec has changed since.
-    fn standing_order(&self) -> Option<Restore> {
+    fn resumable_order(&self) -> Option<Restore> {
         let order = Restore::of(&self.etcd.control_plane).filter(|it| it.path == self.path_on_host())?;
         let own =
             self.etcd.machines.iter().find(|it| Restore::of(*it).as_ref() == Some(&order) && !it.is_deleting())?;
@@ -87,43 +98,38 @@ impl Recovery<'_> {
     }
 
     /// All that comes before any data is destroyed. It ends by clearing the old Machines for deletion.
-    async fn prepare(
-        &self,
-        standing: Option<Restore>,
-        old: &[&Machine],
-        unknown_workers: &[String],
-    ) -> Result<Restore> {
+    async fn prepare(&self, resumed: Option<Restore>, old: &[&Machine], unknown_workers: &[String]) -> Result<Restore> {
         let unchanged = "nothing was changed";
         self.check_control_plane().await?;
         let old = self.examine(old).await.context(unchanged)?;
-        let site = self.find_trial_site(standing.as_ref(), &old).await.context(unchanged)?;
+        let trial_target = self.choose_trial_target(resumed.as_ref(), &old).await.context(unchanged)?;
         let folder = self.args.save_to.as_deref().or(self.args.from.parent()).unwrap_or(Path::new(""));
         if old.iter().any(OldMachine::has_data) {
             rudderpost_ops_transfer::etcd::snapshot::partial_file(&folder.join("before-restore")).context(
-                "nothing was changed, since no survivor's data could be saved. Name a folder with --save-to",
+                "nothing was changed, since the data of the surviving etcd members could not be saved. Name a folder with --save-to",
             )?;
         }
         self.target.ui.note_lines(self.describe(&old, unknown_workers));
         self.target.ui.require_consent("Restore?", unchanged)?;
 
         let fresh = || Restore { format: Restore::FORMAT, id: random_suffix(), path: self.path_on_host() };
-        let order = standing.unwrap_or_else(fresh);
+        let order = resumed.unwrap_or_else(fresh);
         let intact = "no Machine that holds data was deleted";
-        let was_tried_on_new_machine = matches!(site, TrialSite::NewMachine);
-        match &site {
-            TrialSite::Survivors(survivors) => self.try_on_survivors(survivors).await.context(intact)?,
-            TrialSite::NewMachine => {
+        let was_tried_on_new_machine = matches!(trial_target, TrialTarget::NewMachine);
+        match &trial_target {
+            TrialTarget::Survivors(survivors) => self.try_on_survivors(survivors).await.context(intact)?,
+            TrialTarget::NewMachine => {
                 let empty = old.iter().filter(|it| it.content == HostContent::Nothing);
-                self.give_order(&order, empty.map(|it| it.machine)).await?;
+                self.request_restore(&order, empty.map(|it| it.machine)).await?;
                 self.try_on_new_machine(&order).await.context(intact)?;
             }
         }
-        let old = self.examine_silent_hosts_again(old).await.context(intact)?;
+        let old = self.examine_unreachable_hosts_again(old).await.context(intact)?;
         self.save_survivors(&old, folder).await.context(intact)?;
         if was_tried_on_new_machine {
             self.confirm_order(&order).await.context(intact)?;
         }
-        self.give_order(&order, old.iter().map(|it| it.machine)).await.context(intact)?;
+        self.request_restore(&order, old.iter().map(|it| it.machine)).await.context(intact)?;
         Ok(order)
     }
 
@@ -149,7 +155,8 @@ impl Recovery<'_> {
             || !control_plane.spec.machine_template.spec.infrastructure_ref.is::<SSHMachineTemplate>()
         {
             bail!(
-                "only a control plane on SSH hosts that has been initialised can be restored, and that of Cluster {name} is none"
+                "the control plane of Cluster {name} cannot be restored: only a control plane on SSH hosts that has been \
+                 initialised can be restored"
             );
         }
         let served = machines.iter().filter(|it| it.spec.provider_id.is_some());
@@ -157,7 +164,7 @@ impl Recovery<'_> {
         if let Some(version) = running.clone().max().filter(|_| running.clone().all(|it| it.minor() != wanted.minor()))
         {
             bail!(
-                "KubeadmControlPlane {} asks for {wanted}, and its Machines have {version}. Set spec.version to that first",
+                "KubeadmControlPlane {} asks for {wanted}, and its Machines have {version}. Set spec.version to {version} first",
                 control_plane.name()
             );
         }
@@ -186,7 +193,10 @@ impl Recovery<'_> {
             lines.push(format!("  Machine {}: {state}", machine.name()));
             let claims: Vec<String> = machine.local_volumes().into_iter().map(|volume| volume.claim).collect();
             if !claims.is_empty() {
-                lines.push(format!("    Its Node has the local volumes of the claims {}", claims.join(", ")));
+                lines.push(format!(
+                    "    Its Node has the local volumes of the PersistentVolumeClaims {}",
+                    claims.join(", ")
+                ));
             }
         }
         if !unknown_workers.is_empty() {

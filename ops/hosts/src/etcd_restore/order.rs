@@ -12,18 +12,18 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_ops_management::Ui;
+
 use rudderpost_ops_transfer::etcd::control_plane_machines;
 use rudderpost_ssh::api::{HostState, SSHMachine, reasons};
 use rudderpost_ssh::etcd::EtcdHost;
 use serde_json::json;
 
-use super::Recovery;
 use super::hosts::ClaimedHost;
+use super::{POLL_INTERVAL, Recovery};
+use crate::follow::ProgressNotes;
 
-pub const POLL: Duration = Duration::from_secs(1);
 /// A manager acts within seconds. One that starts much later must not act on checks that are old by then.
-const CLEARANCE_LASTS: SignedDuration = SignedDuration::from_mins(10);
+const CLEARANCE_VALID_FOR: SignedDuration = SignedDuration::from_mins(10);
 
 enum Progress {
     Restored,
@@ -37,32 +37,22 @@ enum Progress {
 /// What is kept from one look at an order to the next.
 #[derive(Default)]
 struct Follower {
-    last_news: String,
+    notes: ProgressNotes,
     connection: Option<EtcdHost>,
-}
-
-impl Follower {
-    fn tell(&mut self, ui: &Ui, news: &str) {
-        if self.last_news != news {
-            self.last_news = news.to_owned();
-            ui.note(news);
-        }
-    }
 }
 
 impl Recovery<'_> {
     /// The control plane makes the new Machine, and deletes `cleared`.
-    pub(super) async fn give_order(&self, order: &Restore, cleared: impl Iterator<Item = &Machine>) -> Result<()> {
+    pub(super) async fn request_restore(&self, order: &Restore, cleared: impl Iterator<Item = &Machine>) -> Result<()> {
         let checked = &self.etcd.control_plane;
-        let current: KubeadmControlPlane = self.target.get(self.namespace, checked.name()).await?;
-        if current.spec != checked.spec {
+        if self.current_control_plane().await?.spec != checked.spec {
             bail!("KubeadmControlPlane {} has been edited meanwhile; run this command again", checked.name());
         }
         let clearance = RestoreClearance {
             format: RestoreClearance::FORMAT,
             id: order.id.clone(),
             machines: cleared.map(|machine| machine.name().to_owned()).collect(),
-            until: Time(Timestamp::now() + CLEARANCE_LASTS),
+            until: Time(Timestamp::now() + CLEARANCE_VALID_FOR),
         };
         let annotations =
             json!({RESTORE_ANNOTATION: order.to_text(), RESTORE_CLEARANCE_ANNOTATION: clearance.to_text()});
@@ -73,7 +63,7 @@ impl Recovery<'_> {
 
     /// Fails if the order has been withdrawn, or its Machine has failed or gone.
     pub(super) async fn confirm_order(&self, order: &Restore) -> Result<()> {
-        match self.look(order, None).await? {
+        match self.progress(order, None).await? {
             Progress::UnderWay { host: Some(_), .. } => Ok(()),
             _ => bail!("the Machine on which the snapshot was tried is gone; run this command again"),
         }
@@ -82,14 +72,15 @@ impl Recovery<'_> {
     /// The name of the new Machine's host and a connection to it, once its run waits for the snapshot.
     pub(super) async fn await_new_host(&self, order: &Restore) -> Result<(String, EtcdHost)> {
         let mut follower = Follower::default();
-        self.in_time(async {
+        self.with_timeout(async {
             loop {
-                if let Progress::UnderWay { host: Some(claimed), .. } = self.look(order, Some(&mut follower)).await?
-                    && let Some(host) = self.if_waiting(&claimed, &mut follower).await?
+                if let Progress::UnderWay { host: Some(claimed), .. } =
+                    self.progress(order, Some(&mut follower)).await?
+                    && let Some(host) = self.connection_if_waiting(&claimed, &mut follower).await?
                 {
                     return Ok((claimed.host.name().to_owned(), host));
                 }
-                tokio::time::sleep(POLL).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         })
         .await
@@ -98,32 +89,32 @@ impl Recovery<'_> {
     /// Hands the snapshot over, unless that has been done, and waits until the new Machine serves.
     pub(super) async fn finish(&self, order: &Restore) -> Result<()> {
         let (mut follower, mut served) = (Follower::default(), None);
-        self.in_time(async {
-            while let Progress::UnderWay { host, old } = self.look(order, Some(&mut follower)).await? {
+        self.with_timeout(async {
+            while let Progress::UnderWay { host, old } = self.progress(order, Some(&mut follower)).await? {
                 if let Some(claimed) = host.filter(|it| served.as_ref() != Some(&it.claim.id))
-                    && self.are_out_of_the_way(&old).await?
-                    && let Some(mut host) = self.if_waiting(&claimed, &mut follower).await?
+                    && self.are_api_servers_stopped(&old).await?
+                    && let Some(mut host) = self.connection_if_waiting(&claimed, &mut follower).await?
                 {
                     self.send(claimed.host.name(), &mut host).await?;
                     host.hand_over(&self.snapshot.sha256).await?;
                     self.target.ui.note(format_args!("SSHHost {} is restoring the snapshot.", claimed.host.name()));
                     served = Some(claimed.claim.id);
                 }
-                tokio::time::sleep(POLL).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
             Ok(())
         })
         .await
     }
 
-    async fn in_time<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn with_timeout<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = if self.args.timeout.is_zero() { Duration::MAX } else { self.args.timeout };
         tokio::time::timeout(limit, wait)
             .await
             .context("the restore has not finished; run this command again to go on")?
     }
 
-    async fn if_waiting(&self, claimed: &ClaimedHost, follower: &mut Follower) -> Result<Option<EtcdHost>> {
+    async fn connection_if_waiting(&self, claimed: &ClaimedHost, follower: &mut Follower) -> Result<Option<EtcdHost>> {
         let mut host = match follower.connection.take().filter(|it| it.claim_id == claimed.claim.id) {
             Some(host) => host,
             None => self.connect(claimed).await?,
@@ -136,7 +127,7 @@ impl Recovery<'_> {
     }
 
     /// Whether no old API server that the manager can stop is left to answer at the endpoint.
-    async fn are_out_of_the_way(&self, old: &[Machine]) -> Result<bool> {
+    async fn are_api_servers_stopped(&self, old: &[Machine]) -> Result<bool> {
         for machine in old {
             let runs = |it: ClaimedHost| it.host.is_true(READY) || it.host.state() == HostState::Cleaning;
             if !is_released(machine) || self.host_of(machine).await?.is_some_and(runs) {
@@ -146,9 +137,8 @@ impl Recovery<'_> {
         Ok(true)
     }
 
-    async fn look(&self, order: &Restore, follower: Option<&mut Follower>) -> Result<Progress> {
-        let control_plane: KubeadmControlPlane =
-            self.target.get(self.namespace, self.etcd.control_plane.name()).await?;
+    async fn progress(&self, order: &Restore, follower: Option<&mut Follower>) -> Result<Progress> {
+        let control_plane = self.current_control_plane().await?;
         let machines = control_plane_machines(self.target, self.namespace, &self.args.name).await?;
         let (new, old): (Vec<_>, Vec<_>) =
             machines.into_iter().partition(|it| Restore::of(it).as_ref() == Some(order) && !it.is_deleting());
@@ -157,15 +147,15 @@ impl Recovery<'_> {
                 return Ok(Progress::Restored);
             }
             bail!(
-                "the order was withdrawn: etcd has a quorum again, or another restore has begun. The Events of \
+                "the restore request was withdrawn: etcd has a quorum again, or another restore has begun. The Events of \
                  KubeadmControlPlane {} give the cause",
                 control_plane.name()
             );
         }
         // Until the manager has seen the order, the control plane advises a restore.
-        let said = [STALLED, WAITING].into_iter().find_map(|it| control_plane.condition(it));
-        if let Some(news) = said.filter(|it| !["QuorumLost", "EtcdUnreachable"].contains(&it.reason.as_str())) {
-            follower.into_iter().for_each(|follower| follower.tell(&self.target.ui, &news.message));
+        let blocker = [STALLED, WAITING].into_iter().find_map(|it| control_plane.condition(it));
+        if let Some(blocker) = blocker.filter(|it| !["QuorumLost", "EtcdUnreachable"].contains(&it.reason.as_str())) {
+            follower.into_iter().for_each(|follower| follower.notes.show(&self.target.ui, &blocker.message));
         }
         let Some(machine) = new.first() else { return Ok(Progress::UnderWay { host: None, old }) };
         let server = self.api::<SSHMachine>().get_opt(machine.name()).await?;

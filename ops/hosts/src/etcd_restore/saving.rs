@@ -26,7 +26,7 @@ impl Recovery<'_> {
             let stem = format!("before-restore-{}-{name}", snapshot::file_stem(&self.args.name));
             let saved = self.save(survivor, |suffix| folder.join(format!("{stem}.{suffix}"))).await;
             let files = saved.with_context(|| {
-                format!("the data of Machine {name} cannot be saved. If it is worthless, switch its host off")
+                format!("the data of Machine {name} cannot be saved. If you do not need that data, switch the Machine's host off")
             })?;
             let files: Vec<String> = files.iter().map(|file| file.display().to_string()).collect();
             self.target.ui.note(format_args!("The data of Machine {name} is in {}.", files.join(" and ")));
@@ -41,10 +41,10 @@ impl Recovery<'_> {
             match snapshot::save_member(&self.etcd, name, &database).await {
                 Ok(_) => return Ok(vec![database]),
                 Err(error) if on_host.is_none() => return Err(error),
-                Err(error) => self.target.ui.note(format_args!("warning: {error:#}; copying its files instead")),
+                Err(error) => self.target.ui.warn(format_args!("{error:#}; copying its files instead")),
             }
         }
-        let (claimed, data_state) = on_host.context("it has no host that answers")?;
+        let (claimed, data_state) = on_host.context("the Machine has no host that answers")?;
         let is_snapshot_kept = self.copy_folder(claimed, &data_state.data_folder, &archive, &database).await?;
         Ok([archive].into_iter().chain(is_snapshot_kept.then_some(database)).collect())
     }

@@ -36,7 +36,7 @@ impl Recovery<'_> {
                     installed.unwrap_or("of no known version")
                 );
             }
-            let config = image_choice(&configuration, version, claimed.host.node_address());
+            let config = etcd_image_config(&configuration, version, claimed.host.node_address());
             let mut host = self.connect(claimed).await?;
             let tried = self.try_on(name, &mut host, &[&config, quota.unwrap_or_default()]).await;
             tried.and(host.discard(&self.snapshot.sha256).await.map_err(Into::into))?;
@@ -71,7 +71,7 @@ fn is_release(installed: &KubernetesVersion, wanted: &KubernetesVersion) -> bool
 }
 
 /// The part of kubeadm's configuration that decides etcd's image. The rest may hold Jinja, which only a run expands.
-fn image_choice(own: &ClusterConfiguration, version: &KubernetesVersion, address: Option<&str>) -> String {
+fn etcd_image_config(own: &ClusterConfiguration, version: &KubernetesVersion, address: Option<&str>) -> String {
     let (api_version, local) =
         (cluster_configuration::api_version(version), own.etcd.as_ref().and_then(|etcd| etcd.local.as_ref()));
     let cluster = json!({

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::{Content, Inventory, Place, UNGROUPED, Variables, define, yaml};
+use super::{Content, Inventory, Location, UNGROUPED, Variables, define, yaml};
 
 fn expression(text: &str) -> Regex {
     Regex::new(text).expect("a valid expression")
@@ -20,12 +20,12 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| expression(r#"\\([\\'"])"#));
 static DICTIONARY: LazyLock<Regex> = LazyLock::new(|| expression(r#"^\{\s*['"}]"#));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| expression(r"^([1-9][0-9]*)\s*#"));
 
-pub fn parse(inventory: &mut Inventory, text: &str, start: &Place) -> Result<()> {
+pub fn parse(inventory: &mut Inventory, text: &str, start: &Location) -> Result<()> {
     let mut declared: HashSet<String> = inventory.groups.keys().cloned().collect();
     let mut mentioned = Vec::new();
     let (mut group, mut kind) = (UNGROUPED, "hosts");
     for (index, line) in text.lines().map(str::trim).enumerate() {
-        let place = Place { line: index + 1, ..start.clone() };
+        let place = Location { line: index + 1, ..start.clone() };
         if line.is_empty() || line.starts_with(['#', ';']) {
             continue;
         }
@@ -60,7 +60,7 @@ pub fn parse(inventory: &mut Inventory, text: &str, start: &Place) -> Result<()>
     }
 }
 
-fn hosts(inventory: &mut Inventory, group: &str, line: &str, place: &Place) -> Result<()> {
+fn hosts(inventory: &mut Inventory, group: &str, line: &str, place: &Location) -> Result<()> {
     // It looks like a space, and would join two variables into one.
     if line.split(" #").next().is_some_and(|line| line.contains('\u{a0}')) {
         return Err(place.error("the line has a no-break space; replace it with a plain one"));

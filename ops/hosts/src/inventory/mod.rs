@@ -1,8 +1,8 @@
 //! Ansible inventories: their hosts, each with its groups and the variables that Ansible would give it.
 
 mod ini;
-mod meaning;
 mod pattern;
+mod requests;
 #[cfg(test)]
 mod tests;
 mod yaml;
@@ -14,8 +14,8 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail};
-pub use meaning::{Selection, requests};
 use regex::Regex;
+pub use requests::{Selection, requests};
 use rudderpost_ops_management::input::Input;
 use rudderpost_ops_management::{Ui, text};
 
@@ -30,12 +30,12 @@ const VAULT: &str = "$ANSIBLE_VAULT;";
 
 /// A line of a file.
 #[derive(Clone, Debug)]
-struct Place {
+struct Location {
     file: Rc<str>,
     line: usize,
 }
 
-impl Place {
+impl Location {
     fn error(&self, cause: impl fmt::Display) -> anyhow::Error {
         anyhow!("{}:{}: {}", self.file, self.line, text::one_line(&cause.to_string()))
     }
@@ -63,11 +63,11 @@ impl Content {
     }
 }
 
-type Variables = BTreeMap<String, Rc<(Content, Place)>>;
+type Variables = BTreeMap<String, Rc<(Content, Location)>>;
 
 /// Keeps only the variables that mean something here.
-fn define(variables: &mut Variables, name: &str, content: Content, place: &Place) -> Result<()> {
-    if name == PRIORITY || meaning::is_known(name).map_err(|cause| place.error(cause))? {
+fn define(variables: &mut Variables, name: &str, content: Content, place: &Location) -> Result<()> {
+    if name == PRIORITY || requests::is_known(name).map_err(|cause| place.error(cause))? {
         variables.insert(name.to_owned(), Rc::new((content, place.clone())));
     }
     Ok(())
@@ -76,7 +76,7 @@ fn define(variables: &mut Variables, name: &str, content: Content, place: &Place
 #[derive(Default)]
 struct Group {
     /// Each with the line that makes it one.
-    parents: BTreeMap<String, Place>,
+    parents: BTreeMap<String, Location>,
     variables: Variables,
     /// From `group_vars`.
     from_files: Variables,
@@ -84,7 +84,7 @@ struct Group {
 
 struct Host {
     name: String,
-    place: Place,
+    place: Location,
     groups: BTreeSet<String>,
     variables: Variables,
 }
@@ -118,7 +118,7 @@ impl Inventory {
     fn parse(&mut self, input: &Input) -> Result<()> {
         static YAML: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^(---|%YAML|\{|[^\s=\[]+\s*:(\s|$))").expect("a valid expression"));
-        let start = Place { file: input.name.as_str().into(), line: 1 };
+        let start = Location { file: input.name.as_str().into(), line: 1 };
         let text = input.text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
         if text.starts_with(VAULT) || text.starts_with("#!/") {
             return Err(start.error(format!("only Ansible can read an encrypted or executable inventory. {EXPORT}")));
@@ -131,19 +131,19 @@ impl Inventory {
         }
     }
 
-    fn group(&mut self, name: &str, place: &Place) -> Result<&mut Group> {
+    fn group(&mut self, name: &str, place: &Location) -> Result<&mut Group> {
         if self.groups.len() >= MAX_GROUPS && !self.groups.contains_key(name) {
             return Err(place.error(format!("there are more groups than the limit of {MAX_GROUPS}")));
         }
         Ok(self.groups.entry(name.to_owned()).or_default())
     }
 
-    fn add_child(&mut self, parent: &str, child: &str, place: &Place) -> Result<()> {
+    fn add_child(&mut self, parent: &str, child: &str, place: &Location) -> Result<()> {
         self.group(child, place)?.parents.insert(parent.to_owned(), place.clone());
         Ok(())
     }
 
-    fn add_hosts(&mut self, group: &str, pattern: &str, variables: &Variables, place: &Place) -> Result<()> {
+    fn add_hosts(&mut self, group: &str, pattern: &str, variables: &Variables, place: &Location) -> Result<()> {
         let (names, port) = pattern::expand(pattern).map_err(|cause| place.error(cause))?;
         for name in names {
             let position = *self.positions.entry(name.clone()).or_insert(self.hosts.len());
@@ -239,9 +239,9 @@ fn read_variables(folder: &Path, name: &str, variables: &mut Variables, ui: &Ui)
         }
         let Input { name, text } = Input::read(&path)?;
         if text.starts_with(VAULT) {
-            ui.note(format_args!("Passing over {name}, which is encrypted with ansible-vault"));
+            ui.note(format_args!("Skipping {name}, which is encrypted with ansible-vault"));
         } else {
-            yaml::parse_variables(variables, &text, &Place { file: name.into(), line: 1 })?;
+            yaml::parse_variables(variables, &text, &Location { file: name.into(), line: 1 })?;
         }
     }
     Ok(())

@@ -168,7 +168,7 @@ fn a_mistake_is_reported_with_its_line_and_without_any_password() {
         ("h ansible_port=ssh", "1: ansible_port of h: the port must be"),
         ("h\n[all:vars]\nansible_user=ops # all of us", "3: ansible_user of h: a user's name has no spaces"),
         ("h\n[all:vars]\nansible_host={{ inventory_hostname }}.lan", "3: ansible_host is a Jinja template"),
-        ("h rudderpost_rol=worker", "1: rudderpost_rol means nothing"),
+        ("h rudderpost_rol=worker", "1: rudderpost_rol is not a known variable"),
         ("h Ansible_Port=2222", "1: write Ansible_Port in lower case"),
         ("h ip=eth1", "1: ip of h: it must be an IP address"),
         ("all:\n  hosts:\n    - h", "2: hosts must be a mapping"),

@@ -6,13 +6,13 @@ use anyhow::Result;
 use rudderpost_manifest as node;
 use rudderpost_manifest::{Budget, Dialect, Node, Style};
 
-use super::{Content, EXPORT, Inventory, Place, VAULT, Variables, define};
+use super::{Content, EXPORT, Inventory, Location, VAULT, Variables, define};
 
 struct Document<'a> {
-    start: &'a Place,
+    start: &'a Location,
 }
 
-pub fn parse(inventory: &mut Inventory, text: &str, start: &Place) -> Result<()> {
+pub fn parse(inventory: &mut Inventory, text: &str, start: &Location) -> Result<()> {
     let (document, Some(root)) = Document::read(text, start)? else { return Ok(()) };
     for (name, group) in document.entries(&root, "an inventory")? {
         if name == "plugin" || name == "_meta" {
@@ -23,32 +23,32 @@ pub fn parse(inventory: &mut Inventory, text: &str, start: &Place) -> Result<()>
     Ok(())
 }
 
-pub fn parse_variables(variables: &mut Variables, text: &str, start: &Place) -> Result<()> {
+pub fn parse_variables(variables: &mut Variables, text: &str, start: &Location) -> Result<()> {
     let (document, root) = Document::read(text, start)?;
     root.map_or(Ok(()), |root| document.variables(variables, &root, "a file of variables"))
 }
 
 /// A Python dictionary of strings is also a YAML mapping.
 pub fn flow_map(text: &str) -> Option<Content> {
-    let nowhere = Place { file: "".into(), line: 1 };
+    let nowhere = Location { file: "".into(), line: 1 };
     let (document, root) = Document::read(text, &nowhere).ok()?;
     Some(document.content(&root?)).filter(|content| matches!(content, Content::Map(_)))
 }
 
 impl<'a> Document<'a> {
-    fn read(text: &str, start: &'a Place) -> Result<(Self, Option<Node>)> {
+    fn read(text: &str, start: &'a Location) -> Result<(Self, Option<Node>)> {
         let document = Self { start };
         let roots: Result<Vec<_>, _> =
             rudderpost_manifest::documents_within(text, Dialect::Ansible, &mut Budget::default()).into_iter().collect();
-        let mut roots = roots.map_err(|error| Place { line: error.line, ..start.clone() }.error(error.message))?;
+        let mut roots = roots.map_err(|error| Location { line: error.line, ..start.clone() }.error(error.message))?;
         if let Some(second) = roots.get(1) {
             return Err(document.place(second).error("a second document begins here; Ansible reads files with one"));
         }
         Ok((document, roots.pop()))
     }
 
-    fn place(&self, node: &Node) -> Place {
-        Place { line: node.line, ..self.start.clone() }
+    fn place(&self, node: &Node) -> Location {
+        Location { line: node.line, ..self.start.clone() }
     }
 
     fn entries<'n>(&self, node: &'n Node, what: &str) -> Result<&'n [(String, Node)]> {

@@ -20,9 +20,9 @@ use crate::host::RunKind;
 use crate::stored;
 
 /// Hosts that fail together mostly fail alike.
-const HOSTS_ASKED: usize = 3;
+const MAX_HOSTS: usize = 3;
 /// A host that has gone silent since must not hold up the report of its failure.
-const PATIENCE: Duration = Duration::from_secs(20);
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The objects that tell which runs have failed.
 #[derive(Default)]
@@ -41,14 +41,10 @@ impl Objects {
         if hosts.is_empty() {
             return Self::default();
         }
-        let (servers, machines) = (
-            stored::list(client, namespace).await.unwrap_or_default(),
-            stored::list(client, namespace).await.unwrap_or_default(),
-        );
         Self {
             hosts,
-            servers,
-            machines,
+            servers: stored::list(client, namespace).await.unwrap_or_default(),
+            machines: stored::list(client, namespace).await.unwrap_or_default(),
             repairs: stored::list(client, namespace).await.unwrap_or_default(),
             rolls: stored::list(client, namespace).await.unwrap_or_default(),
         }
@@ -90,7 +86,7 @@ pub async fn of_cluster(client: &Client, namespace: &str, cluster: &str, machine
     let own = objects.hosts.iter().filter(|host| host.spec.claim.as_ref().is_some_and(|it| it.cluster == cluster));
     let wanted = own.filter(|host| machine.is_none() || machine_on(host) == machine);
     let failed = wanted.filter_map(|host| Some((host, objects.failure_on(host)?)));
-    let excerpts = failed.take(HOSTS_ASKED).map(|(host, kind)| log_excerpt(client, host, machine_on(host), kind));
+    let excerpts = failed.take(MAX_HOSTS).map(|(host, kind)| log_excerpt(client, host, machine_on(host), kind));
     join_all(excerpts).await.into_iter().flatten().collect()
 }
 
@@ -104,7 +100,7 @@ pub async fn log_excerpt(client: &Client, host: &SSHHost, machine: Option<&str>,
             None => Ok(String::new()),
         }
     };
-    let tail = tokio::time::timeout(PATIENCE, read).await.context("the host does not answer").flatten();
+    let tail = tokio::time::timeout(READ_TIMEOUT, read).await.context("the host does not answer").flatten();
     let tail = tail.map_err(|error| explain(&*error));
     (tail != Ok(String::new())).then(|| LogExcerpt {
         host: format!("SSHHost {}", host.name()),

@@ -24,11 +24,11 @@ pub async fn load_on_hosts(client: &Client, namespace: &str, cluster: &str, arch
             let architecture = host.facts().map_or(built, |facts| &facts.architecture);
             ensure!(
                 architecture == built,
-                "the image is for {built}, and SSHHost {name} is {architecture}; use --image"
+                "the image is for {built}, and SSHHost {name} is {architecture}. Name an image for that architecture with --image"
             );
             let loaded =
                 async { anyhow::Ok(load_image(&mut stored::connect(client, host).await?, &claim.id, archive).await?) };
-            loaded.await.with_context(|| format!("cannot give SSHHost {name} the image"))
+            loaded.await.with_context(|| format!("cannot load the image onto SSHHost {name}"))
         })
         .collect();
     stream::iter(loading).buffer_unordered(AT_ONCE).try_collect().await

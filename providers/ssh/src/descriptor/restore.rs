@@ -1,4 +1,4 @@
-//! Asks a host whose it is, for `restore`. Nothing on the host is changed.
+//! Reads which claim a host carries, for `restore`. Nothing on the host is changed.
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret;

@@ -4,15 +4,15 @@ use anyhow::{Result, bail};
 use rudderpost_provider::template;
 use rudderpost_provider::template::{Endpoint, Flavors, Request, for_endpoint};
 
-const HOLDERS: [&str; 2] = ["keepalived", "kube-vip"];
+const VIRTUAL_IP_FLAVORS: [&str; 2] = ["keepalived", "kube-vip"];
 
 /// The template for SSH hosts.
 pub fn render(request: &Request) -> Result<String> {
-    let (chosen, text) = (Flavors::parse(request.flavors, "ssh", &HOLDERS)?, template!("cluster-template"));
+    let (chosen, text) = (Flavors::parse(request.flavors, "ssh", &VIRTUAL_IP_FLAVORS)?, template!("cluster-template"));
     let has_virtual_ip = request.endpoint == Endpoint::VirtualIp || request.lists_variables;
-    let text = match chosen.one_of(&HOLDERS)? {
-        Some(holder) if !has_virtual_ip => {
-            bail!("the flavor {holder} holds a virtual IP; pass --virtual-ip with a free address")
+    let text = match chosen.one_of(&VIRTUAL_IP_FLAVORS)? {
+        Some(flavor) if !has_virtual_ip => {
+            bail!("the flavor {flavor} holds a virtual IP; pass --virtual-ip with a free address")
         }
         Some("kube-vip") => for_endpoint(text, template!("flavors/kube-vip")),
         _ if has_virtual_ip => text.replace("  # flavor: keepalived\n", template!("flavors/keepalived")),

@@ -57,7 +57,7 @@ pub async fn steps(client: &Client, namespace: &str, cluster: &str) -> kube::Res
         steps.extend(match progress.phase {
             RepairPhase::Failed | RepairPhase::Skipped => None,
             RepairPhase::Acting | RepairPhase::Booting => {
-                Some(format!("the {action:?} of SSHHost {host} has been ordered, and takes its course"))
+                Some(format!("the {action:?} of SSHHost {host} has been requested, and cannot be stopped"))
             }
             _ => Some(format!("SSHHost {host} is in the middle of a power cycle, and may stay off until you resume")),
         });

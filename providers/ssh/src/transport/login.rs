@@ -79,7 +79,14 @@ pub(super) async fn log_in(
             }
         }
         let takes_password = allows("password") || allows("keyboard-interactive");
-        let refused = Error::AuthenticationFailed { endpoint, user, offered: offered(&proofs), secret, takes_password };
+        let refused = Error::AuthenticationFailed {
+            endpoint,
+            user,
+            offered: offered(&proofs),
+            secret,
+            takes_password,
+            is_bastion: false,
+        };
         Err(CallError::Refused(problem.unwrap_or(refused)))
     };
     link.call(LOGIN_DEADLINE, log_in).await

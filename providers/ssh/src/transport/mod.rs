@@ -18,6 +18,13 @@ pub use root_shell::Payload;
 
 use crate::api::{SSHHost, reasons};
 
+pub const SSH_PORT: u16 = 22;
+
+/// The port that a `port` field of an SSHHost stands for.
+pub fn port_or_default(port: Option<i32>) -> u16 {
+    port.and_then(|port| port.try_into().ok()).unwrap_or(SSH_PORT)
+}
+
 /// Where to connect, as whom, and which keys prove that it is the right host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -56,6 +63,8 @@ pub enum Error {
         offered: &'static str,
         secret: Option<String>,
         takes_password: bool,
+        /// A bastion on the way refused, and not the target itself.
+        is_bastion: bool,
     },
     #[error(
         "user {user} cannot become root through sudo: {cause}. Allow the user in sudoers. If sudo asks for a password, \
@@ -81,7 +90,7 @@ impl Target {
     fn direct(address: &str, port: Option<i32>, user: &str, host_keys: &[String]) -> Result<Self, Error> {
         Ok(Self {
             address: address.into(),
-            port: port.and_then(|port| port.try_into().ok()).unwrap_or(22),
+            port: port_or_default(port),
             user: user.into(),
             host_keys: host_keys.iter().map(|key| key.parse()).collect::<Result<_, _>>()?,
             bastion: None,

@@ -71,8 +71,11 @@ async fn log_in(bastion: &Target, credentials: &Credentials, is_chain: bool) -> 
         None => Link::dial(bastion, endpoint).await?,
     };
     link.verify(&bastion.host_keys).await?;
-    login::log_in(&link, &bastion.user, proofs, credentials.secret.as_deref()).await?;
-    Ok(link)
+    let mut login = login::log_in(&link, &bastion.user, proofs, credentials.secret.as_deref()).await;
+    if let Err(Error::AuthenticationFailed { is_bastion, .. }) = &mut login {
+        *is_bastion = true;
+    }
+    login.map(|_| link)
 }
 
 fn login_permits(bastion: &str) -> Arc<Semaphore> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use rudderpost_ops_management::names;
 
-use super::{ALL, Content, Host, Inventory, Place, UNGROUPED};
+use super::{ALL, Content, Host, Inventory, Location, UNGROUPED};
 use crate::destination::{Destination, Jump};
 use crate::enrolment::{GROUP_LABEL, Request, default_name};
 use crate::known_hosts::glob;
@@ -77,7 +77,10 @@ pub(super) fn is_known(name: &str) -> Result<bool, String> {
         return Err(format!("write {name} in lower case"));
     }
     if !known && name.starts_with("rudderpost_") {
-        return Err(format!("{name} means nothing; there are {}", ours.map(|names| names[0]).join(", ")));
+        return Err(format!(
+            "{name} is not a known variable; the known ones are {}",
+            ours.map(|names| names[0]).join(", ")
+        ));
     }
     Ok(known)
 }
@@ -116,11 +119,8 @@ fn roles_by_group(hosts: &[Host], selection: &Selection) -> Vec<Option<&'static 
 /// The hosts to add, and a line about each that is left out. What `flags` sets is not read from the inventory.
 pub fn requests(inventory: &Inventory, selection: &Selection, flags: &Request) -> Result<(Vec<Request>, Vec<String>)> {
     let hosts = inventory.members()?;
-    for pattern in
-        [&selection.limit, &selection.failure_domain_groups, &selection.control_plane_groups, &selection.worker_groups]
-            .into_iter()
-            .flatten()
-    {
+    let Selection { limit, failure_domain_groups, control_plane_groups, worker_groups } = selection;
+    for pattern in [limit, failure_domain_groups, control_plane_groups, worker_groups].into_iter().flatten() {
         if !hosts.iter().any(|host| host.matches(pattern)) {
             bail!("{pattern} matches no host of the inventory, and no group that has one");
         }
@@ -145,12 +145,8 @@ pub fn requests(inventory: &Inventory, selection: &Selection, flags: &Request) -
                 "is in no control-plane or worker group; --control-plane-groups and --worker-groups name others"
             }
             _ => {
-                requests.push(host.request(
-                    selection,
-                    flags,
-                    role,
-                    bastion.filter(|bastion| bastion.name != host.name),
-                )?);
+                let bastion = bastion.filter(|bastion| bastion.name != host.name);
+                requests.push(host.request(selection, flags, role, bastion)?);
                 continue;
             }
         };
@@ -259,7 +255,7 @@ impl Host {
         self.groups.iter().any(|group| groups.contains(&&*group.to_lowercase().replace('-', "_")))
     }
 
-    fn find<'a>(&'a self, names: &[&'a str]) -> Option<(&'a str, &'a (Content, Place))> {
+    fn find<'a>(&'a self, names: &[&'a str]) -> Option<(&'a str, &'a (Content, Location))> {
         let mut defined = names.iter().filter_map(|name| Some((*name, &**self.variables.get(*name)?)));
         defined.find(|(_, (content, _))| !matches!(content, Content::Null))
     }
@@ -271,7 +267,7 @@ impl Host {
     }
 }
 
-fn text<'a>(name: &str, content: &'a Content, place: &Place) -> Result<Option<&'a str>> {
+fn text<'a>(name: &str, content: &'a Content, place: &Location) -> Result<Option<&'a str>> {
     let what = match content {
         Content::Null => return Ok(None),
         Content::Text(text) => return Ok(Some(text.as_str()).filter(|text| !text.is_empty())),

@@ -1,24 +1,23 @@
 //! Settles the keys of bastions and hosts, each before any credential goes to it.
 
 use anyhow::{Result, bail};
-use rudderpost_ssh::transport::{Credentials, HostKey, Target, fetch_host_key};
+use rudderpost_ssh::transport::{Credentials, HostKey, SSH_PORT, Target, fetch_host_key};
 
-use super::{Candidate, NOTHING_DONE, Options, all, bastion_name, by_bastion, each, gather};
-use crate::destination::SSH_PORT;
+use super::{Candidate, NOTHING_DONE, Options, all_or_report, bastion_name, by_bastion, concurrently, for_each_host};
 use crate::known_hosts::KnownHosts;
 use crate::ssh_config::Route;
 use crate::trust;
 use crate::trust::Trust;
 
-pub async fn settle_bastions(hosts: &mut [Candidate], depth: usize, args: &Options) -> Result<()> {
+pub async fn pin_bastion_keys(hosts: &mut [Candidate], depth: usize, args: &Options) -> Result<()> {
     let given = KnownHosts::read(&args.known_hosts)?;
     let mut groups = by_bastion(hosts, depth, |_| true)?;
-    let results = all(&groups, async |(bastion, behind)| {
+    let results = concurrently(&groups, async |(bastion, behind)| {
         let route = behind.iter().find_map(|host| host.route.hops().get(depth).copied());
         decide(bastion, &behind[0].credentials, route.unwrap_or(&Route::default()), &given, args).await
     });
     let names = || groups.iter().map(|(bastion, _)| bastion_name(bastion));
-    let trusts = gather(names().zip(results.await))?;
+    let trusts = all_or_report(names().zip(results.await))?;
     confirm(names().zip(&trusts), args)?;
     for ((_, behind), trust) in groups.iter_mut().zip(trusts) {
         let bastions = behind.iter_mut().filter_map(|host| host.enrolment.after.spec.bastion.as_mut());
@@ -27,10 +26,11 @@ pub async fn settle_bastions(hosts: &mut [Candidate], depth: usize, args: &Optio
     Ok(())
 }
 
-pub async fn settle_hosts(hosts: &mut [Candidate], args: &Options) -> Result<()> {
+pub async fn pin_host_keys(hosts: &mut [Candidate], args: &Options) -> Result<()> {
     let given = KnownHosts::read(&args.known_hosts)?;
     let trusts =
-        each(hosts, async |host| decide(&host.target()?, &host.credentials, &host.route, &given, args).await).await?;
+        for_each_host(hosts, async |host| decide(&host.target()?, &host.credentials, &host.route, &given, args).await)
+            .await?;
     confirm(hosts.iter().map(Candidate::to_string).zip(&trusts), args)?;
     hosts.iter_mut().zip(trusts).for_each(|(host, trust)| pin(&mut host.enrolment.after.spec.host_keys, &trust));
     Ok(())
@@ -87,7 +87,7 @@ fn confirm<'a>(trusts: impl Iterator<Item = (String, &'a Trust)>, args: &Options
     }
     ui.note(format_args!(
         "These host keys are not in known_hosts. On each host, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` \
-         prints its own; --fingerprint takes them.{lines}"
+         prints the fingerprint to compare, or to pass as --fingerprint.{lines}"
     ));
     if trust::ask(ui, "Trust them?")? { Ok(()) } else { bail!(NOTHING_DONE) }
 }

@@ -1,4 +1,4 @@
-//! How a host stands now. Its status alone does not tell: a claimed host stays `Claimed` when it dies, a host at rest is
+//! A host's current state. Its status alone does not tell: a claimed host stays `Claimed` when it dies, a host at rest is
 //! checked only every 5 minutes, and without a manager or during a pause it is not checked at all.
 
 use std::time::Duration;
@@ -14,14 +14,14 @@ use rudderpost_ssh::stored;
 use rudderpost_ssh::transport::{Connection, Error};
 
 /// Far more than a login takes, and short enough for a list.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 const UNREACHABLE: &str = "Unreachable";
 const UNKNOWN: &str = "Unknown";
 
 /// What a login from this machine has shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Contact {
+pub enum LoginResult {
     /// It was not asked for or not needed, or the user may not read the host's Secret.
     NotTried,
     Answers,
@@ -29,35 +29,35 @@ pub enum Contact {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct LiveState {
     pub state: String,
     pub message: String,
 }
 
 /// A real login, because sshd penalises an address that connects without one, and the manager may have the same.
-pub async fn contact(target: &Target, host: &SSHHost) -> Contact {
+pub async fn try_login(target: &Target, host: &SSHHost) -> LoginResult {
     // A login that is known to be refused would only bring the manager's address nearer to a ban.
     if !host.is_true(READY) {
-        return Contact::NotTried;
+        return LoginResult::NotTried;
     }
-    let Ok((server, credentials)) = stored::login(&target.client, host).await else { return Contact::NotTried };
+    let Ok((server, credentials)) = stored::login(&target.client, host).await else { return LoginResult::NotTried };
     let login = Connection::open(&server, &credentials);
     // Hosts behind a bastion wait for their turn there, within deadlines of their own.
-    let patience = if server.bastion.is_some() { Duration::MAX } else { PATIENCE };
-    match tokio::time::timeout(patience, login).await {
-        Ok(Ok(_)) => Contact::Answers,
-        Ok(Err(error)) => Contact::Failed(error),
+    let timeout = if server.bastion.is_some() { Duration::MAX } else { LOGIN_TIMEOUT };
+    match tokio::time::timeout(timeout, login).await {
+        Ok(Ok(_)) => LoginResult::Answers,
+        Ok(Err(error)) => LoginResult::Failed(error),
         Err(_) => {
-            let cause = format!("no answer within {} seconds", PATIENCE.as_secs());
-            Contact::Failed(Error::Unreachable { endpoint: server.endpoint(), cause })
+            let cause = format!("no answer within {} seconds", LOGIN_TIMEOUT.as_secs());
+            LoginResult::Failed(Error::Unreachable { endpoint: server.endpoint(), cause })
         }
     }
 }
 
 /// `machine` is the one on the host.
-pub fn judge(host: &SSHHost, machine: Option<&Machine>, contact: &Contact, has_manager: bool) -> Standing {
+pub fn live_state(host: &SSHHost, machine: Option<&Machine>, contact: &LoginResult, has_manager: bool) -> LiveState {
     let (state, ready) = (format!("{:?}", host.state()), host.condition(READY));
-    let shown = |state: &str, message: &str| Standing { state: state.into(), message: message.into() };
+    let shown = |state: &str, message: &str| LiveState { state: state.into(), message: message.into() };
     let not_ready = format!("{state},NotReady");
     if let Some(problem) = ready.filter(|ready| !ready.is_true()) {
         return match host.state() {
@@ -71,14 +71,14 @@ pub fn judge(host: &SSHHost, machine: Option<&Machine>, contact: &Contact, has_m
     let node = machine.filter(|it| it.node_name().is_some()).and_then(|it| it.condition(NODE_READY));
     let silent_node = node.filter(|ready| !ready.is_true() && !ready.is_false());
     match (contact, why_stale(host, has_manager), silent_node) {
-        (Contact::Failed(error), ..) => {
+        (LoginResult::Failed(error), ..) => {
             let message = format!("It was {state} at the manager's last check, but from this machine now: {error}");
             shown(if matches!(error, Error::Unreachable { .. }) { UNREACHABLE } else { &not_ready }, &message)
         }
-        (Contact::NotTried, Some(cause), _) if ready.is_some() => {
+        (LoginResult::NotTried, Some(cause), _) if ready.is_some() => {
             shown(UNKNOWN, &format!("It was {state} at its last check, and is not being checked: {cause}"))
         }
-        (Contact::NotTried, None, Some(node)) => {
+        (LoginResult::NotTried, None, Some(node)) => {
             shown(UNKNOWN, &format!("It was {state} at its last check, but its Node does not report: {}", says(node)))
         }
         _ => shown(&state, ready.map_or("", |ready| &ready.message)),
@@ -99,7 +99,7 @@ fn why_stale(host: &SSHHost, has_manager: bool) -> Option<&'static str> {
 mod tests {
     use serde_json::{Value, from_value, json};
 
-    use super::Contact::*;
+    use super::LoginResult::*;
     use super::*;
 
     fn condition(type_: &str, status: &str, reason: &str) -> Value {
@@ -132,7 +132,7 @@ mod tests {
             (host("Maintenance", &failing("Maintenance")), NotTried, true, "Maintenance"),
             (host("Checking", &[]), NotTried, false, "Checking"),
         ] {
-            assert_eq!(judge(&host, None, &contact, has_manager).state, expected, "{:?} {contact:?}", host.status);
+            assert_eq!(live_state(&host, None, &contact, has_manager).state, expected, "{:?} {contact:?}", host.status);
         }
     }
 
@@ -143,7 +143,7 @@ mod tests {
             let mut machine = Machine::default();
             let status = json!({"nodeRef": node, "conditions": [condition("NodeReady", status, "x")]});
             machine.status = from_value(status).unwrap();
-            judge(&host, Some(&machine), &contact, true).state
+            live_state(&host, Some(&machine), &contact, true).state
         };
         let node = || json!({"name": "n"});
         assert_eq!(state("Unknown", node(), NotTried), "Unknown");

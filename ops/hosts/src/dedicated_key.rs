@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
-use super::keyring::Header;
+use super::keyring::KeyHeader;
 
 /// One for a namespace, so that a later run authorises the same keys and no more.
 pub const SECRET: &str = "ssh-key-dedicated";
@@ -35,15 +35,16 @@ fn key() -> Result<SecretString> {
 
 /// Adds `key`, with these options, to the `authorized_keys` of the user that `login` logs in as.
 pub async fn authorize(target: &Target, login: &Credentials, key: Option<&SecretString>, options: &str) -> Result<()> {
-    let header = key.and_then(Header::of);
-    let public =
-        header.with_context(|| format!("Secret {SECRET} lacks a key that this command put there"))?.public_key();
+    let header = key.and_then(KeyHeader::of);
+    let public = header
+        .with_context(|| format!("Secret {SECRET} lacks a key that `rudderpost host add` stored in it"))?
+        .public_key();
     let install = async {
         let script = format!("{AUTHORIZE}\n{}\n", shlex::try_join(["authorize", &public, options])?);
         let output = Connection::open(target, login).await?.run_as_user(script.into(), DEADLINE).await?;
         match String::from_utf8_lossy(&output).lines().last() {
             Some("authorized") => Ok(()),
-            last => bail!("{}", last.unwrap_or("it ended without a word")),
+            last => bail!("{}", last.unwrap_or("the script printed nothing")),
         }
     };
     let line = format!("{options} {public}");
@@ -67,9 +68,12 @@ mod tests {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(key.expose_secret().as_bytes()).unwrap();
         let output = Command::new("ssh-keygen").args(["-y", "-P", "", "-f"]).arg(file.path()).output().unwrap();
-        assert_eq!(String::from_utf8(output.stdout).unwrap(), Header::of(&key).unwrap().public_key() + " rudderpost\n");
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap(),
+            KeyHeader::of(&key).unwrap().public_key() + " rudderpost\n"
+        );
 
         let with_blank_line = key.expose_secret().replacen('\n', "\n\n", 2).into();
-        assert_eq!(Header::of(&with_blank_line).unwrap().public_key(), Header::of(&key).unwrap().public_key());
+        assert_eq!(KeyHeader::of(&with_blank_line).unwrap().public_key(), KeyHeader::of(&key).unwrap().public_key());
     }
 }
