@@ -23,13 +23,13 @@ pub struct Args {
     /// Kubernetes version, such as v1.34.3; repeat it for several
     #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "image_archive", "images_from", "keepalived_packages"])]
     kubernetes_version: Vec<KubernetesVersion>,
-    /// Architecture of the hosts; repeat it for both
+    /// CPU architecture of the hosts; may be repeated
     #[arg(long, value_delimiter = ',', value_parser = ["amd64", "arm64"], default_value = this_architecture())]
     arch: Vec<String>,
-    /// Another image for every host, by tag or digest
+    /// Additional image to load on every host, by tag or digest
     #[arg(long, value_name = "REFERENCE")]
     image: Vec<Reference>,
-    /// Another image for every host, from an OCI archive such as that of the manager
+    /// Additional image to load on every host, from an OCI archive such as that of the manager
     #[arg(long, value_name = "FILE")]
     image_archive: Vec<PathBuf>,
     /// File with more images, one on each line, or - for standard input
@@ -44,7 +44,7 @@ pub struct Args {
     /// Folder with the .deb or .rpm files of keepalived and what it needs, for hosts that reach no package mirror
     #[arg(long, value_name = "FOLDER")]
     keepalived_packages: Option<PathBuf>,
-    /// Leave a part out
+    /// Leave a part out of the bundle
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     without: Vec<Part>,
     /// Folder or URL of a mirror with the programs [default: the official downloads]
@@ -69,7 +69,7 @@ pub struct Args {
 enum Part {
     /// The programs of the local management cluster
     Local,
-    /// For hosts that reach a registry
+    /// The control-plane images, which hosts that reach a registry can pull themselves
     ControlPlaneImages,
 }
 
@@ -92,7 +92,7 @@ impl Args {
         }
         ensure!(
             self.keepalived_packages.is_none() || self.arch.len() == 1,
-            "--keepalived-packages is for one architecture; run the command once for each"
+            "--keepalived-packages is for one architecture; run the command once for each --arch"
         );
         let wants_local = !self.kubernetes_version.is_empty() && !self.without.contains(&Part::Local);
         let programs = local::PROGRAMS.into_iter().chain(local::ADDON_PROGRAMS).filter(|_| wants_local);

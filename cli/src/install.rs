@@ -16,7 +16,7 @@ use crate::{flags, output};
 
 #[derive(clap::Args, Default)]
 pub struct Choices {
-    /// The manager's image, of this release. None is published; `hack/release` builds one [default: the installed one]
+    /// Manager image of this release. No image is published; `hack/release` builds one [default: the installed image]
     #[arg(long, value_parser = manager::check_image)]
     image: Option<String>,
     /// Mirror from which the manager takes the hosts' programs and images; empty for the official downloads
@@ -66,7 +66,7 @@ pub struct InitArgs {
     /// Install only the CRDs and their admission policies, for a manager that you run yourself
     #[arg(long, conflicts_with_all = ["image", "artifacts", "host_network", "split"])]
     crds_only: bool,
-    /// Print what a new installation has; needs no cluster
+    /// List the objects of a new installation; needs no cluster
     #[arg(long)]
     dry_run: bool,
     /// With --dry-run, print the objects in this format
@@ -82,9 +82,9 @@ pub struct InitArgs {
 pub enum UpgradeCommand {
     /// Compare the installation with this release; change nothing
     Plan(UpgradeArgs),
-    /// Show that plan, and carry it out
+    /// Show the upgrade plan, and apply it
     Apply {
-        /// Do not ask
+        /// Do not ask for confirmation
         #[arg(short, long)]
         yes: bool,
         #[command(flatten)]
@@ -98,7 +98,7 @@ pub enum UpgradeCommand {
 pub struct UpgradeArgs {
     #[command(flatten)]
     choices: Choices,
-    /// Go back from a newer release, if no object loses by it
+    /// Allow a downgrade from a newer release, if no stored object would lose a field or become invalid
     #[arg(long)]
     allow_downgrade: bool,
     /// Delete the CRDs that this release no longer has, if they have no objects
@@ -116,13 +116,13 @@ pub struct DeleteArgs {
     /// Delete Rudderpost and every provider that it has installed
     #[arg(long, conflicts_with = "infrastructure")]
     all: bool,
-    /// Delete the CRDs too. It is refused while any has an object
+    /// Delete the CRDs too. Refused while objects of their kinds exist
     #[arg(long)]
     include_crd: bool,
     /// Only show what would be deleted
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -166,8 +166,10 @@ pub async fn upgrade(command: UpgradeCommand) -> Result<()> {
         upgrade.check()?;
         return output::print(match (is_current, upgrade.needs_image) {
             (true, _) => matches,
-            (_, true) => format!("`rudderpost upgrade apply --image IMAGE` does this, with an image of {RELEASE}.\n"),
-            (_, false) => "`rudderpost upgrade apply` with the same flags does this.\n".to_owned(),
+            (_, true) => {
+                format!("`rudderpost upgrade apply --image IMAGE` makes these changes, with an image of {RELEASE}.\n")
+            }
+            (_, false) => "`rudderpost upgrade apply` with the same flags makes these changes.\n".to_owned(),
         });
     };
     upgrade.apply(&target, waiting.limit()).await?;

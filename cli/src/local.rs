@@ -27,12 +27,13 @@ enum Command {
         #[command(flatten)]
         state: StateDir,
     },
-    /// Stop it. Its objects are kept; workload clusters keep running, but nothing heals them
+    /// Stop the local management cluster. Its objects are kept; workload clusters keep running, but nothing
+    /// repairs them
     Stop {
         #[command(flatten)]
         state: StateDir,
     },
-    /// Show its processes. Exits non-zero unless all are running
+    /// Show the local management cluster's processes. Exits non-zero unless all are running
     Status {
         /// Output format
         #[arg(short, long)]
@@ -40,7 +41,7 @@ enum Command {
         #[command(flatten)]
         state: StateDir,
     },
-    /// Print its administrator's kubeconfig
+    /// Print the administrator's kubeconfig for the local management cluster
     Kubeconfig {
         /// Print the file's path instead of its content
         #[arg(long)]
@@ -48,7 +49,7 @@ enum Command {
         #[command(flatten)]
         state: StateDir,
     },
-    /// Have systemd run it, so that it outlasts a logout and returns after a reboot
+    /// Run the local management cluster as a systemd service, so that it outlasts a logout and returns after a reboot
     InstallService {
         /// Print the unit, and change nothing
         #[arg(long)]
@@ -58,7 +59,7 @@ enum Command {
         #[command(flatten)]
         state: StateDir,
     },
-    /// Remove the systemd unit. If the cluster runs, it goes on as after `start`
+    /// Remove the systemd unit. A running local management cluster is restarted as a background process
     UninstallService {
         #[command(flatten)]
         state: StateDir,
@@ -78,10 +79,11 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Settings {
-    /// Run only the API, for a manager that you start yourself
+    /// Run only the Kubernetes API, for a manager that you start yourself
     #[arg(long, conflicts_with = "controllers")]
     no_manager: bool,
-    /// Controllers for the manager to run [default: the usual five, and each provider that has been used here]
+    /// Controllers for the manager to run [default: core, bootstrap, controlplane, ssh, addons, and each provider
+    /// used here before]
     #[arg(long, value_delimiter = ',', value_parser = flags::provider(Provider::all()), value_name = "NAME,...")]
     controllers: Vec<Provider>,
     /// How much the manager logs: 3 adds each write, 5 each request, 10 each SSH command and HTTP call [default: 2]

@@ -19,34 +19,35 @@ pub struct MoveArgs {
     /// Context to use from that kubeconfig
     #[arg(long, value_name = "NAME", group = "way")]
     to_kubeconfig_context: Option<String>,
-    /// Copy into this folder, keys unencrypted; `backup` encrypts them
+    /// Copy the objects into this folder, with their Secrets unencrypted; `rudderpost backup` encrypts them
     #[arg(long, value_name = "FOLDER", group = "way")]
     #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "from_directory"])]
     to_directory: Option<PathBuf>,
-    /// With --to-directory: also take the objects out of the management cluster
+    /// With --to-directory: also delete the objects from the management cluster; no host is touched
     #[arg(long, requires = "to_directory")]
     delete_source: bool,
-    /// Bring this folder into --to-kubeconfig or else the usual management cluster; a copy's clusters arrive paused
+    /// Import this folder into the cluster of --to-kubeconfig, or else into the current management cluster. If the
+    /// folder is a copy (made without --delete-source), its Clusters arrive paused
     #[arg(long, value_name = "FOLDER", group = "way")]
     from_directory: Option<PathBuf>,
-    /// With --from-directory: bring a copy in even with differences that you have to settle before you resume
+    /// With --from-directory: import a copy despite differences that you must resolve before you resume its Clusters
     #[arg(long, requires = "from_directory")]
     accept_differences: bool,
-    /// Call off an unfinished move: the source acts again, or a target drops its copies
+    /// Abort an unfinished move: a source manages its clusters again, and a target deletes its copies
     #[arg(long, group = "way")]
     #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "to_directory", "from_directory", "dry_run"])]
     abort: bool,
-    /// With --abort: also after the target has been told to act. Only for a target that is gone for good
+    /// With --abort: abort even after the handover to the target. Use it only if the target is permanently lost
     #[arg(long, requires = "abort")]
     force: bool,
-    /// On a target that has been told to act, and whose source is lost: finish without the source
+    /// On the target, after the handover: finish a move whose source is lost
     #[arg(long, group = "way", conflicts_with = "abort")]
     #[arg(conflicts_with_all = ["to_kubeconfig", "to_kubeconfig_context", "to_directory", "from_directory", "dry_run"])]
     take_over: bool,
     /// Only check, and list what would be moved
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
@@ -64,7 +65,7 @@ pub struct BackupArgs {
     /// Public age key that can open the backup, as `age-keygen` prints it; may be repeated
     #[arg(short, long, value_name = "KEY", group = "key")]
     recipient: Vec<String>,
-    /// File with such keys, one on each line
+    /// File with public age keys, one on each line
     #[arg(short = 'R', long, value_name = "FILE", group = "key")]
     recipients_file: Vec<PathBuf>,
     /// Encrypt with the passphrase on this file's first line instead, or - for standard input
@@ -74,27 +75,20 @@ pub struct BackupArgs {
     scope: Scope,
 }
 
-/// What opens a backup.
 #[derive(clap::Args)]
-struct Keys {
+pub struct RestoreArgs {
+    /// The backup, or - for standard input
+    file: PathBuf,
     /// File with a private age key, as `age-keygen` writes it; may be repeated
     #[arg(short, long, value_name = "FILE")]
     identity: Vec<PathBuf>,
     /// File with the passphrase on its first line, or - for standard input
     #[arg(long, value_name = "FILE")]
     passphrase_file: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
-pub struct RestoreArgs {
-    /// The backup, or - for standard input
-    file: PathBuf,
-    #[command(flatten)]
-    keys: Keys,
     /// Only compare the backup with the hosts and Nodes; needs no management cluster
     #[arg(long)]
     dry_run: bool,
-    /// Restore even with differences that you have to settle yourself before you resume
+    /// Restore despite differences that you must resolve before you resume the Clusters
     #[arg(long)]
     accept_differences: bool,
     #[command(flatten)]
@@ -139,18 +133,18 @@ pub async fn backup(args: BackupArgs) -> Result<()> {
     Ok(())
 }
 
-pub async fn restore(
-    RestoreArgs { file, keys, dry_run, accept_differences, start, connection }: RestoreArgs,
-) -> Result<()> {
+pub async fn restore(args: RestoreArgs) -> Result<()> {
+    let RestoreArgs { file, identity, passphrase_file, dry_run, accept_differences, start, connection } = args;
     let invocation = connection.invocation().with_artifacts(start.artifacts);
-    let keys = backup::Keys { identity: keys.identity, passphrase_file: keys.passphrase_file };
+    let keys = backup::Keys { identity, passphrase_file };
     let options = restore::Options { dry_run, accept_differences };
     output::print(render(restore::restore(&invocation, &file, &keys, options, show_differences).await?))
 }
 
 fn show_differences(differences: &[Difference]) -> Result<()> {
-    let section = |title: &str, is_open: bool| {
-        let lines = differences.iter().filter(|it| it.is_open == is_open).map(|it| format!("  {}\n", it.text));
+    let section = |title: &str, needs_action: bool| {
+        let lines =
+            differences.iter().filter(|it| it.needs_action == needs_action).map(|it| format!("  {}\n", it.text));
         let lines: String = lines.collect();
         if lines.is_empty() { lines } else { format!("{title}\n{lines}") }
     };
@@ -175,11 +169,12 @@ pub fn render(moved: Moved) -> String {
             format!("Namespace {namespace} has nothing left to move to {peer}.\n")
         }
         Moved::FromFolder { summary, namespace, into } => format!(
-            "Moved {summary} to namespace {namespace} of {into}.\n\
-             The folder still holds their keys; delete it when you are content.\n"
+            "Moved {summary} to namespace {namespace} of {into}.\nThe folder still holds their keys; delete the \
+             folder once you have checked the move.\n"
         ),
         Moved::Copied { summary, peer } => format!(
-            "Copied {summary} into {peer}, with their keys unencrypted. The source keeps them, and goes on managing them.\n"
+            "Copied {summary} into {peer}, with their keys unencrypted. The source keeps the objects, and goes on \
+             managing them.\n"
         ),
         Moved::Restored { summary, clusters, .. } if clusters.is_empty() => format!("\nRestored {summary}.\n"),
         Moved::Restored { summary, namespace, clusters, flags } => {

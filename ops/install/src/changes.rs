@@ -1,6 +1,6 @@
-//! What stands between a cluster and the wanted installation, and the writes that close the gap.
+//! How a cluster differs from the desired installation, and the writes that remove the differences.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
@@ -10,8 +10,8 @@ use rudderpost_api::MetaExt;
 use rudderpost_crds::{Action, Crd, Downgrade, FIELD_MANAGER, OWNER, Plan};
 use serde_json::{Value, json};
 
-use super::component::{Component, Installed, unless_unserved};
-use super::{Desired, component, inventory, report, third_party};
+use super::component::{Component, InstalledComponent, none_if_not_found};
+use super::{DesiredObjects, component, inventory, report, third_party};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -27,12 +27,12 @@ pub struct Changes {
     pub crds: Vec<Plan>,
     pub steps: Vec<Step>,
     /// Components that are installed and no longer wanted. CRDs are never among them.
-    pub obsolete: Vec<Installed>,
+    pub obsolete: Vec<InstalledComponent>,
 }
 
 impl Changes {
     /// Writes nothing.
-    pub async fn survey(client: &Client, wanted: Desired, downgrade: Downgrade) -> Result<Self> {
+    pub async fn survey(client: &Client, wanted: DesiredObjects, downgrade: Downgrade) -> Result<Self> {
         let reviews = wanted.crds.iter().map(|crd| rudderpost_crds::review(client, crd.clone(), downgrade));
         let mut crds = try_join_all(reviews).await?;
         if !wanted.crds_only {
@@ -48,15 +48,15 @@ impl Changes {
                 None => lacking.push(component),
             }
         }
-        third_party::refuse_lacking(&lacking)?;
+        third_party::refuse_unserved_kinds(&lacking)?;
         let steps = stream::iter(located).map(|(component, api)| step(component, api));
         let steps: Vec<Step> = steps.buffered(READS_AT_ONCE).try_collect().await?;
 
         let owners = if wanted.crds_only { &wanted.owners[..1] } else { &wanted.owners };
         let owners: Vec<_> = owners.iter().map(String::as_str).collect();
-        let mut obsolete = Installed::find(client, &owners, |kind| !wanted.crds_only || kind.is_policy()).await?;
-        let titles: Vec<_> = steps.iter().map(|step| step.component.to_string()).collect();
-        obsolete.retain(|installed| !titles.contains(&installed.to_string()));
+        let mut obsolete =
+            InstalledComponent::find(client, &owners, |kind| !wanted.crds_only || kind.is_policy()).await?;
+        obsolete.retain(|installed| steps.iter().all(|step| step.component.identity() != installed.identity()));
         Ok(Self { crds, steps, obsolete })
     }
 
@@ -66,12 +66,21 @@ impl Changes {
             && self.obsolete.is_empty()
     }
 
-    /// The last check before [`Self::apply`]. It may add refusals.
-    pub async fn try_rules(&mut self, client: &Client) -> Result<()> {
+    /// Fails with every reason why a CRD cannot be changed safely, followed by `consequence`.
+    pub fn check(&self, consequence: &str) -> Result<()> {
+        let of_plan =
+            |plan: &Plan| plan.refusals.iter().map(|it| format!("\n  CRD {}: {it}", plan.name())).collect::<String>();
+        let refusals: String = self.crds.iter().map(of_plan).collect();
+        ensure!(refusals.is_empty(), "the CRDs cannot be changed safely:{refusals}\n{consequence}");
+        Ok(())
+    }
+
+    /// The last check before [`Self::apply`]: tries the CRDs' new validation rules on the stored objects.
+    pub async fn try_rules(&mut self, client: &Client, consequence: &str) -> Result<()> {
         for plan in &mut self.crds {
             rudderpost_crds::try_rules(client, plan).await?;
         }
-        Ok(())
+        self.check(consequence)
     }
 
     /// Tells `report` of each write. Wherever it is cut off, a new survey finds what is left.
@@ -100,7 +109,7 @@ async fn locate(client: &Client, crds: &[Crd], component: &Component) -> Result<
     let (resource, namespaced): (ApiResource, bool) = match (component.known_kind(), own) {
         (Some(kind), _) if !kind.is_optional() => (kind.resource(), kind.namespaced),
         (_, Some(crd)) => (rudderpost_crds::resource(crd, &gvk.version), crd.spec.scope == "Namespaced"),
-        _ => match unless_unserved(pinned_kind(client, &gvk).await) {
+        _ => match none_if_not_found(pinned_kind(client, &gvk).await) {
             Ok(Some((resource, capabilities))) => (resource, capabilities.scope == Scope::Namespaced),
             Ok(None) | Err(kube::Error::Discovery(_)) => return Ok(None),
             Err(error) => return Err(error).with_context(|| format!("cannot look up the kind of {component}")),
@@ -114,7 +123,7 @@ async fn locate(client: &Client, crds: &[Crd], component: &Component) -> Result<
 
 async fn step(component: Component, api: Api<DynamicObject>) -> Result<Step> {
     let before =
-        unless_unserved(api.get(component.name()).await).with_context(|| format!("cannot read {component}"))?;
+        none_if_not_found(api.get(component.name()).await).with_context(|| format!("cannot read {component}"))?;
     let Some(before) = before else { return Ok(Step { component, api, action: Action::Create, fields: Vec::new() }) };
     if before.is_deleting() {
         bail!("{component} is being deleted; wait until it is gone, then run this again");
@@ -131,7 +140,7 @@ async fn step(component: Component, api: Api<DynamicObject>) -> Result<Step> {
         false => api.get(component.name()).await.with_context(|| format!("cannot read {component}"))?,
     };
     let mut fields = Vec::new();
-    differences(&substance(before), &substance(after), "", &mut fields);
+    differences(&comparable_fields(before), &comparable_fields(after), "", &mut fields);
     Ok(Step { component, api, action: if fields.is_empty() { Action::Keep } else { Action::Update }, fields })
 }
 
@@ -143,14 +152,17 @@ async fn write(component: &Component, api: &Api<DynamicObject>, params: PatchPar
     let written =
         api.patch(component.name(), &params, &Patch::Apply(&component.0)).await.map_err(|error| match error {
             kube::Error::Api(status) if component.kind() == "Secret" && !status.is_forbidden() => {
-                anyhow!("the API server answers {}; its reason is withheld, as it may quote the Secret", status.code)
+                anyhow!(
+                    "the API server returned status {}; its message is withheld, because it may quote the Secret",
+                    status.code
+                )
             }
             other => other.into(),
         });
     written.with_context(|| format!("cannot apply {component}"))
 }
 
-fn substance(object: DynamicObject) -> Value {
+fn comparable_fields(object: DynamicObject) -> Value {
     let mut data = object.data;
     data["status"] = Value::Null;
     data["metadata"] = json!({"labels": object.metadata.labels, "annotations": object.metadata.annotations});

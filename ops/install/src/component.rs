@@ -13,10 +13,11 @@ use rudderpost_ops_providers::Provider;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{RUDDERPOST, inventory};
+use super::RUDDERPOST;
 
 pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 pub const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+pub const INVENTORY: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
 const CERT_MANAGER: &str = "cert-manager.io/v1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,7 @@ pub const KINDS: [Kind; 21] = [
     kind("apps/v1", "StatefulSet", "statefulsets", true),
     kind("apps/v1", "DaemonSet", "daemonsets", true),
     kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true),
-    kind(inventory::API_VERSION, "Provider", "providers", true),
+    kind(INVENTORY, "Provider", "providers", true),
     // Last: until their server runs, they refuse every write that they match.
     kind(ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false),
     kind(ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", false),
@@ -77,12 +78,14 @@ fn gvk(api_version: &str, kind: &str) -> GroupVersionKind {
     GroupVersionKind::gvk(group, version, kind)
 }
 
+type Identity<'a> = (&'a str, Option<&'a str>, &'a str);
+
 #[derive(Clone, Serialize)]
 pub struct Component(pub Value);
 
 impl Component {
-    pub fn of(part: Provider, object: Value) -> Self {
-        Self(object).owned_by(RUDDERPOST, part.clusterctl_name)
+    pub fn of(provider: Provider, object: Value) -> Self {
+        Self(object).owned_by(RUDDERPOST, provider.clusterctl_name)
     }
 
     pub fn owned_by(mut self, owner: &str, provider: &str) -> Self {
@@ -108,18 +111,22 @@ impl Component {
         self.0["metadata"]["namespace"].as_str()
     }
 
+    pub fn identity(&self) -> Identity<'_> {
+        (self.kind(), self.namespace(), self.name())
+    }
+
     pub fn known_kind(&self) -> Option<Kind> {
         KINDS.into_iter().find(|kind| self.0["apiVersion"] == kind.api_version && self.kind() == kind.name)
     }
 
-    /// Other kinds come before the webhooks.
+    /// Its position in the order of application. Unknown kinds come just before the webhooks.
     pub fn rank(&self) -> usize {
         let name = self.known_kind().map_or("Provider", |kind| kind.name);
         KINDS.iter().take_while(|kind| kind.name != name).count()
     }
 }
 
-fn title(f: &mut fmt::Formatter<'_>, kind: &str, namespace: Option<&str>, name: &str) -> fmt::Result {
+fn title(f: &mut fmt::Formatter<'_>, (kind, namespace, name): Identity<'_>) -> fmt::Result {
     match namespace {
         Some(namespace) => write!(f, "{kind} {namespace}/{name}"),
         None => write!(f, "{kind} {name}"),
@@ -128,7 +135,7 @@ fn title(f: &mut fmt::Formatter<'_>, kind: &str, namespace: Option<&str>, name: 
 
 impl fmt::Display for Component {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        title(f, self.kind(), self.namespace(), self.name())
+        title(f, self.identity())
     }
 }
 
@@ -140,7 +147,7 @@ pub fn api(client: &Client, resource: &ApiResource, namespace: Option<&str>) -> 
 }
 
 /// For a read where a kind that is not served means that there is no such object.
-pub fn unless_unserved<T>(read: kube::Result<T>) -> kube::Result<Option<T>> {
+pub fn none_if_not_found<T>(read: kube::Result<T>) -> kube::Result<Option<T>> {
     match read {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         other => other.map(Some),
@@ -148,18 +155,18 @@ pub fn unless_unserved<T>(read: kube::Result<T>) -> kube::Result<Option<T>> {
 }
 
 /// An object in the cluster that an installation owns.
-pub struct Installed {
+pub struct InstalledComponent {
     pub kind: Kind,
     pub metadata: ObjectMeta,
 }
 
-impl Installed {
+impl InstalledComponent {
     /// In the order in which they are deleted. Namespaces are left out, because users keep things in them.
     pub async fn find(client: &Client, owners: &[&str], is_sought: impl Fn(Kind) -> bool) -> Result<Vec<Self>> {
         let params = &ListParams::default().labels(&format!("{OWNER} in ({})", owners.join(",")));
         let kinds = KINDS.into_iter().rev().filter(|kind| kind.name != "Namespace" && is_sought(*kind));
         let lists = kinds.map(|kind| async move {
-            let listed = unless_unserved(api(client, &kind.resource(), None).list_metadata(params).await);
+            let listed = none_if_not_found(api(client, &kind.resource(), None).list_metadata(params).await);
             let listed = listed.with_context(|| format!("cannot list {}", kind.plural))?;
             // Controllers copy labels to what they make.
             let own = listed.into_iter().flatten().filter(|object| object.owner_references().is_empty());
@@ -168,17 +175,21 @@ impl Installed {
         Ok(try_join_all(lists).await?.into_iter().flatten().collect())
     }
 
+    pub fn identity(&self) -> Identity<'_> {
+        (self.kind.name, self.metadata.namespace.as_deref(), self.metadata.name.as_deref().unwrap_or_default())
+    }
+
     pub async fn delete(&self, client: &Client) -> Result<()> {
         let uid = self.metadata.uid.clone();
         let params = DeleteParams::background().preconditions(Preconditions { uid, resource_version: None });
-        let api = api(client, &self.kind.resource(), self.metadata.namespace.as_deref());
-        let deleted = api.delete_opt(self.metadata.name.as_deref().unwrap_or_default(), &params).await;
+        let (_, namespace, name) = self.identity();
+        let deleted = api(client, &self.kind.resource(), namespace).delete_opt(name, &params).await;
         deleted.map(drop).with_context(|| format!("cannot delete {self}"))
     }
 }
 
-impl fmt::Display for Installed {
+impl fmt::Display for InstalledComponent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        title(f, self.kind.name, self.metadata.namespace.as_deref(), self.metadata.name.as_deref().unwrap_or_default())
+        title(f, self.identity())
     }
 }

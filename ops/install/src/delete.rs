@@ -12,7 +12,7 @@ use rudderpost_crds::{Crd, CrdWithObjects, OWNER};
 use rudderpost_ops_management::{Target, text};
 use rudderpost_ops_providers::Provider;
 
-use crate::component::{Installed, KINDS, unless_unserved};
+use crate::component::{InstalledComponent, KINDS, none_if_not_found};
 use crate::{RUDDERPOST, component, report};
 
 pub struct Request {
@@ -25,7 +25,7 @@ pub struct Request {
 /// What a request would delete, and what it would leave.
 pub struct Deletion {
     pub crds: Vec<Crd>,
-    pub components: Vec<Installed>,
+    pub components: Vec<InstalledComponent>,
     pub keeps_crds: bool,
     /// The Clusters that keep running without a manager.
     pub unmanaged: Vec<String>,
@@ -35,18 +35,18 @@ impl Deletion {
     /// Changes nothing.
     pub async fn survey(Target { client, .. }: &Target, args: &Request) -> Result<Self> {
         let installed = installed_owners(client).await?;
-        let owners = choose(args, &installed)?;
+        let owners = owners_to_delete(args, &installed)?;
         let crds = rudderpost_crds::owned_by(client, &owners).await?;
         // The policies guard the CRDs, a third party's too, so they stay as long as any of those does.
         let is_last = args.include_crd && installed.iter().all(|owner| owners.contains(&owner.as_str()));
-        let components = Installed::find(client, &owners, |kind| is_last || !kind.is_policy()).await?;
-        let (doomed, kept) = if args.include_crd { (crds, Vec::new()) } else { (Vec::new(), crds) };
-        refuse_while_objects_exist(client, &doomed).await?;
+        let components = InstalledComponent::find(client, &owners, |kind| is_last || !kind.is_policy()).await?;
+        let (to_delete, kept) = if args.include_crd { (crds, Vec::new()) } else { (Vec::new(), crds) };
+        refuse_while_objects_exist(client, &to_delete).await?;
         let unmanaged = match kept.iter().find(|crd| crd.name() == Cluster::crd_name()) {
             Some(crd) => rudderpost_crds::list_objects(client, crd.clone()).await?.names(),
             None => Vec::new(),
         };
-        Ok(Self { crds: doomed, components, keeps_crds: !kept.is_empty(), unmanaged })
+        Ok(Self { crds: to_delete, components, keeps_crds: !kept.is_empty(), unmanaged })
     }
 
     pub async fn apply(&self, Target { client, ui, .. }: &Target) -> Result<()> {
@@ -67,7 +67,7 @@ async fn installed_owners(client: &Client) -> Result<BTreeSet<String>> {
     let (params, mut owners) = (ListParams::default().labels(OWNER), BTreeSet::new());
     let inventory = KINDS.into_iter().filter(|kind| kind.name == "Provider").map(|kind| kind.resource());
     for resource in inventory.chain([kube::api::ApiResource::erase::<Crd>(&())]) {
-        let listed = unless_unserved(component::api(client, &resource, None).list_metadata(&params).await);
+        let listed = none_if_not_found(component::api(client, &resource, None).list_metadata(&params).await);
         let listed = listed.with_context(|| format!("cannot list {}", resource.plural))?;
         let providers = listed.iter().flat_map(|list| &list.items).filter(|it| it.label(labels::PROVIDER).is_some());
         owners.extend(providers.filter_map(|it| it.label(OWNER)).map(str::to_owned));
@@ -75,7 +75,7 @@ async fn installed_owners(client: &Client) -> Result<BTreeSet<String>> {
     Ok(owners)
 }
 
-fn choose<'a>(args: &'a Request, installed: &'a BTreeSet<String>) -> Result<Vec<&'a str>> {
+fn owners_to_delete<'a>(args: &'a Request, installed: &'a BTreeSet<String>) -> Result<Vec<&'a str>> {
     if let Some(name) =
         args.infrastructure.iter().find_map(|provider| Provider::with_clusterctl_name(provider)).map(|it| it.name)
     {
@@ -97,13 +97,13 @@ async fn refuse_while_objects_exist(client: &Client, crds: &[Crd]) -> Result<()>
     for crd in crds {
         counted.push(rudderpost_crds::list_objects(client, crd.clone()).await.context("nothing was deleted")?);
     }
-    counted.retain(|census| !census.objects.is_empty());
+    counted.retain(|listed| !listed.objects.is_empty());
     if counted.is_empty() {
         return Ok(());
     }
     let line = |kind: &str, names: &[String]| format!("\n  {} {kind}: {}", names.len(), report::some_of(names));
     let mut text: String = counted.iter().map(|it| line(&it.crd.spec.names.kind, &it.names())).collect();
-    match cascade(client, &counted).await {
+    match dependents_by_kind(client, &counted).await {
         Ok(kinds) if kinds.is_empty() => {}
         Ok(kinds) => {
             text += "\nand then what they own:";
@@ -112,17 +112,18 @@ async fn refuse_while_objects_exist(client: &Client, crds: &[Crd]) -> Result<()>
         Err(error) => text += &format!("\nand then what they own ({})", text::explain(&error)),
     }
     bail!(
-        "nothing was deleted, because the CRDs would take these with them:{text}\nFirst delete them (`rudderpost down`, \
-         `kubectl delete`) while their controllers run, or take them elsewhere with `rudderpost move`"
+        "nothing was deleted, because deleting the CRDs would also delete these objects:{text}\nFirst delete the \
+         objects (`rudderpost down`, `kubectl delete`) while their controllers run, or move them to another \
+         management cluster with `rudderpost move`"
     )
 }
 
-async fn cascade(client: &Client, doomed: &[CrdWithObjects]) -> Result<BTreeMap<String, Vec<String>>> {
+async fn dependents_by_kind(client: &Client, to_delete: &[CrdWithObjects]) -> Result<BTreeMap<String, Vec<String>>> {
     let of_providers = ListParams::default().labels(labels::CLUSTERCTL);
     let mut others = Api::<Crd>::all(client.clone()).list(&of_providers).await.context("cannot list CRDs")?.items;
-    others.retain(|other| doomed.iter().all(|census| census.crd.name() != other.name()));
+    others.retain(|other| to_delete.iter().all(|listed| listed.crd.name() != other.name()));
     let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for dependent in rudderpost_crds::list_dependents(client, doomed, &others).await? {
+    for dependent in rudderpost_crds::list_dependents(client, to_delete, &others).await? {
         kinds.entry(dependent.kind).or_default().push(dependent.name);
     }
     Ok(kinds)

@@ -4,10 +4,9 @@ use rudderpost_crds::Crd;
 use rudderpost_ops_providers::Provider;
 use serde_json::json;
 
-use super::component::Component;
+use super::component::{Component, INVENTORY};
 use super::{NAMESPACE, RELEASE};
 
-pub const API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
 const CORE_LABEL: &str = "clusterctl.cluster.x-k8s.io/core";
 
 /// The kind is clusterctl's, so this is installed only where there is none, and is never changed or deleted.
@@ -43,20 +42,20 @@ pub fn crd() -> Crd {
 }
 
 /// To clusterctl, add-ons are a part of the core provider.
-pub fn of_part(part: Provider) -> Option<Component> {
-    let (kind, name) = match part {
+pub fn of_part(provider: Provider) -> Option<Component> {
+    let (kind, name) = match provider {
         Provider::CORE => ("CoreProvider", "cluster-api"),
         Provider::BOOTSTRAP => ("BootstrapProvider", "kubeadm"),
         Provider::CONTROL_PLANE => ("ControlPlaneProvider", "kubeadm"),
         Provider::ADDONS => return None,
-        _ => ("InfrastructureProvider", part.clusterctl_name.trim_start_matches("infrastructure-")),
+        _ => ("InfrastructureProvider", provider.clusterctl_name.trim_start_matches("infrastructure-")),
     };
-    Some(Component::of(part, entry(part.clusterctl_name, NAMESPACE, kind, name, RELEASE).0))
+    Some(Component::of(provider, entry(provider.clusterctl_name, NAMESPACE, kind, name, RELEASE).0))
 }
 
 pub fn entry(provider: &str, namespace: &str, kind: &str, name: &str, version: &str) -> Component {
     Component(json!({
-        "apiVersion": API_VERSION,
+        "apiVersion": INVENTORY,
         "kind": "Provider",
         "metadata": {"name": provider, "namespace": namespace, "labels": {CORE_LABEL: "inventory"}},
         "providerName": name,

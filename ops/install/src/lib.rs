@@ -2,10 +2,11 @@
 //! management cluster and the files under `config/` all come from here.
 //!
 //! ```text
-//! choices --> Settings --> Desired: CRDs, policies, roles, manager, inventory, third parties' components
-//!                            '--> Changes::survey (reads) --> report --> Changes::apply --> wait
+//! choices --> Settings --> DesiredObjects: CRDs, policies, roles, manager, inventory, third parties' components
+//!                            '--> Changes::survey (reads) --> check --> Changes::apply --> wait
 //! ```
 
+mod admission;
 pub mod changes;
 pub mod choices;
 pub mod component;
@@ -45,7 +46,7 @@ pub struct Settings {
     /// The URL of a mirror, which may hold a password.
     pub artifacts: Option<String>,
     pub host_network: bool,
-    /// One Deployment for each part.
+    /// One Deployment for each provider.
     pub split: bool,
     /// The built-in infrastructure providers.
     pub infrastructure: BTreeSet<Provider>,
@@ -92,7 +93,7 @@ pub fn marked(mut crds: Vec<Crd>) -> Vec<Crd> {
 }
 
 /// Everything that an installation has.
-pub struct Desired {
+pub struct DesiredObjects {
     pub crds: Vec<Crd>,
     /// In the order in which they are applied.
     pub components: Vec<Component>,
@@ -100,7 +101,7 @@ pub struct Desired {
     pub crds_only: bool,
 }
 
-impl Desired {
+impl DesiredObjects {
     pub fn of(settings: &Settings) -> Result<Self> {
         let mut crds = settings.crds();
         let (mut components, mut owners) = (policies::all(), vec![RUDDERPOST.to_owned()]);
@@ -135,12 +136,11 @@ impl Desired {
 /// Brings the CRDs and their admission policies to this release, unless that would lose or invalidate an object.
 pub async fn install_crds(client: &Client, optional: impl Iterator<Item = Provider>) -> Result<()> {
     let mut settings = Settings { crds_only: true, ..Default::default() };
-    settings.infrastructure.extend(optional.chain(choices::Present::read(client).await?.infrastructure));
-    let wanted = Desired::of(&settings)?;
+    settings.infrastructure.extend(optional.chain(choices::Installation::read(client).await?.infrastructure));
+    let wanted = DesiredObjects::of(&settings)?;
     let mut changes = Changes::survey(client, wanted, Downgrade::Refuse).await?;
     let advice = "Nothing was changed, so the release of Rudderpost that last ran here still starts";
-    report::refuse(&changes, advice)?;
-    changes.try_rules(client).await?;
-    report::refuse(&changes, advice)?;
+    changes.check(advice)?;
+    changes.try_rules(client, advice).await?;
     changes.apply(client, |_| {}).await
 }

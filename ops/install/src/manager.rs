@@ -54,49 +54,47 @@ pub fn all(settings: &Settings) -> Result<Vec<Component>> {
         check_artifacts(url)?;
         let metadata = json!({"name": ARTIFACTS_SECRET, "namespace": NAMESPACE});
         let data = json!({ARTIFACTS_KEY: k8s_openapi::ByteString(url.clone().into())});
-        all.push(Component::of(
-            Provider::CORE,
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}),
-        ));
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
+        all.push(Component::of(Provider::CORE, secret));
     }
-    let parts = settings.parts();
-    for parts in parts.chunks(if settings.split { 1 } else { parts.len() }) {
-        let process = Process(parts);
+    let providers = settings.parts();
+    for providers in providers.chunks(if settings.split { 1 } else { providers.len() }) {
+        let process = Process(providers);
         all.extend([process.account(), process.deployment(settings)]);
-        for part in parts {
-            all.extend(roles::of_part(*part).iter().map(|role| roles::binding(*part, role, &process.name())));
+        for provider in providers {
+            all.extend(roles::of_part(*provider).iter().map(|role| roles::binding(*provider, role, &process.name())));
         }
     }
     Ok(all)
 }
 
-pub fn namespace(part: Provider, host_network: bool) -> Component {
+pub fn namespace(provider: Provider, host_network: bool) -> Component {
     // No lesser level admits the host's network.
     let level = if host_network { "privileged" } else { "restricted" };
     let metadata = json!({"name": NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": level}});
-    Component::of(part, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+    Component::of(provider, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
 }
 
-/// The parts that one manager runs.
+/// The providers that one manager Deployment runs.
 pub struct Process<'a>(pub &'a [Provider]);
 
 impl Process<'_> {
-    fn alone(&self) -> Option<Provider> {
-        if let [part] = self.0 { Some(*part) } else { None }
+    fn only_provider(&self) -> Option<Provider> {
+        if let [provider] = self.0 { Some(*provider) } else { None }
     }
 
     pub fn name(&self) -> String {
-        self.alone().map_or_else(|| RUDDERPOST.to_owned(), |part| lease::name(part.name))
+        self.only_provider().map_or_else(|| RUDDERPOST.to_owned(), |provider| lease::name(provider.name))
     }
 
     fn selector(&self) -> Value {
-        let component = self.alone().map_or(CONTAINER, |provider| provider.name);
+        let component = self.only_provider().map_or(CONTAINER, |provider| provider.name);
         json!({"app.kubernetes.io/name": RUDDERPOST, "app.kubernetes.io/component": component})
     }
 
     fn object(&self, mut object: Value) -> Component {
         object["metadata"] = json!({"name": self.name(), "namespace": NAMESPACE, "labels": self.selector()});
-        Component::of(self.alone().unwrap_or(Provider::CORE), object)
+        Component::of(self.only_provider().unwrap_or(Provider::CORE), object)
     }
 
     pub fn account(&self) -> Component {
@@ -145,7 +143,7 @@ impl Process<'_> {
     }
 
     fn container(&self, settings: &Settings) -> Value {
-        let number = self.alone().map_or(0, |part| part.position() + 1);
+        let number = self.only_provider().map_or(0, |provider| provider.position() + 1);
         let (health, metrics) = (HEALTH_PORT + number, METRICS_PORT + number);
         // The Pod's own address serves in either IP family.
         let health_host = if settings.host_network { "127.0.0.1" } else { "$(POD_IP)" };
@@ -156,7 +154,7 @@ impl Process<'_> {
             }
             json!({"httpGet": get, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures})
         };
-        let controllers: Vec<_> = self.0.iter().map(|part| part.name).collect();
+        let controllers: Vec<_> = self.0.iter().map(|provider| provider.name).collect();
         json!({
             "name": CONTAINER,
             "image": settings.image,
@@ -207,13 +205,13 @@ fn tolerations(host_network: bool) -> Vec<Value> {
 }
 
 /// The manager that a cluster has.
-pub struct Installed {
+pub struct InstalledManager {
     pub settings: Settings,
     /// Its image was given to another release. An upgrade that is cut off leaves it so beside current CRDs.
     pub is_outdated: bool,
 }
 
-pub async fn installed(client: &Client) -> Result<Option<Installed>> {
+pub async fn installed(client: &Client) -> Result<Option<InstalledManager>> {
     let ours = ListParams::default().labels(&format!("{OWNER}={RUDDERPOST}"));
     let deployments = Api::<Deployment>::namespaced(client.clone(), NAMESPACE).list(&ours).await;
     let deployments = deployments.with_context(|| format!("cannot list the Deployments in {NAMESPACE}"))?;
@@ -231,7 +229,7 @@ pub async fn installed(client: &Client) -> Result<Option<Installed>> {
         ..Default::default()
     };
     let is_outdated = deployments.iter().any(|it| it.annotation(rudderpost_crds::RELEASE) != Some(RELEASE));
-    Ok(Some(Installed { settings, is_outdated }))
+    Ok(Some(InstalledManager { settings, is_outdated }))
 }
 
 #[cfg(test)]

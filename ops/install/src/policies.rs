@@ -1,14 +1,14 @@
 //! The admission policies that keep an accident from deleting a CRD, and a tenant from leaving its account.
 
-use kube::core::ObjectMeta;
 use rudderpost_addons::api::ADMINISTRATOR;
 use rudderpost_api::annotations::UNLOCKED;
 use rudderpost_api::group;
 use rudderpost_crds::OWNER;
-use rudderpost_ops_providers::Provider;
-use serde_json::{Value, json};
 
-use super::component::{ADMISSION, Component};
+use serde_json::json;
+
+use super::admission::{delete_rule, has_annotation, policy_and_binding, refuse_unless};
+use super::component::Component;
 
 pub const CRD_GUARD: &str = "rudderpost-crds";
 
@@ -22,18 +22,17 @@ fn crd_guard() -> [Component; 2] {
         "'Deleting CRD ' + oldObject.metadata.name + ' deletes every object of its kind, and the clusters that need \
          them. Use `rudderpost delete --include-crd`, or annotate the CRD with {UNLOCKED}=true'"
     );
+    let is_unlocked =
+        format!("{} && oldObject.metadata.annotations['{UNLOCKED}'] == 'true'", has_annotation("oldObject", UNLOCKED));
     let spec = json!({
         "failurePolicy": "Fail",
         "matchConstraints": {
-            "resourceRules": [deleting("apiextensions.k8s.io", &["customresourcedefinitions"])],
+            "resourceRules": [delete_rule("apiextensions.k8s.io", &["customresourcedefinitions"])],
             "objectSelector": {"matchExpressions": [{"key": OWNER, "operator": "Exists"}]},
         },
-        "validations": [refuse_unless(
-            &format!("{} && oldObject.metadata.annotations['{UNLOCKED}'] == 'true'", has("oldObject", UNLOCKED)),
-            &message,
-        )],
+        "validations": [refuse_unless(&is_unlocked, &message)],
     });
-    bound(CRD_GUARD, spec, json!({}))
+    policy_and_binding(CRD_GUARD, spec, json!({}))
 }
 
 /// Whoever writes an Addon acts as its account, before the change and after it. Every other kind of the group acts with
@@ -58,7 +57,7 @@ fn addon_accounts() -> [Component; 2] {
         refuse_unless(&format!("{name} == '' || authorizer.{check}.allowed()"), &message)
     };
     let kinds = ["addons", "addonbindings", "addonsourcegrants", "clusterresourcesets", "clusterresourcesetbindings"];
-    let mut rule = deleting(group::ADDONS, &kinds);
+    let mut rule = delete_rule(group::ADDONS, &kinds);
     rule["operations"] = json!(["CREATE", "UPDATE", "DELETE"]);
     let collectors = "['system:kube-controller-manager', 'system:serviceaccount:kube-system:generic-garbage-collector', \
         'system:serviceaccount:kube-system:namespace-controller']";
@@ -69,34 +68,5 @@ fn addon_accounts() -> [Component; 2] {
         "variables": [account("object"), account("oldObject")],
         "validations": [may_use("object"), may_use("oldObject")],
     });
-    bound("rudderpost-addon-accounts", spec, json!({}))
-}
-
-pub(super) fn has(object: &str, annotation: &str) -> String {
-    format!("has({object}.metadata.annotations) && '{annotation}' in {object}.metadata.annotations")
-}
-
-pub(super) fn deleting(group: &str, resources: &[&str]) -> Value {
-    json!({"apiGroups": [group], "apiVersions": ["*"], "operations": ["DELETE"], "resources": resources, "scope": "*"})
-}
-
-pub(super) fn refuse_unless(expression: &str, message: &str) -> Value {
-    json!({"expression": expression, "messageExpression": message, "reason": "Forbidden"})
-}
-
-/// A tool that prunes the CRDs would prune their guard in the same run, so these are marked to be kept too.
-pub(super) fn bound(name: &str, mut spec: Value, mut binding: Value) -> [Component; 2] {
-    // The constraints are applied as one value, so without their defaults a second writer would conflict with them.
-    let mut constraints = json!({"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}});
-    json_patch::merge(&mut constraints, &spec["matchConstraints"]);
-    spec["matchConstraints"] = constraints;
-    let mut metadata = ObjectMeta { name: Some(name.into()), ..Default::default() };
-    rudderpost_crds::keep(&mut metadata);
-    (binding["policyName"], binding["validationActions"]) = (json!(name), json!(["Deny"]));
-    [("ValidatingAdmissionPolicy", spec), ("ValidatingAdmissionPolicyBinding", binding)].map(|(kind, spec)| {
-        Component::of(
-            Provider::CORE,
-            json!({"apiVersion": ADMISSION, "kind": kind, "metadata": metadata, "spec": spec}),
-        )
-    })
+    policy_and_binding("rudderpost-addon-accounts", spec, json!({}))
 }

@@ -11,8 +11,8 @@ use rudderpost_api::{API_VERSION, group, labels};
 use rudderpost_ops_providers::{Provider, host_pools};
 use serde_json::{Value, json};
 
+use super::admission::{delete_rule, has_annotation, policy_and_binding, refuse_unless};
 use super::component::Component;
-use super::policies::{bound, deleting, has, refuse_unless};
 
 /// A move deletes the objects that it has copied, and leaves their machines running.
 const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
@@ -37,27 +37,28 @@ fn annotated() -> [Component; 2] {
         "oldObject.kind + ' ' + oldObject.metadata.name + ' is protected. To delete it, first remove its annotation \
          {PROTECTED}'"
     );
-    let rules = [deleting(group::CORE, &["clusters", "machinedeployments"]), deleting(group::CONTROL_PLANE, &["*"])];
+    let rules =
+        [delete_rule(group::CORE, &["clusters", "machinedeployments"]), delete_rule(group::CONTROL_PLANE, &["*"])];
     let spec = json!({
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": rules},
         "validations": [refuse_unless(&format!("!({})", is_protected("oldObject")), &message)],
     });
-    bound("rudderpost-protected", spec, json!({}))
+    policy_and_binding("rudderpost-protected", spec, json!({}))
 }
 
 /// A namespace takes its Machines and Secrets with it, and its deletion cannot be called off.
 fn namespaces() -> [Component; 2] {
     let spec = json!({
         "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [deleting("", &["namespaces"])]},
+        "matchConstraints": {"resourceRules": [delete_rule("", &["namespaces"])]},
         "validations": [refuse_unless(&format!("!({})", is_protected("params")), &would_destroy("Cluster"))],
     });
-    for_each(group::CORE, "Cluster", "rudderpost-protected-namespaces", spec)
+    policy_per_object(group::CORE, "Cluster", "rudderpost-protected-namespaces", spec)
 }
 
 fn labelled_parts() -> [Component; 2] {
-    let mut rule = deleting("*", &["*"]);
+    let mut rule = delete_rule("*", &["*"]);
     rule["scope"] = json!("Namespaced");
     let selector = json!([{"key": PART_LABEL, "operator": "Exists"}]);
     parts("rudderpost-protected-parts", "Fail", vec![rule], selector)
@@ -66,11 +67,11 @@ fn labelled_parts() -> [Component; 2] {
 /// So that a protection holds from the moment in which it is set, and with no manager running.
 fn unlabelled_parts() -> [Component; 2] {
     let providers = [group::CONTROL_PLANE, group::BOOTSTRAP, group::INFRASTRUCTURE, group::CLOUDS];
-    let mut rules = Vec::from(providers.map(|group| deleting(group, &["*"])));
+    let mut rules = Vec::from(providers.map(|group| delete_rule(group, &["*"])));
     rules.extend([
-        deleting(group::CORE, &["machinedeployments", "machinesets", "machines", "machinehealthchecks"]),
-        deleting(group::ADDONS, &["addons"]),
-        deleting("", &["secrets", "configmaps"]),
+        delete_rule(group::CORE, &["machinedeployments", "machinesets", "machines", "machinehealthchecks"]),
+        delete_rule(group::ADDONS, &["addons"]),
+        delete_rule("", &["secrets", "configmaps"]),
     ]);
     // The second spares the many Machines of workers, and their provider objects.
     let selector = [PART_LABEL, labels::SET_NAME].map(|key| json!({"key": key, "operator": "DoesNotExist"}));
@@ -81,14 +82,14 @@ fn unlabelled_parts() -> [Component; 2] {
 /// the object's UID in a deletion, which `kubectl delete` does not.
 fn machines() -> [Component; 2] {
     let providers = [group::BOOTSTRAP, group::INFRASTRUCTURE, group::CLOUDS];
-    let mut rules = Vec::from(providers.map(|group| deleting(group, &["*"])));
-    rules.push(deleting(group::CORE, &["machinesets", "machines"]));
+    let mut rules = Vec::from(providers.map(|group| delete_rule(group, &["*"])));
+    rules.push(delete_rule(group::CORE, &["machinesets", "machines"]));
     let is_by_hand = "dyn(request).?options.?preconditions.?uid.orValue('') == ''";
-    let is_made_by_us = "dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, \
+    let is_made_by_controller = "dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, \
         owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachineSet', 'KubeadmControlPlane', 'Machine'])";
     let belongs = format!(
         "dyn(oldObject).metadata.?labels[?'{}'].orValue('') == params.metadata.name && \
-         !request.kind.kind.endsWith('Remediation') && {is_made_by_us}",
+         !request.kind.kind.endsWith('Remediation') && {is_made_by_controller}",
         labels::CLUSTER_NAME
     );
     let spec = json!({
@@ -97,14 +98,14 @@ fn machines() -> [Component; 2] {
         "matchConditions": [{"name": "by-hand", "expression": is_by_hand}],
         "validations": [refuse_unless(&format!("!({} && {belongs})", is_guarded()), &refusal("is a part of"))],
     });
-    for_each(group::CORE, "Cluster", "rudderpost-protected-machines", spec)
+    policy_per_object(group::CORE, "Cluster", "rudderpost-protected-machines", spec)
 }
 
 fn is_guarded() -> String {
     format!(
         "{} && !has(oldObject.metadata.deletionTimestamp) && !({}) && {} != 'true'",
         is_protected("params"),
-        has("oldObject", DELETE_FOR_MOVE),
+        has_annotation("oldObject", DELETE_FOR_MOVE),
         annotation("oldObject", UNLOCKED, "")
     )
 }
@@ -169,11 +170,11 @@ fn parts(name: &str, failure_policy: &str, rules: Vec<Value>, selector: Value) -
             refuse_unless("!(variables.isGuarded && variables.belongs)", &refusal("is a part of")),
             refuse_unless(
                 &format!("!(variables.isGuarded && {is_login})"),
-                &refusal("has the login of claimed hosts, perhaps those of"),
+                &refusal("holds the credentials of claimed hosts, which may belong to"),
             ),
         ],
     });
-    for_each(group::CORE, "Cluster", name, spec)
+    policy_per_object(group::CORE, "Cluster", name, spec)
 }
 
 /// Refuses to delete the Cluster, for which `related` holds, or the namespace of a protected object of `kind`.
@@ -181,19 +182,20 @@ fn cluster_of(group: &str, kind: &str, related: &str) -> [Component; 2] {
     let destroys = format!(
         "{} && !({}) && (oldObject.kind == 'Namespace' || {related})",
         is_protected("params"),
-        has("oldObject", DELETE_FOR_MOVE)
+        has_annotation("oldObject", DELETE_FOR_MOVE)
     );
+    let rules = [delete_rule(group::CORE, &["clusters"]), delete_rule("", &["namespaces"])];
     let spec = json!({
         "failurePolicy": "Ignore",
-        "matchConstraints": {"resourceRules": [deleting(group::CORE, &["clusters"]), deleting("", &["namespaces"])]},
+        "matchConstraints": {"resourceRules": rules},
         "validations": [refuse_unless(&format!("!({destroys})"), &would_destroy(kind))],
     });
-    for_each(group, kind, &format!("rudderpost-protected-{}s", kind.to_lowercase()), spec)
+    policy_per_object(group, kind, &format!("rudderpost-protected-{}s", kind.to_lowercase()), spec)
 }
 
-fn for_each(group: &str, kind: &str, name: &str, mut spec: Value) -> [Component; 2] {
+fn policy_per_object(group: &str, kind: &str, name: &str, mut spec: Value) -> [Component; 2] {
     spec["paramKind"] = json!({"apiVersion": format!("{group}/{API_VERSION}"), "kind": kind});
-    bound(name, spec, json!({"paramRef": {"selector": {}, "parameterNotFoundAction": "Allow"}}))
+    policy_and_binding(name, spec, json!({"paramRef": {"selector": {}, "parameterNotFoundAction": "Allow"}}))
 }
 
 fn would_destroy(kind: &str) -> String {
@@ -204,12 +206,12 @@ fn would_destroy(kind: &str) -> String {
 }
 
 fn annotation(object: &str, key: &str, default: &str) -> String {
-    format!("({} ? string({object}.metadata.annotations['{key}']) : '{default}')", has(object, key))
+    format!("({} ? string({object}.metadata.annotations['{key}']) : '{default}')", has_annotation(object, key))
 }
 
 /// As [`rudderpost_api::core::protection::is_protected`].
 fn is_protected(object: &str) -> String {
-    let (value, moved) = (annotation(object, PROTECTED, "false"), has(object, DELETE_FOR_MOVE));
+    let (value, moved) = (annotation(object, PROTECTED, "false"), has_annotation(object, DELETE_FOR_MOVE));
     format!("{value}.lowerAscii() != 'false' && !({moved}) && !has({object}.metadata.deletionTimestamp)")
 }
 

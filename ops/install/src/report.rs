@@ -1,10 +1,8 @@
 //! How messages name CRDs and their objects.
 
-use anyhow::{Result, bail};
 use rudderpost_api::MetaExt;
-use rudderpost_crds::{Crd, Plan};
-
-use super::changes::Changes;
+use rudderpost_crds::Crd;
+use rudderpost_ops_management::text;
 
 const NAMES_SHOWN: usize = 5;
 
@@ -13,11 +11,7 @@ pub fn crd_title(crd: &Crd) -> String {
 }
 
 pub fn objects(count: usize) -> String {
-    match count {
-        0 => "no objects".into(),
-        1 => "1 object".into(),
-        count => format!("{count} objects"),
-    }
+    if count == 0 { "no objects".into() } else { text::count(count, "object") }
 }
 
 /// The first few.
@@ -26,15 +20,4 @@ pub fn some_of(names: &[String]) -> String {
         Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
         _ => names.join(", "),
     }
-}
-
-/// Fails with every refusal, if there is one.
-pub fn refuse(changes: &Changes, consequence: &str) -> Result<()> {
-    let of_plan =
-        |plan: &Plan| plan.refusals.iter().map(|it| format!("\n  CRD {}: {it}", plan.name())).collect::<String>();
-    let refusals: String = changes.crds.iter().map(of_plan).collect();
-    if !refusals.is_empty() {
-        bail!("the CRDs cannot be changed safely:{refusals}\n{consequence}");
-    }
-    Ok(())
 }

@@ -14,23 +14,24 @@ use super::component::{Component, RBAC};
 const AGGREGATE_TO_CONTROL_PLANE: &str = "kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager";
 
 /// RBAC cannot limit `create` to a name. `list` finds the managers whose shards overlap.
-pub fn lease_rules(part: Provider) -> Vec<PolicyRule> {
+pub fn lease_rules(provider: Provider) -> Vec<PolicyRule> {
     let leases = |verbs| rule("coordination.k8s.io", &["leases"], verbs);
-    let resource_names = Some(vec![lease::name(part.name)]);
+    let resource_names = Some(vec![lease::name(provider.name)]);
     vec![leases(&["create", "list"]), PolicyRule { resource_names, ..leases(&["get", "update"]) }]
 }
 
-pub fn cluster_role(part: Provider, name: &str, rules: &[PolicyRule]) -> Component {
-    Component::of(part, json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}))
+pub fn cluster_role(provider: Provider, name: &str, rules: &[PolicyRule]) -> Component {
+    let role = json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules});
+    Component::of(provider, role)
 }
 
 /// A ClusterRole for its work, a Role for its Lease, and where providers may add to its rights, one that gathers those.
-pub fn of_part(part: Provider) -> Vec<Component> {
-    let name = lease::name(part.name);
+pub fn of_part(provider: Provider) -> Vec<Component> {
+    let name = lease::name(provider.name);
     let metadata = json!({"name": format!("{name}-lease"), "namespace": lease::DEFAULT_NAMESPACE});
-    let lease = json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": lease_rules(part)});
-    let mut roles = vec![cluster_role(part, &name, &(part.rules)()), Component::of(part, lease)];
-    let label = match part {
+    let lease = json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": lease_rules(provider)});
+    let mut roles = vec![cluster_role(provider, &name, &(provider.rules)()), Component::of(provider, lease)];
+    let label = match provider {
         Provider::CORE => labels::AGGREGATE_TO_MANAGER,
         Provider::CONTROL_PLANE => AGGREGATE_TO_CONTROL_PLANE,
         _ => return roles,
@@ -41,12 +42,12 @@ pub fn of_part(part: Provider) -> Vec<Component> {
         "metadata": {"name": format!("{name}-providers")},
         "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]},
     });
-    roles.push(Component::of(part, gathering));
+    roles.push(Component::of(provider, gathering));
     roles
 }
 
 /// Gives `role` to a ServiceAccount of the manager's.
-pub fn binding(part: Provider, role: &Component, account: &str) -> Component {
+pub fn binding(provider: Provider, role: &Component, account: &str) -> Component {
     let mut metadata = json!({"name": role.name()});
     if let Some(namespace) = role.namespace() {
         metadata["namespace"] = json!(namespace);
@@ -58,7 +59,7 @@ pub fn binding(part: Provider, role: &Component, account: &str) -> Component {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": role.kind(), "name": role.name()},
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}],
     });
-    Component::of(part, binding)
+    Component::of(provider, binding)
 }
 
 /// None of these has any verb on Secrets: even `list` returns their content.
@@ -66,7 +67,7 @@ pub fn for_people() -> Vec<Component> {
     // A RoleBinding cannot grant this and the next, so they are also a role of their own.
     let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get"]);
     // By these, `fleet status`, `diagnose` and `host list` tell whether a manager runs.
-    let names = Provider::all().map(|part| lease::name(part.name));
+    let names = Provider::all().map(|provider| lease::name(provider.name));
     let leases =
         PolicyRule { resource_names: Some(names.collect()), ..rule("coordination.k8s.io", &["leases"], &["get"]) };
     let groups =

@@ -7,8 +7,8 @@ use rudderpost_crds::{CrdWithObjects, Downgrade};
 use rudderpost_ops_management::Target;
 
 use crate::changes::Changes;
-use crate::choices::{Choices, Present};
-use crate::{Desired, RELEASE, Settings, report, third_party, wait};
+use crate::choices::{Choices, Installation};
+use crate::{DesiredObjects, RELEASE, Settings, report, third_party, wait};
 
 const NOTHING_CHANGED: &str = "Nothing was changed";
 
@@ -33,16 +33,19 @@ impl Upgrade {
     /// Changes nothing.
     pub async fn survey(target: &Target, args: &Request) -> Result<Self> {
         let client = &target.client;
-        let present = Present::read(client).await?;
+        let present = Installation::read(client).await?;
         if !present.core {
             return Err(target.lacks_crds());
         }
-        let (crds_only, needs_image) = (present.manager.is_none(), args.choices.lack_image(&present));
-        if crds_only && args.choices.concern_the_manager() {
-            bail!("{target} has no manager to change. Upgrade without its flags; `rudderpost init` then installs one");
+        let (crds_only, needs_image) = (present.manager.is_none(), args.choices.needs_new_image(&present));
+        if crds_only && args.choices.has_manager_flags() {
+            bail!(
+                "{target} has no manager to change. Upgrade without --image, --artifacts, --host-network and --split; \
+                 then run `rudderpost init` to install a manager"
+            );
         }
         let settings = args.choices.settings(present, crds_only, &target.ui).await?;
-        let wanted = Desired::of(&settings)?;
+        let wanted = DesiredObjects::of(&settings)?;
         third_party::warn(Some(client), &settings, &wanted.crds, &target.ui).await?;
 
         let owners: Vec<_> = wanted.owners.iter().map(String::as_str).collect();
@@ -68,7 +71,7 @@ impl Upgrade {
 
     /// Fails if a CRD cannot be changed safely.
     pub fn check(&self) -> Result<()> {
-        report::refuse(&self.changes, NOTHING_CHANGED)
+        self.changes.check(NOTHING_CHANGED)
     }
 
     pub fn is_current(&self) -> bool {
@@ -80,18 +83,18 @@ impl Upgrade {
         self.check()?;
         if self.needs_image {
             bail!(
-                "nothing was changed: the manager must be of the same release as its CRDs. Pass --image with one of {RELEASE}"
+                "nothing was changed: the manager must be of the same release as its CRDs. Pass --image with an image \
+                 of {RELEASE}"
             );
         }
         if !self.is_current() {
             ui.require_consent("Apply?", "nothing was changed")?;
         }
         self.settings.wait = wait;
-        self.changes.try_rules(client).await?;
-        self.check()?;
+        self.changes.try_rules(client, NOTHING_CHANGED).await?;
         self.changes.apply(client, |line| ui.note(line)).await?;
         // Until it is replaced, the earlier manager watches the kinds that are left over.
-        wait::until_it_works(client, &self.changes, &self.settings, ui).await?;
+        wait::until_ready(client, &self.changes, &self.settings, ui).await?;
         for leftover in self.removals() {
             rudderpost_crds::remove(client, &leftover.crd, UNLOCKED).await?;
             ui.note(format_args!("{} deleted", report::crd_title(&leftover.crd)));

@@ -28,11 +28,11 @@ const HEARTBEAT: Duration = Duration::from_secs(60);
 const GUARD_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_MESSAGE: usize = 400;
 
-pub async fn until_it_works(client: &Client, changes: &Changes, settings: &Settings, ui: &Ui) -> Result<()> {
+pub async fn until_ready(client: &Client, changes: &Changes, settings: &Settings, ui: &Ui) -> Result<()> {
     until_guarded(client, changes).await?;
     let Some(limit) = settings.wait.filter(|_| !settings.crds_only) else { return Ok(()) };
-    let mut watcher = Watcher { client, changes, parts: settings.parts(), leases: BTreeMap::new() };
-    let (started, mut said, mut said_at) = (Instant::now(), Vec::new(), Instant::now());
+    let mut watcher = RolloutWatcher { client, changes, providers: settings.parts(), leases: BTreeMap::new() };
+    let (started, mut said, mut reported_at) = (Instant::now(), Vec::new(), Instant::now());
     loop {
         let reasons = watcher.reasons().await;
         let reasons = reasons.unwrap_or_else(|error| vec![format!("the API server: {}", text::explain(&error.into()))]);
@@ -46,12 +46,12 @@ pub async fn until_it_works(client: &Client, changes: &Changes, settings: &Setti
                 reasons.join("\n  ")
             );
         }
-        if said_at.elapsed() >= HEARTBEAT {
+        if reported_at.elapsed() >= HEARTBEAT {
             said.clear();
         }
         for reason in reasons.iter().filter(|reason| !said.contains(*reason)) {
             ui.note(format_args!("Waiting for {reason}"));
-            said_at = Instant::now();
+            reported_at = Instant::now();
         }
         said = reasons;
         sleep(POLL).await;
@@ -80,15 +80,15 @@ async fn until_guarded(client: &Client, changes: &Changes) -> Result<()> {
     )
 }
 
-struct Watcher<'a> {
+struct RolloutWatcher<'a> {
     client: &'a Client,
     changes: &'a Changes,
-    parts: Vec<Provider>,
+    providers: Vec<Provider>,
     /// As first seen. Their times are from another machine's clock, so only a change proves that a manager runs.
     leases: BTreeMap<&'static str, Option<LeaseSpec>>,
 }
 
-impl Watcher<'_> {
+impl RolloutWatcher<'_> {
     async fn reasons(&mut self) -> kube::Result<Vec<String>> {
         let mut reasons = Vec::new();
         for component in self.changes.steps.iter().map(|step| &step.component).filter(|it| it.kind() == "Deployment") {
@@ -98,24 +98,26 @@ impl Watcher<'_> {
             let selector = deployment.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()).ok());
             let params = ListParams::default().labels_from(&selector.unwrap_or_default());
             let pods = Api::<Pod>::namespaced(self.client.clone(), namespace).list(&params).await?;
-            reasons.extend(why_not(&deployment, &pods.items).map(|why| format!("{component}: {}", one_line(&why))));
+            reasons.extend(
+                why_unavailable(&deployment, &pods.items).map(|why| format!("{component}: {}", one_line(&why))),
+            );
         }
         if !reasons.is_empty() {
             return Ok(reasons);
         }
         let api = Api::<Lease>::namespaced(self.client.clone(), lease::DEFAULT_NAMESPACE);
         let mut idle = Vec::new();
-        for name in self.parts.iter().map(|part| part.name) {
-            let spec = api.get_opt(&lease::name(name)).await?.and_then(|lease| lease.spec);
-            let is_held =
-                spec.as_ref().is_some_and(|spec| spec.holder_identity.as_ref().is_some_and(|it| !it.is_empty()));
+        for name in self.providers.iter().map(|provider| provider.name) {
+            let lease = api.get_opt(&lease::name(name)).await?;
+            let is_held = lease.as_ref().and_then(lease::holder).is_some();
+            let spec = lease.and_then(|lease| lease.spec);
             if *self.leases.entry(name).or_insert_with(|| spec.clone()) == spec || !is_held {
                 idle.push(name);
             }
         }
         Ok(Vec::from_iter((!idle.is_empty()).then(|| {
             format!(
-                "a manager to renew the Leases of {}; if that lasts, see `rudderpost logs manager`",
+                "a manager to renew the Leases of {}; if this persists, see `rudderpost logs manager`",
                 idle.join(", ")
             )
         })))
@@ -127,7 +129,7 @@ fn one_line(text: &str) -> String {
     console::truncate_str(&words, MAX_MESSAGE, "…").into_owned()
 }
 
-fn why_not(deployment: &Deployment, pods: &[Pod]) -> Option<String> {
+fn why_unavailable(deployment: &Deployment, pods: &[Pod]) -> Option<String> {
     let status = deployment.status.clone().unwrap_or_default();
     let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
     if wanted == 0 {
@@ -135,7 +137,9 @@ fn why_not(deployment: &Deployment, pods: &[Pod]) -> Option<String> {
     }
     if status.observed_generation < deployment.metadata.generation {
         return Some(
-            "Kubernetes has not acted on it yet. The local management cluster never does: it runs no Pods".into(),
+            "Kubernetes has not acted on it yet. The local management cluster runs no Pods, so a Deployment never \
+             starts there"
+                .into(),
         );
     }
     if [status.replicas, status.updated_replicas, status.available_replicas] == [Some(wanted); 3] {
@@ -146,11 +150,11 @@ fn why_not(deployment: &Deployment, pods: &[Pod]) -> Option<String> {
         return Some(format!("its Pod cannot be created: {}", refused.message.as_deref().unwrap_or_default()));
     }
     let newest = pods.iter().filter(|pod| !pod.is_deleting()).max_by_key(|pod| pod.created());
-    let trouble = newest.and_then(|pod| Some(format!("Pod {} {}", pod.name(), pod_trouble(pod)?)));
+    let trouble = newest.and_then(|pod| Some(format!("Pod {} {}", pod.name(), why_pod_is_unready(pod)?)));
     Some(trouble.unwrap_or_else(|| "its Pods are being replaced".into()))
 }
 
-fn pod_trouble(pod: &Pod) -> Option<String> {
+fn why_pod_is_unready(pod: &Pod) -> Option<String> {
     let status = pod.status.clone().unwrap_or_default();
     let on_host = pod.spec.as_ref().is_some_and(|spec| spec.host_network == Some(true));
     let cni = if on_host { "" } else { " Without a CNI, install one or pass --host-network." };
@@ -179,8 +183,8 @@ fn pod_trouble(pod: &Pod) -> Option<String> {
             format!("has exited with {}: {last}", ended.exit_code)
         }
         (Some((_, message)), _) if !message.is_empty() => format!("cannot start: {message}"),
-        (Some(_), _) => format!("is being created; if that lasts, `kubectl describe` says why.{cni}"),
-        (None, None) => "runs but is not ready; if that lasts, its log says why".into(),
+        (Some(_), _) => format!("is being created; if this persists, run `kubectl describe` on the Pod.{cni}"),
+        (None, None) => "runs but is not ready; if this persists, read the Pod's log".into(),
     })
 }
 
@@ -193,7 +197,7 @@ mod tests {
     fn why(status: Value, pod: Value) -> String {
         let deployment = serde_json::from_value(json!({"metadata": {"generation": 2}, "status": status})).unwrap();
         let pod = serde_json::from_value(json!({"metadata": {"name": "p"}, "status": pod})).unwrap();
-        why_not(&deployment, &[pod]).unwrap_or_default()
+        why_unavailable(&deployment, &[pod]).unwrap_or_default()
     }
 
     #[test]

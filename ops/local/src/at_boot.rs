@@ -20,6 +20,7 @@ pub fn unit(invocation: &Invocation) -> Result<(PathBuf, String)> {
 pub async fn install(invocation: &Invocation) -> Result<String> {
     let (folder, args) = (&Folder::new(invocation)?, &invocation.artifacts);
     let service = Service::of(folder)?;
+    // Fails early for a path that a unit cannot hold.
     service.text()?;
     service.prepare(&folder.ui).await?;
     let is_new = !service.file.exists();
@@ -27,15 +28,14 @@ pub async fn install(invocation: &Invocation) -> Result<String> {
         service.enable().await?;
         lifecycle::start(folder, args, None).await
     };
-    if let Err(error) = installed.await {
-        if is_new {
+    match installed.await {
+        Err(error) if is_new => {
             // The first error says more than any that follows from it.
             let _ = service.remove().await;
-            return Err(error.context("no service was installed"));
+            Err(error.context("no service was installed"))
         }
-        return Err(error);
+        other => other.map(|()| service.name),
     }
-    Ok(service.name)
 }
 
 pub async fn uninstall(invocation: &Invocation) -> Result<()> {
@@ -45,7 +45,7 @@ pub async fn uninstall(invocation: &Invocation) -> Result<()> {
         return Ok(());
     };
     let lock = if folder.is_initialized() { Some(folder.lock().await?) } else { None };
-    let running = Record::load(folder)?.filter(|record| record.supervisor.is_alive());
+    let running = Record::load_running(folder)?;
     // The folder may have been deleted under a service that still runs.
     if !lifecycle::end(folder).await? {
         service.stop().await?;
@@ -53,7 +53,7 @@ pub async fn uninstall(invocation: &Invocation) -> Result<()> {
     service.remove().await?;
     let _ = std::fs::remove_file(folder.join(FILE));
     drop(lock);
-    folder.ui.note(format_args!("Removed {service}. The local management cluster no longer starts at boot."));
+    folder.ui.note(format_args!("Removed {}. The local management cluster no longer starts at boot.", service.name));
     if service.scope == Scope::User {
         folder.ui.note("Lingering stays on, since other services may need it; `loginctl disable-linger` turns it off.");
     }

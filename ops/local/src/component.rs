@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
 use super::ports::Ports;
-use super::record::Settings;
+use super::settings::Settings;
 use super::{certificates, database, programs, source};
 
 /// Ordered as they start.
@@ -27,6 +27,12 @@ pub enum Component {
 impl Component {
     /// The time from SIGTERM to SIGKILL.
     pub const GRACE: Duration = Duration::from_secs(15);
+
+    /// In the order in which they start.
+    pub fn enabled(settings: &Settings) -> Vec<Self> {
+        let api = [Self::Etcd, Self::KubeApiserver, Self::KubeControllerManager];
+        api.into_iter().chain((!settings.no_manager).then_some(Self::Manager)).collect()
+    }
 
     pub fn name(self) -> &'static str {
         match self {

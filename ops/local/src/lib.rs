@@ -22,6 +22,7 @@ mod process;
 mod programs;
 mod record;
 mod service;
+mod settings;
 mod source;
 mod status;
 mod supervisor;
@@ -30,13 +31,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 pub use component::Component;
-pub use files::create_private;
+
 use folder::Folder;
+pub use lifecycle::{Stopped, stop};
 pub use logs::rotated as rotated_log;
 pub use programs::{ADDON_PROGRAMS, PROGRAMS};
-pub use record::{DEFAULT_VERBOSITY, Settings};
 use rudderpost_ops_management::{Fallback, Invocation, Source, Target, files};
 use rudderpost_ops_providers::Provider;
+pub use settings::{DEFAULT_VERBOSITY, Settings};
 pub use status::Status;
 
 /// Starts the local management cluster, or restarts it if it has other settings. Returns the path of its kubeconfig.
@@ -71,8 +73,6 @@ pub async fn resume_and_connect(invocation: &Invocation) -> Result<Target> {
     invocation.connect_to_write().await
 }
 
-pub use lifecycle::{Stopped, stop};
-
 pub async fn status(invocation: &Invocation) -> Result<Status> {
     status::observe(&Folder::new(invocation)?).await
 }
@@ -90,7 +90,7 @@ pub fn kubeconfig(invocation: &Invocation) -> Result<(PathBuf, Vec<u8>)> {
 pub async fn supervise(invocation: &Invocation, settings: Option<Settings>) -> Result<()> {
     let folder = Folder::new(invocation)?;
     let Some(settings) = settings else {
-        let launch = service::Launch::load(&folder)?;
+        let launch = service::LaunchSettings::load(&folder)?;
         return supervisor::run(folder, launch.settings, Some(launch.environment)).await;
     };
     supervisor::run(folder, settings, None).await
@@ -102,7 +102,7 @@ pub async fn prepare_for_addons(invocation: &Invocation) -> Result<()> {
     let _lock = folder.lock().await?;
     let has_git = std::process::Command::new("git").arg("--version").output().is_ok_and(|run| run.status.success());
     anyhow::ensure!(has_git, "Addons need git, and there is none on PATH; install it, as with `apt-get install git`");
-    programs::install(&folder, &source::choose(&folder, &invocation.artifacts)?.0.source()?, &ADDON_PROGRAMS).await
+    programs::install(&folder, &source::choose(&folder, &invocation.artifacts)?.source()?, &ADDON_PROGRAMS).await
 }
 
 /// The kustomize on PATH or in the state folder. Without either, it is put into `scratch`: a state folder that was made
@@ -114,7 +114,7 @@ pub async fn kustomize(invocation: &Invocation, scratch: &std::path::Path) -> Re
     if let Some(found) = { candidates }.find(|path| path.is_absolute() && path.is_file()) {
         return Ok(found);
     }
-    let artifact = programs::find(&source::choose(&folder, &invocation.artifacts)?.0.source()?, name, version).await?;
+    let artifact = programs::find(&source::choose(&folder, &invocation.artifacts)?.source()?, name, version).await?;
     invocation.ui.note(format_args!("Getting {name} v{} from {}", artifact.version, artifact.location()));
     artifact.install(&scratch.join(name)).await?;
     Ok(scratch.join(name))
@@ -122,7 +122,7 @@ pub async fn kustomize(invocation: &Invocation, scratch: &std::path::Path) -> Re
 
 /// The artifact source that the local manager has, or would be started with. Empty for the official downloads.
 pub fn artifact_source(invocation: &Invocation) -> Result<String> {
-    Ok(source::choose(&Folder::new(invocation)?, &invocation.artifacts)?.0.0.unwrap_or_default())
+    Ok(source::choose(&Folder::new(invocation)?, &invocation.artifacts)?.0.unwrap_or_default())
 }
 
 /// The local manager's log. It need not exist.

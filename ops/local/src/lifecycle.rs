@@ -11,8 +11,9 @@ use tokio::time::{Instant, sleep};
 use super::component::{Component, flag, this_program};
 use super::folder::Folder;
 use super::process::Process;
-use super::record::{Phase, Record, Settings};
+use super::record::{Phase, Record};
 use super::service::Service;
+use super::settings::Settings;
 use super::{logs, programs, source, status};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -24,24 +25,23 @@ const SERVICE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The optional providers that are among the default controllers here. Each has a file of its name, which holds its
 /// format's version.
-fn in_use(folder: &Folder) -> Vec<Provider> {
-    Provider::optional().filter(|part| folder.join(part.name).exists()).collect()
+fn providers_in_use(folder: &Folder) -> Vec<Provider> {
+    Provider::optional().filter(|provider| folder.join(provider.name).exists()).collect()
 }
 
 /// Has these providers run from now on, unless the user has chosen the controllers.
 pub async fn start_with(folder: &Folder, args: &ArtifactChoice, providers: &[Provider]) -> Result<()> {
-    let running = if folder.is_initialized() { Record::load(folder)? } else { None };
-    let settings =
-        running.filter(|record| record.supervisor.is_alive()).map(|record| record.settings).unwrap_or_default();
+    let running = if folder.is_initialized() { Record::load_running(folder)? } else { None };
+    let settings = running.map(|record| record.settings).unwrap_or_default();
     if settings.no_manager {
         return start(folder, args, Some(settings)).await;
     }
-    let in_use = in_use(folder);
-    let usual = Settings { controllers: Vec::new(), ..settings.clone() }.with(&in_use);
+
+    let usual = Settings { controllers: Vec::new(), ..settings.clone() }.with(&providers_in_use(folder));
     if settings.controllers.is_empty() || settings == usual {
         return start(folder, args, Some(usual.with(providers))).await;
     }
-    if let Some(name) = providers.iter().find(|part| !settings.runs(**part)).map(|part| part.name) {
+    if let Some(name) = providers.iter().find(|provider| !settings.runs(**provider)).map(|provider| provider.name) {
         bail!(
             "the local manager does not run the {name} provider; add it to --controllers of `rudderpost local start`"
         );
@@ -56,7 +56,8 @@ pub async fn start(folder: &Folder, args: &ArtifactChoice, settings: Option<Sett
         programs::check_source(&args.source()?).await?;
     }
     let _lock = folder.initialize().await?;
-    let (chosen, is_other_source) = source::choose(folder, args)?;
+    let chosen = source::choose(folder, args)?;
+    let is_other_source = chosen.0 != Some(source::remembered(folder)?);
     let artifacts = chosen.source()?;
     // A typo must not stop a running cluster, nor take the place of a source that works.
     if is_other_source && chosen.0.as_ref().is_some_and(|mirror| !mirror.is_empty()) {
@@ -69,10 +70,10 @@ pub async fn start(folder: &Folder, args: &ArtifactChoice, settings: Option<Sett
     let mut settings = settings.or_else(|| running.as_ref().map(|record| record.settings.clone())).unwrap_or_default();
     // Their clusters would otherwise be on their own after the next start, and could not even be deleted.
     if !settings.no_manager && settings.controllers.is_empty() {
-        settings = settings.with(&in_use(folder));
+        settings = settings.with(&providers_in_use(folder));
     }
-    for part in Provider::optional().filter(|part| settings.runs(*part)) {
-        files::write_private(&folder.join(part.name), "1\n")?;
+    for provider in Provider::optional().filter(|provider| settings.runs(*provider)) {
+        files::write_private(&folder.join(provider.name), "1\n")?;
     }
     let service = Service::installed(folder);
     if let Some(record) = running {
@@ -96,7 +97,7 @@ pub async fn start(folder: &Folder, args: &ArtifactChoice, settings: Option<Sett
     if settings.runs(Provider::ADDONS)
         && let Err(error) = programs::install(folder, &artifacts, &programs::ADDON_PROGRAMS).await
     {
-        folder.ui.note(format_args!("warning: Addons cannot use charts or kustomize: {}", text::explain(&error)));
+        folder.ui.warn(format_args!("Addons cannot use charts or kustomize: {}", text::explain(&error)));
     }
     folder.ui.note(format_args!("Starting the local management cluster in {folder}"));
     let Some(service) = service else {
@@ -105,7 +106,7 @@ pub async fn start(folder: &Folder, args: &ArtifactChoice, settings: Option<Sett
     };
     let started = async { wait_for_supervisor(folder, start_service(folder, &service, settings).await?).await }.await;
     if started.is_err() {
-        // Otherwise systemd would go on trying behind a command that has said no.
+        // Otherwise systemd would go on trying after the command has failed.
         let _ = service.stop().await;
     }
     started
@@ -124,7 +125,7 @@ async fn start_service(folder: &Folder, service: &Service, settings: Settings) -
         }
         sleep(POLL).await;
     }
-    bail!("{service} did not start the supervisor; see `{}`", service.status_command())
+    bail!("{} did not start the supervisor; see `{}`", service.name, service.status_command())
 }
 
 /// Returns the first record of a supervisor other than the `last` one.
@@ -199,7 +200,7 @@ pub async fn stop(invocation: &Invocation) -> Result<Stopped> {
 /// Returns whether anything ran.
 pub async fn end(folder: &Folder) -> Result<bool> {
     let Some(record) = Record::load(folder)? else { return Ok(false) };
-    let was_running = record.supervisor.is_alive() || record.has_living_children();
+    let was_running = record.has_live_process();
     // Without systemd's help the signal below still ends it, and a clean exit is not restarted.
     if let Some(service) = Service::installed(folder)
         && let Err(error) = service.stop().await

@@ -18,7 +18,7 @@ pub const ADDON_PROGRAMS: [(&str, Version); 2] =
 const FILE: &str = "programs.json";
 
 #[derive(Serialize, Deserialize)]
-struct Installed {
+struct InstalledProgram {
     version: String,
     sha256: String,
 }
@@ -42,7 +42,7 @@ pub async fn find(source: &Source, name: &str, version: Version) -> Result<Artif
 
 /// Installs what is missing or damaged. The source is not asked about a program that is intact.
 pub async fn install(folder: &Folder, source: &Source, programs: &[(&str, Version)]) -> Result<()> {
-    let mut installed: BTreeMap<String, Installed> = folder.load(FILE)?.unwrap_or_default();
+    let mut installed: BTreeMap<String, InstalledProgram> = folder.load(FILE)?.unwrap_or_default();
     remove_partial_downloads(folder)?;
     for (name, mut version) in programs.iter().cloned() {
         let destination = path(folder, name);
@@ -56,7 +56,7 @@ pub async fn install(folder: &Folder, source: &Source, programs: &[(&str, Versio
         let artifact = find(source, name, version).await?;
         folder.ui.note(format_args!("Getting {name} v{} from {}", artifact.version, artifact.location()));
         let sha256 = artifact.install(&destination).await?;
-        installed.insert(name.into(), Installed { version: artifact.version.to_string(), sha256 });
+        installed.insert(name.into(), InstalledProgram { version: artifact.version.to_string(), sha256 });
         folder.store(FILE, &installed)?;
     }
     Ok(())

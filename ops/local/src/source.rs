@@ -20,12 +20,10 @@ pub fn remembered(folder: &Folder) -> Result<String> {
     Ok(folder.load::<Stored>(FILE)?.unwrap_or_default().artifacts)
 }
 
-/// The source to use, and whether it differs from the remembered one.
-pub fn choose(folder: &Folder, args: &ArtifactChoice) -> Result<(ArtifactChoice, bool)> {
-    let before = remembered(folder)?;
-    let now = args.absolute()?.unwrap_or_else(|| before.clone());
-    let changed = now != before;
-    Ok((ArtifactChoice(Some(now)), changed))
+/// The source that the user has chosen, or else the remembered one.
+pub fn choose(folder: &Folder, args: &ArtifactChoice) -> Result<ArtifactChoice> {
+    let remembered = remembered(folder)?;
+    Ok(ArtifactChoice(Some(args.absolute()?.unwrap_or(remembered))))
 }
 
 pub fn remember(folder: &Folder, chosen: &ArtifactChoice) -> Result<()> {

@@ -1,10 +1,10 @@
 //! Which processes of the local management cluster run and serve.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::component::Component;
 use super::folder::Folder;
@@ -13,7 +13,7 @@ use super::record::{Phase, Record};
 use super::service::Service;
 use super::{health, logs};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum State {
     Running,
     Starting,
@@ -21,59 +21,47 @@ pub enum State {
     Degraded,
     /// Components run, but their supervisor has gone.
     Unsupervised,
+    #[default]
     Stopped,
 }
 
-#[derive(Serialize)]
+#[skip_serializing_none]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub state: State,
     pub state_dir: PathBuf,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub supervisor_pid: Option<u32>,
     /// Empty when the manager runs the default ones, or does not run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub controllers: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub verbosity: Option<u8>,
     /// The systemd unit that starts it at boot.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<String>,
-    pub components: Vec<Row>,
+    pub components: Vec<ComponentStatus>,
 }
 
+#[skip_serializing_none]
 #[derive(Serialize)]
-pub struct Row {
+pub struct ComponentStatus {
     pub name: Component,
     pub ready: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     pub restarts: u32,
     pub log: PathBuf,
 }
 
 pub async fn observe(folder: &Folder) -> Result<Status> {
-    let mut status = Status {
-        state: State::Stopped,
-        state_dir: folder.path().to_owned(),
-        server: None,
-        metrics: None,
-        supervisor_pid: None,
-        controllers: Vec::new(),
-        verbosity: None,
-        service: Service::installed(folder).map(|service| service.name),
-        components: Vec::new(),
-    };
-    let record = Record::load(folder)?.filter(|record| record.supervisor.is_alive() || record.has_living_children());
+    let service = Service::installed(folder).map(|service| service.name);
+    let mut status = Status { state_dir: folder.path().to_owned(), service, ..Default::default() };
+    let record = Record::load(folder)?.filter(Record::has_live_process);
     let Some(record) = record else { return Ok(status) };
     let ports = Ports::load(folder)?.unwrap_or_default();
-    for component in record.settings.components() {
-        let pid = record.living(component).map(|process| process.pid);
-        status.components.push(Row {
+    for component in Component::enabled(&record.settings) {
+        let pid = record.live_process(component).map(|process| process.pid);
+        status.components.push(ComponentStatus {
             name: component,
             ready: pid.is_some() && health::serves(component, folder, &ports).await,
             pid,
@@ -81,9 +69,10 @@ pub async fn observe(folder: &Folder) -> Result<Status> {
             log: logs::path(folder, component.name()),
         });
     }
-    status.server = record.living(Component::KubeApiserver).map(|_| ports.server());
-    status.metrics =
-        record.living(Component::Manager).map(|_| format!("http://127.0.0.1:{}/metrics", ports.manager_diagnostics));
+    status.server = record.live_process(Component::KubeApiserver).map(|_| ports.server());
+    status.metrics = record
+        .live_process(Component::Manager)
+        .map(|_| format!("http://127.0.0.1:{}/metrics", ports.manager_diagnostics));
     status.supervisor_pid = record.supervisor.is_alive().then_some(record.supervisor.pid);
     status.verbosity = record.settings.verbosity;
     status.controllers = record.settings.controllers;
@@ -108,7 +97,9 @@ impl Status {
             (State::Starting, _) => {
                 bail!("the local management cluster is starting; `rudderpost local start` waits for it")
             }
-            (State::Unsupervised, _) => bail!("nothing restarts these components; run `rudderpost local start`"),
+            (State::Unsupervised, _) => {
+                bail!("the supervisor has exited, so nothing restarts these components; run `rudderpost local start`")
+            }
             (State::Degraded, Some(row)) => bail!("{} is not ready. {}", row.name.name(), logs::tail(&row.log)),
             _ => bail!("the local management cluster is not running. Start it with `rudderpost local start`"),
         }

@@ -15,8 +15,9 @@ use super::component::Component;
 use super::folder::Folder;
 use super::ports::Ports;
 use super::process::Process;
-use super::record::{Phase, Record, Settings};
+use super::record::{Phase, Record};
 use super::service::Environment;
+use super::settings::Settings;
 use super::{certificates, database, health, logs};
 
 /// For each step. The API server takes 5 s on an idle machine.
@@ -56,7 +57,7 @@ pub async fn run(folder: Folder, settings: Settings, environment: Option<Environ
     let environment = environment.unwrap_or_default();
     let mut supervisor = Supervisor { folder, record, environment, ports: Ports::default(), slots: BTreeMap::new() };
     let outcome = tokio::select! {
-        outcome = supervisor.start_and_keep() => outcome,
+        outcome = supervisor.start_and_supervise() => outcome,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
@@ -66,7 +67,7 @@ pub async fn run(folder: Folder, settings: Settings, environment: Option<Environ
         Ok(()) => Phase::Stopping,
         Err(error) => Phase::Failed(text::explain(error)),
     };
-    supervisor.publish();
+    supervisor.store_record();
     supervisor.end_children().await?;
     outcome
 }
@@ -80,10 +81,10 @@ struct Supervisor {
     record: Record,
     environment: Environment,
     ports: Ports,
-    slots: BTreeMap<Component, Slot>,
+    slots: BTreeMap<Component, Supervised>,
 }
 
-struct Slot {
+struct Supervised {
     /// `None` while it waits for its restart.
     child: Option<Child>,
     /// When it last started or exited.
@@ -92,7 +93,7 @@ struct Slot {
 }
 
 impl Supervisor {
-    async fn start_and_keep(&mut self) -> Result<()> {
+    async fn start_and_supervise(&mut self) -> Result<()> {
         self.end_children().await?;
         self.refuse_running_copy().await?;
         let mut attempt = 1;
@@ -107,7 +108,7 @@ impl Supervisor {
         self.record.phase = Phase::Running;
         self.record.store(&self.folder)?;
         log(&self.folder, "running");
-        self.keep().await
+        self.restart_on_exit().await
     }
 
     /// A copy of the folder has the same ports and certificates, so only its API server accepts this kubeconfig.
@@ -116,7 +117,7 @@ impl Supervisor {
             && health::serves(Component::KubeApiserver, &self.folder, &ports).await
         {
             bail!(
-                "a copy of {} runs at {}, and both would manage the same hosts. Stop that one with `rudderpost local \
+                "a copy of {} runs at {}, and both would manage the same hosts. Stop the copy with `rudderpost local \
                  stop --state-dir FOLDER`",
                 self.folder,
                 ports.server()
@@ -128,16 +129,16 @@ impl Supervisor {
     async fn start(&mut self) -> Result<()> {
         self.ports = Ports::choose(&self.folder)?;
         certificates::prepare(&self.folder, &self.ports.server())?;
-        for component in self.record.settings.components() {
+        for component in Component::enabled(&self.record.settings) {
             self.start_component(component).await?;
             if component == Component::Etcd {
-                self.look_after_quota().await;
+                self.check_quota().await;
                 self.wait_until_it_serves(component).await?;
             }
             // The garbage collector would notice later CRDs only at its next look, up to 30 s on.
             if component == Component::KubeApiserver {
                 let client = health::client(&self.folder)?;
-                let optional = Provider::optional().filter(|part| self.record.settings.runs(*part));
+                let optional = Provider::optional().filter(|provider| self.record.settings.runs(*provider));
                 let installed =
                     tokio::time::timeout(START_TIMEOUT, rudderpost_ops_install::install_crds(&client, optional)).await;
                 installed.map_err(anyhow::Error::from).flatten().context("cannot install the CRDs")?;
@@ -164,9 +165,9 @@ impl Supervisor {
         }
     }
 
-    async fn look_after_quota(&mut self) {
+    async fn check_quota(&mut self) {
         if let Err(error) = self.reclaim_space().await {
-            log(&self.folder, format_args!("cannot look after etcd's quota: {}", text::explain(&error)));
+            log(&self.folder, format_args!("cannot check etcd's quota or reclaim space: {}", text::explain(&error)));
         }
     }
 
@@ -182,7 +183,7 @@ impl Supervisor {
             etcd.end(Component::GRACE).await?;
             self.reap();
             self.spawn(Component::Etcd)?;
-            self.publish();
+            self.store_record();
         }
         Ok(())
     }
@@ -207,7 +208,7 @@ impl Supervisor {
     }
 
     /// Restarts what exits. Nothing that goes wrong here, such as a full disk, may end the cluster.
-    async fn keep(&mut self) -> Result<()> {
+    async fn restart_on_exit(&mut self) -> Result<()> {
         let mut child_exited = signal(SignalKind::child())?;
         let mut upkeep = Instant::now() + UPKEEP_INTERVAL;
         loop {
@@ -218,30 +219,30 @@ impl Supervisor {
                 self.record.children.entry(component).or_default().restarts += 1;
                 if let Err(error) = self.spawn(component) {
                     log(&self.folder, text::explain(&error));
-                    self.slots.entry(component).and_modify(Slot::mark_exited);
+                    self.slots.entry(component).and_modify(Supervised::mark_exited);
                 }
             }
             if changed {
-                self.publish();
+                self.store_record();
             }
             for name in self.slots.keys().map(|component| component.name()).chain(["supervisor"]) {
                 // A log that the user deleted is no concern.
                 let _ = logs::rotate(&logs::path(&self.folder, name));
             }
-            let restarts = self.slots.values().filter_map(Slot::restart_at);
+            let restarts = self.slots.values().filter_map(Supervised::restart_at);
             tokio::select! {
                 _ = child_exited.recv() => {}
                 () = sleep_until(restarts.fold(upkeep, Instant::min)) => {}
             }
             if Instant::now() >= upkeep {
-                self.look_after_quota().await;
+                self.check_quota().await;
                 upkeep = Instant::now() + UPKEEP_INTERVAL;
             }
         }
     }
 
     fn spawn(&mut self, component: Component) -> Result<()> {
-        let slot = Slot { child: None, since: Instant::now(), delay: Duration::ZERO };
+        let slot = Supervised { child: None, since: Instant::now(), delay: Duration::ZERO };
         let slot = self.slots.entry(component).or_insert(slot);
         slot.since = Instant::now();
         let mut command = component.command(&self.folder, &self.ports, &self.record.settings)?;
@@ -277,7 +278,7 @@ impl Supervisor {
         Ok(())
     }
 
-    fn publish(&self) {
+    fn store_record(&self) {
         if let Err(error) = self.record.store(&self.folder) {
             log(&self.folder, text::explain(&error));
         }
@@ -288,7 +289,7 @@ impl Supervisor {
     }
 }
 
-impl Slot {
+impl Supervised {
     fn mark_exited(&mut self) {
         self.delay = restart_delay(self.delay, self.since.elapsed());
         self.since = Instant::now();

@@ -12,7 +12,7 @@ use rudderpost_kubeconfig::Kubeconfig;
 
 use crate::{ArtifactChoice, Ui};
 
-/// What the user has said that is the same for all operations.
+/// The options that all operations share.
 #[derive(Clone, Default)]
 pub struct Invocation {
     pub kubeconfig: Option<PathBuf>,

@@ -11,31 +11,25 @@ fn is_dns_label(text: &str) -> bool {
         && !text.ends_with('-')
 }
 
+fn checked(text: &str, is_valid: bool, advice: &str) -> Result<String, String> {
+    if is_valid { Ok(text.to_owned()) } else { Err(advice.to_owned()) }
+}
+
 pub fn dns_label(text: &str) -> Result<String, String> {
-    match is_dns_label(text) {
-        true => Ok(text.to_owned()),
-        false => Err("use at most 63 lower-case letters, digits and inner dashes".to_owned()),
-    }
+    checked(text, is_dns_label(text), "use at most 63 lower-case letters, digits and inner dashes")
 }
 
 pub fn object_name(text: &str) -> Result<String, String> {
     let part = |part: &str| is_dns_label(part) || (part.len() > 63 && part.split('-').all(is_dns_label));
-    match text.len() <= 253 && text.split('.').all(part) {
-        true => Ok(text.to_owned()),
-        false => Err("use at most 253 lower-case letters, digits, and inner dashes and dots".to_owned()),
-    }
+    let is_valid = text.len() <= 253 && text.split('.').all(part);
+    checked(text, is_valid, "use at most 253 lower-case letters, digits, and inner dashes and dots")
 }
 
 pub fn label_value(text: &str) -> Result<String, String> {
     let edge = |c: char| c.is_ascii_alphanumeric();
-    match text.len() <= 63
-        && text.starts_with(edge)
-        && text.ends_with(edge)
-        && text.chars().all(|c| edge(c) || "-_.".contains(c))
-    {
-        true => Ok(text.to_owned()),
-        false => Err(format!("{text:?} must be 1 to 63 letters, digits, and inner -, _ or .")),
-    }
+    let has_valid_characters = text.chars().all(|c| edge(c) || "-_.".contains(c));
+    let is_valid = text.len() <= 63 && text.starts_with(edge) && text.ends_with(edge) && has_valid_characters;
+    checked(text, is_valid, &format!("{text:?} must be 1 to 63 letters, digits, and inner -, _ or ."))
 }
 
 pub fn label(text: &str) -> Result<(String, String), String> {

@@ -79,7 +79,7 @@ impl Invocation {
     }
 }
 
-/// What leads a command that the user is told to run to the same management cluster. Each flag has a space before it.
+/// The flags that a suggested command needs to reach the same management cluster. Each flag has a space before it.
 #[derive(Clone, Default)]
 pub struct Flags {
     pub rudderpost: String,
@@ -132,7 +132,7 @@ impl Target {
 
     pub fn lacks_crds(&self) -> anyhow::Error {
         let otherwise = match self.source {
-            Source::Variable(_) => "unset KUBECONFIG to use the local one",
+            Source::Variable(_) => "unset KUBECONFIG to use the local management cluster",
             _ => "choose another with --kubeconfig or --context",
         };
         anyhow!(
@@ -142,7 +142,7 @@ impl Target {
     }
 
     pub async fn get<K: Namespaced>(&self, namespace: &str, name: &str) -> Result<K> {
-        match Api::<K>::namespaced(self.client.clone(), namespace).get_opt(name).await {
+        match self.api::<K>(namespace).get_opt(name).await {
             Ok(Some(object)) => Ok(object),
             Ok(None) => Err(self.not_found::<K>(namespace, name).await),
             Err(error) => Err(self.explain(error)),
@@ -151,7 +151,7 @@ impl Target {
 
     /// Says that there is no such object, and which there are.
     pub async fn not_found<K: Namespaced>(&self, namespace: &str, name: &str) -> anyhow::Error {
-        let api = Api::<K>::namespaced(self.client.clone(), namespace);
+        let api = self.api::<K>(namespace);
         let names: Vec<_> = match api.list_metadata(&ListParams::default().limit(NAMES_SHOWN)).await {
             Ok(listed) => listed.into_iter().filter_map(|object| object.metadata.name).collect(),
             Err(error) => return self.explain(error),

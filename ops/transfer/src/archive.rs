@@ -9,12 +9,13 @@ use kube::core::{DynamicObject, ObjectMeta};
 use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::ORIGINAL_UID;
 use rudderpost_api::core::Cluster;
+use rudderpost_machines::random_suffix;
 use rudderpost_ops_management::names;
 use rudderpost_ops_management::text::count;
 use serde::{Deserialize, Serialize};
 
 use super::fence;
-use super::object::Travels;
+use super::object::Movable;
 use super::record::Peer;
 use super::selection::Selection;
 use super::side::FIELD_MANAGER;
@@ -57,12 +58,20 @@ impl Archive {
         }
     }
 
+    pub fn new_id() -> String {
+        random_suffix() + &random_suffix()
+    }
+
     pub fn copied_from(self, source: &Peer) -> Self {
         Self { format: FORMAT_OF_A_COPY, source: Some(source.clone()), ..self }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &DynamicObject> {
         self.objects.iter().chain(&self.shared)
+    }
+
+    pub fn titles(&self) -> Vec<String> {
+        self.all().map(|object| object.key().to_string()).collect()
     }
 
     pub fn has_same_objects(&self, other: &Self) -> bool {
@@ -95,17 +104,21 @@ impl Archive {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         // The parser's message may quote a key.
         let invalid = |error: serde_json::Error| {
-            anyhow!("it is not what Rudderpost writes, from line {}, column {} on", error.line(), error.column())
+            anyhow!(
+                "it is not a valid Rudderpost archive: the first error is at line {}, column {}",
+                error.line(),
+                error.column()
+            )
         };
         let Header { format } = serde_json::from_slice(bytes).map_err(invalid)?;
         ensure!(
             [FORMAT, FORMAT_OF_A_COPY].contains(&format),
-            "it has format {format}, which this release does not read; use the one that wrote it"
+            "it has format {format}, which this release does not read; use the release that wrote it"
         );
         let archive: Self = serde_json::from_slice(bytes).map_err(invalid)?;
         ensure!(names::dns_label(&archive.namespace).is_ok(), "its namespace is not a valid name");
         let mut seen = BTreeSet::new();
-        for key in archive.all().map(Travels::key) {
+        for key in archive.all().map(Movable::key) {
             if key.kind.is_empty() || names::object_name(&key.name).is_err() {
                 bail!("one of its objects lacks a kind or a valid name");
             }
@@ -127,7 +140,7 @@ fn detached(object: &DynamicObject) -> DynamicObject {
         ObjectMeta { name, labels, annotations, finalizers, owner_references, managed_fields, ..Default::default() };
     let mut copy = DynamicObject { metadata, ..object.clone() };
     copy.data.as_object_mut().and_then(|fields| fields.remove("status"));
-    fence::edit(&mut copy, fence::lifting(object));
+    fence::merge_patch(&mut copy, fence::lift_patch(object));
     // The copy gets another UID, and must still be known to the hosts that hold this cluster's data.
     if let Some(uid) = object.metadata.uid.as_ref().filter(|_| object.is::<Cluster>()) {
         copy.metadata.annotations.get_or_insert_default().entry(ORIGINAL_UID.into()).or_insert_with(|| uid.clone());
@@ -175,8 +188,8 @@ mod tests {
             let plain = object("Cluster", "c", json!({"metadata": metadata, "spec": spec}));
             let mut stored = object("Cluster", "c", json!({"metadata": {"uid": "u"}, "spec": spec, "status": {}}));
             for _ in 0..2 {
-                let patch = fence::raising(&stored, "why");
-                fence::edit(&mut stored, patch);
+                let patch = fence::raise_patch(&stored, "why");
+                fence::merge_patch(&mut stored, patch);
             }
             assert!(fence::is_fenced(&stored) && stored.data["spec"]["paused"] == true);
             assert_eq!(detached(&stored), plain);

@@ -8,7 +8,7 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
 
 use super::archive::Archive;
-use super::object::Travels;
+use super::object::Movable;
 use super::record::{Peer, Record, Stage};
 use super::side::Side;
 use super::{copies, fence, settle};
@@ -29,13 +29,9 @@ fn fence_text(from: &Peer) -> String {
     format!("A copy from {} that is not complete yet", from.name)
 }
 
-async fn load(side: &Side<'_>) -> Result<Record> {
-    Record::load(side.target, &side.namespace).await
-}
-
 /// Whether the fences of this very arrival have begun to be lifted, so that its objects must not be copied again.
 pub async fn has_started(side: &Side<'_>, id: &str) -> Result<bool> {
-    let record = load(side).await?;
+    let record = side.record().await?;
     Ok(record.id == id && matches!(record.stage, Stage::Starting | Stage::Settled))
 }
 
@@ -43,11 +39,14 @@ pub async fn has_started(side: &Side<'_>, id: &str) -> Result<bool> {
 fn conflict(record: &Record, side: &Side<'_>, from: &Peer) -> Option<String> {
     let is_replaceable =
         record.stage == Stage::Delivered || (record.stage == Stage::Arriving && record.peer.id == from.id);
-    record.busy(&side.namespace).filter(|_| !is_replaceable).map(|cause| format!("on the target, {cause}"))
+    record
+        .describe_unfinished_move(&side.namespace)
+        .filter(|_| !is_replaceable)
+        .map(|cause| format!("on the target, {cause}"))
 }
 
 pub async fn obstacles(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<Vec<String>> {
-    match conflict(&load(side).await?, side, from) {
+    match conflict(&side.record().await?, side, from) {
         Some(cause) => Ok(vec![cause]),
         None => copies::obstacles(side, archive).await,
     }
@@ -59,8 +58,8 @@ pub async fn warn_of_missing_controllers(side: &Side<'_>, archive: &Archive) {
     let needed: BTreeSet<String> = archive.all().filter_map(|object| settle::lease_of(&object.key())).collect();
     let free: Vec<String> = needed.into_iter().filter(|name| !held.contains_key(name)).collect();
     if !free.is_empty() {
-        side.target.ui.note(format_args!(
-            "warning: on the target nothing holds the Lease {}. Until a manager runs there, nothing is healed or scaled",
+        side.target.ui.warn(format_args!(
+            " on the target nothing holds the Lease {}. Until a manager runs there, no cluster is repaired or scaled",
             free.join(", ")
         ));
     }
@@ -69,10 +68,10 @@ pub async fn warn_of_missing_controllers(side: &Side<'_>, archive: &Archive) {
 /// Leaves the side with fenced copies of exactly these objects.
 pub async fn stage(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<()> {
     copies::ensure_namespace(side).await?;
-    let mut record = load(side).await?;
+    let mut record = side.record().await?;
     refuse(conflict(&record, side, from).into_iter().collect(), "nothing was copied")?;
     (record.id, record.peer) = (archive.id.clone(), from.clone());
-    record.store(side.target, &side.namespace, Stage::Arriving).await?;
+    side.store_stage(&mut record, Stage::Arriving).await?;
     fence::purge(side).await?;
     // What has come since the first check would otherwise be taken for a copy.
     refuse(copies::obstacles(side, archive).await?, "nothing was copied")?;
@@ -81,8 +80,8 @@ pub async fn stage(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<()
 }
 
 /// Makes the copies anew if any has been deleted, unless a Cluster is at work already, whose objects are then its own.
-async fn mend(side: &Side<'_>, archive: &Archive, mut record: Record) -> Result<()> {
-    let wanted: BTreeSet<_> = archive.objects.iter().map(Travels::key).collect();
+async fn recreate_deleted_copies(side: &Side<'_>, archive: &Archive, mut record: Record) -> Result<()> {
+    let wanted: BTreeSet<_> = archive.objects.iter().map(Movable::key).collect();
     let mut present = side.read().await?;
     present.retain(|object| wanted.contains(&object.key()));
     let is_whole = present.len() == wanted.len() && !present.iter().any(MetaExt::is_deleting);
@@ -91,26 +90,28 @@ async fn mend(side: &Side<'_>, archive: &Archive, mut record: Record) -> Result<
     if is_whole || (record.stage == Stage::Starting && (held < clusters || held == 0)) {
         return Ok(());
     }
-    side.target.ui.note("Some copies have been deleted; making them anew");
+    side.target.ui.note("Some copies have been deleted; creating them again");
     // A free host may belong to another cluster by now.
-    present.retain(|object| !object.is_data() && !object.is_host());
+    present.retain(|object| !object.is_secret_or_config_map() && !object.is_host());
     let why = fence_text(&record.peer);
     fence::raise(side, &present, &why).await?;
     // Were this cut off in `Starting`, the missing Cluster would look like one that has run and been deleted.
-    record.store(side.target, &side.namespace, Stage::Arriving).await?;
+    side.store_stage(&mut record, Stage::Arriving).await?;
     fence::purge(side).await?;
     copies::fill(side, archive, &why).await
 }
 
 /// Lets the side's controllers act. From the first step on, the copies are the real objects.
 pub async fn start(side: &Side<'_>, archive: &Archive) -> Result<()> {
-    let record = load(side).await?;
+    let record = side.record().await?;
     match record.stage {
         Stage::Settled if record.id == archive.id => return Ok(()),
-        Stage::Arriving | Stage::Starting if record.id == archive.id => mend(side, archive, record).await?,
+        Stage::Arriving | Stage::Starting if record.id == archive.id => {
+            recreate_deleted_copies(side, archive, record).await?
+        }
         _ => bail!(
-            "{} no longer knows of this move: its copies were dropped, or have moved on. If nothing else manages these \
-             clusters, `rudderpost move --abort --force` takes them back",
+            "{} no longer knows of this move: its copies were dropped, or have been moved elsewhere. If nothing else \
+             manages these clusters, `rudderpost move --abort --force` takes them back",
             side.target
         ),
     }
@@ -118,11 +119,11 @@ pub async fn start(side: &Side<'_>, archive: &Archive) -> Result<()> {
 }
 
 pub async fn lift(side: &Side<'_>, arrived: &[DynamicObject]) -> Result<()> {
-    let mut record = load(side).await?;
+    let mut record = side.record().await?;
     ensure!(!record.id.is_empty(), "the move has been called off in {}", side.target);
-    record.store(side.target, &side.namespace, Stage::Starting).await?;
+    side.store_stage(&mut record, Stage::Starting).await?;
     side.target.ui.note("Lifting the fences on the target");
     fence::lift(side).await?;
     record.note_arrival(arrived);
-    record.store(side.target, &side.namespace, Stage::Settled).await
+    side.store_stage(&mut record, Stage::Settled).await
 }

@@ -8,13 +8,13 @@ use age::secrecy::SecretString;
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rudderpost_api::MetaExt;
-use rudderpost_machines::random_suffix;
+
 use rudderpost_ops_management::input::Input;
 use rudderpost_ops_management::{Invocation, files};
 
 use super::archive::Archive;
-use super::object::Travels;
-use super::record::Record;
+use super::object::Movable;
+
 use super::selection::select;
 use super::side::Side;
 
@@ -52,7 +52,7 @@ pub async fn create(
 ) -> Result<Backup> {
     let (encryptor, path) = (recipients.encryptor()?, file.map(std::path::absolute).transpose()?);
     if let Some(path) = path.as_ref().filter(|path| !overwrite && path.exists()) {
-        bail!("{} exists; name another, or pass --overwrite", path.display());
+        bail!("{} exists; name another file, or pass --overwrite", path.display());
     }
     let target = invocation.connect_to_write().await?;
     let archive = take(&Side::open(&target, &target.namespace).await?).await?;
@@ -62,16 +62,19 @@ pub async fn create(
 }
 
 pub(super) async fn take(side: &Side<'_>) -> Result<Archive> {
-    let (id, namespace) = (random_suffix() + &random_suffix(), &side.namespace);
-    if let Some(cause) = Record::load(side.target, namespace).await?.busy(namespace) {
+    let (id, namespace) = (Archive::new_id(), &side.namespace);
+    if let Some(cause) = side.record().await?.describe_unfinished_move(namespace) {
         bail!("nothing was saved: {cause}");
     }
     let selection = select(side.read().await?);
     if let Some(object) = selection.objects.iter().find(|it| it.is_deleting()) {
-        side.target.ui.note(format_args!("warning: {} is being deleted, which a backup does not record", object.key()));
+        side.target.ui.warn(format_args!(" {} is being deleted, which a backup does not record", object.key()));
     }
     let mut last = Archive::new(&id, namespace, &selection);
-    ensure!(!last.objects.is_empty(), "nothing was saved: namespace {namespace} holds no cluster or host; see -n");
+    ensure!(
+        !last.objects.is_empty(),
+        "nothing was saved: namespace {namespace} holds no cluster or host; choose another namespace with -n"
+    );
     for _ in 1..READINGS {
         let next = Archive::new(&id, namespace, &select(side.read().await?));
         if next.has_same_objects(&last) {
@@ -79,7 +82,9 @@ pub(super) async fn take(side: &Side<'_>) -> Result<Archive> {
         }
         last = next;
     }
-    side.target.ui.note("warning: the objects kept changing while they were read. Take another backup once they rest");
+    side.target
+        .ui
+        .warn(" the objects kept changing while they were read. Take another backup once they have stopped changing");
     Ok(last)
 }
 
@@ -95,11 +100,12 @@ impl Recipients {
             keys.extend(lines.map(|(number, key)| (format!("{name}:{number}"), key.to_owned())));
         }
         // The text is not quoted, since a private key is the likeliest mistake.
-        let parse = |(place, key): &(String, String)| {
+        let parse = |(origin, key): &(String, String)| {
             #[expect(deprecated, reason = "it is what `age-keygen` makes")]
             let classic = key.trim().parse::<age::x25519::Recipient>().map(|it| Box::new(it) as Box<dyn Recipient>);
             let found = classic.ok().or_else(|| Some(Box::new(key.trim().parse::<age::pq::Recipient>().ok()?)));
-            found.with_context(|| format!("{place} is not a public age key; `age-keygen -y FILE` prints one (age1...)"))
+            found
+                .with_context(|| format!("{origin} is not a public age key; `age-keygen -y FILE` prints one (age1...)"))
         };
         let recipients = keys.iter().map(parse).collect::<Result<Vec<_>>>()?;
         Encryptor::with_recipients(recipients.iter().map(Box::as_ref)).context("these keys cannot be used")

@@ -13,10 +13,10 @@ use serde_json::json;
 
 use super::archive::Archive;
 use super::fence;
-use super::object::{Key, Travels, first_lost, owners_first};
+use super::object::{Key, Movable, first_pruned_field, owners_first};
 use super::side::{FIELD_MANAGER, Side, each};
 
-fn posting(dry_run: bool) -> PostParams {
+fn post_params(dry_run: bool) -> PostParams {
     PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) }
 }
 
@@ -29,7 +29,7 @@ pub async fn ensure_namespace(side: &Side<'_>) -> Result<()> {
     if !has_namespace(side).await? {
         let mut namespace = Namespace::default();
         namespace.metadata.name = Some(side.namespace.clone());
-        let created = Api::all(side.target.client.clone()).create(&posting(false), &namespace).await;
+        let created = Api::all(side.target.client.clone()).create(&post_params(false), &namespace).await;
         created.with_context(|| format!("cannot create namespace {} in {}", side.namespace, side.target))?;
     }
     Ok(())
@@ -43,9 +43,9 @@ pub async fn obstacles(side: &Side<'_>, archive: &Archive) -> Result<Vec<String>
         let key = object.key();
         let Ok(api) = side.api_in(namespace, object) else {
             let (kind, version) = (&key.kind, object.api_version());
-            let fix = match Provider::of_kind(&key.group, kind).filter(|part| !part.is_default) {
-                Some(part) => {
-                    format!("add {} to --infrastructure of `init`, or --controllers of `local start`", part.name)
+            let fix = match Provider::of_kind(&key.group, kind).filter(|provider| !provider.is_default) {
+                Some(provider) => {
+                    format!("add {} to --infrastructure of `init`, or --controllers of `local start`", provider.name)
                 }
                 None => "install its provider there".to_owned(),
             };
@@ -53,18 +53,22 @@ pub async fn obstacles(side: &Side<'_>, archive: &Archive) -> Result<Vec<String>
         };
         match present.get(&key) {
             Some(there) if fence::is_fenced(there) => return Ok(None),
-            Some(there) if object.is_data() && there.data == object.data && !there.is_deleting() => return Ok(None),
-            Some(_) if object.is_data() => return Ok(Some(format!("the target has another {key}; make them equal"))),
+            Some(there) if object.is_secret_or_config_map() && there.data == object.data && !there.is_deleting() => {
+                return Ok(None);
+            }
+            Some(_) if object.is_secret_or_config_map() => {
+                return Ok(Some(format!("the target has another {key} with different content; make the two equal")));
+            }
             Some(_) => return Ok(Some(format!("the target has another {key}, perhaps in use; choose another target"))),
             None => {}
         }
         let mut trial = object.clone();
         (trial.metadata.owner_references, trial.metadata.managed_fields) = (None, None);
-        Ok(match api.create(&posting(true), &trial).await {
-            Ok(kept) => first_lost(&object.data, &kept.data).map(|path| dropped(&key, &path)),
+        Ok(match api.create(&post_params(true), &trial).await {
+            Ok(kept) => first_pruned_field(&object.data, &kept.data).map(|path| dropped(&key, &path)),
             Err(kube::Error::Api(status)) if status.code == 409 => None,
             // A refusal may quote the value that it refuses.
-            Err(kube::Error::Api(status)) if object.is_data() && status.code == 422 => {
+            Err(kube::Error::Api(status)) if object.is_secret_or_config_map() && status.code == 422 => {
                 Some(format!("the target finds {key} invalid"))
             }
             Err(kube::Error::Api(status)) => Some(format!("the target refuses {key}: {}", status.message)),
@@ -75,7 +79,7 @@ pub async fn obstacles(side: &Side<'_>, archive: &Archive) -> Result<Vec<String>
 }
 
 fn dropped(key: &Key, path: &str) -> String {
-    format!("the target would drop {} of {key}; upgrade it first", path.trim_start_matches('.'))
+    format!("the target would drop {} of {key}; upgrade the target first", path.trim_start_matches('.'))
 }
 
 /// Creates, behind fences, the objects that the side lacks. An owner that does not travel is dropped, or the garbage
@@ -99,15 +103,15 @@ async fn create(
     why: &str,
 ) -> Result<DynamicObject> {
     let mut copy = object.clone();
-    fence::edit(&mut copy, fence::raising(object, why));
+    fence::merge_patch(&mut copy, fence::raise_patch(object, why));
     copy.metadata.namespace = None;
     let managers = copy.metadata.managed_fields.take().filter(|entries| !entries.is_empty());
     if let Some(owners) = &mut copy.metadata.owner_references {
         owners.retain_mut(|owner| uids.get(&Key::of_owner(owner)).map(|uid| owner.uid.clone_from(uid)).is_some());
     }
-    let created = side.api(object)?.create(&posting(false), &copy).await;
+    let created = side.api(object)?.create(&post_params(false), &copy).await;
     let created = created.with_context(|| format!("cannot create {} in {}", object.key(), side.target))?;
-    if let Some(path) = first_lost(&copy.data, &created.data) {
+    if let Some(path) = first_pruned_field(&copy.data, &created.data) {
         bail!(dropped(&object.key(), &path));
     }
     if let Some(managers) = managers {

@@ -11,12 +11,12 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Machine, MachineDeployment};
 use rudderpost_api::operation::{Kind, OPERATION, Operation};
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_machines::random_suffix;
+
 use rudderpost_ops_management::text;
 
 use super::archive::Archive;
 use super::folder::Folder;
-use super::object::{Key, Travels};
+use super::object::{Key, Movable};
 use super::record::{Peer, Record, Stage};
 use super::report::Moved;
 use super::selection::select;
@@ -41,11 +41,10 @@ impl Destination<'_> {
 }
 
 /// Why the objects cannot be handed over as they stand.
-fn unrest(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
+fn unsettled_objects(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
     let by_key: BTreeMap<Key, &DynamicObject> = objects.iter().map(|it| (it.key(), it)).collect();
     let lacks_capacity = |machine: &DynamicObject| {
-        let part = |field: &str| machine.text(&format!("/spec/infrastructureRef/{field}")).unwrap_or_default().into();
-        let server = by_key.get(&Key { group: part("apiGroup"), kind: part("kind"), name: part("name") });
+        let server = machine.referent("/spec/infrastructureRef").and_then(|key| by_key.get(&key));
         server.is_some_and(|it| it.condition(CAPACITY_AVAILABLE) == Some("False"))
     };
     // A copy is created anew, and so would count as made after that time.
@@ -61,19 +60,19 @@ fn unrest(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
     let cause = |object: &DynamicObject| {
         let operation = object.annotation(OPERATION).map(serde_json::from_str::<Operation>);
         match operation.map(|operation| operation.map(|it| it.kind)) {
-            _ if object.is_deleting() && !fence::holds_deletion(object) => {
+            _ if object.is_deleting() && !fence::has_pending_deletion(object) => {
                 Some("is being deleted; wait until it is gone".to_owned())
             }
             _ if !object.is::<Machine>() => None,
             _ if object.text("/spec/providerID").is_none() && !lacks_capacity(object) => {
-                Some("has no server yet; wait until it has, or delete it".into())
+                Some("has no server yet; wait until it is provisioned, or delete it".into())
             }
             _ if awaits_rollout(object) => {
                 Some("is due to be replaced for spec.rollout.after; wait for that, or remove the field".into())
             }
             None | Some(Ok(Kind::Maintenance)) => None,
-            Some(Ok(kind)) => Some(format!("is in the middle of its {kind}; wait for the end")),
-            Some(Err(_)) => Some("is in the middle of an operation; wait for the end".into()),
+            Some(Ok(kind)) => Some(format!("is in the middle of its {kind}; wait until that has finished")),
+            Some(Err(_)) => Some("is in the middle of an operation; wait until that has finished".into()),
         }
     };
     objects.iter().filter_map(|object| Some(format!("{} {}", object.key(), cause(object)?))).collect()
@@ -89,7 +88,7 @@ async fn check(source: &Side<'_>, destination: &Destination<'_>) -> Result<Archi
         source.namespace,
         source.target
     );
-    let mut obstacles = unrest(&selection.objects, Timestamp::now());
+    let mut obstacles = unsettled_objects(&selection.objects, Timestamp::now());
     match destination {
         Destination::Cluster(side) => obstacles.extend(arrival::obstacles(side, &source.peer, &archive).await?),
         Destination::Folder(folder) => obstacles.extend(folder.obstacles()),
@@ -105,7 +104,7 @@ async fn check(source: &Side<'_>, destination: &Destination<'_>) -> Result<Archi
             source
                 .target
                 .ui
-                .note(format_args!("warning: {kind} {name} is in no namespace and stays; the target may need it too"));
+                .warn(format_args!("{kind} {name} is in no namespace, so it is not moved; the target may need it too"));
         }
     }
     Ok(archive)
@@ -115,9 +114,9 @@ async fn check(source: &Side<'_>, destination: &Destination<'_>) -> Result<Archi
 pub async fn depart(source: &Side<'_>, destination: &Destination<'_>, dry_run: bool) -> Result<Moved> {
     let (peer, namespace) = (destination.peer(), &source.namespace);
     ensure!(peer.id != source.peer.id, "the source and the target are the same management cluster");
-    let mut record = Record::load(source.target, namespace).await?;
+    let mut record = source.record().await?;
     let is_ours = record.peer.id == peer.id && !matches!(record.stage, Stage::Arriving | Stage::Starting);
-    if let Some(cause) = record.busy(namespace).filter(|_| !is_ours) {
+    if let Some(cause) = record.describe_unfinished_move(namespace).filter(|_| !is_ours) {
         bail!("nothing was moved: {cause}");
     }
     let archive = match record.stage {
@@ -129,32 +128,31 @@ pub async fn depart(source: &Side<'_>, destination: &Destination<'_>, dry_run: b
     };
     let summary = archive.summary();
     if dry_run {
-        return Ok(Moved::WouldMove {
-            objects: archive.all().map(|it| it.key().to_string()).collect(),
-            summary,
-            to: None,
-        });
+        return Ok(Moved::WouldMove { objects: archive.titles(), summary, to: None });
     }
     if let Destination::Folder(_) = destination {
-        let question = format!("Move {summary} into a folder? Nothing heals them until they are moved on from there.");
+        let question = format!(
+            "Move {summary} into a folder? No manager scales or repairs the clusters until they are moved into \
+             another management cluster."
+        );
         source.target.ui.require_consent(&question, "nothing was moved")?;
     }
     if record.stage == Stage::Settled {
-        (record.id, record.peer) = (random_suffix() + &random_suffix(), peer.clone());
-        record.store(source.target, namespace, Stage::Leaving).await?;
+        (record.id, record.peer) = (Archive::new_id(), peer.clone());
+        source.store_stage(&mut record, Stage::Leaving).await?;
     }
     if let Err(error) = advance(source, destination, &mut record).await {
-        let way_on = Record::load(source.target, namespace).await.unwrap_or(record).busy(namespace);
-        bail!("{}\n{}", text::explain(&error), way_on.map(|it| format!("The {it}")).unwrap_or_default());
+        let next_step = source.record().await.unwrap_or(record).describe_unfinished_move(namespace);
+        bail!("{}\n{}", text::explain(&error), next_step.map(|it| format!("The {it}")).unwrap_or_default());
     }
     Ok(Moved::Away { namespace: namespace.clone(), peer: peer.name })
 }
 
 async fn advance(source: &Side<'_>, destination: &Destination<'_>, record: &mut Record) -> Result<()> {
-    let (target, namespace) = (source.target, &source.namespace);
+    let namespace = &source.namespace;
     if record.stage == Stage::Leaving {
         copy(source, destination, record).await?;
-        record.store(target, namespace, Stage::HandedOver).await?;
+        source.store_stage(record, Stage::HandedOver).await?;
     }
     if record.stage == Stage::HandedOver {
         let mut selection = select(source.read().await?);
@@ -167,11 +165,11 @@ async fn advance(source: &Side<'_>, destination: &Destination<'_>, record: &mut 
         record.note_departure(&archive.objects);
         // A folder may bring the same move back here, which must not look like one that has arrived.
         record.id += "-left";
-        record.store(target, namespace, Stage::Delivered).await?;
+        source.store_stage(record, Stage::Delivered).await?;
     }
     source.target.ui.note("Deleting the source's objects; no host is touched");
     fence::purge(source).await?;
-    record.store(target, namespace, Stage::Settled).await
+    source.store_stage(record, Stage::Settled).await
 }
 
 async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Record) -> Result<()> {
@@ -185,15 +183,18 @@ async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Rec
             return Ok(());
         }
         // Behind the fences none of this would ever end.
-        if let Err(cause) = arrival::refuse(unrest(&selection.objects, Timestamp::now()), "the move was called off") {
+        if let Err(cause) =
+            arrival::refuse(unsettled_objects(&selection.objects, Timestamp::now()), "the move was called off")
+        {
             take_back(source, record).await.context("the move could not be called off")?;
             return Err(cause);
         }
-        for object in selection.objects.iter().filter(|it| fence::holds_deletion(it)) {
-            source
-                .target
-                .ui
-                .note(format_args!("warning: {} was deleted behind its fence, and arrives alive", object.key()));
+        for object in selection.objects.iter().filter(|it| fence::has_pending_deletion(it)) {
+            let key = object.key();
+            source.target.ui.warn(format_args!(
+                "{key} was deleted while fenced for the move. The deletion is not carried over, so the object will \
+                 exist on the target"
+            ));
         }
         match destination {
             Destination::Cluster(side) => arrival::stage(side, &source.peer, &archive).await?,
@@ -206,10 +207,10 @@ async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Rec
 
 /// The record comes first, so that a move that still runs fails at its next step.
 pub async fn take_back(source: &Side<'_>, record: &mut Record) -> Result<()> {
-    record.store(source.target, &source.namespace, Stage::Leaving).await?;
+    source.store_stage(record, Stage::Leaving).await?;
     fence::lift(source).await.context("the fences stay, and running the move again keeps everything")?;
     record.id.clear();
-    record.store(source.target, &source.namespace, Stage::Settled).await
+    source.store_stage(record, Stage::Settled).await
 }
 
 #[cfg(test)]
@@ -237,7 +238,7 @@ mod tests {
             machine.data["status"] = json!({"conditions": [{"type": UP_TO_DATE, "status": "False"}]});
             machine
         };
-        let found = unrest(
+        let found = unsettled_objects(
             &[
                 machine("runs", json!({})),
                 machine("serviced", during(Kind::Maintenance)),

@@ -13,7 +13,7 @@ use rudderpost_api::core::Cluster;
 use rudderpost_api::core::protection::PART_LABEL;
 use serde_json::{Value, json};
 
-use super::object::{Travels, owners_first};
+use super::object::{Movable, owners_first};
 use super::side::{Side, each};
 
 /// On a Cluster whose `spec.paused` is the fence's doing. Other providers' controllers know only that field.
@@ -26,18 +26,18 @@ pub fn is_fenced(object: &DynamicObject) -> bool {
 }
 
 /// Whether it has been deleted behind its fence, so that no controller has acted on that.
-pub fn holds_deletion(object: &DynamicObject) -> bool {
+pub fn has_pending_deletion(object: &DynamicObject) -> bool {
     is_fenced(object) && object.is_deleting() && object.condition(DELETING) != Some("True")
 }
 
-pub fn raising(object: &DynamicObject, why: &str) -> Value {
+pub fn raise_patch(object: &DynamicObject, why: &str) -> Value {
     match object.is::<Cluster>() && object.data["spec"]["paused"] != true {
         true => json!({"metadata": {"annotations": {FENCED: why, PAUSED_BY_FENCE: ""}}, "spec": {"paused": true}}),
         false => json!({"metadata": {"annotations": {FENCED: why}}}),
     }
 }
 
-pub fn lifting(object: &DynamicObject) -> Value {
+pub fn lift_patch(object: &DynamicObject) -> Value {
     let mut patch = json!({"metadata": {"annotations": {FENCED: null, PAUSED_BY_FENCE: null}}});
     if object.annotation(PAUSED_BY_FENCE).is_some() {
         patch["spec"] = json!({"paused": null});
@@ -46,7 +46,7 @@ pub fn lifting(object: &DynamicObject) -> Value {
 }
 
 /// Applies a merge patch in memory.
-pub fn edit(object: &mut DynamicObject, patch: Value) {
+pub fn merge_patch(object: &mut DynamicObject, patch: Value) {
     let mut whole = json!(object);
     json_patch::merge(&mut whole, &patch);
     if let Ok(edited) = serde_json::from_value(whole) {
@@ -56,28 +56,33 @@ pub fn edit(object: &mut DynamicObject, patch: Value) {
 
 /// Clusters first, since that stops most.
 pub async fn raise(side: &Side<'_>, objects: &[DynamicObject], why: &str) -> Result<()> {
-    let open = objects.iter().filter(|it| raising(it, why).get("spec").is_some() || !is_fenced(it));
+    let open = objects.iter().filter(|it| raise_patch(it, why).get("spec").is_some() || !is_fenced(it));
     let (clusters, others): (Vec<_>, Vec<_>) = open.partition(|it| it.is::<Cluster>());
     for batch in [clusters, others] {
-        each(batch, async |object| side.patch(object, raising(object, why)).await).await?;
+        each(batch, async |object| side.patch(object, raise_patch(object, why)).await).await?;
     }
     Ok(())
+}
+
+/// The fenced objects in batches: dependents before their owners, and Clusters last.
+fn dependents_first(all: &[DynamicObject]) -> Vec<Vec<&DynamicObject>> {
+    let (clusters, others): (Vec<_>, Vec<_>) = all.iter().filter(|it| is_fenced(it)).partition(|it| it.is::<Cluster>());
+    owners_first(others).into_iter().rev().chain([clusters]).collect()
 }
 
 /// Clusters last, so that each starts as a whole.
 pub async fn lift(side: &Side<'_>) -> Result<()> {
     let all = side.read().await?;
-    if let Some(object) = all.iter().filter(|it| !it.is_data()).find(|it| holds_deletion(it)) {
+    if let Some(object) = all.iter().filter(|it| !it.is_secret_or_config_map()).find(|it| has_pending_deletion(it)) {
         bail!(
-            "{} was deleted in {} behind its fence, and lifting that could wipe hosts. If you mean to delete it, remove \
-             its annotation {FENCED}",
+            "{} was deleted in {} while fenced for a move. Lifting its fence would start that deletion, which could \
+             wipe hosts. If you mean to delete it, remove its annotation {FENCED}",
             object.key(),
             side.target
         );
     }
-    let (clusters, others): (Vec<_>, Vec<_>) = all.iter().filter(|it| is_fenced(it)).partition(|it| it.is::<Cluster>());
-    for batch in owners_first(others).into_iter().rev().chain([clusters]) {
-        each(batch, async |object| side.patch(object, lifting(object)).await).await?;
+    for batch in dependents_first(&all) {
+        each(batch, async |object| side.patch(object, lift_patch(object)).await).await?;
     }
     Ok(())
 }
@@ -85,15 +90,14 @@ pub async fn lift(side: &Side<'_>) -> Result<()> {
 /// Dependents first, or the garbage collector would delete them, without the annotations that make that harmless.
 pub async fn purge(side: &Side<'_>) -> Result<()> {
     let all = side.read().await?;
-    let (clusters, others): (Vec<_>, Vec<_>) = all.iter().filter(|it| is_fenced(it)).partition(|it| it.is::<Cluster>());
-    for batch in owners_first(others).into_iter().rev().chain([clusters]) {
-        each(batch, async |object| drop_quietly(side, object).await).await?;
+    for batch in dependents_first(&all) {
+        each(batch, async |object| delete_without_cleanup(side, object).await).await?;
     }
     Ok(())
 }
 
 /// Finalizers go after the deletion, since a controller puts its own back on an object that is merely paused.
-async fn drop_quietly(side: &Side<'_>, object: &DynamicObject) -> Result<()> {
+async fn delete_without_cleanup(side: &Side<'_>, object: &DynamicObject) -> Result<()> {
     let uid = &object.metadata.uid;
     let marks = json!({"metadata": {"uid": uid, "annotations": {DELETE_FOR_MOVE: "", PAUSED: ""}, "labels": {PART_LABEL: null}}});
     side.patch(object, marks).await?;

@@ -61,7 +61,7 @@ impl Folder {
             return vec![format!("{} cannot be written: {}", self.peer().name, error.kind())];
         }
         let holds = [STATE, RECEIPT].iter().any(|name| self.0.join(name).exists());
-        Vec::from_iter(holds.then(|| format!("{} holds another move or copy; choose a new one", self.peer().name)))
+        Vec::from_iter(holds.then(|| format!("{} holds another move or copy; choose a new folder", self.peer().name)))
     }
 
     /// Only an earlier copy of the same namespace, from the same source, is replaced.
@@ -74,25 +74,30 @@ impl Folder {
     }
 
     pub(super) fn store_copy(&self, copy: &Archive) -> Result<()> {
-        files::create_private(&self.0)?;
-        self.write(STATE, &copy.to_bytes()?)
+        self.write_archive(STATE, copy)
     }
 
     pub(super) fn stage(&self, archive: &Archive) -> Result<()> {
-        files::create_private(&self.0)?;
-        self.write(PENDING, &archive.to_bytes()?)
+        self.write_archive(PENDING, archive)
     }
 
     pub(super) fn publish(&self, archive: &Archive) -> Result<()> {
         if !self.0.join(STATE).exists() {
-            files::create_private(&self.0)?;
-            self.write(STATE, &archive.to_bytes()?)?;
+            self.write_archive(STATE, archive)?;
         } else if self.archive()?.id != archive.id {
-            bail!("{} has been given another move meanwhile; put that elsewhere", self.peer().name);
+            bail!(
+                "{} now holds the objects of another move; move those out of the folder, and run this command again",
+                self.peer().name
+            );
         }
         // One that stays does no harm.
         let _ = fs::remove_file(self.0.join(PENDING));
         Ok(())
+    }
+
+    fn write_archive(&self, name: &str, archive: &Archive) -> Result<()> {
+        files::create_private(&self.0)?;
+        self.write(name, &archive.to_bytes()?)
     }
 
     /// The source is about to delete its objects, so the name too must be on the disk.
@@ -117,8 +122,8 @@ impl Folder {
         let (from, has_started) = (self.peer(), arrival::has_started(side, &archive.id).await?);
         match self.receipt()? {
             Some(Receipt { target, complete }) if target.id != side.peer.id || (complete && !has_started) => bail!(
-                "{} has been moved into {} already, and two managers must never act on the same hosts. If that one is \
-                 lost, run `rudderpost restore {}`",
+                "{} has been moved into {} already, and two managers must never act on the same hosts. If that \
+                 management cluster is lost, run `rudderpost restore {}`",
                 from.name,
                 target.name,
                 self.0.join(STATE).display()
@@ -129,12 +134,9 @@ impl Folder {
                 arrival::warn_of_missing_controllers(side, archive).await;
             }
         }
+        let (summary, into) = (archive.summary(), side.target.to_string());
         if dry_run {
-            return Ok(Moved::WouldMove {
-                objects: Vec::new(),
-                summary: archive.summary(),
-                to: Some(side.target.to_string()),
-            });
+            return Ok(Moved::WouldMove { objects: Vec::new(), summary, to: Some(into) });
         }
         let receipt = |complete| serde_json::to_vec(&Receipt { target: side.peer.clone(), complete });
         if !has_started {
@@ -143,10 +145,6 @@ impl Folder {
         }
         arrival::start(side, archive).await?;
         self.write(RECEIPT, &receipt(true)?)?;
-        Ok(Moved::FromFolder {
-            summary: archive.summary(),
-            namespace: side.namespace.clone(),
-            into: side.target.to_string(),
-        })
+        Ok(Moved::FromFolder { summary, namespace: side.namespace.clone(), into })
     }
 }

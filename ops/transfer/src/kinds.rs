@@ -8,7 +8,7 @@ use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use rudderpost_api::{MetaExt, group, labels};
 use rudderpost_ops_management::Target;
 
-use super::object::Travels;
+use super::object::Movable;
 
 /// clusterctl's inventory describes a management cluster, and stays with it.
 const INVENTORY_GROUP: &str = "clusterctl.cluster.x-k8s.io";

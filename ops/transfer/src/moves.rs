@@ -7,8 +7,7 @@ use rudderpost_ops_management::{Invocation, Target};
 
 use super::departure::{Destination, depart, take_back};
 use super::folder::Folder;
-use super::object::Travels;
-use super::record::{Record, Stage};
+use super::record::Stage;
 use super::report::{Moved, Remains};
 use super::restore::Difference;
 use super::side::Side;
@@ -24,7 +23,7 @@ pub async fn to_cluster(invocation: &Invocation, receiver: &Invocation, dry_run:
 /// Only copies, unless `delete_source` is set or such a move is under way.
 pub async fn to_folder(origin: &Target, path: &Path, delete_source: bool, dry_run: bool) -> Result<Moved> {
     let source = Side::open(origin, &origin.namespace).await?;
-    let (folder, record) = (Folder::new(path)?, Record::load(origin, &source.namespace).await?);
+    let (folder, record) = (Folder::new(path)?, source.record().await?);
     let is_under_way = record.stage != Stage::Settled && record.peer.id == folder.peer().id;
     match delete_source || is_under_way {
         true => depart(&source, &Destination::Folder(folder), dry_run).await,
@@ -59,10 +58,7 @@ async fn copy(source: &Side<'_>, folder: &Folder, dry_run: bool) -> Result<Moved
     let copy = backup::take(source).await?.copied_from(&source.peer);
     folder.check_for_copy(&copy)?;
     if dry_run {
-        return Ok(Moved::WouldCopy {
-            objects: copy.all().map(|object| object.key().to_string()).collect(),
-            summary: copy.summary(),
-        });
+        return Ok(Moved::WouldCopy { objects: copy.titles(), summary: copy.summary() });
     }
     folder.store_copy(&copy)?;
     Ok(Moved::Copied { summary: copy.summary(), peer: folder.peer().name })
@@ -71,7 +67,7 @@ async fn copy(source: &Side<'_>, folder: &Folder, dry_run: bool) -> Result<Moved
 /// Finishes a move on its target, without the source.
 pub async fn take_over(target: &Target) -> Result<Moved> {
     let side = &Side::open(target, &target.namespace).await?;
-    let (namespace, record) = (&side.namespace, Record::load(side.target, &side.namespace).await?);
+    let (namespace, record) = (&side.namespace, side.record().await?);
     ensure!(record.stage == Stage::Starting, "no source has handed namespace {namespace} over to this cluster");
     arrival::lift(side, &side.read().await?).await?;
     Ok(Moved::TakenOver { namespace: namespace.clone(), peer: record.peer.name })
@@ -80,30 +76,35 @@ pub async fn take_over(target: &Target) -> Result<Moved> {
 pub async fn abort(target: &Target, force: bool) -> Result<Moved> {
     let side = &Side::open(target, &target.namespace).await?;
     let namespace = &side.namespace;
-    let mut record = Record::load(side.target, namespace).await?;
+    let mut record = side.record().await?;
     let peer = record.peer.name.clone();
     match record.stage {
         Stage::Settled => return Ok(Moved::NothingToAbort { namespace: namespace.clone() }),
         Stage::Arriving => {
-            let question = format!("Drop the copies from {peer}? That must still have the objects.");
+            let question =
+                format!("Drop the copies that came from {peer}? Do so only if the source still has the objects.");
             target.ui.require_consent(&question, "nothing was changed")?;
             record.id.clear();
-            record.store(side.target, namespace, Stage::Arriving).await?;
+            side.store_stage(&mut record, Stage::Arriving).await?;
             fence::purge(side).await?;
-            record.store(side.target, namespace, Stage::Settled).await?;
+            side.store_stage(&mut record, Stage::Settled).await?;
             return Ok(Moved::CopiesDropped { peer });
         }
         Stage::Leaving => {}
         Stage::HandedOver if force => {
-            let question = format!("If {peer} still has these clusters, two managers will act on their hosts. Go on?");
+            let question =
+                format!("If {peer} still has these clusters, two managers will act on their hosts. Continue?");
             target.ui.require_consent(&question, "nothing was changed")?;
         }
         Stage::HandedOver => bail!(
-            "{peer} may be acting on namespace {namespace} already. Run the move again to finish it; if that target is \
-             gone for good, add --force"
+            "{peer} may be acting on namespace {namespace} already. Run the move again to finish it; if that target \
+             is permanently lost, add --force"
         ),
         Stage::Delivered | Stage::Starting => {
-            bail!("it is too late to call this off: {}", record.busy(namespace).unwrap_or_default())
+            bail!(
+                "it is too late to abort the move: {}",
+                record.describe_unfinished_move(namespace).unwrap_or_default()
+            )
         }
     }
     let remains = match Folder::of(&record.peer) {

@@ -1,4 +1,4 @@
-//! Objects of any kind, as they travel.
+//! What a move needs to know about an object of any kind.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -33,13 +33,14 @@ impl Key {
     }
 }
 
+/// A move's record stores this text, so it must not change.
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind, self.name)
     }
 }
 
-pub trait Travels {
+pub trait Movable {
     fn api_version(&self) -> &str;
     fn key(&self) -> Key;
     /// The text at a JSON pointer such as `/spec/version`.
@@ -47,6 +48,12 @@ pub trait Travels {
 
     /// The status of a condition.
     fn condition(&self, type_: &str) -> Option<&str>;
+
+    /// The object that a contract reference at this JSON pointer names.
+    fn referent(&self, pointer: &str) -> Option<Key> {
+        let field = |name: &str| self.text(&format!("{pointer}/{name}")).map(str::to_owned);
+        Some(Key { group: field("apiGroup")?, kind: field("kind")?, name: field("name")? })
+    }
 
     fn is<K: Resource<DynamicType = ()>>(&self) -> bool {
         let key = self.key();
@@ -60,12 +67,12 @@ pub trait Travels {
     }
 
     /// A Secret or ConfigMap, which no controller reconciles.
-    fn is_data(&self) -> bool {
+    fn is_secret_or_config_map(&self) -> bool {
         self.api_version() == "v1"
     }
 }
 
-impl Travels for DynamicObject {
+impl Movable for DynamicObject {
     fn api_version(&self) -> &str {
         self.types.as_ref().map_or("", |types| &types.api_version)
     }
@@ -102,10 +109,10 @@ pub fn owners_first<'a>(objects: impl IntoIterator<Item = &'a DynamicObject>) ->
 }
 
 /// The path of a field of `sent` that `kept` lacks, as when a schema has pruned it.
-pub fn first_lost(sent: &Value, kept: &Value) -> Option<String> {
+pub fn first_pruned_field(sent: &Value, kept: &Value) -> Option<String> {
     let within = |step: String, sent: &Value, kept: Option<&Value>| match kept {
         None => (!sent.is_null()).then_some(step),
-        Some(kept) => first_lost(sent, kept).map(|rest| step + &rest),
+        Some(kept) => first_pruned_field(sent, kept).map(|rest| step + &rest),
     };
     match sent {
         Value::Object(fields) => fields.iter().find_map(|(name, it)| within(format!(".{name}"), it, kept.get(name))),
@@ -138,7 +145,10 @@ mod tests {
     #[test]
     fn a_pruned_field_is_named_and_a_default_is_no_loss() {
         let sent = json!({"spec": {"files": [{"path": "/a", "new": 1}]}});
-        assert_eq!(first_lost(&sent, &json!({"spec": {"files": [{"path": "/a"}]}})).unwrap(), ".spec.files[0].new");
-        assert_eq!(first_lost(&sent, &json!({"spec": {"more": 1, "files": [{"path": "/a", "new": 1}]}})), None);
+        assert_eq!(
+            first_pruned_field(&sent, &json!({"spec": {"files": [{"path": "/a"}]}})).unwrap(),
+            ".spec.files[0].new"
+        );
+        assert_eq!(first_pruned_field(&sent, &json!({"spec": {"more": 1, "files": [{"path": "/a", "new": 1}]}})), None);
     }
 }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, PostParams};
+use kube::api::PostParams;
 use kube::core::{DynamicObject, ObjectMeta};
 use rudderpost_api::core::Cluster;
 use rudderpost_ops_management::Target;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::object::Travels;
+use super::object::Movable;
 
 const NAME: &str = "rudderpost-move";
 const DATA_KEY: &str = "record";
@@ -22,7 +22,7 @@ pub enum Stage {
     /// No move is under way. An `id` is that of the last one to be completed.
     #[default]
     Settled,
-    /// The other side has not been let act, so this one can still take everything back.
+    /// The other side has not been allowed to act, so this one can still take everything back.
     Leaving,
     /// The other side may be acting.
     HandedOver,
@@ -55,14 +55,10 @@ pub struct Record {
     version: Option<String>,
 }
 
-fn api(target: &Target, namespace: &str) -> Api<ConfigMap> {
-    Api::namespaced(target.client.clone(), namespace)
-}
-
 impl Record {
     pub async fn load(target: &Target, namespace: &str) -> Result<Self> {
         let what = || format!("cannot read ConfigMap {NAME} in namespace {namespace} of {target}");
-        let Some(map) = api(target, namespace).get_opt(NAME).await.with_context(what)? else {
+        let Some(map) = target.api::<ConfigMap>(namespace).get_opt(NAME).await.with_context(what)? else {
             return Ok(Self::default());
         };
         let text = map.data.as_ref().and_then(|data| data.get(DATA_KEY)).map_or("", String::as_str);
@@ -77,16 +73,11 @@ impl Record {
 
     pub async fn store(&mut self, target: &Target, namespace: &str, stage: Stage) -> Result<()> {
         (self.format, self.stage) = (FORMAT, stage);
-        let map = ConfigMap {
-            metadata: ObjectMeta {
-                name: Some(NAME.into()),
-                resource_version: self.version.clone(),
-                ..Default::default()
-            },
-            data: Some([(DATA_KEY.into(), serde_json::to_string(self)?)].into()),
-            ..Default::default()
-        };
-        let (api, params) = (api(target, namespace), PostParams::default());
+        let metadata =
+            ObjectMeta { name: Some(NAME.into()), resource_version: self.version.clone(), ..Default::default() };
+        let data = Some([(DATA_KEY.into(), serde_json::to_string(self)?)].into());
+        let map = ConfigMap { metadata, data, ..Default::default() };
+        let (api, params) = (target.api::<ConfigMap>(namespace), PostParams::default());
         let stored = match self.version {
             Some(_) => api.replace(NAME, &params, &map).await,
             None => api.create(&params, &map).await,
@@ -94,7 +85,10 @@ impl Record {
         match stored {
             Ok(map) => self.version = map.metadata.resource_version,
             Err(kube::Error::Api(status)) if status.code == 409 => {
-                bail!("another move or restore is at work on namespace {namespace} of {target}; let it end")
+                bail!(
+                    "another move or restore is in progress in namespace {namespace} of {target}; wait until it has \
+                     finished"
+                )
             }
             Err(error) => return Err(error).with_context(|| format!("cannot write ConfigMap {NAME} in {target}")),
         }
@@ -103,17 +97,17 @@ impl Record {
 
     pub fn note_departure(&mut self, objects: &[DynamicObject]) {
         self.note_arrival(objects);
-        self.gone.entry(self.peer.name.clone()).or_default().extend(landmarks(objects));
+        self.gone.entry(self.peer.name.clone()).or_default().extend(cluster_and_host_titles(objects));
     }
 
     pub fn note_arrival(&mut self, objects: &[DynamicObject]) {
-        let back: BTreeSet<String> = landmarks(objects).collect();
+        let back: BTreeSet<String> = cluster_and_host_titles(objects).collect();
         self.gone.values_mut().for_each(|names| names.retain(|name| !back.contains(name)));
         self.gone.retain(|_, names| !names.is_empty());
     }
 
     /// Why the namespace takes nothing new, if it is in the middle of something.
-    pub fn busy(&self, namespace: &str) -> Option<String> {
+    pub fn describe_unfinished_move(&self, namespace: &str) -> Option<String> {
         let peer = &self.peer.name;
         match self.stage {
             Stage::Settled => None,
@@ -122,22 +116,22 @@ impl Record {
                 if self.stage == Stage::Leaving { ", or `rudderpost move --abort` to keep it here" } else { "" }
             )),
             Stage::Arriving | Stage::Starting => Some(format!(
-                "namespace {namespace} is being filled from {peer}. Run that command again to finish{}",
+                "namespace {namespace} is receiving objects from {peer}. Run that command again to finish{}",
                 match self.stage {
                     Stage::Arriving => ", or `rudderpost move --abort` here to drop the copies",
-                    _ => "; if its source is lost, `rudderpost move --take-over` here",
+                    _ => "; if its source is lost, run `rudderpost move --take-over` here",
                 }
             )),
         }
     }
 }
 
-pub fn landmarks(objects: &[DynamicObject]) -> impl Iterator<Item = String> {
+pub fn cluster_and_host_titles(objects: &[DynamicObject]) -> impl Iterator<Item = String> {
     objects.iter().filter(|it| it.is::<Cluster>() || it.is_host()).map(|it| it.key().to_string())
 }
 
 /// A user who may not read the record cannot be told of it. The fences hold either way.
-async fn visible(target: &Target, namespace: &str) -> Result<Record> {
+async fn load_if_permitted(target: &Target, namespace: &str) -> Result<Record> {
     Record::load(target, namespace).await.or_else(|error| match error.downcast_ref() {
         Some(kube::Error::Api(status)) if status.code == 403 => Ok(Record::default()),
         _ => Err(error),
@@ -145,7 +139,10 @@ async fn visible(target: &Target, namespace: &str) -> Result<Record> {
 }
 
 pub async fn is_leaving(target: &Target, namespace: &str) -> Result<bool> {
-    Ok(matches!(visible(target, namespace).await?.stage, Stage::Leaving | Stage::HandedOver | Stage::Delivered))
+    Ok(matches!(
+        load_if_permitted(target, namespace).await?.stage,
+        Stage::Leaving | Stage::HandedOver | Stage::Delivered
+    ))
 }
 
 /// For commands that would create these Clusters and hosts, each as `KIND NAME`, which another management cluster may have by now.
@@ -154,8 +151,8 @@ pub async fn refuse_if_moved(
     namespace: &str,
     objects: impl IntoIterator<Item = String>,
 ) -> Result<()> {
-    let record = visible(target, namespace).await?;
-    if let Some(cause) = record.busy(namespace) {
+    let record = load_if_permitted(target, namespace).await?;
+    if let Some(cause) = record.describe_unfinished_move(namespace) {
         bail!("nothing was changed: {cause}");
     }
     refuse_if_gone(&record, namespace, objects)
@@ -163,9 +160,9 @@ pub async fn refuse_if_moved(
 
 pub fn refuse_if_gone(record: &Record, namespace: &str, objects: impl IntoIterator<Item = String>) -> Result<()> {
     for key in objects {
-        if let Some((place, _)) = record.gone.iter().find(|(_, names)| names.contains(&key)) {
+        if let Some((peer, _)) = record.gone.iter().find(|(_, names)| names.contains(&key)) {
             bail!(
-                "nothing was changed: {key} was moved from here to {place}. Run this command there, with --kubeconfig. \
+                "nothing was changed: {key} was moved from here to {peer}. Run this command there, with --kubeconfig. \
                  If it exists nowhere any more, delete ConfigMap {NAME} in namespace {namespace}"
             );
         }

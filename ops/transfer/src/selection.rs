@@ -12,7 +12,7 @@ use rudderpost_api::{MetaExt, labels};
 use rudderpost_ops_providers::Provider;
 use serde_json::Value;
 
-use super::object::{Key, Travels};
+use super::object::{Key, Movable};
 
 pub struct Selection {
     /// What a move takes away.
@@ -22,8 +22,8 @@ pub struct Selection {
 }
 
 pub fn select(all: Vec<DynamicObject>) -> Selection {
-    let (data, mut objects): (Vec<_>, Vec<_>) = all.into_iter().partition(Travels::is_data);
-    let (mut taken, mut mentioned): (BTreeSet<Key>, _) = (objects.iter().map(Travels::key).collect(), BTreeSet::new());
+    let (data, mut objects): (Vec<_>, Vec<_>) = all.into_iter().partition(Movable::is_secret_or_config_map);
+    let (mut taken, mut mentioned): (BTreeSet<Key>, _) = (objects.iter().map(Movable::key).collect(), BTreeSet::new());
     for object in &objects {
         let into = if object.is_host() { &mut taken } else { &mut mentioned };
         references(&object.data["spec"], into);
@@ -51,10 +51,10 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
         if found.is_empty() {
             break;
         }
-        taken.extend(found.iter().map(Travels::key));
+        taken.extend(found.iter().map(Movable::key));
         objects.extend(found);
     }
-    objects.sort_by_cached_key(Travels::key);
+    objects.sort_by_cached_key(Movable::key);
     left.retain(|it| mentioned.contains(&it.key()));
     Selection { objects, shared: left }
 }

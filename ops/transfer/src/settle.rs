@@ -14,7 +14,7 @@ use rudderpost_runtime::{Shard, lease};
 use tokio::time::Instant;
 
 use super::fence;
-use super::object::{Key, Travels};
+use super::object::{Key, Movable};
 use super::selection::{Selection, select};
 use super::side::Side;
 
@@ -28,7 +28,7 @@ const POLL: Duration = Duration::from_millis(300);
 
 /// The name of the Lease that the kind's controller holds, if that is ours.
 pub fn lease_of(key: &Key) -> Option<String> {
-    Provider::of_kind(&key.group, &key.kind).map(|part| lease::name(part.name))
+    Provider::of_kind(&key.group, &key.kind).map(|provider| lease::name(provider.name))
 }
 
 /// For each controller, by the name in [`lease_of`], the latest version of its Leases that have a holder and may cover
@@ -84,11 +84,12 @@ pub async fn fence_and_settle(side: &Side<'_>, why: &str) -> Result<Selection> {
         };
         let obstacle = selection.objects.iter().find_map(|it| match it.annotation(BLOCK_MOVE) {
             Some(_) => Some(format!("{} has the annotation {BLOCK_MOVE}", it.key())),
-            None => (is_unconfirmed(it) && is_alive(it)).then(|| format!("the controller of {} is at work", it.key())),
+            None => (is_unconfirmed(it) && is_alive(it))
+                .then(|| format!("the controller of {} has not yet confirmed the pause", it.key())),
         });
         match obstacle {
             None if was_fenced => return Ok(selection),
-            Some(cause) if started.elapsed() > LIMIT => bail!("{cause}, and has been for six minutes"),
+            Some(cause) if started.elapsed() > LIMIT => bail!("gave up after {} s: {cause}", LIMIT.as_secs()),
             Some(cause) if started.elapsed() > SILENCE && !std::mem::replace(&mut said, true) => {
                 side.target.ui.note(format_args!("Waiting: {cause}"));
             }

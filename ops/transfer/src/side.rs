@@ -10,8 +10,8 @@ use rudderpost_ops_management::Target;
 use serde_json::Value;
 
 use super::kinds::Kinds;
-use super::object::Travels;
-use super::record::Peer;
+use super::object::Movable;
+use super::record::{Peer, Record, Stage};
 
 /// Owns the fences, so that its entries in `managedFields` can be left behind.
 pub const FIELD_MANAGER: &str = "rudderpost-move";
@@ -36,11 +36,19 @@ impl<'a> Side<'a> {
         Ok(Self { target, namespace: namespace.into(), peer: Peer { id, name: target.to_string() }, kinds })
     }
 
-    /// Every object of every kind that may travel.
+    pub(super) async fn record(&self) -> Result<Record> {
+        Record::load(self.target, &self.namespace).await
+    }
+
+    pub(super) async fn store_stage(&self, record: &mut Record, stage: Stage) -> Result<()> {
+        record.store(self.target, &self.namespace, stage).await
+    }
+
+    /// Every object of every kind that a move may take.
     pub(super) async fn read(&self) -> Result<Vec<DynamicObject>> {
         let lists = each(&self.kinds.namespaced, async |kind| self.list(&kind.resource).await).await?;
         let mut all: Vec<_> = lists.into_iter().flatten().collect();
-        all.sort_by_cached_key(Travels::key);
+        all.sort_by_cached_key(Movable::key);
         Ok(all)
     }
 

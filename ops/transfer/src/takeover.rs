@@ -19,8 +19,9 @@ pub async fn take_over(target: &Target, cluster: &Cluster, is_forced: bool) -> R
     let name = cluster.name();
     ensure!(
         is_forced || cluster.annotation(AWAITING_TAKEOVER) != Some(SUPERSEDED),
-        "another management cluster has taken Cluster {name} over, and the objects here lack what it has changed since. \
-         Restore a backup of that one; or pass --force to take the cluster back as it is known here"
+        "another management cluster has taken Cluster {name} over, and the objects here lack what it has changed \
+         since. Restore a backup of that management cluster, or pass --force to take the Cluster back with the \
+         outdated objects here"
     );
     // By the clock, so that two takeovers which cannot see each other still get different epochs.
     let lowest = Timestamp::now().as_millisecond().max(cluster.epoch().saturating_add(1));

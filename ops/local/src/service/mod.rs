@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use self::systemd::Service;
 pub use self::unit::Scope;
 use super::folder::Folder;
-use super::record::Settings;
+use super::settings::Settings;
 
 pub const FILE: &str = "service.json";
 /// What the manager's downloads depend on, in upper or lower case.
@@ -22,13 +22,13 @@ pub type Environment = BTreeMap<String, String>;
 /// `service.json`: what `start` hands to a supervisor that is not its child. A proxy's URL may hold a password, so this
 /// is in the private folder and not in the unit.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Launch {
+pub struct LaunchSettings {
     pub settings: Settings,
     pub environment: Environment,
 }
 
-impl Launch {
-    fn from_here(settings: Settings) -> Self {
+impl LaunchSettings {
+    fn with_current_environment(settings: Settings) -> Self {
         let names = INHERITED.iter().flat_map(|name| [name.to_string(), name.to_lowercase()]);
         let environment = names.filter_map(|name| std::env::var(&name).ok().map(|value| (name, value))).collect();
         Self { settings, environment }
@@ -36,9 +36,5 @@ impl Launch {
 
     pub fn load(folder: &Folder) -> Result<Self> {
         Ok(folder.load(FILE)?.unwrap_or_default())
-    }
-
-    fn store(&self, folder: &Folder) -> Result<()> {
-        folder.store(FILE, self)
     }
 }

@@ -13,9 +13,9 @@ use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::unit::Scope;
-use super::{Launch, unit};
+use super::{LaunchSettings, unit};
 use crate::folder::Folder;
-use crate::record::Settings;
+use crate::settings::Settings;
 
 /// Above the unit's `TimeoutStopSec`.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
@@ -63,7 +63,7 @@ impl Service {
     pub async fn prepare(&self, ui: &Ui) -> Result<()> {
         ensure!(
             Path::new("/run/systemd/system").is_dir(),
-            "this machine does not run systemd. Have its own init run `rudderpost local start` at boot"
+            "this machine does not run systemd. Configure its init system to run `rudderpost local start` at boot"
         );
         if self.scope == Scope::System {
             return Ok(());
@@ -73,8 +73,8 @@ impl Service {
         if !loginctl(&["show-user", &user, "--property=Linger"]).await.is_ok_and(|said| said.trim() == "Linger=yes") {
             loginctl(&["enable-linger", &user]).await.with_context(|| {
                 format!(
-                    "your services would end at logout, and you may not change that. Run `sudo loginctl \
-                     enable-linger {user}`, and then this command again"
+                    "systemd would stop your services at logout, and you are not permitted to enable lingering. Run \
+                     `sudo loginctl enable-linger {user}`, and then this command again"
                 )
             })?;
             ui.note("Turned lingering on: your user's services now start at boot and outlast a logout");
@@ -103,7 +103,7 @@ impl Service {
 
     /// Starts this very program, as `start` does without a service.
     pub async fn start(&self, folder: &Folder, settings: Settings) -> Result<()> {
-        Launch::from_here(settings).store(folder)?;
+        folder.store(super::FILE, &LaunchSettings::with_current_environment(settings))?;
         self.write().await?;
         self.systemctl(&["start", &self.name]).await
     }
@@ -137,12 +137,6 @@ impl Service {
     }
 }
 
-impl std::fmt::Display for Service {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
 /// The same for every path that leads to the folder, before it is created and after it is deleted.
 fn resolved(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.parent().zip(path.file_name())) {
@@ -155,7 +149,7 @@ fn resolved(path: &Path) -> PathBuf {
 async fn run(command: &mut Command) -> Result<String> {
     let program = command.as_std().get_program().display().to_string();
     let ended = timeout(COMMAND_TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
-    let ended = ended.with_context(|| format!("{program} did not end"))?;
+    let ended = ended.with_context(|| format!("{program} did not finish within {} s", COMMAND_TIMEOUT.as_secs()))?;
     let ended = ended.with_context(|| format!("cannot run {program}"))?;
     if !ended.status.success() {
         bail!("{}", String::from_utf8_lossy(&ended.stderr).trim());

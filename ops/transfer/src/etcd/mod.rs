@@ -28,7 +28,7 @@ pub struct Etcd {
     pub machines: Vec<Machine>,
     pub api: kube::Client,
     pub dialer: Dialer,
-    pub places: BTreeMap<String, HostAddresses>,
+    pub addresses: BTreeMap<String, HostAddresses>,
     pub survey: Survey,
 }
 
@@ -53,13 +53,13 @@ impl Etcd {
 
         let machines = control_plane_machines(target, namespace, name).await?;
         let is_direct = cluster.annotation(annotations::PROXY_URL).is_none();
-        let place = |machine: &Machine| HostAddresses {
+        let addresses_of = |machine: &Machine| HostAddresses {
             node: machine.node_name().map(str::to_owned),
             addresses: machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect(),
         };
-        let places = machines.iter().map(|machine| (machine.name().to_owned(), place(machine))).collect();
-        let survey = Survey::take(&dialer, &places).await;
-        Ok(Self { cluster, control_plane, machines, api, dialer, places, survey })
+        let addresses = machines.iter().map(|machine| (machine.name().to_owned(), addresses_of(machine))).collect();
+        let survey = Survey::take(&dialer, &addresses).await;
+        Ok(Self { cluster, control_plane, machines, api, dialer, addresses, survey })
     }
 
     /// The members that have a vote and answer, by the name of their Machine.

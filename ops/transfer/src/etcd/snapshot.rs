@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use rudderpost_etcd::snapshot::{Verified, verify};
-use rudderpost_ops_management::Invocation;
+use rudderpost_ops_management::{Invocation, files};
 use tempfile::NamedTempFile;
 
 use super::Etcd;
@@ -30,8 +30,7 @@ pub async fn save(invocation: &Invocation, cluster: &str, to: Option<PathBuf>) -
         let answers = etcd.survey.answers.iter();
         let causes = answers.filter_map(|(machine, it)| Some(format!("\n  Machine {machine}: {}", it.as_ref().err()?)));
         bail!(
-            "no etcd member of Cluster {} answers, through its API server or on port 2379:{}",
-            cluster,
+            "no etcd member of Cluster {cluster} answers, through its API server or on port 2379:{}",
             causes.collect::<String>()
         );
     };
@@ -39,12 +38,11 @@ pub async fn save(invocation: &Invocation, cluster: &str, to: Option<PathBuf>) -
         // The members that have the quorum go on writing, and this one has fallen behind them.
         if etcd.serves_reads().await {
             bail!(
-                "etcd of Cluster {} has a quorum, but only a member that is cut off from it answers (Machine {machine}), \
-                 and its data is old. Try again, or from a machine that reaches the others",
-                cluster
+                "etcd of Cluster {cluster} has a quorum, but only a member that is cut off from it answers (Machine \
+                 {machine}), and its data is old. Try again, or run this on a machine that reaches the other members"
             );
         }
-        target.ui.warn("etcd has no quorum. This is the newest data that a member which answers has.");
+        target.ui.warn("etcd has no quorum. The snapshot is taken from the reachable member that has the newest data.");
     }
     let file = save_member(&etcd, machine, &path).await?;
     Ok(Saved { path, machine: machine.into(), revision: answer.revision, file })
@@ -54,10 +52,10 @@ pub fn file_stem(cluster: &str) -> String {
     format!("{cluster}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"))
 }
 
-pub async fn save_member(Etcd { dialer, places, .. }: &Etcd, machine: &str, path: &Path) -> Result<Verified> {
+pub async fn save_member(Etcd { dialer, addresses, .. }: &Etcd, machine: &str, path: &Path) -> Result<Verified> {
     let partial = partial_file(path)?;
     let mut file = tokio::fs::File::from_std(partial.reopen().with_context(|| unwritable(path))?);
-    let copied = async { dialer.connect(&places[machine]).await?.snapshot(&mut file).await };
+    let copied = async { dialer.connect(&addresses[machine]).await?.snapshot(&mut file).await };
     copied.await.with_context(|| format!("cannot copy the snapshot from Machine {machine}"))?;
     let verified =
         verify(partial.path()).with_context(|| format!("the snapshot from Machine {machine} is not kept"))?;
@@ -66,7 +64,7 @@ pub async fn save_member(Etcd { dialer, places, .. }: &Etcd, machine: &str, path
 
 /// A file beside `path` that is removed unless it is kept. It has mode 0600, as one with all the cluster's Secrets should.
 pub fn partial_file(path: &Path) -> Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(".partial-").tempfile_in(folder_of(path)).with_context(|| unwritable(path))
+    tempfile::Builder::new().prefix(files::PARTIAL).tempfile_in(folder_of(path)).with_context(|| unwritable(path))
 }
 
 /// Gives the file its name, so that both outlast a power cut. No file is overwritten.

@@ -1,4 +1,4 @@
-//! Objects for a Node that has joined since the backup, so that nothing takes it for a stranger.
+//! Objects for a Node that has joined since the backup, so that the controllers do not treat it as unmanaged.
 
 use kube::core::DynamicObject;
 use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, REMEDIATION_FOR, RESTORE_ANNOTATION};
@@ -9,11 +9,11 @@ use rudderpost_ops_management::names;
 use serde_json::{Value, json};
 
 use super::evidence::LiveNode;
-use super::state::{State, controller, referent, server_on};
-use crate::object::{Key, Travels};
+use super::state::{BackupObjects, controller, server_on};
+use crate::object::{Key, Movable};
 
 /// What is true of one Machine alone, and must not be taken from its sibling.
-const PERSONAL: [&str; 11] = [
+const PER_MACHINE_ANNOTATIONS: [&str; 11] = [
     ETCD_MEMBER_ANNOTATION,
     REMEDIATION_FOR,
     RESTORE_ANNOTATION,
@@ -27,7 +27,7 @@ const PERSONAL: [&str; 11] = [
     annotations::REMEDIATE_MACHINE,
 ];
 
-pub struct Newcomer<'a> {
+pub struct JoinedNode<'a> {
     pub cluster: &'a str,
     pub node: &'a LiveNode,
     pub host: &'a DynamicObject,
@@ -37,20 +37,20 @@ pub struct Newcomer<'a> {
 }
 
 /// A Machine, its infrastructure machine and perhaps its config, as its owner would have made them.
-struct Pattern {
+struct MachineObjects {
     machine: Value,
     server: Value,
     config: Option<Value>,
 }
 
 /// The Machine comes first. `None` if the backup does not know its owner.
-pub fn objects(state: &State, newcomer: &Newcomer) -> Option<Vec<DynamicObject>> {
-    let Newcomer { node, host, claim, server_name, .. } = newcomer;
+pub fn objects(state: &BackupObjects, joined: &JoinedNode) -> Option<Vec<DynamicObject>> {
+    let JoinedNode { node, host, claim, server_name, .. } = joined;
     let server_key = server_on(host, server_name)?;
     let name = node.machine.as_deref().unwrap_or(server_name);
     names::object_name(name).and(names::object_name(server_name)).ok()?;
-    let Pattern { mut machine, mut server, mut config } =
-        if node.is_control_plane { like_a_sibling(state, newcomer.cluster)? } else { from_templates(state, newcomer)? };
+    let MachineObjects { mut machine, mut server, mut config } =
+        if node.is_control_plane { like_a_sibling(state, joined.cluster)? } else { from_templates(state, joined)? };
     let owner = json!([{
         "apiVersion": machine["apiVersion"], "kind": "Machine", "name": name, "uid": "", "controller": true,
     }]);
@@ -74,35 +74,35 @@ pub fn objects(state: &State, newcomer: &Newcomer) -> Option<Vec<DynamicObject>>
     (all[1].key() == server_key).then_some(all)
 }
 
-fn like_a_sibling(state: &State, cluster: &str) -> Option<Pattern> {
-    let owner = referent(state.0.get(&Key::to::<Cluster>(cluster))?, "/spec/controlPlaneRef")?;
-    let impersonal = |object: &DynamicObject| {
+fn like_a_sibling(state: &BackupObjects, cluster: &str) -> Option<MachineObjects> {
+    let owner = state.0.get(&Key::to::<Cluster>(cluster))?.referent("/spec/controlPlaneRef")?;
+    let reusable_copy = |object: &DynamicObject| {
         let mut copy = object.clone();
         copy.metadata.managed_fields = None;
         let requests = Kind::REQUESTED.map(Kind::request_key);
         if let Some(all) = &mut copy.metadata.annotations {
-            all.retain(|key, _| !PERSONAL.contains(&key.as_str()) && !requests.contains(key));
+            all.retain(|key, _| !PER_MACHINE_ANNOTATIONS.contains(&key.as_str()) && !requests.contains(key));
         }
         json!(copy)
     };
     let patterns = state.machines_of(&owner).into_iter().filter_map(|machine| {
-        let part = |pointer| state.0.get(&referent(machine, pointer)?).map(impersonal);
+        let part = |pointer| state.0.get(&machine.referent(pointer)?).map(reusable_copy);
         let (server, config) = (part("/spec/infrastructureRef")?, part("/spec/bootstrap/configRef")?);
-        Some(Pattern { machine: impersonal(machine), server, config: Some(config) })
+        Some(MachineObjects { machine: reusable_copy(machine), server, config: Some(config) })
     });
     patterns.max_by_key(|it| it.config.as_ref().is_some_and(|config| config["spec"]["joinConfiguration"].is_object()))
 }
 
-fn from_templates(state: &State, newcomer: &Newcomer) -> Option<Pattern> {
-    let set = set_of(state, newcomer)?;
+fn from_templates(state: &BackupObjects, joined: &JoinedNode) -> Option<MachineObjects> {
+    let set = set_of(state, joined)?;
     let template = &set.data["spec"]["template"];
     let mut own_labels =
-        json!({labels::CLUSTER_NAME: newcomer.cluster, labels::SET_NAME: labels::value_for_name(set.name())});
+        json!({labels::CLUSTER_NAME: joined.cluster, labels::SET_NAME: labels::value_for_name(set.name())});
     json_patch::merge(&mut own_labels, &json!({labels::DEPLOYMENT_NAME: set.label(labels::DEPLOYMENT_NAME)}));
     let mut metadata = json!({"labels": own_labels});
     json_patch::merge(&mut metadata, template.get("metadata").unwrap_or(&json!({})));
     let clone = |pointer: &str| {
-        let key = referent(set, &format!("/spec/template/spec/{pointer}"))?;
+        let key = set.referent(&format!("/spec/template/spec/{pointer}"))?;
         let origin = state.0.get(&key)?;
         let from = json!({
             annotations::CLONED_FROM_NAME: key.name,
@@ -128,13 +128,13 @@ fn from_templates(state: &State, newcomer: &Newcomer) -> Option<Pattern> {
     let kind = Key::to::<Machine>("").kind;
     let machine =
         json!({"apiVersion": set.api_version(), "kind": kind, "metadata": metadata, "spec": template["spec"]});
-    Some(Pattern { machine, server, config })
+    Some(MachineObjects { machine, server, config })
 }
 
 /// The set that the Node names; or if that is newer than the backup too, the last one of the same deployment.
-fn set_of<'a>(state: &'a State, newcomer: &Newcomer) -> Option<&'a DynamicObject> {
-    let name = newcomer.node.owner.as_deref()?;
-    let is_here = |it: &&DynamicObject| it.text("/spec/clusterName") == Some(newcomer.cluster);
+fn set_of<'a>(state: &'a BackupObjects, joined: &JoinedNode) -> Option<&'a DynamicObject> {
+    let name = joined.node.owner.as_deref()?;
+    let is_here = |it: &&DynamicObject| it.text("/spec/clusterName") == Some(joined.cluster);
     state.0.get(&Key::to::<MachineSet>(name)).filter(is_here).or_else(|| {
         let deployment = Key::to::<MachineDeployment>(name.rsplit_once('-')?.0);
         let sets =

@@ -17,30 +17,33 @@ use rudderpost_provider::hosts::{Marker, PoolKinds};
 use serde_json::json;
 
 use super::adopt;
-use super::adopt::Newcomer;
-use super::evidence::{Evidence, LiveNode};
-use super::state::{State, provider_id, server_on};
-use crate::object::{Key, Travels};
+use super::adopt::JoinedNode;
+use super::evidence::{LiveNode, LiveState};
+use super::state::{BackupObjects, provider_id, server_on};
+use crate::object::{Key, Movable};
+
+const ONE_TIME_ANNOTATIONS: [&str; 6] =
+    [REMEDIATE_MACHINE, APPROVE_REPLACEMENT, APPROVE_DATA_LOSS, APPLY_EDITS, OVERWRITE_MANIFESTS, RESTORE_ANNOTATION];
 
 #[derive(Debug)]
 pub struct Difference {
     pub text: String,
     /// Resuming could do harm, unless the user sees to it first.
-    pub is_open: bool,
+    pub needs_action: bool,
 }
 
 struct Comparison<'a> {
-    state: State,
-    evidence: &'a Evidence,
+    state: BackupObjects,
+    evidence: &'a LiveState,
     differences: Vec<Difference>,
     /// The owners that have gained or lost a Machine.
     resized: BTreeSet<Key>,
 }
 
-pub fn correct(objects: &mut Vec<DynamicObject>, evidence: &Evidence) -> Vec<Difference> {
-    let state = State(objects.drain(..).map(|object| (object.key(), object)).collect());
+pub fn correct(objects: &mut Vec<DynamicObject>, evidence: &LiveState) -> Vec<Difference> {
+    let state = BackupObjects(objects.drain(..).map(|object| (object.key(), object)).collect());
     let mut comparison = Comparison { state, evidence, differences: Vec::new(), resized: BTreeSet::new() };
-    comparison.drop_orders();
+    comparison.drop_one_time_requests();
     comparison.hosts();
     comparison.clusters();
     comparison.sizes();
@@ -52,15 +55,15 @@ pub fn correct(objects: &mut Vec<DynamicObject>, evidence: &Evidence) -> Vec<Dif
 
 impl<'a> Comparison<'a> {
     fn note(&mut self, text: String) {
-        self.differences.push(Difference { text, is_open: false });
+        self.differences.push(Difference { text, needs_action: false });
     }
 
-    fn open(&mut self, text: String) {
-        self.differences.push(Difference { text, is_open: true });
+    fn require_action(&mut self, text: String) {
+        self.differences.push(Difference { text, needs_action: true });
     }
 
     fn keys<K: kube::Resource<DynamicType = ()>>(&self) -> Vec<Key> {
-        self.state.all::<K>().map(Travels::key).collect()
+        self.state.all::<K>().map(Movable::key).collect()
     }
 
     fn node(&self, provider_id: &str) -> Option<(&'a str, &'a LiveNode)> {
@@ -70,7 +73,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// An order that has been carried out or withdrawn since would reboot or wipe a host that runs.
-    fn drop_orders(&mut self) {
+    fn drop_one_time_requests(&mut self) {
         for PoolKinds { host, orders, order_annotation, .. } in host_pools().map(|pool| pool.kinds()) {
             for key in Vec::from_iter(self.state.0.keys().cloned()) {
                 if orders.iter().any(|kind| key == Key::of_kind(kind, &key.name)) {
@@ -82,17 +85,10 @@ impl<'a> Comparison<'a> {
             }
         }
         for key in [self.keys::<Machine>(), self.keys::<KubeadmControlPlane>()].concat() {
-            for order in [
-                REMEDIATE_MACHINE,
-                APPROVE_REPLACEMENT,
-                APPROVE_DATA_LOSS,
-                APPLY_EDITS,
-                OVERWRITE_MANIFESTS,
-                RESTORE_ANNOTATION,
-            ] {
+            for order in ONE_TIME_ANNOTATIONS {
                 if self.state.0[&key].annotation(order).is_some() {
                     self.state.edit(&key, json!({"metadata": {"annotations": {order: null}}}));
-                    self.note(format!("{key} loses its annotation {order}; set it again if it still holds"));
+                    self.note(format!("{key} loses its annotation {order}; set it again if you still want it"));
                 }
             }
         }
@@ -103,15 +99,15 @@ impl<'a> Comparison<'a> {
     }
 
     fn hosts(&mut self) {
-        // A newcomer may need a Machine that has gone as its pattern.
-        let before = State(self.state.0.clone());
+        // A joined may need a Machine that has gone as its pattern.
+        let before = BackupObjects(self.state.0.clone());
         let evidence = self.evidence;
         let marks = || before.hosts().filter_map(|host| Some((host, evidence.hosts.get(host.name())?)));
         for (host, mark) in marks() {
             match mark {
                 Ok(Marker::Expected) => {}
                 Ok(mark) => self.end_claim(host, mark),
-                Err(cause) => self.unreached(host, cause),
+                Err(cause) => self.unreachable_host(host, cause),
             }
         }
         for (host, mark) in marks() {
@@ -131,10 +127,13 @@ impl<'a> Comparison<'a> {
         self.node(&provider_id(host, host.text("/spec/claim/id")?)?).map(|(_, node)| node)
     }
 
-    fn unreached(&mut self, host: &DynamicObject, cause: &str) {
+    fn unreachable_host(&mut self, host: &DynamicObject, cause: &str) {
         let is_held = host.text("/spec/claim/phase") == Some("Held");
         match is_held && self.claimed_node(host).is_none() {
-            true => self.open(format!("{} is claimed, and neither it nor a Node confirms that: {cause}", host.key())),
+            true => self.require_action(format!(
+                "{} is claimed in the backup, and neither the host nor a Node confirms that: {cause}",
+                host.key()
+            )),
             false => self.note(format!("{} could not be checked: {cause}", host.key())),
         }
     }
@@ -152,7 +151,7 @@ impl<'a> Comparison<'a> {
                 .note(format!("{host} has lost its marker, but Node {node} is still there. Delete its Machine"));
         }
         self.state.edit(&host.key(), json!({"spec": {"claim": null}}));
-        match self.state.machine_on(&holder).map(Travels::key) {
+        match self.state.machine_on(&holder).map(Movable::key) {
             Some(machine) => {
                 self.drop_machine(&machine);
                 self.note(format!("{machine} has left {} since the backup, and is left out", host.key()));
@@ -166,10 +165,10 @@ impl<'a> Comparison<'a> {
         self.state.remove(key);
     }
 
-    fn adopt(&mut self, before: &State, host: &DynamicObject, claim: &str, server_name: &str) {
+    fn adopt(&mut self, before: &BackupObjects, host: &DynamicObject, claim: &str, server_name: &str) {
         let Some((cluster, node)) = provider_id(host, claim).and_then(|id| self.node(&id)) else { return };
-        let newcomer = Newcomer { cluster, node, host, claim, server_name };
-        let Some(objects) = adopt::objects(before, &newcomer) else { return };
+        let joined = JoinedNode { cluster, node, host, claim, server_name };
+        let Some(objects) = adopt::objects(before, &joined) else { return };
         // One that was waiting for a host then is this very Machine. Any other of the name is not to be lost.
         let machine = objects[0].key();
         if objects.iter().filter_map(|it| self.state.0.get(&it.key())).any(|it| it.text("/spec/providerID").is_some()) {
@@ -181,7 +180,7 @@ impl<'a> Comparison<'a> {
         let claim = json!({"id": claim, "machine": server_name, "cluster": cluster, "phase": "Held"});
         self.state.edit(&host.key(), json!({"spec": {"claim": claim}}));
         self.note(format!(
-            "Node {} on {} has joined Cluster {cluster} since the backup, and is taken in as {machine}",
+            "Node {} on {} has joined Cluster {cluster} since the backup, and is adopted as {machine}",
             node.name,
             host.key()
         ));
@@ -194,17 +193,21 @@ impl<'a> Comparison<'a> {
             if !machines.iter().any(|it| it.text("/spec/providerID").is_some())
                 && self.evidence.clusters.get(&key.name).is_none_or(Result::is_err)
             {
-                self.open(format!("{key} has no Machine that runs; it may have been deleted, or come up since"));
+                self.require_action(format!(
+                    "{key} has no Machine that runs; it may have been deleted, or come up since"
+                ));
                 continue;
             }
             let ca = Key::to::<Secret>(&Purpose::ClusterCa.secret_name(&key.name));
             let has_kubeadm = self.state.0[&key].text("/spec/controlPlaneRef/kind") == Some("KubeadmControlPlane");
             if has_kubeadm && !self.state.0.contains_key(&ca) {
-                self.open(format!("{ca} is not in the backup. The control plane stops until you create it again"));
+                self.require_action(format!(
+                    "{ca} is not in the backup. The control plane stops until you create it again"
+                ));
             }
             match self.evidence.clusters.get(&key.name) {
                 Some(Ok(nodes)) => self.nodes(&key, nodes, &machines),
-                Some(Err(cause)) => self.open(format!("the Nodes of {key} could not be read: {cause}")),
+                Some(Err(cause)) => self.require_action(format!("the Nodes of {key} could not be read: {cause}")),
                 None => {}
             }
         }
@@ -216,16 +219,19 @@ impl<'a> Comparison<'a> {
         let has_machine =
             |node: &LiveNode| machines.iter().any(|it| it.text("/spec/providerID") == Some(&node.provider_id));
         for node in nodes.iter().filter(|node| !has_machine(node) && !claimed.contains(node.name.as_str())) {
-            let text = format!("Node {} of {cluster} has no Machine in the backup, and cannot be taken in", node.name);
+            let text = format!("Node {} of {cluster} has no Machine in the backup, and cannot be adopted", node.name);
             match node.is_control_plane {
-                true => self.open(format!("{text}. Its etcd member would be removed")),
+                true => self.require_action(format!("{text}. Its etcd member would be removed")),
                 false => self.note(format!("{text}. It keeps running, unmanaged")),
             }
         }
         for machine in machines {
             let operation = machine.annotation(OPERATION).and_then(|it| serde_json::from_str::<Operation>(it).ok());
             if operation.is_some_and(|operation| operation.kind == Kind::Update) {
-                self.open(format!("{} was being updated, and its update would go on from there", machine.key()));
+                self.require_action(format!(
+                    "{} was being updated, and its update would continue from the step in the backup",
+                    machine.key()
+                ));
             }
             if machine.text("/spec/providerID").is_some_and(|id| !nodes.iter().any(|node| node.provider_id == id)) {
                 self.note(format!("{} has no Node; a health check would replace it", machine.key()));
@@ -239,7 +245,7 @@ impl<'a> Comparison<'a> {
             let Some(owner) = self.state.0.get(&key) else { continue };
             let (before, mut count) = (owner.data["spec"]["replicas"].clone(), self.state.machines_of(&key).len());
             if owner.is::<KubeadmControlPlane>() && count % 2 == 0 {
-                self.open(format!("{key} has {count} Machines, and would add one"));
+                self.require_action(format!("{key} has {count} Machines, and would add one"));
                 count += 1;
             }
             if before != count {
@@ -298,7 +304,7 @@ impl<'a> Comparison<'a> {
             self.state
                 .edit(&key, json!({"spec": if is_control_plane { spec } else { json!({"template": {"spec": spec}}) }}));
             if running.iter().any(|it| it != newest) {
-                self.open(format!(
+                self.require_action(format!(
                     "{key} is in the middle of an upgrade to {newest}; only some of its Machines have it"
                 ));
             } else if key.kind != "MachineSet" {

@@ -19,7 +19,7 @@ use rudderpost_provider::hosts::Marker;
 use serde::de::DeserializeOwned;
 
 use crate::archive::Archive;
-use crate::object::{Key, Travels};
+use crate::object::{Key, Movable};
 
 const AT_ONCE: usize = 32;
 const API_DEADLINE: Duration = Duration::from_secs(20);
@@ -37,14 +37,14 @@ pub struct LiveNode {
 
 /// By name. An error is why it could not be asked.
 #[derive(Default)]
-pub struct Evidence {
+pub struct LiveState {
     pub hosts: BTreeMap<String, Result<Marker, String>>,
     pub clusters: BTreeMap<String, Result<Vec<LiveNode>, String>>,
     /// The Addons that have delivered something to a cluster since the backup.
     pub newer_addons: BTreeSet<String>,
 }
 
-pub async fn gather(archive: &Archive) -> Evidence {
+pub async fn gather(archive: &Archive) -> LiveState {
     let named = |object: &DynamicObject| object.name().to_owned();
     let clusters = stream::iter(archive.objects.iter().filter(|it| it.is::<Cluster>()))
         .map(async |it| (named(it), read_cluster(archive, it).await.map_err(|error| text::explain(&error))));
@@ -53,27 +53,21 @@ pub async fn gather(archive: &Archive) -> Evidence {
     let clusters: BTreeMap<_, _> = read.into_iter().map(|(name, read)| (name, read.map(|(nodes, _)| nodes))).collect();
     let all: Vec<&LiveNode> = clusters.values().flatten().flatten().collect();
     let hosts = stream::iter(archive.objects.iter().filter(|it| it.is_host()))
-        .map(async |it| (named(it), mark(archive, it, &all).await.map_err(|error| text::explain(&error))));
+        .map(async |it| (named(it), read_marker(archive, it, &all).await.map_err(|error| text::explain(&error))));
     let hosts = hosts.buffer_unordered(AT_ONCE).collect().await;
-    Evidence { hosts, clusters, newer_addons }
+    LiveState { hosts, clusters, newer_addons }
 }
 
 /// The parser's message may quote a key.
 fn typed<K: DeserializeOwned>(object: &DynamicObject) -> Result<K> {
-    serde_json::to_value(object)
-        .and_then(serde_json::from_value)
-        .ok()
-        .with_context(|| format!("{} is damaged", object.key()))
+    let parsed = serde_json::to_value(object).and_then(serde_json::from_value);
+    parsed.ok().with_context(|| format!("{} is damaged", object.key()))
 }
 
 fn secret(archive: &Archive, name: &str) -> Result<Secret> {
     let key = Key::to::<Secret>(name);
-    typed(
-        archive
-            .all()
-            .find(|it| it.name() == name && it.key() == key)
-            .with_context(|| format!("the backup has no {key}"))?,
-    )
+    let found = archive.all().find(|it| it.name() == name && it.key() == key);
+    typed(found.with_context(|| format!("the backup has no {key}"))?)
 }
 
 async fn read_cluster(archive: &Archive, cluster: &DynamicObject) -> Result<(Vec<LiveNode>, Vec<String>)> {
@@ -88,25 +82,18 @@ async fn addons_delivered_since(client: kube::Client, time: Timestamp) -> Result
     let secrets = Api::<Secret>::namespaced(client, "kube-system");
     let inventories = secrets.list(&ListParams::default().labels(ADDON_NAME)).await?;
     let is_newer = |inventory: &&Secret| {
-        inventory
-            .metadata
-            .managed_fields
-            .iter()
-            .flatten()
-            .any(|write| write.time.as_ref().is_some_and(|it| it.0 > time))
+        let mut writes = inventory.metadata.managed_fields.iter().flatten();
+        writes.any(|write| write.time.as_ref().is_some_and(|it| it.0 > time))
     };
     Ok(inventories.iter().filter(is_newer).filter_map(|it| it.label(ADDON_NAME)).map(str::to_owned).collect())
 }
 
 async fn nodes(client: kube::Client) -> Result<Vec<LiveNode>> {
+    let kubelet_version = |node: &Node| Some(node.status.as_ref()?.node_info.as_ref()?.kubelet_version.clone());
     let live = |node: Node| LiveNode {
         name: node.name().into(),
         provider_id: node.spec.as_ref().and_then(|spec| spec.provider_id.clone()).unwrap_or_default(),
-        version: node
-            .status
-            .as_ref()
-            .and_then(|it| Some(it.node_info.as_ref()?.kubelet_version.clone()))
-            .unwrap_or_default(),
+        version: kubelet_version(&node).unwrap_or_default(),
         is_control_plane: node.label("node-role.kubernetes.io/control-plane").is_some(),
         machine: node.annotation(annotations::node::MACHINE).map(str::to_owned),
         owner: node.annotation(annotations::node::OWNER_NAME).map(str::to_owned),
@@ -114,7 +101,7 @@ async fn nodes(client: kube::Client) -> Result<Vec<LiveNode>> {
     Ok(Api::<Node>::all(client).list(&ListParams::default()).await?.into_iter().map(live).collect())
 }
 
-async fn mark(archive: &Archive, host: &DynamicObject, nodes: &[&LiveNode]) -> Result<Marker> {
+async fn read_marker(archive: &Archive, host: &DynamicObject, nodes: &[&LiveNode]) -> Result<Marker> {
     let key = host.key();
     let pool = host_pool_of(&key.group, &key.kind).with_context(|| format!("{key} is of no built-in provider"))?;
     let provider_ids: Vec<&str> = nodes.iter().map(|node| node.provider_id.as_str()).collect();

@@ -21,8 +21,8 @@ use serde_json::json;
 pub use self::compare::Difference;
 use super::archive::Archive;
 use super::backup::Keys;
-use super::object::Travels;
-use super::record::{Peer, Record, Stage, landmarks, refuse_if_gone};
+use super::object::Movable;
+use super::record::{Peer, Stage, cluster_and_host_titles, refuse_if_gone};
 use super::report::Moved;
 use super::side::Side;
 use super::{arrival, fence};
@@ -47,7 +47,7 @@ pub async fn restore(
     if options.dry_run {
         return Ok(Moved::WouldRestore { summary: archive.summary(), into: None });
     }
-    let providers = archive.objects.iter().map(Travels::key).filter_map(|key| Provider::of_kind(&key.group, &key.kind));
+    let providers = archive.objects.iter().map(Movable::key).filter_map(|key| Provider::of_kind(&key.group, &key.kind));
     // Like `host add`, this never hands keys to whatever ~/.kube/config points at.
     let target = rudderpost_ops_local::start_and_connect(invocation, providers).await?;
     deliver(archive, &Peer { id: "backup".into(), name: format!("the backup {}", file.display()) }, &target).await
@@ -69,10 +69,10 @@ pub(super) async fn correct(
     let evidence = evidence::gather(archive).await;
     let differences = compare::correct(&mut archive.objects, &evidence);
     show(&differences)?;
-    if differences.iter().any(|difference| difference.is_open) && !options.accept_differences {
+    if differences.iter().any(|difference| difference.needs_action) && !options.accept_differences {
         bail!(
-            "nothing was restored. Put right what is open and run this again; or pass --accept-differences, and edit \
-             the objects before you resume"
+            "nothing was restored. Resolve the open differences and run this again; or pass --accept-differences, and \
+             edit the objects before you resume"
         );
     }
     Ok(())
@@ -82,10 +82,10 @@ pub(super) async fn correct(
 pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) -> Result<Moved> {
     pause(&mut archive);
     let side = Side::open(target, &archive.namespace).await?;
-    let record = Record::load(target, &archive.namespace).await?;
-    refuse_if_gone(&record, &archive.namespace, landmarks(&archive.objects))?;
+    let record = side.record().await?;
+    refuse_if_gone(&record, &archive.namespace, cluster_and_host_titles(&archive.objects))?;
     // The same file may be restored again once its objects have been lost again.
-    let present: BTreeSet<_> = side.read().await?.iter().map(Travels::key).collect();
+    let present: BTreeSet<_> = side.read().await?.iter().map(Movable::key).collect();
     if record.id == archive.id
         && record.stage == Stage::Settled
         && archive.objects.iter().all(|it| present.contains(&it.key()))
@@ -111,6 +111,6 @@ fn pause(archive: &mut Archive) {
     let reason = format!("restored from a backup of {:.0}", archive.taken_at);
     for cluster in archive.objects.iter_mut().filter(|it| it.is::<Cluster>()) {
         let annotations = json!({PAUSE_REASON: reason, AWAITING_TAKEOVER: RESTORED});
-        fence::edit(cluster, json!({"metadata": {"annotations": annotations}, "spec": {"paused": true}}));
+        fence::merge_patch(cluster, json!({"metadata": {"annotations": annotations}, "spec": {"paused": true}}));
     }
 }

@@ -10,21 +10,15 @@ use rudderpost_ops_providers::host_pool_of;
 use serde_json::Value;
 
 use crate::fence;
-use crate::object::{Key, Travels};
+use crate::object::{Key, Movable};
 
-pub struct State(pub BTreeMap<Key, DynamicObject>);
-
-/// The object that a contract reference at this JSON pointer names.
-pub fn referent(object: &DynamicObject, pointer: &str) -> Option<Key> {
-    let part = |field: &str| object.text(&format!("{pointer}/{field}")).map(str::to_owned);
-    Some(Key { group: part("apiGroup")?, kind: part("kind")?, name: part("name")? })
-}
+pub struct BackupObjects(pub BTreeMap<Key, DynamicObject>);
 
 pub fn controller(object: &DynamicObject) -> Option<Key> {
     object.controller().map(Key::of_owner)
 }
 
-impl State {
+impl BackupObjects {
     pub fn all<K: Resource<DynamicType = ()>>(&self) -> impl Iterator<Item = &DynamicObject> {
         let first = Key::to::<K>("");
         let same_kind = self
@@ -40,7 +34,7 @@ impl State {
 
     pub fn edit(&mut self, key: &Key, patch: Value) {
         if let Some(object) = self.0.get_mut(key) {
-            fence::edit(object, patch);
+            fence::merge_patch(object, patch);
         }
     }
 
@@ -54,12 +48,12 @@ impl State {
         while !gone.is_empty() {
             self.0.retain(|key, _| !gone.contains(key));
             let is_orphan = |it: &&DynamicObject| it.owners().iter().any(|owner| gone.contains(&Key::of_owner(owner)));
-            gone = self.0.values().filter(is_orphan).map(Travels::key).collect();
+            gone = self.0.values().filter(is_orphan).map(Movable::key).collect();
         }
     }
 
     pub fn machine_on(&self, server: &Key) -> Option<&DynamicObject> {
-        self.all::<Machine>().find(|it| referent(it, "/spec/infrastructureRef").as_ref() == Some(server))
+        self.all::<Machine>().find(|it| it.referent("/spec/infrastructureRef").as_ref() == Some(server))
     }
 
     /// The object's controller, and that one's.

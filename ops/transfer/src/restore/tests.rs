@@ -5,9 +5,9 @@ use rudderpost_provider::hosts::Marker;
 use serde_json::{Value, json};
 
 use super::compare::correct;
-use super::evidence::{Evidence, LiveNode};
+use super::evidence::{LiveNode, LiveState};
 use crate::fixtures::{api_version, object, owned};
-use crate::object::Travels;
+use crate::object::Movable;
 
 fn reference(kind: &str, name: &str) -> Value {
     json!({"apiGroup": api_version(kind).split('/').next(), "kind": kind, "name": name})
@@ -34,7 +34,7 @@ fn machine(name: &str, host: &str, owner: (&str, &str)) -> Vec<DynamicObject> {
 /// Control plane `cp1` on `h1`, worker `w1` on `h2`, and the spare hosts `h3` and `h4`.
 struct World {
     objects: Vec<DynamicObject>,
-    evidence: Evidence,
+    evidence: LiveState,
 }
 
 impl World {
@@ -57,7 +57,7 @@ impl World {
         ];
         objects.extend(machine("cp1", "h1", ("KubeadmControlPlane", "cp")));
         objects.extend(machine("w1", "h2", ("MachineSet", "md-old")));
-        let mut world = Self { objects, evidence: Evidence::default() };
+        let mut world = Self { objects, evidence: LiveState::default() };
         world.evidence.clusters.insert("c".into(), Ok(Vec::new()));
         for (host, name, owner) in [("h1", "cp1", "cp"), ("h2", "w1", "md-old")] {
             world.join(host, name, owner);
@@ -90,7 +90,7 @@ impl World {
 
     /// What is open.
     fn correct(&mut self) -> String {
-        correct(&mut self.objects, &self.evidence).into_iter().filter(|it| it.is_open).map(|it| it.text).collect()
+        correct(&mut self.objects, &self.evidence).into_iter().filter(|it| it.needs_action).map(|it| it.text).collect()
     }
 
     fn get(&self, key: &str) -> Option<&DynamicObject> {
@@ -205,7 +205,7 @@ fn an_old_order_to_replace_a_machine_is_not_given_again() {
 fn only_an_addon_that_has_delivered_since_the_backup_is_suspended() {
     let addon = |name| object("Addon", name, json!({"apiVersion": "addons.cluster.x-k8s.io/v1beta2", "spec": {}}));
     let mut objects = vec![addon("database"), addon("network")];
-    correct(&mut objects, &Evidence { newer_addons: ["database".into()].into(), ..Default::default() });
+    correct(&mut objects, &LiveState { newer_addons: ["database".into()].into(), ..Default::default() });
     let suspended = objects.iter().filter(|it| it.data["spec"]["suspend"] == true);
     assert_eq!(suspended.map(MetaExt::name).collect::<Vec<_>>(), ["database"]);
 }
