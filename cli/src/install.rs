@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::ArgAction;
-use kube::CustomResourceExt;
 use rudderpost_crds::{Action, CrdWithObjects, Difference, Plan};
 use rudderpost_ops_install::changes::Changes;
 use rudderpost_ops_install::report::{crd_title, objects, some_of};

@@ -4,7 +4,8 @@ use rudderpost_crds::Crd;
 use rudderpost_ops_providers::Provider;
 use serde_json::json;
 
-use super::component::{Component, INVENTORY};
+use super::component::Component;
+pub use super::component::INVENTORY as API_VERSION;
 use super::{NAMESPACE, RELEASE};
 
 const CORE_LABEL: &str = "clusterctl.cluster.x-k8s.io/core";
@@ -55,7 +56,7 @@ pub fn of_part(provider: Provider) -> Option<Component> {
 
 pub fn entry(provider: &str, namespace: &str, kind: &str, name: &str, version: &str) -> Component {
     Component(json!({
-        "apiVersion": INVENTORY,
+        "apiVersion": API_VERSION,
         "kind": "Provider",
         "metadata": {"name": provider, "namespace": namespace, "labels": {CORE_LABEL: "inventory"}},
         "providerName": name,
