@@ -4,7 +4,6 @@ use rudderpost_addons::api::ADMINISTRATOR;
 use rudderpost_api::annotations::UNLOCKED;
 use rudderpost_api::group;
 use rudderpost_crds::OWNER;
-
 use serde_json::json;
 
 use super::admission::{delete_rule, has_annotation, policy_and_binding, refuse_unless};

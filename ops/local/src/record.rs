@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-
 use serde::{Deserialize, Serialize};
 
 use super::component::Component;

@@ -59,7 +59,7 @@ pub async fn warn_of_missing_controllers(side: &Side<'_>, archive: &Archive) {
     let free: Vec<String> = needed.into_iter().filter(|name| !held.contains_key(name)).collect();
     if !free.is_empty() {
         side.target.ui.warn(format_args!(
-            " on the target nothing holds the Lease {}. Until a manager runs there, no cluster is repaired or scaled",
+            "on the target nothing holds the Lease {}. Until a manager runs there, no cluster is repaired or scaled",
             free.join(", ")
         ));
     }

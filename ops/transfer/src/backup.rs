@@ -8,7 +8,6 @@ use age::secrecy::SecretString;
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rudderpost_api::MetaExt;
-
 use rudderpost_ops_management::input::Input;
 use rudderpost_ops_management::{Invocation, files};
 
@@ -68,7 +67,7 @@ pub(super) async fn take(side: &Side<'_>) -> Result<Archive> {
     }
     let selection = select(side.read().await?);
     if let Some(object) = selection.objects.iter().find(|it| it.is_deleting()) {
-        side.target.ui.warn(format_args!(" {} is being deleted, which a backup does not record", object.key()));
+        side.target.ui.warn(format_args!("{} is being deleted, which a backup does not record", object.key()));
     }
     let mut last = Archive::new(&id, namespace, &selection);
     ensure!(
@@ -84,7 +83,7 @@ pub(super) async fn take(side: &Side<'_>) -> Result<Archive> {
     }
     side.target
         .ui
-        .warn(" the objects kept changing while they were read. Take another backup once they have stopped changing");
+        .warn("the objects kept changing while they were read. Take another backup once they have stopped changing");
     Ok(last)
 }
 

@@ -11,7 +11,6 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Machine, MachineDeployment};
 use rudderpost_api::operation::{Kind, OPERATION, Operation};
 use rudderpost_api::{MetaExt, labels};
-
 use rudderpost_ops_management::text;
 
 use super::archive::Archive;
