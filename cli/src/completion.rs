@@ -5,12 +5,12 @@ use clap_complete::Shell;
 use crate::output;
 
 #[derive(clap::Args)]
-#[command(after_help = "To load them in the running shell:
+#[command(after_help = "To load the completions in the running shell:
   bash:  source <(rudderpost completion bash)
   zsh:   source <(rudderpost completion zsh)
   fish:  rudderpost completion fish | source")]
 pub struct Args {
-    /// The shell to print them for
+    /// Shell to print the completion script for
     shell: Shell,
 }
 

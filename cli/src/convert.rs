@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rudderpost_convert::NEW;
 use rudderpost_ops_management::input::Input;
+use rudderpost_ops_management::text;
 
 use crate::output;
 
@@ -14,10 +15,10 @@ pub struct Args {
     /// File to convert, or - for standard input
     #[arg(default_value = "-", value_name = "FILE")]
     source: PathBuf,
-    /// Write to this file instead of standard output; it may be the one that is converted
+    /// Write to this file instead of standard output; it may be the input file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The version to convert to
+    /// API version to convert to
     #[arg(long, value_name = "VERSION", default_value = NEW, value_parser = [NEW])]
     to_version: String,
 }
@@ -36,8 +37,7 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
     output::save(args.output.as_deref(), &converted.text)?;
-    let (count, version, others) = (converted.objects, args.to_version, converted.others);
-    let objects = if count == 1 { "object" } else { "objects" };
-    output::note(format_args!("Converted {count} {objects} to {version}, and left {others} unchanged."));
+    let (count, version, others) = (text::count(converted.objects, "object"), args.to_version, converted.others);
+    output::note(format_args!("Converted {count} to {version}, and left {others} unchanged."));
     Ok(())
 }

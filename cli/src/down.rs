@@ -16,29 +16,28 @@ pub struct Args {
     names: Vec<String>,
     #[command(flatten)]
     files: Files,
-    /// Do not ask
+    /// Delete without asking for confirmation
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
-    start: Artifacts,
+    source: Artifacts,
     #[command(flatten)]
     scope: Scope,
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let invocation = args.scope.invocation().with_artifacts(args.start.artifacts).assuming_yes(args.yes);
+    let invocation = args.scope.invocation().with_artifacts(args.source.artifacts).assuming_yes(args.yes);
     let request = Request { names: args.names, files: args.files.locations(), timeout: args.timeout.timeout };
     let (target, deleted) = down::down(&invocation, &request, crate::progress::display()).await?;
     if deleted.is_empty() {
         return output::print("There is no cluster to delete.\n");
     }
     for Deleted { name, clean_hosts, leftovers } in deleted {
-        let hosts = if clean_hosts.is_empty() {
-            String::new()
-        } else {
-            format!(" These hosts are clean: {}.", clean_hosts.join(", "))
+        let hosts = match clean_hosts.is_empty() {
+            true => String::new(),
+            false => format!(" These hosts are clean: {}.", clean_hosts.join(", ")),
         };
         let leftovers: String = leftovers.into_iter().map(|sentence| sentence + ".\n").collect();
         output::print(format!("Cluster {name} is deleted.{hosts}\n{leftovers}"))?;

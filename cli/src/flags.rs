@@ -9,14 +9,7 @@ use rudderpost_ops_manifest::Locations;
 use rudderpost_ops_providers::Provider;
 use rudderpost_runtime::lease;
 
-#[derive(clap::Args, Clone, Debug, Default)]
-pub struct Namespace {
-    /// Namespace in the management cluster [default: that of the kubeconfig's context]
-    #[arg(short, long, value_parser = names::dns_label)]
-    pub namespace: Option<String>,
-}
-
-/// The user's words on why something is done.
+/// Parses the value of `--reason`.
 pub fn reason(text: &str) -> Result<String, String> {
     const MAX_CHARACTERS: usize = 256;
     match text.chars().count() <= MAX_CHARACTERS && !text.contains(char::is_control) {
@@ -68,22 +61,23 @@ impl Connection {
 /// The flags that choose a management cluster, and a namespace in it.
 #[derive(clap::Args)]
 pub struct Scope {
-    #[command(flatten)]
-    namespace: Namespace,
+    /// Namespace in the management cluster [default: the namespace of the kubeconfig's context]
+    #[arg(short, long, value_parser = names::dns_label)]
+    namespace: Option<String>,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Scope {
     pub fn invocation(&self) -> Invocation {
-        Invocation { namespace: self.namespace.namespace.clone(), ..self.connection.invocation() }
+        Invocation { namespace: self.namespace.clone(), ..self.connection.invocation() }
     }
 }
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Artifacts {
-    /// Folder or URL of a bundle or mirror with the programs; empty for the official downloads [default: the one that
-    /// the local management cluster last had, or the official downloads]
+    /// Folder or URL of a bundle or mirror to get programs from; empty for the official downloads [default: the source
+    /// that the local management cluster last used, or else the official downloads]
     #[arg(long, env = ARTIFACTS_VARIABLE, hide_env_values = true, value_name = "FOLDER|URL")]
     pub artifacts: Option<String>,
 }
@@ -98,14 +92,14 @@ pub struct HostArtifacts {
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct LeaseNamespace {
-    /// The namespace of the controllers' Leases, if the manager was given another
+    /// Namespace of the controllers' Leases; use the value of the manager's --leader-elect-namespace
     #[arg(long, default_value = lease::DEFAULT_NAMESPACE, value_name = "NAMESPACE", value_parser = names::dns_label)]
     pub leader_elect_namespace: String,
 }
 
 #[derive(clap::Args)]
 pub struct Timeout {
-    /// Give up waiting after this long; 0 waits for ever. The controllers carry on either way
+    /// Stop waiting after this long; 0 means no limit. The controllers continue after a timeout
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
     pub timeout: Duration,
 }
@@ -117,10 +111,10 @@ pub struct Files {
     /// Manifests in YAML or JSON, folders of them, or - for standard input; may be repeated
     #[arg(short, long, value_name = "FILE|FOLDER", num_args = 1..)]
     filename: Vec<PathBuf>,
-    /// Read the folders of -f at every depth
+    /// Also read the subfolders of the folders given with -f
     #[arg(short = 'R', long, requires = "filename")]
     recursive: bool,
-    /// Folder with a kustomization, whose output is the manifest
+    /// Build the kustomization in this folder, and use its output as the manifest
     #[arg(short, long, value_name = "FOLDER")]
     kustomize: Option<PathBuf>,
 }

@@ -16,7 +16,7 @@ use rudderpost_ops_manifest::generate::values::Values;
 use rudderpost_ops_providers::Provider;
 
 use crate::flags::Connection;
-use crate::{flags, output};
+use crate::{flags, output, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,47 +33,47 @@ pub struct ClusterArgs {
     /// Name of the cluster
     #[arg(value_parser = names::dns_label)]
     name: String,
-    /// Kubernetes version, such as v1.34.3; kubeadm and kubelet on the hosts must match it
+    /// Kubernetes version of the cluster, such as v1.34.3; by default, hosts that lack it get its kubeadm and kubelet
     #[arg(long, env = "KUBERNETES_VERSION", value_name = "VERSION")]
     kubernetes_version: Option<KubernetesVersion>,
-    /// Address of the cluster's API server [default: that of the only host with the role control-plane]
+    /// Address of the cluster's API server [default: the address of the only host with the role control-plane]
     #[arg(long, value_name = "HOST[:PORT]")]
     control_plane_endpoint: Option<Address>,
-    /// A free address on the control-plane hosts' network, which becomes the endpoint and moves between them
+    /// Unused address on the control-plane hosts' network, to use as an endpoint that fails over between those hosts
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from", "from_config_map"])]
     virtual_ip: Option<IpAddr>,
-    /// The network: flannel (the default), cilium or no-cni. What holds the virtual IP: keepalived (the default) or
-    /// kube-vip. Also flux. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or reserved-address
-    /// (Yandex Cloud).
-    /// With --from, one name, for cluster-template-NAME.yaml
+    /// Options of the built-in template. CNI: flannel (default), cilium or no-cni. Virtual IP: keepalived (default) or
+    /// kube-vip. GitOps: flux. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or
+    /// reserved-address (Yandex Cloud). With --from, give one NAME, which selects cluster-template-NAME.yaml
     #[arg(short, long, value_name = "NAME,...", conflicts_with = "from_config_map")]
     flavor: Option<String>,
-    /// Number of control-plane machines [default: 1]
+    /// Number of control-plane Machines [default: 1]
     #[arg(long, env = "CONTROL_PLANE_MACHINE_COUNT", value_name = "N")]
     control_plane_machine_count: Option<NonZeroU16>,
-    /// Number of workers [default: 0]
+    /// Number of worker Machines [default: 0]
     #[arg(long, env = "WORKER_MACHINE_COUNT", value_name = "N")]
     worker_machine_count: Option<u16>,
     /// Namespace to write into every object
     #[arg(short = 'n', long, alias = "namespace", value_name = "NAMESPACE", value_parser = names::dns_label)]
     target_namespace: Option<String>,
-    /// Provider whose template to use; inmemory simulates its machines [default: ssh]
+    /// Infrastructure provider whose template to use; inmemory only simulates Machines [default: ssh]
     #[arg(short, long, value_name = "PROVIDER", value_parser = flags::provider(Provider::of_infrastructure()))]
     #[arg(conflicts_with_all = ["from", "from_config_map"])]
     infrastructure: Option<Provider>,
-    /// Template to use instead, a folder or URL with cluster-template.yaml and its flavors, or - for standard input
+    /// Use your own template: a file, a folder with cluster-template.yaml and its flavors, the URL of either, or - for
+    /// standard input
     #[arg(long, value_name = "FILE|FOLDER|URL")]
     from: Option<String>,
-    /// ConfigMap in the management cluster that holds the template to use instead
+    /// Use the template in this ConfigMap of the management cluster
     #[arg(long, value_name = "NAME", conflicts_with = "from", value_parser = names::object_name)]
     from_config_map: Option<String>,
-    /// Its namespace [default: the context's]
+    /// Namespace of the template's ConfigMap [default: the namespace of the kubeconfig's context]
     #[arg(long, value_name = "NAMESPACE", requires = "from_config_map", value_parser = names::dns_label)]
     from_config_map_namespace: Option<String>,
-    /// Its key [default: template]
+    /// Key of the template in the ConfigMap [default: template]
     #[arg(long, value_name = "KEY", requires = "from_config_map")]
     from_config_map_key: Option<String>,
-    /// List the template's variables instead
+    /// List the template's variables instead of printing the manifest
     #[arg(long)]
     list_variables: bool,
     /// Write to this file instead of standard output
@@ -90,7 +90,7 @@ pub struct AutoscalerArgs {
     /// Name of the cluster to scale
     #[arg(value_parser = names::dns_label)]
     name: String,
-    /// Namespace of that cluster
+    /// Namespace of the cluster to scale
     #[arg(short = 'n', long, alias = "namespace", value_name = "NAMESPACE", default_value = "default", value_parser = names::dns_label)]
     target_namespace: String,
     /// Image of cluster-autoscaler, v1.34 or later
@@ -100,7 +100,7 @@ pub struct AutoscalerArgs {
 
 #[derive(clap::Args)]
 struct ValueArgs {
-    /// File of variables in the form of clusterctl.yaml; the environment overrides it
+    /// File of variables, in the format of clusterctl.yaml; environment variables take precedence
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -109,12 +109,9 @@ pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Cluster(args) => cluster(*args).await,
         Command::Yaml(args) => yaml(args).await,
-        Command::Autoscaler(args) => output::print(generate::autoscaler(
-            &args.name,
-            &args.target_namespace,
-            &args.image,
-            &crate::terminal::ui(false),
-        )?),
+        Command::Autoscaler(AutoscalerArgs { name, target_namespace, image }) => {
+            output::print(generate::autoscaler(&name, &target_namespace, &image, &terminal::ui(false))?)
+        }
     }
 }
 
@@ -163,7 +160,7 @@ pub struct YamlArgs {
     /// The template, or - for standard input
     #[arg(long, value_name = "FILE|URL", default_value = "-")]
     from: String,
-    /// List the template's variables instead
+    /// List the template's variables instead of printing the manifest
     #[arg(long)]
     list_variables: bool,
     #[command(flatten)]
@@ -177,12 +174,7 @@ async fn yaml(args: YamlArgs) -> Result<()> {
     }
     let template = location::read(&args.from, None).await?;
     if !args.list_variables {
-        return output::print(generate::generate(
-            &template,
-            None,
-            &|name| values.get(name),
-            &crate::terminal::ui(false),
-        )?);
+        return output::print(generate::generate(&template, None, &|name| values.get(name), &terminal::ui(false))?);
     }
     let names: String =
         rudderpost_manifest::variables::defaults(&template.text).keys().map(|name| format!("  - {name}\n")).collect();

@@ -48,11 +48,11 @@ enum Command {
     Generate(generate::Command),
     /// Rewrite v1beta1 manifests as v1beta2
     Convert(convert::Args),
-    /// Say what applying manifests would do to the Machines; change nothing
+    /// Show what applying manifests would do to the Machines, without changing anything
     Plan(up::PlanArgs),
-    /// Check and apply manifests, and follow their clusters until they are up
+    /// Check and apply manifests, and wait until their clusters are up
     Up(up::Args),
-    /// Delete clusters, and follow them until their hosts are clean
+    /// Delete clusters, and wait until their hosts are clean
     Down(down::Args),
     /// Print a cluster's kubeconfig
     #[command(subcommand)]
@@ -63,46 +63,46 @@ enum Command {
     /// Show all clusters and their add-ons
     #[command(subcommand)]
     Fleet(fleet::Command),
-    /// Find the first broken link of a cluster or a machine, with its evidence and fix
+    /// Find out why a cluster or a Machine is not ready, and how to fix it
     #[command(subcommand)]
     Diagnose(diagnose::Command),
-    /// Stop the controllers from acting on a cluster, as for work on its hosts
+    /// Stop the controllers from acting on a cluster, for example while you work on its hosts
     #[command(subcommand)]
     Pause(pause::Pause),
-    /// End a pause
+    /// Let the controllers act on a paused cluster again
     #[command(subcommand)]
     Resume(pause::Resume),
-    /// Save a cluster's etcd data, or rebuild its control plane from that
+    /// Save a snapshot of a cluster's etcd, or rebuild its control plane from a snapshot
     #[command(subcommand)]
     Etcd(etcd::Command),
-    /// Print a machine's bootstrap log, or the manager's log
+    /// Print a Machine's bootstrap log, or the manager's log
     #[command(subcommand)]
     Logs(logs::Command),
-    /// Gather programs and images in a folder, for hosts without internet
+    /// Download programs and images into a folder, for hosts without internet access
     Bundle(bundle::Args),
-    /// Act on the machine that this command runs on
+    /// Bootstrap the machine that this command runs on, from a cloud-config
     Node(host::NodeArgs),
-    /// Install Rudderpost into a management cluster of your own
+    /// Install Rudderpost into an existing Kubernetes cluster, which becomes the management cluster
     Init(install::InitArgs),
-    /// Bring an installation up to this release
+    /// Upgrade Rudderpost in a management cluster to this release
     #[command(subcommand)]
     Upgrade(install::UpgradeCommand),
-    /// Remove an installation; its CRDs and their objects stay unless you ask
+    /// Uninstall Rudderpost from a management cluster; by default, its CRDs and their objects stay
     Delete(install::DeleteArgs),
-    /// Hand a namespace's clusters and hosts to another management cluster, or to a folder
+    /// Move a namespace's clusters and hosts to another management cluster, or to a folder
     Move(transfer::MoveArgs),
     /// Save a namespace's clusters, hosts and keys in an encrypted file
     Backup(transfer::BackupArgs),
-    /// Bring a backup back, corrected by what runs now, and paused
+    /// Restore a backup with its clusters paused, and update it to match the Nodes and hosts that run now
     Restore(transfer::RestoreArgs),
-    /// What `up --self-hosted` runs on every Node
+    /// Test the manager's image and artifact source; `up --self-hosted` runs this on every Node
     #[command(hide = true)]
     Probe(up::ProbeArgs),
     /// Run a management cluster on this machine
     Local(local::Args),
     /// Run the controllers
     Manager(manager::Args),
-    /// Print the completions for a shell
+    /// Print the completion script for a shell
     Completion(completion::Args),
     /// Print the version
     Version(version::Args),
@@ -141,7 +141,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
 }
 
 /// clap quotes an argument as it is, and a file's name may hold anything.
-fn refuse(error: &clap::Error) -> ! {
+fn exit_with_usage_error(error: &clap::Error) -> ! {
     let is_plain =
         |argument: std::ffi::OsString| output::one_line(&argument.to_string_lossy()) == argument.to_string_lossy();
     if !error.use_stderr() || std::env::args_os().all(is_plain) {
@@ -153,9 +153,9 @@ fn refuse(error: &clap::Error) -> ! {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    // This fails only if a provider is installed already, which serves as well.
+    // This fails only if a crypto provider is installed already, which is harmless.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    match run(Cli::try_parse().unwrap_or_else(|error| refuse(&error)).command).await {
+    match run(Cli::try_parse().unwrap_or_else(|error| exit_with_usage_error(&error)).command).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use clap::{ArgAction, ValueEnum};
+use clap::ArgAction;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regex::Regex;
 use rudderpost_ops_management::{Fallback, names};
 use rudderpost_ops_providers::Provider;
@@ -21,12 +22,6 @@ use crate::flags::{Connection, HostArtifacts};
 static DEFAULT_CONTROLLERS: LazyLock<String> =
     LazyLock::new(|| Vec::from_iter(Provider::defaults().map(|it| it.name)).join(","));
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
 /// Where to listen, if anywhere.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Listen(Option<SocketAddr>);
@@ -37,50 +32,56 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', default_value = DEFAULT_CONTROLLERS.as_str(), value_name = "NAME,...")]
     #[arg(value_parser = flags::provider(Provider::all()))]
     controllers: Vec<Provider>,
-    /// Look after the objects in this namespace only [default: all]
+    /// Reconcile only the objects in this namespace [default: all]
     #[arg(long, value_parser = names::dns_label)]
     namespace: Option<String>,
-    /// Look after only the Clusters whose label cluster.x-k8s.io/watch-filter has this value
+    /// Reconcile only the Clusters whose label cluster.x-k8s.io/watch-filter has this value
     #[arg(long, value_name = "VALUE", value_parser = names::label_value)]
     watch_filter: Option<String>,
-    /// Act only while holding each controller's Lease; turn it off only where no second manager can run
+    /// Run each controller only while holding its Lease; set it to false only if no second manager can run
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(default_value_t = true, default_missing_value = "true")]
     leader_elect: bool,
-    /// The namespace of the Leases; all managers of one cluster must use the same
+    /// Namespace of the Leases; all managers of one management cluster must use the same namespace
     #[arg(long, default_value = lease::DEFAULT_NAMESPACE, value_name = "NAMESPACE")]
     leader_elect_namespace: String,
-    /// Where to serve /healthz and /readyz, or 0 for nowhere
+    /// Address to serve /healthz and /readyz on; 0 turns them off
     #[arg(long, default_value = "127.0.0.1:9440", value_parser = parse_listen, value_name = "[HOST]:PORT")]
     health_addr: Listen,
-    /// Where to serve /metrics, without TLS, or 0 for nowhere
+    /// Address to serve /metrics on, without TLS; 0 turns it off
     #[arg(long, default_value = "127.0.0.1:8080", value_parser = parse_listen, value_name = "[HOST]:PORT")]
     diagnostics_address: Listen,
-    /// Answer on those two addresses only this user and root on this machine, and requests with the bearer token in FILE
+    /// Require the bearer token in FILE for health and metrics requests, except those from the manager's user or root
+    /// on this machine
     #[arg(long, value_name = "FILE")]
     diagnostics_token_file: Option<PathBuf>,
-    /// How long a Machine's token for joining outlives its last refresh
+    /// How long a Machine's bootstrap token stays valid after its last refresh
     #[arg(long, default_value = "15m", value_name = "DURATION")]
     bootstrap_token_ttl: rudderpost_bootstrap::TokenTtl,
-    /// Also copy the Machine labels whose keys match to their Nodes
+    /// Also copy Machine labels to the Node if their keys match REGEX; may be repeated
     #[arg(long, value_name = "REGEX")]
     additional_sync_machine_labels: Vec<Regex>,
-    /// Also copy the Machine annotations whose keys match to their Nodes
+    /// Also copy Machine annotations to the Node if their keys match REGEX; may be repeated
     #[arg(long, value_name = "REGEX")]
     additional_sync_machine_annotations: Vec<Regex>,
     #[command(flatten)]
     source: HostArtifacts,
-    /// Where to keep downloads for hosts; it may be emptied at any time [default: ~/.cache/rudderpost]
+    /// Folder that caches the downloads for hosts; it may be emptied at any time [default: ~/.cache/rudderpost]
     #[arg(long, value_name = "FOLDER")]
     artifact_cache: Option<PathBuf>,
     /// The format of the log on standard error
     #[arg(long, default_value = "text", value_name = "FORMAT")]
-    logging_format: LogFormat,
-    /// How much to log: 3 adds each write, 5 each request, 10 each SSH command and HTTP call
+    #[arg(value_parser = PossibleValuesParser::new(["text", "json"]).map(log_format))]
+    logging_format: logging::Format,
+    /// Log verbosity: 3 adds each write to the API server, 5 each request to it, 10 each SSH command and HTTP call
     #[arg(short = 'v', long = "v", default_value_t = rudderpost_ops_local::DEFAULT_VERBOSITY, value_name = "LEVEL")]
     verbosity: u8,
     #[command(flatten)]
     connection: Connection,
+}
+
+fn log_format(name: String) -> logging::Format {
+    if name == "json" { logging::Format::Json } else { logging::Format::Text }
 }
 
 fn parse_listen(text: &str) -> Result<Listen, String> {
@@ -100,11 +101,7 @@ fn read_token(token_file: &Path) -> Result<SecretString> {
 
 pub async fn run(args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let format = match args.logging_format {
-        LogFormat::Text => logging::Format::Text,
-        LogFormat::Json => logging::Format::Json,
-    };
-    logging::init(format, args.verbosity);
+    logging::init(args.logging_format, args.verbosity);
     // Each workload cluster takes about four connections, and the usual limit is 1,024 files.
     let maximum = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {

@@ -29,7 +29,7 @@ impl Format {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the reader of standard output has gone")]
+#[error("standard output was closed")]
 struct ClosedPipe;
 
 /// Writes a result, as text alone. Unlike `print!`, it does not panic under `| head`.
@@ -75,13 +75,13 @@ pub fn error(error: &anyhow::Error) {
     note(format_args!("{} {text}", own_escapes(style("error:").for_stderr().red().bold())));
 }
 
-/// Begins each escape sequence that is ours. Nobody who writes a name or a message can know it.
+/// Marks our own escape sequences. It is random, so that no name or message from outside can forge one.
 static OWN_ESCAPE: LazyLock<String> = LazyLock::new(|| {
     let numbers: [u16; 4] = std::array::from_fn(|_| rand::random_range(1000..10_000));
     format!("\x1b[{}", numbers.map(|number| format!("{number};")).concat())
 });
 
-/// Lets the escape sequences in `text`, such as its colours, reach the terminal. It must hold nobody else's words.
+/// Lets the escape sequences in `text`, such as its colours, reach the terminal. It must hold no outside text.
 pub fn own_escapes(text: impl std::fmt::Display) -> String {
     text.to_string().replace("\x1b[", &OWN_ESCAPE)
 }
@@ -151,8 +151,8 @@ pub fn list(items: impl Serialize) -> serde_json::Value {
     serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 
-/// Call this before printing anything else. Above text, a missing manager is a part of the result. A doubt, and
-/// anything that would spoil JSON or YAML, goes to standard error.
+/// Call this before printing anything else. In text output, a manager that is not running heads the result. With JSON
+/// or YAML, or if the manager's state is unknown, the warning goes to standard error.
 pub fn liveness(liveness: &Liveness, is_text: bool) -> Result<()> {
     match liveness.state {
         ManagerState::Running => {}

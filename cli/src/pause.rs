@@ -10,9 +10,9 @@ use crate::{flags, output};
 
 #[derive(clap::Subcommand)]
 pub enum Pause {
-    /// Stop all remediation, updates, creation and deletion in a cluster; its workloads go on
+    /// Stop all remediation, updates, creation and deletion of a cluster's Machines; its workloads keep running
     Cluster {
-        /// Why, for `describe` to show
+        /// Reason for the pause, which `describe` shows
         #[arg(long, value_name = "TEXT", value_parser = flags::reason)]
         reason: Option<String>,
         #[command(flatten)]
@@ -22,9 +22,10 @@ pub enum Pause {
 
 #[derive(clap::Subcommand)]
 pub enum Resume {
-    /// Let the controllers act on a cluster again; each health check's timeout starts anew
+    /// Let the controllers act on a cluster again; the timeouts of its MachineHealthChecks start over
     Cluster {
-        /// Take a restored cluster over although its API server does not answer, or take back one that was taken over
+        /// Take over a restored cluster even if its API server does not answer, or if another management cluster has
+        /// taken it over
         #[arg(long)]
         force: bool,
         #[command(flatten)]

@@ -1,4 +1,4 @@
-//! The terminal, as the operations' way to the user.
+//! Shows the operations' progress and questions on the terminal.
 
 use std::io;
 use std::io::{IsTerminal, Write};

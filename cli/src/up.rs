@@ -21,19 +21,19 @@ use crate::output::Format;
 pub struct Args {
     #[command(flatten)]
     files: Files,
-    /// Only check the manifests; start and change nothing
+    /// Only check the manifests, without starting or changing anything
     #[arg(long)]
     dry_run: bool,
     /// With --dry-run, print the objects as they would be applied
     #[arg(short, long, value_name = "FORMAT", requires = "dry_run")]
     output: Option<Format>,
-    /// Go on without asking, even if Machines would be deleted or replaced
+    /// Apply without asking, even if Machines would be deleted or replaced
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
-    start: Artifacts,
+    source: Artifacts,
     #[command(flatten)]
     self_hosting: SelfHosting,
     #[command(flatten)]
@@ -44,7 +44,7 @@ pub struct Args {
 #[group(id = "self-hosting")]
 #[command(next_help_heading = "Self-hosting")]
 struct SelfHosting {
-    /// End with the cluster managing itself: install the manager there, and move the namespace into it
+    /// Make the new cluster manage itself: install the manager in it, and move the namespace's objects there
     #[arg(long)]
     self_hosted: bool,
     /// The manager's image, in a registry that every Node reaches
@@ -53,10 +53,10 @@ struct SelfHosting {
     /// The manager's image as an OCI archive, which is sent to every host; needs no registry
     #[arg(long, value_name = "FILE", requires = "self_hosted")]
     image_archive: Option<PathBuf>,
-    /// URL of the mirror for that manager; empty for the official downloads [default: --artifacts, if that is a URL]
+    /// URL of the mirror that the self-hosted manager uses; empty for the official downloads [default: --artifacts, if that is a URL]
     #[arg(long, value_name = "URL", requires = "self_hosted")]
     manager_artifacts: Option<String>,
-    /// Where to save the cluster's kubeconfig, which afterwards only the cluster itself has [default: NAME.kubeconfig]
+    /// File to save the cluster's kubeconfig in; the only other copy will be inside the cluster [default: NAME.kubeconfig]
     #[arg(long, value_name = "FILE", requires = "self_hosted")]
     write_kubeconfig: Option<PathBuf>,
 }
@@ -65,13 +65,13 @@ struct SelfHosting {
 pub struct PlanArgs {
     #[command(flatten)]
     files: Files,
-    /// Print the plan for programs
+    /// Print the plan in a machine-readable format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-    /// Exit with 0 if nothing would change, 2 if all changes would go through, and 3 if some would or may wait
+    /// Exit with 0 if nothing would change, 2 if all changes would complete, and 3 if a change would or might be blocked
     #[arg(long)]
     detailed_exitcode: bool,
-    /// Give up working out the plan after this long; 0 never does
+    /// Stop computing the plan after this long; 0 means no limit
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = crate::flags::duration)]
     timeout: Duration,
     #[command(flatten)]
@@ -91,7 +91,7 @@ pub struct ProbeArgs {
 }
 
 pub async fn up(args: Args) -> Result<()> {
-    let invocation = args.scope.invocation().with_artifacts(args.start.artifacts).assuming_yes(args.yes);
+    let invocation = args.scope.invocation().with_artifacts(args.source.artifacts).assuming_yes(args.yes);
     let SelfHosting { self_hosted, image, image_archive, manager_artifacts, write_kubeconfig } = args.self_hosting;
     let self_hosting =
         self_hosted.then_some(self_hosting::Request { image, image_archive, manager_artifacts, write_kubeconfig });
@@ -103,11 +103,11 @@ pub async fn up(args: Args) -> Result<()> {
     output::print(match outcome {
         up::Outcome::Applied => "The files name no Cluster, so there is nothing to wait for.\n".into(),
         up::Outcome::Ready(Ready { clusters, reached }) if clusters.is_empty() => {
-            format!("The Addons are Ready in {reached} cluster(s).\n")
+            format!("The Addons are Ready in {}.\n", text::count(reached, "cluster"))
         }
-        up::Outcome::Ready(Ready { clusters, .. }) => closing_words(&clusters, &target),
+        up::Outcome::Ready(Ready { clusters, .. }) => next_steps(&clusters, &target),
         up::Outcome::SelfHosted(SelfHosted { namespace, name, kubeconfig, moved }) => format!(
-            "{}\nCluster {name} manages itself, and needs this machine no longer. Keep its kubeconfig, and take a backup:\n  \
+            "{}\nCluster {name} manages itself, and no longer needs this machine. Keep its kubeconfig, and take a backup:\n  \
              export KUBECONFIG={}\n  rudderpost describe cluster {name} -n {namespace}\n  \
              rudderpost backup {name}.age -n {namespace} --recipient AGE_KEY\n",
             crate::transfer::render(moved),
@@ -138,25 +138,25 @@ fn print_checked(manifest: &Manifest, format: Option<Format>) -> Result<()> {
     output::report(format, &output::list(items), |_| manifest.objects.iter().map(verdict).collect())
 }
 
-fn closing_words(clusters: &[RunningCluster], target: &Target) -> String {
-    let (mut words, Flags { rudderpost, kubectl }) = (String::new(), &target.flags);
+fn next_steps(clusters: &[RunningCluster], target: &Target) -> String {
+    let (mut steps, Flags { rudderpost, kubectl }) = (String::new(), &target.flags);
     for RunningCluster { namespace, name, nodes, lacks_cni } in clusters {
         let namespace =
             if namespace == target.client.default_namespace() { String::new() } else { format!(" -n {namespace}") };
         let state =
             if *lacks_cni { "registered. It has no CNI yet; its Nodes turn Ready once one runs" } else { "Ready" };
-        words += &format!(
+        steps += &format!(
             "\nCluster {name} is up with {} {state}.\n\n\
              To reach it:\n  (umask 077; rudderpost get kubeconfig {name}{namespace}{rudderpost} > {name}.kubeconfig)\n  \
              kubectl --kubeconfig {name}.kubeconfig get nodes\n",
             text::count(*nodes, "Node")
         );
     }
-    words += &format!("\nTo reach the management cluster:\n  kubectl{kubectl} get clusters,machines -A\n");
+    steps += &format!("\nTo reach the management cluster:\n  kubectl{kubectl} get clusters,machines -A\n");
     if target.is_local() {
-        words += "\nThe manager runs on this machine. When it stops (`rudderpost local stop`, a reboot), your clusters keep\n\
+        steps += "\nThe manager runs on this machine. When it stops (`rudderpost local stop`, a reboot), your clusters keep\n\
             running, but nothing scales or heals them until `rudderpost local start`. To have it start at boot, run\n\
             `rudderpost local install-service`.\n";
     }
-    words
+    steps
 }

@@ -41,8 +41,8 @@ fn machines(part: &mut Cursor) {
 /// Whether a patch may address the fields of a `v1beta1` template.
 fn depends_on_old_templates(patch: &Node) -> bool {
     let selects_old = |definition: &Node| {
-        let text = |path| definition.text_at(path).unwrap_or_default();
-        new_api_version(text("selector.apiVersion"), text("selector.kind")).is_some()
+        let text = |key| definition.text_at(&["selector", key]).unwrap_or_default();
+        new_api_version(text("apiVersion"), text("kind")).is_some()
     };
     patch.get("external").is_some() || patch.get("definitions").is_some_and(|all| all.items().iter().any(selects_old))
 }

@@ -1,7 +1,7 @@
 //! The edits that rules are made of. Whatever takes a field away either puts it elsewhere or reports it.
 
 use crate::duration::{self, Seconds};
-use crate::{Content, FILL_FIRST, Node, Note, Report};
+use crate::{Content, FILL_FIRST, Node, Note, Report, Style};
 
 /// A mapping within an object. Paths are keys below it, joined by dots.
 pub(crate) struct Cursor<'a> {
@@ -18,7 +18,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn get(&self, path: &str) -> Option<&Node> {
-        self.node.get(path)
+        path.split('.').try_fold(&*self.node, Node::get)
     }
 
     fn full(&self, path: &str) -> String {
@@ -43,7 +43,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn wrong_type(&mut self, path: &str, wanted: &str) {
-        let message = match self.get(path).and_then(Node::text) {
+        let message = match self.get(path).and_then(Node::as_text) {
             Some(text) if text.contains("${") => {
                 format!("cannot be converted while it contains a variable; {FILL_FIRST}")
             }
@@ -60,7 +60,7 @@ impl<'a> Cursor<'a> {
     fn enter(&mut self, path: &str, edit: Box<dyn FnOnce(&mut Cursor) + '_>) {
         let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
         let path = self.full(key);
-        match self.node.child_mut(key) {
+        match self.node.get_mut(key) {
             Some(node) if matches!(node.content, Content::Map(_)) => {
                 let mut inner = Cursor { node, path, namespace: self.namespace, report: self.report };
                 match rest {
@@ -85,7 +85,7 @@ impl<'a> Cursor<'a> {
     pub fn each(&mut self, path: &str, edit: impl Fn(&mut Cursor)) {
         self.holder(path, |holder, key| {
             let path = holder.full(key);
-            let Some(list) = holder.node.child_mut(key).filter(|list| !list.is_null()) else { return };
+            let Some(list) = holder.node.get_mut(key).filter(|list| !list.is_null()) else { return };
             let is_map = |item: &Node| matches!(item.content, Content::Map(_));
             match &mut list.content {
                 Content::List(items) if items.iter().all(is_map) => {
@@ -110,7 +110,7 @@ impl<'a> Cursor<'a> {
         match path.split_once('.') {
             Some((key, rest)) => {
                 if self.get(key).is_none() {
-                    self.node.insert(key, Node { line: node.line, content: Content::Map(Vec::new()) });
+                    self.insert(key, Node { line: node.line, content: Content::Map(Vec::new()) });
                 }
                 self.at(key, |inner| inner.put(rest, node));
             }
@@ -118,8 +118,15 @@ impl<'a> Cursor<'a> {
                 let message = format!("the v1beta1 field on line {} sets this too; remove one of the two", node.line);
                 self.fault(path, message);
             }
-            None => self.node.insert(path, node),
+            None => self.insert(path, node),
         }
+    }
+
+    /// Adds a key in the order of the lines, so that a renamed field stays where it stood.
+    fn insert(&mut self, key: &str, node: Node) {
+        let Content::Map(entries) = &mut self.node.content else { return };
+        let position = entries.iter().position(|(_, other)| other.line > node.line).unwrap_or(entries.len());
+        entries.insert(position, (key.to_owned(), node));
     }
 
     pub fn move_field(&mut self, from: &str, to: &str) {
@@ -130,8 +137,7 @@ impl<'a> Cursor<'a> {
 
     /// Replaces the text of the scalar under `key`, which stays quoted or unquoted.
     pub fn rewrite(&mut self, key: &str, new: String) {
-        if let Some(Content::Plain(text) | Content::Text(text)) = self.node.child_mut(key).map(|node| &mut node.content)
-        {
+        if let Some(Content::Scalar(text, _)) = self.node.get_mut(key).map(|node| &mut node.content) {
             *text = new;
         }
     }
@@ -153,7 +159,7 @@ impl<'a> Cursor<'a> {
 
     /// Takes a duration away, and returns it in seconds. The caller has to put that elsewhere.
     pub fn take_seconds(&mut self, path: &str) -> Option<Node> {
-        let seconds = match self.get(path).map(|node| duration::seconds(node.text().unwrap_or_default())) {
+        let seconds = match self.get(path).map(|node| duration::seconds(node.as_text().unwrap_or_default())) {
             Some(Ok(Seconds { text, caveat })) => {
                 caveat.into_iter().for_each(|caveat| self.warn(path, caveat));
                 Some(text)
@@ -177,7 +183,7 @@ impl<'a> Cursor<'a> {
     pub fn reference(&mut self, path: &str) {
         self.template_reference(path);
         self.at(path, |reference| {
-            let Some(version) = reference.node.text_at("apiVersion") else {
+            let Some(version) = reference.node.text_at(&["apiVersion"]) else {
                 let advice = "is missing, and v1beta2 needs its group; add it, and convert again";
                 return if reference.get("apiGroup").is_none() {
                     reference.fault("apiVersion", advice)
@@ -197,7 +203,7 @@ impl<'a> Cursor<'a> {
     /// A reference that keeps its `apiVersion`.
     pub fn template_reference(&mut self, path: &str) {
         self.at(path, |reference| {
-            if reference.node.text_at("namespace") == Some(reference.namespace) {
+            if reference.node.text_at(&["namespace"]) == Some(reference.namespace) {
                 reference.drop_needless("namespace");
             }
             reference.drop_lost("namespace", "the referenced object must now be in this object's own namespace");
@@ -224,13 +230,13 @@ impl<'a> Cursor<'a> {
                     arguments.report.warnings.push(Note { line, field: arguments.full(&name), message });
                     continue;
                 }
-                if let Content::Plain(text) = &value.content
+                if let Content::Scalar(text, style @ Style::Plain) = &mut value.content
                     && !could_only_be_text(text)
                 {
-                    value.content = Content::Text(text.clone());
+                    *style = Style::Text;
                 }
-                let name = if could_only_be_text(&name) { Content::Plain(name) } else { Content::Text(name) };
-                let fields = vec![("name".into(), Node { line, content: name }), ("value".into(), value)];
+                let name = if could_only_be_text(&name) { Node::plain(line, name) } else { Node::text(line, &name) };
+                let fields = vec![("name".into(), name), ("value".into(), value)];
                 list.push(Node { line, content: Content::Map(fields) });
             }
             if !list.is_empty() {

@@ -13,11 +13,10 @@ mod duration;
 mod kubeadm;
 mod machines;
 mod metadata;
-mod node;
 mod zero;
 
 use cursor::Cursor;
-pub use node::{Content, Node};
+use rudderpost_manifest::{Content, Node, Style};
 
 const OLD: &str = "v1beta1";
 pub const NEW: &str = "v1beta2";
@@ -89,8 +88,8 @@ pub struct Report {
 
 /// Converts `object` if it is a `v1beta1` object of Cluster API's core or kubeadm providers.
 pub fn convert(object: &mut Node) -> Report {
-    let text = |path| object.text_at(path).unwrap_or_default().to_owned();
-    let (api_version, kind, namespace) = (text("apiVersion"), text("kind"), text("metadata.namespace"));
+    let text = |keys: &[&str]| object.text_at(keys).unwrap_or_default().to_owned();
+    let (api_version, kind, namespace) = (text(&["apiVersion"]), text(&["kind"]), text(&["metadata", "namespace"]));
     let (group, version) = api_version.split_once('/').unwrap_or_default();
     let mut report = Report::default();
     let mut root = Cursor::root(object, &namespace, &mut report);

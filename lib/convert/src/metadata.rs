@@ -20,8 +20,8 @@ pub(crate) fn convert(object: &mut Cursor) -> Value {
             if annotations.node.remove(LAST_APPLIED).is_some() {
                 annotations.report.needless.push(format!("the annotation {LAST_APPLIED}"));
             }
-            let Some(stash) = annotations.node.child(STASH) else { return };
-            match serde_json::from_str(stash.text().unwrap_or_default()) {
+            let Some(stash) = annotations.node.get(STASH) else { return };
+            match serde_json::from_str(stash.as_text().unwrap_or_default()) {
                 Ok(value) => {
                     stashed = value;
                     annotations.node.remove(STASH);
@@ -30,7 +30,8 @@ pub(crate) fn convert(object: &mut Cursor) -> Value {
                 Err(_) => annotations.fault(STASH, "is not JSON; remove it, and convert again"),
             }
         });
-        if metadata.get("annotations").is_some_and(|node| node.content == Content::Map(Vec::new())) {
+        if metadata.get("annotations").is_some_and(|node| matches!(&node.content, Content::Map(all) if all.is_empty()))
+        {
             metadata.take("annotations");
         }
     });
@@ -39,7 +40,7 @@ pub(crate) fn convert(object: &mut Cursor) -> Value {
 
 /// Gives a reference the new version of the kind that it names.
 pub(crate) fn follow_conversion(reference: &mut Cursor) {
-    let text = |key| reference.node.text_at(key).unwrap_or_default();
+    let text = |key| reference.node.text_at(&[key]).unwrap_or_default();
     if let Some(new) = new_api_version(text("apiVersion"), text("kind")) {
         reference.rewrite("apiVersion", new);
     }

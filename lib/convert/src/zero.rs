@@ -29,8 +29,8 @@ fn counts_when_empty(parent: &str, key: &str) -> bool {
 
 fn is_zero(parent: &str, key: &str, node: &Node) -> bool {
     let is_empty = match &node.content {
-        Content::Plain(text) => text == "0" && POSITIVE.contains(&key),
-        Content::Text(text) => text.is_empty(),
+        Content::Scalar(text, style) if style.is_text() => text.is_empty(),
+        Content::Scalar(text, _) => text == "0" && POSITIVE.contains(&key),
         Content::List(items) => items.is_empty(),
         Content::Map(entries) => entries.is_empty(),
     };
@@ -47,7 +47,7 @@ fn prune(node: &mut Node, key: &str, path: &str, dropped: &mut Vec<String>) {
             items.retain_mut(|item| {
                 let path = format!("{path}[{}]", indices.next().unwrap_or_default());
                 prune(item, key, &path, dropped);
-                let is_blank = item.is_null() || item.text() == Some("");
+                let is_blank = item.is_null() || item.as_text() == Some("");
                 dropped.extend(is_blank.then_some(path));
                 !is_blank
             });
@@ -69,7 +69,7 @@ fn keep(parent: &str, key: &str, node: &mut Node, path: &str, dropped: &mut Vec<
 }
 
 fn prune_spec(object: &mut Node, dropped: &mut Vec<String>) {
-    if object.child_mut("spec").is_some_and(|spec| !keep("", "spec", spec, "spec", dropped)) {
+    if object.get_mut("spec").is_some_and(|spec| !keep("", "spec", spec, "spec", dropped)) {
         object.remove("spec");
     }
 }

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use crate::node::{Content, Node};
-use crate::{Budget, Style, SyntaxError};
+use crate::{Budget, SyntaxError};
 
 pub fn read(text: &str, lines_before: usize, budget: &mut Budget) -> Result<Node, SyntaxError> {
     parse(text, lines_before, &mut |line, depth| budget.count(line, depth))
@@ -53,7 +53,7 @@ struct Seed<'a, 'b> {
 
 impl Seed<'_, '_> {
     fn unquoted<E>(self, text: impl ToString) -> Result<Node, E> {
-        Ok(Node { line: self.state.line.get(), content: Content::Scalar(text.to_string(), Style::Plain) })
+        Ok(Node::plain(self.state.line.get(), text.to_string()))
     }
 
     fn below(self) -> Self {

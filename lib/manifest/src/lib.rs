@@ -12,19 +12,6 @@ mod json;
 mod node;
 mod read;
 mod scalar;
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub struct SyntaxError {
-    pub line: usize,
-    pub message: String,
-}
-
-impl SyntaxError {
-    pub(crate) fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
-    }
-}
-
 #[cfg(test)]
 mod tests;
 pub mod variables;
@@ -37,3 +24,16 @@ pub use self::read::{decode, documents, documents_within, json_stream, yaml_stre
 pub use self::scalar::{Style, resolve};
 pub use self::write::{WriteError, needs_escape, to_json_text, to_yaml};
 pub use self::yaml::Dialect;
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct SyntaxError {
+    pub line: usize,
+    pub message: String,
+}
+
+impl SyntaxError {
+    pub(crate) fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}

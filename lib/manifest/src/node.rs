@@ -78,6 +78,24 @@ impl Node {
         Self { line, content: Content::Scalar(text.to_owned(), Style::Text) }
     }
 
+    /// An unquoted scalar, whose spelling gives its type.
+    pub fn plain(line: usize, text: impl Into<String>) -> Self {
+        Self { line, content: Content::Scalar(text.into(), Style::Plain) }
+    }
+
+    /// A scalar as it was written, unless it is null.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar(text, _) if !self.is_null() => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A list's items; none for anything else.
+    pub fn items(&self) -> &[Node] {
+        if let Content::List(items) = &self.content { items } else { &[] }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Node> {
         let Content::Map(entries) = &self.content else { return None };
         entries.iter().find(|(name, _)| name == key).map(|(_, node)| node)
@@ -104,11 +122,7 @@ impl Node {
 
     /// The scalar under `keys` as it was written, unless it is null or empty.
     pub fn text_at(&self, keys: &[&str]) -> Option<&str> {
-        let node = keys.iter().try_fold(self, |node, key| node.get(key))?;
-        match &node.content {
-            Content::Scalar(text, _) if !text.is_empty() && !node.is_null() => Some(text),
-            _ => None,
-        }
+        keys.iter().try_fold(self, |node, key| node.get(key))?.as_text().filter(|text| !text.is_empty())
     }
 
     /// A variable's value of `null` or `~` may yet be text.
@@ -131,10 +145,9 @@ impl Node {
     }
 
     fn child(&self, step: &Step) -> Option<&Node> {
-        match (step, &self.content) {
-            (Step::Key(key), _) => self.get(key),
-            (Step::Index(index), Content::List(items)) => items.get(*index),
-            _ => None,
+        match step {
+            Step::Key(key) => self.get(key),
+            Step::Index(index) => self.items().get(*index),
         }
     }
 

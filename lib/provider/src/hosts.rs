@@ -54,7 +54,7 @@ pub trait HostPool: Sync {
     /// For `restore`: the ProviderID of the Node that runs on `host` under this claim.
     fn provider_id(&self, host: &str, claim: &str) -> String;
 
-    /// For `restore`: asks a host whose it is. `secret` reads from the backup, and `provider_ids` are those of all Nodes.
+    /// For `restore`: reads the claim that a host itself records. `secret` reads from the backup, and `provider_ids` are those of all Nodes.
     async fn read_marker(
         &self,
         host: &DynamicObject,
@@ -103,7 +103,7 @@ pub struct Host {
 /// How far a host is with cleaning up after a claim.
 pub enum Cleaning {
     NotBegun,
-    /// With the host's own account of it.
+    /// Each text says why, and is shown after the host's name, so it does not repeat the name.
     Running(String),
     Quarantined(String),
     /// The claim is gone, and the status does not show that yet.

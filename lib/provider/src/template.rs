@@ -1,4 +1,4 @@
-//! The flavors of the built-in templates. They combine: a holder of the virtual IP, a network, and Flux.
+//! The flavors of the built-in templates. They combine: a virtual IP provider, a CNI, and Flux.
 
 use anyhow::{Result, bail};
 
@@ -70,6 +70,6 @@ impl<'a> Flavors<'a> {
 }
 
 /// Gives the control plane the files and commands that its endpoint needs.
-pub fn for_endpoint(text: &str, part: &str) -> String {
-    text.replace("    # flavor: kube-vip\n", part)
+pub fn for_endpoint(text: &str, fields: &str) -> String {
+    text.replace("    # flavor: kube-vip\n", fields)
 }

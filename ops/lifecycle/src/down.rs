@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{Api, DeleteParams, ListParams, Preconditions};
 use kube::{Client, ResourceExt};
 use rudderpost_api::annotations::PROTECTED;
@@ -36,28 +37,31 @@ pub struct Deleted {
 }
 
 /// Also returns the management cluster.
-pub async fn down(invocation: &Invocation, args: &Request, show: Show) -> Result<(Target, Vec<Deleted>)> {
-    let manifest = if args.files.are_given() { Some(crate::up::read(invocation, &args.files).await?) } else { None };
+pub async fn down(invocation: &Invocation, request: &Request, show: Show) -> Result<(Target, Vec<Deleted>)> {
+    let manifest =
+        if request.files.are_given() { Some(crate::up::read(invocation, &request.files).await?) } else { None };
     manifest.iter().try_for_each(Manifest::check_cluster_names)?;
     // Only a running manager cleans hosts.
     let target = rudderpost_ops_local::resume_and_connect(invocation).await?;
-    let (flags, mut removals) = (target.flags.clone(), Vec::new());
-    for (namespace, name) in choose(args, manifest.as_ref(), &target).await? {
-        let removal =
-            Removal::survey(&target.client, &namespace, &name).await.map_err(|error| target.explain(error))?;
-        match removal.tree.is_some() || !removal.hosts.is_empty() {
-            true => removals.push(removal),
+    let (flags, mut deletions) = (target.flags.clone(), Vec::new());
+    for (namespace, name) in clusters_to_delete(request, manifest.as_ref(), &target).await? {
+        let deletion =
+            Deletion::read(&target.client, &namespace, &name).await.map_err(|error| target.explain(error))?;
+        match deletion.tree.is_some() || !deletion.hosts.is_empty() {
+            true => deletions.push(deletion),
             false if manifest.is_some() => target.ui.note(format_args!("Cluster {name} is gone already.")),
             false => return Err(target.not_found::<Cluster>(&namespace, &name).await),
         }
     }
-    if removals.is_empty() {
+    if deletions.is_empty() {
         return Ok((target, Vec::new()));
     }
-    let trees: Vec<_> = removals.iter().filter_map(|removal| removal.tree.as_ref()).collect();
+    let trees: Vec<_> = deletions.iter().filter_map(|deletion| deletion.tree.as_ref()).collect();
     let protected: String = trees.iter().flat_map(|tree| tree.all()).filter_map(|it| protection(it, &flags)).collect();
     if !protected.is_empty() {
-        bail!("nothing was deleted, because of a protection. If you mean it, remove that first:{protected}");
+        bail!(
+            "nothing was deleted, because these objects are protected. To delete them, first remove the annotation:{protected}"
+        );
     }
     if let Some((branch, advice)) = trees
         .iter()
@@ -65,46 +69,49 @@ pub async fn down(invocation: &Invocation, args: &Request, show: Show) -> Result
         .filter(|it| it.role != Role::MachineHealthCheck)
         .find_map(|it| Some((it, it.pause(&flags)?)))
     {
-        bail!("nothing was deleted, because a pause stops deletion too: {} {advice}", branch.reference);
+        bail!("nothing was deleted, because a paused object cannot be deleted: {} {advice}", branch.reference);
     }
     if trees.iter().any(|tree| !tree.is_deleting()) {
-        removals.iter().for_each(|removal| target.ui.note_lines(removal.summary()));
+        deletions.iter().for_each(|deletion| target.ui.note_lines(deletion.summary()));
         target.ui.require_consent("Delete?", "nothing was deleted")?;
     }
-    for removal in &removals {
-        removal.delete().await?;
+    for deletion in &deletions {
+        deletion.delete().await?;
     }
-    let followed = progress::follow(&target, args.timeout, show, async || {
+    let followed = progress::follow(&target, request.timeout, show, async || {
         let mut rows = Vec::new();
-        for removal in &mut removals {
-            rows.extend(removal.rows(&flags).await?);
+        for deletion in &mut deletions {
+            rows.extend(deletion.rows(&flags).await?);
         }
         Ok(rows)
-    });
-
-    let followed = followed.await;
-    let clusters = removals.iter().map(|it| (it.reader.namespace.clone(), it.reader.name.clone())).collect();
+    })
+    .await;
+    let clusters = deletions.iter().map(|it| (it.reader.namespace.clone(), it.reader.name.clone())).collect();
     if let Err(error) = failures::add_to(followed, &target, &clusters).await {
         let advice = if target.is_local() {
-            "\nLeave the local management cluster running: it is what cleans the hosts."
+            "\nLeave the local management cluster running: its manager cleans the hosts."
         } else {
             ""
         };
-        let gone = removals.iter().filter(|removal| removal.tree.is_none() && removal.hosts_left);
+        let gone = deletions
+            .iter()
+            .filter(|deletion| deletion.tree.is_none() && deletion.hosts.iter().any(|host| deletion.holds(host)));
         let gone: String = gone
-            .map(|removal| format!("\nCluster {} is deleted, but not all of its hosts are clean.", removal.reader.name))
+            .map(|deletion| {
+                format!("\nCluster {} is deleted, but not all of its hosts are clean.", deletion.reader.name)
+            })
             .collect();
         bail!("{}{gone}{advice}", text::explain(&error));
     }
-    let deleted = |Removal { reader, hosts, retained, .. }| Deleted {
+    let deleted = |Deletion { reader, hosts, .. }| Deleted {
         name: reader.name,
-        clean_hosts: hosts.into_iter().filter(|host| !retained.contains_key(host)).collect(),
-        leftovers: retained.into_values().collect(),
+        clean_hosts: hosts.iter().filter(|host| host.leftovers.is_none()).map(|host| host.name().into()).collect(),
+        leftovers: hosts.into_iter().filter_map(|host| host.leftovers).collect(),
     };
-    Ok((target, removals.into_iter().map(deleted).collect()))
+    Ok((target, deletions.into_iter().map(deleted).collect()))
 }
 
-/// How to lift it. A MachineSet only inherits the annotation.
+/// The command that removes the protection, if the object has one. A MachineSet only inherits the annotation.
 fn protection(branch: &Branch, flags: &Flags) -> Option<String> {
     let counts = matches!(branch.role, Role::Cluster | Role::ControlPlane | Role::MachineDeployment);
     let object = branch.dynamic().filter(|it| counts && is_protected(*it))?;
@@ -113,14 +120,18 @@ fn protection(branch: &Branch, flags: &Flags) -> Option<String> {
     Some(format!("\n  {} is protected: `{command}`", branch.reference))
 }
 
-async fn choose(args: &Request, manifest: Option<&Manifest>, target: &Target) -> Result<BTreeSet<(String, String)>> {
+async fn clusters_to_delete(
+    request: &Request,
+    manifest: Option<&Manifest>,
+    target: &Target,
+) -> Result<BTreeSet<(String, String)>> {
     if let Some(manifest) = manifest {
         return Ok(manifest.clusters(target.client.default_namespace()));
     }
     let namespace = target.namespace.as_str();
-    let mut names: BTreeSet<_> = args.names.iter().cloned().collect();
+    let mut names: BTreeSet<_> = request.names.iter().cloned().collect();
     if names.is_empty() {
-        let clusters = Api::<Cluster>::namespaced(target.client.clone(), namespace);
+        let clusters = target.api::<Cluster>(namespace);
         let listed = clusters.list_metadata(&ListParams::default()).await.map_err(|error| target.explain(error))?;
         names.extend(listed.iter().map(ResourceExt::name_any));
         if names.len() > 1 {
@@ -149,39 +160,28 @@ async fn hosts(client: &Client, namespace: &str) -> kube::Result<Vec<Host>> {
     Ok(hosts)
 }
 
-/// One Cluster on its way out, and everything of it that has been seen so far.
-struct Removal {
+/// A Cluster that is being deleted, and all of its objects that have been seen so far.
+struct Deletion {
     client: Client,
     reader: Reader,
     tree: Option<Branch>,
-    hosts: BTreeSet<String>,
-    /// Some host still has a claim of this Cluster's.
-    hosts_left: bool,
-    /// What stays on those that have been cleaned.
-    retained: BTreeMap<String, String>,
+    /// The hosts that the Cluster has claimed, and those that it has released since the first read.
+    hosts: Vec<Host>,
     machines: BTreeSet<String>,
     templates: Vec<ObjectRef>,
     uids: BTreeSet<String>,
 }
 
-impl Removal {
-    async fn survey(client: &Client, namespace: &str, name: &str) -> kube::Result<Self> {
-        let mut removal = Self {
-            client: client.clone(),
-            reader: Reader::new(client, namespace, name),
-            tree: None,
-            hosts: BTreeSet::new(),
-            hosts_left: false,
-            retained: BTreeMap::new(),
-            machines: BTreeSet::new(),
-            templates: Vec::new(),
-            uids: BTreeSet::new(),
-        };
-        removal.observe().await?;
-        Ok(removal)
+impl Deletion {
+    async fn read(client: &Client, namespace: &str, name: &str) -> kube::Result<Self> {
+        let (reader, client) = (Reader::new(client, namespace, name), client.clone());
+        let (tree, hosts, machines, templates, uids) = Default::default();
+        let mut deletion = Self { client, reader, tree, hosts, machines, templates, uids };
+        deletion.observe().await?;
+        Ok(deletion)
     }
 
-    async fn observe(&mut self) -> kube::Result<Vec<Host>> {
+    async fn observe(&mut self) -> kube::Result<()> {
         self.tree = self.reader.read().await?;
         for branch in self.tree.iter().flat_map(Branch::all) {
             self.uids.extend(branch.dynamic().and_then(ResourceExt::uid));
@@ -196,16 +196,11 @@ impl Removal {
             }
         }
         let mut hosts = hosts(&self.client, &self.reader.namespace).await?;
-        self.hosts.extend(
-            hosts.iter().filter(|host| self.holds(host)).map(|host| host.name().to_owned()).collect::<Vec<_>>(),
-        );
-        // One that is going without its claim may have been forgotten, and so must not be called clean.
-        hosts.retain(|host| self.hosts.contains(host.name()) && (self.holds(host) || !host.object.is_deleting()));
-        self.hosts = hosts.iter().map(|host| host.name().to_owned()).collect();
-        self.hosts_left = hosts.iter().any(|host| self.holds(host));
-        let leftovers = |host: &Host| Some((host.name().to_owned(), host.leftovers.clone()?));
-        self.retained = hosts.iter().filter_map(leftovers).collect();
-        Ok(hosts)
+        let was_held = |host: &Host| self.hosts.iter().any(|known| known.name() == host.name());
+        // A host that is being deleted without its claim may have been forgotten, and so must not be called clean.
+        hosts.retain(|host| self.holds(host) || (was_held(host) && !host.object.is_deleting()));
+        self.hosts = hosts;
+        Ok(())
     }
 
     fn holds(&self, host: &Host) -> bool {
@@ -221,7 +216,7 @@ impl Removal {
             (false, _) if host.leftovers.is_some() => (State::Done, "still holds data or credentials"),
             (false, _) => (State::Done, "is clean"),
         };
-        Row::new(host, state, text.strip_prefix(&format!("{host}: ")).unwrap_or(text))
+        Row::new(host, state, text)
     }
 
     fn summary(&self) -> String {
@@ -234,7 +229,7 @@ impl Removal {
             text += &format!("\n  {}{}", machine.reference, node.unwrap_or_default());
         }
         if !self.hosts.is_empty() {
-            let hosts = self.hosts.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let hosts = self.hosts.iter().map(Host::name).collect::<Vec<_>>().join(", ");
             text += &format!("\nKubernetes and its etcd data are wiped from these hosts: {hosts}");
         }
         text
@@ -245,45 +240,37 @@ impl Removal {
         // Only the Cluster that was shown, not one that has taken its name since.
         let params =
             DeleteParams::background().preconditions(Preconditions { uid: cluster.uid(), resource_version: None });
-        match Api::<Cluster>::namespaced(self.client.clone(), &self.reader.namespace)
-            .delete(&self.reader.name, &params)
-            .await
-        {
+        let clusters = Api::<Cluster>::namespaced(self.client.clone(), &self.reader.namespace);
+        match clusters.delete(&self.reader.name, &params).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
             deleted => deleted.map(drop).with_context(|| format!("cannot delete Cluster {}", self.reader.name)),
         }
     }
 
     async fn rows(&mut self, flags: &Flags) -> kube::Result<Vec<Row>> {
-        let hosts = self.observe().await?;
-        let mut rows = match &self.tree {
-            Some(tree) => assess::going_down(tree, flags),
-            None => {
-                let name = format!("Cluster {}", self.reader.name);
-                vec![match self.leftover().await? {
-                    Some(leftover) => {
-                        Row::new(name, State::Waiting, format!("waiting for Kubernetes to collect {leftover}"))
-                    }
-                    None => Row::new(name, State::Done, "is deleted"),
-                }]
-            }
+        self.observe().await?;
+        let name = format!("Cluster {}", self.reader.name);
+        let mut rows = if let Some(tree) = &self.tree {
+            assess::going_down(tree, flags)
+        } else if let Some(object) = self.uncollected_object().await? {
+            vec![Row::new(name, State::Waiting, format!("waiting for the garbage collector to delete {object}"))]
+        } else {
+            vec![Row::new(name, State::Done, "is deleted")]
         };
         let present: BTreeMap<_, _> = rows.split_off(1).into_iter().map(|row| (row.name.clone(), row)).collect();
         let gone = self.machines.iter().map(|name| (name.clone(), Row::new(name, State::Done, "is deleted")));
         rows.extend(gone.chain(present).collect::<BTreeMap<_, _>>().into_values());
-        rows.extend(hosts.iter().map(|host| self.host_row(host)));
+        rows.extend(self.hosts.iter().map(|host| self.host_row(host)));
         Ok(rows)
     }
 
     /// Something that garbage collection has yet to delete. A new cluster of the same name would take it for its own,
     /// and then lose it.
-    async fn leftover(&mut self) -> kube::Result<Option<String>> {
+    async fn uncollected_object(&mut self) -> kube::Result<Option<String>> {
         let uids = &self.uids;
-        let doomed = |owners: &[k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference]| {
-            owners.iter().any(|owner| uids.contains(&owner.uid))
-        };
+        let is_owned = |owners: &[OwnerReference]| owners.iter().any(|owner| uids.contains(&owner.uid));
         for template in &self.templates {
-            if self.reader.get(template).await?.is_ok_and(|found| doomed(found.object.owners())) {
+            if self.reader.get(template).await?.is_ok_and(|found| is_owned(found.object.owners())) {
                 return Ok(Some(template.to_string()));
             }
         }
@@ -294,6 +281,6 @@ impl Removal {
             Err(kube::Error::Api(status)) if status.is_forbidden() => return Ok(None),
             listed => listed?,
         };
-        Ok(secrets.iter().find(|secret| doomed(secret.owners())).map(|secret| format!("Secret {}", secret.name())))
+        Ok(secrets.iter().find(|secret| is_owned(secret.owners())).map(|secret| format!("Secret {}", secret.name())))
     }
 }

@@ -3,14 +3,13 @@
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::secrets::{CERTIFICATE_KEY, PRIVATE_KEY_KEY, Purpose, VALUE_KEY};
 use rudderpost_ops_management::Target;
 use rudderpost_pki::{Algorithm, Authority, Request, SecretString};
 use rudderpost_runtime::secret_value;
 
-/// The administrator's.
+/// The administrator's kubeconfig, from the cluster's Secret.
 pub async fn stored(target: &Target, cluster: &str) -> Result<Vec<u8>> {
     let secret = secret(target, cluster, Purpose::Kubeconfig, "kubeconfig").await?;
     let name = Purpose::Kubeconfig.secret_name(cluster);
@@ -20,14 +19,17 @@ pub async fn stored(target: &Target, cluster: &str) -> Result<Vec<u8>> {
 
 async fn secret(target: &Target, name: &str, purpose: Purpose, what: &str) -> Result<Secret> {
     let namespace = &target.namespace;
-    let api = Api::<Secret>::namespaced(target.client.clone(), namespace);
-    let Some(secret) = api.get_opt(&purpose.secret_name(name)).await? else {
+    let Some(secret) = target.api(namespace).get_opt(&purpose.secret_name(name)).await? else {
         target.get::<Cluster>(namespace, name).await?;
-        bail!(
-            "Cluster {name} has no {what} yet; `rudderpost describe cluster {name} -n {namespace}` shows what it waits for"
-        );
+        bail!(not_yet(namespace, name, what));
     };
     Ok(secret)
+}
+
+fn not_yet(namespace: &str, name: &str, what: &str) -> String {
+    format!(
+        "Cluster {name} has no {what} yet; `rudderpost describe cluster {name} -n {namespace}` shows what it waits for"
+    )
 }
 
 /// A kubeconfig with a new certificate for `user`, and the time at which that expires.
@@ -40,14 +42,13 @@ pub async fn issue(
 ) -> Result<(SecretString, Timestamp)> {
     let namespace = &target.namespace;
     let endpoint = target.get::<Cluster>(namespace, name).await?.spec.control_plane_endpoint;
-    let endpoint = endpoint.and_then(|endpoint| endpoint.authority()).with_context(|| {
-        format!("Cluster {name} has no endpoint yet; `rudderpost describe cluster {name} -n {namespace}` shows what it waits for")
-    })?;
+    let endpoint =
+        endpoint.and_then(|endpoint| endpoint.authority()).with_context(|| not_yet(namespace, name, "endpoint"))?;
     let (ca, ca_name) = (secret(target, name, Purpose::ClusterCa, "CA").await?, Purpose::ClusterCa.secret_name(name));
     let (Some(certificate), Some(key)) = (secret_value(&ca, CERTIFICATE_KEY), secret_value(&ca, PRIVATE_KEY_KEY))
     else {
         bail!(
-            "Secret {ca_name} lacks {CERTIFICATE_KEY} or {PRIVATE_KEY_KEY}; have whoever holds the CA's key sign for {user}"
+            "Secret {ca_name} lacks {CERTIFICATE_KEY} or {PRIVATE_KEY_KEY}; ask whoever holds the CA's key to sign a certificate for {user}"
         );
     };
     let cannot_sign = || format!("cannot sign with the CA in Secret {ca_name}");

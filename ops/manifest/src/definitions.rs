@@ -7,7 +7,6 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::ApiResource;
 use kube::runtime::wait::{await_condition, conditions};
 use kube::{Api, Client};
-use rudderpost_manifest::Content;
 
 use super::Manifest;
 use super::object::{Object, Resource};
@@ -22,10 +21,9 @@ impl Object {
     /// Where this CRD has `object` served, if it defines its kind in its version.
     fn defines(&self, object: &Object) -> Option<Resource> {
         let (gvk, spec) = (object.gvk(), self.node.get("spec")?);
-        let Content::List(versions) = &spec.get("versions")?.content else { return None };
         let is_defined = spec.text_at(&["group"])? == gvk.group
             && spec.text_at(&["names", "kind"])? == gvk.kind
-            && versions.iter().any(|version| version.text_at(&["name"]) == Some(&gvk.version));
+            && spec.get("versions")?.items().iter().any(|version| version.text_at(&["name"]) == Some(&gvk.version));
         let api = ApiResource::from_gvk_with_plural(&gvk, spec.text_at(&["names", "plural"])?);
         is_defined.then(|| Resource { api, namespaced: spec.text_at(&["scope"]) == Some("Namespaced") })
     }
@@ -44,7 +42,7 @@ pub async fn wait_until_served(client: &Client, crd: &Object) -> Result<()> {
     let api = Api::<CustomResourceDefinition>::all(client.clone());
     let established = await_condition(api, crd.name(), conditions::is_crd_established());
     let seconds = ESTABLISHED_WITHIN.as_secs();
-    let overdue = || format!("{crd} is not served after {seconds} s; `kubectl describe crd {}` says why", crd.name());
+    let overdue = || format!("{crd} is not Established after {seconds} s; see `kubectl describe crd {}`", crd.name());
     tokio::time::timeout(ESTABLISHED_WITHIN, established).await.ok().with_context(overdue)??;
     Ok(())
 }

@@ -8,6 +8,7 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_apply::LAST_APPLIED;
 use rudderpost_manifest::Path;
+use rudderpost_ops_management::text;
 
 use super::finding::Finding;
 use super::object::Object;
@@ -24,9 +25,9 @@ const SERVER_FIELDS: [&str; 8] = [
     "selfLink",
 ];
 
-/// What controllers note on the kinds that users write. An old note would overrule what they know now, or have a new
-/// control plane wait for Machines that it never had.
-const CONTROLLER_NOTES: [(&str, &[&str]); 3] = [
+/// The annotations that controllers put on the kinds that users write. An old one would overrule what they know
+/// now, or have a new control plane wait for Machines that it never had.
+const CONTROLLER_ANNOTATIONS: [(&str, &[&str]); 3] = [
     ("Cluster", &[EPOCH, AWAITING_TAKEOVER, ORIGINAL_UID]),
     (
         "KubeadmControlPlane",
@@ -43,7 +44,8 @@ const CONTROLLER_NOTES: [(&str, &[&str]); 3] = [
 
 /// What only controllers write, each as its keys. It stays, even if kubectl has once applied it as part of an export.
 pub fn controller_fields() -> Vec<Vec<&'static str>> {
-    let notes = CONTROLLER_NOTES.iter().flat_map(|(_, keys)| *keys).map(|key| vec!["metadata", "annotations", key]);
+    let notes =
+        CONTROLLER_ANNOTATIONS.iter().flat_map(|(_, keys)| *keys).map(|key| vec!["metadata", "annotations", key]);
     notes.chain([vec!["spec", "claim"]]).collect()
 }
 
@@ -60,20 +62,19 @@ impl Object {
 ///
 /// An owner is named by its UID, which an owner that is made anew does not have, so the garbage collector would delete
 /// the object at once. The controllers set the right owners by themselves.
-pub fn drop_history(objects: &mut [Object]) -> Option<Finding> {
+pub fn drop_exported_state(objects: &mut [Object]) -> Option<Finding> {
     let owners = Path::parse("metadata.ownerReferences");
-    let owned =
+    let mut owned =
         objects.iter().filter(|it| it.node.get("metadata").is_some_and(|it| it.get("ownerReferences").is_some()));
-    let note = owned.clone().next().map(|first| match owned.count() - 1 {
-        0 => first.finding(&owners, "left out, since an owner that is gone would get the object deleted"),
-        others => first.finding(
-            &owners,
-            format!("left out here and in {others} more, since an owner that is gone would get the object deleted"),
-        ),
-    });
+    let others = owned.clone().skip(1).count();
+    let others =
+        if others == 0 { String::new() } else { format!(" here and in {}", text::count(others, "other object")) };
+    let message = format!("left out{others}, because Kubernetes deletes an object whose owner no longer exists");
+    let note = owned.next().map(|first| first.finding(&owners, message));
     for object in objects {
         object.drop_server_fields();
-        let notes = CONTROLLER_NOTES.iter().find(|(kind, _)| *kind == object.kind()).map_or(&[][..], |(_, keys)| keys);
+        let notes =
+            CONTROLLER_ANNOTATIONS.iter().find(|(kind, _)| *kind == object.kind()).map_or(&[][..], |(_, keys)| keys);
         let Some(metadata) = object.node.get_mut("metadata") else { continue };
         metadata.remove("ownerReferences");
         if let Some(annotations) = metadata.get_mut("annotations") {

@@ -44,7 +44,7 @@ impl Locations {
         }
         if let Some(file) = files.iter().find(|file| KUSTOMIZATIONS.iter().any(|name| file.ends_with(name))) {
             let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-            bail!("{} is no manifest; `-k {}` builds it", file.display(), folder.display());
+            bail!("{} is a kustomization, not a manifest; use `-k {}`", file.display(), folder.display());
         }
         files.iter().map(|file| Input::read(file)).collect()
     }
@@ -70,7 +70,11 @@ fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
 async fn build(folder: &Path, kustomize: impl AsyncFnOnce(&Path) -> Result<PathBuf>) -> Result<Input> {
     let name = format!("kustomize build {}", folder.display());
     let has_kustomization = KUSTOMIZATIONS.iter().any(|name| folder.join(name).is_file());
-    ensure!(has_kustomization, "{} is no folder with a kustomization.yaml; -f takes plain manifests", folder.display());
+    ensure!(
+        has_kustomization,
+        "{} is not a folder with a kustomization.yaml; for plain manifests, use -f",
+        folder.display()
+    );
     let scratch = tempfile::tempdir()?;
     let mut command = tokio::process::Command::new(kustomize(scratch.path()).await?);
     // kustomize would take some relative paths for flags or for repositories.

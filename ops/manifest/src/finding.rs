@@ -14,6 +14,13 @@ pub struct Finding {
     pub message: String,
 }
 
+impl Finding {
+    /// A finding about a line that belongs to no object.
+    pub(crate) fn at(file: &str, line: usize, message: String) -> Self {
+        Self { file: file.into(), line, message, ..Default::default() }
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [&self.object, &self.field].into_iter().filter(|part| !part.is_empty());
@@ -22,7 +29,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// More than this many findings have one cause, and would scroll it away.
+/// More findings than this usually have one cause, and would scroll the first of them off the screen.
 const SHOWN: usize = 100;
 
 /// One error that lists all of `findings`, in the order of their files.
@@ -30,11 +37,10 @@ pub fn refuse(findings: &[Finding], consequence: &str) -> anyhow::Result<()> {
     let mut findings: Vec<_> = findings.iter().collect();
     findings.sort();
     findings.dedup();
-    let mut text = match findings.len() {
-        0 => return Ok(()),
-        1 => format!("1 problem; {consequence}"),
-        count => format!("{count} problems; {consequence}"),
-    };
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let mut text = format!("{}; {consequence}", text::count(findings.len(), "problem"));
     text.extend(findings.iter().take(SHOWN).map(|finding| format!("\n  {finding}")));
     if findings.len() > SHOWN {
         text += &format!("\n  and {} more", findings.len() - SHOWN);

@@ -1,4 +1,4 @@
-//! The kinds that can be checked without a cluster: ours, and the built-in ones that manifests bring along.
+//! The kinds that can be checked without a cluster: ours, and the built-in ones that manifests often include.
 
 use std::sync::LazyLock;
 
@@ -69,8 +69,8 @@ impl Kinds {
         self.known.iter().find(|kind| (&kind.resource.api.group, &kind.resource.api.kind) == (&gvk.group, &gvk.kind))
     }
 
-    /// Settles which of the object's values are text, and reports nothing. Another version's schema serves for that.
-    pub fn settle(&self, object: &mut Object) {
+    /// Decides which of the object's values are text, and reports nothing. Another version's schema serves for that.
+    pub fn resolve_types(&self, object: &mut Object) {
         let schema = self.find(&object.gvk()).map_or(&self.other, |kind| &kind.schema);
         schema::check(&mut object.node, schema, true);
     }
@@ -95,7 +95,9 @@ impl Kinds {
 
 fn wrong_version(object: &Object, served: &ApiResource) -> String {
     let advice = match rudderpost_convert::new_api_version(object.api_version(), object.kind()) {
-        Some(new) if new == served.api_version => ". Its fields differ; `rudderpost convert FILE` rewrites them",
+        Some(new) if new == served.api_version => {
+            ". The versions have different fields, so run `rudderpost convert FILE`"
+        }
         _ => "",
     };
     format!("{} is not served; use {}{advice}", object.api_version(), served.api_version)
@@ -111,7 +113,7 @@ pub fn unknown<'a>(object: &Object, served: impl Iterator<Item = &'a ApiResource
     }
     let advice = match closest(object.kind(), served.iter().map(|api| api.kind.as_str())) {
         Some(kind) => format!("did you mean {kind}?"),
-        None => "if it belongs to another provider, install that in the management cluster first".to_owned(),
+        None => "if it belongs to another provider, install that provider in the management cluster first".to_owned(),
     };
     object.finding(&Path::parse("kind"), format!("unknown kind in {}; {advice}", object.api_version()))
 }

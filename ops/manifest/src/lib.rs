@@ -33,7 +33,7 @@ use rudderpost_ops_providers::{Provider, is_host_kind};
 pub use self::files::Locations;
 use self::finding::Finding;
 use self::kinds::Kinds;
-use self::object::Object;
+use self::object::{Key, Object};
 use self::references::CORE_GROUP;
 pub use self::server::{Outcome, wishes};
 
@@ -44,7 +44,7 @@ pub const NOTHING_APPLIED: &str = "nothing was applied";
 
 pub struct Manifest {
     pub objects: Vec<Object>,
-    /// What is worth saying but stops nothing.
+    /// Warnings, which do not stop the apply.
     pub notes: Vec<Finding>,
     findings: Vec<Finding>,
     /// A document could not be parsed, so what seems to be missing may be in it.
@@ -52,7 +52,7 @@ pub struct Manifest {
     /// The namespace of `-n`.
     namespace: Option<String>,
     /// The providers in the files that the local management cluster does not run yet, and that `up` would turn on.
-    pub dormant: BTreeSet<Provider>,
+    pub disabled_providers: BTreeSet<Provider>,
 }
 
 impl Manifest {
@@ -62,15 +62,18 @@ impl Manifest {
 
     /// Makes every check that needs no cluster. [`Self::verdict`] tells the outcome.
     pub fn parse(inputs: &[Input], namespace: Option<&str>, lookup: Lookup) -> Result<Self> {
-        let variables::Read { mut objects, mut findings, mut notes, incomplete } = variables::read(inputs, lookup);
+        let variables::Parsed { mut objects, mut findings, mut notes, incomplete } = variables::read(inputs, lookup);
         if objects.is_empty() && findings.is_empty() {
             let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
             bail!("there are no objects in {}", names.join(", "));
         }
         if objects.len() > MAX_OBJECTS {
-            bail!("{} objects are more than the limit of {MAX_OBJECTS}; apply them in parts", objects.len());
+            bail!(
+                "the files have {} objects, more than the limit of {MAX_OBJECTS}; apply them in parts",
+                objects.len()
+            );
         }
-        notes.extend(export::drop_history(&mut objects));
+        notes.extend(export::drop_exported_state(&mut objects));
         for object in &mut objects {
             let (mut found, warnings) = object.duplicate_keys();
             notes.extend(warnings.into_iter().chain(object.dropped_tags()));
@@ -82,26 +85,22 @@ impl Manifest {
             object.faulty |= !found.is_empty();
             findings.extend(found);
         }
-        Ok(Self {
-            objects,
-            notes,
-            findings,
-            incomplete,
-            namespace: namespace.map(str::to_owned),
-            dormant: BTreeSet::new(),
-        })
+        let namespace = namespace.map(str::to_owned);
+        Ok(Self { objects, notes, findings, incomplete, namespace, disabled_providers: BTreeSet::new() })
     }
 
     /// Whether the API server does not serve the kind yet, so that it can neither check nor hold such an object.
     pub fn is_dormant(&self, object: &Object) -> bool {
         object.awaits_definition
-            || Provider::of_kind(&object.gvk().group, object.kind()).is_some_and(|part| self.dormant.contains(&part))
+            || Provider::of_kind(&object.gvk().group, object.kind())
+                .is_some_and(|provider| self.disabled_providers.contains(&provider))
     }
 
     pub fn has_findings(&self) -> bool {
         !self.findings.is_empty()
     }
 
+    /// Fails with all findings, if there are any.
     pub fn verdict(&self, consequence: &str) -> Result<()> {
         finding::refuse(&self.findings, consequence)
     }
@@ -126,29 +125,30 @@ impl Manifest {
     }
 
     /// The namespace of objects that name none.
-    pub fn default_namespace<'a>(&'a self, of_context: &'a str) -> &'a str {
-        self.namespace.as_deref().unwrap_or(of_context)
+    pub fn default_namespace<'a>(&'a self, context_namespace: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(context_namespace)
+    }
+
+    fn key_of(&self, object: &Object, context_namespace: &str) -> Key {
+        object.key(self.default_namespace(context_namespace))
     }
 
     /// The namespace and name of each Cluster in the files.
-    pub fn clusters(&self, of_context: &str) -> BTreeSet<(String, String)> {
-        self.names_of(CORE_GROUP, "Cluster", of_context)
+    pub fn clusters(&self, context_namespace: &str) -> BTreeSet<(String, String)> {
+        self.names_of(CORE_GROUP, "Cluster", context_namespace)
     }
 
-    /// Likewise for any kind.
-    pub fn names_of(&self, group: &str, kind: &str, of_context: &str) -> BTreeSet<(String, String)> {
-        let found = self.objects.iter().filter(|object| object.is(group, kind));
-        found
-            .map(|object| object.key(self.default_namespace(of_context)))
-            .map(|key| (key.namespace, key.name))
-            .collect()
+    /// The namespace and name of each object of a kind.
+    pub fn names_of(&self, group: &str, kind: &str, context_namespace: &str) -> BTreeSet<(String, String)> {
+        let keys = self.objects.iter().filter(|it| it.is(group, kind)).map(|it| self.key_of(it, context_namespace));
+        keys.map(|key| (key.namespace, key.name)).collect()
     }
 
     /// The Clusters in the files, and those that other objects in the files belong to.
-    pub fn affected_clusters(&self, of_context: &str) -> BTreeSet<(String, String)> {
-        let mut clusters = self.clusters(of_context);
+    pub fn affected_clusters(&self, context_namespace: &str) -> BTreeSet<(String, String)> {
+        let mut clusters = self.clusters(context_namespace);
         for object in self.objects.iter().filter(|object| object.gvk().group == CORE_GROUP) {
-            let namespace = object.key(self.default_namespace(of_context)).namespace;
+            let namespace = self.key_of(object, context_namespace).namespace;
             clusters.extend(object.node.text_at(&["spec", "clusterName"]).map(|name| (namespace, name.to_owned())));
         }
         clusters

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use rudderpost_manifest::{Content, Path};
+use rudderpost_manifest::Path;
 
 use super::finding::{Finding, closest, suggestion};
 use super::kinds::Kinds;
@@ -38,8 +38,8 @@ impl Manifest {
     }
 
     /// Of an object that is given more than once, keeps the last, which is where kubectl ends up too.
-    pub(super) fn drop_repeated_objects(&mut self, of_context: &str) {
-        let namespace = self.default_namespace(of_context).to_owned();
+    pub(super) fn drop_repeated_objects(&mut self, context_namespace: &str) {
+        let namespace = self.default_namespace(context_namespace).to_owned();
         let last: HashMap<Key, (usize, String)> = (self.objects.iter().enumerate())
             .map(|(index, it)| (it.key(&namespace), (index, format!("{}:{}", it.file, it.node.line))))
             .collect();
@@ -54,11 +54,11 @@ impl Manifest {
     }
 
     /// Everything that an object refers to, its namespace included.
-    pub(super) fn references(&self, of_context: &str) -> Vec<(&Object, Reference)> {
+    pub(super) fn references(&self, context_namespace: &str) -> Vec<(&Object, Reference)> {
         let mut all = Vec::new();
         // An object of another version has other fields.
         for object in self.objects.iter().filter(|object| object.resource.is_some()) {
-            let namespace = object.key(self.default_namespace(of_context)).namespace;
+            let namespace = self.key_of(object, context_namespace).namespace;
             all.extend(references::of(object, &namespace).into_iter().map(|reference| (object, reference)));
             if !namespace.is_empty() && !namespace.contains("${") {
                 let path = Path::parse("metadata.namespace");
@@ -68,11 +68,11 @@ impl Manifest {
         all
     }
 
-    pub(super) fn check_links(&mut self, of_context: &str, existing: &Existing) {
+    pub(super) fn check_links(&mut self, context_namespace: &str, existing: &Existing) {
         let mut findings = Vec::new();
         let mut defined: HashMap<Key, &Object> = HashMap::new();
         for object in self.objects.iter().filter(|object| !object.name().is_empty()) {
-            let key = object.key(self.default_namespace(of_context));
+            let key = self.key_of(object, context_namespace);
             if let Some(wanted) =
                 self.namespace.as_ref().filter(|wanted| !key.namespace.is_empty() && **wanted != key.namespace)
             {
@@ -82,14 +82,14 @@ impl Manifest {
             defined.insert(key, object);
         }
         let mut missing_namespaces = BTreeSet::new();
-        for (object, reference) in self.references(of_context) {
+        for (object, reference) in self.references(context_namespace) {
             let target = &reference.target;
             if defined.contains_key(target) || existing.contains_key(target) {
                 findings.extend(missing_entry(object, &reference, defined.get(target).copied(), existing));
             } else if !self.may_be_misread(target)
                 && (target.kind != "Namespace" || missing_namespaces.insert(target.name.clone()))
             {
-                findings.push(dangling(object, &reference, &defined));
+                findings.push(missing_target(object, &reference, &defined));
             }
         }
         self.findings.extend(findings);
@@ -114,17 +114,14 @@ fn missing_entry(
     existing: &Existing,
 ) -> Option<Finding> {
     let entry = reference.entry.as_ref()?;
-    let has = |field: &str| match defined.and_then(|secret| secret.node.get(field)).map(|node| &node.content) {
-        Some(Content::Map(entries)) => entries.iter().any(|(key, _)| key == entry),
-        _ => false,
-    };
+    let has = |field| defined.and_then(|secret| secret.node.get(field)?.get(entry)).is_some();
     let present =
         has("data") || has("stringData") || existing.get(&reference.target).is_some_and(|keys| keys.contains(entry));
     (!present)
         .then(|| object.finding(&reference.path, format!("Secret {} has no key {entry:?}", reference.target.name)))
 }
 
-fn dangling(object: &Object, reference: &Reference, defined: &HashMap<Key, &Object>) -> Finding {
+fn missing_target(object: &Object, reference: &Reference, defined: &HashMap<Key, &Object>) -> Finding {
     let Key { group, kind, name, namespace } = &reference.target;
     if kind == "Namespace" {
         let message =
@@ -143,7 +140,10 @@ fn dangling(object: &Object, reference: &Reference, defined: &HashMap<Key, &Obje
         (Some(other), _) if other.group != *group => (beside("apiGroup"), format!("; did you mean {}?", other.group)),
         (Some(other), _) => (
             reference.path.clone(),
-            format!("; the one in the files is in namespace {}, and references never leave their own", other.namespace),
+            format!(
+                "; the one in the files is in namespace {}, and references cannot cross namespaces",
+                other.namespace
+            ),
         ),
         (None, Some(other)) if reference.path.keys().ends_with(&["name"]) => {
             (beside("kind"), format!("; did you mean {other}?"))

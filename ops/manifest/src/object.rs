@@ -14,7 +14,7 @@ pub struct Object {
     pub node: Node,
     /// Where the API serves it, once its kind is known.
     pub resource: Option<Resource>,
-    /// It has a finding of its own, so the server would only repeat that in worse words.
+    /// It has a finding of its own, which the API server would only repeat less clearly.
     pub faulty: bool,
     /// The API server can check it only once a CRD from the same files is applied.
     pub awaits_definition: bool,

@@ -5,9 +5,9 @@ use base64::Engine;
 use rudderpost_manifest::{Content, Node, Path, Style, resolve};
 use serde_json::Value;
 
-use super::finding::suggestion;
+use super::finding::{closest, suggestion};
 
-/// Checks `node`, and settles the type of each scalar that could be read in two ways.
+/// Checks `node`, and decides the type of each scalar that could be read in two ways.
 pub fn check(node: &mut Node, schema: &Value, secret: bool) -> Vec<(Path, String)> {
     let mut checker = Checker { secret, problems: Vec::new() };
     checker.node(node, schema, &Path::default());
@@ -23,7 +23,7 @@ struct Checker {
 impl Checker {
     fn node(&mut self, node: &mut Node, schema: &Value, path: &Path) {
         let Some(wanted) = schema["type"].as_str() else { return };
-        settle(node, wanted, path);
+        resolve_type(node, wanted, path);
         match (&mut node.content, wanted) {
             (Content::Map(entries), "object") => self.map(entries, schema, path),
             (Content::List(items), "array") => {
@@ -38,18 +38,15 @@ impl Checker {
                 self.problems.extend(problem.map(|problem| (path.clone(), problem)));
             }
             (Content::Map(_), "string") => {
-                self.problems.push((
-                    path.clone(),
-                    "must be text, not a mapping; put text that contains \": \" in quotes".into(),
-                ));
+                self.report(path, "must be text, not a mapping; put text that contains \": \" in quotes");
             }
-            (Content::Map(_), _) => {
-                self.problems.push((path.clone(), format!("must be {}, not a mapping", name(wanted))))
-            }
-            (Content::List(_), _) => {
-                self.problems.push((path.clone(), format!("must be {}, not a list", name(wanted))))
-            }
+            (Content::Map(_), _) => self.report(path, format!("must be {}, not a mapping", type_name(wanted))),
+            (Content::List(_), _) => self.report(path, format!("must be {}, not a list", type_name(wanted))),
         }
+    }
+
+    fn report(&mut self, path: &Path, problem: impl Into<String>) {
+        self.problems.push((path.clone(), problem.into()));
     }
 
     fn map(&mut self, entries: &mut Vec<(String, Node)>, schema: &Value, path: &Path) {
@@ -58,7 +55,7 @@ impl Checker {
         let open = schema["x-kubernetes-preserve-unknown-fields"] == true || schema.get("properties").is_none();
         // `labels:` with nothing after it is the same as no `labels`.
         entries.retain(|(key, node)| !(node.is_null() && schema["properties"].get(key).is_some()));
-        let mut hints = String::new();
+        let mut misspelt = Vec::new();
         for (key, node) in entries.iter_mut() {
             let path = path.key(key);
             if let Some(field) = schema["properties"].get(&*key) {
@@ -71,15 +68,14 @@ impl Checker {
             } else if !open {
                 let hint = Some(suggestion(key, known())).filter(|hint| !hint.is_empty());
                 let hint = hint.or_else(|| misplaced(key, schema)).unwrap_or_default();
-                hints += &hint;
-                self.problems.push((path, format!("unknown field{hint}")));
+                misspelt.extend(closest(key, known()));
+                self.report(&path, format!("unknown field{hint}"));
             }
         }
         for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            let misspelt = hints.contains(&format!("mean {key}?"));
             let defaulted = schema["properties"][key].get("default").is_some();
-            if !misspelt && !defaulted && entries.iter().all(|(present, _)| present != key) {
-                self.problems.push((path.key(key), "is required".into()));
+            if !misspelt.contains(&key) && !defaulted && entries.iter().all(|(present, _)| present != key) {
+                self.report(&path.key(key), "is required");
             }
         }
     }
@@ -102,19 +98,19 @@ impl Checker {
             }
             (Value::Bool(_), "boolean") | (Value::Number(_), "number") => None,
             (Value::Number(number), "integer") if !number.is_f64() => None,
-            (Value::Null, _) => Some(format!("must be {}, but is empty", name(wanted))),
+            (Value::Null, _) => Some(format!("must be {}, but is empty", type_name(wanted))),
             (Value::Bool(_) | Value::Number(_), "string") => {
                 Some(format!("must be text; put the value{shown} in quotes"))
             }
             (Value::String(text), _) if type_of(&resolve(text, Style::Plain)) == Some(wanted) => {
-                Some(format!("must be {}; remove the quotes around the value{shown}", name(wanted)))
+                Some(format!("must be {}; remove the quotes around the value{shown}", type_name(wanted)))
             }
-            _ => Some(format!("must be {}, not the value{shown}", name(wanted))),
+            _ => Some(format!("must be {}, not the value{shown}", type_name(wanted))),
         }
     }
 }
 
-fn settle(node: &mut Node, wanted: &str, path: &Path) {
+fn resolve_type(node: &mut Node, wanted: &str, path: &Path) {
     let is_null = node.is_null();
     let Content::Scalar(text, style) = &mut node.content else { return };
     match (*style, wanted) {
@@ -146,7 +142,7 @@ fn type_of(value: &Value) -> Option<&'static str> {
     }
 }
 
-fn name(wanted: &str) -> &str {
+fn type_name(wanted: &str) -> &str {
     match wanted {
         "object" => "a mapping",
         "array" => "a list",

@@ -68,7 +68,10 @@ async fn send(
 }
 
 async fn served_kinds(client: &Client) -> Result<Vec<Resource>> {
-    let discovery = Discovery::new(client.clone()).run_aggregated().await.context("cannot list the served kinds")?;
+    let discovery = Discovery::new(client.clone())
+        .run_aggregated()
+        .await
+        .context("cannot list the API resources of the management cluster")?;
     let resources = discovery.groups().flat_map(|group| {
         let mut versions: Vec<_> = group.versions().collect();
         versions.sort_by_key(|version| *version != group.preferred_version_or_latest());
@@ -92,7 +95,7 @@ impl Manifest {
                     (object.resource, object.awaits_definition) = (Some(resource), true);
                 }
                 None if object.resource.is_some() && optional.is_some() && target.is_local() => {
-                    self.dormant.extend(optional);
+                    self.disabled_providers.extend(optional);
                 }
                 None if object.resource.is_some() => {
                     return self.verdict(NOTHING_APPLIED).and(Err(target.lacks_crds()));
@@ -156,7 +159,7 @@ impl Manifest {
 
     async fn dry_run(&self, client: &Client, object: &Object, existing: &Existing) -> Result<Vec<Finding>> {
         let Some(resource) = &object.resource else { return Ok(Vec::new()) };
-        let key = object.key(self.default_namespace(client.default_namespace()));
+        let key = self.key_of(object, client.default_namespace());
         if !fits_in_url(&key.name) {
             return Ok(vec![
                 object.finding(&Path::parse("metadata.name"), "may hold only lower-case letters, digits, - and ."),
@@ -180,11 +183,12 @@ impl Manifest {
         };
         match result {
             Ok(applied) if applied.metadata.deletion_timestamp.is_some() => Ok(vec![
-                object.finding(&Path::default(), "is being deleted; wait until it is gone, then run this again"),
+                object
+                    .finding(&Path::default(), "is being deleted; wait until it is gone, then run this command again"),
             ]),
             Ok(_) => Ok(Vec::new()),
             Err(Error::Api(status)) if status.is_already_exists() => Ok(Vec::new()),
-            Err(Error::Api(status)) => Ok(refusal(object, &status)),
+            Err(Error::Api(status)) => Ok(rejection_findings(object, &status)),
             Err(error) => Err(error).with_context(|| format!("cannot check {object}")),
         }
     }
@@ -192,24 +196,24 @@ impl Manifest {
     /// Applies each object after those that it refers to, and tells `report` what became of it.
     pub async fn apply(&self, client: &Client, report: impl Fn(&Object, Outcome)) -> Result<()> {
         let mut objects: Vec<_> = self.objects.iter().collect();
-        objects.sort_by_key(|object| rank(object));
+        objects.sort_by_key(|object| apply_order(object));
         let mut unserved: Vec<_> = objects.iter().copied().filter(|object| object.is_crd()).collect();
         for object in objects {
             for crd in unserved.extract_if(.., |_| object.awaits_definition) {
                 definitions::wait_until_served(client, crd).await?;
             }
             let resource = object.resource.as_ref().with_context(|| format!("{object} has not been checked"))?;
-            let key = object.key(self.default_namespace(client.default_namespace()));
+            let key = self.key_of(object, client.default_namespace());
             let api = api(client, resource, &key.namespace);
             let applied = send(&api, object, &key, false).map_ok(|(before, after)| match before {
                 None => Outcome::Created,
                 Some(before) if wishes(&before) == wishes(&after) => Outcome::Unchanged,
                 Some(_) => Outcome::Configured,
             });
-            let unfinished = "the objects before it are applied, and running this again carries on";
+            let unfinished = "the earlier objects are applied, and the same command applies the rest";
             match applied.await {
                 Ok(outcome) => report(object, outcome),
-                Err(Error::Api(status)) => super::finding::refuse(&refusal(object, &status), unfinished)?,
+                Err(Error::Api(status)) => super::finding::refuse(&rejection_findings(object, &status), unfinished)?,
                 Err(error) => return Err(error).with_context(|| format!("cannot apply {object} ({unfinished})")),
             }
         }
@@ -220,7 +224,7 @@ impl Manifest {
 impl Object {
     /// The object as it is, and as an apply would leave it. Neither exists while its namespace does not.
     pub async fn preview(&self, client: &Client, key: &Key) -> Result<[Option<DynamicObject>; 2]> {
-        let api = api(client, self.resource.as_ref().context("it has not been checked")?, &key.namespace);
+        let api = api(client, self.resource.as_ref().context("the object has not been checked")?, &key.namespace);
         match send(&api, self, key, true).await {
             Ok((before, after)) => Ok([before, Some(after)]),
             Err(Error::Api(status)) if status.is_not_found() => Ok([None, None]),
@@ -229,7 +233,8 @@ impl Object {
     }
 }
 
-/// An object without what controllers change while it is being applied, and without kubectl's copy of its source.
+/// The desired state: an object without what controllers change while it is being applied, and without
+/// kubectl's copy of its source.
 pub fn wishes(object: &DynamicObject) -> Value {
     let mut annotations = object.metadata.annotations.clone().unwrap_or_default();
     annotations.remove(LAST_APPLIED);
@@ -250,7 +255,7 @@ fn body(object: &Object, key: &Key) -> Value {
     body
 }
 
-fn rank(object: &Object) -> u8 {
+fn apply_order(object: &Object) -> u8 {
     match object.gvk().group.as_str() {
         _ if object.is_crd() || object.is("", "Namespace") => 0,
         group if !group.ends_with(CORE_GROUP) => 1,
@@ -262,10 +267,10 @@ fn rank(object: &Object) -> u8 {
 }
 
 /// The server's refusal as findings. Its messages quote values, so a Secret's are not passed on.
-fn refusal(object: &Object, status: &Status) -> Vec<Finding> {
+fn rejection_findings(object: &Object, status: &Status) -> Vec<Finding> {
     let causes = status.details.as_ref().map_or(&[][..], |details| &details.causes);
     let shown = |message: &str, quotes_nothing: bool| match object.is_secret() && !quotes_nothing {
-        true => "the API server refuses this; its reason is withheld, as it may quote the Secret".to_owned(),
+        true => "the API server rejects this; its reason is withheld, because it may quote the Secret".to_owned(),
         false => message.to_owned(),
     };
     if causes.is_empty() {

@@ -35,7 +35,7 @@ fn is_verbatim(path: &Path, text: &str) -> bool {
 }
 
 #[derive(Default)]
-pub struct Read {
+pub struct Parsed {
     pub objects: Vec<Object>,
     pub findings: Vec<Finding>,
     pub notes: Vec<Finding>,
@@ -44,35 +44,35 @@ pub struct Read {
 }
 
 /// A variable that is left as it is written: its name, the index of its object, and its field.
-type Left = (String, usize, Path);
+type Unfilled = (String, usize, Path);
 
-pub fn read(inputs: &[Input], lookup: Lookup) -> Read {
-    let (mut read, mut left, mut filled_names) = (Read::default(), Vec::new(), BTreeSet::new());
+pub fn read(inputs: &[Input], lookup: Lookup) -> Parsed {
+    let (mut parsed, mut left, mut filled_names) = (Parsed::default(), Vec::new(), BTreeSet::new());
     for input in inputs {
-        filled_names.extend(read.add(input, lookup, &mut left));
+        filled_names.extend(parsed.add(input, lookup, &mut left));
     }
     let mut noted = BTreeSet::new();
     for (name, index, path) in left {
-        let object = &read.objects[index];
+        let object = &parsed.objects[index];
         if filled_names.contains(&name) {
             let message = format!(
-                "${{{name}}} is filled in elsewhere, but scripts and file contents are left as written. Fill the \
-                 whole template with `rudderpost generate yaml --from`, or write ${name} for the host's shell"
+                "${{{name}}} is filled in elsewhere in the files, but not in scripts or file contents. To fill it here \
+                 too, use `rudderpost generate yaml --from FILE`. To leave it to the host's shell, write ${name}"
             );
-            read.findings.push(object.finding(&path, message));
+            parsed.findings.push(object.finding(&path, message));
         } else if !object.is_secret() && noted.insert(name.clone()) {
-            read.notes.push(object.finding(&path, format!("${{{name}}} is left as written")));
+            parsed.notes.push(object.finding(&path, format!("${{{name}}} is left as written")));
         }
     }
-    read
+    parsed
 }
 
-impl Read {
+impl Parsed {
     /// Returns the names of the variables that it has filled.
-    fn add(&mut self, input: &Input, lookup: Lookup, left: &mut Vec<Left>) -> BTreeSet<String> {
+    fn add(&mut self, input: &Input, lookup: Lookup, left: &mut Vec<Unfilled>) -> BTreeSet<String> {
         let rules = Rules::Manifest(Exemption { object: &is_literal, field: &is_verbatim });
         let (filled, file) = (variables::fill(&input.text, rules, lookup), Arc::from(input.name.as_str()));
-        let at = |line, message| Finding { file: input.name.clone(), line, message, ..Default::default() };
+        let at = |line, message| Finding::at(&input.name, line, message);
         let mut places = HashMap::new();
         for document in filled.documents() {
             let nodes = document.map(Node::into_objects).unwrap_or_else(|error| {
@@ -94,9 +94,9 @@ impl Read {
                 self.objects.push(Object::new(&file, node));
             }
         }
-        let finding = |remark: &Diagnostic| match places.get(&remark.variable) {
-            Some((index, path)) => self.objects[*index].finding(path, &remark.message),
-            None => at(remark.line, remark.message.clone()),
+        let finding = |diagnostic: &Diagnostic| match places.get(&diagnostic.variable) {
+            Some((index, path)) => self.objects[*index].finding(path, &diagnostic.message),
+            None => at(diagnostic.line, diagnostic.message.clone()),
         };
         self.notes.extend(filled.warnings.iter().map(finding));
         self.findings.extend(filled.problems.iter().map(finding));
@@ -108,7 +108,7 @@ impl Read {
 }
 
 /// Whether [`read`] would change or refuse any part of `node`.
-pub fn would_touch(node: &mut Node) -> bool {
+pub fn has_variable_syntax(node: &mut Node) -> bool {
     let mut found = false;
     node.walk(&mut |_, node| found |= node.texts().iter().any(|text| text.contains("${")));
     found

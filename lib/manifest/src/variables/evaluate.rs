@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
         Self { lookup, defaults, place: (1, 0), problems, warnings, names, missing, bytes: 0 }
     }
 
-    fn remark(&self, message: String) -> Diagnostic {
+    fn diagnostic(&self, message: String) -> Diagnostic {
         Diagnostic { line: self.place.0, variable: self.place.1, message }
     }
 
@@ -112,7 +112,7 @@ impl<'a> Evaluator<'a> {
         let (name, value) = (function.name, self.value(function.name));
         if function.is_default() {
             let message = format!("as in clusterctl, ${{{name}{}…}} only gives a default", function.operator);
-            self.warnings.push(self.remark(message));
+            self.warnings.push(self.diagnostic(message));
             return match value.filter(|value| !value.is_empty()) {
                 Some(value) => self.counted(value.len(), || vec![Segment::Value(value)]),
                 None => self.inner(&function.arguments.concat()),
@@ -135,14 +135,14 @@ impl<'a> Evaluator<'a> {
             return make();
         }
         let message = format!("the variables' values exceed the limit of {} MiB in all", MAX_FILLED_BYTES >> 20);
-        self.problems.push(self.remark(message));
+        self.problems.push(self.diagnostic(message));
         Vec::new()
     }
 
     fn refuse(&mut self, written: &str, cause: &str) -> Vec<Segment> {
         let shown = &written[..written.floor_char_boundary(60)];
         let cut = if shown.len() < written.len() { "…" } else { "" };
-        self.problems.push(self.remark(format!("{shown}{cut} {cause}")));
+        self.problems.push(self.diagnostic(format!("{shown}{cut} {cause}")));
         Vec::new()
     }
 
@@ -150,14 +150,14 @@ impl<'a> Evaluator<'a> {
     fn unset(&mut self, name: &str, is_optional: bool) -> Option<String> {
         let message = match &self.defaults {
             Some(defaults) if is_optional || defaults.get(name).is_some_and(Option::is_some) => {
-                self.warnings.push(self.remark(format!("{name} is not set, and counts as empty")));
+                self.warnings.push(self.diagnostic(format!("{name} is not set, and counts as empty")));
                 return Some(String::new());
             }
             Some(_) if !self.missing.insert(name.to_owned()) => return None,
             Some(_) => format!("${{{name}}} is not set; export {name}, or write $${{{name}}} to keep it as text"),
             None => format!("${{{name}}} is not set; export {name}, or write the value here"),
         };
-        self.problems.push(self.remark(message));
+        self.problems.push(self.diagnostic(message));
         None
     }
 }

@@ -1,17 +1,19 @@
 //! `up --self-hosted`: the new cluster gets a manager, and then its own objects.
 
-mod trial;
+mod probe;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use kube::config::Kubeconfig;
 use rudderpost_api::annotations::PROTECTED;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::secrets::{Purpose, VALUE_KEY};
 use rudderpost_artifacts::{ImageArchive, Reference};
+use rudderpost_ops_install::Settings;
+use rudderpost_ops_install::init::install_manager;
 use rudderpost_ops_management::{ArtifactChoice, Fallback, Invocation, Source, Target, files};
 use rudderpost_ops_manifest::Manifest;
 use rudderpost_ops_providers::host_pools;
@@ -19,7 +21,7 @@ use rudderpost_ops_transfer::{Destination, Side, depart};
 use rudderpost_runtime::secret_value;
 use serde_json::json;
 
-pub use self::trial::{IMAGE_NOT_SUPPLIED, source_supplies_image};
+pub use self::probe::{IMAGE_NOT_SUPPLIED, source_supplies_image};
 
 pub struct Request {
     pub image: Option<Reference>,
@@ -31,7 +33,7 @@ pub struct Request {
 pub struct SelfHosted {
     pub namespace: String,
     pub name: String,
-    /// The only way in from now on.
+    /// The only credentials for the cluster outside the cluster itself.
     pub kubeconfig: PathBuf,
     pub moved: rudderpost_ops_transfer::Moved,
 }
@@ -71,7 +73,7 @@ pub(crate) fn prepare(
     let authority = artifacts.split('/').nth(2).unwrap_or_default();
     ensure!(
         !authority.contains('@'),
-        "the manager's artifact URL would show its password in every Pod; leave that out"
+        "the manager's artifact URL has a user name or password, which its Pods would show; use a URL without them"
     );
     ArtifactChoice(Some(artifacts.clone())).source()?;
     let kubeconfig =
@@ -95,23 +97,17 @@ impl Handover {
                     pool.load_image(&origin.client, namespace, name, archive).await?;
                 }
             }
-            trial::on_every_node(&own, &self.image, self.artifacts.as_deref(), self.archive.is_some()).await?;
+            probe::on_every_node(&own, &self.image, self.artifacts.as_deref(), self.archive.is_some()).await?;
             // On the hosts' network it needs no CNI, and reaches the hosts as they reach each other.
             let (image, artifacts) = (self.image.clone(), self.artifacts.clone());
-            rudderpost_ops_install::init::install_manager(
-                &own,
-                rudderpost_ops_install::Settings { image, artifacts, host_network: true, ..Default::default() },
-            )
-            .await
+            install_manager(&own, Settings { image, artifacts, host_network: true, ..Default::default() }).await
         };
         prepare
             .await
             .with_context(|| format!("Cluster {name} is up and still managed from here, but cannot manage itself"))?;
         // Deleting it would take away the manager that has to finish the deletion.
         let protect = Patch::Merge(json!({"metadata": {"annotations": {PROTECTED: "it manages itself"}}}));
-        Api::<Cluster>::namespaced(origin.client.clone(), namespace)
-            .patch(name, &PatchParams::default(), &protect)
-            .await?;
+        origin.api::<Cluster>(namespace).patch(name, &PatchParams::default(), &protect).await?;
         self.finish(origin, namespace, name).await
     }
 
@@ -150,7 +146,10 @@ impl Handover {
         if files::read_if_any(&self.kubeconfig)?
             .is_some_and(|old| !old.is_empty() && clusters(&old) != clusters(content))
         {
-            bail!("{} holds something else; remove it, or pass --write-kubeconfig", self.kubeconfig.display());
+            bail!(
+                "{} exists, and is not a kubeconfig of Cluster {name}; remove it, or choose another file with --write-kubeconfig",
+                self.kubeconfig.display()
+            );
         }
         files::write_private(&self.kubeconfig, content)
     }

@@ -1,10 +1,7 @@
 //! Applies a manifest that has passed its checks.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result};
-use kube::Client;
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use rudderpost_addons::api::{Addon, REFRESH};
 use rudderpost_api::group;
 use rudderpost_ops_management::{Invocation, Target};
@@ -26,17 +23,11 @@ pub async fn objects(invocation: &Invocation, target: &Target, manifest: &Manife
         target.ui.note(format_args!("{object} {outcome}"));
     });
     applied.await?;
-    refresh(&target.client, &addons).await
-}
-
-/// Without this, an Addon could still be Ready with the commit or ConfigMap from before.
-async fn refresh(client: &Client, addons: &BTreeSet<(String, String)>) -> Result<()> {
+    // Without a refresh, an Addon could still be Ready with its previous commit or ConfigMap.
     let patch = Patch::Merge(json!({"metadata": {"annotations": {REFRESH: jiff::Timestamp::now()}}}));
-    for (namespace, name) in addons {
-        let api = Api::<Addon>::namespaced(client.clone(), namespace);
-        api.patch_metadata(name, &PatchParams::default(), &patch)
-            .await
-            .with_context(|| format!("cannot annotate Addon {name}"))?;
+    for (namespace, name) in &addons {
+        let patched = target.api::<Addon>(namespace).patch_metadata(name, &PatchParams::default(), &patch).await;
+        patched.with_context(|| format!("cannot annotate Addon {name}"))?;
     }
     Ok(())
 }

@@ -11,8 +11,7 @@ use rudderpost_ops_providers::{Provider, is_host_kind};
 /// Connects to the management cluster, and starts the local one unless the manifest is going to be refused.
 pub async fn start_management(invocation: &Invocation, manifest: &mut Manifest) -> Result<Target> {
     if invocation.is_new_local()? {
-        manifest.check_against_new_cluster();
-        manifest.verdict(NOTHING_APPLIED)?;
+        against_new_cluster(manifest, NOTHING_APPLIED)?;
     }
     if manifest.has_findings() {
         return connect(invocation, manifest, NOTHING_APPLIED).await;
@@ -28,22 +27,18 @@ pub async fn without_changes(
     consequence: &str,
 ) -> Result<Option<Target>> {
     let ui = &invocation.ui;
-    let target = match invocation.is_new_local()? {
-        true => None,
-        false => Some(connect(invocation, manifest, consequence).await?),
-    };
-    if let Some(target) = &target {
-        against(target, manifest, consequence).await?;
+    let target = if invocation.is_new_local()? {
+        against_new_cluster(manifest, consequence)?;
+        ui.note("There is no management cluster yet, so no API server has validated the objects.");
+        None
     } else {
-        manifest.check_against_new_cluster();
-        manifest.verdict(consequence)?;
-        ui.note("There is no management cluster yet, so the API server's own checks were not made.");
-    }
-    for provider in &manifest.dormant {
+        let target = connect(invocation, manifest, consequence).await?;
+        against(&target, manifest, consequence).await?;
+        Some(target)
+    };
+    for provider in &manifest.disabled_providers {
         let name = provider.name;
-        ui.note(format_args!(
-            "`up` would turn the provider {name} on. The API server's own checks of its objects were not made."
-        ));
+        ui.note(format_args!("`up` would enable the provider {name}. The API server has not validated its objects."));
     }
     manifest.notes.iter().for_each(|note| ui.note(format_args!("note: {note}")));
     Ok(target)
@@ -53,6 +48,11 @@ pub async fn without_changes(
 async fn connect(invocation: &Invocation, manifest: &Manifest, consequence: &str) -> Result<Target> {
     let connected = invocation.connect(Fallback::Local).await.inspect(Target::announce);
     connected.or_else(|error| manifest.verdict(consequence).and(Err(error)))
+}
+
+fn against_new_cluster(manifest: &mut Manifest, consequence: &str) -> Result<()> {
+    manifest.check_against_new_cluster();
+    manifest.verdict(consequence)
 }
 
 pub async fn against(target: &Target, manifest: &mut Manifest, consequence: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-//! A manifest's way to a running cluster. It passes each step once, and `plan` and a dry run take only the first ones.
+//! `up` takes a manifest through each of these steps once. A dry run stops after the check, and `plan` after the plan.
 //!
 //! ```text
 //! read --> check --> plan --> apply --> follow
@@ -38,9 +38,10 @@ pub enum Outcome {
 /// Also returns the management cluster, which may have been started for this.
 pub async fn up(invocation: &Invocation, request: &Request, show: Show) -> Result<(Target, Outcome)> {
     let mut manifest = read(invocation, &request.files).await?;
-    let handover = self_hosting::prepare(request.self_hosting.as_ref(), invocation, &manifest)?;
 
+    let handover = self_hosting::prepare(request.self_hosting.as_ref(), invocation, &manifest)?;
     let target = check::start_management(invocation, &mut manifest).await?;
+    // The check would refuse a Cluster that an earlier run has begun to move.
     if let Some(handover) = &handover
         && let Some(finished) = handover.finish_if_begun(&target, &manifest).await?
     {
@@ -48,10 +49,11 @@ pub async fn up(invocation: &Invocation, request: &Request, show: Show) -> Resul
     }
     check::against(&target, &mut manifest, NOTHING_APPLIED).await?;
 
-    plan::agree_to_losses(&manifest, &target).await?;
-    apply::objects(invocation, &target, &manifest).await?;
-    let ready = follow::until_ready(&target, &manifest, request.timeout, show).await?;
+    plan::confirm_losses(&target, &manifest).await?;
 
+    apply::objects(invocation, &target, &manifest).await?;
+
+    let ready = follow::until_ready(&target, &manifest, request.timeout, show).await?;
     let outcome = match handover {
         Some(handover) => Outcome::SelfHosted(handover.run(&target, &manifest).await?),
         None => ready.map_or(Outcome::Applied, Outcome::Ready),

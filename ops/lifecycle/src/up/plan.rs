@@ -1,4 +1,4 @@
-//! Asks before a manifest costs Machines or keys.
+//! Asks before a manifest deletes or replaces Machines or keys.
 
 use anyhow::Result;
 use rudderpost_ops_management::{Target, text};
@@ -6,11 +6,14 @@ use rudderpost_ops_manifest::{Manifest, NOTHING_APPLIED};
 use rudderpost_ops_plan::{Losses, render_losses};
 
 /// Shows the Machines that the files would delete or replace, and fails unless the user agrees.
-pub async fn agree_to_losses(manifest: &Manifest, target: &Target) -> Result<()> {
+pub async fn confirm_losses(target: &Target, manifest: &Manifest) -> Result<()> {
     let mut agreed = Losses::default();
     loop {
         let losses = Losses::of(manifest, target).await.unwrap_or_else(|error| {
-            let risk = format!("What the files would do to the Machines is not known: {}", text::explain(&error));
+            let risk = format!(
+                "Cannot work out whether the files would delete or replace Machines: {}",
+                text::explain(&error)
+            );
             Losses { risks: vec![risk], ..Default::default() }
         });
         for warning in losses.warnings.iter().filter(|it| !agreed.warnings.contains(it)) {

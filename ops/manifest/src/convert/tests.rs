@@ -2,8 +2,7 @@ use anyhow::Result;
 use rudderpost_ops_management::input::Input;
 use serde_json::{Value, json};
 
-use super::stream;
-use super::stream::Converted;
+use super::{Converted, convert};
 
 macro_rules! sample {
     ($name:literal) => {
@@ -16,7 +15,7 @@ const CONFIG: &str =
     "apiVersion: bootstrap.cluster.x-k8s.io/v1beta1\nkind: KubeadmConfig\nmetadata:\n  name: k\nspec:\n";
 
 fn attempt(text: &str) -> Result<Converted> {
-    stream::convert(&Input { name: "c.yaml".into(), text: text.into() })
+    convert(&Input { name: "c.yaml".into(), text: text.into() })
 }
 
 fn converted(text: &str) -> String {

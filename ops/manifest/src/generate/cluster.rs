@@ -14,6 +14,7 @@ use rudderpost_ops_management::input::Input;
 use rudderpost_ops_management::names::Address;
 use rudderpost_ops_providers::Provider;
 use rudderpost_provider::hosts::HostPool;
+use rudderpost_provider::template;
 use rudderpost_provider::template::Endpoint;
 
 use super::values::Values;
@@ -50,10 +51,10 @@ pub enum Template {
 }
 
 /// Each variable of the template, with the value that it has unless it is set.
-pub async fn variables(invocation: &Invocation, mut args: Request) -> Result<Vec<(String, Option<String>)>> {
-    let given = args.read_config()?;
-    let template = read_template(invocation, &args, &given, true).await?;
-    Ok(with_defaults(&template.text, &args.values(invocation)))
+pub async fn variables(invocation: &Invocation, mut request: Request) -> Result<Vec<(String, Option<String>)>> {
+    let config = request.read_config()?;
+    let template = read_template(invocation, &request, &config, true).await?;
+    Ok(with_defaults(&template.text, &request.values(invocation)))
 }
 
 pub(super) fn with_defaults(template: &str, from_flags: &BTreeMap<&str, String>) -> Vec<(String, Option<String>)> {
@@ -63,14 +64,14 @@ pub(super) fn with_defaults(template: &str, from_flags: &BTreeMap<&str, String>)
 
 async fn read_template(
     invocation: &Invocation,
-    args: &Request,
-    given: &Values,
+    request: &Request,
+    config: &Values,
     lists_variables: bool,
 ) -> Result<Input> {
-    match &args.template {
-        Template::At(from) => location::read(from, args.flavor.as_deref()).await,
+    match &request.template {
+        Template::At(from) => location::read(from, request.flavor.as_deref()).await,
         Template::BuiltIn(provider) => {
-            let endpoint = match (args.virtual_ip, &args.control_plane_endpoint, given.get(ENDPOINT_HOST)) {
+            let endpoint = match (request.virtual_ip, &request.control_plane_endpoint, config.get(ENDPOINT_HOST)) {
                 (Some(_), ..) => Endpoint::VirtualIp,
                 (_, Some(_), _) => Endpoint::Flag,
                 (.., Some(_)) => Endpoint::Variable,
@@ -78,11 +79,7 @@ async fn read_template(
             };
             let render =
                 provider.infrastructure().with_context(|| format!("{} has no template", provider.name))?.template;
-            let text = render(&rudderpost_provider::template::Request {
-                flavors: args.flavor.as_deref(),
-                endpoint,
-                lists_variables,
-            })?;
+            let text = render(&template::Request { flavors: request.flavor.as_deref(), endpoint, lists_variables })?;
             Ok(Input { name: format!("the {} template", provider.name), text })
         }
         Template::ConfigMap { name, namespace, key } => {
@@ -91,62 +88,64 @@ async fn read_template(
             let found = target.api::<ConfigMap>(namespace).get_opt(name).await;
             let found = found.map_err(|error| target.explain(error))?.with_context(|| {
                 format!(
-                    "there is no ConfigMap {name} in namespace {namespace}; --from-config-map-namespace names another"
+                    "there is no ConfigMap {name} in namespace {namespace}; choose the namespace with --from-config-map-namespace"
                 )
             })?;
             let key = key.as_deref().unwrap_or("template");
             let text = found.data.unwrap_or_default().remove(key);
-            let text = text
-                .with_context(|| format!("ConfigMap {name} has no key {key}; --from-config-map-key names another"))?;
+            let text = text.with_context(|| {
+                format!("ConfigMap {name} has no key {key}; choose the key with --from-config-map-key")
+            })?;
             Ok(Input { name: format!("ConfigMap {name}"), text })
         }
     }
 }
 
 /// The invocation's namespace, if it has one, is written into every object.
-pub async fn manifest(invocation: &Invocation, mut args: Request) -> Result<String> {
-    let (given, ui) = (args.read_config()?, &invocation.ui);
-    let template = read_template(invocation, &args, &given, false).await?;
-    let mut values = args.values(invocation);
-    let is_built_in = matches!(args.template, Template::BuiltIn(_));
-    if let Template::BuiltIn(provider) = args.template {
-        check_built_in(&args, &given)?;
+pub async fn manifest(invocation: &Invocation, mut request: Request) -> Result<String> {
+    let (config, ui) = (request.read_config()?, &invocation.ui);
+    let template = read_template(invocation, &request, &config, false).await?;
+    let mut values = request.values(invocation);
+    let is_built_in = matches!(request.template, Template::BuiltIn(_));
+    if let Template::BuiltIn(provider) = request.template {
+        check_built_in(&request, &config)?;
         if let Some(pool) = provider.host_pool()
             && !values.contains_key(ENDPOINT_HOST)
-            && given.get(ENDPOINT_HOST).is_none()
+            && config.get(ENDPOINT_HOST).is_none()
         {
-            if args.control_planes() > 1 {
+            if request.control_planes() > 1 {
                 bail!(
-                    "several control-plane machines need one address for all; pass --virtual-ip with a free one, or --control-plane-endpoint with your load balancer's"
+                    "several control-plane Machines need one shared endpoint; pass --virtual-ip with a free address, or \
+                     --control-plane-endpoint with your load balancer's address"
                 );
             }
-            values.insert(ENDPOINT_HOST, only_control_plane_host(invocation, pool, &args.name).await?);
+            values.insert(ENDPOINT_HOST, only_control_plane_host(invocation, pool, &request.name).await?);
             // With no load balancer between them, the API server listens on the endpoint's own port.
-            values.extend(given.get(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
-        } else if args.virtual_ip.is_some() {
-            values.extend(given.get(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
+            values.extend(config.get(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
+        } else if request.virtual_ip.is_some() {
+            values.extend(config.get(ENDPOINT_PORT).map(|port| (BIND_PORT, port)));
         }
     }
-    let lookup = |name: &str| values.get(name).cloned().or_else(|| given.get(name));
+    let lookup = |name: &str| values.get(name).cloned().or_else(|| config.get(name));
     let manifest = generate(&template, invocation.namespace.as_deref(), &lookup, ui)?;
-    if is_built_in && args.workers() == 0 {
-        ui.note("The cluster has no workers; --worker-machine-count gives it some.");
+    if is_built_in && request.workers() == 0 {
+        ui.note("The cluster has no workers; to add some, pass --worker-machine-count.");
     }
-    if let Some(port) = args.control_plane_endpoint.as_ref().and_then(|endpoint| endpoint.port)
+    if let Some(port) = request.control_plane_endpoint.as_ref().and_then(|endpoint| endpoint.port)
         && is_built_in
         && port != 6443
-        && given.get(BIND_PORT).is_none()
+        && config.get(BIND_PORT).is_none()
     {
         ui.note(format_args!(
-            "The API server listens on 6443. Unless a load balancer forwards port {port} to it, export {BIND_PORT}={port}."
+            "The API server listens on port 6443. Unless a load balancer forwards port {port} to it, export {BIND_PORT}={port}."
         ));
     }
     Ok(manifest)
 }
 
 /// Gives a flag that is not set the value of its variable in the file of `--config`.
-fn default_to<T: FromStr<Err: std::fmt::Display>>(flag: &mut Option<T>, name: &str, given: &Values) -> Result<()> {
-    if let (None, Some(text)) = (&flag, given.get(name)) {
+fn default_to<T: FromStr<Err: std::fmt::Display>>(flag: &mut Option<T>, name: &str, config: &Values) -> Result<()> {
+    if let (None, Some(text)) = (&flag, config.get(name)) {
         *flag = Some(text.parse().map_err(|cause| anyhow!("{name} is {text:?} in the file of --config: {cause}"))?);
     }
     Ok(())
@@ -154,11 +153,11 @@ fn default_to<T: FromStr<Err: std::fmt::Display>>(flag: &mut Option<T>, name: &s
 
 impl Request {
     fn read_config(&mut self) -> Result<Values> {
-        let given = Values::read(self.config.as_deref())?;
-        default_to(&mut self.kubernetes_version, "KUBERNETES_VERSION", &given)?;
-        default_to(&mut self.control_plane_machine_count, "CONTROL_PLANE_MACHINE_COUNT", &given)?;
-        default_to(&mut self.worker_machine_count, "WORKER_MACHINE_COUNT", &given)?;
-        Ok(given)
+        let config = Values::read(self.config.as_deref())?;
+        default_to(&mut self.kubernetes_version, "KUBERNETES_VERSION", &config)?;
+        default_to(&mut self.control_plane_machine_count, "CONTROL_PLANE_MACHINE_COUNT", &config)?;
+        default_to(&mut self.worker_machine_count, "WORKER_MACHINE_COUNT", &config)?;
+        Ok(config)
     }
 
     fn control_planes(&self) -> u16 {
@@ -185,26 +184,26 @@ impl Request {
 }
 
 /// Refuses values that would pass the schemas and fail only on a host.
-fn check_built_in(args: &Request, given: &Values) -> Result<()> {
-    if args.kubernetes_version.is_none() {
-        bail!("--kubernetes-version is required; give the one that `kubeadm version -o short` prints on the hosts");
+fn check_built_in(request: &Request, config: &Values) -> Result<()> {
+    if request.kubernetes_version.is_none() {
+        bail!("--kubernetes-version is required; give the version that the cluster should run, such as v1.34.3");
     }
-    if args.control_planes().is_multiple_of(2) {
-        let count = args.control_planes();
+    if request.control_planes().is_multiple_of(2) {
+        let count = request.control_planes();
         bail!(
-            "etcd needs a majority of its members. With {count} it survives the loss of {}, just as with {}; use an odd number",
-            count / 2 - 1,
+            "etcd needs a majority of its members, so {count} control-plane Machines tolerate no more failures than {}; \
+             use an odd number for --control-plane-machine-count",
             count - 1
         );
     }
-    if args.name.len() > MAX_NAME_LENGTH {
+    if request.name.len() > MAX_NAME_LENGTH {
         bail!("the cluster's name may have at most {MAX_NAME_LENGTH} characters");
     }
     let is_cidr = |text: &str| {
         let (address, length) = text.split_once('/')?;
         (length.parse::<u8>().ok()? <= if address.parse::<IpAddr>().ok()?.is_ipv4() { 32 } else { 128 }).then_some(())
     };
-    let set = |name| given.get(name).filter(|value| !value.is_empty()).map(|value| (name, value));
+    let set = |name| config.get(name).filter(|value| !value.is_empty()).map(|value| (name, value));
     for (name, value) in ["POD_CIDR", "SERVICE_CIDR"].into_iter().filter_map(set) {
         is_cidr(&value).with_context(|| format!("{name} is {value:?}; give one range, such as 10.244.0.0/16"))?;
     }
@@ -212,7 +211,7 @@ fn check_built_in(args: &Request, given: &Values) -> Result<()> {
         value.parse::<NonZeroU16>().ok().with_context(|| format!("{name} is {value:?}; give a port"))?;
     }
     let endpoint_port = set(ENDPOINT_PORT).map_or("6443".into(), |(_, port)| port);
-    if args.virtual_ip.is_some() && set(BIND_PORT).is_some_and(|(_, port)| port != endpoint_port) {
+    if request.virtual_ip.is_some() && set(BIND_PORT).is_some_and(|(_, port)| port != endpoint_port) {
         bail!("a virtual IP forwards no port, so {ENDPOINT_PORT} ({endpoint_port}) must be the same as {BIND_PORT}");
     }
     Ok(())
@@ -224,7 +223,7 @@ async fn only_control_plane_host(invocation: &Invocation, pool: &dyn HostPool, c
         let target = invocation.connect_to_read().await?;
         pool.list(&target.client, &target.namespace).await.map_err(|error| target.explain(error))
     };
-    let mut hosts = hosts.await.with_context(|| format!("{advice}. It cannot be taken from the hosts"))?;
+    let mut hosts = hosts.await.with_context(|| format!("{advice}. The endpoint cannot be taken from the hosts"))?;
     hosts.retain(|host| host.object.label("role") == Some("control-plane"));
     hosts.retain(|host| match &host.claimed_by {
         Some(holder) => holder == cluster,

@@ -18,9 +18,9 @@ use rudderpost_manifest::{Content, Node};
 use rudderpost_ops_management::Ui;
 use rudderpost_ops_management::input::Input;
 
-use crate::variables::{LITERAL, would_touch};
+use crate::variables::{LITERAL, has_variable_syntax};
 
-/// Templates bring these along, and they have no namespace.
+/// The cluster-scoped kinds that templates commonly include.
 const CLUSTER_SCOPED: [&str; 6] =
     ["Namespace", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "StorageClass", "PriorityClass"];
 
@@ -30,7 +30,7 @@ pub fn generate(template: &Input, namespace: Option<&str>, lookup: Lookup, ui: &
     for mut object in template::render(template, lookup, ui)? {
         let namespace = namespace.filter(|_| !CLUSTER_SCOPED.contains(&object.kind()));
         // `up` must not take for a variable what kubectl would apply as text.
-        let literal = would_touch(&mut object.node);
+        let literal = has_variable_syntax(&mut object.node);
         if let Some(metadata) = object.node.get_mut("metadata") {
             if let Some(namespace) = namespace {
                 metadata.set("namespace", Node::text(0, namespace));

@@ -17,12 +17,12 @@ const NOTHING_GENERATED: &str = "nothing was generated";
 
 pub fn render(template: &Input, lookup: Lookup, ui: &Ui) -> Result<Vec<Object>> {
     let filled = variables::fill(&template.text, Rules::Template, lookup);
-    let at = |line, message| Finding { file: template.name.clone(), line, message, ..Default::default() };
-    let of_remark = |remark: &Diagnostic| at(remark.line, remark.message.clone());
-    let mut findings: Vec<_> = filled.problems.iter().map(of_remark).collect();
+    let at = |line, message| Finding::at(&template.name, line, message);
+    let to_finding = |diagnostic: &Diagnostic| at(diagnostic.line, diagnostic.message.clone());
+    let mut findings: Vec<_> = filled.problems.iter().map(to_finding).collect();
     finding::refuse(&findings, NOTHING_GENERATED)?;
 
-    let mut warnings: Vec<_> = filled.warnings.iter().map(of_remark).collect();
+    let mut warnings: Vec<_> = filled.warnings.iter().map(to_finding).collect();
     let (file, mut objects) = (Arc::from(template.name.as_str()), Vec::new());
     for document in filled.documents() {
         let nodes = document.map_err(|error| findings.push(at(error.line, error.message))).map(Node::into_objects);
@@ -36,8 +36,8 @@ pub fn render(template: &Input, lookup: Lookup, ui: &Ui) -> Result<Vec<Object>> 
             let (faults, duplicates) = object.duplicate_keys();
             findings.extend(faults);
             warnings.extend(duplicates.into_iter().chain(object.dropped_tags()));
-            Kinds::get().settle(&mut object);
-            object.node.walk(&mut |_, node| settle_by_spelling(node));
+            Kinds::get().resolve_types(&mut object);
+            object.node.walk(&mut |_, node| resolve_type_by_spelling(node));
             objects.push(object);
         }
     }
@@ -51,7 +51,7 @@ pub fn render(template: &Input, lookup: Lookup, ui: &Ui) -> Result<Vec<Object>> 
 
 /// Where no schema has said that a value is text, it gets another type only if that changes none of its characters:
 /// `3` and `true` do, `0123`, `1.30` and `no` do not.
-fn settle_by_spelling(node: &mut Node) {
+fn resolve_type_by_spelling(node: &mut Node) {
     let Content::Scalar(text, style @ Style::Filled) = &mut node.content else { return };
     if [('[', ']'), ('{', '}')].iter().any(|(open, close)| text.starts_with(*open) && text.ends_with(*close))
         && let Ok([Ok(parsed)]) = <[_; 1]>::try_from(rudderpost_manifest::documents(text))

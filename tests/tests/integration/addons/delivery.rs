@@ -257,7 +257,7 @@ async fn up_checks_for_git_first_and_waits_for_the_commit_that_has_just_been_pus
     let up = || world.rudderpost("up -f -").stdin(&manifest);
     assert_says(&up().env("PATH", "/nowhere").fails(), &["nothing was applied", "Addons need git"]);
     assert_eq!(world.home.get("Addon/up-it").await, None);
-    assert_says(&up().ok(), &["Ready in 2 cluster(s)"]);
+    assert_says(&up().ok(), &["Ready in 2 clusters"]);
     assert!(world.servers.management.state_dir().join("bin/helm").exists());
 
     world.forge.commit(&[("a.yaml", &config_map("a", "2"))]);

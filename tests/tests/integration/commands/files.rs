@@ -40,7 +40,7 @@ fn folders_several_names_and_kustomizations_are_read_as_kubectl_reads_them() {
     assert_eq!(names(&["-k", &path("k")]), "built-e ");
     assert_says(&run("plan", &["-k", &path("k")]).ok(), &["built-e"]);
     assert_says(&run("down", &["-k", &path("k")]).fails(), &["there is no Cluster in the files"]);
-    assert_says(&run("plan", &["-f", &path("k")]).fails(), &[&format!("`-k {}` builds it", path("k"))]);
+    assert_says(&run("plan", &["-f", &path("k")]).fails(), &[&format!("use `-k {}`", path("k"))]);
     assert_says(&run("plan", &["-f", &path("")]).fails(), &["holds no file", "-R"]);
     assert!(!home.path().join("state").exists());
 }

@@ -15,9 +15,9 @@ use tokio::time::Instant;
 /// The one namespace that exists before `init`, and admits Pods on the host's network.
 const NAMESPACE: &str = "kube-system";
 const SELECTOR: &str = "app.kubernetes.io/name=rudderpost-probe";
-const AT_ONCE: usize = 32;
+const CONCURRENT_PROBES: usize = 32;
 /// Time to pull the image over a slow link.
-const LIMIT: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(500);
 /// The probe's exit code if all is well, except that the source would not give a new host the image.
 pub const IMAGE_NOT_SUPPLIED: i32 = 3;
@@ -42,18 +42,20 @@ enum Verdict {
 fn verdict(pod: &Pod) -> Option<Verdict> {
     let status = pod.status.as_ref()?;
     let state = status.container_statuses.iter().flatten().find_map(|container| container.state.as_ref());
-    let said = |message: &Option<String>| message.as_deref().unwrap_or_default().trim().to_owned();
+    let message = |message: &Option<String>| message.as_deref().unwrap_or_default().trim().to_owned();
     match (state.and_then(|it| it.terminated.as_ref()), state.and_then(|it| it.waiting.as_ref())) {
         (Some(end), _) if [0, IMAGE_NOT_SUPPLIED].contains(&end.exit_code) => {
             Some(Verdict::Passed { supplies_image: end.exit_code == 0 })
         }
-        (Some(end), _) => {
-            Some(Verdict::Failed(format!("the trial ended with {}: {}", end.exit_code, said(&end.message))))
-        }
+        (Some(end), _) => Some(Verdict::Failed(format!(
+            "the probe Pod exited with code {}: {}",
+            end.exit_code,
+            message(&end.message)
+        ))),
         (_, Some(wait)) if wait.reason.as_deref().is_some_and(|reason| reason.contains("Image")) => {
-            Some(Verdict::Failed(format!("it cannot get the image: {}", said(&wait.message))))
+            Some(Verdict::Failed(format!("the probe Pod cannot get the image:  {}", message(&wait.message))))
         }
-        _ => (status.phase.as_deref() == Some("Failed")).then(|| Verdict::Failed(said(&status.message))),
+        _ => (status.phase.as_deref() == Some("Failed")).then(|| Verdict::Failed(message(&status.message))),
     }
 }
 
@@ -63,14 +65,17 @@ pub async fn on_every_node(
     artifacts: Option<&str>,
     is_from_archive: bool,
 ) -> Result<()> {
-    let nodes = Api::<Node>::all(client.clone()).list(&ListParams::default()).await.context("cannot list its Nodes")?;
+    let nodes = Api::<Node>::all(client.clone())
+        .list(&ListParams::default())
+        .await
+        .context("cannot list the cluster's Nodes")?;
     let pods = Api::<Pod>::namespaced(client.clone(), NAMESPACE);
-    ui.note("Trying the image and the artifact source on every Node");
-    let trials = stream::iter(&nodes).map(async |node| {
-        let outcome = try_on(&pods, node, image, artifacts, is_from_archive).await;
+    ui.note("Testing the manager's image and the artifact source with a probe Pod on every Node");
+    let probes = stream::iter(&nodes).map(async |node| {
+        let outcome = probe_node(&pods, node, image, artifacts, is_from_archive).await;
         (node.name(), outcome.unwrap_or_else(|error| Verdict::Failed(text::explain(&error))))
     });
-    let verdicts: Vec<_> = trials.buffered(AT_ONCE).collect().await;
+    let verdicts: Vec<_> = probes.buffered(CONCURRENT_PROBES).collect().await;
     // Also those of a run that was interrupted.
     pods.delete_collection(&DeleteParams::default(), &ListParams::default().labels(SELECTOR)).await?;
     let failures = verdicts.iter().filter_map(|(node, verdict)| match verdict {
@@ -79,18 +84,24 @@ pub async fn on_every_node(
     });
     let failures: String = failures.collect();
     if !failures.is_empty() {
-        bail!("the manager could not work on every Node. Put that right, and run this again{failures}");
+        bail!("the manager cannot run on these Nodes. Fix the causes, and run this command again:{failures}");
     }
     if is_from_archive && verdicts.iter().any(|(_, it)| *it == Verdict::Passed { supplies_image: false }) {
-        ui.note(
-            "warning: hosts that join later will lack the manager's image, so it cannot move to them. Add it to the \
-             manager's mirror with `rudderpost bundle FOLDER --image-archive FILE` before you replace these",
+        ui.warn(
+            "hosts that join later will lack the manager's image, so the manager cannot run on them. Before you replace \
+             the current hosts, add the image to the manager's mirror with `rudderpost bundle FOLDER --image-archive FILE`",
         );
     }
     Ok(())
 }
 
-async fn try_on(pods: &Api<Pod>, node: &Node, image: &str, artifacts: Option<&str>, is_local: bool) -> Result<Verdict> {
+async fn probe_node(
+    pods: &Api<Pod>,
+    node: &Node,
+    image: &str,
+    artifacts: Option<&str>,
+    is_local: bool,
+) -> Result<Verdict> {
     let version = node.status.as_ref().and_then(|status| Some(&status.node_info.as_ref()?.kubelet_version));
     let (key, value) = SELECTOR.split_once('=').unwrap_or_default();
     let pod: Pod = serde_json::from_value(json!({
@@ -118,11 +129,11 @@ async fn try_on(pods: &Api<Pod>, node: &Node, image: &str, artifacts: Option<&st
             }],
         },
     }))?;
-    let (mut pod, deadline) = (pods.create(&PostParams::default(), &pod).await?, Instant::now() + LIMIT);
+    let (mut pod, deadline) = (pods.create(&PostParams::default(), &pod).await?, Instant::now() + TIMEOUT);
     loop {
         match verdict(&pod) {
             Some(verdict) => return Ok(verdict),
-            None if Instant::now() > deadline => bail!("its kubelet has not run the trial within five minutes"),
+            None if Instant::now() > deadline => bail!("the probe Pod has not finished within {} s", TIMEOUT.as_secs()),
             None => tokio::time::sleep(POLL).await,
         }
         pod = pods.get(pod.name()).await?;
@@ -143,7 +154,7 @@ mod tests {
         assert_eq!(of(json!({"waiting": {"reason": "ContainerCreating"}})), None);
         assert_eq!(
             of(json!({"waiting": {"reason": "ErrImagePull", "message": "no route"}})),
-            Some(Verdict::Failed("it cannot get the image: no route".into()))
+            Some(Verdict::Failed("the probe Pod cannot get the image:  no route".into()))
         );
         assert_eq!(of(json!({"terminated": {"exitCode": 3}})), Some(Verdict::Passed { supplies_image: false }));
     }
