@@ -6,7 +6,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rudderpost_api::{KubernetesVersion, MetaExt};
+use rudderpost_api::KubernetesVersion;
 use rudderpost_ops_management::names::Address;
 use rudderpost_ops_management::{Invocation, names};
 use rudderpost_ops_manifest::generate;

@@ -1,7 +1,6 @@
 //! `rudderpost pause cluster` and `rudderpost resume cluster`.
 
 use anyhow::Result;
-use rudderpost_api::MetaExt;
 use rudderpost_ops_lifecycle::pause;
 use rudderpost_ops_management::names;
 

@@ -53,10 +53,12 @@ struct SelfHosting {
     /// The manager's image as an OCI archive, which is sent to every host; needs no registry
     #[arg(long, value_name = "FILE", requires = "self_hosted")]
     image_archive: Option<PathBuf>,
-    /// URL of the mirror that the self-hosted manager uses; empty for the official downloads [default: --artifacts, if that is a URL]
+    /// URL of the mirror that the self-hosted manager uses; empty for the official downloads
+    /// [default: --artifacts, if that is a URL]
     #[arg(long, value_name = "URL", requires = "self_hosted")]
     manager_artifacts: Option<String>,
-    /// File to save the cluster's kubeconfig in; the only other copy will be inside the cluster [default: NAME.kubeconfig]
+    /// File to save the cluster's kubeconfig in; the only other copy will be inside the cluster
+    /// [default: NAME.kubeconfig]
     #[arg(long, value_name = "FILE", requires = "self_hosted")]
     write_kubeconfig: Option<PathBuf>,
 }
@@ -68,7 +70,8 @@ pub struct PlanArgs {
     /// Print the plan in a machine-readable format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-    /// Exit with 0 if nothing would change, 2 if all changes would complete, and 3 if a change would or might be blocked
+    /// Exit with 0 if nothing would change, 2 if all changes would complete, and 3 if a change would or might be
+    /// blocked
     #[arg(long)]
     detailed_exitcode: bool,
     /// Stop computing the plan after this long; 0 means no limit

@@ -54,7 +54,8 @@ pub trait HostPool: Sync {
     /// For `restore`: the ProviderID of the Node that runs on `host` under this claim.
     fn provider_id(&self, host: &str, claim: &str) -> String;
 
-    /// For `restore`: reads the claim that a host itself records. `secret` reads from the backup, and `provider_ids` are those of all Nodes.
+    /// For `restore`: reads the claim that a host itself records. `secret` reads from the backup, and `provider_ids`
+    /// are those of all Nodes.
     async fn read_marker(
         &self,
         host: &DynamicObject,

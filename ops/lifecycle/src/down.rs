@@ -69,7 +69,10 @@ pub async fn down(invocation: &Invocation, request: &Request, show: Show) -> Res
         .filter(|it| it.role != Role::MachineHealthCheck)
         .find_map(|it| Some((it, it.pause(&flags)?)))
     {
-        bail!("nothing was deleted, because a paused object cannot be deleted: {} {advice}", branch.reference);
+        bail!(
+            "nothing was deleted, because deletion cannot finish while an object is paused: {} {advice}",
+            branch.reference
+        );
     }
     if trees.iter().any(|tree| !tree.is_deleting()) {
         deletions.iter().for_each(|deletion| target.ui.note_lines(deletion.summary()));
