@@ -289,6 +289,16 @@ impl Severity {
 }
 
 impl SSHHost {
+    /// The message of the `Ready` condition for a problem. [`Self::problem_cause`] is its inverse.
+    pub fn problem_message(&self, cause: &str) -> String {
+        format!("SSHHost {}: {cause}", self.metadata.name.as_deref().unwrap_or_default())
+    }
+
+    /// A message of the `Ready` condition without the host's name, for output that names the host already.
+    pub fn problem_cause<'a>(&self, message: &'a str) -> &'a str {
+        message.strip_prefix(&self.problem_message("")).unwrap_or(message)
+    }
+
     pub fn state(&self) -> HostState {
         self.status.as_ref().and_then(|status| status.state).unwrap_or_default()
     }

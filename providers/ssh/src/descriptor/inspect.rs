@@ -53,7 +53,7 @@ pub fn describe_host(host: &SSHHost) -> kube::Result<Host> {
     let why = |otherwise: &str| {
         let why =
             ready.filter(|it| !it.is_true()).map(|it| if it.message.is_empty() { &it.reason } else { &it.message });
-        why.map_or(otherwise, String::as_str).to_owned()
+        why.map_or(otherwise, |why| host.problem_cause(why)).to_owned()
     };
     let cleaning = match (host.status.as_ref().and_then(|status| status.state), &spec.claim) {
         (Some(HostState::Quarantined), Some(_)) => Cleaning::Quarantined(why("is quarantined")),

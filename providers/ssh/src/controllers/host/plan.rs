@@ -213,7 +213,7 @@ fn report(plan: &mut HostPlan, state: HostState, ready: Condition) {
 }
 
 fn problem(plan: &mut HostPlan, state: HostState, reason: &str, cause: &str) {
-    let message = format!("SSHHost {}: {cause}", plan.object.name());
+    let message = plan.object.problem_message(cause);
     plan.status().state = Some(state);
     if reason == reasons::HOST_UNREACHABLE { wait(plan, reason, message) } else { stall(plan, reason, message) }
 }
