@@ -8,7 +8,8 @@ use rudderpost_api::condition::{
     REMEDIATION_ALLOWED, STALLED, UNSUPPORTED, WAITING,
 };
 use rudderpost_api::controlplane::{
-    CERTIFICATES_EXPIRING, CertificateStatus, ETCD_CLUSTER_HEALTHY, EtcdMember, EtcdStatus, SURVIVES_DOMAIN_FAILURE,
+    CERTIFICATES_EXPIRING, CertificateStatus, ETCD_CLUSTER_HEALTHY, EtcdMember, EtcdMemberState, EtcdStatus,
+    SURVIVES_DOMAIN_FAILURE,
 };
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
 use rudderpost_ops_inspect::tree::{Branch, Role, certificates};
@@ -27,7 +28,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Name of the cluster
+    /// Name of the Cluster
     #[arg(value_parser = names::object_name)]
     name: String,
     /// Show every condition of these kinds: `all`, or a list of KIND or KIND/NAME
@@ -36,7 +37,7 @@ pub struct Args {
     /// Show the MachineSets too
     #[arg(long)]
     show_machinesets: bool,
-    /// Show a Machine's bootstrap and infrastructure objects even when they are ready
+    /// Show each Machine's bootstrap and infrastructure objects even when they are ready
     #[arg(long)]
     echo: bool,
     /// Print the whole tree in this format
@@ -69,11 +70,11 @@ pub async fn run(Command::Cluster(args): Command) -> Result<()> {
 }
 
 fn etcd_summary(etcd: &EtcdStatus) -> String {
+    let healthy = etcd.members.iter().filter(|it| it.state == EtcdMemberState::Healthy).count();
     let headline = match etcd.failures_tolerated {
         None => "has no quorum".to_owned(),
-        Some(0) => "survives no further failure".to_owned(),
-        Some(1) => "survives 1 more failure".to_owned(),
-        Some(count) => format!("survives {count} more failures"),
+        Some(0) => format!("has {}, so it tolerates no failure", text::count(healthy, "healthy member")),
+        Some(count) => format!("tolerates {}", text::count(count.try_into().unwrap_or(0), "member failure")),
     };
     let row = |member: &EtcdMember| {
         let role = (member.name.is_some() && member.name == etcd.leader).then(|| "leader".to_owned());
@@ -90,7 +91,7 @@ fn certificate_summary(certificates: &[CertificateStatus], now: Timestamp) -> St
     let Some(earliest) = certificates.first().and_then(|it| it.expiry_date.as_ref()) else { return String::new() };
     let row = |it: &CertificateStatus| {
         let expiry = it.expiry_date.as_ref().map(|time| output::date(time.0)).unwrap_or_default();
-        let renewal = it.renewal_date.as_ref().map_or("by you".to_owned(), |time| output::date(time.0));
+        let renewal = it.renewal_date.as_ref().map_or("manually".to_owned(), |time| output::date(time.0));
         vec![it.name.to_string(), it.source.clone(), expiry, renewal]
     };
     let header = ["CERTIFICATE", "SOURCE", "EXPIRES", "RENEWED"].map(str::to_owned).to_vec();
@@ -122,14 +123,12 @@ fn structure(branch: &Branch) -> Value {
     if branch.is_paused_cluster() {
         value["paused"] = json!({"reason": branch.pause_reason()});
     }
-    if let Some(etcd) = branch.field::<Value>("/status/etcd") {
-        value["etcd"] = etcd;
-    }
-    if let Some(certificates) = branch.field::<Value>("/status/certificates") {
-        value["certificates"] = certificates;
-    }
-    if let Some(node) = branch.field::<String>("/status/nodeRef/name") {
-        value["node"] = node.into();
+    for (key, pointer) in
+        [("etcd", "/status/etcd"), ("certificates", "/status/certificates"), ("node", "/status/nodeRef/name")]
+    {
+        if let Some(found) = branch.field::<Value>(pointer) {
+            value[key] = found;
+        }
     }
     value
 }
@@ -195,7 +194,7 @@ impl View<'_> {
             let since = text::age(condition.last_transition_time.0, now);
             let message = output::printable(&condition.message);
             // A log's tail is shown once, at the object that it comes from.
-            let message = if is_passed_on(&message, &children) { "See below".to_owned() } else { message };
+            let message = if quotes_a_child(&message, &children) { "See below".to_owned() } else { message };
             ([status(condition), condition.reason.clone(), since], message)
         };
         let mut shown: Vec<_> = self.shown(branch).into_iter().map(describe).collect();
@@ -254,11 +253,11 @@ impl View<'_> {
         let summary =
             order.into_iter().chain([MACHINES_READY, REMEDIATION_ALLOWED]).find_map(|type_| branch.condition(type_));
         // A Machine waits and stalls with the words of its provider's object, which has a line of its own.
-        let said: Vec<_> =
+        let shown_elsewhere: Vec<_> =
             summary.into_iter().chain(branch.children.iter().filter_map(|child| child.condition(READY))).collect();
         let repeats = |it: &Condition| {
             [WAITING, STALLED].contains(&it.type_.as_str())
-                && said.iter().any(|other| !other.message.is_empty() && it.message.ends_with(&other.message))
+                && shown_elsewhere.iter().any(|other| !other.message.is_empty() && it.message.ends_with(&other.message))
         };
         let others = branch.conditions().iter().filter(|condition| Some(*condition) != summary);
         summary
@@ -268,7 +267,8 @@ impl View<'_> {
     }
 }
 
-fn is_passed_on(message: &str, children: &[&Branch]) -> bool {
+/// Whether `message` quotes, word for word, the first line of a child's longer message.
+fn quotes_a_child(message: &str, children: &[&Branch]) -> bool {
     let mut theirs = children.iter().filter_map(|child| child.condition(READY)).map(|ready| &ready.message);
     theirs.any(|theirs| theirs.split_once('\n').is_some_and(|(headline, _)| message.contains(headline)))
 }

@@ -12,19 +12,18 @@ use crate::output;
 use crate::output::Format;
 
 /// 1 is any command's failure, and 2 a mistake in its arguments.
-const EXIT_BROKEN: i32 = 3;
+pub const EXIT_BROKEN: i32 = 3;
+pub const EXIT_WAITING: i32 = 4;
 
-const EXIT_WAITING: i32 = 4;
-
-const EXIT_CODES: &str = "Exit codes: 0 healthy, 3 a link is broken, 4 nothing is broken but something is under way, \
+const EXIT_CODES: &str = "Exit codes: 0 healthy, 3 something is broken, 4 nothing is broken but work is in progress, \
     1 no diagnosis could be made.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Find the first broken link of a cluster
+    /// Find the first thing that is broken in a cluster, with evidence and a fix
     #[command(after_help = EXIT_CODES)]
     Cluster(Args),
-    /// Find the first broken link of a machine, or of what it waits for
+    /// Find the first thing that is broken in a Machine, or in an object that it waits for
     #[command(after_help = EXIT_CODES)]
     Machine(Args),
 }
@@ -37,7 +36,7 @@ pub struct Args {
     /// Print every finding in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-    /// Also write a .tar.gz with the cluster's objects, Events and log, and without secrets
+    /// Also write a support bundle (.tar.gz) of the cluster's objects, Events and manager log, with secrets redacted
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
     #[command(flatten)]

@@ -26,13 +26,13 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Name of the cluster
+    /// Name of the Cluster
     #[arg(value_parser = names::object_name)]
     name: String,
     /// Issue a certificate for this user, who has only the rights that the cluster's RBAC gives
     #[arg(long, value_name = "NAME", value_parser = subject)]
     user: Option<String>,
-    /// A group of the user's; may be repeated
+    /// Put the user in this group; may be repeated
     #[arg(long, value_name = "NAME", value_parser = subject, requires = "user")]
     group: Vec<String>,
     /// How long the certificate is valid, from 1m to 30d. It cannot be revoked
@@ -48,7 +48,7 @@ fn subject(text: &str) -> Result<String, String> {
     }
     if text.starts_with("system:") {
         return Err(
-            "names that start with system: are Kubernetes' own, with rights that no binding can take away".into()
+            "names that start with system: are reserved by Kubernetes, and carry rights that RBAC cannot remove".into(),
         );
     }
     Ok(text.to_owned())
@@ -56,7 +56,7 @@ fn subject(text: &str) -> Result<String, String> {
 
 fn ttl(text: &str) -> Result<SignedDuration, String> {
     let ttl = Some(flags::duration(text)?).filter(|ttl| (MIN_TTL..=MAX_TTL).contains(ttl));
-    ttl.and_then(|ttl| ttl.try_into().ok()).ok_or_else(|| "give a time from 1m to 30d".into())
+    ttl.and_then(|ttl| ttl.try_into().ok()).ok_or_else(|| "give a duration from 1m to 30d".into())
 }
 
 pub async fn run(Command::Kubeconfig(args): Command) -> Result<()> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use itertools::Itertools;
 use rudderpost_ops_inspect::progress::{Row, State};
 
 use crate::output;
@@ -37,13 +38,12 @@ fn clock(elapsed: Duration) -> String {
 fn headline(row: &Row) -> String {
     match row.state {
         State::Failed => row.text.lines().next().unwrap_or_default().to_owned(),
-        _ => row.text.lines().map(|line| line.trim_start_matches([' ', '*'])).collect::<Vec<_>>().join(" "),
+        _ => row.text.lines().map(|line| line.trim_start_matches([' ', '*'])).join(" "),
     }
 }
 
 fn plain(row: &Row) -> String {
-    let (name, text) = (format!("{}: ", row.name), headline(row));
-    format!("{}{name}{}", if row.state == State::Warning { "warning: " } else { "" }, text.trim_start_matches(&name))
+    format!("{}{}: {}", if row.state == State::Warning { "warning: " } else { "" }, row.name, headline(row))
 }
 
 impl Display {
@@ -93,11 +93,8 @@ impl Display {
         let open = rows.iter().filter(|row| row.state.is_open()).count();
         let summary = format!("{done} of {} done, {}", done + open, clock(self.started.elapsed()));
         lines.push(style(summary).for_stderr().dim().to_string());
-        lines.extend(
-            self.warning
-                .iter()
-                .map(|text| format!("{} {}", style("warning:").for_stderr().yellow(), output::one_line(text))),
-        );
+        let label = style("warning:").for_stderr().yellow();
+        lines.extend(self.warning.iter().map(|text| format!("{label} {}", output::one_line(text))));
         lines.join("\n")
     }
 

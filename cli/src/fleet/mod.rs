@@ -7,18 +7,19 @@ use std::time::Duration;
 use anyhow::Result;
 use console::Term;
 use jiff::Timestamp;
-use kube::Resource;
+
 use rudderpost_ops_inspect::fleet;
 use rudderpost_ops_inspect::fleet::{Query, Report, Verdict};
 use rudderpost_ops_management::{Target, text};
 
+use crate::diagnose::{EXIT_BROKEN, EXIT_WAITING};
 use crate::flags::{LeaseNamespace, Scope};
 use crate::output;
 use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List each cluster's Kubernetes version, Machines, add-ons and problems, and the root cause of whatever waits
+    /// List each cluster's Kubernetes version, Machines, add-ons and problems, and the root cause of each wait
     Status(Args),
 }
 
@@ -33,7 +34,7 @@ pub struct Args {
     /// Keep running, and show each change
     #[arg(short, long)]
     watch: bool,
-    /// Exit with 3 if a cluster needs attention or no manager runs, and with 4 if something is only under way
+    /// Exit with 3 if a cluster needs attention or no manager runs, and with 4 if work is only in progress
     #[arg(long, conflicts_with = "watch")]
     check: bool,
     /// Output format
@@ -55,18 +56,13 @@ pub async fn run(Command::Status(args): Command) -> Result<()> {
     }
     let printed = show(&report, &args, "");
     match args.check.then(|| report.check()).transpose()? {
-        Some(Verdict::NeedsAttention) => output::exit_after(printed, EXIT_NEEDS_ATTENTION),
+        Some(Verdict::NeedsAttention) => output::exit_after(printed, EXIT_BROKEN),
         Some(Verdict::Waiting) => output::exit_after(printed, EXIT_WAITING),
         _ => printed,
     }
 }
 
 const POLL: Duration = Duration::from_secs(2);
-
-/// As those of `diagnose`.
-const EXIT_NEEDS_ATTENTION: i32 = 3;
-
-const EXIT_WAITING: i32 = 4;
 
 /// `lead` goes before all else on standard output.
 fn show(report: &Report, args: &Args, lead: &str) -> Result<()> {
@@ -76,7 +72,7 @@ fn show(report: &Report, args: &Args, lead: &str) -> Result<()> {
         Some(Format::Yaml) if args.watch => format!("---\n{}", Format::Yaml.render(report)?),
         Some(format) => format.render(report)?,
         None if report.clusters.is_empty() => {
-            output::note("There are no such Clusters; -A looks in all namespaces.");
+            output::note("No Clusters found. Use -A to look in all namespaces.");
             String::new()
         }
         None => table::render(report, args.all_namespaces, Timestamp::now()),
@@ -99,7 +95,7 @@ async fn watch(target: &Target, query: &Query, args: &Args, mut report: Report) 
                 let cause = text::explain(&error.into());
                 if complaint.replace(cause.clone()).as_ref() != Some(&cause) {
                     output::note(format_args!(
-                        "warning: cannot read from {target}, so the above may be outdated: {cause}"
+                        "warning: cannot read from {target}, so the output may be out of date: {cause}"
                     ));
                 }
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
+use itertools::Itertools;
 use jiff::Timestamp;
 use rudderpost_addons::api::State;
 use rudderpost_ops_inspect::fleet::{AddonCell, Blocker, ClusterReport, Problem, ProblemType, Report, Verdict};
@@ -20,11 +21,8 @@ fn cell(addon: &AddonCell, now: Timestamp) -> String {
         (None, Some(desired)) => format!("->{desired}"),
         (applied, _) => applied.clone().unwrap_or_default(),
     };
-    let state = style(
-        format!("{} {}", addon.state, addon.since.map(|since| text::age(since, now)).unwrap_or_default())
-            .trim()
-            .to_owned(),
-    );
+    let age = addon.since.map(|since| text::age(since, now)).unwrap_or_default();
+    let state = style(format!("{} {age}", addon.state).trim().to_owned());
     let state = match addon.state {
         State::Ready => return revisions,
         State::Failed | State::Stalled | State::Unreachable => state.red(),
@@ -34,14 +32,11 @@ fn cell(addon: &AddonCell, now: Timestamp) -> String {
 }
 
 fn status(cluster: &ClusterReport) -> String {
-    let mut types: Vec<_> = cluster.problems.iter().filter(|it| it.needs_attention).map(|it| it.type_).collect();
-    types.dedup();
+    let types = cluster.problems.iter().filter(|it| it.needs_attention).map(|it| format!("{:?}", it.type_));
     match cluster.verdict {
         Verdict::Healthy => "Healthy".to_owned(),
         Verdict::Waiting => output::own_escapes(style("Waiting").yellow()),
-        Verdict::NeedsAttention => {
-            output::own_escapes(style(Vec::from_iter(types.iter().map(|it| format!("{it:?}"))).join(",")).red())
-        }
+        Verdict::NeedsAttention => output::own_escapes(style(types.dedup().join(",")).red()),
     }
 }
 
@@ -63,7 +58,7 @@ fn overview(clusters: &[ClusterReport], title: Title, now: Timestamp) -> String 
     let head = head.chain(["CERTIFICATES", "STATUS"]).map(str::to_uppercase);
     let line = |cluster: &ClusterReport| {
         let row = &cluster.row;
-        let versions = Vec::from_iter(row.kubernetes_versions.keys().cloned()).join(",");
+        let versions = row.kubernetes_versions.keys().join(",");
         let machines = format!("{}/{}", row.ready_machines, row.desired_machines);
         let addons =
             columns.iter().map(|column| row.addons.iter().find(|it| it.column == *column).map(|it| cell(it, now)));
@@ -132,9 +127,8 @@ fn leftovers(clusters: &[ClusterReport], title: Title) -> String {
             text += &format!("\nLeftovers of {} in {}:\n", addon.name, title(&row.namespace, &row.name));
             let lines = addon.leftovers.iter().take(MAX_NAMES).map(|it| format!("  {} {}\n", it.object, it.message));
             text.extend(lines);
-            text.extend(
-                addon.leftovers.len().checked_sub(MAX_NAMES + 1).map(|more| format!("  and {} more\n", more + 1)),
-            );
+            let more = addon.leftovers.len().saturating_sub(MAX_NAMES);
+            text.extend((more > 0).then(|| format!("  and {more} more\n")));
         }
     }
     text

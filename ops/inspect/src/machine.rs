@@ -1,8 +1,7 @@
 //! What `up`, `diagnose` and `fleet status` all conclude about a Machine.
 
-use kube::core::DynamicObject;
+use rudderpost_api::Conditioned;
 use rudderpost_api::condition::{NODE_READY, READY};
-use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_ops_management::Flags;
 use rudderpost_ops_providers::Provider;
 use rudderpost_provider::ServerState;
@@ -25,17 +24,18 @@ pub fn lacks_network(machine: &Branch) -> bool {
 }
 
 /// The commands that follow a failed bootstrap.
-pub fn way_out(machine: &DynamicObject, state: ServerState, cluster: &Branch, flags: &Flags) -> String {
+pub fn retry_advice(machine: &Branch, state: ServerState, cluster: &Branch, flags: &Flags) -> String {
     let Flags { rudderpost, kubectl } = flags;
-    let (name, namespace) = (machine.name(), machine.metadata.namespace.as_deref().unwrap_or_default());
+    let name = &machine.reference.name;
+    let namespace = machine.dynamic().and_then(|it| it.metadata.namespace.as_deref()).unwrap_or_default();
     let log = match state {
         ServerState::BootstrapImpossible(_) => String::new(),
         _ => format!("`rudderpost logs machine {name} -n {namespace}{rudderpost}` prints the whole log. "),
     };
     // A cluster that got far enough into kubeadm init holds on to its only control-plane Machine.
-    let initialized = cluster.field("/status/initialization/controlPlaneInitialized") == Some(true);
+
     let is_only = cluster.child(Role::ControlPlane).is_none_or(|control_plane| control_plane.children.len() < 2);
-    let delete = match initialized && is_only && machine.label(labels::CONTROL_PLANE).is_some() {
+    let delete = match cluster.is_initialized() && is_only && machine.is_control_plane_machine() {
         true => format!("rudderpost down {} -n {namespace}{rudderpost}", cluster.reference.name),
         false => format!("kubectl{kubectl} -n {namespace} delete machine {name}"),
     };

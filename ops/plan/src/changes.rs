@@ -1,4 +1,4 @@
-//! What has become of one owner's Machines between two moments of a rehearsal.
+//! What has become of one owner's Machines between two states of a rehearsal.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,11 @@ use rudderpost_machines::forecast::{Cause, MachineForecast, OwnerForecast};
 use rudderpost_machines::health::is_requested;
 use rudderpost_machines::updates::Decision;
 
-use super::moment::{Moment, uid};
 use super::report::{Action, Change, State};
+use super::state::{SimulatedState, uid};
 
 /// Whether the Machine is to go for a reason of its own, and not for its owner's size.
-fn is_doomed(MachineForecast { machine, decision, .. }: &MachineForecast) -> bool {
+fn must_go(MachineForecast { machine, decision, .. }: &MachineForecast) -> bool {
     machine.is_deleting() || is_requested(machine) || matches!(decision, Decision::Replace | Decision::AwaitApproval(_))
 }
 
@@ -25,39 +25,39 @@ fn needs_approval(MachineForecast { machine, decision, .. }: &MachineForecast) -
         && (matches!(decision, Decision::AwaitApproval(_)) || machine.has_unapproved_data() || is_asked_for)
 }
 
-fn said(message: &str) -> Cause {
+fn plain_cause(message: &str) -> Cause {
     Cause { field: None, message: message.into() }
 }
 
-fn own_causes(prospect: &MachineForecast) -> Vec<Cause> {
-    match &prospect.machine {
-        machine if machine.is_deleting() => vec![said("it is being deleted already")],
-        machine if is_requested(machine) => vec![said("it has failed its health check")],
-        _ => prospect.causes.clone(),
+fn own_causes(forecast: &MachineForecast) -> Vec<Cause> {
+    match &forecast.machine {
+        machine if machine.is_deleting() => vec![plain_cause("the Machine is already being deleted")],
+        machine if is_requested(machine) => vec![plain_cause("the Machine has failed its health check")],
+        _ => forecast.causes.clone(),
     }
 }
 
-/// The controllers create and delete; a replacement is one of each. `outlook` is of `end`.
-pub fn between(start: &Moment, end: &Moment, outlook: &OwnerForecast) -> Vec<Change> {
-    if outlook.unreadable.is_some() {
+/// The controllers create and delete; a replacement is one of each. `forecast` is of `end`.
+pub fn between(start: &SimulatedState, end: &SimulatedState, forecast: &OwnerForecast) -> Vec<Change> {
+    if forecast.unreadable.is_some() {
         return Vec::new();
     }
     let departure = |it: &MachineForecast| end.deleted_uids.get(uid(&it.machine)).copied();
-    let earlier = start.outlook(&outlook.owner).into_iter().flat_map(|it| &it.machines);
+    let earlier = start.machines_of(&forecast.owner).iter();
     let mut leavers: Vec<&MachineForecast> = earlier.filter(|it| departure(it).is_some()).collect();
-    let (doomed, staying): (Vec<&MachineForecast>, Vec<_>) = outlook.machines.iter().partition(|it| is_doomed(it));
+    let (doomed, staying): (Vec<&MachineForecast>, Vec<_>) = forecast.machines.iter().partition(|it| must_go(it));
     leavers.extend(doomed.iter().filter_map(|it| start.find(&it.machine)));
     // Those that are too many go first.
-    leavers.sort_by_cached_key(|it| (is_doomed(it), departure(it).unwrap_or(usize::MAX)));
+    leavers.sort_by_cached_key(|it| (must_go(it), departure(it).unwrap_or(usize::MAX)));
     let (stayers, newcomers): (Vec<&MachineForecast>, Vec<_>) =
         staying.iter().partition(|it| start.has_server(&it.machine));
 
-    let needed = outlook.desired.saturating_sub(stayers.len());
+    let needed = forecast.desired.saturating_sub(stayers.len());
     let (deleted, replaced) = leavers.split_at(leavers.len().saturating_sub(needed));
     let mut arrivals = newcomers.iter().filter(|it| it.machine.node_name().is_some());
     let size = || {
-        let message = format!("it wants {}, and has {}", outlook.desired, stayers.len() + leavers.len());
-        let is_alone = outlook.owner.is::<Machine>();
+        let message = format!("{} desired, {} now", forecast.desired, stayers.len() + leavers.len());
+        let is_alone = forecast.owner.is::<Machine>();
         Vec::from_iter((!is_alone).then(|| Cause { field: Some("spec.replicas".into()), message }))
     };
     let about = |action, state, MachineForecast { machine, .. }: &MachineForecast, causes| Change {
@@ -79,7 +79,7 @@ pub fn between(start: &Moment, end: &Moment, outlook: &OwnerForecast) -> Vec<Cha
         let causes = if leaver.machine.is_deleting() { own_causes(leaver) } else { size() };
         changes.push(about_leaver(Action::Delete, state(departure(leaver).is_some()), leaver, causes));
     }
-    let surplus = stayers.len().saturating_sub(outlook.desired);
+    let surplus = stayers.len().saturating_sub(forecast.desired);
     changes.extend((0..surplus).map(|_| Change::new(Action::Delete, State::Waits, size())));
     for leaver in replaced {
         let state = match departure(leaver).map(|_| arrivals.next()) {
@@ -104,7 +104,11 @@ pub fn between(start: &Moment, end: &Moment, outlook: &OwnerForecast) -> Vec<Cha
             _ if after.machine.annotation(LAST_UPDATE) == before.machine.annotation(LAST_UPDATE) => continue,
             _ => (Action::Update, State::Proceeds),
         };
-        let causes = if before.causes.is_empty() { vec![said("its update is under way")] } else { own_causes(before) };
+        let causes = if before.causes.is_empty() {
+            vec![plain_cause("the Machine's update is in progress")]
+        } else {
+            own_causes(before)
+        };
         changes.push(about(action, state, before, causes));
     }
     // A Machine that exists and has no server yet is still to come, and its name is known.
@@ -122,7 +126,7 @@ pub fn between(start: &Moment, end: &Moment, outlook: &OwnerForecast) -> Vec<Cha
 }
 
 /// Gives what would happen in the end the state that it has while pauses and approvals still hold.
-pub fn held_to(mut eventual: Vec<Change>, mut held: Vec<Change>) -> Vec<Change> {
+pub fn with_held_states(mut eventual: Vec<Change>, mut held: Vec<Change>) -> Vec<Change> {
     for change in &mut eventual {
         let same = held.iter().position(|it| (it.action, &it.machine) == (change.action, &change.machine));
         change.state = same.map_or(State::Waits, |index| held.remove(index).state);

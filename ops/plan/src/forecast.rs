@@ -1,4 +1,4 @@
-//! Chooses what of a rehearsal the files are to be told about, and says where it cannot know.
+//! Reports the part of a rehearsal that concerns the files, and what the rehearsal cannot know.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -16,9 +16,9 @@ use rudderpost_runtime::Outcome;
 use rudderpost_runtime::conditions::name_list;
 
 use super::edits::Edit;
-use super::moment::Moment;
 use super::rehearse::{Clock, Rehearsed, rehearse};
 use super::report::{Action, Owner, Report, State};
+use super::state::SimulatedState;
 use super::{live, pending};
 
 /// Adds one namespace to the report.
@@ -33,8 +33,8 @@ pub async fn add(
     let objects: Vec<_> = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
     let Rehearsed { owners, end } = rehearse(namespace, &objects, &FastForward::default(), clock).await?;
     let named: BTreeSet<&str> = edits.iter().filter_map(|edit| edit.cluster()).collect();
-    let is_named = |outlook: &OwnerForecast| {
-        named.contains(&*outlook.cluster) || edits.iter().any(|edit| edit.reference() == outlook.owner)
+    let is_named = |forecast: &OwnerForecast| {
+        named.contains(&*forecast.cluster) || edits.iter().any(|edit| edit.reference() == forecast.owner)
     };
     // Another cluster shares the pool, and counts only if it would fare otherwise than without the files.
     let has_others =
@@ -42,27 +42,25 @@ pub async fn add(
     let anyway =
         if has_others { rehearse(namespace, live, &FastForward::default(), clock).await?.owners } else { Vec::new() };
 
-    for (mut owner, outlook) in owners.into_iter().zip(&end.owner_forecasts) {
-        if !is_named(outlook) && (owner.changes.is_empty() || anyway.iter().any(|it| fares_alike(it, &owner))) {
+    for (mut owner, forecast) in owners.into_iter().zip(&end.owner_forecasts) {
+        if !is_named(forecast) && (owner.changes.is_empty() || anyway.iter().any(|it| has_same_changes(it, &owner))) {
             continue;
         }
         // What waits with nothing to do stands in nobody's way.
-        let is_stalled = matches!(outlook.outcome, Outcome::Stalled(_));
+        let is_stalled = matches!(forecast.outcome, Outcome::Stalled(_));
         if !is_stalled && owner.changes.iter().all(|change| change.state == State::Proceeds) {
             owner.waits.clear();
         }
-        report.unknown.extend(doubts(&owner, outlook));
-        let scheduled = outlook.scheduled.map(|time| {
-            format!(
-                "{owner} replaces the Machines that it has at {time}, its spec.rollout.after. That is not in this plan"
-            )
+        report.unknown.extend(unknowns(&owner, forecast));
+        let scheduled = forecast.scheduled.map(|time| {
+            format!("{owner} will replace its Machines at {time} (spec.rollout.after). That is not in this plan")
         });
         let is_rescheduled = |edit: &&Edit| {
             let after = |object: &DynamicObject| object.data.pointer("/spec/rollout/after").cloned();
-            edit.reference() == outlook.owner && edit.before.as_ref().is_some_and(|it| after(it) != after(&edit.after))
+            edit.reference() == forecast.owner && edit.before.as_ref().is_some_and(|it| after(it) != after(&edit.after))
         };
         report.risks.extend(scheduled.clone().filter(|_| edits.iter().any(is_rescheduled)));
-        report.risks.extend(unreadable(&owner, outlook));
+        report.risks.extend(unreadable(&owner, forecast));
         report.notes.extend(scheduled);
         if !owner.changes.is_empty() || !owner.waits.is_empty() {
             report.add(owner);
@@ -76,7 +74,8 @@ pub async fn add(
         let is_unwatched = edit.key.kind.ends_with("Template") && !edit.reference().is::<KubeadmConfigTemplate>();
         if is_unwatched && edit.fields().iter().any(|it| it.starts_with("spec.template.")) {
             report.notes.push(format!(
-                "The edit to {} reaches only Machines that are made later. To roll it out, give the template a new name",
+                "The edit to {} applies only to Machines that are created later. To roll it out, give the template \
+                 a new name",
                 edit.reference()
             ));
         }
@@ -85,24 +84,24 @@ pub async fn add(
     Ok(())
 }
 
-fn fares_alike(a: &Owner, b: &Owner) -> bool {
+fn has_same_changes(a: &Owner, b: &Owner) -> bool {
     let gist = |owner: &Owner| -> Vec<_> { owner.changes.iter().map(|it| (it.action, it.state)).collect() };
     (&a.kind, &a.name) == (&b.kind, &b.name) && gist(a) == gist(b)
 }
 
-fn unreadable(owner: &Owner, outlook: &OwnerForecast) -> Option<String> {
-    outlook.unreadable.as_ref().map(|cause| format!("What {owner} would do: {cause}"))
+fn unreadable(owner: &Owner, forecast: &OwnerForecast) -> Option<String> {
+    forecast.unreadable.as_ref().map(|cause| format!("What {owner} would do: {cause}"))
 }
 
-fn doubts(owner: &Owner, outlook: &OwnerForecast) -> Vec<String> {
-    let mut found = Vec::from_iter(unreadable(owner, outlook));
+fn unknowns(owner: &Owner, forecast: &OwnerForecast) -> Vec<String> {
+    let mut found = Vec::from_iter(unreadable(owner, forecast));
     let does = |action| owner.changes.iter().any(|change| change.action == action);
-    if outlook.owner.is::<KubeadmControlPlane>() && does(Action::Delete) {
+    if forecast.owner.is::<KubeadmControlPlane>() && does(Action::Delete) {
         found.push(format!(
-            "Which Machines {owner} gives up, for certain. One whose etcd member or Pods are unhealthy by then goes first"
+            "Which Machines {owner} deletes. A Machine whose etcd member or Pods are unhealthy by then is deleted first"
         ));
     }
-    let mut servers = outlook.machines.iter().map(|it| &it.machine.spec.infrastructure_ref);
+    let mut servers = forecast.machines.iter().map(|it| &it.machine.spec.infrastructure_ref);
     if let Some(server) = servers
         .find(|it| host_pool_of(&it.api_group, &it.kind).is_none())
         .filter(|_| does(Action::Create) || does(Action::Replace))
@@ -112,23 +111,27 @@ fn doubts(owner: &Owner, outlook: &OwnerForecast) -> Vec<String> {
     let Some(hosts) = &owner.hosts else { return found };
     if !hosts.contested_by.is_empty() {
         found.push(format!(
-            "Whether {owner} gets its hosts: they also suit {}, and the first to ask takes any. Make their hostSelectors \
+            "Whether {owner} gets its hosts: they also match {}, and whichever claims a host first gets it. Make the \
+             hostSelectors \
              exclude each other, or add hosts",
             hosts.contested_by.join(" and ")
         ));
     }
     if !hosts.unchecked.is_empty() {
-        let names = name_list("host", &hosts.unchecked.iter().map(String::as_str).collect::<Vec<_>>());
+        let names = name_list("host", &hosts.unchecked);
         found.push(format!("Whether {names} will pass the first check. The plan for {owner} assumes so"));
     }
     found
 }
 
-fn foreign_control_plane(edit: &Edit, end: &Moment) -> Option<String> {
+fn foreign_control_plane(edit: &Edit, end: &SimulatedState) -> Option<String> {
     let reference = Some(edit.reference()).filter(|it| !it.is::<KubeadmControlPlane>())?;
     let is_in_use = end.clusters.iter().any(|cluster| cluster.spec.control_plane_ref.as_ref() == Some(&reference));
     is_in_use.then(|| {
-        format!("What {reference} does to its Machines: it is another provider's. The plan assumes that it gets to its version")
+        format!(
+            "What {reference} does to its Machines: it belongs to another provider. The plan assumes that it \
+            reaches its spec.version"
+        )
     })
 }
 

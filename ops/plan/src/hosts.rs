@@ -8,8 +8,8 @@ use anyhow::Result;
 use rudderpost_machines::forecast::OwnerForecast;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
-use super::moment::Moment;
 use super::report::{Action, Change, Hosts, State};
+use super::state::SimulatedState;
 
 #[derive(Default)]
 pub struct Demand {
@@ -20,17 +20,17 @@ pub struct Demand {
     pub unchecked: BTreeSet<String>,
 }
 
-/// `None` if the owner has made no Machine that takes an SSHHost. `outlook` and `changes` are of `end`.
+/// `None` if the owner has made no Machine that takes an SSHHost. `forecast` and `changes` are of `end`.
 pub async fn demand(
-    start: &Moment,
-    end: &Moment,
-    outlook: &OwnerForecast,
+    start: &SimulatedState,
+    end: &SimulatedState,
+    forecast: &OwnerForecast,
     changes: &[Change],
     rehearsal: &Rehearsal,
 ) -> Result<Option<Demand>> {
-    let earlier = start.outlook(&outlook.owner).into_iter().flat_map(|it| &it.machines);
+    let earlier = start.machines_of(&forecast.owner).iter();
     let own: BTreeSet<&str> = earlier.filter_map(|it| start.pool.host_of(&it.machine)).collect();
-    let machines = outlook.machines.iter().map(|it| &it.machine);
+    let machines = forecast.machines.iter().map(|it| &it.machine);
     let newcomers: Vec<_> = machines.filter(|it| !start.has_server(it) && start.pool.host_of(it).is_none()).collect();
     let Some(sample) = newcomers.last() else { return Ok(None) };
     let Some(open) = start.pool.claimable_by(sample, rehearsal).await? else { return Ok(None) };

@@ -14,10 +14,10 @@ mod forecast;
 mod hosts;
 mod live;
 mod losses;
-mod moment;
 mod pending;
 mod rehearse;
 mod report;
+mod state;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -75,7 +75,10 @@ impl From<Report> for Losses {
         owners.iter_mut().for_each(|owner| owner.changes.retain(is_loss));
         owners.retain(|owner| !owner.changes.is_empty());
         let warnings = pending.pending_edits.iter().map(|edit| {
-            format!("{}. That does not reach the Machines by itself; see `rudderpost describe cluster`", edit.message)
+            format!(
+                "{}. The edit is not applied to existing Machines automatically; see `rudderpost describe cluster`",
+                edit.message
+            )
         });
         Self { owners, risks, warnings: warnings.collect() }
     }

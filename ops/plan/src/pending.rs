@@ -12,7 +12,7 @@ use rudderpost_api::core::{Cluster, Machine, MachineDeployment};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::OVERWRITE_MANIFESTS;
 use rudderpost_api::secrets::{PRIVATE_KEY_KEY, Purpose};
-use rudderpost_api::{Conditioned, MetaExt, annotations, labels};
+use rudderpost_api::{Condition, Conditioned, MetaExt, annotations, labels};
 use rudderpost_kubeadm::certificates;
 use rudderpost_kubeadm::reconfiguration::TemplateEdit;
 use rudderpost_kubeadm::static_pods::StaticPods;
@@ -81,30 +81,31 @@ pub fn add(report: &mut Report, namespace: &str, live: &[DynamicObject], edits: 
         let (action, cluster) = (actions.get(machine.name()).copied(), &machine.spec.cluster_name);
         let reference = machine.spec.bootstrap.config_ref.as_ref().filter(|it| it.is::<KubeadmConfig>());
         let config = reference.and_then(|it| objects.get::<KubeadmConfig>(&it.name));
-        let mut lacks = of_cluster(&objects, cluster);
+        let mut unapplied = of_cluster(&objects, cluster);
         if !matches!(action, Some(Action::Replace | Action::Delete)) {
             let deployment = machine.label(labels::DEPLOYMENT_NAME).and_then(|it| objects.get::<MachineDeployment>(it));
-            let plane =
+            let control_plane =
                 machine.owner_name::<KubeadmControlPlane>().and_then(|it| objects.get::<KubeadmControlPlane>(it));
             let version = deployment.as_ref().and_then(|it| it.spec.template.spec.version.as_ref());
             let is_upgraded = action == Some(Action::Update)
-                && version.or(plane.as_ref().map(|it| &it.spec.version)) != machine.spec.version.as_ref();
+                && version.or(control_plane.as_ref().map(|it| &it.spec.version)) != machine.spec.version.as_ref();
             // An upgrade brings the hosts' settings along.
-            lacks.extend(of_host_settings(&objects, &machine).into_iter().filter(|_| !is_upgraded));
+            unapplied.extend(of_host_settings(&objects, &machine).into_iter().filter(|_| !is_upgraded));
             if let Some(config) = &config {
-                lacks.extend(of_secrets(&objects, &machine, config));
-                lacks.extend(of_template(&objects, config, deployment.as_ref()));
-                let updated = plane.as_ref().filter(|_| action == Some(Action::Update));
-                hand_edits.extend(updated.and_then(|plane| hand_edit(namespace, &machine, config, plane)));
+                unapplied.extend(of_secrets(&objects, &machine, config));
+                unapplied.extend(of_template(&objects, config, deployment.as_ref()));
+                let updated = control_plane.as_ref().filter(|_| action == Some(Action::Update));
+                hand_edits
+                    .extend(updated.and_then(|control_plane| hand_edit(namespace, &machine, config, control_plane)));
             }
-            let has_updates = (deployment.is_some() || plane.is_some())
+            let has_updates = (deployment.is_some() || control_plane.is_some())
                 && config.is_some()
                 && pool_of(&machine.spec.infrastructure_ref).is_some();
-            for (_, remedy) in lacks.iter_mut().filter(|(_, it)| *it == Remedy::UpdateInPlace && !has_updates) {
+            for (_, remedy) in unapplied.iter_mut().filter(|(_, it)| *it == Remedy::UpdateInPlace && !has_updates) {
                 *remedy = Remedy::NewMachine;
             }
         }
-        for (message, remedy) in lacks {
+        for (message, remedy) in unapplied {
             clusters.insert(cluster.clone());
             found.entry((cluster.clone(), message, remedy)).or_default().push(machine.name().into());
         }
@@ -116,20 +117,14 @@ pub fn add(report: &mut Report, namespace: &str, live: &[DynamicObject], edits: 
     for ((cluster, message, needs), machines) in found {
         let command =
             (needs == Remedy::UpdateInPlace).then(|| apply_command(namespace, labels::CLUSTER_NAME, &cluster));
-        pending.pending_edits.push(PendingEdit {
-            namespace: namespace.into(),
-            cluster,
-            message,
-            machines,
-            needs,
-            command,
-        });
+        let namespace = namespace.into();
+        pending.pending_edits.push(PendingEdit { namespace, cluster, message, machines, needs, command });
     }
     pending.already_pending.extend(already_pending::<KubeadmControlPlane>(&objects, &clusters));
     pending.already_pending.extend(already_pending::<MachineDeployment>(&objects, &clusters));
 }
 
-/// The Secret may be the only copy outside the control plane's hosts, and the manager gets in by it.
+/// The Secret may be the only copy outside the control plane's hosts, and the manager authenticates with it.
 fn overwritten_keys(objects: &Namespace, cluster: &str) -> Vec<String> {
     let purposes = [Purpose::ClusterCa, Purpose::EtcdCa, Purpose::FrontProxyCa, Purpose::ServiceAccount];
     let names = purposes.into_iter().map(|purpose| purpose.secret_name(cluster));
@@ -142,15 +137,9 @@ fn overwritten_keys(objects: &Namespace, cluster: &str) -> Vec<String> {
 fn already_pending<K: Object + Conditioned>(objects: &Namespace, clusters: &BTreeSet<String>) -> Vec<AlreadyPending> {
     let is_named = |owner: &K| owner.label(labels::CLUSTER_NAME).is_some_and(|cluster| clusters.contains(cluster));
     let entry = |owner: K| {
-        let condition = owner.condition(EDITS_PENDING)?.clone();
+        let Condition { reason, message, .. } = owner.condition(EDITS_PENDING)?.clone();
         let (namespace, name) = (owner.meta().namespace.clone().unwrap_or_default(), owner.name().into());
-        Some(AlreadyPending {
-            kind: K::kind(&()).into(),
-            namespace,
-            name,
-            reason: condition.reason,
-            message: condition.message,
-        })
+        Some(AlreadyPending { kind: K::kind(&()).into(), namespace, name, reason, message })
     };
     objects.all::<K>().into_iter().filter(is_named).filter_map(entry).collect()
 }
@@ -222,20 +211,16 @@ fn hand_edit(
     namespace: &str,
     machine: &Machine,
     config: &KubeadmConfig,
-    plane: &KubeadmControlPlane,
+    control_plane: &KubeadmControlPlane,
 ) -> Option<HandEdit> {
-    let mut spec = plane.spec.kubeadm_config_spec.clone().unwrap_or_default();
-    // A Machine goes by the settings with which it has come in.
+    let mut spec = control_plane.spec.kubeadm_config_spec.clone().unwrap_or_default();
+    // Only a Machine that has joined uses the join configuration.
     spec.join_configuration =
         config.spec.join_configuration.as_ref().map(|_| spec.join_configuration.clone().unwrap_or_default());
-    let manifests = StaticPods::of(machine).edits_undone_by(&plane.spec.version, &spec);
+    let manifests = StaticPods::of(machine).edits_undone_by(&control_plane.spec.version, &spec);
     let overwrites = machine.annotation(OVERWRITE_MANIFESTS).is_some();
-    (!manifests.is_empty()).then(|| HandEdit {
-        namespace: namespace.into(),
-        machine: machine.name().into(),
-        manifests,
-        overwrites,
-    })
+    let (namespace, machine) = (namespace.into(), machine.name().into());
+    (!manifests.is_empty()).then_some(HandEdit { namespace, machine, manifests, overwrites })
 }
 
 #[cfg(test)]
@@ -260,7 +245,8 @@ mod tests {
     #[tokio::test]
     async fn lists_each_edit_that_would_not_take_effect_with_its_machines_and_changes_none() {
         let file = json!({"path": "/etc/token", "contentFrom": {"secret": {"name": "mine", "key": "token"}}});
-        let mut edits = all([cluster("demo", BALANCER, 3, 2), hosts("control-plane", 1..=3), hosts("worker", 11..=12)]);
+        let mut edits =
+            all([cluster("demo", BALANCER, 3, 2), hosts("control-control_plane", 1..=3), hosts("worker", 11..=12)]);
         let template = edits.iter_mut().find(|edit| edit.key.kind == TEMPLATE.0).unwrap();
         template.after.data["spec"]["template"]["spec"]["files"] = json!([file]);
         let world = World::of(edits).await;

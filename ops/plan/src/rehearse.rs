@@ -5,13 +5,13 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use kube::core::DynamicObject;
-use rudderpost_api::MetaExt;
+
 use rudderpost_core::forecast::FastForward;
 use rudderpost_ops_providers::host_pools;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
-use super::moment::Moment;
 use super::report::Owner;
+use super::state::SimulatedState;
 use super::{changes, hosts, live, waits};
 
 #[derive(Clone, Copy)]
@@ -22,27 +22,27 @@ pub struct Clock {
 
 pub struct Rehearsed {
     pub owners: Vec<Owner>,
-    pub end: Moment,
+    pub end: SimulatedState,
 }
 
-/// Of two objects with one name the later counts.
+/// If two objects have the same name, the later one is used.
 pub async fn rehearse(
     namespace: &str,
     objects: &[DynamicObject],
-    leaps: &FastForward,
+    fast_forward: &FastForward,
     clock: Clock,
 ) -> Result<Rehearsed> {
     let (rehearsal, start, rest, lifted) = loop {
-        let mut rehearsal = register_controllers(namespace, objects.to_vec(), leaps, clock.now).await?;
-        let start = Moment::of(&rehearsal).await?;
+        let mut rehearsal = register_controllers(namespace, objects.to_vec(), fast_forward, clock.now).await?;
+        let start = SimulatedState::of(&rehearsal).await?;
         let rest = play(&mut rehearsal, clock).await?;
-        if leaps.bar_unfinished(&rest.owner_forecasts) {
+        if fast_forward.bar_unfinished(&rest.owner_forecasts) {
             continue;
         }
         // What a pause or an approval holds up is played too, so that its Machines and its need for hosts are known.
         let is_held = rudderpost_machines::forecast::unpause_and_approve(&rehearsal, &rest.owner_forecasts)?;
         let lifted = if is_held { Some(play(&mut rehearsal, clock).await?) } else { None };
-        if lifted.as_ref().is_none_or(|lifted| !leaps.bar_unfinished(&lifted.owner_forecasts)) {
+        if lifted.as_ref().is_none_or(|lifted| !fast_forward.bar_unfinished(&lifted.owner_forecasts)) {
             break (rehearsal, start, rest, lifted);
         }
     };
@@ -50,14 +50,14 @@ pub async fn rehearse(
 
     let (mut owners, mut demands) = (Vec::new(), Vec::new());
     for last in &end.owner_forecasts {
-        let held = rest.outlook(&last.owner).unwrap_or(last);
+        let held = rest.forecast_of(&last.owner).unwrap_or(last);
         let eventual = changes::between(&start, end, last);
         let demand = hosts::demand(&start, end, last, &eventual, &rehearsal).await?;
-        let changes = changes::held_to(eventual, changes::between(&start, &rest, held));
+        let changes = changes::with_held_states(eventual, changes::between(&start, &rest, held));
         let mut waits = waits::of(&start, &rest, held);
         let later: Vec<_> = waits::of(&start, end, last).into_iter().filter(|wait| !waits.contains(wait)).collect();
         waits.extend(later);
-        let current = start.outlook(&last.owner).into_iter().flat_map(|outlook| &outlook.machines);
+        let current = start.machines_of(&last.owner).iter();
         owners.push(Owner {
             kind: last.owner.kind.clone(),
             namespace: namespace.into(),
@@ -82,21 +82,19 @@ pub async fn rehearse(
 pub async fn register_controllers(
     namespace: &str,
     objects: Vec<DynamicObject>,
-    leaps: &FastForward,
+    fast_forward: &FastForward,
     now: Timestamp,
 ) -> Result<Rehearsal> {
     let mut rehearsal = Rehearsal::new(namespace, live::own_crds().chain(objects).collect(), now).await?;
     host_pools().for_each(|pool| pool.join_rehearsal(&mut rehearsal));
     rudderpost_controlplane::forecast::register_controllers(&mut rehearsal).await?;
-    rudderpost_core::forecast::register_controllers(&mut rehearsal, leaps).await?;
+    rudderpost_core::forecast::register_controllers(&mut rehearsal, fast_forward).await?;
     Ok(rehearsal)
 }
 
-async fn play(rehearsal: &mut Rehearsal, clock: Clock) -> Result<Moment> {
+async fn play(rehearsal: &mut Rehearsal, clock: Clock) -> Result<SimulatedState> {
     if !rehearsal.play(clock.deadline).await? {
-        bail!(
-            "the controllers had not come to rest when --timeout ran out. Raise it, or plan fewer Machines at a time"
-        );
+        bail!("the plan was not finished when --timeout ran out. Raise --timeout, or plan fewer Machines at a time");
     }
-    Moment::of(rehearsal).await
+    SimulatedState::of(rehearsal).await
 }

@@ -104,7 +104,7 @@ async fn a_replacement_needs_a_spare_host_or_no_surge_and_shows_no_value() {
     world.set(WORKERS, pace(0, 1));
     let report = world.plan(new_command(&world)).await;
     says(&report, &format!("replace {} on h11, which is wiped and used again\n", world.machine_on("h11")));
-    says(&report, "hosts: needs none but its own");
+    says(&report, "hosts: needs no additional host");
 
     let elsewhere = machines(json!({"hostSelector": {"matchLabels": {"role": "gpu"}}}));
     let moved = world.spec(WORKERS, machines(json!({"infrastructureRef": {"name": "next"}})));
@@ -136,7 +136,7 @@ async fn what_a_person_holds_up_is_told_with_all_that_would_follow() {
     assert_eq!(gist(&report), ["demo-md-0: 1 Delete Waits, Paused"]);
     says(
         &report,
-        &format!("delete {marked} on h12, which is wiped [waits]\n    because of spec.replicas: it wants 1, and has 2"),
+        &format!("delete {marked} on h12, which is wiped [waits]\n    because of spec.replicas: 1 desired, 2 now"),
     );
 }
 
@@ -150,7 +150,7 @@ async fn a_control_plane_shrinks_by_what_etcd_last_reported() {
     let report = shrunk(&world).await;
     assert_eq!(gist(&report), ["demo-control-plane: 2 Delete Proceeds"]);
     assert_eq!(json!(report.owners[0].changes[0].machine), members[2]["machine"]);
-    says(&report, "Which Machines KubeadmControlPlane demo-control-plane gives up");
+    says(&report, "Which Machines KubeadmControlPlane demo-control-plane deletes");
 
     (members[0]["state"], members[1]["state"]) = (json!("NoQuorum"), json!("Unreachable"));
     world.set(PLANE, json!({"status": {"etcd": {"members": members}}}));
@@ -199,7 +199,7 @@ async fn another_cluster_is_told_only_if_the_files_change_its_lot() {
     assert!(freed.owners[1].changes[0].machine.as_ref().unwrap().starts_with("other-md-0-"));
 
     let report = world.plan(all([hosts("worker", [13]), vec![world.spec(WORKERS, json!({"replicas": 3}))]])).await;
-    says(&report, "Whether MachineDeployment demo-md-0 gets its hosts: they also suit MachineDeployment other-md-0");
+    says(&report, "Whether MachineDeployment demo-md-0 gets its hosts: they also match MachineDeployment other-md-0");
     assert_eq!(report.exit_code(), 3);
 }
 
@@ -213,7 +213,7 @@ async fn a_failed_machine_is_told_without_its_log_and_an_unhealthy_one_is_replac
     world.set(("Machine", &name), json!({"status": {"conditions": conditions}}));
     let report = world.plan([world.edit(WORKERS, json!({}))]).await;
     assert_eq!(gist(&report), ["demo-md-0: 1 Replace Proceeds"]);
-    says(&report, "because it has failed its health check");
+    says(&report, "because the Machine has failed its health check");
 
     let status = json!({"nodeRef": null, "conditions": [condition("Stalled", "True", "its log ends:\nhunter2")]});
     world.set(("Machine", &name), json!({"spec": {"providerID": null}, "status": status}));
@@ -240,8 +240,7 @@ Edits that would not take effect by themselves
     not on Machines demo-md-0-xmmrh-l8xrd, demo-md-0-xmmrh-wvs5f; only new Machines get it
 
 Notes
-  KubeadmControlPlane demo-control-plane replaces the Machines that it has at 2026-01-09T00:00:00Z, its \
-spec.rollout.after. That is not in this plan
+  KubeadmControlPlane demo-control-plane will replace its Machines at 2026-01-09T00:00:00Z (spec.rollout.after). That is not in this plan
 
 No Machine would change.
 ";
@@ -347,10 +346,10 @@ async fn a_leap_through_a_long_rollout_ends_as_its_single_steps_would() {
         world.set(WORKERS, pace(surge, unavailable));
         for edits in [new_command(&world), upgrade(&world), elsewhere(&world)] {
             let objects: Vec<_> = world.0.iter().cloned().chain(edits.into_iter().map(|edit| edit.after)).collect();
-            let outcome = async |leaps: &FastForward| {
+            let outcome = async |fast_forward: &FastForward| {
                 let clock = Clock { now: day(2), deadline: None };
                 let mut report = Report::default();
-                let Rehearsed { owners, .. } = rehearse("default", &objects, leaps, clock).await.unwrap();
+                let Rehearsed { owners, .. } = rehearse("default", &objects, fast_forward, clock).await.unwrap();
                 owners.into_iter().for_each(|owner| report.add(owner));
                 let hosts: Vec<_> = report.owners.iter().map(|owner| json!(owner.hosts)).collect();
                 (gist(&report), hosts)

@@ -1,9 +1,11 @@
-//! The plan for people.
+//! The plan as text.
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rudderpost_api::operation::OVERWRITE_MANIFESTS;
 use rudderpost_machines::edits::Remedy;
+use rudderpost_ops_management::text;
 use rudderpost_runtime::conditions::name_list;
 
 use super::losses::Losses;
@@ -11,10 +13,6 @@ use super::report::{
     Action, AlreadyPending, Change, HandEdit, Hosts, ObjectAction, ObjectChange, Owner, Pending, PendingEdit, Report,
     State, Summary,
 };
-
-fn machines(count: usize) -> String {
-    format!("{count} Machine{}", if count == 1 { "" } else { "s" })
-}
 
 pub fn render(report: &Report) -> String {
     let of_objects = report.objects.iter().map(|it| &it.namespace).filter(|it| !it.is_empty());
@@ -36,22 +34,22 @@ pub fn render(report: &Report) -> String {
     sections.push(section("Notes".into(), report.notes.clone()));
     sections.push(section("Not known".into(), report.unknown.clone()));
     sections.push(Some(verdict(report) + "\n"));
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    sections.into_iter().flatten().join("\n")
 }
 
 /// What `up` shows before it asks.
 pub fn render_losses(Losses { owners, risks, .. }: &Losses) -> String {
     let of_owner = |it: &Owner| section(title(it, &format!(" in namespace {}", it.namespace)), changes(it));
     let sections = owners.iter().map(of_owner).chain([section("What else may be lost".into(), risks.clone())]);
-    sections.flatten().collect::<Vec<_>>().join("\n")
+    sections.flatten().join("\n")
 }
 
 fn pending(Pending { pending_edits, already_pending, hand_edits }: &Pending) -> [Option<String>; 3] {
     let edit = |it: &PendingEdit| {
-        let machines = name_list("Machine", &Vec::from_iter(it.machines.iter().map(String::as_str)));
+        let machines = name_list("Machine", &it.machines);
         let remedy = match (&it.command, it.needs) {
             (Some(command), _) => format!("to apply it in place: `{command}`"),
-            (None, Remedy::NewCluster) => "a running cluster cannot take it on".into(),
+            (None, Remedy::NewCluster) => "it cannot be applied to a running cluster".into(),
             (None, _) => "only new Machines get it".into(),
         };
         [it.message.clone(), format!("  not on {machines}; {remedy}")]
@@ -62,9 +60,12 @@ fn pending(Pending { pending_edits, already_pending, hand_edits }: &Pending) -> 
     };
     let by_hand = |it: &HandEdit| {
         let outcome = match it.overwrites {
-            true => "the update undoes that, as the Machine allows".into(),
+            true => "the update overwrites the edit, as the Machine's annotation allows".into(),
             false => {
-                format!("the update stops there, unless the spec has the edit or the Machine has {OVERWRITE_MANIFESTS}")
+                format!(
+                    "the update stops at this Machine. Add the edit to the spec, or annotate the Machine with \
+                     {OVERWRITE_MANIFESTS}"
+                )
             }
         };
         format!("{} on {}: {outcome}", it.manifests.join(", "), it.machine)
@@ -82,8 +83,8 @@ fn section(title: String, lines: Vec<String>) -> Option<String> {
 
 fn title(owner: &Owner, place: &str) -> String {
     match owner.current == owner.desired {
-        true => format!("{owner}{place}: {}", machines(owner.desired)),
-        false => format!("{owner}{place}: from {} to {}", owner.current, machines(owner.desired)),
+        true => format!("{owner}{place}: {}", text::count(owner.desired, "Machine")),
+        false => format!("{owner}{place}: from {} to {}", owner.current, text::count(owner.desired, "Machine")),
     }
 }
 
@@ -93,6 +94,7 @@ fn changes(owner: &Owner) -> Vec<String> {
         |a: &Change, b: &Change| (a.action, &a.causes, &a.not_in_place) == (b.action, &b.causes, &b.not_in_place);
     for alike in owner.changes.chunk_by(is_alike) {
         lines.extend(alike.chunk_by(|a, b| a.machine.is_none() && a == b).map(|same| line(&same[0], same.len())));
+        // A message that names its field needs no repeat of it.
         lines.extend(alike[0].causes.iter().map(|cause| match &cause.field {
             Some(field) if !cause.message.contains(field) => format!("  because of {field}: {}", cause.message),
             _ => format!("  because {}", cause.message),
@@ -106,7 +108,7 @@ fn lines(owner: &Owner) -> Vec<String> {
     let mut lines = changes(owner);
     lines.extend(owner.after.iter().map(|first| format!("after: {first}")));
     lines.extend(owner.hosts.iter().map(|Hosts { needed, free, .. }| match needed {
-        0 => "hosts: needs none but its own".into(),
+        0 => "hosts: needs no additional host".into(),
         _ if needed > free => format!("hosts: needs at least {needed} more, with {free} free now"),
         _ => format!("hosts: needs {needed} more, with {free} free now"),
     }));
@@ -122,7 +124,7 @@ fn line(change: &Change, count: usize) -> String {
         Action::Delete => "delete",
         Action::Undecided => "update or replace",
     };
-    let what = change.machine.clone().unwrap_or_else(|| machines(count));
+    let what = change.machine.clone().unwrap_or_else(|| text::count(count, "Machine"));
     let host = change.host.as_ref().map(|host| match change.action {
         Action::Replace if change.host_reused => format!(" on {host}, which is wiped and used again"),
         Action::Replace | Action::Delete => format!(" on {host}, which is wiped"),
@@ -132,14 +134,10 @@ fn line(change: &Change, count: usize) -> String {
         State::Proceeds => "",
         State::Waits if change.needs_approval => " [waits for approval]",
         State::Waits => " [waits]",
-        State::StopsHalfway => " [goes, and its replacement waits]",
+        State::StopsHalfway => " [is deleted, and its replacement waits]",
     };
-    let data = if change.claims.is_empty() {
-        String::new()
-    } else {
-        format!(", with the data of {}", change.claims.join(", "))
-    };
-    format!("{verb} {what}{}{data}{state}", host.unwrap_or_default())
+    let data = (!change.claims.is_empty()).then(|| format!(", with the data of {}", change.claims.join(", ")));
+    format!("{verb} {what}{}{}{state}", host.unwrap_or_default(), data.unwrap_or_default())
 }
 
 fn verdict(report: &Report) -> String {
@@ -150,7 +148,8 @@ fn verdict(report: &Report) -> String {
     let undecided = if undecided == 0 { String::new() } else { format!(", {undecided} undecided") };
     let waiting = if waiting == 0 { String::new() } else { format!(" {waiting} of them would wait.") };
     format!(
-        "Machines: {create} to create, {replace} to replace, {update} to update in place, {delete} to delete{undecided}.\
+        "Machines: {create} to create, {replace} to replace, {update} to update in place, {delete} to \
+         delete{undecided}.\
          {waiting}"
     )
 }

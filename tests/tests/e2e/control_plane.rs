@@ -15,7 +15,7 @@ async fn ha() {
     let writer = Writer::start(&world);
     world.scale_to(3).await;
     let (leader, tree) = (world.leader(), world.rudderpost("describe cluster first").ok());
-    assert_says(&tree, "etcd survives 1 more failure");
+    assert_says(&tree, "etcd tolerates 1 member failure");
     assert!(tree.lines().any(|line| line.starts_with(&format!("host{leader} ")) && line.ends_with("leader")), "{tree}");
     eventually("the expiry", async || {
         Some(world.get(CONTROL_PLANE, "{.status.certificatesExpiryDate}")).filter(|it| !it.is_empty())

@@ -80,7 +80,7 @@ async fn first_hour() {
         "host1 host2 host3"
     );
     assert_says(&world.workload("config view -o jsonpath={..server}").ok(), "https://10.77.0.2:6443");
-    assert_says(&world.rudderpost("describe cluster demo").ok(), "etcd survives 1 more failure");
+    assert_says(&world.rudderpost("describe cluster demo").ok(), "etcd tolerates 1 member failure");
     assert_eq!(
         [3, 4].map(|host| world.lab.try_console(host, "systemctl is-active keepalived").succeeded()),
         [true, false]

@@ -93,14 +93,18 @@ async fn the_fleet_and_the_diagnosis_say_what_is_wrong_and_exit_accordingly() {
     let is_done = |all: &[Machine]| all.len() == 4 && all.iter().filter(is_upgraded).count() == 3;
     let machines = world.0.wait_for_list("the upgrade", is_done).await;
     world
-        .comes_to("diagnose cluster c", BROKEN, &["MachineDeployment c-md-0 could not replace", "KubeadmVersionSkew"])
+        .comes_to(
+            "diagnose cluster c",
+            BROKEN,
+            &["MachineDeployment c-md-0 would fail to replace", "KubeadmVersionSkew"],
+        )
         .await;
 
     let member = format!("inmemorymachine/{}", machines.iter().find(is_upgraded).unwrap().name());
     world.patch(&member, json!({"spec": {"fault": "PoweredOff"}}));
     world.fleet(BROKEN, &["EtcdAtRisk", "2 of 3 etcd members"]).await;
     world.patch("inmemorycluster/c", json!({"spec": {"outage": "Refuse"}}));
-    world.fleet(BROKEN, &["Unreachable", "Its API server does not answer"]).await;
+    world.fleet(BROKEN, &["Unreachable", "The API server does not answer"]).await;
 
     manager.terminate().ok();
     for command in ["fleet status --check", "diagnose cluster c"] {

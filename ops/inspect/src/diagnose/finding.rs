@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::liveness::Liveness;
+use crate::tree::{Branch, Role};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -30,7 +32,7 @@ pub enum Verdict {
     Broken,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum State {
     /// It needs the user, or has not moved for too long.
     Broken,
@@ -39,7 +41,7 @@ pub enum State {
     Warning,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Layer {
     Manager,
     Core,
@@ -49,7 +51,18 @@ pub enum Layer {
     Node,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+impl Layer {
+    pub fn of(branch: &Branch) -> Self {
+        match branch.role {
+            Role::BootstrapConfig => Self::Bootstrap,
+            Role::ClusterInfrastructure | Role::MachineInfrastructure => Self::Infrastructure,
+            Role::ControlPlane => Self::ControlPlane,
+            _ => Self::Core,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Link {
     Fenced,
     ControllerNotRunning,
@@ -101,12 +114,13 @@ impl Finding {
         Self { link, state: State::Broken, layer, object, summary, evidence: Vec::new(), fix: String::new() }
     }
 
+    /// A broken link in the layer that the object belongs to.
+    pub fn about(link: Link, branch: &Branch, summary: impl Into<String>) -> Self {
+        Self::broken(link, Layer::of(branch), &branch.reference, summary)
+    }
+
     pub fn because(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
-        for item in evidence {
-            if !self.evidence.contains(&item) {
-                self.evidence.push(item);
-            }
-        }
+        self.evidence = self.evidence.into_iter().chain(evidence).unique().collect();
         self
     }
 

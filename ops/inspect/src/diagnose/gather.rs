@@ -105,7 +105,7 @@ pub async fn snapshot(
         let what =
             if wants_nodes { "The workload cluster's Nodes" } else { "The ConfigMaps that `kubeadm join` reads" };
         let read = tokio::time::timeout(WORKLOAD_TIMEOUT, read).await;
-        match read.context("its API server does not answer this machine").flatten() {
+        match read.context("the API server does not answer requests from this machine").flatten() {
             Ok(nodes) => snapshot.nodes = nodes,
             Err(error) => without(what, error),
         }
@@ -115,8 +115,6 @@ pub async fn snapshot(
 }
 
 async fn tree(target: &Target, namespace: &str, subject: &Subject, name: &str) -> Result<Branch> {
-    let read =
-        async |name: &str| Reader::new(&target.client, namespace, name).read().await.map_err(|it| target.explain(it));
     if *subject == Subject::Cluster {
         return crate::tree::read(target, name).await;
     }
@@ -127,7 +125,7 @@ async fn tree(target: &Target, namespace: &str, subject: &Subject, name: &str) -
     };
     let machine = ProviderObject::new(resource, Contract::V1Beta2, machine);
     let cluster: String = machine.field("/spec/clusterName").unwrap_or_default();
-    match read(&cluster).await? {
+    match Reader::new(&target.client, namespace, &cluster).read().await.map_err(|it| target.explain(it))? {
         Some(tree) if tree.machines().iter().any(|found| found.reference.name == name) => Ok(tree),
         Some(_) => Err(target.not_found::<Machine>(namespace, name).await),
         None => Ok(Branch {
@@ -148,7 +146,5 @@ async fn workload(target: &Target, namespace: &str, cluster: &str) -> Result<kub
 /// The Secret that a Machine names, while its provider says that it has no bootstrap data.
 fn awaited_bootstrap_data(machine: &Branch) -> Option<String> {
     let state = crate::machine::own_server_state(machine.child(Role::MachineInfrastructure)?);
-    machine
-        .field("/spec/bootstrap/dataSecretName")
-        .filter(|name: &String| !name.is_empty() && state == Some(ServerState::WaitingForBootstrapData))
+    machine.data_secret_name().filter(|name| !name.is_empty() && state == Some(ServerState::WaitingForBootstrapData))
 }

@@ -8,7 +8,6 @@
 mod bundle;
 mod finding;
 mod gather;
-mod logs;
 mod report;
 mod snapshot;
 mod walk;
@@ -16,11 +15,13 @@ mod walk;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rudderpost_ops_management::Invocation;
+use rudderpost_ops_management::{Invocation, Target};
 
 pub use self::finding::{Diagnosis, Finding, Verdict};
 pub use self::report::text;
+use self::snapshot::Snapshot;
 pub use self::snapshot::Subject;
+use crate::progress::failures;
 
 pub struct Query {
     pub subject: Subject,
@@ -41,6 +42,27 @@ pub async fn diagnose(invocation: &Invocation, query: &Query) -> Result<Diagnosi
         bundle::write(path, &target, invocation, &snapshot, &diagnosis).await?;
     }
     // After the bundle, which is handed to others: a step may print a secret that no redaction would recognise.
-    logs::add(&mut diagnosis, &target, &snapshot).await;
+    add_failed_steps(&mut diagnosis, &target, &snapshot).await;
     Ok(diagnosis)
+}
+
+/// Adds what failed steps have printed, for a user who may log in to the hosts.
+async fn add_failed_steps(diagnosis: &mut Diagnosis, target: &Target, snapshot: &Snapshot) {
+    if diagnosis.findings.is_empty() {
+        return;
+    }
+    let machine = match &snapshot.subject {
+        Subject::Machine(name) => Some(name.as_str()),
+        Subject::Cluster => None,
+    };
+    for excerpt in failures::of_cluster(target, &snapshot.namespace, &snapshot.cluster.reference.name, machine).await {
+        let objects = [excerpt.machine.as_ref().map(|name| format!("Machine {name}")), Some(excerpt.host.clone())];
+        let is_about = |object: &String| objects.iter().flatten().any(|own| own == object);
+        // An update that was rolled back is reported on the Machine's owner.
+        let position = diagnosis.findings.iter().position(|finding| is_about(&finding.object)).unwrap_or(0);
+        match excerpt.tail {
+            Ok(_) => diagnosis.findings[position].evidence.push(excerpt.to_string()),
+            Err(_) => diagnosis.unchecked.push(excerpt.to_string()),
+        }
+    }
 }

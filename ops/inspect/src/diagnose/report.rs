@@ -1,5 +1,7 @@
 //! A diagnosis as text: the first finding in full, and the others in a line each.
 
+use itertools::Itertools;
+
 use super::finding::{Diagnosis, Finding, State, Verdict};
 
 /// A large cluster can have hundreds of findings; `-o` prints them all.
@@ -9,8 +11,8 @@ pub fn text(diagnosis: &Diagnosis) -> String {
     let verdict = match diagnosis.verdict {
         Verdict::Healthy if diagnosis.unchecked.is_empty() => "is healthy",
         Verdict::Healthy => "is healthy as far as it was checked",
-        Verdict::Waiting => "has no broken link, but is waiting",
-        Verdict::Broken => "has a broken link",
+        Verdict::Waiting => "is waiting for work in progress; nothing is broken",
+        Verdict::Broken => "has a problem that needs your action",
     };
     let mut text = format!("{}{} {} {verdict}.\n", diagnosis.manager.headline(), diagnosis.kind, diagnosis.name);
     if let Some((first, others)) = diagnosis.findings.split_first() {
@@ -34,21 +36,15 @@ fn in_full(finding: &Finding) -> String {
 }
 
 fn summarize(findings: &[Finding]) -> Vec<String> {
-    let mut groups: Vec<(&Finding, usize)> = Vec::new();
-    for finding in findings {
-        let is_alike =
-            |first: &Finding| (first.link, first.state, first.layer) == (finding.link, finding.state, finding.layer);
-        match groups.iter_mut().find(|(first, _)| is_alike(first)) {
-            Some((_, more)) => *more += 1,
-            None => groups.push((finding, 0)),
-        }
-    }
-    let line = |(first, more): &(&Finding, usize)| {
-        let more = if *more == 0 { String::new() } else { format!(" (and {more} more like it)") };
+    let kind = |finding: &Finding| (finding.link, finding.state, finding.layer);
+    let mut groups = findings.iter().unique_by(|finding| kind(finding)).map(|first| {
+        let more = findings.iter().filter(|other| kind(other) == kind(first)).count() - 1;
+        let more = if more == 0 { String::new() } else { format!(" (and {more} more like it)") };
         format!("{}, {}: {} {}{more}", word(first.state), word(first.link), first.object, first.summary)
-    };
-    let rest = (groups.len() > MAX_OTHERS).then(|| "-o yaml prints the rest".to_owned());
-    groups.iter().take(MAX_OTHERS).map(line).chain(rest).collect()
+    });
+    let mut lines: Vec<_> = groups.by_ref().take(MAX_OTHERS).collect();
+    lines.extend(groups.next().map(|_| "-o yaml prints the rest".to_owned()));
+    lines
 }
 
 fn section(title: &str, items: Vec<String>) -> String {

@@ -3,7 +3,7 @@
 use serde_json::{Value, from_value, json};
 
 use super::members::Members;
-use super::report::{Reading, Report};
+use super::report::{Observation, Report};
 use super::survey::Objects;
 use crate::liveness::Leases;
 
@@ -33,5 +33,5 @@ pub fn objects(states: &[(&str, &str, Value)]) -> Objects {
 
 pub fn report(objects: Objects, members: Members) -> Report {
     let leases = Leases { now: "2030-01-01T00:10:00Z".parse().unwrap(), ..Default::default() };
-    Report::of(&Reading { objects, members, leases, is_local: true }, |_| true)
+    Report::of(&Observation { objects, members, leases, is_local: true }, |_| true)
 }

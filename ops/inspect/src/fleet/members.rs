@@ -1,11 +1,11 @@
 //! The objects of each cluster that can be stalled or paused, besides the Cluster and its Machines.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use kube::{Client, Resource};
 use rudderpost_api::contract::{Contract, ProviderObject};
 use rudderpost_api::core::{Cluster, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::meta::ObjectRef;
 
 #[derive(Default)]
 pub struct Members {
@@ -19,16 +19,13 @@ impl Members {
     /// `None` is all namespaces.
     pub async fn read(client: &Client, namespace: Option<&str>, clusters: &[Cluster]) -> kube::Result<Self> {
         let mut members = Self::default();
-        let infrastructure = clusters.iter().map(|it| &it.spec.infrastructure_ref);
-        for references in
-            [Vec::from_iter(infrastructure), clusters.iter().map(|it| &it.spec.control_plane_ref).collect()]
-        {
-            let kinds: BTreeSet<_> = references.into_iter().flatten().map(|it| (&it.api_group, &it.kind)).collect();
-            for (group, kind) in kinds {
-                // A Cluster itself reports a kind that is not served.
-                if let Some(resource) = crate::tree::discover(client, group, kind).await? {
-                    members.list(client, namespace, resource).await?;
-                }
+        let kind = |it: &ObjectRef| (it.api_group.clone(), it.kind.clone());
+        let infrastructure = clusters.iter().flat_map(|it| &it.spec.infrastructure_ref).map(kind).sorted().dedup();
+        let control_planes = clusters.iter().flat_map(|it| &it.spec.control_plane_ref).map(kind).sorted().dedup();
+        for (group, kind) in infrastructure.chain(control_planes) {
+            // A Cluster itself reports a kind that is not served.
+            if let Some(resource) = crate::tree::discover(client, &group, &kind).await? {
+                members.list(client, namespace, resource).await?;
             }
         }
         for resource in [erased::<MachineDeployment>(), erased::<MachineSet>(), erased::<MachineHealthCheck>()] {

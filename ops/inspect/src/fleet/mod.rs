@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 
 use self::members::Members;
 pub use self::problems::{Problem, ProblemType};
-use self::report::Reading;
+use self::report::Observation;
 pub use self::report::{ClusterReport, Report, Verdict};
 pub use self::survey::{AddonCell, Blocker, ClusterRow, Fleet, Objects};
 use crate::liveness::Leases;
@@ -79,5 +79,5 @@ pub async fn status(target: &Target, args: &Query) -> kube::Result<Report> {
     };
     let (leases, is_local) = (Leases::read(target, &args.lease_namespace).await, target.is_local());
     let is_shown = |row: &ClusterRow| chosen.as_ref().is_none_or(|chosen| chosen.iter().any(|cluster| row.is(cluster)));
-    Ok(Report::of(&Reading { objects, members, leases, is_local }, is_shown))
+    Ok(Report::of(&Observation { objects, members, leases, is_local }, is_shown))
 }

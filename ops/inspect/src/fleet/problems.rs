@@ -14,7 +14,7 @@ use rudderpost_provider::ServerState;
 use serde::Serialize;
 
 use super::survey::AddonCell;
-use crate::tree::{NEEDS_THE_USER, PATIENCE, says, sums_up_edits};
+use crate::tree::{NEEDS_THE_USER, STUCK_AFTER, says, sums_up_edits};
 
 /// The most urgent first. These names are what `-o` prints, so they change only by addition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,7 +63,7 @@ impl Problem {
 }
 
 /// One cluster's objects.
-pub struct Subject<'a> {
+pub struct ClusterObjects<'a> {
     pub cluster: &'a Cluster,
     pub control_plane: Option<&'a ProviderObject>,
     /// With the control plane.
@@ -72,28 +72,27 @@ pub struct Subject<'a> {
     pub addons: &'a [AddonCell],
 }
 
-pub fn find(subject: &Subject, now: Timestamp) -> Vec<Problem> {
-    let Subject { cluster, members, machines, addons, .. } = subject;
+pub fn find(subject: &ClusterObjects, now: Timestamp) -> Vec<Problem> {
+    let ClusterObjects { cluster, members, machines, addons, .. } = subject;
     let of_cluster = |type_, message: &str| Problem::new(type_, "Cluster", cluster.name(), message);
     if let Some(why) = cluster.annotation(FENCED) {
         return vec![of_cluster(ProblemType::Fenced, why)];
     }
     if cluster.annotation(AWAITING_TAKEOVER) == Some(SUPERSEDED) {
-        return vec![of_cluster(ProblemType::Fenced, "Another management cluster has taken it over")];
+        return vec![of_cluster(ProblemType::Fenced, "Another management cluster has taken over this Cluster")];
     }
     let mut found = Vec::new();
     if cluster.is_paused() {
         let reason = cluster.annotation(PAUSE_REASON).map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let message = format!("It is paused{reason}, so nothing is healed, and its status is from before");
+        let message =
+            format!("The Cluster is paused{reason}, so no Machine is remediated, and its status is out of date");
         found.push(of_cluster(ProblemType::Paused, &message));
     }
     let is_running = cluster.control_plane_initialized() && !cluster.is_deleting();
     match cluster.condition(REMOTE_CONNECTION_PROBE).filter(|it| is_running && it.is_false()) {
         Some(probe) => {
-            found.push(of_cluster(
-                ProblemType::Unreachable,
-                &format!("Its API server does not answer: {}", says(probe)),
-            ));
+            let message = format!("The API server does not answer: {}", says(probe));
+            found.push(of_cluster(ProblemType::Unreachable, &message));
         }
         None => found.extend(subject.control_plane.filter(|_| is_running).into_iter().flat_map(of_etcd)),
     }
@@ -101,7 +100,7 @@ pub fn find(subject: &Subject, now: Timestamp) -> Vec<Problem> {
     for member in members {
         found.extend(of_object(&member.resource.kind, member.metadata(), member.conditions()));
         if member.resource.kind == "MachineDeployment" && member.field("/spec/paused") == Some(true) {
-            let message = "spec.paused holds its rollouts back";
+            let message = "spec.paused is true, so changes are not rolled out";
             found.push(Problem::new(ProblemType::Paused, "MachineDeployment", member.object.name(), message));
         }
     }
@@ -159,7 +158,7 @@ fn of_machine(machine: &Machine, now: Timestamp) -> Option<Problem> {
     }
     let is_in_maintenance = machine.operation().is_some_and(|it| it.kind == Kind::Maintenance);
     let unready = machine.condition(READY).filter(|it| !it.is_true() && !is_in_maintenance)?;
-    (now.duration_since(unready.last_transition_time.0) >= PATIENCE).then(|| problem(ProblemType::NotReady, unready))
+    (now.duration_since(unready.last_transition_time.0) >= STUCK_AFTER).then(|| problem(ProblemType::NotReady, unready))
 }
 
 fn of_etcd(control_plane: &ProviderObject) -> Vec<Problem> {
@@ -175,11 +174,11 @@ fn of_etcd(control_plane: &ProviderObject) -> Vec<Problem> {
     let count = format!("{healthy} of {} etcd members are healthy", members.len());
     let is_single = members.len() == 1 && control_plane.desired_replicas().is_none_or(|desired| desired <= 1);
     let mut found = Vec::from_iter(match failures_tolerated {
-        None => Some(problem(ProblemType::EtcdDown, format!("{count}, which is no quorum"))),
+        None => Some(problem(ProblemType::EtcdDown, format!("{count}, so etcd has no quorum"))),
         Some(0) if is_single => {
             Some(problem(ProblemType::SingleEtcdMember, "etcd has 1 member, so it tolerates no failure".into()))
         }
-        Some(0) => Some(problem(ProblemType::EtcdAtRisk, format!("{count}, so etcd has no failure to spare"))),
+        Some(0) => Some(problem(ProblemType::EtcdAtRisk, format!("{count}, so etcd tolerates no further failure"))),
         Some(_) => None,
     });
     for member in members.iter().filter(|it| !it.alarms.is_empty()) {
@@ -191,7 +190,7 @@ fn of_etcd(control_plane: &ProviderObject) -> Vec<Problem> {
 
 fn of_addon(cluster: &str, addon: &AddonCell) -> Option<Problem> {
     let own_blocker = addon.blocker.as_ref().filter(|it| it.cluster == cluster && it.kind == "Addon");
-    let is_cause = own_blocker.is_some_and(|it| it.needs_you && it.name == addon.name);
+    let is_cause = own_blocker.is_some_and(|it| it.needs_the_user && it.name == addon.name);
     let is_failing = is_cause || matches!(addon.state, State::Failed | State::Stalled | State::Unreachable);
     is_failing.then(|| Problem::new(ProblemType::AddonFailing, "Addon", &addon.name, &addon.message))
 }

@@ -1,21 +1,21 @@
 //! What `fleet status` reports: each cluster's row with its problems, and whether a manager keeps all that current.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Context;
 use rudderpost_addons::api::State;
 use rudderpost_api::MetaExt;
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::CertificateStatus;
-use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_ops_providers::Provider;
 use serde::Serialize;
 
 use super::members::Members;
 use super::problems;
-use super::problems::{Problem, ProblemType, Subject};
-use super::survey::{ClusterRow, Fleet, Objects};
+use super::problems::{ClusterObjects, Problem, ProblemType};
+use super::survey::{ClusterRow, Fleet, Key, Objects, key};
 use crate::liveness::{Leases, Liveness, ManagerState, last_work};
 use crate::tree::certificates;
 
@@ -45,15 +45,13 @@ pub enum Verdict {
     NeedsAttention,
 }
 
-/// All that one reading gives.
-pub struct Reading {
+/// Everything that is read for one report.
+pub struct Observation {
     pub objects: Objects,
     pub members: Members,
     pub leases: Leases,
     pub is_local: bool,
 }
-
-type Key<'a> = (Option<&'a str>, &'a str);
 
 impl Report {
     /// The worst verdict. It is an error unless that covers all that was asked for, or is bad news anyway.
@@ -68,37 +66,28 @@ impl Report {
     }
 
     /// A row is made for every Cluster before any is left out, since a cause may lie in a cluster that is not shown.
-    pub fn of(reading: &Reading, is_shown: impl Fn(&ClusterRow) -> bool) -> Self {
-        let Reading { objects, members, leases, is_local } = reading;
-        let mut machines = HashMap::<Key, Vec<&Machine>>::new();
-        for machine in &objects.machines {
-            machines
-                .entry((machine.metadata.namespace.as_deref(), &machine.spec.cluster_name))
-                .or_default()
-                .push(machine);
-        }
+    pub fn of(reading: &Observation, is_shown: impl Fn(&ClusterRow) -> bool) -> Self {
+        let Observation { objects, members, leases, is_local } = reading;
+        let machines = objects.machines_by_cluster();
         let (mut by_cluster, mut by_reference) = (HashMap::<Key, Vec<_>>::new(), HashMap::new());
         for member in &members.objects {
-            let namespace = member.metadata().namespace.as_deref();
-            match member.object.data["spec"]["clusterName"]
-                .as_str()
-                .filter(|_| member.resource.kind.starts_with("Machine"))
-            {
+            let namespace = member.metadata().namespace.as_deref().unwrap_or_default();
+            let cluster = member.object.data["spec"]["clusterName"].as_str();
+            match cluster.filter(|_| member.resource.kind.starts_with("Machine")) {
                 Some(cluster) => by_cluster.entry((namespace, cluster)).or_default().push(member),
                 None => drop(by_reference.insert((namespace, member.reference()), member)),
             }
         }
-        let clusters: HashMap<Key, &Cluster> =
-            objects.clusters.iter().map(|it| ((it.metadata.namespace.as_deref(), it.name()), it)).collect();
+        let clusters: HashMap<Key, &Cluster> = objects.clusters.iter().map(|it| (key(it), it)).collect();
 
         let (mut reports, mut states) = (Vec::new(), Vec::new());
         for row in Fleet::of(objects).clusters.into_iter().filter(is_shown) {
-            let key = (Some(row.namespace.as_str()), row.name.as_str());
+            let key = (row.namespace.as_str(), row.name.as_str());
             let Some(cluster) = clusters.get(&key).copied() else { continue };
             let referenced = |reference: &Option<ObjectRef>| by_reference.get(&(key.0, reference.clone()?)).copied();
             let control_plane = referenced(&cluster.spec.control_plane_ref);
             let providers = referenced(&cluster.spec.infrastructure_ref).into_iter().chain(control_plane);
-            let subject = Subject {
+            let subject = ClusterObjects {
                 cluster,
                 control_plane,
                 members: providers.chain(by_cluster.get(&key).into_iter().flatten().copied()).collect(),
@@ -120,16 +109,15 @@ impl Report {
 
 /// Of each built-in controller that the cluster needs.
 fn manager_states(
-    Subject { cluster, members, machines, addons, .. }: &Subject,
+    ClusterObjects { cluster, members, machines, addons, .. }: &ClusterObjects,
     leases: &Leases,
 ) -> Vec<(Provider, ManagerState)> {
     let configs = machines.iter().map(|it| &it.spec.bootstrap.config_ref);
     let references = [&cluster.spec.infrastructure_ref, &cluster.spec.control_plane_ref].into_iter().chain(configs);
-    let mut parts: Vec<Provider> =
+    let mut parts: BTreeSet<Provider> =
         references.flatten().filter_map(|it| Provider::of_kind(&it.api_group, &it.kind)).collect();
     parts.extend([Some(Provider::CORE), (!addons.is_empty()).then_some(Provider::ADDONS)].into_iter().flatten());
-    parts.sort();
-    parts.dedup();
+
     let written = || members.iter().copied().map(ProviderObject::metadata).chain([&cluster.metadata]);
     parts.into_iter().map(|part| (part, leases.state(part, *cluster, last_work(part.name, written())))).collect()
 }
@@ -137,7 +125,7 @@ fn manager_states(
 fn missing_manager(cluster: &Cluster, states: &[(Provider, ManagerState)]) -> Option<Problem> {
     let stopped = states.iter().filter(|(_, state)| *state == ManagerState::NotRunning);
     let names: Vec<&str> = stopped.map(|(part, _)| part.name).collect();
-    let message = format!("No manager runs these controllers for it: {}", names.join(", "));
+    let message = format!("No manager runs these controllers for this Cluster: {}", names.join(", "));
     (!names.is_empty()).then(|| Problem::new(ProblemType::ManagerNotRunning, "Cluster", cluster.name(), message))
 }
 

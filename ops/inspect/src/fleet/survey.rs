@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use kube::Resource;
 use rudderpost_addons::api::{
@@ -73,7 +74,7 @@ pub struct Blocker {
     pub message: String,
     /// It is an Addon that will not go on by itself.
     #[serde(skip)]
-    pub needs_you: bool,
+    pub needs_the_user: bool,
 }
 
 impl ClusterRow {
@@ -82,9 +83,10 @@ impl ClusterRow {
     }
 }
 
-type Key<'a> = (&'a str, &'a str);
+/// A namespace and a name.
+pub type Key<'a> = (&'a str, &'a str);
 
-fn key(object: &impl Resource) -> Key<'_> {
+pub fn key(object: &impl Resource) -> Key<'_> {
     (object.meta().namespace.as_deref().unwrap_or_default(), object.name())
 }
 
@@ -97,21 +99,20 @@ struct Index<'a> {
     bindings: HashMap<(Key<'a>, &'a str), &'a AddonBinding>,
 }
 
+impl Objects {
+    pub fn machines_by_cluster(&self) -> HashMap<Key<'_>, Vec<&Machine>> {
+        self.machines.iter().map(|it| ((key(it).0, it.spec.cluster_name.as_str()), it)).into_group_map()
+    }
+}
+
 impl Fleet {
     pub fn of(objects: &Objects) -> Self {
-        let mut machines = HashMap::<_, Vec<_>>::new();
-        objects
-            .machines
-            .iter()
-            .for_each(|it| machines.entry((key(it).0, it.spec.cluster_name.as_str())).or_default().push(it));
-        let bindings = objects
-            .bindings
-            .iter()
-            .map(|it| (((key(it).0, it.spec.cluster_name.as_str()), it.spec.addon_name.as_str()), it));
+        let bindings =
+            objects.bindings.iter().map(|it| (((key(it).0, &*it.spec.cluster_name), &*it.spec.addon_name), it));
         let index = Index {
             clusters: objects.clusters.iter().map(|it| (key(it), it)).collect(),
             addons: objects.addons.iter().map(|it| (key(it), it)).collect(),
-            machines,
+            machines: objects.machines_by_cluster(),
             bindings: bindings.collect(),
         };
         Self { clusters: index.clusters.values().map(|cluster| index.row(cluster)).collect() }
@@ -119,15 +120,9 @@ impl Fleet {
 }
 
 fn blocker(cluster: &Cluster, kind: &str, name: &str, message: &str) -> Blocker {
-    let (namespace, cluster) = key(cluster);
-    Blocker {
-        namespace: namespace.into(),
-        cluster: cluster.into(),
-        kind: kind.into(),
-        name: name.into(),
-        message: message.into(),
-        needs_you: false,
-    }
+    let [namespace, cluster, kind, name, message] =
+        [key(cluster).0, cluster.name(), kind, name, message].map(Into::into);
+    Blocker { namespace, cluster, kind, name, message, needs_the_user: false }
 }
 
 impl<'a> Index<'a> {
@@ -166,12 +161,13 @@ impl<'a> Index<'a> {
         }
         let machines = self.machines.get(&key(cluster)).map_or(&[][..], Vec::as_slice);
         let with = |type_: &str| {
-            let said = machines
+            let reported = machines
                 .iter()
                 .filter_map(|machine| Some((*machine, machine.condition(type_).filter(|it| it.is_true())?)));
             // The others wait for the first control plane.
-            let first = said.min_by_key(|(it, _)| (it.label(labels::CONTROL_PLANE).is_none(), it.created()));
-            let of_machine = first.map(|(machine, said)| blocker(cluster, "Machine", machine.name(), says(said)));
+            let first = reported.min_by_key(|(it, _)| (it.label(labels::CONTROL_PLANE).is_none(), it.created()));
+            let of_machine =
+                first.map(|(machine, reported)| blocker(cluster, "Machine", machine.name(), says(reported)));
             of_machine.or_else(|| cluster.condition(type_).filter(|it| it.is_true()).map(|it| own(says(it))))
         };
         let unavailable = || cluster.condition(AVAILABLE).filter(|it| !it.is_true()).map(|it| own(says(it)));
@@ -183,13 +179,11 @@ impl<'a> Index<'a> {
             self.bindings.get(&(key(cluster), addon.name())).and_then(|it| it.status.clone()).unwrap_or_default();
         let state = status.state.unwrap_or_default();
         let is_own = addon.label(labels::CLUSTER_NAME) == Some(cluster.name());
-        let short = addon.name().strip_prefix(&format!("{}-", cluster.name())).filter(|_| is_own);
+        let short = addon.name().strip_prefix(&format!("{}-", cluster.name()));
+        let short = short.filter(|short| is_own && !self.addons.contains_key(&(key(addon).0, short)));
         AddonCell {
             name: addon.name().into(),
-            column: short
-                .filter(|short| !self.addons.contains_key(&(key(addon).0, short)))
-                .unwrap_or(addon.name())
-                .into(),
+            column: short.unwrap_or(addon.name()).into(),
             is_network: addon.label(NETWORK).is_some(),
             is_seen: status.addon_generation >= addon.metadata.generation
                 && status.refresh.as_deref() == addon.annotation(REFRESH),
@@ -208,39 +202,32 @@ impl<'a> Index<'a> {
         let mut seen = BTreeSet::new();
         loop {
             let namespace = key(cluster).0;
+            let own = |message: &str| blocker(cluster, "Cluster", cluster.name(), message);
             let status = self.bindings.get(&(key(cluster), addon.name())).and_then(|it| it.status.as_ref());
             let reason = status.and_then(|status| status.reason.as_deref());
             if cluster.is_paused() || reason == Some(WAITING_FOR_CONTROL_PLANE) {
-                return self
-                    .of_cluster(cluster, None)
-                    .unwrap_or_else(|| blocker(cluster, "Cluster", cluster.name(), "it has no control plane yet"));
+                return self.of_cluster(cluster, None).unwrap_or_else(|| own("the Cluster has no control plane yet"));
             }
             if status.is_some_and(|status| status.state == Some(State::Unreachable)) {
                 let all = self.addons.keys().filter_map(|(_, addon)| self.bindings.get(&(key(cluster), *addon)));
                 let cause = all.filter(|it| it.state() == Some(State::Unreachable)).map(|it| it.message()).next();
-                return blocker(
-                    cluster,
-                    "Cluster",
-                    cluster.name(),
-                    &format!("Unreachable: {}", cause.unwrap_or_default()),
-                );
+                return own(&format!("Unreachable: {}", cause.unwrap_or_default()));
             }
             let needed = status.and_then(|status| self.addons.get(&(namespace, status.waits_for_addon.as_deref()?)));
-            let holder = addon
-                .status
-                .as_ref()
-                .and_then(|status| self.clusters.get(&(namespace, status.rollout_waits_for.as_deref()?)));
+            let holder = addon.status.as_ref().and_then(|status| status.rollout_waits_for.as_deref());
+            let holder = holder.and_then(|name| self.clusters.get(&(namespace, name)));
             match (seen.insert((cluster.name(), addon.name())), needed, holder) {
                 (true, Some(needed), _) => addon = needed,
                 (true, _, Some(holder)) if reason == Some(WAITING_FOR_TURN) => cluster = holder,
                 _ => {
-                    let said = status
-                        .and_then(|status| Some((status.state?, status.message.as_deref().unwrap_or("just now"))));
-                    let message = said
+                    let reported = status.and_then(|status| {
+                        Some((status.state?, status.message.as_deref().unwrap_or("no details yet")))
+                    });
+                    let message = reported
                         .map_or("no controller has reported on it".into(), |(state, text)| format!("{state}: {text}"));
-                    let needs_you = matches!(said, Some((State::Failed | State::Stalled, _)))
+                    let needs_the_user = matches!(reported, Some((State::Failed | State::Stalled, _)))
                         || reason.is_some_and(|reason| [DEPENDENCY_MISSING, SUSPENDED].contains(&reason));
-                    return Blocker { needs_you, ..blocker(cluster, "Addon", addon.name(), &message) };
+                    return Blocker { needs_the_user, ..blocker(cluster, "Addon", addon.name(), &message) };
                 }
             }
         }

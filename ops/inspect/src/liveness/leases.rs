@@ -23,7 +23,7 @@ pub struct Leases {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Tenure {
+pub enum LeaseState {
     Held,
     /// With the evidence.
     Ended(String),
@@ -42,31 +42,36 @@ impl Leases {
     }
 
     /// Whether a manager whose share passes `covers` leads `controller`. `last_work` is the controller's last write.
-    pub fn tenure(&self, controller: &str, covers: impl Fn(&Shard) -> bool, last_work: Option<Timestamp>) -> Tenure {
+    pub fn lease_state(
+        &self,
+        controller: &str,
+        covers: impl Fn(&Shard) -> bool,
+        last_work: Option<Timestamp>,
+    ) -> LeaseState {
         let is_its = |lease: &&Lease| {
             Shard::of_lease(*lease).is_some_and(|(group, shard)| group == controller && covers(&shard))
         };
         let stamped = || self.all.iter().filter(is_its).filter_map(|it| Some((it, last_change(&it.metadata)?)));
         if stamped().any(|(it, written)| lease::holder(it).is_some() && self.now.duration_since(written) <= term(it)) {
-            return Tenure::Held;
+            return LeaseState::Held;
         }
-        let Some((lease, written)) = stamped().max_by_key(|(_, written)| *written) else { return Tenure::Unknown };
+        let Some((lease, written)) = stamped().max_by_key(|(_, written)| *written) else { return LeaseState::Unknown };
         let (name, ago) = (lease.name(), text::age(written, self.now));
         // A holder may go on writing for a part of its term.
         let (evidence, slack) = match lease::holder(lease) {
             Some(holder) => (format!("Lease {name} was last renewed {ago} ago, by {holder}"), term(lease)),
             None => {
-                (format!("Lease {name} has no holder: a manager gave it up {ago} ago, as it shut down"), RELEASE_LAG)
+                (format!("Lease {name} has no holder: a manager released it {ago} ago, when it shut down"), RELEASE_LAG)
             }
         };
         match last_work {
-            Some(worked) if worked.duration_since(written) > slack => Tenure::Unknown,
-            _ => Tenure::Ended(evidence),
+            Some(worked) if worked.duration_since(written) > slack => LeaseState::Unknown,
+            _ => LeaseState::Ended(evidence),
         }
     }
 
-    /// The shares of the fleet in which some manager has taken `controller`'s Lease, and not given it up.
-    pub fn shares(&self, controller: &str) -> Vec<Shard> {
+    /// The shards in which some manager has taken `controller`'s Lease, and not given it up.
+    pub fn shards(&self, controller: &str) -> Vec<Shard> {
         let taken = self.all.iter().filter(|it| lease::holder(it).is_some()).filter_map(Shard::of_lease);
         taken.filter(|(group, _)| *group == controller).map(|(_, shard)| shard).collect()
     }

@@ -4,6 +4,7 @@ mod leases;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use kube::core::ObjectMeta;
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::Target;
@@ -11,7 +12,7 @@ use rudderpost_ops_providers::Provider;
 use rudderpost_runtime::Shard;
 use serde::Serialize;
 
-pub use self::leases::{Leases, Tenure, last_change, last_work};
+pub use self::leases::{LeaseState, Leases, last_change, last_work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum ManagerState {
@@ -50,13 +51,13 @@ impl Leases {
         last_work: Option<jiff::Timestamp>,
     ) -> ManagerState {
         let covers = |shard: &Shard| shard.takes(object, None);
-        match self.tenure(controller.name, covers, last_work) {
-            Tenure::Held => ManagerState::Running,
-            Tenure::Ended(_) => ManagerState::NotRunning,
-            Tenure::Unknown if self.unreadable.is_some() => ManagerState::Unknown,
-            Tenure::Unknown => {
-                let shares = self.shares(controller.name);
-                let is_left_out = !shares.is_empty() && !shares.iter().any(covers);
+        match self.lease_state(controller.name, covers, last_work) {
+            LeaseState::Held => ManagerState::Running,
+            LeaseState::Ended(_) => ManagerState::NotRunning,
+            LeaseState::Unknown if self.unreadable.is_some() => ManagerState::Unknown,
+            LeaseState::Unknown => {
+                let shards = self.shards(controller.name);
+                let is_left_out = !shards.is_empty() && !shards.iter().any(covers);
                 // Only a status shows that a manager has worked here without a Lease.
                 let has_never_run = self.all.is_empty() && !has_status(object.object_meta());
                 let is_left_off = !self.all.is_empty() && last_work.is_none();
@@ -85,7 +86,7 @@ impl Liveness {
         else {
             return Self::default();
         };
-        let names = Vec::from_iter(controllers.iter().copied()).join(", ");
+        let names = controllers.iter().join(", ");
         let start = match is_local {
             true => "Start it with `rudderpost local start`",
             false => "`rudderpost logs manager` shows why it has stopped, and `rudderpost init` installs one",
@@ -93,18 +94,19 @@ impl Liveness {
         let message = match (state, &leases.unreadable) {
             (ManagerState::NotRunning, _) if by_state.is_empty() => format!(
                 "No manager is running for these objects (controllers: {names}), so their status is out of date and \
-                 nothing is healed. {start}."
+                 no Machine is remediated. {start}."
             ),
             (ManagerState::NotRunning, _) => format!(
                 "No manager is running for some of these objects (controllers: {names}), so their status is out of \
-                 date and they are not healed. Check each manager's --controllers, --namespace and --watch-filter."
+                 date and they are not reconciled. Check each manager's --controllers, --namespace and --watch-filter."
             ),
             (_, Some(cause)) => format!(
                 "It is not known whether a manager is running, so this status may be out of date. The controllers' \
                  Leases cannot be read: {cause}"
             ),
             (_, None) => format!(
-                "It is not known whether a manager is running, so this status may be out of date. None holds a Lease \
+                "It is not known whether a manager is running, so this status may be out of date. No manager \
+                 holds a Lease \
                  (controllers: {names}), as with --leader-elect=false or another --leader-elect-namespace."
             ),
         };

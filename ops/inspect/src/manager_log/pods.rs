@@ -62,7 +62,7 @@ impl Cursor {
             match stream.read_until(b'\n', &mut bytes).await {
                 Ok(_) if bytes.ends_with(b"\n") => {}
                 Err(error) if !follow => return Err(error.into()),
-                // A quiet log outlasts the client's patience.
+                // The client's read timeout ends the stream of a quiet log.
                 _ => return Ok(()),
             }
             let text = String::from_utf8_lossy(&bytes);
@@ -75,12 +75,9 @@ impl Cursor {
         }
     }
 
-    fn complaint(&self, error: &anyhow::Error) -> String {
-        format!("cannot read the log of Pod {}: {}", self.pod, text::explain(error))
-    }
-
     fn report(&mut self, outcome: Result<()>) {
-        let problem = outcome.err().map(|error| self.complaint(&error));
+        let problem =
+            outcome.err().map(|it| format!("cannot read the log of Pod {}: {}", self.pod, text::explain(&it)));
         if let Some(problem) = problem.as_ref().filter(|_| problem != self.problem) {
             self.ui.note(problem);
         }
@@ -118,8 +115,8 @@ impl<'a> PodLogs<'a> {
         self.idle.remove(pod).unwrap_or_else(new)
     }
 
-    /// All that the Pods have logged so far, in order of time. Fails if none can be read, unless `is_patient`.
-    pub async fn history(&mut self, is_patient: bool) -> Result<String> {
+    /// All that the Pods have logged so far, in order of time. Fails if none can be read, unless `keeps_waiting`.
+    pub async fn history(&mut self, keeps_waiting: bool) -> Result<String> {
         let target = self.target;
         let pods = list(target).await.with_context(|| format!("cannot list the manager's Pods in {target}"))?;
         if pods.is_empty() {
@@ -139,7 +136,7 @@ impl<'a> PodLogs<'a> {
             cursor.report(outcome);
             self.idle.insert(cursor.pod.clone(), cursor);
         }
-        if !is_patient && self.idle.values().all(|cursor| cursor.problem.is_some()) {
+        if !keeps_waiting && self.idle.values().all(|cursor| cursor.problem.is_some()) {
             bail!("no Pod of the manager has a log that can be read; see `kubectl -n {NAMESPACE} describe pods`");
         }
         lines.sort_by_key(|(time, _)| *time);

@@ -27,7 +27,7 @@ pub fn rows(cluster: &ClusterRow, awaited: &BTreeSet<(String, String)>) -> Vec<R
             Delivery::Ready => {
                 (State::Done, format!("{} is Ready", addon.applied_revision.as_deref().unwrap_or_default()))
             }
-            _ if addon.blocker.as_ref().is_some_and(|root| root.needs_you) => (State::Stalled, text),
+            _ if addon.blocker.as_ref().is_some_and(|root| root.needs_the_user) => (State::Stalled, text),
             _ => (State::Waiting, text),
         };
         Some(Row::new(format!("Addon {} in {}", addon.name, cluster.name), state, text))

@@ -1,15 +1,13 @@
 //! From a cluster's tree to rows: what is finished, and why the rest is not.
 
-use std::collections::HashSet;
-
-use rudderpost_api::condition::{DELETING, NODE_READY, READY, UNSUPPORTED, UP_TO_DATE};
-use rudderpost_api::{Conditioned, MetaExt};
+use rudderpost_api::Conditioned;
+use rudderpost_api::condition::{DELETING, NODE_READY, READY, UP_TO_DATE, WAITING};
 use rudderpost_ops_management::Flags;
 use rudderpost_provider::ServerState;
 
 use super::{Row, State};
-use crate::machine::{lacks_cni, lacks_network, server_state, way_out};
-use crate::tree::{Absence, Branch, Role, says};
+use crate::machine::{lacks_cni, lacks_network, retry_advice, server_state};
+use crate::tree::{Absence, Branch, Role, says, unsupported};
 
 /// Unless an Addon brings the network, Nodes that lack nothing else count as finished.
 pub fn coming_up(cluster: &Branch, gets_network: bool, flags: &Flags) -> Vec<Row> {
@@ -31,22 +29,15 @@ pub fn coming_up(cluster: &Branch, gets_network: bool, flags: &Flags) -> Vec<Row
             // A MachineDeployment's row speaks for its MachineSets, unless they have something to add.
             (None, Role::MachineSet) if !cluster.children.iter().any(|child| std::ptr::eq(child, branch)) => {
                 let short = branch.found()?.desired_replicas()? as usize > branch.children.len();
-                (State::Waiting, branch.why().filter(|_| short)?)
+                (State::Waiting, branch.why_unfinished().filter(|_| short)?)
             }
             (None, _) => group(branch),
         };
         Some(Row::new(&branch.reference, state, text))
     };
-    cluster.all().into_iter().filter_map(row).chain(unsupported(cluster)).collect()
-}
-
-/// Fields that are accepted but not acted on. All Machines of a template say the same, so each message comes once.
-fn unsupported(cluster: &Branch) -> impl Iterator<Item = Row> {
-    let mut said = HashSet::new();
-    cluster.all().into_iter().filter_map(move |branch| {
-        let message = says(branch.condition(UNSUPPORTED).filter(|condition| condition.is_true())?);
-        said.insert(message).then(|| Row::new(&branch.reference, State::Warning, message))
-    })
+    let all = cluster.all();
+    let warnings = unsupported(&all).map(|(branch, it)| Row::new(&branch.reference, State::Warning, says(it)));
+    all.iter().copied().filter_map(row).chain(warnings).collect()
 }
 
 pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
@@ -57,7 +48,7 @@ pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
             (_, Role::MachineHealthCheck) => return None,
             (Some(text), _) => (State::Stalled, text),
             (None, Role::Machine) if branch.is_deleting() => machine_leaving(branch),
-            (None, Role::Machine) => (State::Waiting, "waiting for its turn".to_owned()),
+            (None, Role::Machine) => (State::Waiting, "waiting to be deleted".to_owned()),
             (None, Role::Cluster) if branch.is_unobserved() => unseen(branch),
             (None, Role::Cluster) => (State::Waiting, deletion(branch)),
             (None, _) => return None,
@@ -88,7 +79,7 @@ fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, S
             }
             (_, Some(advice), _) => Some((State::Stalled, format!("{prefix}{advice}"))),
             (_, _, Some((failure, state))) => {
-                let next = way_out(branch.dynamic()?, state, cluster, flags);
+                let next = retry_advice(branch, state, cluster, flags);
                 Some((State::Failed, format!("{}\n{next}", says(failure).trim_end())))
             }
             _ => part.stall().map(|stall| (State::Stalled, says(stall).to_owned())),
@@ -97,18 +88,17 @@ fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, S
 }
 
 fn waiting(branch: &Branch, otherwise: &str) -> (State, String) {
-    (State::Waiting, branch.why().unwrap_or_else(|| otherwise.to_owned()))
+    (State::Waiting, branch.why_unfinished().unwrap_or_else(|| otherwise.to_owned()))
 }
 
 fn unseen(branch: &Branch) -> (State, String) {
-    (State::Unseen, branch.why().unwrap_or_else(|| "waiting for its controller".to_owned()))
+    (State::Unseen, branch.why_unfinished().unwrap_or_else(|| "waiting for its controller".to_owned()))
 }
 
 fn cluster_itself(cluster: &Branch) -> (State, String) {
-    let reached = |stage: &str| cluster.field(&format!("/status/initialization/{stage}")) == Some(true);
-    if !reached("infrastructureProvisioned") {
+    if !cluster.is_provisioned() {
         waiting(cluster, "waiting for its infrastructure")
-    } else if !reached("controlPlaneInitialized") {
+    } else if !cluster.is_initialized() {
         waiting(cluster, "waiting for its control plane")
     } else {
         (State::Done, "the control plane is initialized".to_owned())
@@ -118,25 +108,19 @@ fn cluster_itself(cluster: &Branch) -> (State, String) {
 /// A control plane, MachineDeployment or MachineSet. The rows of its Machines say how far each has come.
 fn group(group: &Branch) -> (State, String) {
     let Some(found) = group.found() else { return waiting(group, "does not exist") };
+    let done_if =
+        |is_done, done: &str, otherwise| if is_done { (State::Done, done.into()) } else { waiting(group, otherwise) };
     if found.externally_managed() {
-        return if found.control_plane_initialized() {
-            (State::Done, "is initialized".into())
-        } else {
-            waiting(group, "is starting")
-        };
+        return done_if(found.control_plane_initialized(), "is initialized", "is starting");
     }
     let machines = group.machines();
     let Some(desired) = found.desired_replicas() else {
-        return if machines.is_empty() {
-            waiting(group, "has no Machines yet")
-        } else {
-            (State::Done, "has its Machines".into())
-        };
+        return done_if(!machines.is_empty(), "has its Machines", "has no Machines yet");
     };
     let joined = machines.iter().filter(|machine| machine.node_name().is_some()).count();
     let count = format!("{joined} of {desired} Machines have a Node");
     if Ok(machines.len()) != usize::try_from(desired) {
-        waiting(group, &format!("has {} Machines and wants {desired}", machines.len()))
+        waiting(group, &format!("has {} of {desired} desired Machines", machines.len()))
     } else if joined < machines.len() {
         (State::Waiting, count)
     } else if let Some(current) = found.up_to_date_replicas().filter(|current| *current < desired) {
@@ -167,7 +151,7 @@ fn machine_joining(machine: &Branch) -> (State, String) {
     if machine.is_unobserved() && machine.conditions().is_empty() {
         return (State::Unseen, "waiting for its controller".to_owned());
     }
-    if machine.field::<String>("/spec/bootstrap/dataSecretName").is_none() {
+    if machine.data_secret_name().is_none() {
         return waiting(machine.child(Role::BootstrapConfig).unwrap_or(machine), "waiting for its bootstrap data");
     }
     match infrastructure.filter(|it| !it.found().is_some_and(|found| found.provisioned())) {
@@ -178,7 +162,7 @@ fn machine_joining(machine: &Branch) -> (State, String) {
             (if busy { State::Busy } else { state }, text)
         }
         None => {
-            let why = machine.condition(rudderpost_api::condition::WAITING).map(says);
+            let why = machine.condition(WAITING).map(says);
             (State::Waiting, why.unwrap_or("waiting for its Node to register").to_owned())
         }
     }
@@ -198,7 +182,7 @@ fn machine_leaving(machine: &Branch) -> (State, String) {
 }
 
 fn deletion(branch: &Branch) -> String {
-    branch.condition(DELETING).filter(|deleting| deleting.is_true()).map_or("is being deleted", says).to_owned()
+    branch.true_condition(DELETING).map_or("is being deleted", says).to_owned()
 }
 
 fn state_of(server: &Branch) -> Option<ServerState> {

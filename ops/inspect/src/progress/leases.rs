@@ -11,9 +11,9 @@ use tokio::time::Instant;
 
 /// When each lease was last seen to change. Its own timestamps are from another machine's clock.
 #[derive(Default)]
-pub struct Leases(BTreeMap<String, (Option<String>, Instant)>);
+pub struct LeaseWatch(BTreeMap<String, (Option<String>, Instant)>);
 
-impl Leases {
+impl LeaseWatch {
     /// Controllers without a lease, or one that may not be read, are not known to have stopped.
     pub async fn idle(&mut self, client: &Client) -> Vec<String> {
         let api = Api::<Lease>::namespaced(client.clone(), lease::DEFAULT_NAMESPACE);

@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use rudderpost_ops_management::{Target, text};
 use tokio::time::Instant;
 
-use self::leases::Leases;
+use self::leases::LeaseWatch;
 pub use crate::machine::lacks_cni;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -55,8 +55,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// The row shows the name, so a text that begins with it loses that repeat.
     pub fn new(name: impl ToString, state: State, text: impl AsRef<str>) -> Self {
-        Self { name: text::one_line(&name.to_string()), state, text: text::printable(text.as_ref()) }
+        let name = text::one_line(&name.to_string());
+        let text = text::printable(text.as_ref()).trim_start_matches(&format!("{name}: ")).to_owned();
+        Self { name, state, text }
     }
 }
 
@@ -83,8 +86,7 @@ fn judge(rows: &[Row], quiet: Duration) -> Verdict {
 
 fn list(rows: &[Row], wanted: impl Fn(State) -> bool) -> String {
     let rows = rows.iter().filter(|row| wanted(row.state));
-    let text = |row: &Row| row.text.trim_start_matches(&format!("{}: ", row.name)).replace('\n', "\n    ");
-    rows.map(|row| format!("\n  {}: {}", row.name, text(row))).collect()
+    rows.map(|row| format!("\n  {}: {}", row.name, row.text.replace('\n', "\n    "))).collect()
 }
 
 /// Takes the rows after each reading, and a warning if there is one. It is dropped when the waiting ends.
@@ -121,7 +123,7 @@ struct Follower<'a> {
 
 impl Follower<'_> {
     async fn run(&mut self, mut observe: impl AsyncFnMut() -> kube::Result<Vec<Row>>) -> Result<()> {
-        let mut leases = Leases::default();
+        let mut leases = LeaseWatch::default();
         let (mut changed, mut answered) = (Instant::now(), Instant::now());
         loop {
             let started = Instant::now();
@@ -131,10 +133,8 @@ impl Follower<'_> {
                     if rows != self.rows {
                         (self.rows, changed) = (rows, answered);
                     }
-                    let idle = leases.idle(&self.target.client).await;
-                    self.absent_manager(&idle)
-                        .filter(|_| changed.elapsed() >= SILENCE_WARNING)
-                        .map(|text| (text, changed))
+                    let absent = self.absent_manager(&leases.idle(&self.target.client).await);
+                    absent.filter(|_| changed.elapsed() >= SILENCE_WARNING).map(|text| (text, changed))
                 }
                 Err(error) => {
                     Some((format!("cannot read from {}: {}", self.target, text::explain(&error.into())), answered))

@@ -5,27 +5,29 @@
 pub mod fixtures;
 mod read;
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 use kube::core::{DynamicObject, ObjectMeta};
 use rudderpost_api::annotations::{AWAITING_TAKEOVER, FENCED, PAUSE_REASON, SUPERSEDED};
-use rudderpost_api::condition::{READY, STALLED, WAITING};
+use rudderpost_api::condition::{READY, STALLED, UNSUPPORTED, WAITING};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::CertificateStatus;
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
 use rudderpost_ops_management::Flags;
 use rudderpost_ops_providers::Provider;
 use serde::Serialize;
 
 pub use self::read::{Reader, discover, read};
 
-pub const FENCE_ADVICE: &str = "If `rudderpost move` has finished, use the management cluster that has it now. \
-    Otherwise run that `rudderpost move` or `rudderpost restore` again; `rudderpost resume` does not lift a fence";
+pub const FENCE_ADVICE: &str = "If `rudderpost move` has finished, use the management cluster that it moved the \
+    objects to. \
+    Otherwise run that `rudderpost move` or `rudderpost restore` again; `rudderpost resume` does not remove a fence";
 
 /// A wait in which nothing changes for this long needs the user.
-pub const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+pub const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
-/// Reasons of `Waiting` that no amount of it ends.
+/// Reasons of `Waiting` that only the user can resolve.
 pub const NEEDS_THE_USER: [&str; 9] = [
     "MachineSetPaused",
     "NoSpareCapacity",
@@ -115,6 +117,29 @@ impl Branch {
         self.field("/status/nodeRef/name")
     }
 
+    /// The Secret with a Machine's bootstrap data.
+    pub fn data_secret_name(&self) -> Option<String> {
+        self.field("/spec/bootstrap/dataSecretName")
+    }
+
+    pub fn is_control_plane_machine(&self) -> bool {
+        self.dynamic().is_some_and(|it| it.label(labels::CONTROL_PLANE).is_some())
+    }
+
+    /// Whether a Cluster's infrastructure is provisioned.
+    pub fn is_provisioned(&self) -> bool {
+        self.field("/status/initialization/infrastructureProvisioned") == Some(true)
+    }
+
+    /// Whether a Cluster's control plane is initialized.
+    pub fn is_initialized(&self) -> bool {
+        self.field("/status/initialization/controlPlaneInitialized") == Some(true)
+    }
+
+    pub fn true_condition(&self, type_: &str) -> Option<&Condition> {
+        self.condition(type_).filter(|it| it.is_true())
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.dynamic().is_some_and(MetaExt::is_deleting)
     }
@@ -152,7 +177,10 @@ impl Branch {
         if object.has_paused_annotation() {
             Some(format!("is paused. Resume it with `{kubectl} annotate {kind} {name} cluster.x-k8s.io/paused-`"))
         } else if object.annotation(AWAITING_TAKEOVER) == Some(SUPERSEDED) {
-            Some("is paused here, since another management cluster has taken it over. Use that one".into())
+            Some(
+                "is paused here, because another management cluster has taken it over. Use that management cluster"
+                    .into(),
+            )
         } else if self.is_paused_cluster() {
             let reason = self.pause_reason().map(|reason| format!(" ({reason})")).unwrap_or_default();
             let flags = &flags.rudderpost;
@@ -175,19 +203,32 @@ impl Branch {
     /// `Stalled`, unless it is about a spec that has changed since.
     pub fn stall(&self) -> Option<&Condition> {
         let generation = self.dynamic()?.metadata.generation;
-        self.condition(STALLED)
-            .filter(|it| it.is_true() && it.observed_generation.is_none_or(|seen| Some(seen) >= generation))
+        self.true_condition(STALLED).filter(|it| it.observed_generation.is_none_or(|seen| Some(seen) >= generation))
     }
 
-    /// What it says about not being finished.
-    pub fn why(&self) -> Option<String> {
-        if let Err(absence) = &self.object {
-            return Some(format!("{}: {absence}", self.reference));
-        }
-        let waiting = || self.condition(WAITING).filter(|condition| condition.is_true());
-        let unready = || self.condition(READY).filter(|condition| !condition.is_true());
-        self.stall().or_else(waiting).or_else(unready).map(|condition| says(condition).to_owned())
+    pub fn needs_the_user(&self) -> bool {
+        self.stall().is_some() || self.condition(WAITING).is_some_and(|it| NEEDS_THE_USER.contains(&it.reason.as_str()))
     }
+
+    /// The condition that says why the object is not finished.
+    pub fn blocking_condition(&self) -> Option<&Condition> {
+        self.stall()
+            .or_else(|| self.true_condition(WAITING))
+            .or_else(|| self.condition(READY).filter(|it| !it.is_true()))
+    }
+
+    pub fn why_unfinished(&self) -> Option<String> {
+        match &self.object {
+            Err(absence) => Some(format!("{}: {absence}", self.reference)),
+            Ok(_) => self.blocking_condition().map(|condition| says(condition).to_owned()),
+        }
+    }
+}
+
+/// The `Unsupported` conditions. All Machines of a template have the same message, so each message comes once.
+pub fn unsupported<'a>(branches: &[&'a Branch]) -> impl Iterator<Item = (&'a Branch, &'a Condition)> {
+    let found = branches.iter().filter_map(|branch| Some((*branch, branch.true_condition(UNSUPPORTED)?)));
+    found.unique_by(|(_, condition)| says(condition))
 }
 
 /// The certificates that a control plane reports, CAs and kubeconfig included, the first to expire first.

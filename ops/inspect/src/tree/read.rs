@@ -13,7 +13,7 @@ use rudderpost_ops_management::Target;
 
 use super::{Absence, Branch, Role};
 
-/// Reads one Cluster, again and again.
+/// Reads one Cluster repeatedly, and resolves each kind only once.
 pub struct Reader {
     client: Client,
     pub namespace: String,
@@ -59,9 +59,7 @@ impl Reader {
             Vec::from_iter(self.follow(Role::ClusterInfrastructure, cluster.field("/spec/infrastructureRef")).await?);
         if let Some(mut control_plane) = self.follow(Role::ControlPlane, cluster.field("/spec/controlPlaneRef")).await?
         {
-            let labelled =
-                |machine: &mut Branch| machine.dynamic().is_some_and(|it| it.label(labels::CONTROL_PLANE).is_some());
-            control_plane.children = loose.extract_if(.., labelled).collect();
+            control_plane.children = loose.extract_if(.., |it| it.is_control_plane_machine()).collect();
             children.push(control_plane);
         }
         let mut sets: Vec<_> = sets.into_iter().map(|set| adopt(Role::MachineSet, set, &mut loose)).collect();

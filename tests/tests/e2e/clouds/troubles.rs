@@ -61,7 +61,7 @@ pub async fn there_is_no_room(world: &World, control: &str, words: &str) {
     world.front.control(control, "full").await;
     world.add_machine("crowded", false, "");
     machine_says(world, "crowded", "CapacityAvailable", words).await;
-    diagnose(world, "crowded", "has no room in its cloud");
+    diagnose(world, "crowded", "has no capacity in its cloud");
     world.front.control(control, "free").await;
     world.provisioned("crowded").await;
     world.management.wait_for("crowded", "room", |it: &Machine| it.is_true("CapacityAvailable")).await;

@@ -44,7 +44,7 @@ async fn each_broken_link_is_named_and_a_bundle_holds_no_secret() {
     assert_says(&unpacked(&bundle, "objects.yaml"), &["kind: KubeadmConfig", "/etc/mine", "kind: ToyServerTemplate"]);
     assert_says(&unpacked(&bundle, "events.yaml"), &["ProviderIDMismatch"]);
     assert_says(&unpacked(&bundle, "leases.yaml"), &["rudderpost-core"]);
-    assert_says(&unpacked(&bundle, "diagnosis.txt"), &["Cluster c has a broken link"]);
+    assert_says(&unpacked(&bundle, "diagnosis.txt"), &["Cluster c has a problem that needs your action"]);
     assert_says(&unpacked(&bundle, "bundle.yaml"), &["formatVersion: 1", "has not run a manager"]);
     assert_eq!(diagnose(management, &format!("cluster c {viewer} --bundle {}", bundle.display())).0, BROKEN);
     assert_says(&unpacked(&bundle, "bundle.yaml"), &["The Events", "forbidden"]);

@@ -1,4 +1,4 @@
-//! `--bundle`: an archive to hand to whoever helps. Nothing from a Secret is in it.
+//! `--bundle`: a support archive. Nothing from a Secret is in it.
 
 mod redact;
 
@@ -41,15 +41,11 @@ pub async fn write(
     let mut objects: Vec<Value> = snapshot.cluster.all().into_iter().filter_map(as_json).collect();
     objects.extend(snapshot.hosts.iter().map(|host| json!(host.object)));
     objects.extend(snapshot.sources.templates.iter().filter_map(as_json));
-    let events = events(target, snapshot, &objects).await.unwrap_or_else(|error| {
-        without("The Events", error.into());
-        Vec::new()
-    });
+    let events = events(target, snapshot, &objects).await;
+    let events = events.map_err(|error| without("The Events", error.into())).unwrap_or_default();
     let filter = Filter::new(Some(&snapshot.namespace), Some(&snapshot.cluster.reference.name), None);
-    let log = manager_log::excerpt(target, invocation, filter, LOG_LINES).await.unwrap_or_else(|error| {
-        without("The manager's log", error);
-        String::new()
-    });
+    let log = manager_log::excerpt(target, invocation, filter, LOG_LINES).await;
+    let log = log.map_err(|error| without("The manager's log", error)).unwrap_or_default();
 
     let mut lists = [
         ("objects.yaml", objects),
@@ -80,9 +76,9 @@ pub async fn write(
         files.insert(name, yaml(json!({"apiVersion": "v1", "kind": "List", "items": items}))?);
     }
     archive(path, &files, snapshot.now).with_context(|| format!("cannot write {}", path.display()))?;
-    omitted.iter().for_each(|what| target.ui.note(format_args!("Not in the bundle: {}", what)));
+    omitted.iter().for_each(|what| target.ui.note(format_args!("Not in the bundle: {what}")));
     target.ui.note(format_args!(
-        "Wrote {}. It has names, addresses and what failed steps printed, so read it before you pass it on.",
+        "Wrote {}. It contains names, addresses and the output of failed steps, so read it before you share it.",
         path.display()
     ));
     Ok(())

@@ -43,7 +43,7 @@ pub struct Redactor {
 }
 
 #[derive(Default)]
-struct Harvest {
+struct SecretCollector {
     taken: BTreeSet<String>,
     /// Words that are shown anyway, such as a cluster's name inside a command.
     shown: BTreeSet<String>,
@@ -52,15 +52,15 @@ struct Harvest {
 impl Redactor {
     /// Takes the secrets out of the objects' own fields. Their text still needs [`Self::scrub_all`].
     pub fn strip<'a>(objects: impl IntoIterator<Item = &'a mut Value>) -> Result<Self> {
-        let mut harvest = Harvest::default();
+        let mut collector = SecretCollector::default();
         for (key, part) in objects.into_iter().filter_map(Value::as_object_mut).flatten() {
             match key.as_str() {
-                "metadata" => harvest.metadata(part),
-                "status" => harvest.status(key, part),
-                _ => harvest.spec(key, part, false),
+                "metadata" => collector.metadata(part),
+                "status" => collector.status(key, part),
+                _ => collector.spec(key, part, false),
             }
         }
-        let taken = Secrets::new(harvest.taken.difference(&harvest.shown).map(String::as_str));
+        let taken = Secrets::new(collector.taken.difference(&collector.shown).map(String::as_str));
         Ok(Self { taken: taken.context("the objects hold too much text to be redacted, so no bundle was written")? })
     }
 
@@ -78,7 +78,7 @@ impl Redactor {
     }
 }
 
-impl Harvest {
+impl SecretCollector {
     fn metadata(&mut self, metadata: &mut Value) {
         let Some(fields) = metadata.as_object_mut() else { return };
         fields.remove("managedFields");
@@ -131,7 +131,7 @@ impl Harvest {
         }
     }
 
-    /// A status is what a diagnosis is read from, so here only a field's name condemns it.
+    /// A status is what a diagnosis is read from, so a field of it is redacted only if its name is sensitive.
     fn status(&mut self, key: &str, value: &mut Value) {
         match value {
             _ if SENSITIVE.is_match(key) && !value.is_boolean() => self.take(value, true),

@@ -4,7 +4,7 @@ pub mod sources;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, Pod};
-use rudderpost_api::MetaExt;
+
 use rudderpost_ops_management::Flags;
 use rudderpost_provider::hosts::Host;
 
@@ -53,8 +53,8 @@ impl Snapshot {
         self.hosts.iter().find(|host| host.name() == name)
     }
 
-    /// How long nobody has written to any of them.
-    pub fn quiet<'a>(&self, branches: impl IntoIterator<Item = &'a Branch>) -> SignedDuration {
+    /// The time since the last write to any of these objects.
+    pub fn unchanged_for<'a>(&self, branches: impl IntoIterator<Item = &'a Branch>) -> SignedDuration {
         let metadata = branches.into_iter().filter_map(Branch::dynamic).map(|object| &object.metadata);
         let last = metadata.filter_map(last_change).max();
         last.map_or(SignedDuration::ZERO, |last| self.now.duration_since(last))
@@ -63,6 +63,10 @@ impl Snapshot {
     /// A command for the user, aimed at the same management cluster and namespace.
     pub fn rudderpost(&self, words: impl std::fmt::Display) -> String {
         format!("`rudderpost {words} -n {}{}`", self.namespace, self.flags.rudderpost)
+    }
+
+    pub fn delete_command(&self, machine: &Branch) -> String {
+        self.kubectl(format_args!("delete machine {}", machine.reference.name))
     }
 
     pub fn kubectl(&self, words: impl std::fmt::Display) -> String {

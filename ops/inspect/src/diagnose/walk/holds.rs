@@ -4,7 +4,8 @@ use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::{FENCED, PAUSED};
 use rudderpost_provider::hosts::Host;
 
-use super::{Finding, Layer, Link, Snapshot, layer_of};
+use crate::diagnose::finding::{Finding, Layer, Link};
+use crate::diagnose::snapshot::Snapshot;
 use crate::tree::{Branch, FENCE_ADVICE};
 
 fn hosts<'a>(snapshot: &'a Snapshot, scope: &[&Branch]) -> Vec<&'a Host> {
@@ -13,11 +14,11 @@ fn hosts<'a>(snapshot: &'a Snapshot, scope: &[&Branch]) -> Vec<&'a Host> {
 
 pub fn fences(snapshot: &Snapshot, scope: &[&Branch]) -> Vec<Finding> {
     let fenced = |layer, object: String, why: &str| {
-        Finding::broken(Link::Fenced, layer, &object, "is fenced, so nothing here acts on it")
+        Finding::broken(Link::Fenced, layer, &object, "is fenced, so this management cluster does not reconcile it")
             .because([format!("{object} has the annotation {FENCED}: {why}")])
             .fix(format!("{FENCE_ADVICE}."))
     };
-    let objects = scope.iter().filter_map(|it| Some(fenced(layer_of(it), it.reference.to_string(), it.fence()?)));
+    let objects = scope.iter().filter_map(|it| Some(fenced(Layer::of(it), it.reference.to_string(), it.fence()?)));
     let host = |host: &Host| Some(fenced(Layer::Infrastructure, host.to_string(), host.object.annotation(FENCED)?));
     objects.chain(hosts(snapshot, scope).into_iter().filter_map(host)).collect()
 }
@@ -33,13 +34,13 @@ pub fn pauses(snapshot: &Snapshot, scope: &[&Branch]) -> Vec<Finding> {
     let cluster = &snapshot.cluster;
     if cluster.is_paused_cluster() {
         let command = snapshot.rudderpost(format_args!("resume cluster {}", cluster.reference.name));
-        let finding = Finding::broken(Link::Paused, Layer::Core, &cluster.reference, "is paused")
+        let finding = Finding::about(Link::Paused, cluster, "is paused")
             .because([format!("{} has spec.paused: true", cluster.reference)])
             .because(cluster.pause_reason().map(|reason| format!("The reason given: {reason}")));
         findings.push(finding.fix(format!("Resume it with {command}.")));
     }
     for branch in scope.iter().filter(|it| it.dynamic().is_some_and(MetaExt::has_paused_annotation)) {
-        findings.push(annotated(layer_of(branch), &branch.reference.kind, &branch.reference.name));
+        findings.push(annotated(Layer::of(branch), &branch.reference.kind, &branch.reference.name));
     }
     for host in hosts(snapshot, scope).into_iter().filter(|host| host.object.has_paused_annotation()) {
         findings.push(annotated(Layer::Infrastructure, host.kind(), host.name()));

@@ -3,13 +3,15 @@
 
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, READY, REMOTE_CONNECTION_PROBE};
 use rudderpost_api::meta::ObjectRef;
-use rudderpost_api::{Condition, Conditioned, MetaExt, group};
+use rudderpost_api::{Condition, Conditioned, group};
 use rudderpost_ops_providers::Provider;
 use rudderpost_provider::ServerState;
 use rudderpost_provider::hosts::Host;
 
-use super::{Finding, Layer, Link, Snapshot, as_it_says, cluster, own_words, quote, quoted, unless_stuck};
-use crate::machine::{own_server_state, way_out};
+use super::evidence::{general_fix, host_problem, quote, quoted, unless_stuck, why_unfinished};
+use crate::diagnose::finding::{Finding, Layer, Link};
+use crate::diagnose::snapshot::Snapshot;
+use crate::machine::{own_server_state, retry_advice};
 use crate::tree::{Branch, Role};
 
 const HOSTS_SHOWN: usize = 10;
@@ -17,20 +19,19 @@ const HOSTS_SHOWN: usize = 10;
 pub fn check(snapshot: &Snapshot, machine: &Branch) -> Option<Finding> {
     let server = machine.child(Role::MachineInfrastructure)?;
     let broken = |link, summary: &str| Finding::broken(link, Layer::Infrastructure, &machine.reference, summary);
+    let delete = snapshot.delete_command(machine);
     if let Some(finding) = terminal_failure(server, &machine.reference) {
-        let delete = snapshot.kubectl(format_args!("delete machine {}", machine.reference.name));
-        return Some(finding.fix(format!("Mend the cause, and have the Machine replaced with {delete}.")));
+        return Some(finding.fix(format!("Fix the cause, then replace the Machine with {delete}.")));
     }
     let state = own_server_state(server);
     if let Some(failure @ (ServerState::StepFailed(summary) | ServerState::BootstrapImpossible(summary))) = state {
         let link =
             if matches!(failure, ServerState::StepFailed(_)) { Link::StepFailed } else { Link::ProvisioningFailed };
-        let fix = way_out(machine.dynamic()?, failure, &snapshot.cluster, &snapshot.flags);
+        let fix = retry_advice(machine, failure, &snapshot.cluster, &snapshot.flags);
         return Some(broken(link, summary).because(quoted(server, READY)).fix(fix));
     }
     if let Some(ServerState::Lost(summary)) = state {
-        let delete = snapshot.kubectl(format_args!("delete machine {}", machine.reference.name));
-        let fix = format!("Do what the evidence asks for. To have the Machine replaced, run {delete}.");
+        let fix = format!("Restore the server as the evidence describes, or replace the Machine with {delete}.");
         return Some(broken(Link::ProvisioningFailed, summary).because(quoted(server, READY)).fix(fix));
     }
     let found = server.found()?;
@@ -42,31 +43,29 @@ pub fn check(snapshot: &Snapshot, machine: &Branch) -> Option<Finding> {
     }
     if let Some(host) = snapshot.host_of(machine).filter(|_| state == Some(ServerState::HostUnusable)) {
         let finding = broken(Link::HostUnusable, &format!("cannot use its {host}"));
-        return Some(finding.because(quoted(server, READY)).fix(mend(snapshot, host)));
+        return Some(finding.because(quoted(server, READY)).fix(host_fix(snapshot, host)));
     }
-    let data: String = machine.field("/spec/bootstrap/dataSecretName").unwrap_or_default();
+    let data: String = machine.data_secret_name().unwrap_or_default();
     if snapshot.sources.missing_bootstrap_data.contains(&data) {
-        let summary = format!("names the Secret {data} as its bootstrap data, and that does not exist");
+        let summary = format!("takes its bootstrap data from Secret {data}, which does not exist");
         let finding = Finding::broken(Link::NoBootstrapData, Layer::Bootstrap, &machine.reference, summary);
-        return Some(finding.because(quoted(server, READY)).fix("Create the Secret, or correct the name."));
+        return Some(
+            finding.because(quoted(server, READY)).fix("Create the Secret, or correct spec.bootstrap.dataSecretName."),
+        );
     }
     let summary = if found.provisioned() { "has a server without a spec.providerID" } else { "has no server yet" };
-    let finding = broken(Link::MachineNotProvisioned, summary).because(own_words(server));
-    let follows = !cluster::has_reached(&snapshot.cluster, "infrastructureProvisioned")
+    let finding = broken(Link::MachineNotProvisioned, summary).because(why_unfinished(server));
+    let waits_for_cluster = !snapshot.cluster.is_provisioned()
         || (state == Some(ServerState::WaitingForWorkloadCluster)
             && snapshot.cluster.is_false(REMOTE_CONNECTION_PROBE));
+    let follow = snapshot.rudderpost(format_args!("logs machine {} -f", machine.reference.name));
     let finding = finding.fix(match state {
-        Some(ServerState::Bootstrapping) => {
-            format!(
-                "Follow it with {}.",
-                snapshot.rudderpost(format_args!("logs machine {} -f", machine.reference.name))
-            )
-        }
-        _ => as_it_says(snapshot, server),
+        Some(ServerState::Bootstrapping) => format!("Follow the bootstrap with {follow}."),
+        _ => general_fix(snapshot, server),
     });
     Some(match server.stall().is_some() || state == Some(ServerState::NodeNameTaken) {
         true => finding,
-        false if follows => finding.waiting_if(true),
+        false if waits_for_cluster => finding.waiting_if(true),
         false => unless_stuck(snapshot, machine, finding),
     })
 }
@@ -77,23 +76,25 @@ pub fn terminal_failure(branch: &Branch, object: &ObjectRef) -> Option<Finding> 
         Some(format!("{} has status.{name}: {}", branch.reference, branch.field::<String>(&format!("/status/{name}"))?))
     };
     let evidence: Vec<String> = ["failureReason", "failureMessage"].into_iter().filter_map(field).collect();
-    let finding = Finding::broken(Link::ProvisioningFailed, Layer::Infrastructure, object, "has failed for good");
+    let finding = Finding::broken(Link::ProvisioningFailed, Layer::Infrastructure, object, "has failed permanently");
     (!evidence.is_empty()).then(|| finding.because(evidence))
 }
 
 fn no_host(snapshot: &Snapshot, machine: &Branch, server: &Branch, shortage: &Condition) -> Finding {
-    let summary = if server.reference.api_group == group::CLOUDS { "has no room in its cloud" } else { "has no host" };
+    let summary =
+        if server.reference.api_group == group::CLOUDS { "has no capacity in its cloud" } else { "has no host" };
     let finding = Finding::broken(Link::NoHost, Layer::Infrastructure, &machine.reference, summary)
         .because([quote(&server.reference, shortage)]);
     let Some(pool) = server.provider().and_then(Provider::host_pool) else {
-        return finding.fix("Give the provider more capacity, or ask for fewer Machines.");
+        return finding.fix("Give the provider more capacity, or lower spec.replicas.");
     };
     let mut hosts: Vec<_> = snapshot.hosts.iter().collect();
     hosts.sort_by_key(|host| host.claimed_by.is_some());
     let more = (hosts.len() > HOSTS_SHOWN).then(|| format!("{} lists the rest", snapshot.rudderpost("host list")));
     let finding =
         finding.because(hosts.iter().take(HOSTS_SHOWN).map(|host| host.summary.clone())).because(more).fix(format!(
-            "Add a host whose labels match with {}, mend or free one that is there, or ask for fewer Machines.",
+            "Add a host that matches the hostSelector with {}, repair or free an existing host, or lower \
+             spec.replicas.",
             snapshot.rudderpost("host add ADDRESS")
         ));
     let is_coming = crate::machine::server_state(&shortage.reason) == Some(ServerState::Cleaning)
@@ -101,18 +102,14 @@ fn no_host(snapshot: &Snapshot, machine: &Branch, server: &Branch, shortage: &Co
     if is_coming { unless_stuck(snapshot, machine, finding) } else { finding }
 }
 
-pub fn host_trouble(host: &Host) -> Option<String> {
-    Some(quote(host, host.problem.as_ref()?))
-}
-
 /// For the host of a Machine that works.
-pub fn troubled_host(snapshot: &Snapshot, host: &Host) -> Option<Finding> {
-    let summary = "could be neither updated nor cleaned now, though its Node works";
+pub fn unusable_host(snapshot: &Snapshot, host: &Host) -> Option<Finding> {
+    let summary = "cannot be updated or cleaned now, although its Node works";
     let finding = Finding::broken(Link::HostUnusable, Layer::Infrastructure, host, summary);
-    Some(finding.because([host_trouble(host)?]).fix(mend(snapshot, host)))
+    Some(finding.because([host_problem(host)?]).fix(host_fix(snapshot, host)))
 }
 
-fn mend(snapshot: &Snapshot, host: &Host) -> String {
+fn host_fix(snapshot: &Snapshot, host: &Host) -> String {
     let check = snapshot.rudderpost(format_args!("host check {}", host.name()));
-    format!("Do what the evidence asks for, and confirm it with {check}; work resumes by itself.")
+    format!("Fix the host's problem, and confirm that with {check}. The controller then continues by itself.")
 }

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
-use rudderpost_api::{Conditioned, MetaExt, group, labels};
+use rudderpost_api::labels::WATCH_FILTER;
+use rudderpost_api::{Conditioned, MetaExt, group};
 use rudderpost_ops_providers::Provider;
 use rudderpost_runtime::{Shard, lease};
 
-use super::{Finding, Layer, Link, MOMENT, Snapshot, span};
-use crate::liveness::{Liveness, ManagerState, Tenure};
+use super::evidence::{SETTLE_TIME, age_text};
+use crate::diagnose::finding::{Finding, Layer, Link};
+use crate::diagnose::snapshot::Snapshot;
+use crate::liveness::{LeaseState, Liveness, ManagerState};
 use crate::manager_log::pods;
 use crate::tree::Branch;
 
@@ -28,60 +32,50 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
         if own.is_empty() {
             continue;
         }
-        let unseen = own.iter().filter(|it| is_unseen(it)).map(|it| (snapshot.quiet([*it]), it)).max_by_key(|it| it.0);
+        let unseen =
+            own.iter().filter(|it| is_unseen(it)).map(|it| (snapshot.unchanged_for([*it]), it)).max_by_key(|it| it.0);
         let ignored = |limit| {
             let (quiet, branch) = unseen.filter(|(quiet, _)| *quiet >= limit)?;
-            Some(format!(
-                "{} was written {} ago, and has no status for that yet",
-                branch.reference,
-                span(snapshot, quiet)
-            ))
+            let (object, ago) = (&branch.reference, age_text(snapshot, quiet));
+            Some(format!("{object} was changed {ago} ago, and its status does not reflect that change"))
         };
         let object = title(controller);
+        let not_running = |summary| Finding::broken(Link::ControllerNotRunning, Layer::Manager, &object, summary);
         let stopped = |evidence: Vec<String>| {
-            Finding::broken(Link::ControllerNotRunning, Layer::Manager, &object, "is not running")
-                .because(evidence)
-                .because(snapshot.pods.iter().filter_map(pod_trouble))
-                .fix(how_to_start(snapshot, controller))
+            let pods = snapshot.pods.iter().filter_map(pod_problem);
+            not_running("is not running").because(evidence).because(pods).fix(how_to_start(snapshot, controller))
         };
-        match (tenure(snapshot, controller), ignored(MOMENT)) {
-            (Tenure::Held, _) => findings.extend(ignored(BACKLOG).map(|evidence| {
-                Finding::broken(Link::ControllerSilent, Layer::Manager, &object, "holds its Lease, but does no work")
+        let lease = lease::name(controller);
+        match (lease_state(snapshot, controller), ignored(SETTLE_TIME)) {
+            (LeaseState::Held, _) => findings.extend(ignored(BACKLOG).map(|evidence| {
+                let summary = "holds its Lease, but does not reconcile";
+                Finding::broken(Link::ControllerSilent, Layer::Manager, &object, summary)
                     .because([evidence])
                     .fix(format!("Look for refused requests in {}.", snapshot.rudderpost("logs manager")))
             })),
-            (Tenure::Ended(_), ignored) | (_, ignored @ Some(_))
-                if let Some(shares) = other_shares(snapshot, controller) =>
+            (LeaseState::Ended(_), ignored) | (_, ignored @ Some(_))
+                if let Some(shards) = other_shards(snapshot, controller) =>
             {
-                findings.push(
-                    Finding::broken(
-                        Link::ControllerNotRunning,
-                        Layer::Manager,
-                        &object,
-                        "is not running for this Cluster",
-                    )
-                    .because(ignored.into_iter().chain([format!("It runs only with {shares}")]))
-                    .fix(format!(
-                        "Give the Cluster the label {} of one of these managers, or start a manager for it.",
-                        labels::WATCH_FILTER
-                    )),
-                )
+                let evidence = ignored.into_iter().chain([format!("The controller runs only with {shards}")]);
+                let fix = format!(
+                    "Set the Cluster's label {WATCH_FILTER} to match one of these managers, or start another manager."
+                );
+                findings.push(not_running("is not running for this Cluster").because(evidence).fix(fix));
             }
-            (Tenure::Ended(lease), ignored) => findings.push(stopped([lease].into_iter().chain(ignored).collect())),
-            (Tenure::Unknown, Some(ignored)) => {
-                findings
-                    .push(stopped(vec![ignored, format!("No Lease {} is seen to be held", lease::name(controller))]));
+            (LeaseState::Ended(end), ignored) => findings.push(stopped([end].into_iter().chain(ignored).collect())),
+            (LeaseState::Unknown, Some(ignored)) => {
+                findings.push(stopped(vec![ignored, format!("No holder of Lease {lease} was found")]));
             }
-            (Tenure::Unknown, None) if state(snapshot, provider) == ManagerState::NotRunning => {
-                findings.push(stopped(vec![format!("No Lease {} is held for this Cluster", lease::name(controller))]));
+            (LeaseState::Unknown, None) if state(snapshot, provider) == ManagerState::NotRunning => {
+                findings.push(stopped(vec![format!("No manager holds Lease {lease} for this Cluster")]));
             }
-            (Tenure::Unknown, None) => unknown.push(controller),
+            (LeaseState::Unknown, None) => unknown.push(controller),
         }
     }
     if !unknown.is_empty() {
         unchecked.push(format!(
-            "Whether these controllers run: {}. They are not seen to hold a Lease, as with --leader-elect=false, and \
-             have left nothing undone for long",
+            "Whether these controllers run: {}. No Lease was found for them, as with --leader-elect=false, and \
+             no object has waited long for them",
             unknown.join(", ")
         ));
     }
@@ -89,16 +83,16 @@ pub fn check(snapshot: &Snapshot, scope: &[&Branch], unchecked: &mut Vec<String>
 }
 
 /// The flags of the managers that lead this controller, if none of them includes the Cluster.
-fn other_shares(snapshot: &Snapshot, controller: &str) -> Option<String> {
+fn other_shards(snapshot: &Snapshot, controller: &str) -> Option<String> {
     let cluster = snapshot.cluster.dynamic()?;
-    let shards = snapshot.leases.shares(controller);
+    let shards = snapshot.leases.shards(controller);
     let is_left_out = !shards.is_empty() && !shards.iter().any(|shard| shard.takes(cluster, None));
-    is_left_out.then(|| shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(", and with "))
+    is_left_out.then(|| shards.iter().join(", and with "))
 }
 
-fn tenure(snapshot: &Snapshot, controller: &str) -> Tenure {
+fn lease_state(snapshot: &Snapshot, controller: &str) -> LeaseState {
     let covers = |shard: &Shard| snapshot.cluster.dynamic().is_none_or(|cluster| shard.takes(cluster, None));
-    snapshot.leases.tenure(controller, covers, last_work(snapshot, controller))
+    snapshot.leases.lease_state(controller, covers, last_work(snapshot, controller))
 }
 
 fn state(snapshot: &Snapshot, provider: Provider) -> ManagerState {
@@ -111,7 +105,7 @@ fn last_work(snapshot: &Snapshot, controller: &str) -> Option<Timestamp> {
     crate::liveness::last_work(controller, objects.chain(snapshot.hosts.iter().map(|host| &host.object.metadata)))
 }
 
-/// What is said before all else. `findings` may show a controller without a Lease to have stopped.
+/// The headline of the diagnosis. `findings` may show a controller without a Lease to have stopped.
 pub fn liveness(snapshot: &Snapshot, scope: &[&Branch], findings: &[Finding]) -> Liveness {
     let found = scope.iter().filter(|branch| branch.found().is_some());
     let parts: BTreeSet<Provider> = found.filter_map(|it| it.provider()).collect();
@@ -137,15 +131,14 @@ fn is_unseen(branch: &Branch) -> bool {
     seen < object.metadata.generation && !is_let_go
 }
 
-fn pod_trouble(pod: &Pod) -> Option<String> {
+fn pod_problem(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
     let containers = || status.container_statuses.iter().flatten();
     let waiting = containers().find_map(|container| container.state.as_ref()?.waiting.as_ref());
     let unmet = || status.conditions.iter().flatten().find(|condition| condition.status != "True");
     let (reason, message) =
         waiting.map(|it| (&it.reason, &it.message)).or_else(|| unmet().map(|it| (&it.reason, &it.message)))?;
-    let said: Vec<&str> = [reason, message].into_iter().flatten().map(String::as_str).collect();
-    Some(format!("Pod {} is not ready: {}", pod.name(), said.join(": ")))
+    Some(format!("Pod {} is not ready: {}", pod.name(), [reason, message].into_iter().flatten().join(": ")))
 }
 
 fn how_to_start(snapshot: &Snapshot, controller: &str) -> String {
@@ -153,7 +146,7 @@ fn how_to_start(snapshot: &Snapshot, controller: &str) -> String {
     let start = if snapshot.is_local {
         format!(
             "Run `rudderpost local start`, whose --controllers must include {controller} if it is given. If the \
-             manager keeps ending, `rudderpost logs manager{flags}` says why."
+             manager keeps exiting, `rudderpost logs manager{flags}` says why."
         )
     } else if snapshot.pods.is_empty() {
         format!("Install the manager with `rudderpost init{flags}`, or run `rudderpost manager{flags}` yourself.")

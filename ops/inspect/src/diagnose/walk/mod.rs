@@ -9,6 +9,7 @@
 //! What only waits for an earlier link is never broken itself, so the first broken link is a cause.
 
 mod cluster;
+mod evidence;
 mod holds;
 mod infrastructure;
 mod machine;
@@ -18,17 +19,11 @@ mod replacement;
 #[cfg(test)]
 mod tests;
 
-use jiff::SignedDuration;
-use rudderpost_api::condition::{READY, WAITING};
-use rudderpost_api::{Condition, Conditioned};
-use rudderpost_ops_management::text;
+use itertools::Itertools;
 
-use super::finding::{Diagnosis, FORMAT_VERSION, Finding, Layer, Link, State, Verdict};
+use super::finding::{Diagnosis, FORMAT_VERSION, State, Verdict};
 use super::snapshot::{Snapshot, Subject};
-use crate::tree::{Absence, Branch, PATIENCE, Role};
-
-/// Longer than a controller takes to notice a change, or a connection to come up.
-const MOMENT: SignedDuration = SignedDuration::from_secs(10);
+use crate::tree::Branch;
 
 pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
     let scope = scope(snapshot);
@@ -68,96 +63,9 @@ fn scope(snapshot: &Snapshot) -> Vec<&Branch> {
         return snapshot.cluster.all();
     }
     let mut scope = vec![&snapshot.cluster];
-    if cluster::holds_up_machine(snapshot) {
+    if cluster::blocks_machine(snapshot) {
         scope.extend(cluster::foundation(snapshot).flat_map(Branch::all));
     }
-    for branch in snapshot.machines().into_iter().flat_map(Branch::all) {
-        if !scope.iter().any(|other| std::ptr::eq(*other, branch)) {
-            scope.push(branch);
-        }
-    }
-    scope
-}
-
-fn layer_of(branch: &Branch) -> Layer {
-    match branch.role {
-        Role::BootstrapConfig => Layer::Bootstrap,
-        Role::ClusterInfrastructure | Role::MachineInfrastructure => Layer::Infrastructure,
-        Role::ControlPlane => Layer::ControlPlane,
-        _ => Layer::Core,
-    }
-}
-
-/// A condition as evidence.
-fn quote(object: impl std::fmt::Display, condition: &Condition) -> String {
-    let Condition { type_, status, reason, message, .. } = condition;
-    let gap = match message {
-        _ if message.is_empty() => "",
-        _ if message.starts_with("* ") => ":\n",
-        _ => ": ",
-    };
-    format!("{object} has {type_}={status:?} ({reason}){gap}{message}")
-}
-
-fn quoted(branch: &Branch, type_: &str) -> Option<String> {
-    branch.condition(type_).map(|condition| quote(&branch.reference, condition))
-}
-
-/// The condition in which it says why it is not finished.
-fn complaint(branch: &Branch) -> Option<&Condition> {
-    let waiting = || branch.condition(WAITING).filter(|it| it.is_true());
-    branch.stall().or_else(waiting).or_else(|| branch.condition(READY).filter(|it| !it.is_true()))
-}
-
-fn own_words(branch: &Branch) -> Option<String> {
-    let silence = || branch.conditions().is_empty().then(|| format!("{} reports no conditions", branch.reference));
-    complaint(branch).map(|condition| quote(&branch.reference, condition)).or_else(silence)
-}
-
-/// Makes it a wait, unless nothing about the object has changed for too long.
-fn unless_stuck(snapshot: &Snapshot, branch: &Branch, finding: Finding) -> Finding {
-    let quiet = snapshot.quiet(branch.all());
-    let is_stuck = quiet >= PATIENCE;
-    let evidence = is_stuck.then(|| format!("Nothing has changed for {}", span(snapshot, quiet)));
-    finding.because(evidence).waiting_if(!is_stuck)
-}
-
-fn span(snapshot: &Snapshot, duration: SignedDuration) -> String {
-    text::age(snapshot.now.saturating_sub(duration).unwrap_or(snapshot.now), snapshot.now)
-}
-
-/// Where the controller of a stalled or waiting object says more.
-fn as_it_says(snapshot: &Snapshot, branch: &Branch) -> String {
-    let log = match branch.provider() {
-        Some(_) => snapshot.rudderpost("logs manager"),
-        None => format!("the log of the provider of {}", branch.reference.kind),
-    };
-    format!("Do what the evidence asks for, if anything; work resumes by itself. For more, see {log}.")
-}
-
-/// A reference that leads nowhere.
-fn absent(snapshot: &Snapshot, branch: &Branch, referrer: &Branch) -> Option<Finding> {
-    let (reference, absence) = (&branch.reference, branch.object.as_ref().err()?);
-    let evidence = [format!("{} refers to it, in the API group {}", referrer.reference, reference.api_group)];
-    let finding = match absence {
-        // An owner creates a Machine a moment before its other objects.
-        Absence::NotFound => Finding::broken(Link::ObjectMissing, layer_of(branch), reference, "does not exist")
-            .fix(format!("Create it, or correct the reference in {}.", referrer.reference))
-            .waiting_if(snapshot.quiet([referrer]) < MOMENT),
-        _ => Finding::broken(
-            Link::ProviderNotInstalled,
-            layer_of(branch),
-            reference,
-            format!("cannot be read: {absence}"),
-        )
-        .fix("Correct the kind and apiGroup of the reference, or install that provider with `rudderpost init`."),
-    };
-    Some(finding.because(evidence))
-}
-
-fn stalled(snapshot: &Snapshot, branch: &Branch) -> Option<Finding> {
-    let stall = branch.stall()?;
-    let summary = format!("needs a change from you ({})", stall.reason);
-    let finding = Finding::broken(Link::Stalled, layer_of(branch), &branch.reference, summary);
-    Some(finding.because([quote(&branch.reference, stall)]).fix(as_it_says(snapshot, branch)))
+    scope.extend(snapshot.machines().into_iter().flat_map(Branch::all));
+    scope.into_iter().unique_by(|branch| std::ptr::from_ref(*branch)).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rudderpost_api::annotations::{DISABLE_MACHINE_CREATE, RETIRED};
-use rudderpost_api::bootstrap::KubeadmConfigSpec;
+
 use rudderpost_api::condition::{ROLLING_OUT, WAITING};
 use rudderpost_api::core::{Cluster, MachineSet};
 use rudderpost_api::secrets::Purpose;
@@ -15,7 +15,9 @@ use rudderpost_provider::hosts::{Replacement, Shortage};
 use rudderpost_runtime::secret_value;
 use secrecy::SecretString;
 
-use super::{Finding, Layer, Link, Snapshot, absent, cluster, quote};
+use super::evidence::{absent, quote};
+use crate::diagnose::finding::{Finding, Layer, Link};
+use crate::diagnose::snapshot::Snapshot;
 use crate::diagnose::snapshot::sources::{
     BOOTSTRAP_TEMPLATE, CONTROL_PLANE_TEMPLATE, INFRASTRUCTURE_TEMPLATE, credentials, kubeadm_spec,
     users_bootstrap_data,
@@ -27,33 +29,33 @@ const PLACEHOLDER_TOKEN: &str = "000000.0000000000000000";
 
 pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let tree = &snapshot.cluster;
-    let is_running = !tree.is_deleting() && cluster::has_reached(tree, "controlPlaneInitialized");
+    let is_running = !tree.is_deleting() && tree.is_initialized();
     let Some(cluster) = tree.typed::<Cluster>().filter(|_| is_running).map(Arc::new) else { return Vec::new() };
     let mut findings = for_all_owners(snapshot);
     for owner in tree.children.iter().filter(|child| !child.is_deleting()) {
         // A deployment's Machines are made by its current set.
         let is_current = |set: &&Branch| set.role == Role::MachineSet && makes_machines(set);
-        let makers = match owner.role {
+        let creators = match owner.role {
             Role::MachineDeployment => owner.children.iter().filter(is_current).collect(),
             Role::ControlPlane | Role::MachineSet if makes_machines(owner) => vec![owner],
             _ => Vec::new(),
         };
-        for maker in makers {
-            findings.extend(Attempt { snapshot, cluster: &cluster, owner, maker }.findings());
+        for creator in creators {
+            findings.extend(NewMachine { snapshot, cluster: &cluster, owner, creator }.findings());
         }
     }
     findings
 }
 
-fn makes_machines(maker: &Branch) -> bool {
-    maker.field::<i32>("/spec/replicas") != Some(0)
-        && maker.dynamic().is_some_and(|it| it.annotation(RETIRED).is_none())
+fn makes_machines(creator: &Branch) -> bool {
+    creator.field::<i32>("/spec/replicas") != Some(0)
+        && creator.dynamic().is_some_and(|it| it.annotation(RETIRED).is_none())
 }
 
 fn cannot_replace(layer: Layer, owner: &Branch, cause: impl Into<String>) -> Finding {
-    Finding::broken(Link::CannotReplace, layer, &owner.reference, "could not replace a Machine")
+    Finding::broken(Link::CannotReplace, layer, &owner.reference, "would fail to replace a Machine")
         .because([cause.into()])
-        .fix("Do what the evidence asks for. The Machines that run are not affected.")
+        .fix("Correct the object that the evidence names. Running Machines are not affected.")
 }
 
 fn missing_secret(snapshot: &Snapshot, user: &Branch, name: &str) -> Option<String> {
@@ -63,28 +65,31 @@ fn missing_secret(snapshot: &Snapshot, user: &Branch, name: &str) -> Option<Stri
 
 fn for_all_owners(snapshot: &Snapshot) -> Vec<Finding> {
     let (tree, mut findings) = (&snapshot.cluster, Vec::new());
-    if let Some(site) = tree.child(Role::ClusterInfrastructure).filter(|site| site.stall().is_none()) {
+    if let Some(infrastructure) =
+        tree.child(Role::ClusterInfrastructure).filter(|infrastructure| infrastructure.stall().is_none())
+    {
         // A cloud that does not answer leaves its cluster Ready.
-        let waiting = site.condition(WAITING).filter(|it| it.is_true()).map(|it| quote(&site.reference, it));
-        let missing = credentials(site).into_iter().filter_map(|name| missing_secret(snapshot, site, &name));
+        let waiting = infrastructure.true_condition(WAITING).map(|it| quote(&infrastructure.reference, it));
+        let missing =
+            credentials(infrastructure).into_iter().filter_map(|name| missing_secret(snapshot, infrastructure, &name));
         findings.extend(missing.chain(waiting).map(|cause| cannot_replace(Layer::Infrastructure, tree, cause)));
     }
     findings.extend(snapshot.sources.missing_config_maps.iter().map(|name| {
-        let cause = format!("The workload cluster lacks the ConfigMap {name}, which `kubeadm join` reads. Put it back");
+        let cause = format!("The workload cluster lacks the ConfigMap {name}, which `kubeadm join` reads. Restore it");
         cannot_replace(Layer::ControlPlane, tree, cause)
     }));
     findings
 }
 
-/// The steps towards one new Machine of `owner`, which `maker` would create.
-struct Attempt<'a> {
+/// The steps towards one new Machine of `owner`, which `creator` would create.
+struct NewMachine<'a> {
     snapshot: &'a Snapshot,
     cluster: &'a Arc<Cluster>,
     owner: &'a Branch,
-    maker: &'a Branch,
+    creator: &'a Branch,
 }
 
-impl Attempt<'_> {
+impl NewMachine<'_> {
     fn findings(&self) -> Vec<Finding> {
         let templates = [self.infrastructure_template(), self.template(BOOTSTRAP_TEMPLATE)];
         let templates = || templates.into_iter().flatten();
@@ -99,13 +104,13 @@ impl Attempt<'_> {
     }
 
     fn host(&self) -> Option<Finding> {
-        let Self { snapshot, cluster, owner, maker } = self;
+        let Self { snapshot, cluster, owner, creator } = self;
         let template = self.infrastructure_template()?;
         let held: Vec<&str> =
-            maker.machines().into_iter().filter_map(|it| Some(snapshot.host_of(it)?.name())).collect();
+            creator.machines().into_iter().filter_map(|it| Some(snapshot.host_of(it)?.name())).collect();
         // Either the hosts could not be read, or the Machines themselves say that they have none.
         held.first()?;
-        let domain: Option<String> = maker.field("/spec/template/spec/failureDomain");
+        let domain: Option<String> = creator.field("/spec/template/spec/failureDomain");
         let Shortage { no_spare, no_reuse } = template.provider()?.host_pool()?.shortage(&Replacement {
             cluster,
             template: template.dynamic()?,
@@ -118,22 +123,23 @@ impl Attempt<'_> {
         Some(match no_reuse {
             Some(cause) => cannot_replace(Layer::Infrastructure, owner, no_spare).because([cause]),
             None => {
-                let summary = "could replace a Machine only on that Machine's own host";
+                let summary = "has no spare host, so a replacement must reuse the old Machine's host";
+                let fix = format!(
+                    "To tolerate the loss of a host, add one with {}.",
+                    snapshot.rudderpost("host add ADDRESS")
+                );
                 let finding = Finding::broken(Link::NoSpareHost, Layer::Infrastructure, &owner.reference, summary);
-                finding
-                    .because([no_spare])
-                    .fix("To survive the loss of a host, do what the evidence asks for.")
-                    .warning()
+                finding.because([no_spare]).fix(fix).warning()
             }
         })
     }
 
     fn is_control_plane(&self) -> bool {
-        self.maker.role == Role::ControlPlane
+        self.creator.role == Role::ControlPlane
     }
 
     fn template(&self, pointer: &str) -> Option<&Branch> {
-        self.snapshot.sources.template(self.maker, pointer)
+        self.snapshot.sources.template(self.creator, pointer)
     }
 
     fn infrastructure_template(&self) -> Option<&Branch> {
@@ -142,21 +148,20 @@ impl Attempt<'_> {
 
     fn unusable(&self, template: &Branch) -> Option<Finding> {
         if let Some(gone) = absent(self.snapshot, template, self.owner) {
-            let cause = format!("Its Machines are made from {}, which {}", gone.object, gone.summary);
+            let cause = format!("Its Machines are created from {}, which {}", gone.object, gone.summary);
             return Some(cannot_replace(Layer::Core, self.owner, cause).fix(gone.fix));
         }
         // A cloud's template reports on the flavor or image that it names.
-        let waiting =
-            || template.condition(WAITING).filter(|it| it.is_true() && template.reference.api_group == group::CLOUDS);
+        let waiting = || template.true_condition(WAITING).filter(|_| template.reference.api_group == group::CLOUDS);
         let fault = template.stall().or_else(waiting)?;
         Some(cannot_replace(Layer::Infrastructure, self.owner, quote(&template.reference, fault)))
     }
 
     /// The checks that a MachineSet makes before it creates a Machine.
     fn creation(&self) -> Option<Finding> {
-        let set: MachineSet = self.maker.typed().filter(|_| !self.is_control_plane())?;
+        let set: MachineSet = self.creator.typed().filter(|_| !self.is_control_plane())?;
         if set.annotation(DISABLE_MACHINE_CREATE) == Some("true") {
-            let cause = format!("{} has the annotation {DISABLE_MACHINE_CREATE}. Remove it", self.maker.reference);
+            let cause = format!("{} has the annotation {DISABLE_MACHINE_CREATE}. Remove it", self.creator.reference);
             return Some(cannot_replace(Layer::Core, self.owner, cause));
         }
         let found = |branch: Option<&Branch>| branch?.found().cloned();
@@ -175,19 +180,20 @@ impl Attempt<'_> {
 
     /// Renders it as the bootstrap controller would, if the Secrets could be read.
     fn bootstrap_data(&self) -> Result<(), String> {
-        let Self { snapshot, cluster, maker, .. } = self;
-        if let Some(name) = users_bootstrap_data(maker) {
+        let Self { snapshot, cluster, creator, .. } = self;
+        if let Some(name) = users_bootstrap_data(creator) {
             return missing_secret(snapshot, self.owner, &name).map_or(Ok(()), Err);
         }
         let (source, version) = match self.is_control_plane() {
-            true => (Some(*maker), "/spec/version"),
+            true => (Some(*creator), "/spec/version"),
             false => (self.template(BOOTSTRAP_TEMPLATE), "/spec/template/spec/version"),
         };
         let Some((source, spec)) = source.and_then(|source| Some((source, kubeadm_spec(source)?))) else {
             return Ok(());
         };
-        let refused = |error: render::Error| format!("{} gives no bootstrap data: {error}", source.reference);
-        let version: KubernetesVersion = maker
+        let refused =
+            |error: render::Error| format!("Cannot generate bootstrap data from {}: {error}", source.reference);
+        let version: KubernetesVersion = creator
             .field(version)
             .ok_or_else(|| format!("{} has no version, which kubeadm needs", self.owner.reference))?;
         render::check(&spec, &version, self.is_control_plane()).map_err(refused)?;
@@ -202,32 +208,22 @@ impl Attempt<'_> {
             values.extend(value.map(|value| (key.clone(), value.into())));
         }
         let own = Purpose::ALL.into_iter().filter_map(|it| Some((it, secret(&it.secret_name(cluster.name()))?)));
-        self.with_role(&spec, &ClusterSecrets::new(cluster.name(), own), |role| {
-            let control_plane = snapshot.cluster.child(Role::ControlPlane).and_then(|it| it.found()?.desired_version());
-            let token = SecretString::from(PLACEHOLDER_TOKEN);
-            let input = render::Input {
-                spec: &spec,
-                cluster,
-                version: &version,
-                control_plane_version: control_plane.as_ref(),
-                role,
-                token: render::needs_token(&spec).then_some(&token),
-                secrets: &values,
-            };
-            render::cloud_config(&input).map(drop).map_err(refused)
-        })
-    }
-
-    fn with_role(
-        &self,
-        spec: &KubeadmConfigSpec,
-        secrets: &ClusterSecrets,
-        render: impl FnOnce(render::Role) -> Result<(), String>,
-    ) -> Result<(), String> {
-        if self.is_control_plane() {
-            render(render::Role::JoinControlPlane(&secrets.keys(spec, self.snapshot.now).map_err(|it| it.message)?))
-        } else {
-            render(render::Role::JoinWorker(&secrets.certificates(Purpose::ClusterCa).map_err(|it| it.message)?))
-        }
+        let secrets = ClusterSecrets::new(cluster.name(), own);
+        let role = match self.is_control_plane() {
+            true => render::Role::JoinControlPlane(&secrets.keys(&spec, snapshot.now).map_err(|it| it.message)?),
+            false => render::Role::JoinWorker(&secrets.certificates(Purpose::ClusterCa).map_err(|it| it.message)?),
+        };
+        let control_plane = snapshot.cluster.child(Role::ControlPlane).and_then(|it| it.found()?.desired_version());
+        let token = SecretString::from(PLACEHOLDER_TOKEN);
+        let input = render::Input {
+            spec: &spec,
+            cluster,
+            version: &version,
+            control_plane_version: control_plane.as_ref(),
+            role,
+            token: render::needs_token(&spec).then_some(&token),
+            secrets: &values,
+        };
+        render::cloud_config(&input).map(drop).map_err(refused)
     }
 }

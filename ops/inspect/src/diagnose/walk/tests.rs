@@ -1,11 +1,13 @@
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use rudderpost_ops_management::text;
 use rudderpost_ssh::descriptor::describe_host;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::diagnose::finding::Link;
 use crate::diagnose::report;
-use crate::tree::fixtures;
 use crate::tree::fixtures::{branch, cluster, condition, infrastructure};
+use crate::tree::{Absence, Role, fixtures};
 
 const START: &str = "2030-01-01T00:00:00Z";
 
@@ -246,7 +248,7 @@ fn the_text_has_the_first_finding_in_full_and_counts_the_like_of_it() {
     let text = report::text(&diagnose(&snapshot(available(vec![failed("a"), failed("b"), failed("c")]), 0)));
     let text = text::printable(&text);
     for part in [
-        "Cluster demo has a broken link.\n\nStepFailed (Infrastructure layer): Machine a has a bootstrap step",
+        "Cluster demo has a problem that needs your action.\n\nStepFailed (Infrastructure layer): Machine a has a bootstrap step",
         "Evidence:\n  SSHMachine a has Ready=False (BootstrapFailed): Step 1 failed:\n      disk full\n\nFix:\n",
         "Also:\n  Broken, StepFailed: Machine b has a bootstrap step that failed (and 1 more like it)\n",
     ] {

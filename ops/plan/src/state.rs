@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
@@ -12,13 +13,13 @@ use rudderpost_ops_providers::host_pools;
 use rudderpost_provider::hosts::PoolForecast;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
-pub struct Moment {
+pub struct SimulatedState {
     pub owner_forecasts: Vec<OwnerForecast>,
     pub clusters: Vec<Arc<Cluster>>,
     pub pool: Pools,
-    /// By UID: in which order all that has gone so far went.
+    /// By UID: the order in which objects were deleted.
     pub deleted_uids: HashMap<String, usize>,
-    /// By UID: where a Machine is in `outlooks`.
+    /// By UID: where a Machine is in `owner_forecasts`.
     places: HashMap<String, (usize, usize)>,
 }
 
@@ -26,31 +27,31 @@ pub fn uid(machine: &Machine) -> &str {
     machine.metadata.uid.as_deref().unwrap_or_default()
 }
 
-impl Moment {
+impl SimulatedState {
     pub async fn of(rehearsal: &Rehearsal) -> Result<Self> {
         let mut owner_forecasts = rudderpost_controlplane::forecast::owner_forecasts(rehearsal).await?;
         owner_forecasts.extend(rudderpost_core::forecast::owner_forecasts(rehearsal).await?);
         let mut places = HashMap::new();
-        for (outer, outlook) in owner_forecasts.iter().enumerate() {
-            for (inner, prospect) in outlook.machines.iter().enumerate() {
-                places.entry(uid(&prospect.machine).to_owned()).or_insert((outer, inner));
+        for (outer, forecast) in owner_forecasts.iter().enumerate() {
+            for (inner, forecast) in forecast.machines.iter().enumerate() {
+                places.entry(uid(&forecast.machine).to_owned()).or_insert((outer, inner));
             }
         }
         let (clusters, pool) = (rehearsal.view().list_all().await?, Pools::observe(rehearsal).await?);
-        Ok(Self {
-            owner_forecasts,
-            clusters,
-            pool,
-            deleted_uids: rehearsal.deleted_uids().into_iter().zip(0..).collect(),
-            places,
-        })
+        let deleted_uids = rehearsal.deleted_uids().into_iter().zip(0..).collect();
+        Ok(Self { owner_forecasts, clusters, pool, deleted_uids, places })
     }
 
-    pub fn outlook(&self, owner: &ObjectRef) -> Option<&OwnerForecast> {
-        self.owner_forecasts.iter().find(|outlook| outlook.owner == *owner)
+    pub fn forecast_of(&self, owner: &ObjectRef) -> Option<&OwnerForecast> {
+        self.owner_forecasts.iter().find(|forecast| forecast.owner == *owner)
     }
 
-    /// The same Machine at this moment, if it exists.
+    /// The Machines that an owner has in this state.
+    pub fn machines_of(&self, owner: &ObjectRef) -> &[MachineForecast] {
+        self.forecast_of(owner).map_or(&[], |it| &it.machines)
+    }
+
+    /// The same Machine in this state, if it exists.
     pub fn find(&self, machine: &Machine) -> Option<&MachineForecast> {
         self.places.get(uid(machine)).map(|(outer, inner)| &self.owner_forecasts[*outer].machines[*inner])
     }
@@ -69,7 +70,7 @@ pub struct Pools(Vec<Box<dyn PoolForecast>>);
 
 impl Pools {
     async fn observe(rehearsal: &Rehearsal) -> Result<Self> {
-        Ok(Self(futures::future::try_join_all(host_pools().map(|pool| pool.forecast(rehearsal))).await?))
+        Ok(Self(try_join_all(host_pools().map(|pool| pool.forecast(rehearsal))).await?))
     }
 
     pub fn host_of(&self, machine: &Machine) -> Option<&str> {
@@ -85,8 +86,7 @@ impl Pools {
         machine: &Arc<Machine>,
         rehearsal: &Rehearsal,
     ) -> Result<Option<BTreeSet<String>>> {
-        let open =
-            futures::future::try_join_all(self.0.iter().map(|pool| pool.claimable_by(machine, rehearsal))).await?;
+        let open = try_join_all(self.0.iter().map(|pool| pool.claimable_by(machine, rehearsal))).await?;
         Ok(open.into_iter().flatten().next())
     }
 }
