@@ -118,7 +118,9 @@ fn unknowns(owner: &Owner, forecast: &OwnerForecast) -> Vec<String> {
         ));
     }
     if !hosts.unchecked.is_empty() {
-        let names = name_list("host", &hosts.unchecked);
+        let mut servers = forecast.machines.iter().map(|it| &it.machine.spec.infrastructure_ref);
+        let kind = servers.find_map(|it| host_pool_of(&it.api_group, &it.kind)).map(|pool| pool.kinds().host.kind);
+        let names = name_list(kind.as_deref().unwrap_or("host"), &hosts.unchecked);
         found.push(format!("Whether {names} will pass the first check. The plan for {owner} assumes so"));
     }
     found

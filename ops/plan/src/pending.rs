@@ -245,8 +245,7 @@ mod tests {
     #[tokio::test]
     async fn lists_each_edit_that_would_not_take_effect_with_its_machines_and_changes_none() {
         let file = json!({"path": "/etc/token", "contentFrom": {"secret": {"name": "mine", "key": "token"}}});
-        let mut edits =
-            all([cluster("demo", BALANCER, 3, 2), hosts("control-control_plane", 1..=3), hosts("worker", 11..=12)]);
+        let mut edits = all([cluster("demo", BALANCER, 3, 2), hosts("control-plane", 1..=3), hosts("worker", 11..=12)]);
         let template = edits.iter_mut().find(|edit| edit.key.kind == TEMPLATE.0).unwrap();
         template.after.data["spec"]["template"]["spec"]["files"] = json!([file]);
         let world = World::of(edits).await;
