@@ -67,8 +67,8 @@ disk full
 2030-01-01T00:00:02.1Z  WARN reconcile{kind="Machine" namespace="a" name="m-2" cluster="c" machine="m-2"}: it ends:
 Machine m is not meant here
 2030-01-01T00:00:03.1Z  INFO reconcile{kind="MachineSet" namespace="a" name="s" cluster="c"}: deleted Machine m.
-{"timestamp":"2030-01-01T00:00:04.1Z","message":"x","age_text":{"cluster":"d","machine":"m","namespace":"b"}}
-{"timestamp":"2030-01-01T00:00:05.1Z","message":"created Machine m-2","age_text":{"cluster":"e","namespace":"a"}}"#;
+{"timestamp":"2030-01-01T00:00:04.1Z","message":"x","span":{"cluster":"d","machine":"m","namespace":"b"}}
+{"timestamp":"2030-01-01T00:00:05.1Z","message":"created Machine m-2","span":{"cluster":"e","namespace":"a"}}"#;
 
     fn kept(mut filter: Filter) -> Vec<usize> {
         LOG.lines().enumerate().filter(|(_, line)| filter.keeps(line)).map(|(number, _)| number).collect()
