@@ -51,10 +51,10 @@ pub fn group() -> Group {
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        crd::of::<Addon>(),
+        crd::moved_without_owner(crd::of::<Addon>()),
         crd::of::<AddonBinding>(),
-        crd::of::<AddonSourceGrant>(),
-        crd::of::<ClusterResourceSet>(),
+        crd::moved_without_owner(crd::of::<AddonSourceGrant>()),
+        crd::moved_without_owner(crd::of::<ClusterResourceSet>()),
         crd::of::<ClusterResourceSetBinding>(),
     ]
 }

@@ -5,29 +5,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::{CustomResourceExt, ResourceExt};
 
-use crate::{API_VERSION, group, labels};
-
-/// No Cluster owns these, so a move takes them only if their CRD says so.
-const UNOWNED_KINDS: [&str; 5] = ["Addon", "AddonSourceGrant", "ClusterResourceSet", "MachineDrainRule", "SSHHost"];
+use crate::{API_VERSION, labels};
 
 /// The CRD of `K`, with the labels of the contract and of clusterctl, and the `cluster-api` category.
 pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
     let mut crd = K::crd();
     crd.labels_mut().insert(labels::CONTRACT_V1BETA2.into(), API_VERSION.into());
-    let cloud = format!("infrastructure-rudderpost-{}", cloud_of(&crd.spec.names.kind));
-    let provider = match crd.spec.group.as_str() {
-        group::CLOUDS => &cloud,
-        group::BOOTSTRAP => "bootstrap-kubeadm",
-        group::CONTROL_PLANE => "control-plane-kubeadm",
-        group::INFRASTRUCTURE if crd.spec.names.kind.starts_with("InMemory") => "infrastructure-inmemory",
-        group::INFRASTRUCTURE => "infrastructure-ssh",
-        _ => "cluster-api",
-    };
-    crd.labels_mut().insert(labels::PROVIDER.into(), provider.into());
     crd.labels_mut().insert(labels::CLUSTERCTL.into(), String::new());
-    if UNOWNED_KINDS.contains(&crd.spec.names.kind.as_str()) {
-        crd.labels_mut().insert(labels::MOVE.into(), String::new());
-    }
+
     crd.spec.names.categories = Some(vec!["cluster-api".into()]);
     for root in schemas(&mut crd) {
         visit(root, &tidy);
@@ -44,9 +29,10 @@ fn property<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut J
     schema.properties.as_mut()?.get_mut(name)
 }
 
-/// The name of the controllers for a kind in [`group::CLOUDS`]: `openstack` for OpenStackMachine.
-pub fn cloud_of(kind: &str) -> String {
-    kind.trim_end_matches("Template").trim_end_matches("Machine").trim_end_matches("Cluster").to_lowercase()
+/// For kinds that no Cluster owns. A move takes those only if their CRD says so.
+pub fn moved_without_owner(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    crd.labels_mut().insert(labels::MOVE.into(), String::new());
+    crd
 }
 
 /// For kinds whose `spec` may be left out. The type itself must then default it.

@@ -49,7 +49,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::of::<core::MachineSet>(),
         crd::of::<core::MachineDeployment>(),
         crd::of::<core::MachineHealthCheck>(),
-        crd::of::<core::MachineDrainRule>(),
+        crd::moved_without_owner(crd::of::<core::MachineDrainRule>()),
         crd::with_optional_spec(crd::of::<bootstrap::KubeadmConfig>()),
         crd::with_optional_spec(crd::of::<bootstrap::KubeadmConfigTemplate>()),
         crd::of::<controlplane::KubeadmControlPlane>(),

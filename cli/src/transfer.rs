@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rudderpost_ops_management::Invocation;
 use rudderpost_ops_transfer::restore::Difference;
-use rudderpost_ops_transfer::{Moved, Remains, backup, moves, restore};
+use rudderpost_ops_transfer::{Remains, TransferOutcome, backup, moves, restore};
 
 use crate::flags::{Artifacts, Connection, Scope};
 use crate::output;
@@ -154,30 +154,32 @@ fn show_differences(differences: &[Difference]) -> Result<()> {
     })
 }
 
-pub fn render(moved: Moved) -> String {
+pub fn render(moved: TransferOutcome) -> String {
     let lines = |objects: Vec<String>| objects.into_iter().map(|object| object + "\n").collect::<String>();
     match moved {
-        Moved::WouldMove { objects, summary, to } => {
+        TransferOutcome::WouldMove { objects, summary, to } => {
             format!("{}Would move {summary}{}.\n", lines(objects), to.map(|to| format!(" to {to}")).unwrap_or_default())
         }
-        Moved::WouldCopy { objects, summary } => format!("{}Would copy {summary}.\n", lines(objects)),
-        Moved::WouldRestore { summary, into } => {
+        TransferOutcome::WouldCopy { objects, summary } => format!("{}Would copy {summary}.\n", lines(objects)),
+        TransferOutcome::WouldRestore { summary, into } => {
             into.map(|into| format!("Would bring {summary} into {into}.\n")).unwrap_or_default()
         }
-        Moved::Away { namespace, peer } => format!("Moved namespace {namespace} to {peer}.\n"),
-        Moved::NothingLeft { namespace, peer } => {
+        TransferOutcome::Away { namespace, peer } => format!("Moved namespace {namespace} to {peer}.\n"),
+        TransferOutcome::NothingLeft { namespace, peer } => {
             format!("Namespace {namespace} has nothing left to move to {peer}.\n")
         }
-        Moved::FromFolder { summary, namespace, into } => format!(
+        TransferOutcome::FromFolder { summary, namespace, into } => format!(
             "Moved {summary} to namespace {namespace} of {into}.\nThe folder still holds their keys; delete the \
              folder once you have checked the move.\n"
         ),
-        Moved::Copied { summary, peer } => format!(
+        TransferOutcome::Copied { summary, peer } => format!(
             "Copied {summary} into {peer}, with their keys unencrypted. The source keeps the objects, and goes on \
              managing them.\n"
         ),
-        Moved::Restored { summary, clusters, .. } if clusters.is_empty() => format!("\nRestored {summary}.\n"),
-        Moved::Restored { summary, namespace, clusters, flags } => {
+        TransferOutcome::Restored { summary, clusters, .. } if clusters.is_empty() => {
+            format!("\nRestored {summary}.\n")
+        }
+        TransferOutcome::Restored { summary, namespace, clusters, flags } => {
             let resume = |name| format!("  rudderpost resume cluster {name} -n {namespace}{flags}\n");
             format!(
                 "\nRestored {summary}.\n\
@@ -185,13 +187,15 @@ pub fn render(moved: Moved) -> String {
                 clusters.into_iter().map(resume).collect::<String>()
             )
         }
-        Moved::RestoredAlready => "\nThis backup has been restored here already. Nothing was changed.\n".into(),
-        Moved::TakenOver { namespace, peer } => {
+        TransferOutcome::RestoredAlready => {
+            "\nThis backup has been restored here already. Nothing was changed.\n".into()
+        }
+        TransferOutcome::TakenOver { namespace, peer } => {
             format!("Namespace {namespace} is managed here. What is left in {peer} stays fenced.\n")
         }
-        Moved::NothingToAbort { namespace } => format!("No move of namespace {namespace} is under way.\n"),
-        Moved::CopiesDropped { peer } => format!("Dropped the copies from {peer}; no host was touched.\n"),
-        Moved::Aborted { namespace, peer, remains } => {
+        TransferOutcome::NothingToAbort { namespace } => format!("No move of namespace {namespace} is under way.\n"),
+        TransferOutcome::CopiesDropped { peer } => format!("Dropped the copies from {peer}; no host was touched.\n"),
+        TransferOutcome::Aborted { namespace, peer, remains } => {
             let advice = match remains {
                 Remains::CopyOfFolder => format!("Never move a copy of {peer} anywhere"),
                 Remains::LiveObjects => format!("No manager may ever run in {peer} again"),

@@ -7,8 +7,8 @@ use super::NOTICE;
 pub fn page() -> String {
     let mut root = crate::Cli::command().disable_help_subcommand(true);
     root.build();
-    let intro = "Every command takes `--help`, which prints the same. [Conventions](commands.md) covers what all have in common.";
-    format!("<!-- {NOTICE} -->\n# Commands\n\n{intro}\n{}", sections(&root))
+    let intro = "Every command takes `--help`, which prints the same. [Command behaviour](commands.md) covers what all have in common.";
+    format!("<!-- {NOTICE} -->\n# Command line\n\n{intro}\n{}", sections(&root))
 }
 
 fn sections(command: &Command) -> String {
@@ -53,9 +53,9 @@ fn row(argument: &Arg) -> String {
 
 /// Help text is not Markdown, apart from its backticks.
 fn prose(text: &str) -> String {
-    let escape = |(index, part): (usize, &str)| match index % 2 {
-        0 => part.replace('<', "&lt;").replace('[', "\\[").replace('*', "\\*"),
-        _ => part.to_owned(),
+    let escape = |(index, provider): (usize, &str)| match index % 2 {
+        0 => provider.replace('<', "&lt;").replace('[', "\\[").replace('*', "\\*"),
+        _ => provider.to_owned(),
     };
     Vec::from_iter(text.split('`').enumerate().map(escape)).join("`").replace('|', "\\|").replace('\n', " ")
 }

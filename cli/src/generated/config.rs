@@ -2,7 +2,7 @@
 
 use rudderpost_api::{API_VERSION, MetaExt};
 use rudderpost_ops_install as install;
-use rudderpost_ops_install::manager::Process;
+use rudderpost_ops_install::manager::ManagerDeployment;
 use rudderpost_ops_install::{NAMESPACE, RELEASE, Settings, inventory, manager, policies, roles};
 use rudderpost_ops_providers::Provider;
 use serde_json::{Value, json};
@@ -19,11 +19,12 @@ pub fn files() -> Vec<(String, String)> {
     let mut files: Vec<_> =
         settings.crds().iter().map(|crd| (format!("crd/{}.yaml", crd.name()), yaml(&[crd]))).collect();
     files.push(("policy/policies.yaml".into(), yaml(&policies::all())));
-    let role = |part: Provider| (format!("rbac/{}.yaml", part.name), yaml(&roles::of_part(part)));
-    files.extend(settings.parts().into_iter().map(role));
+    let role = |provider: Provider| (format!("rbac/{}.yaml", provider.name), yaml(&roles::of_provider(provider)));
+    files.extend(settings.providers().into_iter().map(role));
     files.push(("rbac/people.yaml".into(), yaml(&roles::for_people())));
     files.push(("manager/manager.yaml".into(), yaml(&manager::all(&settings).unwrap())));
-    let entries: Vec<_> = settings.parts().into_iter().filter_map(inventory::of_part).map(|entry| entry.0).collect();
+    let entries: Vec<_> =
+        settings.providers().into_iter().filter_map(inventory::of_provider).map(|entry| entry.0).collect();
     files.push(("manager/inventory.yaml".into(), yaml(&[&[json!(inventory::crd())], &entries[..]].concat())));
 
     let resources: Vec<_> = files.iter().map(|(path, _)| path).collect();
@@ -41,13 +42,17 @@ pub fn files() -> Vec<(String, String)> {
 /// clusterctl moves every Role into the provider's namespace, so a ClusterRole grants the Lease. It deletes only those
 /// cluster-wide objects whose names start with that namespace.
 fn ssh_components() -> Vec<Value> {
-    let (part, process) = (Provider::DEFAULT_INFRASTRUCTURE, Process(&[Provider::DEFAULT_INFRASTRUCTURE]));
-    let role =
-        roles::cluster_role(part, &format!("{NAMESPACE}-ssh"), &[(part.rules)(), roles::lease_rules(part)].concat());
-    let binding = roles::binding(part, &role, &process.name());
+    let (provider, process) =
+        (Provider::DEFAULT_INFRASTRUCTURE, ManagerDeployment(&[Provider::DEFAULT_INFRASTRUCTURE]));
+    let role = roles::cluster_role(
+        provider,
+        &format!("{NAMESPACE}-ssh"),
+        &[(provider.rules)(), roles::lease_rules(provider)].concat(),
+    );
+    let binding = roles::binding(provider, &role, &process.name());
     let deployment = process.deployment(&Settings { image: "${RUDDERPOST_IMAGE}".into(), ..Default::default() });
-    let mut all = vec![manager::namespace(part, false).0];
-    all.extend(install::marked((part.crds)()).iter().map(|crd| json!(crd)));
+    let mut all = vec![manager::namespace(provider, false).0];
+    all.extend(install::with_release_marks(provider.labelled_crds()).iter().map(|crd| json!(crd)));
     all.extend([process.account(), role, binding, deployment].map(|component| component.0));
     // They are clusterctl's to change and delete.
     for object in &mut all {

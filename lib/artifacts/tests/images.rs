@@ -109,7 +109,7 @@ async fn what_is_not_the_wanted_image_is_refused() {
     let mut damaged = Registry::with_image(OCI);
     damaged.0.values_mut().filter(|content| *content == "base").for_each(|content| *content = "BASE".into());
     for (registry, arch, expected) in [
-        (Registry::with_image(OCI), "s390x", "not built for linux/s390x, only for linux/amd64/, linux/arm64/v8"),
+        (Registry::with_image(OCI), "s390x", "not built for linux/s390x, only for linux/amd64, linux/arm64/v8"),
         (Registry::with_image([OCI[0], OCI[1], "application/x-chart", OCI[3]]), "amd64", "not a container image"),
         (with_manifest(json!({"schemaVersion": 1, "fsLayers": []}).to_string()), "amd64", "schema 2"),
         (with_manifest(" ".repeat(5 << 20)), "amd64", "limit of 4 MiB"),

@@ -40,7 +40,7 @@ pub trait HostPool: Sync {
     ) -> Vec<LogExcerpt>;
 
     /// For `pause`: the steps on a cluster's hosts that have begun, and that a pause cannot stop.
-    async fn steps_under_way(&self, client: &Client, namespace: &str, cluster: &str) -> kube::Result<Vec<String>>;
+    async fn running_steps(&self, client: &Client, namespace: &str, cluster: &str) -> kube::Result<Vec<String>>;
 
     /// For `plan`: adds the provider's controllers, or stand-ins for them.
     fn join_rehearsal(&self, rehearsal: &mut Rehearsal);

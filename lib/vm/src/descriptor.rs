@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::condition::WAITING;
 use rudderpost_api::core::Machine;
-use rudderpost_api::{crd, group};
+use rudderpost_api::group;
 use rudderpost_provider::template::{Endpoint, Flavors, Request, for_endpoint};
 use rudderpost_provider::{Descriptor, Infrastructure, ServerState, template};
 use rudderpost_runtime::{Group, rbac};
@@ -25,7 +25,7 @@ pub const fn descriptor<C: Cloud>(
         name: C::NAME,
         clusterctl_name,
         is_default: false,
-        owns: |group, kind| group == group::CLOUDS && crd::cloud_of(kind) == C::NAME,
+        owns: |group, kind| group == group::CLOUDS && cloud_of(kind) == C::NAME,
         crds: crate::schema::crds::<C>,
         rules: rules::<C>,
         controllers: |_| Ok(group::<C>()),
@@ -38,6 +38,11 @@ pub const fn descriptor<C: Cloud>(
             hosts: None,
         }),
     }
+}
+
+/// `openstack` for OpenStackMachine.
+fn cloud_of(kind: &str) -> String {
+    kind.trim_end_matches("Template").trim_end_matches("Machine").trim_end_matches("Cluster").to_lowercase()
 }
 
 fn group<C: Cloud>() -> Group {

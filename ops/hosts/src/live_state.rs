@@ -7,7 +7,7 @@ use rudderpost_api::annotations::FENCED;
 use rudderpost_api::condition::{NODE_READY, PAUSED, READY};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_ops_inspect::tree::says;
+use rudderpost_ops_inspect::tree::condition_message;
 use rudderpost_ops_management::Target;
 use rudderpost_ssh::api::{HostState, SSHHost, reasons};
 use rudderpost_ssh::stored;
@@ -62,10 +62,10 @@ pub fn live_state(host: &SSHHost, machine: Option<&Machine>, contact: &LoginResu
     if let Some(problem) = ready.filter(|ready| !ready.is_true()) {
         return match host.state() {
             HostState::Claimed | HostState::Checking if problem.reason == reasons::HOST_UNREACHABLE => {
-                shown(UNREACHABLE, says(problem))
+                shown(UNREACHABLE, condition_message(problem))
             }
-            HostState::Claimed => shown(&not_ready, says(problem)),
-            _ => shown(&state, says(problem)),
+            HostState::Claimed => shown(&not_ready, condition_message(problem)),
+            _ => shown(&state, condition_message(problem)),
         };
     }
     let node = machine.filter(|it| it.node_name().is_some()).and_then(|it| it.condition(NODE_READY));
@@ -78,9 +78,10 @@ pub fn live_state(host: &SSHHost, machine: Option<&Machine>, contact: &LoginResu
         (LoginResult::NotTried, Some(cause), _) if ready.is_some() => {
             shown(UNKNOWN, &format!("It was {state} at its last check, and is not being checked: {cause}"))
         }
-        (LoginResult::NotTried, None, Some(node)) => {
-            shown(UNKNOWN, &format!("It was {state} at its last check, but its Node does not report: {}", says(node)))
-        }
+        (LoginResult::NotTried, None, Some(node)) => shown(
+            UNKNOWN,
+            &format!("It was {state} at its last check, but its Node does not report: {}", condition_message(node)),
+        ),
         _ => shown(&state, ready.map_or("", |ready| &ready.message)),
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
-use rudderpost_ops_inspect::tree::says;
+use rudderpost_ops_inspect::tree::condition_message;
 use rudderpost_ops_management::Target;
 use rudderpost_ssh::api::{SSHHost, SSHMachine, reasons};
 pub use rudderpost_ssh::host::BOOTSTRAP_RUN;
@@ -85,7 +85,8 @@ async fn started_claim(target: &Target, args: &Query) -> Result<(String, String)
         if let Some(claim) = infrastructure.spec.claim.as_ref().filter(|_| !claiming) {
             return Ok((claim.id.clone(), claim.host.clone()));
         }
-        let why = format!("Machine {} has no log yet: {}", machine.name(), ready.map_or("it has no host", says));
+        let why =
+            format!("Machine {} has no log yet: {}", machine.name(), ready.map_or("it has no host", condition_message));
         if !args.follow || ready.is_some_and(|ready| reasons::is_failure(&ready.reason)) {
             bail!(why);
         }

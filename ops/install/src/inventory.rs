@@ -43,7 +43,7 @@ pub fn crd() -> Crd {
 }
 
 /// To clusterctl, add-ons are a part of the core provider.
-pub fn of_part(provider: Provider) -> Option<Component> {
+pub fn of_provider(provider: Provider) -> Option<Component> {
     let (kind, name) = match provider {
         Provider::CORE => ("CoreProvider", "cluster-api"),
         Provider::BOOTSTRAP => ("BootstrapProvider", "kubeadm"),

@@ -73,21 +73,21 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn parts(&self) -> Vec<Provider> {
+    pub fn providers(&self) -> Vec<Provider> {
         Provider::all().filter(|it| it.infrastructure.is_none() || self.infrastructure.contains(it)).collect()
     }
 
     pub fn crds(&self) -> Vec<Crd> {
-        marked(self.parts().into_iter().flat_map(|provider| (provider.crds)()).collect())
+        with_release_marks(self.providers().into_iter().flat_map(|provider| provider.labelled_crds()).collect())
     }
 }
 
 /// The CRDs that this binary serves.
 pub fn crds() -> Vec<Crd> {
-    marked(Provider::all().flat_map(|provider| (provider.crds)()).collect())
+    with_release_marks(Provider::all().flat_map(|provider| provider.labelled_crds()).collect())
 }
 
-pub fn marked(mut crds: Vec<Crd>) -> Vec<Crd> {
+pub fn with_release_marks(mut crds: Vec<Crd>) -> Vec<Crd> {
     crds.iter_mut().for_each(|crd| rudderpost_crds::mark(crd, RUDDERPOST, RELEASE));
     crds
 }
@@ -106,10 +106,10 @@ impl DesiredObjects {
         let mut crds = settings.crds();
         let (mut components, mut owners) = (policies::all(), vec![RUDDERPOST.to_owned()]);
         if !settings.crds_only {
-            components.extend(settings.parts().into_iter().flat_map(roles::of_part));
+            components.extend(settings.providers().into_iter().flat_map(roles::of_provider));
             components.extend(roles::for_people());
             components.extend(manager::all(settings)?);
-            components.extend(settings.parts().into_iter().filter_map(inventory::of_part));
+            components.extend(settings.providers().into_iter().filter_map(inventory::of_provider));
         }
         for party in &settings.third_parties {
             owners.push(party.provider.clone());

@@ -57,12 +57,14 @@ pub fn all(settings: &Settings) -> Result<Vec<Component>> {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
         all.push(Component::of(Provider::CORE, secret));
     }
-    let providers = settings.parts();
+    let providers = settings.providers();
     for providers in providers.chunks(if settings.split { 1 } else { providers.len() }) {
-        let process = Process(providers);
+        let process = ManagerDeployment(providers);
         all.extend([process.account(), process.deployment(settings)]);
         for provider in providers {
-            all.extend(roles::of_part(*provider).iter().map(|role| roles::binding(*provider, role, &process.name())));
+            all.extend(
+                roles::of_provider(*provider).iter().map(|role| roles::binding(*provider, role, &process.name())),
+            );
         }
     }
     Ok(all)
@@ -76,9 +78,9 @@ pub fn namespace(provider: Provider, host_network: bool) -> Component {
 }
 
 /// The providers that one manager Deployment runs.
-pub struct Process<'a>(pub &'a [Provider]);
+pub struct ManagerDeployment<'a>(pub &'a [Provider]);
 
-impl Process<'_> {
+impl ManagerDeployment<'_> {
     fn only_provider(&self) -> Option<Provider> {
         if let [provider] = self.0 { Some(*provider) } else { None }
     }

@@ -4,6 +4,7 @@
 //! half a minute after its start an API server does not know the kind, and the policy's `failurePolicy` decides alone.
 //! So those that then refuse match only namespaces, and the objects that the controllers have labelled.
 
+use rudderpost_api::annotations::DELETE_FOR_MOVE;
 use rudderpost_api::annotations::{PROTECTED, UNLOCKED};
 use rudderpost_api::core::protection::{PART_LABEL, PARTS_ANNOTATION};
 use rudderpost_api::secrets::Purpose;
@@ -13,9 +14,6 @@ use serde_json::{Value, json};
 
 use super::admission::{delete_rule, has_annotation, policy_and_binding, refuse_unless};
 use super::component::Component;
-
-/// A move deletes the objects that it has copied, and leaves their machines running.
-const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 pub fn all() -> Vec<Component> {
     let member = "params.spec.clusterName == oldObject.metadata.name";
@@ -61,7 +59,7 @@ fn labelled_parts() -> [Component; 2] {
     let mut rule = delete_rule("*", &["*"]);
     rule["scope"] = json!("Namespaced");
     let selector = json!([{"key": PART_LABEL, "operator": "Exists"}]);
-    parts("rudderpost-protected-parts", "Fail", vec![rule], selector)
+    parts_policy("rudderpost-protected-parts", "Fail", vec![rule], selector)
 }
 
 /// So that a protection holds from the moment in which it is set, and with no manager running.
@@ -75,7 +73,7 @@ fn unlabelled_parts() -> [Component; 2] {
     ]);
     // The second spares the many Machines of workers, and their provider objects.
     let selector = [PART_LABEL, labels::SET_NAME].map(|key| json!({"key": key, "operator": "DoesNotExist"}));
-    parts("rudderpost-protected-clusters", "Ignore", rules, json!(selector))
+    parts_policy("rudderpost-protected-clusters", "Ignore", rules, json!(selector))
 }
 
 /// The controllers must be able to delete what they have made, and may run as anyone. They and the garbage collector name
@@ -118,7 +116,7 @@ fn refusal(relation: &str) -> String {
     )
 }
 
-fn parts(name: &str, failure_policy: &str, rules: Vec<Value>, selector: Value) -> [Component; 2] {
+fn parts_policy(name: &str, failure_policy: &str, rules: Vec<Value>, selector: Value) -> [Component; 2] {
     let (cluster, part) = ("params.metadata.name", "oldObject.metadata.name");
     let names_cluster = |map: &str| format!("{map}[?'{}'].orValue('') == {cluster}", labels::CLUSTER_NAME);
     let labelled = names_cluster("variables.old.metadata.?labels");

@@ -26,7 +26,7 @@ pub fn cluster_role(provider: Provider, name: &str, rules: &[PolicyRule]) -> Com
 }
 
 /// A ClusterRole for its work, a Role for its Lease, and where providers may add to its rights, one that gathers those.
-pub fn of_part(provider: Provider) -> Vec<Component> {
+pub fn of_provider(provider: Provider) -> Vec<Component> {
     let name = lease::name(provider.name);
     let metadata = json!({"name": format!("{name}-lease"), "namespace": lease::DEFAULT_NAMESPACE});
     let lease = json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": lease_rules(provider)});

@@ -31,7 +31,7 @@ const MAX_MESSAGE: usize = 400;
 pub async fn until_ready(client: &Client, changes: &Changes, settings: &Settings, ui: &Ui) -> Result<()> {
     until_guarded(client, changes).await?;
     let Some(limit) = settings.wait.filter(|_| !settings.crds_only) else { return Ok(()) };
-    let mut watcher = RolloutWatcher { client, changes, providers: settings.parts(), leases: BTreeMap::new() };
+    let mut watcher = RolloutWatcher { client, changes, providers: settings.providers(), leases: BTreeMap::new() };
     let (started, mut said, mut reported_at) = (Instant::now(), Vec::new(), Instant::now());
     loop {
         let reasons = watcher.reasons().await;

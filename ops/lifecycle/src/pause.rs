@@ -29,12 +29,12 @@ pub async fn pause(target: &Target, name: &str, reason: Option<String>) -> Resul
     for machine in tree.iter().flat_map(Branch::machines).filter(|machine| machine.is_deleting()) {
         target.ui.warn(format_args!("{} is already being deleted; that continues when you resume", machine.reference));
     }
-    steps_under_way(target, name).await?.into_iter().for_each(|step| target.ui.warn(step));
+    running_steps(target, name).await?.into_iter().for_each(|step| target.ui.warn(step));
     Ok(before.is_paused())
 }
 
 /// What a pause cannot stop, because it has begun.
-async fn steps_under_way(target: &Target, cluster: &str) -> Result<Vec<String>> {
+async fn running_steps(target: &Target, cluster: &str) -> Result<Vec<String>> {
     let machines: Vec<Machine> = target.list(&target.namespace, None).await?;
     let step = |machine: &Machine| {
         let (name, operation) = (machine.name(), machine.operation()?);
@@ -47,7 +47,7 @@ async fn steps_under_way(target: &Target, cluster: &str) -> Result<Vec<String>> 
     };
     let mut steps: Vec<_> = machines.iter().filter(|it| it.spec.cluster_name == cluster).filter_map(step).collect();
     for pool in host_pools() {
-        let on_hosts = pool.steps_under_way(&target.client, &target.namespace, cluster).await;
+        let on_hosts = pool.running_steps(&target.client, &target.namespace, cluster).await;
         steps.extend(on_hosts.map_err(|error| target.explain(error))?);
     }
     Ok(steps)

@@ -36,7 +36,7 @@ use folder::Folder;
 pub use lifecycle::{Stopped, stop};
 pub use logs::rotated as rotated_log;
 pub use programs::{ADDON_PROGRAMS, PROGRAMS};
-use rudderpost_ops_management::{Fallback, Invocation, Source, Target, files};
+use rudderpost_ops_management::{Fallback, Invocation, KubeconfigSource, Target, files};
 use rudderpost_ops_providers::Provider;
 pub use settings::{DEFAULT_VERBOSITY, Settings};
 pub use status::Status;
@@ -54,7 +54,7 @@ pub async fn start_and_connect(
     invocation: &Invocation,
     providers: impl IntoIterator<Item = Provider>,
 ) -> Result<Target> {
-    if let Source::Local(_) = invocation.source(Fallback::Local)? {
+    if let KubeconfigSource::Local(_) = invocation.source(Fallback::Local)? {
         let (folder, optional) =
             (Folder::new(invocation)?, Vec::from_iter(providers.into_iter().filter(|it| !it.is_default)));
         match optional.is_empty() {
@@ -67,7 +67,7 @@ pub async fn start_and_connect(
 
 /// Connects for a command that writes. It starts the local cluster if that is chosen and has stopped, but never creates it.
 pub async fn resume_and_connect(invocation: &Invocation) -> Result<Target> {
-    if matches!(invocation.source(Fallback::Home)?, Source::Local(_)) && !invocation.is_new_local()? {
+    if matches!(invocation.source(Fallback::Home)?, KubeconfigSource::Local(_)) && !invocation.is_new_local()? {
         lifecycle::start(&Folder::new(invocation)?, &invocation.artifacts, None).await?;
     }
     invocation.connect_to_write().await

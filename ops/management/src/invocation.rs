@@ -38,7 +38,7 @@ pub enum Fallback {
 
 /// Where the credentials of the chosen cluster come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum KubeconfigSource {
     Flag(PathBuf),
     Variable(Vec<PathBuf>),
     Local(PathBuf),
@@ -86,10 +86,10 @@ impl Invocation {
 
     /// Whether `up` and `host add` would have to create the local cluster.
     pub fn is_new_local(&self) -> Result<bool> {
-        Ok(matches!(self.source(Fallback::Local)?, Source::Local(_)) && !self.state_path()?.exists())
+        Ok(matches!(self.source(Fallback::Local)?, KubeconfigSource::Local(_)) && !self.state_path()?.exists())
     }
 
-    pub fn source(&self, fallback: Fallback) -> Result<Source> {
+    pub fn source(&self, fallback: Fallback) -> Result<KubeconfigSource> {
         let variable = std::env::var_os("KUBECONFIG").unwrap_or_default();
         let exists = self.state_path().is_ok_and(|folder| folder.exists());
         self.choose(
@@ -103,30 +103,31 @@ impl Invocation {
         )
     }
 
-    fn choose(&self, fallback: Fallback, around: Surroundings) -> Result<Source> {
+    fn choose(&self, fallback: Fallback, around: Surroundings) -> Result<KubeconfigSource> {
         // The local cluster is still the local one when a flag or KUBECONFIG names its file.
         let as_local = |path: &Path| {
             let (local, _) = around.local.as_ref()?;
-            (self.context.is_none() && std::path::absolute(path).ok()? == *local).then(|| Source::Local(local.clone()))
+            (self.context.is_none() && std::path::absolute(path).ok()? == *local)
+                .then(|| KubeconfigSource::Local(local.clone()))
         };
         if let Some(path) = &self.kubeconfig {
-            return Ok(as_local(path).unwrap_or_else(|| Source::Flag(path.clone())));
+            return Ok(as_local(path).unwrap_or_else(|| KubeconfigSource::Flag(path.clone())));
         }
         match around.variable.as_slice() {
             [] => {}
-            [path] => return Ok(as_local(path).unwrap_or_else(|| Source::Variable(vec![path.clone()]))),
-            paths => return Ok(Source::Variable(paths.to_vec())),
+            [path] => return Ok(as_local(path).unwrap_or_else(|| KubeconfigSource::Variable(vec![path.clone()]))),
+            paths => return Ok(KubeconfigSource::Variable(paths.to_vec())),
         }
         if let Some(context) = &self.context {
-            return around.home.map(Source::Home).with_context(|| {
+            return around.home.map(KubeconfigSource::Home).with_context(|| {
                 format!("--context {context} needs a kubeconfig, and ~/.kube/config does not exist; pass --kubeconfig")
             });
         }
         match (around.local, around.home, fallback) {
-            (Some((path, true)), ..) | (Some((path, _)), _, Fallback::Local) => Ok(Source::Local(path)),
+            (Some((path, true)), ..) | (Some((path, _)), _, Fallback::Local) => Ok(KubeconfigSource::Local(path)),
             (None, _, Fallback::Local) => bail!("there is no home folder to keep state in; pass --state-dir"),
-            (_, Some(path), _) => Ok(Source::Home(path)),
-            (_, None, Fallback::HomeOrPod) if around.in_pod => Ok(Source::Pod),
+            (_, Some(path), _) => Ok(KubeconfigSource::Home(path)),
+            (_, None, Fallback::HomeOrPod) if around.in_pod => Ok(KubeconfigSource::Pod),
             _ => bail!(
                 "there is no management cluster. Start the local one with `rudderpost local start`, \
                  or name one with --kubeconfig or KUBECONFIG"
@@ -135,19 +136,21 @@ impl Invocation {
     }
 
     /// The chosen cluster and its client configuration. Nothing is contacted.
-    pub fn config(&self, fallback: Fallback) -> Result<(Source, Config)> {
+    pub fn config(&self, fallback: Fallback) -> Result<(KubeconfigSource, Config)> {
         let source = self.source(fallback)?;
         let kubeconfig = match &source {
-            Source::Pod => {
+            KubeconfigSource::Pod => {
                 return Ok((source, Config::incluster().context("cannot read the pod's service account")?));
             }
-            Source::Local(path) if !path.exists() => bail!("{source} is not running. {}", source.advice()),
-            Source::Flag(path) | Source::Local(path) | Source::Home(path) => read([path])?,
-            Source::Variable(paths) if !paths.iter().any(|path| path.exists()) => {
+            KubeconfigSource::Local(path) if !path.exists() => bail!("{source} is not running. {}", source.advice()),
+            KubeconfigSource::Flag(path) | KubeconfigSource::Local(path) | KubeconfigSource::Home(path) => {
+                read([path])?
+            }
+            KubeconfigSource::Variable(paths) if !paths.iter().any(|path| path.exists()) => {
                 bail!("{source} names no file that exists; correct or unset it")
             }
             // Like kubectl, this passes over those that do not exist.
-            Source::Variable(paths) => read(paths.iter().filter(|path| path.exists()))?,
+            KubeconfigSource::Variable(paths) => read(paths.iter().filter(|path| path.exists()))?,
         };
         let known = kubeconfig.contexts();
         let context = match self.context.as_deref().filter(|name| !name.is_empty()).or(kubeconfig.current_context()) {
@@ -174,7 +177,7 @@ fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Kubeconfig> 
     Ok(kubeconfig)
 }
 
-impl Source {
+impl KubeconfigSource {
     pub(crate) fn advice(&self) -> &'static str {
         match self {
             Self::Local(_) => "Start it with `rudderpost local start`",
@@ -184,7 +187,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for KubeconfigSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Flag(path) | Self::Home(path) => write!(f, "kubeconfig {}", path.display()),
@@ -217,25 +220,25 @@ mod tests {
         Surroundings { variable: vec![], local: Some(("/state/kubeconfig".into(), false)), ..everything() }
     }
 
-    fn local() -> Source {
-        Source::Local("/state/kubeconfig".into())
+    fn local() -> KubeconfigSource {
+        KubeconfigSource::Local("/state/kubeconfig".into())
     }
 
     #[test]
     fn flag_then_variable_then_local_then_home() {
         let flag = Invocation { kubeconfig: Some("/flag".into()), ..Default::default() };
         let choose = |around| Invocation::default().choose(Fallback::Home, around).unwrap();
-        assert_eq!(flag.choose(Fallback::Home, everything()).unwrap(), Source::Flag("/flag".into()));
-        assert_eq!(choose(everything()), Source::Variable(vec!["/env".into()]));
+        assert_eq!(flag.choose(Fallback::Home, everything()).unwrap(), KubeconfigSource::Flag("/flag".into()));
+        assert_eq!(choose(everything()), KubeconfigSource::Variable(vec!["/env".into()]));
         assert_eq!(choose(Surroundings { variable: vec![], ..everything() }), local());
-        assert_eq!(choose(no_state()), Source::Home("/home".into()));
+        assert_eq!(choose(no_state()), KubeconfigSource::Home("/home".into()));
     }
 
     #[test]
     fn a_context_alone_means_the_users_kubeconfig_even_beside_a_local_cluster() {
         let flags = Invocation { context: Some("prod".into()), ..Default::default() };
         let around = Surroundings { variable: vec![], ..everything() };
-        assert_eq!(flags.choose(Fallback::Local, around).unwrap(), Source::Home("/home".into()));
+        assert_eq!(flags.choose(Fallback::Local, around).unwrap(), KubeconfigSource::Home("/home".into()));
     }
 
     #[test]
@@ -246,7 +249,7 @@ mod tests {
     #[test]
     fn only_the_manager_takes_the_pods_service_account() {
         let bare = || Surroundings { home: None, ..no_state() };
-        assert_eq!(Invocation::default().choose(Fallback::HomeOrPod, bare()).unwrap(), Source::Pod);
+        assert_eq!(Invocation::default().choose(Fallback::HomeOrPod, bare()).unwrap(), KubeconfigSource::Pod);
         let error = Invocation::default().choose(Fallback::Home, bare()).unwrap_err();
         assert!(error.to_string().contains("rudderpost local start"));
     }

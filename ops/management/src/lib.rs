@@ -12,6 +12,6 @@ pub mod text;
 mod ui;
 
 pub use self::artifacts::{ARTIFACTS_VARIABLE, ArtifactChoice};
-pub use self::invocation::{Fallback, Invocation, Source};
+pub use self::invocation::{Fallback, Invocation, KubeconfigSource};
 pub use self::target::{Flags, Namespaced, Target};
 pub use self::ui::{Frontend, Ui};

@@ -10,7 +10,7 @@ use kube::core::NamespaceResourceScope;
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
-use crate::invocation::{Fallback, Invocation, Source};
+use crate::invocation::{Fallback, Invocation, KubeconfigSource};
 use crate::{Ui, text};
 
 /// Long enough for a distant API server, short enough that a dead one is reported at once.
@@ -66,10 +66,11 @@ impl Invocation {
         self.connect(Fallback::Home).await.inspect(Target::announce)
     }
 
-    fn flags(&self, source: &Source) -> Flags {
+    fn flags(&self, source: &KubeconfigSource) -> Flags {
         let path = |name, path: Option<&std::path::PathBuf>| flag(name, path.map(|path| path.to_string_lossy()));
         let context = flag("context", self.context.as_ref());
-        let file = if let Source::Flag(path) | Source::Local(path) = source { Some(path) } else { None };
+        let file =
+            if let KubeconfigSource::Flag(path) | KubeconfigSource::Local(path) = source { Some(path) } else { None };
         Flags {
             rudderpost: path("kubeconfig", self.kubeconfig.as_ref())
                 + &context
@@ -94,7 +95,7 @@ fn flag(name: &str, value: Option<impl AsRef<str>>) -> String {
 /// A management cluster that answers.
 pub struct Target {
     pub client: Client,
-    pub source: Source,
+    pub source: KubeconfigSource,
     /// The namespace that the user has named, or else that of the context.
     pub namespace: String,
     pub flags: Flags,
@@ -110,7 +111,7 @@ impl Target {
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.source, Source::Local(_))
+        matches!(self.source, KubeconfigSource::Local(_))
     }
 
     pub fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {
@@ -132,7 +133,7 @@ impl Target {
 
     pub fn lacks_crds(&self) -> anyhow::Error {
         let otherwise = match self.source {
-            Source::Variable(_) => "unset KUBECONFIG to use the local management cluster",
+            KubeconfigSource::Variable(_) => "unset KUBECONFIG to use the local management cluster",
             _ => "choose another with --kubeconfig or --context",
         };
         anyhow!(
@@ -164,7 +165,7 @@ impl Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.source, &self.context) {
-            (Source::Local(_), _) => write!(f, "{} ({})", self.source, self.server),
+            (KubeconfigSource::Local(_), _) => write!(f, "{} ({})", self.source, self.server),
             (source, None) => write!(f, "the management cluster at {} ({source})", self.server),
             (source, Some(context)) => {
                 write!(f, "the management cluster at {} (context {context} of {source})", self.server)

@@ -39,7 +39,7 @@ fn built_in<K: kube::Resource<DynamicType = ()> + JsonSchema>(namespaced: bool) 
 impl Kinds {
     pub fn get() -> &'static Self {
         static KINDS: LazyLock<Kinds> =
-            LazyLock::new(|| Kinds::new(Provider::all().flat_map(|provider| (provider.crds)()).collect()));
+            LazyLock::new(|| Kinds::new(Provider::all().flat_map(|provider| provider.labelled_crds()).collect()));
         &KINDS
     }
 

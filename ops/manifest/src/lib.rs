@@ -35,7 +35,7 @@ use self::finding::Finding;
 use self::kinds::Kinds;
 use self::object::{Key, Object};
 use self::references::CORE_GROUP;
-pub use self::server::{Outcome, wishes};
+pub use self::server::{Outcome, desired_state};
 
 /// Enough for a thousand hosts with their Machines; each object costs two requests.
 const MAX_OBJECTS: usize = 5000;
@@ -60,7 +60,7 @@ impl Manifest {
         Self::parse(inputs, namespace, &rudderpost_manifest::variables::environment)
     }
 
-    /// Makes every check that needs no cluster. [`Self::verdict`] tells the outcome.
+    /// Makes every check that needs no cluster. [`Self::ensure_valid`] tells the outcome.
     pub fn parse(inputs: &[Input], namespace: Option<&str>, lookup: Lookup) -> Result<Self> {
         let variables::Parsed { mut objects, mut findings, mut notes, incomplete } = variables::read(inputs, lookup);
         if objects.is_empty() && findings.is_empty() {
@@ -90,7 +90,7 @@ impl Manifest {
     }
 
     /// Whether the API server does not serve the kind yet, so that it can neither check nor hold such an object.
-    pub fn is_dormant(&self, object: &Object) -> bool {
+    pub fn is_unserved(&self, object: &Object) -> bool {
         object.awaits_definition
             || Provider::of_kind(&object.gvk().group, object.kind())
                 .is_some_and(|provider| self.disabled_providers.contains(&provider))
@@ -101,7 +101,7 @@ impl Manifest {
     }
 
     /// Fails with all findings, if there are any.
-    pub fn verdict(&self, consequence: &str) -> Result<()> {
+    pub fn ensure_valid(&self, consequence: &str) -> Result<()> {
         finding::refuse(&self.findings, consequence)
     }
 
@@ -110,7 +110,7 @@ impl Manifest {
         let clusters: Vec<_> = self.objects.iter().filter(|object| object.is(CORE_GROUP, "Cluster")).collect();
         let unusable = |name: &str| names::object_name(name).is_err();
         if self.incomplete || clusters.iter().any(|it| unusable(it.name()) || it.namespace().is_some_and(unusable)) {
-            self.verdict("nothing was deleted")?;
+            self.ensure_valid("nothing was deleted")?;
             bail!("a Cluster in the files has no valid name; nothing was deleted");
         }
         if let Some(wanted) = &self.namespace

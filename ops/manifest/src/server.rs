@@ -98,7 +98,7 @@ impl Manifest {
                     self.disabled_providers.extend(optional);
                 }
                 None if object.resource.is_some() => {
-                    return self.verdict(NOTHING_APPLIED).and(Err(target.lacks_crds()));
+                    return self.ensure_valid(NOTHING_APPLIED).and(Err(target.lacks_crds()));
                 }
                 None if !object.faulty => {
                     self.findings.push(kinds::unknown(object, served.iter().map(|resource| &resource.api)));
@@ -110,7 +110,7 @@ impl Manifest {
         self.drop_repeated_objects(client.default_namespace());
         let existing = self.find_referenced(client, &served).await?;
         self.check_links(client.default_namespace(), &existing);
-        let checked = self.objects.iter().enumerate().filter(|(_, it)| !it.faulty && !self.is_dormant(it));
+        let checked = self.objects.iter().enumerate().filter(|(_, it)| !it.faulty && !self.is_unserved(it));
         let runs: Vec<_> = checked
             .map(|(index, it)| self.dry_run(client, it, &existing).map_ok(move |found| (index, found)))
             .collect();
@@ -207,7 +207,7 @@ impl Manifest {
             let api = api(client, resource, &key.namespace);
             let applied = send(&api, object, &key, false).map_ok(|(before, after)| match before {
                 None => Outcome::Created,
-                Some(before) if wishes(&before) == wishes(&after) => Outcome::Unchanged,
+                Some(before) if desired_state(&before) == desired_state(&after) => Outcome::Unchanged,
                 Some(_) => Outcome::Configured,
             });
             let unfinished = "the earlier objects are applied, and the same command applies the rest";
@@ -235,7 +235,7 @@ impl Object {
 
 /// The desired state: an object without what controllers change while it is being applied, and without
 /// kubectl's copy of its source.
-pub fn wishes(object: &DynamicObject) -> Value {
+pub fn desired_state(object: &DynamicObject) -> Value {
     let mut annotations = object.metadata.annotations.clone().unwrap_or_default();
     annotations.remove(LAST_APPLIED);
     let mut data = object.data.clone();

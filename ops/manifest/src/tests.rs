@@ -40,7 +40,7 @@ fn load_with(text: &str, variables: &[(&str, &str)]) -> Manifest {
 }
 
 fn objects(manifest: &Manifest) -> Vec<Value> {
-    manifest.verdict("").unwrap();
+    manifest.ensure_valid("").unwrap();
     manifest.objects.iter().map(|object| object.node.to_json()).collect()
 }
 
@@ -228,7 +228,7 @@ fn shell_text_is_left_for_the_host_even_if_the_variable_is_set_here() {
 #[test]
 fn a_template_is_never_filled_by_half() {
     let text = GOOD.replace("192.0.2.1", "${VIP}").replace("sync", "ping ${VIP}");
-    let error = load_with(&text, &[("VIP", "192.0.2.1")]).verdict("").unwrap_err().to_string();
+    let error = load_with(&text, &[("VIP", "192.0.2.1")]).ensure_valid("").unwrap_err().to_string();
     assert!(error.contains("preKubeadmCommands[0]: ${VIP} is filled in elsewhere"), "{error}");
 }
 

@@ -9,7 +9,7 @@ use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_kubeadm::reconfiguration::differing_fields;
 use rudderpost_ops_manifest::object::{Key, Object};
-use rudderpost_ops_manifest::{Manifest, wishes};
+use rudderpost_ops_manifest::{Manifest, desired_state};
 use serde_json::{Value, json};
 
 const REQUESTS_IN_FLIGHT: usize = 8;
@@ -25,7 +25,7 @@ pub struct Edit {
 
 /// By the API server's dry run, and so with its defaults and with the fields that others have set.
 pub async fn previewed(manifest: &Manifest, client: &Client, namespace: &str) -> Result<Vec<Edit>> {
-    let edit = async |object| match manifest.is_dormant(object) {
+    let edit = async |object| match manifest.is_unserved(object) {
         true => written(object, namespace),
         false => preview(object, client, namespace).await,
     };
@@ -84,13 +84,13 @@ fn drop_nulls(value: &mut Value) {
 
 impl Edit {
     pub fn is_change(&self) -> bool {
-        self.before.as_ref().is_none_or(|before| wishes(before) != wishes(&self.after))
+        self.before.as_ref().is_none_or(|before| desired_state(before) != desired_state(&self.after))
     }
 
     /// The paths at which an existing object would change. Even a Secret's keys are not told.
     pub fn fields(&self) -> Vec<String> {
         let before = self.before.as_ref().filter(|_| !self.is_secret);
-        before.map(|before| differing_fields(&wishes(before), &wishes(&self.after))).unwrap_or_default()
+        before.map(|before| differing_fields(&desired_state(before), &desired_state(&self.after))).unwrap_or_default()
     }
 
     /// No planner reads Secrets or any other of Kubernetes' core kinds here.

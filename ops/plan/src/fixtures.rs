@@ -29,7 +29,7 @@ pub fn day(number: u8) -> Timestamp {
 
 fn parse(text: String, lookup: &dyn Fn(&str) -> Option<String>) -> Vec<Edit> {
     let manifest = Manifest::parse(&[Input { name: "test".into(), text }], None, lookup).unwrap();
-    manifest.verdict("the test is wrong").unwrap();
+    manifest.ensure_valid("the test is wrong").unwrap();
     edits::as_written(&manifest, "default").unwrap()
 }
 

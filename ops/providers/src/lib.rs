@@ -2,6 +2,8 @@
 
 mod cluster_api;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use rudderpost_api::labels;
 use std::fmt;
 
 use rudderpost_provider::hosts::HostPool;
@@ -68,6 +70,15 @@ impl Provider {
         self.0
     }
 
+    /// Its CRDs, each with the label by which clusterctl knows their provider.
+    pub fn labelled_crds(self) -> Vec<CustomResourceDefinition> {
+        let mut crds = (self.crds)();
+        for crd in &mut crds {
+            crd.metadata.labels.get_or_insert_default().insert(labels::PROVIDER.into(), self.clusterctl_name.into());
+        }
+        crds
+    }
+
     pub fn infrastructure(self) -> Option<&'static Infrastructure> {
         PROVIDERS[self.0].infrastructure.as_ref()
     }
@@ -106,7 +117,7 @@ pub fn is_host_kind(group: &str, kind: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use rudderpost_api::{MetaExt, labels};
+    use rudderpost_api::MetaExt;
 
     use super::*;
 
@@ -127,7 +138,7 @@ mod tests {
     #[test]
     fn each_provider_owns_its_crds_and_labels_them_with_its_name() {
         for provider in Provider::all() {
-            let crds = (provider.crds)();
+            let crds = provider.labelled_crds();
             assert!(!crds.is_empty(), "{provider:?}");
             for crd in crds {
                 assert_eq!(Provider::of_kind(&crd.spec.group, &crd.spec.names.kind), Some(provider), "{}", crd.name());

@@ -10,7 +10,7 @@ use rudderpost_api::core::Cluster;
 use super::archive::Archive;
 use super::object::Movable;
 use super::record::{Peer, Record, Stage};
-use super::side::Side;
+use super::side::MoveEndpoint;
 use super::{copies, fence, settle};
 
 const SHOWN: usize = 20;
@@ -30,13 +30,13 @@ fn fence_text(from: &Peer) -> String {
 }
 
 /// Whether the fences of this very arrival have begun to be lifted, so that its objects must not be copied again.
-pub async fn has_started(side: &Side<'_>, id: &str) -> Result<bool> {
+pub async fn has_started(side: &MoveEndpoint<'_>, id: &str) -> Result<bool> {
     let record = side.record().await?;
     Ok(record.id == id && matches!(record.stage, Stage::Starting | Stage::Settled))
 }
 
 /// Leftovers of an earlier attempt from the same place, and of a move that is complete, can be replaced.
-fn conflict(record: &Record, side: &Side<'_>, from: &Peer) -> Option<String> {
+fn conflict(record: &Record, side: &MoveEndpoint<'_>, from: &Peer) -> Option<String> {
     let is_replaceable =
         record.stage == Stage::Delivered || (record.stage == Stage::Arriving && record.peer.id == from.id);
     record
@@ -45,7 +45,7 @@ fn conflict(record: &Record, side: &Side<'_>, from: &Peer) -> Option<String> {
         .map(|cause| format!("on the target, {cause}"))
 }
 
-pub async fn obstacles(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<Vec<String>> {
+pub async fn obstacles(side: &MoveEndpoint<'_>, from: &Peer, archive: &Archive) -> Result<Vec<String>> {
     match conflict(&side.record().await?, side, from) {
         Some(cause) => Ok(vec![cause]),
         None => copies::obstacles(side, archive).await,
@@ -53,7 +53,7 @@ pub async fn obstacles(side: &Side<'_>, from: &Peer, archive: &Archive) -> Resul
 }
 
 /// A manager may be started afterwards, so this refuses nothing.
-pub async fn warn_of_missing_controllers(side: &Side<'_>, archive: &Archive) {
+pub async fn warn_of_missing_controllers(side: &MoveEndpoint<'_>, archive: &Archive) {
     let held = settle::leases(side).await;
     let needed: BTreeSet<String> = archive.all().filter_map(|object| settle::lease_of(&object.key())).collect();
     let free: Vec<String> = needed.into_iter().filter(|name| !held.contains_key(name)).collect();
@@ -66,7 +66,7 @@ pub async fn warn_of_missing_controllers(side: &Side<'_>, archive: &Archive) {
 }
 
 /// Leaves the side with fenced copies of exactly these objects.
-pub async fn stage(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<()> {
+pub async fn stage(side: &MoveEndpoint<'_>, from: &Peer, archive: &Archive) -> Result<()> {
     copies::ensure_namespace(side).await?;
     let mut record = side.record().await?;
     refuse(conflict(&record, side, from).into_iter().collect(), "nothing was copied")?;
@@ -80,7 +80,7 @@ pub async fn stage(side: &Side<'_>, from: &Peer, archive: &Archive) -> Result<()
 }
 
 /// Makes the copies anew if any has been deleted, unless a Cluster is at work already, whose objects are then its own.
-async fn recreate_deleted_copies(side: &Side<'_>, archive: &Archive, mut record: Record) -> Result<()> {
+async fn recreate_deleted_copies(side: &MoveEndpoint<'_>, archive: &Archive, mut record: Record) -> Result<()> {
     let wanted: BTreeSet<_> = archive.objects.iter().map(Movable::key).collect();
     let mut present = side.read().await?;
     present.retain(|object| wanted.contains(&object.key()));
@@ -102,7 +102,7 @@ async fn recreate_deleted_copies(side: &Side<'_>, archive: &Archive, mut record:
 }
 
 /// Lets the side's controllers act. From the first step on, the copies are the real objects.
-pub async fn start(side: &Side<'_>, archive: &Archive) -> Result<()> {
+pub async fn start(side: &MoveEndpoint<'_>, archive: &Archive) -> Result<()> {
     let record = side.record().await?;
     match record.stage {
         Stage::Settled if record.id == archive.id => return Ok(()),
@@ -118,7 +118,7 @@ pub async fn start(side: &Side<'_>, archive: &Archive) -> Result<()> {
     lift(side, &archive.objects).await
 }
 
-pub async fn lift(side: &Side<'_>, arrived: &[DynamicObject]) -> Result<()> {
+pub async fn lift(side: &MoveEndpoint<'_>, arrived: &[DynamicObject]) -> Result<()> {
     let mut record = side.record().await?;
     ensure!(!record.id.is_empty(), "the move has been called off in {}", side.target);
     side.store_stage(&mut record, Stage::Starting).await?;

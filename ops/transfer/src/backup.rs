@@ -15,7 +15,7 @@ use super::archive::Archive;
 use super::object::Movable;
 
 use super::selection::select;
-use super::side::Side;
+use super::side::MoveEndpoint;
 
 /// Kinds are listed one by one, so only two readings that agree show one moment.
 const READINGS: usize = 5;
@@ -54,13 +54,13 @@ pub async fn create(
         bail!("{} exists; name another file, or pass --overwrite", path.display());
     }
     let target = invocation.connect_to_write().await?;
-    let archive = take(&Side::open(&target, &target.namespace).await?).await?;
+    let archive = take(&MoveEndpoint::open(&target, &target.namespace).await?).await?;
     let encrypted = encrypt(&archive, encryptor)?;
     path.map_or(Ok(()), |path| files::write_private(&path, &encrypted))?;
     Ok(Backup { summary: archive.summary(), namespace: archive.namespace, encrypted })
 }
 
-pub(super) async fn take(side: &Side<'_>) -> Result<Archive> {
+pub(super) async fn take(side: &MoveEndpoint<'_>) -> Result<Archive> {
     let (id, namespace) = (Archive::new_id(), &side.namespace);
     if let Some(cause) = side.record().await?.describe_unfinished_move(namespace) {
         bail!("nothing was saved: {cause}");

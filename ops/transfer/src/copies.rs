@@ -14,18 +14,18 @@ use serde_json::json;
 use super::archive::Archive;
 use super::fence;
 use super::object::{Key, Movable, first_pruned_field, owners_first};
-use super::side::{FIELD_MANAGER, Side, each};
+use super::side::{FIELD_MANAGER, MoveEndpoint, each};
 
 fn post_params(dry_run: bool) -> PostParams {
     PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) }
 }
 
-async fn has_namespace(side: &Side<'_>) -> Result<bool> {
+async fn has_namespace(side: &MoveEndpoint<'_>) -> Result<bool> {
     let found = Api::<Namespace>::all(side.target.client.clone()).get_opt(&side.namespace).await;
     Ok(found.with_context(|| format!("cannot read namespace {} of {}", side.namespace, side.target))?.is_some())
 }
 
-pub async fn ensure_namespace(side: &Side<'_>) -> Result<()> {
+pub async fn ensure_namespace(side: &MoveEndpoint<'_>) -> Result<()> {
     if !has_namespace(side).await? {
         let mut namespace = Namespace::default();
         namespace.metadata.name = Some(side.namespace.clone());
@@ -36,7 +36,7 @@ pub async fn ensure_namespace(side: &Side<'_>) -> Result<()> {
 }
 
 /// All that would stop [`fill`], one line each. It changes nothing.
-pub async fn obstacles(side: &Side<'_>, archive: &Archive) -> Result<Vec<String>> {
+pub async fn obstacles(side: &MoveEndpoint<'_>, archive: &Archive) -> Result<Vec<String>> {
     let present: BTreeMap<Key, DynamicObject> = side.read().await?.into_iter().map(|it| (it.key(), it)).collect();
     let namespace = if has_namespace(side).await? { &side.namespace } else { "default" };
     let found = each(archive.all(), async |object| {
@@ -84,7 +84,7 @@ fn dropped(key: &Key, path: &str) -> String {
 
 /// Creates, behind fences, the objects that the side lacks. An owner that does not travel is dropped, or the garbage
 /// collector would take its dependents.
-pub async fn fill(side: &Side<'_>, archive: &Archive, why: &str) -> Result<()> {
+pub async fn fill(side: &MoveEndpoint<'_>, archive: &Archive, why: &str) -> Result<()> {
     let uid_of = |object: DynamicObject| (object.key(), object.metadata.uid.unwrap_or_default());
     let mut uids: BTreeMap<Key, String> = side.read().await?.into_iter().map(uid_of).collect();
     let missing = archive.all().filter(|object| !uids.contains_key(&object.key()));
@@ -97,7 +97,7 @@ pub async fn fill(side: &Side<'_>, archive: &Archive, why: &str) -> Result<()> {
 }
 
 async fn create(
-    side: &Side<'_>,
+    side: &MoveEndpoint<'_>,
     object: &DynamicObject,
     uids: &BTreeMap<Key, String>,
     why: &str,

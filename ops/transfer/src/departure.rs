@@ -17,16 +17,16 @@ use super::archive::Archive;
 use super::folder::Folder;
 use super::object::{Key, Movable};
 use super::record::{Peer, Record, Stage};
-use super::report::Moved;
+use super::report::TransferOutcome;
 use super::selection::select;
-use super::side::Side;
+use super::side::MoveEndpoint;
 use super::{arrival, fence, settle};
 
 /// Something that keeps editing fenced objects, as a GitOps tool may, would never let a copy be true.
 const COPIES: usize = 3;
 
 pub enum Destination<'a> {
-    Cluster(Side<'a>),
+    Cluster(MoveEndpoint<'a>),
     Folder(Folder),
 }
 
@@ -78,7 +78,7 @@ fn unsettled_objects(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
 }
 
 /// Everything that can be known before the first write.
-async fn check(source: &Side<'_>, destination: &Destination<'_>) -> Result<Archive> {
+async fn check(source: &MoveEndpoint<'_>, destination: &Destination<'_>) -> Result<Archive> {
     let selection = select(source.read().await?);
     let archive = Archive::new("", &source.namespace, &selection);
     ensure!(
@@ -110,7 +110,11 @@ async fn check(source: &Side<'_>, destination: &Destination<'_>) -> Result<Archi
 }
 
 /// Begins or goes on with a move. A dry run ends after the checks.
-pub async fn depart(source: &Side<'_>, destination: &Destination<'_>, dry_run: bool) -> Result<Moved> {
+pub async fn move_namespace(
+    source: &MoveEndpoint<'_>,
+    destination: &Destination<'_>,
+    dry_run: bool,
+) -> Result<TransferOutcome> {
     let (peer, namespace) = (destination.peer(), &source.namespace);
     ensure!(peer.id != source.peer.id, "the source and the target are the same management cluster");
     let mut record = source.record().await?;
@@ -120,14 +124,14 @@ pub async fn depart(source: &Side<'_>, destination: &Destination<'_>, dry_run: b
     }
     let archive = match record.stage {
         Stage::Settled if is_ours && !record.id.is_empty() && select(source.read().await?).objects.is_empty() => {
-            return Ok(Moved::NothingLeft { namespace: namespace.clone(), peer: peer.name });
+            return Ok(TransferOutcome::NothingLeft { namespace: namespace.clone(), peer: peer.name });
         }
         Stage::Settled => check(source, destination).await?,
         _ => Archive::new(&record.id, namespace, &select(source.read().await?)),
     };
     let summary = archive.summary();
     if dry_run {
-        return Ok(Moved::WouldMove { objects: archive.titles(), summary, to: None });
+        return Ok(TransferOutcome::WouldMove { objects: archive.titles(), summary, to: None });
     }
     if let Destination::Folder(_) = destination {
         let question = format!(
@@ -144,10 +148,10 @@ pub async fn depart(source: &Side<'_>, destination: &Destination<'_>, dry_run: b
         let next_step = source.record().await.unwrap_or(record).describe_unfinished_move(namespace);
         bail!("{}\n{}", text::explain(&error), next_step.map(|it| format!("The {it}")).unwrap_or_default());
     }
-    Ok(Moved::Away { namespace: namespace.clone(), peer: peer.name })
+    Ok(TransferOutcome::Away { namespace: namespace.clone(), peer: peer.name })
 }
 
-async fn advance(source: &Side<'_>, destination: &Destination<'_>, record: &mut Record) -> Result<()> {
+async fn advance(source: &MoveEndpoint<'_>, destination: &Destination<'_>, record: &mut Record) -> Result<()> {
     let namespace = &source.namespace;
     if record.stage == Stage::Leaving {
         copy(source, destination, record).await?;
@@ -171,7 +175,7 @@ async fn advance(source: &Side<'_>, destination: &Destination<'_>, record: &mut 
     source.store_stage(record, Stage::Settled).await
 }
 
-async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Record) -> Result<()> {
+async fn copy(source: &MoveEndpoint<'_>, destination: &Destination<'_>, record: &mut Record) -> Result<()> {
     let why = format!("Moving to {}", record.peer.name);
     source.target.ui.note("Fencing the source");
     let mut copied: Option<Archive> = None;
@@ -205,7 +209,7 @@ async fn copy(source: &Side<'_>, destination: &Destination<'_>, record: &mut Rec
 }
 
 /// The record comes first, so that a move that still runs fails at its next step.
-pub async fn take_back(source: &Side<'_>, record: &mut Record) -> Result<()> {
+pub async fn take_back(source: &MoveEndpoint<'_>, record: &mut Record) -> Result<()> {
     source.store_stage(record, Stage::Leaving).await?;
     fence::lift(source).await.context("the fences stay, and running the move again keeps everything")?;
     record.id.clear();

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use kube::api::{DeleteParams, Preconditions};
 use kube::core::DynamicObject;
 use rudderpost_api::MetaExt;
+use rudderpost_api::annotations::DELETE_FOR_MOVE;
 use rudderpost_api::annotations::{FENCED, PAUSED};
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::Cluster;
@@ -14,12 +15,10 @@ use rudderpost_api::core::protection::PART_LABEL;
 use serde_json::{Value, json};
 
 use super::object::{Movable, owners_first};
-use super::side::{Side, each};
+use super::side::{MoveEndpoint, each};
 
 /// On a Cluster whose `spec.paused` is the fence's doing. Other providers' controllers know only that field.
 const PAUSED_BY_FENCE: &str = "rudderpost.cluster.x-k8s.io/paused-by-fence";
-/// Tells providers and admission rules that the deletion is not meant for the servers.
-const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 pub fn is_fenced(object: &DynamicObject) -> bool {
     object.annotation(FENCED).is_some()
@@ -55,7 +54,7 @@ pub fn merge_patch(object: &mut DynamicObject, patch: Value) {
 }
 
 /// Clusters first, since that stops most.
-pub async fn raise(side: &Side<'_>, objects: &[DynamicObject], why: &str) -> Result<()> {
+pub async fn raise(side: &MoveEndpoint<'_>, objects: &[DynamicObject], why: &str) -> Result<()> {
     let open = objects.iter().filter(|it| raise_patch(it, why).get("spec").is_some() || !is_fenced(it));
     let (clusters, others): (Vec<_>, Vec<_>) = open.partition(|it| it.is::<Cluster>());
     for batch in [clusters, others] {
@@ -71,7 +70,7 @@ fn dependents_first(all: &[DynamicObject]) -> Vec<Vec<&DynamicObject>> {
 }
 
 /// Clusters last, so that each starts as a whole.
-pub async fn lift(side: &Side<'_>) -> Result<()> {
+pub async fn lift(side: &MoveEndpoint<'_>) -> Result<()> {
     let all = side.read().await?;
     if let Some(object) = all.iter().filter(|it| !it.is_secret_or_config_map()).find(|it| has_pending_deletion(it)) {
         bail!(
@@ -88,7 +87,7 @@ pub async fn lift(side: &Side<'_>) -> Result<()> {
 }
 
 /// Dependents first, or the garbage collector would delete them, without the annotations that make that harmless.
-pub async fn purge(side: &Side<'_>) -> Result<()> {
+pub async fn purge(side: &MoveEndpoint<'_>) -> Result<()> {
     let all = side.read().await?;
     for batch in dependents_first(&all) {
         each(batch, async |object| delete_without_cleanup(side, object).await).await?;
@@ -97,7 +96,7 @@ pub async fn purge(side: &Side<'_>) -> Result<()> {
 }
 
 /// Finalizers go after the deletion, since a controller puts its own back on an object that is merely paused.
-async fn delete_without_cleanup(side: &Side<'_>, object: &DynamicObject) -> Result<()> {
+async fn delete_without_cleanup(side: &MoveEndpoint<'_>, object: &DynamicObject) -> Result<()> {
     let uid = &object.metadata.uid;
     let marks = json!({"metadata": {"uid": uid, "annotations": {DELETE_FOR_MOVE: "", PAUSED: ""}, "labels": {PART_LABEL: null}}});
     side.patch(object, marks).await?;

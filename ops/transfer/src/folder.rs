@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::archive::Archive;
 use super::arrival;
 use super::record::Peer;
-use super::report::Moved;
-use super::side::Side;
+use super::report::TransferOutcome;
+use super::side::MoveEndpoint;
 
 pub const STATE: &str = "state.json";
 /// Nothing reads this one, so a move that is called off leaves nothing that could be imported.
@@ -118,7 +118,12 @@ impl Folder {
         files::read_if_any(&path)?.map(parse).transpose()
     }
 
-    pub(super) async fn deliver(&self, archive: &Archive, side: &Side<'_>, dry_run: bool) -> Result<Moved> {
+    pub(super) async fn deliver(
+        &self,
+        archive: &Archive,
+        side: &MoveEndpoint<'_>,
+        dry_run: bool,
+    ) -> Result<TransferOutcome> {
         let (from, has_started) = (self.peer(), arrival::has_started(side, &archive.id).await?);
         match self.receipt()? {
             Some(Receipt { target, complete }) if target.id != side.peer.id || (complete && !has_started) => bail!(
@@ -136,7 +141,7 @@ impl Folder {
         }
         let (summary, into) = (archive.summary(), side.target.to_string());
         if dry_run {
-            return Ok(Moved::WouldMove { objects: Vec::new(), summary, to: Some(into) });
+            return Ok(TransferOutcome::WouldMove { objects: Vec::new(), summary, to: Some(into) });
         }
         let receipt = |complete| serde_json::to_vec(&Receipt { target: side.peer.clone(), complete });
         if !has_started {
@@ -145,6 +150,6 @@ impl Folder {
         }
         arrival::start(side, archive).await?;
         self.write(RECEIPT, &receipt(true)?)?;
-        Ok(Moved::FromFolder { summary, namespace: side.namespace.clone(), into })
+        Ok(TransferOutcome::FromFolder { summary, namespace: side.namespace.clone(), into })
     }
 }

@@ -34,8 +34,8 @@ mod settle;
 mod side;
 mod takeover;
 
-pub use self::departure::{Destination, depart};
+pub use self::departure::{Destination, move_namespace};
 pub use self::record::{is_leaving, refuse_if_moved};
-pub use self::report::{Moved, Remains};
-pub use self::side::Side;
+pub use self::report::{Remains, TransferOutcome};
+pub use self::side::MoveEndpoint;
 pub use self::takeover::take_over;

@@ -4,7 +4,7 @@
 /// variant, whose `objects` may be left empty. Restored `clusters` are paused; `flags` are those that a command needs
 /// to reach their management cluster.
 #[derive(Debug)]
-pub enum Moved {
+pub enum TransferOutcome {
     WouldMove { objects: Vec<String>, summary: String, to: Option<String> },
     WouldCopy { objects: Vec<String>, summary: String },
     WouldRestore { summary: String, into: Option<String> },

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use super::fence;
 use super::object::{Key, Movable};
 use super::selection::{Selection, select};
-use super::side::Side;
+use super::side::MoveEndpoint;
 
 /// A provider's way to ask for time, as to save something of its own.
 const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
@@ -33,7 +33,7 @@ pub fn lease_of(key: &Key) -> Option<String> {
 
 /// For each controller, by the name in [`lease_of`], the latest version of its Leases that have a holder and may cover
 /// the namespace. Empty if they cannot be read.
-pub async fn leases(side: &Side<'_>) -> BTreeMap<String, Option<String>> {
+pub async fn leases(side: &MoveEndpoint<'_>) -> BTreeMap<String, Option<String>> {
     let api = Api::<Lease>::namespaced(side.target.client.clone(), lease::DEFAULT_NAMESPACE);
     let mut all: Vec<Lease> = api.list(&ListParams::default()).await.into_iter().flatten().collect();
     all.sort_by_key(|it| it.metadata.resource_version.clone().map(|version| (version.len(), version)));
@@ -62,7 +62,7 @@ fn is_unconfirmed(object: &DynamicObject) -> bool {
 }
 
 /// Fences all that the namespace has or gains meanwhile, and returns it as it then stands.
-pub async fn fence_and_settle(side: &Side<'_>, why: &str) -> Result<Selection> {
+pub async fn fence_and_settle(side: &MoveEndpoint<'_>, why: &str) -> Result<Selection> {
     let (started, mut said) = (Instant::now(), false);
     let (mut renewals, mut progress) = (BTreeMap::<String, (Option<String>, Instant)>::new(), (0, started));
     loop {

@@ -18,7 +18,7 @@ pub const FIELD_MANAGER: &str = "rudderpost-move";
 const IN_FLIGHT: usize = 8;
 const PAGE: u32 = 500;
 
-pub struct Side<'a> {
+pub struct MoveEndpoint<'a> {
     pub target: &'a Target,
     pub namespace: String,
     /// How the other side knows this one.
@@ -26,7 +26,7 @@ pub struct Side<'a> {
     pub(super) kinds: Kinds,
 }
 
-impl<'a> Side<'a> {
+impl<'a> MoveEndpoint<'a> {
     pub async fn open(target: &'a Target, namespace: &str) -> Result<Self> {
         let system = Api::<Namespace>::all(target.client.clone()).get("kube-system").await;
         let id = system.with_context(|| format!("cannot identify {target}"))?.metadata.uid.unwrap_or_default();

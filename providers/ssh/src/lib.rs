@@ -29,7 +29,7 @@ use rudderpost_api::crd;
 /// The CRDs of the provider's kinds.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        crd::of::<api::SSHHost>(),
+        crd::moved_without_owner(crd::of::<api::SSHHost>()),
         crd::with_optional_spec(crd::of::<api::SSHCluster>()),
         crd::with_optional_spec(crd::of::<api::SSHMachine>()),
         crd::of::<api::SSHMachineTemplate>(),

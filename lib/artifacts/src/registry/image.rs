@@ -33,7 +33,8 @@ fn runs_on(platform: &Platform, arch: &str) -> bool {
 }
 
 fn platform_name(platform: &Platform) -> String {
-    let variant = platform.variant().as_ref().map(|variant| format!("/{variant}")).unwrap_or_default();
+    let variant =
+        platform.variant().as_deref().filter(|it| !it.is_empty()).map(|it| format!("/{it}")).unwrap_or_default();
     format!("{}/{}{variant}", platform.os(), platform.architecture()).escape_debug().to_string()
 }
 

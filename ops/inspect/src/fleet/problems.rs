@@ -14,7 +14,7 @@ use rudderpost_provider::ServerState;
 use serde::Serialize;
 
 use super::survey::AddonCell;
-use crate::tree::{NEEDS_THE_USER, STUCK_AFTER, says, sums_up_edits};
+use crate::tree::{NEEDS_THE_USER, STUCK_AFTER, condition_message, sums_up_edits};
 
 /// The most urgent first. These names are what `-o` prints, so they change only by addition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -91,7 +91,7 @@ pub fn find(subject: &ClusterObjects, now: Timestamp) -> Vec<Problem> {
     let is_running = cluster.control_plane_initialized() && !cluster.is_deleting();
     match cluster.condition(REMOTE_CONNECTION_PROBE).filter(|it| is_running && it.is_false()) {
         Some(probe) => {
-            let message = format!("The API server does not answer: {}", says(probe));
+            let message = format!("The API server does not answer: {}", condition_message(probe));
             found.push(of_cluster(ProblemType::Unreachable, &message));
         }
         None => found.extend(subject.control_plane.filter(|_| is_running).into_iter().flat_map(of_etcd)),
@@ -139,17 +139,19 @@ fn of_object(kind: &str, metadata: &ObjectMeta, conditions: &[Condition]) -> Vec
             "RolloutPaused" | "MachineSetPaused" => ProblemType::Paused,
             _ => ProblemType::Stalled,
         };
-        found.push(problem(type_, says(stall)));
+        found.push(problem(type_, condition_message(stall)));
     }
-    found.extend(holds(CERTIFICATES_EXPIRING).map(|it| problem(ProblemType::CertificatesExpiring, says(it))));
+    found.extend(
+        holds(CERTIFICATES_EXPIRING).map(|it| problem(ProblemType::CertificatesExpiring, condition_message(it))),
+    );
     let edits = holds(EDITS_PENDING).filter(|_| sums_up_edits(kind, metadata));
-    found.extend(edits.map(|it| problem(ProblemType::EditsPending, says(it))));
+    found.extend(edits.map(|it| problem(ProblemType::EditsPending, condition_message(it))));
     found
 }
 
 /// What a Machine that is not stalled has waited for too long.
 fn of_machine(machine: &Machine, now: Timestamp) -> Option<Problem> {
-    let problem = |type_, condition| Problem::new(type_, "Machine", machine.name(), says(condition));
+    let problem = |type_, condition| Problem::new(type_, "Machine", machine.name(), condition_message(condition));
     if let Some(shortage) = machine.condition(CAPACITY_AVAILABLE).filter(|it| it.is_false() && !machine.is_deleting()) {
         let is_coming = crate::machine::server_state(&shortage.reason) == Some(ServerState::Cleaning);
         if !is_coming {
@@ -168,7 +170,7 @@ fn of_etcd(control_plane: &ProviderObject) -> Vec<Problem> {
     let Some(EtcdStatus { members, failures_tolerated, .. }) = control_plane.field("/status/etcd") else {
         // An external etcd has no such condition.
         let blind = control_plane.condition(ETCD_CLUSTER_HEALTHY).filter(|it| !it.is_true());
-        return Vec::from_iter(blind.map(|it| problem(ProblemType::EtcdDown, says(it).to_owned())));
+        return Vec::from_iter(blind.map(|it| problem(ProblemType::EtcdDown, condition_message(it).to_owned())));
     };
     let healthy = members.iter().filter(|it| it.state == EtcdMemberState::Healthy).count();
     let count = format!("{healthy} of {} etcd members are healthy", members.len());

@@ -14,7 +14,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
 
-use crate::tree::says;
+use crate::tree::condition_message;
 
 #[derive(Default)]
 pub struct Objects {
@@ -166,11 +166,13 @@ impl<'a> Index<'a> {
                 .filter_map(|machine| Some((*machine, machine.condition(type_).filter(|it| it.is_true())?)));
             // The others wait for the first control plane.
             let first = reported.min_by_key(|(it, _)| (it.label(labels::CONTROL_PLANE).is_none(), it.created()));
-            let of_machine =
-                first.map(|(machine, reported)| blocker(cluster, "Machine", machine.name(), says(reported)));
-            of_machine.or_else(|| cluster.condition(type_).filter(|it| it.is_true()).map(|it| own(says(it))))
+            let of_machine = first
+                .map(|(machine, reported)| blocker(cluster, "Machine", machine.name(), condition_message(reported)));
+            of_machine
+                .or_else(|| cluster.condition(type_).filter(|it| it.is_true()).map(|it| own(condition_message(it))))
         };
-        let unavailable = || cluster.condition(AVAILABLE).filter(|it| !it.is_true()).map(|it| own(says(it)));
+        let unavailable =
+            || cluster.condition(AVAILABLE).filter(|it| !it.is_true()).map(|it| own(condition_message(it)));
         with(STALLED).or(network).or_else(|| with(WAITING)).or_else(unavailable)
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rudderpost_ops_local as local;
-use rudderpost_ops_management::{Fallback, Invocation, Source, Target};
+use rudderpost_ops_management::{Fallback, Invocation, KubeconfigSource, Target};
 
 use self::file::LogFile;
 pub(crate) use self::filter::Filter;
@@ -34,7 +34,7 @@ pub async fn read(invocation: &Invocation, args: &Query, print: impl Fn(&str) ->
         print(last_lines(text, args.tail.unwrap_or(usize::MAX)))
     };
     // The file needs no API server, and matters most when there is none.
-    if matches!(invocation.source(Fallback::Home)?, Source::Local(_)) {
+    if matches!(invocation.source(Fallback::Home)?, KubeconfigSource::Local(_)) {
         let mut file = local_log(invocation)?;
         print_history(&chosen(&file.read()?, &mut filter))?;
         if !args.follow {
@@ -59,7 +59,7 @@ pub(crate) async fn excerpt(
     lines: usize,
 ) -> Result<String> {
     let text = match target.source {
-        Source::Local(_) => chosen(&local_log(invocation)?.read()?, &mut filter),
+        KubeconfigSource::Local(_) => chosen(&local_log(invocation)?.read()?, &mut filter),
         _ => PodLogs::new(target, filter).history(false).await?,
     };
     Ok(last_lines(&text, lines).to_owned())

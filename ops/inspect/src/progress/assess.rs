@@ -7,7 +7,7 @@ use rudderpost_provider::ServerState;
 
 use super::{Row, State};
 use crate::machine::{lacks_cni, lacks_network, retry_advice, server_state};
-use crate::tree::{Absence, Branch, Role, says, unsupported};
+use crate::tree::{Absence, Branch, Role, condition_message, unsupported};
 
 /// Unless an Addon brings the network, Nodes that lack nothing else count as finished.
 pub fn coming_up(cluster: &Branch, gets_network: bool, flags: &Flags) -> Vec<Row> {
@@ -36,14 +36,15 @@ pub fn coming_up(cluster: &Branch, gets_network: bool, flags: &Flags) -> Vec<Row
         Some(Row::new(&branch.reference, state, text))
     };
     let all = cluster.all();
-    let warnings = unsupported(&all).map(|(branch, it)| Row::new(&branch.reference, State::Warning, says(it)));
+    let warnings =
+        unsupported(&all).map(|(branch, it)| Row::new(&branch.reference, State::Warning, condition_message(it)));
     all.iter().copied().filter_map(row).chain(warnings).collect()
 }
 
 pub fn going_down(cluster: &Branch, flags: &Flags) -> Vec<Row> {
     let row = |branch: &Branch| {
         // A stall from before the deletion, such as a failed bootstrap, does not hold it up.
-        let stall = branch.stall().filter(|_| branch.is_deleting()).map(|stall| says(stall).to_owned());
+        let stall = branch.stall().filter(|_| branch.is_deleting()).map(|stall| condition_message(stall).to_owned());
         let (state, text) = match (branch.hold(flags).or(stall), branch.role) {
             (_, Role::MachineHealthCheck) => return None,
             (Some(text), _) => (State::Stalled, text),
@@ -80,9 +81,9 @@ fn blocked(branch: &Branch, cluster: &Branch, flags: &Flags) -> Option<(State, S
             (_, Some(advice), _) => Some((State::Stalled, format!("{prefix}{advice}"))),
             (_, _, Some((failure, state))) => {
                 let next = retry_advice(branch, state, cluster, flags);
-                Some((State::Failed, format!("{}\n{next}", says(failure).trim_end())))
+                Some((State::Failed, format!("{}\n{next}", condition_message(failure).trim_end())))
             }
-            _ => part.stall().map(|stall| (State::Stalled, says(stall).to_owned())),
+            _ => part.stall().map(|stall| (State::Stalled, condition_message(stall).to_owned())),
         }
     })
 }
@@ -136,11 +137,13 @@ fn machine(machine: &Branch, without_cni: bool) -> (State, String) {
     }
     let Some(node) = machine.node_name() else { return machine_joining(machine) };
     match (machine.condition(NODE_READY), machine.condition(UP_TO_DATE).filter(|it| it.is_false())) {
-        (_, Some(outdated)) => (State::Waiting, format!("Node {node} is not up to date: {}", says(outdated))),
+        (_, Some(outdated)) => {
+            (State::Waiting, format!("Node {node} is not up to date: {}", condition_message(outdated)))
+        }
         (Some(ready), _) if ready.is_true() => (State::Done, format!("Node {node} is Ready")),
         _ if without_cni && lacks_network(machine) => (State::Done, format!("Node {node} has registered")),
         _ if lacks_network(machine) => (State::Waiting, format!("Node {node} waits for the CNI to start on it")),
-        (Some(ready), _) => (State::Waiting, format!("Node {node} is not Ready: {}", says(ready))),
+        (Some(ready), _) => (State::Waiting, format!("Node {node} is not Ready: {}", condition_message(ready))),
         (None, _) => (State::Waiting, format!("Node {node} has not reported yet")),
     }
 }
@@ -162,7 +165,7 @@ fn machine_joining(machine: &Branch) -> (State, String) {
             (if busy { State::Busy } else { state }, text)
         }
         None => {
-            let why = machine.condition(WAITING).map(says);
+            let why = machine.condition(WAITING).map(condition_message);
             (State::Waiting, why.unwrap_or("waiting for its Node to register").to_owned())
         }
     }
@@ -182,7 +185,7 @@ fn machine_leaving(machine: &Branch) -> (State, String) {
 }
 
 fn deletion(branch: &Branch) -> String {
-    branch.true_condition(DELETING).map_or("is being deleted", says).to_owned()
+    branch.true_condition(DELETING).map_or("is being deleted", condition_message).to_owned()
 }
 
 fn state_of(server: &Branch) -> Option<ServerState> {

@@ -220,7 +220,7 @@ impl Branch {
     pub fn why_unfinished(&self) -> Option<String> {
         match &self.object {
             Err(absence) => Some(format!("{}: {absence}", self.reference)),
-            Ok(_) => self.blocking_condition().map(|condition| says(condition).to_owned()),
+            Ok(_) => self.blocking_condition().map(|condition| condition_message(condition).to_owned()),
         }
     }
 }
@@ -228,7 +228,7 @@ impl Branch {
 /// The `Unsupported` conditions. All Machines of a template have the same message, so each message comes once.
 pub fn unsupported<'a>(branches: &[&'a Branch]) -> impl Iterator<Item = (&'a Branch, &'a Condition)> {
     let found = branches.iter().filter_map(|branch| Some((*branch, branch.true_condition(UNSUPPORTED)?)));
-    found.unique_by(|(_, condition)| says(condition))
+    found.unique_by(|(_, condition)| condition_message(condition))
 }
 
 /// The certificates that a control plane reports, CAs and kubeconfig included, the first to expire first.
@@ -247,7 +247,7 @@ pub fn sums_up_edits(kind: &str, metadata: &ObjectMeta) -> bool {
 }
 
 /// A condition's message, or without one its reason.
-pub fn says(condition: &Condition) -> &str {
+pub fn condition_message(condition: &Condition) -> &str {
     if condition.message.is_empty() { &condition.reason } else { &condition.message }
 }
 

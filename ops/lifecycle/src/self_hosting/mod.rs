@@ -14,10 +14,10 @@ use rudderpost_api::secrets::{Purpose, VALUE_KEY};
 use rudderpost_artifacts::{ImageArchive, Reference};
 use rudderpost_ops_install::Settings;
 use rudderpost_ops_install::init::install_manager;
-use rudderpost_ops_management::{ArtifactChoice, Fallback, Invocation, Source, Target, files};
+use rudderpost_ops_management::{ArtifactChoice, Fallback, Invocation, KubeconfigSource, Target, files};
 use rudderpost_ops_manifest::Manifest;
 use rudderpost_ops_providers::host_pools;
-use rudderpost_ops_transfer::{Destination, Side, depart};
+use rudderpost_ops_transfer::{Destination, MoveEndpoint, move_namespace};
 use rudderpost_runtime::secret_value;
 use serde_json::json;
 
@@ -35,7 +35,7 @@ pub struct SelfHosted {
     pub name: String,
     /// The only credentials for the cluster outside the cluster itself.
     pub kubeconfig: PathBuf,
-    pub moved: rudderpost_ops_transfer::Moved,
+    pub moved: rudderpost_ops_transfer::TransferOutcome,
 }
 
 /// What has been checked before any host is touched.
@@ -62,7 +62,7 @@ pub(crate) fn prepare(
     let image = image.context("--self-hosted needs --image or --image-archive; `hack/release` builds the image")?;
     let artifacts = match (&request.manager_artifacts, invocation.source(Fallback::Local)?) {
         (Some(given), _) => given.clone(),
-        (None, Source::Local(_)) => rudderpost_ops_local::artifact_source(invocation)?,
+        (None, KubeconfigSource::Local(_)) => rudderpost_ops_local::artifact_source(invocation)?,
         (None, _) => invocation.artifacts.0.clone().unwrap_or_default(),
     };
     ensure!(
@@ -123,8 +123,8 @@ impl Handover {
     /// The move, or what is left of it.
     async fn finish(&self, origin: &Target, namespace: &str, name: &str) -> Result<SelfHosted> {
         let own = self.connect(origin).await?;
-        let destination = Destination::Cluster(Side::open(&own, namespace).await?);
-        let moved = depart(&Side::open(origin, namespace).await?, &destination, false).await?;
+        let destination = Destination::Cluster(MoveEndpoint::open(&own, namespace).await?);
+        let moved = move_namespace(&MoveEndpoint::open(origin, namespace).await?, &destination, false).await?;
         Ok(SelfHosted { namespace: namespace.into(), name: name.into(), kubeconfig: self.kubeconfig.clone(), moved })
     }
 

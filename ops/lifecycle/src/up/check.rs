@@ -47,18 +47,18 @@ pub async fn without_changes(
 /// A mistake in the files is reported before a management cluster that does not answer.
 async fn connect(invocation: &Invocation, manifest: &Manifest, consequence: &str) -> Result<Target> {
     let connected = invocation.connect(Fallback::Local).await.inspect(Target::announce);
-    connected.or_else(|error| manifest.verdict(consequence).and(Err(error)))
+    connected.or_else(|error| manifest.ensure_valid(consequence).and(Err(error)))
 }
 
 fn against_new_cluster(manifest: &mut Manifest, consequence: &str) -> Result<()> {
     manifest.check_against_new_cluster();
-    manifest.verdict(consequence)
+    manifest.ensure_valid(consequence)
 }
 
 pub async fn against(target: &Target, manifest: &mut Manifest, consequence: &str) -> Result<()> {
     refuse_if_any_has_moved(manifest, target).await?;
     manifest.check_against(target).await?;
-    manifest.verdict(consequence)
+    manifest.ensure_valid(consequence)
 }
 
 async fn refuse_if_any_has_moved(manifest: &Manifest, target: &Target) -> Result<()> {

@@ -17,7 +17,7 @@ fn objects(text: &str) -> Vec<Value> {
     let input = Input { name: "out.yaml".into(), text: text.into() };
     let mut manifest = Manifest::parse(&[input], None, &|_| Some("from the environment".into())).unwrap();
     manifest.check_against_new_cluster();
-    manifest.verdict("").unwrap();
+    manifest.ensure_valid("").unwrap();
     let objects: Vec<_> = manifest.objects.iter().map(|object| object.node.to_json()).collect();
     assert_eq!(objects, serde_saphyr::from_multiple::<Value>(text).unwrap());
     objects

@@ -23,8 +23,8 @@ use super::archive::Archive;
 use super::backup::Keys;
 use super::object::Movable;
 use super::record::{Peer, Stage, cluster_and_host_titles, refuse_if_gone};
-use super::report::Moved;
-use super::side::Side;
+use super::report::TransferOutcome;
+use super::side::MoveEndpoint;
 use super::{arrival, fence};
 
 #[derive(Clone, Copy)]
@@ -41,11 +41,11 @@ pub async fn restore(
     keys: &Keys,
     options: Options,
     show: impl Fn(&[Difference]) -> Result<()>,
-) -> Result<Moved> {
+) -> Result<TransferOutcome> {
     let mut archive = keys.open(file)?;
     correct(&mut archive, options, &invocation.ui, show).await?;
     if options.dry_run {
-        return Ok(Moved::WouldRestore { summary: archive.summary(), into: None });
+        return Ok(TransferOutcome::WouldRestore { summary: archive.summary(), into: None });
     }
     let providers = archive.objects.iter().map(Movable::key).filter_map(|key| Provider::of_kind(&key.group, &key.kind));
     // Like `host add`, this never hands keys to whatever ~/.kube/config points at.
@@ -79,9 +79,9 @@ pub(super) async fn correct(
 }
 
 /// The Clusters arrive paused.
-pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) -> Result<Moved> {
+pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) -> Result<TransferOutcome> {
     pause(&mut archive);
-    let side = Side::open(target, &archive.namespace).await?;
+    let side = MoveEndpoint::open(target, &archive.namespace).await?;
     let record = side.record().await?;
     refuse_if_gone(&record, &archive.namespace, cluster_and_host_titles(&archive.objects))?;
     // The same file may be restored again once its objects have been lost again.
@@ -90,7 +90,7 @@ pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) 
         && record.stage == Stage::Settled
         && archive.objects.iter().all(|it| present.contains(&it.key()))
     {
-        return Ok(Moved::RestoredAlready);
+        return Ok(TransferOutcome::RestoredAlready);
     }
     if record.id != archive.id || record.stage != Stage::Starting {
         arrival::refuse(arrival::obstacles(&side, from, &archive).await?, "nothing was restored")?;
@@ -99,7 +99,7 @@ pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) 
     arrival::start(&side, &archive).await?;
 
     let clusters = archive.objects.iter().filter(|it| it.is::<Cluster>()).map(|it| it.name().to_owned()).collect();
-    Ok(Moved::Restored {
+    Ok(TransferOutcome::Restored {
         summary: archive.summary(),
         namespace: archive.namespace,
         clusters,

@@ -88,7 +88,7 @@ impl HostPool for Hosts {
         failed_runs::of_cluster(client, namespace, cluster, machine).await
     }
 
-    async fn steps_under_way(&self, client: &Client, namespace: &str, cluster: &str) -> kube::Result<Vec<String>> {
+    async fn running_steps(&self, client: &Client, namespace: &str, cluster: &str) -> kube::Result<Vec<String>> {
         under_way::steps(client, namespace, cluster).await
     }
 
