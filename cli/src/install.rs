@@ -1,5 +1,6 @@
 //! `rudderpost init`, `upgrade` and `delete`.
 
+use rudderpost_ops_providers::Provider;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -29,10 +30,14 @@ pub struct Choices {
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(default_missing_value = "true")]
     split: Option<bool>,
-    /// ssh, openstack, vsphere, yandex, ovirt, inmemory, or a third party's components as [NAME[:VERSION]=]FILE|URL;
-    /// may be repeated [default: ssh]
-    #[arg(short, long, value_name = "PROVIDER")]
+    #[arg(short, long, value_name = "PROVIDER", help = infrastructure_help())]
     infrastructure: Vec<String>,
+}
+
+fn infrastructure_help() -> String {
+    let names = Vec::from_iter(Provider::of_infrastructure().map(|provider| provider.name)).join(", ");
+    let default = Provider::DEFAULT_INFRASTRUCTURE.name;
+    format!("{names}, or a third party's components as [NAME[:VERSION]=]FILE|URL; may be repeated [default: {default}]")
 }
 
 impl Choices {

@@ -47,7 +47,10 @@ pub fn remove_strays(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) -> S
     match roster.can_remove_member(member.id) {
         Ok(()) => remove(plan, snapshot, roster, member),
         Err(cause) => {
-            let message = format!("etcd member {} has no Machine, but cannot be removed: {cause}", describe(member));
+            let message = format!(
+                "etcd member {} has no Machine or has failed to join, but cannot be removed: {cause}",
+                describe(member)
+            );
             wait(plan, "WouldLoseQuorum", message)
         }
     }

@@ -1,3 +1,5 @@
+//! Decides the next step of a MachineDeployment: which MachineSets exist, and how large each is.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use super::pace::Pace;
 use super::sizes::{self, Step, Usage};
 use super::{Action, DeploymentPlan, Snapshot, progress, sets, status};
 use crate::grants::{self, Allowance};
-use crate::machine_set::{is_incoming, keep_unapproved};
+use crate::machine_set::{is_incoming, spare_machines_with_data};
 use crate::ownership::{delete_children, join_cluster};
 use crate::replicas::{Round, scaled};
 use crate::{remediation, replicas};
@@ -100,7 +102,7 @@ fn reconcile(plan: &mut DeploymentPlan, snapshot: &Snapshot, cluster: &Cluster, 
     let loads: Vec<Usage> = earlier.iter().map(|set| Usage::of(set, &snapshot.machines, &remediated)).collect();
     let fates = Decisions::new(snapshot, &earlier, now);
     let mut step = next_step(snapshot, pace, obstacle.as_ref(), &fates, &loads, &current_load(&remediated));
-    keep_unapproved(plan, &mut step.deleted);
+    spare_machines_with_data(plan, &mut step.deleted);
 
     let going: BTreeSet<&str> = remediated.iter().chain(&step.deleted).map(|machine| machine.name()).collect();
     let is_going = |machine: &Machine| going.contains(machine.name());

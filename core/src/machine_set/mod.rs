@@ -21,7 +21,7 @@ use rudderpost_machines::local_data::RemovalGuard;
 use rudderpost_runtime::{Change, Controller, NewObject, Plan, Result, Target, View, Writer};
 
 use self::names::Names;
-pub use self::plan::{desired, is_incoming, is_retired, keep_unapproved, members};
+pub use self::plan::{desired, is_incoming, is_retired, members, spare_machines_with_data};
 use crate::creation::{Providers, Sources};
 use crate::remediation;
 

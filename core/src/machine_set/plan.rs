@@ -119,7 +119,7 @@ fn reconcile(
     // Adoption comes first and is conditional, so that of two sets that want an orphan only one goes on to count it.
     let mut surplus = ranked(set, machines);
     surplus.truncate(if is_retired(set) { 0 } else { machines.len().saturating_sub(desired) });
-    keep_unapproved(plan, &mut surplus);
+    spare_machines_with_data(plan, &mut surplus);
     let living = surplus.iter().filter(|machine| !machine.is_deleting());
     plan.actions.extend(living.map(|machine| Action::Delete(Target::unchanged(*machine))));
     if cluster.is_deleting() {
@@ -154,7 +154,10 @@ fn reconcile(
 }
 
 /// Takes the Machines that hold data out of those that are to be deleted, and asks for approval.
-pub fn keep_unapproved<K: Object + HasStatus<Status: Default>, A>(plan: &mut Plan<K, A>, leaving: &mut Vec<&Machine>) {
+pub fn spare_machines_with_data<K: Object + HasStatus<Status: Default>, A>(
+    plan: &mut Plan<K, A>,
+    leaving: &mut Vec<&Machine>,
+) {
     leaving.retain(|machine| {
         let request = approval::for_scale_down(machine).filter(|_| !machine.is_deleting());
         request.map(|request| plan.stall(&request.reason, request.message)).is_none()

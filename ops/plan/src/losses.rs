@@ -20,7 +20,7 @@ const LONGEST: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Default)]
 pub struct Losses {
-    /// Each with only those of its changes.
+    /// The owners that lose Machines, each with only the changes that delete or replace one.
     pub owners: Vec<Owner>,
     /// Changes that cost a cluster's keys, or that may cost Machines and that the plan cannot follow.
     pub risks: Vec<String>,

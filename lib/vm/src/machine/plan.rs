@@ -1,3 +1,5 @@
+//! Decides the next step in the life of a machine's VM.
+
 use jiff::Timestamp;
 use kube::Resource;
 use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, READY};

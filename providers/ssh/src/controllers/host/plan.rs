@@ -1,3 +1,5 @@
+//! Decides an SSHHost's state, and whether to check, clean or release the host.
+
 use jiff::Timestamp;
 use rudderpost_api::condition::READY;
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};

@@ -1,3 +1,5 @@
+//! Decides which host a roll visits next, and the next step on that host.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
