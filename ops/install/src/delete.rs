@@ -42,7 +42,7 @@ impl Deletion {
         let components = InstalledComponent::find(client, &owners, |kind| is_last || !kind.is_policy()).await?;
         let (to_delete, kept) = if args.include_crd { (crds, Vec::new()) } else { (Vec::new(), crds) };
         refuse_while_objects_exist(client, &to_delete).await?;
-        let unmanaged = match kept.iter().find(|crd| crd.name() == Cluster::crd_name()) {
+        let unmanaged = match kept.iter().find(|crd| !components.is_empty() && crd.name() == Cluster::crd_name()) {
             Some(crd) => rudderpost_crds::list_objects(client, crd.clone()).await?.names(),
             None => Vec::new(),
         };

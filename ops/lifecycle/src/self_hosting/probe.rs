@@ -39,7 +39,7 @@ enum Verdict {
     Failed(String),
 }
 
-fn ensure_valid(pod: &Pod) -> Option<Verdict> {
+fn verdict(pod: &Pod) -> Option<Verdict> {
     let status = pod.status.as_ref()?;
     let state = status.container_statuses.iter().flatten().find_map(|container| container.state.as_ref());
     let message = |message: &Option<String>| message.as_deref().unwrap_or_default().trim().to_owned();
@@ -53,7 +53,7 @@ fn ensure_valid(pod: &Pod) -> Option<Verdict> {
             message(&end.message)
         ))),
         (_, Some(wait)) if wait.reason.as_deref().is_some_and(|reason| reason.contains("Image")) => {
-            Some(Verdict::Failed(format!("the probe Pod cannot get the image:  {}", message(&wait.message))))
+            Some(Verdict::Failed(format!("the probe Pod cannot get the image: {}", message(&wait.message))))
         }
         _ => (status.phase.as_deref() == Some("Failed")).then(|| Verdict::Failed(message(&status.message))),
     }
@@ -78,7 +78,7 @@ pub async fn on_every_node(
     let verdicts: Vec<_> = probes.buffered(CONCURRENT_PROBES).collect().await;
     // Also those of a run that was interrupted.
     pods.delete_collection(&DeleteParams::default(), &ListParams::default().labels(SELECTOR)).await?;
-    let failures = verdicts.iter().filter_map(|(node, ensure_valid)| match ensure_valid {
+    let failures = verdicts.iter().filter_map(|(node, verdict)| match verdict {
         Verdict::Failed(cause) => Some(format!("\n  Node {node}: {cause}")),
         Verdict::Passed { .. } => None,
     });
@@ -131,8 +131,8 @@ async fn probe_node(
     }))?;
     let (mut pod, deadline) = (pods.create(&PostParams::default(), &pod).await?, Instant::now() + TIMEOUT);
     loop {
-        match ensure_valid(&pod) {
-            Some(ensure_valid) => return Ok(ensure_valid),
+        match verdict(&pod) {
+            Some(verdict) => return Ok(verdict),
             None if Instant::now() > deadline => bail!("the probe Pod has not finished within {} s", TIMEOUT.as_secs()),
             None => tokio::time::sleep(POLL).await,
         }
@@ -149,12 +149,12 @@ mod tests {
         let of = |state| {
             let container =
                 json!({"name": "p", "image": "i", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-            ensure_valid(&serde_json::from_value(json!({"status": {"containerStatuses": [container]}})).unwrap())
+            verdict(&serde_json::from_value(json!({"status": {"containerStatuses": [container]}})).unwrap())
         };
         assert_eq!(of(json!({"waiting": {"reason": "ContainerCreating"}})), None);
         assert_eq!(
             of(json!({"waiting": {"reason": "ErrImagePull", "message": "no route"}})),
-            Some(Verdict::Failed("the probe Pod cannot get the image:  no route".into()))
+            Some(Verdict::Failed("the probe Pod cannot get the image: no route".into()))
         );
         assert_eq!(of(json!({"terminated": {"exitCode": 3}})), Some(Verdict::Passed { supplies_image: false }));
     }
