@@ -131,7 +131,7 @@ pub async fn a_vm_is_stopped_and_then_deleted(world: &World) {
     world.provisioned("victim").await;
     let writes = world.front.calls(Call::is_write).len();
     for (control, reason, finding) in
-        [("stop", "InstanceStopped", "has a VM that does not run"), ("destroy", "InstanceDeleted", "has lost its VM")]
+        [("stop", "InstanceStopped", "has a VM that is not running"), ("destroy", "InstanceDeleted", "has lost its VM")]
     {
         world.front.control(control, "victim").await;
         let is_told =
