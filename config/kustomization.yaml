@@ -11,11 +11,6 @@ resources:
 - crd/kubeadmconfigs.bootstrap.cluster.x-k8s.io.yaml
 - crd/kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io.yaml
 - crd/kubeadmcontrolplanes.controlplane.cluster.x-k8s.io.yaml
-- crd/addons.addons.cluster.x-k8s.io.yaml
-- crd/addonbindings.addons.cluster.x-k8s.io.yaml
-- crd/addonsourcegrants.addons.cluster.x-k8s.io.yaml
-- crd/clusterresourcesets.addons.cluster.x-k8s.io.yaml
-- crd/clusterresourcesetbindings.addons.cluster.x-k8s.io.yaml
 - crd/sshhosts.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshclusters.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshmachines.infrastructure.cluster.x-k8s.io.yaml
@@ -23,6 +18,11 @@ resources:
 - crd/sshhostrolls.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshremediations.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshremediationtemplates.infrastructure.cluster.x-k8s.io.yaml
+- crd/addons.addons.cluster.x-k8s.io.yaml
+- crd/addonbindings.addons.cluster.x-k8s.io.yaml
+- crd/addonsourcegrants.addons.cluster.x-k8s.io.yaml
+- crd/clusterresourcesets.addons.cluster.x-k8s.io.yaml
+- crd/clusterresourcesetbindings.addons.cluster.x-k8s.io.yaml
 - policy/policies.yaml
 - rbac/core.yaml
 - rbac/bootstrap.yaml

@@ -79,17 +79,17 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A Linux server in the namespace's pool. An SSHMachine claims it, and it is
-          cleaned and returns to the pool when that machine is deleted.
+          A Linux server in the namespace's pool. An SSHMachine claims the host. When
+          that SSHMachine is deleted, the host is cleaned and returns to the pool.
         properties:
           spec:
-            description: How to reach the host, and who holds it.
+            description: How to reach the host, and which SSHMachine has claimed it.
             properties:
               acceptLeftovers:
                 description: >-
-                  Lets any cluster claim the host although the data or credentials of its last
-                  one are still on it. Give `status.leftovers.id`, which covers that one release, or
-                  `Always` for a pool whose clusters may read each other's data.
+                  Lets any cluster claim the host although data or credentials of the previous
+                  cluster are still on the host. Give `status.leftovers.id`, which covers that one
+                  release, or `Always` for a pool whose clusters may read each other's data.
                 maxLength: 64
                 pattern: ^(Always|[a-z0-9]{8,64})$
                 type: string
@@ -103,11 +103,11 @@ spec:
                   rule: isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
               bastion:
                 description: >-
-                  The SSH server to go through, if the manager cannot reach the host itself. It
-                  carries SSH only.
+                  The SSH server to go through, if the manager cannot reach the host directly.
+                  Only SSH traffic goes through the bastion.
                 properties:
                   address:
-                    description: The IP address or DNS name that its sshd answers at, without a port or brackets.
+                    description: The IP address or DNS name of the bastion, without a port or brackets.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -117,7 +117,7 @@ spec:
                   hostKeys:
                     description: >-
                       The bastion's public keys, as in `/etc/ssh/ssh_host_*_key.pub`; at least one.
-                      Nothing is sent to a bastion that has none of them.
+                      The manager sends nothing to a server that presents none of these keys.
                     items:
                       maxLength: 4096
                       type: string
@@ -129,7 +129,7 @@ spec:
                         self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
                         AAAA'))
                   port:
-                    description: Its sshd's port. The default is 22.
+                    description: The bastion's SSH port. The default is 22.
                     format: int32
                     maximum: 65535.0
                     minimum: 1.0
@@ -142,13 +142,14 @@ spec:
                     type: string
                   via:
                     description: >-
-                      Further bastions on the way to this one, the first of which the manager reaches
-                      directly. The same key logs in to all; no password is used in a chain.
+                      The bastions to pass through before this one, in order. The manager connects
+                      directly to the first. The same key logs in to every bastion, and passwords are
+                      never used in a chain.
                     items:
                       description: One of a chain of bastions.
                       properties:
                         address:
-                          description: The IP address or DNS name that its sshd answers at, without a port or brackets.
+                          description: The IP address or DNS name of the bastion, without a port or brackets.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -158,7 +159,7 @@ spec:
                         hostKeys:
                           description: >-
                             The bastion's public keys, as in `/etc/ssh/ssh_host_*_key.pub`; at least one.
-                            Nothing is sent to a bastion that has none of them.
+                            The manager sends nothing to a server that presents none of these keys.
                           items:
                             maxLength: 4096
                             type: string
@@ -170,7 +171,7 @@ spec:
                               self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
                               AAAA'))
                         port:
-                          description: Its sshd's port. The default is 22.
+                          description: The bastion's SSH port. The default is 22.
                           format: int32
                           maximum: 65535.0
                           minimum: 1.0
@@ -186,7 +187,9 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - fieldPath: .hostKeys
-                        message: give the bastion's public key in hostKeys; it is never trusted on first use
+                        message: >-
+                          give the bastion's public key in hostKeys; a bastion is never trusted on first
+                          use
                         rule: has(self.hostKeys) && size(self.hostKeys) > 0
                     maxItems: 4
                     type: array
@@ -195,13 +198,15 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .hostKeys
-                  message: give the bastion's public key in hostKeys; it is never trusted on first use
+                  message: >-
+                    give the bastion's public key in hostKeys; a bastion is never trusted on first
+                    use
                   rule: has(self.hostKeys) && size(self.hostKeys) > 0
               bmc:
                 description: The server's management controller, for `rudderpost host power` and for repairs.
                 properties:
                   address:
-                    description: "Such as `https://192.0.2.211`. If the BMC manages several servers, add this one's path: `https://192.0.2.211/redfish/v1/Systems/1`."
+                    description: "The BMC's URL, such as `https://192.0.2.211`. If the BMC manages several servers, add this server's path: `https://192.0.2.211/redfish/v1/Systems/1`."
                     maxLength: 512
                     minLength: 1
                     type: string
@@ -212,15 +217,15 @@ spec:
                       rule: self.matches('^https://[^/@?# ]+(/[^?# ]*)?$')
                   caBundle:
                     description: >-
-                      The authorities, as PEM, that its certificate must come from. The default is
-                      the system's.
+                      The CA certificates, in PEM, that verify the BMC's certificate. The default is
+                      the system's trust store.
                     maxLength: 65536
                     minLength: 1
                     type: string
                   certificateSHA256:
                     description: >-
                       The SHA-256 fingerprint of the one certificate to accept, whatever its issuer,
-                      names and dates. For the self-signed one that most BMCs come with.
+                      names and dates. Use it for the self-signed certificate that most BMCs come with.
                     maxLength: 95
                     type: string
                     x-kubernetes-validations:
@@ -248,7 +253,9 @@ spec:
                 - message: set caBundle or certificateSHA256, not both
                   rule: "!has(self.caBundle) || !has(self.certificateSHA256)"
               claim:
-                description: Who holds the host. The controllers write it; leave it out of manifests.
+                description: >-
+                  The SSHMachine that has claimed the host. The controllers write this field;
+                  leave it out of manifests.
                 properties:
                   cluster:
                     description: The Cluster's name.
@@ -257,7 +264,9 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   clusterID:
-                    description: The Cluster's first UID, which a later Cluster of the same name does not have.
+                    description: >-
+                      The Cluster's original UID, from before any move or restore. It tells the
+                      Cluster from a later Cluster of the same name.
                     maxLength: 64
                     pattern: ^[-A-Za-z0-9]+$
                     type: string
@@ -272,10 +281,10 @@ spec:
                     type: array
                   expectedLeftovers:
                     description: >-
-                      The machine's volumes and the files that it has from Secrets. Cleaning reports
-                      those that hold something.
+                      The Machine's local volumes, and the files that were written from Secrets.
+                      Cleaning reports those that still hold data as leftovers.
                     items:
-                      description: One place on a host that holds something of a cluster.
+                      description: A path on a host that still holds data or credentials of a cluster.
                       properties:
                         kind:
                           description: "`Volume` is a local or hostPath PersistentVolume, or the folder of a storage system. `CSIVolume` is one that a CSI driver keeps on the host. `DataDisk` is a disk that the cloud-config has mounted. `SecretFile` was written from `contentFrom`. `Credentials` is a copy of a key or kubeconfig, and `EtcdSnapshot` a copy of etcd's data. `Unsearched` means that the search for such copies could not be finished."
@@ -302,7 +311,9 @@ spec:
                     maxItems: 500
                     type: array
                   id:
-                    description: A random value that is also on the SSHMachine and in the marker on the host.
+                    description: >-
+                      A random value that is also on the SSHMachine and in the claim marker on the
+                      host, the file `/var/lib/rudderpost/claim`.
                     maxLength: 64
                     pattern: ^[a-z0-9]{8,64}$
                     type: string
@@ -313,7 +324,7 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   phase:
-                    description: "`Held` while the machine uses the host. `Releasing` has the host cleaned."
+                    description: "`Held` while the SSHMachine uses the host. `Releasing` makes the controller clean the host."
                     enum:
                     - Held
                     - Releasing
@@ -344,7 +355,7 @@ spec:
                 - name
                 type: object
               failureDomain:
-                description: The group of hosts that this one can fail with, such as its rack.
+                description: The host's failure domain, such as its rack.
                 maxLength: 63
                 minLength: 1
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
@@ -357,8 +368,8 @@ spec:
                 type: string
               hostKeys:
                 description: >-
-                  The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. Nothing is sent to
-                  a host that has none of them.
+                  The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. The manager sends
+                  nothing to a server that presents none of these keys.
                 items:
                   maxLength: 4096
                   type: string
@@ -371,16 +382,19 @@ spec:
                     AAAA'))
               maintenance:
                 description: >-
-                  Takes the host out of service for a time. Its Node is drained, no health check
-                  looks at it, and it keeps its claim. A host without one is not offered meanwhile.
+                  Takes the host out of service for a time. Its Node is drained, health checks
+                  skip its Machine, and the host keeps its claim. An unclaimed host cannot be claimed
+                  during maintenance.
                 properties:
                   reason:
-                    description: What is being done.
+                    description: The reason for the maintenance, shown in the `Ready` condition.
                     maxLength: 256
                     minLength: 1
                     type: string
                   until:
-                    description: When it ends, unless it is removed earlier. After that the field has no effect.
+                    description: >-
+                      When the maintenance ends, unless `spec.maintenance` is removed earlier. After
+                      this time `spec.maintenance` has no effect.
                     format: date-time
                     type: string
                     x-kubernetes-validations:
@@ -391,8 +405,8 @@ spec:
                 type: object
               nodeAddress:
                 description: >-
-                  The IP address for cluster traffic, if it is not the one that SSH arrives at.
-                  Bootstrap data reads it as `{{ ds.meta_data.node_address }}`.
+                  The IP address for cluster traffic, if it differs from the address that SSH
+                  connects to. Bootstrap data reads it as `{{ ds.meta_data.node_address }}`.
                 maxLength: 45
                 minLength: 1
                 type: string
@@ -400,31 +414,32 @@ spec:
                 - message: nodeAddress must be an IP address
                   rule: isIP(self)
               port:
-                description: sshd's port. The default is 22.
+                description: The host's SSH port. The default is 22.
                 format: int32
                 maximum: 65535.0
                 minimum: 1.0
                 type: integer
               releaseTimeoutSeconds:
                 description: >-
-                  How long a deleted machine waits for this host while it is quarantined, before
-                  it goes without it. The default is 300.
+                  How many seconds the deletion of an SSHMachine waits for this host to be
+                  cleaned, if the host is quarantined. After that the SSHMachine is removed and the host
+                  stays quarantined. The default is 300 seconds.
                 format: int32
                 maximum: 86400.0
                 minimum: 0.0
                 type: integer
               reservedFor:
                 description: >-
-                  The only Cluster that may claim the host. That Cluster takes it before hosts
-                  that are not reserved. A machine that holds the host already keeps it.
+                  The only Cluster that may claim the host. That Cluster prefers this host to
+                  hosts that are not reserved. An existing claim is not affected.
                 maxLength: 63
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               unclaimable:
                 description: >-
-                  No machine may claim the host, as before its retirement. A machine that holds
-                  it already keeps it.
+                  If true, no SSHMachine may claim the host, for example because it is to be
+                  retired. An existing claim is not affected.
                 type: boolean
               user:
                 description: The user to log in as. The default is `root`; any other user goes through sudo.
@@ -435,7 +450,7 @@ spec:
               waivedChecks:
                 description: >-
                   The preflight checks whose findings do not keep the host from being claimed.
-                  `ForeignKubernetes` cannot be one.
+                  `ForeignKubernetes` cannot be waived.
                 items:
                   enum:
                   - ForeignKubernetes
@@ -481,7 +496,7 @@ spec:
             description: What the controller last observed.
             properties:
               conditions:
-                description: "`Ready` says whether the host is in good order, and if not, what to do."
+                description: "`Ready` says whether the host is usable, and if not, what to do."
                 items:
                   description: One observation about an object.
                   properties:
@@ -530,18 +545,18 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               facts:
-                description: What the host said about itself when it last answered.
+                description: The facts that the host reported at its last successful check.
                 properties:
                   address:
                     description: >-
-                      The host's address that SSH arrives at. It serves for cluster traffic unless
-                      `spec.nodeAddress` is set.
+                      The host's own address on which it received the SSH connection. It is used for
+                      cluster traffic unless `spec.nodeAddress` is set.
                     type: string
                   architecture:
-                    description: Such as `amd64`.
+                    description: The CPU architecture, such as `amd64`.
                     type: string
                   bootID:
-                    description: Differs after each boot.
+                    description: The kernel's boot ID, which changes at each boot.
                     type: string
                   cpus:
                     description: The number of logical processors.
@@ -577,9 +592,9 @@ spec:
                 - os
                 type: object
               findings:
-                description: What preflight found when the host last answered, the gravest first.
+                description: The preflight findings of the last successful check, the most severe first.
                 items:
-                  description: One thing that makes a host less than fit to be a Node.
+                  description: A problem that a preflight check found on a host.
                   properties:
                     check:
                       description: The check's name, as `spec.waivedChecks` takes it.
@@ -610,10 +625,7 @@ spec:
                       description: What was found.
                       type: string
                     severity:
-                      description: >-
-                        An `Error` keeps every machine from claiming the host, and a
-                        `ControlPlaneError` those of a control plane. A `Warning` keeps none, nor does a finding that is
-                        `Waived`.
+                      description: "`Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines. `Warning` and `Waived` prevent no claim."
                       enum:
                       - Error
                       - ControlPlaneError
@@ -630,22 +642,26 @@ spec:
                 type: array
               leftovers:
                 description: >-
-                  The volume data and credentials of its last cluster that are still on a
+                  The volume data and credentials of the previous cluster that are still on a
                   released host.
                 properties:
                   cluster:
-                    description: The namespace and name of the Cluster that has left them, if that is known.
+                    description: The namespace and name of the Cluster that the leftovers belong to, if known.
                     type: string
                   clusterID:
-                    description: That Cluster's first UID. Only a Cluster with the same may claim the host.
+                    description: >-
+                      That Cluster's original UID. Only a Cluster with the same original UID may
+                      claim the host.
                     type: string
                   id:
                     description: The value for `spec.acceptLeftovers`. It differs after each release.
                     type: string
                   items:
-                    description: The first 20. Once those are removed from the host, any others show here.
+                    description: >-
+                      The first 20 leftovers. Once those are removed from the host, any others are
+                      listed.
                     items:
-                      description: One place on a host that holds something of a cluster.
+                      description: A path on a host that still holds data or credentials of a cluster.
                       properties:
                         kind:
                           description: "`Volume` is a local or hostPath PersistentVolume, or the folder of a storage system. `CSIVolume` is one that a CSI driver keeps on the host. `DataDisk` is a disk that the cloud-config has mounted. `SecretFile` was written from `contentFrom`. `Credentials` is a copy of a key or kubeconfig, and `EtcdSnapshot` a copy of etcd's data. `Unsearched` means that the search for such copies could not be finished."
@@ -680,7 +696,7 @@ spec:
                 minimum: 1.0
                 type: integer
               state:
-                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it may be switched off. It is `Retained` in place of `Available` while it has leftovers that nobody has accepted."
+                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it has a Kubernetes installation or a claim marker that this management cluster did not create, or while cleaning fails. The state is `Maintenance` once the host may be switched off. The state is `Retained` instead of `Available` while it has leftovers that nobody has accepted."
                 enum:
                 - Checking
                 - Available
@@ -745,10 +761,12 @@ spec:
         properties:
           spec:
             default: {}
-            description: What a cluster's hosts share.
+            description: >-
+              The control-plane endpoint, and the settings that all of a cluster's hosts
+              share.
             properties:
               controlPlaneEndpoint:
-                description: "Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only control-plane Machine to that host. It cannot change. Leave it out if the Cluster has its own."
+                description: "Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only control-plane Machine to that host. The endpoint cannot change. Leave it out if the Cluster sets `spec.controlPlaneEndpoint` itself."
                 properties:
                   host:
                     description: A DNS name or an IP address, without brackets.
@@ -786,8 +804,9 @@ spec:
                   rule: self.all(text, !text.contains('PRIVATE KEY'))
               proxy:
                 description: >-
-                  The HTTP proxy of containerd and the kubelet. This and the fields below apply
-                  to a host when it is claimed, and are taken back when it is released.
+                  The HTTP proxy of containerd and the kubelet. Like `extraCAs`,
+                  `registryMirrors` and `sandboxImage`, it is applied to a host when the host is claimed, and
+                  removed when the host is released.
                 properties:
                   credentialsRef:
                     description: A Secret with the keys `username` and `password`.
@@ -810,7 +829,7 @@ spec:
                     - message: give an http or https URL without credentials; those go into credentialsRef
                       rule: self.matches('^https?://[-A-Za-z0-9._:\\[\\]]+(/[-A-Za-z0-9._/~+]*)?$')
                   httpsProxy:
-                    description: The proxy for `https` URLs, which is what registries have.
+                    description: The proxy for `https` URLs, which includes image registries.
                     maxLength: 512
                     minLength: 1
                     type: string
@@ -821,7 +840,7 @@ spec:
                     description: >-
                       Further names, domains (`.example.com`), addresses and ranges to reach
                       directly. Loopback, the host itself, the endpoint, and the cluster's Pod and Service
-                      ranges and domain are always among them.
+                      ranges and domain are always reached directly.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -835,10 +854,10 @@ spec:
                   rule: has(self.httpProxy) || has(self.httpsProxy)
               registryMirrors:
                 description: >-
-                  Where containerd pulls images from. It tries a registry's mirrors in this
-                  order, and then the registry itself.
+                  The mirrors that containerd pulls images from. containerd tries a registry's
+                  mirrors in this order, and then the registry itself.
                 items:
-                  description: A server that has a registry's images.
+                  description: A mirror of an image registry.
                   properties:
                     credentialsRef:
                       description: A Secret with the keys `username` and `password`.
@@ -854,16 +873,16 @@ spec:
                       type: object
                     registry:
                       description: >-
-                        The registry as images name it, such as `docker.io`; or `*` for all that have
-                        no entry of their own.
+                        The registry as images name it, such as `docker.io`; or `*` for every registry
+                        that has no entry of their own.
                       maxLength: 260
                       minLength: 1
                       pattern: ^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$
                       type: string
                     url:
                       description: >-
-                        Such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub`
-                        for a project within it.
+                        The mirror's URL, such as `https://mirror.example.com`, or
+                        `https://mirror.example.com/v2/hub` for a project within it.
                       maxLength: 512
                       minLength: 1
                       type: string
@@ -878,9 +897,8 @@ spec:
                 type: array
               sandboxImage:
                 description: >-
-                  The image that holds each Pod's namespaces. The default is the artifact
-                  source's pause image, or else the one that the host's containerd names, or else
-                  kubeadm's.
+                  The Pod sandbox (pause) image. The default is the artifact source's pause
+                  image, or else the one that the host's containerd names, or else kubeadm's.
                 maxLength: 512
                 minLength: 1
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:/@]*$
@@ -892,7 +910,9 @@ spec:
                   change.
                 properties:
                   provider:
-                    description: "`Keepalived`, the only one, uses VRRP."
+                    description: >-
+                      The program that holds the virtual IP. The only value is `Keepalived`, which
+                      uses VRRP.
                     enum:
                     - Keepalived
                     type: string
@@ -1000,7 +1020,7 @@ spec:
                 description: Whether the endpoint is known.
                 properties:
                   provisioned:
-                    description: The provider has done its part.
+                    description: True once the provider has provisioned the infrastructure.
                     type: boolean
                 type: object
               observedGeneration:
@@ -1065,15 +1085,16 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          The server of one Machine. It claims an SSHHost, runs the Machine's bootstrap
-          data there, and has the host cleaned when it is deleted.
+          The infrastructure of one Machine. An SSHMachine claims an SSHHost and runs the
+          Machine's bootstrap data there. When the SSHMachine is deleted, the host is
+          cleaned.
         properties:
           spec:
             default: {}
             description: Which host to claim, and how to run the bootstrap data there.
             properties:
               claim:
-                description: The host that the machine has chosen. The controller writes it.
+                description: The SSHHost that this SSHMachine has chosen. The controller writes this field.
                 properties:
                   host:
                     description: The SSHHost's name.
@@ -1082,12 +1103,14 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   id:
-                    description: A random value. The host is this machine's while its `spec.claim` has the same.
+                    description: >-
+                      A random value. The SSHMachine holds the host while the SSHHost's
+                      `spec.claim.id` has the same value.
                     maxLength: 64
                     pattern: ^[a-z0-9]{8,64}$
                     type: string
                   started:
-                    description: The bootstrap data may have begun to run on the host.
+                    description: True if the bootstrap data may have started to run on the host.
                     type: boolean
                 required:
                 - host
@@ -1095,14 +1118,17 @@ spec:
                 type: object
               commandFailurePolicy:
                 description: >-
-                  What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the
-                  run. `Continue` carries on as cloud-init would, unless the entry runs kubeadm.
+                  What happens when a `bootcmd` or `runcmd` entry fails. `Fail` (the default)
+                  ends the bootstrap. `Continue` carries on as cloud-init would, unless the entry runs
+                  kubeadm.
                 enum:
                 - Fail
                 - Continue
                 type: string
               hostSelector:
-                description: The labels that a host needs. Without it, any host in the namespace will do.
+                description: >-
+                  Selects the SSHHosts that may be claimed, by their labels. If unset, every
+                  SSHHost in the namespace matches.
                 properties:
                   matchExpressions:
                     description: Further tests of an object's labels.
@@ -1156,8 +1182,8 @@ spec:
                 type: string
               retries:
                 description: >-
-                  How often a worker has begun anew after its run was interrupted. The controller
-                  writes it.
+                  How many times a worker's bootstrap was restarted after an interruption. The
+                  controller writes this field.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -1180,7 +1206,7 @@ spec:
                       minLength: 1
                       type: string
                     type:
-                      description: The sort of address.
+                      description: The type of address.
                       enum:
                       - Hostname
                       - ExternalIP
@@ -1195,7 +1221,7 @@ spec:
                 maxItems: 256
                 type: array
               conditions:
-                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while it waits for a host. `InMaintenance` is there while its host asks for that."
+                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while the SSHMachine waits for a host. `InMaintenance` is present while the SSHHost has an active `spec.maintenance`."
                 items:
                   description: One observation about an object.
                   properties:
@@ -1252,7 +1278,7 @@ spec:
                 description: Whether the bootstrap data has run.
                 properties:
                   provisioned:
-                    description: The provider has done its part.
+                    description: True once the provider has provisioned the infrastructure.
                     type: boolean
                 type: object
               observedGeneration:
@@ -1261,7 +1287,7 @@ spec:
                 minimum: 1.0
                 type: integer
               operations:
-                description: What can be done to the server where it stands.
+                description: The in-place operations that the host supports.
                 items:
                   enum:
                   - Update
@@ -1272,7 +1298,7 @@ spec:
                 maxItems: 16
                 type: array
               update:
-                description: How far the Machine's update in place has come.
+                description: The progress of the Machine's in-place update.
                 properties:
                   id:
                     description: The update's ID.
@@ -1338,14 +1364,16 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          The pattern from which a MachineDeployment or control plane makes its
+          The template from which a MachineDeployment or control plane creates its
           SSHMachines.
         properties:
           spec:
-            description: The pattern for SSHMachines.
+            description: >-
+              The template for SSHMachines, and the policies for updating and replacing their
+              Machines.
             properties:
               template:
-                description: What each SSHMachine starts as.
+                description: The metadata and spec of each new SSHMachine.
                 properties:
                   metadata:
                     description: Labels and annotations for each SSHMachine.
@@ -1367,14 +1395,17 @@ spec:
                     properties:
                       commandFailurePolicy:
                         description: >-
-                          What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the
-                          run. `Continue` carries on as cloud-init would, unless the entry runs kubeadm.
+                          What happens when a `bootcmd` or `runcmd` entry fails. `Fail` (the default)
+                          ends the bootstrap. `Continue` carries on as cloud-init would, unless the entry runs
+                          kubeadm.
                         enum:
                         - Fail
                         - Continue
                         type: string
                       hostSelector:
-                        description: The labels that a host needs. Without it, any host in the namespace will do.
+                        description: >-
+                          Selects the SSHHosts that may be claimed, by their labels. If unset, every
+                          SSHHost in the namespace matches.
                         properties:
                           matchExpressions:
                             description: Further tests of an object's labels.
@@ -1431,26 +1462,27 @@ spec:
               unhealthyReplacement:
                 default: AfterApproval
                 description: >-
-                  For a Machine that has had a Node and fails its health check. `AfterApproval`
-                  (the default) keeps it until its host is back or it has the annotation
-                  `rudderpost.cluster.x-k8s.io/approve-replacement`. `Automatic` deletes it, and its host is
-                  wiped even if it was only switched off. It can change at any time.
+                  What happens to a Machine that has had a Node and fails its health check.
+                  `AfterApproval` (the default) keeps the Machine until its host recovers or the Machine
+                  has the annotation `rudderpost.cluster.x-k8s.io/approve-replacement`.
+                  `Automatic` deletes the Machine, and its host is wiped even if the host was only switched
+                  off. This field can be changed at any time.
                 enum:
                 - Automatic
                 - AfterApproval
                 type: string
               updatePolicy:
                 description: >-
-                  Whether its Machines are updated in place, and whether replacing one needs
-                  approval. It can change at any time.
+                  Whether Machines from this template are updated in place, and whether replacing
+                  a Machine needs approval. This field can be changed at any time.
                 properties:
                   inPlace:
-                    description: "Whether a new version, new component or kubelet arguments, volumes, certSANs or files, and expiring certificates are seen to on the running server. The default is false: every change replaces the Machine."
+                    description: "Whether a new version, new component or kubelet arguments, volumes, certSANs or files, and expiring certificates are applied to the running server. The default is false: every change replaces the Machine."
                     type: boolean
                   replacement:
                     description: >-
-                      For the other changes. `Automatic` (the default) replaces the Machine.
-                      `AfterApproval` waits until it has the annotation
+                      What happens on any other change. `Automatic` (the default) replaces the
+                      Machine. `AfterApproval` waits until the Machine has the annotation
                       `rudderpost.cluster.x-k8s.io/approve-replacement`.
                     enum:
                     - Automatic
@@ -1463,13 +1495,13 @@ spec:
           status:
             description: >-
               What a Node from this template would be like, so that cluster-autoscaler can
-              grow a group that has none.
+              scale a node group up from zero.
             properties:
               capacity:
                 additionalProperties:
                   type: string
                 description: >-
-                  The least `cpu`, `memory` and `ephemeral-storage` among the hosts that the
+                  The smallest `cpu`, `memory` and `ephemeral-storage` among the hosts that the
                   template selects, claimed or not.
                 type: object
               conditions:
@@ -1522,10 +1554,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               nodeInfo:
-                description: What those hosts have in common.
+                description: The architecture and operating system that the selected hosts have in common.
                 properties:
                   architecture:
-                    description: Such as `amd64`. Unset if the hosts differ.
+                    description: The CPU architecture, such as `amd64`. Unset if the hosts differ.
                     type: string
                   operatingSystem:
                     description: Always `linux`.
@@ -1592,16 +1624,16 @@ spec:
       openAPIV3Schema:
         description: >-
           One round of patching. Host by host, it drains the Node, runs a script,
-          reboots, and waits for the Node to serve again. It stops at the first failure, and ends
-          when it is deleted.
+          reboots, and waits for the Node to be Ready again. The roll stops at the first failure.
+          Delete the SSHHostRoll to cancel it.
         properties:
           spec:
-            description: What to do on which hosts.
+            description: The hosts to patch, and what to run on them.
             properties:
               hostSelector:
                 description: >-
-                  The labels that a host needs, claimed or not. `{}` is every host in the
-                  namespace.
+                  Selects the SSHHosts to patch, claimed or not, by their labels. `{}` selects
+                  every host in the namespace.
                 properties:
                   matchExpressions:
                     description: Further tests of an object's labels.
@@ -1643,19 +1675,21 @@ spec:
                     type: object
                 type: object
               progress:
-                description: How far it has come. The controller writes it; leave it out of manifests.
+                description: >-
+                  The progress of the roll. The controller writes this field; leave it out of
+                  manifests.
                 properties:
                   complete:
-                    description: It has been to every host, and takes no notice of those that come later.
+                    description: True once every selected host is done. Hosts that are added later are ignored.
                     type: boolean
                   done:
-                    description: The SSHHosts that it is through with.
+                    description: The names of the SSHHosts that are done.
                     items:
                       type: string
                     maxItems: 10000
                     type: array
                   visit:
-                    description: The host that it is at.
+                    description: The host that is being patched now.
                     properties:
                       bootID:
                         description: The host's boot ID before the reboot.
@@ -1664,7 +1698,7 @@ spec:
                         description: The ID of the host's claim, if it has one.
                         type: string
                       cluster:
-                        description: The Cluster that claims it, whose pause stops the roll.
+                        description: The Cluster that has claimed the host. Pausing that Cluster pauses the roll.
                         type: string
                       host:
                         description: The SSHHost's name.
@@ -1675,10 +1709,10 @@ spec:
                         pattern: ^[a-z0-9]{8,64}$
                         type: string
                       machine:
-                        description: The SSHMachine that holds it.
+                        description: The SSHMachine that has claimed the host.
                         type: string
                       retries:
-                        description: How often a step has been tried again.
+                        description: How many times a step was retried on this host.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 0.0
@@ -1691,7 +1725,7 @@ spec:
                         - message: give a time before the year 9999, or leave the field out
                           rule: self < timestamp('9999-01-01T00:00:00Z')
                       step:
-                        description: "`Drain`, `Script`, `Reboot`, `Verify` and `Uncordon` in turn."
+                        description: "The current step: `Drain`, `Script`, `Reboot`, `Verify` and `Uncordon`, in that order."
                         enum:
                         - Drain
                         - Script
@@ -1710,15 +1744,15 @@ spec:
                 type: boolean
               script:
                 description: >-
-                  Runs as root. Without a `#!` line, `sh -e` reads it. A correction reaches the
-                  hosts that have yet to run it.
+                  The script to run on each host, as root. A script without a `#!` line runs in
+                  `sh -e`. An edit applies to the hosts that have not run the script yet.
                 maxLength: 65536
                 minLength: 1
                 type: string
               timeoutSeconds:
                 description: >-
-                  How long the script may run, and how long a host may take to come back. The
-                  default is 1800.
+                  How many seconds the script may run, and how many seconds a host may take to
+                  come back. The default is 1800 seconds.
                 format: int32
                 maximum: 86400.0
                 minimum: 1.0
@@ -1782,13 +1816,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               done:
-                description: How many hosts it is through with.
+                description: The number of hosts that are done.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               hosts:
-                description: Those, and the ones that it has yet to visit.
+                description: The total number of hosts, done or not.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -1854,15 +1888,15 @@ spec:
       openAPIV3Schema:
         description: >-
           The repair of one Machine. A MachineHealthCheck creates it from an
-          SSHRemediationTemplate, and deletes it once the Machine is healthy. Deleting it yourself
-          makes the repair begin anew.
+          SSHRemediationTemplate, and deletes it once the Machine is healthy. Deleting the
+          SSHRemediation yourself restarts the repair.
         properties:
           spec:
             default: {}
-            description: What to try, and how far that has come.
+            description: The repair steps to try, and the progress of the repair.
             properties:
               progress:
-                description: The last attempt. The controller writes it.
+                description: The current or last attempt. The controller writes this field.
                 properties:
                   action:
                     description: That step's action.
@@ -1872,7 +1906,7 @@ spec:
                     - PowerCycle
                     type: string
                   attempt:
-                    description: Counts from 1.
+                    description: The number of the attempt within its step, starting at 1.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 1.0
@@ -1887,14 +1921,14 @@ spec:
                     maxItems: 128
                     type: array
                   ordered:
-                    description: When the BMC was last given an order in this phase.
+                    description: When the BMC was last sent a power command in this phase.
                     format: date-time
                     type: string
                     x-kubernetes-validations:
                     - message: give a time before the year 9999, or leave the field out
                       rule: self < timestamp('9999-01-01T00:00:00Z')
                   phase:
-                    description: "`Acting` over SSH. A power cycle is `PoweringOff`, `Fenced` while the Node is marked out of service, `PoweringOn` and then `Booting`. `Failed` ends an attempt early, and `Skipped` its whole step."
+                    description: "`Acting` for an action over SSH. A power cycle goes through `PoweringOff`, `Fenced` while the Node is marked out of service, `PoweringOn` and then `Booting`. `Failed` ends an attempt early, and `Skipped` its whole step."
                     enum:
                     - Acting
                     - PoweringOff
@@ -1912,7 +1946,7 @@ spec:
                     - message: give a time before the year 9999, or leave the field out
                       rule: self < timestamp('9999-01-01T00:00:00Z')
                   step:
-                    description: The index in `steps`.
+                    description: The index of the current step in `steps`.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -1926,28 +1960,30 @@ spec:
                 type: object
               steps:
                 description: >-
-                  What to try, in this order. The default is `RestartKubelet`, `Reboot` and
-                  `PowerCycle`, once each.
+                  The repair steps to try, in order. The default is `RestartKubelet`, `Reboot`
+                  and `PowerCycle`, once each.
                 items:
                   description: One way to repair a host.
                   properties:
                     action:
-                      description: "`RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no `bmc` that answers."
+                      description: >-
+                        The action to take. `RestartKubelet` and `Reboot` are skipped if SSH fails, and
+                        `PowerCycle` if the host has no `bmc` that answers.
                       enum:
                       - RestartKubelet
                       - Reboot
                       - PowerCycle
                       type: string
                     attempts:
-                      description: How often it is tried. The default is 1.
+                      description: How many times the step is tried. The default is 1.
                       format: int32
                       maximum: 10.0
                       minimum: 1.0
                       type: integer
                     timeoutSeconds:
                       description: >-
-                        How long an attempt has to make the Machine healthy. The default is 120 for
-                        `RestartKubelet`, and otherwise 600.
+                        How many seconds to wait for the Machine to become healthy after an attempt.
+                        The default is 120 seconds for `RestartKubelet`, and otherwise 600 seconds.
                       format: int32
                       maximum: 86400.0
                       minimum: 1.0
@@ -1959,7 +1995,10 @@ spec:
                 minItems: 1
                 type: array
               whenExhausted:
-                description: "`Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls."
+                description: >-
+                  What happens when every step has failed. `Replace` (the default) asks the
+                  Machine's owner to replace the Machine. `Stop` leaves the Machine as it is, and sets
+                  the `Stalled` condition.
                 enum:
                 - Replace
                 - Stop
@@ -1969,7 +2008,7 @@ spec:
             description: What the controller last observed.
             properties:
               conditions:
-                description: "`Waiting` gives the attempt. At the end there is `ReplacementRequested`, or `Stalled`."
+                description: "`Waiting` describes the current attempt. When every step has failed, `ReplacementRequested` or `Stalled` is set."
                 items:
                   description: One observation about an object.
                   properties:
@@ -2060,14 +2099,14 @@ spec:
       openAPIV3Schema:
         description: >-
           How a MachineHealthCheck repairs a host before its Machine is replaced. Name it
-          in the check's `remediation.templateRef`. An edit reaches the repairs that begin
-          after it.
+          in the check's `remediation.templateRef`. An edit applies only to repairs that
+          start after the edit.
         properties:
           spec:
-            description: The pattern for SSHRemediations.
+            description: The template for SSHRemediations.
             properties:
               template:
-                description: What each SSHRemediation starts as.
+                description: The content of each new SSHRemediation.
                 properties:
                   spec:
                     default: {}
@@ -2075,28 +2114,30 @@ spec:
                     properties:
                       steps:
                         description: >-
-                          What to try, in this order. The default is `RestartKubelet`, `Reboot` and
-                          `PowerCycle`, once each.
+                          The repair steps to try, in order. The default is `RestartKubelet`, `Reboot`
+                          and `PowerCycle`, once each.
                         items:
                           description: One way to repair a host.
                           properties:
                             action:
-                              description: "`RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no `bmc` that answers."
+                              description: >-
+                                The action to take. `RestartKubelet` and `Reboot` are skipped if SSH fails, and
+                                `PowerCycle` if the host has no `bmc` that answers.
                               enum:
                               - RestartKubelet
                               - Reboot
                               - PowerCycle
                               type: string
                             attempts:
-                              description: How often it is tried. The default is 1.
+                              description: How many times the step is tried. The default is 1.
                               format: int32
                               maximum: 10.0
                               minimum: 1.0
                               type: integer
                             timeoutSeconds:
                               description: >-
-                                How long an attempt has to make the Machine healthy. The default is 120 for
-                                `RestartKubelet`, and otherwise 600.
+                                How many seconds to wait for the Machine to become healthy after an attempt.
+                                The default is 120 seconds for `RestartKubelet`, and otherwise 600 seconds.
                               format: int32
                               maximum: 86400.0
                               minimum: 1.0
@@ -2108,7 +2149,10 @@ spec:
                         minItems: 1
                         type: array
                       whenExhausted:
-                        description: "`Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls."
+                        description: >-
+                          What happens when every step has failed. `Replace` (the default) asks the
+                          Machine's owner to replace the Machine. `Stop` leaves the Machine as it is, and sets
+                          the `Stalled` condition.
                         enum:
                         - Replace
                         - Stop

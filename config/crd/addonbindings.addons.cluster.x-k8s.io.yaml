@@ -49,17 +49,17 @@ spec:
             description: Which Addon in which Cluster.
             properties:
               addonName:
-                description: The Addon.
+                description: The name of the Addon.
                 maxLength: 63
                 minLength: 1
                 type: string
               admittedDigest:
-                description: "For an Addon with `rollout`: the digest of the content whose turn has come in this cluster."
+                description: "For an Addon with `rollout`: the digest of the content that the rollout allows in this cluster."
                 maxLength: 64
                 minLength: 1
                 type: string
               clusterName:
-                description: The Cluster.
+                description: The name of the Cluster.
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -75,13 +75,13 @@ spec:
                 format: int64
                 type: integer
               appliedDigest:
-                description: Likewise for what was last applied in full.
+                description: The same hash for the content that was last applied in full.
                 type: string
               appliedRevision:
-                description: The last one that was applied in full.
+                description: The last revision that was applied in full.
                 type: string
               conditions:
-                description: "`Ready` is True in the state Ready; `Waiting` or `Stalled` gives the cause of any other."
+                description: "`Ready` is True in the state Ready; `Waiting` or `Stalled` gives the cause of any other state."
                 items:
                   description: One observation about an object.
                   properties:
@@ -130,18 +130,20 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               desiredDigest:
-                description: A hash of all that the desired objects are made from, values included.
+                description: A hash of all inputs of the desired objects, including values.
                 type: string
               desiredRevision:
                 description: The commit, chart version or content hash that the cluster should have.
                 type: string
               leftovers:
-                description: Objects that have left the source and are still in the cluster; the first 100.
+                description: >-
+                  The first 100 objects that were removed from the source and are still in the
+                  cluster.
                 items:
-                  description: An object that is no longer wanted.
+                  description: An object that was removed from the source and has not been pruned.
                   properties:
                     message:
-                      description: Why it is still there.
+                      description: Why the object has not been pruned.
                       type: string
                     object:
                       description: "`Kind/name`, or `Kind/namespace/name`."
@@ -165,15 +167,15 @@ spec:
                 type: string
               refresh:
                 description: >-
-                  Likewise the value of the Addon's annotation
-                  `rudderpost.cluster.x-k8s.io/refresh`.
+                  The value of the Addon's annotation `rudderpost.cluster.x-k8s.io/refresh` that
+                  this status reflects.
                 type: string
               since:
-                description: When it entered that state for the desired content.
+                description: When the binding entered that state for the desired content.
                 format: date-time
                 type: string
               state:
-                description: "`Waiting` for something declared, `Progressing`, `Stalled` past the deadline, `Failed` until something is corrected, `Unreachable`, or `Ready`."
+                description: "`Waiting` (such as for a dependency or a rollout), `Progressing`, `Stalled` after the progress deadline, `Failed` until something is corrected, `Unreachable`, or `Ready`."
                 enum:
                 - Waiting
                 - Progressing
@@ -183,7 +185,7 @@ spec:
                 - Ready
                 type: string
               waitsForAddon:
-                description: The Addon that it waits for in this cluster.
+                description: The Addon that this binding waits for in this cluster.
                 type: string
             type: object
         required:
@@ -192,8 +194,8 @@ spec:
         type: object
         x-kubernetes-validations:
         - message: >-
-            an AddonBinding is named ADDON.CLUSTER, and the controller makes it; write an
-            Addon instead
+            an AddonBinding is named ADDON.CLUSTER, and only the controller creates it;
+            create an Addon instead
           rule: self.metadata.name == self.spec.addonName + '.' + self.spec.clusterName
     served: true
     storage: true

@@ -48,13 +48,13 @@ spec:
             description: What to deliver, and to which clusters.
             properties:
               allowCRDDowngrade:
-                description: Lets a chart replace CRDs that a later version of it has installed.
+                description: Lets a chart replace CRDs that a later version of the chart has installed.
                 type: boolean
               approvedDeletions:
                 description: >-
                   The CRDs, Namespaces, volumes and owners of volumes that may be pruned, as
-                  `status.leftovers` of a binding names them; and the workloads of a Pod network that
-                  another may replace.
+                  named in an AddonBinding's `status.leftovers`; and the workloads of a Pod network
+                  that a different Pod network may replace.
                 items:
                   maxLength: 512
                   minLength: 1
@@ -62,7 +62,7 @@ spec:
                 maxItems: 256
                 type: array
               clusterSelector:
-                description: The labels that a Cluster needs. `{}` is every Cluster in the namespace.
+                description: Selects Clusters by their labels. `{}` selects every Cluster in the namespace.
                 properties:
                   matchExpressions:
                     description: Further tests of an object's labels.
@@ -105,8 +105,8 @@ spec:
                 type: object
               dependsOn:
                 description: >-
-                  Addons that must be Ready in a cluster, at their current content, before new
-                  content of this one is applied there.
+                  Addons that must be Ready in a cluster, at their current revision, before a new
+                  revision of this Addon is applied.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -115,7 +115,9 @@ spec:
                 maxItems: 32
                 type: array
               healthCheckExprs:
-                description: When the objects of some kinds are healthy, in place of the built-in rules.
+                description: >-
+                  Custom health rules, which replace the built-in rules for the kinds that they
+                  name.
                 items:
                   description: >-
                     CEL expressions that see an object's top-level fields, such as `status`. They
@@ -133,17 +135,19 @@ spec:
                       minLength: 1
                       type: string
                     failed:
-                      description: True if it will not recover by itself.
+                      description: True if the object will not recover by itself.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     inProgress:
-                      description: True while it is on its way.
+                      description: True while the object is still progressing.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     kind:
-                      description: Their kind. If unset, every kind of that group that has no rule of its own.
+                      description: >-
+                        The objects' kind. If unset, every kind of that group that has no rule of its
+                        own.
                       maxLength: 63
                       minLength: 1
                       pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
@@ -155,9 +159,11 @@ spec:
                 maxItems: 32
                 type: array
               ignore:
-                description: Fields that are set when their object is created, and then left to others.
+                description: >-
+                  Fields that are set when their object is created, and then left to other
+                  controllers and users.
                 items:
-                  description: Fields of some objects.
+                  description: Fields that drift correction leaves alone.
                   properties:
                     kind:
                       description: The objects' kind.
@@ -166,12 +172,12 @@ spec:
                       pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
                       type: string
                     name:
-                      description: Their name. If unset, any.
+                      description: The objects' name. If unset, any name matches.
                       maxLength: 253
                       minLength: 1
                       type: string
                     namespace:
-                      description: Their namespace. If unset, any.
+                      description: The objects' namespace. If unset, any namespace matches.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -193,8 +199,8 @@ spec:
                 type: array
               intervalSeconds:
                 description: >-
-                  How often Git is asked for a new commit, and each cluster is checked for drift.
-                  The default is 60.
+                  The seconds between polls of Git for a new commit, and between checks for
+                  drift. The default is 60.
                 format: int32
                 maximum: 600.0
                 minimum: 1.0
@@ -214,15 +220,17 @@ spec:
                 - Delete
                 type: string
               progressDeadlineSeconds:
-                description: How long a cluster may be Progressing before it is Stalled. The default is 600.
+                description: >-
+                  How many seconds a cluster may be Progressing before it is Stalled. The default
+                  is 600.
                 format: int32
                 maximum: 86400.0
                 minimum: 1.0
                 type: integer
               pruneGraceSeconds:
                 description: >-
-                  How long an object stays after it has left the source, so that another Addon
-                  can take it over. The default is 60.
+                  The seconds before an object that was removed from the source is pruned, so
+                  that another Addon can take it over. The default is 60.
                 format: int32
                 maximum: 604800.0
                 minimum: 0.0
@@ -236,10 +244,12 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               rollout:
-                description: Lets new content reach the clusters in turn. Without it, all get it at once.
+                description: >-
+                  Rolls a new revision out in waves. If unset, all clusters get the revision at
+                  once.
                 properties:
                   maxConcurrent:
-                    description: How many clusters may be on their way at once. The default is the whole wave.
+                    description: How many clusters may be updating at once. The default is the whole wave.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 1.0
@@ -263,9 +273,9 @@ spec:
                   rule: has(self.waveLabel) == has(self.waves)
               serviceAccount:
                 description: >-
-                  The account in `namespace` of each workload cluster as which everything is
-                  read, applied and pruned. Only administrators may leave it out; the Addon then has
-                  every right, and needs no AddonSourceGrant for its source.
+                  The ServiceAccount, in `namespace` of each workload cluster, that is
+                  impersonated to read, apply and prune. Only administrators may omit it; the Addon then runs
+                  as cluster-admin, and needs no AddonSourceGrant for its source.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -277,7 +287,7 @@ spec:
                     description: A ConfigMap whose values are YAML documents.
                     properties:
                       name:
-                        description: Its name, which may hold `{{ cluster.name }}` and the like.
+                        description: The object's name, which may hold `{{ cluster.name }}` and the like.
                         maxLength: 512
                         minLength: 1
                         type: string
@@ -293,7 +303,7 @@ spec:
                           `ca.crt` for a private CA.
                         properties:
                           name:
-                            description: Its name, in the Addon's namespace.
+                            description: The Secret's name, in the Addon's namespace.
                             maxLength: 253
                             minLength: 1
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -346,7 +356,7 @@ spec:
                         description: A Secret with `username` and `password`; `ca.crt` for a private CA.
                         properties:
                           name:
-                            description: Its name, in the Addon's namespace.
+                            description: The Secret's name, in the Addon's namespace.
                             maxLength: 253
                             minLength: 1
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -367,7 +377,7 @@ spec:
                             the Secret of credentialsRef
                           rule: self.matches('^(https?|oci)://[A-Za-z0-9[][^@/ ]*(/[^ ]*)?$')
                       version:
-                        description: One exact version. Its content is taken never to change.
+                        description: One exact version. The content of a version is assumed never to change.
                         maxLength: 128
                         minLength: 1
                         type: string
@@ -385,7 +395,7 @@ spec:
                       documents.
                     properties:
                       name:
-                        description: Its name, which may hold `{{ cluster.name }}` and the like.
+                        description: The object's name, which may hold `{{ cluster.name }}` and the like.
                         maxLength: 512
                         minLength: 1
                         type: string
@@ -398,8 +408,8 @@ spec:
                   rule: "[has(self.git), has(self.helm), has(self.configMap), has(self.secret)].filter(it, it).size() == 1"
               substitute:
                 description: >-
-                  Fills `{{ cluster.… }}` and `{{ values.… }}` in the text fields of the objects.
-                  Not for charts.
+                  Substitutes `{{ cluster.… }}` and `{{ values.… }}` in the objects' string
+                  fields. Not allowed for charts.
                 type: boolean
               suspend:
                 description: Stops all applying and pruning.
@@ -411,15 +421,15 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFrom:
-                description: Files of values; a later one overrides an earlier.
+                description: Values files in ConfigMaps or Secrets. A later file overrides an earlier one.
                 items:
                   description: One YAML file of values.
                   properties:
                     configMap:
-                      description: The ConfigMap that holds it.
+                      description: The ConfigMap that holds the file.
                       properties:
                         name:
-                          description: Its name, which may hold `{{ cluster.name }}` and the like.
+                          description: The object's name, which may hold `{{ cluster.name }}` and the like.
                           maxLength: 512
                           minLength: 1
                           type: string
@@ -427,18 +437,18 @@ spec:
                       - name
                       type: object
                     key:
-                      description: Its key there. The default is `values.yaml`.
+                      description: The file's key in the ConfigMap or Secret. The default is `values.yaml`.
                       maxLength: 253
                       minLength: 1
                       type: string
                     optional:
-                      description: Whether the object may be missing.
+                      description: Whether the ConfigMap or Secret may be missing.
                       type: boolean
                     secret:
-                      description: The Secret that holds it, of the type `addons.cluster.x-k8s.io/addon`.
+                      description: The Secret that holds the file, of the type `addons.cluster.x-k8s.io/addon`.
                       properties:
                         name:
-                          description: Its name, which may hold `{{ cluster.name }}` and the like.
+                          description: The object's name, which may hold `{{ cluster.name }}` and the like.
                           maxLength: 512
                           minLength: 1
                           type: string
@@ -456,7 +466,9 @@ spec:
             - source
             type: object
             x-kubernetes-validations:
-            - message: serviceAccount is looked up in namespace; set that too
+            - message: >-
+                serviceAccount requires namespace, the namespace that holds the ServiceAccount;
+                set namespace too
               rule: "!has(self.serviceAccount) || has(self.__namespace__)"
           status:
             description: >-
@@ -464,13 +476,13 @@ spec:
               AddonBinding.
             properties:
               clusters:
-                description: How many Clusters it selects.
+                description: How many Clusters the Addon selects.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               conditions:
-                description: "`Ready` is True while every selected cluster is; `Waiting` or `Stalled` says why one is not."
+                description: "`Ready` is True while every selected cluster is Ready; `Waiting` or `Stalled` says why one is not."
                 items:
                   description: One observation about an object.
                   properties:
@@ -524,7 +536,7 @@ spec:
                 minimum: 1.0
                 type: integer
               readyClusters:
-                description: How many of them are Ready at their current content.
+                description: How many selected Clusters are Ready at their desired revision.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -533,7 +545,7 @@ spec:
                 description: The revision that the clusters should have, if it is the same for all.
                 type: string
               rolloutWaitsFor:
-                description: The Cluster that holds up the rollout to others.
+                description: The Cluster that blocks the rollout to the other Clusters.
                 type: string
             type: object
         required:

@@ -36,13 +36,13 @@ spec:
       openAPIV3Schema:
         description: >-
           Lets the Addons of some tenants in its namespace fetch from some URLs. An Addon
-          with a `serviceAccount` fetches from no others.
+          with a `serviceAccount` can fetch only from granted URLs.
         properties:
           spec:
             description: Who may fetch, and from where.
             properties:
               accounts:
-                description: The tenants' accounts, each as `NAMESPACE:NAME`, or `*` for every tenant.
+                description: The tenants' ServiceAccounts, each as `NAMESPACE:NAME`, or `*` for every tenant.
                 items:
                   maxLength: 317
                   pattern: ^(\*|[a-z0-9][-a-z0-9]*:[a-z0-9][-a-z0-9.]*)$

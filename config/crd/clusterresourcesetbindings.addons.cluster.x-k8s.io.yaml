@@ -38,7 +38,7 @@ spec:
           name. The controller writes it.
         properties:
           spec:
-            description: What one cluster has been given.
+            description: The resources that have been applied to one cluster.
             properties:
               bindings:
                 description: One entry for each ClusterResourceSet.
@@ -46,20 +46,20 @@ spec:
                   description: The resources of one ClusterResourceSet.
                   properties:
                     clusterResourceSetName:
-                      description: The ClusterResourceSet.
+                      description: The name of the ClusterResourceSet.
                       maxLength: 253
                       minLength: 1
                       type: string
                     resources:
-                      description: Those that have been tried.
+                      description: The resources that the controller has tried to apply.
                       items:
-                        description: The last attempt with one resource.
+                        description: The last attempt to apply one resource.
                         properties:
                           applied:
-                            description: Whether all its objects were applied.
+                            description: Whether all of the resource's objects were applied.
                             type: boolean
                           hash:
-                            description: The hash of its values at that time.
+                            description: The hash of the resource's values at that attempt.
                             maxLength: 256
                             minLength: 1
                             type: string
@@ -77,7 +77,7 @@ spec:
                             - message: give a time before the year 9999, or leave the field out
                               rule: self < timestamp('9999-01-01T00:00:00Z')
                           name:
-                            description: Its name.
+                            description: The resource's name.
                             maxLength: 253
                             minLength: 1
                             type: string
@@ -94,7 +94,7 @@ spec:
                 maxItems: 100
                 type: array
               clusterName:
-                description: The Cluster.
+                description: The name of the Cluster.
                 maxLength: 63
                 minLength: 1
                 type: string

@@ -35,7 +35,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Puts the objects in some ConfigMaps and Secrets into the Clusters of its
+          Applies the objects held in ConfigMaps and Secrets to the Clusters of its
           namespace that it selects. Unlike an Addon, it checks no health, repairs no drift and
           deletes nothing.
         properties:
@@ -43,7 +43,9 @@ spec:
             description: Which resources go to which clusters.
             properties:
               clusterSelector:
-                description: The labels that a Cluster needs. It cannot be empty, and cannot change.
+                description: >-
+                  Selects Clusters by their labels. The selector cannot be empty, and cannot
+                  change.
                 properties:
                   matchExpressions:
                     description: Further tests of an object's labels.
@@ -105,7 +107,7 @@ spec:
                       - Secret
                       type: string
                     name:
-                      description: Its name, in the same namespace.
+                      description: The resource's name, in the same namespace.
                       maxLength: 253
                       minLength: 1
                       type: string

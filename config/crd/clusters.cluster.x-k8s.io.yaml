@@ -58,7 +58,7 @@ spec:
           and the Machines; deleting it deletes them all.
         properties:
           spec:
-            description: The cluster that the user wants.
+            description: The desired state of the cluster.
             properties:
               availabilityGates:
                 description: Further conditions of this Cluster that its `Available` condition depends on.
@@ -187,7 +187,9 @@ spec:
                 - name
                 type: object
               infrastructureRef:
-                description: The object that provides what the Machines share, such as an SSHCluster.
+                description: >-
+                  The object that provides the cluster's shared infrastructure, such as an
+                  SSHCluster.
                 properties:
                   apiGroup:
                     description: The object's API group, without a version.
@@ -240,20 +242,22 @@ spec:
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long a failure to delete the Node is retried. The default is 10; 0
-                              means no limit.
+                              For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
-                            description: How long to go on draining the Node. 0 or unset means no limit.
+                            description: How many seconds to spend draining the Node. 0 or unset means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
-                            description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                            description: >-
+                              How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -267,32 +271,36 @@ spec:
                             properties:
                               nodeStartupTimeoutSeconds:
                                 description: >-
-                                  How long a new Machine may be without a Node. The default is 600; 0 means no
-                                  limit. Time spent waiting for a free host does not count.
+                                  How many seconds a new Machine may be without a Node. The default is 600; 0
+                                  means no limit. Time spent waiting for a free host does not count.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               unhealthyMachineConditions:
-                                description: States of the Machine's own conditions. Any one of them is enough.
+                                description: Machine conditions that make the Machine unhealthy. One match is enough.
                                 items:
-                                  description: A bad state of a Machine.
+                                  description: An unhealthy state of a Machine.
                                   properties:
                                     status:
-                                      description: The status that is bad.
+                                      description: The status that counts as unhealthy.
                                       enum:
                                       - "True"
                                       - "False"
                                       - Unknown
                                       type: string
                                     timeoutSeconds:
-                                      description: How long it must last.
+                                      description: >-
+                                        How many seconds the condition must have this status before the Machine is
+                                        unhealthy.
                                       format: int32
                                       maximum: 2147483647.0
                                       minimum: 0.0
                                       type: integer
                                     type:
-                                      description: The condition's type. It cannot be one that itself follows from a health check.
+                                      description: >-
+                                        The condition's type. It cannot be a condition that depends on the result of a
+                                        health check.
                                       maxLength: 316
                                       minLength: 1
                                       type: string
@@ -305,17 +313,19 @@ spec:
                                 minItems: 1
                                 type: array
                               unhealthyNodeConditions:
-                                description: States of the Node's conditions. Any one of them is enough.
+                                description: Node conditions that make the Machine unhealthy. One match is enough.
                                 items:
-                                  description: A bad state of a Node.
+                                  description: An unhealthy state of a Node.
                                   properties:
                                     status:
-                                      description: The status that is bad, such as `"False"`.
+                                      description: The status that counts as unhealthy, such as `"False"`.
                                       maxLength: 64
                                       minLength: 1
                                       type: string
                                     timeoutSeconds:
-                                      description: How long it must last.
+                                      description: >-
+                                        How many seconds the condition must have this status before the Machine is
+                                        unhealthy.
                                       format: int32
                                       maximum: 2147483647.0
                                       minimum: 0.0
@@ -369,7 +379,7 @@ spec:
                                 - name
                                 type: object
                               triggerIf:
-                                description: Holds remediation back when many Machines are unhealthy at once.
+                                description: Stops remediation while many Machines are unhealthy at once.
                                 properties:
                                   unhealthyInRange:
                                     description: >-
@@ -435,7 +445,7 @@ spec:
                         description: When to replace its Machines.
                         properties:
                           after:
-                            description: Once this time has passed, Machines from before it are outdated.
+                            description: Triggers a rollout at this time, of the Machines that were created before it.
                             format: date-time
                             type: string
                         type: object
@@ -542,26 +552,28 @@ spec:
                               properties:
                                 nodeDeletionTimeoutSeconds:
                                   description: >-
-                                    For how long a failure to delete the Node is retried. The default is 10; 0
-                                    means no limit.
+                                    For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                                    limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeDrainTimeoutSeconds:
-                                  description: How long to go on draining the Node. 0 or unset means no limit.
+                                  description: How many seconds to spend draining the Node. 0 or unset means no limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeVolumeDetachTimeoutSeconds:
-                                  description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                                  description: >-
+                                    How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                                    limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 order:
-                                  description: Which Machines go first.
+                                  description: Which Machines are deleted first.
                                   enum:
                                   - Random
                                   - Newest
@@ -579,32 +591,36 @@ spec:
                                   properties:
                                     nodeStartupTimeoutSeconds:
                                       description: >-
-                                        How long a new Machine may be without a Node. The default is 600; 0 means no
-                                        limit. Time spent waiting for a free host does not count.
+                                        How many seconds a new Machine may be without a Node. The default is 600; 0
+                                        means no limit. Time spent waiting for a free host does not count.
                                       format: int32
                                       maximum: 2147483647.0
                                       minimum: 0.0
                                       type: integer
                                     unhealthyMachineConditions:
-                                      description: States of the Machine's own conditions. Any one of them is enough.
+                                      description: Machine conditions that make the Machine unhealthy. One match is enough.
                                       items:
-                                        description: A bad state of a Machine.
+                                        description: An unhealthy state of a Machine.
                                         properties:
                                           status:
-                                            description: The status that is bad.
+                                            description: The status that counts as unhealthy.
                                             enum:
                                             - "True"
                                             - "False"
                                             - Unknown
                                             type: string
                                           timeoutSeconds:
-                                            description: How long it must last.
+                                            description: >-
+                                              How many seconds the condition must have this status before the Machine is
+                                              unhealthy.
                                             format: int32
                                             maximum: 2147483647.0
                                             minimum: 0.0
                                             type: integer
                                           type:
-                                            description: The condition's type. It cannot be one that itself follows from a health check.
+                                            description: >-
+                                              The condition's type. It cannot be a condition that depends on the result of a
+                                              health check.
                                             maxLength: 316
                                             minLength: 1
                                             type: string
@@ -617,17 +633,19 @@ spec:
                                       minItems: 1
                                       type: array
                                     unhealthyNodeConditions:
-                                      description: States of the Node's conditions. Any one of them is enough.
+                                      description: Node conditions that make the Machine unhealthy. One match is enough.
                                       items:
-                                        description: A bad state of a Node.
+                                        description: An unhealthy state of a Node.
                                         properties:
                                           status:
-                                            description: The status that is bad, such as `"False"`.
+                                            description: The status that counts as unhealthy, such as `"False"`.
                                             maxLength: 64
                                             minLength: 1
                                             type: string
                                           timeoutSeconds:
-                                            description: How long it must last.
+                                            description: >-
+                                              How many seconds the condition must have this status before the Machine is
+                                              unhealthy.
                                             format: int32
                                             maximum: 2147483647.0
                                             minimum: 0.0
@@ -685,7 +703,7 @@ spec:
                                       - name
                                       type: object
                                     triggerIf:
-                                      description: Holds remediation back when many Machines are unhealthy at once.
+                                      description: Stops remediation while many Machines are unhealthy at once.
                                       properties:
                                         unhealthyInRange:
                                           description: >-
@@ -717,7 +735,7 @@ spec:
                                   type: object
                               type: object
                             minReadySeconds:
-                              description: How long a Machine must stay ready before it counts as available.
+                              description: How many seconds a Machine must stay ready before it counts as available.
                               format: int32
                               maximum: 2147483647.0
                               minimum: -2147483648.0
@@ -760,14 +778,14 @@ spec:
                               description: When and how to replace its Machines.
                               properties:
                                 after:
-                                  description: Once this time has passed, Machines from before it are outdated.
+                                  description: Triggers a rollout at this time, of the Machines that were created before it.
                                   format: date-time
                                   type: string
                                 strategy:
                                   description: How outdated Machines are replaced.
                                   properties:
                                     rollingUpdate:
-                                      description: The pace of a rolling update.
+                                      description: The limits of a rolling update.
                                       properties:
                                         maxSurge:
                                           description: "How many Machines may exist beyond the wanted ones: a number, or a percentage that is rounded up. The default is 1."
@@ -872,20 +890,22 @@ spec:
                               properties:
                                 nodeDeletionTimeoutSeconds:
                                   description: >-
-                                    For how long a failure to delete the Node is retried. The default is 10; 0
-                                    means no limit.
+                                    For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                                    limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeDrainTimeoutSeconds:
-                                  description: How long to go on draining the Node. 0 or unset means no limit.
+                                  description: How many seconds to spend draining the Node. 0 or unset means no limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
                                   type: integer
                                 nodeVolumeDetachTimeoutSeconds:
-                                  description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                                  description: >-
+                                    How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                                    limit.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
@@ -911,7 +931,7 @@ spec:
                                   type: object
                               type: object
                             minReadySeconds:
-                              description: How long a Machine must stay ready before it counts as available.
+                              description: How many seconds a Machine must stay ready before it counts as available.
                               format: int32
                               maximum: 2147483647.0
                               minimum: -2147483648.0
@@ -1072,31 +1092,31 @@ spec:
                 description: Counts of the control-plane Machines.
                 properties:
                   availableReplicas:
-                    description: How many have been ready for their `minReadySeconds`.
+                    description: How many Machines have been ready for their `minReadySeconds`.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   desiredReplicas:
-                    description: How many are wanted.
+                    description: How many Machines are wanted.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   readyReplicas:
-                    description: How many are ready.
+                    description: How many Machines are ready.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   replicas:
-                    description: How many exist.
+                    description: How many Machines exist.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   upToDateReplicas:
-                    description: How many match their owner's current template.
+                    description: How many Machines match their owner's current template.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
@@ -1118,7 +1138,7 @@ spec:
                     minItems: 1
                     type: array
                   versions:
-                    description: The Kubernetes versions that they run, oldest first.
+                    description: The Kubernetes versions that the Machines run, oldest first.
                     items:
                       description: How many Machines run one Kubernetes version.
                       properties:
@@ -1168,7 +1188,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               initialization:
-                description: The steps of the first start that are done. They never revert.
+                description: The completed steps of the initial provisioning. They never revert.
                 properties:
                   controlPlaneInitialized:
                     description: The API server has answered, so other Machines can join.
@@ -1196,31 +1216,31 @@ spec:
                 description: Counts of the worker Machines.
                 properties:
                   availableReplicas:
-                    description: How many have been ready for their `minReadySeconds`.
+                    description: How many Machines have been ready for their `minReadySeconds`.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   desiredReplicas:
-                    description: How many are wanted.
+                    description: How many Machines are wanted.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   readyReplicas:
-                    description: How many are ready.
+                    description: How many Machines are ready.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   replicas:
-                    description: How many exist.
+                    description: How many Machines exist.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   upToDateReplicas:
-                    description: How many match their owner's current template.
+                    description: How many Machines match their owner's current template.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
@@ -1242,7 +1262,7 @@ spec:
                     minItems: 1
                     type: array
                   versions:
-                    description: The Kubernetes versions that they run, oldest first.
+                    description: The Kubernetes versions that the Machines run, oldest first.
                     items:
                       description: How many Machines run one Kubernetes version.
                       properties:

@@ -34,12 +34,12 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          The pattern from which each Machine of a MachineSet gets its KubeadmConfig. An
-          edit reaches only the Machines that are made after it.
+          The template from which each Machine of a MachineSet gets its KubeadmConfig. An
+          edit applies only to Machines that are created afterwards.
         properties:
           spec:
             default: {}
-            description: The pattern.
+            description: The desired state of the template.
             properties:
               template:
                 default: {}
@@ -89,7 +89,7 @@ spec:
                                 minItems: 1
                                 type: array
                               extraArgs:
-                                description: Flags to add, or to override kubeadm's with.
+                                description: Extra flags. They override kubeadm's flags of the same name.
                                 items:
                                   description: One command-line flag.
                                   properties:
@@ -244,7 +244,7 @@ spec:
                                       description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
                                       type: string
                                     readOnly:
-                                      description: Whether the container is kept from writing to it.
+                                      description: Whether the mount is read-only.
                                       type: boolean
                                   required:
                                   - hostPath
@@ -256,14 +256,14 @@ spec:
                                 type: array
                             type: object
                           caCertificateValidityPeriodDays:
-                            description: How long generated CAs last. The default is 3650.
+                            description: How many days generated CAs are valid. The default is 3650.
                             format: int32
                             maximum: 36500.0
                             minimum: 1.0
                             type: integer
                           certificateValidityPeriodDays:
                             description: >-
-                              How long the certificates that kubeadm signs last. The default is 365. Needs
+                              How many days kubeadm's certificates are valid. The default is 365. Needs
                               Kubernetes 1.31 or later.
                             format: int32
                             maximum: 1095.0
@@ -271,8 +271,8 @@ spec:
                             type: integer
                           certificatesDir:
                             description: >-
-                              The folder for certificates and keys on control-plane Machines. The default is
-                              `/etc/kubernetes/pki`.
+                              The directory for certificates and keys on control-plane Machines. The default
+                              is `/etc/kubernetes/pki`.
                             maxLength: 512
                             minLength: 1
                             type: string
@@ -287,7 +287,7 @@ spec:
                             description: Settings for kube-controller-manager.
                             properties:
                               extraArgs:
-                                description: Flags to add, or to override kubeadm's with.
+                                description: Extra flags. They override kubeadm's flags of the same name.
                                 items:
                                   description: One command-line flag.
                                   properties:
@@ -442,7 +442,7 @@ spec:
                                       description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
                                       type: string
                                     readOnly:
-                                      description: Whether the container is kept from writing to it.
+                                      description: Whether the mount is read-only.
                                       type: boolean
                                   required:
                                   - hostPath
@@ -522,12 +522,12 @@ spec:
                                 description: A member on each control-plane Machine, run by kubeadm.
                                 properties:
                                   dataDir:
-                                    description: The folder for the member's data. The default is `/var/lib/etcd`.
+                                    description: The directory for the member's data. The default is `/var/lib/etcd`.
                                     maxLength: 512
                                     minLength: 1
                                     type: string
                                   extraArgs:
-                                    description: Flags to add, or to override kubeadm's with.
+                                    description: Extra flags. They override kubeadm's flags of the same name.
                                     items:
                                       description: One command-line flag.
                                       properties:
@@ -705,7 +705,7 @@ spec:
                             description: Settings for kube-scheduler.
                             properties:
                               extraArgs:
-                                description: Flags to add, or to override kubeadm's with.
+                                description: Extra flags. They override kubeadm's flags of the same name.
                                 items:
                                   description: One command-line flag.
                                   properties:
@@ -860,7 +860,7 @@ spec:
                                       description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
                                       type: string
                                     readOnly:
-                                      description: Whether the container is kept from writing to it.
+                                      description: Whether the mount is read-only.
                                       type: boolean
                                   required:
                                   - hostPath
@@ -909,7 +909,7 @@ spec:
                                   minLength: 1
                                   type: string
                                 overwrite:
-                                  description: Whether to go on although a filesystem is there, which is then lost.
+                                  description: Whether to overwrite an existing filesystem, whose data is then lost.
                                   type: boolean
                                 partition:
                                   description: "Which partition of the device: a number, `auto`, `any` or `none`."
@@ -955,7 +955,7 @@ spec:
                                             self in ['Linux', 'LinuxSwap', 'LinuxRAID', 'LVM', 'Fat32', 'NTFS',
                                             'LinuxExtended'] || self.matches('^[0-9a-fA-F-]{36}$')
                                       percentage:
-                                        description: Its share of the disk.
+                                        description: The partition's share of the disk, in percent.
                                         format: int32
                                         maximum: 100.0
                                         minimum: 1.0
@@ -974,8 +974,8 @@ spec:
                                   type: boolean
                                 overwrite:
                                   description: >-
-                                    Whether to go on although the disk has partitions or a filesystem, which are
-                                    then lost.
+                                    Whether to partition the disk even if it has partitions or a filesystem, which
+                                    are then lost.
                                   type: boolean
                                 tableType:
                                   description: The type of the partition table. The default is `mbr`.
@@ -1080,7 +1080,7 @@ spec:
                           rule: self.all(a, self.exists_one(b, a.path == b.path))
                       format:
                         description: >-
-                          The language of the bootstrap data. Only `cloud-config`, the default, is
+                          The format of the bootstrap data. Only `cloud-config`, the default, is
                           supported; with `ignition` the `Stalled` condition says so and no data is made.
                         enum:
                         - cloud-config
@@ -1142,7 +1142,9 @@ spec:
                                       generate`
                                     rule: self.matches('^[a-z0-9]{6}[.][a-z0-9]{16}$')
                                 ttlSeconds:
-                                  description: How long it lasts. The default is a day; 0 means for ever.
+                                  description: >-
+                                    How many seconds the token is valid. The default is 24 hours; 0 means that it
+                                    never expires.
                                   format: int32
                                   maximum: 2147483647.0
                                   minimum: 0.0
@@ -1288,7 +1290,7 @@ spec:
                             properties:
                               directory:
                                 description: >-
-                                  A folder on the server with files such as `kube-apiserver+merge.yaml`. Write
+                                  A directory on the server with files such as `kube-apiserver+merge.yaml`. Write
                                   them with `files`.
                                 maxLength: 512
                                 minLength: 1
@@ -1304,40 +1306,40 @@ spec:
                             minItems: 1
                             type: array
                           timeouts:
-                            description: How long kubeadm waits for each thing.
+                            description: kubeadm's timeouts.
                             properties:
                               controlPlaneComponentHealthCheckSeconds:
-                                description: For the control-plane components to become healthy.
+                                description: Seconds to wait for the control-plane components to become healthy.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               discoverySeconds:
-                                description: For a joining Machine to find and verify the cluster.
+                                description: Seconds to wait for a joining Machine to find and verify the cluster.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               etcdAPICallSeconds:
-                                description: For a call to etcd, with its retries.
+                                description: Seconds to wait for a call to etcd, with its retries.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               kubeletHealthCheckSeconds:
-                                description: For the kubelet to become healthy.
+                                description: Seconds to wait for the kubelet to become healthy.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               kubernetesAPICallSeconds:
-                                description: For a call to the API server, with its retries.
+                                description: Seconds to wait for a call to the API server, with its retries.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               tlsBootstrapSeconds:
-                                description: For a joining kubelet to get its certificate.
+                                description: Seconds to wait for a joining kubelet to get its certificate.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
@@ -1412,7 +1414,7 @@ spec:
                                     type: string
                                   unsafeSkipCAVerification:
                                     description: >-
-                                      Lets kubeadm go on without hashes. They are filled in all the same, so the CA
+                                      Lets kubeadm join without CA hashes. The hashes are filled in anyway, so the CA
                                       is always verified.
                                     type: boolean
                                 type: object
@@ -1434,7 +1436,9 @@ spec:
                                             minLength: 1
                                             type: string
                                           insecureSkipTLSVerify:
-                                            description: Accepts any certificate, so that anyone on the way can pose as the cluster.
+                                            description: >-
+                                              Accepts any certificate, so that anyone on the network path can impersonate the
+                                              cluster.
                                             type: boolean
                                           proxyURL:
                                             description: A proxy to connect through.
@@ -1651,7 +1655,7 @@ spec:
                             properties:
                               directory:
                                 description: >-
-                                  A folder on the server with files such as `kube-apiserver+merge.yaml`. Write
+                                  A directory on the server with files such as `kube-apiserver+merge.yaml`. Write
                                   them with `files`.
                                 maxLength: 512
                                 minLength: 1
@@ -1667,40 +1671,40 @@ spec:
                             minItems: 1
                             type: array
                           timeouts:
-                            description: How long kubeadm waits for each thing.
+                            description: kubeadm's timeouts.
                             properties:
                               controlPlaneComponentHealthCheckSeconds:
-                                description: For the control-plane components to become healthy.
+                                description: Seconds to wait for the control-plane components to become healthy.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               discoverySeconds:
-                                description: For a joining Machine to find and verify the cluster.
+                                description: Seconds to wait for a joining Machine to find and verify the cluster.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               etcdAPICallSeconds:
-                                description: For a call to etcd, with its retries.
+                                description: Seconds to wait for a call to etcd, with its retries.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               kubeletHealthCheckSeconds:
-                                description: For the kubelet to become healthy.
+                                description: Seconds to wait for the kubelet to become healthy.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               kubernetesAPICallSeconds:
-                                description: For a call to the API server, with its retries.
+                                description: Seconds to wait for a call to the API server, with its retries.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
                                 type: integer
                               tlsBootstrapSeconds:
-                                description: For a joining kubelet to get its certificate.
+                                description: Seconds to wait for a joining kubelet to get its certificate.
                                 format: int32
                                 maximum: 2147483647.0
                                 minimum: 0.0
@@ -1772,7 +1776,7 @@ spec:
                               minLength: 1
                               type: string
                             homeDir:
-                              description: The home folder.
+                              description: The home directory.
                               maxLength: 256
                               minLength: 1
                               type: string

@@ -69,7 +69,7 @@ spec:
           kubeconfig and its control-plane Machines.
         properties:
           spec:
-            description: The control plane that the user wants.
+            description: The desired state of the control plane.
             properties:
               kubeadmConfigSpec:
                 description: The spec of each Machine's KubeadmConfig. A change needs a rollout.
@@ -101,7 +101,7 @@ spec:
                             minItems: 1
                             type: array
                           extraArgs:
-                            description: Flags to add, or to override kubeadm's with.
+                            description: Extra flags. They override kubeadm's flags of the same name.
                             items:
                               description: One command-line flag.
                               properties:
@@ -256,7 +256,7 @@ spec:
                                   description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
                                   type: string
                                 readOnly:
-                                  description: Whether the container is kept from writing to it.
+                                  description: Whether the mount is read-only.
                                   type: boolean
                               required:
                               - hostPath
@@ -268,14 +268,14 @@ spec:
                             type: array
                         type: object
                       caCertificateValidityPeriodDays:
-                        description: How long generated CAs last. The default is 3650.
+                        description: How many days generated CAs are valid. The default is 3650.
                         format: int32
                         maximum: 36500.0
                         minimum: 1.0
                         type: integer
                       certificateValidityPeriodDays:
                         description: >-
-                          How long the certificates that kubeadm signs last. The default is 365. Needs
+                          How many days kubeadm's certificates are valid. The default is 365. Needs
                           Kubernetes 1.31 or later.
                         format: int32
                         maximum: 1095.0
@@ -283,8 +283,8 @@ spec:
                         type: integer
                       certificatesDir:
                         description: >-
-                          The folder for certificates and keys on control-plane Machines. The default is
-                          `/etc/kubernetes/pki`.
+                          The directory for certificates and keys on control-plane Machines. The default
+                          is `/etc/kubernetes/pki`.
                         maxLength: 512
                         minLength: 1
                         type: string
@@ -299,7 +299,7 @@ spec:
                         description: Settings for kube-controller-manager.
                         properties:
                           extraArgs:
-                            description: Flags to add, or to override kubeadm's with.
+                            description: Extra flags. They override kubeadm's flags of the same name.
                             items:
                               description: One command-line flag.
                               properties:
@@ -454,7 +454,7 @@ spec:
                                   description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
                                   type: string
                                 readOnly:
-                                  description: Whether the container is kept from writing to it.
+                                  description: Whether the mount is read-only.
                                   type: boolean
                               required:
                               - hostPath
@@ -534,12 +534,12 @@ spec:
                             description: A member on each control-plane Machine, run by kubeadm.
                             properties:
                               dataDir:
-                                description: The folder for the member's data. The default is `/var/lib/etcd`.
+                                description: The directory for the member's data. The default is `/var/lib/etcd`.
                                 maxLength: 512
                                 minLength: 1
                                 type: string
                               extraArgs:
-                                description: Flags to add, or to override kubeadm's with.
+                                description: Extra flags. They override kubeadm's flags of the same name.
                                 items:
                                   description: One command-line flag.
                                   properties:
@@ -717,7 +717,7 @@ spec:
                         description: Settings for kube-scheduler.
                         properties:
                           extraArgs:
-                            description: Flags to add, or to override kubeadm's with.
+                            description: Extra flags. They override kubeadm's flags of the same name.
                             items:
                               description: One command-line flag.
                               properties:
@@ -872,7 +872,7 @@ spec:
                                   description: "What must be at the path, as in a Pod's `hostPath.type`: `File`, `DirectoryOrCreate` and so on."
                                   type: string
                                 readOnly:
-                                  description: Whether the container is kept from writing to it.
+                                  description: Whether the mount is read-only.
                                   type: boolean
                               required:
                               - hostPath
@@ -921,7 +921,7 @@ spec:
                               minLength: 1
                               type: string
                             overwrite:
-                              description: Whether to go on although a filesystem is there, which is then lost.
+                              description: Whether to overwrite an existing filesystem, whose data is then lost.
                               type: boolean
                             partition:
                               description: "Which partition of the device: a number, `auto`, `any` or `none`."
@@ -967,7 +967,7 @@ spec:
                                         self in ['Linux', 'LinuxSwap', 'LinuxRAID', 'LVM', 'Fat32', 'NTFS',
                                         'LinuxExtended'] || self.matches('^[0-9a-fA-F-]{36}$')
                                   percentage:
-                                    description: Its share of the disk.
+                                    description: The partition's share of the disk, in percent.
                                     format: int32
                                     maximum: 100.0
                                     minimum: 1.0
@@ -986,8 +986,8 @@ spec:
                               type: boolean
                             overwrite:
                               description: >-
-                                Whether to go on although the disk has partitions or a filesystem, which are
-                                then lost.
+                                Whether to partition the disk even if it has partitions or a filesystem, which
+                                are then lost.
                               type: boolean
                             tableType:
                               description: The type of the partition table. The default is `mbr`.
@@ -1092,7 +1092,7 @@ spec:
                       rule: self.all(a, self.exists_one(b, a.path == b.path))
                   format:
                     description: >-
-                      The language of the bootstrap data. Only `cloud-config`, the default, is
+                      The format of the bootstrap data. Only `cloud-config`, the default, is
                       supported; with `ignition` the `Stalled` condition says so and no data is made.
                     enum:
                     - cloud-config
@@ -1154,7 +1154,9 @@ spec:
                                   generate`
                                 rule: self.matches('^[a-z0-9]{6}[.][a-z0-9]{16}$')
                             ttlSeconds:
-                              description: How long it lasts. The default is a day; 0 means for ever.
+                              description: >-
+                                How many seconds the token is valid. The default is 24 hours; 0 means that it
+                                never expires.
                               format: int32
                               maximum: 2147483647.0
                               minimum: 0.0
@@ -1300,7 +1302,7 @@ spec:
                         properties:
                           directory:
                             description: >-
-                              A folder on the server with files such as `kube-apiserver+merge.yaml`. Write
+                              A directory on the server with files such as `kube-apiserver+merge.yaml`. Write
                               them with `files`.
                             maxLength: 512
                             minLength: 1
@@ -1316,40 +1318,40 @@ spec:
                         minItems: 1
                         type: array
                       timeouts:
-                        description: How long kubeadm waits for each thing.
+                        description: kubeadm's timeouts.
                         properties:
                           controlPlaneComponentHealthCheckSeconds:
-                            description: For the control-plane components to become healthy.
+                            description: Seconds to wait for the control-plane components to become healthy.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           discoverySeconds:
-                            description: For a joining Machine to find and verify the cluster.
+                            description: Seconds to wait for a joining Machine to find and verify the cluster.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           etcdAPICallSeconds:
-                            description: For a call to etcd, with its retries.
+                            description: Seconds to wait for a call to etcd, with its retries.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubeletHealthCheckSeconds:
-                            description: For the kubelet to become healthy.
+                            description: Seconds to wait for the kubelet to become healthy.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubernetesAPICallSeconds:
-                            description: For a call to the API server, with its retries.
+                            description: Seconds to wait for a call to the API server, with its retries.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           tlsBootstrapSeconds:
-                            description: For a joining kubelet to get its certificate.
+                            description: Seconds to wait for a joining kubelet to get its certificate.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -1424,7 +1426,7 @@ spec:
                                 type: string
                               unsafeSkipCAVerification:
                                 description: >-
-                                  Lets kubeadm go on without hashes. They are filled in all the same, so the CA
+                                  Lets kubeadm join without CA hashes. The hashes are filled in anyway, so the CA
                                   is always verified.
                                 type: boolean
                             type: object
@@ -1446,7 +1448,9 @@ spec:
                                         minLength: 1
                                         type: string
                                       insecureSkipTLSVerify:
-                                        description: Accepts any certificate, so that anyone on the way can pose as the cluster.
+                                        description: >-
+                                          Accepts any certificate, so that anyone on the network path can impersonate the
+                                          cluster.
                                         type: boolean
                                       proxyURL:
                                         description: A proxy to connect through.
@@ -1663,7 +1667,7 @@ spec:
                         properties:
                           directory:
                             description: >-
-                              A folder on the server with files such as `kube-apiserver+merge.yaml`. Write
+                              A directory on the server with files such as `kube-apiserver+merge.yaml`. Write
                               them with `files`.
                             maxLength: 512
                             minLength: 1
@@ -1679,40 +1683,40 @@ spec:
                         minItems: 1
                         type: array
                       timeouts:
-                        description: How long kubeadm waits for each thing.
+                        description: kubeadm's timeouts.
                         properties:
                           controlPlaneComponentHealthCheckSeconds:
-                            description: For the control-plane components to become healthy.
+                            description: Seconds to wait for the control-plane components to become healthy.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           discoverySeconds:
-                            description: For a joining Machine to find and verify the cluster.
+                            description: Seconds to wait for a joining Machine to find and verify the cluster.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           etcdAPICallSeconds:
-                            description: For a call to etcd, with its retries.
+                            description: Seconds to wait for a call to etcd, with its retries.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubeletHealthCheckSeconds:
-                            description: For the kubelet to become healthy.
+                            description: Seconds to wait for the kubelet to become healthy.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           kubernetesAPICallSeconds:
-                            description: For a call to the API server, with its retries.
+                            description: Seconds to wait for a call to the API server, with its retries.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           tlsBootstrapSeconds:
-                            description: For a joining kubelet to get its certificate.
+                            description: Seconds to wait for a joining kubelet to get its certificate.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -1784,7 +1788,7 @@ spec:
                           minLength: 1
                           type: string
                         homeDir:
-                          description: The home folder.
+                          description: The home directory.
                           maxLength: 256
                           minLength: 1
                           type: string
@@ -1887,7 +1891,7 @@ spec:
                   metadata:
                     description: >-
                       Labels and annotations for each Machine, its KubeadmConfig and its
-                      infrastructure machine. Changes reach the existing ones.
+                      infrastructure machine. Changes are also applied to existing Machines.
                     properties:
                       annotations:
                         additionalProperties:
@@ -1902,28 +1906,30 @@ spec:
                     type: object
                   spec:
                     description: >-
-                      The settings of each Machine. A new `infrastructureRef` needs a rollout; other
-                      changes reach the existing ones.
+                      Machine settings. A new `infrastructureRef` needs a rollout; other changes
+                      apply to existing Machines.
                     properties:
                       deletion:
                         description: Time limits for the steps of deleting a Machine.
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long a failure to delete the Node is retried. The default is 10; 0
-                              means no limit.
+                              For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
-                            description: How long to go on draining the Node. 0 or unset means no limit.
+                            description: How many seconds to spend draining the Node. 0 or unset means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
-                            description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                            description: >-
+                              How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -1988,8 +1994,8 @@ spec:
                         x-kubernetes-list-type: map
                         x-kubernetes-validations:
                         - message: >-
-                            a Machine holds 32 gates and six are kept for the control plane's own; give at
-                            most 26
+                            a Machine can have 32 readiness gates, and the control plane reserves 6; give
+                            at most 26
                           rule: size(self) <= 26
                       taints:
                         description: Taints to put on each Node.
@@ -2053,21 +2059,21 @@ spec:
                 description: Limits on replacing unhealthy Machines.
                 properties:
                   maxRetry:
-                    description: How many times to try again. Unset means no limit.
+                    description: How many times to retry a remediation. Unset means no limit.
                     format: int32
                     maximum: 2147483647.0
                     minimum: -2147483648.0
                     type: integer
                   minHealthyPeriodSeconds:
                     description: >-
-                      How long a replacement must last for its failure to count as a new one. The
-                      default is 3600.
+                      A replacement that fails after this many seconds counts as a new failure, not
+                      as a retry. The default is 3600.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   retryPeriodSeconds:
-                    description: How long to wait before trying again. The default is 0.
+                    description: How many seconds to wait before retrying a remediation. The default is 0.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -2085,20 +2091,20 @@ spec:
                 description: When and how Machines are replaced.
                 properties:
                   after:
-                    description: Once this time has passed, Machines from before it are outdated.
+                    description: Triggers a rollout at this time, of the Machines that were created before it.
                     format: date-time
                     type: string
                     x-kubernetes-validations:
                     - message: give a time before the year 9999, or leave the field out
                       rule: self < timestamp('9999-01-01T00:00:00Z')
                   before:
-                    description: Makes Machines outdated ahead of an event.
+                    description: Triggers a rollout before the Machines' certificates expire.
                     properties:
                       certificatesExpiryDays:
                         description: >-
                           A Machine is outdated once its certificates expire within this many days, and
                           is then updated or replaced as for any change. Without it, certificates are
-                          renewed in place 90 days before their end, and no Machine is replaced.
+                          renewed in place 90 days before expiry, and no Machine is replaced.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 7.0
@@ -2112,8 +2118,8 @@ spec:
                         properties:
                           maxSurge:
                             description: >-
-                              With 1, the default, the new Machine comes before the old one goes; with 0,
-                              after.
+                              With 1, the default, the new Machine is created before the old one is deleted.
+                              With 0, it is created afterwards.
                             maxLength: 16
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
@@ -2143,8 +2149,9 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .replicas
               message: >-
-                etcd needs a majority of its members, so two tolerate no failure, as one does;
-                four tolerate one, as three do; and six tolerate two, as five do. Use 1, 3, 5 or 7
+                etcd needs a majority of its members, so an even number tolerates no more
+                failures than the odd number below it (2 members tolerate none, 4 tolerate one, 6
+                tolerate two). Use 1, 3, 5 or 7
               rule: "!has(self.replicas) || self.replicas % 2 == 1 || (has(self.kubeadmConfigSpec) && has(self.kubeadmConfigSpec.clusterConfiguration) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd) && has(self.kubeadmConfigSpec.clusterConfiguration.etcd.external))"
             - fieldPath: .rollout.strategy.rollingUpdate.maxSurge
               message: >-
@@ -2187,7 +2194,7 @@ spec:
             description: What the controller last observed.
             properties:
               availableReplicas:
-                description: How many are available.
+                description: How many Machines are available.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -2204,7 +2211,7 @@ spec:
                       format: date-time
                       type: string
                     name:
-                      description: "`Machines` stands for all that kubeadm has signed on the control-plane Machines. `Kubeconfig` is the client certificate in the kubeconfig Secret, and `APIServerEtcdClient` the one for an external etcd."
+                      description: "`Machines` stands for all of kubeadm's certificates on control-plane Machines. `Kubeconfig` is the client certificate in the kubeconfig Secret, and `APIServerEtcdClient` the one for an external etcd."
                       enum:
                       - Machines
                       - Kubeconfig
@@ -2214,7 +2221,7 @@ spec:
                       - APIServerEtcdClient
                       type: string
                     renewalDate:
-                      description: When the controller renews it. Unset if that is left to you.
+                      description: When the controller renews it. Unset if you have to renew it yourself.
                       format: date-time
                       type: string
                     source:
@@ -2294,7 +2301,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   leader:
-                    description: The name of the member that leads. Unset without a quorum.
+                    description: The name of the leader. Unset without a quorum.
                     type: string
                   members:
                     description: The members, as etcd lists them.
@@ -2316,7 +2323,7 @@ spec:
                           description: Its name, which is that of its Node. Unset until it has started.
                           type: string
                         state:
-                          description: "`Healthy`; `Learner` while it has no vote; `NoQuorum` if it answers without a majority behind it; `Unreachable`."
+                          description: "`Healthy`, `Learner` (has no vote yet), `NoQuorum` (answers, but cannot reach a majority) or `Unreachable`."
                           enum:
                           - Healthy
                           - Learner
@@ -2331,7 +2338,7 @@ spec:
                     type: array
                 type: object
               initialization:
-                description: The steps of the first start that are done. They never revert.
+                description: The completed steps of the initial provisioning. They never revert.
                 properties:
                   controlPlaneInitialized:
                     description: "`kubeadm init` has come far enough for other Machines to join."
@@ -2352,7 +2359,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   time:
-                    description: When.
+                    description: When the Machine was replaced.
                     format: date-time
                     type: string
                 required:
@@ -2365,7 +2372,7 @@ spec:
                 minimum: 1.0
                 type: integer
               readyReplicas:
-                description: How many are ready.
+                description: How many Machines are ready.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -2377,12 +2384,12 @@ spec:
                 minimum: -2147483648.0
                 type: integer
               selector:
-                description: The query that finds the control-plane Machines.
+                description: The label selector of the control-plane Machines, as a string.
                 maxLength: 4096
                 minLength: 1
                 type: string
               upToDateReplicas:
-                description: How many match the current spec.
+                description: How many Machines match the current spec.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -2425,8 +2432,8 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.version
           message: >-
-            kubeadm can neither skip a minor version nor go back one; stay on the one that
-            runs, or take the next
+            kubeadm can neither skip a minor version nor go back one; use the running minor
+            version or the next
           rule: "self.spec.version == oldSelf.spec.version || ((has(oldSelf.status) && has(oldSelf.status.version)) ? int(self.spec.version.split('.')[1]) - int(oldSelf.status.version.split('.')[1]) in [0, 1] : int(self.spec.version.split('.')[1]) - int(oldSelf.spec.version.split('.')[1]) <= 1)"
     served: true
     storage: true

@@ -61,11 +61,11 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A group of like workers that can be scaled and rolled out. It keeps one
-          MachineSet for each template.
+          A group of identical workers that can be scaled and rolled out. It keeps one
+          MachineSet per template.
         properties:
           spec:
-            description: The workers that the user wants.
+            description: The desired state of the workers.
             properties:
               clusterName:
                 description: The Cluster that the Machines belong to. It cannot change.
@@ -76,13 +76,13 @@ spec:
                 - message: clusterName cannot change; create a new object for the other cluster
                   rule: self == oldSelf
               deletion:
-                description: Which Machines go when there are too many.
+                description: Which Machines are deleted first in a scale-down.
                 properties:
                   order:
                     description: >-
                       The order among healthy Machines; the default is `Random`. Machines with the
-                      annotation `cluster.x-k8s.io/delete-machine` always go first, then those without a
-                      healthy Node.
+                      annotation `cluster.x-k8s.io/delete-machine` are always deleted first, then those
+                      without a healthy Node.
                     enum:
                     - Random
                     - Newest
@@ -103,7 +103,7 @@ spec:
                 type: object
               paused:
                 description: >-
-                  Holds back rollouts; scaling and remediation go on. To stop everything, pause
+                  Pauses rollouts; scaling and remediation continue. To stop everything, pause
                   the Cluster.
                 type: boolean
               remediation:
@@ -127,7 +127,7 @@ spec:
                 description: When and how Machines are replaced.
                 properties:
                   after:
-                    description: Once this time has passed, Machines from before it are outdated.
+                    description: Triggers a rollout at this time, of the Machines that were created before it.
                     format: date-time
                     type: string
                     x-kubernetes-validations:
@@ -137,7 +137,7 @@ spec:
                     description: How outdated Machines are replaced.
                     properties:
                       rollingUpdate:
-                        description: The pace of a rolling update.
+                        description: The limits of a rolling update.
                         properties:
                           maxSurge:
                             description: "How many Machines may exist beyond the wanted ones: a number, or a percentage that is rounded up. The default is 1."
@@ -217,12 +217,13 @@ spec:
               template:
                 description: >-
                   What each Machine is made from. A new `version`, `bootstrap`,
-                  `infrastructureRef` or `failureDomain` needs a rollout; other changes reach the existing Machines.
+                  `infrastructureRef` or `failureDomain` needs a rollout; other changes are applied to the existing
+                  Machines.
                 properties:
                   metadata:
                     description: >-
                       Labels and annotations for the Machines and their provider objects. Changes
-                      reach existing Machines.
+                      also apply to existing Machines.
                     properties:
                       annotations:
                         additionalProperties:
@@ -291,20 +292,22 @@ spec:
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long a failure to delete the Node is retried. The default is 10; 0
-                              means no limit.
+                              For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
-                            description: How long to go on draining the Node. 0 or unset means no limit.
+                            description: How many seconds to spend draining the Node. 0 or unset means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
-                            description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                            description: >-
+                              How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -343,16 +346,16 @@ spec:
                         type: object
                       minReadySeconds:
                         description: >-
-                          How long the Machine must stay ready before it counts as available. The default
-                          is 0.
+                          How many seconds the Machine must stay ready before it counts as available. The
+                          default is 0.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       providerID:
                         description: >-
-                          Copied from the infrastructure machine. The Node with the same value is this
-                          Machine's.
+                          Copied from the infrastructure machine. The Node with the same value belongs to
+                          this Machine.
                         maxLength: 512
                         minLength: 1
                         type: string
@@ -472,13 +475,13 @@ spec:
             description: What the controller last observed.
             properties:
               availableReplicas:
-                description: How many have been ready for their `minReadySeconds`.
+                description: How many Machines have been ready for their `minReadySeconds`.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               conditions:
-                description: "`Available` says whether enough Machines are; `Waiting` or `Stalled` says why the deployment makes no progress."
+                description: "`Available` says whether enough Machines are available; `Waiting` or `Stalled` says why there is no progress."
                 items:
                   description: One observation about an object.
                   properties:
@@ -543,7 +546,7 @@ spec:
                 - Unknown
                 type: string
               readyReplicas:
-                description: How many are ready.
+                description: How many Machines are ready.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -555,18 +558,18 @@ spec:
                 minimum: -2147483648.0
                 type: integer
               selector:
-                description: The selector in effect, as a query.
+                description: The label selector in effect, as a string.
                 maxLength: 4096
                 minLength: 1
                 type: string
               upToDateReplicas:
-                description: How many match the current template.
+                description: How many Machines match the current template.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               versions:
-                description: The Kubernetes versions that they run, oldest first.
+                description: The Kubernetes versions that the Machines run, oldest first.
                 items:
                   description: How many Machines run one Kubernetes version.
                   properties:

@@ -48,7 +48,7 @@ spec:
                 description: What to do with the Pods.
                 properties:
                   behavior:
-                    description: "`Drain` evicts it, `Skip` leaves it, and `WaitCompleted` waits at order 0 for it to finish."
+                    description: "`Drain` evicts the Pod, `Skip` leaves it running, and `WaitCompleted` waits at order 0 for it to finish."
                     enum:
                     - Drain
                     - Skip
@@ -74,7 +74,7 @@ spec:
                   description: Chooses Machines. Both selectors must match; one that is unset always does.
                   properties:
                     clusterSelector:
-                      description: For the labels of its Cluster.
+                      description: Selects by the labels of the Machine's Cluster.
                       properties:
                         matchExpressions:
                           description: Further tests of an object's labels.
@@ -116,7 +116,7 @@ spec:
                           type: object
                       type: object
                     selector:
-                      description: For the Machine's labels.
+                      description: Selects by the Machine's labels.
                       properties:
                         matchExpressions:
                           description: Further tests of an object's labels.
@@ -167,7 +167,7 @@ spec:
                   description: Chooses Pods. Both selectors must match; one that is unset always does.
                   properties:
                     namespaceSelector:
-                      description: For the labels of its Namespace.
+                      description: Selects by the labels of the Pod's Namespace.
                       properties:
                         matchExpressions:
                           description: Further tests of an object's labels.
@@ -209,7 +209,7 @@ spec:
                           type: object
                       type: object
                     selector:
-                      description: For the Pod's labels.
+                      description: Selects by the Pod's labels.
                       properties:
                         matchExpressions:
                           description: Further tests of an object's labels.

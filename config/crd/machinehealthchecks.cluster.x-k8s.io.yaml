@@ -58,8 +58,8 @@ spec:
                 properties:
                   nodeStartupTimeoutSeconds:
                     description: >-
-                      How long a new Machine may be without a Node. The default is 600; 0 means no
-                      limit. Time spent waiting for a free host does not count.
+                      How many seconds a new Machine may be without a Node. The default is 600; 0
+                      means no limit. Time spent waiting for a free host does not count.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -68,25 +68,29 @@ spec:
                     - message: give at least 30 seconds, or 0 for no limit
                       rule: self == 0 || self >= 30
                   unhealthyMachineConditions:
-                    description: States of the Machine's own conditions. Any one of them is enough.
+                    description: Machine conditions that make the Machine unhealthy. One match is enough.
                     items:
-                      description: A bad state of a Machine.
+                      description: An unhealthy state of a Machine.
                       properties:
                         status:
-                          description: The status that is bad.
+                          description: The status that counts as unhealthy.
                           enum:
                           - "True"
                           - "False"
                           - Unknown
                           type: string
                         timeoutSeconds:
-                          description: How long it must last.
+                          description: >-
+                            How many seconds the condition must have this status before the Machine is
+                            unhealthy.
                           format: int32
                           maximum: 2147483647.0
                           minimum: 0.0
                           type: integer
                         type:
-                          description: The condition's type. It cannot be one that itself follows from a health check.
+                          description: >-
+                            The condition's type. It cannot be a condition that depends on the result of a
+                            health check.
                           maxLength: 316
                           minLength: 1
                           type: string
@@ -104,12 +108,12 @@ spec:
                     minItems: 1
                     type: array
                   unhealthyNodeConditions:
-                    description: States of the Node's conditions. Any one of them is enough.
+                    description: Node conditions that make the Machine unhealthy. One match is enough.
                     items:
-                      description: A bad state of a Node.
+                      description: An unhealthy state of a Node.
                       properties:
                         status:
-                          description: The status that is bad, such as `"False"`.
+                          description: The status that counts as unhealthy, such as `"False"`.
                           maxLength: 64
                           minLength: 1
                           type: string
@@ -117,7 +121,9 @@ spec:
                           - message: a condition's status is "True", "False" or Unknown, with a capital
                             rule: self in ['True', 'False', 'Unknown']
                         timeoutSeconds:
-                          description: How long it must last.
+                          description: >-
+                            How many seconds the condition must have this status before the Machine is
+                            unhealthy.
                           format: int32
                           maximum: 2147483647.0
                           minimum: 0.0
@@ -176,7 +182,7 @@ spec:
                     - name
                     type: object
                   triggerIf:
-                    description: Holds remediation back when many Machines are unhealthy at once.
+                    description: Stops remediation while many Machines are unhealthy at once.
                     properties:
                       unhealthyInRange:
                         description: >-
@@ -259,7 +265,7 @@ spec:
             description: What the controller last observed.
             properties:
               conditions:
-                description: "`RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names the Machines in doubt."
+                description: "`RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names a Machine within a timeout."
                 items:
                   description: One observation about an object.
                   properties:
@@ -308,7 +314,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentHealthy:
-                description: How many of them are healthy.
+                description: How many of the checked Machines are healthy.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -325,7 +331,7 @@ spec:
                 minimum: 1.0
                 type: integer
               remediationsAllowed:
-                description: How many more may turn unhealthy before remediation is held back.
+                description: How many more may turn unhealthy before remediation stops.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0

@@ -70,7 +70,7 @@ spec:
           infrastructure machine says where.
         properties:
           spec:
-            description: The machine that the user wants.
+            description: The desired state of the Machine.
             properties:
               bootstrap:
                 description: Where the data that turns the server into a Node comes from.
@@ -125,20 +125,22 @@ spec:
                 properties:
                   nodeDeletionTimeoutSeconds:
                     description: >-
-                      For how long a failure to delete the Node is retried. The default is 10; 0
-                      means no limit.
+                      For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                      limit.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   nodeDrainTimeoutSeconds:
-                    description: How long to go on draining the Node. 0 or unset means no limit.
+                    description: How many seconds to spend draining the Node. 0 or unset means no limit.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
                     type: integer
                   nodeVolumeDetachTimeoutSeconds:
-                    description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                    description: >-
+                      How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                      limit.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -177,16 +179,16 @@ spec:
                 type: object
               minReadySeconds:
                 description: >-
-                  How long the Machine must stay ready before it counts as available. The default
-                  is 0.
+                  How many seconds the Machine must stay ready before it counts as available. The
+                  default is 0.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               providerID:
                 description: >-
-                  Copied from the infrastructure machine. The Node with the same value is this
-                  Machine's.
+                  Copied from the infrastructure machine. The Node with the same value belongs to
+                  this Machine.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -297,7 +299,7 @@ spec:
                       minLength: 1
                       type: string
                     type:
-                      description: The sort of address.
+                      description: The type of address.
                       enum:
                       - Hostname
                       - ExternalIP
@@ -394,7 +396,7 @@ spec:
                 minLength: 1
                 type: string
               initialization:
-                description: The steps of the first start that are done. They never revert.
+                description: The completed steps of the initial provisioning. They never revert.
                 properties:
                   bootstrapDataSecretCreated:
                     description: The bootstrap data exists.

@@ -62,7 +62,7 @@ spec:
           creates it.
         properties:
           spec:
-            description: The Machines that the user wants.
+            description: The desired state of the MachineSet.
             properties:
               clusterName:
                 description: The Cluster that the Machines belong to. It cannot change.
@@ -73,13 +73,13 @@ spec:
                 - message: clusterName cannot change; create a new object for the other cluster
                   rule: self == oldSelf
               deletion:
-                description: Which Machines go when there are too many.
+                description: Which Machines are deleted first in a scale-down.
                 properties:
                   order:
                     description: >-
                       The order among healthy Machines; the default is `Random`. Machines with the
-                      annotation `cluster.x-k8s.io/delete-machine` always go first, then those without a
-                      healthy Node.
+                      annotation `cluster.x-k8s.io/delete-machine` are always deleted first, then those
+                      without a healthy Node.
                     enum:
                     - Random
                     - Newest
@@ -154,7 +154,7 @@ spec:
                   metadata:
                     description: >-
                       Labels and annotations for the Machines and their provider objects. Changes
-                      reach existing Machines.
+                      also apply to existing Machines.
                     properties:
                       annotations:
                         additionalProperties:
@@ -223,20 +223,22 @@ spec:
                         properties:
                           nodeDeletionTimeoutSeconds:
                             description: >-
-                              For how long a failure to delete the Node is retried. The default is 10; 0
-                              means no limit.
+                              For how many seconds to retry deleting the Node. The default is 10; 0 means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeDrainTimeoutSeconds:
-                            description: How long to go on draining the Node. 0 or unset means no limit.
+                            description: How many seconds to spend draining the Node. 0 or unset means no limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
                             type: integer
                           nodeVolumeDetachTimeoutSeconds:
-                            description: How long to wait for the Node's volumes to detach. 0 or unset means no limit.
+                            description: >-
+                              How many seconds to wait for the Node's volumes to detach. 0 or unset means no
+                              limit.
                             format: int32
                             maximum: 2147483647.0
                             minimum: 0.0
@@ -275,16 +277,16 @@ spec:
                         type: object
                       minReadySeconds:
                         description: >-
-                          How long the Machine must stay ready before it counts as available. The default
-                          is 0.
+                          How many seconds the Machine must stay ready before it counts as available. The
+                          default is 0.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 0.0
                         type: integer
                       providerID:
                         description: >-
-                          Copied from the infrastructure machine. The Node with the same value is this
-                          Machine's.
+                          Copied from the infrastructure machine. The Node with the same value belongs to
+                          this Machine.
                         maxLength: 512
                         minLength: 1
                         type: string
@@ -404,7 +406,7 @@ spec:
             description: What the controller last observed.
             properties:
               availableReplicas:
-                description: How many have been ready for their `minReadySeconds`.
+                description: How many Machines have been ready for their `minReadySeconds`.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -466,7 +468,7 @@ spec:
                 minimum: 1.0
                 type: integer
               readyReplicas:
-                description: How many are ready.
+                description: How many Machines are ready.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
@@ -478,18 +480,18 @@ spec:
                 minimum: -2147483648.0
                 type: integer
               selector:
-                description: The selector in effect, as a query.
+                description: The label selector in effect, as a string.
                 maxLength: 4096
                 minLength: 1
                 type: string
               upToDateReplicas:
-                description: How many match the current template of their MachineDeployment.
+                description: How many Machines match the current template of their MachineDeployment.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               versions:
-                description: The Kubernetes versions that they run, oldest first.
+                description: The Kubernetes versions that the Machines run, oldest first.
                 items:
                   description: How many Machines run one Kubernetes version.
                   properties:

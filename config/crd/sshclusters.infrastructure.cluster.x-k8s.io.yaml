@@ -45,10 +45,12 @@ spec:
         properties:
           spec:
             default: {}
-            description: What a cluster's hosts share.
+            description: >-
+              The control-plane endpoint, and the settings that all of a cluster's hosts
+              share.
             properties:
               controlPlaneEndpoint:
-                description: "Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only control-plane Machine to that host. It cannot change. Leave it out if the Cluster has its own."
+                description: "Where the API server is reached: a virtual IP, a load balancer of yours, or a host's own address, which pins the only control-plane Machine to that host. The endpoint cannot change. Leave it out if the Cluster sets `spec.controlPlaneEndpoint` itself."
                 properties:
                   host:
                     description: A DNS name or an IP address, without brackets.
@@ -86,8 +88,9 @@ spec:
                   rule: self.all(text, !text.contains('PRIVATE KEY'))
               proxy:
                 description: >-
-                  The HTTP proxy of containerd and the kubelet. This and the fields below apply
-                  to a host when it is claimed, and are taken back when it is released.
+                  The HTTP proxy of containerd and the kubelet. Like `extraCAs`,
+                  `registryMirrors` and `sandboxImage`, it is applied to a host when the host is claimed, and
+                  removed when the host is released.
                 properties:
                   credentialsRef:
                     description: A Secret with the keys `username` and `password`.
@@ -110,7 +113,7 @@ spec:
                     - message: give an http or https URL without credentials; those go into credentialsRef
                       rule: self.matches('^https?://[-A-Za-z0-9._:\\[\\]]+(/[-A-Za-z0-9._/~+]*)?$')
                   httpsProxy:
-                    description: The proxy for `https` URLs, which is what registries have.
+                    description: The proxy for `https` URLs, which includes image registries.
                     maxLength: 512
                     minLength: 1
                     type: string
@@ -121,7 +124,7 @@ spec:
                     description: >-
                       Further names, domains (`.example.com`), addresses and ranges to reach
                       directly. Loopback, the host itself, the endpoint, and the cluster's Pod and Service
-                      ranges and domain are always among them.
+                      ranges and domain are always reached directly.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -135,10 +138,10 @@ spec:
                   rule: has(self.httpProxy) || has(self.httpsProxy)
               registryMirrors:
                 description: >-
-                  Where containerd pulls images from. It tries a registry's mirrors in this
-                  order, and then the registry itself.
+                  The mirrors that containerd pulls images from. containerd tries a registry's
+                  mirrors in this order, and then the registry itself.
                 items:
-                  description: A server that has a registry's images.
+                  description: A mirror of an image registry.
                   properties:
                     credentialsRef:
                       description: A Secret with the keys `username` and `password`.
@@ -154,16 +157,16 @@ spec:
                       type: object
                     registry:
                       description: >-
-                        The registry as images name it, such as `docker.io`; or `*` for all that have
-                        no entry of their own.
+                        The registry as images name it, such as `docker.io`; or `*` for every registry
+                        that has no entry of their own.
                       maxLength: 260
                       minLength: 1
                       pattern: ^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$
                       type: string
                     url:
                       description: >-
-                        Such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub`
-                        for a project within it.
+                        The mirror's URL, such as `https://mirror.example.com`, or
+                        `https://mirror.example.com/v2/hub` for a project within it.
                       maxLength: 512
                       minLength: 1
                       type: string
@@ -178,9 +181,8 @@ spec:
                 type: array
               sandboxImage:
                 description: >-
-                  The image that holds each Pod's namespaces. The default is the artifact
-                  source's pause image, or else the one that the host's containerd names, or else
-                  kubeadm's.
+                  The Pod sandbox (pause) image. The default is the artifact source's pause
+                  image, or else the one that the host's containerd names, or else kubeadm's.
                 maxLength: 512
                 minLength: 1
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:/@]*$
@@ -192,7 +194,9 @@ spec:
                   change.
                 properties:
                   provider:
-                    description: "`Keepalived`, the only one, uses VRRP."
+                    description: >-
+                      The program that holds the virtual IP. The only value is `Keepalived`, which
+                      uses VRRP.
                     enum:
                     - Keepalived
                     type: string
@@ -300,7 +304,7 @@ spec:
                 description: Whether the endpoint is known.
                 properties:
                   provisioned:
-                    description: The provider has done its part.
+                    description: True once the provider has provisioned the infrastructure.
                     type: boolean
                 type: object
               observedGeneration:

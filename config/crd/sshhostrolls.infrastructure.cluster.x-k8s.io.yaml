@@ -46,16 +46,16 @@ spec:
       openAPIV3Schema:
         description: >-
           One round of patching. Host by host, it drains the Node, runs a script,
-          reboots, and waits for the Node to serve again. It stops at the first failure, and ends
-          when it is deleted.
+          reboots, and waits for the Node to be Ready again. The roll stops at the first failure.
+          Delete the SSHHostRoll to cancel it.
         properties:
           spec:
-            description: What to do on which hosts.
+            description: The hosts to patch, and what to run on them.
             properties:
               hostSelector:
                 description: >-
-                  The labels that a host needs, claimed or not. `{}` is every host in the
-                  namespace.
+                  Selects the SSHHosts to patch, claimed or not, by their labels. `{}` selects
+                  every host in the namespace.
                 properties:
                   matchExpressions:
                     description: Further tests of an object's labels.
@@ -97,19 +97,21 @@ spec:
                     type: object
                 type: object
               progress:
-                description: How far it has come. The controller writes it; leave it out of manifests.
+                description: >-
+                  The progress of the roll. The controller writes this field; leave it out of
+                  manifests.
                 properties:
                   complete:
-                    description: It has been to every host, and takes no notice of those that come later.
+                    description: True once every selected host is done. Hosts that are added later are ignored.
                     type: boolean
                   done:
-                    description: The SSHHosts that it is through with.
+                    description: The names of the SSHHosts that are done.
                     items:
                       type: string
                     maxItems: 10000
                     type: array
                   visit:
-                    description: The host that it is at.
+                    description: The host that is being patched now.
                     properties:
                       bootID:
                         description: The host's boot ID before the reboot.
@@ -118,7 +120,7 @@ spec:
                         description: The ID of the host's claim, if it has one.
                         type: string
                       cluster:
-                        description: The Cluster that claims it, whose pause stops the roll.
+                        description: The Cluster that has claimed the host. Pausing that Cluster pauses the roll.
                         type: string
                       host:
                         description: The SSHHost's name.
@@ -129,10 +131,10 @@ spec:
                         pattern: ^[a-z0-9]{8,64}$
                         type: string
                       machine:
-                        description: The SSHMachine that holds it.
+                        description: The SSHMachine that has claimed the host.
                         type: string
                       retries:
-                        description: How often a step has been tried again.
+                        description: How many times a step was retried on this host.
                         format: int32
                         maximum: 2147483647.0
                         minimum: 0.0
@@ -145,7 +147,7 @@ spec:
                         - message: give a time before the year 9999, or leave the field out
                           rule: self < timestamp('9999-01-01T00:00:00Z')
                       step:
-                        description: "`Drain`, `Script`, `Reboot`, `Verify` and `Uncordon` in turn."
+                        description: "The current step: `Drain`, `Script`, `Reboot`, `Verify` and `Uncordon`, in that order."
                         enum:
                         - Drain
                         - Script
@@ -164,15 +166,15 @@ spec:
                 type: boolean
               script:
                 description: >-
-                  Runs as root. Without a `#!` line, `sh -e` reads it. A correction reaches the
-                  hosts that have yet to run it.
+                  The script to run on each host, as root. A script without a `#!` line runs in
+                  `sh -e`. An edit applies to the hosts that have not run the script yet.
                 maxLength: 65536
                 minLength: 1
                 type: string
               timeoutSeconds:
                 description: >-
-                  How long the script may run, and how long a host may take to come back. The
-                  default is 1800.
+                  How many seconds the script may run, and how many seconds a host may take to
+                  come back. The default is 1800 seconds.
                 format: int32
                 maximum: 86400.0
                 minimum: 1.0
@@ -236,13 +238,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               done:
-                description: How many hosts it is through with.
+                description: The number of hosts that are done.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               hosts:
-                description: Those, and the ones that it has yet to visit.
+                description: The total number of hosts, done or not.
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0

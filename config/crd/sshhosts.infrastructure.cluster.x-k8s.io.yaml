@@ -71,17 +71,17 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A Linux server in the namespace's pool. An SSHMachine claims it, and it is
-          cleaned and returns to the pool when that machine is deleted.
+          A Linux server in the namespace's pool. An SSHMachine claims the host. When
+          that SSHMachine is deleted, the host is cleaned and returns to the pool.
         properties:
           spec:
-            description: How to reach the host, and who holds it.
+            description: How to reach the host, and which SSHMachine has claimed it.
             properties:
               acceptLeftovers:
                 description: >-
-                  Lets any cluster claim the host although the data or credentials of its last
-                  one are still on it. Give `status.leftovers.id`, which covers that one release, or
-                  `Always` for a pool whose clusters may read each other's data.
+                  Lets any cluster claim the host although data or credentials of the previous
+                  cluster are still on the host. Give `status.leftovers.id`, which covers that one
+                  release, or `Always` for a pool whose clusters may read each other's data.
                 maxLength: 64
                 pattern: ^(Always|[a-z0-9]{8,64})$
                 type: string
@@ -95,11 +95,11 @@ spec:
                   rule: isIP(self) || self.matches('^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
               bastion:
                 description: >-
-                  The SSH server to go through, if the manager cannot reach the host itself. It
-                  carries SSH only.
+                  The SSH server to go through, if the manager cannot reach the host directly.
+                  Only SSH traffic goes through the bastion.
                 properties:
                   address:
-                    description: The IP address or DNS name that its sshd answers at, without a port or brackets.
+                    description: The IP address or DNS name of the bastion, without a port or brackets.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -109,7 +109,7 @@ spec:
                   hostKeys:
                     description: >-
                       The bastion's public keys, as in `/etc/ssh/ssh_host_*_key.pub`; at least one.
-                      Nothing is sent to a bastion that has none of them.
+                      The manager sends nothing to a server that presents none of these keys.
                     items:
                       maxLength: 4096
                       type: string
@@ -121,7 +121,7 @@ spec:
                         self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
                         AAAA'))
                   port:
-                    description: Its sshd's port. The default is 22.
+                    description: The bastion's SSH port. The default is 22.
                     format: int32
                     maximum: 65535.0
                     minimum: 1.0
@@ -134,13 +134,14 @@ spec:
                     type: string
                   via:
                     description: >-
-                      Further bastions on the way to this one, the first of which the manager reaches
-                      directly. The same key logs in to all; no password is used in a chain.
+                      The bastions to pass through before this one, in order. The manager connects
+                      directly to the first. The same key logs in to every bastion, and passwords are
+                      never used in a chain.
                     items:
                       description: One of a chain of bastions.
                       properties:
                         address:
-                          description: The IP address or DNS name that its sshd answers at, without a port or brackets.
+                          description: The IP address or DNS name of the bastion, without a port or brackets.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -150,7 +151,7 @@ spec:
                         hostKeys:
                           description: >-
                             The bastion's public keys, as in `/etc/ssh/ssh_host_*_key.pub`; at least one.
-                            Nothing is sent to a bastion that has none of them.
+                            The manager sends nothing to a server that presents none of these keys.
                           items:
                             maxLength: 4096
                             type: string
@@ -162,7 +163,7 @@ spec:
                               self.all(key, key.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
                               AAAA'))
                         port:
-                          description: Its sshd's port. The default is 22.
+                          description: The bastion's SSH port. The default is 22.
                           format: int32
                           maximum: 65535.0
                           minimum: 1.0
@@ -178,7 +179,9 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - fieldPath: .hostKeys
-                        message: give the bastion's public key in hostKeys; it is never trusted on first use
+                        message: >-
+                          give the bastion's public key in hostKeys; a bastion is never trusted on first
+                          use
                         rule: has(self.hostKeys) && size(self.hostKeys) > 0
                     maxItems: 4
                     type: array
@@ -187,13 +190,15 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .hostKeys
-                  message: give the bastion's public key in hostKeys; it is never trusted on first use
+                  message: >-
+                    give the bastion's public key in hostKeys; a bastion is never trusted on first
+                    use
                   rule: has(self.hostKeys) && size(self.hostKeys) > 0
               bmc:
                 description: The server's management controller, for `rudderpost host power` and for repairs.
                 properties:
                   address:
-                    description: "Such as `https://192.0.2.211`. If the BMC manages several servers, add this one's path: `https://192.0.2.211/redfish/v1/Systems/1`."
+                    description: "The BMC's URL, such as `https://192.0.2.211`. If the BMC manages several servers, add this server's path: `https://192.0.2.211/redfish/v1/Systems/1`."
                     maxLength: 512
                     minLength: 1
                     type: string
@@ -204,15 +209,15 @@ spec:
                       rule: self.matches('^https://[^/@?# ]+(/[^?# ]*)?$')
                   caBundle:
                     description: >-
-                      The authorities, as PEM, that its certificate must come from. The default is
-                      the system's.
+                      The CA certificates, in PEM, that verify the BMC's certificate. The default is
+                      the system's trust store.
                     maxLength: 65536
                     minLength: 1
                     type: string
                   certificateSHA256:
                     description: >-
                       The SHA-256 fingerprint of the one certificate to accept, whatever its issuer,
-                      names and dates. For the self-signed one that most BMCs come with.
+                      names and dates. Use it for the self-signed certificate that most BMCs come with.
                     maxLength: 95
                     type: string
                     x-kubernetes-validations:
@@ -240,7 +245,9 @@ spec:
                 - message: set caBundle or certificateSHA256, not both
                   rule: "!has(self.caBundle) || !has(self.certificateSHA256)"
               claim:
-                description: Who holds the host. The controllers write it; leave it out of manifests.
+                description: >-
+                  The SSHMachine that has claimed the host. The controllers write this field;
+                  leave it out of manifests.
                 properties:
                   cluster:
                     description: The Cluster's name.
@@ -249,7 +256,9 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   clusterID:
-                    description: The Cluster's first UID, which a later Cluster of the same name does not have.
+                    description: >-
+                      The Cluster's original UID, from before any move or restore. It tells the
+                      Cluster from a later Cluster of the same name.
                     maxLength: 64
                     pattern: ^[-A-Za-z0-9]+$
                     type: string
@@ -264,10 +273,10 @@ spec:
                     type: array
                   expectedLeftovers:
                     description: >-
-                      The machine's volumes and the files that it has from Secrets. Cleaning reports
-                      those that hold something.
+                      The Machine's local volumes, and the files that were written from Secrets.
+                      Cleaning reports those that still hold data as leftovers.
                     items:
-                      description: One place on a host that holds something of a cluster.
+                      description: A path on a host that still holds data or credentials of a cluster.
                       properties:
                         kind:
                           description: "`Volume` is a local or hostPath PersistentVolume, or the folder of a storage system. `CSIVolume` is one that a CSI driver keeps on the host. `DataDisk` is a disk that the cloud-config has mounted. `SecretFile` was written from `contentFrom`. `Credentials` is a copy of a key or kubeconfig, and `EtcdSnapshot` a copy of etcd's data. `Unsearched` means that the search for such copies could not be finished."
@@ -294,7 +303,9 @@ spec:
                     maxItems: 500
                     type: array
                   id:
-                    description: A random value that is also on the SSHMachine and in the marker on the host.
+                    description: >-
+                      A random value that is also on the SSHMachine and in the claim marker on the
+                      host, the file `/var/lib/rudderpost/claim`.
                     maxLength: 64
                     pattern: ^[a-z0-9]{8,64}$
                     type: string
@@ -305,7 +316,7 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   phase:
-                    description: "`Held` while the machine uses the host. `Releasing` has the host cleaned."
+                    description: "`Held` while the SSHMachine uses the host. `Releasing` makes the controller clean the host."
                     enum:
                     - Held
                     - Releasing
@@ -336,7 +347,7 @@ spec:
                 - name
                 type: object
               failureDomain:
-                description: The group of hosts that this one can fail with, such as its rack.
+                description: The host's failure domain, such as its rack.
                 maxLength: 63
                 minLength: 1
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
@@ -349,8 +360,8 @@ spec:
                 type: string
               hostKeys:
                 description: >-
-                  The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. Nothing is sent to
-                  a host that has none of them.
+                  The host's public keys, as in `/etc/ssh/ssh_host_*_key.pub`. The manager sends
+                  nothing to a server that presents none of these keys.
                 items:
                   maxLength: 4096
                   type: string
@@ -363,16 +374,19 @@ spec:
                     AAAA'))
               maintenance:
                 description: >-
-                  Takes the host out of service for a time. Its Node is drained, no health check
-                  looks at it, and it keeps its claim. A host without one is not offered meanwhile.
+                  Takes the host out of service for a time. Its Node is drained, health checks
+                  skip its Machine, and the host keeps its claim. An unclaimed host cannot be claimed
+                  during maintenance.
                 properties:
                   reason:
-                    description: What is being done.
+                    description: The reason for the maintenance, shown in the `Ready` condition.
                     maxLength: 256
                     minLength: 1
                     type: string
                   until:
-                    description: When it ends, unless it is removed earlier. After that the field has no effect.
+                    description: >-
+                      When the maintenance ends, unless `spec.maintenance` is removed earlier. After
+                      this time `spec.maintenance` has no effect.
                     format: date-time
                     type: string
                     x-kubernetes-validations:
@@ -383,8 +397,8 @@ spec:
                 type: object
               nodeAddress:
                 description: >-
-                  The IP address for cluster traffic, if it is not the one that SSH arrives at.
-                  Bootstrap data reads it as `{{ ds.meta_data.node_address }}`.
+                  The IP address for cluster traffic, if it differs from the address that SSH
+                  connects to. Bootstrap data reads it as `{{ ds.meta_data.node_address }}`.
                 maxLength: 45
                 minLength: 1
                 type: string
@@ -392,31 +406,32 @@ spec:
                 - message: nodeAddress must be an IP address
                   rule: isIP(self)
               port:
-                description: sshd's port. The default is 22.
+                description: The host's SSH port. The default is 22.
                 format: int32
                 maximum: 65535.0
                 minimum: 1.0
                 type: integer
               releaseTimeoutSeconds:
                 description: >-
-                  How long a deleted machine waits for this host while it is quarantined, before
-                  it goes without it. The default is 300.
+                  How many seconds the deletion of an SSHMachine waits for this host to be
+                  cleaned, if the host is quarantined. After that the SSHMachine is removed and the host
+                  stays quarantined. The default is 300 seconds.
                 format: int32
                 maximum: 86400.0
                 minimum: 0.0
                 type: integer
               reservedFor:
                 description: >-
-                  The only Cluster that may claim the host. That Cluster takes it before hosts
-                  that are not reserved. A machine that holds the host already keeps it.
+                  The only Cluster that may claim the host. That Cluster prefers this host to
+                  hosts that are not reserved. An existing claim is not affected.
                 maxLength: 63
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               unclaimable:
                 description: >-
-                  No machine may claim the host, as before its retirement. A machine that holds
-                  it already keeps it.
+                  If true, no SSHMachine may claim the host, for example because it is to be
+                  retired. An existing claim is not affected.
                 type: boolean
               user:
                 description: The user to log in as. The default is `root`; any other user goes through sudo.
@@ -427,7 +442,7 @@ spec:
               waivedChecks:
                 description: >-
                   The preflight checks whose findings do not keep the host from being claimed.
-                  `ForeignKubernetes` cannot be one.
+                  `ForeignKubernetes` cannot be waived.
                 items:
                   enum:
                   - ForeignKubernetes
@@ -473,7 +488,7 @@ spec:
             description: What the controller last observed.
             properties:
               conditions:
-                description: "`Ready` says whether the host is in good order, and if not, what to do."
+                description: "`Ready` says whether the host is usable, and if not, what to do."
                 items:
                   description: One observation about an object.
                   properties:
@@ -522,18 +537,18 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               facts:
-                description: What the host said about itself when it last answered.
+                description: The facts that the host reported at its last successful check.
                 properties:
                   address:
                     description: >-
-                      The host's address that SSH arrives at. It serves for cluster traffic unless
-                      `spec.nodeAddress` is set.
+                      The host's own address on which it received the SSH connection. It is used for
+                      cluster traffic unless `spec.nodeAddress` is set.
                     type: string
                   architecture:
-                    description: Such as `amd64`.
+                    description: The CPU architecture, such as `amd64`.
                     type: string
                   bootID:
-                    description: Differs after each boot.
+                    description: The kernel's boot ID, which changes at each boot.
                     type: string
                   cpus:
                     description: The number of logical processors.
@@ -569,9 +584,9 @@ spec:
                 - os
                 type: object
               findings:
-                description: What preflight found when the host last answered, the gravest first.
+                description: The preflight findings of the last successful check, the most severe first.
                 items:
-                  description: One thing that makes a host less than fit to be a Node.
+                  description: A problem that a preflight check found on a host.
                   properties:
                     check:
                       description: The check's name, as `spec.waivedChecks` takes it.
@@ -602,10 +617,7 @@ spec:
                       description: What was found.
                       type: string
                     severity:
-                      description: >-
-                        An `Error` keeps every machine from claiming the host, and a
-                        `ControlPlaneError` those of a control plane. A `Warning` keeps none, nor does a finding that is
-                        `Waived`.
+                      description: "`Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines. `Warning` and `Waived` prevent no claim."
                       enum:
                       - Error
                       - ControlPlaneError
@@ -622,22 +634,26 @@ spec:
                 type: array
               leftovers:
                 description: >-
-                  The volume data and credentials of its last cluster that are still on a
+                  The volume data and credentials of the previous cluster that are still on a
                   released host.
                 properties:
                   cluster:
-                    description: The namespace and name of the Cluster that has left them, if that is known.
+                    description: The namespace and name of the Cluster that the leftovers belong to, if known.
                     type: string
                   clusterID:
-                    description: That Cluster's first UID. Only a Cluster with the same may claim the host.
+                    description: >-
+                      That Cluster's original UID. Only a Cluster with the same original UID may
+                      claim the host.
                     type: string
                   id:
                     description: The value for `spec.acceptLeftovers`. It differs after each release.
                     type: string
                   items:
-                    description: The first 20. Once those are removed from the host, any others show here.
+                    description: >-
+                      The first 20 leftovers. Once those are removed from the host, any others are
+                      listed.
                     items:
-                      description: One place on a host that holds something of a cluster.
+                      description: A path on a host that still holds data or credentials of a cluster.
                       properties:
                         kind:
                           description: "`Volume` is a local or hostPath PersistentVolume, or the folder of a storage system. `CSIVolume` is one that a CSI driver keeps on the host. `DataDisk` is a disk that the cloud-config has mounted. `SecretFile` was written from `contentFrom`. `Credentials` is a copy of a key or kubeconfig, and `EtcdSnapshot` a copy of etcd's data. `Unsearched` means that the search for such copies could not be finished."
@@ -672,7 +688,7 @@ spec:
                 minimum: 1.0
                 type: integer
               state:
-                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it holds something that is not ours to remove, or cleaning it fails. It is in `Maintenance` once it may be switched off. It is `Retained` in place of `Available` while it has leftovers that nobody has accepted."
+                description: "`Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined` while it has a Kubernetes installation or a claim marker that this management cluster did not create, or while cleaning fails. The state is `Maintenance` once the host may be switched off. The state is `Retained` instead of `Available` while it has leftovers that nobody has accepted."
                 enum:
                 - Checking
                 - Available

@@ -49,15 +49,16 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          The server of one Machine. It claims an SSHHost, runs the Machine's bootstrap
-          data there, and has the host cleaned when it is deleted.
+          The infrastructure of one Machine. An SSHMachine claims an SSHHost and runs the
+          Machine's bootstrap data there. When the SSHMachine is deleted, the host is
+          cleaned.
         properties:
           spec:
             default: {}
             description: Which host to claim, and how to run the bootstrap data there.
             properties:
               claim:
-                description: The host that the machine has chosen. The controller writes it.
+                description: The SSHHost that this SSHMachine has chosen. The controller writes this field.
                 properties:
                   host:
                     description: The SSHHost's name.
@@ -66,12 +67,14 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   id:
-                    description: A random value. The host is this machine's while its `spec.claim` has the same.
+                    description: >-
+                      A random value. The SSHMachine holds the host while the SSHHost's
+                      `spec.claim.id` has the same value.
                     maxLength: 64
                     pattern: ^[a-z0-9]{8,64}$
                     type: string
                   started:
-                    description: The bootstrap data may have begun to run on the host.
+                    description: True if the bootstrap data may have started to run on the host.
                     type: boolean
                 required:
                 - host
@@ -79,14 +82,17 @@ spec:
                 type: object
               commandFailurePolicy:
                 description: >-
-                  What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the
-                  run. `Continue` carries on as cloud-init would, unless the entry runs kubeadm.
+                  What happens when a `bootcmd` or `runcmd` entry fails. `Fail` (the default)
+                  ends the bootstrap. `Continue` carries on as cloud-init would, unless the entry runs
+                  kubeadm.
                 enum:
                 - Fail
                 - Continue
                 type: string
               hostSelector:
-                description: The labels that a host needs. Without it, any host in the namespace will do.
+                description: >-
+                  Selects the SSHHosts that may be claimed, by their labels. If unset, every
+                  SSHHost in the namespace matches.
                 properties:
                   matchExpressions:
                     description: Further tests of an object's labels.
@@ -140,8 +146,8 @@ spec:
                 type: string
               retries:
                 description: >-
-                  How often a worker has begun anew after its run was interrupted. The controller
-                  writes it.
+                  How many times a worker's bootstrap was restarted after an interruption. The
+                  controller writes this field.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -164,7 +170,7 @@ spec:
                       minLength: 1
                       type: string
                     type:
-                      description: The sort of address.
+                      description: The type of address.
                       enum:
                       - Hostname
                       - ExternalIP
@@ -179,7 +185,7 @@ spec:
                 maxItems: 256
                 type: array
               conditions:
-                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while it waits for a host. `InMaintenance` is there while its host asks for that."
+                description: "`Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID. `CapacityAvailable` is False while the SSHMachine waits for a host. `InMaintenance` is present while the SSHHost has an active `spec.maintenance`."
                 items:
                   description: One observation about an object.
                   properties:
@@ -236,7 +242,7 @@ spec:
                 description: Whether the bootstrap data has run.
                 properties:
                   provisioned:
-                    description: The provider has done its part.
+                    description: True once the provider has provisioned the infrastructure.
                     type: boolean
                 type: object
               observedGeneration:
@@ -245,7 +251,7 @@ spec:
                 minimum: 1.0
                 type: integer
               operations:
-                description: What can be done to the server where it stands.
+                description: The in-place operations that the host supports.
                 items:
                   enum:
                   - Update
@@ -256,7 +262,7 @@ spec:
                 maxItems: 16
                 type: array
               update:
-                description: How far the Machine's update in place has come.
+                description: The progress of the Machine's in-place update.
                 properties:
                   id:
                     description: The update's ID.

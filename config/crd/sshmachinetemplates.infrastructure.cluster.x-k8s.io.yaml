@@ -36,14 +36,16 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          The pattern from which a MachineDeployment or control plane makes its
+          The template from which a MachineDeployment or control plane creates its
           SSHMachines.
         properties:
           spec:
-            description: The pattern for SSHMachines.
+            description: >-
+              The template for SSHMachines, and the policies for updating and replacing their
+              Machines.
             properties:
               template:
-                description: What each SSHMachine starts as.
+                description: The metadata and spec of each new SSHMachine.
                 properties:
                   metadata:
                     description: Labels and annotations for each SSHMachine.
@@ -65,14 +67,17 @@ spec:
                     properties:
                       commandFailurePolicy:
                         description: >-
-                          What a failed `bootcmd` or `runcmd` entry does. `Fail` (the default) ends the
-                          run. `Continue` carries on as cloud-init would, unless the entry runs kubeadm.
+                          What happens when a `bootcmd` or `runcmd` entry fails. `Fail` (the default)
+                          ends the bootstrap. `Continue` carries on as cloud-init would, unless the entry runs
+                          kubeadm.
                         enum:
                         - Fail
                         - Continue
                         type: string
                       hostSelector:
-                        description: The labels that a host needs. Without it, any host in the namespace will do.
+                        description: >-
+                          Selects the SSHHosts that may be claimed, by their labels. If unset, every
+                          SSHHost in the namespace matches.
                         properties:
                           matchExpressions:
                             description: Further tests of an object's labels.
@@ -129,26 +134,27 @@ spec:
               unhealthyReplacement:
                 default: AfterApproval
                 description: >-
-                  For a Machine that has had a Node and fails its health check. `AfterApproval`
-                  (the default) keeps it until its host is back or it has the annotation
-                  `rudderpost.cluster.x-k8s.io/approve-replacement`. `Automatic` deletes it, and its host is
-                  wiped even if it was only switched off. It can change at any time.
+                  What happens to a Machine that has had a Node and fails its health check.
+                  `AfterApproval` (the default) keeps the Machine until its host recovers or the Machine
+                  has the annotation `rudderpost.cluster.x-k8s.io/approve-replacement`.
+                  `Automatic` deletes the Machine, and its host is wiped even if the host was only switched
+                  off. This field can be changed at any time.
                 enum:
                 - Automatic
                 - AfterApproval
                 type: string
               updatePolicy:
                 description: >-
-                  Whether its Machines are updated in place, and whether replacing one needs
-                  approval. It can change at any time.
+                  Whether Machines from this template are updated in place, and whether replacing
+                  a Machine needs approval. This field can be changed at any time.
                 properties:
                   inPlace:
-                    description: "Whether a new version, new component or kubelet arguments, volumes, certSANs or files, and expiring certificates are seen to on the running server. The default is false: every change replaces the Machine."
+                    description: "Whether a new version, new component or kubelet arguments, volumes, certSANs or files, and expiring certificates are applied to the running server. The default is false: every change replaces the Machine."
                     type: boolean
                   replacement:
                     description: >-
-                      For the other changes. `Automatic` (the default) replaces the Machine.
-                      `AfterApproval` waits until it has the annotation
+                      What happens on any other change. `Automatic` (the default) replaces the
+                      Machine. `AfterApproval` waits until the Machine has the annotation
                       `rudderpost.cluster.x-k8s.io/approve-replacement`.
                     enum:
                     - Automatic
@@ -161,13 +167,13 @@ spec:
           status:
             description: >-
               What a Node from this template would be like, so that cluster-autoscaler can
-              grow a group that has none.
+              scale a node group up from zero.
             properties:
               capacity:
                 additionalProperties:
                   type: string
                 description: >-
-                  The least `cpu`, `memory` and `ephemeral-storage` among the hosts that the
+                  The smallest `cpu`, `memory` and `ephemeral-storage` among the hosts that the
                   template selects, claimed or not.
                 type: object
               conditions:
@@ -220,10 +226,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               nodeInfo:
-                description: What those hosts have in common.
+                description: The architecture and operating system that the selected hosts have in common.
                 properties:
                   architecture:
-                    description: Such as `amd64`. Unset if the hosts differ.
+                    description: The CPU architecture, such as `amd64`. Unset if the hosts differ.
                     type: string
                   operatingSystem:
                     description: Always `linux`.

@@ -46,15 +46,15 @@ spec:
       openAPIV3Schema:
         description: >-
           The repair of one Machine. A MachineHealthCheck creates it from an
-          SSHRemediationTemplate, and deletes it once the Machine is healthy. Deleting it yourself
-          makes the repair begin anew.
+          SSHRemediationTemplate, and deletes it once the Machine is healthy. Deleting the
+          SSHRemediation yourself restarts the repair.
         properties:
           spec:
             default: {}
-            description: What to try, and how far that has come.
+            description: The repair steps to try, and the progress of the repair.
             properties:
               progress:
-                description: The last attempt. The controller writes it.
+                description: The current or last attempt. The controller writes this field.
                 properties:
                   action:
                     description: That step's action.
@@ -64,7 +64,7 @@ spec:
                     - PowerCycle
                     type: string
                   attempt:
-                    description: Counts from 1.
+                    description: The number of the attempt within its step, starting at 1.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 1.0
@@ -79,14 +79,14 @@ spec:
                     maxItems: 128
                     type: array
                   ordered:
-                    description: When the BMC was last given an order in this phase.
+                    description: When the BMC was last sent a power command in this phase.
                     format: date-time
                     type: string
                     x-kubernetes-validations:
                     - message: give a time before the year 9999, or leave the field out
                       rule: self < timestamp('9999-01-01T00:00:00Z')
                   phase:
-                    description: "`Acting` over SSH. A power cycle is `PoweringOff`, `Fenced` while the Node is marked out of service, `PoweringOn` and then `Booting`. `Failed` ends an attempt early, and `Skipped` its whole step."
+                    description: "`Acting` for an action over SSH. A power cycle goes through `PoweringOff`, `Fenced` while the Node is marked out of service, `PoweringOn` and then `Booting`. `Failed` ends an attempt early, and `Skipped` its whole step."
                     enum:
                     - Acting
                     - PoweringOff
@@ -104,7 +104,7 @@ spec:
                     - message: give a time before the year 9999, or leave the field out
                       rule: self < timestamp('9999-01-01T00:00:00Z')
                   step:
-                    description: The index in `steps`.
+                    description: The index of the current step in `steps`.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -118,28 +118,30 @@ spec:
                 type: object
               steps:
                 description: >-
-                  What to try, in this order. The default is `RestartKubelet`, `Reboot` and
-                  `PowerCycle`, once each.
+                  The repair steps to try, in order. The default is `RestartKubelet`, `Reboot`
+                  and `PowerCycle`, once each.
                 items:
                   description: One way to repair a host.
                   properties:
                     action:
-                      description: "`RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no `bmc` that answers."
+                      description: >-
+                        The action to take. `RestartKubelet` and `Reboot` are skipped if SSH fails, and
+                        `PowerCycle` if the host has no `bmc` that answers.
                       enum:
                       - RestartKubelet
                       - Reboot
                       - PowerCycle
                       type: string
                     attempts:
-                      description: How often it is tried. The default is 1.
+                      description: How many times the step is tried. The default is 1.
                       format: int32
                       maximum: 10.0
                       minimum: 1.0
                       type: integer
                     timeoutSeconds:
                       description: >-
-                        How long an attempt has to make the Machine healthy. The default is 120 for
-                        `RestartKubelet`, and otherwise 600.
+                        How many seconds to wait for the Machine to become healthy after an attempt.
+                        The default is 120 seconds for `RestartKubelet`, and otherwise 600 seconds.
                       format: int32
                       maximum: 86400.0
                       minimum: 1.0
@@ -151,7 +153,10 @@ spec:
                 minItems: 1
                 type: array
               whenExhausted:
-                description: "`Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls."
+                description: >-
+                  What happens when every step has failed. `Replace` (the default) asks the
+                  Machine's owner to replace the Machine. `Stop` leaves the Machine as it is, and sets
+                  the `Stalled` condition.
                 enum:
                 - Replace
                 - Stop
@@ -161,7 +166,7 @@ spec:
             description: What the controller last observed.
             properties:
               conditions:
-                description: "`Waiting` gives the attempt. At the end there is `ReplacementRequested`, or `Stalled`."
+                description: "`Waiting` describes the current attempt. When every step has failed, `ReplacementRequested` or `Stalled` is set."
                 items:
                   description: One observation about an object.
                   properties:

@@ -30,14 +30,14 @@ spec:
       openAPIV3Schema:
         description: >-
           How a MachineHealthCheck repairs a host before its Machine is replaced. Name it
-          in the check's `remediation.templateRef`. An edit reaches the repairs that begin
-          after it.
+          in the check's `remediation.templateRef`. An edit applies only to repairs that
+          start after the edit.
         properties:
           spec:
-            description: The pattern for SSHRemediations.
+            description: The template for SSHRemediations.
             properties:
               template:
-                description: What each SSHRemediation starts as.
+                description: The content of each new SSHRemediation.
                 properties:
                   spec:
                     default: {}
@@ -45,28 +45,30 @@ spec:
                     properties:
                       steps:
                         description: >-
-                          What to try, in this order. The default is `RestartKubelet`, `Reboot` and
-                          `PowerCycle`, once each.
+                          The repair steps to try, in order. The default is `RestartKubelet`, `Reboot`
+                          and `PowerCycle`, once each.
                         items:
                           description: One way to repair a host.
                           properties:
                             action:
-                              description: "`RestartKubelet` and `Reboot` are skipped if SSH fails, and `PowerCycle` if the host has no `bmc` that answers."
+                              description: >-
+                                The action to take. `RestartKubelet` and `Reboot` are skipped if SSH fails, and
+                                `PowerCycle` if the host has no `bmc` that answers.
                               enum:
                               - RestartKubelet
                               - Reboot
                               - PowerCycle
                               type: string
                             attempts:
-                              description: How often it is tried. The default is 1.
+                              description: How many times the step is tried. The default is 1.
                               format: int32
                               maximum: 10.0
                               minimum: 1.0
                               type: integer
                             timeoutSeconds:
                               description: >-
-                                How long an attempt has to make the Machine healthy. The default is 120 for
-                                `RestartKubelet`, and otherwise 600.
+                                How many seconds to wait for the Machine to become healthy after an attempt.
+                                The default is 120 seconds for `RestartKubelet`, and otherwise 600 seconds.
                               format: int32
                               maximum: 86400.0
                               minimum: 1.0
@@ -78,7 +80,10 @@ spec:
                         minItems: 1
                         type: array
                       whenExhausted:
-                        description: "`Replace` (the default) then hands the Machine to its owner. `Stop` leaves it as it is, and stalls."
+                        description: >-
+                          What happens when every step has failed. `Replace` (the default) asks the
+                          Machine's owner to replace the Machine. `Stop` leaves the Machine as it is, and sets
+                          the `Stalled` condition.
                         enum:
                         - Replace
                         - Stop

@@ -286,11 +286,11 @@ spec:
       annotate it with rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster,
       first remove its annotation rudderpost.cluster.x-k8s.io/protected'
     reason: Forbidden
-  - expression: "!(variables.isGuarded && request.kind.kind == 'Secret' && 'rudderpost.cluster.x-k8s.io/claimed-host' in variables.old.metadata.?finalizers.orValue([]))"
+  - expression: "!(variables.isGuarded && request.kind.kind == 'Secret' && ('rudderpost.cluster.x-k8s.io/claimed-host' in variables.old.metadata.?finalizers.orValue([])))"
     messageExpression: >-
-      request.kind.kind + ' ' + oldObject.metadata.name + ' has the login of claimed
-      hosts, perhaps those of Cluster ' + params.metadata.name + ', which is protected.
-      To delete this object alone, annotate it with
+      request.kind.kind + ' ' + oldObject.metadata.name + ' holds the credentials of
+      claimed hosts, which may belong to Cluster ' + params.metadata.name + ', which is
+      protected. To delete this object alone, annotate it with
       rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster, first remove its annotation
       rudderpost.cluster.x-k8s.io/protected'
     reason: Forbidden
@@ -318,13 +318,13 @@ spec:
       '-apiserver-etcd-client'].exists(suffix, params.metadata.name + suffix == oldObject.metadata.name))
       || (request.kind.group == '' && size(variables.owners) == 0 &&
       variables.old.metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') ==
-      params.metadata.name) || (request.kind.kind == 'SSHHost' &&
-      variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('') ==
-      'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
+      params.metadata.name) || ((request.kind.kind == 'SSHHost') &&
+      variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('')
+      == 'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
       request.kind.kind + '/' + oldObject.metadata.name + '"')) || (variables.listed == '' &&
       request.kind.kind == 'Secret' && size(variables.owners) == 0) || (variables.listed
-      == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
-      variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
+      == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0
+      || variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
       params.metadata.name)))
     name: belongs
 ---
@@ -450,11 +450,11 @@ spec:
       annotate it with rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster,
       first remove its annotation rudderpost.cluster.x-k8s.io/protected'
     reason: Forbidden
-  - expression: "!(variables.isGuarded && request.kind.kind == 'Secret' && 'rudderpost.cluster.x-k8s.io/claimed-host' in variables.old.metadata.?finalizers.orValue([]))"
+  - expression: "!(variables.isGuarded && request.kind.kind == 'Secret' && ('rudderpost.cluster.x-k8s.io/claimed-host' in variables.old.metadata.?finalizers.orValue([])))"
     messageExpression: >-
-      request.kind.kind + ' ' + oldObject.metadata.name + ' has the login of claimed
-      hosts, perhaps those of Cluster ' + params.metadata.name + ', which is protected.
-      To delete this object alone, annotate it with
+      request.kind.kind + ' ' + oldObject.metadata.name + ' holds the credentials of
+      claimed hosts, which may belong to Cluster ' + params.metadata.name + ', which is
+      protected. To delete this object alone, annotate it with
       rudderpost.cluster.x-k8s.io/unlocked=true. To delete the cluster, first remove its annotation
       rudderpost.cluster.x-k8s.io/protected'
     reason: Forbidden
@@ -482,13 +482,13 @@ spec:
       '-apiserver-etcd-client'].exists(suffix, params.metadata.name + suffix == oldObject.metadata.name))
       || (request.kind.group == '' && size(variables.owners) == 0 &&
       variables.old.metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') ==
-      params.metadata.name) || (request.kind.kind == 'SSHHost' &&
-      variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('') ==
-      'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
+      params.metadata.name) || ((request.kind.kind == 'SSHHost') &&
+      variables.old.?spec.?claim.?cluster.orValue('') == params.metadata.name && variables.old.spec.claim.?phase.orValue('')
+      == 'Held') || (variables.listed.contains('"' + request.kind.group + '/' +
       request.kind.kind + '/' + oldObject.metadata.name + '"')) || (variables.listed == '' &&
       request.kind.kind == 'Secret' && size(variables.owners) == 0) || (variables.listed
-      == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0 ||
-      variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
+      == '' && request.kind.kind.endsWith('Template') && (size(variables.owners) == 0
+      || variables.owners.exists(owner, owner.kind == 'Cluster' && owner.name ==
       params.metadata.name)))
     name: belongs
 ---
