@@ -70,7 +70,7 @@ pub struct Query {
 }
 
 pub async fn status(target: &Target, args: &Query) -> kube::Result<Report> {
-    let (client, namespace) = (&target.client, (!args.all_namespaces).then(|| target.namespace.as_str()));
+    let (client, namespace) = (&target.client, (!args.all_namespaces).then_some(target.namespace.as_str()));
     let objects = Objects::read(client, namespace).await?;
     let members = Members::read(client, namespace, &objects.clusters).await?;
     let chosen: Option<Vec<rudderpost_api::core::Cluster>> = match &args.selector {
