@@ -69,10 +69,10 @@ async fn a_drain_follows_rules_and_budgets_and_then_waits_for_volumes() {
         async |text: &str| drop(management.wait_for::<Machine>(name, text, |it| says(it, "Deleting", text)).await);
 
     world.kubectl(&format!("delete machine {name} --wait=false"));
-    waits("Pod default/database: PodDisruptionBudget quorum allows no eviction (healthy Pods: 1, needed: 1). Pod default/job: waiting for completion. 1 more").await;
+    waits("Pod default/database: PodDisruptionBudget quorum allows no eviction (healthy Pods: 1, needed: 1). Pod default/job: waiting for completion. Other Pods left: 1").await;
     assert_eq!(world.names("pods"), ["database", "job", "logger", "storage"]);
     set_status("pdb/quorum", allow(1));
-    waits("drained. Pod default/job: waiting for completion. 1 more").await;
+    waits("drained. Pod default/job: waiting for completion. Other Pods left: 1").await;
     set_status("pod/job", json!({"phase": "Succeeded"}));
     waits("Waiting for volumes data, kubernetes.io/iscsi/old to detach").await;
     assert_eq!(world.names("pods"), ["logger"]);
