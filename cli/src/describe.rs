@@ -94,7 +94,7 @@ fn certificate_summary(certificates: &[CertificateStatus], now: Timestamp) -> St
         let renewal = it.renewal_date.as_ref().map_or("manually".to_owned(), |time| output::date(time.0));
         vec![it.name.to_string(), it.source.clone(), expiry, renewal]
     };
-    let header = ["CERTIFICATE", "SOURCE", "EXPIRES", "RENEWED"].map(str::to_owned).to_vec();
+    let header = ["CERTIFICATE", "SOURCE", "EXPIRES", "RENEWAL"].map(str::to_owned).to_vec();
     let rows: Vec<_> = [header].into_iter().chain(certificates.iter().map(row)).collect();
     let (date, days) = (output::date(earliest.0), earliest.0.duration_since(now).as_hours() / 24);
     let headline = match earliest.0 > now {

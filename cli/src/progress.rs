@@ -38,8 +38,14 @@ fn clock(elapsed: Duration) -> String {
 fn headline(row: &Row) -> String {
     match row.state {
         State::Failed => row.text.lines().next().unwrap_or_default().to_owned(),
-        _ => row.text.lines().map(|line| line.trim_start_matches([' ', '*'])).join(" "),
+        _ => as_one_paragraph(&row.text),
     }
+}
+
+/// The items of a condition's list are not sentences, so they need a separator.
+fn as_one_paragraph(message: &str) -> String {
+    let joined = message.lines().map(str::trim_start).join(" ");
+    joined.trim_start_matches("* ").replace(": * ", ": ").replace(" * ", "; ")
 }
 
 fn plain(row: &Row) -> String {
@@ -124,5 +130,16 @@ impl Drop for Display {
             bar.finish_and_clear();
             output::note_lines(output::own_escapes(frame));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_items_of_a_list_stay_apart_in_a_row() {
+        assert_eq!(as_one_paragraph("is not up to date: * a is 1\n* b is 2"), "is not up to date: a is 1; b is 2");
+        assert_eq!(as_one_paragraph("* Machine m:\n  * a\n  * b"), "Machine m: a; b");
     }
 }

@@ -51,7 +51,7 @@ pub fn up_to_date(machine: &Machine, mut differences: Vec<String>) -> Condition 
     if let (Some(wanted), Some(running)) = (&machine.spec.version, machine.kubelet_version())
         && *wanted != running
     {
-        differences.push(format!("The kubelet is {running}, but spec.version is {wanted}"));
+        differences.push(format!("The kubelet is {running}, but the Machine's spec.version is {wanted}"));
     }
     if machine.operation().is_some_and(|operation| operation.update.is_some()) {
         differences.push("The Machine's in-place update has not finished".into());

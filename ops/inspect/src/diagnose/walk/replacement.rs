@@ -125,7 +125,7 @@ impl NewMachine<'_> {
             None => {
                 let summary = "has no spare host, so a replacement must reuse the old Machine's host";
                 let fix = format!(
-                    "To tolerate the loss of a host, add one with {}.",
+                    "To tolerate the loss of a host, remove the cause above. If a spare host is missing, add one with {}.",
                     snapshot.rudderpost("host add ADDRESS")
                 );
                 let finding = Finding::broken(Link::NoSpareHost, Layer::Infrastructure, &owner.reference, summary);
