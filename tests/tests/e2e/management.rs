@@ -49,6 +49,23 @@ fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
+/// An API server that has just restarted refuses requests until it has read the roles. Any other refusal is a fault.
+fn assert_is_allowed_now(world: &World, refusal: &str) {
+    let after = |start: &str, end: char| Some(refusal.split_once(start)?.1.split_once(end)?.0);
+    let parts = (after("is forbidden: User \"", '"'), after("\" cannot ", ' '), after(" resource \"", '"'));
+    let (Some(user), Some(verb), Some(resource)) = parts else { panic!("{refusal}") };
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let name = refusal.split_once("\" is forbidden").and_then(|(head, _)| head.rsplit('"').next());
+    let attributes = json!({
+        "verb": verb, "group": after("in API group \"", '"'), "resource": resource, "subresource": subresource,
+        "namespace": after("in the namespace \"", '"'), "name": name,
+    });
+    let spec = json!({"user": user, "groups": ["system:authenticated"], "resourceAttributes": attributes});
+    let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+    let allowed = world.workload("create -f - -ojsonpath={.status.allowed}").stdin(review.to_string()).ok();
+    assert_eq!(allowed, "true", "{refusal}");
+}
+
 #[tokio::test]
 async fn self_hosted() {
     let world = World::new(3);
@@ -105,7 +122,8 @@ async fn self_hosted() {
     assert_eq!((running(own, 3).await, manager()), (grown.clone(), place));
     let in_cluster = |line: &str| world.rudderpost(line).arg("--kubeconfig").arg(world.workload_kubeconfig());
     let log = in_cluster("logs manager").ok();
-    assert!(log.contains("created Machine") && !log.contains("forbidden"), "{log}");
+    assert_says(&log, "created Machine");
+    log.lines().filter(|line| line.contains("forbidden")).for_each(|line| assert_is_allowed_now(&world, line));
 
     world.step("moving back");
     world.rudderpost("local start").ok();
