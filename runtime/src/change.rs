@@ -36,7 +36,7 @@ impl Target {
         Self::new(object.resource.clone(), object.metadata())
     }
 
-    fn new(resource: ApiResource, metadata: &ObjectMeta) -> Self {
+    pub(crate) fn new(resource: ApiResource, metadata: &ObjectMeta) -> Self {
         Self {
             resource,
             key: Key::of(metadata),
@@ -94,11 +94,15 @@ impl Change {
     pub fn of_provider(object: &ProviderObject, edit: impl FnOnce(&mut ObjectMeta)) -> Option<Self> {
         let mut wanted = object.metadata().clone();
         edit(&mut wanted);
-        if wanted == *object.metadata() {
+        Self::of_metadata(&object.resource, object.metadata(), &wanted)
+    }
+
+    pub(crate) fn of_metadata(resource: &ApiResource, present: &ObjectMeta, wanted: &ObjectMeta) -> Option<Self> {
+        if wanted == present {
             return None;
         }
-        let patch = difference(&to_json(object.metadata()), &to_json(&wanted))?;
-        Some(Self { target: Target::provider(object), patch: json!({"metadata": patch}), to_status: false })
+        let patch = json!({"metadata": difference(&to_json(present), &to_json(wanted))?});
+        Some(Self { target: Target::new(resource.clone(), present), patch, to_status: false })
     }
 
     /// Like [`Self::of_provider`], and gives it this spec.
@@ -123,11 +127,11 @@ impl Change {
         now: Timestamp,
     ) -> Option<Self> {
         let merged = conditions::merge(object.conditions(), set, dropped, object.meta().generation, now);
-        (merged != object.conditions()).then(|| Self {
-            target: Target::of(object),
-            patch: json!({"status": {"conditions": merged}}),
-            to_status: true,
-        })
+        (merged != object.conditions()).then(|| Self::of_conditions(Target::of(object), &merged))
+    }
+
+    pub(crate) fn of_conditions(target: Target, all: &[Condition]) -> Self {
+        Self { target, patch: json!({"status": {"conditions": all}}), to_status: true }
     }
 
     pub(crate) fn status(target: Target, before: &Value, after: &Value) -> Option<Self> {

@@ -1,6 +1,7 @@
 //! The one shape of every controller: observe, plan, apply.
 
 mod backlog;
+mod erased;
 mod object_metrics;
 mod pass;
 mod plan;
@@ -16,6 +17,7 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::erased::{AnyController, Subject};
 pub(crate) use self::pass::{Pass, PassMemory, Shared};
 pub use self::plan::{Blocker, Event, Outcome, Plan};
 pub(crate) use self::queue::run;
@@ -40,7 +42,7 @@ pub trait Controller: Send + Sync + 'static {
     /// How long changes to other objects are collected before a pass. Longer suits a status that sums up many. It
     /// grows up to tenfold for an object whose passes are slow.
     const COALESCE: Duration = Duration::from_millis(10);
-    /// Passes at a time, besides those that have stepped [`aside`](crate::aside()).
+    /// Passes at a time, besides those that have freed their worker with [`free_worker_if_slow`](crate::free_worker_if_slow).
     const CONCURRENCY: usize = 16;
 
     /// The Cluster whose pause stops this object.

@@ -7,7 +7,7 @@ use kube::core::ObjectMeta;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::{Condition, Conditioned};
 
-use super::Controller;
+use super::{AnyController, Subject};
 use crate::cache::Cache;
 use crate::{Gauge, Samples};
 
@@ -53,22 +53,27 @@ fn count(samples: &mut Samples, kind: &str, metadata: &ObjectMeta, cluster: Opti
     samples.add(BLOCKED, &labels, since.as_second());
 }
 
-pub(super) fn collect<C: Controller>(cache: &Cache, is_own: impl Fn(&C::Kind) -> bool, samples: &mut Samples) {
-    let kind = C::Kind::kind(&());
+pub(super) fn collect(
+    controller: &AnyController,
+    cache: &Cache,
+    is_own: impl Fn(&Box<dyn Subject>) -> bool,
+    samples: &mut Samples,
+) {
+    let kind = controller.resource.kind.as_str();
     for state in STATES {
-        samples.add(OBJECTS, &[("kind", &kind), ("state", state)], 0);
+        samples.add(OBJECTS, &[("kind", kind), ("state", state)], 0);
     }
     let objects = cache.state().all();
     for stored in objects {
         let metadata = stored.metadata();
-        let Ok(object) = stored.clone().into_typed::<C::Kind>() else {
+        let Ok(object) = (controller.open)(stored.clone()) else {
             let since = metadata.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0);
-            count(samples, &kind, metadata, None, Some(Blocked { state: "stalled", reason: "Unreadable", since }));
+            count(samples, kind, metadata, None, Some(Blocked { state: "stalled", reason: "Unreadable", since }));
             continue;
         };
         if is_own(&object) {
-            count(samples, &kind, metadata, C::cluster_name(&object), blocked(metadata, object.conditions()));
-            C::measure(&object, samples);
+            count(samples, kind, metadata, object.cluster_name(), blocked(metadata, object.reported().conditions()));
+            object.measure(samples);
         }
     }
 }

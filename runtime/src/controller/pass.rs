@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::core::object::HasStatus;
+use kube::core::DynamicObject;
 use kube::runtime::events::{self, EventType, Recorder, Reporter};
 use kube::{Client, Resource};
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Blocker, Controller, Event, Outcome, Plan};
+use super::{AnyController, Blocker, Event, Outcome, Plan, Subject};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
 use crate::change::to_json;
@@ -66,13 +66,12 @@ pub(crate) struct PassMemory {
     held_since: Arc<Mutex<Option<Timestamp>>>,
 }
 
-pub(crate) struct Pass<'a, C: Controller> {
-    controller: &'a C,
+pub(crate) struct Pass<'a> {
+    controller: &'a AnyController,
     shared: &'a Shared,
     view: View,
     held_since: Arc<Mutex<Option<Timestamp>>>,
-    /// The object as last read or written.
-    pub object: Arc<C::Kind>,
+    pub object: Box<dyn Subject>,
     /// Once there is a plan.
     pub gauges: Option<Vec<(Gauge, i64)>>,
 }
@@ -82,61 +81,62 @@ pub(crate) struct Finished {
     pub wake_at: Option<Timestamp>,
 }
 
-impl<'a, C: Controller> Pass<'a, C> {
+impl<'a> Pass<'a> {
     pub fn new(
-        controller: &'a C,
+        controller: &'a AnyController,
         shared: &'a Shared,
-        object: Arc<C::Kind>,
+        object: Box<dyn Subject>,
         waker: Waker,
         PassMemory { unsettled, held_since }: PassMemory,
     ) -> Self {
-        let view = shared.view(Key::of(object.meta()).namespace, waker, unsettled);
+        let view = shared.view(Key::of(object.metadata()).namespace, waker, unsettled);
         Self { controller, shared, view, held_since, object, gauges: None }
     }
 
     pub async fn run(&mut self) -> Result<Finished> {
         let done = |result| Ok(Finished { result, wake_at: None });
         if self.object.is_deleting()
-            && C::FINALIZER.is_some_and(|name| !metadata::has_finalizer(self.object.meta(), name))
+            && self.controller.finalizer.is_some_and(|name| !metadata::has_finalizer(self.object.metadata(), name))
         {
             return done("done");
         }
-        if let Some(name) = C::cluster_name(&self.object) {
+        if let Some(name) = self.object.cluster_name() {
             self.view.cluster = self.view.get::<Cluster>(name).await?;
         }
-        if !self.shared.author.shard.takes(&*self.object, self.view.cluster.as_deref()) {
+        if !self.shared.author.shard.takes(&self.object, self.view.cluster.as_deref()) {
             self.gauges = Some(Vec::new());
             return done("skipped");
         }
-        let mut plan = Plan::<C::Kind, C::Action>::new(&self.object);
+
         if let Some(message) = self.pause() {
             // The finalizer goes on even now, or a paused object could be deleted with its machines still running.
-            if self.write_object(plan.object.clone()).await? {
-                plan.set(Condition::plain(PAUSED, true).with_message(message));
-                self.write(Change::conditions(&*self.object, &plan.conditions, self.view.now())).await?;
+            if self.write_object().await? {
+                let merged = self.merged_conditions(&[Condition::plain(PAUSED, true).with_message(message)], &[]);
+                self.write(merged.map(|merged| Change::of_conditions(self.target(), &merged))).await?;
             }
             return done("paused");
         }
         // Observing or acting may take long, so each write looks at the pause again.
         self.view.writer.cluster =
-            C::cluster_name(&self.object).map(|name| (self.view.reader.clone(), Key::new(&self.view.namespace, name)));
+            self.object.cluster_name().map(|name| (self.view.reader.clone(), Key::new(&self.view.namespace, name)));
 
-        let snapshot = self.observe().await;
+        let observed = self.observe().await;
         // A manager that has just started would rewrite the whole fleet twice: as out of sight, and as before.
-        let is_reported = self.object.observed_generation() == self.object.meta().generation;
+        let is_reported = self.object.reported().observed_generation() == self.object.metadata().generation;
         if let Some(due) = self.view.first_probe_due.get().filter(|_| is_reported) {
             return Ok(Finished { result: "waiting", wake_at: Some(*due) });
         }
-        if let Ok(snapshot) = &snapshot {
-            plan = C::plan(snapshot, self.view.now());
+        let mut plan = Plan::new(&());
+        if let Some(planned) = self.object.plan(self.view.now()) {
+            plan = planned;
             self.gauges = Some(std::mem::take(&mut plan.gauges));
         }
         plan.set(Condition::plain(PAUSED, false));
-        let acted = match (self.write_object(plan.object.clone()).await, snapshot) {
+        let acted = match (self.write_object().await, observed) {
             (Ok(false), _) => return done("done"),
             (Err(error @ Error::Stale(_)), _) | (_, Err(error @ Error::Stale(_))) => return Err(error),
             (Err(error), _) | (_, Err(error)) => Err(error),
-            (Ok(true), Ok(snapshot)) => self.act(std::mem::take(&mut plan.actions), &snapshot).await,
+            (Ok(true), Ok(())) => self.object.apply(&self.view.writer).await,
         };
         match &acted {
             Ok(()) => {
@@ -174,94 +174,85 @@ impl<'a, C: Controller> Pass<'a, C> {
         if let Some(cluster) = self.view.cluster.as_ref().filter(|cluster| cluster.is_paused()) {
             let (name, namespace) = (cluster.name(), &self.view.namespace);
             let reason = cluster.annotation(annotations::PAUSE_REASON).filter(|reason| !reason.is_empty());
-            let reason = reason.filter(|_| cluster.metadata.uid == self.object.meta().uid);
+            let reason = reason.filter(|_| cluster.metadata.uid == self.object.metadata().uid);
             let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
             return Some(format!(
                 "Cluster {name} is paused{reason}. Resume it with `rudderpost resume cluster {name} -n {namespace}`"
             ));
         }
         // The Cluster's own controller is about to pause it for good.
-        if let Some(cluster) = self.view.cluster.as_ref().filter(|it| it.metadata.uid != self.object.meta().uid)
+        if let Some(cluster) = self.view.cluster.as_ref().filter(|it| it.metadata.uid != self.object.metadata().uid)
             && self.view.is_superseded(cluster)
         {
             return Some(format!("Another management cluster has taken Cluster {} over", cluster.name()));
         }
-        let (kind, name) = (C::Kind::kind(&()), self.object.name());
+        let (kind, name) = (&self.controller.resource.kind, self.object.name());
         let annotated = self.object.has_paused_annotation();
         annotated.then(|| format!("{kind} {name} has the annotation {}; remove it to resume", annotations::PAUSED))
     }
 
-    async fn observe(&self) -> Result<C::Snapshot> {
+    async fn observe(&mut self) -> Result<()> {
         // An object that is going need not wait: whatever lands after it is gone has no owner, and is collected.
         if let Err(error) = self.view.writer.settle().await
             && !self.object.is_deleting()
         {
             return Err(error);
         }
-        self.controller.observe(self.object.clone(), &self.view).await
-    }
-
-    async fn act(&self, actions: Vec<C::Action>, snapshot: &C::Snapshot) -> Result<()> {
-        for action in actions {
-            self.view.writer.check().await?;
-            self.controller.apply(action, snapshot, &self.view.writer).await?;
-        }
-        Ok(())
+        self.object.observe(&self.view).await
     }
 
     /// Says whether the object still exists.
-    async fn write_object(&mut self, mut wanted: C::Kind) -> Result<bool> {
-        if let Some(finalizer) = C::FINALIZER.filter(|_| !wanted.is_deleting()) {
-            metadata::add_finalizer(wanted.meta_mut(), finalizer);
-        }
-        if let Some(cluster) = &self.view.cluster {
-            self.shared.author.shard.mark(wanted.meta_mut(), cluster);
-        }
-        self.write(Change::between(&*self.object, &wanted)).await
+    async fn write_object(&mut self) -> Result<bool> {
+        let change = self.object.change(&|wanted| {
+            if let Some(finalizer) = self.controller.finalizer.filter(|_| wanted.deletion_timestamp.is_none()) {
+                metadata::add_finalizer(wanted, finalizer);
+            }
+            if let Some(cluster) = &self.view.cluster {
+                self.shared.author.shard.mark(wanted, cluster);
+            }
+        });
+        self.write(change).await
     }
 
     async fn release(&mut self) -> Result<()> {
-        let Some(finalizer) = C::FINALIZER else { return Ok(()) };
-        let change = Change::of(&*self.object, |object| metadata::remove_finalizer(object.meta_mut(), finalizer));
-        self.write(change).await.map(drop)
+        let Some(finalizer) = self.controller.finalizer else { return Ok(()) };
+        let mut wanted = self.object.metadata().clone();
+        metadata::remove_finalizer(&mut wanted, finalizer);
+        self.write(Change::of_metadata(&self.controller.resource, self.object.metadata(), &wanted)).await.map(drop)
     }
 
     async fn write(&mut self, change: Option<Change>) -> Result<bool> {
         let Some(change) = change else { return Ok(true) };
         let Some(written) = self.view.writer.send_change(&change).await? else { return Ok(false) };
-        self.object = written.into_typed()?;
+        self.object.replace(written)?;
         Ok(true)
     }
 
     /// The outcome that the object's conditions show.
     fn reported(&self) -> Option<Outcome> {
-        let blocker = |type_| self.object.condition(type_).map(Blocker::of);
+        let blocker = |type_| self.object.reported().condition(type_).map(Blocker::of);
         blocker(STALLED).map(Outcome::Stalled).or_else(|| blocker(WAITING).map(Outcome::Waiting))
     }
 
     /// Until when a status that only shows progress waits for more of it. Trouble, and its end, are never kept back.
-    fn hold_until(&self, plan: &Plan<C::Kind, C::Action>, change: &Change) -> Option<Timestamp> {
+    fn hold_until(&self, plan: &Plan<(), ()>, change: &Change) -> Option<Timestamp> {
         let now = self.view.now();
         let due = self.held_since.lock().unwrap_or(now) + self.shared.server.status_delay();
         let is_trouble = matches!(plan.outcome, Outcome::Stalled(_))
             || plan.events.iter().any(|event| event.warning)
-            || [PAUSED, STALLED].into_iter().any(|type_| self.object.is_true(type_));
+            || [PAUSED, STALLED].into_iter().any(|type_| self.object.reported().is_true(type_));
         if now >= due || is_trouble {
             return None;
         }
-        let mut status = self.object.status().map_or_else(|| json!({}), to_json);
-        json_patch::merge(&mut status, &change.patch["status"]);
-        let mut after = (*self.object).clone();
-        *after.status_mut() = serde_json::from_value(status).ok();
-        C::is_progress(&self.object, &after).then(|| {
+        self.object.is_progress(&change.patch["status"]).then(|| {
             self.held_since.lock().get_or_insert(now);
             due
         })
     }
 
-    async fn write_status(&mut self, plan: &mut Plan<C::Kind, C::Action>, observed: bool) -> Result<()> {
+    async fn write_status(&mut self, plan: &mut Plan<(), ()>, observed: bool) -> Result<()> {
         let has_changed = plan.outcome != self.reported().unwrap_or_default();
-        let change = status_change(&*self.object, plan, observed, self.view.now());
+        let change = self.status_change(plan, observed);
         if let Some(due) = change.as_ref().filter(|_| observed).and_then(|change| self.hold_until(plan, change)) {
             plan.wake(due);
             return Ok(());
@@ -292,43 +283,44 @@ impl<'a, C: Controller> Pass<'a, C> {
             action: "Reconcile".into(),
             secondary: None,
         };
-        let regarding = self.object.object_ref(&());
+        let (resource, metadata) = (&self.controller.resource, self.object.metadata().clone());
+        let regarding = DynamicObject { metadata, ..DynamicObject::new("", resource) }.object_ref(resource);
         let sent = tokio::time::timeout(Duration::from_secs(5), recorder.publish(&event, &regarding)).await;
         if !matches!(sent, Ok(Ok(()))) {
             tracing::debug!(reason = event.reason, "could not record an Event");
         }
     }
-}
 
-fn status_change<K, A>(object: &K, plan: &Plan<K, A>, observed: bool, now: Timestamp) -> Option<Change>
-where
-    K: crate::Object + Conditioned + HasStatus<Status: PartialEq + Serialize>,
-{
-    let blocked = match &plan.outcome {
-        Outcome::Done => None,
-        Outcome::Waiting(blocker) => Some((WAITING, blocker)),
-        Outcome::Stalled(blocker) => Some((STALLED, blocker)),
-    };
-    let mut set = plan.conditions.clone();
-    set.extend(
-        blocked.map(|(type_, blocker)| Condition::new(type_, true, &blocker.reason).with_message(&blocker.message)),
-    );
-    let dropped = [&plan.dropped_conditions[..], &[WAITING, STALLED]].concat();
-    let generation = object.meta().generation;
-    let merged = conditions::merge(object.conditions(), &set, &dropped, generation, now);
-    // Most passes change nothing but conditions, if anything, and are spared the conversion of the rest.
-    let is_same = plan.object.status() == object.status();
-    let rest = |object: &K| object.status().filter(|_| !is_same).map_or_else(|| json!({}), to_json);
-    let (mut before, mut status) = (rest(object), rest(&plan.object));
-    if is_same {
-        before["observedGeneration"] = json!(object.observed_generation());
-        status["observedGeneration"] = json!(object.observed_generation());
+    fn target(&self) -> Target {
+        Target::new(self.controller.resource.clone(), self.object.metadata())
     }
-    if merged != object.conditions() {
-        status["conditions"] = json!(merged);
+
+    /// `None` if the object has these conditions already.
+    fn merged_conditions(&self, set: &[Condition], dropped: &[&str]) -> Option<Vec<Condition>> {
+        let (present, generation) = (self.object.reported().conditions(), self.object.metadata().generation);
+        Some(conditions::merge(present, set, dropped, generation, self.view.now())).filter(|merged| merged != present)
     }
-    if observed {
-        status["observedGeneration"] = json!(generation);
+
+    fn status_change(&self, plan: &Plan<(), ()>, observed: bool) -> Option<Change> {
+        let blocked = match &plan.outcome {
+            Outcome::Done => None,
+            Outcome::Waiting(blocker) => Some((WAITING, blocker)),
+            Outcome::Stalled(blocker) => Some((STALLED, blocker)),
+        };
+        let mut set = plan.conditions.clone();
+        set.extend(
+            blocked.map(|(type_, blocker)| Condition::new(type_, true, &blocker.reason).with_message(&blocker.message)),
+        );
+        let dropped = [&plan.dropped_conditions[..], &[WAITING, STALLED]].concat();
+        // Most passes change nothing but conditions, if anything, and are spared the conversion of the rest.
+        let unchanged = || json!({"observedGeneration": self.object.reported().observed_generation()});
+        let [before, mut status] = self.object.statuses().unwrap_or_else(|| [unchanged(), unchanged()]);
+        if let Some(merged) = self.merged_conditions(&set, &dropped) {
+            status["conditions"] = json!(merged);
+        }
+        if observed {
+            status["observedGeneration"] = json!(self.object.metadata().generation);
+        }
+        Change::status(self.target(), &before, &status)
     }
-    Change::status(Target::of(object), &before, &status)
 }

@@ -48,7 +48,7 @@ impl Outcome {
     }
 
     /// Why the object makes no progress, by its conditions.
-    pub fn of(object: &impl Conditioned) -> Outcome {
+    pub fn of(object: &(impl Conditioned + ?Sized)) -> Outcome {
         let said = |type_| object.condition(type_).filter(|it| it.is_true()).map(Blocker::of);
         // A pause leaves the other two as they were before it.
         match (said(PAUSED), said(STALLED), said(WAITING)) {
@@ -101,7 +101,7 @@ pub struct Plan<K, A> {
     pub hold_status: bool,
 }
 
-impl<K: Clone + HasStatus<Status: Default>, A> Plan<K, A> {
+impl<K: Clone, A> Plan<K, A> {
     /// The plan that changes nothing.
     pub fn new(object: &K) -> Self {
         Self {
@@ -119,8 +119,18 @@ impl<K: Clone + HasStatus<Status: Default>, A> Plan<K, A> {
     }
 
     /// The status to write. Set conditions with [`Self::set`] instead.
-    pub fn status(&mut self) -> &mut K::Status {
+    pub fn status(&mut self) -> &mut K::Status
+    where
+        K: HasStatus<Status: Default>,
+    {
         self.object.status_mut().get_or_insert_default()
+    }
+
+    /// Its object, its actions, and the rest.
+    pub(crate) fn split(self) -> (K, Vec<A>, Plan<(), ()>) {
+        let Self { conditions, dropped_conditions, outcome, events, gauges, wake_at, release, hold_status, .. } = self;
+        let rest = Plan { conditions, dropped_conditions, outcome, events, gauges, ..Plan::new(&()) };
+        (self.object, self.actions, Plan { wake_at, release, hold_status, ..rest })
     }
 
     pub fn act(&mut self, action: A) {

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::backlog::Backlog;
-use super::{Controller, Pass, PassMemory, Shared, object_metrics};
+use super::{AnyController, Pass, PassMemory, Shared, Subject, object_metrics};
 use crate::Error;
 use crate::cache::{Cache, Interest, Key, Stored, Waker};
 use crate::metrics::{Metrics, Readings};
@@ -83,8 +83,8 @@ impl Memory {
 }
 
 /// Runs passes until `stop`, then lets those under way finish. Dropping the future aborts them.
-pub(crate) async fn run<C: Controller>(
-    controller: Arc<C>,
+pub(crate) async fn run(
+    controller: Arc<AnyController>,
     cache: Arc<Cache>,
     clusters: Arc<Cache>,
     shared: Shared,
@@ -96,18 +96,19 @@ pub(crate) async fn run<C: Controller>(
     let follower = queue.clone();
     cache.state().follow(move |key| follower.request(key, Instant::now() + SETTLE));
 
-    let backlog = Arc::new(Mutex::new(Backlog::new(C::CONCURRENCY)));
+    let backlog = Arc::new(Mutex::new(Backlog::new(controller.concurrency)));
     // It ends with the lease, so that two managers never count the same object.
     let _served = metrics.serve({
         let (backlog, cache, shard) = (backlog.clone(), cache.clone(), shared.author.shard.clone());
+        let controller = controller.clone();
         move |samples| {
-            backlog.lock().measure(&C::Kind::kind(&()), Instant::now(), samples);
-            let is_own = |object: &C::Kind| {
-                let key = C::cluster_name(object).map(|name| Key::new(&Key::of(object.meta()).namespace, name));
+            backlog.lock().measure(&controller.resource.kind, Instant::now(), samples);
+            let is_own = |object: &Box<dyn Subject>| {
+                let key = object.cluster_name().map(|name| Key::new(&Key::of(object.metadata()).namespace, name));
                 let cluster = key.and_then(|key| clusters.state().peek(&Interest::Object(key)).pop());
                 shard.takes(object, cluster.and_then(|it| it.into_typed::<Cluster>().ok()).as_deref())
             };
-            object_metrics::collect::<C>(&cache, |object| shard.filter.is_none() || is_own(object), samples);
+            object_metrics::collect(&controller, &cache, |object| shard.filter.is_none() || is_own(object), samples);
         }
     });
 
@@ -138,8 +139,9 @@ pub(crate) async fn run<C: Controller>(
             continue;
         };
         let uid = object.metadata().uid.clone();
-        let mut memory =
-            memory.filter(|memory| memory.uid == uid).unwrap_or_else(|| Memory::new(&queue, &key, uid, C::COALESCE));
+        let mut memory = memory
+            .filter(|memory| memory.uid == uid)
+            .unwrap_or_else(|| Memory::new(&queue, &key, uid, controller.coalesce));
         let (controller, shared, queue, metrics) = (controller.clone(), shared.clone(), queue.clone(), metrics.clone());
         let worker = Waker::new({
             let (backlog, freed, key) = (backlog.clone(), freed.clone(), key.clone());
@@ -151,7 +153,7 @@ pub(crate) async fn run<C: Controller>(
         passes.spawn(async move {
             let again = match memory.backing_off(&object.metadata().resource_version) {
                 Some(due) => due,
-                None => WORKER.scope(worker, attempt(&*controller, &shared, &metrics, object, &mut memory)).await,
+                None => WORKER.scope(worker, attempt(&controller, &shared, &metrics, object, &mut memory)).await,
             };
             queue.request(&key, again);
             (key, memory)
@@ -161,16 +163,16 @@ pub(crate) async fn run<C: Controller>(
 }
 
 /// Makes one pass, and says when the next is due.
-async fn attempt<C: Controller>(
-    controller: &C,
+async fn attempt(
+    controller: &AnyController,
     shared: &Shared,
     metrics: &Metrics,
     object: Arc<dyn Stored>,
     memory: &mut Memory,
 ) -> Instant {
-    let (started, kind) = (Instant::now(), C::Kind::kind(&()));
+    let (started, kind) = (Instant::now(), controller.resource.kind.as_str());
     let namespace = Key::of(object.metadata()).namespace;
-    let object = match object.into_typed::<C::Kind>() {
+    let object = match (controller.open)(object) {
         Ok(object) => object,
         Err(error) => {
             tracing::error!(namespace, "{error}");
@@ -180,7 +182,7 @@ async fn attempt<C: Controller>(
     // `rudderpost logs` finds the lines about a Machine and its provider objects by this field.
     let machine = if kind == Machine::kind(&()) { Some(object.name()) } else { object.owner_name::<Machine>() };
     let span = tracing::info_span!(
-        parent: None, "reconcile", kind = &*kind, namespace, name = object.name(), cluster = C::cluster_name(&object), machine
+        parent: None, "reconcile", kind, namespace, name = object.name(), cluster = object.cluster_name(), machine
     );
     let mut pass = Pass::new(controller, shared, object, memory.waker.clone(), memory.carried.clone());
     let result = AssertUnwindSafe(pass.run()).catch_unwind().instrument(span.clone()).await;
@@ -188,7 +190,7 @@ async fn attempt<C: Controller>(
 
     let _entered = span.enter();
     if let Some(gauges) = pass.gauges.take() {
-        memory.readings = (!gauges.is_empty()).then(|| metrics.publish(Key::of(pass.object.meta()), gauges));
+        memory.readings = (!gauges.is_empty()).then(|| metrics.publish(Key::of(pass.object.metadata()), gauges));
     }
     memory.failed = None;
     memory.took.store(started.elapsed().as_millis() as u64, Ordering::Relaxed);
@@ -205,10 +207,10 @@ async fn attempt<C: Controller>(
         Err(error) => {
             tracing::warn!("{error}");
             let again = Instant::now() + memory.retry.next_delay();
-            memory.failed = Some((pass.object.meta().resource_version.clone(), again));
+            memory.failed = Some((pass.object.metadata().resource_version.clone(), again));
             ("error", again)
         }
     };
-    metrics.record_pass(&kind, label, started.elapsed());
+    metrics.record_pass(kind, label, started.elapsed());
     again
 }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::backend::Author;
 use crate::cache::{Cache, shared_scope, typed};
-use crate::controller::{self, Shared};
+use crate::controller::{self, AnyController, Shared};
 use crate::lease::{self, Elector, Leadership};
 use crate::metrics::Metrics;
 use crate::ownership::OwnershipCheck;
@@ -32,29 +32,14 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(35);
 /// How long passes under way get to finish at shutdown. Every action is safe to cut off.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
-type Running = BoxFuture<'static, ()>;
-
-trait Runnable: Send + Sync {
-    fn start_cache(&self, server: &Server) -> Arc<Cache>;
-    fn run(self: Arc<Self>, server: &Server, shared: Shared, metrics: Metrics, stop: CancellationToken) -> Running;
-}
-
-impl<C: Controller> Runnable for C {
-    fn start_cache(&self, server: &Server) -> Arc<Cache> {
-        server.cache(shared_scope(&resource::<C::Kind>()), typed::<C::Kind>)
-    }
-
-    fn run(self: Arc<Self>, server: &Server, shared: Shared, metrics: Metrics, stop: CancellationToken) -> Running {
-        let cache = self.start_cache(server);
-        let clusters = server.cache(shared_scope(&resource::<Cluster>()), typed::<Cluster>);
-        controller::run(self, cache, clusters, shared, metrics, stop).boxed()
-    }
+fn start_cache(controller: &AnyController, server: &Server) -> Arc<Cache> {
+    server.cache(shared_scope(&controller.resource), controller.decoder)
 }
 
 /// Controllers that share one name in `--controllers`, one lease and one role.
 pub struct Group {
     name: &'static str,
-    controllers: Vec<Arc<dyn Runnable>>,
+    controllers: Vec<Arc<AnyController>>,
 }
 
 impl Group {
@@ -63,12 +48,22 @@ impl Group {
     }
 
     pub fn with(mut self, controller: impl Controller) -> Self {
-        self.controllers.push(Arc::new(controller));
+        self.controllers.push(AnyController::new(controller));
         self
     }
 
     async fn run(&self, server: &Server, shared: Shared, metrics: &Metrics, stop: &CancellationToken) {
-        let start = |it: &Arc<dyn Runnable>| it.clone().run(server, shared.clone(), metrics.clone(), stop.clone());
+        let clusters = server.cache(shared_scope(&resource::<Cluster>()), typed::<Cluster>);
+        let start = |it: &Arc<AnyController>| {
+            controller::run(
+                it.clone(),
+                start_cache(it, server),
+                clusters.clone(),
+                shared.clone(),
+                metrics.clone(),
+                stop.clone(),
+            )
+        };
         let all = join_all(self.controllers.iter().map(start));
         let overdue = stop.cancelled().then(|()| tokio::time::sleep(SHUTDOWN_GRACE));
         tokio::select! {
@@ -107,7 +102,7 @@ impl Manager {
         let workloads = Workloads::new(server.clone(), shard.clone(), Some(self.ownership_check));
         let (metrics, registry) = Metrics::new();
         let controllers = self.groups.iter().flat_map(|group| &group.controllers);
-        let caches = controllers.map(|controller| controller.start_cache(&server)).collect();
+        let caches = controllers.map(|controller| start_cache(controller, &server)).collect();
         let _admin = admin::serve(&self.settings, caches, registry).await?;
 
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();

@@ -27,8 +27,8 @@ use serde_json::Value;
 
 use self::namespace_copy::{KindId, NamespaceCopy, kind_id};
 use crate::backend::Backend;
-use crate::cache::{Key, Waker};
-use crate::controller::{Pass, Shared};
+use crate::cache::{Interest, Key, Waker, shared_scope};
+use crate::controller::{AnyController, Pass, Shared};
 use crate::reader::{Reader, resource};
 use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Error, Outcome, Result, View};
@@ -36,13 +36,10 @@ use crate::{Controller, Error, Outcome, Result, View};
 /// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves.
 pub const IDLE_STEP: SignedDuration = SignedDuration::from_mins(2);
 
-/// Ends in the reason for which the object waits.
-type Start = Box<dyn Fn(Arc<Shared>, Key, Waker) -> BoxFuture<'static, Result<Option<String>>> + Send + Sync>;
-
 struct Registration {
     kind: KindId,
     is_stand_in: bool,
-    start: Start,
+    controller: Arc<AnyController>,
     /// By the object's name.
     tasks: BTreeMap<String, Task>,
 }
@@ -73,6 +70,19 @@ pub struct Rehearsal {
 
 fn kind_of(reference: &ObjectRef) -> KindId {
     (reference.api_group.clone(), reference.kind.clone())
+}
+
+/// Returns the reason for which the object waits afterwards.
+async fn pass(controller: &AnyController, shared: &Shared, key: Key, waker: &Waker) -> Result<Option<String>> {
+    let found =
+        shared.server.cached(shared_scope(&controller.resource), controller.decoder, Interest::Object(key), waker);
+    let Some(object) = found.await?.pop() else { return Ok(None) };
+    let mut pass = Pass::new(controller, shared, (controller.open)(object)?, waker.clone(), Default::default());
+    // Any other failure is now in the object's conditions, and would only recur.
+    if let Err(Error::Stale(_)) = pass.run().await {
+        waker.wake();
+    }
+    Ok(Outcome::of(pass.object.reported()).reason().map(str::to_owned))
 }
 
 impl Rehearsal {
@@ -108,32 +118,18 @@ impl Rehearsal {
 
     /// Controllers take turns, a pass for each object, so that none gets far ahead of another.
     pub fn add<C: Controller>(&mut self, controller: C) {
-        self.register(controller, false);
+        self.register(AnyController::new(controller), false);
     }
 
     /// Stand-ins do all that they can before each turn of the controllers.
     pub fn add_stand_in<C: Controller>(&mut self, stand_in: C) {
-        self.register(stand_in, true);
+        self.register(AnyController::new(stand_in), true);
     }
 
-    fn register<C: Controller>(&mut self, controller: C, is_stand_in: bool) {
-        let (kind, controller) = (kind_id(&resource::<C::Kind>()), Arc::new(controller));
-        self.copy.set_finalizer(kind.clone(), C::FINALIZER);
-        let start: Start = Box::new(move |shared, key, waker| {
-            let controller = controller.clone();
-            async move {
-                let reader = Reader { server: shared.server.clone(), waker: waker.clone() };
-                let Some(object) = reader.get::<C::Kind>(key).await? else { return Ok(None) };
-                let mut pass = Pass::new(&*controller, &shared, object, waker.clone(), Default::default());
-                // Any other failure is now in the object's conditions, and would only recur.
-                if let Err(Error::Stale(_)) = pass.run().await {
-                    waker.wake();
-                }
-                Ok(Outcome::of(&*pass.object).reason().map(str::to_owned))
-            }
-            .boxed()
-        });
-        self.controllers.push(Registration { kind, is_stand_in, start, tasks: BTreeMap::new() });
+    fn register(&mut self, controller: Arc<AnyController>, is_stand_in: bool) {
+        let kind = kind_id(&controller.resource);
+        self.copy.set_finalizer(kind.clone(), controller.finalizer);
+        self.controllers.push(Registration { kind, is_stand_in, controller, tasks: BTreeMap::new() });
     }
 
     /// The kinds that have a controller or a stand-in so far, as `Kind.group`.
@@ -166,7 +162,7 @@ impl Rehearsal {
                 let key = Key { namespace: self.namespace.clone(), name };
                 let task = entry.tasks.entry(key.name.clone()).or_insert_with(Task::new);
                 if task.is_due.swap(false, Relaxed) {
-                    task.waits.extend((entry.start)(self.shared.clone(), key, task.waker.clone()).await?);
+                    task.waits.extend(pass(&entry.controller, &self.shared, key, &task.waker).await?);
                     is_busy = true;
                 }
             }

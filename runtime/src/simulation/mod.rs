@@ -30,7 +30,7 @@ pub use self::seeds::play_seeds;
 pub use self::store::{AppliedWrite, Entry, Store, Verb};
 use crate::backend::Reply;
 use crate::cache::Waker;
-use crate::controller::{Pass, PassMemory, Shared};
+use crate::controller::{AnyController, Pass, PassMemory, Shared};
 use crate::reader::resource;
 use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Result};
@@ -63,12 +63,11 @@ struct Scheduler {
 
 /// Ends in the time at which the object wants its next pass.
 type Running = BoxFuture<'static, Result<Option<Timestamp>>>;
-type Start = Box<dyn Fn(Arc<Shared>, Reply, Waker, PassMemory) -> Running>;
 
 struct Worker {
     kind: Arc<str>,
     coalesce: SignedDuration,
-    start: Start,
+    controller: Arc<AnyController>,
 }
 
 /// The manager's memory of one object.
@@ -118,17 +117,9 @@ impl Simulation {
 
     pub fn run<C: Controller>(&mut self, controller: C) {
         self.management.serve::<C::Kind>();
-        let controller = Arc::new(controller);
-        let start: Start = Box::new(move |shared, object, waker, carried| {
-            let controller = controller.clone();
-            async move {
-                let mut pass = Pass::new(&*controller, &shared, object.into_typed()?, waker, carried);
-                Ok(pass.run().await?.wake_at)
-            }
-            .boxed()
-        });
+        let controller = AnyController::new(controller);
         let coalesce = C::COALESCE.try_into().unwrap_or_default();
-        self.workers.push(Worker { kind: resource::<C::Kind>().kind.into(), coalesce, start });
+        self.workers.push(Worker { kind: controller.resource.kind.as_str().into(), coalesce, controller });
     }
 
     pub fn now(&self) -> Timestamp {
@@ -227,7 +218,7 @@ impl Simulation {
         let Some(((worker, name), task)) = self.tasks.iter_mut().filter(|(_, task)| is_ready(task)).nth(chosen) else {
             return false;
         };
-        let Worker { kind, start, .. } = &self.workers[*worker];
+        let Worker { kind, controller, .. } = &self.workers[*worker];
         if task.pass.is_none() {
             task.due = None;
             // A write that is repeated was decided in the pass that first sent it.
@@ -235,7 +226,11 @@ impl Simulation {
                 task.began = self.scheduler.lock().step;
             }
             let (object, shared) = (self.management.cached_object(kind, name), self.shared.clone());
-            task.pass = object.map(|object| start(shared, object, task.waker.clone(), task.carried.clone()));
+            let (controller, waker, carried) = (controller.clone(), task.waker.clone(), task.carried.clone());
+            let run = |object| async move {
+                Ok(Pass::new(&controller, &shared, (controller.open)(object)?, waker, carried).run().await?.wake_at)
+            };
+            task.pass = object.map(|object| run(object).boxed());
         }
         let Some(pass) = &mut task.pass else { return true };
         let saw_pause = self.management.cache_shows_pause();
