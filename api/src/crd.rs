@@ -1,15 +1,23 @@
 //! Turns a Rust type into its CRD.
 
+use crate::columns::{Column, HasColumns};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool, ValidationRule,
 };
+use kube::core::object::HasSpec;
 use kube::{CustomResourceExt, ResourceExt};
 
 use crate::{API_VERSION, labels};
 
 /// The CRD of `K`, with the labels of the contract and of clusterctl, and the `cluster-api` category.
-pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
-    let mut crd = K::crd();
+pub fn of<K: CustomResourceExt + HasSpec<Spec: HasColumns>>() -> CustomResourceDefinition {
+    complete(K::crd(), K::Spec::COLUMNS)
+}
+
+fn complete(mut crd: CustomResourceDefinition, columns: &[Column]) -> CustomResourceDefinition {
+    for version in &mut crd.spec.versions {
+        version.additional_printer_columns = Some(columns.iter().map(Into::into).collect());
+    }
     crd.labels_mut().insert(labels::CONTRACT_V1BETA2.into(), API_VERSION.into());
     crd.labels_mut().insert(labels::CLUSTERCTL.into(), String::new());
 

@@ -4,11 +4,14 @@
 
 pub mod annotations;
 pub mod bootstrap;
+pub mod columns;
 pub mod condition;
 pub mod contract;
 pub mod controlplane;
 pub mod core;
 pub mod crd;
+#[doc(hidden)]
+pub mod decoders;
 pub mod finalizers;
 pub mod labels;
 pub mod local_volume;

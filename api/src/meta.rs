@@ -1,7 +1,6 @@
 //! References, template metadata and other small types that many kinds share.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
@@ -14,7 +13,8 @@ pub const KIND: &str = r"^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$";
 
 /// An object in the same namespace. Its API version comes from the contract label on its CRD.
 #[apply(model)]
-#[derive(Eq, Hash)]
+#[derive(Eq, Hash, derive_more::Display)]
+#[display("{kind} {name}")]
 pub struct ObjectRef {
     /// The object's API group, without a version.
     #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
@@ -46,12 +46,6 @@ impl ObjectRef {
     /// `Kind.group`, as in the `cloned-from-groupkind` annotation.
     pub fn group_kind(&self) -> String {
         format!("{}.{}", self.kind, self.api_group)
-    }
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
     }
 }
 

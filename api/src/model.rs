@@ -28,3 +28,46 @@ macro_rules! choice {
         $($item)*
     };
 }
+
+/// For `#[apply(kind)]` on the spec of a kind, which is then declared with it. `#[columns(..)]` comes next, with what
+/// `kubectl get` shows, in the terms of [`crate::columns`]; then `#[kube(group = .., kind = ..)]`.
+#[macro_export]
+macro_rules! kind {
+    ($(#[doc = $doc:tt])* #[columns($($column:expr),* $(,)?)] $(#[$($other:tt)*])* pub struct $spec:ident $fields:tt) => {
+        $crate::model! {
+            $(#[doc = $doc])*
+            #[derive(kube::CustomResource)]
+            #[kube(version = "v1beta2", namespaced, derive = "Default", derive = "PartialEq")]
+            $(#[$($other)*])*
+            pub struct $spec $fields
+        }
+
+        impl $crate::columns::HasColumns for $spec {
+            const COLUMNS: &[$crate::columns::Column] = &[$({ use $crate::columns::*; $column }),*];
+        }
+    };
+}
+
+/// For `#[apply(status)]` on a status whose first field is `conditions`. It gives that field its schema, and adds
+/// `observedGeneration`.
+#[macro_export]
+macro_rules! status {
+    (
+        $(#[$($attribute:tt)*])*
+        pub struct $status:ident { $(#[doc = $doc:tt])* pub conditions: Vec<$condition:ident>, $($fields:tt)* }
+    ) => {
+        $crate::model! {
+            $(#[$($attribute)*])*
+            pub struct $status {
+                $(#[doc = $doc])*
+                #[schemars(length(max = 32))]
+                #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+                pub conditions: Vec<$condition>,
+                $($fields)*
+                /// The generation of the spec that this status reflects.
+                #[schemars(range(min = 1))]
+                pub observed_generation: Option<i64>,
+            }
+        }
+    };
+}

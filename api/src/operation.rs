@@ -10,8 +10,6 @@
 //! An update runs until the infrastructure machine echoes its ID with a result; any other operation, until its request is
 //! withdrawn. While it runs, each disruption of a control-plane Machine needs a new clearance from the control plane.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -53,6 +51,8 @@ pub const EXIT_MANIFEST_EDITED: i32 = 87;
 pub const FORMAT: u32 = 1;
 
 #[apply(choice)]
+#[derive(derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum Kind {
     #[default]
     Update,
@@ -68,12 +68,6 @@ impl Kind {
     /// The annotation that holds a [`Request`] of this kind.
     pub fn request_key(self) -> String {
         format!("rudderpost.cluster.x-k8s.io/request-{self}")
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

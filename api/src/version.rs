@@ -1,6 +1,5 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::fmt;
 use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -8,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 /// A Kubernetes version. It is displayed with its `v` and compared without regard to it, but stored as the user
 /// wrote it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, derive_more::Display)]
 #[serde(try_from = "String", into = "String")]
+#[display("v{number}")]
 pub struct KubernetesVersion {
     number: semver::Version,
     written_with_v: bool,
@@ -65,12 +65,6 @@ impl TryFrom<String> for KubernetesVersion {
 impl From<KubernetesVersion> for String {
     fn from(version: KubernetesVersion) -> Self {
         if version.written_with_v { version.to_string() } else { version.number.to_string() }
-    }
-}
-
-impl fmt::Display for KubernetesVersion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}", self.number)
     }
 }
 

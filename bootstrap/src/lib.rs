@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! first control plane:  init lock -> CAs (if no control plane keeps them) -> data Secret ----------> status
-//! every other Machine:  control plane initialised -> data Secret, with a new token -> token Secret -> status
+//! every other Machine:  control plane initialized -> data Secret, with a new token -> token Secret -> status
 //! an update in place:   a second config -> data Secret, with the steps -> status -> deleted when it is over
 //! ```
 //!

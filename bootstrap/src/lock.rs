@@ -23,7 +23,7 @@ pub enum Step {
     TakeOver(Box<Change>),
 }
 
-/// What `machine` must write before it may initialise, or why it may not. `machines` and `lock` come from live reads.
+/// What `machine` must write before it may initialize, or why it may not. `machines` and `lock` come from live reads.
 pub fn plan(
     cluster: &Cluster,
     machine: &Machine,
@@ -37,7 +37,7 @@ pub fn plan(
         let name = other.name();
         let message = match other.is_deleting() {
             true => format!("Waiting for Machine {name} to be deleted, because it may already have run kubeadm"),
-            false => format!("Waiting for Machine {name} to initialise the cluster; this Machine then joins it"),
+            false => format!("Waiting for Machine {name} to initialize the cluster; this Machine then joins it"),
         };
         return Err(Blocker::new("WaitingForControlPlane", message));
     }

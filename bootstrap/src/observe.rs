@@ -54,7 +54,7 @@ pub struct Sources {
     pub control_plane_version: Option<KubernetesVersion>,
     /// Used only if the data is created in this pass.
     pub new_token: Token,
-    /// Read live, and only before the cluster is initialised.
+    /// Read live, and only before the cluster is initialized.
     pub machines: Vec<Arc<Machine>>,
     pub lock: Option<Arc<ConfigMap>>,
     /// Likewise: an API server with the cluster's CA answers at the endpoint, which no Machine of the cluster has made.
@@ -76,7 +76,7 @@ impl Snapshot {
     }
 }
 
-/// Whether a Machine that finds its cluster uninitialised may try for the init lock. A spec that speaks only of
+/// Whether a Machine that finds its cluster uninitialized may try for the init lock. A spec that speaks only of
 /// joining leaves that to another.
 pub fn may_initialize(config: &KubeadmConfig, machine: &Machine) -> bool {
     let spec = &config.spec;

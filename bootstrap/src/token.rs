@@ -83,6 +83,8 @@ impl Token {
 }
 
 /// Makes a token valid until `expiry`, whether or not its Secret is still there.
+#[derive(derive_more::Debug)]
+#[debug("Put({} until {expiry})", token.secret_name())]
 pub struct TokenWrite {
     pub token: Token,
     pub machine: String,
@@ -131,11 +133,5 @@ impl TokenWrite {
             Some(change) => workload.change(&change).await,
             None => Ok(()),
         }
-    }
-}
-
-impl std::fmt::Debug for TokenWrite {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Put({} until {})", self.token.secret_name(), self.expiry)
     }
 }

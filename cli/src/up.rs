@@ -1,5 +1,6 @@
 //! `rudderpost up` and `plan`.
 
+use itertools::Itertools;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -143,13 +144,18 @@ fn print_checked(manifest: &Manifest, format: Option<Format>) -> Result<()> {
 
 fn next_steps(clusters: &[RunningCluster], target: &Target) -> String {
     let (mut steps, Flags { rudderpost, kubectl }) = (String::new(), &target.flags);
-    for RunningCluster { namespace, name, nodes, lacks_cni } in clusters {
+    for RunningCluster { namespace, name, nodes, versions, lacks_cni } in clusters {
         let namespace =
             if namespace == target.client.default_namespace() { String::new() } else { format!(" -n {namespace}") };
         let state =
             if *lacks_cni { "registered. It has no CNI yet; its Nodes turn Ready once one runs" } else { "Ready" };
+        let runs = if versions.is_empty() {
+            String::new()
+        } else {
+            format!("\nIt runs Kubernetes {}.", versions.iter().join(" and "))
+        };
         steps += &format!(
-            "\nCluster {name} is up with {} {state}.\n\n\
+            "\nCluster {name} is up with {} {state}.{runs}\n\n\
              To reach it:\n  (umask 077; rudderpost get kubeconfig {name}{namespace}{rudderpost} > {name}.kubeconfig)\n  \
              kubectl --kubeconfig {name}.kubeconfig get nodes\n",
             text::count(*nodes, "Node")

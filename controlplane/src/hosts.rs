@@ -1,7 +1,6 @@
 //! What the controller asks of the programs on the control-plane hosts themselves.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
@@ -12,19 +11,12 @@ use rudderpost_runtime::free_worker_if_slow;
 
 use crate::snapshot::Snapshot;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum EtcdCommand {
+    #[display("make etcd member {_0} the leader")]
     MoveLeader(MemberId),
+    #[display("remove etcd member {_0}")]
     Remove(MemberId),
-}
-
-impl fmt::Display for EtcdCommand {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::MoveLeader(id) => write!(f, "make etcd member {id} the leader"),
-            Self::Remove(id) => write!(f, "remove etcd member {id}"),
-        }
-    }
 }
 
 /// A simulation puts its model of etcd here.

@@ -1,7 +1,7 @@
 //! The KubeadmControlPlane controller: a cluster's CAs, its kubeconfig and its control-plane Machines.
 //!
 //! ```text
-//! infrastructure -> CAs -> endpoint -> kubeconfig -> first Machine -> initialised
+//! infrastructure -> CAs -> endpoint -> kubeconfig -> first Machine -> initialized
 //!   -> one step at a time: stray members, deleted Machines, remediation, operations, rollout, size, updates, add-ons
 //! ```
 //!

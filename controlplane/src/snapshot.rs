@@ -34,7 +34,7 @@ pub struct Snapshot {
     pub connection: Option<Connection>,
     /// Why the cluster that answers at the endpoint is not this one.
     pub foreign: Option<String>,
-    /// Once it is initialised.
+    /// Once it is initialized.
     pub reading: Option<EtcdReading>,
     /// Read together with a fresh `reading`, if the API server answers.
     pub installed: Option<KubeadmObjects>,

@@ -1,7 +1,5 @@
 //! Writes as plain data, so that a planner can decide on them and a test can look at them.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use kube::core::{ApiResource, DynamicObject, ObjectMeta};
 use rudderpost_api::contract::ProviderObject;
@@ -13,7 +11,8 @@ use crate::cache::Key;
 use crate::{Object, conditions};
 
 /// One existing object. Another object of the same name is a different target.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{} {}", resource.kind, key.name)]
 pub struct Target {
     pub(crate) resource: ApiResource,
     pub(crate) key: Key,
@@ -55,15 +54,10 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind(), self.name())
-    }
-}
-
 /// A merge patch that applies only if the object is still as it was read. The constructors return `None` when
-/// nothing would change.
-#[derive(Clone, PartialEq)]
+/// nothing would change. `Debug` leaves out the patch, which may hold a Secret's data.
+#[derive(Clone, PartialEq, derive_more::Debug)]
+#[debug("Change({target})")]
 pub struct Change {
     pub(crate) target: Target,
     pub(crate) patch: Value,
@@ -147,15 +141,10 @@ impl Change {
     }
 }
 
-/// Leaves out the patch, which may hold a Secret's data.
-impl fmt::Debug for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Change({})", self.target)
-    }
-}
-
-/// An object to create, of a kind that may be known only at run time.
-#[derive(Clone, PartialEq)]
+/// An object to create, of a kind that may be known only at run time. It may be a Secret, so only its name is shown.
+#[derive(Clone, PartialEq, derive_more::Debug, derive_more::Display)]
+#[debug("NewObject({self})")]
+#[display("{} {}", resource.kind, object.metadata.name.as_deref().unwrap_or_default())]
 pub struct NewObject {
     pub resource: ApiResource,
     pub object: DynamicObject,
@@ -170,19 +159,6 @@ impl NewObject {
         }
         let object = DynamicObject { metadata: object.meta().clone(), ..DynamicObject::new("", &resource).data(data) };
         Self { resource, object }
-    }
-}
-
-impl fmt::Display for NewObject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.resource.kind, self.object.metadata.name.as_deref().unwrap_or_default())
-    }
-}
-
-/// Leaves out the object, which may be a Secret.
-impl fmt::Debug for NewObject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "NewObject({self})")
     }
 }
 

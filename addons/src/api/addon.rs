@@ -1,26 +1,25 @@
-use kube::CustomResource;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, KIND};
 use rudderpost_api::selector::LabelSelector;
-use rudderpost_api::{Condition, MetaExt, apply, choice, model};
+use rudderpost_api::{Condition, MetaExt, apply, choice, kind, model, status};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value};
 
 use super::{ADMINISTRATOR, DNS_LABEL, NETWORK};
 
 /// What to deliver, and to which clusters.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "Addon", namespaced)]
-#[kube(status = "AddonStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    integer("Ready", ".status.readyClusters"),
+    integer("Clusters", ".status.clusters"),
+    text("Revision", ".status.revision"),
+    AGE
+)]
+#[kube(group = "addons.cluster.x-k8s.io", kind = "Addon", status = "AddonStatus")]
 #[kube(doc = "Plain YAML, a kustomize folder or a Helm chart, kept applied in the Clusters of its namespace that it \
     selects.")]
 #[kube(validation = Rule::new("size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')")
     .message("give the Addon a name of at most 63 characters, without dots"))]
-#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyClusters"))]
-#[kube(printcolumn(name = "Clusters", type_ = "integer", json_path = ".status.clusters"))]
-#[kube(printcolumn(name = "Revision", type_ = "string", json_path = ".status.revision"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("!has(self.serviceAccount) || has(self.__namespace__)")
     .message("serviceAccount requires namespace, the namespace that holds the ServiceAccount; set namespace too"))]
 pub struct AddonSpec {
@@ -240,11 +239,9 @@ pub enum OnRemoval {
 }
 
 /// What the controller last observed. Each cluster's own state is in its AddonBinding.
-#[apply(model)]
+#[apply(status)]
 pub struct AddonStatus {
     /// `Ready` is True while every selected cluster is Ready; `Waiting` or `Stalled` says why one is not.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The revision that the clusters should have, if it is the same for all.
     pub revision: Option<String>,
@@ -254,9 +251,6 @@ pub struct AddonStatus {
     pub ready_clusters: Option<i32>,
     /// The Cluster that blocks the rollout to the other Clusters.
     pub rollout_waits_for: Option<String>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 impl Addon {

@@ -1,22 +1,19 @@
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
 /// Which Addon in which Cluster.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "AddonBinding", namespaced)]
-#[kube(status = "AddonBindingStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    text("State", ".status.state"),
+    column("date", "Since", ".status.since"),
+    text("Desired", ".status.desiredRevision"),
+    text("Applied", ".status.appliedRevision"),
+    wide(text("Message", ".status.message"))
+)]
+#[kube(group = "addons.cluster.x-k8s.io", kind = "AddonBinding", status = "AddonBindingStatus")]
 #[kube(doc = "The state of one Addon in one cluster. The controller writes it.")]
 #[kube(validation = Rule::new("self.metadata.name == self.spec.addonName + '.' + self.spec.clusterName")
     .message("an AddonBinding is named ADDON.CLUSTER, and only the controller creates it; create an Addon instead"))]
-#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
-#[kube(printcolumn(name = "Since", type_ = "date", json_path = ".status.since"))]
-#[kube(printcolumn(name = "Desired", type_ = "string", json_path = ".status.desiredRevision"))]
-#[kube(printcolumn(name = "Applied", type_ = "string", json_path = ".status.appliedRevision"))]
-#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1))]
 pub struct AddonBindingSpec {
     /// The name of the Addon.
     #[schemars(length(min = 1, max = 63))]
@@ -30,11 +27,9 @@ pub struct AddonBindingSpec {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct AddonBindingStatus {
     /// `Ready` is True in the state Ready; `Waiting` or `Stalled` gives the cause of any other state.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// `Waiting` (such as for a dependency or a rollout), `Progressing`, `Stalled` after the progress deadline,
     /// `Failed` until something is corrected, `Unreachable`, or `Ready`.
@@ -62,9 +57,6 @@ pub struct AddonBindingStatus {
     pub addon_generation: Option<i64>,
     /// The value of the Addon's annotation `rudderpost.cluster.x-k8s.io/refresh` that this status reflects.
     pub refresh: Option<String>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// An object that was removed from the source and has not been pruned.
@@ -77,6 +69,7 @@ pub struct Leftover {
 }
 
 #[apply(choice)]
+#[derive(derive_more::Display)]
 pub enum State {
     #[default]
     Waiting,
@@ -90,12 +83,6 @@ pub enum State {
 impl State {
     pub fn is_failing(self) -> bool {
         matches!(self, Self::Failed | Self::Stalled)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }
 

@@ -1,23 +1,15 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
 use rudderpost_api::selector::LabelSelector;
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
 /// Which resources go to which clusters.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "ClusterResourceSet", namespaced)]
-#[kube(status = "ClusterResourceSetStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(text("Applied", r#".status.conditions[?(@.type=="ResourcesApplied")].status"#), AGE)]
+#[kube(group = "addons.cluster.x-k8s.io", kind = "ClusterResourceSet", status = "ClusterResourceSetStatus")]
 #[kube(
     doc = "Applies the objects held in ConfigMaps and Secrets to the Clusters of its namespace that it selects. Unlike \
     an Addon, it checks no health, repairs no drift and deletes nothing."
 )]
-#[kube(printcolumn(
-    name = "Applied",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"ResourcesApplied\")].status"
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("(has(self.strategy) ? self.strategy : 'ApplyOnce') == (has(oldSelf.strategy) ? oldSelf.strategy : 'ApplyOnce')")
     .message("strategy cannot change; create another ClusterResourceSet"))]
 pub struct ClusterResourceSetSpec {
@@ -60,28 +52,20 @@ pub enum Strategy {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct ClusterResourceSetStatus {
     /// `ResourcesApplied` is True once every selected cluster has every resource that exists.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The resources that have been applied to one cluster.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "ClusterResourceSetBinding", namespaced)]
-#[kube(derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(CLUSTER, AGE)]
+#[kube(group = "addons.cluster.x-k8s.io", kind = "ClusterResourceSetBinding")]
 #[kube(
     doc = "The record of what ClusterResourceSets have applied to the Cluster of the same name. The controller writes \
         it."
 )]
-#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct ClusterResourceSetBindingSpec {
     /// One entry for each ClusterResourceSet.
     #[schemars(length(max = 100))]

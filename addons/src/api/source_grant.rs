@@ -1,18 +1,14 @@
-use kube::CustomResource;
-use rudderpost_api::{apply, model};
+use rudderpost_api::{apply, kind};
 
 const ACCOUNT: &str = r"^(\*|[a-z0-9][-a-z0-9]*:[a-z0-9][-a-z0-9.]*)$";
 const URL: &str = r"^(https?://|oci://|ssh://([A-Za-z0-9_][A-Za-z0-9._-]*@)?)([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[A-Za-z0-9._~+%/-]*)?$";
 
 /// Who may fetch, and from where.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "addons.cluster.x-k8s.io", version = "v1beta2", kind = "AddonSourceGrant", namespaced)]
-#[kube(derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(text("Accounts", ".spec.accounts"), AGE)]
+#[kube(group = "addons.cluster.x-k8s.io", kind = "AddonSourceGrant")]
 #[kube(doc = "Lets the Addons of some tenants in its namespace fetch from some URLs. An Addon with a \
     `serviceAccount` can fetch only from granted URLs.")]
-#[kube(printcolumn(name = "Accounts", type_ = "string", json_path = ".spec.accounts"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct AddonSourceGrantSpec {
     /// The tenants' ServiceAccounts, each as `NAMESPACE:NAME`, or `*` for every tenant.
     #[serde_with(skip_apply)]

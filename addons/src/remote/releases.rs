@@ -1,6 +1,5 @@
 //! Helm's records of its releases: a Secret for each revision.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -18,7 +17,8 @@ use crate::manifest::{self, Id, Object};
 /// Helm finds its records by the label `owner=helm`. With this value instead they are kept, but it sees none.
 const RETIRED: &str = "rudderpost";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
+#[display("the Helm release {name} in namespace {namespace}")]
 pub struct ReleaseName {
     pub namespace: String,
     pub name: String,
@@ -32,12 +32,6 @@ impl ReleaseName {
             LazyLock::new(|| Regex::new("^[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?$").expect("the pattern is valid"));
         let read = |key| live.annotation(key).filter(|text| NAME.is_match(text)).map(str::to_owned);
         Some(Self { namespace: read(HELM_NAMESPACE)?, name: read(HELM_RELEASE)? })
-    }
-}
-
-impl fmt::Display for ReleaseName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the Helm release {} in namespace {}", self.name, self.namespace)
     }
 }
 

@@ -1,39 +1,20 @@
-use kube::CustomResource;
-
 use super::{ClusterConfiguration, DiskSetup, File, InitConfiguration, JoinConfiguration, Mount, Ntp, User};
 use crate::meta::TemplateMetadata;
-use crate::{Condition, apply, choice, model};
+use crate::{Condition, apply, choice, kind, model, status};
 
 /// How a server becomes a Node. It is read once, when the bootstrap data is made; later edits do not reach the server.
 /// After an in-place update it describes the updated server.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "bootstrap.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmConfig", namespaced)]
-#[kube(status = "KubeadmConfigStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER_LABEL,
+    text("Data secret created", ".status.initialization.dataSecretCreated"),
+    WAITING_REASON,
+    wide(PAUSED),
+    AGE
+)]
+#[kube(group = "bootstrap.cluster.x-k8s.io", kind = "KubeadmConfig", status = "KubeadmConfigStatus")]
 #[kube(doc = "The settings for one Machine's bootstrap data: a cloud-init document that runs `kubeadm init` or \
     `kubeadm join`.")]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
-))]
-#[kube(printcolumn(
-    name = "Data secret created",
-    type_ = "string",
-    json_path = ".status.initialization.dataSecretCreated"
-))]
-#[kube(printcolumn(
-    name = "Waiting",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Waiting\")].reason"
-))]
-#[kube(printcolumn(
-    name = "Paused",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
-    priority = 1
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct KubeadmConfigSpec {
     /// Settings for the whole cluster. Only the Machine that runs `kubeadm init` is given them; kubeadm stores them in
     /// the cluster for those that join.
@@ -101,20 +82,15 @@ pub struct ContainerLinuxConfig {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct KubeadmConfigStatus {
     /// `Ready` says whether the bootstrap data exists; `Waiting` or `Stalled` says why it does not.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The steps that are done. They never revert.
     pub initialization: Option<KubeadmConfigInitialization>,
     /// The Secret whose `value` key holds the bootstrap data.
     #[schemars(length(min = 1, max = 253))]
     pub data_secret_name: Option<String>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The steps of making bootstrap data.
@@ -125,18 +101,11 @@ pub struct KubeadmConfigInitialization {
 }
 
 /// The desired state of the template.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "bootstrap.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmConfigTemplate", namespaced)]
-#[kube(derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(text("Cluster", r#".metadata.ownerReferences[?(@.kind=="Cluster")].name"#), AGE)]
+#[kube(group = "bootstrap.cluster.x-k8s.io", kind = "KubeadmConfigTemplate")]
 #[kube(doc = "The template from which each Machine of a MachineSet gets its KubeadmConfig. An edit applies only to \
     Machines that are created afterwards.")]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.ownerReferences[?(@.kind==\"Cluster\")].name"
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct KubeadmConfigTemplateSpec {
     /// What each KubeadmConfig is made from.
     #[serde(default)]

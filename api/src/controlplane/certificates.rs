@@ -1,7 +1,5 @@
 //! When a cluster's certificates expire, for those who may not read its Secrets.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::KubeadmControlPlane;
@@ -23,6 +21,7 @@ pub struct CertificateStatus {
 }
 
 #[apply(choice)]
+#[derive(derive_more::Display)]
 pub enum CertificateName {
     #[default]
     Machines,
@@ -31,12 +30,6 @@ pub enum CertificateName {
     EtcdCA,
     FrontProxyCA,
     APIServerEtcdClient,
-}
-
-impl fmt::Display for CertificateName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 impl KubeadmControlPlane {

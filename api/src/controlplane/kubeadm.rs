@@ -1,19 +1,30 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::CustomResource;
 
 use super::{CertificateStatus, EtcdStatus, INITIALIZED_ANNOTATION, rules};
 use crate::bootstrap::KubeadmConfigSpec;
 use crate::condition::Gate;
 use crate::core::{MachineDeletion, MachineTaint};
 use crate::meta::{ObjectRef, TemplateMetadata, VersionCount};
-use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, model};
+use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, kind, model, status};
 
 /// The desired state of the control plane.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "controlplane.cluster.x-k8s.io", version = "v1beta2", kind = "KubeadmControlPlane", namespaced)]
-#[kube(shortname = "kcp", status = "KubeadmControlPlaneStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER_LABEL,
+    AVAILABLE,
+    DESIRED_REPLICAS,
+    CURRENT_REPLICAS,
+    READY_REPLICAS,
+    UP_TO_DATE_REPLICAS,
+    wide(PAUSED),
+    column("boolean", "Initialized", ".status.initialization.controlPlaneInitialized"),
+    wide(integer("Tolerates", ".status.etcd.failuresTolerated")),
+    AGE,
+    text("Version", ".spec.version")
+)]
+#[kube(group = "controlplane.cluster.x-k8s.io", kind = "KubeadmControlPlane")]
+#[kube(shortname = "kcp", status = "KubeadmControlPlaneStatus")]
 #[kube(doc = "A cluster's control plane, made with kubeadm. It keeps the cluster's CAs, its kubeconfig and its \
     control-plane Machines.")]
 #[kube(validation = rules::one_minor_at_a_time())]
@@ -22,34 +33,6 @@ use crate::{Condition, KubernetesVersion, MetaExt, apply, choice, model};
     status_replicas_path = ".status.replicas",
     label_selector_path = ".status.selector"
 ))]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
-))]
-#[kube(printcolumn(
-    name = "Available",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Available\")].status"
-))]
-#[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
-#[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
-#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"))]
-#[kube(printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.upToDateReplicas"))]
-#[kube(printcolumn(
-    name = "Paused",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
-    priority = 1
-))]
-#[kube(printcolumn(
-    name = "Initialized",
-    type_ = "boolean",
-    json_path = ".status.initialization.controlPlaneInitialized"
-))]
-#[kube(printcolumn(name = "Tolerates", type_ = "integer", json_path = ".status.etcd.failuresTolerated", priority = 1))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
 #[x_kube(validation = rules::odd_with_stacked_etcd(), validation = rules::room_to_scale_in())]
 #[x_kube(validation = rules::renewal_within_validity(), validation = rules::one_health_check_timeout())]
 #[x_kube(validation = rules::fixed("controlPlaneEndpoint", "''"), validation = rules::fixed_etcd_placement())]
@@ -174,11 +157,9 @@ pub struct ControlPlaneMachineNaming {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct KubeadmControlPlaneStatus {
     /// `Available` says whether the control plane works; `Waiting` or `Stalled` says why it makes no progress.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The completed steps of the initial provisioning. They never revert.
     pub initialization: Option<ControlPlaneInitialization>,
@@ -200,9 +181,6 @@ pub struct KubeadmControlPlaneStatus {
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["version".into()]))]
     pub versions: Vec<VersionCount>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
     /// The latest replacement of an unhealthy Machine.
     pub last_remediation: Option<LastRemediation>,
     /// etcd's members and how many may fail. Unset with external etcd, and while no member answers.
@@ -235,7 +213,7 @@ pub struct LastRemediation {
 }
 
 impl KubeadmControlPlane {
-    /// Whether this object records that its cluster was initialised.
+    /// Whether this object records that its cluster was initialized.
     pub fn is_initialized(&self) -> bool {
         let initialization = self.status.as_ref().and_then(|status| status.initialization.as_ref());
         initialization.is_some_and(|done| done.control_plane_initialized == Some(true))

@@ -29,7 +29,7 @@ pub const ETCD_MEMBER_HEALTHY: &str = "EtcdMemberHealthy";
 
 /// On each control-plane Machine: holds its deletion, after the drain, until etcd can do without it.
 pub const PRE_TERMINATE_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
-/// On a KubeadmControlPlane, with the value `true`: its cluster has been initialised. Unlike the status, this survives
+/// On a KubeadmControlPlane, with the value `true`: its cluster has been initialized. Unlike the status, this survives
 /// a move or a restore, so that `kubeadm init` never runs a second time.
 pub const INITIALIZED_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/initialized";
 /// On a KubeadmControlPlane: the name of a Machine that is about to be created. It is stored first, so that a manager

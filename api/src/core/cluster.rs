@@ -1,32 +1,26 @@
-use kube::CustomResource;
-
 use super::rules;
 use super::topology::Topology;
 use crate::annotations::{AWAITING_TAKEOVER, EPOCH, FENCED};
 use crate::condition::Gate;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
-use crate::{Condition, MetaExt, apply, choice, model};
+use crate::{Condition, MetaExt, apply, choice, kind, model, status};
 
 /// The desired state of the cluster.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Cluster", namespaced, shortname = "cl")]
-#[kube(status = "ClusterStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    AVAILABLE,
+    integer("CP Desired", ".status.controlPlane.desiredReplicas"),
+    integer("CP Available", ".status.controlPlane.availableReplicas"),
+    integer("W Desired", ".status.workers.desiredReplicas"),
+    integer("W Available", ".status.workers.availableReplicas"),
+    PAUSED,
+    PHASE,
+    AGE
+)]
+#[kube(group = "cluster.x-k8s.io", kind = "Cluster", shortname = "cl", status = "ClusterStatus")]
 #[kube(doc = "A Kubernetes cluster. It ties together the infrastructure, the control plane and the Machines; \
     deleting it deletes them all.")]
 #[kube(validation = rules::name_fits_a_label())]
-#[kube(printcolumn(
-    name = "Available",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Available\")].status"
-))]
-#[kube(printcolumn(name = "CP Desired", type_ = "integer", json_path = ".status.controlPlane.desiredReplicas"))]
-#[kube(printcolumn(name = "CP Available", type_ = "integer", json_path = ".status.controlPlane.availableReplicas"))]
-#[kube(printcolumn(name = "W Desired", type_ = "integer", json_path = ".status.workers.desiredReplicas"))]
-#[kube(printcolumn(name = "W Available", type_ = "integer", json_path = ".status.workers.availableReplicas"))]
-#[kube(printcolumn(name = "Paused", type_ = "string", json_path = ".status.conditions[?(@.type==\"Paused\")].status"))]
-#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("!has(self.topology)").field_path(".topology")
     .message("spec.topology (ClusterClass) is not supported; set infrastructureRef and controlPlaneRef instead"))]
 #[x_kube(validation = Rule::new("has(self.infrastructureRef) || has(self.controlPlaneRef) || has(self.topology)")
@@ -84,11 +78,9 @@ pub struct NetworkRanges {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct ClusterStatus {
     /// `Available` sums up the cluster; `Waiting` or `Stalled` says why it makes no progress.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The completed steps of the initial provisioning. They never revert.
     pub initialization: Option<ClusterInitialization>,
@@ -102,9 +94,6 @@ pub struct ClusterStatus {
     pub failure_domains: Vec<FailureDomain>,
     /// `Provisioned` means that the infrastructure is there and the endpoint is known. It says nothing about health.
     pub phase: Option<ClusterPhase>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The steps of a cluster's first start.

@@ -1,10 +1,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
 
 use super::rules;
 use crate::condition::Gate;
 use crate::meta::{DNS_SUBDOMAIN, ObjectRef};
-use crate::{Condition, KubernetesVersion, MetaExt, ProviderId, apply, choice, labels, model};
+use crate::{Condition, KubernetesVersion, MetaExt, ProviderId, apply, choice, kind, labels, model, status};
 
 /// Keeps Pods off a new worker until its Machine's labels have reached it.
 pub const UNINITIALIZED_TAINT: &str = "node.cluster.x-k8s.io/uninitialized";
@@ -18,41 +17,23 @@ pub const WAITING_FOR_PRE_TERMINATE_HOOK: &str = "WaitingForPreTerminateHook";
 pub const WAITING_FOR_INFRASTRUCTURE_DELETION: &str = "WaitingForInfrastructureDeletion";
 
 /// The desired state of the Machine.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Machine", namespaced, shortname = "ma")]
-#[kube(status = "MachineStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER,
+    text("Node Name", ".status.nodeRef.name"),
+    wide(text("Provider ID", ".spec.providerID")),
+    READY,
+    AVAILABLE,
+    text("Up-to-date", r#".status.conditions[?(@.type=="UpToDate")].status"#),
+    wide(PAUSED),
+    PHASE,
+    wide(WAITING_REASON),
+    AGE,
+    text("Version", ".spec.version")
+)]
+#[kube(group = "cluster.x-k8s.io", kind = "Machine", shortname = "ma", status = "MachineStatus")]
 #[kube(doc = "One server that becomes one Node. Its bootstrap data says what to run, and its infrastructure machine \
     says where.")]
-#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
-#[kube(printcolumn(name = "Node Name", type_ = "string", json_path = ".status.nodeRef.name"))]
-#[kube(printcolumn(name = "Provider ID", type_ = "string", json_path = ".spec.providerID", priority = 1))]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
-#[kube(printcolumn(
-    name = "Available",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Available\")].status"
-))]
-#[kube(printcolumn(
-    name = "Up-to-date",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"UpToDate\")].status"
-))]
-#[kube(printcolumn(
-    name = "Paused",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
-    priority = 1
-))]
-#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(
-    name = "Waiting",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Waiting\")].reason",
-    priority = 1
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
 pub struct MachineSpec {
     /// The Cluster that the Machine belongs to. It cannot change.
     #[schemars(length(min = 1, max = 63))]
@@ -167,11 +148,9 @@ pub enum TaintPropagation {
 }
 
 /// What the controllers last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct MachineStatus {
     /// `Ready` sums up the Machine; `Waiting` or `Stalled` says why it makes no progress.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The completed steps of the initial provisioning. They never revert.
     pub initialization: Option<MachineInitialization>,
@@ -192,9 +171,6 @@ pub struct MachineStatus {
     pub phase: Option<MachinePhase>,
     /// When the certificates of a control-plane Machine expire.
     pub certificates_expiry_date: Option<Time>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
     /// When the steps of the deletion began.
     pub deletion: Option<MachineDeletionStatus>,
 }

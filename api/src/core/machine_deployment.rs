@@ -1,17 +1,26 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::CustomResource;
 
 use super::{MachineNaming, MachineTemplate, ScaleDown, rules};
 use crate::meta::VersionCount;
 use crate::selector::LabelSelector;
-use crate::{Condition, apply, choice, model};
+use crate::{Condition, apply, choice, kind, model, status};
 
 /// The desired state of the workers.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineDeployment", namespaced, shortname = "md")]
-#[kube(status = "MachineDeploymentStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER,
+    DESIRED_REPLICAS,
+    CURRENT_REPLICAS,
+    READY_REPLICAS,
+    AVAILABLE_REPLICAS,
+    UP_TO_DATE_REPLICAS,
+    wide(PAUSED),
+    PHASE,
+    AGE,
+    text("Version", ".spec.template.spec.version")
+)]
+#[kube(group = "cluster.x-k8s.io", kind = "MachineDeployment", shortname = "md", status = "MachineDeploymentStatus")]
 #[kube(doc = "A group of identical workers that can be scaled and rolled out. It keeps one MachineSet per template.")]
 #[kube(validation = rules::name_fits_a_label())]
 #[kube(scale(
@@ -19,21 +28,6 @@ use crate::{Condition, apply, choice, model};
     status_replicas_path = ".status.replicas",
     label_selector_path = ".status.selector"
 ))]
-#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
-#[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
-#[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
-#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"))]
-#[kube(printcolumn(name = "Available", type_ = "integer", json_path = ".status.availableReplicas"))]
-#[kube(printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.upToDateReplicas"))]
-#[kube(printcolumn(
-    name = "Paused",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
-    priority = 1
-))]
-#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.template.spec.version"))]
 #[x_kube(validation = rules::template_in_same_cluster(), validation = rules::selector_matches_template())]
 pub struct MachineDeploymentSpec {
     /// The Cluster that the Machines belong to. It cannot change.
@@ -119,15 +113,10 @@ pub struct DeploymentRemediation {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct MachineDeploymentStatus {
     /// `Available` says whether enough Machines are available; `Waiting` or `Stalled` says why there is no progress.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
     /// The label selector in effect, as a string.
     #[schemars(length(min = 1, max = 4096))]
     pub selector: Option<String>,

@@ -1,18 +1,12 @@
-use kube::CustomResource;
-
 use crate::selector::LabelSelector;
-use crate::{apply, choice, model};
+use crate::{apply, choice, kind, model};
 
 /// Which Pods on which Machines, and what a drain does with them.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineDrainRule", namespaced)]
-#[kube(derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(text("Behavior", ".spec.drain.behavior"), text("Order", ".spec.drain.order"), AGE)]
+#[kube(group = "cluster.x-k8s.io", kind = "MachineDrainRule")]
 #[kube(doc = "Says how a drain treats some Pods, on the Machines of its own namespace. Of several rules that match a \
     Pod, the first by name counts.")]
-#[kube(printcolumn(name = "Behavior", type_ = "string", json_path = ".spec.drain.behavior"))]
-#[kube(printcolumn(name = "Order", type_ = "string", json_path = ".spec.drain.order"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct MachineDrainRuleSpec {
     /// What to do with the Pods.
     pub drain: DrainSettings,

@@ -1,30 +1,24 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::CustomResource;
 
 use super::rules;
 use crate::meta::{DNS_SUBDOMAIN, KIND};
 use crate::selector::LabelSelector;
-use crate::{Condition, ConditionStatus, apply, model};
+use crate::{Condition, ConditionStatus, apply, kind, model, status};
 
 /// What counts as unhealthy, and what to do about it.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineHealthCheck", namespaced)]
-#[kube(shortname = "mhc", shortname = "mhcs")]
-#[kube(status = "MachineHealthCheckStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER,
+    integer("Replicas", ".status.expectedMachines"),
+    integer("Healthy", ".status.currentHealthy"),
+    wide(PAUSED),
+    AGE
+)]
+#[kube(group = "cluster.x-k8s.io", kind = "MachineHealthCheck")]
+#[kube(shortname = "mhc", shortname = "mhcs", status = "MachineHealthCheckStatus")]
 #[kube(
     doc = "Says when a Machine is unhealthy. The Machine's owner then replaces it, or an external remediator is asked."
 )]
-#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
-#[kube(printcolumn(name = "Replicas", type_ = "integer", json_path = ".status.expectedMachines"))]
-#[kube(printcolumn(name = "Healthy", type_ = "integer", json_path = ".status.currentHealthy"))]
-#[kube(printcolumn(
-    name = "Paused",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
-    priority = 1
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new(
     "!has(self.selector.matchLabels) || !('cluster.x-k8s.io/cluster-name' in self.selector.matchLabels) || \
      self.selector.matchLabels['cluster.x-k8s.io/cluster-name'] == self.clusterName"
@@ -139,11 +133,9 @@ pub struct RemediationTemplateRef {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct MachineHealthCheckStatus {
     /// `RemediationAllowed` is False while too many Machines are unhealthy; `Waiting` names a Machine within a timeout.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// How many Machines are checked.
     #[schemars(range(min = 0))]
@@ -154,9 +146,6 @@ pub struct MachineHealthCheckStatus {
     /// How many more may turn unhealthy before remediation stops.
     #[schemars(range(min = 0))]
     pub remediations_allowed: Option<i32>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
     /// The names of the checked Machines.
     #[schemars(length(max = 10000), inner(length(min = 1, max = 253)))]
     pub targets: Vec<String>,

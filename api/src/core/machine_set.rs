@@ -1,35 +1,28 @@
-use kube::CustomResource;
-
 use super::{MachineSpec, rules};
 use crate::meta::{TemplateMetadata, VersionCount};
 use crate::selector::LabelSelector;
-use crate::{Condition, apply, choice, model};
+use crate::{Condition, apply, choice, kind, model, status};
 
 /// The desired state of the MachineSet.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineSet", namespaced, shortname = "ms")]
-#[kube(status = "MachineSetStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER,
+    DESIRED_REPLICAS,
+    CURRENT_REPLICAS,
+    READY_REPLICAS,
+    AVAILABLE_REPLICAS,
+    UP_TO_DATE_REPLICAS,
+    wide(PAUSED),
+    AGE,
+    text("Version", ".spec.template.spec.version")
+)]
+#[kube(group = "cluster.x-k8s.io", kind = "MachineSet", shortname = "ms", status = "MachineSetStatus")]
 #[kube(doc = "Keeps a number of Machines made from one template. A MachineDeployment usually creates it.")]
 #[kube(scale(
     spec_replicas_path = ".spec.replicas",
     status_replicas_path = ".status.replicas",
     label_selector_path = ".status.selector"
 ))]
-#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterName"))]
-#[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
-#[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
-#[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"))]
-#[kube(printcolumn(name = "Available", type_ = "integer", json_path = ".status.availableReplicas"))]
-#[kube(printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.upToDateReplicas"))]
-#[kube(printcolumn(
-    name = "Paused",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Paused\")].status",
-    priority = 1
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.template.spec.version"))]
 #[x_kube(validation = rules::template_in_same_cluster(), validation = rules::selector_matches_template())]
 pub struct MachineSetSpec {
     /// The Cluster that the Machines belong to. It cannot change.
@@ -91,11 +84,9 @@ pub enum DeletionOrder {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct MachineSetStatus {
     /// The state of the Machines; `Waiting` or `Stalled` says why the set makes no progress.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The label selector in effect, as a string.
     #[schemars(length(min = 1, max = 4096))]
@@ -112,7 +103,4 @@ pub struct MachineSetStatus {
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["version".into()]))]
     pub versions: Vec<VersionCount>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }

@@ -47,7 +47,7 @@ fn try_plan(
         return Err(waiting("WaitingForClusterInfrastructure", message));
     }
     let Some(sources) = &snapshot.sources else {
-        let message = format!("Waiting for the control plane of Cluster {} to be initialised", cluster.name());
+        let message = format!("Waiting for the control plane of Cluster {} to be initialized", cluster.name());
         return Err(waiting("WaitingForControlPlane", message));
     };
     let secrets = secret_values(config, sources)?;
@@ -133,7 +133,7 @@ pub fn data_secret(
     Action::CreateData(Box::new(NewObject::of(&secret)))
 }
 
-/// A cluster without a control-plane object gets its keys from the Machine that initialises it. They belong to the
+/// A cluster without a control-plane object gets its keys from the Machine that initializes it. They belong to the
 /// Cluster, so that they outlive that Machine.
 fn control_plane_keys(spec: &KubeadmConfigSpec, sources: &Sources, cluster: &Cluster, now: Timestamp) -> Keys {
     let secrets = &sources.cluster_secrets;

@@ -196,7 +196,7 @@ fn keys_are_made_only_for_a_new_cluster_without_a_control_plane_object() {
 }
 
 #[test]
-fn a_control_plane_joins_an_initialised_cluster_without_the_lock() {
+fn a_control_plane_joins_an_initialized_cluster_without_the_lock() {
     let planned = plan(&snapshot(true, true), minute(0));
     assert_eq!(steps(&planned), ["data"]);
     assert!(document(&planned).contains("kubeadm join") && document(&planned).contains("PRIVATE KEY"));

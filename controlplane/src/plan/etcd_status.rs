@@ -20,7 +20,7 @@ use crate::snapshot::Snapshot;
 const MAX_MEMBERS: usize = 64;
 const UP: Gauge = Gauge {
     name: "etcd_up",
-    help: "Whether any etcd member of an initialised KubeadmControlPlane answered the last poll.",
+    help: "Whether any etcd member of an initialized KubeadmControlPlane answered the last poll.",
 };
 
 fn state(survey: &Survey, member: &Member) -> EtcdMemberState {

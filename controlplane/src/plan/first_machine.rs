@@ -1,4 +1,4 @@
-//! The Machine that runs `kubeadm init`. Nothing here is reached once a cluster has been initialised.
+//! The Machine that runs `kubeadm init`. Nothing here is reached once a cluster has been initialized.
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::Conditioned;

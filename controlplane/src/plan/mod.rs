@@ -145,7 +145,7 @@ pub fn plan_with(
     plan
 }
 
-/// A cluster that answers with kubeadm's configuration is initialised, unless its only host is about to be reset.
+/// A cluster that answers with kubeadm's configuration is initialized, unless its only host is about to be reset.
 fn is_initialized(snapshot: &Snapshot) -> bool {
     let machines = &snapshot.machines;
     let all_deleting = !machines.is_empty() && machines.iter().all(|observed| observed.machine.is_deleting());
@@ -223,7 +223,7 @@ fn next_step(
     }
     if roster.machines.is_empty() {
         let message = format!(
-            "KubeadmControlPlane {} was initialised but has no Machine left. A new Machine would start an empty \
+            "KubeadmControlPlane {} was initialized but has no Machine left. A new Machine would start an empty \
              cluster, so none is created. Run `rudderpost etcd restore` with a snapshot, or delete the Cluster and \
              create it again",
             snapshot.control_plane.name()

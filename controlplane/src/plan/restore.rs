@@ -37,7 +37,7 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ro
     let clearance = RestoreClearance::of(&*snapshot.control_plane, &restore, now);
 
     if !snapshot.was_initialized() {
-        return refuse(plan, "the control plane has never been initialised", now);
+        return refuse(plan, "the control plane has never been initialized", now);
     }
     // A restore that has failed half-way may have a quorum of its own.
     let has_quorum = roster.survey.is_some_and(|it| it.has_quorum()) || snapshot.installed.is_some();

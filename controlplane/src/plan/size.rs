@@ -125,7 +125,7 @@ fn prepare(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ros
         return stall(plan, "VersionSkew", message);
     }
     if !cluster.control_plane_initialized() {
-        let message = format!("Waiting for Cluster {} to report that its control plane is initialised", cluster.name());
+        let message = format!("Waiting for Cluster {} to report that its control plane is initialized", cluster.name());
         return wait(plan, "WaitingForCluster", message);
     }
     sync_kubeadm_config(plan, snapshot)

@@ -93,7 +93,7 @@ fn unavailability(
         Some(
             plan.outcome
                 .blocker()
-                .map_or("The control plane is not initialised".into(), |blocker| blocker.message.clone()),
+                .map_or("The control plane is not initialized".into(), |blocker| blocker.message.clone()),
         )
     } else if let Some(certificates) = plan.condition(CERTIFICATES_AVAILABLE).filter(|condition| !condition.is_true()) {
         Some(certificates.message.clone())

@@ -200,7 +200,7 @@ fn a_running_control_plane_is_available_without_a_cni_and_needs_no_write() {
 }
 
 #[test]
-fn any_one_record_of_initialisation_rules_out_a_second_init_and_new_keys() {
+fn any_one_record_of_initialization_rules_out_a_second_init_and_new_keys() {
     let worker = json!({"metadata": {}, "spec": {
         "clusterName": "prod",
         "infrastructureRef": {"apiGroup": GROUP, "kind": "TestMachine", "name": "w"},
@@ -350,7 +350,7 @@ fn the_first_machines_name_is_recorded_before_it_is_created_and_dropped_after() 
 }
 
 #[test]
-fn a_worker_with_the_users_own_data_is_no_record_of_initialisation() {
+fn a_worker_with_the_users_own_data_is_no_record_of_initialization() {
     let config = json!({"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KubeadmConfig", "name": "w"});
     for name in ["", "own"] {
         let mut worker = Machine::default();

@@ -102,7 +102,7 @@ fn report_blockers(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
         (plan.object.infrastructure_provisioned(), plan.object.control_plane_initialized());
     for (referenced, done, reason, goal) in [
         (infrastructure, provisioned, "WaitingForInfrastructure", "be provisioned"),
-        (control_plane, initialized, "WaitingForControlPlane", "be initialised"),
+        (control_plane, initialized, "WaitingForControlPlane", "be initialized"),
     ] {
         let Some(referenced) = referenced.as_ref().filter(|referenced| !done || referenced.object().is_none()) else {
             continue;

@@ -62,7 +62,7 @@ fn stays_provisioned_when_the_infrastructure_vanishes_and_says_that_it_has() {
 }
 
 #[test]
-fn without_a_control_plane_the_first_members_node_initialises_it() {
+fn without_a_control_plane_the_first_members_node_initializes_it() {
     let mut snapshot = snapshot(cluster(json!({})), site(true));
     let linked = json!({"status": {"nodeRef": {"name": "n"}}});
     snapshot.machines = vec![member(json!({})), machine("worker", linked.clone())];

@@ -57,7 +57,7 @@ pub fn judge(check: &MachineHealthCheck, cluster: &Cluster, machine: &Machine, s
         }
         None => faults.push(Fault {
             reason: "WaitingForCluster",
-            message: "The Cluster is not initialised yet".into(),
+            message: "The Cluster is not initialized yet".into(),
             due: None,
         }),
     }

@@ -61,15 +61,11 @@ pub fn with_certificate_check(
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)))
 }
 
+#[derive(derive_more::Debug)]
+#[debug("Verifier")]
 struct Verifier {
     check: Box<Check>,
     algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl std::fmt::Debug for Verifier {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Verifier")
-    }
 }
 
 impl ServerCertVerifier for Verifier {

@@ -1,7 +1,5 @@
 //! A certificate, or a bundle of them.
 
-use std::fmt;
-
 use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
 use x509_parser::prelude::{FromDer, X509Certificate};
@@ -10,7 +8,8 @@ use crate::{Error, encode_pem};
 
 /// One or more certificates. The first is the one that a key belongs to; the rest are its chain, or CAs that are
 /// trusted beside it during a rotation.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("Certificates({hashes:?})")]
 pub struct Certificates {
     pem: String,
     first: Vec<u8>,
@@ -75,12 +74,6 @@ impl Certificates {
 
     pub(crate) fn first(&self) -> Result<X509Certificate<'_>, Error> {
         parse(&self.first, 0)
-    }
-}
-
-impl fmt::Debug for Certificates {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Certificates").field(&self.hashes).finish()
     }
 }
 

@@ -1,7 +1,6 @@
 //! Private keys.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -41,7 +40,8 @@ fn digest_of(bytes: &[u8]) -> Digest {
 }
 
 /// A private key. `Debug` prints nothing of it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("PrivateKey(..)")]
 pub struct PrivateKey {
     /// Parsed when it is first needed.
     pair: Arc<OnceLock<KeyPair>>,
@@ -106,12 +106,6 @@ impl PrivateKey {
     /// `public` is the bit string from a certificate.
     pub(crate) fn belongs_to(&self, public: &[u8]) -> bool {
         self.public == digest_of(public)
-    }
-}
-
-impl fmt::Debug for PrivateKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("PrivateKey(..)")
     }
 }
 

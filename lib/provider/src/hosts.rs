@@ -81,6 +81,8 @@ pub struct PoolKinds {
 }
 
 /// One host, as commands show it.
+#[derive(derive_more::Display)]
+#[display("{} {}", self.kind(), self.name())]
 pub struct Host {
     /// With its `apiVersion` and `kind`.
     pub object: DynamicObject,
@@ -118,12 +120,6 @@ impl Host {
 
     pub fn kind(&self) -> &str {
         self.object.types.as_ref().map_or("", |types| &types.kind)
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind(), self.name())
     }
 }
 

@@ -1,12 +1,14 @@
 //! What the kinds of all clouds have in common. Doc comments become the CRDs' descriptions, so they address users.
 
+use kube::core::object::HasSpec;
+use rudderpost_api::columns::HasColumns;
 use std::collections::BTreeMap;
 
 use kube::CustomResourceExt;
 use kube::core::object::HasStatus;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{ApiEndpoint, DNS_SUBDOMAIN, FailureDomain};
-use rudderpost_api::{Condition, Conditioned, ProviderId, apply, model};
+use rudderpost_api::{Condition, Conditioned, ProviderId, apply, model, status};
 use rudderpost_runtime::Object;
 
 use crate::OwnerId;
@@ -23,7 +25,7 @@ pub mod reasons {
 }
 
 /// A kind whose spec has a part that all clouds share, and one of its own.
-pub trait Kind: Object + Conditioned + HasStatus + CustomResourceExt {
+pub trait Kind: Object + Conditioned + HasStatus + HasSpec<Spec: HasColumns> + CustomResourceExt {
     type Shared;
     type Own;
 
@@ -78,20 +80,15 @@ pub struct MachineIdentity {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct ClusterStatus {
     /// `Ready` is true when the control plane endpoint exists.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// Whether Machines can be created.
     pub initialization: Option<Initialization>,
     /// The failure domains that Machines are spread across.
     #[schemars(length(max = 100))]
     pub failure_domains: Vec<FailureDomain>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 impl ClusterStatus {
@@ -109,11 +106,9 @@ pub struct Initialization {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct MachineStatus {
     /// `Ready` is true when the VM is running.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// Whether the VM has been started at least once.
     pub initialization: Option<Initialization>,
@@ -126,25 +121,17 @@ pub struct MachineStatus {
     /// The VM's state, as the cloud reports it.
     #[schemars(length(max = 256))]
     pub instance_state: Option<String>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The Node that this template would produce. cluster-autoscaler reads it to scale up from zero.
-#[apply(model)]
+#[apply(status)]
 pub struct TemplateStatus {
     /// `Waiting` or `Stalled` says why `capacity` is not set.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// `cpu`, `state` and, where the disk's size is known, `ephemeral-storage`.
+    /// `cpu`, `memory` and, where the disk's size is known, `ephemeral-storage`.
     pub capacity: BTreeMap<String, String>,
     /// The Node's operating system.
     pub node_info: Option<NodeInfo>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The operating system of a Node created from this template.
@@ -164,18 +151,21 @@ macro_rules! kinds {
         $template:ident($template_spec:ident, $($template_names:tt)*) $(,)?
     ) => {
         $crate::kinds!(@kind $cluster_spec, "rudderpost_vm::api::ClusterStatus", $($cluster_names)* {
+            #[columns(CLUSTER_LABEL, text("Endpoint", ".spec.controlPlaneEndpoint.host"), READY, AGE)]
             #[serde(flatten)]
             pub access: $crate::api::CloudAccess,
             #[serde(flatten)]
             pub settings: ClusterSettings,
         });
         $crate::kinds!(@kind $machine_spec, "rudderpost_vm::api::MachineStatus", $($machine_names)* {
+            #[columns(CLUSTER_LABEL, text("State", ".status.instanceState"), READY, text("ProviderID", ".spec.providerID"), AGE)]
             #[serde(flatten)]
             pub identity: $crate::api::MachineIdentity,
             #[serde(flatten)]
             pub settings: MachineSettings,
         });
         $crate::kinds!(@kind $template_spec, "rudderpost_vm::api::TemplateStatus", $($template_names)* {
+            #[columns(text("CPU", ".status.capacity.cpu"), text("Memory", ".status.capacity.memory"), AGE)]
             /// The metadata and spec of each machine created from this template.
             pub template: MachineTemplate,
         });
@@ -195,12 +185,12 @@ macro_rules! kinds {
         $crate::kinds!(@parts $template, template: MachineTemplate, MachineSettings, template.spec);
         rudderpost_api::conditioned!($cluster, $machine, $template);
     };
-    (@kind $spec:ident, $status:tt, $kind:tt, $short:tt, $doc:tt { $($fields:tt)* }) => {
+    (@kind $spec:ident, $status:tt, $kind:tt, $short:tt, $doc:tt { #[$($columns:tt)*] $($fields:tt)* }) => {
         /// The desired state.
-        #[rudderpost_api::apply(rudderpost_api::model)]
-        #[derive(kube::CustomResource)]
-        #[kube(group = "rudderpost.infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = $kind, namespaced)]
-        #[kube(status = $status, shortname = $short, doc = $doc, derive = "Default", derive = "PartialEq")]
+        #[rudderpost_api::apply(rudderpost_api::kind)]
+        #[$($columns)*]
+        #[kube(group = "rudderpost.infrastructure.cluster.x-k8s.io", kind = $kind)]
+        #[kube(status = $status, shortname = $short, doc = $doc)]
         pub struct $spec { $($fields)* }
     };
     (@parts $kind:ident, $shared:ident: $shared_type:ty, $own_type:ty, $($own:ident).+) => {

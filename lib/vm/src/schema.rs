@@ -1,27 +1,16 @@
-//! A cloud's CRDs, with the columns and the rules against change that follow from their fields.
+//! A cloud's CRDs, with the rules against change that follow from their fields.
 
 pub use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, JSONSchemaProps, ValidationRule,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{JSONSchemaProps, ValidationRule};
 use rudderpost_api::crd;
 
 use crate::Cloud;
-
-const CLUSTER: (&str, &str) = ("Cluster", r".metadata.labels['cluster\.x-k8s\.io/cluster-name']");
-const READY: (&str, &str) = ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
 
 pub fn crds<C: Cloud>() -> Vec<Crd> {
     complete(crd::of::<C::Cluster>(), crd::of::<C::Machine>(), crd::of::<C::Template>(), C::IMMUTABLE_FIELDS)
 }
 
-fn complete(mut cluster: Crd, mut machine: Crd, mut template: Crd, fixed: &[&str]) -> Vec<Crd> {
-    add_columns(&mut cluster, &[CLUSTER, ("Endpoint", ".spec.controlPlaneEndpoint.host"), READY]);
-    add_columns(
-        &mut machine,
-        &[CLUSTER, ("State", ".status.instanceState"), READY, ("ProviderID", ".spec.providerID")],
-    );
-    add_columns(&mut template, &[("CPU", ".status.capacity.cpu"), ("Memory", ".status.capacity.memory")]);
+fn complete(mut cluster: Crd, mut machine: Crd, template: Crd, fixed: &[&str]) -> Vec<Crd> {
     if let Some(spec) = spec(&mut cluster) {
         let both = "!has(self.caBundle) || !has(self.certificateSHA256)";
         let one_trust = rule(both.into(), "set caBundle or certificateSHA256, not both".into());
@@ -69,17 +58,4 @@ fn immutable(field: &str, advice: &str) -> ValidationRule {
         format!("has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"),
         format!("{field} cannot change; {advice}"),
     )
-}
-
-fn add_columns(crd: &mut Crd, columns: &[(&str, &str)]) {
-    let column = |&(name, path): &(&str, &str)| CustomResourceColumnDefinition {
-        name: name.into(),
-        json_path: path.into(),
-        type_: if name == "Age" { "date" } else { "string" }.into(),
-        ..Default::default()
-    };
-    for version in &mut crd.spec.versions {
-        let all = columns.iter().chain([&("Age", ".metadata.creationTimestamp")]);
-        version.additional_printer_columns = Some(all.map(column).collect());
-    }
 }

@@ -1,6 +1,5 @@
 //! A server as the user names it, before ssh's configuration has its say.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -8,7 +7,8 @@ use std::str::FromStr;
 use rudderpost_ops_management::names::Address;
 
 /// What ssh would be given on its command line.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
+#[display("{}", Address { host: host.clone(), port: *port })]
 pub struct Destination {
     /// An address, a DNS name or an alias.
     pub host: String,
@@ -81,12 +81,6 @@ impl FromStr for Jump {
         let (earlier, last) = text.rsplit_once(',').map_or((None, text), |(earlier, last)| (Some(earlier), last));
         let last: Destination = last.strip_prefix("ssh://").unwrap_or(last).parse()?;
         Ok(Self::Via(Box::new(Destination { jump: earlier.map(str::parse).transpose()?, ..last })))
-    }
-}
-
-impl fmt::Display for Destination {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Address { host: self.host.clone(), port: self.port }.fmt(f)
     }
 }
 

@@ -20,7 +20,8 @@ struct Format {
     format_version: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{}", path.display())]
 pub struct Folder {
     path: PathBuf,
     kubeconfig: PathBuf,
@@ -116,11 +117,5 @@ impl Folder {
 
     pub fn store(&self, name: &str, value: &impl Serialize) -> Result<()> {
         files::write_private(&self.join(name), serde_json::to_string_pretty(value)? + "\n")
-    }
-}
-
-impl std::fmt::Display for Folder {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.path.display().fmt(f)
     }
 }

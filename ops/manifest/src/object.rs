@@ -1,6 +1,5 @@
 //! One object of a manifest.
 
-use std::fmt;
 use std::sync::Arc;
 
 use kube::core::{ApiResource, GroupVersionKind};
@@ -9,6 +8,8 @@ use rudderpost_ops_management::text;
 
 use super::finding::Finding;
 
+#[derive(derive_more::Display)]
+#[display("{}", text::one_line(format!("{} {}", self.kind(), self.name()).trim()))]
 pub struct Object {
     pub file: Arc<str>,
     pub node: Node,
@@ -129,11 +130,5 @@ impl Object {
             .filter(|(_, value)| value.is_empty())
             .map(|(field, _)| self.finding(&Path::parse(field), "is required"))
             .collect()
-    }
-}
-
-impl fmt::Display for Object {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&text::one_line(format!("{} {}", self.kind(), self.name()).trim()))
     }
 }

@@ -1,7 +1,5 @@
 //! The plan. Its JSON is an interface: add fields and values, and never rename one.
 
-use std::fmt;
-
 use rudderpost_machines::edits::Remedy;
 use rudderpost_machines::forecast::Cause;
 use serde::Serialize;
@@ -50,7 +48,8 @@ pub enum ObjectAction {
     Configure,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, derive_more::Display)]
+#[display("{kind} {name}")]
 pub struct Owner {
     pub kind: String,
     pub namespace: String,
@@ -132,12 +131,6 @@ impl Change {
     pub fn new(action: Action, state: State, causes: Vec<Cause>) -> Self {
         let (machine, host, not_in_place, claims, needs_approval, host_reused, is_under_way) = Default::default();
         Self { action, state, machine, host, causes, not_in_place, needs_approval, host_reused, claims, is_under_way }
-    }
-}
-
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a move needs to know about an object of any kind.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
@@ -12,7 +11,8 @@ use rudderpost_ops_providers::is_host_kind;
 use serde_json::Value;
 
 /// What tells an object from the others in its namespace, on either side.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{kind} {name}")]
 pub struct Key {
     pub group: String,
     pub kind: String,
@@ -30,13 +30,6 @@ impl Key {
 
     pub fn of_owner(owner: &OwnerReference) -> Self {
         Self { group: group_of(&owner.api_version).into(), kind: owner.kind.clone(), name: owner.name.clone() }
-    }
-}
-
-/// A move's record stores this text, so it must not change.
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
     }
 }
 

@@ -1,29 +1,19 @@
 //! The provider's kinds. Their doc comments become the CRDs' descriptions, so they address users.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{ApiEndpoint, TemplateMetadata};
-use rudderpost_api::{Condition, ProviderId, apply, choice, model};
+use rudderpost_api::{Condition, ProviderId, apply, choice, kind, model, status};
 use rudderpost_vm::api::{ClusterStatus, Initialization};
 
 rudderpost_api::conditioned!(InMemoryCluster, InMemoryMachine);
 
 /// How the simulated cluster is reached, and how it fails.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "InMemoryCluster", namespaced)]
-#[kube(status = "ClusterStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(CLUSTER_LABEL, integer("Port", ".spec.controlPlaneEndpoint.port"), READY, AGE)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "InMemoryCluster", status = "ClusterStatus")]
 #[kube(doc = "The infrastructure of a Cluster whose Machines are simulated. It serves that cluster's API on the \
     manager's loopback address.")]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
-))]
-#[kube(printcolumn(name = "Port", type_ = "integer", json_path = ".spec.controlPlaneEndpoint.port"))]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct InMemoryClusterSpec {
     /// The address of the simulated API server. If omitted, the controller sets 127.0.0.1 and a free port. Immutable.
     #[x_kube(validation = Rule::new("has(self.host) && self.host == '127.0.0.1' && has(self.port)")
@@ -45,19 +35,10 @@ pub enum Outage {
 }
 
 /// The delays and the fault of the simulated server. An empty spec has neither.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "InMemoryMachine", namespaced)]
-#[kube(status = "InMemoryMachineStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(CLUSTER_LABEL, text("Fault", ".spec.fault"), READY, AGE)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "InMemoryMachine", status = "InMemoryMachineStatus")]
 #[kube(doc = "The simulated server of one Machine. It waits for bootstrap data, but never runs it.")]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
-))]
-#[kube(printcolumn(name = "Fault", type_ = "string", json_path = ".spec.fault"))]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct InMemoryMachineSpec {
     #[serde(flatten)]
     pub settings: MachineSettings,
@@ -75,11 +56,9 @@ pub enum Fault {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct InMemoryMachineStatus {
     /// `Ready` is true when the server is provisioned.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// Whether the server is provisioned.
     pub initialization: Option<Initialization>,
@@ -91,16 +70,12 @@ pub struct InMemoryMachineStatus {
     /// The failure domain in the Machine's spec.
     #[schemars(length(min = 1, max = 256))]
     pub failure_domain: Option<String>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The template for InMemoryMachines.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "InMemoryMachineTemplate", namespaced)]
-#[kube(derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns()]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "InMemoryMachineTemplate")]
 #[kube(doc = "The template from which a MachineDeployment or control plane creates its InMemoryMachines.")]
 pub struct InMemoryMachineTemplateSpec {
     /// The metadata and spec of each InMemoryMachine created from this template.

@@ -1,11 +1,11 @@
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::{Arc, Weak};
 
 type Callback = dyn Fn() + Send + Sync;
 
 /// Asks for another pass over one object. Work in the background can keep a clone, to report that it has news.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Waker")]
 pub struct Waker(Arc<Callback>);
 
 impl Waker {
@@ -15,12 +15,6 @@ impl Waker {
 
     pub fn wake(&self) {
         (self.0)();
-    }
-}
-
-impl fmt::Debug for Waker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Waker")
     }
 }
 

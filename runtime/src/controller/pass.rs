@@ -11,13 +11,11 @@ use parking_lot::Mutex;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
-use serde::Serialize;
 use serde_json::json;
 
 use super::{AnyController, Blocker, Event, Outcome, Plan, Subject};
 use crate::backend::{Author, Backend};
 use crate::cache::{Key, Waker};
-use crate::change::to_json;
 use crate::lease::Leadership;
 use crate::reader::Reader;
 use crate::workload::Workloads;

@@ -16,7 +16,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 use kube::core::DynamicObject;
 use rudderpost_api::Conditioned;
@@ -29,7 +28,6 @@ use self::namespace_copy::{KindId, NamespaceCopy, kind_id};
 use crate::backend::Backend;
 use crate::cache::{Interest, Key, Waker, shared_scope};
 use crate::controller::{AnyController, Pass, Shared};
-use crate::reader::{Reader, resource};
 use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Error, Outcome, Result, View};
 

@@ -28,10 +28,8 @@ use rudderpost_api::core::Cluster;
 
 pub use self::seeds::play_seeds;
 pub use self::store::{AppliedWrite, Entry, Store, Verb};
-use crate::backend::Reply;
 use crate::cache::Waker;
 use crate::controller::{AnyController, Pass, PassMemory, Shared};
-use crate::reader::resource;
 use crate::workload::{ClusterId, Link, cluster_id};
 use crate::{Controller, Result};
 

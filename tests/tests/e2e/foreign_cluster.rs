@@ -34,7 +34,7 @@ async fn foreign_cluster() {
     assert_says(&world.rudderpost(&format!("logs machine {machine}")).ok(), "kubeadm init is not run");
     world.lab.console(1, "test ! -e /etc/kubernetes/admin.conf");
 
-    world.step("a new Cluster, one without a control-plane object, and a copy of one that was initialised");
+    world.step("a new Cluster, one without a control-plane object, and a copy of one that was initialized");
     world.import("new", &world.with_cni(&world.manifest_at_stranger("new")));
     world.import("bare", &include_str!("standalone.yaml").replace("ENDPOINT_HOST", &world.lab.address(STRANGER)));
     let kind = "kind: KubeadmControlPlane\nmetadata:\n";

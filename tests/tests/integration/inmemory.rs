@@ -27,7 +27,7 @@ async fn machines(management: &Management, count: usize, gone: &[String]) -> Vec
 async fn a_simulated_cluster_comes_up_rolls_out_heals_and_outlasts_a_restart() {
     let mut management = Management::unstarted();
     let said = management.rudderpost(["up", "-f", "-"]).stdin(manifest(&management, "c", 3)).ok();
-    assert!(said.contains("Cluster c is up with 4 Nodes Ready"), "{said}");
+    assert!(said.contains("Cluster c is up with 4 Nodes Ready.\nIt runs Kubernetes v1."), "{said}");
     management.connect().await;
     let first = machines(&management, 4, &[]).await;
 

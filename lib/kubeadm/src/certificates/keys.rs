@@ -58,7 +58,7 @@ impl ClusterSecrets {
         (!super::is_generated(secret) || age_when_stored > SignedDuration::from_mins(1)).then_some(trusted)
     }
 
-    /// Needs [`purposes`] to have been observed. `in_use` must be true if the cluster was ever initialised, or if a
+    /// Needs [`purposes`] to have been observed. `in_use` must be true if the cluster was ever initialized, or if a
     /// Machine, by a live read, [holds its trust](holds_cluster_trust).
     pub fn plan_keys<K: Object>(&self, spec: &KubeadmConfigSpec, owner: &K, in_use: bool, now: Timestamp) -> Keys {
         let missing: Vec<Purpose> = purposes(spec)

@@ -131,6 +131,8 @@ pub fn client_algorithm(spec: &KubeadmConfigSpec) -> Algorithm {
 }
 
 /// A Secret to write, for which a key must be made first.
+#[derive(derive_more::Debug)]
+#[debug("Task(Secret {})", self.secret_name())]
 pub struct SecretTask {
     metadata: ObjectMeta,
     algorithm: Algorithm,
@@ -174,12 +176,6 @@ impl SecretTask {
             Some(change) => writer.change(&change).await,
             None => Ok(()),
         }
-    }
-}
-
-impl std::fmt::Debug for SecretTask {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Task(Secret {})", self.secret_name())
     }
 }
 

@@ -156,7 +156,7 @@ impl Recovery<'_> {
         {
             bail!(
                 "the control plane of Cluster {name} cannot be restored: only a control plane on SSH hosts that has been \
-                 initialised can be restored"
+                 initialized can be restored"
             );
         }
         let served = machines.iter().filter(|it| it.spec.provider_id.is_some());

@@ -9,7 +9,7 @@ use rudderpost_addons::api::{
     Addon, AddonBinding, DEPENDENCY_MISSING, Leftover, NETWORK, REFRESH, SUSPENDED, State, WAITING_FOR_CONTROL_PLANE,
     WAITING_FOR_TURN,
 };
-use rudderpost_api::condition::{AVAILABLE, STALLED, WAITING};
+use rudderpost_api::condition::{AVAILABLE, STALLED, UPDATING, WAITING};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt, labels};
 use serde::Serialize;
@@ -41,6 +41,9 @@ pub struct ClusterRow {
     pub paused: bool,
     pub blocker: Option<Blocker>,
     pub addons: Vec<AddonCell>,
+    /// One of its control-plane Machines is being updated in place.
+    #[serde(skip)]
+    pub is_updating: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -141,7 +144,9 @@ impl<'a> Index<'a> {
         // Without its network, each Machine would only say that its Node is not Ready.
         let has_run = cluster.control_plane_initialized() && !cluster.is_paused();
         let network = addons.iter().filter(|cell| cell.is_network && has_run).find_map(|cell| cell.blocker.clone());
+        let mut machines = self.machines.get(&key(cluster)).into_iter().flatten();
         ClusterRow {
+            is_updating: machines.any(|machine| machine.is_control_plane() && machine.is_true(UPDATING)),
             namespace: key(cluster).0.into(),
             name: cluster.name().into(),
             kubernetes_versions,

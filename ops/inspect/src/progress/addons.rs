@@ -28,6 +28,10 @@ pub fn rows(cluster: &ClusterRow, awaited: &BTreeSet<(String, String)>) -> Vec<R
                 (State::Done, format!("{} is Ready", addon.applied_revision.as_deref().unwrap_or_default()))
             }
             _ if addon.blocker.as_ref().is_some_and(|root| root.needs_the_user) => (State::Stalled, text),
+            // Which error a restarting API server gives changes by the second, and the Machines' rows tell why.
+            Delivery::Unreachable if cluster.is_updating => {
+                (State::Waiting, "waiting for the cluster's API server".into())
+            }
             _ => (State::Waiting, text),
         };
         Some(Row::new(format!("Addon {} in {}", addon.name, cluster.name), state, text))

@@ -1,7 +1,7 @@
 //! From a cluster's tree to rows: what is finished, and why the rest is not.
 
 use rudderpost_api::Conditioned;
-use rudderpost_api::condition::{DELETING, NODE_READY, READY, UP_TO_DATE, WAITING};
+use rudderpost_api::condition::{DELETING, NODE_READY, READY, UP_TO_DATE, UPDATING, WAITING};
 use rudderpost_ops_management::Flags;
 use rudderpost_provider::ServerState;
 
@@ -136,6 +136,9 @@ fn machine(machine: &Branch, without_cni: bool) -> (State, String) {
         return machine_leaving(machine);
     }
     let Some(node) = machine.node_name() else { return machine_joining(machine) };
+    if let Some(updating) = machine.true_condition(UPDATING) {
+        return (State::Waiting, format!("Node {node} is being updated in place, at stage {}", updating.reason));
+    }
     match (machine.condition(NODE_READY), machine.condition(UP_TO_DATE).filter(|it| it.is_false())) {
         (_, Some(outdated)) => {
             (State::Waiting, format!("Node {node} is not up to date: {}", condition_message(outdated)))

@@ -131,3 +131,20 @@ fn a_failed_bootstrap_does_not_stop_a_deletion() {
         assert_eq!(judge(&rows, Duration::from_secs(100)), Verdict::Continue, "{rows:?}");
     }
 }
+
+#[test]
+fn an_update_in_place_is_shown_with_its_stage() {
+    let updating = ready_machine("a").reporting(&[condition("Updating", "True", "Draining", "")]);
+    let (state, text) = row(&coming_up(&cluster(vec![updating])), "Machine a");
+    assert!(state == State::Waiting && text.ends_with("is being updated in place, at stage Draining"), "{text}");
+}
+
+#[test]
+fn an_addons_connection_error_is_left_out_only_while_the_control_plane_is_updated() {
+    let objects = crate::fleet::fixtures::objects(&[("app", "dev", json!({"state": "Unreachable", "message": "EOF"}))]);
+    let mut cluster = crate::fleet::Fleet::of(&objects).clusters.remove(0);
+    let awaited = [("fleet".to_owned(), "app".to_owned())].into();
+    assert_eq!(row(&addons::rows(&cluster, &awaited), "Addon app in dev").1, "EOF");
+    cluster.is_updating = true;
+    assert_eq!(row(&addons::rows(&cluster, &awaited), "Addon app in dev").1, "waiting for the cluster's API server");
+}

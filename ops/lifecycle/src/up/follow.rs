@@ -17,6 +17,8 @@ pub struct RunningCluster {
     pub namespace: String,
     pub name: String,
     pub nodes: usize,
+    /// The Kubernetes versions of its Machines.
+    pub versions: BTreeSet<String>,
     /// Its Nodes turn Ready only once the user has installed a CNI.
     pub lacks_cni: bool,
 }
@@ -75,6 +77,11 @@ pub async fn until_ready(target: &Target, manifest: &Manifest, timeout: Duration
         namespace: tree.dynamic().and_then(|cluster| cluster.metadata.namespace.clone()).unwrap_or_default(),
         name: tree.reference.name.clone(),
         nodes: tree.machines().len(),
+        versions: tree
+            .machines()
+            .iter()
+            .filter_map(|machine| machine.field("/status/nodeInfo/kubeletVersion"))
+            .collect(),
         lacks_cni: progress::lacks_cni(tree),
     };
     Ok(Some(Ready {

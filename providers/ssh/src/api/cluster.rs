@@ -1,26 +1,16 @@
 use std::net::IpAddr;
 
-use kube::CustomResource;
 use kube::core::Rule;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
 use super::SecretRef;
 
 /// The control-plane endpoint, and the settings that all of a cluster's hosts share.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHCluster", namespaced)]
-#[kube(shortname = "sshc", status = "SSHClusterStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(CLUSTER_LABEL, text("Endpoint", ".spec.controlPlaneEndpoint.host"), READY, AGE)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHCluster", shortname = "sshc", status = "SSHClusterStatus")]
 #[kube(doc = "The infrastructure of a Cluster whose Machines run on SSHHosts.")]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
-))]
-#[kube(printcolumn(name = "Endpoint", type_ = "string", json_path = ".spec.controlPlaneEndpoint.host"))]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("!has(self.virtualIP) || has(self.controlPlaneEndpoint) && \
     has(self.controlPlaneEndpoint.host) && isIP(self.controlPlaneEndpoint.host)")
     .message("with virtualIP, give the virtual address itself as controlPlaneEndpoint.host").field_path(".virtualIP"))]
@@ -123,11 +113,9 @@ fn url_rule() -> Rule {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct SSHClusterStatus {
     /// `Ready` says whether Machines can be provisioned.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// Whether the endpoint is known.
     pub initialization: Option<Initialization>,
@@ -135,9 +123,6 @@ pub struct SSHClusterStatus {
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
     pub failure_domains: Vec<FailureDomain>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The progress of initial provisioning.

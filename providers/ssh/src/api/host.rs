@@ -1,8 +1,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
 use super::{Bastion, Bmc, CLAIM_ID, Leftover, Leftovers, rules};
 
@@ -13,26 +12,26 @@ const RELEASE_TIMEOUT_SECONDS: i32 = 300;
 pub const MAX_CLAIM_PATHS: usize = 500;
 
 /// How to reach the host, and which SSHMachine has claimed it.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHHost", namespaced)]
-#[kube(shortname = "sshh", status = "SSHHostStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    text("Address", ".spec.address"),
+    text("State", ".status.state"),
+    READY_REASON,
+    text("Cluster", ".spec.claim.cluster"),
+    text("Machine", ".spec.claim.machine"),
+    text("Reserved For", ".spec.reservedFor"),
+    column("boolean", "Unclaimable", ".spec.unclaimable"),
+    wide(text("Failure Domain", ".spec.failureDomain")),
+    wide(text("OS", ".status.facts.os")),
+    wide(integer("CPUs", ".status.facts.cpus")),
+    wide(integer("Memory MiB", ".status.facts.memoryMiB")),
+    AGE
+)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHHost", shortname = "sshh", status = "SSHHostStatus")]
 #[kube(
     doc = "A Linux server in the namespace's pool. An SSHMachine claims the host. When that SSHMachine is deleted, the \
            host is cleaned and returns to the pool."
 )]
-#[kube(printcolumn(name = "Address", type_ = "string", json_path = ".spec.address"))]
-#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
-#[kube(printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"))]
-#[kube(printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.claim.cluster"))]
-#[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.claim.machine"))]
-#[kube(printcolumn(name = "Reserved For", type_ = "string", json_path = ".spec.reservedFor"))]
-#[kube(printcolumn(name = "Unclaimable", type_ = "boolean", json_path = ".spec.unclaimable"))]
-#[kube(printcolumn(name = "Failure Domain", type_ = "string", json_path = ".spec.failureDomain", priority = 1))]
-#[kube(printcolumn(name = "OS", type_ = "string", json_path = ".status.facts.os", priority = 1))]
-#[kube(printcolumn(name = "CPUs", type_ = "integer", json_path = ".status.facts.cpus", priority = 1))]
-#[kube(printcolumn(name = "Memory MiB", type_ = "integer", json_path = ".status.facts.memoryMiB", priority = 1))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("(has(self.hostKeys) && size(self.hostKeys) > 0) || \
     (has(self.hostKeyPolicy) && self.hostKeyPolicy == 'TrustOnFirstUse')").field_path(".hostKeys")
     .message("give the host's public key in hostKeys, or set hostKeyPolicy to TrustOnFirstUse"))]
@@ -170,11 +169,9 @@ pub enum ClaimPhase {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct SSHHostStatus {
     /// `Ready` says whether the host is usable, and if not, what to do.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// `Checking` until a check passes, then `Available`, `Claimed` and `Cleaning` in turn. A host is `Quarantined`
     /// while it has a Kubernetes installation or a claim marker that this management cluster did not create, or while
@@ -188,9 +185,6 @@ pub struct SSHHostStatus {
     pub findings: Vec<Finding>,
     /// The volume data and credentials of the previous cluster that are still on a released host.
     pub leftovers: Option<Leftovers>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 #[apply(choice)]

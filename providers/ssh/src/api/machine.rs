@@ -1,33 +1,28 @@
 use std::collections::BTreeMap;
 
-use kube::CustomResource;
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
 use rudderpost_api::operation::{Kind, ReplacementPolicy, UpdatePolicy, UpdateProgress};
 use rudderpost_api::selector::LabelSelector;
-use rudderpost_api::{Condition, ProviderId, apply, choice, model};
+use rudderpost_api::{Condition, ProviderId, apply, choice, kind, model, status};
 
 use super::{CLAIM_ID, Initialization};
 
 /// Which host to claim, and how to run the bootstrap data there.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachine", namespaced)]
-#[kube(shortname = "sshm", status = "SSHMachineStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    CLUSTER_LABEL,
+    text("Host", ".spec.claim.host"),
+    READY,
+    READY_REASON,
+    wide(text("Provider ID", ".spec.providerID")),
+    AGE
+)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHMachine", shortname = "sshm", status = "SSHMachineStatus")]
 #[kube(
     doc = "The infrastructure of one Machine. An SSHMachine claims an SSHHost and runs the Machine's bootstrap data \
            there. When the SSHMachine is deleted, the host is cleaned."
 )]
-#[kube(printcolumn(
-    name = "Cluster",
-    type_ = "string",
-    json_path = ".metadata.labels['cluster\\.x-k8s\\.io/cluster-name']"
-))]
-#[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.claim.host"))]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
-#[kube(printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"))]
-#[kube(printcolumn(name = "Provider ID", type_ = "string", json_path = ".spec.providerID", priority = 1))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("!has(oldSelf.providerID) || \
     (has(self.providerID) && self.providerID == oldSelf.providerID && \
     (!has(oldSelf.claim) || (has(self.claim) && self.claim == oldSelf.claim)))")
@@ -94,13 +89,11 @@ impl MachineClaim {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct SSHMachineStatus {
     /// `Ready` gives the current step, or what went wrong. `NodeLinked` says whether the Node has the ProviderID.
     /// `CapacityAvailable` is False while the SSHMachine waits for a host. `InMaintenance` is present while the SSHHost
     /// has an active `spec.maintenance`.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// Whether the bootstrap data has run.
     pub initialization: Option<Initialization>,
@@ -115,23 +108,14 @@ pub struct SSHMachineStatus {
     pub operations: Vec<Kind>,
     /// The progress of the Machine's in-place update.
     pub update: Option<UpdateProgress>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The template for SSHMachines, and the policies for updating and replacing their Machines.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHMachineTemplate", namespaced)]
-#[kube(shortname = "sshmt", status = "SSHMachineTemplateStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(text("Host Labels", ".spec.template.spec.hostSelector.matchLabels"), AGE)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHMachineTemplate")]
+#[kube(shortname = "sshmt", status = "SSHMachineTemplateStatus")]
 #[kube(doc = "The template from which a MachineDeployment or control plane creates its SSHMachines.")]
-#[kube(printcolumn(
-    name = "Host Labels",
-    type_ = "string",
-    json_path = ".spec.template.spec.hostSelector.matchLabels"
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct SSHMachineTemplateSpec {
     /// The metadata and spec of each new SSHMachine.
     pub template: MachineTemplate,
@@ -148,19 +132,14 @@ pub struct SSHMachineTemplateSpec {
 }
 
 /// What a Node from this template would be like, so that cluster-autoscaler can scale a node group up from zero.
-#[apply(model)]
+#[apply(status)]
 pub struct SSHMachineTemplateStatus {
     /// `Waiting` says why there is no capacity.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The smallest `cpu`, `memory` and `ephemeral-storage` among the hosts that the template selects, claimed or not.
     pub capacity: BTreeMap<String, String>,
     /// The architecture and operating system that the selected hosts have in common.
     pub node_info: Option<TemplateNodeInfo>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The platform of a Node from this template.

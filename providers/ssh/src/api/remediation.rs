@@ -1,27 +1,19 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
 /// The repair steps to try, and the progress of the repair.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHRemediation", namespaced)]
-#[kube(shortname = "sshr", status = "SSHRemediationStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    text("Host", ".spec.progress.host"),
+    text("Step", ".spec.progress.action"),
+    WAITING_REASON,
+    text("Stalled", r#".status.conditions[?(@.type=="Stalled")].reason"#),
+    AGE
+)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHRemediation")]
+#[kube(shortname = "sshr", status = "SSHRemediationStatus")]
 #[kube(doc = "The repair of one Machine. A MachineHealthCheck creates it from an SSHRemediationTemplate, and deletes \
     it once the Machine is healthy. Deleting the SSHRemediation yourself restarts the repair.")]
-#[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.progress.host"))]
-#[kube(printcolumn(name = "Step", type_ = "string", json_path = ".spec.progress.action"))]
-#[kube(printcolumn(
-    name = "Waiting",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Waiting\")].reason"
-))]
-#[kube(printcolumn(
-    name = "Stalled",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Stalled\")].reason"
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct SSHRemediationSpec {
     /// The repair steps to try, in order. The default is `RestartKubelet`, `Reboot` and `PowerCycle`, once each.
     #[schemars(length(min = 1, max = 8))]
@@ -101,22 +93,16 @@ pub enum RepairPhase {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct SSHRemediationStatus {
     /// `Waiting` describes the current attempt. When every step has failed, `ReplacementRequested` or `Stalled` is set.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// The template for SSHRemediations.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHRemediationTemplate", namespaced)]
-#[kube(shortname = "sshrt", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns()]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHRemediationTemplate", shortname = "sshrt")]
 #[kube(doc = "How a MachineHealthCheck repairs a host before its Machine is replaced. Name it in the check's \
     `remediation.templateRef`. An edit applies only to repairs that start after the edit.")]
 pub struct SSHRemediationTemplateSpec {

@@ -1,30 +1,26 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
 use rudderpost_api::selector::LabelSelector;
-use rudderpost_api::{Condition, apply, choice, model};
+use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
 use super::CLAIM_ID;
 
 pub const MAX_SCRIPT_BYTES: usize = 65536;
 
 /// The hosts to patch, and what to run on them.
-#[apply(model)]
-#[derive(CustomResource)]
-#[kube(group = "infrastructure.cluster.x-k8s.io", version = "v1beta2", kind = "SSHHostRoll", namespaced)]
-#[kube(shortname = "sshroll", status = "SSHHostRollStatus", derive = "Default", derive = "PartialEq")]
+#[apply(kind)]
+#[columns(
+    integer("Done", ".status.done"),
+    integer("Hosts", ".status.hosts"),
+    text("Host", ".spec.progress.visit.host"),
+    text("State", r#".status.conditions[?(@.type=="Complete")].reason"#),
+    AGE
+)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "SSHHostRoll")]
+#[kube(shortname = "sshroll", status = "SSHHostRollStatus")]
 #[kube(
     doc = "One round of patching. Host by host, it drains the Node, runs a script, reboots, and waits for the Node to \
            be Ready again. The roll stops at the first failure. Delete the SSHHostRoll to cancel it."
 )]
-#[kube(printcolumn(name = "Done", type_ = "integer", json_path = ".status.done"))]
-#[kube(printcolumn(name = "Hosts", type_ = "integer", json_path = ".status.hosts"))]
-#[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.progress.visit.host"))]
-#[kube(printcolumn(
-    name = "State",
-    type_ = "string",
-    json_path = ".status.conditions[?(@.type==\"Complete\")].reason"
-))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("has(self.script) || (has(self.reboot) && self.reboot)")
     .message("there is nothing to do; set script, reboot or both"))]
 pub struct SSHHostRollSpec {
@@ -102,19 +98,14 @@ pub enum VisitStep {
 }
 
 /// What the controller last observed.
-#[apply(model)]
+#[apply(status)]
 pub struct SSHHostRollStatus {
     /// `Complete` is True at the end. Until then `Waiting` gives the step, and `Stalled` a failure.
-    #[schemars(length(max = 32))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// The number of hosts that are done.
     pub done: Option<i32>,
     /// The total number of hosts, done or not.
     pub hosts: Option<i32>,
-    /// The generation of the spec that this status reflects.
-    #[schemars(range(min = 1))]
-    pub observed_generation: Option<i64>,
 }
 
 /// A condition of an SSHHostRoll.

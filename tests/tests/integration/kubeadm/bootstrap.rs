@@ -27,7 +27,7 @@ async fn the_initializer(world: &World, count: usize) -> String {
 }
 
 #[tokio::test]
-async fn one_machine_initialises_and_the_rest_join_with_live_tokens() {
+async fn one_machine_initializes_and_the_rest_join_with_live_tokens() {
     let world = World::start(false).await;
     let (management, secrets) = (&world.0, world.0.api::<Secret>());
     world.connect_workload();

@@ -54,7 +54,7 @@ impl World {
 }
 
 #[tokio::test]
-async fn initialises_once_changes_nothing_while_etcd_is_silent_and_deletes_in_order() {
+async fn initializes_once_changes_nothing_while_etcd_is_silent_and_deletes_in_order() {
     let world = World::start(true).await;
     let (management, secrets) = (&world.0, world.0.api::<Secret>());
     let _managers = [world.spawn("bootstrap", &[]), world.spawn("controlplane", &[])];
@@ -122,7 +122,7 @@ async fn a_control_plane_that_lost_its_machine_its_ca_and_its_status_starts_noth
     world.apply([control_plane(json!({}))]);
     let first = world.with_first_machine().await;
     world.finish_init(&first).await;
-    management.wait_for::<Cluster>("prod", "initialised", Cluster::control_plane_initialized).await;
+    management.wait_for::<Cluster>("prod", "initialized", Cluster::control_plane_initialized).await;
 
     manager.kill();
     management.kubectl(["delete", "configmap", "kubeadm-config", "--namespace=kube-system"]).ok();

@@ -36,9 +36,9 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
 
     // A replacement would run a second `kubeadm init` beside one that may still be going on.
     let is_new = |cluster: &Cluster| !cluster.control_plane_initialized() && !cluster.is_deleting();
-    let may_be_initialising =
+    let may_be_initializing =
         snapshot.is_control_plane() && snapshot.has_started() && snapshot.cluster.as_deref().is_some_and(is_new);
-    if let Some(deleted) = object.metadata.deletion_timestamp.as_ref().filter(|_| !may_be_initialising) {
+    if let Some(deleted) = object.metadata.deletion_timestamp.as_ref().filter(|_| !may_be_initializing) {
         let deadline = deleted.0 + host.release_timeout();
         if now < deadline {
             plan.wake(deadline);
@@ -48,7 +48,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
         }
     }
     match host.condition(READY).filter(|_| host.state() == HostState::Quarantined) {
-        Some(problem) if may_be_initialising => {
+        Some(problem) if may_be_initializing => {
             let advice = "The host may be running kubeadm init, so the SSHMachine is kept until the host is cleaned, \
                           or removed with `rudderpost host forget`";
             wait(plan, &problem.reason, format!("{}. {advice}", problem.message));
