@@ -16,7 +16,7 @@ pub fn of<K: CustomResourceExt + HasSpec<Spec: HasColumns>>() -> CustomResourceD
 
 fn complete(mut crd: CustomResourceDefinition, columns: &[Column]) -> CustomResourceDefinition {
     for version in &mut crd.spec.versions {
-        version.additional_printer_columns = Some(columns.iter().map(Into::into).collect());
+        version.additional_printer_columns = (!columns.is_empty()).then(|| columns.iter().map(Into::into).collect());
     }
     crd.labels_mut().insert(labels::CONTRACT_V1BETA2.into(), API_VERSION.into());
     crd.labels_mut().insert(labels::CLUSTERCTL.into(), String::new());

@@ -90,10 +90,7 @@ pub async fn observe(
     view: &View,
     token_ttl: SignedDuration,
 ) -> Result<(Snapshot, Option<Connection>)> {
-    let machine = match config.owner_name::<Machine>() {
-        Some(name) => view.get::<Machine>(name).await?,
-        None => None,
-    };
+    let machine = view.owner::<Machine>(&*config).await?;
     if config.annotation(FOR_UPDATE).is_some() {
         return Ok((for_update(config, machine, view, token_ttl).await?, None));
     }

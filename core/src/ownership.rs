@@ -6,7 +6,7 @@ use kube::core::ObjectMeta;
 use kube::core::object::HasStatus;
 use rudderpost_api::condition::DELETING;
 use rudderpost_api::core::Cluster;
-use rudderpost_api::{Condition, MetaExt, labels};
+use rudderpost_api::{MetaExt, labels};
 use rudderpost_runtime::conditions::name_list;
 use rudderpost_runtime::{Error, Object, Plan, Result, Target, View, metadata};
 
@@ -66,9 +66,8 @@ pub fn adopt<K: Object>(child: &mut ObjectMeta, controller: &K) {
 }
 
 /// Reports a step of a deletion, both as the `Deleting` condition and as what the object waits for.
-pub fn deleting<K: Clone + HasStatus<Status: Default>, A>(plan: &mut Plan<K, A>, reason: &str, message: String) {
-    plan.set(Condition::new(DELETING, true, reason).with_message(&message));
-    plan.wait(reason, message);
+pub fn deleting<K: Clone, A>(plan: &mut Plan<K, A>, reason: &str, message: String) {
+    plan.wait_with(DELETING, true, reason, message);
 }
 
 /// Deletes the children, and releases the owner once they are gone. `children` must come from a live read.

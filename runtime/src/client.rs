@@ -1,6 +1,7 @@
 //! A Kubernetes client whose calls show in the log's traces.
 
 use kube::Config;
+use kube::api::{Api, ApiResource, DynamicObject};
 use kube::client::retry::RetryPolicy;
 use tower::Layer;
 use tower::retry::RetryLayer;
@@ -16,4 +17,12 @@ pub fn client(config: Config, retries: Option<RetryPolicy>) -> Result<kube::Clie
         Some(retries) => kube::Client::new(RetryLayer::new(retries).layer(service), namespace),
         None => kube::Client::new(service, namespace),
     })
+}
+
+/// For a kind that is known only at run time. Without a namespace, it reaches all of them.
+pub fn dynamic_api(client: &kube::Client, resource: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+        None => Api::all_with(client.clone(), resource),
+    }
 }

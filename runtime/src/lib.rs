@@ -39,7 +39,7 @@ mod writer;
 
 pub use cache::{Readers, Waker};
 pub use change::{Change, NewObject, Target};
-pub use client::client;
+pub use client::{client, dynamic_api};
 pub use controller::{Blocker, Controller, Event, Outcome, Plan};
 pub use error::{Error, Result, explain, root_cause};
 use k8s_openapi::api::core::v1::Secret;

@@ -50,6 +50,12 @@ impl View {
         self.reader.get(self.key(name)).await
     }
 
+    /// The owner of kind `K`, from the cache.
+    pub async fn owner<K: Object>(&self, owned: &impl MetaExt) -> Result<Option<Arc<K>>> {
+        let Some(name) = owned.owner_name::<K>() else { return Ok(None) };
+        self.get(name).await
+    }
+
     /// The objects of one cluster, by `spec.clusterName` or else the cluster-name label, sorted by name.
     pub async fn list<K: Object>(&self, cluster: &str) -> Result<Vec<Arc<K>>> {
         self.reader.read(Interest::Indexed(self.key(cluster))).await

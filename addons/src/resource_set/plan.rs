@@ -66,8 +66,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan<ClusterResourceSet, Action> {
 
     if let Some(wrong) = snapshot.resources.iter().find(|input| !is_usable(input)) {
         let message = format!("{} must be of the type {RESOURCE_SET_SECRET_TYPE}; recreate it", wrong.title());
-        plan.set(Condition::new(APPLIED, false, "WrongSecretType").with_message(&message));
-        plan.stall("WrongSecretType", message);
+        plan.stall_with(APPLIED, "WrongSecretType", message);
     } else if unfinished.is_empty() {
         plan.set(Condition::new(APPLIED, true, "Applied"));
     } else {

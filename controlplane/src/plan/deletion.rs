@@ -40,6 +40,5 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot) {
         }
         ("WaitingForMachineDeletion", format!("Waiting for {} to be deleted", names(&mut own.iter().copied())))
     };
-    plan.set(Condition::new(DELETING, true, reason).with_message(&message));
-    plan.wait(reason, message);
+    plan.wait_with(DELETING, true, reason, message);
 }

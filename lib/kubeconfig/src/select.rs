@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kube::Config;
 use kube::config::{AuthInfo, ExecAuthCluster, ExecConfig};
-use rudderpost_manifest::{Content, Node};
+use rudderpost_manifest::Node;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
@@ -71,7 +71,7 @@ fn plugin_settings(cluster: &Entry) -> Option<serde_json::Value> {
 }
 
 fn items(list: Option<&Node>) -> &[Node] {
-    if let Some(Node { content: Content::List(items), .. }) = list { items } else { &[] }
+    list.map_or(&[], Node::items)
 }
 
 fn texts(list: Option<&Node>) -> Vec<String> {

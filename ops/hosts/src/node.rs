@@ -1,8 +1,6 @@
 //! Runs a cloud-config on this machine, once.
 
-use std::fs::File;
-use std::io;
-use std::io::Read;
+use rudderpost_ops_management::input;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -46,7 +44,8 @@ pub async fn init(args: &Init, ui: &Ui, print: impl Fn(&str) -> Result<()>) -> R
         bail!("nothing was changed: `node init` needs root. Run it with sudo, or pass --dry-run to check the file");
     }
     let source = if args.file == Path::new("-") { "standard input".into() } else { args.file.display().to_string() };
-    let data = read(&args.file).with_context(|| format!("cannot read {source}"))?;
+    let data = input::read_bytes(&args.file, cloud_config::MAX_SIZE as u64)
+        .with_context(|| format!("cannot read {source}"))?;
     let mut host = Host::local();
     let inspection = host.inspect(None).await.context("cannot examine this host")?;
     let name = &inspection.facts.hostname;
@@ -82,14 +81,6 @@ pub async fn init(args: &Init, ui: &Ui, print: impl Fn(&str) -> Result<()>) -> R
         }
     }
     follow(&mut host, ui, print).await
-}
-
-fn read(file: &Path) -> io::Result<Vec<u8>> {
-    let input: Box<dyn Read> = if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut data = Vec::new();
-    // One byte too many is enough for the refusal.
-    input.take(cloud_config::MAX_SIZE as u64 + 1).read_to_end(&mut data)?;
-    Ok(data)
 }
 
 impl Init {

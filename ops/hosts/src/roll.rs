@@ -1,6 +1,6 @@
 //! Patches and reboots hosts, one at a time.
 
-use std::io::Read;
+use rudderpost_ops_management::input;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -69,12 +69,8 @@ pub fn selector(text: &str) -> Result<Selector, String> {
 }
 
 fn read_script(path: &Path) -> Result<String> {
-    let source: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).context("--run takes a file; for a command, pipe it to `--run -`")?),
-    };
-    let mut bytes = Vec::new();
-    source.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let bytes = input::read_bytes(path, MAX_SCRIPT_BYTES as u64);
+    let bytes = bytes.context("--run takes a file; for a command, pipe it to `--run -`")?;
     ensure!(bytes.len() <= MAX_SCRIPT_BYTES, "it is larger than 64 KiB; have the script download the rest");
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).context("it is not UTF-8 text")?;
     // A shell would take the mark for a command, and each carriage return for part of a word.

@@ -8,10 +8,11 @@ use kube::api::{Api, ApiResource, DynamicObject, Patch, PatchParams};
 use kube::discovery::{Scope, pinned_kind};
 use rudderpost_api::MetaExt;
 use rudderpost_crds::{Action, Crd, Downgrade, FIELD_MANAGER, OWNER, Plan};
+use rudderpost_runtime::dynamic_api;
 use serde_json::{Value, json};
 
 use super::component::{Component, InstalledComponent, none_if_not_found};
-use super::{DesiredObjects, component, inventory, report, third_party};
+use super::{DesiredObjects, inventory, report, third_party};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -118,7 +119,7 @@ async fn locate(client: &Client, crds: &[Crd], component: &Component) -> Result<
     if namespaced && component.namespace().is_none() {
         bail!("{component} names no namespace; add metadata.namespace to it");
     }
-    Ok(Some(component::api(client, &resource, component.namespace().filter(|_| namespaced))))
+    Ok(Some(dynamic_api(client, &resource, component.namespace().filter(|_| namespaced))))
 }
 
 async fn step(component: Component, api: Api<DynamicObject>) -> Result<Step> {

@@ -1,10 +1,11 @@
 //! One installed object other than a CRD.
 
+use rudderpost_runtime::dynamic_api;
 use std::fmt;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
-use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, ListParams, Preconditions};
+use kube::api::{ApiResource, DeleteParams, ListParams, Preconditions};
 use kube::core::{GroupVersionKind, ObjectMeta};
 use kube::{Client, ResourceExt};
 use rudderpost_api::labels;
@@ -139,13 +140,6 @@ impl fmt::Display for Component {
     }
 }
 
-pub fn api(client: &Client, resource: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
-        None => Api::all_with(client.clone(), resource),
-    }
-}
-
 /// For a read where a kind that is not served means that there is no such object.
 pub fn none_if_not_found<T>(read: kube::Result<T>) -> kube::Result<Option<T>> {
     match read {
@@ -166,7 +160,7 @@ impl InstalledComponent {
         let params = &ListParams::default().labels(&format!("{OWNER} in ({})", owners.join(",")));
         let kinds = KINDS.into_iter().rev().filter(|kind| kind.name != "Namespace" && is_sought(*kind));
         let lists = kinds.map(|kind| async move {
-            let listed = none_if_not_found(api(client, &kind.resource(), None).list_metadata(params).await);
+            let listed = none_if_not_found(dynamic_api(client, &kind.resource(), None).list_metadata(params).await);
             let listed = listed.with_context(|| format!("cannot list {}", kind.plural))?;
             // Controllers copy labels to what they make.
             let own = listed.into_iter().flatten().filter(|object| object.owner_references().is_empty());
@@ -183,7 +177,7 @@ impl InstalledComponent {
         let uid = self.metadata.uid.clone();
         let params = DeleteParams::background().preconditions(Preconditions { uid, resource_version: None });
         let (_, namespace, name) = self.identity();
-        let deleted = api(client, &self.kind.resource(), namespace).delete_opt(name, &params).await;
+        let deleted = dynamic_api(client, &self.kind.resource(), namespace).delete_opt(name, &params).await;
         deleted.map(drop).with_context(|| format!("cannot delete {self}"))
     }
 }

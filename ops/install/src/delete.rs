@@ -1,5 +1,6 @@
 //! Removes an installation.
 
+use rudderpost_runtime::dynamic_api;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +14,7 @@ use rudderpost_ops_management::{Target, text};
 use rudderpost_ops_providers::Provider;
 
 use crate::component::{InstalledComponent, KINDS, none_if_not_found};
-use crate::{RUDDERPOST, component, report};
+use crate::{RUDDERPOST, report};
 
 pub struct Request {
     /// Third parties' providers, by their names for clusterctl. With none, Rudderpost itself is deleted.
@@ -67,7 +68,7 @@ async fn installed_owners(client: &Client) -> Result<BTreeSet<String>> {
     let (params, mut owners) = (ListParams::default().labels(OWNER), BTreeSet::new());
     let inventory = KINDS.into_iter().filter(|kind| kind.name == "Provider").map(|kind| kind.resource());
     for resource in inventory.chain([kube::api::ApiResource::erase::<Crd>(&())]) {
-        let listed = none_if_not_found(component::api(client, &resource, None).list_metadata(&params).await);
+        let listed = none_if_not_found(dynamic_api(client, &resource, None).list_metadata(&params).await);
         let listed = listed.with_context(|| format!("cannot list {}", resource.plural))?;
         let providers = listed.iter().flat_map(|list| &list.items).filter(|it| it.label(labels::PROVIDER).is_some());
         owners.extend(providers.filter_map(|it| it.label(OWNER)).map(str::to_owned));

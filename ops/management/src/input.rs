@@ -1,6 +1,6 @@
 //! The text files that users name, on disk or behind a URL.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
@@ -24,15 +24,10 @@ impl Input {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let name = if path == "-" { "<stdin>".to_owned() } else { text::one_line(&path.to_string_lossy()) };
-        let source: Box<dyn Read> = if path == "-" {
-            Box::new(std::io::stdin())
-        } else if path.is_dir() {
+        if path != "-" && path.is_dir() {
             bail!("{name} is a folder; name the files in it");
-        } else {
-            Box::new(std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?)
-        };
-        let mut bytes = Vec::new();
-        source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+        }
+        let bytes = read_bytes(path, MAX_FILE_BYTES).with_context(|| format!("cannot read {name}"))?;
         Self::decode(name, &bytes)
     }
 
@@ -51,6 +46,13 @@ impl Input {
         let text = rudderpost_manifest::decode(bytes).map_err(|it| anyhow!("{name}:{}: {}", it.line, it.message))?;
         Ok(Self { text: text.into_owned(), name })
     }
+}
+
+/// Reads a file, or standard input for `-`. It stops one byte past `limit`, which is enough for a refusal.
+pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Stops soon after the limit, which decoding then reports.

@@ -10,7 +10,8 @@ use rudderpost_api::meta::group_of;
 use rudderpost_ops_providers::is_host_kind;
 use serde_json::Value;
 
-/// What tells an object from the others in its namespace, on either side.
+/// What tells an object from the others in its namespace, on either side. A move's record stores it as it is
+/// displayed, so that text must not change.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 #[display("{kind} {name}")]
 pub struct Key {

@@ -149,8 +149,7 @@ fn report(plan: &mut Plan, Snapshot { object, cluster, .. }: &Snapshot, port: u1
              without spec.controlPlaneEndpoint",
             object.name()
         );
-        plan.set(Condition::new(READY, false, "ForeignEndpoint").with_message(&message));
-        return plan.stall("ForeignEndpoint", message);
+        return plan.stall_with(READY, "ForeignEndpoint", message);
     }
     plan.object.spec.control_plane_endpoint = Some(endpoint);
     plan.set(Condition::plain(READY, true));

@@ -32,10 +32,7 @@ impl Controller for MachineController {
     }
 
     async fn observe(&self, server: Arc<InMemoryMachine>, view: &View) -> Result<Snapshot> {
-        let machine = match server.owner_name::<Machine>() {
-            Some(name) => view.get(name).await?,
-            None => None,
-        };
+        let machine = view.owner::<Machine>(&*server).await?;
         Ok((server, machine))
     }
 

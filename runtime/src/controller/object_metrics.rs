@@ -2,10 +2,10 @@
 //! hold for objects that get no pass.
 
 use jiff::Timestamp;
-use kube::Resource;
+
 use kube::core::ObjectMeta;
+use rudderpost_api::Condition;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
-use rudderpost_api::{Condition, Conditioned};
 
 use super::{AnyController, Subject};
 use crate::cache::Cache;

@@ -10,7 +10,7 @@ use kube::{Client, Resource};
 use parking_lot::Mutex;
 use rudderpost_api::condition::{PAUSED, STALLED, WAITING};
 use rudderpost_api::core::Cluster;
-use rudderpost_api::{Condition, Conditioned, MetaExt, annotations};
+use rudderpost_api::{Condition, MetaExt, annotations};
 use serde_json::json;
 
 use super::{AnyController, Blocker, Event, Outcome, Plan, Subject};

@@ -156,6 +156,18 @@ impl<K: Clone, A> Plan<K, A> {
         }
     }
 
+    /// Waits, and gives a condition the same reason and message.
+    pub fn wait_with(&mut self, type_: &str, holds: bool, reason: &str, message: String) {
+        self.set(Condition::new(type_, holds, reason).with_message(&message));
+        self.wait(reason, message);
+    }
+
+    /// Stalls, and makes a condition False with the same reason and message.
+    pub fn stall_with(&mut self, type_: &str, reason: &str, message: String) {
+        self.set(Condition::new(type_, false, reason).with_message(&message));
+        self.stall(reason, message);
+    }
+
     /// [`Self::wait`] or [`Self::stall`], whichever `outcome` is.
     pub fn block(&mut self, outcome: &Outcome) {
         match outcome {

@@ -15,7 +15,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::core::DynamicObject;
 use rudderpost_api::Conditioned;

@@ -75,8 +75,7 @@ pub(super) fn allocate<C: Cloud>(plan: &mut Plan<C>, observed: &Observation<C>) 
                 "{subject} is waiting for an IP address: all addresses from {first} to {last} are in use. Delete a \
                  Machine, or use a machine template with a larger range"
             );
-            plan.set(Condition::new(CAPACITY_AVAILABLE, false, EXHAUSTED).with_message(&message));
-            plan.wait(EXHAUSTED, message);
+            plan.wait_with(CAPACITY_AVAILABLE, false, EXHAUSTED, message);
         }
     }
     false

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Node;
 use rudderpost_api::condition::READY;
-use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::Change;
 
 use super::{Action, Plan, Snapshot};
@@ -82,7 +82,6 @@ fn check_kubelet<C: Cloud>(plan: &mut Plan<C>, snapshot: &Snapshot<C>) {
             title(&plan.object),
             machine.name()
         );
-        plan.set(Condition::new(READY, false, reasons::KUBELET_VERSION_MISMATCH).with_message(&message));
-        plan.stall(reasons::KUBELET_VERSION_MISMATCH, message);
+        plan.stall_with(READY, reasons::KUBELET_VERSION_MISMATCH, message);
     }
 }

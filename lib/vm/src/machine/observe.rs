@@ -15,10 +15,7 @@ pub async fn observe<C: Cloud>(
     object: Arc<C::Machine>,
     view: &View,
 ) -> Result<Snapshot<C>> {
-    let machine = match object.owner_name::<Machine>() {
-        Some(name) => view.get(name).await?,
-        None => None,
-    };
+    let machine = view.owner::<Machine>(&*object).await?;
     let (mut nodes, mut workload) = (None, None);
     if let Some(provider_id) = object.shared().provider_id.as_ref().filter(|_| !object.is_deleting())
         && let Some(Workload::Connected(connection)) = view.cluster().map(|cluster| view.workload(&cluster))

@@ -112,8 +112,7 @@ fn wait<C: Cloud>(plan: &mut Plan<C>, reason: &str, what: String) -> Option<Step
 
 fn fail<C: Cloud>(plan: &mut Plan<C>, reason: &str, what: String) -> Option<Step> {
     let message = format!("{} {what}", title(&plan.object));
-    plan.set(Condition::new(READY, false, reason).with_message(&message));
-    plan.stall(reason, message);
+    plan.stall_with(READY, reason, message);
     None
 }
 

@@ -1,11 +1,12 @@
 //! The objects of each cluster that can be stalled or paused, besides the Cluster and its Machines.
 
 use itertools::Itertools;
-use kube::api::{Api, ApiResource, DynamicObject, ListParams};
+use kube::api::{ApiResource, ListParams};
 use kube::{Client, Resource};
 use rudderpost_api::contract::{Contract, ProviderObject};
 use rudderpost_api::core::{Cluster, MachineDeployment, MachineHealthCheck, MachineSet};
 use rudderpost_api::meta::ObjectRef;
+use rudderpost_runtime::dynamic_api;
 
 #[derive(Default)]
 pub struct Members {
@@ -35,11 +36,7 @@ impl Members {
     }
 
     async fn list(&mut self, client: &Client, namespace: Option<&str>, resource: ApiResource) -> kube::Result<()> {
-        let api: Api<DynamicObject> = match namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-            None => Api::all_with(client.clone(), &resource),
-        };
-        match api.list(&ListParams::default()).await {
+        match dynamic_api(client, &resource, namespace).list(&ListParams::default()).await {
             Ok(listed) => {
                 let wrap = |object| ProviderObject::new(resource.clone(), Contract::V1Beta2, object);
                 self.objects.extend(listed.into_iter().map(wrap));

@@ -95,7 +95,7 @@ pub struct Proxy {
 /// A mirror of an image registry.
 #[apply(model)]
 pub struct RegistryMirror {
-    /// The registry as images name it, such as `docker.io`; or `*` for every registry that has no entry of their own.
+    /// The registry as images name it, such as `docker.io`; or `*` for every registry that has no entry of its own.
     #[schemars(length(min = 1, max = 260), pattern(r"^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$"))]
     pub registry: String,
     /// The mirror's URL, such as `https://mirror.example.com`, or `https://mirror.example.com/v2/hub` for a project

@@ -77,8 +77,7 @@ fn claim(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
         Ok(host) => host,
         Err(no_host) => {
             let blocker = no_host.blocker(snapshot.object.name());
-            plan.set(Condition::new(CAPACITY_AVAILABLE, false, &blocker.reason).with_message(&blocker.message));
-            return plan.wait(&blocker.reason, blocker.message);
+            return plan.wait_with(CAPACITY_AVAILABLE, false, &blocker.reason, blocker.message);
         }
     };
     let name = snapshot.object.name();
