@@ -158,7 +158,7 @@ spec:
                     registry:
                       description: >-
                         The registry as images name it, such as `docker.io`; or `*` for every registry
-                        that has no entry of their own.
+                        that has no entry of its own.
                       maxLength: 260
                       minLength: 1
                       pattern: ^(\*|[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?)$
