@@ -28,7 +28,7 @@ pub struct Shard {
 impl Shard {
     /// The Cluster's label decides for all its objects, so that no cluster is ever divided between managers. An object
     /// without one goes by its own label, or else stays where its Cluster last was.
-    pub fn takes(&self, object: &impl MetaExt, cluster: Option<&Cluster>) -> bool {
+    pub fn takes(&self, object: &(impl MetaExt + ?Sized), cluster: Option<&Cluster>) -> bool {
         let own = || object.label(labels::WATCH_FILTER).or(object.annotation(FILTER_ANNOTATION));
         let label = cluster.map_or_else(own, |it| it.label(labels::WATCH_FILTER));
         self.filter.as_deref().is_none_or(|filter| label == Some(filter))

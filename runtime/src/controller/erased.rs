@@ -63,7 +63,7 @@ pub(crate) trait Subject: Send + Sync {
     fn replace(&mut self, written: Reply) -> Result<()>;
 }
 
-impl MetaExt for Box<dyn Subject> {
+impl MetaExt for dyn Subject + '_ {
     fn object_meta(&self) -> &ObjectMeta {
         self.metadata()
     }

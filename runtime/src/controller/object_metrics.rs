@@ -56,7 +56,7 @@ fn count(samples: &mut Samples, kind: &str, metadata: &ObjectMeta, cluster: Opti
 pub(super) fn collect(
     controller: &AnyController,
     cache: &Cache,
-    is_own: impl Fn(&Box<dyn Subject>) -> bool,
+    is_own: impl Fn(&dyn Subject) -> bool,
     samples: &mut Samples,
 ) {
     let kind = controller.resource.kind.as_str();
@@ -71,7 +71,7 @@ pub(super) fn collect(
             count(samples, kind, metadata, None, Some(Blocked { state: "stalled", reason: "Unreadable", since }));
             continue;
         };
-        if is_own(&object) {
+        if is_own(&*object) {
             count(samples, kind, metadata, object.cluster_name(), blocked(metadata, object.reported().conditions()));
             object.measure(samples);
         }

@@ -101,7 +101,7 @@ impl<'a> Pass<'a> {
         if let Some(name) = self.object.cluster_name() {
             self.view.cluster = self.view.get::<Cluster>(name).await?;
         }
-        if !self.shared.author.shard.takes(&self.object, self.view.cluster.as_deref()) {
+        if !self.shared.author.shard.takes(&*self.object, self.view.cluster.as_deref()) {
             self.gauges = Some(Vec::new());
             return done("skipped");
         }

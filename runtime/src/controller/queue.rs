@@ -103,7 +103,7 @@ pub(crate) async fn run(
         let controller = controller.clone();
         move |samples| {
             backlog.lock().measure(&controller.resource.kind, Instant::now(), samples);
-            let is_own = |object: &Box<dyn Subject>| {
+            let is_own = |object: &dyn Subject| {
                 let key = object.cluster_name().map(|name| Key::new(&Key::of(object.metadata()).namespace, name));
                 let cluster = key.and_then(|key| clusters.state().peek(&Interest::Object(key)).pop());
                 shard.takes(object, cluster.and_then(|it| it.into_typed::<Cluster>().ok()).as_deref())
