@@ -1,5 +1,6 @@
 //! How core reads any provider's objects, without knowing their types.
 
+use crate::operation::VersionObstacle;
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -154,6 +155,11 @@ impl ProviderObject {
     /// For an infrastructure machine: whether it supports this operation.
     pub fn offers(&self, kind: Kind) -> bool {
         self.field::<Vec<String>>("/status/operations").is_some_and(|all| all.contains(&format!("{kind:?}")))
+    }
+
+    /// For an infrastructure machine: why its server cannot be upgraded to some Kubernetes versions.
+    pub fn version_obstacles(&self) -> Vec<VersionObstacle> {
+        self.field("/status/versionObstacles").unwrap_or_default()
     }
 
     /// For an infrastructure machine: its progress with the update with this ID.

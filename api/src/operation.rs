@@ -244,6 +244,15 @@ pub struct UpdateProgress {
     pub message: Option<String>,
 }
 
+/// A reason why a server cannot be upgraded to some Kubernetes versions.
+#[apply(model)]
+pub struct VersionObstacle {
+    /// The range of those versions, such as `>=1.35`.
+    pub versions: String,
+    /// The cause, and what to do about it.
+    pub message: String,
+}
+
 #[apply(choice)]
 pub enum UpdateState {
     #[default]

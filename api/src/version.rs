@@ -32,6 +32,12 @@ impl KubernetesVersion {
         &self.number
     }
 
+    /// Whether it is in a range such as `>=1.35`. A pre-release counts as its release.
+    pub fn is_in(&self, range: &str) -> bool {
+        let release = semver::Version::new(self.major(), self.minor(), self.number.patch);
+        range.parse::<semver::VersionReq>().is_ok_and(|range| range.matches(&release))
+    }
+
     /// The same version, to be stored with its `v`. For objects that a controller creates.
     pub fn normalized(&self) -> Self {
         Self { number: self.number.clone(), written_with_v: true }

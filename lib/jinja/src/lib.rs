@@ -1,6 +1,6 @@
 //! Expands the Jinja that cloud-init would, with variables that describe the host.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -16,7 +16,7 @@ const FUEL: u64 = MAX_SIZE as u64 / 64;
 
 const KNOWN: &str = "local_hostname, instance_id and availability_zone, also under v1; and under ds.meta_data, \
                      hostname, local_hostname, name, instance_id, uuid, failure_domain and, where they are known, \
-                     provider_id, node_address and local_ipv4";
+                     provider_id, node_address, node_ipv4, node_ipv6 and local_ipv4";
 
 /// What bootstrap data can learn about its host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub struct Variables {
     pub instance_id: String,
     pub provider_id: String,
     pub node_address: Option<String>,
+    /// The host's address in the IP family that `node_address` is not of.
+    pub second_node_address: Option<IpAddr>,
     pub failure_domain: Option<String>,
 }
 
@@ -68,6 +70,10 @@ impl Variables {
             if address.parse::<Ipv4Addr>().is_ok() {
                 meta_data["local_ipv4"] = json!(address);
             }
+        }
+        let first = self.node_address.as_deref().and_then(|address| address.parse::<IpAddr>().ok());
+        for address in self.second_node_address.into_iter().chain(first) {
+            meta_data[if address.is_ipv4() { "node_ipv4" } else { "node_ipv6" }] = json!(address);
         }
         // cloud-init offers each key of v1 at the top too, and each key of meta_data with dashes.
         for (key, value) in meta_data.as_object().cloned().unwrap_or_default() {

@@ -3,6 +3,7 @@
 
 use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::ClusterConfiguration;
+use rudderpost_releases::Release;
 use serde_json::{Value, json};
 
 /// Makes a control plane's kubelet talk to its own API server, so that it is never newer than the one it uses.
@@ -24,8 +25,9 @@ pub fn reads_v1beta3(version: &KubernetesVersion) -> bool {
     (version.major(), version.minor()) < (1, 31)
 }
 
-pub fn api_version(version: &KubernetesVersion) -> &'static str {
-    if reads_v1beta3(version) { "kubeadm.k8s.io/v1beta3" } else { "kubeadm.k8s.io/v1beta4" }
+pub fn api_version(version: &KubernetesVersion) -> String {
+    let api = if reads_v1beta3(version) { "v1beta3" } else { Release::nearest(version.semver()).kubeadm_api };
+    format!("kubeadm.k8s.io/{api}")
 }
 
 /// The user's settings, as that version of kubeadm reads them.

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod cluster_configuration;
+pub mod compatibility;
 pub mod ownership;
 pub mod reconfiguration;
 pub mod static_pods;
