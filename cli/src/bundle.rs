@@ -1,5 +1,6 @@
 //! `rudderpost bundle`.
 
+use rudderpost_artifacts::{HOST_PACKAGES, KEEPALIVED_PACKAGES};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ pub struct Args {
     /// An empty or new folder, or a bundle to add to
     folder: PathBuf,
     /// Kubernetes version, such as v1.34.3; repeat it for several
-    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "image_archive", "images_from", "keepalived_packages"])]
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', required_unless_present_any = ["image", "image_archive", "images_from", "keepalived_packages", "host_packages"])]
     kubernetes_version: Vec<KubernetesVersion>,
     /// CPU architecture of the hosts; may be repeated
     #[arg(long, value_delimiter = ',', value_parser = ["amd64", "arm64"], default_value = this_architecture())]
@@ -44,6 +45,9 @@ pub struct Args {
     /// Folder with the .deb or .rpm files of keepalived and what it needs, for hosts that reach no package mirror
     #[arg(long, value_name = "FOLDER")]
     keepalived_packages: Option<PathBuf>,
+    /// Likewise, with packages that hosts get if they lack a program or kernel module, such as iptables
+    #[arg(long, value_name = "FOLDER")]
+    host_packages: Option<PathBuf>,
     /// Leave a part out of the bundle
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     without: Vec<Part>,
@@ -74,6 +78,9 @@ enum Part {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    for note in args.kubernetes_version.iter().filter_map(|it| rudderpost_releases::note_if_newer(it.semver())) {
+        output::note(format_args!("{note}."));
+    }
     let report = args.bundle()?.build(&args.folder, &output::note).await?;
     let folder = std::path::absolute(&args.folder)?;
     output::note(format_args!(
@@ -90,10 +97,11 @@ impl Args {
         for file in &self.images_from {
             images.extend(read_list(file)?);
         }
-        ensure!(
-            self.keepalived_packages.is_none() || self.arch.len() == 1,
-            "--keepalived-packages is for one architecture; run the command once for each --arch"
-        );
+        let folders = [(KEEPALIVED_PACKAGES, &self.keepalived_packages), (HOST_PACKAGES, &self.host_packages)];
+        let packages = Vec::from_iter(folders.into_iter().filter_map(|(name, folder)| Some((name, folder.clone()?))));
+        if let Some((name, _)) = packages.first() {
+            ensure!(self.arch.len() == 1, "--{name} is for one architecture; run the command once for each --arch");
+        }
         let wants_local = !self.kubernetes_version.is_empty() && !self.without.contains(&Part::Local);
         let programs = local::PROGRAMS.into_iter().chain(local::ADDON_PROGRAMS).filter(|_| wants_local);
         Ok(Bundle {
@@ -105,7 +113,7 @@ impl Args {
             control_plane_images: self.control_plane_images()?,
             images,
             image_archives: self.image_archive.iter().map(|file| ImageArchive::open(file)).collect::<Result<_, _>>()?,
-            keepalived_packages: self.keepalived_packages.clone(),
+            packages,
         })
     }
 

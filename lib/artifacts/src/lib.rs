@@ -28,7 +28,7 @@ pub use official::OfficialSites;
 pub use reference::Reference;
 pub use registry::{Challenge, RegistryMirror, RegistrySettings, default_auth_files};
 pub use semver::Version;
-pub use source::{HOST_PROGRAMS, KEEPALIVED_PACKAGES, Source};
+pub use source::{HOST_PACKAGES, HOST_PROGRAMS, KEEPALIVED_PACKAGES, Source};
 pub use wanted::{WantedProgram, this_architecture};
 
 /// Starts the name of a file that is being downloaded, beside its destination. Only a killed process leaves one.

@@ -123,14 +123,25 @@ impl Manifest {
         best.ok_or_else(|| self.not_listed(base, &wanted.name, wanted.to_string()))
     }
 
-    /// A pre-release only if there is nothing else.
-    pub fn newest(&self, base: &Location, name: &str, arch: &str) -> Result<Artifact, Error> {
+    /// The newest of the preferred minor version, or else of all. A pre-release only if there is nothing else.
+    pub fn best(
+        &self,
+        base: &Location,
+        preferred: &WantedProgram,
+        oldest: Option<&Version>,
+    ) -> Result<Artifact, Error> {
+        let WantedProgram { name, arch, version, .. } = preferred;
+        let rank = |found: &Version| {
+            (found.pre.is_empty(), (found.major, found.minor) == (version.major, version.minor), found.clone())
+        };
         let best = (self.programs(base, name, arch)?.into_iter())
-            .max_by_key(|artifact| (artifact.version.pre.is_empty(), artifact.version.clone()));
-        best.ok_or_else(|| self.not_listed(base, name, format!("{name} for linux/{arch}")))
+            .filter(|artifact| oldest.is_none_or(|oldest| artifact.version >= *oldest))
+            .max_by_key(|artifact| rank(&artifact.version));
+        let limit = oldest.map(|oldest| format!(" v{oldest} or later")).unwrap_or_default();
+        best.ok_or_else(|| self.not_listed(base, name, format!("{name}{limit} for linux/{arch}")))
     }
 
-    fn programs(&self, base: &Location, name: &str, arch: &str) -> Result<Vec<Artifact>, Error> {
+    pub fn programs(&self, base: &Location, name: &str, arch: &str) -> Result<Vec<Artifact>, Error> {
         let artifact = |ProgramEntry { version, file, .. }: &ProgramEntry| {
             file.artifact(base, &format!("{name} {version}"), parse_version(base, name, version)?, MAX_FILE_BYTES)
         };

@@ -7,14 +7,12 @@ use crate::{Artifact, Error, MAX_FILE_BYTES, Version, WantedProgram};
 const KUBERNETES_PROGRAMS: [&str; 7] =
     ["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl", "kubelet"];
 
-/// The version to download for a Kubernetes version, of a program that has version numbers of its own.
-pub(crate) fn runtime_version(name: &str, kubernetes: &Version) -> Option<Version> {
+/// The version to download, of a program for hosts that has version numbers of its own.
+pub(crate) fn runtime_version(name: &str) -> Option<Version> {
     match name {
-        // containerd's support matrix has the 1.7 series up to Kubernetes 1.35.
-        "containerd" if kubernetes.minor <= 35 => Some(Version::new(1, 7, 36)),
-        "containerd" => Some(Version::new(2, 3, 5)),
-        "runc" => Some(Version::new(1, 5, 2)),
-        "cni-plugins" => Some(Version::new(1, 9, 1)),
+        "containerd" => Some(rudderpost_releases::CONTAINERD),
+        "runc" => Some(rudderpost_releases::RUNC),
+        "cni-plugins" => Some(rudderpost_releases::CNI_PLUGINS),
         _ => None,
     }
 }

@@ -1,5 +1,6 @@
 //! Where programs come from.
 
+use rudderpost_releases::Release;
 use semver::Version;
 
 use crate::location::Location;
@@ -11,6 +12,9 @@ pub const HOST_PROGRAMS: [&str; 6] = ["containerd", "runc", "cni-plugins", "kube
 
 /// A tar archive of a distribution's packages: keepalived, and what it needs. Only a mirror can have it.
 pub const KEEPALIVED_PACKAGES: &str = "keepalived-packages";
+
+/// Likewise, with the programs and kernel modules that kubeadm and the network need.
+pub const HOST_PACKAGES: &str = "host-packages";
 
 #[derive(Clone, Debug)]
 pub struct Source(SourceKind);
@@ -44,22 +48,39 @@ impl Source {
         }
     }
 
-    /// One of [`HOST_PROGRAMS`]: those of Kubernetes at exactly that version, and the others at a version that suits
-    /// it, or from a mirror the newest.
+    /// One of [`HOST_PROGRAMS`]: those of Kubernetes at exactly that version, and the others at a version that suits it.
     pub async fn host_program(&self, name: &str, kubernetes: &Version, arch: &str) -> Result<Artifact, Error> {
         let exactly = |version| WantedProgram { name: name.into(), version, any_patch: false, arch: arch.into() };
-        match (official::runtime_version(name, kubernetes), &self.0) {
+        match (official::runtime_version(name), &self.0) {
             (None, _) => self.find(&exactly(kubernetes.clone())).await,
             (Some(version), SourceKind::OfficialSites(sites)) => sites.find(&exactly(version)).await,
-            (Some(_), SourceKind::Mirror(base)) => Manifest::read(base).await?.newest(base, name, arch),
+            (Some(version), SourceKind::Mirror(base)) => {
+                let oldest = (name == "containerd").then(|| &Release::nearest(kubernetes).oldest_containerd);
+                Manifest::read(base).await?.best(base, &exactly(version), oldest)
+            }
         }
     }
 
-    pub async fn keepalived_packages(&self, arch: &str) -> Result<Option<Artifact>, Error> {
+    /// The version that [`Source::host_program`] would give of containerd or runc. No official site is asked.
+    pub async fn runtime_version(
+        &self,
+        name: &str,
+        kubernetes: &Version,
+        arch: &str,
+    ) -> Result<Option<Version>, Error> {
+        if let SourceKind::OfficialSites(_) = self.0 {
+            return Ok(official::runtime_version(name));
+        }
+        match self.host_program(name, kubernetes, arch).await {
+            Err(Error::NotListed { .. }) => Ok(None),
+            other => other.map(|artifact| Some(artifact.version)),
+        }
+    }
+
+    /// [`KEEPALIVED_PACKAGES`] or [`HOST_PACKAGES`].
+    pub async fn packages(&self, name: &str, arch: &str) -> Result<Option<Artifact>, Error> {
         let SourceKind::Mirror(base) = &self.0 else { return Ok(None) };
-        let manifest = Manifest::read(base).await?;
-        let is_there = manifest.artifacts.iter().any(|it| it.name == KEEPALIVED_PACKAGES && it.file.is_for(arch));
-        is_there.then(|| manifest.newest(base, KEEPALIVED_PACKAGES, arch)).transpose()
+        Ok(Manifest::read(base).await?.programs(base, name, arch)?.pop())
     }
 
     /// The control-plane images of that version, and the images that a mirror has for every version.

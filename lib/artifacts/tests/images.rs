@@ -82,7 +82,7 @@ async fn pull(url: &str, arch: &str) -> Result<ImageArchive, Error> {
         control_plane_images: ControlPlaneImages::Skip,
         images: vec!["registry.invalid/app:1".parse().unwrap()],
         image_archives: Vec::new(),
-        keepalived_packages: None,
+        packages: Vec::new(),
     };
     let report = bundle.build(folder.path(), &drop).await?;
     ImageArchive::open(&folder.path().join(report.added.first().unwrap()))

@@ -254,7 +254,6 @@ async fn official_host_programs_are_found_in_the_layouts_of_their_releases() {
     site.put("opencontainers/runc/releases/download/v1.5.2/runc.sha256sum", signed);
     site.put("opencontainers/runc/releases/download/v1.5.2/runc.arm64", "abc");
     for (release, file, extension) in [
-        ("containerd/containerd/releases/download/v1.7.36", "containerd-static-1.7.36-linux-arm64.tar.gz", "sha256sum"),
         ("containerd/containerd/releases/download/v2.3.5", "containerd-static-2.3.5-linux-arm64.tar.gz", "sha256sum"),
         ("containernetworking/plugins/releases/download/v1.9.1", "cni-plugins-linux-arm64-v1.9.1.tgz", "sha256"),
         ("kubernetes/v1.35.1/bin/linux/arm64", "kubelet", "sha256"),
@@ -263,7 +262,7 @@ async fn official_host_programs_are_found_in_the_layouts_of_their_releases() {
         site.put(&format!("{release}/{file}.{extension}"), format!("{ABC}  {file}\n"));
     }
     for (name, minor, expected) in [
-        ("containerd", 35, "1.7.36"),
+        ("containerd", 31, "2.3.5"),
         ("containerd", 36, "2.3.5"),
         ("runc", 35, "1.5.2"),
         ("cni-plugins", 35, "1.9.1"),
@@ -295,7 +294,30 @@ async fn a_mirror_gives_hosts_the_exact_kubernetes_and_its_newest_runtime() {
     let find = async |name| site.folder().host_program(name, &Version::new(1, 33, 4), "amd64").await;
     assert_eq!(find("runc").await.unwrap().version.to_string(), "1.10.0");
     assert_says(&find("kubelet").await.unwrap_err().to_string(), "lists no kubelet v1.33.4 for linux/amd64");
-    assert_says(&find("containerd").await.unwrap_err().to_string(), "lists no containerd for linux/amd64");
+    assert_says(
+        &find("containerd").await.unwrap_err().to_string(),
+        "lists no containerd v1.6.0 or later for linux/amd64",
+    );
+}
+
+#[tokio::test]
+async fn a_mirrors_containerd_suits_the_kubernetes_version() {
+    let offered = async |versions: &[&str], minor| {
+        let named = |version: &&str| {
+            let mut entry = entry(version, "amd64");
+            entry["name"] = "containerd".into();
+            entry
+        };
+        let site = Site::with(&Vec::from_iter(versions.iter().map(named)));
+        site.folder()
+            .runtime_version("containerd", &Version::new(1, minor, 0), "amd64")
+            .await
+            .unwrap()
+            .map(|it| it.to_string())
+    };
+    assert_eq!(offered(&["v1.7.24"], 35).await.as_deref(), Some("1.7.24"));
+    assert_eq!(offered(&["v1.7.24", "v2.1.9"], 36).await, None);
+    assert_eq!(offered(&["v1.7.24", "v2.3.1", "v2.4.0"], 31).await.as_deref(), Some("2.3.1"));
 }
 
 #[tokio::test]

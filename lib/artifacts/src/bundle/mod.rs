@@ -34,8 +34,8 @@ pub struct Bundle {
     pub images: Vec<Reference>,
     /// The same, from files.
     pub image_archives: Vec<ImageArchive>,
-    /// A folder with the packages of keepalived, for the one architecture.
-    pub keepalived_packages: Option<PathBuf>,
+    /// Folders with a distribution's packages for the one architecture, by the name of their archive.
+    pub packages: Vec<(&'static str, PathBuf)>,
 }
 
 pub enum ControlPlaneImages {
@@ -76,8 +76,8 @@ impl Bundle {
         let mut writer =
             BundleWriter { folder: BundleFolder::open(folder).await?, report: BundleReport::default(), progress };
 
-        if let (Some(packages), Some(arch)) = (&self.keepalived_packages, self.architectures.first()) {
-            packages::add(&mut writer, packages, arch).await?;
+        for ((name, folder), arch) in self.packages.iter().zip(self.architectures.iter().take(1).cycle()) {
+            packages::add(&mut writer, name, folder, arch).await?;
         }
         let mut wanted: Vec<_> = self.images.iter().map(|image| (image.clone(), None)).collect();
         for version in &self.kubernetes {
