@@ -136,7 +136,7 @@ pub async fn set_machines(snapshot: &mut Snapshot, mut machines: Vec<Arc<Machine
 /// etcd comes last, so that as little time as can be passes between the survey and what is done about it.
 async fn poll_hosts(snapshot: &mut Snapshot, view: &View, hosts: &dyn HostClient) {
     if let (Some(connection), WorkloadState::Running { .. }) = (&snapshot.connection, &snapshot.workload) {
-        match KubeadmObjects::observe(connection).await {
+        match KubeadmObjects::observe(connection, &snapshot.control_plane).await {
             Ok(installed) => snapshot.installed = Some(installed),
             Err(error) => snapshot.workload = WorkloadState::Unreadable { cause: error.to_string() },
         }

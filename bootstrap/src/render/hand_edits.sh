@@ -72,7 +72,7 @@ end_comparison() {
   if [ -z "$has_passed" ]; then
     (umask 077 && mkdir -p "${COMPARED%/*}")
     echo "$ID" | cat - "$WORK/compared" >"$COMPARED"
-    sync "$COMPARED"
+    sync --data "$COMPARED"
   fi
   trap - EXIT
 }

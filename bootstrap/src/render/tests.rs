@@ -299,7 +299,7 @@ fn an_update_touches_only_what_has_changed() {
 #[test]
 fn an_upgrade_takes_a_snapshot_first_and_keeps_the_patches_but_not_the_add_ons() {
     let spec = json!({"joinConfiguration": {"patches": {"directory": "/p"}}});
-    let upgrade = "kubeadm upgrade node '--skip-phases=addon' '--patches=/p'";
+    let upgrade = "retry_while_unreachable kubeadm upgrade node '--skip-phases=addon' '--patches=/p'";
     assert_eq!(
         update_steps(spec.clone(), spec.clone(), false, true),
         ["check_programs v1.34.3", upgrade, "restart_kubelet"]
@@ -308,4 +308,23 @@ fn an_upgrade_takes_a_snapshot_first_and_keeps_the_patches_but_not_the_add_ons()
         update_steps(spec.clone(), spec, true, true)[2..],
         ["snapshot_etcd v1.34.3", "renew_certificates /etc/kubernetes/pki", upgrade, "restart_kubelet"]
     );
+}
+
+#[test]
+fn kubeadm_is_run_again_only_while_it_cannot_read_the_cluster() {
+    let attempts = |seconds: u32, complaint: &str| {
+        let kubeadm =
+            r#"kubeadm() { echo >>"$WORK/runs"; [ "$(wc -l <"$WORK/runs")" = 3 ] || { echo "$1" >&2; return 7; }; }"#;
+        let script = format!(
+            "{}\n{kubeadm}\nsleep() {{ :; }}\nWORK=$(mktemp -d) PATIENCE={seconds}\n\
+             trap 'wc -l <\"$WORK/runs\" >&2; rm -r \"$WORK\"' EXIT\nretry_while_unreachable kubeadm \"$0\"",
+            include_str!("update.sh")
+        );
+        let ran = std::process::Command::new("sh").args(["-c", &script, complaint]).output().unwrap();
+        (String::from_utf8(ran.stderr).unwrap().trim().to_owned(), ran.status.code().unwrap())
+    };
+    let unreachable = "error: unable to fetch the kubeadm-config ConfigMap: connection refused";
+    assert_eq!(attempts(240, unreachable), ("3".into(), 0));
+    assert_eq!(attempts(0, unreachable), ("1".into(), 7));
+    assert_eq!(attempts(240, "could not convert patch"), ("1".into(), 7));
 }

@@ -6,6 +6,7 @@ use rudderpost_api::bootstrap::{ContentFormat, File, InitConfiguration, KubeadmC
 use rudderpost_api::operation::EXIT_ROLLED_BACK;
 use rudderpost_kubeadm::reconfiguration::{differing_fields, is_in_folder, node_settings};
 use rudderpost_kubeadm::static_pods::COMPONENTS;
+use rudderpost_releases::Release;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
@@ -73,6 +74,7 @@ pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
     }
     if update.upgrades {
         upgrade(&mut steps, input, &own, patches);
+        drop_removed_kubelet_flags(&mut steps, input, server);
     } else if let Some(folder) = repatched {
         steps.call(["patch_kubelet_configuration", folder]);
     }
@@ -149,7 +151,7 @@ fn set_kubelet_arguments(steps: &mut Steps, old: &InitConfiguration, new: &InitC
         let out = old.iter().map(|argument| format!("--{}\n", argument.name));
         let lines: String = out.chain(new.iter().map(|it| format!("--{}={}\n", it.name, it.value))).collect();
         steps.stage("kubelet-arguments", &lines);
-        steps.call(["set_kubelet_arguments"]);
+        steps.call(["set_kubelet_arguments", "kubelet-arguments"]);
     }
     old != new
 }
@@ -164,7 +166,19 @@ fn upgrade(steps: &mut Steps, input: &Input, own: &InitConfiguration, patches: O
         (!ignored.is_empty()).then(|| format!("--ignore-preflight-errors={ignored}")),
         input.spec.verbosity.map(|level| format!("--v={level}")),
     ];
-    steps.call(["kubeadm", "upgrade", "node"].into_iter().chain(flags.iter().flatten().map(String::as_str)));
+    let command = ["retry_while_unreachable", "kubeadm", "upgrade", "node"];
+    steps.call(command.into_iter().chain(flags.iter().flatten().map(String::as_str)));
+}
+
+/// Only kubeadm of the version that removes a flag takes it out, and a worker may skip that version.
+fn drop_removed_kubelet_flags(steps: &mut Steps, input: &Input, server: &UpdateTarget) {
+    let crossed = Release::up_to(input.version.semver()).filter(|release| release.minor > server.version.minor());
+    let lines: String =
+        crossed.flat_map(|release| release.removed.kubelet_flags).map(|it| format!("--{it}\n")).collect();
+    if !lines.is_empty() {
+        steps.stage("removed-kubelet-flags", &lines);
+        steps.call(["set_kubelet_arguments", "removed-kubelet-flags"]);
+    }
 }
 
 fn changed_settings(input: &Input, server: &UpdateTarget) -> Vec<String> {

@@ -23,7 +23,7 @@ put() {
   mkdir -p "${2%/*}/"
   # Not its SELinux label, which is that of the folder that it comes from.
   cp -Pp --remove-destination "$1" "${2%/*}/.${2##*/}.new"
-  [ -L "$1" ] || sync "${2%/*}/.${2##*/}.new"
+  [ -L "$1" ] || sync --data "${2%/*}/.${2##*/}.new"
   mv -fT "${2%/*}/.${2##*/}.new" "$2"
 }
 
@@ -38,7 +38,7 @@ keep() {
   echo 'format 1' >"$KEPT/format"
   if [ -e "$1" ] || [ -L "$1" ]; then cp -a "$1" "$entry.old"; fi
   printf %s "$1" >"$entry.path"
-  find "$KEPT" ! -type l -exec sync {} +
+  find "$KEPT" ! -type l -exec sync --data {} +
 }
 
 state_of() { { stat -c '%F %a %u %g' "$1" && sha256sum <"$1"; } 2>/dev/null || true; }
@@ -122,6 +122,19 @@ await_cluster() {
   [ "$stored" = "$1" ] || fail "ConfigMap kube-system/kubeadm-config has version $stored, not $1. Retry the update"
 }
 
+# retry_while_unreachable KUBEADM...: kubeadm begins by reading the cluster's settings, and gives up on that within a
+# second, which a virtual IP may need to move. It has then changed nothing.
+retry_while_unreachable() {
+  deadline=$(($(date +%s) + PATIENCE))
+  while :; do
+    { "$@" 2>&1 && echo 0 >"$WORK/status" || echo $? >"$WORK/status"; } | tee "$WORK/output"
+    status=$(cat "$WORK/status")
+    if [ "$status" = 0 ] || [ "$(date +%s)" -ge "$deadline" ]; then return "$status"; fi
+    grep -q 'unable to fetch the kubeadm-config ConfigMap' "$WORK/output" || return "$status"
+    sleep 2
+  done
+}
+
 # snapshot_etcd VERSION [again]: only the last upgrade's snapshot is kept, and so is kubeadm's own copy of etcd's folder.
 # An upgrade that has failed has not ended, so what was saved before it stays.
 snapshot_etcd() {
@@ -139,10 +152,10 @@ snapshot_etcd() {
   (umask 077 && mkdir -p "$KEPT")
   rm -rf /etc/kubernetes/tmp/etcd-before-* /etc/kubernetes/tmp/kubeadm-backup-*
   mv "$data/snapshot.db" "$snapshot.part"
-  sync "$snapshot.part"
+  sync --data "$snapshot.part"
   mv "$snapshot.part" "$snapshot"
   echo "$snapshot" >"$KEPT/snapshot"
-  sync "$KEPT/snapshot" "$KEPT"
+  sync --data "$KEPT/snapshot" "$KEPT"
   echo "saved $snapshot"
 }
 
@@ -173,7 +186,8 @@ set_password() {
   case $present in '!'*) usermod --lock "$2" ;; esac
 }
 
-# $WORK/kubelet-arguments has a line "--name" for each argument to take out, and "--name=value" for each to put in.
+# set_kubelet_arguments NAME: $WORK/NAME has a line "--name" for each argument to take out, and "--name=value" for
+# each to put in.
 set_kubelet_arguments() {
   keep "$FLAGS"
   awk '
@@ -183,7 +197,7 @@ set_kubelet_arguments() {
       for (i = 1; i <= NF; i++) { name = $i; sub(/=.*/, "", name); if (!(name in named)) kept = kept " " $i }
       $0 = "KUBELET_KUBEADM_ARGS=\"" substr(kept added, 2) "\""
     }
-    { print }' "$WORK/kubelet-arguments" "$FLAGS" >"$WORK/flags"
+    { print }' "$WORK/$1" "$FLAGS" >"$WORK/flags"
   put "$WORK/flags" "$FLAGS"
 }
 
@@ -212,7 +226,7 @@ renew_certificates() {
 
 patch_kubelet_configuration() {
   keep /var/lib/kubelet/config.yaml
-  kubeadm upgrade node phase kubelet-config --patches "$1"
+  retry_while_unreachable kubeadm upgrade node phase kubelet-config --patches "$1"
 }
 
 # generate_manifest COMPONENT CONFIG FOLDER: kubeadm writes to a folder that stands in for the kubelet's.

@@ -6,14 +6,17 @@ use rudderpost_api::condition::STALLED;
 use rudderpost_api::core::Cluster;
 
 use super::roster::{Roster, has_failed};
-use super::{Plan, Step, creation, departure, remediation, wait};
+use super::{Plan, Step, creation, departure, remediation, version, wait};
 use crate::snapshot::{Snapshot, WorkloadState};
 
 /// kubeadm's ConfigMap is read, not watched, and every other Machine waits for it.
 const INIT_POLL: SignedDuration = SignedDuration::from_secs(1);
 
 pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster, now: Timestamp) -> Step {
-    let Some(first) = roster.machines.first() else { return creation::create(plan, snapshot, cluster, roster, now) };
+    let Some(first) = roster.machines.first() else {
+        version::require(plan, snapshot, roster)?;
+        return creation::create(plan, snapshot, cluster, roster, now);
+    };
     let name = first.name();
     if first.is_deleting() {
         roster.deleting().for_each(|machine| departure::release(plan, machine));

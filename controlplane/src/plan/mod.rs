@@ -20,6 +20,7 @@ mod restore;
 mod roster;
 mod size;
 mod status;
+mod version;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::bootstrap::CERTIFICATES_AVAILABLE;

@@ -2,15 +2,16 @@
 //!
 //! A grant lets the drain begin. Each disruption then needs a clearance, which rests on a survey of that moment.
 
+use super::version;
 use jiff::Timestamp;
 use rudderpost_api::MetaExt;
 use rudderpost_api::operation::{Kind, Operation};
 use rudderpost_machines::operations::{self, CLEARANCE};
 use rudderpost_machines::updates::{self, Decision, UpdateWrite};
 
-use super::preflight::{check_skew, require_healthy, sync_kubeadm_config};
+use super::preflight::{require_healthy, sync_kubeadm_config};
 use super::roster::{ControlPlaneMachine, Roster};
-use super::{Action, Done, Plan, Step, allow, change, renewal, stall, wait};
+use super::{Action, Done, Plan, Step, allow, change, renewal, wait};
 use crate::hosts::EtcdCommand;
 use crate::installed::kubelet_client_binding;
 use crate::snapshot::Snapshot;
@@ -22,7 +23,8 @@ pub fn follow_spec(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: T
         if renewal.is_none() && machine.decision == Decision::Undecided {
             continue;
         }
-        let goal = renewal.as_ref().or(machine.decision.goal().filter(|_| check_skew(snapshot, roster).is_ok()));
+        let goal =
+            renewal.as_ref().or(machine.decision.goal().filter(|_| version::refusal(snapshot, roster).is_none()));
         match updates::next_write(machine.stored, goal, machine.observed.is_staged, now) {
             Some(UpdateWrite::Change(change)) => return allow(plan, Some(*change), now),
             Some(UpdateWrite::Create(config)) => plan.act(Action::Create(config)),
@@ -128,9 +130,7 @@ pub fn update(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: Timest
             return Err(Done);
         }
     };
-    if let Err(message) = check_skew(snapshot, roster) {
-        return stall(plan, "VersionSkew", message);
-    }
+    version::require(plan, snapshot, roster)?;
     require_healthy(plan, roster.others(machine), "")?;
     if let Some(outcome) = updates::readiness_blocker(&machine.current, machine.observed.infrastructure.as_ref()) {
         plan.block(&outcome);

@@ -2,17 +2,14 @@
 
 use rudderpost_api::condition::{CAPACITY_AVAILABLE, STALLED, WAITING};
 use rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION;
-use rudderpost_api::core::Machine;
+
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_machines::updates;
 
 use super::replicas::desired;
-use super::roster::{ControlPlaneMachine, Roster};
+use super::roster::ControlPlaneMachine;
 use super::{Done, Plan, Step, change_workload, health, stall, wait};
 use crate::snapshot::Snapshot;
-
-/// How many minor versions a kubelet may be behind the API server.
-const KUBELET_SKEW: u64 = 3;
 
 /// kubeadm joins only a cluster whose members all answer, and a healthy Machine is deleted only if the rest are too.
 pub fn require_healthy<'a>(
@@ -59,32 +56,4 @@ pub fn sync_kubeadm_config(plan: &mut Plan, snapshot: &Snapshot) -> Step {
         None => {}
     }
     Ok(())
-}
-
-/// Compares with the versions that run, whatever the spec has said in between.
-pub fn check_skew(snapshot: &Snapshot, roster: &Roster) -> Result<(), String> {
-    let wanted = &snapshot.control_plane.spec.version;
-    let running = |machine: &Machine| {
-        Some((machine.kubelet_version().or(machine.spec.version.clone())?, machine.name().to_owned()))
-    };
-    let members =
-        || roster.machines.iter().filter(|machine| machine.has_vote()).filter_map(|machine| running(&machine.current));
-    if let Some((oldest, name)) = members().min()
-        && (oldest.major() != wanted.major() || !(oldest.minor()..=oldest.minor() + 1).contains(&wanted.minor()))
-    {
-        let (major, minor) = (oldest.major(), oldest.minor());
-        return Err(format!(
-            "spec.version is {wanted}, but Machine {name} runs {oldest}. kubeadm can neither skip a minor version nor \
-             go back one; use v{major}.{minor} or v{major}.{}",
-            minor + 1
-        ));
-    }
-    let is_ahead = members().all(|(version, _)| version.minor() < wanted.minor());
-    match snapshot.workers.iter().filter_map(|worker| running(worker)).min() {
-        Some((oldest, name)) if is_ahead && oldest.minor() + KUBELET_SKEW < wanted.minor() => Err(format!(
-            "spec.version {wanted} would be more than 3 minor versions ahead of Machine {name}, which runs {oldest}. \
-             Upgrade the workers first"
-        )),
-        _ => Ok(()),
-    }
 }

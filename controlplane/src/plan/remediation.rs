@@ -8,10 +8,10 @@ use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, REMEDIATION_FOR, REME
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_machines::approval::{self, WAITING_FOR_APPROVAL};
 use rudderpost_machines::health::{DEFERRED, GRANTED, is_requested, requested_at};
-use rudderpost_runtime::{Change, metadata};
+use rudderpost_runtime::{Change, Outcome, metadata};
 
 use super::roster::{ControlPlaneMachine, Roster};
-use super::{Plan, Step, change, departure};
+use super::{Plan, Step, change, departure, version};
 use crate::snapshot::Snapshot;
 
 const REFUSED: &str = "CannotBeRemediated";
@@ -52,7 +52,10 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, initialized: 
                 let template = &snapshot.control_plane.spec.machine_template.spec.infrastructure_ref;
                 Err((REFUSED, format!("{template} does not exist")))
             }
-            true => is_safe(roster, machine),
+            true => match version::refusal(snapshot, roster).as_ref().and_then(Outcome::blocker) {
+                Some(blocker) => Err((REFUSED, format!("it could not be replaced. {}", blocker.message))),
+                None => is_safe(roster, machine),
+            },
             false => Ok(()),
         };
         match is_safe.and_then(|()| retry_count(plan, machine, now)) {

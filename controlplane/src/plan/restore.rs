@@ -15,7 +15,7 @@ use rudderpost_runtime::{Change, Target, metadata};
 
 use super::machines::release_hook;
 use super::roster::{ControlPlaneMachine, Roster};
-use super::{Action, Done, Plan, Step, change, creation, settle, stall, wait};
+use super::{Action, Done, Plan, Step, change, creation, settle, stall, version, wait};
 use crate::snapshot::Snapshot;
 
 pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Roster, now: Timestamp) -> Step {
@@ -60,6 +60,9 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ro
             return refuse(plan, "the request has expired, or does not come from `rudderpost etcd restore`", now);
         }
         _ => {}
+    }
+    if let (None, Err(cause)) = (new, version::check_spec(snapshot, roster)) {
+        return refuse(plan, &cause, now);
     }
 
     creation::prerequisites(plan, snapshot, cluster)?;

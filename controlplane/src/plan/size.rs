@@ -1,5 +1,6 @@
 //! Rollouts and scaling, one Machine at a time, and what follows in the cluster once they are over.
 
+use super::version;
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::condition::{DELETING, UNSUPPORTED};
 use rudderpost_api::controlplane::REMEDIATION_IN_PROGRESS;
@@ -9,7 +10,7 @@ use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_machines::health::is_requested;
 use rudderpost_runtime::metadata;
 
-use super::preflight::{check_skew, require_healthy, require_no_operation, sync_kubeadm_config};
+use super::preflight::{require_healthy, require_no_operation, sync_kubeadm_config};
 use super::replicas::{desired, surge};
 use super::roster::{ControlPlaneMachine, Roster, describe};
 use super::{Action, Plan, Step, change_workload, creation, departure, health, operations, placement, stall, wait};
@@ -95,7 +96,7 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ro
     let (changes, refusal) = installed.sync_add_ons(&plan.object);
     change_workload(plan, changes);
     match refusal {
-        Some(message) => plan.set(Condition::new(UNSUPPORTED, true, "CoreDNSDowngrade").with_message(message)),
+        Some(held) => plan.set(Condition::new(UNSUPPORTED, true, &held.reason).with_message(held.message)),
         None => plan.dropped_conditions.push(UNSUPPORTED),
     }
     Ok(())
@@ -121,9 +122,7 @@ fn prepare(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ros
         return stall(plan, "EtcdAlarm", message);
     }
     creation::prerequisites(plan, snapshot, cluster)?;
-    if let Err(message) = check_skew(snapshot, roster) {
-        return stall(plan, "VersionSkew", message);
-    }
+    version::require(plan, snapshot, roster)?;
     if !cluster.control_plane_initialized() {
         let message = format!("Waiting for Cluster {} to report that its control plane is initialized", cluster.name());
         return wait(plan, "WaitingForCluster", message);

@@ -249,6 +249,37 @@ fn says_why_a_machine_is_outdated() {
 }
 
 #[test]
+fn a_version_that_cannot_work_begins_no_update_and_no_machine() {
+    let upgrading = |obstacles: Value| {
+        let mut snapshot = running();
+        snapshot.template.as_mut().unwrap().object.data["spec"] = json!({"updatePolicy": {"inPlace": true}});
+        let status = json!({"operations": ["Update"], "versionObstacles": obstacles});
+        snapshot.machines[0].infrastructure.as_mut().unwrap().object.data["status"] = status;
+        let spec = &mut snapshot.edit().spec;
+        spec.version = "1.35.0".parse().unwrap();
+        snapshot.cluster = Some(Arc::new(Cluster {
+            status: parse(
+                json!({"initialization": {"infrastructureProvisioned": true, "controlPlaneInitialized": true}}),
+            ),
+            ..(**snapshot.cluster.as_ref().unwrap()).clone()
+        }));
+        let planned = snapshot.plan();
+        (planned.outcome.reason() == Some("IncompatibleVersion") && only_changes(&planned))
+            .then(|| message(&planned).to_owned())
+    };
+    let obstacle = |versions| json!([{"versions": versions, "message": "It has cgroup v1"}]);
+    assert!(upgrading(obstacle(">=1.35")).unwrap().contains("It has cgroup v1"));
+    assert_eq!([obstacle(">=1.36"), obstacle(">=1.34")].map(upgrading), [None, None]);
+
+    let mut first = new();
+    let settings = first.edit().spec.kubeadm_config_spec.as_mut().unwrap().cluster_configuration.as_mut().unwrap();
+    settings.feature_gates.insert("EtcdLearnerMode".into(), true);
+    first.secrets = provisioning().secrets;
+    let planned = first.plan();
+    assert!(only_changes(&planned) && message(&planned).contains("EtcdLearnerMode"), "{planned:?}");
+}
+
+#[test]
 fn an_alarm_is_reported_and_keeps_new_machines_out() {
     let mut snapshot = running();
     let survey = snapshot.reading.as_mut().unwrap().survey.as_mut().unwrap().as_mut().unwrap();

@@ -84,6 +84,16 @@ fn an_unhealthy_machine_stays_while_the_template_of_its_replacement_is_missing()
 }
 
 #[test]
+fn an_unhealthy_machine_stays_while_the_version_of_its_replacement_is_refused() {
+    let mut world = World::new(0, 3, false);
+    let before = world.names();
+    world.edit(json!({"version": "v1.35.0"}));
+    world.fail(0, Health::Down);
+    world.run_for(600);
+    assert!(world.names() == before && world.machines().iter().all(|machine| !machine.is_deleting()));
+}
+
+#[test]
 fn a_rollout_that_is_broken_recovers_once_the_spec_is_corrected() {
     for mut world in worlds(3) {
         let before = world.names();

@@ -3,10 +3,13 @@
 mod preflight;
 
 use rudderpost_api::MetaExt;
+use rudderpost_api::bootstrap::{KubeadmConfigSpec, KubeadmConfigTemplate};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::core::{Cluster, MachineSet, MachineSpec};
 use rudderpost_api::meta::ObjectRef;
+use rudderpost_kubeadm::compatibility;
 use rudderpost_machines::Naming;
+use rudderpost_machines::updates::INCOMPATIBLE_VERSION;
 use rudderpost_runtime::{Blocker, Outcome, Result, View};
 
 /// A Machine's two provider objects, or their templates, as far as they exist.
@@ -83,7 +86,16 @@ impl Sources {
         }
         let naming = Naming::new(set.spec.machine_naming.as_ref(), ".machineSet.name", set.name(), cluster.name())
             .map_err(|message| stall("InvalidMachineNaming", message))?;
+        self.check_kubelet_flags(set).map_err(|message| stall(INCOMPATIBLE_VERSION, message))?;
         preflight::check(set, self).map(|()| naming)
+    }
+
+    fn check_kubelet_flags(&self, set: &MachineSet) -> Result<(), String> {
+        let template = self.templates.config.as_ref().filter(|it| it.reference().is::<KubeadmConfigTemplate>());
+        let Some((template, version)) = template.zip(set.spec.template.spec.version.as_ref()) else { return Ok(()) };
+        let join_configuration = template.field("/spec/template/spec/joinConfiguration");
+        compatibility::check_settings(&KubeadmConfigSpec { join_configuration, ..Default::default() }, None, version)
+            .map_err(|cause| format!("No Machine can run {version}: in {}, {cause}", template.reference()))
     }
 }
 

@@ -88,6 +88,7 @@ fn variables(machine: &Machine) -> Variables {
         instance_id: provider_id.rsplit('/').next().unwrap_or_default().into(),
         provider_id,
         node_address: machine.internal_addresses().next().map(str::to_owned),
+        second_node_address: machine.internal_addresses().nth(1).and_then(|address| address.parse().ok()),
         failure_domain: status.failure_domain,
     }
 }

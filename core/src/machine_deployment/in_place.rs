@@ -116,7 +116,10 @@ pub fn begin<'a>(
     let stop = |machine: &&Machine| {
         updates::failure_blocker(machine, fates.of(machine)).or_else(|| fates.of(machine).goal()?.stop(machine))
     };
-    let stop = machines.iter().find_map(stop);
+    let server_of = |machine: &Machine| snapshot.providers.get(machine.name())?.infrastructure.as_ref();
+    let incompatible =
+        |machine: &&Machine| updates::upgrade_blocker(machine, server_of(machine), &fates.of(machine).goal()?.version);
+    let stop = machines.iter().find_map(stop).or_else(|| machines.iter().find_map(incompatible));
     stop.iter().for_each(|stop| plan.block(stop));
     let mut due: Vec<_> = machines.iter().filter_map(|machine| Some((*machine, fates.of(machine).goal()?))).collect();
     // One that has been rolled back is tried again before any other.
@@ -128,8 +131,7 @@ pub fn begin<'a>(
         if machine.rollback().is_some_and(|it| it.goal != goal.digest()) {
             continue;
         }
-        let server = snapshot.providers.get(machine.name()).and_then(|it| it.infrastructure.as_ref());
-        if let Some(wait) = updates::readiness_blocker(machine, server) {
+        if let Some(wait) = updates::readiness_blocker(machine, server_of(machine)) {
             waits.push(wait);
             continue;
         }

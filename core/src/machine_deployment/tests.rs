@@ -289,3 +289,44 @@ fn a_time_limit_reaches_the_sets_of_a_deployment_that_is_being_deleted() {
     snapshot.pass();
     assert_eq!(snapshot.sets[0].spec.template.spec.deletion, snapshot.deployment.spec.template.spec.deletion);
 }
+
+#[test]
+fn one_server_or_one_flag_that_cannot_take_the_version_keeps_every_machine_from_its_drain() {
+    let upgrading = |obstacle: &str, flag: &str| {
+        let mut snapshot = Snapshot::edited(json!({}));
+        let kubeadm = |kind, name| json!({"bootstrap": {"configRef": {"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": kind, "name": name}}});
+        let join =
+            json!({"joinConfiguration": {"nodeRegistration": {"kubeletExtraArgs": [{"name": flag, "value": "x"}]}}});
+        let before = template(kubeadm("KubeadmConfigTemplate", "t"));
+        snapshot.sets[0] = object(snapshot.sets[0].name(), json!(snapshot.sets[0]), before.clone());
+        snapshot.deployment = deployment(merged(before, template(json!({"version": "v1.35.0"}))));
+        let mut config = provider("KubeadmConfigTemplate", "t", template(join.clone()));
+        config.resource.group = "bootstrap.cluster.x-k8s.io".into();
+        let server = provider("ServerTemplate", "t", json!({"spec": {"updatePolicy": {"inPlace": true}}}));
+        snapshot.sources.templates = Providers { infrastructure: Some(server), config: Some(config) };
+        for (name, versions) in [("a", ">=1.99"), ("b", obstacle)] {
+            let healthy = merged(serving(), reporting(&[(AVAILABLE, "True", 0), ("NodeReady", "True", 0)]));
+            snapshot.add(0, name, merged(healthy, json!({"spec": kubeadm("KubeadmConfig", name)})));
+            let obstacles = json!([{"versions": versions, "message": "It has cgroup v1"}]);
+            let status = json!({"status": {"operations": ["Update"], "versionObstacles": obstacles}});
+            let (server, config) =
+                (provider("Server", name, status), provider("KubeadmConfig", name, json!({"spec": join})));
+            snapshot.providers.insert(name.into(), Providers { infrastructure: Some(server), config: Some(config) });
+        }
+        let grants =
+            |snapshot: &Snapshot| plan(snapshot, now()).actions.iter().any(|it| matches!(it, Action::Grant(_)));
+        for _ in 0..3 {
+            if !grants(&snapshot) {
+                assert_eq!(snapshot.pass().1, [""; 0]);
+            }
+        }
+        if grants(&snapshot) { "begins".into() } else { snapshot.says() }
+    };
+    assert_eq!(upgrading(">=1.36", "v"), "begins");
+    for (says, cause) in [
+        (upgrading(">=1.35", "v"), "Machine b cannot be upgraded to v1.35.0, so no Machine is. It has cgroup v1"),
+        (upgrading(">=1.36", "pod-infra-container-image"), "which Kubernetes 1.35 removed"),
+    ] {
+        assert!(says.starts_with("IncompatibleVersion") && says.contains(cause), "{says}");
+    }
+}

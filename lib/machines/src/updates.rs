@@ -20,6 +20,9 @@ use serde_json::json;
 
 use super::{approval, child_metadata, operations};
 
+/// The reason of an owner whose version cannot work with its settings or its servers.
+pub const INCOMPATIBLE_VERSION: &str = "IncompatibleVersion";
+
 /// An update's ID begins with the time of its grant.
 const TIME_IN_ID: &str = "%Y%m%d%H%M%S";
 
@@ -331,6 +334,21 @@ pub fn readiness_blocker(machine: &Machine, server: Option<&ProviderObject>) -> 
     };
     let message = format!("Machine {} is not updated in place while {cause}", machine.name());
     Some(Outcome::waiting("WaitingForMachine", message))
+}
+
+/// Why the Machine's server cannot run `wanted`. An owner asks this of all its Machines before it drains the first.
+pub fn upgrade_blocker(
+    machine: &Machine,
+    server: Option<&ProviderObject>,
+    wanted: &KubernetesVersion,
+) -> Option<Outcome> {
+    // A server that runs a version of the range has been set up for it.
+    let is_new =
+        |range: &str| wanted.is_in(range) && !machine.spec.version.as_ref().is_some_and(|own| own.is_in(range));
+    let obstacle = server?.version_obstacles().into_iter().find(|obstacle| is_new(&obstacle.versions))?;
+    let message =
+        format!("Machine {} cannot be upgraded to {wanted}, so no Machine is. {}", machine.name(), obstacle.message);
+    Some(Outcome::stalled(INCOMPATIBLE_VERSION, message))
 }
 
 #[cfg(test)]

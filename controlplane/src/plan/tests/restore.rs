@@ -55,6 +55,14 @@ fn an_order_without_a_clearance_of_its_own_that_still_holds_is_withdrawn() {
 }
 
 #[test]
+fn no_machine_is_given_up_for_one_whose_components_would_not_start() {
+    let mut snapshot = Snapshot::in_ruins().cleared("order", &[OLD], 9);
+    let etcd = json!({"local": {"extraArgs": [{"name": "enable-v2", "value": "false"}]}});
+    snapshot.edit().spec.kubeadm_config_spec = parse(json!({"clusterConfiguration": {"etcd": etcd}}));
+    assert_eq!(snapshot.effect(), (vec![], false, false));
+}
+
+#[test]
 fn only_the_machines_that_are_cleared_are_deleted_and_released() {
     let cleared = |machines| Snapshot::in_ruins().cleared("order", machines, 9);
     assert_eq!(cleared(&[]).effect(), (vec![], true, true));

@@ -1,18 +1,23 @@
 //! What kubeadm has put into the cluster and an upgrade must bring along: its own configuration, kube-proxy and CoreDNS.
 
+mod coredns;
+mod corefile;
+mod image;
+
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
-use k8s_openapi::api::core::v1::{ConfigMap, Container, PodTemplateSpec};
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleRef, Subject};
 use kube::core::ObjectMeta;
 use rudderpost_api::bootstrap::ClusterConfiguration;
-use rudderpost_api::controlplane::{KubeadmControlPlane, SKIP_COREDNS, SKIP_KUBE_PROXY};
+use rudderpost_api::controlplane::{KubeadmControlPlane, SKIP_KUBE_PROXY};
 use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_kubeadm::cluster_configuration;
-use rudderpost_runtime::{Change, Connection, NewObject, Result};
+use rudderpost_runtime::{Blocker, Change, Connection, NewObject, Result, metadata};
 use serde_json::{Value, json};
 
+use self::image::{image_of, retarget};
 use crate::bootstrap_spec;
 
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
@@ -24,15 +29,22 @@ pub struct KubeadmObjects {
     pub kubeadm_config: Option<Arc<ConfigMap>>,
     pub kube_proxy: Option<Arc<DaemonSet>>,
     pub coredns: Option<Arc<Deployment>>,
+    /// Read only while CoreDNS is to get another image.
+    pub corefile: Option<Arc<ConfigMap>>,
 }
 
 impl KubeadmObjects {
-    pub async fn observe(connection: &Connection) -> Result<Self> {
-        Ok(Self {
+    pub async fn observe(connection: &Connection, control_plane: &KubeadmControlPlane) -> Result<Self> {
+        let mut objects = Self {
             kubeadm_config: connection.get_live(SYSTEM_NAMESPACE, "kubeadm-config").await?,
             kube_proxy: connection.get_live(SYSTEM_NAMESPACE, "kube-proxy").await?,
             coredns: connection.get_live(SYSTEM_NAMESPACE, "coredns").await?,
-        })
+            corefile: None,
+        };
+        if coredns::is_outdated(&objects, control_plane) {
+            objects.corefile = connection.get_live(SYSTEM_NAMESPACE, "coredns").await?;
+        }
+        Ok(objects)
     }
 
     pub fn cluster_configuration(&self) -> Option<Value> {
@@ -56,14 +68,18 @@ impl KubeadmObjects {
             return Ok(None);
         }
         let text = serde_saphyr::to_string(&wanted).map_err(|_| unusable("cannot be written"))?;
-        Ok(Change::of(map, |map| drop(map.data.get_or_insert_default().insert(KEY.into(), text))))
+        let running = stored["kubernetesVersion"].as_str().and_then(|text| text.parse::<KubernetesVersion>().ok());
+        Ok(Change::of(map, |map| {
+            map.data.get_or_insert_default().insert(KEY.into(), text);
+            if running.is_some_and(|running| running != *version) {
+                metadata::set_annotation(&mut map.metadata, coredns::UPGRADED_TO, &version.to_string());
+            }
+        }))
     }
 
     /// The changes, and why one is left out.
-    pub fn sync_add_ons(&self, control_plane: &KubeadmControlPlane) -> (Vec<Change>, Option<String>) {
-        let spec = control_plane.spec.kubeadm_config_spec.as_ref().and_then(|it| it.cluster_configuration.clone());
-        let ClusterConfiguration { image_repository: repository, dns, .. } = spec.unwrap_or_default();
-        let (mut changes, mut refusal) = (Vec::new(), None);
+    pub fn sync_add_ons(&self, control_plane: &KubeadmControlPlane) -> (Vec<Change>, Option<Blocker>) {
+        let (repository, mut changes) = (settings(control_plane).image_repository, Vec::new());
         if let Some(proxy) = self.kube_proxy.as_deref().filter(|_| control_plane.annotation(SKIP_KUBE_PROXY).is_none())
         {
             let tag = control_plane.spec.version.to_string().replace('+', "_");
@@ -73,26 +89,13 @@ impl KubeadmObjects {
                 }
             }));
         }
-        if let Some(coredns) = self.coredns.as_deref().filter(|_| control_plane.annotation(SKIP_COREDNS).is_none()) {
-            let dns = dns.unwrap_or_default();
-            // As kubeadm has it, only its default registry keeps CoreDNS in a folder of its own.
-            let inherited = repository.map(|it| if it == "registry.k8s.io" { format!("{it}/coredns") } else { it });
-            changes.extend(Change::of(coredns, |coredns| {
-                let Some(image) = coredns.spec.as_mut().and_then(|spec| image_of(&mut spec.template, "coredns")) else {
-                    return;
-                };
-                let wanted = retarget(image, dns.image_repository.or(inherited).as_deref(), dns.image_tag.as_deref());
-                match release(&wanted).zip(release(image)).is_some_and(|(new, old)| new < old) {
-                    true => {
-                        refusal =
-                            Some(format!("CoreDNS is not downgraded from {image} to {wanted}. Raise dns.imageTag"))
-                    }
-                    false => *image = wanted,
-                }
-            }));
-        }
+        let refusal = coredns::next_change(self, control_plane).map(|change| changes.extend(change)).err();
         (changes, refusal)
     }
+}
+
+fn settings(control_plane: &KubeadmControlPlane) -> ClusterConfiguration {
+    control_plane.spec.kubeadm_config_spec.as_ref().and_then(|it| it.cluster_configuration.clone()).unwrap_or_default()
 }
 
 /// Fields that Cluster API lacks, such as `proxy.disabled`, stay as they are.
@@ -148,35 +151,10 @@ pub fn kubelet_client_binding(version: &KubernetesVersion) -> Option<NewObject> 
     ((version.major(), version.minor()) < (1, 38)).then(|| NewObject::of(&binding))
 }
 
-fn image_of<'a>(template: &'a mut PodTemplateSpec, name: &str) -> Option<&'a mut String> {
-    template.spec.as_mut()?.containers.iter_mut().find(|it: &&mut Container| it.name == name)?.image.as_mut()
-}
-
-/// The folder, the name, and the tag with any digest.
-fn parts(image: &str) -> (&str, &str, &str) {
-    let (folder, rest) = image.rsplit_once('/').unwrap_or(("", image));
-    let (name, version) = rest.split_at(rest.find([':', '@']).unwrap_or(rest.len()));
-    (folder, name, version)
-}
-
-fn tag_of(image: &str) -> Option<&str> {
-    parts(image).2.strip_prefix(':')?.split('@').next()
-}
-
-/// A digest stays for as long as the tag does.
-fn retarget(image: &str, repository: Option<&str>, tag: Option<&str>) -> String {
-    let (folder, name, version) = parts(image);
-    let version = tag.filter(|tag| tag_of(image) != Some(tag)).map_or(version.to_owned(), |tag| format!(":{tag}"));
-    format!("{}/{name}{version}", repository.unwrap_or(folder)).trim_start_matches('/').to_owned()
-}
-
-fn release(image: &str) -> Option<(u64, u64, u64)> {
-    let version: semver::Version = tag_of(image)?.trim_start_matches('v').parse().ok()?;
-    Some((version.major, version.minor, version.patch))
-}
-
 #[cfg(test)]
 mod tests {
+    use rudderpost_api::controlplane::SKIP_COREDNS;
+
     use super::*;
 
     fn control_plane(version: &str, configuration: Value) -> KubeadmControlPlane {
@@ -223,7 +201,7 @@ mod tests {
         let installed = KubeadmObjects {
             kube_proxy: running("kube-proxy", "r.example:5000/kube-proxy:v1.33.4@sha256:00"),
             coredns: running("coredns", "registry.k8s.io/coredns/coredns:v1.12.0"),
-            kubeadm_config: None,
+            ..Default::default()
         };
         let images = |control_plane: &KubeadmControlPlane| {
             let (changes, refusal) = installed.sync_add_ons(control_plane);
