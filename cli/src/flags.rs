@@ -1,5 +1,6 @@
 //! Flags and values that several commands take.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -129,6 +130,14 @@ impl Files {
 pub fn provider(providers: impl Iterator<Item = Provider>) -> impl TypedValueParser<Value = Provider> {
     PossibleValuesParser::new(providers.map(|it| it.name))
         .try_map(|name| Provider::named(&name).ok_or("no such provider"))
+}
+
+pub fn unicast(text: &str) -> Result<IpAddr, &'static str> {
+    match text.parse::<IpAddr>().map(|address| address.to_canonical()) {
+        Ok(IpAddr::V6(address)) if address.is_unicast_link_local() => Err("give an address that is not link-local"),
+        Ok(address) if !(address.is_loopback() || address.is_unspecified() || address.is_multicast()) => Ok(address),
+        _ => Err("give an IP address of the hosts' network, without a port or prefix length"),
+    }
 }
 
 #[cfg(test)]

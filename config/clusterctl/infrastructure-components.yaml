@@ -323,6 +323,15 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  nodeAddresses:
+                    description: >-
+                      The host's `status.nodeAddresses` at the claim. The firewalls of the cluster's
+                      hosts admit their networks.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 2
+                    type: array
                   phase:
                     description: "`Held` while the SSHMachine uses the host. `Releasing` makes the controller clean the host."
                     enum:
@@ -471,6 +480,10 @@ spec:
                   - DuplicateHostname
                   - DuplicateMachineID
                   - VirtualIP
+                  - KernelModules
+                  - ContainerRuntime
+                  - NetworkManager
+                  - DefaultRoute
                   type: string
                 maxItems: 32
                 type: array
@@ -594,7 +607,7 @@ spec:
               findings:
                 description: The preflight findings of the last successful check, the most severe first.
                 items:
-                  description: A problem that a preflight check found on a host.
+                  description: What a preflight check found on a host.
                   properties:
                     check:
                       description: The check's name, as `spec.waivedChecks` takes it.
@@ -617,19 +630,43 @@ spec:
                       - DuplicateHostname
                       - DuplicateMachineID
                       - VirtualIP
+                      - KernelModules
+                      - ContainerRuntime
+                      - NetworkManager
+                      - DefaultRoute
                       type: string
                     fix:
-                      description: What to do about it.
+                      description: What to do about it, or for a `Change`, what Rudderpost does.
+                      type: string
+                    kubernetes:
+                      description: The Kubernetes versions that cannot run on the host as it is, such as `>=1.35`.
                       type: string
                     message:
                       description: What was found.
                       type: string
+                    podNetwork:
+                      description: The Pod network that cannot run on the host as it is.
+                      enum:
+                      - Flannel
+                      - Calico
+                      - Cilium
+                      type: string
+                    serviceFamily:
+                      description: >-
+                        The family of Service addresses that the host cannot reach. It concerns the
+                        clusters whose first Service range is of that family, and whose SSHCluster names a
+                        `podNetwork`.
+                      enum:
+                      - IPv4
+                      - IPv6
+                      type: string
                     severity:
-                      description: "`Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines. `Warning` and `Waived` prevent no claim."
+                      description: "`Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines. `Change` is something that Rudderpost changes on the host when a Machine claims it. `Warning` prevents only the claims that `kubernetes`, `podNetwork` or `serviceFamily` names, and `Waived` prevents none."
                       enum:
                       - Error
                       - ControlPlaneError
                       - Warning
+                      - Change
                       - Waived
                       type: string
                   required:
@@ -690,6 +727,15 @@ spec:
                 required:
                 - id
                 type: object
+              nodeAddresses:
+                description: >-
+                  The address for cluster traffic, and then the address of the other IP family on
+                  the same interface, each with its prefix length.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 2
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status reflects.
                 format: int64
@@ -802,6 +848,73 @@ spec:
                 x-kubernetes-validations:
                 - message: give certificates only, without a private key
                   rule: self.all(text, !text.contains('PRIVATE KEY'))
+              firewall:
+                description: >-
+                  Additions to what Rudderpost opens in firewalld or ufw. An edit reaches the
+                  hosts at once.
+                properties:
+                  extraNodeRanges:
+                    description: >-
+                      Further ranges that count as the cluster's Nodes, such as `198.51.100.0/24`.
+                      The networks of the cluster's own hosts always count.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: give each range as in 198.51.100.0/24
+                      rule: self.all(range, isCIDR(range))
+                  extraPorts:
+                    description: >-
+                      Further ports to open on every host, such as those of your own CNI or of a Pod
+                      with `hostNetwork`.
+                    items:
+                      description: A port, or a range of ports.
+                      properties:
+                        endPort:
+                          description: The last port of the range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        from:
+                          description: "`Cluster` (the default) admits the cluster's Nodes and Pods. `Anywhere` admits every address."
+                          enum:
+                          - Cluster
+                          - Anywhere
+                          type: string
+                        port:
+                          description: The port, or the first of the range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        protocol:
+                          description: "`TCP` (the default) or `UDP`."
+                          enum:
+                          - TCP
+                          - UDP
+                          type: string
+                      required:
+                      - port
+                      type: object
+                      x-kubernetes-validations:
+                      - message: endPort must not be below port
+                        rule: "!has(self.endPort) || self.endPort >= self.port"
+                    maxItems: 64
+                    type: array
+                type: object
+              podNetwork:
+                description: >-
+                  The cluster's CNI, if it is `Flannel`, `Calico` or `Cilium` over VXLAN. Its
+                  ports are then opened in the hosts' firewalls, and no host is claimed on which it
+                  cannot run. This field does not install the CNI.
+                enum:
+                - Flannel
+                - Calico
+                - Cilium
+                type: string
               proxy:
                 description: >-
                   The HTTP proxy of containerd and the kubelet. Like `extraCAs`,
@@ -1023,6 +1136,13 @@ spec:
                     description: True once the provider has provisioned the infrastructure.
                     type: boolean
                 type: object
+              nodeNetworks:
+                description: >-
+                  The networks of the cluster's hosts. Only these may reach the ports that Nodes
+                  use among themselves.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status reflects.
                 format: int64
@@ -1170,7 +1290,7 @@ spec:
                     type: object
                 type: object
               installPolicy:
-                description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, images and kernel settings to you."
+                description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, packages, images, kernel settings, swap and the firewall to you."
                 enum:
                 - IfNeeded
                 - Never
@@ -1188,6 +1308,13 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              swap:
+                description: "`TurnOff` (the default) turns the host's swap off for good. `NoSwap` and `LimitedSwap` leave it on, and give the kubelet that `swapBehavior`: with `NoSwap` no Pod swaps, and with `LimitedSwap` Burstable Pods may."
+                enum:
+                - TurnOff
+                - NoSwap
+                - LimitedSwap
+                type: string
             type: object
             x-kubernetes-validations:
             - message: providerID and claim cannot change once the machine is provisioned
@@ -1320,6 +1447,23 @@ spec:
                 - id
                 - state
                 type: object
+              versionObstacles:
+                description: Why the host cannot be upgraded in place to some Kubernetes versions.
+                items:
+                  description: A reason why a server cannot be upgraded to some Kubernetes versions.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    versions:
+                      description: The range of those versions, such as `>=1.35`.
+                      type: string
+                  required:
+                  - message
+                  - versions
+                  type: object
+                maxItems: 64
+                type: array
             type: object
         title: SSHMachine
         type: object
@@ -1447,10 +1591,17 @@ spec:
                             type: object
                         type: object
                       installPolicy:
-                        description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, images and kernel settings to you."
+                        description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, packages, images, kernel settings, swap and the firewall to you."
                         enum:
                         - IfNeeded
                         - Never
+                        type: string
+                      swap:
+                        description: "`TurnOff` (the default) turns the host's swap off for good. `NoSwap` and `LimitedSwap` leave it on, and give the kubelet that `swapBehavior`: with `NoSwap` no Pod swaps, and with `LimitedSwap` Burstable Pods may."
+                        enum:
+                        - TurnOff
+                        - NoSwap
+                        - LimitedSwap
                         type: string
                     type: object
                     x-kubernetes-validations:
@@ -2321,6 +2472,14 @@ rules:
   - bootstrap.cluster.x-k8s.io
   resources:
   - "*"
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - controlplane.cluster.x-k8s.io
+  resources:
+  - kubeadmcontrolplanes
   verbs:
   - get
   - list

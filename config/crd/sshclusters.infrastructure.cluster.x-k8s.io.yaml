@@ -86,6 +86,73 @@ spec:
                 x-kubernetes-validations:
                 - message: give certificates only, without a private key
                   rule: self.all(text, !text.contains('PRIVATE KEY'))
+              firewall:
+                description: >-
+                  Additions to what Rudderpost opens in firewalld or ufw. An edit reaches the
+                  hosts at once.
+                properties:
+                  extraNodeRanges:
+                    description: >-
+                      Further ranges that count as the cluster's Nodes, such as `198.51.100.0/24`.
+                      The networks of the cluster's own hosts always count.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: give each range as in 198.51.100.0/24
+                      rule: self.all(range, isCIDR(range))
+                  extraPorts:
+                    description: >-
+                      Further ports to open on every host, such as those of your own CNI or of a Pod
+                      with `hostNetwork`.
+                    items:
+                      description: A port, or a range of ports.
+                      properties:
+                        endPort:
+                          description: The last port of the range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        from:
+                          description: "`Cluster` (the default) admits the cluster's Nodes and Pods. `Anywhere` admits every address."
+                          enum:
+                          - Cluster
+                          - Anywhere
+                          type: string
+                        port:
+                          description: The port, or the first of the range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        protocol:
+                          description: "`TCP` (the default) or `UDP`."
+                          enum:
+                          - TCP
+                          - UDP
+                          type: string
+                      required:
+                      - port
+                      type: object
+                      x-kubernetes-validations:
+                      - message: endPort must not be below port
+                        rule: "!has(self.endPort) || self.endPort >= self.port"
+                    maxItems: 64
+                    type: array
+                type: object
+              podNetwork:
+                description: >-
+                  The cluster's CNI, if it is `Flannel`, `Calico` or `Cilium` over VXLAN. Its
+                  ports are then opened in the hosts' firewalls, and no host is claimed on which it
+                  cannot run. This field does not install the CNI.
+                enum:
+                - Flannel
+                - Calico
+                - Cilium
+                type: string
               proxy:
                 description: >-
                   The HTTP proxy of containerd and the kubelet. Like `extraCAs`,
@@ -307,6 +374,13 @@ spec:
                     description: True once the provider has provisioned the infrastructure.
                     type: boolean
                 type: object
+              nodeNetworks:
+                description: >-
+                  The networks of the cluster's hosts. Only these may reach the ports that Nodes
+                  use among themselves.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status reflects.
                 format: int64

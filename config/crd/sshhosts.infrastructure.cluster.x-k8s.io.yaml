@@ -315,6 +315,15 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  nodeAddresses:
+                    description: >-
+                      The host's `status.nodeAddresses` at the claim. The firewalls of the cluster's
+                      hosts admit their networks.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 2
+                    type: array
                   phase:
                     description: "`Held` while the SSHMachine uses the host. `Releasing` makes the controller clean the host."
                     enum:
@@ -463,6 +472,10 @@ spec:
                   - DuplicateHostname
                   - DuplicateMachineID
                   - VirtualIP
+                  - KernelModules
+                  - ContainerRuntime
+                  - NetworkManager
+                  - DefaultRoute
                   type: string
                 maxItems: 32
                 type: array
@@ -586,7 +599,7 @@ spec:
               findings:
                 description: The preflight findings of the last successful check, the most severe first.
                 items:
-                  description: A problem that a preflight check found on a host.
+                  description: What a preflight check found on a host.
                   properties:
                     check:
                       description: The check's name, as `spec.waivedChecks` takes it.
@@ -609,19 +622,43 @@ spec:
                       - DuplicateHostname
                       - DuplicateMachineID
                       - VirtualIP
+                      - KernelModules
+                      - ContainerRuntime
+                      - NetworkManager
+                      - DefaultRoute
                       type: string
                     fix:
-                      description: What to do about it.
+                      description: What to do about it, or for a `Change`, what Rudderpost does.
+                      type: string
+                    kubernetes:
+                      description: The Kubernetes versions that cannot run on the host as it is, such as `>=1.35`.
                       type: string
                     message:
                       description: What was found.
                       type: string
+                    podNetwork:
+                      description: The Pod network that cannot run on the host as it is.
+                      enum:
+                      - Flannel
+                      - Calico
+                      - Cilium
+                      type: string
+                    serviceFamily:
+                      description: >-
+                        The family of Service addresses that the host cannot reach. It concerns the
+                        clusters whose first Service range is of that family, and whose SSHCluster names a
+                        `podNetwork`.
+                      enum:
+                      - IPv4
+                      - IPv6
+                      type: string
                     severity:
-                      description: "`Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines. `Warning` and `Waived` prevent no claim."
+                      description: "`Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines. `Change` is something that Rudderpost changes on the host when a Machine claims it. `Warning` prevents only the claims that `kubernetes`, `podNetwork` or `serviceFamily` names, and `Waived` prevents none."
                       enum:
                       - Error
                       - ControlPlaneError
                       - Warning
+                      - Change
                       - Waived
                       type: string
                   required:
@@ -682,6 +719,15 @@ spec:
                 required:
                 - id
                 type: object
+              nodeAddresses:
+                description: >-
+                  The address for cluster traffic, and then the address of the other IP family on
+                  the same interface, each with its prefix length.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 2
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status reflects.
                 format: int64

@@ -134,7 +134,7 @@ spec:
                     type: object
                 type: object
               installPolicy:
-                description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, images and kernel settings to you."
+                description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, packages, images, kernel settings, swap and the firewall to you."
                 enum:
                 - IfNeeded
                 - Never
@@ -152,6 +152,13 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              swap:
+                description: "`TurnOff` (the default) turns the host's swap off for good. `NoSwap` and `LimitedSwap` leave it on, and give the kubelet that `swapBehavior`: with `NoSwap` no Pod swaps, and with `LimitedSwap` Burstable Pods may."
+                enum:
+                - TurnOff
+                - NoSwap
+                - LimitedSwap
+                type: string
             type: object
             x-kubernetes-validations:
             - message: providerID and claim cannot change once the machine is provisioned
@@ -284,6 +291,23 @@ spec:
                 - id
                 - state
                 type: object
+              versionObstacles:
+                description: Why the host cannot be upgraded in place to some Kubernetes versions.
+                items:
+                  description: A reason why a server cannot be upgraded to some Kubernetes versions.
+                  properties:
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    versions:
+                      description: The range of those versions, such as `>=1.35`.
+                      type: string
+                  required:
+                  - message
+                  - versions
+                  type: object
+                maxItems: 64
+                type: array
             type: object
         title: SSHMachine
         type: object

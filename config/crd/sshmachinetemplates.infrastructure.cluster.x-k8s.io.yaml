@@ -119,10 +119,17 @@ spec:
                             type: object
                         type: object
                       installPolicy:
-                        description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, images and kernel settings to you."
+                        description: "`IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs, packages, images, kernel settings, swap and the firewall to you."
                         enum:
                         - IfNeeded
                         - Never
+                        type: string
+                      swap:
+                        description: "`TurnOff` (the default) turns the host's swap off for good. `NoSwap` and `LimitedSwap` leave it on, and give the kubelet that `swapBehavior`: with `NoSwap` no Pod swaps, and with `LimitedSwap` Burstable Pods may."
+                        enum:
+                        - TurnOff
+                        - NoSwap
+                        - LimitedSwap
                         type: string
                     type: object
                     x-kubernetes-validations:

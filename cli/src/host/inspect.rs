@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 
-use rudderpost_api::MetaExt;
+use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ops_hosts::list::LiveState;
 use rudderpost_ops_hosts::{ROLE, check, list};
 use rudderpost_ops_management::names;
@@ -46,20 +46,16 @@ pub struct CheckArgs {
     #[arg(short = 'l', long)]
     selector: Option<String>,
     /// Also check from each host that this address is unused, so that it can be a new cluster's virtual IP
-    #[arg(long, value_name = "IP", value_parser = unicast)]
+    #[arg(long, value_name = "IP", value_parser = crate::flags::unicast)]
     virtual_ip: Option<IpAddr>,
+    /// Check for this Kubernetes version, such as v1.34.3 [default: report what any version would need]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<KubernetesVersion>,
     /// Print the facts and findings in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
     scope: Scope,
-}
-
-fn unicast(text: &str) -> Result<IpAddr, &'static str> {
-    match text.parse::<IpAddr>().map(|address| address.to_canonical()) {
-        Ok(address) if !(address.is_loopback() || address.is_unspecified() || address.is_multicast()) => Ok(address),
-        _ => Err("give an IP address of the hosts' network, without a port or prefix length"),
-    }
 }
 
 pub async fn list(ListArgs { all_namespaces, selector, no_login, output, leases, scope }: ListArgs) -> Result<()> {
@@ -98,10 +94,14 @@ fn row(host: &SSHHost, live: LiveState) -> [String; 8] {
     ]
 }
 
-pub async fn check(CheckArgs { names, selector, virtual_ip, output, scope }: CheckArgs) -> Result<()> {
-    let reports =
-        check::check(&scope.invocation().connect_to_read().await?, &check::Query { names, selector, virtual_ip })
-            .await?;
+pub async fn check(
+    CheckArgs { names, selector, virtual_ip, kubernetes_version, output, scope }: CheckArgs,
+) -> Result<()> {
+    let reports = check::check(
+        &scope.invocation().connect_to_read().await?,
+        &check::Query { names, selector, virtual_ip, kubernetes_version },
+    )
+    .await?;
     output::report(output, &json!({"hosts": reports}), |_| reports.iter().map(check::Report::text).collect())?;
     match reports.iter().filter(|report| !report.passed).count() {
         0 => Ok(()),

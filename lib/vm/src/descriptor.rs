@@ -122,10 +122,6 @@ impl ClusterTemplate {
             Endpoint::Flag | Endpoint::Variable => common,
         };
         let whole = [&common, "---\n", cluster, &machines].concat();
-        let kept = whole.lines().filter_map(|line| match line.split_once(" # if ") {
-            Some((line, switch)) => chosen.0.contains(&switch).then_some(line),
-            None => Some(line),
-        });
-        Ok(kept.flat_map(|line| [line, "\n"]).collect::<String>() + &chosen.addons()?)
+        Ok(chosen.complete(&whole, request))
     }
 }

@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
-use rudderpost_api::MetaExt;
+use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_ops_management::{Target, Ui, text};
 use rudderpost_ssh::api::{Check, Facts, Finding, SSHHost, Severity};
 use rudderpost_ssh::host::Inspection;
-use rudderpost_ssh::preflight::Peer;
+use rudderpost_ssh::preflight::{Demand, Peer};
 use rudderpost_ssh::{preflight, stored};
 use serde::Serialize;
 
@@ -22,6 +22,8 @@ pub struct Query {
     pub selector: Option<String>,
     /// An address at which nothing may answer.
     pub virtual_ip: Option<IpAddr>,
+    /// With one, findings about other versions are left out, and those about this one count as errors.
+    pub kubernetes_version: Option<KubernetesVersion>,
 }
 
 /// What the check of one host has found.
@@ -36,7 +38,7 @@ pub struct Report {
     facts: Option<Facts>,
     findings: Vec<Finding>,
     #[serde(skip)]
-    control_plane: bool,
+    demand: Demand,
 }
 
 pub async fn check(target: &Target, args: &Query) -> Result<Vec<Report>> {
@@ -46,7 +48,10 @@ pub async fn check(target: &Target, args: &Query) -> Result<Vec<Report>> {
 
     let answered = chosen.iter().zip(&surveys).filter_map(|(host, survey)| Some((host, survey.as_ref().ok()?)));
     let peers = peers(&answered.collect::<Vec<_>>(), &all);
-    let reports = chosen.iter().zip(&surveys).map(|(host, survey)| Report::new(host, survey.as_ref(), &peers));
+    let reports = chosen
+        .iter()
+        .zip(&surveys)
+        .map(|(host, survey)| Report::new(host, survey.as_ref(), &peers, args.kubernetes_version.clone()));
     Ok(reports.collect())
 }
 
@@ -89,13 +94,13 @@ pub fn report_enrolled(hosts: &[(&SSHHost, &Survey)], existing: &[SSHHost], ui: 
     let peers = peers(hosts, existing);
     // A claimed host was surveyed without its claim, and so reports its own marker as foreign.
     let idle = hosts.iter().filter(|(host, _)| host.spec.claim.is_none());
-    let reports: Vec<_> = idle.map(|(host, survey)| Report::new(host, Ok(survey), &peers)).collect();
+    let reports: Vec<_> = idle.map(|(host, survey)| Report::new(host, Ok(survey), &peers, None)).collect();
     for report in reports.iter().filter(|report| !report.findings.is_empty()) {
         ui.note_lines(report.text().trim_end());
     }
     if reports.iter().any(|report| !report.passed) {
         let can_be_waived = |report: &Report| {
-            let mut errors = report.findings.iter().filter(|finding| finding.severity.blocks(report.control_plane));
+            let mut errors = report.findings.iter().filter(|finding| report.demand.is_blocked_by(finding));
             !report.passed && errors.all(|finding| finding.check != Check::ForeignKubernetes)
         };
         let or = if reports.iter().any(can_be_waived) { " or their checks are in its spec.waivedChecks" } else { "" };
@@ -113,19 +118,25 @@ fn peers<'a>(surveyed: &[(&'a SSHHost, &'a Survey)], stored: &'a [SSHHost]) -> V
 }
 
 impl Report {
-    fn new(host: &SSHHost, survey: Result<&Survey, &anyhow::Error>, peers: &[Peer]) -> Self {
-        let control_plane = host.label(ROLE) == Some(CONTROL_PLANE);
-        let findings = survey.map_or(Vec::new(), |survey| {
+    fn new(
+        host: &SSHHost,
+        survey: Result<&Survey, &anyhow::Error>,
+        peers: &[Peer],
+        version: Option<KubernetesVersion>,
+    ) -> Self {
+        let demand = Demand { control_plane: host.label(ROLE) == Some(CONTROL_PLANE), version, ..Default::default() };
+        let mut findings = survey.map_or(Vec::new(), |survey| {
             let found = preflight::findings(host, &survey.inspection, peers).into_iter();
             preflight::apply_waivers(host, found.chain(survey.virtual_ip.clone()).collect())
         });
+        findings.retain(|it| demand.version.is_none() || it.kubernetes.is_none() || demand.is_concerned_by(it));
         Self {
             name: host.name().into(),
-            passed: survey.is_ok() && !findings.iter().any(|finding| finding.severity.blocks(control_plane)),
+            passed: survey.is_ok() && !findings.iter().any(|finding| demand.is_blocked_by(finding)),
             error: survey.err().map(text::explain),
             facts: survey.ok().map(|survey| survey.inspection.facts.clone()),
             findings,
-            control_plane,
+            demand,
         }
     }
 
@@ -136,9 +147,10 @@ impl Report {
         if let Some(error) = &self.error {
             text += &format!("  error    {error}\n");
         }
-        for Finding { check, severity, message, fix } in &self.findings {
+        for finding @ Finding { check, severity, message, fix, .. } in &self.findings {
             let severity = match severity {
-                _ if severity.blocks(self.control_plane) => "error",
+                _ if self.demand.is_blocked_by(finding) => "error",
+                Severity::Change => "change",
                 Severity::Waived => "waived",
                 _ => "warning",
             };

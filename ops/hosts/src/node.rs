@@ -91,6 +91,7 @@ impl Init {
             instance_id: self.instance_id.clone().unwrap_or_else(|| facts.machine_id.clone()),
             provider_id: self.provider_id.clone().unwrap_or_default(),
             node_address: self.node_address.map(|address| address.to_string()).or_else(|| facts.address.clone()),
+            second_node_address: None,
             failure_domain: self.failure_domain.clone(),
         }
     }

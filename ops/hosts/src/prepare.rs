@@ -9,7 +9,7 @@ use rudderpost_ops_management::{ArtifactChoice, Ui};
 use rudderpost_ssh::api::{Facts, HostClaim};
 use rudderpost_ssh::cloud_config::{Options, Variables};
 use rudderpost_ssh::host::{Host, Marker, Run};
-use rudderpost_ssh::install::{ArtifactCache, FileTransfer, InstallRequest};
+use rudderpost_ssh::install::{ArtifactCache, FileTransfer, HostChanges, InstallRequest, PACKAGE_CHECKS};
 use rudderpost_ssh::{cloud_config, install};
 
 /// The installation runs under a claim of its own, whose ID begins so. A controller's IDs are hexadecimal.
@@ -77,6 +77,7 @@ async fn install(
         architecture: facts.architecture.clone(),
         // A copy may take either role.
         control_plane: true,
+        changes: HostChanges { packages: PACKAGE_CHECKS.into(), ..Default::default() },
         ..Default::default()
     };
     let mut transfer = FileTransfer::prepare(host, &request, artifacts).await?;

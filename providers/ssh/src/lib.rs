@@ -3,6 +3,7 @@
 //! ```text
 //! controllers --> cloud_config   bootstrap data to a script
 //!      |--------> install        programs and images from the artifact source, and the steps that install them
+//!      |--------> firewall       a cluster's ports, in firewalld or ufw
 //!      |--------> preflight      facts to findings
 //!      |--------> redfish        the power of a host, through its BMC
 //!      |--------> host           inspect, mark, start, read the log, clean: scripts that run as root
@@ -14,6 +15,7 @@ pub mod cloud_config;
 mod controllers;
 pub mod descriptor;
 pub mod etcd;
+pub mod firewall;
 pub mod host;
 pub mod install;
 pub mod preflight;

@@ -12,5 +12,5 @@ cat >/usr/local/sbin/guard-metadata.new <<'END_OF_GUARD'
 @GUARD@
 END_OF_GUARD
 chmod 755 /usr/local/sbin/guard-metadata.new
-sync /usr/local/sbin/guard-metadata.new
+sync --data /usr/local/sbin/guard-metadata.new
 mv /usr/local/sbin/guard-metadata.new /usr/local/sbin/guard-metadata

@@ -4,7 +4,7 @@ use kube::core::Rule;
 use rudderpost_api::meta::{ApiEndpoint, FailureDomain};
 use rudderpost_api::{Condition, apply, choice, kind, model, status};
 
-use super::SecretRef;
+use super::{Firewall, PodNetwork, SecretRef};
 
 /// The control-plane endpoint, and the settings that all of a cluster's hosts share.
 #[apply(kind)]
@@ -50,6 +50,11 @@ pub struct SSHClusterSpec {
     /// that the host's containerd names, or else kubeadm's.
     #[schemars(length(min = 1, max = 512), pattern(r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"))]
     pub sandbox_image: Option<String>,
+    /// The cluster's CNI, if it is `Flannel`, `Calico` or `Cilium` over VXLAN. Its ports are then opened in the hosts'
+    /// firewalls, and no host is claimed on which it cannot run. This field does not install the CNI.
+    pub pod_network: Option<PodNetwork>,
+    /// Additions to what Rudderpost opens in firewalld or ufw. An edit reaches the hosts at once.
+    pub firewall: Option<Firewall>,
 }
 
 /// How the endpoint's address moves between the control-plane hosts. All of those hosts must be on the network of that
@@ -123,6 +128,8 @@ pub struct SSHClusterStatus {
     #[schemars(length(min = 1, max = 100))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
     pub failure_domains: Vec<FailureDomain>,
+    /// The networks of the cluster's hosts. Only these may reach the ports that Nodes use among themselves.
+    pub node_networks: Vec<String>,
 }
 
 /// The progress of initial provisioning.

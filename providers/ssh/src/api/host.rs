@@ -1,7 +1,10 @@
+use super::{Check, Finding};
+use ipnet::IpNet;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use rudderpost_api::meta::DNS_SUBDOMAIN;
 use rudderpost_api::{Condition, apply, choice, kind, model, status};
+use std::net::IpAddr;
 
 use super::{Bastion, Bmc, CLAIM_ID, Leftover, Leftovers, rules};
 
@@ -159,6 +162,9 @@ pub struct HostClaim {
     /// written to since the claim.
     #[schemars(length(max = MAX_CLAIM_PATHS), inner(length(max = 4096)))]
     pub cluster_volume_paths: Vec<String>,
+    /// The host's `status.nodeAddresses` at the claim. The firewalls of the cluster's hosts admit their networks.
+    #[schemars(length(max = 2), inner(length(max = 64)))]
+    pub node_addresses: Vec<String>,
 }
 
 #[apply(choice)]
@@ -180,6 +186,10 @@ pub struct SSHHostStatus {
     pub state: Option<HostState>,
     /// The facts that the host reported at its last successful check.
     pub facts: Option<Facts>,
+    /// The address for cluster traffic, and then the address of the other IP family on the same interface, each with
+    /// its prefix length.
+    #[schemars(length(max = 2), inner(length(max = 64)))]
+    pub node_addresses: Vec<String>,
     /// The preflight findings of the last successful check, the most severe first.
     #[schemars(length(max = 64))]
     pub findings: Vec<Finding>,
@@ -229,59 +239,6 @@ pub struct Facts {
     pub disk_gib: Option<i64>,
 }
 
-/// A problem that a preflight check found on a host.
-#[apply(model)]
-pub struct Finding {
-    /// The check's name, as `spec.waivedChecks` takes it.
-    pub check: Check,
-    /// `Error` prevents every claim of the host. `ControlPlaneError` prevents claims by control-plane Machines.
-    /// `Warning` and `Waived` prevent no claim.
-    pub severity: Severity,
-    /// What was found.
-    pub message: String,
-    /// What to do about it.
-    pub fix: String,
-}
-
-#[apply(choice)]
-pub enum Check {
-    #[default]
-    ForeignKubernetes,
-    OS,
-    Architecture,
-    Programs,
-    CPU,
-    Memory,
-    Disk,
-    Swap,
-    Cgroups,
-    Clock,
-    Ports,
-    SELinux,
-    Firewall,
-    NodeAddress,
-    Hostname,
-    DuplicateHostname,
-    DuplicateMachineID,
-    VirtualIP,
-}
-
-#[apply(choice)]
-pub enum Severity {
-    #[default]
-    Error,
-    ControlPlaneError,
-    Warning,
-    Waived,
-}
-
-impl Severity {
-    /// Whether it keeps a machine of this role from claiming the host.
-    pub fn blocks(self, control_plane: bool) -> bool {
-        self == Self::Error || (control_plane && self == Self::ControlPlaneError)
-    }
-}
-
 impl SSHHost {
     /// The message of the `Ready` condition for a problem. [`Self::problem_cause`] is its inverse.
     pub fn problem_message(&self, cause: &str) -> String {
@@ -321,6 +278,22 @@ impl SSHHost {
     /// The address for cluster traffic, once it is known.
     pub fn node_address(&self) -> Option<&str> {
         self.spec.node_address.as_deref().or_else(|| self.facts()?.address.as_deref())
+    }
+
+    /// Those of the last check.
+    pub fn node_addresses(&self) -> impl Iterator<Item = IpNet> {
+        self.status.iter().flat_map(|status| &status.node_addresses).filter_map(|text| text.parse().ok())
+    }
+
+    /// Of the IP family that [`Self::node_address`] is not of. A claim keeps the one that it began with.
+    pub fn second_node_address(&self) -> Option<IpAddr> {
+        let of_claim = self.spec.claim.as_ref().map(|claim| &claim.node_addresses);
+        let all = of_claim.or(self.status.as_ref().map(|status| &status.node_addresses))?;
+        Some(all.get(1)?.parse::<IpNet>().ok()?.addr())
+    }
+
+    pub fn is_waived(&self, check: Check) -> bool {
+        self.spec.waived_checks.contains(&check)
     }
 
     pub fn claim_id(&self) -> Option<&str> {

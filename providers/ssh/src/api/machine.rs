@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use rudderpost_api::core::MachineAddress;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, TemplateMetadata};
-use rudderpost_api::operation::{Kind, ReplacementPolicy, UpdatePolicy, UpdateProgress};
+use rudderpost_api::operation::{Kind, ReplacementPolicy, UpdatePolicy, UpdateProgress, VersionObstacle};
 use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{Condition, ProviderId, apply, choice, kind, model, status};
 
@@ -34,8 +34,11 @@ pub struct SSHMachineSpec {
     /// carries on as cloud-init would, unless the entry runs kubeadm.
     pub command_failure_policy: Option<CommandFailurePolicy>,
     /// `IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs,
-    /// images and kernel settings to you.
+    /// packages, images, kernel settings, swap and the firewall to you.
     pub install_policy: Option<InstallPolicy>,
+    /// `TurnOff` (the default) turns the host's swap off for good. `NoSwap` and `LimitedSwap` leave it on, and give the
+    /// kubelet that `swapBehavior`: with `NoSwap` no Pod swaps, and with `LimitedSwap` Burstable Pods may.
+    pub swap: Option<SwapPolicy>,
     /// The SSHHost that this SSHMachine has chosen. The controller writes this field.
     pub claim: Option<MachineClaim>,
     /// How many times a worker's bootstrap was restarted after an interruption. The controller writes this field.
@@ -58,6 +61,15 @@ pub enum InstallPolicy {
     #[default]
     IfNeeded,
     Never,
+}
+
+#[apply(choice)]
+#[derive(derive_more::Display)]
+pub enum SwapPolicy {
+    #[default]
+    TurnOff,
+    NoSwap,
+    LimitedSwap,
 }
 
 /// An SSHMachine's record of its claim on an SSHHost.
@@ -108,6 +120,9 @@ pub struct SSHMachineStatus {
     pub operations: Vec<Kind>,
     /// The progress of the Machine's in-place update.
     pub update: Option<UpdateProgress>,
+    /// Why the host cannot be upgraded in place to some Kubernetes versions.
+    #[schemars(length(max = 64))]
+    pub version_obstacles: Vec<VersionObstacle>,
 }
 
 /// The template for SSHMachines, and the policies for updating and replacing their Machines.
@@ -172,6 +187,9 @@ pub struct MachineSettings {
     /// carries on as cloud-init would, unless the entry runs kubeadm.
     pub command_failure_policy: Option<CommandFailurePolicy>,
     /// `IfNeeded` (the default) installs what the host lacks to run the Machine's `version`. `Never` leaves programs,
-    /// images and kernel settings to you.
+    /// packages, images, kernel settings, swap and the firewall to you.
     pub install_policy: Option<InstallPolicy>,
+    /// `TurnOff` (the default) turns the host's swap off for good. `NoSwap` and `LimitedSwap` leave it on, and give the
+    /// kubelet that `swapBehavior`: with `NoSwap` no Pod swaps, and with `LimitedSwap` Burstable Pods may.
+    pub swap: Option<SwapPolicy>,
 }

@@ -3,6 +3,8 @@
 mod bastion;
 mod bmc;
 mod cluster;
+mod finding;
+mod firewall;
 mod host;
 mod leftovers;
 mod machine;
@@ -14,6 +16,8 @@ mod rules;
 pub use bastion::*;
 pub use bmc::*;
 pub use cluster::*;
+pub use finding::*;
+pub use firewall::*;
 pub use host::*;
 pub use leftovers::*;
 pub use machine::*;

@@ -22,7 +22,7 @@ add_line() {
   line=$(printf '%s\t%s\t%s\t%s,comment=cloudconfig\t%s\t%s' "$(escape "$source")" "$(escape "$2")" "$3" "$4" "$5" "$6")
   remember "$1/line" "$line"
   append_lines /etc/fstab "$line"
-  sync /etc/fstab
+  sync --data /etc/fstab
   systemctl daemon-reload
 }
 

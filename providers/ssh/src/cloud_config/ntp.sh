@@ -24,7 +24,7 @@ set_up_ntp() {
       before=$(cat "$config")
       remember ntp/before.new
       cat "$config" >"$undo/ntp/before.new"
-      sync "$undo/ntp/before.new"
+      sync --data "$undo/ntp/before.new"
       mv "$undo/ntp/before.new" "$undo/ntp/before"
     fi
     remember ntp/config "$config"

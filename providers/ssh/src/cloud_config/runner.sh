@@ -9,7 +9,7 @@ _rp_run=$1
 _rp_pending=
 
 _rp_record() {
-  printf '%s\n' "$1" >>"$_rp_run/journal" && PATH=$_rp_path sync "$_rp_run/journal"
+  printf '%s\n' "$1" >>"$_rp_run/journal" && PATH=$_rp_path sync --data "$_rp_run/journal"
 }
 
 # A step that cannot be recorded does not run.
@@ -24,11 +24,11 @@ _rp_start() {
   rm -f "$0"
   umask 077
   printf 'format 1\nboot %s\n' "$(cat /proc/sys/kernel/random/boot_id)" >"$_rp_run/journal.$$" || exit
-  sync "$_rp_run/journal.$$"
+  sync --data "$_rp_run/journal.$$"
   # The link fails if there is a journal already: this is what makes a second run impossible.
   ln "$_rp_run/journal.$$" "$_rp_run/journal" || exit
   rm "$_rp_run/journal.$$"
-  sync "$_rp_run" "$_rp_run/.." "$_rp_run/../.."
+  sync --data "$_rp_run" "$_rp_run/.." "$_rp_run/../.."
   exec </dev/null >>"$_rp_run/log" 2>&1
   umask 022
   cd / || exit

@@ -31,7 +31,7 @@ remember() (
   mkdir -p "${file%/*}"
   [ -s "$undo/format" ] || echo 'format 1' >"$undo/format"
   { [ $# = 0 ] || printf '%s\n' "$@"; } >>"$file"
-  sync "$undo/format" "$file" "${file%/*}" "${file%/*}/.." "$undo" "$undo/.."
+  sync --data "$undo/format" "$file" "${file%/*}" "${file%/*}/.." "$undo" "$undo/.."
 )
 
 # append_lines FILE LINE...

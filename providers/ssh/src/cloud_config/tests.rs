@@ -46,6 +46,7 @@ impl Sandbox {
 
 fn variables() -> Variables {
     Variables {
+        second_node_address: None,
         hostname: "host".into(),
         machine_id: "id".into(),
         instance_id: "claim".into(),

@@ -22,7 +22,7 @@ cloud_remove_lines() {
       for (i = 1; i <= count; i++) if (!(i in gone)) print line[i]
     }' "$2" - | $cloud_as dd of="$1.rudderpost" conv=fsync status=none || refuse "$1 cannot be changed"
   $cloud_as mv -fT "$1.rudderpost" "$1"
-  sync "${1%/*}"
+  sync --data "${1%/*}"
 }
 
 # Makes sure that the disk of $cloud_entry, and no other, is on $cloud_target.
@@ -52,7 +52,7 @@ cloud_clear_etcd() {
   cloud_path=$(find "$cloud_member" -type d -exec mountpoint -q {} \; -print -quit)
   [ -z "$cloud_path" ] || refuse "$cloud_path is still mounted"
   rm -rf --one-file-system "$cloud_member"
-  sync "$1"
+  sync --data "$1"
 }
 
 # For a disk on a folder that cleaning empties. Mounted anew, it has no Pod's volume below it.
@@ -64,7 +64,7 @@ cloud_clear_folder() {
   for cloud_path in "$cloud_target"/* "$cloud_target"/.[!.]* "$cloud_target"/..?*; do
     [ -e "$cloud_entry/entries/${cloud_path##*/}" ] || rm -rf --one-file-system "$cloud_path"
   done
-  sync "$cloud_target"
+  sync --data "$cloud_target"
 }
 
 # Removes the cluster's data from the disks that `mounts` named, while they are mounted and etcd's manifest is there.
@@ -170,7 +170,7 @@ cloud_undo_ntp() {
       rm -f "$cloud_config"
     elif [ -e "$cloud_config" ]; then
       cat "$cloud_entry/before" >"$cloud_config"
-      sync "$cloud_config"
+      sync --data "$cloud_config"
     fi
     [ ! -e "$cloud_entry/dist" ] || rm -f "$cloud_config.dist"
   fi

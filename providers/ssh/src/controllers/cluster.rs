@@ -1,5 +1,6 @@
 //! SSHCluster: there is nothing to create, so it is provisioned as soon as its endpoint is known.
 
+use ipnet::IpNet;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -110,6 +111,7 @@ impl Controller for ClusterController {
         report_endpoint_in_use(&mut plan, endpoint, *has_foreign_certificate);
         report_edits(&mut plan, cluster, outdated);
         plan.status().failure_domains = failure_domains(endpoint, hosts);
+        plan.status().node_networks = node_networks(cluster, hosts);
         plan.status().initialization = Some(Initialization { provisioned: Some(true) });
         plan.set(Condition::plain(READY, true));
         plan
@@ -118,6 +120,18 @@ impl Controller for ClusterController {
     async fn apply(&self, action: Infallible, _: &Snapshot, _: &Writer) -> Result<()> {
         match action {}
     }
+}
+
+/// A claim's record outlives the status, so a host that cannot be checked does not lose its place.
+fn node_networks(cluster: &Cluster, hosts: &[Arc<SSHHost>]) -> Vec<String> {
+    let own = hosts
+        .iter()
+        .filter_map(|host| Some((host, host.spec.claim.as_ref().filter(|it| it.cluster == cluster.name())?)));
+    let addresses = own.flat_map(|(host, claim)| {
+        claim.node_addresses.iter().filter_map(|it| it.parse().ok()).chain(host.node_addresses())
+    });
+    let networks: BTreeSet<IpNet> = addresses.map(|address| address.trunc()).collect();
+    networks.iter().map(IpNet::to_string).collect()
 }
 
 fn report_edits(plan: &mut Plan<SSHCluster, Infallible>, cluster: &Cluster, outdated: &[Arc<SSHMachine>]) {

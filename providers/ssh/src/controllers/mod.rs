@@ -69,6 +69,7 @@ pub fn rules() -> Vec<PolicyRule> {
         rbac::write_status::<SSHMachineTemplate>(),
         rbac::read_and::<Machine>(&["patch"]),
         rbac::rule(group::BOOTSTRAP, &["*"], rbac::READ),
+        rbac::rule(group::CONTROL_PLANE, &["kubeadmcontrolplanes"], rbac::READ),
         rbac::resolve_references(),
         rbac::read_and::<Secret>(&["patch"]),
     ];

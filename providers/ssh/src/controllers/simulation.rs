@@ -224,7 +224,7 @@ impl World {
                         world.wrote();
                     }
                 }),
-                Action::Send => unreachable!("these hosts need no files"),
+                Action::Preload | Action::Send => unreachable!("these hosts need no files"),
                 Action::Start { claim_id, .. } => self.call(server, move |world| {
                     let server = &mut world.servers[server];
                     let is_ours = server.marker.as_ref() == Some(&claim_id) && !server.released.contains(&claim_id);
@@ -253,7 +253,8 @@ impl World {
             holder: claim.and_then(|claim| self.machines.get(&index(&claim.machine)).cloned()),
             contact: Contact::Read(self.servers[server_of(number)].inspect(number, claim.map(|claim| &*claim.id))),
             peers: Vec::new(),
-            failed_cleaning: None,
+            outdated_firewall: None,
+            failed_change: None,
             cleanup: None,
         };
         let mut plan = HostController::plan(&snapshot, NOW);

@@ -20,7 +20,8 @@ use jiff::Timestamp;
 pub use log::{BOOTSTRAP_RUN, CLEANING_RUN, LogChunk, RunKind};
 pub(crate) use log::{LOG_CHUNK, log_advice};
 use secrecy::{ExposeSecret, SecretString};
-pub use system::{Disk, SystemState, VirtualIp};
+pub(crate) use system::release_in;
+pub use system::{Disk, InterfaceAddress, SystemState, VirtualIp};
 
 use self::channel::Channel;
 pub(crate) use self::reply::Reply;
@@ -28,6 +29,7 @@ use crate::api::HostClaim;
 use crate::transport::{Connection, Credentials, Error, Target};
 
 const INSPECT: &str = concat!(
+    include_str!("scripts/detect.sh"),
     include_str!("scripts/survey.sh"),
     include_str!("scripts/leftovers.sh"),
     include_str!("scripts/inspect.sh")
@@ -41,6 +43,10 @@ const CLEAN: &str = concat!(
     include_str!("scripts/units.sh"),
     include_str!("../cloud_config/undo.sh"),
     include_str!("../install/scripts/undo.sh"),
+    include_str!("scripts/detect.sh"),
+    include_str!("../firewall/firewalld.sh"),
+    include_str!("../firewall/ufw.sh"),
+    include_str!("../firewall/rules.sh"),
     include_str!("scripts/network.sh"),
     include_str!("scripts/leftovers.sh"),
     include_str!("scripts/search.sh"),

@@ -7,6 +7,7 @@
 //! Only checked files reach the steps, and the steps are part of the one journalled run, so nothing is installed twice
 //! and a failure is reported as any other step's is.
 
+mod preload;
 mod script;
 mod settings;
 mod supply;
@@ -17,17 +18,20 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use preload::{Preloaded, preload_images};
 use rudderpost_api::KubernetesVersion;
 use rudderpost_artifacts::ImageArchive;
 pub use settings::{ClusterSettings, SETTINGS_FIELDS, SettingsContext, login_hosts, secret_names};
 pub use supply::{ArtifactCache, ArtifactError, FileKind, HostFile};
 pub use survey::Survey;
 
-use crate::api::VirtualRouter;
+use crate::api::{Check, PodNetwork, SwapPolicy, VirtualRouter};
+use crate::firewall::Rules;
 use crate::host::Host;
 use crate::transport::Error;
 
 const PROBE: &str = include_str!("scripts/probe.sh");
+const DETECT: &str = include_str!("../host/scripts/detect.sh");
 const RECEIVE: &str = concat!(include_str!("scripts/probe.sh"), include_str!("scripts/receive.sh"));
 const IDENTITY: &str = include_str!("scripts/identity.sh");
 
@@ -44,12 +48,32 @@ pub struct InstallRequest {
     pub architecture: String,
     pub control_plane: bool,
     pub ipv6: bool,
+    pub pod_network: Option<PodNetwork>,
+    /// Where kubeadm takes its images from, unless that is its default.
+    pub image_repository: Option<String>,
+    pub changes: HostChanges,
+    /// A containerd and runc that the host has stay, whatever their versions.
+    pub keeps_runtime: bool,
+    /// The run is an update, and nothing of it has been done, so it may report that it was undone.
+    pub can_roll_back: bool,
     /// The cluster has no API server yet, so nothing may have its virtual IP.
     pub initializes_cluster: bool,
     pub settings: ClusterSettings,
     /// For a host that has been given other settings before.
     pub settings_to_remove: Option<SettingsToRemove>,
 }
+
+/// What makes a stock host fit to be a Node, besides programs. The default changes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct HostChanges {
+    /// Those of [`PACKAGE_CHECKS`] whose packages are installed.
+    pub packages: Vec<Check>,
+    pub swap: Option<SwapPolicy>,
+    pub firewall: Option<Rules>,
+    pub configures_network_manager: bool,
+}
+
+pub const PACKAGE_CHECKS: [Check; 3] = [Check::Programs, Check::KernelModules, Check::SELinux];
 
 /// What to take out of containerd's configuration, besides the files that the earlier settings have put on the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -64,6 +88,10 @@ impl InstallRequest {
     pub fn without_virtual_ip(mut self) -> Self {
         self.settings.virtual_router = None;
         self
+    }
+
+    fn image_repository(&self) -> &str {
+        self.image_repository.as_deref().unwrap_or_default().trim_end_matches('/')
     }
 
     /// Workers never hold the virtual IP.
@@ -179,8 +207,12 @@ pub async fn send_file(host: &mut Host, claim_id: &str, path: &Path, sha256: &st
 /// Gives the containerd of such a host an image, with no registry.
 pub async fn load_image(host: &mut Host, claim_id: &str, image: &ImageArchive) -> Result<(), Error> {
     send_file(host, claim_id, &image.path, &image.sha256, image.size).await?;
-    let arguments = [claim_id, &image.reference.to_string(), &image.sha256];
-    host.run(&[PROBE, include_str!("scripts/image.sh")].concat(), &arguments, 5 * PIECE_DEADLINE).await.map(drop)
+    import_image(host, claim_id, &image.reference.to_string(), &image.sha256).await
+}
+
+async fn import_image(host: &mut Host, claim_id: &str, reference: &str, sha256: &str) -> Result<(), Error> {
+    let script = [PROBE, include_str!("scripts/image.sh")].concat();
+    host.run(&script, &[claim_id, reference, sha256], 5 * PIECE_DEADLINE).await.map(drop)
 }
 
 /// Makes the host's disk fit to be copied: each copy gets its own machine ID, host keys and name when it first boots.

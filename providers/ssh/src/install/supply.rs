@@ -1,5 +1,6 @@
 //! The files for hosts, from the artifact source. Each is fetched and checked once, however many hosts want it.
 
+use rudderpost_api::KubernetesVersion;
 use std::collections::HashMap;
 use std::fmt;
 use std::fs::File;
@@ -8,9 +9,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rudderpost_artifacts::{Artifact, KEEPALIVED_PACKAGES, Source};
+use rudderpost_artifacts::{Artifact, HOST_PACKAGES, KEEPALIVED_PACKAGES, Source};
 use tokio::sync::watch;
 
+use super::survey::RUNTIME;
 use super::{InstallRequest, Survey};
 use crate::transport::Payload;
 
@@ -100,23 +102,49 @@ impl ArtifactCache {
         let Some(version) = &order.version else { return Ok(Default::default()) };
         let (number, architecture) = (version.semver(), order.architecture.as_str());
         let mut files = Vec::new();
-        for name in survey.lacks(version, order.control_plane) {
+        let mut newer = Vec::new();
+        for (name, installed) in survey.our_runtime() {
+            let offered =
+                self.source.runtime_version(name, number, architecture).await.map_err(ArtifactError::of(name))?;
+            newer.extend(offered.is_some_and(|offered| offered > installed).then_some(name));
+        }
+        let is_kept = |name: &&str| order.keeps_runtime && survey.has_whole_runtime() && RUNTIME.contains(name);
+        for name in survey.lacks(version, order.control_plane, &newer).into_iter().filter(|name| !is_kept(name)) {
             let artifact =
                 self.source.host_program(name, number, architecture).await.map_err(ArtifactError::of(name))?;
             files.push(HostFile { content: FileKind::Program(name), artifact });
         }
-        if order.virtual_router().is_some() && !survey.keepalived {
-            let packages =
-                self.source.keepalived_packages(architecture).await.map_err(ArtifactError::of("keepalived"))?;
-            let content = FileKind::Program(KEEPALIVED_PACKAGES);
-            files.extend(packages.map(|artifact| HostFile { content, artifact }));
+        let archives = [
+            (KEEPALIVED_PACKAGES, order.virtual_router().is_some() && !survey.keepalived),
+            (HOST_PACKAGES, !order.changes.packages.is_empty() && survey.lacks_packages(version)),
+        ];
+        for (name, _) in archives.into_iter().filter(|(_, is_needed)| *is_needed) {
+            let packages = self.source.packages(name, architecture).await.map_err(ArtifactError::of(name))?;
+            files.extend(packages.map(|artifact| HostFile { content: FileKind::Program(name), artifact }));
         }
-        let images = self.source.images(number, architecture).await.map_err(ArtifactError::of("the list of images"))?;
-        let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());
-        let wanted = images.into_iter().filter(|image| order.control_plane || !image.control_plane_only);
-        let missing = wanted.filter(|image| !survey.images.contains(&image.reference));
-        files.extend(missing.map(|it| HostFile { content: FileKind::Image(it.reference), artifact: it.artifact }));
+        let (images, sandbox) = self.images(version, architecture, order.control_plane).await?;
+        files.extend(images.into_iter().filter(|image| survey.lacks_image(image)));
         Ok((files, sandbox))
+    }
+
+    /// The source's images for a host of this role, and the name of its pause image.
+    pub(super) async fn images(
+        &self,
+        version: &KubernetesVersion,
+        architecture: &str,
+        control_plane: bool,
+    ) -> Result<(Vec<HostFile>, Option<String>), ArtifactError> {
+        let images = self
+            .source
+            .images(version.semver(), architecture)
+            .await
+            .map_err(ArtifactError::of("the list of images"))?;
+        let sandbox = images.iter().find(|image| image.sandbox).map(|image| image.reference.clone());
+        let wanted = images.into_iter().filter(|image| control_plane || !image.control_plane_only);
+        Ok((
+            wanted.map(|it| HostFile { content: FileKind::Image(it.reference), artifact: it.artifact }).collect(),
+            sandbox,
+        ))
     }
 
     /// `None` if the file is still on its way after `patience`.

@@ -2,20 +2,26 @@
 //!
 //! A finding goes into the host's status, so its text names a threshold and never a number that drifts.
 
+mod demand;
 mod identity;
 mod network;
 mod resources;
+mod software;
 mod system;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-pub use network::virtual_ip;
+pub use demand::Demand;
+pub use network::{missing_family, virtual_ip};
 use rudderpost_api::MetaExt;
 
 use crate::api::{Check, Facts, Finding, SSHHost, Severity};
 use crate::host::{Inspection, Marker};
+
+/// In place of the fix of a `Change`, for a Machine that takes its host as it is.
+pub const NOT_CHANGED: &str = "With installPolicy Never, that is left to you";
 
 /// Another host of the namespace.
 #[derive(Clone, Copy)]
@@ -44,26 +50,35 @@ pub fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Peer]) -> Vec<
     found.extend(identity::duplicates(facts, &rivals.copied().collect::<Vec<_>>()));
     if let Some(system) = &inspection.system {
         found.extend(system::read_only(system));
-        found.extend(system::programs(system));
+        found.extend(software::programs(system));
+        found.extend(software::modules(system));
+        found.extend(software::containerd(system));
         found.extend(system::cgroups(system));
         found.extend(system::clock(system));
-        found.extend(system::selinux(system));
+        found.extend(software::selinux(system));
         found.extend(resources::disk(system));
         found.extend(resources::swap(system));
         found.extend(network::firewall(system));
+        found.extend(network::network_manager(system));
         found.extend(network::node_address(host, system));
+        found.extend(network::default_routes(system));
         // Where Kubernetes runs, it has these ports.
         if inspection.is_unused() {
             found.extend(network::ports(system));
         }
     }
+    // On a Node they have been made, or left out on request.
+    found.retain(|finding| finding.severity != Severity::Change || inspection.is_unused());
     apply_waivers(host, found)
 }
 
 /// Applies the host's waivers, and puts the findings in order.
 pub fn apply_waivers(host: &SSHHost, mut findings: Vec<Finding>) -> Vec<Finding> {
     for finding in &mut findings {
-        if finding.check != Check::ForeignKubernetes && host.spec.waived_checks.contains(&finding.check) {
+        if finding.check != Check::ForeignKubernetes && host.is_waived(finding.check) {
+            if finding.severity == Severity::Change {
+                finding.fix = "The check is waived, so that is left to you".into();
+            }
             finding.severity = Severity::Waived;
         }
     }
@@ -71,10 +86,14 @@ pub fn apply_waivers(host: &SSHHost, mut findings: Vec<Finding>) -> Vec<Finding>
     findings
 }
 
-/// The findings that keep a machine of this role off the host, in words, if there are any.
-pub fn blocking_findings(findings: &[Finding], control_plane: bool) -> Option<String> {
-    let blocking = findings.iter().filter(|finding| finding.severity.blocks(control_plane));
-    let text = blocking.map(Finding::to_string).collect::<Vec<_>>().join(". ");
+/// The findings that keep such a machine off the host, in words, if there are any.
+pub fn blocking_findings(findings: &[Finding], demand: &Demand) -> Option<String> {
+    let describe = |finding: &Finding| match finding.severity {
+        Severity::Change => format!("{:?}: {}. {NOT_CHANGED}", finding.check, finding.message),
+        _ => finding.to_string(),
+    };
+    let text =
+        findings.iter().filter(|finding| demand.is_blocked_by(finding)).map(describe).collect::<Vec<_>>().join(". ");
     (!text.is_empty()).then(|| format!("{text}. To accept a finding, add its check to the host's spec.waivedChecks"))
 }
 
@@ -103,7 +122,7 @@ fn may_be_a_node(host: &SSHHost) -> bool {
 }
 
 fn finding(check: Check, severity: Severity, message: impl Into<String>, fix: impl Into<String>) -> Finding {
-    Finding { check, severity, message: message.into(), fix: fix.into() }
+    Finding { check, severity, message: message.into(), fix: fix.into(), ..Default::default() }
 }
 
 impl fmt::Display for Finding {

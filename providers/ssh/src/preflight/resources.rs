@@ -1,7 +1,7 @@
 //! Processors, memory, disk and swap.
 
 use super::finding;
-use crate::api::Severity::{ControlPlaneError, Error, Warning};
+use crate::api::Severity::{Change, ControlPlaneError, Error, Warning};
 use crate::api::{Check, Facts, Finding};
 use crate::host::{Disk, SystemState};
 
@@ -51,12 +51,11 @@ pub fn disk(system: &SystemState) -> Option<Finding> {
 }
 
 pub fn swap(system: &SystemState) -> Option<Finding> {
+    let fix = "Rudderpost turns swap off for good, unless the SSHMachineTemplate's swap is NoSwap or LimitedSwap";
     if !system.swap.is_empty() {
         let message = format!("swap is on ({}), and by default the kubelet refuses to start", system.swap.join(", "));
-        let fix = "Run `swapoff -a`, and remove the swap entry from /etc/fstab or mask its systemd unit";
-        return Some(finding(Check::Swap, Error, message, fix));
+        return Some(Finding { kubernetes: Some("*".into()), ..finding(Check::Swap, Change, message, fix) });
     }
     let message = format!("/etc/fstab turns swap on at the next boot ({})", system.swap_at_boot.join(", "));
-    (!system.swap_at_boot.is_empty())
-        .then(|| finding(Check::Swap, Warning, message, "Remove the swap entry from /etc/fstab"))
+    (!system.swap_at_boot.is_empty()).then(|| finding(Check::Swap, Change, message, fix))
 }

@@ -52,7 +52,7 @@ pub fn is_known(host: &SSHHost) -> bool {
 pub fn predicted(host: &SSHHost, now: Timestamp) -> SSHHost {
     let mut host = host.clone();
     let findings = preflight::apply_waivers(&host, host.findings().to_vec());
-    let blocking_findings = preflight::blocking_findings(&findings, false);
+    let blocking_findings = preflight::blocking_findings(&findings, &Default::default());
     let passes = |reason: &str| match reason {
         reasons::PREFLIGHT_FAILED => blocking_findings.is_none(),
         other => [reasons::CLEANING_HOST, reasons::MAINTENANCE, reasons::HOST_REINSTALLED].contains(&other),

@@ -31,7 +31,7 @@ impl Controller for StandIn {
             snapshot.host = view.get(&claim.host).await?;
         }
         if object.spec.provider_id.is_none() && snapshot.held_host().is_none() {
-            snapshot.pool = observe::pool(view).await?;
+            (snapshot.pool, snapshot.ssh_cluster) = (observe::pool(view).await?, observe::ssh_cluster(view).await?);
         }
         if object.is_deleting() && snapshot.held_host().is_some() {
             snapshot.data_paths = data_paths::observe(&snapshot, view).await?;
@@ -83,7 +83,7 @@ fn claim(plan: &mut MachinePlan, snapshot: &Snapshot, now: Timestamp) {
     let name = snapshot.object.name();
     plan.object.spec.claim = Some(MachineClaim { id: name.into(), host: host.name().into(), started: Some(true) });
     let change = Change::of(host, |host| {
-        host.spec.claim = Some(plan::host_claim(name, snapshot, cluster));
+        host.spec.claim = Some(plan::host_claim(name, snapshot, cluster, host));
         metadata::remove_annotation(&mut host.metadata, KEPT_FOR);
     });
     plan.actions.extend(change.map(Action::ChangeHost));

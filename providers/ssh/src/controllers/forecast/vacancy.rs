@@ -1,5 +1,6 @@
 //! Which hosts a Machine could have if it were made now.
 
+use crate::api::{MachineSettings, SSHMachineSpec};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -41,12 +42,16 @@ impl HostAvailability<'_> {
             Arc::new(host::predicted(&host, now))
         };
         let mut object = SSHMachine::new("(new)", Default::default());
-        object.spec.host_selector.clone_from(&self.template.spec.template.spec.host_selector);
+        let MachineSettings { host_selector, install_policy, swap, .. } = self.template.spec.template.spec.clone();
+        object.spec = SSHMachineSpec { host_selector, install_policy, swap, ..Default::default() };
         let pool = Pool {
             hosts: self.hosts.iter().map(predicted).collect(),
             endpoints: self.clusters.iter().filter_map(endpoint::of).map(str::to_owned).collect(),
         };
-        let (machine, cluster) = (Some(self.machine().into()), Some(self.cluster.clone().into()));
+        let mut machine = self.machine();
+        // Without a version, nothing would be installed for it.
+        machine.spec.version.get_or_insert_default();
+        let (machine, cluster) = (Some(machine.into()), Some(self.cluster.clone().into()));
         Snapshot { object: object.into(), machine, cluster, pool, ..Default::default() }
     }
 

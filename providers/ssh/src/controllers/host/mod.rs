@@ -11,21 +11,23 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::condition::READY;
-use rudderpost_api::core::Cluster;
+use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, Target, View, Waker, Workload, Writer};
 
+use super::machine::observe;
 use super::polling::{HostAccess, HostPoller, Reading};
 use super::{HOSTS_AT_ONCE, nodes};
-use crate::api::{Check, ClaimPhase, Facts, Finding, HostClaim, HostKeyPolicy, SSHHost, SSHMachine};
-use crate::host::Inspection;
+use crate::api::{Check, ClaimPhase, Facts, Finding, HostClaim, HostKeyPolicy, SSHCluster, SSHHost, SSHMachine};
+use crate::firewall::Rules;
+use crate::host::{Inspection, Marker};
 use crate::preflight::{self, Peer};
 use crate::transport::HostKey;
 
 pub struct HostController {
     checks: Arc<HostPoller>,
-    /// The attempts to clean that failed.
-    cleanings: HostPoller,
+    /// The attempts to clean, or to open ports, that failed.
+    failures: HostPoller,
 }
 
 pub struct Snapshot {
@@ -36,7 +38,9 @@ pub struct Snapshot {
     pub contact: Contact,
     /// The namespace's hosts, if one of them may have this one's name or machine ID.
     pub peers: Vec<Arc<SSHHost>>,
-    pub failed_cleaning: Option<Reading>,
+    /// The rules that the host's firewall should have, if it has others.
+    pub outdated_firewall: Option<Rules>,
+    pub failed_change: Option<Reading>,
     /// What `apply` needs.
     pub cleanup: Option<CleanupAccess>,
 }
@@ -61,15 +65,45 @@ pub enum Action {
     Change(Box<Change>),
     /// Cleans the host, and if that succeeds, removes the claim.
     Clean(HostClaim),
+    OpenPorts(Rules),
 }
 
 fn findings(host: &SSHHost, inspection: &Inspection, peers: &[Arc<SSHHost>]) -> Vec<Finding> {
     preflight::findings(host, inspection, &peers.iter().filter_map(|peer| Peer::of(peer)).collect::<Vec<_>>())
 }
 
+/// Only a firewall that the installation has taken on is looked after.
+async fn outdated_firewall(
+    host: &SSHHost,
+    holder: Option<&SSHMachine>,
+    contact: &Contact,
+    view: &View,
+) -> Result<Option<Rules>> {
+    let Contact::Read(Reading { result: Ok(Inspection { system: Some(system), marker: Marker::Ours(_), .. }), .. }) =
+        contact
+    else {
+        return Ok(None);
+    };
+    let Some((firewall, opened)) = system.firewall.as_ref().zip(system.opened_rules.as_ref()) else { return Ok(None) };
+    let is_held = host.spec.claim.as_ref().is_some_and(|claim| claim.phase == ClaimPhase::Held);
+    let Some((holder, cluster)) = holder.zip(view.cluster()).filter(|_| is_held && !host.is_waived(Check::Firewall))
+    else {
+        return Ok(None);
+    };
+    let (ssh_cluster, machine) = (observe::ssh_cluster(view).await?, view.owner::<Machine>(holder).await?);
+    // After a move, rules from half of the objects would cut the Node off.
+    let is_whole = match &ssh_cluster {
+        Some(it) => it.status.as_ref().is_some_and(|status| status.initialization.is_some()),
+        None => !cluster.spec.infrastructure_ref.as_ref().is_some_and(|it| it.is::<SSHCluster>()),
+    };
+    let rules =
+        machine.filter(|_| is_whole).map(|it| Rules::of(&cluster, ssh_cluster.as_deref(), host, it.is_control_plane()));
+    Ok(rules.filter(|rules| rules.sum_in(firewall) != *opened))
+}
+
 impl HostController {
     pub fn new(checks: Arc<HostPoller>) -> Self {
-        Self { checks, cleanings: HostPoller::default() }
+        Self { checks, failures: HostPoller::default() }
     }
 
     async fn contact(&self, host: &SSHHost, access: &HostAccess) -> Contact {
@@ -97,6 +131,16 @@ impl HostController {
         host.spec.claim.is_none() && (is_fresh || !same_identity.is_empty() || host.findings().iter().any(is_twin))
     }
 
+    async fn open_ports(&self, rules: &Rules, host: &SSHHost, access: &HostAccess, writer: &Writer) -> Result<()> {
+        let connection = access.connect().await;
+        writer.confirm().await?;
+        match async { connection?.open_ports(host.claim_id().unwrap_or_default(), rules).await }.await {
+            Ok(()) => self.checks.expire(host),
+            Err(error) => drop(self.failures.record_error(access, error)),
+        }
+        Ok(())
+    }
+
     async fn clean(&self, claim: &HostClaim, host: &SSHHost, cleanup: &CleanupAccess, writer: &Writer) -> Result<()> {
         let connection = cleanup.access.connect().await;
         // Logging in can take long enough for a pause to begin, or the lease to run out.
@@ -109,7 +153,7 @@ impl HostController {
         let inspection = match cleaned.await {
             Ok(inspection) => inspection,
             Err(error) => {
-                self.cleanings.record_error(&cleanup.access, error);
+                self.failures.record_error(&cleanup.access, error);
                 return Ok(());
             }
         };
@@ -197,14 +241,19 @@ impl Controller for HostController {
             }
         }
         let credentials = credentials::observe(&host, secret, view).await?;
-        let failed_cleaning = self.cleanings.last(&access);
+        let outdated_firewall = outdated_firewall(&host, holder.as_deref(), &contact, view).await?;
+        if outdated_firewall.is_none() && claim.is_some_and(|claim| claim.phase == ClaimPhase::Held) {
+            self.failures.forget(&*host);
+        }
+        let failed_change = self.failures.last(&access);
         Ok(Snapshot {
             host,
             credentials,
             holder,
             contact,
             peers,
-            failed_cleaning,
+            outdated_firewall,
+            failed_change,
             cleanup: Some(CleanupAccess { access, workload }),
         })
     }
@@ -217,7 +266,10 @@ impl Controller for HostController {
         match (action, &snapshot.cleanup) {
             (Action::Change(change), _) => writer.change(&change).await,
             (Action::Clean(claim), Some(cleanup)) => self.clean(&claim, &snapshot.host, cleanup, writer).await,
-            (Action::Clean(_), None) => Err(Error::other("the host was not observed")),
+            (Action::OpenPorts(rules), Some(cleanup)) => {
+                self.open_ports(&rules, &snapshot.host, &cleanup.access, writer).await
+            }
+            (_, None) => Err(Error::other("the host was not observed")),
         }
     }
 }

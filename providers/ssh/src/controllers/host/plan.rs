@@ -9,6 +9,7 @@ use super::{Action, Contact, Snapshot, credentials, findings};
 use crate::api::{
     ClaimPhase, HELD_CREDENTIALS, HostClaim, HostState, IN_MAINTENANCE, SSHHost, SSHMachine, VISITED_BY, reasons,
 };
+use crate::controllers::polling::Reading;
 use crate::controllers::ready::{stall, wait};
 use crate::host::{CLEANING_RUN, Marker, log_advice};
 use crate::preflight;
@@ -38,12 +39,18 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> HostPlan {
         plan.status().facts = Some(inspection.facts.clone());
         plan.status().findings = findings(host, inspection, &snapshot.peers);
         plan.status().leftovers = inspection.leftovers.clone();
+        if let Some((system, address)) =
+            inspection.system.as_ref().zip(plan.object.node_address().and_then(|it| it.parse().ok()))
+        {
+            plan.status().node_addresses = system.node_addresses(address).iter().map(ToString::to_string).collect();
+        }
     }
     let marker = reading.marker();
     match &host.spec.claim {
         None => unclaimed(&mut plan, marker),
         Some(claim) if claim.phase == ClaimPhase::Held => {
             held(&mut plan, snapshot, claim, marker);
+            open_ports(&mut plan, snapshot, now);
             if host.is_deleting() {
                 let (name, machine) = (host.name(), &claim.machine);
                 let cause = format!("SSHHost {name} will be deleted once SSHMachine {machine} has released it");
@@ -87,7 +94,7 @@ pub fn holds(machine: &SSHMachine, claim: &HostClaim) -> bool {
 
 fn unclaimed(plan: &mut HostPlan, marker: Result<&Marker, &Error>) {
     match marker.map(foreign_kubernetes) {
-        Ok(None) => match preflight::blocking_findings(plan.object.findings(), false) {
+        Ok(None) => match preflight::blocking_findings(plan.object.findings(), &Default::default()) {
             Some(cause) => problem(plan, HostState::Checking, reasons::PREFLIGHT_FAILED, &cause),
             None => {
                 let (state, ready) = unclaimed_state(&plan.object);
@@ -142,6 +149,18 @@ fn held(plan: &mut HostPlan, snapshot: &Snapshot, claim: &HostClaim, marker: Res
     }
 }
 
+fn open_ports(plan: &mut HostPlan, snapshot: &Snapshot, now: Timestamp) {
+    let Some(rules) = snapshot.outdated_firewall.as_ref().filter(|_| plan.outcome.reason().is_none()) else { return };
+    if let Some(Reading { result: Err(error), due }) = &snapshot.failed_change {
+        problem(plan, HostState::Claimed, error.reason(), &format!("the cluster's ports cannot be opened: {error}"));
+        if *due > now {
+            return plan.wake(*due);
+        }
+    }
+    plan.act(Action::OpenPorts(rules.clone()));
+    plan.wake(now);
+}
+
 fn releasing(
     plan: &mut HostPlan,
     snapshot: &Snapshot,
@@ -159,7 +178,7 @@ fn releasing(
         let cause = unreachable_message(host, error);
         return problem(plan, HostState::Quarantined, error.reason(), &cause);
     }
-    if let Some(failed) = &snapshot.failed_cleaning
+    if let Some(failed) = &snapshot.failed_change
         && let Err(error) = &failed.result
     {
         match error {

@@ -23,7 +23,8 @@ fn snapshot(host: Arc<SSHHost>, reading: Reading) -> Snapshot {
         holder,
         contact: Contact::Read(reading),
         peers: vec![],
-        failed_cleaning: None,
+        outdated_firewall: None,
+        failed_change: None,
         cleanup: None,
     }
 }
@@ -87,7 +88,7 @@ fn shows_cleaning_and_then_cleans_unless_the_machine_is_paused() {
 fn a_host_that_cannot_be_cleaned_keeps_its_claim_and_is_retried_by_the_clock() {
     assert_shows(&snapshot(cleanup(), no_answer()), Quarantined, reasons::HOST_UNREACHABLE);
     let failed = Reading { result: Err(transport::Error::CommandFailed("/x is still mounted".into())), due: LATER };
-    let dirty = Snapshot { failed_cleaning: Some(failed), ..snapshot(cleanup(), ours()) };
+    let dirty = Snapshot { failed_change: Some(failed), ..snapshot(cleanup(), ours()) };
     assert_shows(&dirty, Quarantined, reasons::CLEANING_FAILED);
     assert!(cleans(&dirty, LATER));
 }

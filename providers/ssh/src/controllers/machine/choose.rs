@@ -9,10 +9,10 @@ use rudderpost_api::{Conditioned, MetaExt, labels};
 use rudderpost_runtime::Blocker;
 
 use super::{Snapshot, succession};
-use crate::api::{ClaimPhase, HostState, KEPT_FOR, Leftovers, SSHHost, VISITED_BY, reasons};
+use crate::api::{ClaimPhase, Finding, HostState, KEPT_FOR, Leftovers, SSHHost, VISITED_BY, reasons};
 use crate::controllers::endpoint;
 use crate::host::{Inspection, Marker};
-use crate::preflight;
+use crate::preflight::{self, Demand};
 
 /// How many hosts' problems a message spells out.
 const SHOWN: usize = 3;
@@ -66,8 +66,10 @@ fn are_own(snapshot: &Snapshot, leftovers: &Leftovers) -> bool {
 
 /// Whether the host is free, and this machine is one that may have it.
 pub fn may_claim(snapshot: &Snapshot, host: &SSHHost) -> bool {
-    let is_fit = !host.findings().iter().any(|found| found.severity.blocks(snapshot.is_control_plane()));
-    is_free(host) && is_fit && withheld(snapshot, host).is_none() && !is_blocked_by(snapshot, host, host.leftovers())
+    is_free(host)
+        && unfitness(snapshot, host, host.findings()).is_none()
+        && withheld(snapshot, host).is_none()
+        && !is_blocked_by(snapshot, host, host.leftovers())
 }
 
 /// Whether the host, as it is now, is clean and fit for this machine. Its status may be minutes old.
@@ -75,7 +77,15 @@ pub fn passes(snapshot: &Snapshot, host: &SSHHost, inspection: &Inspection) -> b
     let findings = preflight::findings(host, inspection, &[]);
     inspection.marker == Marker::Clean
         && !is_blocked_by(snapshot, host, inspection.leftovers.as_ref())
-        && preflight::blocking_findings(&findings, snapshot.is_control_plane()).is_none()
+        && unfitness(snapshot, host, &findings).is_none()
+}
+
+/// What keeps this machine off a host with these findings.
+fn unfitness(snapshot: &Snapshot, host: &SSHHost, findings: &[Finding]) -> Option<String> {
+    let demand = snapshot.demand();
+    let pods = snapshot.cluster.as_ref().and_then(|it| it.spec.cluster_network.as_ref()?.pods.as_ref());
+    let families = || preflight::missing_family(host, &pods?.cidr_blocks, demand.pod_network?);
+    preflight::blocking_findings(findings, &demand).or_else(|| preflight::blocking_findings(&[families()?], &demand))
 }
 
 fn is_offered(host: &SSHHost) -> bool {
@@ -108,7 +118,7 @@ fn problem<'a>(snapshot: &Snapshot, host: &'a SSHHost) -> Option<(&'a str, Strin
         if let Some(leftovers) = host.leftovers().filter(|it| is_blocked_by(snapshot, host, Some(it))) {
             return Some((reasons::HOLDS_LEFTOVERS, leftovers.explain(host.name())));
         }
-        let cause = preflight::blocking_findings(host.findings(), snapshot.is_control_plane())?;
+        let cause = unfitness(snapshot, host, host.findings())?;
         return Some((reasons::PREFLIGHT_FAILED, format!("SSHHost {}: {cause}", host.name())));
     }
     let idle = match &host.spec.claim {
@@ -224,7 +234,15 @@ fn unavailability(snapshot: &Snapshot, host: &SSHHost) -> Unavailability {
         _ if host.annotation(VISITED_BY).is_some() => Lasting("being patched"),
         _ if may_claim(snapshot, host) => Lasting("kept for a replacement Machine"),
         _ if is_retained => Lasting("retained for another cluster"),
-        _ if is_free(host) => Lasting("failing preflight for a control plane"),
+        _ if is_free(host) => Lasting(
+            match preflight::blocking_findings(
+                host.findings(),
+                &Demand { control_plane: snapshot.is_control_plane(), ..Default::default() },
+            ) {
+                Some(_) => "failing preflight for a control plane",
+                None => "failing preflight for this Machine",
+            },
+        ),
         _ if problem(snapshot, host).is_some() => Lasting("not ready"),
         (Some(_), _) => Transient("being cleaned"),
         _ if host.is_deleting() => Lasting("being deleted"),

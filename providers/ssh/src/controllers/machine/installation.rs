@@ -10,13 +10,16 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_runtime::{Result, View};
 use secrecy::SecretString;
 
-use super::{Action, MachinePlan, Snapshot};
-use crate::api::{Facts, InstallPolicy, SSHCluster, SSHClusterSpec, SSHHost, reasons};
+use super::{Action, MachinePlan, Snapshot, observe};
+use crate::api::{Check, Facts, SSHCluster, SSHClusterSpec, SSHHost, SwapPolicy, reasons};
+use crate::controllers::endpoint;
 use crate::controllers::polling::{HostAccess, HostPoller};
 use crate::controllers::ready::{stall, wait};
+use crate::firewall::Rules;
 use crate::host::Host;
 use crate::install::{
-    self, ArtifactCache, ClusterSettings, FileTransfer, InstallRequest, SettingsContext, TransferError,
+    self, ArtifactCache, ClusterSettings, FileTransfer, HostChanges, InstallRequest, PACKAGE_CHECKS, SettingsContext,
+    TransferError,
 };
 use crate::transport;
 
@@ -45,7 +48,7 @@ pub struct Transfer {
 
 /// How far each claim's files have come. The host knows that too; this only spares asking it in every pass.
 pub struct FileTransfers {
-    supply: ArtifactCache,
+    pub supply: ArtifactCache,
     by_claim: Mutex<HashMap<String, Transfer>>,
 }
 
@@ -65,15 +68,31 @@ impl FileTransfers {
             Ok(settings) => settings,
             Err(cause) => return Ok(Some(Installation::Invalid(cause))),
         };
-        let wanted = snapshot.object.spec.install_policy.unwrap_or_default() == InstallPolicy::IfNeeded
-            && snapshot.update().is_none_or(|update| update.upgrades);
+        let wanted = snapshot.installs() && snapshot.update().is_none_or(|update| update.upgrades);
         let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
         let own = || snapshot.machine.as_ref()?.spec.version.clone();
+        let control_plane = observe::control_plane(snapshot, view).await?;
         let order = InstallRequest {
             version: snapshot.update().map(|update| update.version).or_else(own).filter(|_| wanted),
             architecture: inspection.facts.architecture.clone(),
             control_plane: snapshot.is_control_plane(),
-            ipv6: pods.is_some_and(|pods| pods.cidr_blocks.iter().any(|block| block.contains(':'))),
+            // kubeadm join wants forwarding in the endpoint's family too.
+            ipv6: pods
+                .into_iter()
+                .flat_map(|pods| &pods.cidr_blocks)
+                .map(String::as_str)
+                .chain(endpoint::of(cluster))
+                .any(|it| it.contains(':')),
+            pod_network: snapshot.demand().pod_network,
+            image_repository: control_plane
+                .and_then(|it| it.field("/spec/kubeadmConfigSpec/clusterConfiguration/imageRepository")),
+            changes: if snapshot.update().is_none() {
+                host_changes(snapshot, cluster, host)
+            } else {
+                HostChanges::default()
+            },
+            keeps_runtime: host.is_waived(Check::ContainerRuntime),
+            can_roll_back: snapshot.update().is_some_and(|update| !update.resumes),
             initializes_cluster: !cluster.control_plane_initialized(),
             settings,
             settings_to_remove: super::settings::settings_to_remove(snapshot),
@@ -143,6 +162,20 @@ impl FileTransfers {
         all.retain(|_, other| now.duration_since(other.due) < SURVEY_LIFETIME);
         all.insert(claim_id.to_owned(), progress.clone());
         progress
+    }
+}
+
+/// A waived check is left to the host's owner.
+fn host_changes(snapshot: &Snapshot, cluster: &Cluster, host: &SSHHost) -> HostChanges {
+    let demand = snapshot.demand();
+    let may_change = |check: &Check| !demand.takes_host_as_it_is && !host.is_waived(*check);
+    let rules = || Rules::of(cluster, snapshot.ssh_cluster.as_deref(), host, demand.control_plane);
+    let swap = snapshot.object.spec.swap.unwrap_or_default();
+    HostChanges {
+        packages: PACKAGE_CHECKS.into_iter().filter(may_change).collect(),
+        swap: Some(swap).filter(|swap| *swap != SwapPolicy::TurnOff || may_change(&Check::Swap)),
+        firewall: may_change(&Check::Firewall).then(rules),
+        configures_network_manager: may_change(&Check::NetworkManager),
     }
 }
 

@@ -7,6 +7,7 @@ mod installation;
 mod maintenance;
 pub mod observe;
 pub mod plan;
+mod preload;
 pub mod provisioned;
 pub mod release;
 mod script;
@@ -30,11 +31,15 @@ use secrecy::SecretString;
 
 use self::data_paths::DataPaths;
 use self::installation::{FileTransfers, Installation};
+use self::preload::{Preload, Preloads};
 use super::HOSTS_AT_ONCE;
 use super::polling::{HostAccess, HostPoller, Reading};
-use crate::api::{HostClaim, MACHINE_FINALIZER, MachineClaim, SSHHost, SSHMachine};
+use crate::api::{
+    HostClaim, InstallPolicy, IpFamily, MACHINE_FINALIZER, MachineClaim, SSHCluster, SSHHost, SSHMachine,
+};
 use crate::host::Host;
 use crate::install::ArtifactCache;
+use crate::preflight::Demand;
 use crate::transport;
 
 /// An update's steps are safe to repeat, but a host that goes down in every run must come to rest.
@@ -47,6 +52,7 @@ pub struct MachineController {
     /// The SSHHost controller's readings, to tell it when they are outdated.
     checks: Arc<HostPoller>,
     installations: FileTransfers,
+    preloads: Preloads,
     fingerprints: SecretMemo<settings::Fingerprint>,
 }
 
@@ -56,6 +62,8 @@ pub struct Snapshot {
     pub object: Arc<SSHMachine>,
     pub machine: Option<Arc<Machine>>,
     pub cluster: Option<Arc<Cluster>>,
+    /// Until the machine is provisioned, and for an update.
+    pub ssh_cluster: Option<Arc<SSHCluster>>,
     /// The host in `spec.claim`. If it does not show the claim, that is the API server's word, not the cache's.
     pub host: Option<Arc<SSHHost>>,
     pub pool: Pool,
@@ -69,6 +77,8 @@ pub struct Snapshot {
     pub installation: Option<Installation>,
     /// From then on: the SSHCluster's settings.
     pub settings: Option<settings::DesiredSettings>,
+    /// While the control plane is ahead of a worker.
+    pub preload: Option<Preload>,
     /// Just before the claim and the release.
     pub data_paths: DataPaths,
     /// `None` while the workload cluster does not answer.
@@ -96,6 +106,8 @@ pub enum Action {
     Mark(HostClaim),
     /// Sends the next of the files that the installation needs.
     Send,
+    /// Sends the next of the images of the control plane's version.
+    Preload,
     Start {
         claim_id: String,
         script: SecretString,
@@ -131,12 +143,37 @@ impl Snapshot {
         self.object.label(labels::CONTROL_PLANE).is_some()
             || self.machine.as_deref().is_some_and(Machine::is_control_plane)
     }
+
+    fn installs(&self) -> bool {
+        self.object.spec.install_policy.unwrap_or_default() == InstallPolicy::IfNeeded
+    }
+
+    pub fn demand(&self) -> Demand {
+        let version = self.machine.as_ref().and_then(|machine| machine.spec.version.clone());
+        let pod_network = self.ssh_cluster.as_ref().and_then(|it| it.spec.pod_network);
+        let services = self.cluster.as_ref().and_then(|it| it.spec.cluster_network.as_ref()?.services.as_ref());
+        let first_range = services.and_then(|it| it.cidr_blocks.first());
+        Demand {
+            control_plane: self.is_control_plane(),
+            pod_network,
+            service_family: pod_network.map(|_| first_range.map_or(IpFamily::IPv4, |range| IpFamily::of(range))),
+            takes_host_as_it_is: !self.installs() || version.is_none(),
+            swap: self.object.spec.swap.unwrap_or_default(),
+            version,
+        }
+    }
 }
 
 impl MachineController {
     pub fn new(checks: Arc<HostPoller>, supply: ArtifactCache) -> Self {
         let installations = FileTransfers::new(supply);
-        Self { runs: HostPoller::default(), checks, installations, fingerprints: SecretMemo::default() }
+        Self {
+            runs: HostPoller::default(),
+            checks,
+            installations,
+            preloads: Preloads::default(),
+            fingerprints: SecretMemo::default(),
+        }
     }
 
     /// Logging in can take long enough for the lease to run out.
@@ -198,6 +235,11 @@ impl Controller for MachineController {
                 if let Some(host) = self.installations.send(snapshot, self.connect(access, writer).await).await {
                     self.runs.record_change(access, Ok(host));
                 }
+                Ok(())
+            }
+            Action::Preload => {
+                let access = snapshot.access.as_ref().ok_or_else(unobserved)?;
+                self.preloads.send(snapshot, self.connect(access, writer), &self.installations.supply).await;
                 Ok(())
             }
             Action::Start { claim_id, script } => {

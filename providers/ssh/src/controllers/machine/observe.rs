@@ -1,3 +1,5 @@
+use rudderpost_api::contract::ProviderObject;
+use rudderpost_api::controlplane::KubeadmControlPlane;
 use std::sync::Arc;
 
 use rudderpost_api::MetaExt;
@@ -24,8 +26,13 @@ pub async fn observe(machines: &MachineController, object: Arc<SSHMachine>, view
         }
     }
 
+    if object.spec.provider_id.is_none() || snapshot.update().is_some() {
+        snapshot.ssh_cluster = ssh_cluster(view).await?;
+    }
+
     if object.is_deleting() {
         machines.runs.forget(&*object);
+        machines.preloads.forget(&snapshot);
         let is_held = snapshot.held_host().is_some();
         if let Some(name) = object.owner_name::<Machine>().filter(|_| is_held) {
             snapshot.machine = view.get_live(name).await?;
@@ -39,6 +46,7 @@ pub async fn observe(machines: &MachineController, object: Arc<SSHMachine>, view
     } else if let Some(provider_id) = &object.spec.provider_id {
         snapshot.settings = settings::observe(&machines.fingerprints, view).await?;
         observe_update(machines, &mut snapshot, view).await?;
+        observe_preload(machines, &mut snapshot, view).await?;
         connect(&mut snapshot, view);
         if let Some(workload) = &snapshot.workload {
             let linked = workload.nodes_with(provider_id).await?;
@@ -122,6 +130,35 @@ async fn observe_update(machines: &MachineController, snapshot: &mut Snapshot, v
         }
     }
     Ok(())
+}
+
+async fn observe_preload(machines: &MachineController, snapshot: &mut Snapshot, view: &View) -> Result<()> {
+    snapshot.preload = machines.preloads.observe(snapshot, view).await?;
+    if let Some(host) =
+        snapshot.held_host().filter(|_| snapshot.preload.as_ref().is_some_and(|it| it.is_due(view.now())))
+    {
+        let secret = view.user_secret(&host.spec.credentials_ref.name).await?;
+        snapshot.access =
+            Some(HostAccess::new(&*snapshot.object, host, secret.as_deref(), host.claim_id(), view.waker()));
+    }
+    Ok(())
+}
+
+/// `None` also where hosts serve a Cluster whose endpoint comes from another provider.
+pub async fn ssh_cluster(view: &View) -> Result<Option<Arc<SSHCluster>>> {
+    match view.cluster().and_then(|cluster| cluster.spec.infrastructure_ref.clone()).filter(|it| it.is::<SSHCluster>())
+    {
+        Some(reference) => view.get(&reference.name).await,
+        None => Ok(None),
+    }
+}
+
+pub async fn control_plane(snapshot: &Snapshot, view: &View) -> Result<Option<ProviderObject>> {
+    let reference = snapshot.cluster.as_ref().and_then(|cluster| cluster.spec.control_plane_ref.as_ref());
+    match reference.filter(|it| it.is::<KubeadmControlPlane>()) {
+        Some(reference) => view.provider(reference).await,
+        None => Ok(None),
+    }
 }
 
 pub async fn pool(view: &View) -> Result<Pool> {

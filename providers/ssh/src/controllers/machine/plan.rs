@@ -91,9 +91,10 @@ fn choose_host(plan: &mut MachinePlan, snapshot: &Snapshot, machine: &Machine, c
 }
 
 /// The host's side of the claim with this ID.
-pub fn host_claim(id: &str, snapshot: &Snapshot, cluster: &Cluster) -> HostClaim {
+pub fn host_claim(id: &str, snapshot: &Snapshot, cluster: &Cluster, host: &SSHHost) -> HostClaim {
     let (machine, cluster) = (snapshot.object.name().into(), cluster.name().into());
     let mut claim = HostClaim { id: id.into(), machine, cluster, phase: ClaimPhase::Held, ..Default::default() };
+    claim.node_addresses = host.node_addresses().map(|address| address.to_string()).collect();
     data_paths::note(&mut claim, snapshot);
     claim
 }
@@ -115,7 +116,7 @@ fn claim_host(plan: &mut MachinePlan, snapshot: &Snapshot, claim: &MachineClaim,
         return;
     }
     let change = Change::of(host, |host| {
-        host.spec.claim = Some(host_claim(&claim.id, snapshot, cluster));
+        host.spec.claim = Some(host_claim(&claim.id, snapshot, cluster, host));
         metadata::add_finalizer(&mut host.metadata, CLAIM_FINALIZER);
         metadata::remove_annotation(&mut host.metadata, KEPT_FOR);
     });

@@ -4,12 +4,12 @@
 use jiff::Timestamp;
 use rudderpost_api::condition::READY;
 use rudderpost_api::core::{AddressType, MachineAddress};
-use rudderpost_api::operation::Kind;
+use rudderpost_api::operation::{Kind, VersionObstacle};
 use rudderpost_api::{Condition, Conditioned, MetaExt, ProviderId};
 use rudderpost_runtime::Change;
 
-use super::{Action, MachinePlan, Snapshot, data_paths, maintenance, update};
-use crate::api::{Facts, Initialization, NODE_LINKED, SSHHost, reasons};
+use super::{Action, MachinePlan, Snapshot, data_paths, maintenance, preload, update};
+use crate::api::{Check, Facts, Initialization, NODE_LINKED, SSHHost, Severity, reasons};
 use crate::controllers::nodes;
 use crate::controllers::ready::stall;
 
@@ -19,6 +19,7 @@ pub fn plan(plan: &mut MachinePlan, snapshot: &Snapshot, provider_id: &ProviderI
         return stall(plan, reasons::CLAIM_LOST, message);
     };
     update::plan(plan, snapshot, host, now);
+    preload::plan(plan, snapshot, now);
     maintenance::plan(plan, snapshot, host, now);
     report(plan, host, host.facts());
     link(plan, snapshot, host, provider_id);
@@ -32,6 +33,19 @@ fn remember_volumes(plan: &mut MachinePlan, snapshot: &Snapshot, host: &SSHHost)
     plan.actions.extend(Change::of(host, note).map(Action::ChangeHost));
 }
 
+/// An upgrade runs none of kubeadm's other checks.
+fn version_obstacles(host: &SSHHost) -> Vec<VersionObstacle> {
+    let lasting = host
+        .findings()
+        .iter()
+        .filter(|it| it.severity == Severity::Warning && matches!(it.check, Check::Cgroups | Check::OS));
+    let obstacles = lasting.filter_map(|finding| {
+        let message = format!("SSHHost {}: {finding}, or add the check to the host's spec.waivedChecks", host.name());
+        Some(VersionObstacle { versions: finding.kubernetes.clone()?, message })
+    });
+    obstacles.collect()
+}
+
 pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {
     plan.set(Condition::new(READY, true, reasons::PROVISIONED));
     let status = plan.status();
@@ -39,7 +53,9 @@ pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {
     status.operations = [Kind::Update].into_iter().chain(Kind::REQUESTED).collect();
     status.failure_domain = host.spec.failure_domain.clone();
     if let Some(facts) = facts {
+        status.version_obstacles = version_obstacles(host);
         let internal = host.spec.node_address.as_ref().or(facts.address.as_ref());
+        let second = host.second_node_address().map(|address| address.to_string());
         let for_ssh = &host.spec.address;
         let external = if for_ssh.parse::<std::net::IpAddr>().is_ok() {
             AddressType::ExternalIP
@@ -49,6 +65,7 @@ pub fn report(plan: &mut MachinePlan, host: &SSHHost, facts: Option<&Facts>) {
         let addresses = [
             (AddressType::Hostname, Some(&facts.hostname)),
             (AddressType::InternalIP, internal),
+            (AddressType::InternalIP, second.as_ref()),
             (external, Some(for_ssh).filter(|address| Some(*address) != internal)),
         ];
         let known = addresses

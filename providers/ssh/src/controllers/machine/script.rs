@@ -41,6 +41,7 @@ pub fn compile(
         instance_id: claim.id.clone(),
         provider_id: claim.provider_id().to_string(),
         node_address: host.spec.node_address.clone().or_else(|| facts.address.clone()),
+        second_node_address: host.second_node_address(),
         failure_domain: host.spec.failure_domain.clone(),
     };
     // An update's steps build on each other.

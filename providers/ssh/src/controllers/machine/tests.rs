@@ -56,7 +56,7 @@ fn step(snapshot: &Snapshot) -> String {
         Action::Choose { host } => format!("choose {host}"),
         Action::ChangeHost(change) => format!("set {}", change.patch()["spec"]["claim"]["phase"].as_str().unwrap()),
         Action::Mark(_) => "mark".into(),
-        Action::Send => "send".into(),
+        Action::Preload | Action::Send => "send".into(),
         Action::Start { .. } => "start".into(),
         Action::Update(_) => "update".into(),
         Action::ChangeMachine(_) => "ask".into(),

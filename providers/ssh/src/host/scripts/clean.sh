@@ -190,6 +190,7 @@ main() {
   [ -z "$found" ] || refuse "$found"
 
   remove_containers
+  close_ports
   undo_installation
   check_leftovers
   undo_cloud_config
@@ -204,9 +205,9 @@ main() {
 
   # The log may hold tokens, and after a power cut no file may come back on a host that has lost its marker.
   rm -rf --one-file-system "$STATE/files" "$RUN/log" "$CLEANING"
-  guarded_dirs | while IFS= read -r dir; do [ ! -d "$dir" ] || sync "$dir" 2>/dev/null || true; done
+  guarded_dirs | while IFS= read -r dir; do [ ! -d "$dir" ] || sync --data "$dir" 2>/dev/null || true; done
   rm "$STATE/claim"
-  sync "$STATE"
+  sync --data "$STATE"
   find -H "$STATE" -mindepth 1 -maxdepth 1 ! -name lost+found ! -path "$LEFTOVERS" \
     -exec rm -rf --one-file-system {} +
   rmdir "$STATE" 2>/dev/null || true

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # What every operation on a host shares. An operation defines `main`, and answers in lines of "@key value".
+# All scripts sync files with --data: without it, the sync of uutils syncs every file system.
 set -eu
 umask 077
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin
@@ -30,6 +31,8 @@ finish() {
   echo '@finished '
   exit 0
 }
+
+fail() { refuse "$1"; }
 
 refuse() {
   say refused "$1"

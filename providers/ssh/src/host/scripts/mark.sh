@@ -26,12 +26,15 @@ record_baseline() {
     printf '%s %s\n' "$target" "$(identify_mount "$rest")"
   done >"$BASELINE/mounts"
   record_network 2>/dev/null
+  # Swap that the bootstrap data sets up is not the host's own, and stays on.
+  { sed 1d /proc/swaps; awk '$1 !~ /^#/ && $3 == "swap" && $4 !~ /(^|,)noauto(,|$)/' /etc/fstab; } \
+    >"$BASELINE/swap" 2>/dev/null || true
   copy_folder cni /etc/cni/net.d
   if ! systemctl --quiet is-active keepalived.service; then
     systemctl is-enabled keepalived.service >"$BASELINE/keepalived.unit" 2>/dev/null || true
     copy_folder keepalived /etc/keepalived
   fi
-  find "$BASELINE" \( -type f -o -type d \) -exec sync {} +
+  find "$BASELINE" \( -type f -o -type d \) -exec sync --data {} +
 }
 
 main() {
@@ -50,11 +53,11 @@ main() {
 
   record_baseline
   printf 'format 1\nid %s\nmachine %s\ncluster %s\n' "$2" "$3" "$4" >"$STATE/claim.new"
-  sync "$STATE/claim.new"
+  sync --data "$STATE/claim.new"
   # Unlike a rename, a link never replaces a file.
   ln "$STATE/claim.new" "$STATE/claim"
   rm "$STATE/claim.new"
   # A cluster's own leftovers are looked at again at its next release.
   [ -n "$is_returning" ] || rm -f "$LEFTOVERS"
-  sync "$STATE" "${STATE%/*}"
+  sync --data "$STATE" "${STATE%/*}"
 }

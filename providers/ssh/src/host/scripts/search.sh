@@ -206,7 +206,7 @@ note_credentials() {
 }
 
 # save_as FILE: replaces the file with standard input, in a way that a power cut cannot tear.
-save_as() { cat >"$1.new" && sync "$1.new" && mv "$1.new" "$1" && sync "${1%/*}"; }
+save_as() { cat >"$1.new" && sync --data "$1.new" && mv "$1.new" "$1" && sync --data "${1%/*}"; }
 
 # find_leftovers CLAIM: runs once, while the keys and the Pods' mounts are still there. A disk that is full may have
 # room for the result only later.

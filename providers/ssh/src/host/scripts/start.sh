@@ -12,7 +12,7 @@ main() {
   systemctl stop "$UNIT" 2>/dev/null || true
   mkdir -p "$RUN"
   # Cleaning must know this keepalived from one that the host's owner sets up.
-  case $3 in *keepalived*) : >"$BASELINE/keepalived.ours" && sync "$BASELINE" ;; esac
+  case $3 in *keepalived*) : >"$BASELINE/keepalived.ours" && sync --data "$BASELINE" ;; esac
   # This lets daemons that the commands start live until the host is cleaned.
   launch bootstrap "$3" RemainAfterExit=yes
 }

@@ -23,10 +23,11 @@ say_cgroups() {
 }
 
 say_firewall() {
-  if systemctl --quiet is-active firewalld.service; then
-    say firewall firewalld
-  elif grep -qsx 'ENABLED=yes' /etc/ufw/ufw.conf; then
-    say firewall ufw
+  tool=$(active_firewall)
+  if [ -n "$tool" ]; then
+    say firewall "$tool"
+    # The first line of this record names the firewall that its rules were given to.
+    [ ! -e "$FIREWALL/format" ] || say opened "$(sha256sum <"$FIREWALL/applied" | cut -d' ' -f1)"
   elif timeout 2 iptables -S INPUT | grep -qE '^-P INPUT DROP|^-A INPUT -j (DROP|REJECT)'; then
     say firewall iptables
   elif timeout 2 nft list chains | grep -q 'hook input .*policy drop'; then
@@ -34,19 +35,33 @@ say_firewall() {
   fi
 }
 
+say_software() {
+  for tool in conntrack cp ip iptables losetup mount nsenter ss; do
+    command -v "$tool" >/dev/null || say missing "$tool"
+  done
+  has_bridge_filter || say missing-module br_netfilter
+  say package-manager "$(package_manager)"
+  ! lacks_container_policy || say missing-policy
+  say containerd "$(timeout 3 containerd --version | cut -d' ' -f3)"
+}
+
 survey() {
   say time "$(date +%s)"
   say_disk image-disk /var/lib/containerd
   say_cgroups
   say_firewall
+  ! manages_cni_interfaces || say network-manager
   awk 'NR > 1 { print "@swap", $1 }' /proc/swaps
   awk '$1 !~ /^#/ && $3 == "swap" && $4 !~ /(^|,)noauto(,|$)/ { print "@swap-at-boot", $1 }' /etc/fstab
-  say selinux "$(cat /sys/fs/selinux/enforce)"
-  ip -o address show | awk '{ sub("/.*", "", $4); print "@own-address", $4 }'
-  timeout 3 ss -Hltnp | awk '{ sub(/.*:/, "", $4); split($6, owner, "\""); print "@listener", $4, owner[2] }'
-  for tool in cp ip iptables losetup mount ss; do
-    command -v "$tool" >/dev/null || say missing "$tool"
+  ip -o address show | awk '{
+    print "@own-address", $4, $2, (/ scope global / && !/ (temporary|deprecated|tentative|dadfailed) / ? "stable" : "unstable")
+  }'
+  for range in 0.0.0.0/0 ::/0; do
+    # Policy routing may keep it in any table.
+    ip route show table all exact "$range" | grep -q '^default' || say unrouted "$range"
   done
+  timeout 3 ss -Hltnp | awk '{ sub(/.*:/, "", $4); split($6, owner, "\""); print "@listener", $4, owner[2] }'
+  say_software
   for folder in /etc /var/lib /opt; do
     [ ! -d "$folder" ] || [ -w "$folder" ] || say read-only "$folder"
   done

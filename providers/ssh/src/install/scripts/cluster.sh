@@ -13,7 +13,7 @@ keep() {
   echo 'format 1' >"$KEPT/format"
   if [ -e "$1" ] || [ -L "$1" ]; then cp -a "$1" "$entry.old"; fi
   printf %s "$1" >"$entry.path"
-  find "$KEPT" ! -type l -exec sync {} +
+  find "$KEPT" ! -type l -exec sync --data {} +
 }
 
 # lend PATH MODE TEXT
@@ -22,6 +22,13 @@ lend() {
   keep "$1"
   put_text "$@"
   restart_later
+}
+
+# lend_until_release PATH MODE TEXT: for a file that an edit of the SSHCluster leaves alone.
+lend_until_release() {
+  keep "$1"
+  : >"$(entry_of "$1").stays"
+  put_text "$@"
 }
 
 need_containerd() {
@@ -82,7 +89,7 @@ without_login() {
 # log_in HOST BASE64: unlike a header in hosts.toml, this also serves registries that hand out tokens.
 log_in() {
   keep "$CONFIG"
-  dump=$(containerd config dump)
+  dump=$(dump_config)
   case $(version_of containerd --version) in
     1.*) plugin=io.containerd.grpc.v1.cri ;;
     *) plugin=io.containerd.cri.v1.images ;;
@@ -94,7 +101,7 @@ log_in() {
 }
 
 # The shell compares, so that the secret is no program's argument; containerd's errors would quote it.
-has_login() { case $(containerd config dump 2>/dev/null) in *"$1"*) ;; *) return 1 ;; esac }
+has_login() { case $(dump_config 2>/dev/null) in *"$1"*) ;; *) return 1 ;; esac }
 
 # The steps below make room for new settings on a host that serves. Others may have changed $CONFIG since the claim, so
 # that is not put back as a whole.
@@ -102,19 +109,23 @@ has_login() { case $(containerd config dump 2>/dev/null) in *"$1"*) ;; *) return
 withdraw_files() {
   authorities=
   for entry in "$KEPT"/*.path; do
-    [ ! -s "$entry" ] || [ "$(cat "$entry")" = "$CONFIG" ] || restore_lent_file "$entry"
+    if [ ! -s "$entry" ] || [ -e "${entry%.path}.stays" ]; then continue; fi
+    [ "$(cat "$entry")" = "$CONFIG" ] || restore_lent_file "$entry"
   done
   [ -z "$authorities" ] || update_trust
   restart_later
 }
 
 log_out() {
-  dump=$(containerd config dump)
+  dump=$(dump_config)
   put_config "$(printf '%s\n' "$dump" | without_login "$1")"
 }
 
+# withdraw_sandbox_image IMAGE_REPOSITORY
 withdraw_sandbox_image() {
   former=$(entry_of "$CONFIG").old
   if [ -e "$former" ]; then dump=$(containerd --config "$former" config dump); else dump=$(containerd config default); fi
-  set_sandbox_image "$(printf '%s\n' "$dump" | read_sandbox_image)"
+  image=$(printf '%s\n' "$dump" | read_sandbox_image)
+  case $image in registry.k8s.io/pause:*) image=${1:-registry.k8s.io}/${image#*/} ;; esac
+  set_sandbox_image "$image"
 }

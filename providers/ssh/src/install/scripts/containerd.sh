@@ -4,7 +4,6 @@
 # Before 2.0 an imported file replaces a plugin's whole table, so drop-ins cannot set one key. These steps edit
 # containerd's own dump instead, which holds all that the user has set, in one layout for every way of writing it.
 
-CONFIG=/etc/containerd/config.toml
 RUNC_OPTIONS='runtimes[.]runc[.]options$'
 REGISTRY='(cri|images)[.]registry$'
 RESTART=/run/rudderpost/restart-containerd
@@ -27,12 +26,12 @@ with_setting() {
 # configure SECTION KEY TOML_VALUE
 configure() {
   wanted=$(printf %s "$3" | tr -d '[]"')
-  dump=$(containerd config dump)
+  dump=$(dump_config)
   if [ "$(printf '%s\n' "$dump" | setting "$1" "$2")" = "$wanted" ]; then return; fi
   echo "setting $2 to $wanted"
   put_config "$(printf '%s\n' "$dump" | with_setting "$@")"
-  [ "$(containerd config dump | setting "$1" "$2")" = "$wanted" ] || drop_imports
-  [ "$(containerd config dump | setting "$1" "$2")" = "$wanted" ] || fail "containerd does not take $2 from $CONFIG"
+  [ "$(dump_config | setting "$1" "$2")" = "$wanted" ] || drop_imports
+  [ "$(dump_config | setting "$1" "$2")" = "$wanted" ] || fail "containerd does not take $2 from $CONFIG"
 }
 
 # put_config TEXT: for root alone, because a dump holds the passwords of imported files. The first one that was not
@@ -69,8 +68,7 @@ set_sandbox_image() {
   configure "$section" "$key" "\"$1\""
 }
 
-# configure_containerd KUBERNETES_VERSION SANDBOX_IMAGE: what any cluster needs. Without an image, kubeadm's takes the
-# place of containerd's default, so that the host needs one pause image and not two.
+# configure_containerd KUBERNETES_VERSION SANDBOX_IMAGE IMAGE_REPOSITORY: what any cluster needs.
 configure_containerd() {
   # Docker's package comes with the CRI switched off.
   if grep -qsE '^ *disabled_plugins *=.*cri' "$CONFIG"; then
@@ -82,20 +80,25 @@ configure_containerd() {
     configure "$REGISTRY" config_path '"/etc/containerd/certs.d"'
   fi
 
-  locate_sandbox
-  image=$2
-  if [ -z "$image" ]; then
-    [ "$(containerd config dump | setting "$section" "$key")" = "$(containerd config default | setting "$section" "$key")" ] ||
-      return 0
-    image=$(kubeadm config images list --kubernetes-version "v$1" | grep /pause:)
-  fi
-  set_sandbox_image "$image"
+  if [ -n "$2" ]; then set_sandbox_image "$2"; else use_kubeadms_pause_image "$1" "$3"; fi
+}
+
+# use_kubeadms_pause_image KUBERNETES_VERSION IMAGE_REPOSITORY: so that the host needs one pause image and not two. An
+# image from anywhere else is the owner's choice.
+use_kubeadms_pause_image() {
+  case $(dump_config | read_sandbox_image) in
+    registry.k8s.io/pause:* | k8s.gcr.io/pause:* | "$2"/pause:*) ;;
+    *) return 0 ;;
+  esac
+  image=$(kubeadm config images list --kubernetes-version "v$1" | grep /pause:)
+  # The repository is this cluster's, and goes with it.
+  if [ -n "$2" ]; then use_sandbox_image "$2/${image##*/}"; else set_sandbox_image "$image"; fi
 }
 
 # Debian's containerd looks for plugins in /usr/lib/cni, and CNIs put theirs into /opt/cni/bin.
 use_common_cni_folder() {
   add_plugins /usr/lib/cni /opt/cni/bin
-  if [ "$(containerd config dump | setting '[.]cni$' bin_dir)" = /usr/lib/cni ]; then
+  if [ "$(dump_config | setting '[.]cni$' bin_dir)" = /usr/lib/cni ]; then
     configure '[.]cni$' bin_dir '"/opt/cni/bin"'
   else
     configure '[.]cni$' bin_dirs '["/opt/cni/bin"]'
@@ -103,16 +106,15 @@ use_common_cni_folder() {
 }
 
 # containerd refuses a folder of registries beside this older way of describing them.
-has_inline_registries() { containerd config dump | grep -qE 'registry[.](mirrors[.]|configs[.].*[.]tls)'; }
+has_inline_registries() { dump_config | grep -qE 'registry[.](mirrors[.]|configs[.].*[.]tls)'; }
 
-registry_folder() { containerd config dump | setting "$REGISTRY" config_path | cut -d: -f1; }
+registry_folder() { dump_config | setting "$REGISTRY" config_path | cut -d: -f1; }
 
 start_containerd() {
   systemctl daemon-reload
   action=start
   [ ! -e "$RESTART" ] || action=restart
-  if ! bring_up "$action" containerd.service ||
-    ! ctr plugins list | grep -E '^io[.]containerd[.]grpc[.]v1 +cri .* ok *$' >/dev/null; then
+  if ! bring_up "$action" containerd.service || ! serves_cri; then
     journalctl --no-pager --output cat --lines 200 --unit containerd.service | grep -v 'level=info' | tail -n 8
     if [ -e "$LAST_GOOD" ]; then
       echo "putting the former $CONFIG back"

@@ -13,4 +13,4 @@ if [ "$(uname -n)" = "$image" ]; then
 fi
 
 rm /etc/rudderpost/image-hostname
-sync /etc/hostname /etc/hosts /etc/ssh/ssh_host_* /etc/rudderpost
+sync --data /etc/hostname /etc/hosts /etc/ssh/ssh_host_* /etc/rudderpost

@@ -25,5 +25,5 @@ main() {
   [ -L /var/lib/dbus/machine-id ] || rm -f /var/lib/dbus/machine-id
   # Empty, not missing: systemd takes a missing one for a new installation, and enables every unit by its presets.
   : >/etc/machine-id
-  sync /etc/machine-id /etc /etc/ssh
+  sync --data /etc/machine-id /etc /etc/ssh
 }

@@ -1,8 +1,6 @@
 # shellcheck shell=sh
 # main SSH_CONNECTION CLAIM NAME SHA256: imports an image that has been sent to a running Node.
 
-fail() { refuse "$1"; }
-
 main() {
   lock
   marked_by "$2" || refuse "the host does not carry this claim's marker"

@@ -2,29 +2,10 @@
 # The steps that let a control-plane host hold its cluster's virtual IP. Cleaning stops keepalived and puts
 # /etc/keepalived back.
 
-BASELINE=/var/lib/rudderpost/baseline
-
 # install_keepalived [SHA256]: from the bundle's archive of packages if there is one, and else from the distribution.
 install_keepalived() {
   if command -v keepalived >/dev/null; then return; fi
-  export DEBIAN_FRONTEND=noninteractive
-  if [ -n "$1" ]; then
-    mkdir -p "$FILES/packages"
-    tar -C "$FILES/packages" --no-same-owner -xf "$FILES/$1"
-    if command -v dpkg >/dev/null; then
-      dpkg --install --skip-same-version --refuse-downgrade "$FILES"/packages/*.deb
-    else
-      rpm --upgrade --replacepkgs "$FILES"/packages/*.rpm
-    fi
-  elif command -v apt-get >/dev/null; then
-    set -- apt-get -o DPkg::Lock::Timeout=300
-    "$@" update || true
-    "$@" install --yes --no-install-recommends --no-remove keepalived || true
-  elif command -v dnf >/dev/null; then
-    dnf install --assumeyes keepalived || true
-  elif command -v zypper >/dev/null; then
-    zypper --non-interactive install keepalived || true
-  fi
+  if [ -n "$1" ]; then install_archive "$1"; else from_distribution keepalived; fi
   command -v keepalived >/dev/null ||
     fail "keepalived cannot be installed. Install it on the host, or add it to the bundle with --keepalived-packages"
 }
@@ -58,8 +39,15 @@ hold_virtual_ip() {
   case $1 in *:*) address="$1/128 preferred_lft 0" ;; *) address=$1/32 ;; esac
 
   : >"$BASELINE/keepalived.ours"
-  sync "$BASELINE"
-  put_text /etc/keepalived/api-ready.sh 700 "$4"
+  sync --data "$BASELINE"
+  if has_selinux; then
+    # Red Hat's policy lets only the scripts in this folder connect to the API server.
+    check=/usr/libexec/keepalived/rudderpost-api-ready.sh
+    lend_until_release "$check" 700 "$4"
+  else
+    check=/etc/keepalived/api-ready.sh
+    put_text "$check" 700 "$4"
+  fi
   # A check without a weight keeps a host from holding the address at all, even if no other would. So a former member
   # that comes back from the dead never takes it.
   put_text /etc/keepalived/keepalived.conf 644 "global_defs {
@@ -68,7 +56,7 @@ hold_virtual_ip() {
   script_user root
 }
 vrrp_script api {
-  script \"/etc/keepalived/api-ready.sh $2\"
+  script \"$check $2\"
   interval 1
   timeout 4
   fall 3

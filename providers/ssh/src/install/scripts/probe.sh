@@ -3,6 +3,10 @@
 
 # shellcheck disable=SC2034
 FILES=/var/lib/rudderpost/files
+CONFIG=/etc/containerd/config.toml
+# It exists while the container runtime is being replaced.
+# shellcheck disable=SC2034
+FORMER_RUNTIME=/var/lib/rudderpost/former-runtime
 
 # unit_program NAME: the program that NAME.service runs, or nothing if there is no such unit.
 unit_program() {
@@ -13,6 +17,9 @@ unit_program() {
 version_of() {
   timeout 10 "$@" 2>/dev/null | tr ' ' '\n' | sed -n 's/^v\{0,1\}\([0-9][0-9]*\.[0-9][0-9]*\.[0-9].*\)/\1/p' | head -n 1
 }
+
+# Before 2.0, containerd cannot dump its configuration on a host that has no file of it.
+dump_config() { if [ -e "$CONFIG" ]; then containerd config dump; else containerd config default; fi; }
 
 # setting SECTION KEY: a value from containerd's dump on standard input. SECTION is a regular expression for the
 # table's name without its quotes.
@@ -25,7 +32,7 @@ setting() {
 # The folder in which containerd looks for CNI plugins first.
 cni_folder() {
   for key in bin_dir bin_dirs; do
-    folder=$(containerd config dump 2>/dev/null | setting '[.]cni$' "$key")
+    folder=$(dump_config 2>/dev/null | setting '[.]cni$' "$key")
     [ -z "$folder" ] || break
   done
   folder=${folder%%,*}
@@ -40,3 +47,5 @@ import_image() {
   list_images | grep -qxF "$1" || fail "the archive holds no image named $1"
   ctr --namespace k8s.io images label "$1" io.cri-containerd.pinned=pinned >/dev/null
 }
+
+serves_cri() { ctr plugins list | grep -E '^io[.]containerd[.]grpc[.]v1 +cri .* ok *$' >/dev/null; }

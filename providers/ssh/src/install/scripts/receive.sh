@@ -25,6 +25,6 @@ main() {
     rm "$part"
     refuse "the file arrived with another SHA-256 sum than $3, and was discarded"
   fi
-  sync "$part"
+  sync --data "$part"
   mv "$part" "$FILES/$3"
 }

@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # The steps that install programs, within a run of runner.sh. Each leaves alone what is already right.
 
+# shellcheck disable=SC2034
+BASELINE=/var/lib/rudderpost/baseline
+
 # step NAME FUNCTION ARGUMENT...
 step() {
   _rp_begin "install ($1)"
@@ -25,6 +28,9 @@ bin_folder() {
   if mkdir -p /usr/local/bin 2>/dev/null && [ -w /usr/local/bin ]; then echo /usr/local/bin; else echo /opt/bin; fi
 }
 
+# relabel PATH...: a new file takes the SELinux label of its folder, whatever the policy says of its name.
+relabel() { ! has_selinux || ! command -v restorecon >/dev/null || restorecon "$@"; }
+
 holds() { [ -f "$1" ] && [ "$(cat "$1")" = "$2" ]; }
 
 # put_text PATH MODE TEXT
@@ -34,17 +40,21 @@ put_text() {
   mkdir -p "${1%/*}"
   (umask 077 && printf '%s\n' "$3" >"$1.new")
   chmod "$2" "$1.new"
-  sync "$1.new"
+  sync --data "$1.new"
   mv -f "$1.new" "$1"
+  relabel "${1%/*}" "$1"
 }
 
 # put_program NAME FILE [FOLDER]: a copy, because a move would keep the SELinux label of /var/lib.
 put_program() {
   bin=${3:-$(bin_folder)}
   echo "writing $bin/$1"
-  install -D -m 755 "$2" "$bin/.$1.new"
-  sync "$bin/.$1.new"
+  # Not `install -D`: that of uutils 0.8 replaces a linked folder by an empty one.
+  mkdir -p "$bin"
+  install -m 755 "$2" "$bin/.$1.new"
+  sync --data "$bin/.$1.new"
   mv -f "$bin/.$1.new" "$bin/$1"
+  relabel "$bin" "$bin/$1"
 }
 
 # install_program NAME SHA256 ARGUMENT...: the arguments make it print its version, which proves that it runs here.
@@ -101,35 +111,6 @@ set_up_unit() {
   [ "$1" != kubelet ] || mkdir -p /etc/kubernetes/manifests
   systemctl daemon-reload
   systemctl --quiet is-enabled "$1.service" || systemctl --quiet enable "$1.service"
-}
-
-advertised_devices() {
-  {
-    ip -6 -o route show proto ra | sed -n 's/.* dev \([^ ]*\).*/\1/p'
-    ip -6 -o address show dynamic | awk '{ print $2 }'
-  } 2>/dev/null | sort -u
-}
-
-# set_up_kernel ipv6|ipv4
-set_up_kernel() {
-  put_text /etc/modules-load.d/rudderpost.conf 644 "$(printf 'overlay\nbr_netfilter')"
-  grep -qw overlay /proc/filesystems || modprobe overlay || echo "warning: the kernel has no overlay module"
-  [ -d /proc/sys/net/bridge ] || modprobe br_netfilter || echo "warning: the kernel has no br_netfilter module"
-
-  settings='net/ipv4/ip_forward=1 net/bridge/bridge-nf-call-iptables=1 net/bridge/bridge-nf-call-ip6tables=1'
-  if [ "$1" = ipv6 ] || grep -qs ipv6/conf/all /etc/sysctl.d/90-rudderpost.conf; then
-    # A router ignores advertisements, and so would lose the addresses and routes that came from them.
-    for device in $(advertised_devices); do
-      [ "$(cat "/proc/sys/net/ipv6/conf/$device/accept_ra")" = 0 ] ||
-        settings="$settings net/ipv6/conf/$device/accept_ra=2"
-    done
-    settings="$settings net/ipv6/conf/all/forwarding=1"
-  fi
-  put_text /etc/sysctl.d/90-rudderpost.conf 644 "$(echo "$settings" | tr ' ' '\n')"
-  for setting in $settings; do
-    file=/proc/sys/${setting%=*}
-    [ ! -e "$file" ] || holds "$file" "${setting#*=}" || echo "${setting#*=}" >"$file"
-  done
 }
 
 # check_versions VERSION

@@ -16,7 +16,7 @@ restore_lent_file() {
   rm -f "$path" "$path.new"
   if [ -e "${1%.path}.old" ] || [ -L "${1%.path}.old" ]; then
     cp -a "${1%.path}.old" "$path"
-    [ -L "$path" ] || sync "$path"
+    [ -L "$path" ] || sync --data "$path"
   fi
   case $path in /etc/rudderpost/* | */hosts.toml | */*.service.d/*) rmdir "${path%/*}" 2>/dev/null || true ;; esac
 }
