@@ -43,8 +43,10 @@ pub struct ClusterArgs {
     control_plane_endpoint: Option<Address>,
     /// Unused address on the control-plane hosts' network, to use as an endpoint that fails over between those hosts
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["control_plane_endpoint", "from", "from_config_map"])]
+    #[arg(value_parser = crate::flags::unicast)]
     virtual_ip: Option<IpAddr>,
-    /// Options of the built-in template. CNI: flannel (default), cilium or no-cni. Virtual IP: keepalived (default) or
+    /// Options of the built-in template. CNI: flannel (default), calico, cilium or no-cni; the last two can add
+    /// no-kube-proxy. IP families, on SSH hosts: ipv4 (default), ipv6 or dual-stack. Virtual IP: keepalived (default) or
     /// kube-vip. GitOps: flux. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or
     /// reserved-address (Yandex Cloud). With --from, give one NAME, which selects cluster-template-NAME.yaml
     #[arg(short, long, value_name = "NAME,...", conflicts_with = "from_config_map")]

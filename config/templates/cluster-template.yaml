@@ -31,6 +31,7 @@ spec:
     host: "${CONTROL_PLANE_ENDPOINT_HOST}"
     port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
   # flavor: keepalived
+  # flavor: network
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlane

@@ -16,12 +16,33 @@ use super::actual::DesiredObject;
 use crate::fault::Fault;
 use crate::manifest::Object;
 
-/// It also chooses the interface, and gives way to [`CHOSEN_ADDRESS`].
-const VARIABLE: &str = "FLANNELD_PUBLIC_IP";
-/// On a Node: the address that its flanneld uses.
-const CURRENT_ADDRESS: &str = "flannel.alpha.coreos.com/public-ip";
-/// On a Node: the address that an administrator has chosen for its flanneld.
-const CHOSEN_ADDRESS: &str = "flannel.alpha.coreos.com/node-public-ip";
+/// flanneld's names for one IP family.
+struct Family {
+    is_ipv6: bool,
+    /// It also chooses the interface, and gives way to `chosen_address`.
+    variable: &'static str,
+    /// On a Node: the address that its flanneld uses.
+    current_address: &'static str,
+    /// On a Node: the address that an administrator has chosen for its flanneld.
+    chosen_address: &'static str,
+}
+
+const IPV4: Family = Family {
+    is_ipv6: false,
+    variable: "FLANNELD_PUBLIC_IP",
+    current_address: "flannel.alpha.coreos.com/public-ip",
+    chosen_address: "flannel.alpha.coreos.com/node-public-ip",
+};
+const IPV6: Family = Family {
+    is_ipv6: true,
+    variable: "FLANNELD_PUBLIC_IPV6",
+    current_address: "flannel.alpha.coreos.com/public-ipv6",
+    chosen_address: "flannel.alpha.coreos.com/node-public-ipv6",
+};
+/// The downward API has a Node's second address only in a list with the first.
+const WITH_SECOND_ADDRESS: &str =
+    r#"case $HOST_IPS in *,*) export FLANNELD_PUBLIC_IPV6="${HOST_IPS#*,}" ;; esac; exec "$0" "$@""#;
+const BOTH_ADDRESSES: &str = "HOST_IPS";
 const CONTAINERS: &str = "/spec/template/spec/containers";
 
 /// Changes the wanted objects of a network Addon, if one of them is Flannel's DaemonSet.
@@ -30,26 +51,32 @@ pub async fn use_node_addresses(
     cluster: &Cluster,
     connection: &Connection,
 ) -> Result<(), Fault> {
+    let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
+    let is_ipv6: Vec<bool> = pods.iter().flat_map(|pods| &pods.cidr_blocks).map(|block| block.contains(':')).collect();
+    // The Node's address is of the cluster's first family. With both, flanneld finds the interface by IPv4 alone.
+    let (family, is_dual_stack) = match is_ipv6[..] {
+        [true] => (&IPV6, false),
+        [true, ..] => return Ok(()),
+        _ => (&IPV4, is_ipv6.contains(&true)),
+    };
     for item in items.iter_mut().filter(|item| item.address.id.kind == "DaemonSet") {
-        let Some(changed) = with_node_address(&item.wanted).filter(|_| is_ipv4_first(cluster)) else { continue };
-        let is_changed_already = item.live.as_ref().is_some_and(|live| {
-            containers(live).any(|container| variable_names(container).any(|name| name == VARIABLE))
-        });
-        let read_nodes = async || {
+        if with_node_address(&item.wanted, family, false).is_none() {
+            continue;
+        }
+        let may_set = async |variable: &str, family: &Family| -> Result<bool, Fault> {
+            if item.live.iter().flat_map(containers).flat_map(variable_names).any(|name| name == variable) {
+                return Ok(true);
+            }
             let nodes = connection.nodes().await;
-            nodes.map_err(|error| Fault::transient(format!("cannot read the cluster's Nodes: {error}")))
+            let nodes = nodes.map_err(|error| Fault::transient(format!("cannot read the cluster's Nodes: {error}")))?;
+            Ok(stay_on_their_network(&nodes, cluster, family))
         };
-        if is_changed_already || stay_on_their_network(&read_nodes().await?, cluster) {
-            item.wanted = changed;
+        if may_set(family.variable, family).await? {
+            let sets_both = is_dual_stack && may_set(BOTH_ADDRESSES, &IPV6).await?;
+            item.wanted = with_node_address(&item.wanted, family, sets_both).unwrap_or_else(|| item.wanted.clone());
         }
     }
     Ok(())
-}
-
-/// The Node's address is of the cluster's first family, and flanneld takes only IPv4 in this variable.
-fn is_ipv4_first(cluster: &Cluster) -> bool {
-    let pods = cluster.spec.cluster_network.as_ref().and_then(|network| network.pods.as_ref());
-    pods.and_then(|pods| pods.cidr_blocks.first()).is_none_or(|block| !block.contains(':'))
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -65,29 +92,41 @@ fn variable_names(container: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// `None` unless it runs flanneld, and leaves the choice of the address to that.
-fn with_node_address(daemon_set: &Object) -> Option<Object> {
+fn with_node_address(daemon_set: &Object, family: &Family, is_dual_stack: bool) -> Option<Object> {
     let is_flanneld = |container: &Value| container["command"][0].as_str().is_some_and(|it| it.ends_with("/flanneld"));
     let (index, container) = containers(daemon_set).enumerate().find(|(_, container)| is_flanneld(container))?;
     let mut flags = list(&container["command"]).chain(list(&container["args"])).filter_map(Value::as_str);
     if flags.any(|flag| ["iface", "public-ip"].iter().any(|name| flag.trim_start_matches('-').starts_with(name)))
-        || variable_names(container).any(|name| name.starts_with("FLANNELD_IFACE") || name == VARIABLE)
+        || variable_names(container).any(|name| name.starts_with("FLANNELD_IFACE") || name.starts_with(IPV4.variable))
     {
         return None;
     }
-    let variable = json!({"name": VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}});
+    let variable = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
+    let added = [
+        Some(variable(family.variable, "status.hostIP")),
+        is_dual_stack.then(|| variable(BOTH_ADDRESSES, "status.hostIPs")),
+    ];
     let mut changed = daemon_set.clone();
-    changed.0.pointer_mut(CONTAINERS)?[index]["env"] = list(&container["env"]).cloned().chain([variable]).collect();
+    let flanneld = &mut changed.0.pointer_mut(CONTAINERS)?[index];
+    flanneld["env"] = list(&container["env"]).cloned().chain(added.into_iter().flatten()).collect();
+    if is_dual_stack {
+        let shell = ["/bin/sh", "-c", WITH_SECOND_ADDRESS].map(Value::from);
+        flanneld["command"] = shell.into_iter().chain(list(&container["command"]).cloned()).collect();
+    }
     Some(changed)
 }
 
 /// flanneld restarts on one Node after another. If that moved tunnels to another network, the Nodes that have
 /// restarted might not reach the others meanwhile. Giving up the virtual IP is no such move.
-fn stay_on_their_network(nodes: &[Arc<Node>], cluster: &Cluster) -> bool {
+fn stay_on_their_network(nodes: &[Arc<Node>], cluster: &Cluster, family: &Family) -> bool {
     let endpoint = cluster.spec.control_plane_endpoint.as_ref().and_then(|endpoint| endpoint.host.as_deref());
     nodes.iter().all(|node| {
         let mut addresses = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
-        let own = addresses.find(|address| address.type_ == "InternalIP").map(|address| address.address.as_str());
-        [None, own, endpoint].contains(&node.annotation(CURRENT_ADDRESS)) || node.annotation(CHOSEN_ADDRESS).is_some()
+        let own = addresses
+            .find(|it| it.type_ == "InternalIP" && it.address.contains(':') == family.is_ipv6)
+            .map(|it| it.address.as_str());
+        [None, own, endpoint].contains(&node.annotation(family.current_address))
+            || node.annotation(family.chosen_address).is_some()
     })
 }
 
@@ -101,7 +140,7 @@ mod tests {
     fn only_a_flanneld_that_would_choose_by_itself_gets_the_nodes_address() {
         let names = |container: Value| {
             let daemon_set = Object(json!({"spec": {"template": {"spec": {"containers": [{}, container]}}}}));
-            let changed = with_node_address(&daemon_set)?;
+            let changed = with_node_address(&daemon_set, &IPV4, false)?;
             Some(containers(&changed).flat_map(variable_names).collect::<Vec<_>>().join(" "))
         };
         let usual = json!({"command": ["/opt/bin/flanneld", "--ip-masq"], "env": [{"name": "POD_NAME"}]});
@@ -120,13 +159,19 @@ mod tests {
     fn running_tunnels_are_not_moved_to_another_network_unless_their_address_is_chosen() {
         let cluster: Cluster =
             from_value(json!({"metadata": {}, "spec": {"controlPlaneEndpoint": {"host": "10.0.0.2"}}})).unwrap();
-        let stays = |annotations: Value| {
-            let status = json!({"addresses": [{"type": "InternalIP", "address": "10.0.0.11"}]});
+        let stays_in = |family, annotations: Value| {
+            let addresses = ["10.0.0.11", "fd00::11"].map(|address| json!({"type": "InternalIP", "address": address}));
+            let status = json!({"addresses": addresses});
             let node = from_value(json!({"metadata": {"annotations": annotations}, "status": status})).unwrap();
-            stay_on_their_network(&[Arc::default(), Arc::new(node)], &cluster)
+            stay_on_their_network(&[Arc::default(), Arc::new(node)], &cluster, family)
         };
-        let using = |address: &str| stays(json!({CURRENT_ADDRESS: address}));
+        let stays = |annotations| stays_in(&IPV4, annotations);
+        assert_eq!(
+            ["fd00::11", "fd01::11"].map(|it| stays_in(&IPV6, json!({(IPV6.current_address): it}))),
+            [true, false]
+        );
+        let using = |address: &str| stays(json!({(IPV4.current_address): address}));
         assert_eq!(["10.0.0.11", "10.0.0.2", "10.1.0.11"].map(using), [true, true, false]);
-        assert!(stays(json!({CURRENT_ADDRESS: "10.1.0.11", CHOSEN_ADDRESS: "10.0.0.11"})));
+        assert!(stays(json!({(IPV4.current_address): "10.1.0.11", (IPV4.chosen_address): "10.0.0.11"})));
     }
 }

@@ -15,7 +15,7 @@ spec:
     helm:
       repository: "${CILIUM_REPOSITORY:=https://helm.cilium.io}"
       chart: cilium
-      version: "${CILIUM_VERSION:=1.19.6}"
+      version: "${CILIUM_VERSION:=CHART_VERSION}"
   namespace: kube-system
   releaseName: cilium
   values:
@@ -24,3 +24,9 @@ spec:
     operator:
       # A second one would need a second Node.
       replicas: 1
+    kubeProxyReplacement: true # if no-kube-proxy
+    k8sServiceHost: "{{ cluster.endpoint.host }}" # if no-kube-proxy
+    k8sServicePort: "{{ cluster.endpoint.port }}" # if no-kube-proxy
+    ipv6: {enabled: true} # if ipv6 dual-stack
+    ipv4: {enabled: false} # if ipv6
+    underlayProtocol: ipv6 # if ipv6

@@ -15,8 +15,11 @@ spec:
     helm:
       repository: "${FLANNEL_REPOSITORY:=https://flannel-io.github.io/flannel}"
       chart: flannel
-      version: "${FLANNEL_VERSION:=v0.28.9}"
+      version: "${FLANNEL_VERSION:=CHART_VERSION}"
   namespace: kube-flannel
   releaseName: flannel
   values:
-    podCidr: "{{ cluster.podCIDRs[0] }}"
+    podCidr: "{{ cluster.podCIDRs[0] }}" # if ipv4 dual-stack
+    podCidr: "" # if ipv6
+    podCidrv6: "{{ cluster.podCIDRs[0] }}" # if ipv6
+    podCidrv6: "{{ cluster.podCIDRs[1] }}" # if dual-stack

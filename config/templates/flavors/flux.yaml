@@ -10,11 +10,11 @@ spec:
   clusterSelector:
     matchLabels:
       cluster.x-k8s.io/cluster-name: "${CLUSTER_NAME}"
-  dependsOn: ["${CLUSTER_NAME}-cni"]
+  dependsOn: ["${CLUSTER_NAME}-cni"] # if flannel calico cilium
   source:
     helm:
       repository: "${FLUX_REPOSITORY:=https://fluxcd-community.github.io/helm-charts}"
       chart: flux2
-      version: "${FLUX_VERSION:=2.18.3}"
+      version: "${FLUX_VERSION:=CHART_VERSION}"
   namespace: flux-system
   releaseName: flux

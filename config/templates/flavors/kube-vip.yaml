@@ -15,8 +15,9 @@
                 hostnames: [kubernetes]
             containers:
               - name: kube-vip
-                image: "${KUBE_VIP_IMAGE:=ghcr.io/kube-vip/kube-vip:v0.8.9}"
-                args: [manager]
+                image: "${KUBE_VIP_IMAGE:=ghcr.io/kube-vip/kube-vip:v1.2.3}"
+                # Its metrics would listen on every address.
+                args: [manager, --prometheusHTTPServer=]
                 env:
                   - name: address
                     value: "${CONTROL_PLANE_ENDPOINT_HOST}"
@@ -28,6 +29,9 @@
                   - {name: cp_enable, value: "true"}
                   - {name: cp_namespace, value: kube-system}
                   - {name: vip_leaderelection, value: "true"}
+                  - {name: vip_leaseduration, value: "5"}
+                  - {name: vip_renewdeadline, value: "3"}
+                  - {name: vip_retryperiod, value: "1"}
                 securityContext:
                   capabilities:
                     add: [NET_ADMIN, NET_RAW]

@@ -179,6 +179,14 @@ pub trait PoolForecast: Send + Sync {
         machine: &Arc<Machine>,
         rehearsal: &Rehearsal,
     ) -> rudderpost_runtime::Result<Option<BTreeSet<String>>>;
+
+    /// What that Machine's installation would change on this host, besides programs and images.
+    async fn preparation(
+        &self,
+        machine: &Arc<Machine>,
+        host: &str,
+        rehearsal: &Rehearsal,
+    ) -> rudderpost_runtime::Result<Vec<String>>;
 }
 
 /// The claim that a host itself records, compared with a backup.

@@ -82,14 +82,14 @@ impl Checker {
 
     fn scalar(&self, text: &str, value: &Value, wanted: &str, schema: &Value) -> Option<String> {
         let shown = if self.secret { String::new() } else { format!(" {:?}", console::truncate_str(text, 60, "…")) };
+        let allowed: Vec<_> = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
         match (value, wanted) {
+            (_, "string") if !(allowed.is_empty() || allowed.contains(&text) || text.contains("${")) => {
+                Some(format!("must be one of {}, not{shown}", allowed.join(", ")))
+            }
             (Value::String(text), "string") => {
-                let allowed: Vec<_> =
-                    schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
                 if text.contains("${") {
                     None
-                } else if !allowed.is_empty() && !allowed.contains(&text.as_str()) {
-                    Some(format!("must be one of {}, not{shown}", allowed.join(", ")))
                 } else {
                     let decoded = || base64::prelude::BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
                     (schema["format"] == "byte" && decoded().is_err())

@@ -129,6 +129,7 @@ fn each_kind_of_mistake_is_one_finding() {
         ("bootstrap.cluster.x-k8s.io/", "cluster.x-k8s.io/", "use bootstrap.cluster.x-k8s.io/v1beta2"),
         ("- sync", "- echo a: b", "preKubeadmCommands[0]: must be text, not a mapping"),
         ("- sync", "- true", "put the value \"true\" in quotes"),
+        ("- path:", "- encoding: Off\n      path:", "files[0].encoding: must be one of"),
         ("port: 6443", "port: '6443'", "remove the quotes"),
         ("- path:", "- pth:", "files[0].pth: unknown field; did you mean path?"),
         ("name: config", "name: config\n  lables: {}", "metadata.lables: unknown field; did you mean labels?"),

@@ -16,9 +16,10 @@ use rudderpost_ops_providers::Provider;
 use rudderpost_provider::hosts::HostPool;
 use rudderpost_provider::template;
 use rudderpost_provider::template::Endpoint;
+use rudderpost_releases::Chart;
 
 use super::values::Values;
-use super::{generate, location};
+use super::{generate, location, ranges};
 
 pub(super) const ENDPOINT_HOST: &str = "CONTROL_PLANE_ENDPOINT_HOST";
 const ENDPOINT_PORT: &str = "CONTROL_PLANE_ENDPOINT_PORT";
@@ -79,7 +80,11 @@ async fn read_template(
             };
             let render =
                 provider.infrastructure().with_context(|| format!("{} has no template", provider.name))?.template;
-            let text = render(&template::Request { flavors: request.flavor.as_deref(), endpoint, lists_variables })?;
+            let (flavors, kubernetes_version) = (request.flavor.as_deref(), request.kubernetes_version.as_ref());
+            let calico_version = config.get("CALICO_VERSION").filter(|it| !it.is_empty());
+            let calico_version = calico_version.as_deref();
+            let text =
+                render(&template::Request { flavors, endpoint, kubernetes_version, calico_version, lists_variables })?;
             Ok(Input { name: format!("the {} template", provider.name), text })
         }
         Template::ConfigMap { name, namespace, key } => {
@@ -108,7 +113,7 @@ pub async fn manifest(invocation: &Invocation, mut request: Request) -> Result<S
     let mut values = request.values(invocation);
     let is_built_in = matches!(request.template, Template::BuiltIn(_));
     if let Template::BuiltIn(provider) = request.template {
-        check_built_in(&request, &config)?;
+        check_built_in(&request, &config, &template.text)?;
         if let Some(pool) = provider.host_pool()
             && !values.contains_key(ENDPOINT_HOST)
             && config.get(ENDPOINT_HOST).is_none()
@@ -128,6 +133,14 @@ pub async fn manifest(invocation: &Invocation, mut request: Request) -> Result<S
     }
     let lookup = |name: &str| values.get(name).cloned().or_else(|| config.get(name));
     let manifest = generate(&template, invocation.namespace.as_deref(), &lookup, ui)?;
+    if let Some(note) =
+        request.kubernetes_version.as_ref().and_then(|it| rudderpost_releases::note_if_newer(it.semver()))
+    {
+        ui.note(format_args!("{note}."));
+    }
+    if is_built_in {
+        notes_on_flavors(&request, &config, &template.text, &manifest).iter().for_each(|note| ui.note(note));
+    }
     if is_built_in && request.workers() == 0 {
         ui.note("The cluster has no workers; to add some, pass --worker-machine-count.");
     }
@@ -141,6 +154,24 @@ pub async fn manifest(invocation: &Invocation, mut request: Request) -> Result<S
         ));
     }
     Ok(manifest)
+}
+
+fn notes_on_flavors(request: &Request, config: &Values, template: &str, manifest: &str) -> Vec<String> {
+    let variables = rudderpost_manifest::variables::defaults(template);
+    let unused =
+        ranges::VARIABLES.into_iter().filter(|name| config.get(name).is_some() && !variables.contains_key(*name));
+    let mut notes = Vec::from_iter(unused.map(|name| format!("{name} is not used with these flavors.")));
+    if let (Some(flavors), Some(version)) = (&request.flavor, &request.kubernetes_version) {
+        let charts = flavors.split(',').filter_map(|flavor| Chart::of_flavor(flavor.trim(), Some(version.semver())));
+        let unsupported = charts.filter(|chart| !chart.supports(version.semver()) && manifest.contains(chart.version));
+        notes.extend(unsupported.map(|Chart { flavor, version: own, .. }| {
+            let variable = flavor.to_uppercase();
+            format!(
+                "{flavor} {own} does not support Kubernetes {version}. Set {variable}_VERSION to a release that does."
+            )
+        }));
+    }
+    notes
 }
 
 /// Gives a flag that is not set the value of its variable in the file of `--config`.
@@ -184,7 +215,7 @@ impl Request {
 }
 
 /// Refuses values that would pass the schemas and fail only on a host.
-fn check_built_in(request: &Request, config: &Values) -> Result<()> {
+fn check_built_in(request: &Request, config: &Values, template: &str) -> Result<()> {
     if request.kubernetes_version.is_none() {
         bail!("--kubernetes-version is required; give the version that the cluster should run, such as v1.34.3");
     }
@@ -199,14 +230,11 @@ fn check_built_in(request: &Request, config: &Values) -> Result<()> {
     if request.name.len() > MAX_NAME_LENGTH {
         bail!("the cluster's name may have at most {MAX_NAME_LENGTH} characters");
     }
-    let is_cidr = |text: &str| {
-        let (address, length) = text.split_once('/')?;
-        (length.parse::<u8>().ok()? <= if address.parse::<IpAddr>().ok()?.is_ipv4() { 32 } else { 128 }).then_some(())
-    };
+
     let set = |name| config.get(name).filter(|value| !value.is_empty()).map(|value| (name, value));
-    for (name, value) in ["POD_CIDR", "SERVICE_CIDR"].into_iter().filter_map(set) {
-        is_cidr(&value).with_context(|| format!("{name} is {value:?}; give one range, such as 10.244.0.0/16"))?;
-    }
+    let defaults = rudderpost_manifest::variables::defaults(template);
+    let used = |name| Some((name, set(name).map(|(_, value)| value).or(defaults.get(name)?.clone())?));
+    ranges::check(&Vec::from_iter(ranges::VARIABLES.into_iter().filter_map(used)), request.virtual_ip)?;
     for (name, value) in [ENDPOINT_PORT, BIND_PORT].into_iter().filter_map(set) {
         value.parse::<NonZeroU16>().ok().with_context(|| format!("{name} is {value:?}; give a port"))?;
     }

@@ -8,6 +8,7 @@
 pub mod cluster;
 pub mod kafka;
 pub mod location;
+mod ranges;
 pub mod template;
 #[cfg(test)]
 mod tests;

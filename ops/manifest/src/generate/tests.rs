@@ -24,11 +24,8 @@ fn objects(text: &str) -> Vec<Value> {
 }
 
 fn built_in(provider: &str, flavors: Option<&str>, endpoint: Endpoint) -> Result<String> {
-    (Provider::named(provider).unwrap().infrastructure().unwrap().template)(&Request {
-        flavors,
-        endpoint,
-        lists_variables: false,
-    })
+    let request = Request { flavors, endpoint, ..Default::default() };
+    (Provider::named(provider).unwrap().infrastructure().unwrap().template)(&request)
 }
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\ndata:\n";
