@@ -4,6 +4,7 @@
 mod commands;
 mod config;
 mod reference;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -17,7 +18,8 @@ use serde::Serialize;
 const FOLDERS: [&str; 6] =
     ["config/clusterctl", "config/crd", "config/manager", "config/policy", "config/rbac", "docs/reference/kinds"];
 const COMMANDS: &str = "docs/reference/cli.md";
-const SINGLE_FILES: [&str; 2] = ["config/kustomization.yaml", COMMANDS];
+const VERSIONS: &str = "docs/reference/kubernetes-versions.md";
+const SINGLE_FILES: [&str; 3] = ["config/kustomization.yaml", COMMANDS, VERSIONS];
 const NOTICE: &str = "Generated from the Rust types by hack/generate. Do not edit.";
 
 fn yaml(documents: &[impl Serialize]) -> String {
@@ -32,7 +34,7 @@ fn wanted() -> BTreeMap<PathBuf, String> {
         files.push((format!("docs/reference/kinds/{}", reference::file_name(crd)), reference::page(crd)));
     }
     files.extend(config::files());
-    files.push((COMMANDS.into(), commands::page()));
+    files.extend([(COMMANDS.into(), commands::page()), (VERSIONS.into(), versions::page())]);
     files.into_iter().map(|(path, text)| (path.into(), text)).collect()
 }
 

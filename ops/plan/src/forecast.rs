@@ -19,7 +19,7 @@ use super::edits::Edit;
 use super::rehearse::{Clock, Rehearsed, rehearse};
 use super::report::{Action, Owner, Report, State};
 use super::state::SimulatedState;
-use super::{live, pending};
+use super::{live, pending, versions};
 
 /// Adds one namespace to the report.
 pub async fn add(
@@ -67,6 +67,7 @@ pub async fn add(
         }
     }
     for edit in edits.iter().filter(|edit| edit.is_change()) {
+        report.notes.extend(versions::notes(edit, &objects));
         let unknown = foreign_control_plane(edit, &end);
         report.risks.extend(unknown.clone().filter(|_| edit.fields().iter().any(|it| it.starts_with("spec"))));
         report.unknown.extend(unknown);

@@ -2,13 +2,13 @@
 //!
 //! A machine takes any of the hosts that suit it, and a rehearsal shows only one way in which that can go.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rudderpost_machines::forecast::OwnerForecast;
 use rudderpost_runtime::rehearsal::Rehearsal;
 
-use super::report::{Action, Change, Hosts, State};
+use super::report::{Action, Change, HostPreparation, Hosts, State};
 use super::state::SimulatedState;
 
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct Demand {
     /// Those that were free for it at the start.
     pub open: BTreeSet<String>,
     pub unchecked: BTreeSet<String>,
+    pub preparations: Vec<HostPreparation>,
 }
 
 /// `None` if the owner has made no Machine that takes an SSHHost. `forecast` and `changes` are of `end`.
@@ -42,7 +43,14 @@ pub async fn demand(
     let lacking = changes.iter().filter(is_missing).count().max(newcomers.len() - served.len());
     let needed = served.iter().filter(|host| !own.contains(*host)).count() + lacking;
     let unchecked = open.iter().filter(|host| start.pool.is_unchecked(host)).cloned().collect();
-    Ok(Some(Demand { needed, open, unchecked }))
+    let mut hosts_by_change = BTreeMap::<String, Vec<String>>::new();
+    for host in open.iter().filter(|_| needed > 0) {
+        for change in start.pool.preparation(sample, host, rehearsal).await? {
+            hosts_by_change.entry(change).or_default().push(host.clone());
+        }
+    }
+    let preparations = hosts_by_change.into_iter().map(|(message, hosts)| HostPreparation { message, hosts }).collect();
+    Ok(Some(Demand { needed, open, unchecked, preparations }))
 }
 
 /// For the owner at `index`. `names` are those of all owners.
@@ -63,6 +71,7 @@ pub fn supply(index: usize, demands: &[Option<Demand>], names: &[String]) -> Opt
         free: own.open.len(),
         contested_by: if certain < own.needed { rivals } else { Vec::new() },
         unchecked: own.unchecked.iter().filter(|_| !is_sure).cloned().collect(),
+        preparations: own.preparations.clone(),
     })
 }
 

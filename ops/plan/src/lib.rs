@@ -22,6 +22,7 @@ mod stretch;
 #[cfg(test)]
 mod tests;
 mod text;
+mod versions;
 mod waits;
 
 use std::time::Duration;

@@ -122,6 +122,15 @@ pub struct Hosts {
     pub contested_by: Vec<String>,
     /// Free hosts that it counts on, and that have never been checked.
     pub unchecked: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub preparations: Vec<HostPreparation>,
+}
+
+/// A change to the free hosts that the owner may take. It is made only on those that it does take.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct HostPreparation {
+    pub message: String,
+    pub hosts: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]

@@ -81,6 +81,10 @@ impl Pools {
         self.0.iter().any(|pool| pool.is_unchecked(host))
     }
 
+    pub async fn preparation(&self, machine: &Arc<Machine>, host: &str, rehearsal: &Rehearsal) -> Result<Vec<String>> {
+        Ok(try_join_all(self.0.iter().map(|pool| pool.preparation(machine, host, rehearsal))).await?.concat())
+    }
+
     pub async fn claimable_by(
         &self,
         machine: &Arc<Machine>,

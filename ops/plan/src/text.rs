@@ -115,6 +115,8 @@ fn lines(owner: &Owner) -> Vec<String> {
         _ if needed > free => format!("hosts: needs at least {needed} more, with {free} free now"),
         _ => format!("hosts: needs {needed} more, with {free} free now"),
     }));
+    let preparations = owner.hosts.iter().flat_map(|hosts| &hosts.preparations);
+    lines.extend(preparations.map(|it| format!("  on {}: {}", name_list("host", &it.hosts), it.message)));
     lines.extend(owner.waits.iter().map(|wait| format!("waits ({}): {}", wait.reason, wait.message)));
     lines
 }
