@@ -51,4 +51,5 @@ build() (
 build_with() {
   build
   [[ $1 != openstack ]] || build_openstack
+  [[ $1 != stock ]] || build_vm
 }

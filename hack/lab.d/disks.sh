@@ -5,13 +5,13 @@ DATA_DISK_SIZE=1G
 
 # create_disk N SYSTEM: the files that make host N differ from the image.
 create_disk() {
-  local n=$1 system=$2 disk=$STATE/hosts/$1 etc=$STATE/hosts/$1/upper/etc database
+  local n=$1 system=$2 disk=$STATE/hosts/$1 database
   # A reinstallation leaves the data disks alone.
   [[ ! -d $disk ]] || find "$disk" -mindepth 1 -maxdepth 1 ! -name 'data-*.img' -exec rm -rf --one-file-system {} +
   # A host's disk has set-user-ID programs, which the machine's other users must not reach.
   mkdir -p "$STATE/hosts"
   install -d -m 700 "$disk"
-  mkdir -p "$disk"/{scratch,root} "$etc/ssh"
+  mkdir -p "$disk"/{scratch,root,upper/etc/ssh}
   echo "$IMAGE" >"$disk/image"
   # /var is a plain directory, because containerd cannot stack overlays on an overlay.
   cp -a "$IMAGE/$system/var" "$disk/var"
@@ -23,12 +23,18 @@ create_disk() {
       mv "$database.new" "$database"
     done
   fi
+  give_identity "$n" "$disk/upper"
+  echo "$system" >"$disk/system"
+}
+
+# give_identity N ROOT
+give_identity() {
+  local n=$1 etc=$2/etc
   echo "host$n" >"$etc/hostname"
   tr -d - </proc/sys/kernel/random/uuid >"$etc/machine-id"
   printf '127.0.0.1 localhost\n%s host%s\n' "$(address "$n")" "$n" >"$etc/hosts"
   ssh-keygen -q -t ed25519 -N '' -C '' -f "$etc/ssh/ssh_host_ed25519_key"
-  install -D -m 600 "$STATE/id_ed25519.pub" "$disk/upper/root/.ssh/authorized_keys"
-  echo "$system" >"$disk/system"
+  install -D -m 600 "$STATE/id_ed25519.pub" "$2/root/.ssh/authorized_keys"
 }
 
 has_disk() { [[ -e $STATE/hosts/$1/system ]]; }

@@ -8,7 +8,7 @@ select_lab() {
 
 lab_runc() { runc --root "$STATE/runc" "$@"; }
 
-is_on() { [[ $(lab_runc state "host$1" 2>/dev/null | jq -r .status) == running ]]; }
+is_on() { vm_is_on "$1" || [[ $(lab_runc state "host$1" 2>/dev/null | jq -r .status) == running ]]; }
 
 create_key() {
   [[ -e $STATE/id_ed25519 ]] && return
@@ -24,7 +24,13 @@ power_on() {
   create_network
   is_on "$n" && return
   power_off "$n" # clears what a host that shut itself down leaves behind
-  has_disk "$n" || create_disk "$n" "${2:-kubernetes}"
+  if ! has_disk "$n"; then
+    if [[ ${2:-} == stock ]]; then create_vm_disks "$n"; else create_disk "$n" "${2:-kubernetes}"; fi
+  fi
+  if is_vm "$n"; then
+    vm_power_on "$n"
+    return
+  fi
   devices=$(attach_data_disks "$n")
   # shellcheck disable=SC2086
   jq -n --arg disk "$disk" --arg cgroup "$NETNS-host$n" --arg devices "$devices" \
@@ -36,13 +42,18 @@ power_on() {
 }
 
 power_off() {
+  stop_daemons "$STATE/hosts/$1/qemu.pid"
   remove_links "$1"
   [[ ! -d $STATE/runc/host$1 ]] || lab_runc delete --force "host$1"
   detach_data_disks "$1"
 }
 
-# console N CMD: run a shell command on host N without its network or sshd.
+# console N CMD: run a shell command on host N without its network or sshd, unless it is a virtual machine.
 console() {
+  if is_vm "$1"; then
+    on "$@"
+    return
+  fi
   lab_runc exec --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin --env HOME=/root "host$1" sh -c "${*:2}"
 }
 
@@ -54,20 +65,23 @@ on() {
 
 wait_booted() {
   local deadline=$((SECONDS + 120)) output
+  if is_vm "$1"; then
+    vm_wait_booted "$1"
+    return
+  fi
   until output=$(console "$1" systemctl is-active multi-user.target 2>&1 </dev/null); do
     ((SECONDS < deadline)) || die "host $1 did not boot: $output; see $STATE/hosts/$1/console.log"
     sleep 0.3
   done
-  record_key "$1"
+  # From the console, because a host may make its key while it boots.
+  note_key "$1" "$(console "$1" cut -d "' '" -f1,2 /etc/ssh/ssh_host_ed25519_key.pub </dev/null)"
 }
 
-# From the console, because a host may make its key while it boots.
-record_key() {
-  local key
-  key=$(console "$1" cut -d "' '" -f1,2 /etc/ssh/ssh_host_ed25519_key.pub </dev/null)
+# note_key N KEY
+note_key() {
   touch "$STATE/known_hosts"
   sed -i "/^$(address "$1") /d" "$STATE/known_hosts"
-  echo "$(address "$1") $key" >>"$STATE/known_hosts"
+  echo "$(address "$1") $2" >>"$STATE/known_hosts"
 }
 
 boot() {

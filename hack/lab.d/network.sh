@@ -9,6 +9,9 @@ MAX_HOSTS=100
 
 address() { echo "$NET.$((10 + $1))"; }
 
+# mac_address N NIC
+mac_address() { printf '02:77:00:00:%02x:%02x' "$2" "$1"; }
+
 in_lab() { nsenter --net="/run/netns/$NETNS" "$@"; }
 
 # pod_routes [N]: commands for "ip -batch" that reach the pods of every host but N.
@@ -22,7 +25,7 @@ pod_routes() {
 create_network() {
   [[ -e /run/netns/$NETNS ]] && return
   ip netns add "$NETNS"
-  in_lab sysctl -qew net.ipv4.ip_forward=0 net.bridge.bridge-nf-call-iptables=0
+  in_lab sysctl -qew net.ipv4.ip_forward=0 net.bridge.bridge-nf-call-{iptables,ip6tables}=0
   ip -n "$NETNS" link set lo up
   ip -n "$NETNS" link add br0 address 02:77:00:00:00:00 type bridge
   ip -n "$NETNS" address add "$NET.1/24" dev br0
@@ -43,7 +46,7 @@ add_links() {
   local n=$1 nic
   for nic in 0 1; do
     ip -n "$NETNS" link add "host$n-$nic" up type veth \
-      peer "eth$nic" address "$(printf '02:77:00:00:%02x:%02x' "$nic" "$n")" netns "$2"
+      peer "eth$nic" address "$(mac_address "$n" "$nic")" netns "$2"
   done
   plug "$n"
   nsenter --target "$2" --net ip -batch - <<END
@@ -53,6 +56,7 @@ address add $PRIVATE_NET.$((10 + n))/24 dev eth1
 link set eth0 up
 link set eth1 up
 route add default via $NET.1
+route add ::/0 via $NET6:1
 $(pod_routes "$n")
 END
 }

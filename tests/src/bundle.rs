@@ -11,8 +11,13 @@ impl Lab {
     /// Runs `rudderpost bundle FOLDER FLAGS` against a file server with the programs and a registry with the lab's
     /// images. Both have stopped when it returns.
     pub fn bundle(&self, folder: &Path, flags: &[&str]) {
-        let (files, registry) = (Server::files(artifacts()), Registry::start());
-        registry.add_layout(&self.images());
+        Self::bundle_from(artifacts(), &self.images(), folder, flags);
+    }
+
+    /// The same, from another artifact source and OCI layout.
+    pub fn bundle_from(programs: &Path, images: &Path, folder: &Path, flags: &[&str]) {
+        let (files, registry) = (Server::files(programs), Registry::start());
+        registry.add_layout(images);
         let bundle = rudderpost(["bundle"]).arg(folder).args(flags).env("RUDDERPOST_ARTIFACTS", files.url());
         registry.mirroring(bundle, &REGISTRIES).ok();
     }

@@ -23,6 +23,10 @@ pub struct Lab {
     not_send: PhantomData<*const ()>,
 }
 
+/// Prints firewalld's settings. Our zone stays in its memory until a reload, and is left out once it is not active.
+pub const FIREWALLD_STATE: &str = "firewall-cmd --list-all-zones | awk -v RS= '!/^rudderpost\\n/'; \
+    firewall-cmd --permanent --get-policies; find /etc/firewalld -type f";
+
 /// What a host boots.
 #[derive(Clone, Copy, Debug)]
 pub enum System {
@@ -33,6 +37,8 @@ pub enum System {
     Debian13,
     /// Debian 12 with OpenStack's packages, none of them configured.
     OpenStack,
+    /// A virtual machine with Debian 13, swap, firewalld and SELinux. It is slow, and its console is SSH.
+    Stock,
 }
 
 impl System {
@@ -165,7 +171,8 @@ impl Lab {
 
     /// Boots a host from a new disk, with a new key and machine ID. It need not have existed.
     pub fn install(&self, host: u32, system: System) {
-        self.for_host("install", host).arg(system.name()).ok();
+        // An emulated machine takes minutes to boot.
+        self.for_host("install", host).arg(system.name()).patience(3 * crate::PATIENCE).ok();
     }
 
     /// Cuts the power of `original`, and boots `copy` from a copy of its disk.

@@ -13,19 +13,22 @@ mod proxy;
 mod registry;
 mod run;
 mod server;
+mod sites;
 pub mod stretch;
 pub mod tls;
+mod token_server;
 mod wait;
 
 pub use firmware::Firmware;
 pub use forge::Forge;
-pub use lab::{Lab, System};
+pub use lab::{FIREWALLD_STATE, Lab, System};
 pub use management::{Kind, Management, client_for};
 pub use programs::{artifacts, repository, rudderpost, rudderpost_path, tool};
 pub use proxy::Proxy;
-pub use registry::Registry;
+pub use registry::{Access, Registry};
 pub use run::{Output, Process, Run};
 pub use server::Server;
+pub use sites::Sites;
 pub use wait::{PATIENCE, eventually, within};
 
 /// The last `count` lines.

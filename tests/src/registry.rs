@@ -1,4 +1,4 @@
-//! A real image registry on loopback, with TLS from a CA of its own, and a password.
+//! A real image registry with TLS. By default it is on loopback, with a CA of its own and a password.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,16 +8,27 @@ use rudderpost_pki::{Algorithm, Authority, Request};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Process, Run, tool};
+use crate::tls::server_config;
+use crate::token_server::{self, ISSUER, SERVICE};
+use crate::{Process, Run, Server, tool};
 
 /// Its password, in bcrypt.
 const HTPASSWD: &str = "me:$2b$04$rudderpostrudderpostrubawbYrbN68ndvU9b0DQWJLWfFtpWg.S\n";
 
 pub struct Registry {
-    /// `127.0.0.1:PORT`.
+    /// `ADDRESS:PORT`.
     pub address: String,
     _process: Process,
+    _tokens: Option<Server>,
     folder: TempDir,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Anonymous,
+    Password,
+    /// For the same password, a token server hands out tokens.
+    Tokens,
 }
 
 fn write(path: &Path, content: impl AsRef<[u8]>) {
@@ -29,17 +40,32 @@ impl Registry {
     pub const PASSWORD: &str = "hunter2";
 
     pub fn start() -> Self {
+        let authority = Authority::generate("test-ca", Algorithm::EcdsaP256, 1, jiff::Timestamp::now());
+        Self::start_at("127.0.0.1", &authority.expect("a CA"), Access::Password)
+    }
+
+    pub fn start_at(address: &str, authority: &Authority, access: Access) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         let path = |name: &str| folder.path().join(name);
         let now = jiff::Timestamp::now();
-        let authority = Authority::generate("test-ca", Algorithm::EcdsaP256, 1, now).expect("a CA");
-        let request = Request::server("registry", ["127.0.0.1"]);
+
+        let request = Request::server("registry", [address]);
         let server = authority.issue(&request, Algorithm::EcdsaP256, now).expect("a certificate");
+        let tls = Some(server_config(&server).into());
+        let tokens =
+            (access == Access::Tokens).then(|| Server::start_at(address, token_server::router(authority), tls));
+        let auth = match &tokens {
+            Some(tokens) => json!({"token": {
+                "realm": format!("https://{}/token", tokens.address), "service": SERVICE, "issuer": ISSUER, "rootcertbundle": path("ca.crt"),
+            }}),
+            None if access == Access::Password => json!({"htpasswd": {"realm": "test", "path": path("htpasswd")}}),
+            None => Value::Null,
+        };
         let config = json!({
             "version": 0.1,
             "storage": {"filesystem": {"rootdirectory": path("storage")}},
-            "http": {"addr": "127.0.0.1:0", "tls": {"certificate": path("tls.crt"), "key": path("tls.key")}},
-            "auth": {"htpasswd": {"realm": "test", "path": path("htpasswd")}},
+            "http": {"addr": format!("{address}:0"), "tls": {"certificate": path("tls.crt"), "key": path("tls.key")}},
+            "auth": auth,
         });
         write(&path("ca.crt"), authority.certificates().pem());
         write(&path("tls.crt"), server.certificate.pem());
@@ -54,7 +80,7 @@ impl Registry {
         let address = address.expect("the registry's address").0.to_owned();
         let login = json!({"auths": {&address: {"username": Self::USER, "password": Self::PASSWORD}}});
         write(&path("auth.json"), login.to_string());
-        Self { address, _process: process, folder }
+        Self { address, _process: process, _tokens: tokens, folder }
     }
 
     pub fn ca_file(&self) -> PathBuf {

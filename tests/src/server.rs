@@ -1,12 +1,34 @@
 //! An HTTP server on loopback, or inside a lab.
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::thread::JoinHandle;
 
 use axum::Router;
 use axum::http::{StatusCode, Uri};
+use axum::serve::Listener;
 use tokio::sync::oneshot;
+use tokio_rustls::TlsAcceptor;
+
+struct TlsListener(tokio::net::TcpListener, TlsAcceptor);
+
+impl Listener for TlsListener {
+    type Io = tokio_rustls::server::TlsStream<tokio::net::TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let (socket, client) = Listener::accept(&mut self.0).await;
+            if let Ok(stream) = self.1.accept(socket).await {
+                return (stream, client);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
 
 /// It has a thread of its own, because a test that waits for a program blocks its runtime.
 pub struct Server {
@@ -17,17 +39,20 @@ pub struct Server {
 
 impl Server {
     pub fn start(router: Router) -> Self {
-        Self::start_at("127.0.0.1", router)
+        Self::start_at("127.0.0.1", router, None)
     }
 
-    fn start_at(address: &str, router: Router) -> Self {
+    pub(crate) fn start_at(address: &str, router: Router, tls: Option<TlsAcceptor>) -> Self {
         let listener = TcpListener::bind((address, 0)).expect("a free port");
         listener.set_nonblocking(true).expect("a socket option");
         let address = listener.local_addr().expect("the port").to_string();
         let (stop, stopped) = oneshot::channel();
         let serve = async move {
             let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
-            tokio::spawn(axum::serve(listener, router).into_future());
+            match tls {
+                Some(tls) => tokio::spawn(axum::serve(TlsListener(listener, tls), router).into_future()),
+                None => tokio::spawn(axum::serve(listener, router).into_future()),
+            };
             let _ = stopped.await;
         };
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
@@ -47,7 +72,7 @@ impl Server {
         let folder = folder.to_owned();
         let read =
             async move |uri: Uri| std::fs::read(folder.join(&uri.path()[1..])).map_err(|_| StatusCode::NOT_FOUND);
-        Self::start_at(address, Router::new().fallback(read))
+        Self::start_at(address, Router::new().fallback(read), None)
     }
 
     pub fn url(&self) -> String {

@@ -46,6 +46,10 @@ image() {
     jq --arg name "$name" '.annotations = {"io.containerd.image.name": $name}' >>"$OCI/manifests"
 }
 
+# stage_own FOLDER NAME...: stage programs from FOLDER in /usr/local/bin.
+stage_own() { (cd "$1" && install -D -t "$LAYER/usr/local/bin" "${@:2}"); }
+
+# assemble_images PROGRAMS: without that folder, etcd and CoreDNS are older ones that stand in for every version.
 assemble_images() {
   local base pause netfilter etcd etcd36 coredns version names name program extensions
   mkdir -p "$OCI/blobs/sha256" "$LAYER/bin"
@@ -67,15 +71,15 @@ assemble_images() {
   netfilter=$(layer)
 
   # Kubernetes built its 3.5 images without etcdutl.
-  stage_debian /usr/bin/{etcd,etcdctl}
-  etcd=$(layer)
-  stage_debian /usr/bin/etcdutl
-  stage_wrapper /usr/local/bin/etcd
-  etcd36=$(layer)
-
-  install -D "$LAB_TOOLS/bin/coredns" "$LAYER/usr/bin/coredns"
-  stage_wrapper /coredns
-  coredns=$(layer)
+  if [[ $1 ]]; then
+    etcd=$(stage_own "$1/etcd-3.5" etcd etcdctl && layer)
+    etcd36=$(stage_own "$1/etcd-3.6" etcd etcdctl etcdutl && layer)
+    coredns=$(install "$1/coredns" "$LAYER/coredns" && layer)
+  else
+    etcd=$(stage_debian /usr/bin/{etcd,etcdctl} && layer)
+    etcd36="$etcd $(stage_debian /usr/bin/etcdutl && stage_wrapper /usr/local/bin/etcd && layer)"
+    coredns=$(install -D "$LAB_TOOLS/bin/coredns" "$LAYER/usr/bin/coredns" && stage_wrapper /coredns && layer)
+  fi
 
   for version in "${KUBERNETES_VERSIONS[@]}"; do
     names=$("$(tool kubeadm "$version")" config images list --kubernetes-version "$version")
@@ -86,14 +90,14 @@ assemble_images() {
       case $name in
         */pause:*) image "$name" /pause "$base" "$pause" ;;
         */etcd:3.5*) image "$name" etcd "$base" "$etcd" ;;
-        */etcd:*) image "$name" etcd "$base" "$etcd" "$etcd36" ;;
+        */etcd:*) image "$name" etcd "$base" "$etcd36" ;;
         */coredns:*) image "$name" /coredns "$base" "$coredns" ;;
         */kube-proxy:*) image "$name" kube-proxy "$base" "$netfilter" "$(layer)" ;;
         *) image "$name" "$program" "$base" "$(layer)" ;;
       esac
     done
   done
-  jq -s '{schemaVersion: 2, manifests: .}' "$OCI/manifests" >"$OCI/index.json"
+  jq -s '{schemaVersion: 2, manifests: unique}' "$OCI/manifests" >"$OCI/index.json"
   echo '{"imageLayoutVersion": "1.0.0"}' >"$OCI/oci-layout"
 }
 
@@ -102,7 +106,7 @@ assemble_images() {
 build_image_store() (
   OCI=$IMAGE/oci
   LAYER=$IMAGE/stage
-  assemble_images
+  assemble_images ''
   select_lab _build
   down
   trap down EXIT

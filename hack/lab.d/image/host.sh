@@ -2,9 +2,10 @@
 # Builds the file systems that hosts boot. Each is Debian with common/; "kubernetes" also has the Kubernetes programs
 # and kubernetes/.
 
-# debian_base SUITE LIST...: prints the folder of a plain Debian with the packages of these lists.
+# debian_base SUITE LIST...: prints the folder of a plain Debian with the packages of these lists. Of "unpack:NAME" it
+# has only the files. That is for firewalld, which conflicts with cloud-init over units that the lab never starts.
 debian_base() {
-  local suite=$1 packages base mirror
+  local suite=$1 packages base mirror name hooks=()
   packages=$(cd "$LAB_SOURCE/image" && cat "${@:2}" | paste -sd,)
   base=$LAB_DIR/debian/$suite-$(sha256sum <<<"$packages" | cut -c1-12)
   if [[ ! -d $base ]]; then
@@ -13,9 +14,12 @@ debian_base() {
     mirror=$(debian_mirror)
     rm -rf --one-file-system "$base.new"
     install -d -m 711 "$LAB_DIR/debian"
-    unshare --mount mmdebstrap --quiet --mode=root --variant=apt \
+    while read -r name; do
+      hooks+=("--chrooted-customize-hook=cd /tmp && apt-get -qq download $name && dpkg-deb -x ./*.deb / && rm ./*.deb")
+    done < <(grep -oP 'unpack:\K[^,]+' <<<"$packages")
+    unshare --mount mmdebstrap --quiet --mode=root --variant=apt "${hooks[@]}" \
       --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
-      --include="$packages" "$suite" "$base.new" ${mirror:+"$mirror"} >&2
+      --include="$(sed -E 's/,unpack:[^,]+//g' <<<"$packages")" "$suite" "$base.new" ${mirror:+"$mirror"} >&2
     mv "$base.new" "$base"
     chmod 700 "$LAB_DIR/debian"
   fi
@@ -67,8 +71,10 @@ build_systems() {
   done
   chroot "$root" /usr/local/sbin/use-kubernetes "${KUBERNETES_VERSIONS[0]}"
 
+  # As firewalld's installation would.
+  ln -s org.fedoraproject.FirewallD1.server.policy.choice "$root/usr/share/polkit-1/actions/org.fedoraproject.FirewallD1.policy"
   systemctl_in kubernetes enable kubelet containerd
-  systemctl_in kubernetes disable etcd keepalived chrony e2scrub_reap
+  systemctl_in kubernetes disable etcd firewalld ufw keepalived chrony e2scrub_reap
   for unit in "$root"/usr/lib/systemd/system/cloud-*.{service,socket,target}; do
     systemctl_in kubernetes mask "${unit##*/}"
   done

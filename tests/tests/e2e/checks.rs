@@ -1,8 +1,9 @@
 //! What must hold, as seen from outside the product.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
-use rudderpost_tests::eventually;
+use rudderpost_tests::{PATIENCE, eventually, within};
 use serde_json::Value;
 
 use crate::world::World;
@@ -101,4 +102,32 @@ pub fn hosts_are_clean(world: &World) {
 #[track_caller]
 pub fn nothing_is_left(world: &World, kinds: &str) {
     assert_eq!(world.kubectl(&format!("get {kinds} -o name")).ok(), "");
+}
+
+/// With a Pod on each host, and at each of its addresses, of which it has `families`.
+pub async fn every_pod_reaches_every_other(world: &World, families: usize) {
+    world.step("calling from every Pod to every other");
+    let apply = || world.workload("apply --request-timeout 5s -f -").stdin(include_str!("mesh.yaml")).run().succeeded();
+    eventually("the API server", async || apply().then_some(())).await;
+    let all_answer = || {
+        let listed: Value =
+            serde_json::from_str(&world.workload("get pods -l app=mesh --request-timeout 5s -o json").run().stdout)
+                .ok()?;
+        let pods = Some(listed["items"].as_array()?).filter(|pods| pods.len() == world.hosts as usize)?;
+        let (mut calls, mut expected) = (String::new(), String::new());
+        for pod in pods {
+            for address in Some(pod["status"]["podIPs"].as_array()?).filter(|all| all.len() == families)? {
+                calls += &format!(
+                    "timeout 5 wget -qO- http://{}/; ",
+                    SocketAddr::new(text(&address["ip"]).parse().unwrap(), 8080)
+                );
+                expected += &format!("{}\n", text(&pod["spec"]["nodeName"]));
+            }
+        }
+        let from = |pod: &Value| {
+            world.workload(&format!("exec --request-timeout 60s {} -- sh -c", text(&pod["metadata"]["name"])))
+        };
+        pods.iter().all(|pod| from(pod).arg(&calls).run().stdout == expected).then_some(())
+    };
+    within(2 * PATIENCE, "every Pod to reach every other", async || all_answer()).await;
 }

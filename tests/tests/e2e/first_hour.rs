@@ -1,5 +1,6 @@
 //! The README's commands for real servers, word for word, on six hosts that have only systemd and sshd.
 
+use std::path::Path;
 use std::time::Duration;
 
 use rudderpost_tests::{Forge, Lab, Run, System, repository, rudderpost_path};
@@ -33,18 +34,22 @@ pub fn readme_commands(world: &World) -> Run {
     shell.env("RUDDERPOST_STATE_DIR", world.management.state_dir()).env("RUDDERPOST_ARTIFACTS", &world.artifacts)
 }
 
-/// An apt repository with keepalived, as a tar archive in base64.
-fn keepalived_packages(lab: &Lab, donor: u32) -> String {
+/// An apt repository with these packages and what host 1 lacks for them, as a tar archive in base64.
+pub fn repack(lab: &Lab, donor: u32, packages: &str) -> String {
     let present = lab.console(1, "dpkg-query --show --showformat '${Package} '");
     lab.install(donor, System::Kubernetes);
-    let archive = lab.console(donor, &format!("set -- {present}\n{}", include_str!("repack.sh")));
+    let archive = lab.console(donor, &format!("set -- '{packages}' {present}\n{}", include_str!("repack.sh")));
     lab.power_off(donor);
     archive
 }
 
+pub fn unpack(archive: &str, folder: &Path) {
+    Run::new("sh", ["-c", "mkdir -p \"$0\" && base64 -d | tar -C \"$0\" -x"]).arg(folder).stdin(archive).ok();
+}
+
 async fn bare_hosts(count: u32) -> (World, String) {
     let lab = Lab::start_with(count, System::Debian13);
-    let packages = keepalived_packages(&lab, count + 1);
+    let packages = repack(&lab, count + 1, "keepalived");
     for host in 1..=count {
         lab.adapt_bare_host(host);
         let found = lab
@@ -96,7 +101,7 @@ async fn keepalived_from_a_bundle() {
     std::fs::create_dir(&folder).unwrap();
     let add = || world.rudderpost("bundle").arg(&world.artifacts).arg("--keepalived-packages").arg(&folder);
     assert_says(&add().fails(), "holds no keepalived");
-    Run::new("sh", ["-c", "base64 -d | tar -C \"$0\" -x"]).arg(&folder).stdin(packages).ok();
+    unpack(&packages, &folder);
     add().ok();
     world.add_hosts();
     world

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod bare_host;
+mod built;
+mod calico;
 mod checks;
 mod cloud_config;
 mod clouds;
@@ -13,19 +15,24 @@ mod flannel;
 mod foreign_cluster;
 mod golden_image;
 mod in_place;
+mod ip_families;
+mod kube_vip;
 mod local_data;
 mod local_service;
 mod maintenance;
 mod management;
 mod managers;
 mod members;
+mod official_sites;
 mod quarantine;
 mod release_upgrade;
 mod repair;
+mod stock_host;
 mod stranger;
 mod stretch;
 mod stretch_etcd;
 mod takeover;
+mod version_ladder;
 mod workers;
 mod world;
 mod writer;

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# repack.sh PACKAGE...: makes, in /srv/packages, the .deb files of keepalived and of all that it needs beyond these
-# packages, from what is installed here. The lab reaches no mirror.
+# repack.sh WANTED PACKAGE...: makes, in /srv/packages, the .deb files of WANTED and of all that they need beyond the
+# other packages, from what is installed here. The lab reaches no mirror.
 set -eu
 mkdir -p /srv/packages
 needs() {
@@ -12,14 +12,18 @@ needs() {
     if [ -f "$file" ] || [ -L "$file" ]; then cp -a --parents "$file" "$root"; fi
   done
   dpkg-query --status "$1" | grep -E '^(Package|Version|Architecture|Maintainer|Description|Depends|Provides):' >"$root/DEBIAN/control"
+  # It sets up its alternatives.
+  [ "$1" != iptables ] || cp /var/lib/dpkg/info/iptables.postinst "$root/DEBIAN/postinst"
   dpkg-deb -Znone --build "$root" "/srv/packages/$1.deb" >/dev/null
   # shellcheck disable=SC2016
   for other in $(dpkg-query --show --showformat '${Depends}' "$1" | tr ',|' '\n' | awk '{ sub(/:.*/, "", $1); print $1 }'); do
     needs "$other"
   done
 }
+wanted=$1
+shift
 have="$*"
-needs keepalived
+for package in $wanted; do needs "$package"; done
 cd /srv/packages
 for file in *.deb; do
   dpkg-deb --field "$file"

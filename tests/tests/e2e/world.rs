@@ -169,6 +169,15 @@ impl World {
         firmware
     }
 
+    /// The lab's own Pod network has routes that would compete with a CNI's.
+    pub fn remove_pod_routes(&self, hosts: impl Iterator<Item = u32>) {
+        hosts.for_each(|host| drop(self.lab.console(host, "ip route flush root 10.244.0.0/16")));
+    }
+
+    pub fn holders_of(&self, address: &str, hosts: impl Iterator<Item = u32>) -> Vec<u32> {
+        hosts.filter(|host| self.lab.console(*host, "ip -o address").contains(&format!(" {address}/"))).collect()
+    }
+
     pub fn nodes(&self) -> String {
         self.workload("get nodes -o jsonpath={..metadata.name}").ok()
     }

@@ -1,23 +1,43 @@
 //! Real kubeadm and real cloud-init judge what is rendered.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
+use rudderpost_api::KubernetesVersion;
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, SecretKey};
 use rudderpost_api::core::Cluster;
 use rudderpost_bootstrap::render::{Input, Role, cloud_config};
 use rudderpost_pki::{
     Algorithm, Authority, ClusterKeys, EtcdKeys, ExposeSecret, PrivateKey, Request, ServiceAccountKeys,
 };
-use rudderpost_tests::Lab;
+use rudderpost_releases::RELEASES;
+use rudderpost_tests::{Lab, artifacts};
 use serde_json::{Value, json};
 
 const VERSION: &str = "v1.34.3";
-/// The last to use `v1beta3`. The lab's kubeadm still reads that format, but refuses to install this version.
-const OLD_VERSION: &str = "v1.30.9";
+
+/// Every kubeadm that `hack/tools` has, by its version. The oldest is the last to read only `v1beta3`.
+fn kubeadms() -> BTreeMap<String, PathBuf> {
+    let versions = std::fs::read_dir(artifacts().join("kubeadm")).unwrap().map(|entry| entry.unwrap());
+    let program = format!("linux-{}/kubeadm", rudderpost_artifacts::this_architecture());
+    versions.map(|it| (it.file_name().into_string().unwrap(), it.path().join(&program))).collect()
+}
 
 pub fn specs() -> Vec<Value> {
     serde_saphyr::from_multiple(include_str!("every-field.yaml")).unwrap()
+}
+
+/// Without the variables whose source the table gives to a later version. The control plane refuses those.
+fn known_to(version: &str, mut spec: Value) -> Value {
+    let minor = version.parse::<KubernetesVersion>().unwrap().minor();
+    let later = || RELEASES.iter().filter(|it| it.minor > minor).flat_map(|it| it.new_settings);
+    for component in ["apiServer", "controllerManager", "scheduler", "etcd/local"] {
+        if let Some(Value::Array(all)) = spec.pointer_mut(&format!("/clusterConfiguration/{component}/extraEnvs")) {
+            all.retain(|variable| later().all(|source| variable["valueFrom"][source].is_null()));
+        }
+    }
+    spec
 }
 
 fn keys(external_etcd: bool) -> ClusterKeys {
@@ -56,7 +76,7 @@ fn render(spec: &KubeadmConfigSpec, version: &str, role: Role) -> String {
 }
 
 /// Expands and checks a document on the host, and returns what cloud-init would act on.
-fn judge(lab: &Lab, document: &str) -> Value {
+fn judge(lab: &Lab, version: &str, document: &str) -> Value {
     lab.put(1, "/root/user-data", document);
     let parsed = lab.ssh(
         1,
@@ -66,15 +86,21 @@ fn judge(lab: &Lab, document: &str) -> Value {
     let parsed: Value = serde_json::from_str(&parsed).unwrap();
     let mut files = parsed["write_files"].as_array().unwrap().iter();
     let config = files.find(|file| file["path"].as_str().unwrap().starts_with("/run/kubeadm/")).unwrap();
-    lab.put(1, "/root/kubeadm.yaml", config["content"].as_str().unwrap().replace(OLD_VERSION, VERSION));
-    lab.ssh(1, "kubeadm config validate --config /root/kubeadm.yaml");
+    lab.put(1, "/root/kubeadm.yaml", config["content"].as_str().unwrap());
+    let said = lab.ssh(1, &format!("/root/kubeadm-{version} config validate --config /root/kubeadm.yaml 2>&1"));
+    assert!(!said.contains("unknown field"), "kubeadm {version}: {said}");
     parsed
 }
 
 #[test]
 fn kubeadm_and_cloud_init_accept_init_and_both_joins() {
     let lab = Lab::start(1);
-    lab.ssh(1, &format!("use-kubernetes {}", &VERSION[1..]));
+    let kubeadms = kubeadms();
+    assert!(kubeadms.len() >= 5, "{kubeadms:?}");
+    for (version, program) in &kubeadms {
+        lab.put(1, &format!("/root/kubeadm-{version}"), std::fs::read(program).unwrap());
+    }
+    lab.ssh(1, "chmod +x /root/kubeadm-*");
     let facts = json!({"ds": {"meta_data": {"local-hostname": "node1", "instance-id": "i-1"}}, "v1": {"local_hostname": "node1"}});
     lab.put(1, "/root/instance-data.json", facts.to_string());
     lab.put(1, "/root/expand.py", include_str!("expand.py"));
@@ -87,14 +113,14 @@ fn kubeadm_and_cloud_init_accept_init_and_both_joins() {
 
     let mut full_init = None;
     for spec in specs().into_iter().chain([json!({})]) {
-        let spec: KubeadmConfigSpec = serde_json::from_value(spec).unwrap();
-        let mut for_worker = spec.clone();
-        for_worker.join_configuration.iter_mut().for_each(|join| join.control_plane = None);
-        let keys = keys(spec.external_etcd().is_some());
-        for version in [VERSION, OLD_VERSION] {
-            let init = judge(&lab, &render(&spec, version, Role::Init(&keys)));
-            judge(&lab, &render(&spec, version, Role::JoinControlPlane(&keys)));
-            judge(&lab, &render(&for_worker, version, Role::JoinWorker(keys.cluster.certificates())));
+        for version in kubeadms.keys().rev() {
+            let spec: KubeadmConfigSpec = serde_json::from_value(known_to(version, spec.clone())).unwrap();
+            let mut for_worker = spec.clone();
+            for_worker.join_configuration.iter_mut().for_each(|join| join.control_plane = None);
+            let keys = keys(spec.external_etcd().is_some());
+            let init = judge(&lab, version, &render(&spec, version, Role::Init(&keys)));
+            judge(&lab, version, &render(&spec, version, Role::JoinControlPlane(&keys)));
+            judge(&lab, version, &render(&for_worker, version, Role::JoinWorker(keys.cluster.certificates())));
             full_init.get_or_insert(init);
         }
     }

@@ -13,7 +13,8 @@ use rudderpost_ssh::cloud_config::Options;
 use rudderpost_ssh::install::{ArtifactCache, FileTransfer, InstallRequest};
 use rudderpost_tests::tls::{server_config, server_identity};
 use rudderpost_tests::{Management, System, artifacts};
-use serde_json::json;
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
 
 use super::controllers::{cluster, data, host, host_shows, machine, manager, patch, shows};
 use super::*;
@@ -62,11 +63,11 @@ impl Server {
     }
 }
 
-fn machine_at(name: &str, version: &str) -> String {
+pub(super) fn machine_at(name: &str, version: &str) -> String {
     machine(name).replace(r#""clusterName""#, &format!(r#""version":"{version}","clusterName""#))
 }
 
-async fn provisioned(management: &Management, name: &str) {
+pub(super) async fn provisioned(management: &Management, name: &str) {
     management.wait_for::<Machine>(name, "a ProviderID", |machine| machine.spec.provider_id.is_some()).await;
 }
 
@@ -142,9 +143,9 @@ async fn a_host_gets_what_it_lacks_and_a_clusters_settings_and_gives_the_setting
         "sshcluster/c",
         json!({"proxy": null, "extraCAs": null, "registryMirrors": null, "sandboxImage": null}),
     );
-    management.apply(&(machine_at("c", "v1.34.3") + &machine_at("d", "v1.99.0")));
+    management.apply(&(machine_at("c", "v1.34.3") + &machine_at("d", "v1.34.99")));
     provisioned(&management, "c").await;
-    shows(&management, "d", "ArtifactUnavailable", "lists no kubelet v1.99.0").await;
+    shows(&management, "d", "ArtifactUnavailable", "lists no kubelet v1.34.99").await;
     assert_eq!([1, 2].map(|number| lab.ssh(number, stamps)), before);
 
     let said = manager.kill().stderr + &management.kubectl(["get", "events,sshmachines", "-o", "yaml"]).ok();
@@ -169,8 +170,8 @@ async fn a_transfer_resumes_and_only_whole_files_under_the_claim_are_installed()
     );
     let cache = tempfile::tempdir().unwrap();
     let supply = ArtifactCache::new(Source::mirror(artifacts().to_str().unwrap()).unwrap(), cache.path().into());
-    let order =
-        InstallRequest { version: "v1.33.4".parse().ok(), architecture: ARCHITECTURE.into(), ..Default::default() };
+    let (version, image_repository) = ("v1.33.4".parse().ok(), Some("mirror.invalid/k8s".into()));
+    let order = InstallRequest { version, image_repository, architecture: ARCHITECTURE.into(), ..Default::default() };
     let (mut host, patience) = (connect(&lab, 1).await, Duration::from_secs(120));
 
     let mut delivery = FileTransfer::prepare(&mut host, &order, &supply).await.unwrap();
@@ -195,12 +196,57 @@ async fn a_transfer_resumes_and_only_whole_files_under_the_claim_are_installed()
     host.start("claim0001", &compile(b"#cloud-config\n", &Variables::default(), &options).unwrap()).await.unwrap();
     assert_eq!(outcome(&mut host, "claim0001").await, Run::Succeeded);
     let config = lab.ssh(1, "containerd config dump").replace('\'', "\"");
-    for line in ["SystemdCgroup = true", "stats_collect_period = 7", "/pause:3.10\"", "/etc/containerd/certs.d"] {
+    for line in [
+        "SystemdCgroup = true",
+        "stats_collect_period = 7",
+        "mirror.invalid/k8s/pause:3.10\"",
+        "/etc/containerd/certs.d",
+    ] {
         assert!(config.contains(line), "{line} in {config}");
     }
     assert_eq!(lab.ssh(1, "cat /etc/containerd/config.toml.before-rudderpost"), imports);
     lab.ssh(1, "test ! -e /var/lib/rudderpost/files");
     assert_eq!(FileTransfer::prepare(&mut host, &order, &supply).await.unwrap().files.len(), 0);
+
+    let newer = with_newer_containerd(cache.path());
+    let mut steps = async |keeps_runtime| {
+        let order = InstallRequest { keeps_runtime, ..order.clone() };
+        let script = FileTransfer::prepare(&mut host, &order, &newer).await.unwrap().script(&order);
+        let has = |call| script.expose_secret().lines().any(|line| line.starts_with("'step'") && line.contains(call));
+        ["replace_runtime", "install_containerd"].map(has)
+    };
+    assert_eq!([steps(false).await, steps(true).await], [[true, false], [false, false]]);
+    lab.ssh(1, "cd /etc/containerd && cp config.toml.before-rudderpost config.toml && systemctl restart containerd");
+    assert_eq!(steps(false).await, [false, true]);
+}
+
+#[tokio::test]
+async fn containerd_is_set_up_on_a_host_that_has_no_configuration_for_it() {
+    let lab = Lab::start_with(1, System::Debian13);
+    let cache = tempfile::tempdir().unwrap();
+    let supply = ArtifactCache::new(Source::mirror(artifacts().to_str().unwrap()).unwrap(), cache.path().into());
+    let order =
+        InstallRequest { version: "v1.33.4".parse().ok(), architecture: ARCHITECTURE.into(), ..Default::default() };
+    let mut host = connect(&lab, 1).await;
+    host.mark("default", &claim("claim0001")).await.unwrap();
+    let mut delivery = FileTransfer::prepare(&mut host, &order, &supply).await.unwrap();
+    delivery.send(&mut host, "claim0001", &supply, Duration::from_secs(120)).await.unwrap();
+
+    let options = Options { installation: delivery.script(&order), ..Default::default() };
+    host.start("claim0001", &compile(b"#cloud-config\n", &Variables::default(), &options).unwrap()).await.unwrap();
+    assert_eq!(outcome(&mut host, "claim0001").await, Run::Succeeded);
+    lab.ssh(1, "containerd config dump | grep 'SystemdCgroup = true' && systemctl is-active containerd");
+}
+
+/// A source that lists the same programs, with a later version for containerd.
+fn with_newer_containerd(folder: &std::path::Path) -> ArtifactCache {
+    let mut manifest: Value =
+        serde_json::from_slice(&std::fs::read(artifacts().join("manifest.json")).unwrap()).unwrap();
+    for entry in manifest["artifacts"].as_array_mut().unwrap().iter_mut().filter(|it| it["name"] == "containerd") {
+        entry["version"] = json!("v2.3.99");
+    }
+    std::fs::write(folder.join("manifest.json"), manifest.to_string()).unwrap();
+    ArtifactCache::new(Source::mirror(folder.to_str().unwrap()).unwrap(), folder.into())
 }
 
 #[test]

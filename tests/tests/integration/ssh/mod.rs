@@ -7,6 +7,7 @@ mod cloud_config;
 mod controllers;
 mod enrolment;
 mod executor;
+mod firewall;
 mod installation;
 mod leftovers;
 mod listing;

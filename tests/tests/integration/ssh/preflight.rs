@@ -20,7 +20,7 @@ printf '#!/bin/sh\necho 1\n' >/usr/local/bin/nproc
 chmod +x /usr/local/bin/date /usr/local/bin/nproc
 mount -t tmpfs -o size=1g small "$(mkdir -p /var/lib/containerd && echo /var/lib/containerd)"
 systemd-run --quiet --unit=squatter --socket-property=ListenStream=10250 /bin/true
-mkdir -p /etc/ufw && echo ENABLED=yes >/etc/ufw/ufw.conf
+mkdir -p /etc/ufw && echo ENABLED=yes >/etc/ufw/ufw.conf && ln -s /bin/true /usr/local/bin/ufw
 hostname host1"#;
 
 const REPAIR: &str = "set -e
@@ -61,15 +61,19 @@ async fn every_finding_is_shown_at_once_and_keeps_a_host_from_being_claimed_but_
     assert!(taken.stdout.contains("has the virtual IP") && taken.stdout.contains("answers already, from 02:77:"));
     assert!(taken.fails().contains("2 of 2 hosts"));
 
+    lab.ssh(2, "ip -6 route delete default");
+    let unrouted = check(&["h1", "h2"]).ok();
+    assert_eq!(["no IPv4 default", "no IPv6 default"].map(|text| unrouted.matches(text).count()), [0, 1]);
+
     // The next poll is minutes away, so only the check before the claim can find these.
     lab.ssh(3, BREAK);
     lab.ssh(3, &format!("echo {} >/etc/machine-id", facts.machine_id));
     patch(&management, "sshhost/h1", json!({"reservedFor": "another"}));
     patch(&management, "sshhost/h2", json!({"reservedFor": "another"}));
     management.apply(&machine("m"));
-    shows(&management, "m", "PreflightFailed", "Swap: swap is on (/swapfile)").await;
+    shows(&management, "m", "PreflightFailed", "Clock: the host's clock").await;
     patch(&management, "sshhost/h3", json!({"nodeAddress": "10.78.0.99"}));
-    let errors = ["Disk", "Swap", "Clock", "Ports", "NodeAddress", "DuplicateHostname", "DuplicateMachineID"];
+    let errors = ["Disk", "Clock", "Ports", "NodeAddress", "DuplicateHostname", "DuplicateMachineID"];
     let all_errors = |host: &SSHHost| names(&json!(host.findings()), "Error") == errors;
     let broken = management.wait_for("h3", "every error", all_errors).await;
     assert_eq!((broken.state(), &broken.spec.claim), (HostState::Checking, &None));
@@ -90,7 +94,10 @@ async fn every_finding_is_shown_at_once_and_keeps_a_host_from_being_claimed_but_
         (names(found, "Error"), names(found, "ControlPlaneError")),
         (errors.map(String::from).into(), vec!["CPU".into()])
     );
-    assert!(names(found, "Warning").contains(&"Firewall".into()) && !live.succeeded());
+    assert!(
+        ["Swap", "Firewall"].iter().all(|check| names(found, "Change").contains(&check.to_string()))
+            && !live.succeeded()
+    );
     let add = management.rudderpost(["host", "add", &lab.address(3), "--yes", "--dry-run", "-i"]);
     let added = add.arg(lab.key_path()).run();
     assert!(added.succeeded() && added.stderr.contains("error    Ports: "), "{}", added.stderr);
