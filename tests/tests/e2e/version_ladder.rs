@@ -25,13 +25,13 @@ fn fetch_kubernetes() -> PathBuf {
     folder
 }
 
-fn build_bundle(world: &mut World, tools: &Path, programs: &Path) {
+fn build_bundle(world: &mut World, versions: &[&str], tools: &Path, programs: &Path) {
     world.step("building the bundle");
     let scratch = |name: &str| world.management.scratch().join(name);
     let (images, bundle, packages) = (scratch("images"), scratch("bundle"), scratch("packages"));
-    world.lab.command(["assemble"]).args([&images, tools, programs]).args(VERSIONS).patience(LONG).ok();
-    unpack(&repack(&world.lab, HOSTS + 1, "conntrack iptables keepalived"), &packages);
-    let (versions, packages) = (VERSIONS.join(","), packages.to_str().unwrap());
+    world.lab.command(["assemble"]).args([&images, tools, programs]).args(versions).patience(LONG).ok();
+    unpack(&repack(&world.lab, world.hosts + 1, "conntrack iptables keepalived"), &packages);
+    let (versions, packages) = (versions.join(","), packages.to_str().unwrap());
     let flags = ["--kubernetes-version", &versions, "--image", "lab.invalid/busybox:1", "--host-packages", packages];
     Lab::bundle_from(tools, &images, &bundle, &flags);
     std::fs::remove_dir_all(images).unwrap();
@@ -82,7 +82,7 @@ impl World {
                 && proxy.stdout.ends_with(version)
                 && self.get("machines -l cluster.x-k8s.io/control-plane", "{..spec.version}") == [version; 3].join(" ")
         };
-        within(LONG, &format!("the control plane at {version}"), async || is_there().then_some(())).await;
+        within(3 * PATIENCE, &format!("the control plane at {version}"), async || is_there().then_some(())).await;
     }
 
     /// The worker has no registry, and still runs the new kube-proxy and CoreDNS before it is upgraded itself.
@@ -112,8 +112,8 @@ impl World {
     }
 }
 
-#[tokio::test]
-async fn version_ladder() {
+/// A cluster of the first of these versions on bare hosts, and the folder of the programs that were built from source.
+async fn start(versions: &[&str], control_planes: u32, workers: u32) -> (World, PathBuf) {
     let files = [
         "etcd-3.5/etcd",
         "etcd-3.5/etcdctl",
@@ -123,15 +123,22 @@ async fn version_ladder() {
         "containerd-2/bin/containerd",
     ];
     let (programs, tools) = (built::folder("RUDDERPOST_TEST_LADDER", &files), fetch_kubernetes());
-    let mut world = World::in_lab(Lab::start_with(HOSTS, System::Debian13), HOSTS);
-    world.control_plane_hosts = 3;
-    (1..=HOSTS).for_each(|host| world.lab.adapt_bare_host(host));
-    build_bundle(&mut world, &tools, &programs);
+    let hosts = control_planes + workers;
+    let mut world = World::in_lab(Lab::start_with(hosts, System::Debian13), hosts);
+    world.control_plane_hosts = control_planes;
+    (1..=hosts).for_each(|host| world.lab.adapt_bare_host(host));
+    build_bundle(&mut world, versions, &tools, &programs);
     world.add_hosts();
-    let sizes = "--control-plane-machine-count 3 --worker-machine-count 1";
-    let flags = format!("--kubernetes-version {} --virtual-ip 10.77.0.2 {sizes} --flavor no-cni", VERSIONS[0]);
+    let sizes = format!("--control-plane-machine-count {control_planes} --worker-machine-count {workers}");
+    let flags = format!("--kubernetes-version {} --virtual-ip 10.77.0.2 {sizes} --flavor no-cni", versions[0]);
     world.up(&world.with_cni(&world.rudderpost(&format!("generate cluster first {flags}")).ok())).ok();
-    checks::nodes_are_ready_already(&world, "first", HOSTS as usize).await;
+    checks::nodes_are_ready_already(&world, "first", hosts as usize).await;
+    (world, programs)
+}
+
+#[tokio::test]
+async fn version_ladder() {
+    let (world, programs) = start(&VERSIONS, 3, HOSTS - 3).await;
     let runs_containerd =
         |series: &str| world.of_nodes("containerRuntimeVersion").iter().filter(|it| it.contains(series)).count() == 4;
     assert!(runs_containerd("://1.7."));
@@ -146,8 +153,6 @@ async fn version_ladder() {
     let config = world.lab.console(HOSTS, "cat /etc/containerd/config.toml");
     assert!(config.contains("restrict_oom_score_adj = true") && !config.contains("version = 2"), "{config}");
     world.etcd_runs("3.5", 3).await;
-    world.workload("create configmap on-etcd-3.5").ok();
-    world.rudderpost("etcd snapshot first --to").arg(world.management.scratch().join("3.5.db")).ok();
 
     world.step("asking for an upgrade that etcd 3.6 would not start with");
     world.kubectl("patch cluster first --type=merge -p").arg(r#"{"spec": {"paused": true}}"#).ok();
@@ -167,8 +172,6 @@ async fn version_ladder() {
     checks::every_pod_reaches_every_other(&world, 1).await;
     let lookup = || world.workload("exec daemonset/mesh -- nslookup kubernetes.default.svc.cluster.local").run();
     eventually("DNS", async || lookup().stdout.contains("10.96.0.1\n").then_some(())).await;
-
-    snapshots_of_both_series_are_restored(&world).await;
     world.step("done");
 }
 
@@ -196,8 +199,19 @@ async fn a_runtime_that_starts_no_container_is_rolled_back(world: &World, progra
     world.kubectl(&format!("annotate machine {} rudderpost.cluster.x-k8s.io/retry=", name.as_str().unwrap())).ok();
 }
 
-async fn snapshots_of_both_series_are_restored(world: &World) {
+/// Snapshots of etcd 3.5 and 3.6 are restored into 3.6.
+#[tokio::test]
+async fn etcd_series() {
+    let (world, _) = start(&VERSIONS[2..], 1, 0).await;
     let file = |name: &str| world.management.scratch().join(name);
+    world.etcd_runs("3.5", 1).await;
+    world.workload("create configmap on-etcd-3.5").ok();
+    world.rudderpost("etcd snapshot first --to").arg(file("3.5.db")).ok();
+    world.begin_upgrade(VERSIONS[3]);
+    let is_upgraded =
+        || world.get("machines", "{..spec.version} {..status.phase}") == format!("{} Running", VERSIONS[3]);
+    within(PATIENCE, "the upgrade", async || is_upgraded().then_some(())).await;
+    world.etcd_runs("3.6", 1).await;
     world.workload("create configmap on-etcd-3.6").ok();
     world.rudderpost("etcd snapshot first --to").arg(file("3.6.db")).ok();
     world.workload("create configmap after-both").ok();
@@ -205,11 +219,8 @@ async fn snapshots_of_both_series_are_restored(world: &World) {
         [("3.6.db", "configmap/on-etcd-3.5\nconfigmap/on-etcd-3.6\n"), ("3.5.db", "configmap/on-etcd-3.5\n")]
     {
         world.step(&format!("stopping etcd, and restoring {snapshot}"));
-        for host in 1..=3 {
-            world.lab.console(host, "rm -f /etc/kubernetes/manifests/etcd.yaml; while pgrep -x etcd; do sleep 1; done");
-        }
-        world.kubectl(&format!("scale {CONTROL_PLANE} --replicas 1")).ok();
-        world.waits_for(CONTROL_PLANE, "rudderpost etcd restore first").await;
+        world.lab.console(1, "rm -f /etc/kubernetes/manifests/etcd.yaml; while pgrep -x etcd; do sleep 1; done");
+        world.waits_for(CONTROL_PLANE, "etcd is unreachable").await;
         world.rudderpost("etcd restore first --yes --timeout 8m --from").arg(file(snapshot)).patience(LONG).ok();
         assert_eq!(
             world.workload("get configmap on-etcd-3.5 on-etcd-3.6 after-both --ignore-not-found -o name").ok(),

@@ -128,7 +128,7 @@ fn a_finding_keeps_off_only_the_machines_that_it_concerns() {
     type Case = (fn(&mut SystemState), Demand, Demand);
     let swapping = |swap| Demand { swap, ..as_it_is("1.34.0") };
     let serving = |family| Demand { service_family: Some(family), ..at("1.34.0") };
-    let cases: [Case; 7] = [
+    let cases: [Case; 8] = [
         (|system| system.unrouted = vec![IpFamily::IPv6], serving(IpFamily::IPv4), serving(IpFamily::IPv6)),
         (|system| system.cgroup_v1 = true, at("1.34.9"), at("1.35.0-rc.1")),
         (|system| system.listeners.extend([(8081, "web".into())]), on(PodNetwork::Calico), on(PodNetwork::Flannel)),
