@@ -63,6 +63,9 @@ pub const ORIGINAL_UID: &str = "rudderpost.cluster.x-k8s.io/original-uid";
 pub const AWAITING_TAKEOVER: &str = "rudderpost.cluster.x-k8s.io/awaiting-takeover";
 pub const RESTORED: &str = "Restored";
 pub const SUPERSEDED: &str = "Superseded";
+/// On the KubeadmConfig of an adopted Machine: `1`, the format, and then the SHA-256 sums of the static Pod manifests
+/// whose hand edits the spec has taken on, joined by commas.
+pub const ADOPTED_MANIFESTS: &str = "rudderpost.cluster.x-k8s.io/adopted-manifests";
 /// On a Cluster, control plane, MachineDeployment or StretchSet, with any value but `false`: an admission policy refuses
 /// to delete it.
 pub const PROTECTED: &str = "rudderpost.cluster.x-k8s.io/protected";

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_etcd::{Dialer, Error, HostAddresses, MemberId, Survey};
-use rudderpost_runtime::free_worker_if_slow;
+use rudderpost_runtime::{Blocker, free_worker_if_slow};
 
 use crate::snapshot::Snapshot;
 
@@ -48,7 +48,12 @@ fn api(snapshot: &Snapshot) -> Option<kube::Client> {
 
 impl NetworkClient {
     fn dialer(&self, snapshot: &Snapshot) -> Result<Dialer, Error> {
-        let authority = snapshot.secrets.authority(Purpose::EtcdCa).map_err(|blocker| Error(blocker.message))?;
+        let unusable = |blocker: Blocker| Error(blocker.message);
+        if !snapshot.has_stacked_etcd() {
+            let trusted = snapshot.secrets.certificates(Purpose::EtcdCa).map_err(unusable)?;
+            return Dialer::with_identity(&trusted, &snapshot.secrets.etcd_client().map_err(unusable)?, api(snapshot));
+        }
+        let authority = snapshot.secrets.authority(Purpose::EtcdCa).map_err(unusable)?;
         let (trusted, now) = (authority.certificates().pem(), Timestamp::now());
         let is_good = |made: &Timestamp| (*made..*made + DIALER_LIFETIME).contains(&now);
         if let Some((_, dialer)) = self.0.lock().get(trusted).filter(|(made, _)| is_good(made)) {

@@ -40,6 +40,8 @@ use self::snapshot::Snapshot;
 /// Makes etcd's data from a snapshot. `rudderpost etcd restore` tries a snapshot with it first.
 pub const RESTORE_SCRIPT: &str = include_str!("restore-etcd.sh");
 
+pub use self::installed::KubeadmObjects;
+
 pub fn group() -> Group {
     Group::new("controlplane").with(ControlPlane::new(Arc::new(NetworkClient::default())))
 }

@@ -12,7 +12,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, MetaExt, annotations, labels};
-use rudderpost_etcd::{HostAddresses, Survey};
+use rudderpost_etcd::Survey;
 use rudderpost_kubeadm::certificates::{self, ClusterSecrets};
 use rudderpost_machines::health::{HealthCheckState, is_requested};
 use rudderpost_machines::updates::wants_edits;
@@ -83,9 +83,7 @@ pub async fn observe(
             let mut all = readings.0.lock();
             all.retain(|_, reading| now < reading.at + IDLE_POLL);
             all.remove(&control_plane.metadata.uid);
-            let is_sound = |it: &EtcdReading| {
-                it.survey.as_ref().is_none_or(|it| it.as_ref().is_ok_and(|it| is_sound(it, &snapshot)))
-            };
+            let is_sound = |it: &EtcdReading| it.survey.as_ref().is_ok_and(|it| is_sound(it, &snapshot));
             let kept = snapshot
                 .reading
                 .clone()
@@ -117,7 +115,8 @@ fn is_at_rest(snapshot: &Snapshot, now: Timestamp) -> bool {
 }
 
 fn is_sound(survey: &Survey, snapshot: &Snapshot) -> bool {
-    survey.members.len() == snapshot.machines.len() && survey.members.iter().all(|member| survey.is_up(member.id))
+    let has_all = !snapshot.has_stacked_etcd() || survey.members.len() == snapshot.machines.len();
+    has_all && survey.members.iter().all(|member| survey.is_up(member.id))
 }
 
 pub async fn set_machines(snapshot: &mut Snapshot, mut machines: Vec<Arc<Machine>>, view: &View) -> Result<()> {
@@ -152,12 +151,7 @@ async fn poll_hosts(snapshot: &mut Snapshot, view: &View, hosts: &dyn HostClient
         }
     }
     snapshot.expiries = expiries;
-    let places = snapshot.machines.iter().map(|it| (it.machine.name().to_owned(), snapshot.place(&it.machine)));
-    let places = places.filter(|(_, place)| *place != HostAddresses::default()).collect();
-    let survey = match snapshot.has_stacked_etcd() {
-        true => Some(hosts.survey(snapshot, &places).await.map(Arc::new).map_err(|error| error.0)),
-        false => None,
-    };
+    let survey = hosts.survey(snapshot, &snapshot.etcd_places()).await.map(Arc::new).map_err(|error| error.0);
     snapshot.reading = Some(EtcdReading { at: view.now(), is_fresh: true, survey });
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, Pod};
-use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec};
+use rudderpost_api::bootstrap::{ExternalEtcd, KubeadmConfig, KubeadmConfigSpec};
 use rudderpost_api::contract::ProviderObject;
 use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::{MetaExt, annotations};
-use rudderpost_etcd::{HostAddresses, Survey};
+use rudderpost_etcd::{HostAddresses, Survey, external};
 use rudderpost_kubeadm::certificates::{ClusterSecrets, holds_cluster_trust};
 use rudderpost_machines::health::HealthCheckState;
 use rudderpost_runtime::Connection;
@@ -48,8 +48,7 @@ pub struct Snapshot {
 pub struct EtcdReading {
     pub at: Timestamp,
     pub is_fresh: bool,
-    /// `None` with external etcd.
-    pub survey: Option<Result<Arc<Survey>, String>>,
+    pub survey: Result<Arc<Survey>, String>,
 }
 
 /// A control-plane Machine with its provider objects.
@@ -96,15 +95,30 @@ impl Snapshot {
             || self.workers.iter().any(|worker| holds_cluster_trust(worker))
     }
 
+    pub fn external_etcd(&self) -> Option<&ExternalEtcd> {
+        self.control_plane.spec.kubeadm_config_spec.as_ref()?.external_etcd()
+    }
+
     pub fn has_stacked_etcd(&self) -> bool {
-        self.control_plane.spec.kubeadm_config_spec.as_ref().is_none_or(|spec| spec.external_etcd().is_none())
+        self.external_etcd().is_none()
+    }
+
+    fn is_reached_directly(&self) -> bool {
+        self.cluster.as_ref().is_none_or(|it| it.annotation(annotations::PROXY_URL).is_none())
     }
 
     pub fn place(&self, machine: &Machine) -> HostAddresses {
-        // Behind a proxy, the Machines' addresses would lead into the manager's own network.
-        let is_direct = self.cluster.as_ref().is_none_or(|it| it.annotation(annotations::PROXY_URL).is_none());
-        let addresses = machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect();
-        HostAddresses { node: machine.node_name().map(str::to_owned), addresses }
+        HostAddresses::of(machine, self.is_reached_directly())
+    }
+
+    /// Where etcd's members are to be asked.
+    pub fn etcd_places(&self) -> BTreeMap<String, HostAddresses> {
+        let machines: Vec<&Machine> = self.machines.iter().map(|it| &*it.machine).collect();
+        if let Some(etcd) = self.external_etcd() {
+            return external::places(&etcd.endpoints, &machines, self.is_reached_directly());
+        }
+        let places = machines.iter().map(|machine| (machine.name().to_owned(), self.place(machine)));
+        places.filter(|(_, place)| *place != HostAddresses::default()).collect()
     }
 
     pub fn machine_objects(&self) -> Vec<Arc<Machine>> {

@@ -183,7 +183,7 @@ pub struct KubeadmControlPlaneStatus {
     pub versions: Vec<VersionCount>,
     /// The latest replacement of an unhealthy Machine.
     pub last_remediation: Option<LastRemediation>,
-    /// etcd's members and how many may fail. Unset with external etcd, and while no member answers.
+    /// etcd's members and how many may fail. Unset while no member answers.
     pub etcd: Option<EtcdStatus>,
     /// When the first of the Machines' certificates expires.
     pub certificates_expiry_date: Option<Time>,

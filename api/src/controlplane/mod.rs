@@ -44,5 +44,8 @@ pub const REMEDIATION_FOR: &str = "controlplane.cluster.x-k8s.io/remediation-for
 /// On a KubeadmControlPlane: it leaves that add-on alone.
 pub const SKIP_KUBE_PROXY: &str = "controlplane.cluster.x-k8s.io/skip-kube-proxy";
 pub const SKIP_COREDNS: &str = "controlplane.cluster.x-k8s.io/skip-coredns";
+/// On a KubeadmControlPlane: addresses, joined by commas, at which Nodes expect an API server. A Machine that has one of
+/// them is not removed.
+pub const PINNED_ADDRESSES: &str = "rudderpost.cluster.x-k8s.io/pinned-addresses";
 /// On a KubeadmControlPlane while it is rebuilt from a snapshot, and on the Machine that does so: a [`Restore`] as JSON.
 pub const RESTORE_ANNOTATION: &str = "rudderpost.cluster.x-k8s.io/restore";

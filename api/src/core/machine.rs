@@ -294,6 +294,12 @@ impl Machine {
         all.filter(|it| it.type_ == AddressType::InternalIP).map(|it| it.address.as_str())
     }
 
+    /// Whether this is one of its addresses or names.
+    pub fn has_address(&self, host: &str) -> bool {
+        let mut all = self.status.iter().flat_map(|status| &status.addresses);
+        all.any(|it| it.address.eq_ignore_ascii_case(host))
+    }
+
     /// The version that the Node's kubelet reports.
     pub fn kubelet_version(&self) -> Option<KubernetesVersion> {
         self.status.as_ref()?.node_info.as_ref()?.kubelet_version.parse().ok()

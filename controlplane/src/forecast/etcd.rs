@@ -34,10 +34,14 @@ impl Etcd {
 /// Learners are left out: their Machines join like new ones.
 fn last_reported(control_plane: &KubeadmControlPlane) -> Survey {
     let mut survey = Survey::default();
+    let is_external = control_plane.spec.kubeadm_config_spec.as_ref().is_some_and(|it| it.external_etcd().is_some());
     let listed = control_plane.status.iter().flat_map(|status| &status.etcd).flat_map(|etcd| &etcd.members);
     for member in listed.filter(|member| member.state != EtcdMemberState::Learner) {
         let Ok(id) = u64::from_str_radix(&member.id, 16).map(MemberId) else { continue };
         add(&mut survey, id, member.name.as_deref().unwrap_or_default(), member.state);
+        // An external member is known as a Machine's by the key of its answer.
+        let answer = survey.answers.get(&id.to_string()).cloned().filter(|_| is_external);
+        survey.answers.extend(member.machine.clone().zip(answer));
         let alarm = |name: &String| (id, ALARMS.into_iter().find(|known| known == name).unwrap_or("UNKNOWN"));
         survey.alarms.extend(member.alarms.iter().map(alarm));
     }
@@ -57,9 +61,8 @@ impl HostClient for Etcd {
     async fn survey(&self, snapshot: &Snapshot, _: &BTreeMap<String, HostAddresses>) -> Result<Survey, Error> {
         let (mut all, control_plane) = (self.surveys.lock(), &*snapshot.control_plane);
         let survey = all.entry(control_plane.name().into()).or_insert_with(|| last_reported(control_plane));
-        for machine in
-            snapshot.machine_objects().iter().filter(|it| !self.preexisting.contains(it.name()) && !it.is_deleting())
-        {
+        let joins = |it: &&Arc<Machine>| !self.preexisting.contains(it.name()) && !it.is_deleting();
+        for machine in snapshot.machine_objects().iter().filter(joins).filter(|_| snapshot.has_stacked_etcd()) {
             let node = machine.node_name().filter(|_| machine.annotation(ETCD_MEMBER_ANNOTATION).is_none());
             if let Some(node) = node.filter(|node| survey.members.iter().all(|member| member.name != *node)) {
                 add(survey, MemberId(labels::fnv1a(node.as_bytes()).into()), node, EtcdMemberState::Healthy);

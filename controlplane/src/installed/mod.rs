@@ -77,6 +77,12 @@ impl KubeadmObjects {
         }))
     }
 
+    /// Whether kube-proxy, and whether CoreDNS, has another image than this control plane would give it.
+    pub fn outdated_add_ons(&self, control_plane: &KubeadmControlPlane) -> [bool; 2] {
+        let proxy_alone = Self { kube_proxy: self.kube_proxy.clone(), ..Default::default() };
+        [!proxy_alone.sync_add_ons(control_plane).0.is_empty(), coredns::is_outdated(self, control_plane)]
+    }
+
     /// The changes, and why one is left out.
     pub fn sync_add_ons(&self, control_plane: &KubeadmControlPlane) -> (Vec<Change>, Option<Blocker>) {
         let (repository, mut changes) = (settings(control_plane).image_repository, Vec::new());

@@ -80,6 +80,8 @@ pub fn advance_deletions(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) 
             );
             plan.wait("WaitingForJoinToEnd", message);
             plan.wake(until);
+        } else if let Some(cause) = roster.irreplaceable(machine) {
+            plan.stall("MachineIrreplaceable", format!("Machine {name} is marked for deletion, but is kept: {cause}"));
         } else if !machine.has_vote() {
             // Its member, if it got one, is among the strays while another Machine is joining too.
             if is_hooked && machine.member.is_none() && roster.strays().all(|stray| stray.is_learner) {

@@ -8,10 +8,11 @@ use rudderpost_api::controlplane::{
 };
 use rudderpost_api::core::Cluster;
 use rudderpost_api::{Condition, ConditionStatus, Conditioned, MetaExt};
-use rudderpost_etcd::{Member, Survey, majority};
+use rudderpost_etcd::{Member, Survey, majority, place_title};
 use rudderpost_runtime::Gauge;
 use rudderpost_runtime::conditions::{Reasons, bullet};
 
+use super::external_etcd::ExternalMembers;
 use super::roster::{ControlPlaneMachine, Roster, describe};
 use super::{Plan, Step, replicas, wait};
 use crate::snapshot::Snapshot;
@@ -38,12 +39,14 @@ fn alarms(survey: &Survey, member: &Member) -> Vec<String> {
 
 /// Why nothing is known of etcd, if so.
 fn why_unknown(snapshot: &Snapshot) -> Option<String> {
-    match snapshot.reading.as_ref().and_then(|reading| reading.survey.as_ref()) {
+    match snapshot.reading.as_ref().map(|reading| &reading.survey) {
         None => Some("etcd has not been polled yet".into()),
         Some(Err(cause)) => Some(cause.clone()),
         Some(Ok(survey)) if survey.members.is_empty() => {
-            let first =
-                survey.answers.iter().find_map(|(name, it)| Some(format!(" (Machine {name}: {})", it.as_ref().err()?)));
+            let first = survey
+                .answers
+                .iter()
+                .find_map(|(name, it)| Some(format!(" ({}: {})", place_title(name), it.as_ref().err()?)));
             Some(format!("No etcd member answers{}", first.unwrap_or_default()))
         }
         Some(Ok(_)) => None,
@@ -61,23 +64,32 @@ pub fn of_machine(snapshot: &Snapshot, survey: Option<&Survey>, machine: &Contro
         }
         _ => return unknown("The Machine has no etcd member yet"),
     };
-    match (state(survey, member), alarms(survey, member)) {
-        (EtcdMemberState::Healthy, alarms) if alarms.is_empty() => Condition::new(ETCD_MEMBER_HEALTHY, true, "Healthy"),
-        (EtcdMemberState::Healthy, alarms) => bad(&format!("The etcd member has the alarm {}", alarms.join(", "))),
-        (EtcdMemberState::Learner, _) => bad("The etcd member is still a learner"),
-        (EtcdMemberState::NoQuorum, _) => bad("The etcd member answers, but has no quorum"),
-        (EtcdMemberState::Unreachable, _) => bad("The etcd member does not answer"),
-    }
+    fault_of(survey, member).map_or_else(|| Condition::new(ETCD_MEMBER_HEALTHY, true, "Healthy"), |fault| bad(&fault))
+}
+
+fn fault_of(survey: &Survey, member: &Member) -> Option<String> {
+    Some(match (state(survey, member), alarms(survey, member)) {
+        (EtcdMemberState::Healthy, alarms) if alarms.is_empty() => return None,
+        (EtcdMemberState::Healthy, alarms) => format!("The etcd member has the alarm {}", alarms.join(", ")),
+        (EtcdMemberState::Learner, _) => "The etcd member is still a learner".into(),
+        (EtcdMemberState::NoQuorum, _) => "The etcd member answers, but has no quorum".into(),
+        (EtcdMemberState::Unreachable, _) => "The etcd member does not answer".into(),
+    })
 }
 
 pub fn report(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) {
-    if !snapshot.has_stacked_etcd() {
-        return;
+    // An etcd on servers of its own may be closed to the manager or behind a load balancer, which is no fault.
+    let is_out_of_sight = |external: &ExternalMembers| {
+        !external.sees_every_member() && !roster.machines.iter().any(|machine| external.has_member_on(machine.stored))
+    };
+    if roster.external.as_ref().is_some_and(is_out_of_sight) {
+        plan.status().etcd = None;
+        return plan.dropped_conditions.push(ETCD_CLUSTER_HEALTHY);
     }
     if snapshot.was_initialized() {
         plan.gauges.push((UP, why_unknown(snapshot).is_none().into()));
     }
-    let survey = match (why_unknown(snapshot), roster.survey) {
+    let survey = match (why_unknown(snapshot), roster.any_survey()) {
         (None, Some(survey)) => survey,
         (cause, _) => {
             plan.status().etcd = None;
@@ -97,6 +109,11 @@ pub fn report(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) {
     let leader = survey.members.iter().find(|member| Some(member.id) == survey.leader).map(describe);
     let failures_tolerated = survey.has_quorum().then(|| survey.failures_tolerated() as i32);
     plan.status().etcd = Some(EtcdStatus { members, leader, failures_tolerated });
+    if roster.external.is_some() {
+        let fault = |member| Some(bullet(&format!("Member {}", describe(member)), &fault_of(survey, member)?));
+        let faults = survey.members.iter().filter_map(fault).map(|text| (ConditionStatus::False, text));
+        return plan.set(Reasons::HEALTHY.verdict(ETCD_CLUSTER_HEALTHY, faults.collect()));
+    }
 
     let machines = roster.machines.iter().filter(|machine| machine.member.is_some() || !machine.is_deleting());
     let faults = machines.filter_map(|machine| {

@@ -6,6 +6,7 @@ mod departure;
 mod edits;
 mod etcd_status;
 mod expiry;
+mod external_etcd;
 mod first_machine;
 mod health;
 mod machines;

@@ -40,7 +40,7 @@ pub fn follow_spec(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, now: T
     Ok(())
 }
 
-fn is_safe(roster: &Roster, machine: &ControlPlaneMachine) -> Result<(), String> {
+fn is_safe<'a>(roster: &Roster<'a>, machine: &ControlPlaneMachine<'a>) -> Result<(), String> {
     roster.no_join_under_way(machine).and_then(|()| roster.can_go_down(machine))
 }
 
@@ -80,7 +80,7 @@ pub fn clear_disruptions(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster, 
     Ok(())
 }
 
-fn is_its_turn(roster: &Roster, machine: &ControlPlaneMachine) -> Result<(), String> {
+fn is_its_turn<'a>(roster: &Roster<'a>, machine: &ControlPlaneMachine<'a>) -> Result<(), String> {
     if let Some(other) = roster.others(machine).find(|other| other.stored.has_operation()) {
         let what = other.stored.operation().map_or("operation".into(), |it| it.kind.to_string());
         return Err(format!("the {what} of Machine {} has to finish first", other.name()));

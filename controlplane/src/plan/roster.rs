@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use rudderpost_api::condition::{BOOTSTRAP_WITHHELD, CAPACITY_AVAILABLE, INFRASTRUCTURE_READY, STALLED};
-use rudderpost_api::controlplane::ETCD_MEMBER_ANNOTATION;
+use rudderpost_api::controlplane::{ETCD_MEMBER_ANNOTATION, PINNED_ADDRESSES};
 use rudderpost_api::core::Machine;
 use rudderpost_api::{Conditioned, MetaExt};
 use rudderpost_etcd::{Member, MemberId, Survey, majority};
 use rudderpost_machines::forecast::Cause;
 use rudderpost_machines::updates::Decision;
 
+use super::external_etcd::ExternalMembers;
 use super::outdated;
 use crate::snapshot::{ObservedMachine, Snapshot};
 
@@ -88,11 +89,15 @@ pub struct Roster<'a> {
     pub machines: Vec<ControlPlaneMachine<'a>>,
     /// `None` with external etcd, or if no member could be asked.
     pub survey: Option<&'a Survey>,
+    pub external: Option<ExternalMembers<'a>>,
+    pinned_addresses: &'a str,
 }
 
 impl<'a> Roster<'a> {
     pub fn new(snapshot: &'a Snapshot, now: Timestamp) -> Self {
-        let survey = snapshot.reading.as_ref().and_then(|it| it.survey.as_ref()?.as_deref().ok());
+        let polled = snapshot.reading.as_ref().and_then(|it| it.survey.as_deref().ok());
+        let survey = polled.filter(|_| snapshot.has_stacked_etcd());
+        let external = snapshot.external_etcd().map(|etcd| ExternalMembers::new(&etcd.endpoints, polled));
         let machines: Vec<&Machine> = snapshot.machines.iter().map(|member| &*member.machine).collect();
         let members = survey.map_or_else(|| vec![None; machines.len()], |survey| assign(survey, &machines));
         let machine = |(own, member): (&'a ObservedMachine, Option<&'a Member>)| {
@@ -116,7 +121,9 @@ impl<'a> Roster<'a> {
                     .filter(|until| votes.is_none() && snapshot.has_stacked_etcd() && now < *until),
             }
         };
-        Self { machines: snapshot.machines.iter().zip(members).map(machine).collect(), survey }
+        let pinned_addresses = snapshot.control_plane.annotation(PINNED_ADDRESSES).unwrap_or_default();
+        let machines = snapshot.machines.iter().zip(members).map(machine).collect();
+        Self { machines, survey, external, pinned_addresses }
     }
 
     pub fn others<'b>(&'b self, machine: &'b ControlPlaneMachine) -> impl Iterator<Item = &'b ControlPlaneMachine<'a>> {
@@ -133,7 +140,11 @@ impl<'a> Roster<'a> {
     }
 
     pub fn machine_of(&self, member: &Member) -> Option<&ControlPlaneMachine<'a>> {
-        self.machines.iter().find(|machine| machine.member.is_some_and(|own| own.id == member.id))
+        let member_of = |machine: &ControlPlaneMachine<'a>| match &self.external {
+            Some(external) => external.member_on(machine.stored),
+            None => machine.member,
+        };
+        self.machines.iter().find(|machine| member_of(machine).is_some_and(|own| own.id == member.id))
     }
 
     /// The etcd members that belong to no Machine.
@@ -178,16 +189,30 @@ impl<'a> Roster<'a> {
 
     fn is_reliable(&self, member: &Member) -> bool {
         let is_under_way = self.machine_of(member).is_some_and(ControlPlaneMachine::is_under_way);
-        self.survey.is_some_and(|survey| survey.is_up(member.id)) && !is_under_way
+        self.any_survey().is_some_and(|survey| survey.is_up(member.id)) && !is_under_way
+    }
+
+    /// Of stacked or external etcd.
+    pub fn any_survey(&self) -> Option<&'a Survey> {
+        self.survey.or_else(|| self.external.as_ref()?.survey)
+    }
+
+    /// The member that would stop with the Machine's server, unless that is down already.
+    fn member_at_stake(&self, machine: &ControlPlaneMachine<'a>) -> Result<Option<&'a Member>, String> {
+        match &self.external {
+            Some(external) => external.running_member_on(machine.stored),
+            None => Ok(machine.member.filter(|_| machine.is_up)),
+        }
     }
 
     /// Whether the Machine may go down while it remains a member. A sole Machine may, since there is no alternative.
-    pub fn can_go_down(&self, machine: &ControlPlaneMachine) -> Result<(), String> {
+    pub fn can_go_down(&self, machine: &ControlPlaneMachine<'a>) -> Result<(), String> {
         if self.others(machine).next().is_none() {
             return Ok(());
         }
-        if let Some(survey) = self.survey.filter(|_| machine.is_up) {
-            let others = survey.voters().filter(|voter| machine.member != Some(voter));
+        let has_others = |survey: &&Survey| self.external.is_none() || survey.voters().count() > 1;
+        if let Some((survey, own)) = self.any_survey().filter(has_others).zip(self.member_at_stake(machine)?) {
+            let others = survey.voters().filter(|voter| own != *voter);
             let (up, down): (Vec<&Member>, Vec<_>) = others.partition(|voter| self.is_reliable(voter));
             let (count, needed) = (survey.voters().count(), majority(survey.voters().count()));
             if up.len() < needed {
@@ -205,8 +230,26 @@ impl<'a> Roster<'a> {
         }
     }
 
+    /// Why the Machine has to stay whatever its health, if something that no new Machine would get is on its server.
+    pub fn irreplaceable(&self, machine: &ControlPlaneMachine) -> Option<String> {
+        machine.stored.spec.provider_id.as_ref()?;
+        if self.external.as_ref().is_some_and(|external| external.has_member_on(machine.stored)) {
+            return Some(
+                "its server runs a member of the external etcd. Remove that member with etcdctl, and its endpoint from \
+                 clusterConfiguration.etcd.external.endpoints"
+                    .into(),
+            );
+        }
+        let address = self.pinned_addresses.split(',').map(str::trim).find(|it| machine.stored.has_address(it))?;
+        Some(format!(
+            "Nodes reach the API server at its address {address}. Point them elsewhere, and then take that address \
+             out of the control plane's annotation {PINNED_ADDRESSES}"
+        ))
+    }
+
     /// Like [`Self::can_remove_member`] for a whole Machine, after which some other must serve the API.
     pub fn can_remove(&self, machine: &ControlPlaneMachine) -> Result<(), String> {
+        self.irreplaceable(machine).map_or(Ok(()), Err)?;
         if !machine.has_vote() {
             return Ok(());
         }

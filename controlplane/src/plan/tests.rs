@@ -18,6 +18,7 @@ use super::*;
 use crate::installed::KubeadmObjects;
 use crate::snapshot::{EtcdReading, ObservedMachine};
 
+mod external_etcd;
 mod restore;
 
 const GROUP: &str = "infrastructure.cluster.x-k8s.io";
@@ -123,7 +124,7 @@ fn running() -> Snapshot {
         alarms: Vec::new(),
         answers: [("cp-xxxxx".into(), Ok(MemberStatus { id, revision: 1, has_quorum: true }))].into(),
     };
-    snapshot.reading = Some(EtcdReading { at: minute(9), is_fresh: true, survey: Some(Ok(survey.into())) });
+    snapshot.reading = Some(EtcdReading { at: minute(9), is_fresh: true, survey: Ok(survey.into()) });
     snapshot.installed = Some(KubeadmObjects::default());
     let planned = plan(&snapshot, minute(0));
     snapshot.machine().status.as_mut().unwrap().conditions =
@@ -282,7 +283,7 @@ fn a_version_that_cannot_work_begins_no_update_and_no_machine() {
 #[test]
 fn an_alarm_is_reported_and_keeps_new_machines_out() {
     let mut snapshot = running();
-    let survey = snapshot.reading.as_mut().unwrap().survey.as_mut().unwrap().as_mut().unwrap();
+    let survey = snapshot.reading.as_mut().unwrap().survey.as_mut().unwrap();
     Arc::make_mut(survey).alarms.push((MemberId(1), "NOSPACE"));
     snapshot.edit().spec.replicas = Some(3);
     let planned = snapshot.plan();
@@ -396,7 +397,7 @@ fn with_external_etcd_a_deleted_machine_is_let_go_unless_it_is_the_last_that_ser
     let external = json!({"clusterConfiguration": {"etcd": {"external": {"endpoints": ["https://192.0.2.9:2379"],
         "caFile": "/ca", "certFile": "/crt", "keyFile": "/key"}}}});
     (snapshot.edit().spec.kubeadm_config_spec, snapshot.edit().spec.replicas) = (parse(external), Some(2));
-    snapshot.reading.as_mut().unwrap().survey = None;
+    snapshot.reading.as_mut().unwrap().survey = Ok(Default::default());
     let mut dead = snapshot.machines[0].clone();
     let machine = Arc::make_mut(&mut dead.machine);
     (machine.metadata.name, machine.metadata.deletion_timestamp) = (Some("dead".into()), parse(json!(minute(0))));

@@ -9,6 +9,7 @@ use futures::future::select_ok;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
+use rudderpost_api::core::Machine;
 use rudderpost_pki::{Algorithm, Authority, Certificates, Identity, Request};
 use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
@@ -21,7 +22,7 @@ use tokio_rustls::client::TlsStream;
 
 use crate::{Client, Error, within};
 
-const CLIENT_PORT: u16 = 2379;
+pub(crate) const CLIENT_PORT: u16 = 2379;
 const DIAL_SECONDS: u64 = 5;
 /// How long the way through the API server is tried alone.
 const HEAD_START: Duration = Duration::from_secs(1);
@@ -34,6 +35,16 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for S {}
 pub struct HostAddresses {
     pub node: Option<String>,
     pub addresses: Vec<String>,
+    /// For a member of an external etcd: the name that its certificate has, and its port.
+    pub external: Option<(String, u16)>,
+}
+
+impl HostAddresses {
+    /// Behind a proxy, when `is_direct` is false, a Machine's addresses would lead into the caller's own network.
+    pub fn of(machine: &Machine, is_direct: bool) -> Self {
+        let addresses = machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect();
+        Self { node: machine.node_name().map(str::to_owned), addresses, external: None }
+    }
 }
 
 #[derive(Clone)]
@@ -60,7 +71,16 @@ impl Dialer {
     pub fn new(authority: &Authority, api: Option<kube::Client>, now: Timestamp) -> Result<Self, Error> {
         let request = Request::client("rudderpost", None).valid_for_days(1);
         let identity = authority.issue(&request, Algorithm::EcdsaP256, now).map_err(Error::of)?;
-        let mut config = tls(authority.certificates(), Some(&identity))?;
+        Self::with_identity(authority.certificates(), &identity, api)
+    }
+
+    /// For an external etcd, whose CA's key is not ours.
+    pub fn with_identity(
+        trusted: &Certificates,
+        identity: &Identity,
+        api: Option<kube::Client>,
+    ) -> Result<Self, Error> {
+        let mut config = tls(trusted, Some(identity))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         // Its tables take 20 KiB, and a session with one member is of no use with the next.
         config.resumption = Resumption::disabled();
@@ -73,16 +93,21 @@ impl Dialer {
     }
 
     pub async fn connect(&self, place: &HostAddresses) -> Result<Client, Error> {
-        // Every kubeadm member's certificate has this name, and none has its Pod's.
-        let route = Route { api: self.api.as_ref(), place, component: "etcd", port: CLIENT_PORT };
-        Client::over(route.open(self.tls.clone(), "localhost").await?).await
+        let (component, name, port) = match &place.external {
+            // Every kubeadm member's certificate has this name, and none has its Pod's.
+            None => ("etcd", "localhost", CLIENT_PORT),
+            // That Pod is in its host's network, so a port-forward to it reaches any program there.
+            Some((name, port)) => ("kube-apiserver", name.as_str(), *port),
+        };
+        let route = Route { api: self.api.as_ref(), place, component, port };
+        Client::over(route.open(self.tls.clone(), name).await?).await
     }
 
     /// For a member on this machine.
     pub async fn connect_locally(trusted: &Certificates, identity: &Identity, port: u16) -> Result<Client, Error> {
         let mut config = tls(trusted, Some(identity))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
-        let place = HostAddresses { node: None, addresses: vec!["127.0.0.1".into()] };
+        let place = HostAddresses { addresses: vec!["127.0.0.1".into()], ..Default::default() };
         let route = Route { api: None, place: &place, component: "etcd", port };
         Client::over(route.open(config.into(), "localhost").await?).await
     }
@@ -110,8 +135,8 @@ struct Route<'a> {
 }
 
 impl Route<'_> {
-    async fn open(&self, tls: Arc<ClientConfig>, name: &'static str) -> Result<TlsStream<Box<dyn Stream>>, Error> {
-        let (connector, name) = (TlsConnector::from(tls), ServerName::try_from(name).map_err(Error::of)?);
+    async fn open(&self, tls: Arc<ClientConfig>, name: &str) -> Result<TlsStream<Box<dyn Stream>>, Error> {
+        let (connector, name) = (TlsConnector::from(tls), ServerName::try_from(name.to_owned()).map_err(Error::of)?);
         let secure = async |stream: Box<dyn Stream>| connector.connect(name.clone(), stream).await.map_err(Error::of);
         let forward = self.api.zip(self.place.node.as_ref());
         let mut ways = Vec::new();

@@ -8,6 +8,7 @@
 mod client;
 pub mod database;
 mod dial;
+pub mod external;
 mod member;
 pub mod messages;
 pub mod snapshot;
@@ -15,6 +16,7 @@ mod survey;
 
 pub use client::Client;
 pub use dial::{Dialer, HostAddresses};
+pub use external::place_title;
 pub use member::{Member, MemberId};
 pub use survey::{MemberStatus, Survey, majority};
 

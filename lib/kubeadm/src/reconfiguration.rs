@@ -16,6 +16,9 @@ pub fn fixed_part(spec: &KubeadmConfigSpec) -> KubeadmConfigSpec {
         if let Some(etcd) = cluster.etcd.as_mut().and_then(|etcd| etcd.local.as_mut()) {
             (etcd.extra_args, etcd.extra_envs) = Default::default();
         }
+        if let Some(etcd) = cluster.etcd.as_mut().and_then(|etcd| etcd.external.as_mut()) {
+            etcd.endpoints.clear();
+        }
     }
     let init = spec.init_configuration.as_mut().and_then(|init| init.node_registration.as_mut());
     let join = spec.join_configuration.as_mut().and_then(|join| join.node_registration.as_mut());

@@ -26,7 +26,7 @@ pub const COMPONENTS: [(&str, &str); 4] = [
 /// The kubelet's hash of the manifest, on its mirror Pod.
 const CONFIG_HASH: &str = "kubernetes.io/config.hash";
 /// An update restarts a component by setting this label in its manifest.
-const UPDATE_LABEL: &str = "rudderpost.cluster.x-k8s.io/update";
+pub const UPDATE_LABEL: &str = "rudderpost.cluster.x-k8s.io/update";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StaticPods {

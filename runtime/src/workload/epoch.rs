@@ -34,6 +34,13 @@ impl EpochRecord {
         text.and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
+    pub async fn delete(&self) -> kube::Result<()> {
+        match self.stored {
+            Some(_) => self.api.delete(NAME, &Default::default()).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
     /// Fails if another has written the record since it was read.
     pub async fn write(&self, epoch: i64) -> kube::Result<()> {
         let resource_version = self.stored.as_ref().and_then(|map| map.metadata.resource_version.clone());

@@ -14,7 +14,7 @@ impl Snapshot {
     fn in_ruins() -> Self {
         let workload = WorkloadState::Unreachable { since: minute(0), cause: "refused".into() };
         let mut snapshot = Self { workload, installed: None, ..running() };
-        snapshot.reading.as_mut().unwrap().survey = Some(Ok(Survey::default().into()));
+        snapshot.reading.as_mut().unwrap().survey = Ok(Survey::default().into());
         metadata::set_annotation(&mut snapshot.edit().metadata, RESTORE_ANNOTATION, &order().to_text());
         snapshot
     }

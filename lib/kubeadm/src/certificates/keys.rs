@@ -112,15 +112,17 @@ impl ClusterSecrets {
             },
             etcd: match spec.external_etcd() {
                 None => EtcdKeys::Stacked(authority(Purpose::EtcdCa)?),
-                Some(_) => EtcdKeys::External {
-                    trusted: self.certificates(Purpose::EtcdCa)?,
-                    client: Identity {
-                        certificate: self.certificates(Purpose::ApiServerEtcdClient)?,
-                        key: self.key(Purpose::ApiServerEtcdClient)?,
-                    },
-                },
+                Some(_) => {
+                    EtcdKeys::External { trusted: self.certificates(Purpose::EtcdCa)?, client: self.etcd_client()? }
+                }
             },
         })
+    }
+
+    /// The API servers' certificate for an external etcd.
+    pub fn etcd_client(&self) -> Result<Identity, Blocker> {
+        let purpose = Purpose::ApiServerEtcdClient;
+        Ok(Identity { certificate: self.certificates(purpose)?, key: self.key(purpose)? })
     }
 
     /// The certificates in one Secret, which need not hold their key. It is all that a worker needs.
