@@ -1,15 +1,18 @@
 //! The edits that have not reached a config's server: to its template, to its own spec, and to the Secrets it draws on.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use rudderpost_api::MetaExt;
 use rudderpost_api::annotations::{CLONED_FROM_GROUP_KIND, CLONED_FROM_NAME};
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigSpec, KubeadmConfigTemplate, SecretKey};
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::LAST_UPDATE;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_kubeadm::certificates;
+use rudderpost_api::{KubernetesVersion, MetaExt};
+use rudderpost_kubeadm::certificates::{self, ClusterSecrets};
 use rudderpost_kubeadm::reconfiguration::TemplateEdit;
 use rudderpost_machines::edits::{PendingEdits, Remedy};
 use rudderpost_runtime::{Result, SecretMemo, View, secret_value};
@@ -90,12 +93,24 @@ pub fn of_spec(config: &KubeadmConfig, data: &Secret) -> PendingEdits {
     pending
 }
 
+pub struct SecretSources<'a> {
+    pub cluster_secrets: &'a ClusterSecrets,
+    pub user_secrets: &'a BTreeMap<String, Arc<Secret>>,
+    pub control_plane_version: Option<&'a KubernetesVersion>,
+}
+
+impl<'a> From<&'a Sources> for SecretSources<'a> {
+    fn from(Sources { cluster_secrets, user_secrets, control_plane_version, .. }: &'a Sources) -> Self {
+        Self { cluster_secrets, user_secrets, control_plane_version: control_plane_version.as_ref() }
+    }
+}
+
 /// What the Secrets would give the server now. A Secret that is missing or unusable gives nothing, and so is no edit.
 pub fn from_secrets(
     spec: &KubeadmConfigSpec,
     machine: &Machine,
     cluster: &Cluster,
-    sources: &Sources,
+    sources: SecretSources,
     now: Timestamp,
 ) -> DeliveryRecord {
     let value = |key: &SecretKey| {
@@ -112,7 +127,7 @@ pub fn from_secrets(
         spec,
         cluster,
         version,
-        control_plane_version: sources.control_plane_version.as_ref(),
+        control_plane_version: sources.control_plane_version,
         role: keys.as_ref().map_or(Role::JoinWorker(&trusted), Role::JoinControlPlane),
         token: None,
         secrets: &render::secret_keys(spec).filter_map(value).collect(),
@@ -130,7 +145,7 @@ pub fn of_secrets(
 ) -> PendingEdits {
     let (mut pending, spec) = (PendingEdits::default(), &config.spec);
     let Some(record) = DeliveryRecord::of(data) else { return pending };
-    let lacking = from_secrets(spec, machine, cluster, sources, now).missing_from(&record);
+    let lacking = from_secrets(spec, machine, cluster, sources.into(), now).missing_from(&record);
     // An update that left no record may have brought the new content already.
     let is_doubtful = config.annotation(LAST_UPDATE).is_some() && DeliveryRecord::recorded(data).is_none();
     let has = if is_doubtful { "may have" } else { "has" };

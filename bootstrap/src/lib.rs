@@ -8,6 +8,7 @@
 //!
 //! The data Secret is created once and is the only record of the token, so a crash between any two writes is harmless.
 
+pub mod adopted;
 mod delivered;
 mod edits;
 mod lock;
@@ -27,7 +28,7 @@ use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, Sec
 
 use self::observe::Snapshot;
 use self::plan::Action;
-pub use self::token::TokenTtl;
+pub use self::token::{TokenTtl, is_token_of_a_machine};
 
 pub fn group(token_ttl: TokenTtl) -> Group {
     Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.0, secret_edits: SecretMemo::default() })

@@ -20,6 +20,12 @@ const SECRET_LENGTH: usize = 16;
 const ALPHABET: &[u8] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 const SECRET_KEY: &str = "token-secret";
 const EXPIRY_KEY: &str = "expiration";
+const DESCRIPTION_START: &str = "Lets Machine ";
+
+/// Whether this Secret of a workload cluster is a token that this controller has registered.
+pub fn is_token_of_a_machine(secret: &Secret) -> bool {
+    secret_value(secret, "description").is_some_and(|it| it.starts_with(DESCRIPTION_START.as_bytes()))
+}
 
 /// How long a token outlives its last refresh.
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +115,7 @@ impl TokenWrite {
             ("usage-bootstrap-signing", "true"),
             ("usage-bootstrap-authentication", "true"),
             ("auth-extra-groups", "system:bootstrappers:kubeadm:default-node-token"),
-            ("description", &format!("Lets Machine {} join", self.machine)),
+            ("description", &format!("{DESCRIPTION_START}{} join", self.machine)),
         ];
         secret.data.get_or_insert_default().extend(data.map(|(key, value)| (key.into(), ByteString(value.into()))));
     }

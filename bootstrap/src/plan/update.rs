@@ -64,7 +64,7 @@ fn write_steps(plan: &mut Plan, snapshot: &Snapshot, now: Timestamp) -> Result<(
         secrets: &secrets,
     };
     let has = snapshot.running_data.as_deref().and_then(DeliveryRecord::of).unwrap_or_default();
-    let mut lacks = edits::from_secrets(&config.spec, machine, cluster, sources, now).missing_from(&has);
+    let mut lacks = edits::from_secrets(&config.spec, machine, cluster, sources.into(), now).missing_from(&has);
     let server = UpdateTarget {
         id: &id,
         update: &update,
@@ -72,6 +72,7 @@ fn write_steps(plan: &mut Plan, snapshot: &Snapshot, now: Timestamp) -> Result<(
         is_control_plane: machine.is_control_plane(),
         spec: &running.spec,
         version: machine.spec.version.as_ref().unwrap_or(&update.version),
+        adopted_manifests: &crate::adopted::manifest_sums(running),
         leftovers: &has.leftovers(&config.spec),
         outdated_files: &lacks.files.keys().cloned().collect::<Vec<_>>(),
         outdated_passwords: &has.passwords.into_iter().filter(|(user, _)| lacks.passwords.contains_key(user)).collect(),

@@ -51,7 +51,8 @@ pub fn checks(
     let [version, unchanged, edited] =
         [server.version.to_string(), EXIT_ROLLED_BACK.to_string(), EXIT_MANIFEST_EDITED.to_string()];
     let start = if server.update.resumes { "resumed" } else { "fresh" };
-    let begin = command(["begin_comparison", server.id, &version, &unchanged, &edited, start]);
+    let words = ["begin_comparison", server.id, &version, &unchanged, &edited, start];
+    let begin = command(words.into_iter().chain(server.adopted_manifests.iter().copied()));
     Ok([load, begin].into_iter().chain(checks).chain(["end_comparison".into()]).collect())
 }
 

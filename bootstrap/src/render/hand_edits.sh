@@ -9,9 +9,9 @@
 # meets its own changes when it begins again, and so does one that follows a failure.
 COMPARED=/etc/kubernetes/tmp/manifests-compared
 
-# begin_comparison ID RUNNING_VERSION STATUS_IF_UNCHANGED STATUS_IF_EDITED fresh|resumed
+# begin_comparison ID RUNNING_VERSION STATUS_IF_UNCHANGED STATUS_IF_EDITED fresh|resumed [ADOPTED_SUM]...
 begin_comparison() {
-  ID=$1 UNDONE=$3 EDITED=$4 has_passed='' flags_only=''
+  ID=$1 UNDONE=$3 EDITED=$4 ADOPTED=" $* " has_passed='' flags_only=''
   (umask 077 && mkdir -p "$WORK")
   if [ "$(head -n 1 "$COMPARED" 2>/dev/null)" = "$ID" ]; then has_passed=yes && return; fi
   : >"$WORK/compared"
@@ -53,6 +53,8 @@ is_due() { [ -z "$has_passed" ] && ! grep -qxF -- "$1" "$WORK/compared" && print
 
 compare_manifest() {
   is_due "$1" || return 0
+  # The spec was made from this very file, which its author has laid out in a way of their own.
+  case $ADOPTED in *" $(grep -vF "$LABEL:" "$MANIFESTS/$1.yaml" | sha256sum | cut -d' ' -f1) "*) return 0 ;; esac
   for side in before after; do generate_manifest "$1" "$WORK/$side.yaml" "$WORK/$side"; done
   refuse_lost_lines "$MANIFESTS/$1.yaml" "$WORK/before/$1.yaml" "$WORK/after/$1.yaml" "$flags_only"
 }

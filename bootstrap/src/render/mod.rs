@@ -3,7 +3,7 @@
 mod files;
 mod hand_edits;
 mod host;
-mod kubeadm;
+pub(crate) mod kubeadm;
 mod template;
 pub mod update;
 mod update_target;

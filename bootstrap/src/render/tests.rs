@@ -266,6 +266,7 @@ fn update_steps(old: Value, new: Value, is_control_plane: bool, upgrades: bool) 
         secrets: &secrets,
     };
     let server = update::UpdateTarget {
+        adopted_manifests: &[],
         id: "i",
         update: &update,
         node: "n",

@@ -43,7 +43,7 @@ pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
     let (update, own, version) = (server.update, node_settings(input.spec), input.version.to_string());
     let patches = own.patches.as_ref().and_then(|patches| patches.directory.as_deref());
     let mut steps = Steps::default();
-    let script = BASE64_STANDARD.encode(include_str!("update.sh"));
+    let script = BASE64_STANDARD.encode(concat!(include_str!("update.sh"), include_str!("kubelet.sh")));
     steps.files.push(json!({"path": format!("{WORK}/update.sh"), "encoding": "base64", "content": script}));
     steps.call([".", &format!("{WORK}/update.sh")]);
 
@@ -78,6 +78,9 @@ pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
     } else if let Some(folder) = repatched {
         steps.call(["patch_kubelet_configuration", folder]);
     }
+    if repatched.is_some_and(|_| changed.iter().any(|path| path.contains("/kubeletconfiguration"))) {
+        steps.call(["copy_kubelet_configuration"]);
+    }
     if server.is_control_plane {
         rewritten = reconfigure(&mut steps, input, server, !changed.is_empty(), repatched.is_some());
     }
@@ -85,6 +88,9 @@ pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
     let has_new_files = !changed.is_empty() && !update.only_renews;
     if update.upgrades || update.resumes || update.applies_edits || has_new_arguments || has_new_files {
         steps.call(["restart_kubelet"]);
+    }
+    if has_new_arguments {
+        steps.call(["check_kubelet_arguments", "kubelet-arguments"]);
     }
     steps.call(["verify"]);
     let checks = hand_edits::checks(input, server, &rewritten, &changed)?;
@@ -148,8 +154,9 @@ fn set_passwords(steps: &mut Steps, input: &Input, server: &UpdateTarget) -> Res
 fn set_kubelet_arguments(steps: &mut Steps, old: &InitConfiguration, new: &InitConfiguration) -> bool {
     let [old, new] = [old, new].map(|own| own.node_registration.clone().unwrap_or_default().kubelet_extra_args);
     if old != new {
-        let out = old.iter().map(|argument| format!("--{}\n", argument.name));
-        let lines: String = out.chain(new.iter().map(|it| format!("--{}={}\n", it.name, it.value))).collect();
+        let out = old.iter().filter(|it| !new.contains(it)).map(|argument| format!("--{}\n", argument.name));
+        let added = new.iter().filter(|it| !old.contains(it)).map(|it| format!("--{}={}\n", it.name, it.value));
+        let lines: String = out.chain(added).collect();
         steps.stage("kubelet-arguments", &lines);
         steps.call(["set_kubelet_arguments", "kubelet-arguments"]);
     }
@@ -214,7 +221,9 @@ fn reconfigure(
     let are_restarted = server.update.renews || (!upgrades && (has_new_files || has_new_names(input, server)));
     let (mut rewritten, mut restarted) = (Vec::new(), Vec::new());
     for (component, section) in COMPONENTS.into_iter().skip(input.spec.external_etcd().is_some().into()) {
-        let has_new_settings = (has_new_patches && !upgrades) || fields.iter().any(|field| is_below(field, section));
+        let is_its_own =
+            |field: &String| is_below(field, section) || (section == "apiServer" && field == "etcd.external.endpoints");
+        let has_new_settings = (has_new_patches && !upgrades) || fields.iter().any(is_its_own);
         if has_new_settings {
             steps.call(["write_manifest", component]);
         }

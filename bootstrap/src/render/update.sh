@@ -7,7 +7,6 @@ set -e
 WORK=/run/kubeadm/update
 KEPT=/etc/kubernetes/tmp/before-update
 MANIFESTS=/etc/kubernetes/manifests
-FLAGS=/var/lib/kubelet/kubeadm-flags.env
 LABEL=rudderpost.cluster.x-k8s.io/update
 restarted=
 kubelet_restarted=
@@ -186,21 +185,6 @@ set_password() {
   case $present in '!'*) usermod --lock "$2" ;; esac
 }
 
-# set_kubelet_arguments NAME: $WORK/NAME has a line "--name" for each argument to take out, and "--name=value" for
-# each to put in.
-set_kubelet_arguments() {
-  keep "$FLAGS"
-  awk '
-    NR == FNR { if (/=/) added = added " " $0; sub(/=.*/, ""); named[$0]; next }
-    sub(/^KUBELET_KUBEADM_ARGS="/, "") {
-      sub(/"$/, "")
-      for (i = 1; i <= NF; i++) { name = $i; sub(/=.*/, "", name); if (!(name in named)) kept = kept " " $i }
-      $0 = "KUBELET_KUBEADM_ARGS=\"" substr(kept added, 2) "\""
-    }
-    { print }' "$WORK/$1" "$FLAGS" >"$WORK/flags"
-  put "$WORK/flags" "$FLAGS"
-}
-
 # fill_config FILE: where the spec names no address, kubeadm might now choose a virtual IP.
 fill_config() {
   address=$(sed -n 's/^ *- --advertise-address=//p' "$MANIFESTS/kube-apiserver.yaml" | tail -n 1)
@@ -222,11 +206,6 @@ renew_certificates() {
   done
   fill_config "$WORK/kubeadm.yaml"
   kubeadm certs renew all --config "$WORK/kubeadm.yaml"
-}
-
-patch_kubelet_configuration() {
-  keep /var/lib/kubelet/config.yaml
-  retry_while_unreachable kubeadm upgrade node phase kubelet-config --patches "$1"
 }
 
 # generate_manifest COMPONENT CONFIG FOLDER: kubeadm writes to a folder that stands in for the kubelet's.

@@ -18,6 +18,8 @@ pub struct UpdateTarget<'a> {
     pub is_control_plane: bool,
     pub spec: &'a KubeadmConfigSpec,
     pub version: &'a KubernetesVersion,
+    /// The SHA-256 sums of the static Pod manifests whose hand edits `spec` has taken on.
+    pub adopted_manifests: &'a [&'a str],
     /// The files that earlier updates have taken out of its spec and left on it.
     pub leftovers: &'a [String],
     /// The paths at which it lacks what a Secret has now.
