@@ -10,6 +10,7 @@
 //!                   '--> transport   SSH with pinned keys, deadlines and sudo
 //! ```
 
+pub mod adoption;
 pub mod api;
 pub mod cloud_config;
 mod controllers;

@@ -114,8 +114,9 @@ async fn keepalived_from_a_bundle() {
     assert_says(&world.lab.console(1, "ip -o address"), " 10.77.0.2/32 ");
     world.rudderpost("down demo --yes").ok();
     checks::hosts_are_clean(&world);
-    assert_eq!(
-        world.lab.console(1, "ip -o address | grep ' 10.77.0.2/'; pgrep keepalived; ls /etc/keepalived; true"),
-        ""
-    );
+    assert_eq!(world.lab.console(1, "ip -o address | grep ' 10.77.0.2/'; pgrep keepalived; true"), "");
+    // The package stays, and must work for the next cluster.
+    let packaged = world.lab.console(1, "dpkg-query --listfiles keepalived | grep ^/etc/keepalived/ | sort");
+    assert_says(&packaged, "keepalived.config-opts");
+    assert_eq!(world.lab.console(1, "find /etc/keepalived -mindepth 1 | sort"), packaged);
 }

@@ -35,8 +35,12 @@ const INSPECT: &str = concat!(
     include_str!("scripts/inspect.sh")
 );
 const VIRTUAL_IP: &str = include_str!("scripts/virtual_ip.sh");
-const MARK: &str =
-    concat!(include_str!("scripts/network.sh"), include_str!("scripts/leftovers.sh"), include_str!("scripts/mark.sh"));
+const MARK: &str = concat!(
+    include_str!("scripts/network.sh"),
+    include_str!("scripts/leftovers.sh"),
+    include_str!("scripts/baseline.sh"),
+    include_str!("scripts/mark.sh")
+);
 const START: &str = concat!(include_str!("scripts/launch.sh"), include_str!("scripts/start.sh"));
 const OPERATE: &str = concat!(include_str!("scripts/launch.sh"), include_str!("scripts/operate.sh"));
 const CLEAN: &str = concat!(

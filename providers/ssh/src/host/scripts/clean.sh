@@ -117,15 +117,31 @@ remove_containers() {
   timeout 60 kubeadm reset phase cleanup-node >/dev/null 2>&1 || true
 }
 
-# restore_folder NAME: makes a folder of settings what it was at the claim.
+# An adopted host's unit that does not read kubeadm's files would keep the host from joining any cluster again.
+set_kubelet_unit_aside() {
+  file=$(cat "$BASELINE/kubelet.unit" 2>/dev/null) && [ -f "$file" ] || return 0
+  systemctl --quiet disable kubelet.service
+  mv "$file" "$file.before-rudderpost"
+  systemctl daemon-reload
+}
+
+# The package stays installed, and Debian's keepalived does not start without its keepalived.config-opts.
+list_keepalived_package_files() {
+  { dpkg-query --listfiles keepalived || rpm --query --list keepalived; } 2>/dev/null |
+    sed -n '\|/keepalived\.conf$|d; s|^/etc/keepalived/|./|p'
+}
+
+# restore_folder NAME [SPARED]: makes a folder of settings what it was at the claim. SPARED has a ./PATH on each line.
 restore_folder() {
   [ -s "$BASELINE/$1.path" ] || return 0
   dir=$(cat "$BASELINE/$1.path")
   is_safe "$dir" || return 0
   # shellcheck disable=SC2016
-  [ ! -d "$dir" ] || (cd "$dir" && find . -mindepth 1 -depth -exec sh -c \
-    'for entry; do [ -e "$0/$entry" ] || [ -L "$0/$entry" ] || rm -rf --one-file-system "$entry"; done' \
-    "$BASELINE/$1" {} +)
+  [ ! -d "$dir" ] || (cd "$dir" && SPARED=${2-} find . -mindepth 1 -depth -exec sh -c '
+    for entry; do
+      [ -e "$0/$entry" ] || [ -L "$0/$entry" ] || printf "%s\n" "$SPARED" | grep -qxF -e "$entry" ||
+        rm -rf --one-file-system "$entry"
+    done' "$BASELINE/$1" {} +)
   [ ! -d "$BASELINE/$1" ] || cp -a --remove-destination --no-target-directory "$BASELINE/$1" "$dir"
 }
 
@@ -174,6 +190,10 @@ main() {
     refuse "$BASELINE is missing, so it is not known what is safe to remove"
   fi
 
+  if [ -e "$BASELINE/etcd-service" ] && runs_etcd_service; then
+    refuse "the host runs a member of an external etcd. Remove the member, disable its unit, and empty /var/lib/etcd"
+  fi
+
   stop_services
   signal_pods TERM || signal_pods KILL || refuse "a Pod's process cannot be killed: PID $(pod_processes | head -n 1)"
   remove_virtual_ips "$1" 2>/dev/null
@@ -183,13 +203,14 @@ main() {
   # A busy mount holds up only its own folder, so that keys and etcd's data do not wait for it.
   unmount
   remove_kubeconfig_copies
-  if keepalived_is_ours; then restore_folder keepalived; fi
+  if keepalived_is_ours; then restore_folder keepalived "$(list_keepalived_package_files)"; fi
   empty_dirs
   refuse_if_mounted
   found=$(find_kubernetes)
   [ -z "$found" ] || refuse "$found"
 
   remove_containers
+  set_kubelet_unit_aside
   close_ports
   undo_installation
   check_leftovers

@@ -31,3 +31,12 @@ lacks_container_policy() {
 NETWORK_MANAGER_SETTINGS=/etc/NetworkManager/conf.d/90-rudderpost.conf
 
 manages_cni_interfaces() { systemctl --quiet is-active NetworkManager.service && [ ! -e "$NETWORK_MANAGER_SETTINGS" ]; }
+
+# etcd outside any Pod, as Kubespray runs it.
+runs_etcd_service() {
+  processes=$(grep -lsx etcd /proc/[0-9]*/comm | cut -d/ -f3)
+  for process in $processes; do
+    grep -qs kubepods "/proc/$process/cgroup" || [ ! -e "/proc/$process" ] || return 0
+  done
+  [ -e /etc/etcd.env ] && systemctl --quiet is-enabled etcd.service 2>/dev/null
+}

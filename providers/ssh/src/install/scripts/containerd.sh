@@ -70,6 +70,8 @@ set_sandbox_image() {
 
 # configure_containerd KUBERNETES_VERSION SANDBOX_IMAGE IMAGE_REPOSITORY: what any cluster needs.
 configure_containerd() {
+  # It serves this cluster as its owner has set it up, perhaps with another cgroup driver.
+  [ ! -e "$BASELINE/adopted" ] || return 0
   # Docker's package comes with the CRI switched off.
   if grep -qsE '^ *disabled_plugins *=.*cri' "$CONFIG"; then
     put_config "$(sed -E '/^ *disabled_plugins *=/s/["'\''][a-z0-9.]*cri["'\''] *,?//' "$CONFIG")"
