@@ -61,10 +61,10 @@ pub struct RestoreArgs {
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Snapshot(SnapshotArgs { name, to, scope }) => {
-            let snapshot::Saved { path, machine, revision, file } =
+            let snapshot::Saved { path, source, revision, file } =
                 snapshot::save(&scope.invocation(), &name, to).await?;
             output::note(format_args!(
-                "Saved {} bytes from Machine {machine}, at revision {revision} or later, with the SHA-256 sum {}.",
+                "Saved {} bytes from {source}, at revision {revision} or later, with the SHA-256 sum {}.",
                 file.bytes, file.sha256
             ));
             output::print(format!("{}\n", path.display()))

@@ -1,5 +1,6 @@
 //! The `rudderpost` binary. It has the flags, the prompts and the rendering; what the commands do is in `ops/`.
 
+mod adopt;
 mod bundle;
 mod completion;
 mod convert;
@@ -56,6 +57,10 @@ enum Command {
     Up(up::Args),
     /// Delete clusters, and wait until their hosts are clean
     Down(down::Args),
+    /// Take a running kubeadm or Kubespray cluster over, without restarting anything
+    Adopt(Box<adopt::AdoptArgs>),
+    /// Stop managing a cluster, and leave it running
+    Release(adopt::ReleaseArgs),
     /// Print a cluster's kubeconfig
     #[command(subcommand)]
     Get(get::Command),
@@ -118,6 +123,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Plan(args) => up::plan(args).await,
         Command::Up(args) => up::up(args).await,
         Command::Down(args) => down::run(args).await,
+        Command::Adopt(args) => adopt::adopt(*args).await,
+        Command::Release(args) => adopt::release(args).await,
         Command::Get(command) => get::run(command).await,
         Command::Describe(command) => describe::run(command).await,
         Command::Fleet(command) => fleet::run(command).await,

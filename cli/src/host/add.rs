@@ -1,43 +1,24 @@
 //! `rudderpost host add`.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use rudderpost_ops_hosts::destination::{Destination, Jump};
+use anyhow::Result;
 use rudderpost_ops_hosts::enrolment::Request;
-use rudderpost_ops_hosts::inventory::Inventory;
-use rudderpost_ops_hosts::keyring::read_password;
-use rudderpost_ops_hosts::{CONTROL_PLANE, ROLE, WORKER, add, destination, inventory, trust};
-use rudderpost_ops_management::{Ui, names};
+use rudderpost_ops_hosts::{CONTROL_PLANE, WORKER, add};
+use rudderpost_ops_management::names;
 
+use super::login::Hosts;
 use crate::flags::{Artifacts, Scope};
 use crate::output;
 use crate::output::Format;
 
-const LOGIN: &str = "Logging in (a FILE of - is standard input; on a terminal, missing passwords are prompted for)";
-const KEYS: &str = "Host keys";
-
 #[derive(clap::Args)]
 pub struct Args {
-    /// Hosts to add, by address or by their alias in ~/.ssh/config. The user is root unless given; any other needs sudo
-    #[arg(value_name = "[USER@]HOST[:PORT]", required_unless_present = "filename")]
-    destinations: Vec<Destination>,
-    /// Ansible inventory in INI or YAML, or - for standard input; may be repeated
-    #[arg(short, long, value_name = "FILE")]
-    filename: Vec<PathBuf>,
     #[command(flatten)]
-    selection: Selection,
+    hosts: Hosts,
     /// What the hosts are for; sets the label `role` [default for a new host that no inventory lists: worker]
-    #[arg(long, value_parser = [CONTROL_PLANE, WORKER])]
+    #[arg(long, value_parser = [CONTROL_PLANE, WORKER], conflicts_with_all = ["control_plane_groups", "worker_groups"])]
     role: Option<String>,
-    /// Further labels; may be repeated
-    #[arg(short, long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = names::label)]
-    label: Vec<(String, String)>,
-    /// Rack or zone of the hosts
-    #[arg(long, value_name = "NAME", value_parser = names::label_value)]
-    failure_domain: Option<String>,
     /// Name of the SSHHost, for a single host [default: the address or alias, with dashes for dots]
     #[arg(long, value_parser = names::object_name)]
     name: Option<String>,
@@ -48,96 +29,20 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// With --dry-run, print the objects, keys and passwords included
-    #[arg(short, long, value_name = "FORMAT", requires = "dry_run")]
+    #[arg(short, long, value_name = "FORMAT", requires = "dry_run", conflicts_with = "install_key")]
     output: Option<Format>,
     #[command(flatten)]
     start: Artifacts,
     #[command(flatten)]
     scope: Scope,
-
-    /// User to log in as, where no USER@ is given
-    #[arg(short, long, value_parser = destination::user, help_heading = LOGIN)]
-    user: Option<String>,
-    /// Private key; it is stored in a Secret in the management cluster. Without this flag, your usual SSH key is used once, to authorise a dedicated key
-    #[arg(short, long, value_name = "FILE", help_heading = LOGIN)]
-    identity_file: Option<PathBuf>,
-    /// File with the key's passphrase
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
-    passphrase_file: Option<PathBuf>,
-    /// File with the login password
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
-    password_file: Option<PathBuf>,
-    /// File with the password that sudo asks for
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
-    sudo_password_file: Option<PathBuf>,
-    /// Authorise a dedicated key on the hosts, and store that in place of your own login
-    #[arg(long, conflicts_with_all = ["output", "secret"], help_heading = LOGIN)]
-    install_key: bool,
-    /// Name of the Secret for the credentials. If no key or password is given, the Secret must exist
-    #[arg(long, value_name = "NAME", value_parser = names::object_name, help_heading = LOGIN)]
-    secret: Option<String>,
-    /// Configuration file of ssh, or `none` to read no file [default: ~/.ssh/config, /etc/ssh/ssh_config]
-    #[arg(short = 'F', long, value_name = "FILE", help_heading = LOGIN)]
-    ssh_config: Option<PathBuf>,
-    /// SSH server to reach the hosts through. Separate a chain of bastions with commas; `none` connects directly
-    #[arg(short = 'J', long, value_name = "[USER@]HOST[:PORT]", help_heading = LOGIN)]
-    bastion: Option<Jump>,
-    /// Private key for the bastion [default: the hosts' key, then those that ssh would try]
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
-    bastion_identity_file: Option<PathBuf>,
-    /// File with the passphrase of the bastion's key [default: as for the hosts' key]
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
-    bastion_passphrase_file: Option<PathBuf>,
-    /// File with the bastion's password; in a chain, the last bastion's password
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
-    bastion_password_file: Option<PathBuf>,
-
-    /// Take host keys from this file; may be repeated [default: the files that ssh reads]
-    #[arg(long, value_name = "FILE", help_heading = KEYS)]
-    known_hosts: Vec<PathBuf>,
-    /// Accept only keys with these fingerprints, from hosts and bastions; may be repeated
-    #[arg(long, value_name = "SHA256:...", value_parser = trust::fingerprint, help_heading = KEYS)]
-    fingerprint: Vec<String>,
-    /// Trust unknown host keys without asking. A key that differs from a known one is still refused
-    #[arg(short, long, help_heading = KEYS)]
-    yes: bool,
-}
-
-#[derive(clap::Args, Clone)]
-struct Selection {
-    /// Take only these groups or hosts from the inventory; * and ? are wildcards
-    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename")]
-    limit: Vec<String>,
-    /// Inventory groups that are failure domains, such as 'rack*'
-    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "failure_domain")]
-    failure_domain_groups: Vec<String>,
-    /// Inventory groups of control-plane hosts, in place of the usual group names
-    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "role")]
-    control_plane_groups: Vec<String>,
-    /// Inventory groups of worker hosts, in place of the usual group names
-    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "filename", conflicts_with = "role")]
-    worker_groups: Vec<String>,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let invocation = args.scope.invocation().with_artifacts(args.start.artifacts.clone());
-    let requests = args.requests(&invocation.ui)?;
-    let options = add::Options {
-        dry_run: args.dry_run,
-        returns_objects: args.output.is_some(),
-        passphrase_file: args.passphrase_file,
-        install_key: args.install_key,
-        secret: args.secret,
-        ssh_config: args.ssh_config,
-        names_bastion: args.bastion.is_some(),
-        bastion_identity_file: args.bastion_identity_file,
-        bastion_passphrase_file: args.bastion_passphrase_file,
-        bastion_password_file: args.bastion_password_file,
-        known_hosts: args.known_hosts,
-        fingerprint: args.fingerprint,
-        trusts_unknown_keys: args.yes,
-        invocation,
-    };
+    let single = Request { name: args.name, node_address: args.node_address, ..Default::default() };
+    let requests = args.hosts.requests(single, args.role.as_deref(), &invocation.ui)?;
+    let options =
+        add::Options { returns_objects: args.output.is_some(), ..args.hosts.options(invocation, args.dry_run) };
     let note = if args.dry_run { " (dry run)" } else { "" };
     let report = |object: &str, outcome: &str| output::print(format!("{object} {outcome}{note}\n"));
     let objects = add::add(requests, &options, report).await?;
@@ -149,59 +54,4 @@ pub async fn run(args: Args) -> Result<()> {
             objects.iter().map(|it| Ok(Format::Yaml.render(it)? + "---\n")).collect::<Result<String>>()?
         }
     })
-}
-
-impl Args {
-    fn requests(&self, ui: &Ui) -> Result<Vec<Request>> {
-        let mut files = self.filename.iter().chain(&self.known_hosts).collect::<Vec<_>>();
-        let host = [&self.identity_file, &self.passphrase_file, &self.password_file, &self.sudo_password_file];
-        let bastion = [&self.bastion_identity_file, &self.bastion_passphrase_file, &self.bastion_password_file];
-        files.extend(host.into_iter().chain(bastion).chain([&self.ssh_config]).flatten());
-        if files.iter().filter(|file| **file == "-").count() > 1 {
-            bail!("only one flag can read standard input; give the others a file, or a pipe such as <(COMMAND)");
-        }
-
-        let flags = self.as_request()?;
-        let named = self.destinations.iter().cloned().map(|Destination { host, user, port, .. }| {
-            let user = user.or(self.user.clone());
-            Request { destination: Destination { host, user, port, ..flags.destination.clone() }, ..flags.clone() }
-        });
-        let mut requests: Vec<_> = named.collect();
-        if !self.filename.is_empty() {
-            let Selection { limit, failure_domain_groups, control_plane_groups, worker_groups } =
-                self.selection.clone();
-            let selection = inventory::Selection { limit, failure_domain_groups, control_plane_groups, worker_groups };
-            let (listed, left_out) = inventory::requests(&Inventory::read(&self.filename, ui)?, &selection, &flags)?;
-            left_out.iter().for_each(output::note);
-            if listed.is_empty() {
-                bail!("the inventory has no host to add");
-            }
-            requests.extend(listed);
-        }
-        if requests.len() > 1 && (self.name.is_some() || self.node_address.is_some()) {
-            bail!("--name and --node-address are for a single host; add these one at a time, or from an inventory");
-        }
-        Ok(requests)
-    }
-
-    /// What the flags say about every host.
-    fn as_request(&self) -> Result<Request> {
-        let mut labels: BTreeMap<_, _> = self.label.iter().cloned().collect();
-        if let Some(role) = &self.role
-            && labels.insert(ROLE.to_owned(), role.clone()).is_some_and(|other| other != *role)
-        {
-            bail!("--role and --label {ROLE}= disagree; give one of them");
-        }
-        let (user, identity_file, jump) = (self.user.clone(), self.identity_file.clone(), self.bastion.clone());
-        Ok(Request {
-            destination: Destination { user, identity_file, jump, ..Default::default() },
-            name: self.name.clone(),
-            inventory_name: None,
-            password: read_password(self.password_file.as_ref())?,
-            sudo_password: read_password(self.sudo_password_file.as_ref())?,
-            labels,
-            failure_domain: self.failure_domain.clone(),
-            node_address: self.node_address,
-        })
-    }
 }

@@ -2,6 +2,7 @@
 
 mod add;
 mod inspect;
+pub mod login;
 mod machine;
 mod pool;
 mod upkeep;

@@ -12,3 +12,11 @@ authorize() {
   fi
   echo authorized
 }
+
+# revoke KEY: takes out the line that authorize has written.
+revoke() {
+  file=$HOME/.ssh/authorized_keys
+  kept=$(grep -vxF -- "$1 rudderpost" "$file" && echo .) || [ $? = 1 ] || exit
+  file=$(readlink -f "$file")
+  cp -p "$file" "$file.new" && printf %s "${kept%.}" >"$file.new" && sync --data "$file.new" && mv "$file.new" "$file" && echo revoked
+}

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-use rudderpost_ssh::transport::{Connection, Credentials, Target};
+use rudderpost_ssh::transport::{Connection, Credentials, Error, Target};
 use secrecy::SecretString;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
-use super::keyring::KeyHeader;
+use super::keyring::{KeyHeader, same};
 
 /// One for a namespace, so that a later run authorises the same keys and no more.
 pub const SECRET: &str = "ssh-key-dedicated";
@@ -51,6 +51,22 @@ pub async fn authorize(target: &Target, login: &Credentials, key: Option<&Secret
     install
         .await
         .with_context(|| format!("cannot add `{}` to authorized_keys of {}", line.trim(), super::login::name(target)))
+}
+
+/// Takes the key that `login` logs in with out of `authorized_keys`, if it is the one in `dedicated`.
+pub async fn revoke(target: &Target, login: &Credentials, dedicated: &Credentials) -> Result<()> {
+    let is_dedicated = |key: &&SecretString| dedicated.private_key.as_ref().is_some_and(|own| same(own, key));
+    let Some(header) = login.private_key.as_ref().filter(is_dedicated).and_then(KeyHeader::of) else { return Ok(()) };
+    let script = format!("{AUTHORIZE}\n{}\n", shlex::try_join(["revoke", &header.public_key()])?);
+    let output = match Connection::open(target, login).await {
+        // An earlier run has taken it out.
+        Err(Error::AuthenticationFailed { is_bastion: false, .. }) => return Ok(()),
+        connection => connection?.run_as_user(script.into(), DEADLINE).await?,
+    };
+    match String::from_utf8_lossy(&output).lines().last() {
+        Some("revoked") => Ok(()),
+        last => bail!("{}", last.unwrap_or("the script printed nothing")),
+    }
 }
 
 #[cfg(test)]

@@ -126,7 +126,7 @@ impl Enrolment {
         Ok(Self { before: before.cloned(), after })
     }
 
-    /// A merge patch of the fields that `host add` sets. The claim is not among them, so one that is made or
+    /// A merge patch of the fields that `host add` sets. Only an adoption changes the claim, so one that is made or
     /// released meanwhile stands.
     pub fn patch(&self, before: &SSHHost) -> Value {
         let spec = &self.after.spec;
@@ -142,6 +142,9 @@ impl Enrolment {
         for key in before.metadata.labels.iter().flat_map(BTreeMap::keys).filter(|key| self.after.label(key).is_none())
         {
             patch["metadata"]["labels"][key] = Value::Null;
+        }
+        if spec.claim != before.spec.claim {
+            patch["spec"]["claim"] = json!(spec.claim);
         }
         if spec.bastion != before.spec.bastion {
             let whole = |it: &Bastion| json!({"address": it.address, "port": it.port, "user": it.user, "hostKeys": it.host_keys, "via": Some(&it.via).filter(|via| !via.is_empty())});

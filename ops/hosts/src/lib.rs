@@ -1,9 +1,9 @@
-//! The operations on SSH hosts. This is the one crate under `ops/` that names a provider, besides the list of them.
+//! The operations on SSH hosts. Under `ops/`, only this crate and `adopt` name a provider, besides the list of them.
 
 pub mod accept;
 pub mod add;
 pub mod check;
-mod dedicated_key;
+pub mod dedicated_key;
 pub mod destination;
 pub mod enrolment;
 pub mod etcd_restore;

@@ -36,7 +36,7 @@ use self::finding::Finding;
 use self::kinds::Kinds;
 use self::object::{Key, Object};
 use self::references::CORE_GROUP;
-pub use self::server::{Outcome, desired_state};
+pub use self::server::{FIELD_MANAGER, Outcome, desired_state};
 
 /// Enough for a thousand hosts with their Machines; each object costs two requests.
 const MAX_OBJECTS: usize = 5000;

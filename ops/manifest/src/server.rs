@@ -22,7 +22,7 @@ use super::references::CORE_GROUP;
 use super::{Manifest, NOTHING_APPLIED, definitions, export, kinds};
 
 /// The owner of the fields that `up` applies. Another name would orphan what earlier releases applied.
-const FIELD_MANAGER: &str = "rudderpost-up";
+pub const FIELD_MANAGER: &str = "rudderpost-up";
 const REQUESTS_IN_FLIGHT: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -40,7 +40,7 @@ impl Destination<'_> {
 }
 
 /// Why the objects cannot be handed over as they stand.
-fn unsettled_objects(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
+pub(super) fn unsettled_objects(objects: &[DynamicObject], now: Timestamp) -> Vec<String> {
     let by_key: BTreeMap<Key, &DynamicObject> = objects.iter().map(|it| (it.key(), it)).collect();
     let lacks_capacity = |machine: &DynamicObject| {
         let server = machine.referent("/spec/infrastructureRef").and_then(|key| by_key.get(&key));
@@ -180,7 +180,7 @@ async fn copy(source: &MoveEndpoint<'_>, destination: &Destination<'_>, record: 
     source.target.ui.note("Fencing the source");
     let mut copied: Option<Archive> = None;
     for _ in 0..=COPIES {
-        let selection = settle::fence_and_settle(source, &why).await?;
+        let selection = settle::fence_and_settle(source, &why, select).await?;
         let archive = Archive::new(&record.id, &source.namespace, &selection);
         if copied.as_ref().is_some_and(|copied| copied.has_same_objects(&archive)) {
             return Ok(());

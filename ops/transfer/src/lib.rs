@@ -1,4 +1,4 @@
-//! Taking a namespace's objects elsewhere: `move`, `backup` and `restore`.
+//! Taking a namespace's objects elsewhere: `move`, `backup` and `restore`, and the same steps for `adopt` and `release`.
 //!
 //! ```text
 //! source                                   target
@@ -13,9 +13,11 @@
 //! The source stays fenced until its objects are gone, and the target is fenced until step 3, so the two never both act.
 //! Each step is safe to repeat, and the records say which is next.
 
+pub mod adoption;
 mod archive;
 mod arrival;
 pub mod backup;
+pub mod binding;
 mod copies;
 mod departure;
 pub mod etcd;
@@ -25,8 +27,10 @@ mod fixtures;
 mod folder;
 mod kinds;
 pub mod moves;
-mod object;
+pub mod object;
+pub mod object_set;
 mod record;
+pub mod release;
 mod report;
 pub mod restore;
 mod selection;

@@ -16,6 +16,9 @@ use super::object::Movable;
 const NAME: &str = "rudderpost-move";
 const DATA_KEY: &str = "record";
 const FORMAT: u64 = 1;
+/// The starts of the IDs of peers that are no management cluster. The Cluster's name follows.
+const ADOPTION: &str = "adopt:";
+const RELEASE: &str = "release:";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
@@ -40,6 +43,16 @@ pub struct Peer {
     /// For a cluster, the UID of its namespace `kube-system`, which no address or kubeconfig changes.
     pub id: String,
     pub name: String,
+}
+
+impl Peer {
+    pub fn adoption(cluster: &str) -> Self {
+        Self { id: format!("{ADOPTION}{cluster}"), name: format!("the running cluster {cluster}") }
+    }
+
+    pub fn release(cluster: &str) -> Self {
+        Self { id: format!("{RELEASE}{cluster}"), name: "no manager".into() }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -111,6 +124,13 @@ impl Record {
         let peer = &self.peer.name;
         match self.stage {
             Stage::Settled => None,
+            _ if let Some(cluster) = self.peer.id.strip_prefix(ADOPTION) => Some(format!(
+                "Cluster {cluster} in namespace {namespace} is half adopted. Run `rudderpost adopt {cluster}` again, \
+                 with the same hosts"
+            )),
+            _ if let Some(cluster) = self.peer.id.strip_prefix(RELEASE) => Some(format!(
+                "Cluster {cluster} in namespace {namespace} is half released. Run `rudderpost release {cluster}` again"
+            )),
             Stage::Leaving | Stage::HandedOver | Stage::Delivered => Some(format!(
                 "namespace {namespace} is being moved to {peer}. Run that command again to finish{}",
                 if self.stage == Stage::Leaving { ", or `rudderpost move --abort` to keep it here" } else { "" }

@@ -59,11 +59,72 @@ pub fn select(all: Vec<DynamicObject>) -> Selection {
     Selection { objects, shared: left }
 }
 
+/// One cluster's objects with its hosts. What another object still owns, names or belongs to stays.
+pub fn select_cluster(all: Vec<DynamicObject>, cluster: &str) -> Selection {
+    let mut all = select(all).objects;
+    let cluster_of = |it: &DynamicObject| {
+        let named = it.text("/spec/claim/cluster").filter(|_| it.is_host()).or(it.text("/spec/clusterName"));
+        named.or(it.is::<Cluster>().then(|| it.name())).or(it.label(labels::CLUSTER_NAME)).map(str::to_owned)
+    };
+    let own = all.iter().filter(|it| cluster_of(it).as_deref() == Some(cluster));
+    let mut taken: BTreeSet<Key> = own.map(Movable::key).collect();
+    taken.extend(Purpose::ALL.map(|purpose| Key::to::<Secret>(&purpose.secret_name(cluster))));
+    loop {
+        let named = references_of(all.iter().filter(|it| taken.contains(&it.key())));
+        let is_part = |it: &&DynamicObject| {
+            !taken.contains(&it.key())
+                && cluster_of(it).is_none()
+                && (named.contains(&it.key()) || it.owners().iter().any(|it| taken.contains(&Key::of_owner(it))))
+        };
+        let found: Vec<Key> = all.iter().filter(is_part).map(Movable::key).collect();
+        if found.is_empty() {
+            break;
+        }
+        taken.extend(found);
+    }
+    loop {
+        let staying = || all.iter().filter(|it| !taken.contains(&it.key()));
+        let mut needed = references_of(staying());
+        needed.extend(staying().flat_map(|it| it.owners().iter().map(Key::of_owner)));
+        let is_shared = |it: &&DynamicObject| {
+            let serves_another = |owner: Key| owner.kind == "Cluster" && owner.name != cluster;
+            taken.contains(&it.key())
+                && !it.is::<Cluster>()
+                && (needed.contains(&it.key()) || it.owners().iter().map(Key::of_owner).any(serves_another))
+        };
+        let found: Vec<Key> = all.iter().filter(is_shared).map(Movable::key).collect();
+        if found.is_empty() {
+            break;
+        }
+        taken.retain(|key| !found.contains(key));
+    }
+    all.retain(|it| taken.contains(&it.key()));
+    Selection { objects: all, shared: Vec::new() }
+}
+
+/// The Secrets, ConfigMaps and providers' objects that their specs name.
+pub fn references_of<'a>(objects: impl Iterator<Item = &'a DynamicObject>) -> BTreeSet<Key> {
+    const POINTERS: [&str; 6] = [
+        "/spec/controlPlaneRef",
+        "/spec/infrastructureRef",
+        "/spec/bootstrap/configRef",
+        "/spec/machineTemplate/spec/infrastructureRef",
+        "/spec/template/spec/infrastructureRef",
+        "/spec/template/spec/bootstrap/configRef",
+    ];
+    let mut found = BTreeSet::new();
+    for object in objects {
+        references(&object.data["spec"], &mut found);
+        found.extend(POINTERS.iter().filter_map(|pointer| object.referent(pointer)));
+    }
+    found
+}
+
 fn references(spec: &Value, into: &mut BTreeSet<Key>) {
     into.extend(named_in(spec).into_iter().map(|it| Key { group: it.api_group, kind: it.kind, name: it.name }));
 }
 
-fn holds_credentials(finalizer: &str) -> bool {
+pub fn holds_credentials(finalizer: &str) -> bool {
     Provider::all().filter_map(|it| it.infrastructure()?.credentials_finalizer).any(|own| finalizer.starts_with(own))
 }
 
@@ -107,5 +168,33 @@ mod tests {
         let names = |all: &[DynamicObject]| all.iter().map(|it| it.name()).collect::<Vec<_>>().join(" ");
         assert_eq!(names(&objects), "grandchild bmc c-ca child key marked of-c a k c h");
         assert_eq!(names(&shared), "c-values file");
+    }
+
+    #[test]
+    fn one_cluster_leaves_what_another_still_needs() {
+        let of = |cluster: &str| json!({"metadata": {"labels": {labels::CLUSTER_NAME: cluster}}});
+        let host = |name, key: &str, cluster: Value| {
+            object("SSHHost", name, json!({"spec": {"credentialsRef": {"name": key}, "claim": {"cluster": cluster}}}))
+        };
+        let template = |name| object("SSHMachineTemplate", name, json!({}));
+        let all = vec![
+            object("Cluster", "a", json!({})),
+            object("Cluster", "b", json!({})),
+            host("own", "own-key", json!("a")),
+            host("sharing", "shared-key", json!("a")),
+            host("spare", "shared-key", Value::Null),
+            object("Secret", "own-key", json!({})),
+            object("Secret", "shared-key", json!({})),
+            object("Secret", "a-ca", json!({})),
+            owned(template("own-template"), "Cluster", "a"),
+            owned(owned(template("shared-template"), "Cluster", "a"), "Cluster", "b"),
+            object("Addon", "network", of("a")),
+            object("Addon", "fleet", of("a")),
+            owned(object("AddonBinding", "fleet-a", of("a")), "Addon", "fleet"),
+            owned(object("AddonBinding", "fleet-b", of("b")), "Addon", "fleet"),
+        ];
+        let mut names: Vec<_> = select_cluster(all, "a").objects.iter().map(|it| it.name().to_owned()).collect();
+        names.sort();
+        assert_eq!(names, ["a", "a-ca", "fleet-a", "network", "own", "own-key", "own-template", "sharing"]);
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::fence;
 use super::object::{Key, Movable};
-use super::selection::{Selection, select};
+use super::selection::Selection;
 use super::side::MoveEndpoint;
 
 /// A provider's way to ask for time, as to save something of its own.
@@ -61,8 +61,12 @@ fn is_unconfirmed(object: &DynamicObject) -> bool {
     object.condition(PAUSED).map_or_else(|| LATE.contains(&object.key().kind.as_str()), |status| status == "False")
 }
 
-/// Fences all that the namespace has or gains meanwhile, and returns it as it then stands.
-pub async fn fence_and_settle(side: &MoveEndpoint<'_>, why: &str) -> Result<Selection> {
+/// Fences what `select` picks of all that the namespace has or gains meanwhile, and returns it as it then stands.
+pub async fn fence_and_settle(
+    side: &MoveEndpoint<'_>,
+    why: &str,
+    select: impl Fn(Vec<DynamicObject>) -> Selection,
+) -> Result<Selection> {
     let (started, mut said) = (Instant::now(), false);
     let (mut renewals, mut progress) = (BTreeMap::<String, (Option<String>, Instant)>::new(), (0, started));
     loop {

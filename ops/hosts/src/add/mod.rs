@@ -12,7 +12,9 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 use rudderpost_api::MetaExt;
 use rudderpost_ops_management::{Fallback, Invocation, Target, Ui, text};
-use rudderpost_ssh::host::Host;
+use rudderpost_ops_transfer::refuse_if_moved;
+use rudderpost_ssh::api::SSHHost;
+use rudderpost_ssh::host::{Host, Inspection};
 use rudderpost_ssh::transport;
 use rudderpost_ssh::transport::{Credentials, Error};
 
@@ -84,12 +86,66 @@ impl fmt::Display for Candidate {
     }
 }
 
+/// Each host or bastion at which a step has failed, with the cause.
+#[derive(Debug)]
+pub struct HostProblems(pub Vec<(String, String)>);
+
+impl fmt::Display for HostProblems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(NOTHING_DONE)?;
+        self.0.iter().try_for_each(|(name, cause)| write!(f, "\n  {name}: {cause}"))
+    }
+}
+
+impl std::error::Error for HostProblems {}
+
+/// Hosts that have let this machine in. Nothing has been stored or installed.
+pub struct Logins {
+    hosts: Vec<Candidate>,
+    secrets: Secrets,
+    /// The namespace's SSHHosts.
+    pub existing: Vec<SSHHost>,
+    /// `None` if the management cluster is a local one that has yet to be created.
+    pub target: Option<Target>,
+}
+
 /// Tells `report` of each object, as `KIND NAME`, and what has become of it. See [`Options::returns_objects`] for the result.
 pub async fn add(
     requests: Vec<Request>,
     args: &Options,
     report: impl Fn(&str, &str) -> Result<()>,
 ) -> Result<Vec<serde_json::Value>> {
+    let (invocation, ui) = (&args.invocation, &args.invocation.ui);
+    let guard = async |target: &Target, hosts| refuse_if_moved(target, &target.namespace, hosts).await;
+    let Logins { mut hosts, mut secrets, existing, target } = log_in(requests, args, guard).await?;
+    let surveys: Vec<_> =
+        hosts.iter().filter_map(|host| Some((&host.enrolment.after, host.survey.as_ref()?))).collect();
+    check::report_enrolled(&surveys, &existing, ui);
+
+    let dedicated = store::choose_secrets(&mut hosts, &mut secrets, args).await?;
+    if args.returns_objects {
+        return Ok(store::objects(&hosts, &secrets, invocation.namespace.as_deref()));
+    }
+    if args.dry_run {
+        for enrolment in hosts.iter().map(|host| &host.enrolment) {
+            report(&format!("SSHHost {}", enrolment.after.name()), enrolment.outcome())?;
+        }
+        return Ok(Vec::new());
+    }
+    let target = match target {
+        Some(target) => target,
+        None => rudderpost_ops_local::start_and_connect(invocation, []).await?,
+    };
+    store::write_logins(&mut hosts, &secrets, &dedicated, &target, &report).await?;
+    store::write_hosts(&hosts, &target, &report).await.map(|()| Vec::new())
+}
+
+/// `guard` gets the hosts as `SSHHost NAME` before the first login, and may refuse them.
+pub async fn log_in(
+    requests: Vec<Request>,
+    args: &Options,
+    guard: impl AsyncFn(&Target, Vec<String>) -> Result<()>,
+) -> Result<Logins> {
     let (invocation, ui) = (&args.invocation, &args.invocation.ui);
     let mut hosts: Vec<_> = requests.into_iter().map(|request| Candidate { request, ..Default::default() }).collect();
     let config = SshConfig::new(args.ssh_config.as_deref())?;
@@ -118,8 +174,7 @@ pub async fn add(
     })
     .await?;
     if let Some(target) = &target {
-        let objects = hosts.iter().map(|host| format!("SSHHost {}", host.enrolment.after.name()));
-        rudderpost_ops_transfer::refuse_if_moved(target, &target.namespace, objects).await?;
+        guard(target, hosts.iter().map(|host| format!("SSHHost {}", host.enrolment.after.name())).collect()).await?;
     }
     if let Some((one, other)) = first_duplicates(&hosts, |host| Some(host.enrolment.after.name())) {
         bail!("{one} and {other} would both be SSHHost {}; {NOTHING_DONE}", one.enrolment.after.name());
@@ -141,25 +196,38 @@ pub async fn add(
     if let Some((one, other)) = first_duplicates(&hosts, boot) {
         bail!("{one} and {other} are the same host; nothing was added");
     }
-    let surveys: Vec<_> =
-        hosts.iter().filter_map(|host| Some((&host.enrolment.after, host.survey.as_ref()?))).collect();
-    check::report_enrolled(&surveys, &existing, ui);
+    Ok(Logins { hosts, secrets, existing, target })
+}
 
-    let dedicated = store::choose_secrets(&mut hosts, &mut secrets, args).await?;
-    if args.returns_objects {
-        return Ok(store::objects(&hosts, &secrets, invocation.namespace.as_deref()));
+impl Logins {
+    /// Each host as it would be stored, with what it says about itself.
+    pub fn hosts(&self) -> impl Iterator<Item = (&SSHHost, &Inspection)> {
+        self.hosts.iter().filter_map(|host| Some((&host.enrolment.after, &host.survey.as_ref()?.inspection)))
     }
-    if args.dry_run {
-        for enrolment in hosts.iter().map(|host| &host.enrolment) {
-            report(&format!("SSHHost {}", enrolment.after.name()), enrolment.outcome())?;
-        }
-        return Ok(Vec::new());
+
+    pub async fn connect(&self, name: &str) -> Result<Host> {
+        let host = self.hosts.iter().find(|host| host.enrolment.after.name() == name);
+        let host = host.with_context(|| format!("SSHHost {name} is not among the hosts"))?;
+        Ok(Host::connect(&host.target()?, &host.credentials).await?)
     }
-    let target = match target {
-        Some(target) => target,
-        None => rudderpost_ops_local::start_and_connect(invocation, []).await?,
-    };
-    store::write(&mut hosts, &secrets, &dedicated, &target, report).await.map(|()| Vec::new())
+
+    /// Keeps only these hosts, and has them stored in this form.
+    pub fn replace_hosts(&mut self, wanted: impl IntoIterator<Item = SSHHost>) {
+        let mut wanted: HashMap<_, _> = wanted.into_iter().map(|host| (host.name().to_owned(), host)).collect();
+        self.hosts.retain_mut(|host| {
+            wanted.remove(host.enrolment.after.name()).map(|own| host.enrolment.after = own).is_some()
+        });
+    }
+
+    /// Stores the Secrets, and authorises the dedicated key where one is needed.
+    pub async fn store_logins(&mut self, args: &Options, target: &Target) -> Result<()> {
+        let dedicated = store::choose_secrets(&mut self.hosts, &mut self.secrets, args).await?;
+        store::write_logins(&mut self.hosts, &self.secrets, &dedicated, target, &|_, _| Ok(())).await
+    }
+
+    pub async fn store_hosts(&self, target: &Target) -> Result<()> {
+        store::write_hosts(&self.hosts, target, &|_, _| Ok(())).await
+    }
 }
 
 /// Checks every host, and asks once for the password that sudo wants on any of them.
@@ -202,7 +270,7 @@ fn first_duplicates<'a, K: Eq + std::hash::Hash>(
 }
 
 /// Does `step` for many at once. One that hangs takes up one place, and holds up no other.
-async fn concurrently<T, U>(items: impl IntoIterator<Item = T>, step: impl AsyncFn(T) -> U) -> Vec<U> {
+pub async fn concurrently<T, U>(items: impl IntoIterator<Item = T>, step: impl AsyncFn(T) -> U) -> Vec<U> {
     let step = &step;
     let steps = items.into_iter().enumerate().map(|(index, item)| async move { (index, step(item).await) });
     let mut results: Vec<_> = stream::iter(steps).buffer_unordered(HOSTS_AT_ONCE).collect().await;
@@ -217,14 +285,14 @@ async fn for_each_host<U>(hosts: &mut [Candidate], step: impl AsyncFn(&mut Candi
 }
 
 fn all_or_report<U>(results: impl IntoIterator<Item = (impl fmt::Display, Result<U>)>) -> Result<Vec<U>> {
-    let (mut done, mut problems) = (Vec::new(), String::new());
+    let (mut done, mut problems) = (Vec::new(), Vec::new());
     for (name, result) in results {
         match result {
             Ok(output) => done.push(output),
-            Err(error) => problems += &format!("\n  {name}: {}", text::explain(&error)),
+            Err(error) => problems.push((name.to_string(), text::explain(&error))),
         }
     }
-    if problems.is_empty() { Ok(done) } else { bail!("{NOTHING_DONE}{problems}") }
+    if problems.is_empty() { Ok(done) } else { Err(HostProblems(problems).into()) }
 }
 
 fn longest_chain(hosts: &[Candidate]) -> usize {

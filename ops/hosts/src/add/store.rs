@@ -111,15 +111,14 @@ pub fn objects(hosts: &[Candidate], secrets: &Secrets, namespace: Option<&str>) 
 }
 
 /// The Secrets come first, so that no key is authorised that an interruption could lose.
-pub async fn write(
+pub async fn write_logins(
     hosts: &mut [Candidate],
     secrets: &Secrets,
     keys: &Credentials,
     target: &Target,
-    report: impl Fn(&str, &str) -> Result<()>,
+    report: &impl Fn(&str, &str) -> Result<()>,
 ) -> Result<()> {
-    let (namespace, ui) = (&target.namespace, &target.ui);
-    let create = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+    let (namespace, ui, create) = (&target.namespace, &target.ui, creation());
     let namespaces = Api::<Namespace>::all(target.client.clone());
     // A user who is confined to one namespace may not read it, and need not create it.
     if let Ok(None) = namespaces.get_metadata_opt(namespace).await {
@@ -133,8 +132,19 @@ pub async fn write(
         created.with_context(|| format!("cannot create Secret {}", secret.name()))?;
         report(&format!("Secret {}", secret.name()), "created")?;
     }
-    install(hosts, keys, ui).await?;
+    install(hosts, keys, ui).await
+}
 
+fn creation() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() }
+}
+
+pub async fn write_hosts(
+    hosts: &[Candidate],
+    target: &Target,
+    report: &impl Fn(&str, &str) -> Result<()>,
+) -> Result<()> {
+    let (namespace, ui, create) = (&target.namespace, &target.ui, creation());
     let api = target.api::<SSHHost>(namespace);
     let update = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
     for enrolment in hosts.iter().map(|host| &host.enrolment) {

@@ -61,6 +61,9 @@ pub async fn restore(invocation: &Invocation, args: Request) -> Result<String> {
     let target = rudderpost_ops_local::resume_and_connect(invocation).await?;
     let (namespace, name) = (target.namespace.as_str(), &args.name);
     let etcd = Etcd::find(&target, namespace, name).await?;
+    if etcd.cluster_configuration().etcd.is_some_and(|it| it.external.is_some()) {
+        bail!("Cluster {name} uses an external etcd; restore that with its own tools");
+    }
     let recovery = Recovery { args: &args, target: &target, namespace, snapshot, etcd };
     let unknown_workers = recovery.check_origin().await.with_context(unusable)?;
 

@@ -5,7 +5,7 @@ pub mod snapshot;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::Api;
@@ -14,9 +14,10 @@ use rudderpost_api::controlplane::KubeadmControlPlane;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{MetaExt, annotations, labels};
-use rudderpost_etcd::{Dialer, HostAddresses, MemberStatus, Survey};
+use rudderpost_etcd::{Dialer, HostAddresses, MemberStatus, Survey, external};
 use rudderpost_kubeadm::certificates::ClusterSecrets;
 use rudderpost_ops_management::Target;
+use rudderpost_runtime::Blocker;
 
 /// An API server with a quorum behind it answers in milliseconds.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
@@ -36,33 +37,41 @@ pub async fn control_plane_machines(target: &Target, namespace: &str, cluster: &
     target.list(namespace, Some(&format!("{}={cluster},{}", labels::CLUSTER_NAME, labels::CONTROL_PLANE))).await
 }
 
+pub fn dialer(secrets: &ClusterSecrets, is_external: bool, api: kube::Client) -> Result<Dialer> {
+    let unusable = |blocker: Blocker| anyhow!(blocker.message);
+    if !is_external {
+        return Ok(Dialer::new(&secrets.authority(Purpose::EtcdCa).map_err(unusable)?, Some(api), Timestamp::now())?);
+    }
+    let trusted = secrets.certificates(Purpose::EtcdCa).map_err(unusable)?;
+    Ok(Dialer::with_identity(&trusted, &secrets.etcd_client().map_err(unusable)?, Some(api))?)
+}
+
 impl Etcd {
     pub async fn find(target: &Target, namespace: &str, name: &str) -> Result<Self> {
         let cluster: Cluster = target.get(namespace, name).await?;
         let reference = cluster.spec.control_plane_ref.as_ref().filter(|it| it.is::<KubeadmControlPlane>());
         let reference = reference.with_context(|| format!("Cluster {name} has no KubeadmControlPlane"))?;
         let control_plane: KubeadmControlPlane = target.get(namespace, &reference.name).await?;
-        if control_plane.spec.kubeadm_config_spec.as_ref().is_some_and(|spec| spec.external_etcd().is_some()) {
-            bail!("Cluster {name} uses an external etcd; save and restore that with its own tools");
-        }
+        let spec = control_plane.spec.kubeadm_config_spec.clone().unwrap_or_default();
         let secret = async |purpose: Purpose| target.get::<Secret>(namespace, &purpose.secret_name(name)).await;
-        let secrets = ClusterSecrets::new(name, [(Purpose::EtcdCa, secret(Purpose::EtcdCa).await?.into())]);
-        let authority = secrets.authority(Purpose::EtcdCa).map_err(|blocker| anyhow::anyhow!(blocker.message))?;
+        let mut found = vec![(Purpose::EtcdCa, secret(Purpose::EtcdCa).await?.into())];
+        if spec.external_etcd().is_some() {
+            found.push((Purpose::ApiServerEtcdClient, secret(Purpose::ApiServerEtcdClient).await?.into()));
+        }
         let api = rudderpost_runtime::client_for(&cluster, &secret(Purpose::Kubeconfig).await?)?;
-        let dialer = Dialer::new(&authority, Some(api.clone()), Timestamp::now())?;
+        let dialer = dialer(&ClusterSecrets::new(name, found), spec.external_etcd().is_some(), api.clone())?;
 
         let machines = control_plane_machines(target, namespace, name).await?;
         let is_direct = cluster.annotation(annotations::PROXY_URL).is_none();
-        let addresses_of = |machine: &Machine| HostAddresses {
-            node: machine.node_name().map(str::to_owned),
-            addresses: machine.internal_addresses().filter(|_| is_direct).map(str::to_owned).collect(),
+        let addresses = match spec.external_etcd() {
+            Some(etcd) => external::places(&etcd.endpoints, &Vec::from_iter(&machines), is_direct),
+            None => machines.iter().map(|it| (it.name().to_owned(), HostAddresses::of(it, is_direct))).collect(),
         };
-        let addresses = machines.iter().map(|machine| (machine.name().to_owned(), addresses_of(machine))).collect();
         let survey = Survey::take(&dialer, &addresses).await;
         Ok(Self { cluster, control_plane, machines, api, dialer, addresses, survey })
     }
 
-    /// The members that have a vote and answer, by the name of their Machine.
+    /// The members that have a vote and answer, by the name of their Machine, or else by their endpoint.
     pub fn voters(&self) -> impl Iterator<Item = (&str, &MemberStatus)> {
         let answers = self.survey.answers.iter().filter_map(|(name, it)| Some((name.as_str(), it.as_ref().ok()?)));
         answers.filter(|(_, answer)| self.survey.voters().any(|voter| voter.id == answer.id))

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
+use rudderpost_etcd::place_title;
 use rudderpost_etcd::snapshot::{Verified, verify};
 use rudderpost_ops_management::{Invocation, files};
 use tempfile::NamedTempFile;
@@ -13,7 +14,8 @@ use super::Etcd;
 
 pub struct Saved {
     pub path: PathBuf,
-    pub machine: String,
+    /// `Machine NAME`, or the endpoint of an external member.
+    pub source: String,
     /// The snapshot has this revision, or a later one.
     pub revision: i64,
     pub file: Verified,
@@ -28,7 +30,8 @@ pub async fn save(invocation: &Invocation, cluster: &str, to: Option<PathBuf>) -
     let etcd = Etcd::find(&target, &target.namespace, cluster).await?;
     let Some((machine, answer)) = etcd.voters().max_by_key(|(_, answer)| (answer.has_quorum, answer.revision)) else {
         let answers = etcd.survey.answers.iter();
-        let causes = answers.filter_map(|(machine, it)| Some(format!("\n  Machine {machine}: {}", it.as_ref().err()?)));
+        let causes =
+            answers.filter_map(|(machine, it)| Some(format!("\n  {}: {}", place_title(machine), it.as_ref().err()?)));
         bail!(
             "no etcd member of Cluster {cluster} answers, through its API server or on port 2379:{}",
             causes.collect::<String>()
@@ -38,14 +41,15 @@ pub async fn save(invocation: &Invocation, cluster: &str, to: Option<PathBuf>) -
         // The members that have the quorum go on writing, and this one has fallen behind them.
         if etcd.serves_reads().await {
             bail!(
-                "etcd of Cluster {cluster} has a quorum, but only a member that is cut off from it answers (Machine \
-                 {machine}), and its data is old. Try again, or run this on a machine that reaches the other members"
+                "etcd of Cluster {cluster} has a quorum, but only a member that is cut off from it answers ({}), \
+                 and its data is old. Try again, or run this on a machine that reaches the other members",
+                place_title(machine)
             );
         }
         target.ui.warn("etcd has no quorum. The snapshot is taken from the reachable member that has the newest data.");
     }
     let file = save_member(&etcd, machine, &path).await?;
-    Ok(Saved { path, machine: machine.into(), revision: answer.revision, file })
+    Ok(Saved { path, source: place_title(machine), revision: answer.revision, file })
 }
 
 pub fn file_stem(cluster: &str) -> String {
@@ -56,9 +60,9 @@ pub async fn save_member(Etcd { dialer, addresses, .. }: &Etcd, machine: &str, p
     let partial = partial_file(path)?;
     let mut file = tokio::fs::File::from_std(partial.reopen().with_context(|| unwritable(path))?);
     let copied = async { dialer.connect(&addresses[machine]).await?.snapshot(&mut file).await };
-    copied.await.with_context(|| format!("cannot copy the snapshot from Machine {machine}"))?;
+    copied.await.with_context(|| format!("cannot copy the snapshot from {}", place_title(machine)))?;
     let verified =
-        verify(partial.path()).with_context(|| format!("the snapshot from Machine {machine} is not kept"))?;
+        verify(partial.path()).with_context(|| format!("the snapshot from {} is not kept", place_title(machine)))?;
     keep(partial, path).map(|()| verified)
 }
 

@@ -16,11 +16,10 @@ use rudderpost_ops_providers::host_pools;
 use rudderpost_provider::hosts::{Marker, PoolKinds};
 use serde_json::json;
 
-use super::adopt;
-use super::adopt::JoinedNode;
-use super::evidence::{LiveNode, LiveState};
-use super::state::{BackupObjects, provider_id, server_on};
+use super::evidence::LiveState;
+use crate::binding::{self, JoinedNode, LiveNode};
 use crate::object::{Key, Movable};
+use crate::object_set::{ObjectSet, provider_id, server_on};
 
 const ONE_TIME_ANNOTATIONS: [&str; 6] =
     [REMEDIATE_MACHINE, APPROVE_REPLACEMENT, APPROVE_DATA_LOSS, APPLY_EDITS, OVERWRITE_MANIFESTS, RESTORE_ANNOTATION];
@@ -33,7 +32,7 @@ pub struct Difference {
 }
 
 struct Comparison<'a> {
-    state: BackupObjects,
+    state: ObjectSet,
     evidence: &'a LiveState,
     differences: Vec<Difference>,
     /// The owners that have gained or lost a Machine.
@@ -41,7 +40,7 @@ struct Comparison<'a> {
 }
 
 pub fn correct(objects: &mut Vec<DynamicObject>, evidence: &LiveState) -> Vec<Difference> {
-    let state = BackupObjects(objects.drain(..).map(|object| (object.key(), object)).collect());
+    let state = ObjectSet::from_iter(objects.drain(..));
     let mut comparison = Comparison { state, evidence, differences: Vec::new(), resized: BTreeSet::new() };
     comparison.drop_one_time_requests();
     comparison.hosts();
@@ -100,7 +99,7 @@ impl<'a> Comparison<'a> {
 
     fn hosts(&mut self) {
         // A joined may need a Machine that has gone as its pattern.
-        let before = BackupObjects(self.state.0.clone());
+        let before = ObjectSet(self.state.0.clone());
         let evidence = self.evidence;
         let marks = || before.hosts().filter_map(|host| Some((host, evidence.hosts.get(host.name())?)));
         for (host, mark) in marks() {
@@ -148,7 +147,7 @@ impl<'a> Comparison<'a> {
         if let Some(node) = self.claimed_node(host).filter(|_| !matches!(mark, Marker::Newer { .. })) {
             let (host, node) = (host.key(), &node.name);
             return self
-                .note(format!("{host} has lost its marker, but Node {node} is still there. Delete its Machine"));
+                .note(format!("{host} has lost its marker, but Node {node} is still there. Delete its Machine, unless the cluster has been released"));
         }
         self.state.edit(&host.key(), json!({"spec": {"claim": null}}));
         match self.state.machine_on(&holder).map(Movable::key) {
@@ -165,10 +164,10 @@ impl<'a> Comparison<'a> {
         self.state.remove(key);
     }
 
-    fn adopt(&mut self, before: &BackupObjects, host: &DynamicObject, claim: &str, server_name: &str) {
+    fn adopt(&mut self, before: &ObjectSet, host: &DynamicObject, claim: &str, server_name: &str) {
         let Some((cluster, node)) = provider_id(host, claim).and_then(|id| self.node(&id)) else { return };
         let joined = JoinedNode { cluster, node, host, claim, server_name };
-        let Some(objects) = adopt::objects(before, &joined) else { return };
+        let Some(objects) = binding::objects(before, &joined) else { return };
         // One that was waiting for a host then is this very Machine. Any other of the name is not to be lost.
         let machine = objects[0].key();
         if objects.iter().filter_map(|it| self.state.0.get(&it.key())).any(|it| it.text("/spec/providerID").is_some()) {

@@ -10,30 +10,20 @@ use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::api::{Api, ListParams};
 use kube::core::DynamicObject;
 use rudderpost_addons::api::ADDON_NAME;
+use rudderpost_api::MetaExt;
 use rudderpost_api::core::Cluster;
 use rudderpost_api::secrets::Purpose;
-use rudderpost_api::{MetaExt, annotations};
 use rudderpost_ops_management::text;
 use rudderpost_ops_providers::host_pool_of;
 use rudderpost_provider::hosts::Marker;
 use serde::de::DeserializeOwned;
 
 use crate::archive::Archive;
+use crate::binding::LiveNode;
 use crate::object::{Key, Movable};
 
 const AT_ONCE: usize = 32;
 const API_DEADLINE: Duration = Duration::from_secs(20);
-
-#[derive(Clone, Debug, Default)]
-pub struct LiveNode {
-    pub name: String,
-    pub provider_id: String,
-    pub version: String,
-    pub is_control_plane: bool,
-    /// What the lost manager wrote on it.
-    pub machine: Option<String>,
-    pub owner: Option<String>,
-}
 
 /// By name. An error is why it could not be asked.
 #[derive(Default)]
@@ -89,16 +79,7 @@ async fn addons_delivered_since(client: kube::Client, time: Timestamp) -> Result
 }
 
 async fn nodes(client: kube::Client) -> Result<Vec<LiveNode>> {
-    let kubelet_version = |node: &Node| Some(node.status.as_ref()?.node_info.as_ref()?.kubelet_version.clone());
-    let live = |node: Node| LiveNode {
-        name: node.name().into(),
-        provider_id: node.spec.as_ref().and_then(|spec| spec.provider_id.clone()).unwrap_or_default(),
-        version: kubelet_version(&node).unwrap_or_default(),
-        is_control_plane: node.label("node-role.kubernetes.io/control-plane").is_some(),
-        machine: node.annotation(annotations::node::MACHINE).map(str::to_owned),
-        owner: node.annotation(annotations::node::OWNER_NAME).map(str::to_owned),
-    };
-    Ok(Api::<Node>::all(client).list(&ListParams::default()).await?.into_iter().map(live).collect())
+    Ok(Api::<Node>::all(client).list(&ListParams::default()).await?.iter().map(LiveNode::of).collect())
 }
 
 async fn read_marker(archive: &Archive, host: &DynamicObject, nodes: &[&LiveNode]) -> Result<Marker> {

@@ -1,9 +1,7 @@
 //! Brings a backup back. A backup is older than the clusters, so it is first corrected by what runs.
 
-mod adopt;
 mod compare;
 mod evidence;
-mod state;
 #[cfg(test)]
 mod tests;
 
@@ -80,7 +78,8 @@ pub(super) async fn correct(
 
 /// The Clusters arrive paused.
 pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) -> Result<TransferOutcome> {
-    pause(&mut archive);
+    let reason = format!("restored from a backup of {:.0}", archive.taken_at);
+    pause(&mut archive, &reason);
     let side = MoveEndpoint::open(target, &archive.namespace).await?;
     let record = side.record().await?;
     refuse_if_gone(&record, &archive.namespace, cluster_and_host_titles(&archive.objects))?;
@@ -107,8 +106,8 @@ pub(super) async fn deliver(mut archive: Archive, from: &Peer, target: &Target) 
     })
 }
 
-fn pause(archive: &mut Archive) {
-    let reason = format!("restored from a backup of {:.0}", archive.taken_at);
+/// Resuming then tells any other manager of the Clusters to stop.
+pub(super) fn pause(archive: &mut Archive, reason: &str) {
     for cluster in archive.objects.iter_mut().filter(|it| it.is::<Cluster>()) {
         let annotations = json!({PAUSE_REASON: reason, AWAITING_TAKEOVER: RESTORED});
         fence::merge_patch(cluster, json!({"metadata": {"annotations": annotations}, "spec": {"paused": true}}));

@@ -5,7 +5,8 @@ use rudderpost_provider::hosts::Marker;
 use serde_json::{Value, json};
 
 use super::compare::correct;
-use super::evidence::{LiveNode, LiveState};
+use super::evidence::LiveState;
+use crate::binding::LiveNode;
 use crate::fixtures::{api_version, object, owned};
 use crate::object::Movable;
 

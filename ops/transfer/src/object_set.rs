@@ -1,4 +1,4 @@
-//! The backup's objects while they are corrected.
+//! A namespace's objects in memory, while a restore corrects them or an adoption adds to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,13 +12,19 @@ use serde_json::Value;
 use crate::fence;
 use crate::object::{Key, Movable};
 
-pub struct BackupObjects(pub BTreeMap<Key, DynamicObject>);
+pub struct ObjectSet(pub BTreeMap<Key, DynamicObject>);
+
+impl FromIterator<DynamicObject> for ObjectSet {
+    fn from_iter<T: IntoIterator<Item = DynamicObject>>(objects: T) -> Self {
+        Self(objects.into_iter().map(|object| (object.key(), object)).collect())
+    }
+}
 
 pub fn controller(object: &DynamicObject) -> Option<Key> {
     object.controller().map(Key::of_owner)
 }
 
-impl BackupObjects {
+impl ObjectSet {
     pub fn all<K: Resource<DynamicType = ()>>(&self) -> impl Iterator<Item = &DynamicObject> {
         let first = Key::to::<K>("");
         let same_kind = self
