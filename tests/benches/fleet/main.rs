@@ -1,5 +1,6 @@
 //! The program behind `hack/bench`. It prints a Markdown table, and panics if a fleet does not end as it should.
 
+mod adopt;
 mod audit;
 mod fleet;
 mod hosts;
@@ -47,6 +48,8 @@ async fn main() -> ExitCode {
         soak::run(minutes).await;
     } else if let Some(count) = number_after("hosts", 100) {
         hosts::provision(count).await;
+    } else if let Some(count) = number_after("adopt", 100) {
+        adopt::run(count);
     } else if let Some(rest) = given.strip_prefix("stretch") {
         return stretch::run(rest).await;
     } else if given == "kubeadm" {

@@ -1,8 +1,10 @@
 //! What users do, with the real binary and kubectl, on lab hosts with real kubeadm. Run with `hack/e2e`.
 #![cfg(test)]
 
+mod adopt;
 mod bare_host;
 mod built;
+mod by_hand;
 mod calico;
 mod checks;
 mod cloud_config;
@@ -17,6 +19,7 @@ mod golden_image;
 mod in_place;
 mod ip_families;
 mod kube_vip;
+mod kubespray;
 mod local_data;
 mod local_service;
 mod maintenance;
