@@ -2288,9 +2288,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               etcd:
-                description: >-
-                  etcd's members and how many may fail. Unset with external etcd, and while no
-                  member answers.
+                description: etcd's members and how many may fail. Unset while no member answers.
                 properties:
                   failuresTolerated:
                     description: >-
