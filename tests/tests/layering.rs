@@ -108,7 +108,7 @@ fn controllers_never_use_each_other_even_in_tests() {
 
 #[test]
 fn only_the_list_of_providers_and_the_host_commands_name_a_provider() {
-    assert_eq!(users_of(|to| to == "providers/ssh"), ["cli", "ops/hosts", "ops/providers"]);
+    assert_eq!(users_of(|to| to == "providers/ssh"), ["cli", "ops/adopt", "ops/hosts", "ops/providers"]);
     assert_eq!(users_of(|to| to.starts_with("providers/") && to != "providers/ssh"), ["ops/providers"]);
 }
 
