@@ -307,7 +307,7 @@ fn an_upgrade_takes_a_snapshot_first_and_keeps_the_patches_but_not_the_add_ons()
     );
     assert_eq!(
         update_steps(spec.clone(), spec, true, true)[2..],
-        ["snapshot_etcd v1.34.3", "renew_certificates /etc/kubernetes/pki", upgrade, "restart_kubelet"]
+        ["snapshot_etcd stacked v1.34.3", "renew_certificates /etc/kubernetes/pki", upgrade, "restart_kubelet"]
     );
 }
 

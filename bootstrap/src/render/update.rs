@@ -43,7 +43,8 @@ pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
     let (update, own, version) = (server.update, node_settings(input.spec), input.version.to_string());
     let patches = own.patches.as_ref().and_then(|patches| patches.directory.as_deref());
     let mut steps = Steps::default();
-    let script = BASE64_STANDARD.encode(concat!(include_str!("update.sh"), include_str!("kubelet.sh")));
+    let script = concat!(include_str!("update.sh"), include_str!("kubelet.sh"), include_str!("snapshot.sh"));
+    let script = BASE64_STANDARD.encode(script);
     steps.files.push(json!({"path": format!("{WORK}/update.sh"), "encoding": "base64", "content": script}));
     steps.call([".", &format!("{WORK}/update.sh")]);
 
@@ -56,9 +57,8 @@ pub fn steps(input: &Input, server: &UpdateTarget) -> Result<Rendered, Error> {
         steps.call(["check_programs", &version]);
         if server.is_control_plane {
             steps.call(["await_cluster", &version]);
-        }
-        if server.is_control_plane && input.spec.external_etcd().is_none() {
-            steps.call(["snapshot_etcd", &version].into_iter().chain(update.resumes.then_some("again")));
+            let etcd = if input.spec.external_etcd().is_some() { "external" } else { "stacked" };
+            steps.call(["snapshot_etcd", etcd, &version].into_iter().chain(update.resumes.then_some("again")));
         }
     }
     let changed = change_files(&mut steps, input, server, patches)?;

@@ -134,30 +134,6 @@ retry_while_unreachable() {
   done
 }
 
-# snapshot_etcd VERSION [again]: only the last upgrade's snapshot is kept, and so is kubeadm's own copy of etcd's folder.
-# An upgrade that has failed has not ended, so what was saved before it stays.
-snapshot_etcd() {
-  snapshot=/etc/kubernetes/tmp/etcd-before-$1.db
-  if [ -e "$KEPT/snapshot" ] || { [ -n "${2-}" ] && [ -e "$snapshot" ]; }; then return; fi
-  flag() { sed -n "s/^ *- --$1=//p" "$MANIFESTS/etcd.yaml" | tail -n 1; }
-  data=$(flag data-dir) keys=$(dirname "$(flag trusted-ca-file)") url=$(flag advertise-client-urls)
-  deadline=$(($(date +%s) + PATIENCE))
-  # A kubelet that has just started does not know its Pods yet.
-  until own_kubectl exec "etcd-$NODE" -- etcdctl --endpoints "${url%%,*}" --cacert "$keys/ca.crt" \
-    --cert "$keys/healthcheck-client.crt" --key "$keys/healthcheck-client.key" snapshot save "$data/snapshot.db"; do
-    [ "$(date +%s)" -lt "$deadline" ] || fail "cannot save an etcd snapshot within $PATIENCE seconds"
-    sleep 5
-  done
-  (umask 077 && mkdir -p "$KEPT")
-  rm -rf /etc/kubernetes/tmp/etcd-before-* /etc/kubernetes/tmp/kubeadm-backup-*
-  mv "$data/snapshot.db" "$snapshot.part"
-  sync --data "$snapshot.part"
-  mv "$snapshot.part" "$snapshot"
-  echo "$snapshot" >"$KEPT/snapshot"
-  sync --data "$KEPT/snapshot" "$KEPT"
-  echo "saved $snapshot"
-}
-
 # write_file NUMBER PATH
 write_file() {
   path=$(readlink -m "$2")

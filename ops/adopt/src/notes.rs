@@ -80,9 +80,14 @@ pub fn of_cluster(running: &RunningCluster, hosts: &[&NodeHost], pinned: &[Strin
         format!("KubeadmControlPlane {}, with {}", running.control_plane_name, count(hosts.len(), "Machine")),
     );
     if running.external_etcd().is_some() {
-        let message = "The external etcd is watched and counted before a host goes down. `rudderpost etcd snapshot` saves it, and an upgrade does not. Its upgrades, \
-                       certificates and members stay yours, and no host that runs a member is removed or cleaned";
+        let message = "The external etcd is watched, and counted before a host goes down. Its upgrades, certificates and \
+                       members stay yours, and no host that runs a member is removed or cleaned";
         report.add(LeftAlone, message);
+        if !hosts.iter().any(|it| it.host.found.has_etcdctl) {
+            let message = "No control-plane host has etcdctl, so no snapshot of the external etcd is saved. Install it \
+                           there, or run `rudderpost etcd snapshot` before you upgrade";
+            report.add(FirstUpgrade, message);
+        }
     } else if hosts.len().is_multiple_of(2) {
         let message =
             "A control plane with stacked etcd needs an odd number of hosts. Join or remove one with kubeadm first";

@@ -76,6 +76,7 @@ async fn adopt_kubespray() {
     let upgraded = world.lab.console(2, MANIFEST);
     let lost: Vec<_> = manifest.lines().filter(|line| line.contains("- --") && !upgraded.contains(line)).collect();
     assert_eq!((lost, dns()), (vec![], dns_before));
+    world.lab.console(2, "etcdutl snapshot status /etc/kubernetes/tmp/etcd-before-v1.34.3.db");
     world.add_worker(6, "first-md-0", 6).await;
     assert_says(&world.lab.console(6, "cat /etc/kubernetes/kubelet.conf /var/lib/kubelet/config.yaml"), "10.233.0.3");
     world.workload("-n kube-system wait --for=condition=Ready --timeout 3m pod/nginx-proxy-host6").ok();

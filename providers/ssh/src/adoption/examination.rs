@@ -17,6 +17,7 @@ pub struct Examination {
     pub authority: Vec<u8>,
     pub kubeadm_version: Option<String>,
     pub has_kubectl: bool,
+    pub has_etcdctl: bool,
     pub static_pods: Vec<FileCopy>,
     /// Those of keepalived, haproxy and nginx that run as systemd units.
     pub services: Vec<String>,
@@ -104,6 +105,7 @@ impl Examination {
             authority: reply.bytes("authority")?,
             kubeadm_version: text("kubeadm"),
             has_kubectl: reply.get("lacks-kubectl").is_none(),
+            has_etcdctl: reply.get("etcdctl").is_some(),
             static_pods: FileCopy::all(reply, "static-pod")?,
             services: reply.all("service").map(str::to_owned).collect(),
             runs_etcd_service: reply.get("etcd-service").is_some(),

@@ -41,6 +41,7 @@ main() {
   say kubeadm "$(version_of kubeadm version --output short)"
   say package "$(package_of "$(unit_program kubelet)")"
   command -v kubectl >/dev/null || say lacks-kubectl
+  ! command -v etcdctl >/dev/null || say etcdctl
   for file in /etc/kubernetes/manifests/*; do say_file static-pod "$file"; done
   for service in keepalived haproxy nginx; do
     ! systemctl --quiet is-active "$service.service" || say service "$service"
