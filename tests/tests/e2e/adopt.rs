@@ -122,7 +122,11 @@ async fn adopt() {
     world.step("releasing");
     world.all_pods_are_ready().await;
     let running = || [1, 2, 4, 5, 6].map(|host| world.by_hand(host, "fingerprint"));
-    let before = running();
+    // The upgrade has left one file of Rudderpost's outside its folder, which goes too.
+    let without_ours = |host: String| {
+        host.split('\n').filter(|line| !line.contains("manifests-compared")).collect::<Vec<_>>().join("\n")
+    };
+    let before = running().map(without_ours);
     world.rudderpost("release first --yes").ok();
     world.is_released([1, 2, 4, 5, 6].into_iter());
     assert_eq!(running(), before);
