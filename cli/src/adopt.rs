@@ -152,6 +152,9 @@ pub async fn release(ReleaseArgs { name, force, dry_run, yes, scope }: ReleaseAr
         Released::Already => format!("Cluster {name} has been released already.\n"),
         Released::Done { hosts, unreached } => {
             unreached.iter().for_each(|it| target.ui.warn(format_args!("Rudderpost's marks stay on {it}")));
+            if !unreached.is_empty() {
+                target.ui.note("On such a host, delete /var/lib/rudderpost, and the line in authorized_keys that ends in `rudderpost`.");
+            }
             format!(
                 "Released Cluster {name} with {}. It keeps running; /etc/kubernetes/admin.conf on a control-plane host \
                  gives access to it.\n",

@@ -61,6 +61,13 @@ pub struct ObservedMachine {
     pub is_staged: bool,
 }
 
+impl ObservedMachine {
+    pub fn is_as_adopted(&self) -> bool {
+        let keys = [rudderpost_api::annotations::ADOPTED_MANIFESTS, rudderpost_api::operation::LAST_UPDATE];
+        self.config.as_ref().is_some_and(|config| keys.map(|key| config.annotation(key).is_some()) == [true, false])
+    }
+}
+
 #[derive(Clone, Default)]
 pub enum WorkloadState {
     /// No verdict yet.

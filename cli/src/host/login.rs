@@ -76,7 +76,7 @@ pub struct Hosts {
     /// Accept only keys with these fingerprints, from hosts and bastions; may be repeated
     #[arg(long, value_name = "SHA256:...", value_parser = trust::fingerprint, help_heading = KEYS)]
     fingerprint: Vec<String>,
-    /// Trust unknown host keys without asking. A key that differs from a known one is still refused
+    /// Do not ask for confirmation, and trust unknown host keys. A key that differs from a known one is still refused
     #[arg(short, long, help_heading = KEYS)]
     pub yes: bool,
 }

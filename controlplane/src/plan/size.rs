@@ -15,7 +15,7 @@ use super::replicas::{desired, surge};
 use super::roster::{ControlPlaneMachine, Roster, describe};
 use super::{Action, Plan, Step, change_workload, creation, departure, health, operations, placement, stall, wait};
 use crate::installed::kubelet_client_binding;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{ObservedMachine, Snapshot};
 
 /// Components restart after an election in etcd, which must not cost a Machine.
 const BROKEN_AFTER: SignedDuration = SignedDuration::from_mins(2);
@@ -92,7 +92,10 @@ pub fn plan(plan: &mut Plan, snapshot: &Snapshot, cluster: &Cluster, roster: &Ro
 
     metadata::remove_annotation(&mut plan.object.metadata, REMEDIATION_IN_PROGRESS);
     let Some(installed) = &snapshot.installed else { return Ok(()) };
-    change_workload(plan, installed.sync_configuration(&plan.object).ok().flatten());
+    // An adopted cluster keeps its own ConfigMap until kubeadm first needs it.
+    if !snapshot.machines.iter().all(ObservedMachine::is_as_adopted) {
+        change_workload(plan, installed.sync_configuration(&plan.object).ok().flatten());
+    }
     let (changes, refusal) = installed.sync_add_ons(&plan.object);
     change_workload(plan, changes);
     match refusal {

@@ -186,6 +186,13 @@ async fn read_cluster(
         membership::check_holder(member, &request.name, request.takes_over, present.is_resumed, report);
         membership::check_versions(member, &running.version, report);
     }
+    if request.takes_over && members.iter().any(|member| member.host.found.marker.is_some()) {
+        let advice = "Its line in authorized_keys ends in `rudderpost`; delete that if the key may have leaked";
+        report.add(
+            Topic::LeftAlone,
+            format!("If the lost manager had a dedicated SSH key, the hosts still accept it. {advice}"),
+        );
+    }
     Some((running, members))
 }
 

@@ -56,7 +56,9 @@ pub fn of_cluster(running: &RunningCluster, hosts: &[&NodeHost], own: &ControlPl
         json!({"provider": "Keepalived", "routerID": (!is_default).then_some(id)})
     });
     let spec = json!({"controlPlaneEndpoint": running.cluster.spec.control_plane_endpoint, "virtualIP": virtual_ip});
-    let infrastructure = object(group::INFRASTRUCTURE, "SSHCluster", name, spec);
+    let mut infrastructure = object(group::INFRASTRUCTURE, "SSHCluster", name, spec);
+    // With the label it reports the Cluster's pause, and not the lack of an owner.
+    infrastructure["metadata"]["labels"] = json!({labels::CLUSTER_NAME: name});
 
     let mut init = node_settings(hosts, &own.kubelet, &own.patches);
     let taints = &own.kubelet[0].taints;

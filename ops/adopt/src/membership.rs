@@ -114,7 +114,10 @@ pub fn check_holder(member: &NodeHost, cluster: &str, takes_over: bool, is_resum
         OTHER_MANAGERS.iter().find(|(key, _)| member.node.annotation(key).or(member.node.label(key)).is_some());
     let message = match (claim, marker, other_manager) {
         (Some(claim), ..) if claim.cluster != cluster => {
-            format!("claimed by Cluster {} of this management cluster already", claim.cluster)
+            format!(
+                "claimed by Cluster {0} of this management cluster already. Leave the host out, or run `rudderpost release {0}` first",
+                claim.cluster
+            )
         }
         (Some(claim), Some(marker), _) if marker.claim_id.as_ref() == Some(&claim.id) => return,
         (Some(_), ..) => {

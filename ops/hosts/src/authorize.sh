@@ -13,10 +13,10 @@ authorize() {
   echo authorized
 }
 
-# revoke KEY: takes out the line that authorize has written.
+# revoke: takes out the keys that authorize has written without options, including those of a manager that was lost.
 revoke() {
   file=$HOME/.ssh/authorized_keys
-  kept=$(grep -vxF -- "$1 rudderpost" "$file" && echo .) || [ $? = 1 ] || exit
+  kept=$(grep -vxE 'ssh-ed25519 [A-Za-z0-9+/=]+ rudderpost' "$file" && echo .) || [ $? = 1 ] || exit
   file=$(readlink -f "$file")
   cp -p "$file" "$file.new" && printf %s "${kept%.}" >"$file.new" && sync --data "$file.new" && mv "$file.new" "$file" && echo revoked
 }

@@ -53,11 +53,13 @@ pub async fn authorize(target: &Target, login: &Credentials, key: Option<&Secret
         .with_context(|| format!("cannot add `{}` to authorized_keys of {}", line.trim(), super::login::name(target)))
 }
 
-/// Takes the key that `login` logs in with out of `authorized_keys`, if it is the one in `dedicated`.
+/// Takes the dedicated keys out of `authorized_keys`, if `login` logs in with the one in `dedicated`.
 pub async fn revoke(target: &Target, login: &Credentials, dedicated: &Credentials) -> Result<()> {
     let is_dedicated = |key: &&SecretString| dedicated.private_key.as_ref().is_some_and(|own| same(own, key));
-    let Some(header) = login.private_key.as_ref().filter(is_dedicated).and_then(KeyHeader::of) else { return Ok(()) };
-    let script = format!("{AUTHORIZE}\n{}\n", shlex::try_join(["revoke", &header.public_key()])?);
+    if login.private_key.as_ref().filter(is_dedicated).is_none() {
+        return Ok(());
+    }
+    let script = format!("{AUTHORIZE}\nrevoke\n");
     let output = match Connection::open(target, login).await {
         // An earlier run has taken it out.
         Err(Error::AuthenticationFailed { is_bastion: false, .. }) => return Ok(()),

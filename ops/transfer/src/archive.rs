@@ -79,12 +79,11 @@ impl Archive {
     }
 
     pub fn summary(&self) -> String {
-        format!(
-            "{} with {} and {}",
-            count(self.all().count(), "object"),
-            count(self.objects.iter().filter(|it| it.is::<Cluster>()).count(), "Cluster"),
-            count(self.objects.iter().filter(|it| it.is_host()).count(), "host"),
-        )
+        let clusters = count(self.objects.iter().filter(|it| it.is::<Cluster>()).count(), "Cluster");
+        match (count(self.all().count(), "object"), self.objects.iter().filter(|it| it.is_host()).count()) {
+            (objects, 0) => format!("{objects} with {clusters}"),
+            (objects, hosts) => format!("{objects} with {clusters} and {}", count(hosts, "host")),
+        }
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {

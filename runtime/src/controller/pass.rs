@@ -170,7 +170,7 @@ impl<'a> Pass<'a> {
         let of_cluster = self.view.cluster.as_ref().and_then(|cluster| cluster.annotation(annotations::FENCED));
         if let Some(why) = of_cluster.or(self.object.annotation(annotations::FENCED)) {
             return Some(format!(
-                "Fenced: {why}. Run the same `rudderpost move` or `rudderpost restore` again to finish it"
+                "Fenced: {why}. Run the same `rudderpost move`, `restore`, `adopt` or `release` again to finish it"
             ));
         }
         if let Some(cluster) = self.view.cluster.as_ref().filter(|cluster| cluster.is_paused()) {

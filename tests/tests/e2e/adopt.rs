@@ -88,6 +88,8 @@ async fn adopt() {
     assert!(!report.contains("cannot hold") && !world.management.state_dir().exists());
 
     world.step("adopting");
+    let configuration = || world.workload("get configmap kubeadm-config -n kube-system -o jsonpath={.data}").ok();
+    let stored = configuration();
     world.adopt(1..=6).ok();
     let manifest = std::fs::read_to_string(world.adopted_manifest()).unwrap();
     eprintln!("{manifest}");
@@ -96,6 +98,7 @@ async fn adopt() {
     world.plan_is_empty();
     world.resume_adopted(5).await;
     world.etcd_tolerates("1").await;
+    assert_eq!(configuration(), stored);
     world.plan_is_empty();
     assert_eq!(world.fingerprints(1..=5), before);
     assert_says(&world.kubectl("delete cluster first --wait=false").fails(), "protected");
