@@ -3,6 +3,9 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - crd/clusters.cluster.x-k8s.io.yaml
+- crd/clusterclasses.cluster.x-k8s.io.yaml
+- crd/fleetupgrades.cluster.x-k8s.io.yaml
+- crd/machinepools.cluster.x-k8s.io.yaml
 - crd/machines.cluster.x-k8s.io.yaml
 - crd/machinesets.cluster.x-k8s.io.yaml
 - crd/machinedeployments.cluster.x-k8s.io.yaml
@@ -11,8 +14,10 @@ resources:
 - crd/kubeadmconfigs.bootstrap.cluster.x-k8s.io.yaml
 - crd/kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io.yaml
 - crd/kubeadmcontrolplanes.controlplane.cluster.x-k8s.io.yaml
+- crd/kubeadmcontrolplanetemplates.controlplane.cluster.x-k8s.io.yaml
 - crd/sshhosts.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshclusters.infrastructure.cluster.x-k8s.io.yaml
+- crd/sshclustertemplates.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshmachines.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshmachinetemplates.infrastructure.cluster.x-k8s.io.yaml
 - crd/sshhostrolls.infrastructure.cluster.x-k8s.io.yaml

@@ -36,6 +36,16 @@ pub fn resolve(reference: &ObjectRef, crd_labels: &BTreeMap<String, String>) -> 
     )
 }
 
+/// The contract that one version of a CRD follows.
+pub fn of_version(version: &str, crd_labels: &BTreeMap<String, String>) -> Contract {
+    let lists = |label| crd_labels.get(label).is_some_and(|all| all.split('_').any(|it| it == version));
+    if lists(labels::CONTRACT_V1BETA1) && !lists(labels::CONTRACT_V1BETA2) {
+        Contract::V1Beta1
+    } else {
+        Contract::V1Beta2
+    }
+}
+
 pub fn resource(reference: &ObjectRef, version: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(&reference.api_group, version, &reference.kind))
 }
@@ -212,6 +222,10 @@ impl ProviderObject {
 impl Conditioned for ProviderObject {
     fn conditions(&self) -> &[Condition] {
         &self.conditions
+    }
+
+    fn observed_generation(&self) -> Option<i64> {
+        self.field("/status/observedGeneration")
     }
 }
 

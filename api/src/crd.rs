@@ -6,7 +6,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::core::object::HasSpec;
 use kube::{CustomResourceExt, ResourceExt};
-use serde_json::Value;
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
 
 use crate::{API_VERSION, labels};
 
@@ -53,12 +54,69 @@ pub fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDe
     crd
 }
 
-/// For a field of `spec` that is refused as a whole. Kubernetes before 1.34 finds the rules in its lists too costly.
-pub fn without_rules_in(mut crd: CustomResourceDefinition, field: &str) -> CustomResourceDefinition {
-    for refused in schemas(&mut crd).filter_map(|root| property(property(root, "spec")?, field)) {
-        visit(refused, &|schema| schema.x_kubernetes_validations = None);
+/// For fields of `spec` that end up in other objects, whose own rules then check them. Kubernetes before 1.34 finds the
+/// rules in such long lists too costly.
+pub fn without_rules_in(mut crd: CustomResourceDefinition, fields: &[&str]) -> CustomResourceDefinition {
+    for spec in schemas(&mut crd).filter_map(|root| property(root, "spec")) {
+        for field in fields {
+            property(spec, field).into_iter().for_each(|field| visit(field, &drop_rules));
+        }
     }
     crd
+}
+
+/// No controller could read an object with a time that is out of bounds.
+fn drop_rules(schema: &mut JSONSchemaProps) {
+    schema.x_kubernetes_validations = None;
+    bound_time(schema);
+}
+
+/// The CRD of the templates from which a ClusterClass makes this kind, without the fields at the paths `left_out`. A
+/// patch may complete a template, so no field of its spec is required, and the rules apply only to what is made from it.
+pub fn template_of(mut crd: CustomResourceDefinition, left_out: &[&str]) -> CustomResourceDefinition {
+    let names = &mut crd.spec.names;
+    let (made, kind) = (names.kind.clone(), format!("{}Template", names.kind));
+    (names.singular, names.plural) = (Some(kind.to_lowercase()), format!("{}s", kind.to_lowercase()));
+    (names.kind, names.list_kind, names.short_names) = (kind.clone(), None, None);
+    crd.metadata.name = Some(format!("{}.{}", names.plural, crd.spec.group));
+    for version in &mut crd.spec.versions {
+        (version.subresources, version.additional_printer_columns) = (None, None);
+    }
+    for root in schemas(&mut crd) {
+        let mut spec = property(root, "spec").cloned().unwrap_or_default();
+        visit(&mut spec, &drop_rules);
+        (spec.required, spec.default) = (None, None);
+        spec.description = Some(format!("The spec of each {made}, before the class's patches."));
+        left_out.iter().for_each(|path| leave_out(&mut spec, path));
+        let texts = |what| json!({"type": "object", "additionalProperties": {"type": "string"}, "description": what});
+        let object = |what: &str, fields| json!({"type": "object", "description": what, "properties": fields});
+        let metadata =
+            json!({"labels": texts("Labels to put on it."), "annotations": texts("Annotations to put on it.")});
+        let template = json!({"metadata": object("Its labels and annotations.", metadata), "spec": spec});
+        let mut outer =
+            object("The template.", json!({"template": object(&format!("A {made} without a name."), template)}));
+        outer["required"] = json!(["template"]);
+        let what = format!("The template from which a ClusterClass makes each cluster's {made}.");
+        *root = serde_json::from_value(object(&what, json!({"spec": outer}))).expect("it is made of schemas");
+    }
+    crd
+}
+
+fn leave_out(schema: &mut JSONSchemaProps, path: &str) {
+    schema.required = None;
+    match path.split_once('.') {
+        Some((first, rest)) => property(schema, first).into_iter().for_each(|field| leave_out(field, rest)),
+        None => schema.properties.iter_mut().for_each(|fields| drop(fields.remove(path))),
+    }
+}
+
+/// The schema of a field that holds any JSON.
+pub fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+pub fn any_values(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "maxItems": 100, "items": any_value(generator)})
 }
 
 fn tidy(schema: &mut JSONSchemaProps) {
@@ -117,8 +175,6 @@ pub fn first_pruned_field(sent: &Value, kept: &Value) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

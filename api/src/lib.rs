@@ -19,6 +19,7 @@ pub mod meta;
 mod model;
 pub mod operation;
 mod provider_id;
+pub mod rollout;
 pub mod secrets;
 pub mod selector;
 mod version;
@@ -48,7 +49,10 @@ pub const API_VERSION: &str = "v1beta2";
 /// The CRDs of every kind in this crate.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        crd::without_rules_in(crd::of::<core::Cluster>(), "topology"),
+        crd::without_rules_in(crd::of::<core::Cluster>(), &["topology"]),
+        crd::moved_without_owner(crd::without_rules_in(crd::of::<core::ClusterClass>(), &["workers"])),
+        crd::moved_without_owner(crd::of::<core::FleetUpgrade>()),
+        crd::of::<core::MachinePool>(),
         crd::of::<core::Machine>(),
         crd::of::<core::MachineSet>(),
         crd::of::<core::MachineDeployment>(),
@@ -57,5 +61,9 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::with_optional_spec(crd::of::<bootstrap::KubeadmConfig>()),
         crd::with_optional_spec(crd::of::<bootstrap::KubeadmConfigTemplate>()),
         crd::of::<controlplane::KubeadmControlPlane>(),
+        crd::template_of(
+            crd::of::<controlplane::KubeadmControlPlane>(),
+            &["replicas", "version", "machineTemplate.spec.infrastructureRef", "machineTemplate.spec.readinessGates"],
+        ),
     ]
 }

@@ -11,10 +11,12 @@ use crate::{annotations, apply, model};
 pub const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 pub const KIND: &str = r"^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$";
+pub const API_VERSION_PATTERN: &str =
+    r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/[a-z]([-a-z0-9]*[a-z0-9])?$";
 
 /// An object in the same namespace. Its API version comes from the contract label on its CRD.
 #[apply(model)]
-#[derive(Eq, Hash, derive_more::Display)]
+#[derive(Eq, Hash, PartialOrd, Ord, derive_more::Display)]
 #[display("{kind} {name}")]
 pub struct ObjectRef {
     /// The object's API group, without a version.
@@ -47,6 +49,32 @@ impl ObjectRef {
     /// `Kind.group`, as in the `cloned-from-groupkind` annotation.
     pub fn group_kind(&self) -> String {
         format!("{}.{}", self.kind, self.api_group)
+    }
+}
+
+/// A template in the same namespace, at one API version.
+#[apply(model)]
+#[derive(Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{kind} {name}")]
+pub struct VersionedRef {
+    /// The template's API group and version.
+    #[schemars(length(min = 1, max = 317), pattern(API_VERSION_PATTERN))]
+    pub api_version: String,
+    /// The template's kind.
+    #[schemars(length(min = 1, max = 63), pattern(KIND))]
+    pub kind: String,
+    /// The template's name.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub name: String,
+}
+
+impl VersionedRef {
+    pub fn unversioned(&self) -> ObjectRef {
+        ObjectRef { api_group: group_of(&self.api_version).into(), kind: self.kind.clone(), name: self.name.clone() }
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version.rsplit('/').next().unwrap_or_default()
     }
 }
 

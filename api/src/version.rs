@@ -20,6 +20,9 @@ pub struct KubernetesVersion {
 pub struct InvalidVersion(String);
 
 impl KubernetesVersion {
+    /// How many minor versions a kubelet may be behind the API server.
+    pub const KUBELET_SKEW: u64 = 3;
+
     pub fn major(&self) -> u64 {
         self.number.major
     }
@@ -36,6 +39,12 @@ impl KubernetesVersion {
     pub fn is_in(&self, range: &str) -> bool {
         let release = semver::Version::new(self.major(), self.minor(), self.number.patch);
         range.parse::<semver::VersionReq>().is_ok_and(|range| range.matches(&release))
+    }
+
+    /// Whether the three numbers are the same. A vendor's kubelet may report a suffix of its own.
+    pub fn is_same_release(&self, other: &Self) -> bool {
+        let numbers = |it: &Self| (it.major(), it.minor(), it.number.patch);
+        numbers(self) == numbers(other)
     }
 
     /// The same version, to be stored with its `v`. For objects that a controller creates.

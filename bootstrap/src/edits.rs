@@ -15,18 +15,14 @@ use rudderpost_api::{KubernetesVersion, MetaExt};
 use rudderpost_kubeadm::certificates::{self, ClusterSecrets};
 use rudderpost_kubeadm::reconfiguration::TemplateEdit;
 use rudderpost_machines::edits::{PendingEdits, Remedy};
-use rudderpost_runtime::{Result, SecretMemo, View, secret_value};
+use rudderpost_runtime::{Memo, Result, View, secret_value};
 
 use crate::delivered::{self, DeliveryRecord};
 use crate::observe::{self, Snapshot, Sources};
 use crate::render::{self, Input, Role};
 
 /// `None` while there is nothing to compare with: before the Machine has a Node, and in the middle of an update.
-pub async fn observe(
-    snapshot: &Snapshot,
-    memo: &SecretMemo<PendingEdits>,
-    view: &View,
-) -> Result<Option<PendingEdits>> {
+pub async fn observe(snapshot: &Snapshot, memo: &Memo<PendingEdits>, view: &View) -> Result<Option<PendingEdits>> {
     let is_settled = |machine: &&Machine| {
         machine.node_name().is_some()
             && !machine.is_deleting()

@@ -24,14 +24,14 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use rudderpost_api::bootstrap::{KubeadmConfig, KubeadmConfigTemplate};
 use rudderpost_api::group;
 use rudderpost_machines::edits::PendingEdits;
-use rudderpost_runtime::{Connection, Controller, Error, Group, Plan, Result, SecretMemo, View, Writer, rbac};
+use rudderpost_runtime::{Connection, Controller, Error, Group, Memo, Plan, Result, View, Writer, rbac};
 
 use self::observe::Snapshot;
 use self::plan::Action;
 pub use self::token::{TokenTtl, is_token_of_a_machine};
 
 pub fn group(token_ttl: TokenTtl) -> Group {
-    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.0, secret_edits: SecretMemo::default() })
+    Group::new("bootstrap").with(Bootstrap { token_ttl: token_ttl.0, secret_edits: Memo::default() })
 }
 
 pub fn rules() -> Vec<PolicyRule> {
@@ -39,6 +39,7 @@ pub fn rules() -> Vec<PolicyRule> {
         rbac::read_and::<KubeadmConfig>(&["delete"]),
         rbac::write_status::<KubeadmConfig>(),
         rbac::read::<KubeadmConfigTemplate>(),
+        rbac::read::<rudderpost_api::core::MachinePool>(),
         rbac::rule("", &["secrets"], &["create", "patch"]),
         rbac::rule("", &["configmaps"], &["get", "create", "patch"]),
         rbac::rule(group::CONTROL_PLANE, &["*"], rbac::READ),
@@ -49,7 +50,7 @@ pub fn rules() -> Vec<PolicyRule> {
 
 struct Bootstrap {
     token_ttl: SignedDuration,
-    secret_edits: SecretMemo<PendingEdits>,
+    secret_edits: Memo<PendingEdits>,
 }
 
 impl Controller for Bootstrap {
@@ -77,7 +78,7 @@ impl Controller for Bootstrap {
         match action {
             Action::Lock(step) => step.apply(writer).await,
             Action::Generate(task) => task.apply(writer).await,
-            Action::CreateData(secret) => writer.create_any(&secret).await,
+            Action::CreateData(secret) => writer.create(&*secret).await.map(drop),
             Action::Adopt(change) | Action::Record(change) => writer.change(&change).await,
             Action::Delete(config) => writer.delete(&config).await,
             Action::PutToken(put) => {

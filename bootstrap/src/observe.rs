@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use rudderpost_api::bootstrap::{ContentFormat, KubeadmConfig};
-use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::core::{Cluster, Machine, MachinePool};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::operation::{FOR_UPDATE, LAST_UPDATE};
 use rudderpost_api::secrets::Purpose;
@@ -24,6 +24,8 @@ pub struct Snapshot {
     pub config: Arc<KubeadmConfig>,
     /// The Machine that owns the config and refers to it.
     pub machine: Option<Arc<Machine>>,
+    /// For the config of a MachinePool. `machine` then stands for each of its servers.
+    pub pool: Option<Arc<MachinePool>>,
     pub cluster: Option<Arc<Cluster>>,
     /// The Secret that is, or would be, the config's data.
     pub data: Option<Arc<Secret>>,
@@ -95,10 +97,12 @@ pub async fn observe(
         return Ok((for_update(config, machine, view, token_ttl).await?, None));
     }
     let own = ObjectRef::to::<KubeadmConfig>(config.name());
+    let pool = view.owner::<MachinePool>(&*config).await?;
+    let machine = machine.or_else(|| pool.as_deref().map(server_of));
     let machine = machine.filter(|machine| machine.spec.bootstrap.config_ref.as_ref() == Some(&own));
     let cluster =
         view.cluster().filter(|cluster| machine.as_ref().is_some_and(|m| m.spec.cluster_name == cluster.name()));
-    let mut snapshot = Snapshot { config, machine, cluster, token_ttl, ..Default::default() };
+    let mut snapshot = Snapshot { config, machine, pool, cluster, token_ttl, ..Default::default() };
     let (Some(machine), Some(mut cluster)) = (snapshot.machine.clone(), snapshot.cluster.clone()) else {
         return Ok((snapshot, None));
     };
@@ -111,6 +115,9 @@ pub async fn observe(
     let still_needed = snapshot.published().is_some() && machine.spec.provider_id.is_none();
     if snapshot.data.is_none() && (view.secret_metadata(&name).await?.is_some() || still_needed) {
         snapshot.data = view.get_live(&name).await?;
+    }
+    if snapshot.pool.is_some() && cluster.control_plane_initialized() {
+        snapshot.sources = Some(sources(&snapshot.config, &machine, &cluster, view).await?);
     }
     if let Some(token) = snapshot.data.as_deref().and_then(Token::of_data).filter(|_| machine.node_name().is_none()) {
         let workload = view.workload(&cluster);
@@ -137,6 +144,15 @@ pub async fn observe(
     }
     (snapshot.cluster, snapshot.sources) = (Some(cluster), Some(sources));
     Ok((snapshot, None))
+}
+
+/// A worker that is always about to join.
+fn server_of(pool: &MachinePool) -> Arc<Machine> {
+    let mut machine = Machine::new(pool.name(), pool.spec.template.spec.clone());
+    // After a change of the reference, the name is that of the earlier config's data.
+    machine.spec.bootstrap.data_secret_name = None;
+    machine.metadata.deletion_timestamp = pool.metadata.deletion_timestamp.clone();
+    machine.into()
 }
 
 /// `machine` is left out once its update is no longer this config's.

@@ -153,9 +153,9 @@ fn replicas(branch: &Branch) -> Option<(i32, i32)> {
     if branch.role == Role::MachineHealthCheck {
         return branch.field("/status/currentHealthy").zip(branch.field("/status/expectedMachines"));
     }
-    let found = branch
-        .found()
-        .filter(|_| matches!(branch.role, Role::ControlPlane | Role::MachineDeployment | Role::MachineSet))?;
+    let found = branch.found().filter(|_| {
+        matches!(branch.role, Role::ControlPlane | Role::MachineDeployment | Role::MachinePool | Role::MachineSet)
+    })?;
     Some((found.ready_replicas().unwrap_or(0), found.desired_replicas()?))
 }
 

@@ -47,7 +47,8 @@ pub struct ClusterArgs {
     virtual_ip: Option<IpAddr>,
     /// Options of the built-in template. CNI: flannel (default), calico, cilium or no-cni; the last two can add
     /// no-kube-proxy. IP families, on SSH hosts: ipv4 (default), ipv6 or dual-stack. Virtual IP: keepalived (default) or
-    /// kube-vip. GitOps: flux. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or
+    /// kube-vip. GitOps: flux. With a ClusterClass: topology, and no-class to leave the class
+    /// itself out. On a cloud: ccm, and boot-volume (OpenStack), address-range (vSphere) or
     /// reserved-address (Yandex Cloud). With --from, give one NAME, which selects cluster-template-NAME.yaml
     #[arg(short, long, value_name = "NAME,...", conflicts_with = "from_config_map")]
     flavor: Option<String>,

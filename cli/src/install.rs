@@ -84,6 +84,8 @@ pub struct InitArgs {
 
 #[derive(clap::Subcommand)]
 pub enum UpgradeCommand {
+    /// Check a cluster, and upgrade its Kubernetes, over several minor versions if needed
+    Cluster(Box<crate::fleet::upgrade::ClusterArgs>),
     /// Compare the installation with this release; change nothing
     Plan(UpgradeArgs),
     /// Show the upgrade plan, and apply it
@@ -157,6 +159,7 @@ pub async fn init(args: InitArgs) -> Result<()> {
 
 pub async fn upgrade(command: UpgradeCommand) -> Result<()> {
     let (args, yes, waiting) = match command {
+        UpgradeCommand::Cluster(args) => return crate::fleet::upgrade::cluster(*args).await,
         UpgradeCommand::Plan(args) => (args, false, None),
         UpgradeCommand::Apply { yes, waiting, args } => (args, yes, Some(waiting)),
     };

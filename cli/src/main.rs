@@ -67,7 +67,7 @@ enum Command {
     /// Show the state of a cluster or a StretchSet
     #[command(subcommand)]
     Describe(describe::Command),
-    /// Show all clusters, their add-ons and their StretchSets
+    /// Show all clusters, their add-ons and their StretchSets, or upgrade many clusters
     #[command(subcommand)]
     Fleet(fleet::Command),
     /// Find out why a cluster, a Machine or a StretchSet is not ready, and how to fix it
@@ -91,7 +91,7 @@ enum Command {
     Node(host::NodeArgs),
     /// Install Rudderpost into an existing Kubernetes cluster, which becomes the management cluster
     Init(install::InitArgs),
-    /// Upgrade Rudderpost in a management cluster to this release
+    /// Upgrade a cluster's Kubernetes, or Rudderpost in a management cluster
     #[command(subcommand)]
     Upgrade(install::UpgradeCommand),
     /// Uninstall Rudderpost from a management cluster; by default, its CRDs and their objects stay

@@ -106,8 +106,11 @@ pub async fn up(args: Args) -> Result<()> {
     let (target, outcome) = up::up(&invocation, &request, crate::progress::display()).await?;
     output::print(match outcome {
         up::Outcome::Applied => "The files name no Cluster, so there is nothing to wait for.\n".into(),
-        up::Outcome::Ready(Ready { clusters, reached, stretch_sets }) => {
+        up::Outcome::Ready(Ready { clusters, reached, stretch_sets, classes }) => {
             let of_clusters = match clusters.is_empty() {
+                true if reached == 0 && !classes.is_empty() => {
+                    format!("All clusters of ClusterClass {} are as it asks.\n", classes.join(", "))
+                }
                 true if reached == 0 && !stretch_sets.is_empty() => String::new(),
                 true => format!("The Addons are Ready in {}.\n", text::count(reached, "cluster")),
                 false => next_steps(&clusters, &target),
@@ -128,7 +131,16 @@ pub async fn plan(args: PlanArgs) -> Result<()> {
     let invocation = args.scope.invocation().with_artifacts(args.source.artifacts);
     let report = up::plan(&invocation, &args.files.locations(), args.timeout).await?;
     let printed = output::report(args.output, &report, rudderpost_ops_plan::render);
-    output::exit_after(printed, if args.detailed_exitcode { report.exit_code() } else { 0 })
+    output::exit_after(
+        printed,
+        if report.is_refused() {
+            1
+        } else if args.detailed_exitcode {
+            report.exit_code()
+        } else {
+            0
+        },
+    )
 }
 
 pub async fn probe(ProbeArgs { kubernetes_version, image, source }: ProbeArgs) -> Result<()> {

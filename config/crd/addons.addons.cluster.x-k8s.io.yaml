@@ -248,11 +248,27 @@ spec:
                   Rolls a new revision out in waves. If unset, all clusters get the revision at
                   once.
                 properties:
+                  approveBefore:
+                    description: The waves that begin only once a person has approved the change.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
                   maxConcurrent:
-                    description: How many clusters may be updating at once. The default is the whole wave.
+                    description: How many clusters may be changing at once. The default is the whole wave.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 1.0
+                    type: integer
+                  minHealthySeconds:
+                    description: >-
+                      For how many seconds all clusters of a wave must have been healthy before the
+                      next wave begins. The default is 0.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
                     type: integer
                   waveLabel:
                     description: The Cluster label that names a cluster's wave.
@@ -267,10 +283,51 @@ spec:
                     maxItems: 32
                     minItems: 1
                     type: array
+                  window:
+                    description: >-
+                      When a cluster may begin. One that has begun goes on after the window has
+                      closed.
+                    properties:
+                      days:
+                        description: The days on which it opens. The default is every day.
+                        items:
+                          enum:
+                          - Monday
+                          - Tuesday
+                          - Wednesday
+                          - Thursday
+                          - Friday
+                          - Saturday
+                          - Sunday
+                          type: string
+                        maxItems: 7
+                        minItems: 1
+                        type: array
+                      end:
+                        description: The time at which it closes. One that is not after `start` is on the next day.
+                        maxLength: 5
+                        pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      start:
+                        description: The time at which it opens, such as `"22:00"`.
+                        maxLength: 5
+                        pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      timeZone:
+                        description: The IANA name of the time zone, such as `Europe/Berlin`. The default is `UTC`.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                    required:
+                    - end
+                    - start
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: set both waveLabel and waves, or neither
                   rule: has(self.waveLabel) == has(self.waves)
+                - message: approveBefore names a wave that is not in waves
+                  rule: "!has(self.approveBefore) || has(self.waves) && self.approveBefore.all(it, it in self.waves)"
               serviceAccount:
                 description: >-
                   The ServiceAccount, in `namespace` of each workload cluster, that is

@@ -220,16 +220,26 @@ spec:
                   stops too.
                 type: boolean
               topology:
-                description: "Builds the cluster from a ClusterClass. Not supported: a Cluster that sets it is refused."
+                description: >-
+                  Builds the cluster from a ClusterClass. The controller then sets
+                  `infrastructureRef` and `controlPlaneRef`.
                 properties:
                   classRef:
-                    description: The ClusterClass.
+                    description: >-
+                      The ClusterClass. Changing it moves the cluster to another class that has the
+                      same kinds.
                     properties:
                       name:
                         description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: Its namespace, if not the Cluster's.
+                        description: Its namespace, which must be the Cluster's.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                     required:
                     - name
@@ -344,7 +354,7 @@ spec:
                                 type: array
                             type: object
                           enabled:
-                            description: Whether there is one.
+                            description: "`false` turns off the health check of the class."
                             type: boolean
                           remediation:
                             description: When and how to remediate.
@@ -436,10 +446,10 @@ spec:
                         - conditionType
                         x-kubernetes-list-type: map
                       replicas:
-                        description: How many Machines to keep.
+                        description: How many Machines to keep. Leave it out for an autoscaler.
                         format: int32
                         maximum: 2147483647.0
-                        minimum: -2147483648.0
+                        minimum: 0.0
                         type: integer
                       rollout:
                         description: When to replace its Machines.
@@ -448,6 +458,9 @@ spec:
                             description: Triggers a rollout at this time, of the Machines that were created before it.
                             format: date-time
                             type: string
+                            x-kubernetes-validations:
+                            - message: give a time before the year 9999, or leave the field out
+                              rule: self < timestamp('9999-01-01T00:00:00Z')
                         type: object
                       taints:
                         description: Taints to put on the Nodes.
@@ -494,12 +507,14 @@ spec:
                         description: Variables for this group alone.
                         properties:
                           overrides:
-                            description: Values that replace the cluster-wide ones.
+                            description: Values that replace the cluster-wide ones, each as a whole.
                             items:
                               description: A variable of the class.
                               properties:
                                 name:
                                   description: Its name.
+                                  maxLength: 256
+                                  minLength: 1
                                   type: string
                                 value:
                                   description: Its value, of any type.
@@ -508,6 +523,7 @@ spec:
                               - name
                               - value
                               type: object
+                            maxItems: 1000
                             type: array
                             x-kubernetes-list-map-keys:
                             - name
@@ -521,6 +537,8 @@ spec:
                       properties:
                         name:
                           description: Its name.
+                          maxLength: 256
+                          minLength: 1
                           type: string
                         value:
                           description: Its value, of any type.
@@ -529,12 +547,15 @@ spec:
                       - name
                       - value
                       type: object
+                    maxItems: 1000
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
                   version:
                     description: The Kubernetes version of the whole cluster.
+                    maxLength: 256
+                    minLength: 1
                     type: string
                   workers:
                     description: The groups of workers.
@@ -664,7 +685,7 @@ spec:
                                       type: array
                                   type: object
                                 enabled:
-                                  description: Whether there is one.
+                                  description: "`false` turns off the health check of the class."
                                   type: boolean
                                 remediation:
                                   description: When, how and how fast to remediate.
@@ -741,7 +762,12 @@ spec:
                               minimum: -2147483648.0
                               type: integer
                             name:
-                              description: The group's name within the cluster.
+                              description: >-
+                                The group's name within the cluster. Removing or renaming a group deletes its
+                                Machines.
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readinessGates:
                               description: Further conditions that its Machines' readiness depends on.
@@ -769,10 +795,10 @@ spec:
                               - conditionType
                               x-kubernetes-list-type: map
                             replicas:
-                              description: How many Machines to keep.
+                              description: How many Machines to keep. Leave it out for an autoscaler.
                               format: int32
                               maximum: 2147483647.0
-                              minimum: -2147483648.0
+                              minimum: 0.0
                               type: integer
                             rollout:
                               description: When and how to replace its Machines.
@@ -781,6 +807,9 @@ spec:
                                   description: Triggers a rollout at this time, of the Machines that were created before it.
                                   format: date-time
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: give a time before the year 9999, or leave the field out
+                                    rule: self < timestamp('9999-01-01T00:00:00Z')
                                 strategy:
                                   description: How outdated Machines are replaced.
                                   properties:
@@ -849,12 +878,14 @@ spec:
                               description: Variables for this group alone.
                               properties:
                                 overrides:
-                                  description: Values that replace the cluster-wide ones.
+                                  description: Values that replace the cluster-wide ones, each as a whole.
                                   items:
                                     description: A variable of the class.
                                     properties:
                                       name:
                                         description: Its name.
+                                        maxLength: 256
+                                        minLength: 1
                                         type: string
                                       value:
                                         description: Its value, of any type.
@@ -863,6 +894,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                   x-kubernetes-list-map-keys:
                                   - name
@@ -872,7 +904,7 @@ spec:
                           - class
                           - name
                           type: object
-                        maxItems: 100
+                        maxItems: 2000
                         type: array
                         x-kubernetes-list-map-keys:
                         - name
@@ -937,13 +969,18 @@ spec:
                               minimum: -2147483648.0
                               type: integer
                             name:
-                              description: The group's name within the cluster.
+                              description: >-
+                                The group's name within the cluster. Removing or renaming a group deletes its
+                                Machines.
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             replicas:
-                              description: How many Machines to keep.
+                              description: How many Machines to keep. Leave it out for an autoscaler.
                               format: int32
                               maximum: 2147483647.0
-                              minimum: -2147483648.0
+                              minimum: 0.0
                               type: integer
                             taints:
                               description: Taints to put on the Nodes.
@@ -990,12 +1027,14 @@ spec:
                               description: Variables for this group alone.
                               properties:
                                 overrides:
-                                  description: Values that replace the cluster-wide ones.
+                                  description: Values that replace the cluster-wide ones, each as a whole.
                                   items:
                                     description: A variable of the class.
                                     properties:
                                       name:
                                         description: Its name.
+                                        maxLength: 256
+                                        minLength: 1
                                         type: string
                                       value:
                                         description: Its value, of any type.
@@ -1004,6 +1043,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  maxItems: 1000
                                   type: array
                                   x-kubernetes-list-map-keys:
                                   - name
@@ -1013,7 +1053,7 @@ spec:
                           - class
                           - name
                           type: object
-                        maxItems: 100
+                        maxItems: 2000
                         type: array
                         x-kubernetes-list-map-keys:
                         - name
@@ -1025,16 +1065,15 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - fieldPath: .topology
-              message: >-
-                spec.topology (ClusterClass) is not supported; set infrastructureRef and
-                controlPlaneRef instead
-              rule: "!has(self.topology)"
-            - message: set infrastructureRef, controlPlaneRef or both
+            - message: set infrastructureRef, controlPlaneRef or both, or else topology
               rule: has(self.infrastructureRef) || has(self.controlPlaneRef) || has(self.topology)
-            - message: infrastructureRef cannot be removed; delete the Cluster instead
+            - message: >-
+                infrastructureRef cannot be removed, even beside a topology; keep it, or delete
+                the Cluster
               rule: has(self.infrastructureRef) || !has(oldSelf.infrastructureRef)
-            - message: controlPlaneRef cannot be removed; delete the Cluster instead
+            - message: >-
+                controlPlaneRef cannot be removed, even beside a topology; keep it, or delete
+                the Cluster
               rule: has(self.controlPlaneRef) || !has(oldSelf.controlPlaneRef)
           status:
             description: What the controller last observed.
@@ -1122,7 +1161,7 @@ spec:
                     minimum: -2147483648.0
                     type: integer
                   upgradePlan:
-                    description: The versions that a ClusterClass upgrade will pass through. Never set.
+                    description: The versions that the upgrade of a topology has yet to reach, in order.
                     items:
                       description: One step of an upgrade.
                       properties:
@@ -1212,6 +1251,32 @@ spec:
                 - Failed
                 - Unknown
                 type: string
+              topology:
+                description: Where the Cluster stands with its ClusterClass.
+                properties:
+                  classRevision:
+                    description: Stands for the class and its templates, as the controller last saw them.
+                    type: string
+                  message:
+                    description: Why it is not `Ready`, or what was wrong with it before its turn.
+                    type: string
+                  revision:
+                    description: "If the class has `rollout`: stands for what the class and the topology ask of this cluster."
+                    type: string
+                  since:
+                    description: Since when it has had this state and revision.
+                    format: date-time
+                    type: string
+                  state:
+                    description: "`Waiting` for its turn, `Progressing`, `Ready` or `Failed`. A cluster that is `Creating` is in no wave."
+                    enum:
+                    - Creating
+                    - Waiting
+                    - Progressing
+                    - Ready
+                    - Failed
+                    type: string
+                type: object
               workers:
                 description: Counts of the worker Machines.
                 properties:
@@ -1246,7 +1311,7 @@ spec:
                     minimum: -2147483648.0
                     type: integer
                   upgradePlan:
-                    description: The versions that a ClusterClass upgrade will pass through. Never set.
+                    description: The versions that the upgrade of a topology has yet to reach, in order.
                     items:
                       description: One step of an upgrade.
                       properties:
@@ -1292,6 +1357,9 @@ spec:
         x-kubernetes-validations:
         - message: metadata.name becomes a label value, so shorten it to 63 characters
           rule: size(self.metadata.name) <= 63
+        - fieldPath: .spec.topology
+          message: topology cannot be removed once the Cluster is under its class
+          rule: has(self.spec.topology) || !has(oldSelf.status) || !has(oldSelf.status.topology)
     served: true
     storage: true
     subresources:

@@ -132,11 +132,6 @@ spec:
                         - LimitedSwap
                         type: string
                     type: object
-                    x-kubernetes-validations:
-                    - message: >-
-                        a template's spec cannot change; create another SSHMachineTemplate and refer to
-                        that
-                      rule: self == oldSelf
                 type: object
               unhealthyReplacement:
                 default: AfterApproval

@@ -10,6 +10,104 @@ metadata:
     cluster.x-k8s.io/provider: cluster-api
     clusterctl.cluster.x-k8s.io: ""
     rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-templates
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - sshmachinetemplates
+      scope: "*"
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - inmemorymachinetemplates
+      scope: "*"
+    - apiGroups:
+      - rudderpost.infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - openstackmachinetemplates
+      scope: "*"
+    - apiGroups:
+      - rudderpost.infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - vspheremachinetemplates
+      scope: "*"
+    - apiGroups:
+      - rudderpost.infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - yandexmachinetemplates
+      scope: "*"
+    - apiGroups:
+      - rudderpost.infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - ovirtmachinetemplates
+      scope: "*"
+  validations:
+  - expression: >-
+      (request.dryRun && has(object.metadata.annotations) &&
+      'topology.cluster.x-k8s.io/dry-run' in object.metadata.annotations) || dyn(object).?spec.?template.?spec
+      == dyn(oldObject).?spec.?template.?spec
+    messageExpression: "'spec.template.spec cannot change; create another ' + request.kind.kind + ' and refer to that'"
+    reason: Invalid
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
+  name: rudderpost-templates
+spec:
+  policyName: rudderpost-templates
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    cluster.x-k8s.io/provider: cluster-api
+    clusterctl.cluster.x-k8s.io: ""
+    rudderpost.cluster.x-k8s.io/owner: rudderpost
   name: rudderpost-crds
 spec:
   failurePolicy: Fail
@@ -425,6 +523,7 @@ spec:
       - DELETE
       resources:
       - machinedeployments
+      - machinepools
       - machinesets
       - machines
       - machinehealthchecks
@@ -584,7 +683,7 @@ spec:
     apiVersion: cluster.x-k8s.io/v1beta2
     kind: Cluster
   validations:
-  - expression: "!((has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !has(oldObject.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/unlocked' in oldObject.metadata.annotations ? string(oldObject.metadata.annotations['rudderpost.cluster.x-k8s.io/unlocked']) : '') != 'true' && dyn(oldObject).metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') == params.metadata.name && !request.kind.kind.endsWith('Remediation') && dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachineSet', 'KubeadmControlPlane', 'Machine']))"
+  - expression: "!((has(params.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/protected' in params.metadata.annotations ? string(params.metadata.annotations['rudderpost.cluster.x-k8s.io/protected']) : 'false').lowerAscii() != 'false' && !(has(params.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in params.metadata.annotations) && !has(params.metadata.deletionTimestamp) && !has(oldObject.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations) && (has(oldObject.metadata.annotations) && 'rudderpost.cluster.x-k8s.io/unlocked' in oldObject.metadata.annotations ? string(oldObject.metadata.annotations['rudderpost.cluster.x-k8s.io/unlocked']) : '') != 'true' && dyn(oldObject).metadata.?labels[?'cluster.x-k8s.io/cluster-name'].orValue('') == params.metadata.name && !request.kind.kind.endsWith('Remediation') && dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachinePool', 'MachineSet', 'KubeadmControlPlane', 'Machine']))"
     messageExpression: >-
       request.kind.kind + ' ' + oldObject.metadata.name + ' is a part of Cluster ' +
       params.metadata.name + ', which is protected. To delete this object alone,

@@ -108,11 +108,46 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
+  - machinepools
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinepools/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinehealthchecks
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinehealthchecks/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machinedeployments
   verbs:
   - get
   - list
   - watch
+  - create
   - patch
   - delete
 - apiGroups:
@@ -132,7 +167,7 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
-  - machinehealthchecks
+  - clusterclasses
   verbs:
   - get
   - list
@@ -141,7 +176,22 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
-  - machinehealthchecks/status
+  - clusterclasses/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - fleetupgrades
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - fleetupgrades/status
   verbs:
   - patch
 - apiGroups:

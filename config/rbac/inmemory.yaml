@@ -70,6 +70,38 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - inmemorymachinepools
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - inmemorymachinepools/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinepools
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - inmemorymachines
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+- apiGroups:
   - cluster.x-k8s.io
   resources:
   - machines
@@ -77,6 +109,7 @@ rules:
   - get
   - list
   - watch
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

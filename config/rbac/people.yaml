@@ -214,6 +214,10 @@ rules:
   - cluster.x-k8s.io
   resources:
   - clusters
+  - clusterclasses
+  - fleetupgrades
+  - machinepools
+  - machinepools/scale
   - machines
   - machinesets
   - machinesets/scale
@@ -241,6 +245,7 @@ rules:
   resources:
   - kubeadmcontrolplanes
   - kubeadmcontrolplanes/scale
+  - kubeadmcontrolplanetemplates
   verbs:
   - create
   - update
@@ -251,6 +256,7 @@ rules:
   resources:
   - sshhosts
   - sshclusters
+  - sshclustertemplates
   - sshmachines
   - sshmachinetemplates
   - sshhostrolls
@@ -259,6 +265,9 @@ rules:
   - inmemoryclusters
   - inmemorymachines
   - inmemorymachinetemplates
+  - inmemorymachinepools
+  - inmemoryclustertemplates
+  - inmemorymachinepooltemplates
   verbs:
   - create
   - update
@@ -270,15 +279,19 @@ rules:
   - openstackclusters
   - openstackmachines
   - openstackmachinetemplates
+  - openstackclustertemplates
   - vsphereclusters
   - vspheremachines
   - vspheremachinetemplates
+  - vsphereclustertemplates
   - yandexclusters
   - yandexmachines
   - yandexmachinetemplates
+  - yandexclustertemplates
   - ovirtclusters
   - ovirtmachines
   - ovirtmachinetemplates
+  - ovirtclustertemplates
   verbs:
   - create
   - update

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
-use kube::core::ApiResource;
+use kube::core::{ApiResource, DynamicObject};
 
 use crate::cache::{Decoder, Interest, Key, Scope, Stored, Waker};
 use crate::lease::Leadership;
-use crate::{Account, Change, NewObject, Result, Shard, Target};
+use crate::{Account, Change, DryRun, NewObject, Result, Shard, Target};
 
 pub(crate) type Reply = Arc<dyn Stored>;
 
@@ -52,6 +52,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Brings the cache up to date with one cluster's objects.
     async fn refresh(&self, resource: &ApiResource, cluster: &Key) -> Result<()>;
+
+    /// `None` where nothing checks a write, as in a rehearsal.
+    async fn dry_run(&self, _: DryRun<'_>, _: &Author) -> Result<Option<DynamicObject>> {
+        Ok(None)
+    }
 
     async fn create(&self, new: &NewObject, author: &Author) -> Result<Reply>;
 

@@ -162,6 +162,13 @@ impl NewObject {
     }
 }
 
+/// A write to check.
+#[derive(Clone, Copy)]
+pub enum DryRun<'a> {
+    Create(&'a NewObject),
+    Change(&'a Change),
+}
+
 pub(crate) fn to_json(value: &impl Serialize) -> Value {
     serde_json::to_value(value).expect("API types have only text keys, so they always serialise")
 }

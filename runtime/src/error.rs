@@ -46,7 +46,7 @@ impl Error {
         matches!(self, Self::Refused { code: 404, .. })
     }
 
-    pub(crate) fn is_conflict(&self) -> bool {
+    pub fn is_conflict(&self) -> bool {
         matches!(self, Self::Refused { code: 409, .. })
     }
 }

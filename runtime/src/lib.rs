@@ -38,12 +38,12 @@ mod workload;
 mod writer;
 
 pub use cache::{Readers, Waker};
-pub use change::{Change, NewObject, Target};
+pub use change::{Change, DryRun, NewObject, Target};
 pub use client::{client, dynamic_api};
 pub use controller::{Blocker, Controller, Event, Outcome, Plan};
 pub use error::{Error, Result, explain, root_cause};
 use k8s_openapi::api::core::v1::Secret;
-pub use memo::SecretMemo;
+pub use memo::Memo;
 pub use metrics::{Gauge, Samples};
 pub use process::{Group, Manager, Settings};
 use serde::Serialize;

@@ -1,4 +1,4 @@
-//! What has been worked out from users' Secrets, so that they are read again only when they have changed.
+//! What has been worked out for an object, so that it is worked out again only when its inputs have changed.
 
 use std::collections::HashMap;
 
@@ -18,15 +18,15 @@ struct Entry<V> {
 }
 
 /// One result for each object. It must hold nothing of a Secret's content.
-pub struct SecretMemo<V>(Mutex<HashMap<Option<String>, Entry<V>>>);
+pub struct Memo<V>(Mutex<HashMap<Option<String>, Entry<V>>>);
 
-impl<V> Default for SecretMemo<V> {
+impl<V> Default for Memo<V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<V: Clone> SecretMemo<V> {
+impl<V: Clone> Memo<V> {
     /// The result of `work`, unless the object's spec, the Secrets and `other_inputs` are as they were last time. A
     /// change to one of the Secrets wakes the caller.
     pub async fn get(
@@ -51,5 +51,9 @@ impl<V: Clone> SecretMemo<V> {
         all.retain(|_, entry| now.duration_since(entry.used) < KEPT);
         all.insert(object.uid.clone(), Entry { inputs, value: value.clone(), used: now });
         Ok(value)
+    }
+
+    pub fn forget(&self, object: &ObjectMeta) {
+        self.0.lock().remove(&object.uid);
     }
 }

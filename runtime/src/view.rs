@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::core::{ApiResource, ObjectMeta};
+use kube::core::{ApiResource, DynamicObject, ObjectMeta};
 use rudderpost_api::contract::{self, Contract, ProviderObject};
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::ObjectRef;
@@ -14,7 +14,7 @@ use rudderpost_api::{MetaExt, labels};
 use crate::cache::{Interest, Key, Waker, dynamic, shared_scope};
 use crate::reader::{Reader, resource};
 use crate::workload::Workloads;
-use crate::{Error, Object, Result, Workload, Writer};
+use crate::{DryRun, Error, Object, Result, Workload, Writer};
 
 /// The management cluster as one object sees it: only its own namespace.
 ///
@@ -123,10 +123,23 @@ impl View {
         self.cached_as(contract, resource, &reference.name).await
     }
 
-    /// Like [`Self::provider`] for a kind outside the contract, whose API version the user gives.
+    /// Like [`Self::provider`] at the API version that the user gives. The kind may be outside the contract.
     pub async fn versioned(&self, reference: &ObjectRef, version: &str) -> Result<Option<ProviderObject>> {
-        self.crd(reference).await?;
-        self.cached_as(Contract::V1Beta2, contract::resource(reference, version), &reference.name).await
+        let contract = contract::of_version(version, &self.crd(reference).await?.labels.unwrap_or_default());
+        self.cached_as(contract, contract::resource(reference, version), &reference.name).await
+    }
+
+    /// One cluster's objects of the kind that `reference` has, from the cache.
+    pub async fn providers(&self, reference: &ObjectRef, cluster: &str) -> Result<Vec<ProviderObject>> {
+        let ((contract, resource), Reader { server, waker }) = (self.resolve(reference).await?, &self.reader);
+        let found =
+            server.cached(shared_scope(&resource), dynamic, Interest::Indexed(self.key(cluster)), waker).await?;
+        found.into_iter().map(|it| Ok(ProviderObject::new(resource.clone(), contract, it.to_dynamic()?))).collect()
+    }
+
+    /// Has the API server check a write without storing it, and returns what it would store. `None` in a rehearsal.
+    pub async fn dry_run(&self, write: DryRun<'_>) -> Result<Option<DynamicObject>> {
+        self.reader.server.dry_run(write, &self.writer.author).await
     }
 
     async fn cached_as(&self, contract: Contract, resource: ApiResource, name: &str) -> Result<Option<ProviderObject>> {
@@ -161,7 +174,8 @@ impl View {
         })
     }
 
-    async fn resolve(&self, reference: &ObjectRef) -> Result<(Contract, ApiResource)> {
+    /// The newest version of a kind that follows the contract.
+    pub async fn resolve(&self, reference: &ObjectRef) -> Result<(Contract, ApiResource)> {
         let crd = self.crd(reference).await?;
         contract::resolve(reference, &crd.labels.unwrap_or_default()).ok_or_else(|| {
             let name = crd.name.unwrap_or_default();

@@ -55,8 +55,12 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Addon, Action> {
     // Git is asked again only when a pass wants to know.
     plan.wake(now + addon.spec.interval());
 
-    let turns =
-        addon.spec.rollout.as_ref().filter(|_| addon.spec.suspend != Some(true)).map(|it| waves::plan(it, members));
+    let turns = addon
+        .spec
+        .rollout
+        .as_ref()
+        .filter(|_| addon.spec.suspend != Some(true))
+        .map(|it| waves::plan(addon, it, members, now));
     let turns = turns.unwrap_or_default();
     for member in members.iter().filter(|member| !member.cluster.is_paused()) {
         let name = member.cluster.name();
@@ -72,6 +76,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Addon, Action> {
     // As just after a restart: what was reported before still stands.
     plan.hold_status =
         addon.status.is_some() && members.iter().any(|it| matches!(it.desired, Err(Unresolved::Fetching)));
+    turns.report(&mut plan);
     summarize(&mut plan, members, turns.waits_for);
     plan
 }

@@ -1,19 +1,11 @@
 //! Whose turn it is in a rollout.
 
-use std::collections::BTreeMap;
-
-use rudderpost_api::MetaExt;
+use jiff::Timestamp;
+use rudderpost_api::rollout::Rollout;
+use rudderpost_waves::{Member, Progress, Turns};
 
 use super::SelectedCluster;
-use crate::api::{Rollout, State, WAITING_FOR_TURN};
-
-#[derive(Debug, Default, PartialEq)]
-pub struct Admissions<'a> {
-    /// The Clusters that get the current content now.
-    pub admit: Vec<&'a str>,
-    /// The one that keeps others from getting it.
-    pub waits_for: Option<&'a str>,
-}
+use crate::api::{Addon, State, WAITING_FOR_TURN};
 
 /// Whether it has the current content, or may take it.
 fn has_had_turn(member: &SelectedCluster) -> bool {
@@ -25,37 +17,27 @@ fn has_had_turn(member: &SelectedCluster) -> bool {
 }
 
 /// A cluster without a control plane yet is in no wave: it proves nothing, and holds nothing up.
-pub fn plan<'a>(rollout: &Rollout, members: &'a [SelectedCluster]) -> Admissions<'a> {
-    let mut waves = BTreeMap::<usize, Vec<&SelectedCluster>>::new();
-    for member in members.iter().filter(|member| member.cluster.control_plane_initialized()) {
-        let value = rollout.wave_label.as_ref().and_then(|label| member.cluster.label(label));
-        let wave = rollout.waves.iter().position(|wave| Some(wave.as_str()) == value).unwrap_or(rollout.waves.len());
-        waves.entry(wave).or_default().push(member);
+pub fn plan<'a>(addon: &Addon, rollout: &Rollout, members: &'a [SelectedCluster], now: Timestamp) -> Turns<'a> {
+    let member = |it: &'a SelectedCluster| {
+        let revision = it.desired.as_ref().map_or("", |wanted| &wanted.digest);
+        Member { cluster: &it.cluster, revision, progress: progress(it) }
+    };
+    let members = members.iter().filter(|it| it.cluster.control_plane_initialized()).map(member);
+    rudderpost_waves::plan(addon, rollout, &Vec::from_iter(members), now)
+}
+
+fn progress(member: &SelectedCluster) -> Progress {
+    let status = member.binding.as_ref().and_then(|it| it.status.as_ref());
+    match member.state() {
+        Some(State::Ready) => {
+            Progress::Ready { since: status.and_then(|it| it.since.as_ref()).map_or(Timestamp::MIN, |it| it.0) }
+        }
+        Some(state) if state.is_failing() => Progress::Failed,
+        _ if has_had_turn(member) => Progress::UnderWay,
+        Some(State::Unreachable) => Progress::Held,
+        _ if member.desired.is_err() || status.is_some_and(|it| it.waits_for_addon.is_some()) => Progress::Held,
+        _ => Progress::Due,
     }
-    let is_ready = |member: &&SelectedCluster| member.state() == Some(State::Ready);
-    let Some(wave) = waves.values().find(|wave| !wave.iter().all(is_ready)) else { return Admissions::default() };
-    let open: Vec<&SelectedCluster> = wave.iter().copied().filter(|member| !is_ready(member)).collect();
-    let (under_way, due): (Vec<&SelectedCluster>, Vec<&SelectedCluster>) =
-        open.iter().partition(|member| has_had_turn(member));
-
-    let failed = open.iter().find(|member| member.state().is_some_and(State::is_failing));
-    let room = rollout.max_concurrent.map_or(usize::MAX, |most| (most as usize).saturating_sub(under_way.len()));
-    // A turn that cannot be used would keep the others in its wave waiting.
-    let can_start = |member: &&&SelectedCluster| {
-        let is_held =
-            member.binding.as_ref().and_then(|it| it.status.as_ref()).is_some_and(|it| it.waits_for_addon.is_some());
-        member.desired.is_ok() && !member.cluster.is_paused() && !is_held && member.state() != Some(State::Unreachable)
-    };
-    let room = if failed.is_some() { 0 } else { room };
-    let admit: Vec<&str> = due.iter().filter(can_start).take(room).map(|it| it.cluster.name()).collect();
-
-    let holder = failed.or(under_way.first()).or(open.first()).map(|member| member.cluster.name());
-    let is_held = |member: &&SelectedCluster| {
-        let name = member.cluster.name();
-        !has_had_turn(member) && !admit.contains(&name) && Some(name) != holder
-    };
-    let waits_for = holder.filter(|_| waves.values().flatten().any(is_held));
-    Admissions { admit, waits_for }
 }
 
 #[cfg(test)]
@@ -83,9 +65,13 @@ mod tests {
 
     fn turns(states: [Option<State>; 5]) -> (String, Option<String>) {
         let members: Vec<_> = ["d1", "d2", "d3", "p1", "x1"].into_iter().zip(states).map(member).collect();
-        let rollout =
-            Rollout { wave_label: Some("env".into()), waves: vec!["d".into(), "p".into()], max_concurrent: Some(2) };
-        let Admissions { admit, waits_for } = plan(&rollout, &members);
+        let rollout = Rollout {
+            wave_label: Some("env".into()),
+            waves: vec!["d".into(), "p".into()],
+            max_concurrent: Some(2),
+            ..Default::default()
+        };
+        let Turns { admit, waits_for, .. } = plan(&Addon::default(), &rollout, &members, Timestamp::UNIX_EPOCH);
         (admit.join(" "), waits_for.map(str::to_owned))
     }
 

@@ -1,5 +1,6 @@
 use rudderpost_api::core::Cluster;
 use rudderpost_api::meta::{DNS_SUBDOMAIN, KIND};
+use rudderpost_api::rollout::Rollout;
 use rudderpost_api::selector::LabelSelector;
 use rudderpost_api::{Condition, MetaExt, apply, choice, kind, model, status};
 use schemars::{Schema, SchemaGenerator, json_schema};
@@ -214,21 +215,6 @@ pub struct HealthRule {
     /// True if the object will not recover by itself.
     #[schemars(length(min = 1, max = 1024))]
     pub failed: Option<String>,
-}
-
-/// The order in which clusters get a new revision. The rollout stops at the first cluster that is Failed or Stalled.
-#[apply(model)]
-#[x_kube(validation = Rule::new("has(self.waveLabel) == has(self.waves)").message("set both waveLabel and waves, or neither"))]
-pub struct Rollout {
-    /// The Cluster label that names a cluster's wave.
-    #[schemars(length(min = 1, max = 317))]
-    pub wave_label: Option<String>,
-    /// That label's values, in order. Clusters with another value or none come last.
-    #[schemars(length(min = 1, max = 32), inner(length(max = 63)))]
-    pub waves: Vec<String>,
-    /// How many clusters may be updating at once. The default is the whole wave.
-    #[schemars(range(min = 1))]
-    pub max_concurrent: Option<i32>,
 }
 
 #[apply(choice)]

@@ -1,5 +1,5 @@
 use super::rules;
-use super::topology::Topology;
+use super::topology::{Topology, TopologyStatus};
 use crate::annotations::{AWAITING_TAKEOVER, EPOCH, FENCED};
 use crate::condition::Gate;
 use crate::meta::{ApiEndpoint, FailureDomain, ObjectRef, VersionCount};
@@ -21,14 +21,14 @@ use crate::{Condition, MetaExt, apply, choice, kind, model, status};
 #[kube(doc = "A Kubernetes cluster. It ties together the infrastructure, the control plane and the Machines; \
     deleting it deletes them all.")]
 #[kube(validation = rules::name_fits_a_label())]
-#[x_kube(validation = Rule::new("!has(self.topology)").field_path(".topology")
-    .message("spec.topology (ClusterClass) is not supported; set infrastructureRef and controlPlaneRef instead"))]
+#[kube(validation = Rule::new("has(self.spec.topology) || !has(oldSelf.status) || !has(oldSelf.status.topology)")
+    .field_path(".spec.topology").message("topology cannot be removed once the Cluster is under its class"))]
 #[x_kube(validation = Rule::new("has(self.infrastructureRef) || has(self.controlPlaneRef) || has(self.topology)")
-    .message("set infrastructureRef, controlPlaneRef or both"))]
+    .message("set infrastructureRef, controlPlaneRef or both, or else topology"))]
 #[x_kube(validation = Rule::new("has(self.infrastructureRef) || !has(oldSelf.infrastructureRef)")
-    .message("infrastructureRef cannot be removed; delete the Cluster instead"))]
+    .message("infrastructureRef cannot be removed, even beside a topology; keep it, or delete the Cluster"))]
 #[x_kube(validation = Rule::new("has(self.controlPlaneRef) || !has(oldSelf.controlPlaneRef)")
-    .message("controlPlaneRef cannot be removed; delete the Cluster instead"))]
+    .message("controlPlaneRef cannot be removed, even beside a topology; keep it, or delete the Cluster"))]
 pub struct ClusterSpec {
     /// Stops every controller from acting on this cluster and its objects. Deletion stops too.
     pub paused: Option<bool>,
@@ -42,7 +42,7 @@ pub struct ClusterSpec {
     pub control_plane_ref: Option<ObjectRef>,
     /// The object that provides the cluster's shared infrastructure, such as an SSHCluster.
     pub infrastructure_ref: Option<ObjectRef>,
-    /// Builds the cluster from a ClusterClass. Not supported: a Cluster that sets it is refused.
+    /// Builds the cluster from a ClusterClass. The controller then sets `infrastructureRef` and `controlPlaneRef`.
     pub topology: Option<Box<Topology>>,
     /// Further conditions of this Cluster that its `Available` condition depends on.
     #[schemars(length(min = 1, max = 32))]
@@ -94,6 +94,8 @@ pub struct ClusterStatus {
     pub failure_domains: Vec<FailureDomain>,
     /// `Provisioned` means that the infrastructure is there and the endpoint is known. It says nothing about health.
     pub phase: Option<ClusterPhase>,
+    /// Where the Cluster stands with its ClusterClass.
+    pub topology: Option<TopologyStatus>,
 }
 
 /// The steps of a cluster's first start.
@@ -121,7 +123,7 @@ pub struct ReplicaSummary {
     /// The Kubernetes versions that the Machines run, oldest first.
     #[schemars(length(min = 1, max = 32))]
     pub versions: Vec<VersionCount>,
-    /// The versions that a ClusterClass upgrade will pass through. Never set.
+    /// The versions that the upgrade of a topology has yet to reach, in order.
     #[schemars(length(min = 1, max = 32))]
     pub upgrade_plan: Vec<UpgradeStep>,
 }
@@ -149,6 +151,11 @@ impl Cluster {
     /// A fence or an outstanding takeover pauses it whatever `spec.paused` says.
     pub fn is_paused(&self) -> bool {
         self.spec.paused == Some(true) || [FENCED, AWAITING_TAKEOVER].iter().any(|key| self.annotation(key).is_some())
+    }
+
+    /// The name of its ClusterClass.
+    pub fn class_name(&self) -> Option<&str> {
+        Some(&self.spec.topology.as_ref()?.class_ref.name)
     }
 
     /// 0 if it has never been taken over.

@@ -1,7 +1,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::rules;
-use crate::meta::{DNS_SUBDOMAIN, KIND};
+use crate::meta::VersionedRef;
 use crate::selector::LabelSelector;
 use crate::{Condition, ConditionStatus, apply, kind, model, status};
 
@@ -95,7 +95,7 @@ pub struct HealthRemediation {
     /// Stops remediation while many Machines are unhealthy at once.
     pub trigger_if: Option<RemediationTrigger>,
     /// A template for a request to an external remediator, which then acts in place of the Machine's owner.
-    pub template_ref: Option<RemediationTemplateRef>,
+    pub template_ref: Option<VersionedRef>,
 }
 
 /// The numbers of unhealthy Machines at which remediation is allowed.
@@ -113,23 +113,6 @@ pub struct RemediationTrigger {
          int(self.substring(1, self.indexOf('-'))) <= int(self.substring(self.indexOf('-') + 1, size(self) - 1))"
     ).message("give the lower number first, and at most nine digits for each"))]
     pub unhealthy_in_range: Option<String>,
-}
-
-/// A remediation template in the same namespace.
-#[apply(model)]
-pub struct RemediationTemplateRef {
-    /// The template's API group and version.
-    #[schemars(length(min = 1, max = 317))]
-    #[schemars(pattern(
-        r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/[a-z]([-a-z0-9]*[a-z0-9])?$"
-    ))]
-    pub api_version: String,
-    /// The template's kind.
-    #[schemars(length(min = 1, max = 63), pattern(KIND))]
-    pub kind: String,
-    /// The template's name.
-    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
-    pub name: String,
 }
 
 /// What the controller last observed.

@@ -10,7 +10,7 @@ use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::secrets::{FORMAT_KEY, Purpose, VALUE_KEY};
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_kubeadm::certificates::{self, Keys};
-use rudderpost_runtime::{Blocker, NewObject, Outcome, secret_value};
+use rudderpost_runtime::{Blocker, Outcome, secret_value};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
 use super::{Action, Plan};
@@ -130,7 +130,7 @@ pub fn data_secret(
     let data = [(VALUE_KEY, document.expose_secret()), (FORMAT_KEY, "cloud-config"), (delivered::DATA_KEY, &record)];
     let data = data.into_iter().chain(token.map(|token| (token::DATA_KEY, token.expose_secret())));
     let secret = certificates::new_secret(certificates::secret_metadata(config.name(), cluster.name(), config), data);
-    Action::CreateData(Box::new(NewObject::of(&secret)))
+    Action::CreateData(Box::new(secret))
 }
 
 /// A cluster without a control-plane object gets its keys from the Machine that initializes it. They belong to the

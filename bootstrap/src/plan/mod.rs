@@ -1,29 +1,32 @@
 //! Decides a config's next step.
 
 mod create;
+mod pool;
 mod update;
 mod upkeep;
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Secret;
 use rudderpost_api::bootstrap::{CERTIFICATES_AVAILABLE, DATA_SECRET_AVAILABLE, KubeadmConfig};
 use rudderpost_api::condition::{READY, UNSUPPORTED};
 use rudderpost_api::operation::FOR_UPDATE;
 use rudderpost_api::{Condition, Conditioned, MetaExt};
 use rudderpost_kubeadm::certificates::SecretTask;
-use rudderpost_runtime::{Change, NewObject, Target};
+use rudderpost_runtime::{Change, Target};
 
 use crate::observe::Snapshot;
 use crate::{lock, render, token};
 
 type Plan = rudderpost_runtime::Plan<KubeadmConfig, Action>;
 
-#[derive(Debug)]
+#[derive(derive_more::Debug)]
 pub enum Action {
     Lock(lock::Step),
     Generate(Box<SecretTask>),
-    CreateData(Box<NewObject>),
+    #[debug("CreateData({})", _0.name())]
+    CreateData(Box<Secret>),
     Adopt(Box<Change>),
-    /// Adds what an update has delivered to the Machine's own data Secret.
+    /// Adds what an update has delivered to the Machine's own data Secret, or gives a pool's its new content.
     Record(Box<Change>),
     PutToken(token::TokenWrite),
     /// The config itself, once its update is over.
@@ -44,6 +47,9 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         ),
         (Some(machine), None) => {
             plan.wait("WaitingForCluster", format!("Waiting for Cluster {} to exist", machine.spec.cluster_name))
+        }
+        (Some(machine), Some(cluster)) if let Some(pool) = &snapshot.pool => {
+            available = pool::plan(&mut plan, snapshot, pool, machine, cluster, now);
         }
         (Some(machine), Some(_)) if available.is_some() || snapshot.data.is_some() => {
             available = upkeep::plan(&mut plan, snapshot, machine, now);

@@ -60,6 +60,7 @@ fn snapshot(control_plane: bool, initialized: bool) -> Snapshot {
         is_endpoint_taken: false,
     };
     Snapshot {
+        pool: None,
         config,
         machine: Some(machine),
         cluster: Some(cluster),
@@ -103,7 +104,7 @@ fn steps(plan: &Plan) -> Vec<&'static str> {
 
 fn data(plan: &Plan) -> Arc<Secret> {
     let Some(Action::CreateData(new)) = plan.actions.last() else { panic!("{plan:?}") };
-    object(json!(new.object))
+    (**new).clone().into()
 }
 
 fn document(plan: &Plan) -> String {
@@ -225,6 +226,22 @@ fn a_token_is_refreshed_and_one_that_vanished_is_put_back_as_it_was() {
     register(&mut worker, minute(600));
     let Some(TokenSecret::Known(Some(registered))) = &worker.registration else { panic!() };
     assert_eq!(Token::of_data(worker.data.as_ref().unwrap()).unwrap().expiry(registered), Some(minute(615)));
+}
+
+#[test]
+fn a_pools_token_is_kept_alive_while_servers_join_and_is_replaced_otherwise() {
+    let mut pool = rendered_worker();
+    pool.sources = snapshot(false, true).sources;
+    Arc::make_mut(&mut pool.config).status.get_or_insert_default().data_secret_name = Some("m".into());
+    register(&mut pool, minute(0));
+    let mut at = |nodes: usize, minutes| {
+        let mut own = rudderpost_api::core::MachinePool::default();
+        own.status.get_or_insert_default().node_refs = vec![Default::default(); nodes];
+        pool.pool = Some(own.into());
+        steps(&plan(&pool, minute(minutes)))
+    };
+    assert_eq!([at(1, 7), at(1, 8)], [vec![], vec!["token", "record"]]);
+    assert_eq!([at(0, 8), at(0, 16)], [vec!["token"], vec!["token", "record"]]);
 }
 
 #[test]

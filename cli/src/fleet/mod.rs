@@ -1,6 +1,7 @@
-//! `rudderpost fleet status`.
+//! `rudderpost fleet`.
 
 mod table;
+pub mod upgrade;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use rudderpost_ops_inspect::fleet;
 use rudderpost_ops_inspect::fleet::{Query, Report, Verdict};
 use rudderpost_ops_management::{Target, text};
+use rudderpost_ops_upgrade::Control;
 
 use crate::diagnose::{EXIT_BROKEN, EXIT_WAITING};
 use crate::flags::{LeaseNamespace, Scope};
@@ -21,6 +23,14 @@ use crate::output::Format;
 pub enum Command {
     /// List each cluster's Kubernetes version, Machines, add-ons and problems, and the root cause of each wait
     Status(Args),
+    /// Check clusters, and upgrade Kubernetes on them in waves, over several minor versions if needed
+    Upgrade(Box<upgrade::FleetArgs>),
+    /// Let no further cluster of an upgrade begin; those that have begun stop after their present step
+    Pause(upgrade::ControlArgs),
+    /// Go on with a paused upgrade
+    Resume(upgrade::ControlArgs),
+    /// Call an upgrade off; nothing is downgraded
+    Cancel(upgrade::ControlArgs),
 }
 
 #[derive(clap::Args)]
@@ -46,7 +56,17 @@ pub struct Args {
     scope: Scope,
 }
 
-pub async fn run(Command::Status(args): Command) -> Result<()> {
+pub async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Status(args) => status(args).await,
+        Command::Upgrade(args) => upgrade::fleet(*args).await,
+        Command::Pause(args) => upgrade::control(args, Control::Pause).await,
+        Command::Resume(args) => upgrade::control(args, Control::Resume).await,
+        Command::Cancel(args) => upgrade::control(args, Control::Cancel).await,
+    }
+}
+
+async fn status(args: Args) -> Result<()> {
     let target = args.scope.invocation().connect_to_read().await?;
     let (selector, lease_namespace) = (args.selector.clone(), args.leases.leader_elect_namespace.clone());
     let query = Query { all_namespaces: args.all_namespaces, selector, lease_namespace };

@@ -6,7 +6,9 @@ use console::style;
 use itertools::Itertools;
 use jiff::Timestamp;
 use rudderpost_addons::api::State;
-use rudderpost_ops_inspect::fleet::{AddonCell, Blocker, ClusterReport, Problem, ProblemType, Report, Verdict};
+use rudderpost_ops_inspect::fleet::{
+    AddonCell, Blocker, ClusterReport, Problem, ProblemType, Report, Rollout, Verdict,
+};
 use rudderpost_ops_management::text;
 
 use crate::output;
@@ -48,6 +50,7 @@ pub fn render(report: &Report, with_namespaces: bool, now: Timestamp) -> String 
     let clusters = &report.clusters;
     let unchecked = report.unchecked.iter().map(|what| format!("\nNot checked: {what}\n"));
     let sections = [
+        report.rollouts.iter().map(|it| rollout(it, title)).collect(),
         problems(clusters, title),
         causes(clusters, title),
         leftovers(clusters, title),
@@ -55,6 +58,15 @@ pub fn render(report: &Report, with_namespaces: bool, now: Timestamp) -> String 
         unchecked.collect(),
     ];
     overview(clusters, title, now) + &sections.concat()
+}
+
+fn rollout(
+    Rollout { kind, namespace, name, version, clusters, ready_clusters, message, .. }: &Rollout,
+    title: Title,
+) -> String {
+    let goal = version.as_ref().map_or("are up to date".into(), |version| format!("have {version}"));
+    let cause: String = message.lines().map(|line| format!("  {}\n", text::one_line(line))).collect();
+    format!("\n{kind} {}: {ready_clusters} of {clusters} clusters {goal}\n{cause}", title(namespace, name))
 }
 
 fn overview(clusters: &[ClusterReport], title: Title, now: Timestamp) -> String {

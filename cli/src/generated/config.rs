@@ -54,6 +54,8 @@ fn ssh_components() -> Vec<Value> {
     let mut all = vec![manager::namespace(provider, false).0];
     all.extend(install::with_release_marks(provider.labelled_crds()).iter().map(|crd| json!(crd)));
     all.extend([process.account(), role, binding, deployment].map(|component| component.0));
+    let policy = install::policies::fixed_templates(&format!("{NAMESPACE}-ssh-templates"), [provider].into_iter());
+    all.extend(policy.map(|component| install::component::Component::of(provider, component.0).0));
     // They are clusterctl's to change and delete.
     for object in &mut all {
         object["metadata"]["labels"].as_object_mut().unwrap().remove(rudderpost_crds::OWNER);

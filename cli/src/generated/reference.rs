@@ -7,8 +7,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use super::NOTICE;
 
 /// Fields whose parts would only repeat another page or table, with what to say instead.
-const FOLDED: [(&str, &str, &str); 6] = [
-    ("Cluster", "spec.topology", ""),
+const FOLDED: [(&str, &str, &str); 8] = [
+    ("MachinePool", "spec.template.spec", " Its fields are those of a [Machine](machine.md)."),
+    (
+        "KubeadmControlPlaneTemplate",
+        "spec.template.spec",
+        " Its fields are those of a [KubeadmControlPlane](kubeadmcontrolplane.md).",
+    ),
+    ("ClusterClass", "status.variables[].definitions", " Their fields are those of `spec.variables`."),
     ("MachineSet", "spec.template.spec", " Its fields are those of a [Machine](machine.md)."),
     ("MachineDeployment", "spec.template.spec", " Its fields are those of a [Machine](machine.md)."),
     ("KubeadmConfigTemplate", "spec.template.spec", " Its fields are those of a [KubeadmConfig](kubeadmconfig.md)."),

@@ -1,5 +1,6 @@
 //! Whether the spec's version can work. All of it is known before the first Machine is drained.
 
+use rudderpost_api::KubernetesVersion;
 use rudderpost_api::MetaExt;
 use rudderpost_api::core::Machine;
 use rudderpost_kubeadm::compatibility::{check_etcd_step, check_settings, etcd_version};
@@ -9,9 +10,6 @@ use rudderpost_runtime::Outcome;
 use super::roster::{ControlPlaneMachine, Roster};
 use super::{Done, Plan, Step};
 use crate::snapshot::Snapshot;
-
-/// How many minor versions a kubelet may be behind the API server.
-const KUBELET_SKEW: u64 = 3;
 
 pub fn require(plan: &mut Plan, snapshot: &Snapshot, roster: &Roster) -> Step {
     let Some(refusal) = refusal(snapshot, roster) else { return Ok(()) };
@@ -73,10 +71,12 @@ fn check_skew(snapshot: &Snapshot, roster: &Roster) -> Result<(), String> {
     }
     let is_ahead = members().all(|(version, _)| version.minor() < wanted.minor());
     match snapshot.workers.iter().filter_map(|worker| running(worker)).min() {
-        Some((oldest, name)) if is_ahead && oldest.minor() + KUBELET_SKEW < wanted.minor() => Err(format!(
-            "spec.version {wanted} would be more than 3 minor versions ahead of Machine {name}, which runs {oldest}. \
+        Some((oldest, name)) if is_ahead && oldest.minor() + KubernetesVersion::KUBELET_SKEW < wanted.minor() => {
+            Err(format!(
+                "spec.version {wanted} would be more than 3 minor versions ahead of Machine {name}, which runs {oldest}. \
              Upgrade the workers first"
-        )),
+            ))
+        }
         _ => Ok(()),
     }
 }

@@ -48,10 +48,15 @@ pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
         plan.release = true;
         return;
     }
-    let Snapshot { deployments, sets, machines, .. } = snapshot;
-    if has_workers(deployments, sets, machines) {
+    let Snapshot { deployments, sets, pools, machines, .. } = snapshot;
+    if has_workers(deployments, sets, machines) || !pools.is_empty() {
         let workers: Vec<_> = machines.iter().filter(|machine| !machine.is_control_plane()).cloned().collect();
-        let left = [delete_all(plan, deployments), delete_all(plan, sets), delete_all(plan, &workers)];
+        let left = [
+            delete_all(plan, deployments),
+            delete_all(plan, sets),
+            delete_all(plan, pools),
+            delete_all(plan, &workers),
+        ];
         let left: Vec<String> = left.into_iter().flatten().collect();
         return deleting(plan, "WaitingForWorkersDeletion", format!("Waiting for the deletion of {}", left.join("; ")));
     }

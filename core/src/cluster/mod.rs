@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rudderpost_api::condition::INFRASTRUCTURE_READY;
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachinePool, MachineSet};
 use rudderpost_api::secrets::Purpose;
 use rudderpost_api::{Conditioned, MetaExt, finalizers};
 use rudderpost_kubeadm::certificates::{ClusterSecrets, SecretTask};
@@ -20,10 +20,13 @@ use rudderpost_machines as machines;
 use rudderpost_runtime::{Change, Controller, Plan, Result, Target, View, Workload, Writer};
 
 use self::protection::Protection;
+use crate::members::Members;
 use crate::ownership::confirm_owner;
 use crate::provider::Referenced;
+use crate::topology::{Topologies, TopologySnapshot, Write};
 
-pub struct ClusterController;
+#[derive(Default)]
+pub struct ClusterController(pub Topologies);
 
 pub struct Snapshot {
     cluster: Arc<Cluster>,
@@ -33,7 +36,9 @@ pub struct Snapshot {
     former_control_plane: Option<Referenced>,
     deployments: Vec<Arc<MachineDeployment>>,
     sets: Vec<Arc<MachineSet>>,
+    pools: Vec<Arc<MachinePool>>,
     machines: Vec<Arc<Machine>>,
+    topology: Option<(TopologySnapshot, Members)>,
     /// `None` until the infrastructure is provisioned.
     workload: Option<Workload>,
     /// Another management cluster has taken it over.
@@ -50,6 +55,7 @@ pub enum Action {
     Mark(Change),
     IssueKubeconfig(Box<SecretTask>),
     Delete(Target),
+    Topology(Write),
 }
 
 impl Controller for ClusterController {
@@ -67,7 +73,8 @@ impl Controller for ClusterController {
         let awaited = |cluster: &Cluster| {
             let status = cluster.status.as_ref();
             let domains = status.map(|it| it.failure_domains.clone()).unwrap_or_default();
-            (status.and_then(|it| it.initialization.clone()), domains, cluster.is_true(INFRASTRUCTURE_READY))
+            let turn = status.and_then(|it| it.topology.clone()).map(|it| (it.class_revision, it.revision, it.state));
+            (status.and_then(|it| it.initialization.clone()), domains, cluster.is_true(INFRASTRUCTURE_READY), turn)
         };
         machines::is_progress(before, after) && awaited(before) == awaited(after)
     }
@@ -76,9 +83,11 @@ impl Controller for ClusterController {
         let name = cluster.name();
         let (mut deployments, mut sets, mut machines) =
             (view.list(name).await?, view.list(name).await?, view.list(name).await?);
-        if cluster.is_deleting() && !delete::has_workers(&deployments, &sets, &machines) {
+        let mut pools = view.list(name).await?;
+        if cluster.is_deleting() && pools.is_empty() && !delete::has_workers(&deployments, &sets, &machines) {
             (deployments, sets, machines) =
                 (view.list_live(name).await?, view.list_live(name).await?, view.list_live(name).await?);
+            pools = view.list_live(name).await?;
         }
         let has_started =
             |machine: &Arc<Machine>| machine.is_control_plane() && machine.spec.bootstrap.data().is_some();
@@ -91,6 +100,17 @@ impl Controller for ClusterController {
         if infrastructure.iter().chain(&control_plane).any(Referenced::lacks_owner::<Cluster>) {
             confirm_owner(view, &*cluster).await?;
         }
+        let mut topology = None;
+        if let Some(wanted) = &cluster.spec.topology {
+            let members = Members {
+                control_plane: control_plane.as_ref().and_then(Referenced::object).cloned(),
+                deployments: deployments.clone(),
+                sets: sets.clone(),
+                pools: pools.clone(),
+                machines: machines.clone(),
+            };
+            topology = Some((self.0.observe(&cluster, wanted, &members, view).await?, members));
+        }
         let former = delete::former_control_plane(&cluster, &machines);
         let snapshot = Snapshot {
             former_control_plane: Referenced::observe(view, &*cluster, former.as_ref()).await?,
@@ -101,7 +121,9 @@ impl Controller for ClusterController {
             cluster,
             deployments,
             sets,
+            pools,
             machines,
+            topology,
             secrets,
             protection: Protection::default(),
         };
@@ -114,9 +136,12 @@ impl Controller for ClusterController {
 
     async fn apply(&self, action: Action, _: &Snapshot, writer: &Writer) -> Result<()> {
         match action {
-            Action::Own(change) | Action::Mark(change) => writer.change(&change).await,
+            Action::Topology(Write::Create(new)) => writer.create_any(&new).await,
+            Action::Own(change) | Action::Mark(change) | Action::Topology(Write::Change(change, _)) => {
+                writer.change(&change).await
+            }
             Action::IssueKubeconfig(task) => task.apply(writer).await,
-            Action::Delete(target) => writer.delete(&target).await,
+            Action::Delete(target) | Action::Topology(Write::Delete(target)) => writer.delete(&target).await,
         }
     }
 }

@@ -28,6 +28,9 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan<Cluster, Action> {
     }
     protection::plan(&mut plan, snapshot);
     status::report(&mut plan, snapshot, now);
+    if let Some((topology, members)) = &snapshot.topology {
+        crate::topology::plan(&mut plan, topology, members, Action::Topology, now);
+    }
     plan
 }
 
@@ -71,7 +74,8 @@ fn follow_providers(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
         plan.status().failure_domains = infrastructure.failure_domains();
     }
 
-    let has_infrastructure = snapshot.infrastructure.is_none() || provisioned.is_some();
+    let has_infrastructure =
+        (snapshot.infrastructure.is_none() && cluster.spec.topology.is_none()) || provisioned.is_some();
     let has_control_plane = match snapshot.control_plane {
         Some(_) => initialized.is_some(),
         None => snapshot.machines.iter().any(|machine| machine.is_control_plane() && machine.node_name().is_some()),
@@ -93,11 +97,7 @@ fn keep_kubeconfig(plan: &mut Plan<Cluster, Action>, Snapshot { cluster, secrets
 }
 
 fn report_blockers(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
-    let Snapshot { cluster, infrastructure, control_plane, .. } = snapshot;
-    if cluster.spec.topology.is_some() {
-        let message = "spec.topology (ClusterClass) is not supported; manage this Cluster with upstream Cluster API";
-        plan.stall("NotSupported", message);
-    }
+    let Snapshot { infrastructure, control_plane, .. } = snapshot;
     let (provisioned, initialized) =
         (plan.object.infrastructure_provisioned(), plan.object.control_plane_initialized());
     for (referenced, done, reason, goal) in [

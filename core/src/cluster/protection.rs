@@ -71,7 +71,7 @@ fn is_declared(object: &impl MetaExt) -> bool {
 }
 
 fn providers_in_use(snapshot: &Snapshot, checks: &[Arc<MachineHealthCheck>]) -> Vec<ObjectRef> {
-    let Snapshot { cluster, control_plane, deployments, sets, machines, .. } = snapshot;
+    let Snapshot { cluster, control_plane, deployments, sets, pools, machines, .. } = snapshot;
     let deployments = || deployments.iter().filter(|it| is_declared(&***it));
     // A deployment's earlier sets create no Machines, so they need their templates no longer.
     let creates = |set: &&Arc<MachineSet>| {
@@ -79,6 +79,7 @@ fn providers_in_use(snapshot: &Snapshot, checks: &[Arc<MachineHealthCheck>]) -> 
         is_declared(&***set) || (is_active && deployments().any(|owner| set.is_controlled_by(&**owner)))
     };
     let specs = (deployments().map(|it| &it.spec.template.spec))
+        .chain(pools.iter().filter(|it| is_declared(&***it)).map(|it| &it.spec.template.spec))
         .chain(sets.iter().filter(creates).map(|it| &it.spec.template.spec))
         .chain(machines.iter().filter(|it| is_declared(&***it)).map(|it| &it.spec));
     let of_machines = specs.flat_map(|MachineSpec { infrastructure_ref, bootstrap, .. }| {
@@ -108,7 +109,7 @@ fn secrets_in_use(Snapshot { cluster, deployments, sets, machines, .. }: &Snapsh
 }
 
 pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
-    let Snapshot { cluster, control_plane, deployments, sets, machines, protection, .. } = snapshot;
+    let Snapshot { cluster, control_plane, deployments, sets, pools, machines, protection, .. } = snapshot;
     let is_on = is_protected(&**cluster);
     // Deleting the Cluster would destroy a member that has a protection of its own.
     let control_plane = control_plane.as_ref().and_then(Referenced::object);
@@ -128,8 +129,13 @@ pub fn plan(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot) {
     let secrets = protection.secrets.iter().filter_map(|secret| {
         Change::of(secret, |it| mark(&mut it.metadata, is_part(ObjectRef::to::<Secret>(secret.name()))))
     });
-    let members =
-        [marks(deployments, is_on), marks(sets, is_on), marks(machines, is_on), marks(&protection.checks, is_on)];
+    let members = [
+        marks(deployments, is_on),
+        marks(sets, is_on),
+        marks(pools, is_on),
+        marks(machines, is_on),
+        marks(&protection.checks, is_on),
+    ];
     // Two changes to one object would conflict, and the first brings another pass.
     let is_free = |change: &Change| {
         !plan.actions.iter().any(|action| matches!(action, Action::Own(own) if own.target() == change.target()))

@@ -8,8 +8,8 @@ use rudderpost_api::condition::{
     REMOTE_CONNECTION_PROBE, SCALING_DOWN, SCALING_UP, WORKERS_AVAILABLE,
 };
 use rudderpost_api::contract::ProviderObject;
-use rudderpost_api::core::{Cluster, ClusterPhase, Machine, ReplicaSummary};
-use rudderpost_api::{Condition, Conditioned, MetaExt};
+use rudderpost_api::core::{Cluster, ClusterPhase, Machine, MachinePool, ReplicaSummary};
+use rudderpost_api::{Condition, Conditioned, KubernetesVersion, MetaExt};
 use rudderpost_machines::{Counts, remediating, rolling_out, sum_of_ready, sum_of_up_to_date};
 use rudderpost_runtime::conditions::{Part, Reasons, aggregate, bullet, summarize};
 use rudderpost_runtime::{Plan, Workload};
@@ -27,14 +27,17 @@ pub fn report(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot, now: Timest
         Some(referenced) => referenced.object().map(provider_summary),
         None => Some(summary(members.len() as i32, &members)),
     };
-    plan.status().workers = Some(summary(desired_workers(snapshot, &workers), &workers));
+    let workers: Vec<_> = workers.into_iter().filter(|it| it.owner_name::<MachinePool>().is_none()).collect();
+    plan.status().workers = Some(with_pools(summary(desired_workers(snapshot, &workers), &workers), &snapshot.pools));
 
     report_providers(plan, snapshot, &members);
     report_connection(plan, snapshot, now);
     let deployments = snapshot.deployments.iter().map(Arc::as_ref);
-    plan.set(match snapshot.deployments.is_empty() {
-        true => Condition::new(WORKERS_AVAILABLE, true, "NoWorkers"),
-        false => aggregate(WORKERS_AVAILABLE, Reasons::AVAILABLE, AVAILABLE, deployments),
+    let of_deployments = aggregate(WORKERS_AVAILABLE, Reasons::AVAILABLE, AVAILABLE, deployments);
+    plan.set(match (snapshot.deployments.is_empty(), snapshot.pools.is_empty()) {
+        (true, true) => Condition::new(WORKERS_AVAILABLE, true, "NoWorkers"),
+        (false, has_no_pools) if has_no_pools || !of_deployments.is_true() => of_deployments,
+        _ => aggregate(WORKERS_AVAILABLE, Reasons::AVAILABLE, AVAILABLE, snapshot.pools.iter().map(Arc::as_ref)),
     });
     for (group, machines) in [("ControlPlane", &members), ("Worker", &workers)] {
         plan.set(sum_of_ready(&format!("{group}MachinesReady"), machines));
@@ -46,7 +49,9 @@ pub fn report(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot, now: Timest
     plan.set(scaling(SCALING_DOWN, snapshot));
 
     let needed = [REMOTE_CONNECTION_PROBE, INFRASTRUCTURE_READY, CONTROL_PLANE_AVAILABLE, WORKERS_AVAILABLE];
-    let gates = snapshot.cluster.spec.availability_gates.iter().map(Part::from);
+    let class = snapshot.topology.as_ref().and_then(|(it, _)| it.sources.as_ref()).map(|it| &it.class.spec);
+    let own = &snapshot.cluster.spec.availability_gates;
+    let gates = class.filter(|_| own.is_empty()).map_or(own, |it| &it.availability_gates).iter().map(Part::from);
     let parts = [Part::MustBeFalse(DELETING)].into_iter().chain(needed.map(Part::MustBeTrue)).chain(gates);
     plan.set(summarize(AVAILABLE, Reasons::AVAILABLE, plan, parts));
 }
@@ -74,6 +79,27 @@ fn summary(desired: i32, machines: &[Arc<Machine>]) -> ReplicaSummary {
     }
 }
 
+fn with_pools(mut sum: ReplicaSummary, pools: &[Arc<MachinePool>]) -> ReplicaSummary {
+    let add =
+        |total: &mut Option<i32>, count: Option<i32>| *total = total.map(|it| it.saturating_add(count.unwrap_or(0)));
+    for pool in pools {
+        let status = pool.status.clone().unwrap_or_default();
+        add(&mut sum.desired_replicas, pool.spec.replicas);
+        add(&mut sum.replicas, status.replicas);
+        add(&mut sum.up_to_date_replicas, status.up_to_date_replicas);
+        add(&mut sum.ready_replicas, status.ready_replicas);
+        add(&mut sum.available_replicas, status.available_replicas);
+        for count in status.versions {
+            match sum.versions.iter_mut().find(|it| it.version == count.version) {
+                Some(same) => add(&mut same.replicas, count.replicas),
+                None => sum.versions.push(count),
+            }
+        }
+        sum.versions.sort_by_key(|it| it.version.parse::<KubernetesVersion>().ok());
+    }
+    sum
+}
+
 fn provider_summary(control_plane: &ProviderObject) -> ReplicaSummary {
     ReplicaSummary {
         desired_replicas: control_plane.desired_replicas(),
@@ -98,6 +124,8 @@ fn report_providers(plan: &mut Plan<Cluster, Action>, snapshot: &Snapshot, membe
         (plan.object.infrastructure_provisioned(), plan.object.control_plane_initialized());
     plan.set(match &snapshot.infrastructure {
         Some(referenced) => referenced.mirror(INFRASTRUCTURE_READY, READY, ProviderObject::provisioned, provisioned),
+        None if snapshot.topology.is_some() => Condition::new(INFRASTRUCTURE_READY, false, "ObjectDoesNotExist")
+            .with_message("The topology has not made the infrastructure yet"),
         None => Condition::new(INFRASTRUCTURE_READY, true, READY).with_message("The Cluster has no infrastructureRef"),
     });
     plan.set(match &snapshot.control_plane {
@@ -148,6 +176,7 @@ fn scaling(type_: &str, snapshot: &Snapshot) -> Condition {
     let sets = snapshot.sets.iter().filter(|set| set.controller().is_none());
     let lines: Vec<String> = (control_plane.map(|object| line(object.reference().to_string(), object)))
         .chain(snapshot.deployments.iter().map(|it| line(format!("MachineDeployment {}", it.name()), &**it)))
+        .chain(snapshot.pools.iter().map(|it| line(format!("MachinePool {}", it.name()), &**it)))
         .chain(sets.map(|it| line(format!("MachineSet {}", it.name()), &**it)))
         .flatten()
         .collect();

@@ -9,6 +9,8 @@ use crate::fixtures::*;
 fn snapshot(cluster: Arc<Cluster>, site: Option<Value>) -> Snapshot {
     let infrastructure = Some(referenced(&*cluster, "Site", site));
     Snapshot {
+        pools: Vec::new(),
+        topology: None,
         cluster,
         infrastructure,
         control_plane: None,

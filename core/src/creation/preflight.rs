@@ -13,10 +13,8 @@ use super::Sources;
 const STABLE: &str = "ControlPlaneIsStable";
 const KUBERNETES_SKEW: &str = "KubernetesVersionSkew";
 const KUBEADM_SKEW: &str = "KubeadmVersionSkew";
-/// The fourth applies only with a ClusterClass.
+/// Upstream's fourth has no counterpart here, and may be named all the same.
 const NAMES: [&str; 5] = [STABLE, KUBERNETES_SKEW, KUBEADM_SKEW, "ControlPlaneVersionSkew", "All"];
-/// How many minor versions a kubelet may be behind the API server.
-const KUBELET_SKEW: u64 = 3;
 
 pub fn check(set: &MachineSet, sources: &Sources) -> Result<(), Outcome> {
     let annotated = [Some(&set.metadata), sources.templates.config.as_ref().map(ProviderObject::metadata)];
@@ -59,7 +57,7 @@ fn failures(template: &MachineSpec, control_plane: &ProviderObject) -> Vec<(&'st
     };
     if ours > theirs {
         skew(KUBERNETES_SKEW, "a later minor version than", "Upgrade the control plane first");
-    } else if (ours.0, ours.1 + KUBELET_SKEW) < theirs {
+    } else if (ours.0, ours.1 + KubernetesVersion::KUBELET_SKEW) < theirs {
         skew(KUBERNETES_SKEW, "more than three minor versions behind", "Raise spec.template.spec.version");
     }
     if ours != theirs && template.bootstrap.config_ref.as_ref().is_some_and(|it| it.is::<KubeadmConfigTemplate>()) {

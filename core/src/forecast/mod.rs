@@ -5,19 +5,33 @@ mod machine;
 use std::sync::Arc;
 
 use rudderpost_api::MetaExt;
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachinePool, MachineSet};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_machines::forecast::{MachineForecast, OwnerForecast};
 use rudderpost_runtime::rehearsal::Rehearsal;
 use rudderpost_runtime::{Outcome, Result};
 use serde_json::json;
 
+use crate::fleet_upgrade::FleetUpgradeController;
 pub use crate::machine_deployment::FastForward;
+use crate::topology::Topologies;
 use crate::{cluster, machine_deployment, machine_set};
 
-/// Call it after the providers'. A provider that has no part by then is taken to do all that it is asked.
+/// Call it after the providers'.
 pub async fn register_controllers(rehearsal: &mut Rehearsal, leaps: &FastForward) -> Result<()> {
     let played = rehearsal.kinds();
+    assume_providers(rehearsal).await?;
+    rehearsal.add_stand_in(machine::SimulatedMachines { played });
+    rehearsal.add_overseer(FleetUpgradeController { ignores_waves: true });
+    rehearsal.add_overseer(cluster::ClusterController(Topologies::ignoring_waves()));
+    rehearsal.add(leaps.clone());
+    rehearsal.add(machine_set::MachineSetController);
+    Ok(())
+}
+
+/// A provider that has no part in the rehearsal is taken to have done all that it is asked. Says whether that is news.
+pub async fn assume_providers(rehearsal: &Rehearsal) -> Result<bool> {
+    let (played, before) = (rehearsal.kinds(), rehearsal.writes());
     let is_absent = |reference: &&ObjectRef| !played.contains(&reference.group_kind());
     for cluster in rehearsal.view().list_all::<Cluster>().await? {
         // Each status is in the words of both contracts.
@@ -31,11 +45,10 @@ pub async fn register_controllers(rehearsal: &mut Rehearsal, leaps: &FastForward
             rehearsal.patch(reference, &json!({"status": status}))?;
         }
     }
-    rehearsal.add_stand_in(machine::SimulatedMachines { played });
-    rehearsal.add(cluster::ClusterController);
-    rehearsal.add(leaps.clone());
-    rehearsal.add(machine_set::MachineSetController);
-    Ok(())
+    for pool in rehearsal.view().list_all::<MachinePool>().await? {
+        rehearsal.patch(&ObjectRef::to::<MachinePool>(pool.name()), &json!({"status": {"versions": null}}))?;
+    }
+    Ok(rehearsal.writes() > before)
 }
 
 /// Of each MachineDeployment, and of each MachineSet and Machine that has no owner.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use rudderpost_api::condition::{EXTERNALLY_REMEDIATED, STALLED, WAITING};
 use rudderpost_api::contract::ProviderObject;
-use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck, RemediationTemplateRef};
+use rudderpost_api::core::{Cluster, Machine, MachineHealthCheck};
+use rudderpost_api::meta::VersionedRef;
 use rudderpost_api::meta::{ObjectRef, TemplateMetadata};
 use rudderpost_api::operation::REPLACEMENT_REQUESTED;
 use rudderpost_api::{Condition, Conditioned, MetaExt, labels};
@@ -21,7 +22,7 @@ pub struct External {
 }
 
 impl External {
-    pub async fn observe(written: &RemediationTemplateRef, machines: &[&Machine], view: &View) -> Self {
+    pub async fn observe(written: &VersionedRef, machines: &[&Machine], view: &View) -> Self {
         let (group, version) = written.api_version.split_once('/').unwrap_or_default();
         let reference = ObjectRef { api_group: group.into(), kind: written.kind.clone(), name: written.name.clone() };
         let mut requests = BTreeMap::new();

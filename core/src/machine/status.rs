@@ -47,6 +47,9 @@ pub fn report(plan: &mut Plan<Machine, Action>, snapshot: &Snapshot, now: Timest
     operation::report(plan);
     if let Some((deployment, set)) = &snapshot.deployment {
         plan.set(up_to_date(&plan.object, differences(deployment, set, now)));
+    } else if snapshot.machine.owner_name::<rudderpost_api::core::MachinePool>().is_some() {
+        // Only the pool's provider knows what is outdated.
+        plan.set(Condition::plain(rudderpost_api::condition::UP_TO_DATE, !snapshot.machine.is_deleting()));
     }
 
     let parts = [

@@ -4,6 +4,7 @@
 mod in_place;
 mod invariants;
 mod surroundings;
+mod topology;
 mod user;
 
 use jiff::SignedDuration;

@@ -24,6 +24,8 @@ pub struct Request<'a> {
     pub kubernetes_version: Option<&'a KubernetesVersion>,
     /// The variable `CALICO_VERSION`, which decides where Calico's CRDs come from.
     pub calico_version: Option<&'a str>,
+    /// Whether a flag or a variable gives a port.
+    pub has_ports: bool,
     /// Only the variables are wanted, so the template should have all that it can.
     pub lists_variables: bool,
 }
@@ -43,6 +45,10 @@ const NETWORKS: [&str; 4] = ["flannel", "calico", "cilium", "no-cni"];
 pub const FAMILIES: [&str; 3] = ["ipv4", "ipv6", "dual-stack"];
 const NO_KUBE_PROXY: &str = "no-kube-proxy";
 const FLUX: &str = "flux";
+/// A Cluster with `spec.topology`, and its class.
+pub const TOPOLOGY: &str = "topology";
+/// Leaves that class out.
+pub const NO_CLASS: &str = "no-class";
 
 /// The flavors that were asked for.
 pub struct Flavors<'a>(pub Vec<&'a str>);

@@ -175,8 +175,6 @@ macro_rules! kinds {
             /// Labels and annotations for each machine.
             pub metadata: Option<rudderpost_api::meta::TemplateMetadata>,
             /// The spec of each machine. Immutable: to change it, create a new template and refer to that.
-            #[x_kube(validation = Rule::new("self == oldSelf")
-                .message("a template's spec cannot change; create a new template and refer to it"))]
             pub spec: MachineSettings,
         }
 

@@ -35,7 +35,8 @@ fn complete(mut cluster: Crd, mut machine: Crd, template: Crd, fixed: &[&str]) -
         let rules: Vec<_> = rules.collect();
         spec.x_kubernetes_validations.get_or_insert_default().extend(rules);
     }
-    vec![cluster, machine, template]
+    let cluster_template = crd::template_of(cluster.clone(), &["ownerID", "siteID"]);
+    vec![cluster, machine, template, cluster_template]
 }
 
 fn spec(crd: &mut Crd) -> Option<&mut JSONSchemaProps> {

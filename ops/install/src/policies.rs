@@ -1,9 +1,10 @@
-//! The admission policies that keep an accident from deleting a CRD, and a tenant from leaving its account.
+//! The admission policies that keep an accident from deleting a CRD or editing a template, and a tenant from leaving its account.
 
 use rudderpost_addons::api::ADMINISTRATOR;
 use rudderpost_api::annotations::UNLOCKED;
 use rudderpost_api::group;
 use rudderpost_crds::OWNER;
+use rudderpost_ops_providers::Provider;
 use serde_json::json;
 
 use super::admission::{delete_rule, has_annotation, policy_and_binding, refuse_unless};
@@ -12,7 +13,28 @@ use super::component::Component;
 pub const CRD_GUARD: &str = "rudderpost-crds";
 
 pub fn all() -> Vec<Component> {
-    crd_guard().into_iter().chain(addon_accounts()).chain(super::protection::all()).collect()
+    let templates = fixed_templates("rudderpost-templates", Provider::of_infrastructure());
+    templates.into_iter().chain(crd_guard()).chain(addon_accounts()).chain(super::protection::all()).collect()
+}
+
+/// A rule in the CRDs would also refuse the dry run by which upstream's topology controller finds out whether a template
+/// has changed.
+pub fn fixed_templates(name: &str, providers: impl Iterator<Item = Provider>) -> [Component; 2] {
+    let crds =
+        providers.flat_map(|provider| (provider.crds)()).filter(|crd| crd.spec.names.kind.ends_with("MachineTemplate"));
+    let rule = |crd: rudderpost_crds::Crd| {
+        let mut rule = delete_rule(&crd.spec.group, &[&crd.spec.names.plural]);
+        rule["operations"] = json!(["UPDATE"]);
+        rule
+    };
+    let is_trial = format!("request.dryRun && {}", has_annotation("object", "topology.cluster.x-k8s.io/dry-run"));
+    let mut same = refuse_unless(
+        &format!("({is_trial}) || dyn(object).?spec.?template.?spec == dyn(oldObject).?spec.?template.?spec"),
+        "'spec.template.spec cannot change; create another ' + request.kind.kind + ' and refer to that'",
+    );
+    same["reason"] = json!("Invalid");
+    let spec = json!({"failurePolicy": "Fail", "matchConstraints": {"resourceRules": Vec::from_iter(crds.map(rule))}, "validations": [same]});
+    policy_and_binding(name, spec, json!({}))
 }
 
 /// Without parameters, so that it depends on no CRD itself.

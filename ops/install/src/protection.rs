@@ -70,7 +70,10 @@ fn unlabelled_parts() -> [Component; 2] {
     let providers = [group::CONTROL_PLANE, group::BOOTSTRAP, group::INFRASTRUCTURE, group::CLOUDS];
     let mut rules = Vec::from(providers.map(|group| delete_rule(group, &["*"])));
     rules.extend([
-        delete_rule(group::CORE, &["machinedeployments", "machinesets", "machines", "machinehealthchecks"]),
+        delete_rule(
+            group::CORE,
+            &["machinedeployments", "machinepools", "machinesets", "machines", "machinehealthchecks"],
+        ),
         delete_rule(group::ADDONS, &["addons"]),
         delete_rule("", &["secrets", "configmaps"]),
     ]);
@@ -87,7 +90,7 @@ fn machines() -> [Component; 2] {
     rules.push(delete_rule(group::CORE, &["machinesets", "machines"]));
     let is_by_hand = "dyn(request).?options.?preconditions.?uid.orValue('') == ''";
     let is_made_by_controller = "dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(owner, \
-        owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachineSet', 'KubeadmControlPlane', 'Machine'])";
+        owner.?controller.orValue(false) && owner.kind in ['MachineDeployment', 'MachinePool', 'MachineSet', 'KubeadmControlPlane', 'Machine'])";
     let belongs = format!(
         "dyn(oldObject).metadata.?labels[?'{}'].orValue('') == params.metadata.name && \
          !request.kind.kind.endsWith('Remediation') && {is_made_by_controller}",

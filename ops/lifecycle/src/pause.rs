@@ -59,7 +59,8 @@ pub async fn resume(target: &Target, name: &str, force: bool) -> Result<bool> {
     if let Some(why) = before.annotation(FENCED) {
         bail!(
             "Cluster {name} is fenced ({why}), and another management cluster may manage it. Finish the interrupted \
-             `rudderpost move` or `rudderpost restore` by running it again, or run `rudderpost move --abort`"
+             `rudderpost move`, `restore`, `adopt` or `release` by running it again. `rudderpost move --abort` takes a \
+             move back"
         );
     }
     let mut annotations = json!({PAUSE_REASON: null});
@@ -93,7 +94,12 @@ async fn set_paused(target: &Target, name: &str, paused: Value, annotations: Val
     let is_behind = |branch: &&Branch| {
         let is_core = matches!(
             branch.role,
-            Role::Cluster | Role::MachineDeployment | Role::MachineSet | Role::Machine | Role::MachineHealthCheck
+            Role::Cluster
+                | Role::MachineDeployment
+                | Role::MachinePool
+                | Role::MachineSet
+                | Role::Machine
+                | Role::MachineHealthCheck
         );
         is_core && branch.is_true(PAUSED) != wanted && !branch.dynamic().is_some_and(MetaExt::has_paused_annotation)
     };

@@ -86,7 +86,10 @@ impl Invocation {
 
     /// Whether `up` and `host add` would have to create the local cluster.
     pub fn is_new_local(&self) -> Result<bool> {
-        Ok(matches!(self.source(Fallback::Local)?, KubeconfigSource::Local(_)) && !self.state_path()?.exists())
+        let is_unused = |folder: PathBuf| {
+            folder.read_dir().map_or_else(|_| !folder.exists(), |mut entries| entries.next().is_none())
+        };
+        Ok(matches!(self.source(Fallback::Local)?, KubeconfigSource::Local(_)) && is_unused(self.state_path()?))
     }
 
     pub fn source(&self, fallback: Fallback) -> Result<KubeconfigSource> {

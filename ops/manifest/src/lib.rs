@@ -84,7 +84,7 @@ impl Manifest {
             }
             found.extend(reserved_field(object));
             if found.is_empty() {
-                found.extend(stretch::check(object));
+                found.extend(stretch::check(object).into_iter().chain(invalid_class(object)));
             }
             object.faulty |= !found.is_empty();
             findings.extend(found);
@@ -98,6 +98,12 @@ impl Manifest {
         object.awaits_definition
             || Provider::of_kind(&object.gvk().group, object.kind())
                 .is_some_and(|provider| self.disabled_providers.contains(&provider))
+    }
+
+    /// Whether it has a ClusterClass, or a Cluster with one.
+    pub fn has_topology(&self) -> bool {
+        let has_own = |it: &Object| it.node.get("spec").is_some_and(|spec| spec.get("topology").is_some());
+        self.objects.iter().any(|it| it.is(CORE_GROUP, "ClusterClass") || (it.is(CORE_GROUP, "Cluster") && has_own(it)))
     }
 
     pub fn has_findings(&self) -> bool {
@@ -157,6 +163,16 @@ impl Manifest {
         }
         clusters
     }
+}
+
+fn invalid_class(object: &Object) -> Option<Finding> {
+    let spec: rudderpost_api::core::ClusterClassSpec =
+        serde_json::from_value(object.node.get("spec").filter(|_| object.is(CORE_GROUP, "ClusterClass"))?.to_json())
+            .ok()?;
+    rudderpost_class::Class::check(&spec)
+        .err()
+        .or_else(|| rudderpost_waves::check(spec.rollout.as_ref()?).err())
+        .map(|cause| object.finding(&Path::default(), cause))
 }
 
 /// An exported host carries the claim of that moment. Applying it later could take the host from its Machine.

@@ -36,6 +36,10 @@ impl Search<'_> {
     fn value(&mut self, value: &Value, path: &Path) {
         match (path.keys().as_slice(), value) {
             ([.., "metadata"], _) => {}
+            (["spec", "patches" | "variables"] | ["spec", "topology", .., "variables"], _) if self.is_core() => {}
+            (["spec", "topology", "classRef"], _) if self.is_core() => {
+                self.add(path.key("name"), CORE_GROUP, "ClusterClass", &value["name"], None);
+            }
             (["spec", "clusterName"] | ["spec", "template", "spec", "clusterName"], _) if self.is_core() => {
                 self.add(path.clone(), CORE_GROUP, "Cluster", value, None);
             }

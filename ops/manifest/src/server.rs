@@ -260,6 +260,7 @@ fn apply_order(object: &Object) -> u8 {
         _ if object.is_crd() || object.is("", "Namespace") => 0,
         group if !group.ends_with(CORE_GROUP) => 1,
         _ if object.kind().ends_with("Template") => 2,
+        CORE_GROUP if object.kind() == "ClusterClass" => 3,
         CORE_GROUP if object.kind() == "Cluster" => 4,
         CORE_GROUP => 5,
         _ => 3,

@@ -19,7 +19,7 @@ use super::edits::Edit;
 use super::rehearse::{Clock, Rehearsed, rehearse};
 use super::report::{Action, Owner, Report, State};
 use super::state::SimulatedState;
-use super::{live, pending, versions};
+use super::{live, pending, topologies, versions};
 
 /// Adds one namespace to the report.
 pub async fn add(
@@ -32,7 +32,9 @@ pub async fn add(
     let edits: Vec<&Edit> = all_edits.iter().copied().filter(|edit| edit.is_rehearsed()).collect();
     let objects: Vec<_> = live.iter().chain(edits.iter().map(|edit| &edit.after)).cloned().collect();
     let Rehearsed { owners, end } = rehearse(namespace, &objects, &FastForward::default(), clock).await?;
-    let named: BTreeSet<&str> = edits.iter().filter_map(|edit| edit.cluster()).collect();
+    let mut named = topologies::reached(&edits, &end);
+    let has_reached_any = !named.is_empty();
+    named.extend(edits.iter().filter_map(|edit| edit.cluster()));
     let is_named = |forecast: &OwnerForecast| {
         named.contains(&*forecast.cluster) || edits.iter().any(|edit| edit.reference() == forecast.owner)
     };
@@ -66,7 +68,13 @@ pub async fn add(
             report.add(owner);
         }
     }
-    for edit in edits.iter().filter(|edit| edit.is_change()) {
+    if has_reached_any || end.clusters.iter().any(|it| it.spec.topology.is_some()) {
+        report.owners.sort_by(|a, b| (&a.namespace, &a.cluster).cmp(&(&b.namespace, &b.cluster)));
+    }
+    topologies::add(report, namespace, live, &named, &end);
+    let of_classes: Vec<_> =
+        end.classes.iter().flat_map(|it| it.spec.template_refs()).map(|it| it.unversioned()).collect();
+    for edit in edits.iter().filter(|edit| edit.is_change() && !of_classes.contains(&edit.reference())) {
         report.notes.extend(versions::notes(edit, &objects));
         let unknown = foreign_control_plane(edit, &end);
         report.risks.extend(unknown.clone().filter(|_| edit.fields().iter().any(|it| it.starts_with("spec"))));

@@ -14,6 +14,7 @@ mod forecast;
 mod hosts;
 mod live;
 mod losses;
+mod namespace;
 mod pending;
 mod rehearse;
 mod report;
@@ -22,6 +23,7 @@ mod stretch;
 #[cfg(test)]
 mod tests;
 mod text;
+mod topologies;
 mod versions;
 mod waits;
 
@@ -32,8 +34,9 @@ use rudderpost_ops_management::Target;
 use rudderpost_ops_manifest::Manifest;
 
 pub use self::losses::Losses;
+pub use self::namespace::Namespace;
 pub use self::report::Report;
-pub use self::text::{render, render_losses};
+pub use self::text::{render, render_losses, verdict};
 
 /// `target` is `None` before there is a management cluster. A `timeout` of 0 is none.
 pub async fn plan(manifest: &Manifest, target: Option<&Target>, timeout: Duration) -> Result<Report> {

@@ -7,7 +7,9 @@ use futures::future::try_join_all;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
 use kube::core::{ApiResource, DynamicObject, TypeMeta};
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::core::{
+    Cluster, ClusterClass, ClusterClassSpec, Machine, MachineDeployment, MachineHealthCheck, MachinePool, MachineSet,
+};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{contract, group, labels};
 use rudderpost_ops_management::Target;
@@ -47,8 +49,16 @@ pub fn own_crds() -> impl Iterator<Item = DynamicObject> {
 
 /// The kinds that the objects refer to, and those that would be made from them.
 fn referred_to<'a>(objects: impl Iterator<Item = &'a DynamicObject>) -> Vec<ObjectRef> {
-    let found = objects.flat_map(|object| REFERENCES.iter().filter_map(|pointer| object.data.pointer(pointer)));
-    let references = found.filter_map(|json| ObjectRef::deserialize(json).ok());
+    let references = objects.flat_map(|object| {
+        let found = REFERENCES.iter().filter_map(|pointer| ObjectRef::deserialize(object.data.pointer(pointer)?).ok());
+        let class = super::topologies::reference(object)
+            .is::<ClusterClass>()
+            .then(|| ClusterClassSpec::deserialize(&object.data["spec"]));
+        let templates =
+            class.and_then(Result::ok).map(|it| Vec::from_iter(it.template_refs().iter().map(|it| it.unversioned())));
+        let of_topology = object.data["spec"]["topology"].is_object().then(|| ObjectRef::to::<ClusterClass>(""));
+        found.chain(templates.unwrap_or_default()).chain(of_topology)
+    });
     let mut kinds: Vec<ObjectRef> = references.flat_map(|it| [it.clone_named(""), it]).collect();
     for PoolKinds { host, server, cluster, .. } in host_pools().map(|pool| pool.kinds()) {
         let [host, server, cluster] =
@@ -67,6 +77,7 @@ pub async fn read(target: &Target, namespace: &str, edits: &[&Edit]) -> Result<V
         ObjectRef::to::<MachineSet>(""),
         ObjectRef::to::<Machine>(""),
         ObjectRef::to::<MachineHealthCheck>(""),
+        ObjectRef::to::<MachinePool>(""),
     ];
     wanted.extend(referred_to(edits.iter().map(|edit| &edit.after)));
     let (mut objects, mut seen) = (Vec::new(), BTreeSet::new());
@@ -104,6 +115,10 @@ async fn list(target: &Target, namespace: &str, resource: &ApiResource) -> Resul
     let listed = match api.list(&Default::default()).await {
         // A provider that has yet to be turned on has no CRDs, and so no objects.
         Err(kube::Error::Api(status)) if status.code == 404 && is_optional => return Ok(Vec::new()),
+        // A role that is older than this kind does not name it.
+        Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) && resource.kind == "MachinePool" => {
+            return Ok(Vec::new());
+        }
         listed => listed.map_err(|error| target.explain(error))?,
     };
     let types = TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() };

@@ -27,18 +27,22 @@ pub struct Losses {
     pub risks: Vec<String>,
     /// What is worth knowing, and no cause for a question.
     pub warnings: Vec<String>,
+    /// For each Cluster whose topology the files would make invalid: its name and why.
+    pub refusals: Vec<String>,
 }
 
 impl Losses {
     /// Files that change nothing cause nothing, whatever is under way, and neither do files for an empty namespace.
-    /// Those are spared the rehearsal.
+    /// Those are spared the rehearsal, unless it has a topology to check.
     pub async fn of(manifest: &Manifest, target: &Target) -> Result<Self> {
         let default = manifest.default_namespace(target.client.default_namespace());
         let mut namespaces: BTreeSet<String> = manifest.objects.iter().map(|it| it.key(default).namespace).collect();
         namespaces.remove("");
         let spares_machines =
             manifest.objects.iter().all(|it| [group::ADDONS, group::STRETCH].contains(&it.gvk().group.as_str()));
-        if spares_machines || !try_join_all(namespaces.iter().map(|it| has_machines(target, it))).await?.contains(&true)
+        if spares_machines
+            || !(manifest.has_topology()
+                || try_join_all(namespaces.iter().map(|it| has_machines(target, it))).await?.contains(&true))
         {
             return Ok(Self::default());
         }
@@ -70,7 +74,7 @@ impl Losses {
 }
 
 impl From<Report> for Losses {
-    fn from(Report { mut owners, risks, pending, .. }: Report) -> Self {
+    fn from(Report { mut owners, risks, pending, refused_topologies, .. }: Report) -> Self {
         let is_loss = |change: &Change| {
             matches!(change.action, Action::Delete | Action::Replace | Action::Undecided) && !change.is_under_way
         };
@@ -82,7 +86,11 @@ impl From<Report> for Losses {
                 edit.message
             )
         });
-        Self { owners, risks, warnings: warnings.collect() }
+        let refusals = refused_topologies
+            .iter()
+            .filter(|it| it.is_new)
+            .map(|it| format!("Cluster {}: {}", it.cluster, it.message));
+        Self { owners, risks, warnings: warnings.collect(), refusals: refusals.collect() }
     }
 }
 

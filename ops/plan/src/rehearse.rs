@@ -12,7 +12,7 @@ use rudderpost_runtime::rehearsal::Rehearsal;
 
 use super::report::Owner;
 use super::state::SimulatedState;
-use super::{changes, hosts, live, waits};
+use super::{changes, hosts, live, topologies, waits};
 
 #[derive(Clone, Copy)]
 pub struct Clock {
@@ -32,7 +32,7 @@ pub async fn rehearse(
     fast_forward: &FastForward,
     clock: Clock,
 ) -> Result<Rehearsed> {
-    let (rehearsal, start, rest, lifted) = loop {
+    let (rehearsal, mut start, mut rest, mut lifted) = loop {
         let mut rehearsal = register_controllers(namespace, objects.to_vec(), fast_forward, clock.now).await?;
         let start = SimulatedState::of(&rehearsal).await?;
         let rest = play(&mut rehearsal, clock).await?;
@@ -46,6 +46,10 @@ pub async fn rehearse(
             break (rehearsal, start, rest, lifted);
         }
     };
+    if let Some(objects) = topologies::with_final_specs(objects, &rehearsal) {
+        start = SimulatedState::of(&register_controllers(namespace, objects, fast_forward, clock.now).await?).await?;
+    }
+    lifted.iter_mut().chain([&mut rest]).for_each(|state| state.add_deleted_owners(&start));
     let end = lifted.as_ref().unwrap_or(&rest);
 
     let (mut owners, mut demands) = (Vec::new(), Vec::new());
@@ -93,8 +97,15 @@ pub async fn register_controllers(
 }
 
 async fn play(rehearsal: &mut Rehearsal, clock: Clock) -> Result<SimulatedState> {
-    if !rehearsal.play(clock.deadline).await? {
-        bail!("the plan was not finished when --timeout ran out. Raise --timeout, or plan fewer Machines at a time");
+    loop {
+        if !rehearsal.play(clock.deadline).await? {
+            bail!(
+                "the plan was not finished when --timeout ran out. Raise --timeout, or plan fewer Machines at a time"
+            );
+        }
+        // A topology may have made or edited their objects meanwhile.
+        if !rudderpost_core::forecast::assume_providers(rehearsal).await? {
+            return SimulatedState::of(rehearsal).await;
+        }
     }
-    SimulatedState::of(rehearsal).await
 }

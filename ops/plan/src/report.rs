@@ -14,6 +14,8 @@ pub struct Report {
     pub owners: Vec<Owner>,
     #[serde(rename = "stretchSets")]
     pub stretch_sets: Vec<StretchSetChange>,
+    #[serde(rename = "refusedTopologies")]
+    pub refused_topologies: Vec<RefusedTopology>,
     #[serde(flatten)]
     pub pending: Pending,
     pub notes: Vec<String>,
@@ -21,6 +23,17 @@ pub struct Report {
     /// Those of the notes and unknowns that may cost Machines.
     #[serde(skip)]
     pub risks: Vec<String>,
+}
+
+/// A Cluster whose topology would change nothing until the user has corrected it.
+#[derive(Debug, Serialize)]
+pub struct RefusedTopology {
+    pub namespace: String,
+    pub cluster: String,
+    pub message: String,
+    /// It is the files that would bring this about.
+    #[serde(skip)]
+    pub is_new: bool,
 }
 
 /// Numbers of Machines.
@@ -174,11 +187,17 @@ impl Report {
         self.owners.push(owner);
     }
 
+    /// Whether `up` would refuse the files.
+    pub fn is_refused(&self) -> bool {
+        self.refused_topologies.iter().any(|it| it.is_new)
+    }
+
     /// 0 and 2 are as for `terraform plan -detailed-exitcode`, and 1 is an error.
     pub fn exit_code(&self) -> i32 {
         let is_contested = |owner: &Owner| owner.hosts.as_ref().is_some_and(|hosts| !hosts.contested_by.is_empty());
         let is_held = !self.pending.pending_edits.is_empty() || self.pending.hand_edits.iter().any(|it| !it.overwrites);
         if is_held
+            || !self.refused_topologies.is_empty()
             || self.stretch_sets.iter().any(|set| !set.waits.is_empty())
             || self.summary.waiting > 0
             || self.owners.iter().any(|owner| !owner.waits.is_empty() || is_contested(owner))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::try_join_all;
 use rudderpost_api::MetaExt;
-use rudderpost_api::core::{Cluster, Machine};
+use rudderpost_api::core::{Cluster, ClusterClass, Machine, MachinePool};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_machines::forecast::{MachineForecast, OwnerForecast};
 use rudderpost_ops_providers::host_pools;
@@ -16,6 +16,8 @@ use rudderpost_runtime::rehearsal::Rehearsal;
 pub struct SimulatedState {
     pub owner_forecasts: Vec<OwnerForecast>,
     pub clusters: Vec<Arc<Cluster>>,
+    pub classes: Vec<Arc<ClusterClass>>,
+    pub pools: Vec<Arc<MachinePool>>,
     pub pool: Pools,
     /// By UID: the order in which objects were deleted.
     pub deleted_uids: HashMap<String, usize>,
@@ -39,7 +41,21 @@ impl SimulatedState {
         }
         let (clusters, pool) = (rehearsal.view().list_all().await?, Pools::observe(rehearsal).await?);
         let deleted_uids = rehearsal.deleted_uids().into_iter().zip(0..).collect();
-        Ok(Self { owner_forecasts, clusters, pool, deleted_uids, places })
+        let (classes, pools) = (rehearsal.view().list_all().await?, rehearsal.view().list_all().await?);
+        Ok(Self { owner_forecasts, clusters, classes, pools, pool, deleted_uids, places })
+    }
+
+    /// Workers that a topology has deleted since `start` get a forecast without Machines.
+    pub fn add_deleted_owners(&mut self, start: &Self) {
+        let has_class = |it: &&OwnerForecast| self.cluster(&it.cluster).is_some_and(|it| it.spec.topology.is_some());
+        let deleted = start.owner_forecasts.iter().filter(has_class).filter(|it| self.forecast_of(&it.owner).is_none());
+        let empty = |it: &OwnerForecast| OwnerForecast {
+            owner: it.owner.clone(),
+            cluster: it.cluster.clone(),
+            ..Default::default()
+        };
+        let added: Vec<_> = deleted.map(empty).collect();
+        self.owner_forecasts.extend(added);
     }
 
     pub fn forecast_of(&self, owner: &ObjectRef) -> Option<&OwnerForecast> {

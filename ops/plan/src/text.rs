@@ -33,6 +33,10 @@ pub fn render(report: &Report) -> String {
     for set in &report.stretch_sets {
         sections.push(section(format!("StretchSet {}{}", set.name, place(&set.namespace)), set.lines()));
     }
+    for refused in &report.refused_topologies {
+        let lines = refused.message.lines().map(text::one_line).collect();
+        sections.push(section(format!("Cluster {}{}", refused.cluster, place(&refused.namespace)), lines));
+    }
     sections.extend(pending(&report.pending));
     sections.push(section("Notes".into(), report.notes.clone()));
     sections.push(section("Not known".into(), report.unknown.clone()));
@@ -145,9 +149,12 @@ fn line(change: &Change, count: usize) -> String {
     format!("{verb} {what}{}{}{state}", host.unwrap_or_default(), data.unwrap_or_default())
 }
 
-fn verdict(report: &Report) -> String {
+/// The plan in one line.
+pub fn verdict(report: &Report) -> String {
     let Summary { create, replace, update, delete, undecided, waiting } = report.summary;
-    if report.summary == Summary::default() {
+    if report.is_refused() {
+        return "A topology is not valid, so nothing would be applied.".into();
+    } else if report.summary == Summary::default() {
         return if report.objects.is_empty() { "Nothing would change." } else { "No Machine would change." }.into();
     }
     let undecided = if undecided == 0 { String::new() } else { format!(", {undecided} undecided") };

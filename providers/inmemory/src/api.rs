@@ -6,7 +6,7 @@ use rudderpost_api::meta::{ApiEndpoint, TemplateMetadata};
 use rudderpost_api::{Condition, ProviderId, apply, choice, kind, model, status};
 use rudderpost_vm::api::{ClusterStatus, Initialization};
 
-rudderpost_api::conditioned!(InMemoryCluster, InMemoryMachine);
+rudderpost_api::conditioned!(InMemoryCluster, InMemoryMachine, InMemoryMachinePool);
 
 /// How the simulated cluster is reached, and how it fails.
 #[apply(kind)]
@@ -72,6 +72,34 @@ pub struct InMemoryMachineStatus {
     pub failure_domain: Option<String>,
 }
 
+/// The servers of the pool.
+#[apply(kind)]
+#[columns(CLUSTER_LABEL, integer("Replicas", ".status.replicas"), READY, AGE)]
+#[kube(group = "infrastructure.cluster.x-k8s.io", kind = "InMemoryMachinePool", status = "InMemoryMachinePoolStatus")]
+#[kube(doc = "The simulated servers of one MachinePool. Each gets a Machine, and they are replaced one at a time.")]
+pub struct InMemoryMachinePoolSpec {
+    /// The spec of each InMemoryMachine. A change replaces the servers.
+    #[serde(default)]
+    pub template: MachineSettings,
+    /// The servers' ProviderIDs. Set by the controller.
+    #[serde(rename = "providerIDList")]
+    #[schemars(length(max = 10000), inner(length(min = 1, max = 512)))]
+    pub provider_id_list: Vec<String>,
+}
+
+/// What the controller last observed.
+#[apply(status)]
+pub struct InMemoryMachinePoolStatus {
+    /// `Ready` is true once the pool has its bootstrap data.
+    pub conditions: Vec<Condition>,
+    /// Whether the pool is provisioned.
+    pub initialization: Option<Initialization>,
+    /// How many servers are provisioned.
+    pub replicas: Option<i32>,
+    /// The kind of the servers.
+    pub infrastructure_machine_kind: Option<String>,
+}
+
 /// The template for InMemoryMachines.
 #[apply(kind)]
 #[columns()]
@@ -90,8 +118,6 @@ pub struct MachineTemplate {
     pub metadata: Option<TemplateMetadata>,
     /// The spec of each InMemoryMachine. Immutable: to change it, create a new template and refer to that.
     #[serde(default)]
-    #[x_kube(validation = Rule::new("self == oldSelf")
-        .message("a template's spec cannot change; create a new InMemoryMachineTemplate and refer to it"))]
     pub spec: MachineSettings,
 }
 

@@ -34,6 +34,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         crd::moved_without_owner(crd::of::<api::SSHHost>()),
         crd::with_optional_spec(crd::of::<api::SSHCluster>()),
+        crd::template_of(crd::of::<api::SSHCluster>(), &[]),
         crd::with_optional_spec(crd::of::<api::SSHMachine>()),
         crd::of::<api::SSHMachineTemplate>(),
         crd::of::<api::SSHHostRoll>(),

@@ -33,9 +33,17 @@ use crate::{Controller, Error, Outcome, Result, View};
 /// How far the clock moves whenever all is at rest. It outlasts the waits that end by themselves.
 pub const IDLE_STEP: SignedDuration = SignedDuration::from_mins(2);
 
+/// Each rank gets a turn only while those before it are at rest.
+#[derive(Clone, Copy, PartialEq)]
+enum Rank {
+    StandIn,
+    Controller,
+    Overseer,
+}
+
 struct Registration {
     kind: KindId,
-    is_stand_in: bool,
+    rank: Rank,
     controller: Arc<AnyController>,
     /// By the object's name.
     tasks: BTreeMap<String, Task>,
@@ -115,18 +123,23 @@ impl Rehearsal {
 
     /// Controllers take turns, a pass for each object, so that none gets far ahead of another.
     pub fn add<C: Controller>(&mut self, controller: C) {
-        self.register(AnyController::new(controller), false);
+        self.register(AnyController::new(controller), Rank::Controller);
     }
 
     /// Stand-ins do all that they can before each turn of the controllers.
     pub fn add_stand_in<C: Controller>(&mut self, stand_in: C) {
-        self.register(AnyController::new(stand_in), true);
+        self.register(AnyController::new(stand_in), Rank::StandIn);
     }
 
-    fn register(&mut self, controller: Arc<AnyController>, is_stand_in: bool) {
+    /// For a controller that every step of the others wakes, and that needs to see only where they end.
+    pub fn add_overseer<C: Controller>(&mut self, controller: C) {
+        self.register(AnyController::new(controller), Rank::Overseer);
+    }
+
+    fn register(&mut self, controller: Arc<AnyController>, rank: Rank) {
         let kind = kind_id(&controller.resource);
         self.copy.set_finalizer(kind.clone(), controller.finalizer);
-        self.controllers.push(Registration { kind, is_stand_in, controller, tasks: BTreeMap::new() });
+        self.controllers.push(Registration { kind, rank, controller, tasks: BTreeMap::new() });
     }
 
     /// The kinds that have a controller or a stand-in so far, as `Kind.group`.
@@ -137,8 +150,13 @@ impl Rehearsal {
     /// Says whether all has come to rest before `deadline`.
     pub async fn play(&mut self, deadline: Option<Instant>) -> Result<bool> {
         let mut at_last_rest = None;
+        // What an overseer passes on is there before anything else acts.
+        self.turn(Rank::Overseer).await?;
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
-            if self.turn(true).await? || self.turn(false).await? {
+            if self.turn(Rank::StandIn).await?
+                || self.turn(Rank::Controller).await?
+                || self.turn(Rank::Overseer).await?
+            {
                 continue;
             }
             if at_last_rest.replace(self.copy.writes()) == Some(self.copy.writes()) {
@@ -152,9 +170,9 @@ impl Rehearsal {
     }
 
     /// Says whether any pass was due.
-    async fn turn(&mut self, of_stand_ins: bool) -> Result<bool> {
+    async fn turn(&mut self, rank: Rank) -> Result<bool> {
         let mut is_busy = false;
-        for entry in self.controllers.iter_mut().filter(|entry| entry.is_stand_in == of_stand_ins) {
+        for entry in self.controllers.iter_mut().filter(|entry| entry.rank == rank) {
             for name in self.copy.names(&entry.kind) {
                 let key = Key { namespace: self.namespace.clone(), name };
                 let task = entry.tasks.entry(key.name.clone()).or_insert_with(Task::new);
@@ -185,6 +203,11 @@ impl Rehearsal {
 
     pub fn object(&self, reference: &ObjectRef) -> Option<Arc<DynamicObject>> {
         self.copy.find(&kind_of(reference), &reference.name)
+    }
+
+    /// All objects with this label, each with its `apiVersion` and `kind`.
+    pub fn labelled(&self, label: &str) -> Vec<Arc<DynamicObject>> {
+        self.copy.labelled(label)
     }
 
     /// A merge patch, which may include the status.

@@ -1,6 +1,6 @@
 //! A copy of one namespace in memory, as a [`Backend`]. It never lags and never fails.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -47,6 +47,8 @@ impl Entry {
 #[derive(Default)]
 struct Kind {
     entries: BTreeMap<String, Entry>,
+    /// The names of each cluster's entries.
+    by_cluster: HashMap<String, BTreeSet<String>>,
     readers: HashMap<Interest, Readers>,
     /// The only one that holds a deletion up. Nobody here would take any other off.
     finalizer: Option<&'static str>,
@@ -96,6 +98,12 @@ impl Contents {
         };
         self.gone.extend(object.metadata.uid.clone().filter(|_| !stays));
         let key = Key::of(&object.metadata);
+        let [earlier, next] =
+            [old.as_ref().map(|it| &it.object), stays.then_some(&object)].map(|it| it.and_then(|it| cluster_of(it)));
+        if earlier != next {
+            earlier.and_then(|it| kind.by_cluster.get_mut(it)).map(|names| names.remove(&key.name));
+            next.map(|it| kind.by_cluster.entry(it.into()).or_default().insert(key.name.clone()));
+        }
         let versions = old.iter().map(|old| &old.object).chain([&object]);
         let indexes = versions.filter_map(|it| Some(Interest::Indexed(Key::new(&key.namespace, cluster_of(it)?))));
         for interest in indexes.chain([Interest::Namespace(key.namespace.clone()), Interest::Object(key.clone())]) {
@@ -158,6 +166,12 @@ impl NamespaceCopy {
         self.0.lock().kinds.get(kind).into_iter().flat_map(|kind| kind.entries.keys().cloned()).collect()
     }
 
+    pub fn labelled(&self, label: &str) -> Vec<Arc<DynamicObject>> {
+        let contents = self.0.lock();
+        let all = contents.kinds.values().flat_map(|kind| kind.entries.values());
+        all.filter(|entry| entry.object.label(label).is_some()).map(|entry| entry.object.clone()).collect()
+    }
+
     /// An object that does not exist is left at that.
     pub fn patch(&self, kind: KindId, name: &str, patch: &Value) -> Result<()> {
         let mut contents = self.0.lock();
@@ -173,16 +187,15 @@ impl Backend for NamespaceCopy {
 
     async fn cached(&self, scope: Scope, decoder: Decoder, interest: Interest, waker: &Waker) -> Result<Vec<Reply>> {
         let mut contents = self.0.lock();
-        let Kind { entries, readers, .. } = contents.kinds.entry(kind_id(&scope.resource)).or_default();
-        let found: Vec<&mut Entry> = match &interest {
-            Interest::Object(key) => entries.get_mut(&key.name).into_iter().collect(),
-            Interest::Indexed(key) => {
-                entries.values_mut().filter(|entry| cluster_of(&entry.object) == Some(&key.name)).collect()
-            }
-            Interest::Namespace(_) => entries.values_mut().collect(),
+        let Kind { entries, by_cluster, readers, .. } = contents.kinds.entry(kind_id(&scope.resource)).or_default();
+        let mut decoded = |name: &String| Some(entries.get_mut(name)?.decoded(decoder));
+        let found = match &interest {
+            Interest::Object(key) => decoded(&key.name).into_iter().collect(),
+            Interest::Indexed(key) => by_cluster.get(&key.name).into_iter().flatten().filter_map(decoded).collect(),
+            Interest::Namespace(_) => entries.values_mut().map(|entry| entry.decoded(decoder)).collect(),
         };
         readers.entry(interest).or_default().add(waker);
-        Ok(found.into_iter().map(|entry| entry.decoded(decoder)).collect())
+        Ok(found)
     }
 
     async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<Reply>> {

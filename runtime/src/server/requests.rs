@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{Account, Server};
 use crate::backend::{Author, Backend, Reply};
 use crate::cache::{Decoder, Interest, Key, LeanObject, Scope, Waker, dynamic};
-use crate::{Change, Error, NewObject, Result, Target};
+use crate::{Change, DryRun, Error, NewObject, Result, Target};
 
 impl Server {
     async fn items(&self, resource: &ApiResource, namespace: &str, params: &ListParams) -> Result<Vec<DynamicObject>> {
@@ -91,6 +91,23 @@ impl Backend for Server {
             }
         }
         Ok(())
+    }
+
+    async fn dry_run(&self, write: DryRun<'_>, author: &Author) -> Result<Option<DynamicObject>> {
+        let field_manager = Some(author.manager.clone());
+        let LeanObject(object) = match write {
+            DryRun::Create(new) => {
+                let api = self.api(&new.resource, &Key::of(&new.object.metadata).namespace);
+                let (params, body) = (PostParams { dry_run: true, field_manager }, LeanObject(new.object.clone()));
+                self.call(format!("create {new}"), api.create(&params, &body)).await?
+            }
+            DryRun::Change(Change { target, patch, .. }) => {
+                let api = self.api(&target.resource, &target.key.namespace);
+                let params = PatchParams { dry_run: true, field_manager, ..Default::default() };
+                self.call(format!("update {target}"), api.patch(target.name(), &params, &Patch::Merge(patch))).await?
+            }
+        };
+        Ok(Some(object))
     }
 
     async fn create(&self, new: &NewObject, author: &Author) -> Result<Reply> {

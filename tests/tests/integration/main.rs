@@ -20,3 +20,4 @@ mod protection;
 mod ssh;
 mod status;
 mod stretch;
+mod topology;

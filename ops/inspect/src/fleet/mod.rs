@@ -6,6 +6,7 @@ pub mod fixtures;
 mod members;
 mod problems;
 mod report;
+mod rollouts;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use self::members::Members;
 pub use self::problems::{Problem, ProblemType};
 use self::report::Observation;
 pub use self::report::{ClusterReport, Report, Verdict};
+pub use self::rollouts::Rollout;
 pub use self::survey::{AddonCell, Blocker, ClusterRow, Fleet, Objects};
 use crate::liveness::Leases;
 
@@ -86,5 +88,6 @@ pub async fn status(target: &Target, args: &Query) -> kube::Result<Report> {
     };
     let (leases, is_local) = (Leases::read(target, &args.lease_namespace).await, target.is_local());
     let is_shown = |row: &ClusterRow| chosen.as_ref().is_none_or(|chosen| chosen.iter().any(|cluster| row.is(cluster)));
-    Ok(Report::of(&Observation { objects, members, leases, is_local }, is_shown))
+    let rollouts = rollouts::read(client, namespace).await?;
+    Ok(Report { rollouts, ..Report::of(&Observation { objects, members, leases, is_local }, is_shown) })
 }

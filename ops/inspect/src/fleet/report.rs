@@ -27,6 +27,8 @@ pub struct Report {
     /// Those that are placed in any of the clusters, or in none that exists.
     #[serde(rename = "stretchSets")]
     pub stretch_sets: Vec<stretch::Summary>,
+    /// The FleetUpgrades and ClusterClasses that have not finished, whichever clusters are shown.
+    pub rollouts: Vec<super::Rollout>,
     /// What this user may not read, and why.
     pub unchecked: Vec<String>,
 }
@@ -65,6 +67,7 @@ impl Report {
             .iter()
             .map(|cluster| cluster.verdict)
             .chain(self.stretch_sets.iter().map(|set| set.verdict))
+            .chain(self.rollouts.iter().map(|rollout| rollout.verdict))
             .max();
         if worst == Some(Verdict::NeedsAttention) || self.manager.state == ManagerState::NotRunning {
             return Ok(Verdict::NeedsAttention);
@@ -123,7 +126,13 @@ impl Report {
         }
         let leases_unread = leases.unreadable.iter().map(|cause| format!("leases: {cause}"));
         let unchecked = members.unchecked.iter().cloned().chain(leases_unread).collect();
-        Self { manager: Liveness::of(leases, states, *is_local), clusters: reports, stretch_sets, unchecked }
+        Self {
+            manager: Liveness::of(leases, states, *is_local),
+            clusters: reports,
+            stretch_sets,
+            rollouts: Vec::new(),
+            unchecked,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! From a cluster's tree to rows: what is finished, and why the rest is not.
 
 use rudderpost_api::Conditioned;
-use rudderpost_api::condition::{DELETING, NODE_READY, READY, UP_TO_DATE, UPDATING, WAITING};
+use rudderpost_api::condition::{AVAILABLE, DELETING, NODE_READY, READY, UP_TO_DATE, UPDATING, WAITING};
 use rudderpost_ops_management::Flags;
 use rudderpost_provider::ServerState;
 
@@ -31,6 +31,10 @@ pub fn coming_up(cluster: &Branch, gets_network: bool, flags: &Flags) -> Vec<Row
                 let short = branch.found()?.desired_replicas()? as usize > branch.children.len();
                 (State::Waiting, branch.why_unfinished().filter(|_| short)?)
             }
+            (None, Role::MachinePool) if branch.children.is_empty() => match branch.true_condition(AVAILABLE) {
+                Some(_) => (State::Done, "has its Nodes".to_owned()),
+                None => waiting(branch, "waiting for its Nodes"),
+            },
             (None, _) => group(branch),
         };
         Some(Row::new(&branch.reference, state, text))

@@ -2,6 +2,7 @@
 
 pub mod addons;
 pub mod assess;
+pub mod classes;
 pub mod failures;
 mod leases;
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub use self::read::{Reader, discover, read};
 
 pub const FENCE_ADVICE: &str = "If `rudderpost move` has finished, use the management cluster that it moved the \
     objects to. \
-    Otherwise run that `rudderpost move` or `rudderpost restore` again; `rudderpost resume` does not remove a fence";
+    Otherwise run that `rudderpost move`, `restore`, `adopt` or `release` again; `rudderpost resume` does not remove a fence";
 
 /// A wait in which nothing changes for this long needs the user.
 pub const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(10);
@@ -47,6 +47,7 @@ pub enum Role {
     ControlPlane,
     MachineDeployment,
     MachineSet,
+    MachinePool,
     Machine,
     BootstrapConfig,
     MachineInfrastructure,
@@ -146,7 +147,10 @@ impl Branch {
 
     /// Whether its controller has yet to report on the latest spec. Providers need not report a generation.
     pub fn is_unobserved(&self) -> bool {
-        let core = matches!(self.role, Role::Cluster | Role::MachineDeployment | Role::MachineSet | Role::Machine);
+        let core = matches!(
+            self.role,
+            Role::Cluster | Role::MachineDeployment | Role::MachinePool | Role::MachineSet | Role::Machine
+        );
         let generation = self.dynamic().and_then(|object| object.metadata.generation);
         match self.field::<i64>("/status/observedGeneration") {
             Some(observed) => Some(observed) < generation,

@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use kube::{Client, Resource, ResourceExt, Result};
 use rudderpost_api::contract::{Contract, ProviderObject};
-use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet};
+use rudderpost_api::core::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachinePool, MachineSet};
 use rudderpost_api::meta::ObjectRef;
 use rudderpost_api::{MetaExt, contract, labels};
 use rudderpost_ops_management::Target;
@@ -65,6 +65,8 @@ impl Reader {
         let mut sets: Vec<_> = sets.into_iter().map(|set| adopt(Role::MachineSet, set, &mut loose)).collect();
         children
             .extend(deployments.into_iter().map(|deployment| adopt(Role::MachineDeployment, deployment, &mut sets)));
+        let pools = crate::fleet::unless_refused(self.members::<MachinePool>().await)?;
+        children.extend(pools.into_iter().map(|pool| adopt(Role::MachinePool, pool, &mut loose)));
         children.extend(sets.into_iter().chain(loose));
         let checks = self.members::<MachineHealthCheck>().await?;
         children.extend(checks.into_iter().map(|check| Branch::of(Role::MachineHealthCheck, check, Vec::new())));

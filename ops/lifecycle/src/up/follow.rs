@@ -31,6 +31,8 @@ pub struct Ready {
     pub reached: usize,
     /// Those that the manifest names.
     pub stretch_sets: Vec<stretch::Summary>,
+    /// Likewise.
+    pub classes: Vec<String>,
 }
 
 /// `None` if the manifest has nothing to wait for.
@@ -38,12 +40,14 @@ pub async fn until_ready(target: &Target, manifest: &Manifest, timeout: Duration
     let clusters = manifest.affected_clusters(&target.namespace);
     let addons = manifest.names_of(group::ADDONS, "Addon", &target.namespace);
     let stretched = manifest.names_of(group::STRETCH, "StretchSet", &target.namespace);
-    if clusters.is_empty() && addons.is_empty() && stretched.is_empty() {
+    let classes = manifest.names_of(group::CORE, "ClusterClass", &target.namespace);
+    if clusters.is_empty() && classes.is_empty() && addons.is_empty() && stretched.is_empty() {
         return Ok(None);
     }
     let mut readers: Vec<_> =
         clusters.iter().map(|(namespace, name)| Reader::new(&target.client, namespace, name)).collect();
-    let namespaces: BTreeSet<&str> = clusters.iter().chain(&addons).map(|(namespace, _)| namespace.as_str()).collect();
+    let namespaces: BTreeSet<&str> =
+        clusters.iter().chain(&addons).chain(&classes).map(|(namespace, _)| namespace.as_str()).collect();
     let (flags, mut trees, mut fleet) = (&target.flags, Vec::new(), Vec::new());
     let mut stretch_sets = Vec::new();
     let followed = progress::follow(target, timeout, show, async || {
@@ -58,6 +62,12 @@ pub async fn until_ready(target: &Target, manifest: &Manifest, timeout: Duration
             is_in(&clusters, &row.name) || row.addons.iter().any(|addon| is_in(&addons, &addon.name))
         });
         let mut rows = Vec::new();
+        // Before the trees, which then show all that a topology says it has written.
+        for namespace in &namespaces {
+            let [classes, clusters] =
+                [&classes, &clusters].map(|all| all.iter().filter(|it| it.0 == *namespace).map(|it| &*it.1).collect());
+            rows.extend(progress::classes::rows(&target.client, namespace, &classes, &clusters).await?);
+        }
         for reader in &mut readers {
             let own = fleet.iter().filter(|row| (&row.namespace, &row.name) == (&reader.namespace, &reader.name));
             let gets_network = own.flat_map(|row| &row.addons).any(|addon| addon.is_network);
@@ -102,5 +112,6 @@ pub async fn until_ready(target: &Target, manifest: &Manifest, timeout: Duration
         clusters: trees.iter().map(running).collect(),
         reached: fleet.iter().filter(|row| !row.paused).count(),
         stretch_sets,
+        classes: classes.into_iter().map(|(_, name)| name).collect(),
     }))
 }

@@ -65,7 +65,12 @@ pub async fn up(invocation: &Invocation, request: &Request, show: Show) -> Resul
 pub async fn dry_run(invocation: &Invocation, request: &Request) -> Result<Manifest> {
     let mut manifest = read(invocation, &request.files).await?;
     self_hosting::prepare(request.self_hosting.as_ref(), invocation, &manifest)?;
-    check::without_changes(invocation, &mut manifest, NOTHING_APPLIED).await?;
+    let target = check::without_changes(invocation, &mut manifest, NOTHING_APPLIED).await?;
+    if manifest.has_topology() {
+        plan::refuse_invalid_topologies(
+            &rudderpost_ops_plan::plan(&manifest, target.as_ref(), request.timeout).await?.into(),
+        )?;
+    }
     Ok(manifest)
 }
 

@@ -16,6 +16,7 @@ pub async fn confirm_losses(target: &Target, manifest: &Manifest) -> Result<()> 
             );
             Losses { risks: vec![risk], ..Default::default() }
         });
+        refuse_invalid_topologies(&losses)?;
         for warning in losses.warnings.iter().filter(|it| !agreed.warnings.contains(it)) {
             target.ui.warn(warning);
         }
@@ -30,4 +31,9 @@ pub async fn confirm_losses(target: &Target, manifest: &Manifest) -> Result<()> 
         // The cluster may have changed while the question waited.
         agreed = losses;
     }
+}
+
+pub fn refuse_invalid_topologies(Losses { refusals, .. }: &Losses) -> Result<()> {
+    anyhow::ensure!(refusals.is_empty(), "{}\n{NOTHING_APPLIED}", text::printable(&refusals.join("\n")));
+    Ok(())
 }

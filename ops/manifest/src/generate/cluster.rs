@@ -83,8 +83,16 @@ async fn read_template(
             let (flavors, kubernetes_version) = (request.flavor.as_deref(), request.kubernetes_version.as_ref());
             let calico_version = config.get("CALICO_VERSION").filter(|it| !it.is_empty());
             let calico_version = calico_version.as_deref();
-            let text =
-                render(&template::Request { flavors, endpoint, kubernetes_version, calico_version, lists_variables })?;
+            let has_ports = request.control_plane_endpoint.as_ref().is_some_and(|it| it.port.is_some())
+                || config.get(ENDPOINT_PORT).or(config.get(BIND_PORT)).is_some();
+            let text = render(&template::Request {
+                flavors,
+                endpoint,
+                kubernetes_version,
+                calico_version,
+                has_ports,
+                lists_variables,
+            })?;
             Ok(Input { name: format!("the {} template", provider.name), text })
         }
         Template::ConfigMap { name, namespace, key } => {

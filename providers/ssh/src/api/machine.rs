@@ -173,8 +173,6 @@ pub struct MachineTemplate {
     pub metadata: Option<TemplateMetadata>,
     /// The spec of each SSHMachine. It cannot change: create another template and refer to that.
     #[serde(default)]
-    #[x_kube(validation = Rule::new("self == oldSelf")
-        .message("a template's spec cannot change; create another SSHMachineTemplate and refer to that"))]
     pub spec: MachineSettings,
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use rudderpost_provider::template;
-use rudderpost_provider::template::{Endpoint, FAMILIES, Flavors, Request, for_endpoint};
+use rudderpost_provider::template::{Endpoint, FAMILIES, Flavors, NO_CLASS, Request, TOPOLOGY, for_endpoint};
 
 use crate::api::PodNetwork;
 
@@ -16,22 +16,40 @@ const RANGES: [[&str; 2]; 2] = [
 
 /// The template for SSH hosts.
 pub fn render(request: &Request) -> Result<String> {
-    let chosen = Flavors::parse(request.flavors, "ssh", &[&VIRTUAL_IP_FLAVORS[..], &FAMILIES].concat())?;
+    let chosen =
+        Flavors::parse(request.flavors, "ssh", &[&VIRTUAL_IP_FLAVORS[..], &FAMILIES, &[TOPOLOGY, NO_CLASS]].concat())?;
+    let has_virtual_ip = request.endpoint == Endpoint::VirtualIp || request.lists_variables;
+    let holder = chosen.one_of(&VIRTUAL_IP_FLAVORS)?;
+    match holder {
+        Some(flavor) if !has_virtual_ip => {
+            bail!("the flavor {flavor} holds a virtual IP; pass --virtual-ip with a free address")
+        }
+        Some("kube-vip") if chosen.has(TOPOLOGY) => {
+            bail!("the built-in class holds a virtual IP with keepalived; leave out the flavor kube-vip")
+        }
+        _ if chosen.has(TOPOLOGY) => return Ok(with_topology(chosen, has_virtual_ip, request)),
+        _ if chosen.has(NO_CLASS) => bail!("the flavor {NO_CLASS} goes with the flavor {TOPOLOGY}"),
+        _ => {}
+    }
     let network = [PodNetwork::Flannel, PodNetwork::Calico, PodNetwork::Cilium]
         .into_iter()
         .find(|it| chosen.has(&it.to_string().to_lowercase()));
     let network = network.map(|network| format!("  podNetwork: {network}\n")).unwrap_or_default();
     let text = &with_families(&template!("cluster-template").replace("  # flavor: network\n", &network), &chosen);
-    let has_virtual_ip = request.endpoint == Endpoint::VirtualIp || request.lists_variables;
-    let text = match chosen.one_of(&VIRTUAL_IP_FLAVORS)? {
-        Some(flavor) if !has_virtual_ip => {
-            bail!("the flavor {flavor} holds a virtual IP; pass --virtual-ip with a free address")
-        }
+    let text = match holder {
         Some("kube-vip") => for_endpoint(text, template!("flavors/kube-vip")),
         _ if has_virtual_ip => text.replace("  # flavor: keepalived\n", template!("flavors/keepalived")),
         _ => text.to_owned(),
     };
     Ok(chosen.complete(&text, request))
+}
+
+fn with_topology(mut chosen: Flavors, has_virtual_ip: bool, request: &Request) -> String {
+    chosen.0.extend(has_virtual_ip.then_some("keepalived"));
+    chosen.0.extend((request.has_ports || request.lists_variables).then_some("own-ports"));
+    let class = if chosen.has(NO_CLASS) { "" } else { template!("class-ssh") };
+    let cluster = with_families(template!("topology-ssh"), &chosen);
+    chosen.complete(&cluster, request) + class
 }
 
 /// In dual-stack, IPv4 comes first.

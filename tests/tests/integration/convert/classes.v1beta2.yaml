@@ -1,4 +1,4 @@
-# The same for ClusterClass and the other kinds that only upstream Cluster API serves.
+# The same for ClusterClass, topologies and MachinePool.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

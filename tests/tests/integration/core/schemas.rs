@@ -28,10 +28,6 @@ async fn the_api_server_refuses_bad_objects_and_names_the_fix() {
     management.apply(&with(check(), json!({"remediation": {"triggerIf": {"unhealthyInRange": "[9-10]"}}})).to_string());
     let own_verdict = json!({"type": "Ready", "status": "False", "timeoutSeconds": 1});
     let refused = [
-        (
-            with(cluster(), json!({"topology": {"classRef": {"name": "a"}, "version": "v1.33.4"}})),
-            "spec.topology (ClusterClass) is not supported",
-        ),
         (core("Cluster", "empty", json!({})), "set infrastructureRef, controlPlaneRef or both"),
         (
             core("Cluster", "c", json!({"controlPlaneRef": reference("ToyPlane", "c")})),

@@ -37,7 +37,7 @@ metadata:
   labels: {cluster.x-k8s.io/aggregate-to-manager: "true"}
 rules:
 - {apiGroups: [example.com], resources: [boxes], verbs: [get, list, watch, patch]}
-- {apiGroups: [cluster.x-k8s.io], resources: [machinepools], verbs: [get]}
+- {apiGroups: [cluster.x-k8s.io], resources: [machinefleets], verbs: [get]}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -27,7 +27,7 @@ pub async fn is_installed_and_upgraded(world: &World) {
     assert!(!world.names("namespaces,crds").contains("box"));
 
     let installed = with("init --no-wait --infrastructure=", "box.yaml").run();
-    assert_says(&installed.stderr, &["lacks: machinepools.cluster.x-k8s.io"]);
+    assert_says(&installed.stderr, &["lacks: machinefleets.cluster.x-k8s.io"]);
     assert!(!installed.stderr.contains("rudderpost-system"), "{}", installed.stderr);
     installed.ok();
     assert_eq!(world.get("secret login -n box-system")["data"]["password"], "MDEyMw==");

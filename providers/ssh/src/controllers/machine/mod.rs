@@ -26,7 +26,7 @@ use kube::ResourceExt;
 use rudderpost_api::core::{Cluster, Machine};
 use rudderpost_api::operation::Update;
 use rudderpost_api::{MetaExt, labels};
-use rudderpost_runtime::{Change, Connection, Controller, Error, Plan, Result, SecretMemo, Target, View, Writer};
+use rudderpost_runtime::{Change, Connection, Controller, Error, Memo, Plan, Result, Target, View, Writer};
 use secrecy::SecretString;
 
 use self::data_paths::DataPaths;
@@ -53,7 +53,7 @@ pub struct MachineController {
     checks: Arc<HostPoller>,
     installations: FileTransfers,
     preloads: Preloads,
-    fingerprints: SecretMemo<settings::Fingerprint>,
+    fingerprints: Memo<settings::Fingerprint>,
 }
 
 /// Only what the machine's stage needs is filled in.
@@ -172,7 +172,7 @@ impl MachineController {
             checks,
             installations,
             preloads: Preloads::default(),
-            fingerprints: SecretMemo::default(),
+            fingerprints: Memo::default(),
         }
     }
 

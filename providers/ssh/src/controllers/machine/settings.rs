@@ -7,7 +7,7 @@ use rudderpost_api::operation::UpdateState;
 use rudderpost_api::secrets::{PRIVATE_KEY_KEY, Purpose};
 use rudderpost_api::{MetaExt, labels};
 use rudderpost_machines::edits::{PendingEdits, Remedy, keyed_digest};
-use rudderpost_runtime::{Result, SecretMemo, View, metadata, secret_value};
+use rudderpost_runtime::{Memo, Result, View, metadata, secret_value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -90,7 +90,7 @@ impl AppliedSettings {
 }
 
 /// To be read before the settings are for a run. An edit in between is then taken to be pending, and is not missed.
-pub async fn observe(memo: &SecretMemo<Fingerprint>, view: &View) -> Result<Option<DesiredSettings>> {
+pub async fn observe(memo: &Memo<Fingerprint>, view: &View) -> Result<Option<DesiredSettings>> {
     let Some(cluster) = view.cluster() else { return Ok(None) };
     let Some(reference) = cluster.spec.infrastructure_ref.as_ref().filter(|it| it.is::<SSHCluster>()) else {
         return Ok(None);
