@@ -9,6 +9,7 @@ mod phases;
 mod rig;
 mod soak;
 mod stretch;
+mod topology;
 
 use std::process::ExitCode;
 
@@ -48,8 +49,10 @@ async fn main() -> ExitCode {
         soak::run(minutes).await;
     } else if let Some(count) = number_after("hosts", 100) {
         hosts::provision(count).await;
-    } else if let Some(count) = number_after("adopt", 100) {
+    } else if let Some(count) = number_after("adopt", 50) {
         adopt::run(count);
+    } else if let Some(count) = number_after("topology", 100) {
+        topology::run(count).await;
     } else if let Some(rest) = given.strip_prefix("stretch") {
         return stretch::run(rest).await;
     } else if given == "kubeadm" {

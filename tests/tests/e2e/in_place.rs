@@ -18,7 +18,7 @@ impl World {
         self.patch(CONTROL_PLANE, json!({"kubeadmConfigSpec": {"clusterConfiguration": {"apiServer": settings}}}));
     }
 
-    fn command_line(&self, host: u32, program: &str) -> String {
+    pub fn command_line(&self, host: u32, program: &str) -> String {
         self.lab.console(host, &format!("pgrep --list-full --exact {program}"))
     }
 

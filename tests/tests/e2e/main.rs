@@ -35,6 +35,7 @@ mod stranger;
 mod stretch;
 mod stretch_etcd;
 mod takeover;
+mod topology;
 mod version_ladder;
 mod workers;
 mod world;
